@@ -1,0 +1,87 @@
+# Checks and assertions, there for every guest script. It runs as root in /tmp with "set -euo pipefail".
+#
+# $HWTALLY_SRC (the checkout) and $HWTALLY_BUILD (first in PATH) are read-only, at their host paths.
+# What is written to /out reaches the host; keep databases and sockets elsewhere. Starting a program
+# costs about 0.1 s here, so prefer builtins and one jq to several. On aarch64 the shell is busybox's.
+# shellcheck shell=bash
+
+# check NAME [COMMAND...]: run COMMAND, by default the function NAME, in a subshell that stops at
+# the first failure. The script goes on either way; the host asks for the result with rig_check.
+check() {
+	local name=$1 status
+	[ $# = 1 ] || shift
+	[ ! -e "/out/checks/$name.log" ] || fail "there are two checks named $name"
+	set +e
+	(
+		set -e
+		"$@"
+	) >>"/out/checks/$name.log" 2>&1
+	status=$?
+	set -e
+	if [ $status = 0 ]; then
+		: >"/out/checks/$name.passed"
+		echo "passed: $name"
+	else
+		echo "FAILED: $name (status $status)"
+	fi
+}
+
+fail() {
+	echo "failed: $*" >&2
+	exit 1
+}
+
+# assert_equal ACTUAL EXPECTED [WHAT]
+assert_equal() {
+	[ "$1" = "$2" ] || fail "${3:-the value} is '$1', not '$2'"
+}
+
+# assert_contains TEXT PART [WHAT]
+assert_contains() {
+	case $1 in
+	*"$2"*) ;;
+	*) fail "${3:-the text} lacks '$2': $1" ;;
+	esac
+}
+
+# assert_between ACTUAL LOW HIGH [WHAT]: the bounds may be awk expressions. Only a number passes.
+assert_between() {
+	/rig/bin/awk -v actual="$1" "BEGIN {
+		exit !(actual ~ /^-?[0-9.]+([eE][-+]?[0-9]+)?\$/ && actual + 0 >= ($2) && actual + 0 <= ($3)) }" ||
+		fail "${4:-the value} is '$1', not between $2 and $3"
+}
+
+# assert_near ACTUAL EXPECTED PERCENT [WHAT]: EXPECTED is not negative, and may be an expression.
+assert_near() {
+	assert_between "$1" "($2) * (1 - $3 / 100)" "($2) * (1 + $3 / 100)" "${4:-}"
+}
+
+# assert_fails COMMAND...: "! COMMAND" would not stop the check.
+assert_fails() {
+	if "$@"; then
+		fail "'$*' succeeded"
+	fi
+}
+
+# wait_until COMMAND...: retry until it succeeds, for at most $RIG_PATIENCE seconds (60).
+wait_until() {
+	local now end
+	read -r now _ </proc/uptime
+	end=$((${now%.*} + ${RIG_PATIENCE:-60}))
+	until "$@"; do
+		read -r now _ </proc/uptime
+		[ "${now%.*}" -lt $end ] || fail "gave up waiting for '$*'"
+		/rig/bin/sleep 0.2
+	done
+}
+
+# cpu_offline CPU..., cpu_online CPU...: CPU 0 cannot go offline.
+cpu_offline() {
+	local cpu
+	for cpu; do echo 0 >"/sys/devices/system/cpu/cpu$cpu/online"; done
+}
+
+cpu_online() {
+	local cpu
+	for cpu; do echo 1 >"/sys/devices/system/cpu/cpu$cpu/online"; done
+}

@@ -1,0 +1,31 @@
+#!/usr/bin/env bats
+# The rig itself: what a guest sees, and that a failure in it is a failure here.
+
+bats_require_minimum_version 1.5.0
+load helpers
+
+setup() {
+	rig_boot main --module 'loop max_loop=3' --qemu '-device pci-testdev,addr=02.0' \
+		--env "GREETING=it's me" rig.sh 'two words'
+	rig_booted main
+}
+
+@test "the guest reads the host's folders, and writes only to /out" {
+	rig_check main folders
+	[ "$(<"$(rig_out main)/note")" = "two words it's me" ]
+}
+
+@test "module parameters and QEMU arguments arrive" {
+	rig_check main module
+	rig_check main device
+}
+
+@test "a check fails on a failed command, a wrong number or no number, and fails the boot" {
+	rig_check main near
+	for check in stops_early far null empty; do
+		[ -e "$(rig_out main)/checks/$check.log" ]
+		run -1 rig_check main "$check"
+	done
+	run -1 rig_check main never_ran
+	run -1 rig_passed main
+}
