@@ -1,0 +1,67 @@
+/* The one door to perf, DRM, /sys, /proc and clocks. Unit tests pass a fake. */
+#pragma once
+
+#include "base/error.h"
+#include "base/idset.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+#define HOST_MAX_FILE_SIZE (16 << 20)
+
+struct perf_event_attr;
+struct host;
+
+/*
+ * Any thread may call these. A failure is a negative errno. Descriptors are close-on-exec, and
+ * mean something only to the host that gave them.
+ */
+struct host_ops {
+	/* Counts everything on one CPU. leader is -1 or the descriptor of the group's leader. */
+	int (*perf_open)(struct host *host, const struct perf_event_attr *attr, int cpu,
+			 int leader);
+	int (*open)(struct host *host, const char *path, int flags);
+	ssize_t (*read)(struct host *host, int fd, void *buffer, size_t size);
+	ssize_t (*pread)(struct host *host, int fd, void *buffer, size_t size, off_t offset);
+	int (*ioctl)(struct host *host, int fd, unsigned long request, void *argument);
+	void (*close)(struct host *host, int fd);
+	/* The entries of a folder in version order, for strings_free(); returns their number. */
+	int (*list)(struct host *host, const char *path, char ***names);
+	/* A link's target, for free(). */
+	int (*readlink)(struct host *host, const char *path, char **target);
+	int64_t (*now)(struct host *host, clockid_t clock);
+	void (*sleep)(struct host *host, int64_t ns);
+	/* Raises the limit on open files as far as allowed, and returns it. */
+	uint64_t (*raise_fd_limit)(struct host *host);
+	/* The effective capabilities, as a bit mask, of the process that opens counters. */
+	uint64_t (*capabilities)(struct host *host);
+};
+
+struct host {
+	const struct host_ops *ops;
+};
+
+/* The real machine. It has no state and is never freed. */
+struct host *host_linux(void);
+
+#define host_perf_open(host, ...) (host)->ops->perf_open(host, __VA_ARGS__)
+#define host_open(host, ...) (host)->ops->open(host, __VA_ARGS__)
+#define host_read(host, ...) (host)->ops->read(host, __VA_ARGS__)
+#define host_pread(host, ...) (host)->ops->pread(host, __VA_ARGS__)
+#define host_ioctl(host, ...) (host)->ops->ioctl(host, __VA_ARGS__)
+#define host_close(host, fd) (host)->ops->close(host, fd)
+#define host_list(host, ...) (host)->ops->list(host, __VA_ARGS__)
+#define host_readlink(host, ...) (host)->ops->readlink(host, __VA_ARGS__)
+#define host_now(host, clock) (host)->ops->now(host, clock)
+#define host_sleep(host, ns) (host)->ops->sleep(host, ns)
+#define host_raise_fd_limit(host) (host)->ops->raise_fd_limit(host)
+#define host_capabilities(host) (host)->ops->capabilities(host)
+
+/* Replaces out with a whole text file. One that is too large or holds a NUL byte is a mistake. */
+MUST_CHECK int host_read_file(struct host *host, const char *path, struct text *out,
+			      struct error *err);
+
+/* These read one value from a file such as sysfs has. The path is a printf format. */
+PRINTF_LIKE(2, 3) char *host_read_string(struct host *host, const char *path, ...); /* or NULL */
+PRINTF_LIKE(3, 4) int64_t host_read_int(struct host *host, int64_t fallback, const char *path, ...);
+PRINTF_LIKE(3, 4) bool host_read_idset(struct host *host, struct idset *set, const char *path, ...);

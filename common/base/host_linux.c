@@ -1,0 +1,140 @@
+/* The real machine, as a host. */
+#include "base/host.h"
+#include "base/parse.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/capability.h>
+#include <linux/perf_event.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+static long or_errno(long result)
+{
+	return result < 0 ? -errno : result;
+}
+
+static int linux_perf_open(struct host *host, const struct perf_event_attr *attr, int cpu,
+			   int leader)
+{
+	struct perf_event_attr copy = *attr; /* the kernel may write its own size back */
+
+	return (int)or_errno(
+		syscall(SYS_perf_event_open, &copy, -1, cpu, leader, PERF_FLAG_FD_CLOEXEC));
+}
+
+static int linux_open(struct host *host, const char *path, int flags)
+{
+	return (int)or_errno(open(path, flags | O_CLOEXEC | O_NOCTTY));
+}
+
+static ssize_t linux_read(struct host *host, int fd, void *buffer, size_t size)
+{
+	return or_errno(TEMP_FAILURE_RETRY(read(fd, buffer, size)));
+}
+
+static ssize_t linux_pread(struct host *host, int fd, void *buffer, size_t size, off_t offset)
+{
+	return or_errno(TEMP_FAILURE_RETRY(pread(fd, buffer, size, offset)));
+}
+
+static int linux_ioctl(struct host *host, int fd, unsigned long request, void *argument)
+{
+	return (int)or_errno(TEMP_FAILURE_RETRY(ioctl(fd, request, argument)));
+}
+
+static void linux_close(struct host *host, int fd)
+{
+	close(fd);
+}
+
+static int is_visible(const struct dirent *entry)
+{
+	return entry->d_name[0] != '.';
+}
+
+static int linux_list(struct host *host, const char *path, char ***names)
+{
+	struct dirent **entries;
+	int n = scandir(path, &entries, is_visible, versionsort);
+
+	if (n < 0)
+		return -errno;
+	*names = xcalloc((size_t)n, sizeof(char *));
+	for (int i = 0; i < n; i++) {
+		(*names)[i] = xstrdup(entries[i]->d_name);
+		free(entries[i]);
+	}
+	free(entries);
+	return n;
+}
+
+static int linux_readlink(struct host *host, const char *path, char **target)
+{
+	char buffer[PATH_MAX];
+	ssize_t n = readlink(path, buffer, sizeof(buffer));
+
+	if (n < 0)
+		return -errno;
+	*target = xstrndup(buffer, (size_t)n);
+	return 0;
+}
+
+static int64_t linux_now(struct host *host, clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return now.tv_sec * SECOND_NS + now.tv_nsec;
+}
+
+static void linux_sleep(struct host *host, int64_t ns)
+{
+	struct timespec left = { ns / SECOND_NS, ns % SECOND_NS };
+
+	while (nanosleep(&left, &left) < 0 && errno == EINTR)
+		continue;
+}
+
+static uint64_t linux_raise_fd_limit(struct host *host)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+
+	return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
+}
+
+static uint64_t linux_capabilities(struct host *host)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[2] = { 0 };
+
+	syscall(SYS_capget, &header, data);
+	return (uint64_t)data[1].effective << 32 | data[0].effective;
+}
+
+struct host *host_linux(void)
+{
+	static const struct host_ops ops = {
+		.perf_open = linux_perf_open,
+		.open = linux_open,
+		.read = linux_read,
+		.pread = linux_pread,
+		.ioctl = linux_ioctl,
+		.close = linux_close,
+		.list = linux_list,
+		.readlink = linux_readlink,
+		.now = linux_now,
+		.sleep = linux_sleep,
+		.raise_fd_limit = linux_raise_fd_limit,
+		.capabilities = linux_capabilities,
+	};
+	static struct host host = { &ops };
+
+	return &host;
+}

@@ -1,0 +1,13 @@
+/* The nearest known name to a mistyped one. */
+#pragma once
+
+#include <stddef.h>
+
+/* Start from { .typed = name }, then offer every candidate. */
+struct suggestion {
+	const char *typed;
+	size_t distance;
+	char text[160]; /* "; did you mean 'NAME'?", or empty if nothing is near */
+};
+
+void suggestion_offer(struct suggestion *suggestion, const char *candidate);

@@ -1,0 +1,27 @@
+/* A growing string, and the escapes that keep users' text as text in each output format. */
+#pragma once
+
+#include "base/alloc.h"
+
+/* Start from { 0 }. After the first addition, data is terminated by a NUL. */
+struct text {
+	char *data;
+	size_t length, capacity;
+};
+
+void text_add(struct text *text, const char *string);
+void text_add_bytes(struct text *text, const void *bytes, size_t n);
+PRINTF_LIKE(2, 3) void text_printf(struct text *text, const char *format, ...);
+
+/* Whole numbers in full, others to 12 digits. Every machine format uses this spelling. */
+void text_add_number(struct text *text, double number);
+
+/* Each of these replaces bytes that are not UTF-8 with U+FFFD. */
+void text_add_json(struct text *text, const char *string);	/* quoted; NULL gives null */
+void text_add_label(struct text *text, const char *string);	/* quoted, for Prometheus */
+void text_add_csv(struct text *text, const char *string);	/* never a spreadsheet formula */
+void text_add_printable(struct text *text, const char *string); /* for terminals and headers */
+
+void text_clear(struct text *text);
+NEVER_NULL char *text_take(struct text *text); /* the caller frees it; text is empty again */
+void text_free(struct text *text);

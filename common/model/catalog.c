@@ -1,0 +1,140 @@
+/* The metrics that a node knows. */
+#include "model/catalog.h"
+
+#include "base/embedded.h"
+#include "base/ini_text.h"
+#include "base/parse.h"
+#include "base/suggest.h"
+
+#include <assert.h>
+#include <fnmatch.h>
+#include <string.h>
+
+static int take_builtin(void *context, const struct ini_entry *entry, struct error *err)
+{
+	struct catalog *catalog = context;
+	struct metric *metric = catalog_find(catalog, entry->section);
+
+	if (!metric)
+		metric = catalog_add(catalog, METRIC_BUILTIN, entry->section, "");
+	if (strcmp(entry->key, "unit") == 0)
+		string_replace(&metric->unit, xstrdup(entry->value));
+	else if (strcmp(entry->key, "description") == 0)
+		string_replace(&metric->description, xstrdup(entry->value));
+	else if (strcmp(entry->key, "prometheus") == 0)
+		string_replace(&metric->prometheus, xstrdup(entry->value));
+	else if (strcmp(entry->key, "missing") == 0)
+		metric_refuse(metric, REASON_UNSUPPORTED, entry->value);
+	else
+		return error_mistake(err, "bad_file", "unknown key '%s'", entry->key);
+	return 0;
+}
+
+void catalog_add_builtin(struct catalog *catalog)
+{
+	struct error err;
+
+	for (const struct embedded_file *file = embedded_catalog; file->name; file++) {
+		int status = ini_text_parse(file->name, file->text, take_builtin, catalog, &err);
+
+		assert(status == 0);
+		(void)status;
+	}
+}
+
+struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const char *name,
+			   const char *unit)
+{
+	struct metric *metric = xzalloc(sizeof(*metric));
+
+	metric->name = xstrdup(name);
+	metric->unit = xstrdup(unit);
+	metric->kind = kind;
+	metric_refuse(metric, REASON_UNSUPPORTED, reason_detail(REASON_UNSUPPORTED));
+	*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = metric;
+	return metric;
+}
+
+struct metric *catalog_find(const struct catalog *catalog, const char *name)
+{
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (strcmp(catalog->metrics[i]->name, name) == 0)
+			return catalog->metrics[i];
+	return NULL;
+}
+
+void catalog_free(struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->n_metrics; i++) {
+		struct metric *metric = catalog->metrics[i];
+
+		free(metric->name);
+		free(metric->unit);
+		free(metric->description);
+		free(metric->prometheus);
+		free(metric->formula);
+		free(metric->implausible);
+		free(metric->detail);
+		formula_free(metric->compiled);
+		formula_free(metric->compiled_implausible);
+		free(metric);
+	}
+	free(catalog->metrics);
+	*catalog = (struct catalog){ 0 };
+}
+
+void metric_define(struct metric *metric, const char *formula)
+{
+	string_replace(&metric->formula, xstrdup(formula));
+	string_replace(&metric->detail, NULL);
+	metric->reason = REASON_NONE;
+}
+
+void metric_refuse(struct metric *metric, enum reason reason, const char *detail)
+{
+	string_replace(&metric->detail, xstrdup(detail));
+	string_replace(&metric->formula, NULL);
+	metric->reason = reason;
+}
+
+static int unknown_metric(const struct catalog *catalog, const char *item, struct error *err)
+{
+	struct suggestion suggestion = { .typed = item };
+
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (metric_is_public(catalog->metrics[i]))
+			suggestion_offer(&suggestion, catalog->metrics[i]->name);
+	return error_mistake(err, "unknown_metric", "%s '%.80s'%s",
+			     strpbrk(item, "*?[") ? "no metric matches" : "unknown metric", item,
+			     *suggestion.text ? suggestion.text : "; 'hwtally metrics' lists them");
+}
+
+int catalog_select(const struct catalog *catalog, const char *list, const struct metric ***out,
+		   size_t *n, struct error *err)
+{
+	char *items = xstrdup(list && list[strspn(list, ", ")] ? list : "*");
+	bool *picked = xcalloc(catalog->n_metrics, sizeof(*picked));
+	char *rest = NULL;
+	int status = 0;
+
+	*out = NULL;
+	*n = 0;
+	for (char *item = strtok_r(items, ", ", &rest); item; item = strtok_r(NULL, ", ", &rest)) {
+		bool found = false;
+
+		for (size_t i = 0; i < catalog->n_metrics; i++) {
+			const struct metric *metric = catalog->metrics[i];
+
+			if (!metric_is_public(metric) || fnmatch(item, metric->name, 0) != 0)
+				continue;
+			if (!picked[i])
+				*ARRAY_PUSH(*out, *n) = metric;
+			picked[i] = found = true;
+		}
+		if (!found && status == 0)
+			status = unknown_metric(catalog, item, err);
+	}
+	free(picked);
+	free(items);
+	return status;
+}

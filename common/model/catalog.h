@@ -1,0 +1,65 @@
+/* The metrics that a node knows: their names, units, meanings and formulas. */
+#pragma once
+
+#include "model/formula.h"
+#include "model/reason.h"
+#include "model/topology.h"
+
+#define CATALOG_EVENT_PREFIX "event."
+
+/* The numbers are stored in databases. */
+enum metric_kind {
+	METRIC_BUILTIN, /* from schema/catalog.ini */
+	METRIC_EVENT,	/* a line of [events] */
+	METRIC_CUSTOM,	/* a line of [metrics] */
+	METRIC_TERM,	/* a name for part of other formulas; not shown */
+	METRIC_OPERAND, /* a counter that a ratio rests on; shown only to Prometheus */
+};
+
+/* The metric owns its strings. */
+struct metric {
+	char *name, *unit;
+	char *description, *prometheus; /* may be NULL */
+	enum metric_kind kind;
+	char *formula;	   /* NULL if this node cannot measure it; then reason and detail say why */
+	char *implausible; /* a formula that is not 0 when the value cannot be true, or NULL */
+	enum reason reason;
+	char *detail;
+
+	/* Set by layout_finish(), where there is a formula. */
+	struct formula *compiled, *compiled_implausible;
+	enum level level; /* the finest at which it is measured */
+	bool additive;	  /* a rate whose counts add up over CPUs and over time */
+};
+
+/* Start from { 0 }. */
+struct catalog {
+	struct metric **metrics;
+	size_t n_metrics;
+};
+
+/* Adds every public metric, each as unsupported. Use it from the thread that reads INI text. */
+void catalog_add_builtin(struct catalog *catalog);
+
+/* Adds a metric that has a new name and, so far, no formula. */
+struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const char *name,
+			   const char *unit);
+struct metric *catalog_find(const struct catalog *catalog, const char *name); /* or NULL */
+void catalog_free(struct catalog *catalog);
+
+/* Each of these two undoes the other. */
+void metric_define(struct metric *metric, const char *formula);
+void metric_refuse(struct metric *metric, enum reason reason, const char *detail);
+
+static inline bool metric_is_public(const struct metric *metric)
+{
+	return metric->kind <= METRIC_CUSTOM;
+}
+
+/*
+ * The public metrics that a comma list of names and shell patterns picks, in the list's order and
+ * each once; NULL or "" picks all. The caller frees *out, even after a failure. An item that picks
+ * nothing is a mistake, with the code "unknown_metric"; *out then holds what the others picked.
+ */
+MUST_CHECK int catalog_select(const struct catalog *catalog, const char *list,
+			      const struct metric ***out, size_t *n, struct error *err);

@@ -1,0 +1,31 @@
+/*
+ * From counts to values: sum each operand's rate over the chosen rows, then apply the formula. Live
+ * and stored answers both come from here.
+ */
+#pragma once
+
+#include "model/frame.h"
+#include "model/plan.h"
+
+/* { 0 } is the result of no time at all, from which result_merge() can start. */
+struct result {
+	double value;	 /* NaN if it is missing */
+	double seconds;	 /* in which it was measured; for a rate, value times this is the count */
+	double count;	 /* of an additive metric */
+	double coverage; /* the share of the time and of the CPUs that was really counted */
+	double span;	 /* seconds that the result is about, measured or not */
+	enum reason reason; /* REASON_NONE unless it is missing */
+	const char *detail; /* with a reason; lives as long as the plan's layout */
+	unsigned int flags; /* 1 << enum flag */
+};
+
+/* Fills one result for each output of the plan. */
+void fold(const struct plan *plan, const struct delta *delta, struct result *results);
+
+struct result result_missing(enum reason reason, const char *detail, double span);
+
+/*
+ * Adds a later stretch of time that has another layout, so that its counts cannot be pooled with
+ * the earlier ones. Rates stay exact; a ratio becomes the mean of the two, weighted by time.
+ */
+void result_merge(struct result *into, const struct result *later);

@@ -1,0 +1,114 @@
+/* Parses and checks what a reader asks for. */
+#include "model/query.h"
+
+#include <ctype.h>
+#include <string.h>
+
+/* A bare range goes on at the level before it, as in "cpu0-3,8". */
+static int parse_item(struct scope *scope, const char *item, enum level *level, struct error *err)
+{
+	size_t letters = 0;
+
+	while (isalpha((unsigned char)item[letters]))
+		letters++;
+	char *name = xstrndup(item, letters);
+	bool known = !letters || level_parse(name, level, err) == 0;
+
+	free(name);
+	if (known && *level == LEVEL_NODE && letters && !item[letters]) {
+		scope->narrow = false;
+		return 0;
+	}
+	if (!known || *level == LEVEL_NODE || !item[letters] ||
+	    idset_parse(&scope->ids[*level], item + letters, err) < 0)
+		return error_mistake(err, "bad_scope",
+				     "'%.80s' is not a scope such as node, socket0, numa1, core2, "
+				     "cpu0-15 or gpu0",
+				     item);
+	return 0;
+}
+
+static int parse_scope(struct scope *scope, const char *text, struct error *err)
+{
+	enum level level = LEVEL_NODE;
+	char *items = xstrdup(text);
+	char *rest = NULL;
+	char *item = strtok_r(items, ", ", &rest);
+	int status = 0;
+
+	scope->narrow = item != NULL;
+	for (; item && status == 0; item = strtok_r(NULL, ", ", &rest))
+		status = parse_item(scope, item, &level, err);
+	free(items);
+	return status;
+}
+
+int query_parse(struct query *query, const char *metrics, const char *by, const char *scope,
+		struct error *err)
+{
+	*query = (struct query){ .metrics = xstrdup(metrics), .by = LEVEL_NODE };
+	if (by && *by && level_parse(by, &query->by, err) < 0) {
+		error_prefix(err, "by");
+		err->code = "bad_level";
+		return -EINVAL;
+	}
+	return scope ? parse_scope(&query->scope, scope, err) : 0;
+}
+
+void query_free(struct query *query)
+{
+	string_replace(&query->metrics, NULL);
+	for (size_t i = 0; i < N_LEVELS; i++)
+		idset_free(&query->scope.ids[i]);
+}
+
+bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu)
+{
+	for (size_t level = 0; level < N_CPU_LEVELS; level++)
+		if (idset_has(&scope->ids[level], cpu->ids[level]))
+			return true;
+	return !scope->narrow;
+}
+
+/* The start of the first run of wanted ids that has none of those present, or -1. */
+static int find_empty_run(const struct idset *wanted, const struct idset *present)
+{
+	for (int first = idset_next(wanted, 0); first >= 0;) {
+		int end = first;
+
+		while (idset_has(wanted, end))
+			end++;
+		int found = idset_next(present, first);
+
+		if (found < 0 || found >= end)
+			return first;
+		first = idset_next(wanted, end);
+	}
+	return -1;
+}
+
+int scope_check(const struct scope *scope, const struct topology *topology, struct error *err)
+{
+	int status = 0;
+
+	for (enum level level = 0; level < LEVEL_NODE && scope->narrow && status == 0; level++) {
+		struct idset present = { 0 };
+		struct text list = { 0 };
+
+		for (size_t i = 0; level == LEVEL_GPU && i < topology->n_gpus; i++)
+			idset_add(&present, (int)i);
+		for (size_t i = 0; level < N_CPU_LEVELS && i < topology->n_cpus; i++)
+			idset_add(&present, topology->cpus[i].ids[level]);
+		int absent = find_empty_run(&scope->ids[level], &present);
+
+		if (absent >= 0) {
+			idset_format(&present, level_name(level), &list);
+			status = error_mistake(
+				err, "unknown_scope", "this node has no %s%d; it has %.200s",
+				level_name(level), absent, list.length ? list.data : "none");
+		}
+		text_free(&list);
+		idset_free(&present);
+	}
+	return status;
+}

@@ -1,0 +1,31 @@
+/* What a reader asks for: metrics, a level to sum at, and the part of the node to look at. */
+#pragma once
+
+#include "base/idset.h"
+#include "model/topology.h"
+
+/* { 0 } is the whole node. */
+struct scope {
+	bool narrow;
+	struct idset ids[N_LEVELS]; /* as spelled, if it is narrow */
+};
+
+struct query {
+	char *metrics; /* as catalog_select() takes them */
+	enum level by;
+	struct scope scope;
+};
+
+/* Each text may be NULL or empty, for the default. Call query_free() even after a failure. */
+MUST_CHECK int query_parse(struct query *query, const char *metrics, const char *by,
+			   const char *scope, struct error *err);
+void query_free(struct query *query);
+
+bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu);
+
+/*
+ * A range may cover numbers that a sparse node lacks, but one that holds nothing at all is a
+ * mistake, with the code "unknown_scope".
+ */
+MUST_CHECK int scope_check(const struct scope *scope, const struct topology *topology,
+			   struct error *err);

@@ -1,0 +1,33 @@
+/* Why a value is missing, and what to keep in mind about one that is not. */
+#pragma once
+
+/* The numbers are stored in databases and shared memory: add new ones at the end. */
+enum reason {
+	REASON_NONE,
+	REASON_UNSUPPORTED,
+	REASON_DENIED,
+	REASON_BUSY,
+	REASON_WAITING,
+	REASON_PAUSED,
+	REASON_IDLE,
+	REASON_NOT_SCHEDULED,
+	REASON_OFFLINE,
+	REASON_LOST,
+	REASON_WARMING_UP,
+	REASON_UNDEFINED,
+	N_REASONS
+};
+
+/* Bit numbers in a result's flags. */
+enum flag {
+	FLAG_IMPLAUSIBLE,
+	N_FLAGS
+};
+
+const char *reason_name(enum reason reason);	/* "" for REASON_NONE */
+enum reason reason_from_name(const char *name); /* REASON_NONE if it is not one */
+
+/* A true sentence for when the source has no better one. */
+const char *reason_detail(enum reason reason);
+
+const char *flag_name(enum flag flag);

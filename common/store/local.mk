@@ -1,0 +1,1 @@
+libcommon_a_SOURCES += common/store/history.h common/store/store.h

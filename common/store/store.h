@@ -1,0 +1,46 @@
+/* The one connection that writes a history database. Use each store from one thread. */
+#pragma once
+
+#include "model/frame.h"
+
+#define STORE_MIN_SIZE (UINT64_C(4) << 20)
+
+struct store;
+
+struct store_limits {
+	int64_t keep_raw_ns, keep_minutes_ns;
+	uint64_t max_size; /* in bytes, the write-ahead log included */
+};
+
+struct store_stats {
+	uint64_t size;			      /* in bytes, the write-ahead log included */
+	uint64_t stored, dropped;	      /* intervals, since store_open() */
+	int64_t raw_from_ns, minutes_from_ns; /* the oldest wall time in each tier, or 0 */
+};
+
+/*
+ * Creates or migrates the database, and locks it against other daemons. It refuses, and leaves
+ * untouched, one that is newer, foreign, in use or on a network file system.
+ */
+MUST_CHECK int store_open(const char *path, const char *host_name,
+			  const struct store_limits *limits, struct store **out, struct error *err);
+
+/* Call store_flush() first. Accepts NULL. */
+void store_close(struct store *store);
+
+void store_set_limits(struct store *store, const struct store_limits *limits);
+
+/*
+ * Queues the interval between two frames whose layouts have the same id, in bounded memory.
+ * Intervals come in order. They may have any length, and gaps between them.
+ */
+void store_add(struct store *store, const struct frame *from, const struct frame *to);
+
+/*
+ * Commits the queue, then compacts and applies the limits as needed. After a failure the store is
+ * still usable, and what could not be kept is counted as dropped.
+ */
+MUST_CHECK int store_flush(struct store *store, struct error *err);
+
+/* As of the last flush. It does no I/O. */
+struct store_stats store_stats(const struct store *store);

@@ -1,0 +1,21 @@
+EXTRA_DIST += tests/cli tests/fuzz/corpus
+
+check_LIBRARIES += libsupport.a
+libsupport_a_SOURCES = \
+	tests/support/check.h \
+	tests/support/fuzz.h
+
+# What a program links to unless it says otherwise, which only tests do not.
+LDADD = libsupport.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+
+if HAVE_CMOCKA
+check_PROGRAMS += $(unit_tests)
+TESTS = $(unit_tests)
+endif
+if FUZZ
+check_PROGRAMS += $(fuzz_targets)
+$(fuzz_targets): private LDFLAGS += -Wc,-fsanitize=fuzzer
+endif
+
+test-programs: all $(check_PROGRAMS)
+.PHONY: test-programs
