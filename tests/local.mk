@@ -19,3 +19,4 @@ endif
 
 test-programs: all $(check_PROGRAMS)
 .PHONY: test-programs
+include tests/rig/local.mk
