@@ -1,0 +1,307 @@
+/* Reads the command line twice: once to find the verb, and again with that verb's options. */
+#include "client/args.h"
+
+#include "base/parse.h"
+#include "base/suggest.h"
+#include "client/verb.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#define OPERAND 1	      /* what getopt_long() calls one */
+#define FIRST_LONG_OPTION 256 /* above every letter */
+
+const struct option_spec option_url = { "url", "URL",
+					"the daemon: unix:PATH or http(s)://HOST:PORT" };
+const struct option_spec option_help = { "help", NULL, "show this help", 'h' };
+const struct option_spec option_version = { "version", NULL, "show the version", 'V' };
+const struct option_spec option_format = { "format", "table|json|csv",
+					   "a table for people (default), or base units" };
+const struct option_spec option_metrics = { "metrics", "METRICS",
+					    "names or patterns, such as cpu.ipc,memory.*", 'm',
+					    true };
+const struct option_spec option_by = { "by", "node|socket|numa|core|cpu|gpu",
+				       "one value for each of these (default: node)" };
+const struct option_spec option_scope = { "scope", "LIST",
+					  "only part of the node, such as cpu0-15,gpu0", 0, true };
+
+const struct option_spec *const global_options[] = { &option_url, &option_help, &option_version,
+						     NULL };
+
+/* One pass over argv with one set of options. */
+struct scanner {
+	int argc;
+	char **argv;
+	const struct verb *verb; /* for messages; NULL while it is unknown */
+	const struct option_spec **specs;
+	struct option *longs;
+	size_t n_specs, n_longs;
+	struct text letters;
+};
+
+static void scanner_add(struct scanner *scanner, const struct option_spec *const *specs)
+{
+	for (; specs && *specs; specs++) {
+		const struct option_spec *spec = *specs;
+
+		*ARRAY_PUSH(scanner->longs, scanner->n_longs) =
+			(struct option){ spec->name, spec->argument != NULL, NULL,
+					 FIRST_LONG_OPTION + (int)scanner->n_specs };
+		*ARRAY_PUSH(scanner->specs, scanner->n_specs) = spec;
+		if (spec->letter)
+			text_printf(&scanner->letters, "%c%s", spec->letter,
+				    spec->argument ? ":" : "");
+	}
+}
+
+/* The scanner takes the global options and those of each verb in the list. */
+static void scanner_start(struct scanner *scanner, const struct verb *const *list)
+{
+	text_add(&scanner->letters, "-:"); /* operands in their order, and no messages */
+	scanner_add(scanner, global_options);
+	for (; *list; list++)
+		scanner_add(scanner, (*list)->options);
+	(void)ARRAY_PUSH(scanner->longs, scanner->n_longs);
+	optind = 0;
+}
+
+static void scanner_free(struct scanner *scanner)
+{
+	free(scanner->specs);
+	free(scanner->longs);
+	text_free(&scanner->letters);
+}
+
+static const struct option_spec *scanner_find(const struct scanner *scanner, int code)
+{
+	for (size_t i = 0; code && i < scanner->n_specs; i++)
+		if (code == FIRST_LONG_OPTION + (int)i || code == scanner->specs[i]->letter)
+			return scanner->specs[i];
+	return NULL;
+}
+
+static int unknown_option(const struct scanner *scanner, const char *word, struct error *err)
+{
+	char *name = xstrndup(word, strcspn(word, "="));
+	struct suggestion suggestion = { .typed = name };
+	const char *verb = scanner->verb ? scanner->verb->name : "";
+	const char *space = *verb ? " " : "";
+
+	for (const struct option *known = scanner->longs; known->name; known++) {
+		char *candidate = xasprintf("--%s", known->name);
+
+		suggestion_offer(&suggestion, candidate);
+		free(candidate);
+	}
+	if (!*suggestion.text)
+		snprintf(suggestion.text, sizeof(suggestion.text), "; see 'hwtally%s%s --help'",
+			 space, verb);
+	int status = error_mistake(err, "usage", "unknown option '%.80s'%s%s%s", name,
+				   *verb ? " for " : "", verb, suggestion.text);
+
+	free(name);
+	return status;
+}
+
+/* Returns 1 with an option or, if *spec is NULL, an operand in optarg; 0 at the end or "--". */
+static int scanner_next(struct scanner *scanner, const struct option_spec **spec, struct error *err)
+{
+	int word = optind ? optind : 1;
+	int code = getopt_long(scanner->argc, scanner->argv, scanner->letters.data, scanner->longs,
+			       NULL);
+
+	if (code != '?' && code != ':') {
+		*spec = code == OPERAND ? NULL : scanner_find(scanner, code);
+		return code != -1;
+	}
+	*spec = scanner_find(scanner, optopt);
+	if (!*spec)
+		return unknown_option(scanner, scanner->argv[word], err);
+	if (code == ':')
+		return error_mistake(err, "usage", "--%s needs a value: %s", (*spec)->name,
+				     (*spec)->argument);
+	return error_mistake(err, "usage", "--%s takes no value", (*spec)->name);
+}
+
+static void add_option(struct args *args, const struct option_spec *spec, const char *value)
+{
+	const char *before = spec->list ? args_value(args, spec) : NULL;
+	char *whole = before ? xasprintf("%s,%s", before, value) : xstrdup(value ? value : "");
+
+	*ARRAY_PUSH(args->given, args->n_given) = (struct given_option){ spec, whole };
+}
+
+/* next is the word after name, or NULL. */
+static int match_verb(struct args *args, const struct verb *const *table, const char *name,
+		      const char *next, struct error *err)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (; *table; table++) {
+		const char *rest = string_after((*table)->name, name);
+
+		if (rest && !strchr(name, ' ') &&
+		    (!*rest || (*rest == ' ' && next && strcmp(rest + 1, next) == 0))) {
+			args->verb = *table;
+			return 0;
+		}
+		suggestion_offer(&suggestion, (*table)->name);
+	}
+	return error_mistake(err, "usage", "unknown verb '%.80s'%s", name,
+			     *suggestion.text ? suggestion.text : "; see 'hwtally --help'");
+}
+
+/* Without a verb, it leaves --help and --version in args. "help VERB" is "VERB --help". */
+static int find_verb(struct args *args, const struct verb *const *table, int argc, char **argv,
+		     size_t *n_words, struct error *err)
+{
+	struct scanner scanner = { argc, argv };
+	const struct option_spec *spec = NULL;
+	int status = 0;
+
+	scanner_start(&scanner, table);
+	while (!args->verb && status >= 0 && (status = scanner_next(&scanner, &spec, err)) > 0) {
+		if (spec == &option_help || spec == &option_version)
+			add_option(args, spec, NULL);
+		if (spec)
+			continue;
+		++*n_words;
+		if (strcmp(optarg, "help") == 0)
+			add_option(args, &option_help, NULL);
+		else
+			status = match_verb(args, table, optarg, argv[optind], err);
+	}
+	scanner_free(&scanner);
+	if (args->verb && strchr(args->verb->name, ' '))
+		++*n_words;
+	return status;
+}
+
+/* The first n_words operands spell the verb. */
+static int read_arguments(struct args *args, int argc, char **argv, size_t n_words,
+			  struct error *err)
+{
+	struct scanner scanner = { argc, argv, args->verb };
+	const struct option_spec *spec = NULL;
+	int status;
+
+	args->operands = xcalloc((size_t)argc + 1, sizeof(char *));
+	scanner_start(&scanner, (const struct verb *const[]){ args->verb, NULL });
+	while ((status = scanner_next(&scanner, &spec, err)) > 0) {
+		if (spec) {
+			add_option(args, spec, optarg);
+		} else if (n_words) {
+			n_words--;
+		} else {
+			args->operands[args->n_operands++] = optarg;
+			if (args->verb->runs_command)
+				break;
+		}
+	}
+	while (status >= 0 && optind < argc)
+		args->operands[args->n_operands++] = argv[optind++];
+	scanner_free(&scanner);
+	return status;
+}
+
+static int check_operands(const struct args *args, struct error *err)
+{
+	const struct verb *verb = args->verb;
+
+	if (args->n_operands < verb->min_operands)
+		return error_mistake(err, "usage", "%s needs %s; see 'hwtally %s --help'",
+				     verb->name, verb->operands, verb->name);
+	if (args->n_operands <= verb->max_operands)
+		return 0;
+	const char *extra = args->operands[verb->max_operands];
+
+	for (const struct option_spec *const *spec = verb->options; spec && *spec; spec++)
+		if (*spec == &option_metrics)
+			return error_mistake(
+				err, "usage",
+				"unexpected '%.80s'; metrics go after -m, as a comma list", extra);
+	return error_mistake(err, "usage", "unexpected '%.80s'; see 'hwtally %s --help'", extra,
+			     verb->name);
+}
+
+static int name_option(int status, const struct option_spec *spec, struct error *err)
+{
+	if (status < 0)
+		error_prefix(err, "--%s", spec->name);
+	return status;
+}
+
+static int read_format(struct args *args, struct error *err)
+{
+	static const char *const names[] = {
+		[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
+	};
+	const char *text = args_value(args, &option_format);
+	int choice = text ? parse_choice(text, names, ARRAY_SIZE(names), err) : FORMAT_TABLE;
+
+	if (choice < 0)
+		return name_option(choice, &option_format, err);
+	args->format = (enum format)choice;
+	return 0;
+}
+
+int args_parse(struct args *args, const struct verb *const *table, int argc, char **argv,
+	       struct error *err)
+{
+	size_t n_words = 0;
+
+	*args = (struct args){ 0 };
+	int status = find_verb(args, table, argc, argv, &n_words, err);
+
+	if (status >= 0 && args->verb)
+		status = read_arguments(args, argc, argv, n_words, err);
+	if (status < 0)
+		return status;
+	if (args_value(args, &option_help) || args_value(args, &option_version))
+		return 0;
+	if (!args->verb)
+		return error_mistake(err, "usage",
+				     "name a verb, as in 'hwtally snapshot'; see 'hwtally --help'");
+	status = check_operands(args, err);
+	return status < 0 ? status : read_format(args, err);
+}
+
+void args_free(struct args *args)
+{
+	for (size_t i = 0; i < args->n_given; i++)
+		free(args->given[i].value);
+	free(args->given);
+	free(args->operands);
+	*args = (struct args){ 0 };
+}
+
+const char *args_value(const struct args *args, const struct option_spec *spec)
+{
+	for (size_t i = args->n_given; i-- > 0;)
+		if (args->given[i].spec == spec)
+			return args->given[i].value;
+	return NULL;
+}
+
+int args_duration(const struct args *args, const struct option_spec *spec, int64_t *out,
+		  struct error *err)
+{
+	const char *text = args_value(args, spec);
+	int status = text ? parse_duration(text, out, err) : 0;
+
+	if (text && status == 0 && *out == 0)
+		status = error_mistake(err, "usage", "'%.80s' is no time at all", text);
+	return name_option(status, spec, err);
+}
+
+int args_count(const struct args *args, const struct option_spec *spec, uint64_t *out,
+	       struct error *err)
+{
+	const char *text = args_value(args, spec);
+	int status = text ? parse_u64(text, out, err) : 0;
+
+	if (text && status == 0 && *out == 0)
+		status = error_mistake(err, "usage", "it must be 1 or more");
+	return name_option(status, spec, err);
+}

@@ -1,0 +1,52 @@
+/* The command line: options, which may stand on either side of the verb, and operands. */
+#pragma once
+
+#include "base/error.h"
+#include "client/output.h"
+
+struct verb;
+
+struct option_spec {
+	const char *name; /* without the dashes */
+	const char
+		*argument; /* NULL for a switch; completion knows "FILE" and choices like "a|b" */
+	const char *help;  /* one short line */
+	char letter;	   /* of a short form, or 0 */
+	bool list;	   /* repeats are joined by commas; otherwise the last one holds */
+};
+
+/* Every verb takes these. The list ends with NULL. */
+extern const struct option_spec *const global_options[];
+extern const struct option_spec option_url, option_help, option_version;
+
+/* Several verbs name these among their own. */
+extern const struct option_spec option_format, option_metrics, option_by, option_scope;
+#define QUERY_OPTIONS &option_metrics, &option_by, &option_scope
+
+struct given_option {
+	const struct option_spec *spec;
+	char *value; /* "" for a switch */
+};
+
+struct args {
+	const struct verb *verb; /* NULL only with --help or --version */
+	enum format format;
+	struct given_option *given; /* in order, with repeats */
+	size_t n_given;
+	char **operands; /* those of argv, then NULL */
+	size_t n_operands;
+};
+
+/* table ends with NULL. Failures are mistakes. Call args_free() even after one. */
+MUST_CHECK int args_parse(struct args *args, const struct verb *const *table, int argc, char **argv,
+			  struct error *err);
+void args_free(struct args *args);
+
+/* NULL if the option was not given. */
+const char *args_value(const struct args *args, const struct option_spec *spec);
+
+/* These leave *out alone if the option was not given, and name it in a failure. */
+MUST_CHECK int args_duration(const struct args *args, const struct option_spec *spec, int64_t *out,
+			     struct error *err); /* more than 0 */
+MUST_CHECK int args_count(const struct args *args, const struct option_spec *spec, uint64_t *out,
+			  struct error *err); /* 1 or more */

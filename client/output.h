@@ -1,0 +1,24 @@
+/* Standard output. Verbs build text and write it here, so that no write error goes unseen. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum format {
+	FORMAT_TABLE,
+	FORMAT_JSON,
+	FORMAT_CSV,
+};
+
+/* Writes and flushes the text. The first then clears it, and the second frees it. */
+MUST_CHECK int output_write(struct text *text, struct error *err);
+MUST_CHECK int output_finish(struct text *text, struct error *err);
+
+/* The terminal's size in characters. Both are 0 if the output goes elsewhere. */
+struct screen {
+	size_t columns, lines;
+};
+struct screen output_screen(void);

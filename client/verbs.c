@@ -1,0 +1,13 @@
+/* The table of verbs: a row NAME stands for "const struct verb verb_NAME" in verbs/NAME.c. */
+#include "client/verb.h"
+
+// clang-format off
+#define VERBS(ROW) \
+	/* end */
+// clang-format on
+
+#define DECLARE(name) extern const struct verb verb_##name;
+#define ADDRESS(name) &verb_##name,
+
+VERBS(DECLARE)
+const struct verb *const verbs[] = { VERBS(ADDRESS) NULL };
