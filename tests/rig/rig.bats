@@ -29,3 +29,7 @@ setup() {
 	run -1 rig_check main never_ran
 	run -1 rig_passed main
 }
+
+@test "a table of expected values refuses a wrong, missing or invented value" {
+	rig_check main tables
+}

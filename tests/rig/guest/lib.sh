@@ -85,3 +85,28 @@ cpu_online() {
 	local cpu
 	for cpu; do echo 1 >"/sys/devices/system/cpu/cpu$cpu/online"; done
 }
+
+# set_rate PMU CONFIG BASE [STEP]: from now on, in the units of machines/*/rates.
+set_rate() {
+	echo "$*" >/sys/module/simpmu/parameters/rate
+}
+
+# expected METRIC SCOPE: a cell of this machine's expected.tsv.
+expected() {
+	# shellcheck disable=SC2016 # awk's variables
+	/rig/bin/awk -v metric="$1" -v scope="$2" '
+		NR == 1 { for (i = 2; i <= NF; i++) if ($i == scope) column = i }
+		$1 == metric && column { print $column; found = 1 }
+		END { exit !found }' "$HWTALLY_SRC/tests/rig/machines/$RIG_MACHINE/expected.tsv" ||
+		fail "there is no expected $1 for $2"
+}
+
+# assert_expected METRICS SCOPES PERCENT: compare lines of "METRIC SCOPE VALUE-OR-REASON" on standard
+# input with expected.tsv. Each cell that the two regular expressions select must be there, but "-".
+#   jq -r '.values[] | "\(.metric) \(.scope) \(.value // .reason)"' | assert_expected 'power.*' 'socket.' 2
+assert_expected() {
+	/rig/bin/awk -v metrics="^($1)\$" -v scopes="^($2)\$" -v percent="$3" \
+		-f "$HWTALLY_SRC/tests/rig/guest/expected.awk" \
+		"$HWTALLY_SRC/tests/rig/machines/$RIG_MACHINE/expected.tsv" - ||
+		fail "the values are not those expected of $RIG_MACHINE"
+}

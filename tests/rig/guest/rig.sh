@@ -22,3 +22,18 @@ check stops_early
 check far assert_near 1.03e9 1e9 2
 check null assert_between null -1 1
 check empty assert_between '' -1 1
+
+# compare PATTERN READING...: against Zen 3's table, in which socket 0 draws 180 W and has no DRAM domain.
+compare() {
+	printf '%s\n' "${@:2}" | RIG_MACHINE=zen3 assert_expected "$1" socket0 2
+}
+
+tables() {
+	compare 'power.*' 'power.package socket0 183' 'power.dram socket0 unsupported'
+	assert_fails compare 'power.*' 'power.package socket0 184' 'power.dram socket0 unsupported'
+	assert_fails compare 'power.*' 'power.package socket0 denied' 'power.dram socket0 unsupported'
+	assert_fails compare 'power.*' 'power.package socket0 180' 'power.dram socket0 0'
+	assert_fails compare 'power.*' 'power.package socket0 180'
+	assert_fails compare misspelt 'power.package socket0 180'
+}
+check tables

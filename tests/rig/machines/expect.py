@@ -1,0 +1,220 @@
+#!/usr/bin/env python3
+"""Works out what each metric must be on a simulated machine, from its programmed rates.
+
+    tests/rig/machines/expect.py NAME >tests/rig/machines/NAME/expected.tsv
+
+The formulas are written from the vendors' definitions and share nothing with the product's. A cell
+is "unsupported" where the hardware has no such event, and "-" where it does not count that finely.
+"""
+import sys
+from collections import Counter
+from pathlib import Path
+
+WATT = 2 ** 32
+LINE = 64
+
+
+def read_rates(machine):
+    """{(pmu, config): (base, step)}"""
+    def count(text):
+        unit = {"k": 10 ** 3, "M": 10 ** 6, "W": WATT}.get(text[-1])
+        return int(text[:-1]) * unit if unit else int(text)
+
+    rates = {}
+    for line in (Path(__file__).parent / machine / "rates").read_text().splitlines():
+        if fields := line.partition("#")[0].split():
+            for config in fields[1].split(","):
+                rates[fields[0], int(config, 16)] = count(fields[2]), count(fields[3])
+    return rates
+
+
+class Machine:
+    """Quantities that add up: for each CPU, each core or each socket."""
+
+    def __init__(self, name, cores, per_socket):
+        self.rates = read_rates(name)
+        self.cores = cores
+        self.sockets = [sum(cores[i:i + per_socket], []) for i in range(0, len(cores), per_socket)]
+        self.parts = []  # (CPUs, quantities)
+
+    def rate(self, pmu, config, index):
+        base, step = self.rates[pmu, config]
+        return base + step * index
+
+    def add(self, cpus, **quantities):
+        self.parts.append((set(cpus), quantities))
+
+    def intel_core(self, pmu, cpu):
+        codes = dict(cycles=0x3c, reference=0x300, instructions=0xc0, branches=0xc4,
+                     mispredicted=0xc5, llc_references=0x4f2e, llc_misses=0x412e)
+        self.add([cpu], **{name: self.rate(pmu, code, cpu) for name, code in codes.items()})
+
+    def fp_arith(self, pmu, cpu, widths):
+        """widths: 3 up to 256 bits, 4 with AVX-512. Even umask bits are DP, odd ones SP."""
+        n = [self.rate(pmu, 0xc7 | 0x100 << bit, cpu) for bit in range(2 * widths)]
+        dp = sum(count * flops for count, flops in zip(n[0::2], (1, 2, 4, 8)))
+        sp = sum(count * flops for count, flops in zip(n[1::2], (1, 4, 8, 16)))
+        self.add([cpu], dp=dp, sp=sp, flops=dp + sp, packed=sum(n[2:]), fp_instructions=sum(n))
+
+    def topdown(self, cpus, slots, retiring, frontend, bad=None, backend=None):
+        rest = slots - retiring - frontend
+        self.add(cpus, slots=slots, retiring=retiring, frontend=frontend,
+                 bad_speculation=rest - backend if bad is None else bad,
+                 backend=rest - bad if backend is None else backend)
+
+    def topdown_by_uops(self, core):
+        any_thread = 0x200000 if len(core) > 1 else 0
+        cycles, recovery = (self.rate("cpu", code | any_thread, core[0]) for code in (0x3c, 0x10d))
+        issued, retired, undelivered = (sum(self.rate("cpu", code, cpu) for cpu in core)
+                                        for code in (0x10e, 0x2c2, 0x19c))
+        self.topdown(core, 4 * cycles, retired, undelivered, bad=issued - retired + 4 * recovery)
+
+    def topdown_by_slots(self, pmu, cpu, dropping, clears=None):
+        slots, retiring, frontend, backend, dropped = (
+            self.rate(pmu, code, cpu) for code in (0x400, 0x8000, 0x8200, 0x8300, dropping))
+        backend += 5 * self.rate(pmu, clears, cpu) if clears else 0
+        self.topdown([cpu], slots, retiring, frontend - dropped, backend=backend)
+
+    def uncore(self, boxes, read, write):
+        for socket, cpus in enumerate(self.sockets):
+            reads, writes = (LINE * sum(self.rate(box, code, socket) for box in boxes)
+                             for code in (read, write))
+            self.add(cpus, read=reads, write=writes, bytes=reads + writes)
+        self.power()
+
+    def power(self):
+        for socket, cpus in enumerate(self.sockets):
+            self.add(cpus, package=self.rate("power", 2, socket) / WATT)
+            if ("power", 3) in self.rates:
+                self.add(cpus, dram=self.rate("power", 3, socket) / WATT)
+
+
+def cores_of(count, threads):
+    return [list(range(core * threads, (core + 1) * threads)) for core in range(count)]
+
+
+def boxes(name, count):
+    return [f"{name}_{box}" for box in range(count)]
+
+
+def skylake(name, cores, per_socket, widths, *memory):
+    machine = Machine(name, cores, per_socket)
+    for core in cores:
+        machine.topdown_by_uops(core)
+        for cpu in core:
+            machine.intel_core("cpu", cpu)
+            machine.fp_arith("cpu", cpu, widths)
+    machine.uncore(*memory)
+    return machine
+
+
+def icelake(name, cores, per_socket, corrections, *memory):
+    machine = Machine(name, cores, per_socket)
+    for cpu in sum(cores, []):
+        machine.intel_core("cpu", cpu)
+        machine.fp_arith("cpu", cpu, 4)
+        machine.topdown_by_slots("cpu", cpu, *corrections)
+    machine.uncore(boxes("uncore_imc", 4), *memory)
+    return machine
+
+
+def alder_lake(name):
+    """Sums of FLOPs cover the P-cores only. Top-down weighs each CPU by its slots."""
+    machine = Machine(name, [[0, 1], [2, 3], [4], [5]], 4)
+    for cpu in range(4):
+        machine.intel_core("cpu_core", cpu)
+        machine.fp_arith("cpu_core", cpu, 3)
+        machine.topdown_by_slots("cpu_core", cpu, 0x10ad)
+    for cpu in (4, 5):
+        machine.intel_core("cpu_atom", cpu)
+        cycles, *shares = (machine.rate("cpu_atom", code, cpu)
+                           for code in (0x3c, 0xc2, 0x71, 0x73, 0x74))
+        machine.topdown([cpu], 5 * cycles, *shares)
+    machine.uncore(boxes("uncore_imc_free_running", 2), 0x20ff, 0x30ff)
+    return machine
+
+
+def zen3(name):
+    machine = Machine(name, cores_of(8, 1), 4)
+    codes = dict(cycles=0x76, instructions=0xc0, branches=0xc2, mispredicted=0xc3)
+    for cpu in range(8):
+        machine.add([cpu], reference=machine.rate("msr", 2, cpu),
+                    flops=sum(machine.rate("cpu", 0x03 | 0x100 << bit, cpu) for bit in range(4)),
+                    **{name: machine.rate("cpu", code, cpu) for name, code in codes.items()})
+    for cache, cpus in enumerate(cores_of(4, 2)):
+        machine.add(cpus, llc_references=machine.rate("amd_l3", 0xff04, cache),
+                    llc_misses=machine.rate("amd_l3", 0x104, cache))
+    events = [0x07 + 0x40 * channel for channel in range(8)]
+    configs = [event >> 8 << 32 | 0x3800 | event & 0xff for event in events]
+    for socket, cpus in enumerate(machine.sockets):
+        machine.add(cpus, bytes=LINE * sum(machine.rate("amd_df", c, socket) for c in configs))
+    machine.power()
+    return machine
+
+
+CLIENT_MEMORY = ["uncore_imc"], 1, 2
+MACHINES = {
+    "skylake-client": (skylake, cores_of(2, 2), 2, 3, *CLIENT_MEMORY),
+    "skylake-client-nosmt": (skylake, cores_of(2, 1), 2, 3, *CLIENT_MEMORY),
+    "skylake-server": (skylake, cores_of(4, 2), 2, 4, boxes("uncore_imc", 6), 0x304, 0xc04),
+    "icelake-server": (icelake, cores_of(4, 1), 2, (0x100d, 0x104010d), 0xf04, 0x3004),
+    "sapphire-rapids": (icelake, cores_of(2, 2), 1, (0x10ad,), 0xcf05, 0xf005),
+    "alder-lake": (alder_lake,),
+    "zen3": (zen3,),
+}
+
+# Each is a sum, or a ratio of two sums.
+METRICS = {
+    "cpu.ipc": "instructions/cycles",
+    "cpu.instructions": "instructions",
+    "cpu.cycles": "cycles",
+    "cpu.frequency": "cycles/reference",  # times the TSC's rate
+    "cpu.flops": "flops",
+    "cpu.flops_dp": "dp",
+    "cpu.flops_sp": "sp",
+    "cpu.vector_share": "packed/fp_instructions",
+    "cpu.branch_miss_ratio": "mispredicted/branches",
+    "cpu.llc_miss_ratio": "llc_misses/llc_references",
+    "topdown.retiring": "retiring/slots",
+    "topdown.frontend": "frontend/slots",
+    "topdown.backend": "backend/slots",
+    "topdown.bad_speculation": "bad_speculation/slots",
+    "memory.read": "read",
+    "memory.write": "write",
+    "memory.bandwidth": "bytes",
+    "cpu.flops_per_byte": "flops/bytes",
+    "power.package": "package",
+    "power.dram": "dram",
+}
+
+
+def cell(machine, metric, cpus):
+    names = METRICS[metric].split("/")
+    sums, too_coarse = Counter(), False
+    for part, quantities in machine.parts:
+        for name in set(names) & set(quantities) if part & cpus else ():
+            sums[name] += quantities[name]
+            too_coarse |= not part <= cpus
+    if too_coarse:
+        return "-"
+    if len(sums) < len(names):
+        return "unsupported"
+    value = sums[names[0]] / (sums[names[1]] if len(names) > 1 else 1)
+    return f"{value * machine.rate('msr', 0, 0) if metric == 'cpu.frequency' else value:.5g}"
+
+
+def main(name):
+    build, *arguments = MACHINES[name]
+    machine = build(name, *arguments)
+    cpus = sum(machine.cores, [])
+    scopes = {"node": cpus}
+    scopes.update((f"socket{i}", socket) for i, socket in enumerate(machine.sockets))
+    scopes.update((f"core{i}", core) for i, core in enumerate(machine.cores))
+    scopes.update((f"cpu{cpu}", [cpu]) for cpu in cpus)
+    print("metric", *scopes, sep="\t")
+    for metric in METRICS:
+        print(metric, *(cell(machine, metric, set(scope)) for scope in scopes.values()), sep="\t")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
