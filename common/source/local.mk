@@ -1,0 +1,23 @@
+libcommon_a_SOURCES += \
+	common/source/cpu_topology.c common/source/cpu_topology.h \
+	common/source/event.c common/source/event.h \
+	common/source/event_pfm.c common/source/event_pfm.h \
+	common/source/kinds.c common/source/kinds.h \
+	common/source/linux.c \
+	common/source/meter.c common/source/meter.h \
+	common/source/perf_diagnose.c common/source/perf_diagnose.h \
+	common/source/perf_group.c common/source/perf_group.h \
+	common/source/perf_source.c common/source/perf_source.h \
+	common/source/perf_spec.c common/source/perf_spec.h \
+	common/source/pmu.c common/source/pmu.h \
+	common/source/procfs.c common/source/procfs.h \
+	common/source/scan.c common/source/scan.h \
+	common/source/scanner.c common/source/scanner.h \
+	common/source/settings.h \
+	common/source/source.h \
+	common/source/user_events.c
+
+unit_tests += tests/unit/source_test
+
+include common/source/cpu/local.mk
+include common/source/gpu/local.mk

@@ -1,0 +1,1 @@
+libcommon_a_SOURCES += common/source/cpu/cpu.c

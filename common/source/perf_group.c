@@ -1,0 +1,193 @@
+/* Open perf_event groups, shared from one scan to the next. */
+#include "source/perf_group.h"
+
+#include <assert.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Left for HTTP connections, SQLite and the files that a scan reads. */
+#define RESERVED_FDS 512
+
+struct member {
+	struct event event; /* without its PMU, which moves */
+	int fd;
+};
+
+struct perf_group {
+	struct perf_pool *pool;
+	struct perf_group *next; /* on the same CPU */
+	int refs, cpu;
+	atomic_bool broken;
+	uint64_t enabled_ns; /* at the last read */
+	size_t n;
+	struct member members[];
+};
+
+struct perf_pool {
+	struct host *host;
+	struct perf_group **by_cpu;
+	size_t n_cpus;
+	uint64_t fd_budget, fds_open, fds_wanted;
+};
+
+struct perf_pool *perf_pool_new(struct host *host)
+{
+	struct perf_pool *pool = xzalloc(sizeof(*pool));
+	uint64_t limit = host_raise_fd_limit(host);
+
+	pool->host = host;
+	pool->fd_budget = limit - MIN(RESERVED_FDS, limit / 2);
+	return pool;
+}
+
+void perf_pool_free(struct perf_pool *pool)
+{
+	if (!pool)
+		return;
+	assert(pool->fds_open == 0);
+	free(pool->by_cpu);
+	free(pool);
+}
+
+void perf_pool_start_scan(struct perf_pool *pool)
+{
+	pool->fds_wanted = 0;
+}
+
+void perf_pool_distrust(struct perf_pool *pool)
+{
+	for (size_t cpu = 0; cpu < pool->n_cpus; cpu++)
+		for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next)
+			group->broken = true;
+}
+
+uint64_t perf_pool_limit_needed(const struct perf_pool *pool)
+{
+	/* Twice over, since new groups open before those that they replace are closed. */
+	return 2 * pool->fds_wanted + RESERVED_FDS;
+}
+
+static bool holds(const struct perf_group *group, const struct event *events, size_t n)
+{
+	for (size_t i = 0; group->n == n && i < n; i++) {
+		const struct event *a = &group->members[i].event, *b = &events[i];
+
+		if (a->type != b->type || memcmp(a->config, b->config, sizeof(a->config)) != 0 ||
+		    a->exclude_user != b->exclude_user || a->exclude_kernel != b->exclude_kernel)
+			return false;
+	}
+	return group->n == n;
+}
+
+static int open_member(struct perf_group *group, const struct event *event)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = event->type,
+		.config = event->config[0],
+		.config1 = event->config[1],
+		.config2 = event->config[2],
+		.exclude_user = event->exclude_user,
+		.exclude_kernel = event->exclude_kernel,
+		.disabled = group->n == 0,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+			       PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+	int fd = host_perf_open(group->pool->host, &attr, group->cpu,
+				group->n ? group->members[0].fd : -1);
+
+	if (fd < 0)
+		return fd;
+	group->members[group->n] = (struct member){ *event, fd };
+	group->members[group->n++].event.pmu = NULL;
+	group->pool->fds_open++;
+	return 0;
+}
+
+static int open_group(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
+		      struct perf_group **out, size_t *refused)
+{
+	struct perf_group *group = xzalloc(sizeof(*group) + n * sizeof(group->members[0]));
+	int status = 0;
+
+	group->pool = pool;
+	group->cpu = cpu;
+	group->refs = 1;
+	group->next = pool->by_cpu[cpu];
+	pool->by_cpu[cpu] = group;
+	while (group->n < n && status == 0) {
+		*refused = group->n;
+		status = open_member(group, &events[group->n]);
+	}
+	/* A member that joins a running group does not count until the group is next scheduled. */
+	if (status == 0)
+		status = host_ioctl(pool->host, group->members[0].fd, PERF_EVENT_IOC_ENABLE, NULL);
+	if (status < 0)
+		perf_group_close(group);
+	else
+		*out = group;
+	return status;
+}
+
+int perf_group_open(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
+		    struct perf_group **out, size_t *refused)
+{
+	assert(n > 0 && n <= PERF_GROUP_MAX && cpu >= 0);
+	*refused = 0;
+	pool->fds_wanted += n;
+	while (pool->n_cpus <= (size_t)cpu)
+		*ARRAY_PUSH(pool->by_cpu, pool->n_cpus) = NULL;
+	for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next) {
+		if (!group->broken && holds(group, events, n)) {
+			group->refs++;
+			*out = group;
+			return 0;
+		}
+	}
+	if (pool->fds_open + n > pool->fd_budget)
+		return -EMFILE;
+	return open_group(pool, events, n, cpu, out, refused);
+}
+
+void perf_group_close(struct perf_group *group)
+{
+	if (!group || --group->refs > 0)
+		return;
+
+	struct perf_pool *pool = group->pool;
+	struct perf_group **link = &pool->by_cpu[group->cpu];
+
+	while (*link != group)
+		link = &(*link)->next;
+	*link = group->next;
+	pool->fds_open -= group->n;
+	/* Members first: closing the leader would turn each into a group of its own. */
+	while (group->n)
+		host_close(pool->host, group->members[--group->n].fd);
+	free(group);
+}
+
+void perf_group_read(struct perf_group *group, struct reading *reading)
+{
+	struct {
+		uint64_t nr, enabled_ns, running_ns, values[PERF_GROUP_MAX];
+	} data;
+	size_t size = (3 + group->n) * sizeof(uint64_t);
+	ssize_t got = host_read(group->pool->host, group->members[0].fd, &data, size);
+
+	if (got <= 0) {
+		reading->reason = REASON_LOST;
+	} else if ((size_t)got != size || data.nr != group->n ||
+		   (data.enabled_ns && data.enabled_ns == group->enabled_ns)) {
+		/* Taking a CPU offline dissolves its groups and stops their clocks, with no error.
+		 */
+		reading->reason = REASON_OFFLINE;
+	} else {
+		reading->enabled_ns = group->enabled_ns = data.enabled_ns;
+		reading->running_ns = data.running_ns;
+		memcpy(reading->values, data.values, group->n * sizeof(uint64_t));
+		return;
+	}
+	group->broken = reading->broken = true;
+}

@@ -1,0 +1,32 @@
+/* Counters that the kernel schedules together on one CPU, and the pool that keeps them open. */
+#pragma once
+
+#include "source/pmu.h"
+#include "source/source.h"
+
+#define PERF_GROUP_MAX 32
+
+struct perf_pool;
+struct perf_group;
+
+/* Raises the limit on open files. Only perf_group_read() may be called from another thread. */
+struct perf_pool *perf_pool_new(struct host *host);
+void perf_pool_free(struct perf_pool *pool); /* after its groups; accepts NULL */
+
+void perf_pool_start_scan(struct perf_pool *pool);
+void perf_pool_distrust(struct perf_pool *pool); /* no group that is open now will be reused */
+
+/* The limit on open files under which all that this scan asked for would fit. */
+uint64_t perf_pool_limit_needed(const struct perf_pool *pool);
+
+/*
+ * Shares an open group of the same events that still works, or opens all n events or none. On
+ * failure *refused is the index of the event that the kernel did not take. -EMFILE means that the
+ * group would have left too few descriptors for the rest of the program.
+ */
+MUST_CHECK int perf_group_open(struct perf_pool *pool, const struct event *events, size_t n,
+			       int cpu, struct perf_group **out, size_t *refused);
+void perf_group_close(struct perf_group *group); /* accepts NULL */
+
+/* One system call. A group that has stopped for good gives a reason and is broken. */
+void perf_group_read(struct perf_group *group, struct reading *reading);

@@ -1,0 +1,57 @@
+/* The kernel's PMUs, and events in the terms that each describes in sysfs. */
+#pragma once
+
+#include "base/host.h"
+
+#define PMU_DIR "/sys/bus/event_source/devices"
+
+enum pmu_kind {
+	PMU_SOFTWARE, /* on each CPU, and needs no hardware counter */
+	PMU_CORE,     /* on each CPU of one core type */
+	PMU_BOX,      /* shared by many CPUs, and opened on one of them */
+};
+
+struct pmu {
+	char *name;
+	uint32_t type;
+	enum pmu_kind kind;
+
+	/* A box's cpumask. For a core type, every CPU seen in it; empty means all. */
+	struct idset cpus;
+};
+
+/* Start from { 0 }. A refresh moves the PMUs, so keep no pointer to one from scan to scan. */
+struct pmu_list {
+	struct host *host;
+	struct pmu *pmus;
+	size_t n;
+};
+
+struct event {
+	const struct pmu *pmu; /* NULL if the type alone says where it counts */
+	uint32_t type;
+	uint64_t config[3];
+	bool exclude_user, exclude_kernel;
+	double scale;  /* base units for one count */
+	char unit[32]; /* of its rate */
+	bool foreign;  /* from the table of another CPU: fit to show, not to count */
+};
+
+#define EVENT_INIT(...) ((struct event){ .scale = 1, .unit = "1/s", __VA_ARGS__ })
+
+void pmu_list_refresh(struct pmu_list *list, struct host *host);
+void pmu_list_free(struct pmu_list *list);
+const struct pmu *pmu_find(const struct pmu_list *list, const char *name); /* or NULL */
+const struct pmu *pmu_find_type(const struct pmu_list *list, uint32_t type);
+size_t pmu_count(const struct pmu_list *list, enum pmu_kind kind);
+
+/* Whether it is the family or its box N: "uncore_imc" has uncore_imc_2, but no free-running box. */
+bool pmu_in_family(const struct pmu *pmu, const char *family);
+
+/* The names in its events/ folder, for strings_free(). Returns their number. */
+size_t pmu_aliases(const struct pmu_list *list, const struct pmu *pmu, char ***names);
+bool pmu_has_alias(const struct pmu_list *list, const struct pmu *pmu, const char *alias);
+
+/* Encodes "event=0x3c,umask=1,edge", in which a bare word may also be an alias. */
+MUST_CHECK int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
+			  struct event *event, struct error *err);

@@ -1,0 +1,212 @@
+/* Turns settings into open sources. */
+#include "source/scanner.h"
+
+#include "source/cpu_topology.h"
+#include "source/event_pfm.h"
+#include "source/kinds.h"
+#include "source/perf_source.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+struct scanner {
+	struct host *host;
+	struct topology topology;
+	struct idset online;
+	struct pmu_list pmus;
+	struct perf_pool *pool;
+	void **states; /* one for each default kind; NULL while the defaults are off */
+	size_t n_kinds;
+	bool defaults;
+};
+
+struct scanner *scanner_new(struct host *host)
+{
+	struct scanner *scanner = xzalloc(sizeof(*scanner));
+
+	event_pfm_prepare();
+	scanner->host = host;
+	scanner->pool = perf_pool_new(host);
+	while (default_kinds[scanner->n_kinds])
+		scanner->n_kinds++;
+	return scanner;
+}
+
+static void open_kinds(struct scanner *scanner)
+{
+	scanner->states = xcalloc(scanner->n_kinds, sizeof(*scanner->states));
+	for (size_t i = 0; i < scanner->n_kinds; i++)
+		if (default_kinds[i]->open)
+			scanner->states[i] = default_kinds[i]->open(scanner->host);
+}
+
+static void close_kinds(struct scanner *scanner)
+{
+	for (size_t i = 0; scanner->states && i < scanner->n_kinds; i++)
+		if (default_kinds[i]->close)
+			default_kinds[i]->close(scanner->states[i]);
+	free(scanner->states);
+	scanner->states = NULL;
+}
+
+void scanner_free(struct scanner *scanner)
+{
+	if (!scanner)
+		return;
+	close_kinds(scanner);
+	perf_pool_free(scanner->pool);
+	pmu_list_free(&scanner->pmus);
+	idset_free(&scanner->online);
+	topology_free(&scanner->topology);
+	free(scanner);
+}
+
+/* The built-in metrics, and those of the settings with the events still undefined. */
+static struct layout *layout_for(const struct settings *settings)
+{
+	struct layout *layout = layout_new();
+	struct catalog *catalog = &layout->catalog;
+
+	catalog_add_builtin(catalog);
+	for (size_t i = 0; !settings->defaults && i < catalog->n_metrics; i++)
+		metric_refuse(catalog->metrics[i], REASON_UNSUPPORTED,
+			      "the built-in metrics are switched off by [sample] defaults = no");
+	for (size_t i = 0; i < settings->events.n; i++) {
+		const struct definition *event = &settings->events.items[i];
+		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", event->name);
+
+		catalog_add(catalog, METRIC_EVENT, name, "1/s")->description =
+			xasprintf("The event %s", event->text);
+		free(name);
+	}
+	for (size_t i = 0; i < settings->metrics.n; i++) {
+		const struct definition *custom = &settings->metrics.items[i];
+		struct metric *metric = catalog_add(catalog, METRIC_CUSTOM, custom->name, "ratio");
+
+		metric->description = xasprintf("The formula %s", custom->text);
+		metric_define(metric, custom->text);
+	}
+	return layout;
+}
+
+static int check_formulas(const struct settings *settings, struct error *err)
+{
+	struct layout *layout = layout_for(settings);
+	const struct metric *faulty = NULL;
+	int status = layout_finish(layout, &faulty, err);
+
+	for (size_t i = 0; i < settings->metrics.n; i++) {
+		const struct definition *custom = &settings->metrics.items[i];
+		bool taken = catalog_find(&layout->catalog, custom->name)->kind != METRIC_CUSTOM;
+
+		if (taken)
+			status = error_mistake(err, "bad_value", "there is a metric '%s' already",
+					       custom->name);
+		if (taken || (faulty && strcmp(faulty->name, custom->name) == 0)) {
+			error_prefix(err, "%s", custom->origin);
+			break;
+		}
+	}
+	layout_unref(layout);
+	return status;
+}
+
+int scanner_check(struct scanner *scanner, const struct settings *settings, struct error *err)
+{
+	pmu_list_refresh(&scanner->pmus, scanner->host);
+	for (size_t i = 0; i < settings->events.n; i++) {
+		const struct definition *definition = &settings->events.items[i];
+		struct event_list events = { 0 };
+		int status = event_encode(&scanner->pmus, definition->text, &events, err);
+
+		free(events.events);
+		if (status == -EINVAL) {
+			error_prefix(err, "%s", definition->origin);
+			return status;
+		}
+	}
+	return check_formulas(settings, err);
+}
+
+static void explain_starved(struct scan *scan)
+{
+	char *sentence = xasprintf("the limit on open files is too low for the counters; raise it "
+				   "to %" PRIu64 " with LimitNOFILE= or ulimit -Hn",
+				   perf_pool_limit_needed(scan->pool));
+
+	for (size_t i = 0; i < scan->n_starved; i++) {
+		shape_explain(scan->starved[i], REASON_DENIED, sentence);
+		scan_note(scan, "%s", sentence);
+	}
+	free(scan->starved);
+	free(sentence);
+}
+
+struct source_set *scanner_scan(struct scanner *scanner, const struct settings *settings)
+{
+	struct source_set *set = xzalloc(sizeof(*set));
+	struct scan scan = {
+		.host = scanner->host,
+		.settings = settings,
+		.online = &scanner->online,
+		.pmus = &scanner->pmus,
+		.pool = scanner->pool,
+		.layout = layout_for(settings),
+		.set = set,
+	};
+	struct error err;
+
+	set->layout = scan.layout;
+	if (cpu_topology_refresh(scanner->host, &scanner->topology, &scanner->online, &err) < 0) {
+		scan_note(&scan, "%s", err.text);
+		set->retry = true;
+	}
+	topology_copy(&scan.layout->topology, &scanner->topology);
+	pmu_list_refresh(&scanner->pmus, scanner->host);
+	perf_pool_start_scan(scanner->pool);
+
+	scanner->defaults = settings->defaults;
+	if (settings->defaults && !scanner->states)
+		open_kinds(scanner);
+	for (size_t i = 0; settings->defaults && i < scanner->n_kinds; i++)
+		default_kinds[i]->scan(&scan, scanner->states[i]);
+	user_events_kind.scan(&scan, NULL);
+	perf_source_add_software(&scan);
+
+	explain_starved(&scan);
+	if (layout_finish(scan.layout, NULL, &err) < 0)
+		scan_note(&scan, "%s", err.text);
+	return set;
+}
+
+void scanner_settle(struct scanner *scanner)
+{
+	if (!scanner->defaults)
+		close_kinds(scanner);
+	for (size_t i = 0; scanner->states && i < scanner->n_kinds; i++)
+		if (default_kinds[i]->settle)
+			default_kinds[i]->settle(scanner->states[i]);
+}
+
+bool scanner_changed(struct scanner *scanner)
+{
+	struct idset online = { 0 };
+	bool changed = cpu_topology_online(scanner->host, &online) &&
+		       !idset_equal(&online, &scanner->online);
+
+	idset_free(&online);
+	for (size_t i = 0; scanner->states && i < scanner->n_kinds && !changed; i++)
+		changed =
+			default_kinds[i]->changed && default_kinds[i]->changed(scanner->states[i]);
+	return changed;
+}
+
+bool scanner_misses_cpus(const struct scanner *scanner)
+{
+	return idset_count(&scanner->online) < scanner->topology.n_cpus;
+}
+
+void scanner_distrust(struct scanner *scanner)
+{
+	perf_pool_distrust(scanner->pool);
+}

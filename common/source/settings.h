@@ -1,0 +1,35 @@
+/* What to count. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A line of [events] or [metrics]. */
+struct definition {
+	char *name, *text;
+	char *origin; /* "FILE:LINE", or the flag that gave it */
+};
+
+struct definitions {
+	struct definition *items;
+	size_t n;
+};
+
+enum oa_mode {
+	OA_AUTO,
+	OA_ALWAYS,
+	OA_OFF,
+};
+
+struct settings {
+	int64_t interval_ns;
+	bool defaults; /* the built-in metrics, and not only the events below */
+	bool paused;   /* the hardware counters are lent out */
+	struct definitions events, metrics;
+
+	bool flops_detail; /* spend counters on precision and vector width */
+	char *metrics_dir; /* a site's own files like those of schema/metrics, or NULL */
+	enum oa_mode oa;
+	bool oa_gen11; /* OA on Gen11, where it constrains other programs */
+};
