@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/host.h"
+#include "source/pmu.h"
 
 #include <linux/perf_event.h>
 
