@@ -5,6 +5,9 @@ rig=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 checkout=${rig%/tests/rig}
 work=$checkout/build/rig # what is built from this checkout
 cache=$(realpath -m "${HWTALLY_RIG_CACHE:-$work}") # what is downloaded
+arm64=$cache/arm64-$(sha256sum <"$rig/arm64/packages" | cut -c1-8)
+arm64_build=$work/aarch64
+apt_options=()
 
 die() {
 	echo "rig: $*" >&2
@@ -49,7 +52,7 @@ once() (
 # unpack FOLDER PACKAGE...: download the packages, and unpack them without installing.
 unpack() {
 	local deb output
-	output=$(apt-get -qq download "${@:2}" 2>&1) || unavailable "cannot download ${*:2}: $output"
+	output=$(apt-get "${apt_options[@]}" -qq download "${@:2}" 2>&1) || unavailable "cannot download ${*:2}: $output"
 	for deb in ./*.deb; do
 		dpkg-deb -x "$deb" "$1"
 		rm "$deb"
@@ -58,6 +61,6 @@ unpack() {
 
 # dependency PACKAGE PATTERN: the packages that PACKAGE depends on and that match PATTERN.
 dependency() {
-	apt-cache depends "$1" 2>/dev/null | sed -n 's/^ *Depends: //p' | grep -E "$2" ||
+	apt-cache "${apt_options[@]}" depends "$1" 2>/dev/null | sed -n 's/^ *Depends: //p' | grep -E "$2" ||
 		unavailable "apt does not know $1 (run apt-get update)"
 }

@@ -10,18 +10,13 @@ RIG=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 
 # rig_boot BOOT [OPTION]... SCRIPT [ARGUMENT]...: run tests/rig/run, unless this file already has a
 # boot of that name. So it may stand in each test instead, and "bats --filter" boots only what it needs.
-rig_boot() { rig_boot_with "$RIG/run" "$@"; }
-
-# The same with tests/rig/arm64/run.
-rig_boot_arm64() { rig_boot_with "$RIG/arm64/run" "$@"; }
-
-rig_boot_with() (
+rig_boot() (
 	local out status=0
-	out=$(rig_out "$2")
+	out=$(rig_out "$1")
 	exec 9>"$out.lock"
 	flock 9
 	[[ ! -e $out.status ]] || exit 0
-	"$1" --out "$out" "${@:3}" >"$out.report" 2>&1 3>&- 9>&- || status=$?
+	"$RIG/run" --out "$out" "${@:2}" >"$out.report" 2>&1 3>&- 9>&- || status=$?
 	echo "$status" >"$out.status"
 )
 

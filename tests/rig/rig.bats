@@ -33,3 +33,32 @@ setup() {
 @test "a table of expected values refuses a wrong, missing or invented value" {
 	rig_check main tables
 }
+
+@test "a host without QEMU is told so: a skip, but a failure in CI" {
+	mkdir "$BATS_TEST_TMPDIR/bin"
+	for tool in cut dirname flock grep mkdir mktemp realpath rm sha256sum; do
+		ln -s "$(command -v $tool)" "$BATS_TEST_TMPDIR/bin"
+	done
+	PATH=$BATS_TEST_TMPDIR/bin rig_boot bare rig.sh
+	CI=true run -1 rig_check bare folders
+	[[ $output == "rig unavailable: qemu-system-x86_64 is not installed"* ]]
+
+	# shellcheck disable=SC2317 # rig_check calls it
+	skip() { echo "skipped: $1" && exit; }
+	CI='' run -0 rig_check bare folders
+	[[ $output == "skipped: rig unavailable: "* ]]
+}
+
+@test "under systemd, an installed unit counts on a simulated machine" {
+	mkdir -p "$BATS_TEST_TMPDIR/root/lib/systemd/system"
+	cat >"$BATS_TEST_TMPDIR/root/lib/systemd/system/counting.service" <<-END
+		[Service]
+		Type=oneshot
+		DynamicUser=yes
+		AmbientCapabilities=CAP_SYS_ADMIN
+		StandardError=file:/out/unit
+		ExecStart=perf stat -a -x, -e cycles true
+	END
+	rig_boot systemd --systemd --machine skylake-client-nosmt --overlay "$BATS_TEST_TMPDIR/root" systemd.sh
+	rig_passed systemd
+}

@@ -2,7 +2,7 @@
 #
 # $HWTALLY_SRC (the checkout) and $HWTALLY_BUILD (first in PATH) are read-only, at their host paths.
 # What is written to /out reaches the host; keep databases and sockets elsewhere. Starting a program
-# costs about 0.1 s here, so prefer builtins and one jq to several. On aarch64 the shell is busybox's.
+# costs 0.03 s (busybox's, in /rig/bin) to 0.5 s (jq, perf), so prefer builtins, and one jq to several.
 # shellcheck shell=bash
 
 # check NAME [COMMAND...]: run COMMAND, by default the function NAME, in a subshell that stops at

@@ -36,7 +36,7 @@ END {
 		ratio("cpu.frequency", "aperf", "mperf", tsc)
 		if ((scope, "reference") in sum)
 			ratio("cpu.frequency", "cpu.cycles", "reference", tsc)
-		ratio("cpu.vector_share", "packed", "fp", 1)
+		ratio("cpu.vector_share", "packed", "cpu.flops", 1)
 		ratio("cpu.branch_miss_ratio", "mispredicted", "branches", 1)
 		ratio("cpu.llc_miss_ratio", "misses", "references", 1)
 		ratio("cpu.flops_per_byte", "cpu.flops", "memory.bandwidth", 1)
@@ -61,8 +61,7 @@ function add_flops(bits, lanes) {
 	lanes = match(event, /[0-9]+b_packed/) ? substr(event, RSTART, 3) / bits : 1
 	add(bits == 64 ? "cpu.flops_dp" : "cpu.flops_sp", lanes * rate)
 	add("cpu.flops", lanes * rate)
-	add("packed", lanes > 1 ? rate : 0)
-	add("fp", rate)
+	add("packed", lanes > 1 ? lanes * rate : 0)
 }
 function ratio(metric, over, under, factor) {
 	if ((scope, over) in sum && (scope, under) in sum)

@@ -54,7 +54,7 @@ class Machine:
         n = [self.rate(pmu, 0xc7 | 0x100 << bit, cpu) for bit in range(2 * widths)]
         dp = sum(count * flops for count, flops in zip(n[0::2], (1, 2, 4, 8)))
         sp = sum(count * flops for count, flops in zip(n[1::2], (1, 4, 8, 16)))
-        self.add([cpu], dp=dp, sp=sp, flops=dp + sp, packed=sum(n[2:]), fp_instructions=sum(n))
+        self.add([cpu], dp=dp, sp=sp, flops=dp + sp, vector_flops=dp + sp - n[0] - n[1])
 
     def topdown(self, cpus, slots, retiring, frontend, bad=None, backend=None):
         rest = slots - retiring - frontend
@@ -172,7 +172,7 @@ METRICS = {
     "cpu.flops": "flops",
     "cpu.flops_dp": "dp",
     "cpu.flops_sp": "sp",
-    "cpu.vector_share": "packed/fp_instructions",
+    "cpu.vector_share": "vector_flops/flops",
     "cpu.branch_miss_ratio": "mispredicted/branches",
     "cpu.llc_miss_ratio": "llc_misses/llc_references",
     "topdown.retiring": "retiring/slots",

@@ -1,0 +1,13 @@
+#!/usr/bin/env bats
+# The aarch64 guest, in which the kernel's real PMU driver runs.
+
+load helpers
+
+setup() { rig_boot main --arm64 arm64.sh; }
+
+@test "aarch64: perf counts a known loop within 1 %" { rig_check main known_loop; }
+
+@test "aarch64: the checkout builds and runs" {
+	rig_check main programs
+	rig_passed main
+}
