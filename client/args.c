@@ -18,6 +18,7 @@ const struct option_spec option_help = { "help", NULL, "show this help", 'h' };
 const struct option_spec option_version = { "version", NULL, "show the version", 'V' };
 const struct option_spec option_format = { "format", "table|json|csv",
 					   "a table for people (default), or base units" };
+const struct option_spec option_long = { "long", NULL, "CSV with one row for each value" };
 const struct option_spec option_metrics = { "metrics", "METRICS",
 					    "names or patterns, such as cpu.ipc,memory.*", 'm',
 					    true };
@@ -238,10 +239,16 @@ static int read_format(struct args *args, struct error *err)
 		[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
 	};
 	const char *text = args_value(args, &option_format);
-	int choice = text ? parse_choice(text, names, ARRAY_SIZE(names), err) : FORMAT_TABLE;
+	bool long_layout = args_value(args, &option_long) != NULL;
+	int choice = long_layout ? FORMAT_CSV : FORMAT_TABLE;
 
+	if (text)
+		choice = parse_choice(text, names, ARRAY_SIZE(names), err);
 	if (choice < 0)
 		return name_option(choice, &option_format, err);
+	if (long_layout && choice != FORMAT_CSV)
+		return error_mistake(err, "usage", "--long is a layout of CSV, not of --format %s",
+				     names[choice]);
 	args->format = (enum format)choice;
 	return 0;
 }

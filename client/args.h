@@ -20,7 +20,7 @@ extern const struct option_spec *const global_options[];
 extern const struct option_spec option_url, option_help, option_version;
 
 /* Several verbs name these among their own. */
-extern const struct option_spec option_format, option_metrics, option_by, option_scope;
+extern const struct option_spec option_format, option_long, option_metrics, option_by, option_scope;
 #define QUERY_OPTIONS &option_metrics, &option_by, &option_scope
 
 struct given_option {

@@ -109,32 +109,32 @@ char *human_count_unit(const char *rate_unit)
 	return xasprintf("%s*s", rate_unit);
 }
 
-static struct time_text local_time(int64_t ns, bool dated)
+static struct time_text local_time(int64_t ns, int decimals, bool dated)
 {
 	struct time_text out = { "-" };
 	time_t seconds = ns / SECOND_NS;
 	struct tm fields;
 
-	if (localtime_r(&seconds, &fields))
-		strftime(out.text, sizeof(out.text), dated ? "%Y-%m-%d %H:%M:%S %Z" : "%H:%M:%S",
-			 &fields);
+	if (!localtime_r(&seconds, &fields))
+		return out;
+	size_t length = strftime(out.text, sizeof(out.text), dated ? "%F %T" : "%T", &fields);
+
+	snprintf(out.text + length, sizeof(out.text) - length, ".%06d",
+		 (int)(ns % SECOND_NS / US_NS));
+	length += decimals ? (size_t)decimals + 1 : 0;
+	snprintf(out.text + length, sizeof(out.text) - length, "%s%s", dated ? " " : "",
+		 dated ? fields.tm_zone : "");
 	return out;
 }
 
-struct time_text human_time(int64_t ns)
+struct time_text human_time(int64_t ns, int decimals)
 {
-	return local_time(ns, true);
+	return local_time(ns, decimals, true);
 }
 
 struct time_text human_clock(int64_t ns, int decimals)
 {
-	struct time_text out = local_time(ns, false);
-	size_t length = strlen(out.text);
-
-	if (decimals)
-		snprintf(out.text + length, (size_t)decimals + 2, ".%06d",
-			 (int)(ns % SECOND_NS / US_NS));
-	return out;
+	return local_time(ns, decimals, false);
 }
 
 size_t human_width(const char *text)

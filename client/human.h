@@ -24,7 +24,7 @@ char *human_count_unit(const char *rate_unit);
 struct time_text {
 	char text[64];
 };
-struct time_text human_time(int64_t ns);
+struct time_text human_time(int64_t ns, int decimals);
 struct time_text human_clock(int64_t ns, int decimals);
 
 /* The number of characters in UTF-8 text. */

@@ -1,8 +1,13 @@
-/* The table of verbs: a row NAME stands for "const struct verb verb_NAME" in verbs/NAME.c. */
+/* The table of verbs: a row NAME stands for "const struct verb verb_NAME" in client/verbs. */
 #include "client/verb.h"
 
 // clang-format off
 #define VERBS(ROW) \
+	ROW(snapshot) \
+	ROW(get) \
+	ROW(watch) \
+	ROW(metrics) \
+	ROW(status) \
 	/* end */
 // clang-format on
 

@@ -91,7 +91,7 @@ static void times_are_local_and_name_their_zone(void **state)
 
 	setenv("TZ", "CET-1", 1);
 	tzset();
-	struct time_text dated = human_time(ns), clock = human_clock(ns, 3);
+	struct time_text dated = human_time(ns, 0), clock = human_clock(ns, 3);
 
 	assert_string_equal(dated.text, "2026-12-25 11:00:00 CET");
 	assert_string_equal(clock.text, "11:00:00.123");

@@ -1,0 +1,344 @@
+/* Requests to the daemon, with libcurl. */
+#include "client/api.h"
+
+#include "base/host.h"
+#include "base/parse.h"
+#include "client/endpoint.h"
+
+#include <curl/curl.h>
+#include <string.h>
+
+#define CONNECT_LIMIT_NS (5 * SECOND_NS)
+#define REPLY_LIMIT_NS (10 * SECOND_NS)
+#define MAX_BODY_SIZE (256 << 20)
+#define STREAM_TYPE "text/event-stream"
+
+struct api {
+	struct endpoints endpoints;
+	const struct endpoint *found; /* the first that answered, or NULL */
+};
+
+/* One request to one endpoint. */
+struct transfer {
+	const struct api_request *request;
+	const char *type; /* of a good reply */
+	const struct endpoint *endpoint;
+	CURL *curl;
+	char problem[CURL_ERROR_SIZE];
+	struct text *body;
+	struct error *err;
+	int status;	     /* not 0 if a callback ended it */
+	int64_t deadline_ns; /* of the reply, or of the next bytes of a stream */
+
+	/* For a stream. */
+	bool streaming;
+	struct sse sse;
+	sse_event_fn *take;
+	void *context;
+	const volatile sig_atomic_t *stop;
+};
+
+/* An option, or else the variable that stands for it. *origin names the one used. */
+static const char *setting(const struct args *args, const struct option_spec *spec,
+			   const char *variable, const char **origin)
+{
+	const char *value = args_value(args, spec);
+
+	*origin = value ? spec->name : variable;
+	if (value)
+		return value;
+	value = getenv(variable);
+	return value && *value ? value : NULL;
+}
+
+int api_open(const struct args *args, struct api **out, struct error *err)
+{
+	struct api *api = xzalloc(sizeof(*api));
+	const char *origin;
+	const char *url = setting(args, &option_url, "HWTALLY_URL", &origin);
+	int status = endpoints_init(&api->endpoints, url, err);
+
+	if (status < 0) {
+		error_prefix(err, "%s%s", origin == option_url.name ? "--" : "", origin);
+		api_close(api);
+		return status;
+	}
+	*out = api;
+	return 0;
+}
+
+void api_close(struct api *api)
+{
+	if (!api)
+		return;
+	endpoints_free(&api->endpoints);
+	free(api);
+}
+
+bool api_on_socket(const struct api *api)
+{
+	return api->found && api->found->socket;
+}
+
+static long http_status(const struct transfer *transfer)
+{
+	long status = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
+	return status;
+}
+
+static bool is_good_reply(const struct transfer *transfer)
+{
+	const char *type = NULL;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_TYPE, &type);
+	return http_status(transfer) / 100 == 2 && type && string_after(type, transfer->type);
+}
+
+static int64_t time_limit(const struct transfer *transfer)
+{
+	return REPLY_LIMIT_NS + transfer->request->wait_ns;
+}
+
+static void renew_deadline(struct transfer *transfer)
+{
+	transfer->deadline_ns = host_now(host_linux(), CLOCK_MONOTONIC) + time_limit(transfer);
+}
+
+static size_t receive(char *bytes, size_t one, size_t n, void *context)
+{
+	struct transfer *transfer = context;
+
+	if (transfer->take && (transfer->streaming || is_good_reply(transfer))) {
+		transfer->streaming = true;
+		transfer->status = sse_feed(&transfer->sse, bytes, n, transfer->err);
+		renew_deadline(transfer);
+	} else if (transfer->body->length + n > MAX_BODY_SIZE) {
+		transfer->status =
+			error_say(transfer->err, -EFBIG, "the reply of %s is over %d MiB",
+				  transfer->endpoint->name, MAX_BODY_SIZE >> 20);
+	} else {
+		text_add_bytes(transfer->body, bytes, n);
+	}
+	return transfer->status ? 0 : n;
+}
+
+/* libcurl calls this at least once a second, and after a signal. */
+static int keep_watch(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+		      curl_off_t sent)
+{
+	struct transfer *transfer = context;
+
+	if (transfer->status)
+		return 1;
+	if (transfer->stop && *transfer->stop)
+		transfer->status = 1;
+	else if (host_now(host_linux(), CLOCK_MONOTONIC) > transfer->deadline_ns)
+		transfer->status = error_say(transfer->err, -ETIMEDOUT,
+					     "%s has not answered for %s", transfer->endpoint->name,
+					     duration_format(time_limit(transfer)).text);
+	return transfer->status != 0;
+}
+
+static char *build_url(const struct transfer *transfer)
+{
+	const struct api_parameter *parameters = transfer->request->parameters;
+	struct text url = { 0 };
+	char separator = '?';
+
+	text_printf(&url, "%s%s", transfer->endpoint->base, transfer->request->route);
+	for (size_t i = 0; i < API_MAX_PARAMETERS; i++) {
+		if (!parameters[i].value)
+			continue;
+		char *value = curl_easy_escape(transfer->curl, parameters[i].value, 0);
+
+		text_printf(&url, "%c%s=%s", separator, parameters[i].name, value);
+		curl_free(value);
+		separator = '&';
+	}
+	return text_take(&url);
+}
+
+static CURLcode perform(const struct api *api, struct transfer *transfer)
+{
+	const struct endpoint *endpoint = transfer->endpoint;
+	const char *method = transfer->request->method;
+	CURL *curl = transfer->curl;
+	char *url = build_url(transfer);
+
+	curl_easy_setopt(curl, CURLOPT_URL, url);
+	free(url);
+	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
+	if (endpoint->local)
+		curl_easy_setopt(curl, CURLOPT_PROXY, "");
+	if (method && strcmp(method, "POST") == 0)
+		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, "");
+	else
+		curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+	curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE "/" VERSION);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
+	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
+	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keep_watch);
+	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
+	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+	text_clear(transfer->body);
+	renew_deadline(transfer);
+	return curl_easy_perform(curl);
+}
+
+/* Turns the daemon's {"error": ...} into a failure. */
+static int refusal(const struct transfer *transfer, const struct text *body, struct error *err)
+{
+	long http = http_status(transfer);
+	json_t *json = NULL;
+	const char *sentence, *code;
+	int status;
+
+	if (reply_parse(body, &json, err) < 0 ||
+	    reply_unpack(json, err, "{s:s, s:s}", "error", &sentence, "code", &code) < 0)
+		status =
+			error_say(err, -EPROTO,
+				  "%s does not seem to be hwtallyd: it gave an unexpected reply to "
+				  "%s, with HTTP status %ld",
+				  transfer->endpoint->name, transfer->request->route, http);
+	else if (http == 400 || http == 404)
+		status = error_mistake(err, "refused", "%s", sentence);
+	else
+		status = error_say(err, http == 401 || http == 403 ? API_DENIED : -EIO, "%s",
+				   sentence);
+	json_decref(json);
+	return status;
+}
+
+static int conclude(const struct transfer *transfer, CURLcode result, struct error *err)
+{
+	const char *name = transfer->endpoint->name;
+	const char *problem = *transfer->problem ? transfer->problem : curl_easy_strerror(result);
+
+	if (transfer->status)
+		return transfer->status < 0 ? transfer->status : 0;
+	if (transfer->take && is_good_reply(transfer))
+		return error_say(err, -ECONNRESET, "the daemon at %s has stopped", name);
+	if (result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY)
+		return error_say(err, -EPROTO, "%s does not seem to be hwtallyd: %s", name,
+				 problem);
+	if (result != CURLE_OK)
+		return error_say(err, -EIO, "the request to %s failed: %s", name, problem);
+	return is_good_reply(transfer) ? 0 : refusal(transfer, transfer->body, err);
+}
+
+static void note_absence(const struct transfer *transfer, struct text *places)
+{
+	long cause = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
+	text_printf(places, "%s%s (%s)", places->length ? " or " : "", transfer->endpoint->name,
+		    cause ? strerror((int)cause) : transfer->problem);
+}
+
+/* Tries each endpoint until one takes the connection, and from then on only that one. */
+static int run(struct api *api, struct transfer *transfer, struct error *err)
+{
+	struct text places = { 0 };
+	bool answered = false;
+	int status = 0;
+
+	transfer->err = err;
+	for (size_t i = 0; i < api->endpoints.n && !answered; i++) {
+		transfer->endpoint = &api->endpoints.list[i];
+		if (api->found && api->found != transfer->endpoint)
+			continue;
+		transfer->curl = curl_easy_init();
+		CURLcode result = perform(api, transfer);
+
+		answered = result != CURLE_COULDNT_CONNECT;
+		if (answered) {
+			api->found = transfer->endpoint;
+			status = conclude(transfer, result, err);
+		} else {
+			note_absence(transfer, &places);
+		}
+		curl_easy_cleanup(transfer->curl);
+	}
+	if (!answered)
+		status = error_say(err, API_NO_DAEMON,
+				   "no daemon answers at %s; start one with 'hwtallyd' or "
+				   "'systemctl start hwtallyd', or name its place with --url",
+				   places.data);
+	text_free(&places);
+	return status;
+}
+
+int api_fetch(struct api *api, const struct api_request *request, const char *type,
+	      struct text *body, struct error *err)
+{
+	struct transfer transfer = { .request = request, .type = type, .body = body };
+
+	return run(api, &transfer, err);
+}
+
+static int take_event(void *context, const char *name, const struct text *data, struct error *err)
+{
+	struct transfer *transfer = context;
+
+	if (strcmp(name, "error") == 0)
+		return refusal(transfer, data, err);
+	return *name ? 0 : transfer->take(transfer->context, name, data, err);
+}
+
+int api_stream(struct api *api, const struct api_request *request, sse_event_fn *take,
+	       void *context, const volatile sig_atomic_t *stop, struct error *err)
+{
+	struct text body = { 0 };
+	struct transfer transfer = { .request = request,
+				     .type = STREAM_TYPE,
+				     .body = &body,
+				     .sse = { take_event, &transfer },
+				     .take = take,
+				     .context = context,
+				     .stop = stop };
+	int status = run(api, &transfer, err);
+
+	sse_free(&transfer.sse);
+	text_free(&body);
+	/* libcurl ignores SIGPIPE while it runs. A reader such as head expects a quiet end. */
+	if (status == -EPIPE)
+		raise(SIGPIPE);
+	return status;
+}
+
+int api_ask(const struct args *args, const struct api_request *request, const char *type,
+	    struct text *body, struct error *err)
+{
+	struct api *api = NULL;
+	int status = api_open(args, &api, err);
+
+	if (status == 0)
+		status = api_fetch(api, request, type, body, err);
+	api_close(api);
+	return status;
+}
+
+int api_show(const struct args *args, const struct api_request *request, api_view_fn *view,
+	     struct error *err)
+{
+	struct text body = { 0 }, out = { 0 };
+	json_t *json = NULL;
+	int status = api_ask(args, request, REPLY_JSON, &body, err);
+
+	if (status == 0)
+		status = reply_parse(&body, &json, err);
+	if (status == 0)
+		status = view(&out, args, json, err);
+	if (status == 0 && args->format == FORMAT_JSON)
+		reply_add_verbatim(&out, &body);
+	if (status == 0)
+		status = output_write(&out, err);
+	json_decref(json);
+	text_free(&out);
+	text_free(&body);
+	return status;
+}

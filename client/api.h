@@ -1,0 +1,66 @@
+/* Requests to the daemon, over a Unix socket or TCP. No descriptor stays open between them. */
+#pragma once
+
+#include "client/args.h"
+#include "client/reply.h"
+#include "client/sse.h"
+
+#include <signal.h>
+
+#define API_MAX_PARAMETERS 12
+
+/*
+ * Besides mistakes (error.h), which are what the daemon answers with 400, a request fails with
+ * these or with another errno.
+ */
+#define API_NO_DAEMON (-ECONNREFUSED)
+#define API_DENIED (-EACCES)
+
+struct api;
+
+struct api_parameter {
+	const char *name, *value; /* one whose value is NULL is not sent */
+};
+
+struct api_request {
+	const char *route;
+	struct api_parameter parameters[API_MAX_PARAMETERS];
+	const char *method; /* NULL for GET */
+	int64_t wait_ns;    /* how long the daemon may take, beyond the usual limit */
+};
+
+/* The parameters for QUERY_OPTIONS. */
+#define API_QUERY(args)                                                                            \
+	{ "metrics", args_value(args, &option_metrics) }, { "by", args_value(args, &option_by) },  \
+	{                                                                                          \
+		"scope", args_value(args, &option_scope)                                           \
+	}
+
+/* From the global options and the environment. It does not connect yet. */
+MUST_CHECK int api_open(const struct args *args, struct api **out, struct error *err);
+void api_close(struct api *api); /* accepts NULL */
+
+/* Whether the last answer came over a Unix socket, where the daemon knows who is calling. */
+bool api_on_socket(const struct api *api);
+
+/* Replaces body with that of a successful reply, whose media type must be the one given. */
+MUST_CHECK int api_fetch(struct api *api, const struct api_request *request, const char *type,
+			 struct text *body, struct error *err);
+
+/*
+ * Passes each nameless event of a stream to take. Returns 0 once that has returned a positive
+ * number or a signal handler has set *stop. Any other end is a failure.
+ */
+MUST_CHECK int api_stream(struct api *api, const struct api_request *request, sse_event_fn *take,
+			  void *context, const volatile sig_atomic_t *stop, struct error *err);
+
+/* Opens, fetches and closes, for a verb that has just one question. */
+MUST_CHECK int api_ask(const struct args *args, const struct api_request *request, const char *type,
+		       struct text *body, struct error *err);
+
+/* Checks a reply and, unless the format is JSON, adds what to print for it. */
+typedef int api_view_fn(struct text *out, const struct args *args, json_t *json, struct error *err);
+
+/* Asks, and prints the reply through view, or as it came if the format is JSON. */
+MUST_CHECK int api_show(const struct args *args, const struct api_request *request,
+			api_view_fn *view, struct error *err);

@@ -1,0 +1,28 @@
+/* The places at which a daemon may listen. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+#define ENDPOINT_MAX 3
+
+struct endpoint {
+	char *name;   /* for messages; it holds no password */
+	char *base;   /* the URL that a route is appended to */
+	char *socket; /* the path of a Unix socket, or NULL */
+	bool local;   /* a Unix socket or loopback */
+	bool tls;
+};
+
+struct endpoints {
+	struct endpoint list[ENDPOINT_MAX];
+	size_t n;
+};
+
+/*
+ * Just url, which is "unix:PATH", "http(s)://HOST:PORT" or "HOST:PORT". If it is NULL, the usual
+ * places in the order in which to try them. Call endpoints_free() even after a mistake.
+ */
+MUST_CHECK int endpoints_init(struct endpoints *endpoints, const char *url, struct error *err);
+void endpoints_free(struct endpoints *endpoints);

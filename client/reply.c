@@ -1,0 +1,76 @@
+/* Reads the daemon's JSON. */
+#include "client/reply.h"
+
+#include "base/timestamp.h"
+
+#include <ctype.h>
+#include <math.h>
+
+static int unreadable(const json_error_t *problem, struct error *err)
+{
+	return error_say(err, -EPROTO, "the reply is not one that hwtallyd would give (%s)",
+			 problem->text);
+}
+
+int reply_parse(const struct text *body, json_t **out, struct error *err)
+{
+	json_error_t problem;
+
+	*out = json_loadb(body->length ? body->data : "", body->length, JSON_DECODE_INT_AS_REAL,
+			  &problem);
+	return *out ? 0 : unreadable(&problem, err);
+}
+
+int reply_unpack(json_t *json, struct error *err, const char *format, ...)
+{
+	json_error_t problem;
+	va_list args;
+
+	va_start(args, format);
+	int status = json_vunpack_ex(json, &problem, 0, format, args);
+	va_end(args);
+	return status < 0 ? unreadable(&problem, err) : 0;
+}
+
+double reply_number(const json_t *value)
+{
+	return json_is_number(value) ? json_number_value(value) : NAN;
+}
+
+const char *reply_string(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+int64_t reply_time(const json_t *value)
+{
+	const char *text = json_string_value(value);
+	struct error ignored;
+	int64_t ns = 0;
+
+	return text && timestamp_parse(text, 0, TIMESTAMP_ZONE_REQUIRED, &ns, &ignored) == 0 ? ns
+											     : 0;
+}
+
+char *reply_join(const json_t *array, const char *separator)
+{
+	struct text out = { 0 };
+
+	for (size_t i = 0; i < json_array_size(array); i++) {
+		const char *item = json_string_value(json_array_get(array, i));
+
+		if (item)
+			text_printf(&out, "%s%s", out.length ? separator : "", item);
+	}
+	return text_take(&out);
+}
+
+void reply_add_verbatim(struct text *out, const struct text *body)
+{
+	size_t length = body->length;
+
+	while (length && isspace((unsigned char)body->data[length - 1]))
+		length--;
+	text_add_bytes(out, body->data, length);
+	text_add(out, "\n");
+}

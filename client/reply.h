@@ -1,0 +1,27 @@
+/* Reads the daemon's JSON, which is not trusted. Unknown keys are ignored. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <jansson.h>
+#include <stdint.h>
+
+#define REPLY_JSON "application/json"
+
+/* Every number becomes a real one. The caller owns *out. */
+MUST_CHECK int reply_parse(const struct text *body, json_t **out, struct error *err);
+
+/* As json_unpack(). Numbers are "F". Strings live as long as the JSON. */
+MUST_CHECK int reply_unpack(json_t *json, struct error *err, const char *format, ...);
+
+/* For what is optional or may be null. The fallbacks are NaN, NULL and 0. */
+double reply_number(const json_t *value);
+const char *reply_string(const json_t *object, const char *key);
+int64_t reply_time(const json_t *value);
+
+/* An array's strings with a separator between them. The caller frees it. */
+char *reply_join(const json_t *array, const char *separator);
+
+/* Appends the body as the daemon spelled it, with one line end. */
+void reply_add_verbatim(struct text *out, const struct text *body);

@@ -1,0 +1,49 @@
+/* The values of one interval, as the daemon sends them. */
+#pragma once
+
+#include "client/args.h"
+#include "client/names.h"
+#include "client/reply.h"
+
+extern const struct option_spec option_window;
+
+struct reading {
+	const char *metric, *scope, *unit;
+	double value, coverage;	     /* NaN and 0 if it is missing */
+	const char *reason, *detail; /* NULL unless it is missing; detail may be "" */
+	const json_t *flags;	     /* an array of names, or NULL */
+	bool unmeasurable;	     /* it will stay missing until somebody changes the node */
+};
+
+/* Its strings live as long as json. */
+struct snapshot {
+	json_t *json;
+	const char *host, *time;
+	int64_t time_ns;
+	double seconds;
+	double skipped; /* intervals that a stream did not send on their own */
+	struct reading *readings;
+	size_t n_readings;
+};
+
+/* After either, even a failed one, call snapshot_free(). */
+MUST_CHECK int snapshot_parse(struct snapshot *snapshot, const struct text *body,
+			      struct error *err);
+
+/*
+ * Asks for metrics under --by, --scope and --window, and leaves the reply in body. A daemon that
+ * has just started is given the time for its first interval.
+ */
+MUST_CHECK int snapshot_fetch(struct snapshot *snapshot, const struct args *args,
+			      const char *metrics, struct text *body, struct error *err);
+void snapshot_free(struct snapshot *snapshot);
+
+/* Marks a reading as missing. Either text may be NULL. */
+void reading_set_missing(struct reading *reading, const char *reason, const char *detail);
+
+/* Whether it is a value with a coverage that does not round to 100 %. */
+bool reading_is_partial(const struct reading *reading);
+
+/* The signs that tables put on a value, and the sentences that explain them. */
+const char *reading_mark(const struct reading *reading);
+void reading_add_legends(const struct reading *reading, struct names *legends);

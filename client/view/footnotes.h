@@ -1,0 +1,18 @@
+/* What is missing and why, with the metrics that share a cause folded together. */
+#pragma once
+
+#include "base/text.h"
+#include "client/names.h"
+
+/* Start from { 0 }. */
+struct footnotes {
+	struct names causes;
+	struct names *metrics; /* for each cause */
+	size_t n;
+};
+
+void footnotes_add(struct footnotes *footnotes, const char *metric, const char *reason,
+		   const char *detail);
+
+/* Appends them after an empty line, if there are any, and frees them. Width 0 is no limit. */
+void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out);

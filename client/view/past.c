@@ -1,0 +1,191 @@
+/* A history for people: each step becomes a snapshot. */
+#include "client/view/past.h"
+
+#include "base/log.h"
+#include "client/human.h"
+#include "client/view/footnotes.h"
+#include "client/view/grid.h"
+#include "client/view/sheet.h"
+#include "client/view/timeline.h"
+
+#include <math.h>
+
+/* It has a reading for each series, which load_step() fills in. */
+static int parse(struct snapshot *snapshot, const struct text *body, struct error *err)
+{
+	*snapshot = (struct snapshot){ 0 };
+	int status = reply_parse(body, &snapshot->json, err);
+
+	if (status == 0)
+		status = reply_unpack(snapshot->json, err, "{s:s, s:[], s:[], s:[]}", "host",
+				      &snapshot->host, "times", "seconds", "series");
+	const json_t *all = json_object_get(snapshot->json, "series");
+
+	for (size_t i = 0; i < json_array_size(all) && status == 0; i++) {
+		struct reading *reading = ARRAY_PUSH(snapshot->readings, snapshot->n_readings);
+
+		status = reply_unpack(json_array_get(all, i), err, "{s:s, s:s, s:s, s:[], s:[]}",
+				      "metric", &reading->metric, "scope", &reading->scope, "unit",
+				      &reading->unit, "values", "coverage");
+	}
+	return status;
+}
+
+int past_print_json(const struct text *body, struct error *err)
+{
+	struct snapshot snapshot;
+	struct text out = { 0 };
+	int status = parse(&snapshot, body, err);
+
+	snapshot_free(&snapshot);
+	if (status < 0)
+		return status;
+	reply_add_verbatim(&out, body);
+	return output_finish(&out, err);
+}
+
+static const json_t *item(const json_t *object, const char *key, size_t index)
+{
+	return json_array_get(json_object_get(object, key), index);
+}
+
+static void load_step(struct snapshot *snapshot, size_t step)
+{
+	snapshot->time_ns = reply_time(item(snapshot->json, "times", step));
+	snapshot->seconds = reply_number(item(snapshot->json, "seconds", step));
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		const json_t *series = item(snapshot->json, "series", i);
+		const char *never = reply_string(series, "reason");
+		struct reading *reading = &snapshot->readings[i];
+
+		*reading = (struct reading){ reading->metric, reading->scope, reading->unit,
+					     reply_number(item(series, "values", step)),
+					     reply_number(item(series, "coverage", step)) };
+		if (never) {
+			reading_set_missing(reading, never, reply_string(series, "detail"));
+		} else if (isnan(reading->value)) {
+			reading_set_missing(reading,
+					    json_string_value(item(series, "reasons", step)), NULL);
+			reading->unmeasurable = false; /* other steps have values */
+		}
+	}
+}
+
+static struct time_text bound(const struct snapshot *snapshot, const char *key)
+{
+	return human_time(reply_time(json_object_get(snapshot->json, key)), 0);
+}
+
+int past_print_timeline(const struct text *body, bool fold, struct error *err)
+{
+	struct snapshot snapshot;
+	struct text out = { 0 };
+	int status = parse(&snapshot, body, err);
+	size_t n_steps = json_array_size(json_object_get(snapshot.json, "times"));
+	struct timeline timeline = { .fold = fold,
+				     .dated = true,
+				     .step = reply_number(json_object_get(snapshot.json, "step")),
+				     .screen = output_screen() };
+
+	if (isnan(timeline.step))
+		timeline.step = reply_number(item(snapshot.json, "seconds", 0));
+	if (status == 0 && n_steps == 0)
+		log_info("nothing is stored from %s to %s", bound(&snapshot, "from").text,
+			 bound(&snapshot, "to").text);
+	for (size_t step = 0; step < n_steps && status == 0; step++) {
+		load_step(&snapshot, step);
+		timeline_add(&timeline, &snapshot, &out);
+		status = output_write(&out, err);
+	}
+	text_free(&out);
+	timeline_free(&timeline);
+	snapshot_free(&snapshot);
+	return status;
+}
+
+static void add_total_columns(struct table *table)
+{
+	static const char *const columns[][2] = {
+		{ "from", NULL },	{ "to", NULL },
+		{ "host", NULL },	{ "metric", "METRIC" },
+		{ "scope", "SCOPE" },	{ "count", "TOTAL" },
+		{ "count_unit", NULL }, { "seconds", "MEASURED" },
+		{ "mean", "MEAN" },	{ NULL, "COVERAGE" },
+		{ NULL, "NOTE" },	{ "unit", NULL },
+		{ "coverage", NULL },	{ "reason", NULL },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		table_add_column(table, columns[i][0], columns[i][1]);
+}
+
+static void add_total(struct table *table, const struct snapshot *snapshot, size_t index)
+{
+	const struct reading *reading = &snapshot->readings[index];
+	const json_t *series = item(snapshot->json, "series", index);
+	double count = reply_number(json_object_get(series, "count"));
+	char *count_unit = human_count_unit(reading->unit);
+
+	table_add_text(table, reply_string(snapshot->json, "from"));
+	table_add_text(table, reply_string(snapshot->json, "to"));
+	table_add_text(table, snapshot->host);
+	table_add_text(table, reading->metric);
+	table_add_text(table, reading->scope);
+	if (isnan(count)) {
+		table_add_missing(table, "");
+		table_add_text(table, NULL);
+	} else {
+		table_add_quantity(table, count, count_unit);
+		table_add_text(table, *count_unit ? count_unit : "1");
+	}
+	table_add_quantity(table, reply_number(item(series, "seconds", 0)), "s");
+	sheet_add_cells(table, reading);
+	table_add_text(table, reading->unit);
+	table_add_quantity(table, reading->coverage, "share");
+	table_add_text(table, reading->reason);
+	free(count_unit);
+}
+
+static void add_totals(struct text *out, const struct snapshot *snapshot, bool fold,
+		       enum format format)
+{
+	struct table table = { .hide_empty_columns = true, .width = output_screen().columns };
+	struct footnotes footnotes = { 0 };
+	struct names measurable = { 0 };
+
+	grid_find_measurable(snapshot, &measurable);
+	add_total_columns(&table);
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		const struct reading *reading = &snapshot->readings[i];
+
+		if (fold && !names_has(&measurable, reading->metric))
+			footnotes_add(&footnotes, reading->metric, reading->reason,
+				      reading->detail);
+		else
+			add_total(&table, snapshot, i);
+	}
+	table_render(&table, format, out);
+	footnotes_finish(&footnotes, table.width, out);
+	table_free(&table);
+	names_free(&measurable);
+}
+
+int past_print_totals(const struct text *body, bool fold, enum format format, struct error *err)
+{
+	struct snapshot snapshot;
+	struct text out = { 0 };
+	int status = parse(&snapshot, body, err);
+
+	if (status == 0) {
+		if (format == FORMAT_TABLE) {
+			text_add_printable(&out, snapshot.host);
+			text_printf(&out, ", from %s to %s\n\n", bound(&snapshot, "from").text,
+				    bound(&snapshot, "to").text);
+		}
+		load_step(&snapshot, 0);
+		add_totals(&out, &snapshot, fold && format == FORMAT_TABLE, format);
+		status = output_finish(&out, err);
+	}
+	snapshot_free(&snapshot);
+	return status;
+}

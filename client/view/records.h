@@ -1,0 +1,21 @@
+/* Snapshots as CSV, in the layouts that stored history has. */
+#pragma once
+
+#include "client/names.h"
+#include "client/snapshot.h"
+
+/* Start from { long_layout }. */
+struct records {
+	bool long_layout;
+	bool started;
+	struct names columns; /* those of the header, and then those that came too late for it */
+	size_t n_in_header;
+	size_t n_absent; /* from the last snapshot */
+};
+
+/*
+ * The first snapshot fixes the wide layout's columns. Later, one that is absent has empty cells
+ * and a new one is left out, each with a warning.
+ */
+void records_add(struct records *records, const struct snapshot *snapshot, struct text *out);
+void records_free(struct records *records);

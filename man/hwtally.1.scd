@@ -1,0 +1,208 @@
+hwtally(1)
+
+# NAME
+
+hwtally - show what a node's performance counters say, now or in the past
+
+# SYNOPSIS
+
+*hwtally* _VERB_ [_OPTION_]...
+
+# DESCRIPTION
+
+*hwtally* asks *hwtallyd*(8) for values and prints them as tables for people, or as JSON or CSV.
+Options go before or after the verb. *hwtally* _VERB_ *--help* lists those of one verb.
+
+A value that was not measured is never printed as 0. It is missing, and has a reason.
+
+# VERBS
+
+*snapshot* [*--window* _DURATION_]
+	Shows the latest interval, or the last _DURATION_ (up to 60s). If the daemon has only just
+	started, it waits for the first interval. Without *-m*, the metrics that this node cannot
+	measure are listed under the table, by cause.
+
+*get* _METRIC_ [*--window* _DURATION_]
+	Prints one value as a bare number in base units. If it is missing, the reason goes to
+	standard error and the exit status is 3. With *--format* json or csv, it prints a snapshot
+	of that value.
+
+*watch* [*--interval* _DURATION_] [*--count* _N_]
+	Prints each interval as it ends, until _N_ are done or SIGINT or SIGTERM arrives. Either
+	way the output ends with a whole record and the exit status is 0. The interval is the
+	daemon's own by default, and may be as short as 1ms for metrics whose source allows it.
+
+	If the output is read too slowly, *watch* skips ahead and says so on standard error. If the
+	daemon stops, it says so and exits with status 1.
+
+*history* [*--from* _TIME_] [*--to* _TIME_] [*--step* _DURATION_] [*--total*] [*--db* _FILE_]
+	Shows stored values, by default those of the last hour at the finest step that fits the
+	limit on points. *--total* gives each series' mean over the whole range and, for a rate,
+	its count: joules for watts, bytes for B/s. *--db* reads a database file and needs no
+	daemon, so it also works on a copy from another machine.
+
+*metrics* [*-v*, *--verbose*]
+	Lists each metric with its unit, the finest level at which it is measured, its meaning, and
+	why it is missing if it is. *--verbose* adds the formula, the events and the Prometheus
+	name, which JSON and CSV always have.
+
+*status*
+	Shows the daemon's version, its cost in CPU time and memory, late and dropped intervals,
+	and how far back its history reaches.
+
+# OPTIONS
+
+## Choosing values
+
+*-m*, *--metrics* _METRICS_
+	A comma list of names and shell patterns, such as *cpu.ipc,memory.\**. It may be repeated.
+	The default is every metric.
+
+*--by* node|socket|numa|core|cpu|gpu
+	One value for each of these. The default is node. A metric that is not measured so finely
+	comes at its own finest level.
+
+*--scope* _LIST_
+	Only part of the node, such as *cpu0-15,gpu0* or *socket1*. It may be repeated.
+
+## Output
+
+*--format* table|json|csv
+	See *FORMATS*. The default is table.
+
+*--long*
+	CSV with one row for each value.
+
+*-h*, *--help*; *-V*, *--version*
+	Prints the help or the version.
+
+## Reaching the daemon
+
+*--url* _URL_
+	*unix:*_PATH_, *http://*_HOST_:_PORT_ or *https://*_HOST_:_PORT_. Without it or
+	*HWTALLY_URL*, the first of these that takes a connection is used:
+
+	. _$XDG_RUNTIME_DIR/hwtally/api.sock_, or _~/.cache/hwtally/api.sock_ if that variable is
+	  unset: a daemon of the user's own. Root has none.
+	. _/run/hwtally/api.sock_
+	. _http://127.0.0.1:7460_
+
+The client gives up after 5 s without a connection or 10 s without a reply. A history, a stream's
+next bytes and a new daemon's first interval get a minute more.
+
+# TIMES
+
+A _DURATION_ is written like *500us*, *10ms*, *1.5s*, *1h30m* or *90d*.
+
+A _TIME_ is *now*, an offset such as *-10m*, Unix seconds, RFC 3339 (*2026-12-25T10:00:00Z*), or a
+local time (*'2026-12-25 10:00'*). A local time that a clock change skips or repeats is refused;
+add its offset.
+
+A printed time marks the end of an interval. It is local in tables, and RFC 3339 in UTC otherwise.
+
+# FORMATS
+
+No format depends on the locale. Notes and warnings that are not part of a table go to standard
+error.
+
+## table
+
+Three digits in a fitting unit: percent, GHz, GB/s, GiB, and k, M or G a second. A missing value
+shows its reason. Where there is no column for them, *~* marks a value that was counted for only
+part of the time or of the CPUs, and *!* one that is flagged, for instance as implausible.
+
+Without *-m*, *watch* and *history* leave out the metrics that the node cannot measure and, on a
+terminal, those that do not fit. They say so once. The layout of tables may change; scripts should
+use another format.
+
+## json
+
+The daemon's reply as it came, in base units. A share runs from 0 to 1. *watch* prints one snapshot
+on each line.
+
+## csv
+
+RFC 4180, with one header row, the same numbers as JSON, and an empty cell for a missing value:
+
+```
+time,seconds,cpu.frequency<cpu0> [Hz],cpu.frequency<cpu1> [Hz]
+```
+
+The first interval fixes the columns of *watch*. A series that vanishes later has empty cells, and
+one that appears is left out, each with a warning. *--long* loses nothing:
+
+```
+time,seconds,host,metric,scope,value,unit,coverage,reason
+```
+
+*history --total* has a row for each series. Its _seconds_ is the time that was measured:
+
+```
+from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
+```
+
+# REASONS
+
+*unsupported*
+	This node has no such counter, or hwtally has no formula for it.
+
+*denied*
+	The kernel did not permit the daemon to count it.
+
+*busy*, *not_scheduled*
+	Another program holds the counters, or the kernel found no free one in this interval.
+
+*paused*
+	The hardware counters are lent out.
+
+*warming_up*, *waiting*, *lost*
+	There is no full interval yet, no new reading in this one, or its reading was lost.
+
+*idle*, *offline*
+	The device was asleep, or the CPU or device was offline.
+
+*undefined*
+	The formula divides by zero in this interval.
+
+# EXIT STATUS
+
+*0*
+	Success.
+
+*1*
+	A failure: no daemon, no permission, or output that could not be written.
+
+*2*
+	A mistake in the command, such as an unknown option, metric or scope.
+
+*3*
+	*get* has no value to print.
+
+# ENVIRONMENT
+
+*HWTALLY_URL*
+	The default for *--url*.
+
+*http_proxy*, *https_proxy*, *no_proxy*
+	As for *curl*(1). A Unix socket or loopback address is never reached through a proxy.
+
+*TZ*
+	The zone of local times.
+
+# EXAMPLES
+
+Which CPUs are stalled?
+
+	hwtally snapshot -m cpu.ipc,cpu.frequency --by cpu
+
+A timeline for a spreadsheet:
+
+	hwtally watch -m 'memory.\*' --by socket --interval 100ms --format csv >run.csv
+
+The energy that the last night took:
+
+	hwtally history -m 'power.\*' --from '2026-12-24 18:00' --to '2026-12-25 08:00' --total
+
+# SEE ALSO
+
+*hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)

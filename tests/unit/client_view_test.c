@@ -1,0 +1,209 @@
+/* Snapshots as sheets, timelines and CSV, with values that only real hardware would give. */
+#include "client/view/records.h"
+#include "client/view/sheet.h"
+#include "client/view/timeline.h"
+#include "tests/support/check.h"
+
+#include <time.h>
+
+#define START(metric, scope, unit) "{'metric':'" metric "','scope':'" scope "','unit':'" unit "',"
+#define VALUE(metric, scope, unit, value)                                                          \
+	START(metric, scope, unit) "'value':" #value ",'coverage':1},"
+#define DOUBTFUL(metric, scope, unit, value)                                                       \
+	START(metric, scope, unit) "'value':" #value ",'coverage':0.5,'flags':['implausible']},"
+#define MISSING(metric, scope, reason, detail)                                                     \
+	START(metric, scope, "share") "'value':null,'reason':'" reason "','detail':'" detail "'},"
+#define HEADLINE "n1, 1.00 s up to 2026-12-25 10:00:01 UTC\n\n"
+
+static struct snapshot snapshot;
+static struct text out;
+static struct error err;
+
+/* Single quotes stand for double ones. */
+static int parse(const char *json)
+{
+	struct text body = { 0 };
+
+	text_add(&body, json);
+	for (char *quote; (quote = strchr(body.data, '\''));)
+		*quote = '"';
+	snapshot_free(&snapshot);
+	int status = snapshot_parse(&snapshot, &body, &err);
+
+	text_free(&body);
+	return status;
+}
+
+static const struct snapshot *with(const char *values)
+{
+	char *json = xasprintf("{'host':'n1','time':'2026-12-25T10:00:01.250000Z','seconds':1.0003,"
+			       "'values':[%.*s]}",
+			       (int)strlen(values) - 1, values);
+
+	assert_ok(parse(json));
+	free(json);
+	return &snapshot;
+}
+
+static void assert_output(const char *expected)
+{
+	assert_string_equal(out.data, expected);
+	text_clear(&out);
+}
+
+static const char node[] = VALUE("cpu.frequency", "node", "Hz", 2.41e9) //
+	DOUBTFUL("cpu.ipc", "node", "ratio", 15.2)			//
+	MISSING("gpu.busy", "node", "unsupported", "no GPU")		//
+	MISSING("gpu.eu_idle", "node", "unsupported", "no GPU");
+
+static void a_sheet_folds_only_what_was_not_asked_for(void **state)
+{
+	sheet_add(&out, with(node), true, 0);
+	assert_output(HEADLINE "METRIC            VALUE  COVERAGE  NOTE\n"
+			       "cpu.frequency  2.41 GHz\n"
+			       "cpu.ipc        15.2          50 %  implausible\n"
+			       "\n"
+			       "unsupported: no GPU\n"
+			       "  gpu.busy, gpu.eu_idle\n");
+	sheet_add(&out, with(node), false, 0);
+	assert_contains(out.data, "gpu.eu_idle    unsupported                no GPU\n");
+	text_clear(&out);
+}
+
+static const char two_cpus[] = VALUE("cpu.busy", "cpu0", "share", 0.25) //
+	MISSING("cpu.busy", "cpu1", "offline", "it is \\u001b off")	//
+	DOUBTFUL("cpu.ipc", "cpu0", "ratio", 15.2)			//
+	VALUE("cpu.ipc", "cpu1", "ratio", 0.5)				//
+	VALUE("memory.used", "node", "B", 2147483648);
+
+static void each_level_gets_a_table_of_its_own(void **state)
+{
+	sheet_add(&out, with(two_cpus), true, 0);
+	assert_output(HEADLINE
+		      "METRIC      cpu0     cpu1\n"
+		      "cpu.busy    25 %  offline\n"
+		      "cpu.ipc   15.2~!    0.500\n"
+		      "\n"
+		      "METRIC          VALUE\n"
+		      "memory.used  2.00 GiB\n"
+		      "\n"
+		      "~ marks a value that was counted for only part of the time or CPUs\n"
+		      "! marks a value that is flagged as implausible\n"
+		      "\n"
+		      "offline: it is \\x1b off\n"
+		      "  cpu.busy\n");
+}
+
+static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
+{
+	struct text values = { 0 };
+	size_t n_cells = 0;
+
+	for (int metric = 0; metric < 20; metric++)
+		for (int cpu = 0; cpu < 256; cpu++)
+			text_printf(&values, VALUE("metric%d", "cpu%d", "FLOP/s", 1.5e9), metric,
+				    2 * cpu);
+	sheet_add(&out, with(values.data), true, 80);
+	for (const char *at = out.data; (at = strstr(at + 1, "1.50 GFLOP/s"));)
+		n_cells++;
+	assert_int_equal(n_cells, 20 * 256);
+	for (char *line = strtok(out.data, "\n"); line; line = strtok(NULL, "\n"))
+		assert_in_range(strlen(line), 1, 80);
+	text_clear(&out);
+	text_free(&values);
+}
+
+static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
+{
+	struct timeline timeline = { .fold = true, .step = 0.25 };
+
+	timeline_add(&timeline, with(node), &out);
+	timeline_add(&timeline, with(node), &out);
+	timeline_add(&timeline, with(two_cpus), &out);
+	assert_output("TIME          cpu.frequency      cpu.ipc\n"
+		      "10:00:01.250       2.41 GHz       ~!15.2\n"
+		      "10:00:01.250       2.41 GHz       ~!15.2\n"
+		      "TIME          SCOPE     cpu.busy      cpu.ipc  memory.used\n"
+		      "10:00:01.250  cpu0          25 %       ~!15.2\n"
+		      "10:00:01.250  cpu1       offline        0.500\n"
+		      "10:00:01.250  node                                2.00 GiB\n");
+	assert_contains(timeline.notes.list[0], "left out 2 metrics that this node cannot measure");
+	timeline_free(&timeline);
+}
+
+static void a_narrow_terminal_keeps_the_headline_metrics(void **state)
+{
+	struct timeline timeline = { .fold = true, .step = 1, .screen = { 30, 4 } };
+
+	for (int i = 0; i < 3; i++)
+		timeline_add(&timeline, with(node), &out);
+	assert_output("TIME          cpu.ipc\n"
+		      "10:00:01       ~!15.2\n"
+		      "10:00:01       ~!15.2\n"
+		      "TIME          cpu.ipc\n"
+		      "10:00:01       ~!15.2\n");
+	assert_contains(timeline.notes.list[1], "left out 1 metric to fit the terminal");
+	timeline_free(&timeline);
+}
+
+static void wide_csv_keeps_its_columns_when_series_come_and_go(void **state)
+{
+	struct records records = { 0 };
+
+	records_add(&records, with(VALUE("a", "cpu0,cpu2", "W", 1) VALUE("b", "node", "B", 2)),
+		    &out);
+	records_add(&records, with(VALUE("new", "node", "W", 3) VALUE("b", "node", "B", 4)), &out);
+	records_add(&records, with(VALUE("b", "node", "B", 6.1e-5) VALUE("a", "cpu0,cpu2", "W", 5)),
+		    &out);
+	assert_output("time,seconds,\"a<cpu0,cpu2> [W]\",b<node> [B]\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,1,2\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,,4\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,5,6.1e-05\r\n");
+	records_free(&records);
+}
+
+static void long_csv_keeps_text_as_text_and_missing_as_missing(void **state)
+{
+	struct records records = { true };
+
+	records_add(&records, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
+	records_add(&records, with(MISSING("b", "node", "paused", "lent")), &out);
+	assert_output("time,seconds,host,metric,scope,value,unit,coverage,reason\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,n1,a,\"job:a,\"\"b\"\"\n\",1,W,1,\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,n1,b,node,,share,0,paused\r\n");
+	records_free(&records);
+}
+
+static void what_is_not_a_snapshot_is_refused(void **state)
+{
+	static const char *const replies[] = {
+		"",
+		"<html>",
+		"[]",
+		"{'host':'n','time':'now','seconds':1,'values':{}}",
+		"{'host':'n','time':'now','seconds':1,'values':[7]}",
+		"{'host':'n','time':'now','seconds':1,'values':[" START("a", "b",
+									"c") "'value':'1'}]}",
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(replies); i++)
+		assert_fails(parse(replies[i]), "not one that hwtallyd would give");
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_sheet_folds_only_what_was_not_asked_for),
+		cmocka_unit_test(each_level_gets_a_table_of_its_own),
+		cmocka_unit_test(a_large_node_fits_the_terminal_and_loses_nothing),
+		cmocka_unit_test(a_timeline_has_a_new_header_only_for_new_columns),
+		cmocka_unit_test(a_narrow_terminal_keeps_the_headline_metrics),
+		cmocka_unit_test(wide_csv_keeps_its_columns_when_series_come_and_go),
+		cmocka_unit_test(long_csv_keeps_text_as_text_and_missing_as_missing),
+		cmocka_unit_test(what_is_not_a_snapshot_is_refused),
+	};
+
+	setenv("TZ", "UTC", 1);
+	tzset();
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
