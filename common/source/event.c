@@ -1,6 +1,7 @@
 /* Events as users spell them. */
 #include "source/event.h"
 
+#include "base/parse.h"
 #include "base/suggest.h"
 #include "source/event_pfm.h"
 
@@ -10,41 +11,39 @@
 #define LONGEST_SPEC 512
 #define HYBRID_TYPE_SHIFT 32 /* PERF_PMU_TYPE_SHIFT, which older headers lack */
 
-#define HARDWARE(name, config)                                                                     \
-	{                                                                                          \
-		name, PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config                                   \
-	}
-#define SOFTWARE(name, config)                                                                     \
-	{                                                                                          \
-		name, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config                                   \
-	}
+#define HARDWARE(config) PERF_TYPE_HARDWARE, PERF_COUNT_HW_##config
+#define SOFTWARE(config) PERF_TYPE_SOFTWARE, PERF_COUNT_SW_##config
 
 const struct event_name event_names[] = {
-	HARDWARE("cycles", CPU_CYCLES),
-	HARDWARE("cpu-cycles", CPU_CYCLES),
-	HARDWARE("instructions", INSTRUCTIONS),
-	HARDWARE("cache-references", CACHE_REFERENCES),
-	HARDWARE("cache-misses", CACHE_MISSES),
-	HARDWARE("branches", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-instructions", BRANCH_INSTRUCTIONS),
-	HARDWARE("branch-misses", BRANCH_MISSES),
-	HARDWARE("bus-cycles", BUS_CYCLES),
-	HARDWARE("stalled-cycles-frontend", STALLED_CYCLES_FRONTEND),
-	HARDWARE("stalled-cycles-backend", STALLED_CYCLES_BACKEND),
-	HARDWARE("ref-cycles", REF_CPU_CYCLES),
-	SOFTWARE("cpu-clock", CPU_CLOCK),
-	SOFTWARE("task-clock", TASK_CLOCK),
-	SOFTWARE("page-faults", PAGE_FAULTS),
-	SOFTWARE("faults", PAGE_FAULTS),
-	SOFTWARE("context-switches", CONTEXT_SWITCHES),
-	SOFTWARE("cs", CONTEXT_SWITCHES),
-	SOFTWARE("cpu-migrations", CPU_MIGRATIONS),
-	SOFTWARE("migrations", CPU_MIGRATIONS),
-	SOFTWARE("minor-faults", PAGE_FAULTS_MIN),
-	SOFTWARE("major-faults", PAGE_FAULTS_MAJ),
-	SOFTWARE("alignment-faults", ALIGNMENT_FAULTS),
-	SOFTWARE("emulation-faults", EMULATION_FAULTS),
-	{ "cgroup-switches", PERF_TYPE_SOFTWARE, 11 }, /* from Linux 5.13 */
+	{ "cycles", HARDWARE(CPU_CYCLES), "Core cycles" },
+	{ "cpu-cycles", HARDWARE(CPU_CYCLES), "The same as cycles" },
+	{ "instructions", HARDWARE(INSTRUCTIONS), "Instructions retired" },
+	{ "cache-references", HARDWARE(CACHE_REFERENCES),
+	  "Cache accesses; which cache depends on the CPU" },
+	{ "cache-misses", HARDWARE(CACHE_MISSES), "Cache misses; which cache depends on the CPU" },
+	{ "branches", HARDWARE(BRANCH_INSTRUCTIONS), "Branches retired" },
+	{ "branch-instructions", HARDWARE(BRANCH_INSTRUCTIONS), "The same as branches" },
+	{ "branch-misses", HARDWARE(BRANCH_MISSES), "Mispredicted branches" },
+	{ "bus-cycles", HARDWARE(BUS_CYCLES), "Bus cycles" },
+	{ "stalled-cycles-frontend", HARDWARE(STALLED_CYCLES_FRONTEND),
+	  "Cycles with nothing to issue" },
+	{ "stalled-cycles-backend", HARDWARE(STALLED_CYCLES_BACKEND),
+	  "Cycles in which execution stalled" },
+	{ "ref-cycles", HARDWARE(REF_CPU_CYCLES), "Cycles at the reference clock rate" },
+	{ "cpu-clock", SOFTWARE(CPU_CLOCK), "Nanoseconds, idle ones included" },
+	{ "task-clock", SOFTWARE(TASK_CLOCK), "Nanoseconds, by the clock of the tasks" },
+	{ "page-faults", SOFTWARE(PAGE_FAULTS), "Page faults" },
+	{ "faults", SOFTWARE(PAGE_FAULTS), "The same as page-faults" },
+	{ "context-switches", SOFTWARE(CONTEXT_SWITCHES), "Switches from one task to another" },
+	{ "cs", SOFTWARE(CONTEXT_SWITCHES), "The same as context-switches" },
+	{ "cpu-migrations", SOFTWARE(CPU_MIGRATIONS), "Moves of a task to another CPU" },
+	{ "migrations", SOFTWARE(CPU_MIGRATIONS), "The same as cpu-migrations" },
+	{ "minor-faults", SOFTWARE(PAGE_FAULTS_MIN), "Page faults that needed no I/O" },
+	{ "major-faults", SOFTWARE(PAGE_FAULTS_MAJ), "Page faults that waited for I/O" },
+	{ "alignment-faults", SOFTWARE(ALIGNMENT_FAULTS),
+	  "Unaligned accesses that the kernel mended" },
+	{ "emulation-faults", SOFTWARE(EMULATION_FAULTS), "Instructions that the kernel emulated" },
+	{ "cgroup-switches", PERF_TYPE_SOFTWARE, 11, "Switches between cgroups (Linux 5.13)" },
 	{ NULL },
 };
 
@@ -93,6 +92,9 @@ static int encode_terms(const struct pmu_list *pmus, const char *family, const c
 		if (status < 0)
 			return status;
 	}
+	if (!out->n && strcmp(family, "cpu") == 0 && pmu_find(pmus, "cpu_core"))
+		return error_say(err, -ENOENT,
+				 "this node has two core types; name the PMU cpu_core or cpu_atom");
 	if (!out->n)
 		return error_say(err, -ENOENT, "this node has no PMU '%.80s'%s", family,
 				 suggestion.text);
@@ -138,14 +140,23 @@ static int encode_name(const struct pmu_list *pmus, const char *name, struct eve
 
 static int apply_modifiers(const char *modifiers, struct event_list *list, struct error *err)
 {
-	if (!modifiers || !*modifiers)
+	modifiers += strspn(modifiers, ":");
+	if (!*modifiers)
 		return 0;
-	if (modifiers[strspn(modifiers, "uk")])
+	if (modifiers[strspn(modifiers, "uk:")])
 		return error_mistake(err, "bad_event",
 				     "unknown modifier '%.20s'; there are u and k", modifiers);
 	for (size_t i = 0; i < list->n; i++) {
-		list->events[i].exclude_user = !strchr(modifiers, 'u');
-		list->events[i].exclude_kernel = !strchr(modifiers, 'k');
+		struct event *event = &list->events[i];
+		const struct pmu *pmu = event->pmu;
+
+		/* The kernel would answer only EINVAL. */
+		if (pmu && (pmu->kind == PMU_BOX || strcmp(pmu->name, "msr") == 0))
+			return error_mistake(err, "bad_event",
+					     "the PMU %s cannot tell user from kernel code",
+					     pmu->name);
+		event->exclude_user = !strchr(modifiers, 'u');
+		event->exclude_kernel = !strchr(modifiers, 'k');
 	}
 	return 0;
 }
@@ -158,48 +169,68 @@ static int encode_with_pfm(const struct pmu_list *pmus, const char *spec, struct
 
 	for (const struct event_name *known = event_names; known->name; known++)
 		suggestion_offer(&suggestion, known->name);
-	int status = event_pfm_encode(pmus, spec, &suggestion, &event, err);
+	int status = event_pfm_encode(pmus, spec, &suggestion, &event, out->warning, err);
 
 	if (status == 0)
 		add_event(pmus, event, out);
+	for (size_t i = 0; status == -EINVAL && i < pmus->n; i++)
+		if (pmu_has_alias(pmus, &pmus->pmus[i], spec))
+			return error_mistake(err, "bad_event", "'%s' needs its PMU, as in %s/%s/",
+					     spec, pmus->pmus[i].name, spec);
 	return status;
+}
+
+static int refuse_list(const char *spec, struct error *err)
+{
+	return error_mistake(err, "bad_event", "'%.80s' is a list; name one event", spec);
+}
+
+/* rest starts as a copy of spec, which this cuts up. */
+static int encode_spec(const struct pmu_list *pmus, const char *spec, char *rest,
+		       struct event_list *out, struct error *err)
+{
+	int status;
+
+	if (strchr(spec, '/')) {
+		const char *family = strsep(&rest, "/");
+		const char *terms = strsep(&rest, "/");
+
+		if (!rest || !*family || !*terms)
+			return error_mistake(err, "bad_event",
+					     "'%.80s' is not PMU/ALIAS/ or PMU/TERM=VALUE,.../",
+					     spec);
+		if (strchr(family, ',') || strchr(rest, ','))
+			return refuse_list(spec, err);
+		status = encode_terms(pmus, family, terms, out, err);
+	} else if (strchr(spec, ',')) {
+		return refuse_list(spec, err);
+	} else {
+		status = encode_name(pmus, strsep(&rest, ":"), out, err);
+		if (status == 0 && !out->n)
+			return encode_with_pfm(pmus, spec, out, err);
+	}
+	return status == 0 && rest ? apply_modifiers(rest, out, err) : status;
 }
 
 int event_encode(const struct pmu_list *pmus, const char *spec, struct event_list *out,
 		 struct error *err)
 {
-	char *head = xstrdup(spec);
-	char *rest = head;
+	char *typed = xstrdup(spec);
+	const char *trimmed = string_trim(typed);
+	char *pieces = xstrdup(trimmed);
 	int status;
 
 	*out = (struct event_list){ 0 };
-	if (!*spec || strlen(spec) > LONGEST_SPEC) {
+	if (!*trimmed || strlen(trimmed) > LONGEST_SPEC)
 		status = error_mistake(err, "bad_event", "an event has 1 to %d characters",
 				       LONGEST_SPEC);
-	} else if (strchr(spec, '/')) {
-		strsep(&rest, "/");
-		const char *terms = strsep(&rest, "/");
-
-		if (rest && *head && *terms)
-			status = encode_terms(pmus, head, terms, out, err);
-		else
-			status = error_mistake(err, "bad_event",
-					       "'%.80s' is not PMU/ALIAS/ or PMU/TERM=VALUE,.../",
-					       spec);
-	} else {
-		strsep(&rest, ":");
-		status = encode_name(pmus, head, out, err);
-		if (status == 0 && !out->n) {
-			status = encode_with_pfm(pmus, spec, out, err);
-			rest = NULL;
-		}
-	}
-	if (status == 0)
-		status = apply_modifiers(rest, out, err);
+	else
+		status = encode_spec(pmus, trimmed, pieces, out, err);
 	if (status < 0) {
 		free(out->events);
 		*out = (struct event_list){ 0 };
 	}
-	free(head);
+	free(pieces);
+	free(typed);
 	return status;
 }

@@ -3,10 +3,14 @@
 
 #include "source/pmu.h"
 
+#define EVENT_WARNING_SIZE 256
+
 /* One event for each PMU that a spelling covers, such as both core types or every memory box. */
 struct event_list {
 	struct event *events; /* for free() */
 	size_t n;
+	char warning[EVENT_WARNING_SIZE]; /* "", or why its code is wrong and what to write instead
+					   */
 };
 
 /* The names that perf gives to the kernel's own events, ending with NULL. */
@@ -14,6 +18,7 @@ struct event_name {
 	const char *name;
 	uint32_t type;
 	uint64_t config;
+	const char *description;
 };
 extern const struct event_name event_names[];
 

@@ -1,6 +1,7 @@
 libcommon_a_SOURCES += \
 	common/source/cpu_topology.c common/source/cpu_topology.h \
 	common/source/event.c common/source/event.h \
+	common/source/event_faults.c common/source/event_faults.h \
 	common/source/event_pfm.c common/source/event_pfm.h \
 	common/source/kinds.c common/source/kinds.h \
 	common/source/linux.c \
@@ -17,6 +18,8 @@ libcommon_a_SOURCES += \
 	common/source/source.h \
 	common/source/user_events.c
 
+unit_tests += tests/unit/event_test
+fuzz_targets += tests/fuzz/event_fuzz
 unit_tests += tests/unit/source_test
 
 include common/source/cpu/local.mk
