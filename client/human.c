@@ -53,7 +53,7 @@ static struct quantity scaled(double value, const struct scale *scale)
 	size_t power = 0;
 
 	value *= scale->factor;
-	for (; scale->step && fabs(value) >= 999.5 && power + 1 < ARRAY_SIZE(decimal_prefixes);
+	for (; scale->step > 0 && fabs(value) >= 999.5 && power + 1 < ARRAY_SIZE(decimal_prefixes);
 	     power++)
 		value /= scale->step;
 	return three_digits(value,
