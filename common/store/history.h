@@ -4,6 +4,12 @@
 #include "base/timestamp.h"
 #include "model/query.h"
 
+/* Limits on one answer. They bound its memory. */
+#define HISTORY_DEFAULT_POINTS 4000 /* what the default step must fit */
+#define HISTORY_MAX_POINTS 100000
+#define HISTORY_MAX_SERIES 125000
+#define HISTORY_MAX_VALUES 500000 /* points times series */
+
 /* As the user typed them. Each may be NULL, for the default. */
 struct history_words {
 	const char *metrics, *by, *scope, *from, *to, *step;
@@ -30,6 +36,10 @@ MUST_CHECK int history_request_parse(struct history_request *request,
 				     enum timestamp_zone zone, struct error *err);
 void history_request_free(struct history_request *request);
 
-/* Opens the database, appends the answer to out in the format asked for, and closes it again. */
+/*
+ * Opens the database, appends the answer to out in the format asked for, and closes it again. It
+ * fails with -EINVAL only for a mistake, with -EACCES only for a request below the least step, and
+ * with -EBADMSG for a damaged database.
+ */
 MUST_CHECK int history_answer(const char *path, const struct history_request *request,
 			      struct text *out, struct error *err);

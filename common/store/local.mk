@@ -1,1 +1,22 @@
-libcommon_a_SOURCES += common/store/history.h common/store/store.h
+libcommon_a_SOURCES += \
+	common/store/answer.c common/store/answer.h \
+	common/store/batch.c common/store/batch.h \
+	common/store/chunk.c common/store/chunk.h \
+	common/store/claim.c common/store/claim.h \
+	common/store/cursor.c common/store/cursor.h \
+	common/store/database.c common/store/database.h \
+	common/store/history.c common/store/history.h \
+	common/store/history_request.c \
+	common/store/minutes.c common/store/minutes.h \
+	common/store/pool.c common/store/pool.h \
+	common/store/record.c common/store/record.h \
+	common/store/selection.c common/store/selection.h \
+	common/store/store.c common/store/store.h \
+	common/store/sums.c common/store/sums.h \
+	common/store/tiers.c common/store/tiers.h \
+	common/store/timeline.c common/store/timeline.h \
+	common/store/upkeep.c common/store/upkeep.h
+
+unit_tests += tests/unit/chunk_test tests/unit/history_test
+store_world = tests/unit/store_world.c tests/unit/store_world.h
+tests_unit_history_test_SOURCES = tests/unit/history_test.c $(store_world)

@@ -20,7 +20,8 @@ struct store_stats {
 
 /*
  * Creates or migrates the database, and locks it against other daemons. It refuses, and leaves
- * untouched, one that is newer, foreign, in use or on a network file system.
+ * untouched, one that is newer or foreign (-EPROTO), in use (-EBUSY) or on a network file system
+ * (-EREMOTE). A damaged one gives -EBADMSG.
  */
 MUST_CHECK int store_open(const char *path, const char *host_name,
 			  const struct store_limits *limits, struct store **out, struct error *err);
@@ -32,7 +33,8 @@ void store_set_limits(struct store *store, const struct store_limits *limits);
 
 /*
  * Queues the interval between two frames whose layouts have the same id, in bounded memory.
- * Intervals come in order. They may have any length, and gaps between them.
+ * Intervals come in order. They may have any length, and gaps between them. A full queue, or a
+ * new layout, is committed at once, so this may wait for the disk; store_flush() reports failures.
  */
 void store_add(struct store *store, const struct frame *from, const struct frame *to);
 

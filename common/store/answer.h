@@ -1,0 +1,14 @@
+/* A finished answer from the history, as JSON or CSV. */
+#pragma once
+
+#include "store/pool.h"
+
+struct answer {
+	const struct history_request *request;
+	char *host;
+	struct selection selection;
+	struct timeline timeline;
+	struct result *results; /* as pool_timeline() gives them */
+};
+
+void answer_format(const struct answer *answer, struct text *out);

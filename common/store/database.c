@@ -1,0 +1,290 @@
+/* A connection to a history database. */
+#include "store/database.h"
+
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define BUSY_TIMEOUT_MS 500
+
+struct statement {
+	const char *text;
+	sqlite3_stmt *prepared;
+};
+
+void database_fail(struct database *db, int status, const char *format, ...)
+{
+	va_list args;
+
+	if (db->status < 0)
+		return;
+	va_start(args, format);
+	vsnprintf(db->failure.text, sizeof(db->failure.text), format, args);
+	va_end(args);
+	db->failure.code = NULL;
+	db->status = status;
+}
+
+void database_damaged(struct database *db, const char *what)
+{
+	database_fail(db, -EBADMSG, "the database %s is damaged: %s", db->path, what);
+}
+
+static void refuse_foreign(struct database *db)
+{
+	database_fail(db, -EPROTO, "%s is not a hwtally database", db->path);
+}
+
+static void check(struct database *db, int result)
+{
+	const char *message = sqlite3_errmsg(db->sqlite);
+	int cause = sqlite3_system_errno(db->sqlite);
+
+	if (result == SQLITE_OK || result == SQLITE_DONE)
+		return;
+	if (result == SQLITE_NOTADB)
+		refuse_foreign(db);
+	else if (result == SQLITE_CORRUPT)
+		database_damaged(db, message);
+	else if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) && cause)
+		database_fail(db, -EIO, "cannot use the database %s: %s: %s", db->path, message,
+			      strerror(cause));
+	else
+		database_fail(db, result == SQLITE_FULL ? -ENOSPC : -EIO,
+			      "cannot use the database %s: %s", db->path, message);
+}
+
+void database_connect(struct database *db, const char *path, const char *uri, int flags)
+{
+	*db = (struct database){ .path = xstrdup(path) };
+	check(db, sqlite3_open_v2(uri, &db->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL));
+	if (db->status < 0)
+		return;
+	sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
+
+	/* We use neither, and in somebody else's file they could run for ever. */
+	sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+	sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+}
+
+/* -1 if there is no such file. */
+static off_t companion_size(const char *path, const char *suffix)
+{
+	char *name = xasprintf("%s%s", path, suffix);
+	struct stat info;
+	off_t size = stat(name, &info) == 0 ? info.st_size : -1;
+
+	free(name);
+	return size;
+}
+
+/*
+ * A daemon leaves its -wal and -shm files behind, so a database without them is a copy that nobody
+ * writes. Unless told that it is immutable, SQLite would create them, or fail where it may not.
+ */
+static char *reading_uri(const char *real_path)
+{
+	off_t log_size = companion_size(real_path, "-wal");
+	struct text uri = { 0 };
+
+	text_add(&uri, "file:");
+	for (const char *c = real_path; *c; c++)
+		text_printf(&uri, strchr("%?#", *c) ? "%%%02x" : "%c", *c);
+	if (log_size < 0 || (log_size == 0 && companion_size(real_path, "-shm") < 0))
+		text_add(&uri, "?immutable=1");
+	return text_take(&uri);
+}
+
+static void connect_to_read(struct database *db, const char *path)
+{
+	char *real_path = realpath(path, NULL);
+	struct stat info;
+
+	*db = (struct database){ 0 };
+	if (!real_path || stat(real_path, &info) < 0 ||
+	    faccessat(AT_FDCWD, real_path, R_OK, AT_EACCESS) < 0) {
+		database_fail(db, errno == ENOENT ? -ENOENT : -EIO,
+			      "cannot read the database %s: %s", path, strerror(errno));
+	} else if (!S_ISREG(info.st_mode)) {
+		database_fail(db, -EPROTO, "%s is not a hwtally database, or even a file", path);
+	} else {
+		char *uri = reading_uri(real_path);
+
+		database_connect(db, path, uri, SQLITE_OPEN_READONLY | SQLITE_OPEN_URI);
+		free(uri);
+	}
+	free(real_path);
+}
+
+static int64_t count_scripts(const struct embedded_file *migrations)
+{
+	int64_t n = 0;
+
+	while (migrations[n].name)
+		n++;
+	return n;
+}
+
+int64_t database_inspect(struct database *db, const char *path,
+			 const struct embedded_file *migrations)
+{
+	connect_to_read(db, path);
+	database_script(db, "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY; BEGIN");
+	int64_t application = database_integer(db, SQL("PRAGMA application_id"));
+	int64_t version = database_integer(db, SQL("PRAGMA user_version"));
+
+	if (application != DATABASE_APPLICATION_ID || version < 1) {
+		if (application || version ||
+		    database_integer(db, SQL("SELECT 1 FROM sqlite_master")))
+			refuse_foreign(db);
+	} else if (version > count_scripts(migrations)) {
+		database_fail(
+			db, -EPROTO,
+			"the database %s has format %lld, which needs a newer hwtally: this one "
+			"knows formats up to %lld",
+			path, (long long)version, (long long)count_scripts(migrations));
+	}
+	return version;
+}
+
+void database_close(struct database *db)
+{
+	for (size_t i = 0; i < db->n_statements; i++)
+		sqlite3_finalize(db->statements[i].prepared);
+	free(db->statements);
+	sqlite3_close(db->sqlite);
+	free(db->path);
+	*db = (struct database){ 0 };
+}
+
+void database_migrate(struct database *db, const struct embedded_file *migrations)
+{
+	int64_t version = database_integer(db, SQL("PRAGMA user_version"));
+
+	for (; version >= 0 && version < count_scripts(migrations) && db->status == 0; version++) {
+		database_script(db,
+				"BEGIN IMMEDIATE; %s\n; PRAGMA application_id = %d; "
+				"PRAGMA user_version = %lld; COMMIT",
+				migrations[version].text, DATABASE_APPLICATION_ID,
+				(long long)version + 1);
+		if (db->status < 0)
+			error_prefix(&db->failure, "%s", migrations[version].name);
+	}
+}
+
+int database_finish(struct database *db, struct error *err)
+{
+	if (db->status == 0 && !sqlite3_get_autocommit(db->sqlite))
+		database_run(db, SQL("COMMIT"));
+	int status = db->status;
+
+	if (status == 0)
+		return 0;
+	for (size_t i = 0; i < db->n_statements; i++)
+		sqlite3_reset(db->statements[i].prepared);
+
+	/* Some errors roll the transaction back by themselves. */
+	if (db->sqlite && !sqlite3_get_autocommit(db->sqlite))
+		sqlite3_exec(db->sqlite, "ROLLBACK", NULL, NULL, NULL);
+	*err = db->failure;
+	db->status = 0;
+	return status;
+}
+
+void database_script(struct database *db, const char *format, ...)
+{
+	va_list args;
+
+	if (db->status < 0)
+		return;
+	va_start(args, format);
+	char *script = xvasprintf(format, args);
+	va_end(args);
+	check(db, sqlite3_exec(db->sqlite, script, NULL, NULL, NULL));
+	free(script);
+}
+
+static sqlite3_stmt *prepare(struct database *db, const char *text)
+{
+	sqlite3_stmt *prepared = NULL;
+
+	for (size_t i = 0; i < db->n_statements; i++)
+		if (db->statements[i].text == text)
+			return db->statements[i].prepared;
+	check(db,
+	      sqlite3_prepare_v3(db->sqlite, text, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL));
+	if (prepared)
+		*ARRAY_PUSH(db->statements, db->n_statements) =
+			(struct statement){ text, prepared };
+	return prepared;
+}
+
+sqlite3_stmt *database_query(struct database *db, struct sql sql)
+{
+	sqlite3_stmt *statement = db->status == 0 ? prepare(db, sql.text) : NULL;
+
+	sqlite3_reset(statement);
+	for (size_t i = 1; i < sql.end; i++)
+		sqlite3_bind_int64(statement, (int)i, sql.integers[i]);
+	return statement;
+}
+
+bool database_step(struct database *db, sqlite3_stmt *statement)
+{
+	int result = db->status == 0 ? sqlite3_step(statement) : SQLITE_DONE;
+
+	if (result == SQLITE_ROW)
+		return true;
+	if (result != SQLITE_DONE)
+		check(db, result);
+	sqlite3_reset(statement);
+	return false;
+}
+
+void database_run(struct database *db, struct sql sql)
+{
+	sqlite3_stmt *statement = database_query(db, sql);
+
+	while (database_step(db, statement))
+		continue;
+}
+
+int64_t database_integer(struct database *db, struct sql sql)
+{
+	sqlite3_stmt *statement = database_query(db, sql);
+	int64_t value = database_step(db, statement) ? sqlite3_column_int64(statement, 0) : 0;
+
+	sqlite3_reset(statement);
+	return value;
+}
+
+void database_put_layout(struct database *db, const struct layout *layout)
+{
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT OR REPLACE INTO layouts VALUES (?, ?)", (int64_t)layout->id));
+	char *json = layout_to_json(layout);
+
+	sqlite3_bind_text(insert, 2, json, -1, SQLITE_STATIC);
+	database_step(db, insert);
+	free(json);
+}
+
+struct layout *database_get_layout(struct database *db, int64_t id)
+{
+	sqlite3_stmt *select = database_query(db, SQL("SELECT json FROM layouts WHERE id = ?", id));
+	struct layout *layout = NULL;
+	struct error err;
+
+	if (database_step(db, select)) {
+		const char *json = (const char *)sqlite3_column_text(select, 0);
+
+		if (layout_from_json(json ? json : "", &layout, &err) < 0)
+			database_damaged(db, err.text);
+	}
+	sqlite3_reset(select);
+	return layout;
+}

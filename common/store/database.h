@@ -1,0 +1,69 @@
+/*
+ * A connection to a history database. The first failure sticks: every later call does nothing, and
+ * finds no rows, until database_finish() reports it. So a run of statements needs one check.
+ */
+#pragma once
+
+#include "base/embedded.h"
+#include "model/layout.h"
+
+#include <sqlite3.h>
+
+#define DATABASE_APPLICATION_ID 0x68777479 /* "hwty" */
+#define DATABASE_PAGE_SIZE 16384
+
+struct database {
+	sqlite3 *sqlite;
+	char *path;
+	int status;
+	struct error failure;
+	struct statement *statements;
+	size_t n_statements;
+};
+
+/* Opens without reading anything. Call database_close() even after a failure. */
+void database_connect(struct database *db, const char *path, const char *uri, int flags);
+
+/*
+ * Opens a database without changing or creating any file, and returns its format version: 0 if it
+ * is empty. A foreign one, or one newer than the last of migrations, fails with -EPROTO.
+ */
+int64_t database_inspect(struct database *db, const char *path,
+			 const struct embedded_file *migrations);
+void database_close(struct database *db);
+
+/* Runs the scripts that it has not had yet, each in a transaction. Script n makes version n. */
+void database_migrate(struct database *db, const struct embedded_file *migrations);
+
+/* Commits, or after a failure rolls back. Returns the failure, and forgets it. */
+MUST_CHECK int database_finish(struct database *db, struct error *err);
+
+PRINTF_LIKE(3, 4) void database_fail(struct database *db, int status, const char *format, ...);
+void database_damaged(struct database *db, const char *what); /* fails with -EBADMSG */
+
+/* For statements that run once, and whose rows do not matter. */
+PRINTF_LIKE(2, 3) void database_script(struct database *db, const char *format, ...);
+
+/*
+ * A string constant, which is prepared only once, and integers for its first parameters:
+ * database_run(db, SQL("DELETE FROM t WHERE id = ?", id)).
+ */
+struct sql {
+	const char *text;
+	const int64_t *integers; /* from index 1 */
+	size_t end;
+};
+#define SQL(text, ...)                                                                             \
+	((struct sql){ text, (const int64_t[]){ 0, __VA_ARGS__ },                                  \
+		       sizeof((const int64_t[]){ 0, __VA_ARGS__ }) / sizeof(int64_t) })
+
+/* NULL after a failure, which sqlite3_bind_*() accept. Step it to its end, or reset it. */
+sqlite3_stmt *database_query(struct database *db, struct sql sql);
+bool database_step(struct database *db, sqlite3_stmt *statement); /* true if it has a row */
+void database_run(struct database *db, struct sql sql);
+
+/* The first column of the first row, or 0. */
+int64_t database_integer(struct database *db, struct sql sql);
+
+void database_put_layout(struct database *db, const struct layout *layout);
+struct layout *database_get_layout(struct database *db, int64_t id); /* NULL if it is not there */

@@ -1,0 +1,65 @@
+/* Answers a question to the history: which series, which points, then their values. */
+#include "store/history.h"
+
+#include "store/answer.h"
+
+static char *read_host(struct database *db)
+{
+	sqlite3_stmt *select = database_query(db, SQL("SELECT host FROM node"));
+	const char *name =
+		database_step(db, select) ? (const char *)sqlite3_column_text(select, 0) : NULL;
+	char *host = xstrdup(name ? name : "");
+
+	sqlite3_reset(select);
+	return host;
+}
+
+static int64_t floor_ns(const struct answer *answer)
+{
+	const struct history_request *request = answer->request;
+
+	if (request->min_energy_step_ns > request->min_step_ns &&
+	    selection_shows_energy(&answer->selection))
+		return request->min_energy_step_ns;
+	return request->min_step_ns;
+}
+
+static int work_out(struct answer *answer, struct database *db, struct error *err)
+{
+	const struct history_request *request = answer->request;
+	struct pager pager = { db, request->cancelled, request->context };
+	struct extent extent = timeline_extent(db, request, selection_allows_sums(&request->query));
+	int status = selection_resolve(&answer->selection, extent.seq, extent.end_seq, err);
+
+	answer->host = read_host(db);
+	if (status == 0)
+		status = timeline_plan(&answer->timeline, &pager, request, &extent,
+				       answer->selection.n_series, floor_ns(answer), err);
+	if (status == 0 && db->status == 0)
+		answer->results = pool_timeline(&answer->timeline, &answer->selection, &pager);
+	return status;
+}
+
+int history_answer(const char *path, const struct history_request *request, struct text *out,
+		   struct error *err)
+{
+	struct database db;
+	struct answer answer = { request, .selection = { &db, &request->query } };
+
+	if (database_inspect(&db, path, embedded_sql) == 0)
+		database_fail(&db, -EPROTO, "%s is empty: no daemon has stored anything in it",
+			      path);
+	int mistake = work_out(&answer, &db, err);
+	int status = database_finish(&db, err);
+
+	database_close(&db);
+	if (status == 0)
+		status = mistake;
+	if (status == 0)
+		answer_format(&answer, out);
+	free(answer.results);
+	free(answer.host);
+	timeline_free(&answer.timeline);
+	selection_free(&answer.selection);
+	return status;
+}

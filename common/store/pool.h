@@ -1,0 +1,13 @@
+/* Adds up the stored counts behind each point, and folds them into values. */
+#pragma once
+
+#include "model/fold.h"
+#include "store/selection.h"
+#include "store/timeline.h"
+
+/*
+ * Returns a result for each series and point, a series' points together, for the caller to free.
+ * Their sentences live as long as the selection. Failures stick to the database.
+ */
+struct result *pool_timeline(const struct timeline *timeline, struct selection *selection,
+			     struct pager *pager);

@@ -1,0 +1,310 @@
+/*
+ * Queues intervals and commits them. The database is the only truth: after any failure, all that is
+ * known about it is read again, exactly as after a restart.
+ */
+#include "store/store.h"
+
+#include "store/claim.h"
+#include "store/minutes.h"
+#include "store/upkeep.h"
+
+#include <sys/param.h>
+#include <unistd.h>
+
+#define QUEUE_MAX_BYTES (2 << 20) /* unless one record is larger; a full queue is committed */
+
+struct store {
+	struct database db;
+	int lock;
+	struct tiers tiers;
+	struct upkeep upkeep;
+	bool loaded; /* tiers and upkeep agree with the database */
+
+	/* The newest span, or NULL before the first commit and after a failure. */
+	struct minutes *minutes;
+	struct sums *sums;
+	uint64_t layout_id;
+	int64_t damaged_seq; /* the open minute could not be read back when this was the next seq */
+
+	struct layout *queue_layout;
+	uint64_t *queue;
+	size_t n_queued, queue_words;
+
+	int status; /* the first failure since the last flush */
+	struct error failure;
+	struct store_stats stats;
+};
+
+static void forget_span(struct store *store)
+{
+	minutes_free(store->minutes);
+	sums_free(store->sums);
+	store->minutes = NULL;
+	store->sums = NULL;
+}
+
+static void use_layout(struct store *store, struct layout *layout, uint64_t id)
+{
+	forget_span(store);
+	store->sums = sums_new(layout);
+	store->minutes = minutes_new(&store->tiers, layout, store->sums);
+	store->layout_id = id;
+}
+
+static int64_t oldest_ns(const struct store *store, enum tier tier, enum tier sums)
+{
+	const struct tier_account *a = &store->tiers.accounts[tier];
+	const struct tier_account *b = &store->tiers.accounts[sums];
+
+	if (b->bytes && (!a->bytes || b->oldest.seq < a->oldest.seq))
+		a = b;
+	return a->bytes ? MIN(a->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
+}
+
+/* Ends a stretch of work on the database, and returns whether it succeeded. */
+static bool settle(struct store *store)
+{
+	struct error err;
+	int status = database_finish(&store->db, &err);
+
+	store->stats.size = (uint64_t)(store->upkeep.file_bytes + store->upkeep.log_bytes);
+	if (status == 0) {
+		store->stats.raw_from_ns = oldest_ns(store, TIER_RAW, TIER_RAW_SUMS);
+		store->stats.minutes_from_ns = oldest_ns(store, TIER_MINUTES, TIER_MINUTE_SUMS);
+		return true;
+	}
+	if (store->status == 0) {
+		store->status = status;
+		store->failure = err;
+	}
+	store->loaded = false;
+	forget_span(store);
+	return false;
+}
+
+static void load(struct store *store)
+{
+	if (store->loaded)
+		return;
+	database_run(&store->db, SQL("BEGIN"));
+	tiers_load(&store->tiers);
+	upkeep_commit(&store->upkeep);
+	store->loaded = true;
+}
+
+static int64_t next_seq(const struct store *store)
+{
+	return MAX(store->tiers.accounts[TIER_RAW].end_seq, 1);
+}
+
+/* Picks up the newest stored span, with the minute that was open in it. */
+static void resume_span(struct store *store)
+{
+	struct database *db = &store->db;
+	int64_t id = database_integer(
+		db, SQL("SELECT layout FROM spans WHERE seq = ?", store->tiers.span));
+	struct layout *layout = (uint64_t)id == store->queue_layout->id
+					? layout_ref(store->queue_layout)
+					: database_get_layout(db, id);
+
+	if (layout) {
+		use_layout(store, layout, (uint64_t)id);
+		minutes_resume(store->minutes);
+	}
+	layout_unref(layout);
+	if (db->status == -EBADMSG)
+		store->damaged_seq = next_seq(store);
+}
+
+static void start_span(struct store *store)
+{
+	struct database *db = &store->db;
+	struct layout *layout = store->queue_layout;
+
+	if (store->minutes)
+		minutes_close(store->minutes);
+	use_layout(store, layout, layout->id);
+	store->tiers.span = next_seq(store);
+	database_put_layout(db, layout);
+	if (store->sums)
+		database_put_layout(db, sums_layout(store->sums));
+	database_run(db, SQL("INSERT INTO spans VALUES (?, ?, nullif(?, 0))", store->tiers.span,
+			     (int64_t)layout->id,
+			     store->sums ? (int64_t)sums_layout(store->sums)->id : 0));
+}
+
+static void append_sums(struct store *store, int64_t seq)
+{
+	size_t n_columns = record_columns(sums_layout(store->sums));
+	uint64_t *reduced = xcalloc(store->n_queued * n_columns, sizeof(*reduced));
+
+	for (size_t i = 0; i < store->n_queued; i++)
+		sums_reduce(store->sums, &store->queue[i * record_columns(store->queue_layout)],
+			    &reduced[i * n_columns]);
+	tiers_append(&store->tiers, TIER_RAW_SUMS, seq, reduced, store->n_queued, n_columns);
+	free(reduced);
+}
+
+static void write_queue(struct store *store)
+{
+	size_t n_columns = record_columns(store->queue_layout);
+	int64_t seq = next_seq(store);
+	bool first = !store->minutes;
+
+	if (first && store->damaged_seq != seq)
+		resume_span(store);
+	if (!store->minutes || store->layout_id != store->queue_layout->id)
+		start_span(store);
+	for (size_t i = 0; i < store->n_queued; i++) {
+		const uint64_t *record = &store->queue[i * n_columns];
+
+		minutes_add(store->minutes, seq + (int64_t)i, record);
+		store->tiers.recorded_ns += (int64_t)record[RECORD_LENGTH_NS];
+	}
+	tiers_append(&store->tiers, TIER_RAW, seq, store->queue, store->n_queued, n_columns);
+	if (store->sums)
+		append_sums(store, seq);
+	if (first)
+		minutes_preview(
+			store->minutes); /* so that a new database shows something at once */
+}
+
+static void commit(struct store *store)
+{
+	struct upkeep *upkeep = &store->upkeep;
+
+	if (store->n_queued) {
+		load(store);
+		upkeep->record_bytes =
+			(int64_t)(record_columns(store->queue_layout) * sizeof(uint64_t));
+		upkeep_make_room(upkeep, (int64_t)(store->n_queued + 1) * upkeep->record_bytes);
+		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+		if (store->db.status == 0)
+			write_queue(store);
+		upkeep_commit(upkeep);
+		bool full_disk = store->db.status == -EIO || store->db.status == -ENOSPC;
+
+		*(settle(store) ? &store->stats.stored : &store->stats.dropped) += store->n_queued;
+		store->n_queued = 0;
+
+		/* If the log can be written back, it is used again from its start and need not
+		 * grow. */
+		if (full_disk)
+			sqlite3_wal_checkpoint(store->db.sqlite, NULL);
+	}
+	load(store);
+	upkeep_run(upkeep);
+	settle(store);
+}
+
+static bool queue_is_full(const struct store *store)
+{
+	size_t bytes =
+		(store->n_queued + 1) * record_columns(store->queue_layout) * sizeof(uint64_t);
+
+	return store->n_queued == TIERS_RAW_BATCH ||
+	       (int64_t)bytes > MIN(QUEUE_MAX_BYTES, upkeep_portion(&store->upkeep));
+}
+
+void store_add(struct store *store, const struct frame *from, const struct frame *to)
+{
+	size_t n_columns = record_columns(to->layout);
+
+	if (store->n_queued && (to->layout->id != store->queue_layout->id || queue_is_full(store)))
+		commit(store);
+	if (to->layout != store->queue_layout) {
+		layout_unref(store->queue_layout);
+		store->queue_layout = layout_ref(to->layout);
+	}
+	if ((store->n_queued + 1) * n_columns > store->queue_words) {
+		store->queue_words = (store->n_queued + 1 + store->n_queued / 4) * n_columns;
+		store->queue =
+			xreallocarray(store->queue, store->queue_words, sizeof(*store->queue));
+	}
+	record_between(&store->queue[store->n_queued++ * n_columns], from, to);
+}
+
+static int take_failure(struct store *store, struct error *err)
+{
+	int status = store->status;
+
+	if (status < 0)
+		*err = store->failure;
+	store->status = 0;
+	return status;
+}
+
+int store_flush(struct store *store, struct error *err)
+{
+	commit(store);
+	return take_failure(store, err);
+}
+
+/* An unchanged name writes nothing, so that a daemon can start on a full disk. */
+static void name_host(struct database *db, const char *host_name)
+{
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT INTO node VALUES (1, ?1) ON CONFLICT (id) DO UPDATE SET host = ?1 "
+			"WHERE host <> ?1"));
+
+	sqlite3_bind_text(insert, 1, host_name, -1, SQLITE_STATIC);
+	database_step(db, insert);
+}
+
+int store_open(const char *path, const char *host_name, const struct store_limits *limits,
+	       struct store **out, struct error *err)
+{
+	struct store *store = xzalloc(sizeof(*store));
+	int status = claim_database(path, &store->db, &store->lock, err);
+
+	store->tiers.db = &store->db;
+	store->upkeep.tiers = &store->tiers;
+	store_set_limits(store, limits);
+	if (status == 0) {
+		name_host(&store->db, host_name);
+		sqlite3_wal_checkpoint(store->db.sqlite,
+				       NULL); /* the file alone is now a database */
+		load(store);
+		settle(store);
+		status = take_failure(store, err);
+	}
+	if (status < 0) {
+		store_close(store);
+		return status;
+	}
+	*out = store;
+	return 0;
+}
+
+void store_close(struct store *store)
+{
+	if (!store)
+		return;
+	if (store->minutes) {
+		upkeep_make_room(&store->upkeep, 0);
+		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+		minutes_preview(store->minutes);
+		settle(store);
+	}
+	if (store->loaded)
+		upkeep_checkpoint(&store->upkeep);
+	forget_span(store);
+	database_close(&store->db);
+	if (store->lock >= 0)
+		close(store->lock);
+	layout_unref(store->queue_layout);
+	free(store->queue);
+	free(store);
+}
+
+void store_set_limits(struct store *store, const struct store_limits *limits)
+{
+	store->upkeep.limits = *limits;
+	store->upkeep.limits.max_size = MAX(limits->max_size, STORE_MIN_SIZE);
+	store->upkeep.limits_applied = false;
+}
+
+struct store_stats store_stats(const struct store *store)
+{
+	return store->stats;
+}

@@ -1,0 +1,48 @@
+/* The points of an answer, and the stored records that make up each. It reads only times. */
+#pragma once
+
+#include "store/cursor.h"
+#include "store/history.h"
+
+/* What the database holds for a request. */
+struct extent {
+	int64_t min_us, max_us; /* of everything stored */
+	int64_t seq, end_seq;	/* these hold the range asked for; equal if nothing does */
+	bool sums;		/* the tiers of sums count too */
+};
+
+/* Successive records of one span that belong to one point. */
+struct piece {
+	enum tier tier; /* TIER_RAW or TIER_MINUTES, which stand for their sums too */
+	int64_t span, seq, end_seq;
+	int64_t time_us;  /* of its point */
+	int64_t reach_us; /* how far back its first record reaches */
+	double seconds;
+	size_t point;
+};
+
+struct point {
+	int64_t time_us;
+	double seconds; /* that were recorded */
+	bool covered;	/* a longer record that ends in a later step holds this time */
+};
+
+struct timeline {
+	int64_t step_us;      /* 0 if the points are the stored samples */
+	struct piece *pieces; /* in order of seq */
+	size_t n_pieces;
+	struct point *points; /* in order of time */
+	size_t n_points;
+};
+
+struct extent timeline_extent(struct database *db, const struct history_request *request,
+			      bool sums);
+
+/*
+ * No point will resolve less than floor_ns, which may be 0. It returns the user's mistakes and
+ * -EACCES; other failures stick to the database. Call timeline_free() either way.
+ */
+MUST_CHECK int timeline_plan(struct timeline *timeline, struct pager *pager,
+			     const struct history_request *request, const struct extent *extent,
+			     size_t n_series, int64_t floor_ns, struct error *err);
+void timeline_free(struct timeline *timeline);

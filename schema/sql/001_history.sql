@@ -1,0 +1,69 @@
+-- Format 1. docs/storage.md explains these tables and the bytes in a chunk.
+
+CREATE TABLE node (
+	id INTEGER PRIMARY KEY CHECK (id = 1),
+	host TEXT NOT NULL
+);
+
+-- The topology, counters and formulas that give records their meaning.
+CREATE TABLE layouts (
+	id INTEGER PRIMARY KEY,
+	json TEXT NOT NULL
+);
+
+-- A run of intervals with one layout. Every interval has a number, its seq.
+CREATE TABLE spans (
+	seq INTEGER PRIMARY KEY, -- of its first interval
+	layout INTEGER NOT NULL,
+	sums_layout INTEGER      -- NULL if it has no sums
+);
+
+-- Successive records of one tier and span.
+CREATE TABLE batches (
+	tier INTEGER NOT NULL,        -- 0 raw, 1 raw sums, 2 minutes, 3 minute sums, 4 minute_values
+	seq INTEGER NOT NULL,         -- of its first interval
+	end_seq INTEGER NOT NULL,     -- one past its last
+	span INTEGER NOT NULL,
+	min_us INTEGER NOT NULL,      -- the earliest and latest end of an interval, in Unix microseconds
+	max_us INTEGER NOT NULL,
+	recorded_ns INTEGER NOT NULL, -- the length of all intervals so far: the clock for retention
+	n_records INTEGER NOT NULL,
+	n_columns INTEGER NOT NULL,
+	in_journal INTEGER NOT NULL,  -- 1: its chunks are in journal; 0: in chunks
+	chunk INTEGER NOT NULL,       -- the id of its first chunk
+	bytes INTEGER NOT NULL,
+	PRIMARY KEY (tier, seq)
+) WITHOUT ROWID;
+
+CREATE TABLE journal (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
+CREATE TABLE chunks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
+
+CREATE TABLE series (
+	id INTEGER PRIMARY KEY,
+	metric TEXT NOT NULL,
+	scope TEXT NOT NULL,
+	unit TEXT NOT NULL,
+	UNIQUE (metric, scope, unit)
+);
+
+CREATE TABLE minute_values (
+	seq INTEGER NOT NULL, -- of a batch in tier 4
+	series INTEGER NOT NULL,
+	mean REAL,
+	min REAL,
+	max REAL,
+	coverage REAL NOT NULL,
+	seconds REAL NOT NULL,
+	reason TEXT,
+	flags TEXT,
+	PRIMARY KEY (seq, series)
+) WITHOUT ROWID;
+
+-- Node and socket metrics for each minute. The time is the minute's end, in UTC.
+CREATE VIEW metric_minutes AS
+SELECT datetime((max_us + 59999999) / 60000000 * 60, 'unixepoch') AS time,
+       metric, scope, unit, mean, min, max, coverage, seconds, reason, flags
+FROM batches
+CROSS JOIN minute_values ON minute_values.seq = batches.seq
+CROSS JOIN series ON series.id = minute_values.series
+WHERE tier = 4;
