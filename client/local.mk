@@ -29,7 +29,7 @@ libclient_a_SOURCES = \
 	client/view/past.c client/view/past.h \
 	client/view/records.c client/view/records.h \
 	client/view/sheet.c client/view/sheet.h \
-	client/view/timeline.c client/view/timeline.h
+	client/view/ticker.c client/view/ticker.h
 
 # bash-completion loads the file that has the command's name.
 bashcompletiondir = $(datadir)/bash-completion/completions

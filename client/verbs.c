@@ -6,6 +6,7 @@
 	ROW(snapshot) \
 	ROW(get) \
 	ROW(watch) \
+	ROW(history) \
 	ROW(metrics) \
 	ROW(status) \
 	/* end */

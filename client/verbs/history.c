@@ -7,7 +7,7 @@
 #include "client/view/past.h"
 
 static const struct option_spec option_from = {
-	"from", "TIME", "such as -8h or '2026-12-25 10:00' (default: -1h)"
+	"from", "TIME", "such as -8h or '2026-12-25 10:00' (default: 1h back)"
 };
 static const struct option_spec option_to = { "to", "TIME", "the end (default: now)" };
 static const struct option_spec option_step = {

@@ -5,7 +5,7 @@
 #include "client/human.h"
 #include "client/verb.h"
 #include "client/view/records.h"
-#include "client/view/timeline.h"
+#include "client/view/ticker.h"
 
 static const struct option_spec option_interval = {
 	"interval", "DURATION", "time between values, from 1ms (default: the daemon's)"
@@ -17,7 +17,7 @@ static volatile sig_atomic_t interrupted;
 struct watch {
 	enum format format;
 	uint64_t remaining;
-	struct timeline timeline;
+	struct ticker ticker;
 	struct records records;
 	struct text out;
 };
@@ -50,10 +50,10 @@ static int print(struct watch *watch, const struct snapshot *snapshot, const str
 	} else if (watch->format == FORMAT_CSV) {
 		records_add(&watch->records, snapshot, &watch->out);
 	} else {
-		if (watch->timeline.step == 0)
-			watch->timeline.step = snapshot->seconds;
-		watch->timeline.screen = output_screen();
-		timeline_add(&watch->timeline, snapshot, &watch->out);
+		if (watch->ticker.step == 0)
+			watch->ticker.step = snapshot->seconds;
+		watch->ticker.screen = output_screen();
+		ticker_add(&watch->ticker, snapshot, &watch->out);
 	}
 	return output_write(&watch->out, err);
 }
@@ -75,7 +75,7 @@ static int run(const struct args *args, struct error *err)
 {
 	struct watch watch = { .format = args->format,
 			       .remaining = UINT64_MAX,
-			       .timeline = { .fold = !args_value(args, &option_metrics) },
+			       .ticker = { .fold = !args_value(args, &option_metrics) },
 			       .records = { args_value(args, &option_long) != NULL } };
 	const struct api_request request = {
 		"/v1/stream",
@@ -92,11 +92,11 @@ static int run(const struct args *args, struct error *err)
 		status = api_open(args, &api, err);
 	if (status < 0)
 		return status;
-	watch.timeline.step = (double)interval_ns / SECOND_NS;
+	watch.ticker.step = (double)interval_ns / SECOND_NS;
 	catch_signals();
 	status = api_stream(api, &request, take_snapshot, &watch, &interrupted, err);
 	api_close(api);
-	timeline_free(&watch.timeline);
+	ticker_free(&watch.ticker);
 	records_free(&watch.records);
 	text_free(&watch.out);
 	return status;

@@ -6,7 +6,7 @@
 #include "client/view/footnotes.h"
 #include "client/view/grid.h"
 #include "client/view/sheet.h"
-#include "client/view/timeline.h"
+#include "client/view/ticker.h"
 
 #include <math.h>
 
@@ -49,6 +49,11 @@ static const json_t *item(const json_t *object, const char *key, size_t index)
 	return json_array_get(json_object_get(object, key), index);
 }
 
+static const json_t *flags_of(const struct snapshot *snapshot, size_t series)
+{
+	return json_object_get(item(snapshot->json, "series", series), "flags");
+}
+
 static void load_step(struct snapshot *snapshot, size_t step)
 {
 	snapshot->time_ns = reply_time(item(snapshot->json, "times", step));
@@ -76,29 +81,47 @@ static struct time_text bound(const struct snapshot *snapshot, const char *key)
 	return human_time(reply_time(json_object_get(snapshot->json, key)), 0);
 }
 
+/* A history flags a whole series, so it cannot be said which of its values is meant. */
+static void warn_of_flags(const struct snapshot *snapshot)
+{
+	struct names warned = { 0 };
+
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		char *flags = reply_join(flags_of(snapshot, i), " or ");
+
+		if (*flags && names_add_new(&warned, snapshot->readings[i].metric))
+			log_warning("some values of %s are flagged as %s",
+				    snapshot->readings[i].metric, flags);
+		free(flags);
+	}
+	names_free(&warned);
+}
+
 int past_print_timeline(const struct text *body, bool fold, struct error *err)
 {
 	struct snapshot snapshot;
 	struct text out = { 0 };
 	int status = parse(&snapshot, body, err);
 	size_t n_steps = json_array_size(json_object_get(snapshot.json, "times"));
-	struct timeline timeline = { .fold = fold,
-				     .dated = true,
-				     .step = reply_number(json_object_get(snapshot.json, "step")),
-				     .screen = output_screen() };
+	struct ticker ticker = { .fold = fold,
+				 .dated = true,
+				 .step = reply_number(json_object_get(snapshot.json, "step")),
+				 .screen = output_screen() };
 
-	if (isnan(timeline.step))
-		timeline.step = reply_number(item(snapshot.json, "seconds", 0));
+	if (isnan(ticker.step))
+		ticker.step = reply_number(item(snapshot.json, "seconds", 0));
+	if (status == 0)
+		warn_of_flags(&snapshot);
 	if (status == 0 && n_steps == 0)
 		log_info("nothing is stored from %s to %s", bound(&snapshot, "from").text,
 			 bound(&snapshot, "to").text);
 	for (size_t step = 0; step < n_steps && status == 0; step++) {
 		load_step(&snapshot, step);
-		timeline_add(&timeline, &snapshot, &out);
+		ticker_add(&ticker, &snapshot, &out);
 		status = output_write(&out, err);
 	}
 	text_free(&out);
-	timeline_free(&timeline);
+	ticker_free(&ticker);
 	snapshot_free(&snapshot);
 	return status;
 }
@@ -183,6 +206,8 @@ int past_print_totals(const struct text *body, bool fold, enum format format, st
 				    bound(&snapshot, "to").text);
 		}
 		load_step(&snapshot, 0);
+		for (size_t i = 0; i < snapshot.n_readings; i++)
+			snapshot.readings[i].flags = flags_of(&snapshot, i);
 		add_totals(&out, &snapshot, fold && format == FORMAT_TABLE, format);
 		status = output_finish(&out, err);
 	}

@@ -4,7 +4,7 @@
 #include "client/sse.h"
 #include "client/view/records.h"
 #include "client/view/sheet.h"
-#include "client/view/timeline.h"
+#include "client/view/ticker.h"
 #include "tests/support/fuzz.h"
 
 #include <string.h>
@@ -13,7 +13,7 @@
 struct reader {
 	struct text machines, people;
 	struct records records;
-	struct timeline timeline;
+	struct ticker ticker;
 };
 
 static int take(void *context, const char *name, const struct text *data, struct error *err)
@@ -24,7 +24,7 @@ static int take(void *context, const char *name, const struct text *data, struct
 	text_printf(&reader->machines, "%s %zu %s\n", name, data->length, data->data);
 	if (snapshot_parse(&snapshot, data, err) == 0) {
 		records_add(&reader->records, &snapshot, &reader->machines);
-		timeline_add(&reader->timeline, &snapshot, &reader->people);
+		ticker_add(&reader->ticker, &snapshot, &reader->people);
 		sheet_add(&reader->people, &snapshot, true, 60);
 	}
 	snapshot_free(&snapshot);
@@ -33,7 +33,7 @@ static int take(void *context, const char *name, const struct text *data, struct
 
 static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {
-	struct reader reader = { .timeline = { .fold = true, .screen = { 60, 10 } } };
+	struct reader reader = { .ticker = { .fold = true, .screen = { 60, 10 } } };
 	struct sse sse = { take, &reader };
 	struct error err;
 
@@ -45,7 +45,7 @@ static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 			abort(); /* a control character would reach the terminal */
 	sse_free(&sse);
 	records_free(&reader.records);
-	timeline_free(&reader.timeline);
+	ticker_free(&reader.ticker);
 	text_free(&reader.people);
 	return text_take(&reader.machines);
 }

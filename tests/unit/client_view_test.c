@@ -1,7 +1,7 @@
 /* Snapshots as sheets, timelines and CSV, with values that only real hardware would give. */
 #include "client/view/records.h"
 #include "client/view/sheet.h"
-#include "client/view/timeline.h"
+#include "client/view/ticker.h"
 #include "tests/support/check.h"
 
 #include <time.h>
@@ -115,11 +115,11 @@ static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
 
 static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 {
-	struct timeline timeline = { .fold = true, .step = 0.25 };
+	struct ticker ticker = { .fold = true, .step = 0.25 };
 
-	timeline_add(&timeline, with(node), &out);
-	timeline_add(&timeline, with(node), &out);
-	timeline_add(&timeline, with(two_cpus), &out);
+	ticker_add(&ticker, with(node), &out);
+	ticker_add(&ticker, with(node), &out);
+	ticker_add(&ticker, with(two_cpus), &out);
 	assert_output("TIME          cpu.frequency      cpu.ipc\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
@@ -127,23 +127,23 @@ static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 		      "10:00:01.250  cpu0          25 %       ~!15.2\n"
 		      "10:00:01.250  cpu1       offline        0.500\n"
 		      "10:00:01.250  node                                2.00 GiB\n");
-	assert_contains(timeline.notes.list[0], "left out 2 metrics that this node cannot measure");
-	timeline_free(&timeline);
+	assert_contains(ticker.notes.list[0], "left out 2 metrics that this node cannot measure");
+	ticker_free(&ticker);
 }
 
 static void a_narrow_terminal_keeps_the_headline_metrics(void **state)
 {
-	struct timeline timeline = { .fold = true, .step = 1, .screen = { 30, 4 } };
+	struct ticker ticker = { .fold = true, .step = 1, .screen = { 30, 4 } };
 
 	for (int i = 0; i < 3; i++)
-		timeline_add(&timeline, with(node), &out);
+		ticker_add(&ticker, with(node), &out);
 	assert_output("TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n"
 		      "10:00:01       ~!15.2\n"
 		      "TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n");
-	assert_contains(timeline.notes.list[1], "left out 1 metric to fit the terminal");
-	timeline_free(&timeline);
+	assert_contains(ticker.notes.list[1], "left out 1 metric to fit the terminal");
+	ticker_free(&ticker);
 }
 
 static void wide_csv_keeps_its_columns_when_series_come_and_go(void **state)

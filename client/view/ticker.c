@@ -1,5 +1,5 @@
 /* Snapshots in a row. Lines go out as they come, so column widths cannot depend on the values. */
-#include "client/view/timeline.h"
+#include "client/view/ticker.h"
 
 #include "base/log.h"
 #include "client/human.h"
@@ -29,16 +29,16 @@ static size_t column_width(const char *metric)
 	return GAP + MAX(human_width(metric), NARROWEST_COLUMN);
 }
 
-static void note_left_out(struct timeline *timeline, size_t n, const char *why)
+static void note_left_out(struct ticker *ticker, size_t n, const char *why)
 {
 	char *note = xasprintf("left out %zu metric%s %s", n, n == 1 ? "" : "s", why);
 
 	if (n)
-		names_add(&timeline->notes, note);
+		names_add(&ticker->notes, note);
 	free(note);
 }
 
-static void arrange(struct timeline *timeline, const struct snapshot *snapshot, struct grid *grid)
+static void arrange(struct ticker *ticker, const struct snapshot *snapshot, struct grid *grid)
 {
 	const struct reading **kept = xcalloc(snapshot->n_readings, sizeof(*kept));
 	struct names measurable = { 0 }, others = { 0 };
@@ -48,12 +48,12 @@ static void arrange(struct timeline *timeline, const struct snapshot *snapshot, 
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct reading *reading = &snapshot->readings[i];
 
-		if (!timeline->fold || names_has(&measurable, reading->metric))
+		if (!ticker->fold || names_has(&measurable, reading->metric))
 			kept[n++] = reading;
 		else
 			names_add(&others, reading->metric);
 	}
-	note_left_out(timeline, others.n, "that this node cannot measure; see 'hwtally metrics'");
+	note_left_out(ticker, others.n, "that this node cannot measure; see 'hwtally metrics'");
 	grid_init(grid, kept, n);
 	names_free(&others);
 	names_free(&measurable);
@@ -65,11 +65,10 @@ static size_t margin(const struct page *page)
 	return strlen(page->time.text) + (page->scope_width ? GAP + page->scope_width : 0);
 }
 
-static void choose_columns(struct timeline *timeline, struct page *page)
+static void choose_columns(struct ticker *ticker, struct page *page)
 {
 	const struct names *metrics = &page->grid.metrics;
-	size_t limit =
-		timeline->fold && timeline->screen.columns ? timeline->screen.columns : SIZE_MAX;
+	size_t limit = ticker->fold && ticker->screen.columns ? ticker->screen.columns : SIZE_MAX;
 	size_t used = margin(page), n_shown = 0;
 
 	page->shown = xcalloc(metrics->n, sizeof(bool));
@@ -86,7 +85,7 @@ static void choose_columns(struct timeline *timeline, struct page *page)
 			n_shown++;
 		}
 	}
-	note_left_out(timeline, metrics->n - n_shown, "to fit the terminal; choose with -m");
+	note_left_out(ticker, metrics->n - n_shown, "to fit the terminal; choose with -m");
 }
 
 static void measure_scopes(struct page *page)
@@ -132,7 +131,7 @@ static char *build_header(const struct page *page)
 	return text_take(&line);
 }
 
-static void put_reading(struct timeline *timeline, struct text *line, size_t end,
+static void put_reading(struct ticker *ticker, struct text *line, size_t end,
 			const struct reading *reading)
 {
 	char *text = reading->reason
@@ -142,17 +141,16 @@ static void put_reading(struct timeline *timeline, struct text *line, size_t end
 
 	put(line, end, text);
 	free(text);
-	reading_add_legends(reading, &timeline->notes);
+	reading_add_legends(reading, &ticker->notes);
 	if (reading->reason && *reading->detail) {
 		char *note = xasprintf("%s: %s", reading->reason, reading->detail);
 
-		names_add(&timeline->notes, note);
+		names_add(&ticker->notes, note);
 		free(note);
 	}
 }
 
-static void add_line(struct timeline *timeline, const struct page *page, size_t scope,
-		     struct text *out)
+static void add_line(struct ticker *ticker, const struct page *page, size_t scope, struct text *out)
 {
 	struct text line = { 0 };
 	size_t end = margin(page);
@@ -164,51 +162,51 @@ static void add_line(struct timeline *timeline, const struct page *page, size_t 
 
 		end += page->shown[i] ? column_width(page->grid.metrics.list[i]) : 0;
 		if (page->shown[i] && reading) {
-			put_reading(timeline, &line, end, reading);
+			put_reading(ticker, &line, end, reading);
 			empty = false;
 		}
 	}
 	if (!empty) {
 		text_printf(out, "%s\n", line.data);
-		timeline->lines_since_header++;
+		ticker->lines_since_header++;
 	}
 	text_free(&line);
 }
 
-static void add_header_if_due(struct timeline *timeline, const struct page *page, struct text *out)
+static void add_header_if_due(struct ticker *ticker, const struct page *page, struct text *out)
 {
 	char *header = build_header(page);
-	size_t lines = timeline->screen.lines;
+	size_t lines = ticker->screen.lines;
 
-	if (!timeline->header || strcmp(header, timeline->header) != 0 ||
-	    (lines && timeline->lines_since_header + page->grid.scopes.n + 2 > lines)) {
+	if (!ticker->header || strcmp(header, ticker->header) != 0 ||
+	    (lines && ticker->lines_since_header + page->grid.scopes.n + 2 > lines)) {
 		text_add(out, header);
-		timeline->lines_since_header = 0;
+		ticker->lines_since_header = 0;
 	}
-	string_replace(&timeline->header, header);
+	string_replace(&ticker->header, header);
 }
 
-void timeline_add(struct timeline *timeline, const struct snapshot *snapshot, struct text *out)
+void ticker_add(struct ticker *ticker, const struct snapshot *snapshot, struct text *out)
 {
-	int decimals = timeline->step > 0 && timeline->step < 0.9 ? 3 : 0;
-	struct page page = { .time = timeline->dated ? human_time(snapshot->time_ns, decimals)
-						     : human_clock(snapshot->time_ns, decimals) };
-	size_t n_said = timeline->notes.n;
+	int decimals = ticker->step > 0 && ticker->step < 0.9 ? 3 : 0;
+	struct page page = { .time = ticker->dated ? human_time(snapshot->time_ns, decimals)
+						   : human_clock(snapshot->time_ns, decimals) };
+	size_t n_said = ticker->notes.n;
 
-	arrange(timeline, snapshot, &page.grid);
+	arrange(ticker, snapshot, &page.grid);
 	measure_scopes(&page);
-	choose_columns(timeline, &page);
-	add_header_if_due(timeline, &page, out);
+	choose_columns(ticker, &page);
+	add_header_if_due(ticker, &page, out);
 	for (size_t scope = 0; scope < page.grid.scopes.n; scope++)
-		add_line(timeline, &page, scope, out);
-	for (size_t i = n_said; i < timeline->notes.n; i++)
-		log_info("%s", timeline->notes.list[i]);
+		add_line(ticker, &page, scope, out);
+	for (size_t i = n_said; i < ticker->notes.n; i++)
+		log_info("%s", ticker->notes.list[i]);
 	free(page.shown);
 	grid_free(&page.grid);
 }
 
-void timeline_free(struct timeline *timeline)
+void ticker_free(struct ticker *ticker)
 {
-	free(timeline->header);
-	names_free(&timeline->notes);
+	free(ticker->header);
+	names_free(&ticker->notes);
 }

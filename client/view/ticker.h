@@ -5,7 +5,7 @@
 #include "client/snapshot.h"
 
 /* Set the first four, and leave the rest zero. */
-struct timeline {
+struct ticker {
 	bool fold;	      /* leave out what the node cannot measure or the screen cannot hold */
 	bool dated;	      /* times have their date and zone */
 	double step;	      /* seconds between lines, which gives times their decimals */
@@ -17,5 +17,5 @@ struct timeline {
 };
 
 /* What a column has no room for is logged, each sentence once. */
-void timeline_add(struct timeline *timeline, const struct snapshot *snapshot, struct text *out);
-void timeline_free(struct timeline *timeline);
+void ticker_add(struct ticker *ticker, const struct snapshot *snapshot, struct text *out);
+void ticker_free(struct ticker *ticker);
