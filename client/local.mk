@@ -48,3 +48,5 @@ tests_unit_client_view_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
 fuzz_targets += tests/fuzz/client_stream_fuzz
 tests_fuzz_client_stream_fuzz_LDADD = $(CLIENT_LIBS)
+
+include client/diagnose/local.mk

@@ -9,6 +9,10 @@
 	ROW(history) \
 	ROW(metrics) \
 	ROW(status) \
+	ROW(events) \
+	ROW(encode) \
+	ROW(doctor) \
+	ROW(selftest) \
 	/* end */
 // clang-format on
 

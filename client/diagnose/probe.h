@@ -1,0 +1,45 @@
+/* Where doctor and selftest get their values: a daemon, or counters that they open themselves. */
+#pragma once
+
+#include "base/host.h"
+#include "client/args.h"
+#include "client/diagnose/observation.h"
+#include "client/names.h"
+#include "source/settings.h"
+
+extern const struct option_spec option_local;
+
+struct probe;
+
+/* A function that fills an observation first frees what it held. */
+struct probe_ops {
+	/* Observes a short while, as soon as the sources have something to say. */
+	int (*glance)(struct probe *probe, struct observation *out, struct error *err);
+
+	/* The observation spans all the time between these two, and as little more as it can. */
+	int (*start)(struct probe *probe, struct error *err);
+	int (*finish)(struct probe *probe, struct observation *out, struct error *err);
+	void (*close)(struct probe *probe);
+};
+
+/* The first member of each kind's own structure. */
+struct probe {
+	const struct probe_ops *ops;
+	char *host_name;
+	char *daemon;	   /* "hwtallyd 1.0, pid 7", or NULL for counters of our own */
+	bool remote;	   /* the daemon has another host name than we have */
+	double interval_s; /* the daemon's; 0 without one */
+	struct names notes;
+};
+
+/*
+ * The daemon; but with --local, or if none was named and none answers, counters of our own under
+ * the settings given.
+ */
+MUST_CHECK int probe_open(const struct args *args, const struct settings *settings,
+			  struct probe **out, struct error *err);
+void probe_close(struct probe *probe); /* accepts NULL */
+
+/* The two kinds. The host must outlive its probe. */
+MUST_CHECK int probe_open_daemon(const struct args *args, struct probe **out, struct error *err);
+struct probe *probe_open_local(struct host *host, const struct settings *settings);

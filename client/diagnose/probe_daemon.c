@@ -1,0 +1,182 @@
+/* A probe that asks a running daemon. */
+#include "client/diagnose/probe.h"
+
+#include "base/parse.h"
+#include "client/api.h"
+#include "client/snapshot.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define LONGEST_INTERVAL_NS MINUTE_NS
+
+struct seq_text {
+	char text[32];
+};
+
+struct daemon_probe {
+	struct probe probe;
+	struct api *api;
+	char *instance;
+	struct snapshot last;
+	struct seq_text started;
+};
+
+static struct seq_text last_seq(const struct daemon_probe *daemon)
+{
+	struct seq_text seq;
+
+	snprintf(seq.text, sizeof(seq.text), "%.0f",
+		 reply_number(json_object_get(daemon->last.json, "seq")));
+	return seq;
+}
+
+/* Everything by CPU if it is to be looked at; otherwise little, since its cost is counted too. */
+static int fetch(struct daemon_probe *daemon, bool everything, const char *key, const char *seq,
+		 struct error *err)
+{
+	struct duration_text timeout = duration_format(LONGEST_INTERVAL_NS);
+	bool waits = strcmp(key, "after") == 0;
+	const struct api_request request = { "/v1/snapshot",
+					     { { "metrics", everything ? NULL : "cpu.busy" },
+					       { "by", everything ? "cpu" : NULL },
+					       { key, seq },
+					       { "timeout", waits ? timeout.text : NULL } },
+					     .wait_ns = LONGEST_INTERVAL_NS };
+	struct text body = { 0 };
+	int status = api_fetch(daemon->api, &request, REPLY_JSON, &body, err);
+
+	snapshot_free(&daemon->last);
+	if (status == 0)
+		status = snapshot_parse(&daemon->last, &body, err);
+	text_free(&body);
+
+	const char *instance = reply_string(daemon->last.json, "instance");
+
+	if (status == 0 && (!instance || strcmp(instance, daemon->instance) != 0))
+		return error_say(err, -ECONNRESET, "the daemon has restarted meanwhile; try again");
+	return status;
+}
+
+static bool has_flag(const struct reading *reading, enum flag flag)
+{
+	char *flags = reply_join(reading->flags, " ");
+	bool found = strstr(flags, flag_name(flag));
+
+	free(flags);
+	return found;
+}
+
+static int observe(struct daemon_probe *daemon, const char *key, const char *seq,
+		   struct observation *out, struct error *err)
+{
+	int status = fetch(daemon, true, key, seq, err);
+
+	observation_free(out);
+	out->seconds = daemon->last.seconds;
+	for (size_t i = 0; status == 0 && i < daemon->last.n_readings; i++) {
+		const struct reading *reading = &daemon->last.readings[i];
+		enum reason reason =
+			reading->reason ? reason_from_name(reading->reason) : REASON_NONE;
+
+		/* A newer daemon may have reasons that this client lacks. */
+		if (reading->reason && reason == REASON_NONE)
+			reason = REASON_UNSUPPORTED;
+		observation_add(out,
+				(struct observed){ reading->metric, reading->scope, reading->value,
+						   reading->coverage, reason, reading->detail,
+						   has_flag(reading, FLAG_IMPLAUSIBLE) });
+	}
+	return status;
+}
+
+static int glance(struct probe *probe, struct observation *out, struct error *err)
+{
+	return observe((struct daemon_probe *)probe, "after", "0", out, err);
+}
+
+/* Waits for an interval that ends after now, by the clock that the daemon shares with us. */
+static int await_tick(struct daemon_probe *daemon, struct error *err)
+{
+	int64_t now_ns = host_now(host_linux(), CLOCK_REALTIME);
+	int status = fetch(daemon, false, "after", "0", err);
+
+	/* One more interval may be on its way. After that, the clock must have been set back. */
+	for (int i = 0; i < 2 && status == 0 && daemon->last.time_ns < now_ns; i++)
+		status = fetch(daemon, false, "after", last_seq(daemon).text, err);
+	return status;
+}
+
+static int start(struct probe *probe, struct error *err)
+{
+	struct daemon_probe *daemon = (struct daemon_probe *)probe;
+	int status = await_tick(daemon, err);
+
+	daemon->started = last_seq(daemon);
+	return status;
+}
+
+static int finish(struct probe *probe, struct observation *out, struct error *err)
+{
+	struct daemon_probe *daemon = (struct daemon_probe *)probe;
+	int status = await_tick(daemon, err);
+
+	return status < 0 ? status : observe(daemon, "since", daemon->started.text, out, err);
+}
+
+static void close_daemon(struct probe *probe)
+{
+	struct daemon_probe *daemon = (struct daemon_probe *)probe;
+
+	snapshot_free(&daemon->last);
+	api_close(daemon->api);
+	free(daemon->instance);
+	free(daemon);
+}
+
+static int take_status(struct daemon_probe *daemon, json_t *json, struct error *err)
+{
+	const char *host, *instance, *version;
+	double pid, interval;
+	json_t *notes;
+	int status = reply_unpack(json, err, "{s:s, s:s, s:s, s:F, s:F, s:o}", "host", &host,
+				  "instance", &instance, "version", &version, "pid", &pid,
+				  "interval", &interval, "notes", &notes);
+
+	if (status < 0)
+		return status;
+	daemon->instance = xstrdup(instance);
+	daemon->probe.host_name = xstrdup(host);
+	daemon->probe.daemon = xasprintf("hwtallyd %s, pid %.0f", version, pid);
+	daemon->probe.interval_s = interval;
+	for (size_t i = 0; i < json_array_size(notes); i++)
+		if (json_is_string(json_array_get(notes, i)))
+			names_add(&daemon->probe.notes,
+				  json_string_value(json_array_get(notes, i)));
+	return 0;
+}
+
+int probe_open_daemon(const struct args *args, struct probe **out, struct error *err)
+{
+	static const struct probe_ops ops = { glance, start, finish, close_daemon };
+	struct daemon_probe *daemon = xzalloc(sizeof(*daemon));
+	struct text body = { 0 };
+	json_t *json = NULL;
+	int status = api_open(args, &daemon->api, err);
+
+	daemon->probe.ops = &ops;
+	if (status == 0)
+		status = api_fetch(daemon->api, &(struct api_request){ "/v1/status" }, REPLY_JSON,
+				   &body, err);
+	if (status == 0)
+		status = reply_parse(&body, &json, err);
+	if (status == 0)
+		status = take_status(daemon, json, err);
+	if (status == 0)
+		*out = &daemon->probe;
+	else
+		probe_close(&daemon->probe);
+	json_decref(json);
+	text_free(&body);
+	return status;
+}

@@ -1,0 +1,150 @@
+/* From a cause and the facts about the machine to a remedy. docs/troubleshooting.md has them all.
+ */
+#include "client/diagnose/remedy.h"
+
+#include <fnmatch.h>
+#include <string.h>
+
+#define KEEP_SYSCTL "a line in /etc/sysctl.d keeps it"
+
+/* The drivers of the counters outside the cores. */
+static const struct driver {
+	const char *metrics, *pmus;
+	const char *intel, *amd, *arm; /* the module */
+} drivers[] = {
+	{ "@(memory.@(read|write|bandwidth)|cpu.flops_per_byte)",
+	  "@(uncore_imc*|amd_df|amd_umc*|arm_cmn*|nvidia_scf*)", "intel_uncore", "amd_uncore",
+	  "arm_cmn" },
+	{ "power.*", "power", "rapl", "rapl", NULL },
+};
+
+static bool matches(const char *pattern, const char *name)
+{
+	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
+}
+
+static char *lower_paranoid(const struct machine *machine, bool own)
+{
+	/* The kernel looks for capabilities in the first namespace only. */
+	const char *as_root = own && !machine->user_namespace
+				      ? "Run it as root, or start the service with 'systemctl "
+					"start hwtallyd', whose values anyone may read"
+				      : "Run hwtallyd as the host's root";
+
+	if (machine->paranoid > 2 && own && machine->cap_perfmon)
+		return xasprintf(
+			"CAP_PERFMON is held, but counts only at level 2 and below: run 'sysctl "
+			"kernel.perf_event_paranoid=2' (" KEEP_SYSCTL "), or grant CAP_SYS_ADMIN.");
+	return xasprintf(
+		"%s. For an ordinary user, %sgrant CAP_PERFMON (in a unit, "
+		"AmbientCapabilities=CAP_PERFMON). 'sysctl kernel.perf_event_paranoid=0' lets "
+		"every user count.",
+		as_root,
+		machine->paranoid > 2 ? "run 'sysctl kernel.perf_event_paranoid=2' and " : "");
+}
+
+static char *allow_system_call(const struct machine *machine, bool own)
+{
+	if (own && machine->user_namespace)
+		return xstrdup(
+			"This runs in a user namespace, whose capabilities perf_event ignores. Use "
+			"a "
+			"container that root starts, a unit without PrivateUsers=, or the host.");
+	if (machine->container)
+		return xasprintf(
+			"Start the %s container with %s (--cap-add), and with a seccomp "
+			"profile that allows perf_event_open. Or run hwtallyd on the host, and "
+			"share /run/hwtally.",
+			machine->container,
+			machine->paranoid > 2 ? "CAP_SYS_ADMIN" : "CAP_PERFMON");
+	if (own && !machine->seccomp)
+		return xstrdup(
+			"No seccomp filter is in force, so look for perf_event in the audit log of "
+			"SELinux or AppArmor.");
+	return xstrdup("In a systemd unit, add perf_event_open to SystemCallFilter=, and leave out "
+		       "PrivateUsers=.");
+}
+
+static char *get_core_counters(const struct machine *machine)
+{
+	if (machine->paranoid == MACHINE_UNKNOWN)
+		return xstrdup(
+			"This kernel has no perf_event; use one built with CONFIG_PERF_EVENTS.");
+	if (machine->hypervisor)
+		return xstrdup(
+			"This is a virtual machine. Switch on its virtual PMU: '-cpu host' in "
+			"QEMU, "
+			"<pmu state='on'/> in libvirt, vpmc.enable in VMware, or in a cloud an "
+			"instance type that has one. Or run hwtallyd on the host.");
+	return xstrdup("'dmesg | grep -i -e PMU -e \"Performance Events\"' says why the kernel's "
+		       "driver did "
+		       "not start. A new CPU may need a newer kernel, and a virtual machine a "
+		       "virtual PMU.");
+}
+
+static char *load_driver(const struct machine *machine, const struct driver *driver)
+{
+	const char *module = !machine->vendor			? driver->arm
+			     : strstr(machine->vendor, "Intel") ? driver->intel
+								: driver->amd;
+
+	if (!module || machine_has_pmu(machine, driver->pmus))
+		return NULL;
+	if (machine->hypervisor)
+		return xasprintf(
+			"This is a virtual machine, and hypervisors rarely pass memory or energy "
+			"counters through. Run hwtallyd on the host.");
+	return xasprintf(
+		"Run 'modprobe %s' (a line in /etc/modules-load.d keeps it). If that adds no "
+		"PMU, the kernel is too old for this CPU.",
+		module);
+}
+
+static char *get_counters(const struct machine *machine, const struct observed *value)
+{
+	/* A daemon's own choice, which no change to the machine would undo. */
+	if (strstr(value->detail, "[sample]"))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
+		if (matches(drivers[i].metrics, value->metric))
+			return load_driver(machine, &drivers[i]);
+	if (pmu_count(&machine->pmus, PMU_CORE) ||
+	    !(matches("@(cpu|topdown).*", value->metric) || strstr(value->detail, "hypervisor")))
+		return NULL;
+	return get_core_counters(machine);
+}
+
+static char *free_counters(const struct machine *machine)
+{
+	if (machine->watchdog == 1)
+		return xstrdup("The NMI watchdog holds a counter on each CPU: run 'sysctl "
+			       "kernel.nmi_watchdog=0' (" KEEP_SYSCTL
+			       "). Pinned events of other programs do the same.");
+	return xstrdup("The NMI watchdog is off, so another program holds the counters: "
+		       "'ls -l /proc/*/fd | grep perf_event' shows whether any has them open.");
+}
+
+char *remedy_for(const struct machine *machine, bool own, const struct observed *value)
+{
+	switch (value->reason) {
+	case REASON_NONE:
+		return xasprintf("%s'hwtally selftest' compares the counters with known work.",
+				 machine->hypervisor ? "A virtual PMU may miscount. " : "");
+	case REASON_DENIED:
+		if (strstr(value->detail, "perf_event_paranoid") && !machine->container)
+			return lower_paranoid(machine, own);
+		if (strstr(value->detail, "perf_event_paranoid") ||
+		    strstr(value->detail, "seccomp"))
+			return allow_system_call(machine, own);
+		return NULL;
+	case REASON_UNSUPPORTED:
+		return get_counters(machine, value);
+	case REASON_NOT_SCHEDULED:
+		return free_counters(machine);
+	case REASON_PAUSED:
+		return xstrdup(
+			"'hwtally status' lists the pauses, and 'hwtally resume' ends them.");
+	default:
+		return NULL;
+	}
+}

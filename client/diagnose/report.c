@@ -1,0 +1,163 @@
+/* The head of the reports of doctor and selftest. */
+#include "client/diagnose/report.h"
+
+#include "source/event_pfm.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+/* A report is pasted into mail, so its lines are short even where there is no terminal. */
+#define PLAIN_WIDTH 100
+
+const char *report_view(const struct probe *probe)
+{
+	return probe->daemon ? "daemon" : "local";
+}
+
+struct table report_topics(void)
+{
+	size_t columns = output_screen().columns;
+	struct table table = { .width = columns ? columns : PLAIN_WIDTH };
+
+	table_add_column(&table, NULL, "");
+	table_add_column(&table, NULL, "");
+	return table;
+}
+
+void report_add_topic(struct table *table, const char *topic, const char *text)
+{
+	if (!text)
+		return;
+	table_add_text(table, topic);
+	table_add_text(table, text);
+}
+
+void report_add_table(struct text *out, enum format format, const char *key, struct table *table)
+{
+	if (format == FORMAT_JSON)
+		text_printf(out, ",\n\"%s\":", key);
+	else if (format == FORMAT_TABLE && out->length && table->n_cells)
+		text_add(out, "\n");
+	table_render(table, format, out);
+	table_free(table);
+}
+
+/* Like boxes are named once, with their number. */
+static char *list_pmus(const struct pmu_list *pmus)
+{
+	struct text list = { 0 };
+
+	for (size_t first = 0, end = 1; first < pmus->n; first = end++) {
+		char *family = machine_pmu_family(&pmus->pmus[first]);
+
+		while (end < pmus->n && pmu_in_family(&pmus->pmus[end], family))
+			end++;
+		text_printf(&list, "%s%s", first ? ", " : "", family);
+		if (end - first > 1)
+			text_printf(&list, " (%zu)", end - first);
+		free(family);
+	}
+	return list.data;
+}
+
+static const char *on_or_off(int setting)
+{
+	return setting == MACHINE_UNKNOWN ? NULL : setting ? "on" : "off";
+}
+
+static void add_json_facts(struct text *out, const struct machine *machine)
+{
+	json_t *pmus = json_array();
+
+	for (size_t i = 0; i < machine->pmus.n; i++)
+		json_array_append_new(pmus, json_string(machine->pmus.pmus[i].name));
+	json_t *facts = json_pack(
+		"{s:s?, s:s?, s:s?, s:s?, s:s?, s:s?, s:o, s:o?, s:s?, s:b, s:b, s:b, s:b, s:I}",
+		"cpu", machine->cpu, "smt", on_or_off(machine->smt), "libpfm4_table",
+		event_pfm_core_table(), "kernel", machine->kernel, "hypervisor",
+		machine->hypervisor, "container", machine->container, "pmus", pmus, "paranoid",
+		machine->paranoid == MACHINE_UNKNOWN ? NULL : json_integer(machine->paranoid),
+		"nmi_watchdog", on_or_off(machine->watchdog), "cap_perfmon", machine->cap_perfmon,
+		"cap_sys_admin", machine->cap_sys_admin, "seccomp", machine->seccomp,
+		"user_namespace", machine->user_namespace, "open_files",
+		(json_int_t)machine->open_files);
+	char *text = json_dumps(facts, JSON_COMPACT);
+
+	text_add(out, text ? text : "null");
+	free(text);
+	json_decref(facts);
+}
+
+static void add_facts(struct table *table, const struct machine *machine, bool own)
+{
+	const char *pfm_table = event_pfm_core_table();
+	char *pmus = list_pmus(&machine->pmus);
+	char *paranoid = xasprintf("%d", machine->paranoid);
+	char *process = xasprintf(
+		"%s CAP_PERFMON, %s CAP_SYS_ADMIN, %s%sat most %" PRIu64 " open files",
+		machine->cap_perfmon ? "has" : "lacks", machine->cap_sys_admin ? "has" : "lacks",
+		machine->seccomp ? "under a seccomp filter, " : "",
+		machine->user_namespace ? "in a user namespace, " : "", machine->open_files);
+
+	report_add_topic(table, "CPU", machine->cpu);
+	report_add_topic(table, "SMT", on_or_off(machine->smt));
+	report_add_topic(table, "libpfm4 table", pfm_table ? pfm_table : "none for this CPU");
+	report_add_topic(table, "Kernel", machine->kernel);
+	report_add_topic(table, "Hypervisor", machine->hypervisor);
+	report_add_topic(table, "Container", machine->container);
+	report_add_topic(table, "PMUs", pmus ? pmus : "none");
+	report_add_topic(table, "Paranoid level",
+			 machine->paranoid == MACHINE_UNKNOWN ? NULL : paranoid);
+	report_add_topic(table, "NMI watchdog", on_or_off(machine->watchdog));
+	report_add_topic(table, "This process", own ? process : NULL);
+	free(process);
+	free(paranoid);
+	free(pmus);
+}
+
+static void add_text_head(struct text *out, const struct probe *probe,
+			  const struct machine *machine)
+{
+	struct table table = report_topics();
+	char *view = probe->daemon ? xasprintf("the daemon's (%s), which may count more than you "
+					       "can; --local gives your own",
+					       probe->daemon)
+				   : xstrdup("this command's own (" PACKAGE_STRING
+					     "), with your privileges and the "
+					     "default settings");
+
+	report_add_topic(&table, "View", view);
+	report_add_topic(&table, "Host", probe->host_name);
+	if (machine)
+		add_facts(&table, machine, !probe->daemon);
+	else
+		report_add_topic(&table, "",
+				 "Run this there, for the facts about it and exact remedies.");
+	report_add_table(out, FORMAT_TABLE, NULL, &table);
+	free(view);
+}
+
+void report_add_head(struct text *out, enum format format, const struct probe *probe,
+		     const struct machine *machine)
+{
+	if (format == FORMAT_TABLE)
+		add_text_head(out, probe, machine);
+	if (format != FORMAT_JSON)
+		return;
+	text_printf(out, "{\"version\":\"" PACKAGE_VERSION "\",\"view\":\"%s\",\"daemon\":",
+		    report_view(probe));
+	text_add_json(out, probe->daemon);
+	text_add(out, ",\"host\":");
+	text_add_json(out, probe->host_name);
+	text_add(out, ",\n\"machine\":");
+	if (machine)
+		add_json_facts(out, machine);
+	else
+		text_add(out, "null");
+	text_add(out, ",\n\"notes\":[");
+	for (size_t i = 0; i < probe->notes.n; i++) {
+		text_add(out, i ? "," : "");
+		text_add_json(out, probe->notes.list[i]);
+	}
+	text_add(out, "]");
+}

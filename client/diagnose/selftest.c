@@ -1,0 +1,265 @@
+/* hwtally selftest: known work, compared with what the counters make of it. */
+#include "base/parse.h"
+#include "client/diagnose/report.h"
+#include "client/diagnose/selftest_gpu.h"
+#include "client/diagnose/trial.h"
+#include "client/human.h"
+#include "client/verb.h"
+#include "client/view/footnotes.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdio.h>
+
+#define DEFAULT_DURATION_NS SECOND_NS
+#define RETRY_FOR_NS (20 * SECOND_NS)
+#define LONGEST_DAEMON_INTERVAL_S 2 /* each try waits for two of them */
+
+static const struct option_spec option_cpu = { "cpu", "N",
+					       "work on this CPU (default: the idlest)" };
+static const struct option_spec option_duration = { "duration", "DURATION",
+						    "of each piece of work (default: 1s)" };
+static const struct option_spec option_flops_detail = {
+	"flops-detail", NULL, "without a daemon, count each precision apart"
+};
+
+struct selftest {
+	struct trial trial;
+	struct observation glance;
+	struct checks checks;
+	const char *advice;
+};
+
+/* The idlest, of those that count FLOPs if only some do. Lower is better. */
+static double rank_cpu(const struct observation *glance, int cpu)
+{
+	char scope[16];
+
+	snprintf(scope, sizeof(scope), "cpu%d", cpu);
+	const struct observed *busy = observation_find(glance, "cpu.busy", scope);
+	const struct observed *flops = observation_find(glance, "cpu.flops", scope);
+
+	return (busy && !busy->reason ? busy->value : 1) + (flops && !flops->reason ? 0 : 2);
+}
+
+/* wanted is a CPU, or -1 for the best that we may run on. Returns the one taken. */
+static int pin(int wanted, const struct observation *glance, struct error *err)
+{
+	size_t size = CPU_ALLOC_SIZE(IDSET_MAX_ID + 1);
+	cpu_set_t *set = xzalloc(size);
+	int cpu = wanted;
+
+	sched_getaffinity(0, size, set);
+	for (int other = 0; wanted < 0 && other <= IDSET_MAX_ID; other++)
+		if (CPU_ISSET_S((size_t)other, size, set) &&
+		    (cpu < 0 || rank_cpu(glance, other) < rank_cpu(glance, cpu)))
+			cpu = other;
+	CPU_ZERO_S(size, set);
+	CPU_SET_S((size_t)cpu, size, set);
+	if (sched_setaffinity(0, size, set) < 0)
+		cpu = error_mistake(err, "usage", "there is no CPU %d that this process may run on",
+				    cpu);
+	free(set);
+	return cpu;
+}
+
+static void add_range(struct table *table, const struct check *check)
+{
+	struct quantity low = human_quantity(check->low, check->unit);
+	struct quantity high = human_quantity(check->high, check->unit);
+	struct text range = { 0 };
+
+	if (!isnan(check->low))
+		text_add(&range, low.text);
+	if (check->high > check->low)
+		text_printf(&range, " to %s", high.text);
+	if (check->tolerance > 0)
+		text_printf(&range, " +-%.0f %%", 100 * check->tolerance);
+	table_add_text(table, range.data);
+	text_free(&range);
+}
+
+/* How far the count is outside what was expected. */
+static void add_deviation(struct table *table, const struct check *check)
+{
+	double nearest = fmin(fmax(check->measured, check->low), check->high);
+	char text[32] = "";
+
+	if (check->tolerance > 0)
+		snprintf(text, sizeof(text), "%+.2f %%", 100 * (check->measured / nearest - 1));
+	table_add_text(table, text);
+}
+
+static void add_checks(struct text *out, enum format format, const struct checks *checks)
+{
+	static const char *const columns[][2] = {
+		{ "verdict", "VERDICT" },
+		{ "metric", "METRIC" },
+		{ "scope", "SCOPE" },
+		{ "measured", "MEASURED" },
+		{ NULL, "EXPECTED" },
+		{ NULL, "OFF BY" },
+		{ "low" },
+		{ "high" },
+		{ "tolerance" },
+		{ "coverage", "COVERAGE" },
+		{ "others" },
+		{ "reason" },
+		{ "detail" },
+		{ "work", "WORK" },
+	};
+	struct table table = { .hide_empty_columns = true };
+
+	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
+		table_add_column(&table, columns[i][0], columns[i][1]);
+	for (const struct check *check = checks->items; check < checks->items + checks->n;
+	     check++) {
+		table_add_text(&table, verdict_name(check->verdict));
+		table_add_text(&table, check->metric);
+		table_add_text(&table, check->scope);
+		table_add_quantity(&table, check->measured, check->unit);
+		add_range(&table, check);
+		add_deviation(&table, check);
+		table_add_quantity(&table, check->low, check->unit);
+		table_add_quantity(&table, check->high, check->unit);
+		table_add_quantity(&table, check->tolerance, "share");
+		table_add_quantity(&table, check->coverage, "share");
+		table_add_quantity(&table, check->others, "ratio");
+		table_add_text(&table, check->reason);
+		table_add_text(&table, check->reason ? check->detail : NULL);
+		table_add_text(&table, check->work);
+	}
+	report_add_table(out, format, "checks", &table);
+}
+
+static void add_summary(struct text *out, const struct selftest *test)
+{
+	const struct checks *checks = &test->checks;
+	struct table table = report_topics();
+	struct footnotes footnotes = { 0 };
+	size_t failed = checks_count(checks, VERDICT_FAILED);
+	char *tally = xasprintf("%zu passed, %zu failed, %zu not checked",
+				checks_count(checks, VERDICT_PASSED), failed,
+				checks_count(checks, VERDICT_NOT_CHECKED));
+
+	for (const struct check *check = checks->items; check < checks->items + checks->n; check++)
+		if (check->reason)
+			footnotes_add(&footnotes, check->metric, check->reason, check->detail);
+	footnotes_finish(&footnotes, table.width, out);
+	report_add_topic(&table, "Result", tally);
+	report_add_topic(&table, "",
+			 failed ? "Do not trust the metrics that failed, and please send this "
+				  "report to hwtally's maintainers."
+				: NULL);
+	report_add_topic(&table, "GPU", test->advice);
+	report_add_table(out, FORMAT_TABLE, NULL, &table);
+	free(tally);
+}
+
+static int print_report(enum format format, const struct selftest *test, struct error *err)
+{
+	struct machine machine;
+	struct text out = { 0 };
+
+	machine_read(&machine, host_linux());
+	report_add_head(&out, format, test->trial.probe, &machine);
+	machine_free(&machine);
+	add_checks(&out, format, &test->checks);
+	if (format == FORMAT_TABLE)
+		add_summary(&out, test);
+	else if (format == FORMAT_JSON)
+		text_add(&out, "}\n");
+	return output_finish(&out, err);
+}
+
+static int read_options(const struct args *args, struct trial *trial, struct error *err)
+{
+	const char *cpu = args_value(args, &option_cpu);
+	const char *duration = args_value(args, &option_duration);
+	uint64_t number = 0;
+
+	if (cpu && (parse_u64(cpu, &number, err) < 0 || number > IDSET_MAX_ID))
+		return error_mistake(err, "usage", "--cpu: '%.80s' is not the number of a CPU",
+				     cpu);
+	trial->cpu = cpu ? (int)number : -1;
+	trial->duration_ns = DEFAULT_DURATION_NS;
+	int status = duration ? parse_duration_within(duration, 100 * MS_NS, 30 * SECOND_NS,
+						      &trial->duration_ns, err)
+			      : 0;
+
+	if (status < 0)
+		error_prefix(err, "--duration");
+	return status;
+}
+
+static int check_probe(const struct probe *probe, struct error *err)
+{
+	if (probe->remote)
+		return error_say(err, -EREMOTE, "the daemon counts on %.80s, so run selftest there",
+				 probe->host_name);
+	if (probe->interval_s > LONGEST_DAEMON_INTERVAL_S)
+		return error_say(
+			err, -ETIME,
+			"the daemon samples only every %g s, too seldom for this; use --local",
+			probe->interval_s);
+	return 0;
+}
+
+static int run_checks(struct selftest *test, struct error *err)
+{
+	struct trial *trial = &test->trial;
+	int status = trial->probe->ops->glance(trial->probe, &test->glance, err);
+
+	if (status < 0)
+		return status;
+	trial->cpu = pin(trial->cpu, &test->glance, err);
+	if (trial->cpu < 0)
+		return trial->cpu;
+	trial->glance = &test->glance;
+	trial->retry_until_ns = host_now(host_linux(), CLOCK_MONOTONIC) + RETRY_FOR_NS;
+
+	struct work *works;
+	size_t n = work_list(&works);
+
+	for (size_t i = 0; i < n && status == 0; i++)
+		status = trial_run(trial, &works[i], &test->checks, err);
+	free(works);
+	test->advice = selftest_gpu(&test->glance, &test->checks);
+	return status;
+}
+
+static int run(const struct args *args, struct error *err)
+{
+	const struct settings settings = { .defaults = true,
+					   .flops_detail = args_value(args, &option_flops_detail),
+					   .oa = OA_ALWAYS };
+	struct selftest test = { 0 };
+	int status = read_options(args, &test.trial, err);
+
+	if (status == 0)
+		status = probe_open(args, &settings, &test.trial.probe, err);
+	if (status == 0)
+		status = check_probe(test.trial.probe, err);
+	if (status == 0)
+		status = run_checks(&test, err);
+	if (status == 0)
+		status = print_report(args->format, &test, err);
+	if (status == 0)
+		status = checks_exit_status(&test.checks);
+	free(test.checks.items);
+	observation_free(&test.glance);
+	probe_close(test.trial.probe);
+	return status;
+}
+
+const struct verb verb_selftest = {
+	.name = "selftest",
+	.summary = "compare the counters with known work",
+	.description =
+		"Runs known work on one CPU and compares it with what the daemon counts, or\n"
+		"without one with counters of its own. It exits with 1 if they disagree, and\n"
+		"with 3 if nothing could be checked. Use an idle node.\n",
+	.options = OPTIONS(&option_local, &option_cpu, &option_duration, &option_flops_detail,
+			   &option_format),
+	.run = run,
+};

@@ -1,0 +1,225 @@
+/* doctor on fake machines: each cause is found by a real scan, and gets the remedy that fits. */
+#include "client/diagnose/findings.h"
+#include "client/diagnose/probe.h"
+#include "client/diagnose/remedy.h"
+#include "tests/support/fake_node.h"
+
+#define PERFMON (UINT64_C(1) << 38)
+#define INTEL "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 94\nmodel name\t: Core i7\n"
+#define BARE_METAL INTEL "flags\t\t: fpu sse2\n"
+#define GUEST INTEL "flags\t\t: fpu hypervisor lahf_lm\n"
+
+struct diagnosis {
+	struct findings all;
+	const struct finding *finding;
+	struct cause cause;
+};
+
+static struct fake_host *add_machine(struct fake_node *node, const char *cpuinfo, bool has_pmu)
+{
+	for (int cpu = 0; cpu < 4; cpu++)
+		fake_host_add_cpu(node->fake, cpu, 0, 0, NULL);
+	fake_host_set(node->fake, cpuinfo, "/proc/cpuinfo");
+	if (has_pmu)
+		fake_host_add_pmu(node->fake, "cpu", PERF_TYPE_RAW, NULL, NULL);
+	return node->fake;
+}
+
+/* What doctor says of one metric. It replaces what *diagnosis held. */
+static void diagnose(struct diagnosis *diagnosis, struct fake_node *node, const char *metric)
+{
+	struct probe *probe = probe_open_local(node->host, &node->settings);
+	struct observation observation = { 0 };
+	struct machine machine;
+	struct error err;
+
+	assert_ok(probe->ops->glance(probe, &observation, &err));
+	probe_close(probe);
+	assert_int_equal(fake_host_open_fds(node->fake), 0);
+	machine_read(&machine, node->host);
+	findings_free(&diagnosis->all);
+	*diagnosis = (struct diagnosis){ findings_make(&observation, &machine, true) };
+	machine_free(&machine);
+	observation_free(&observation);
+	for (size_t i = 0; i < diagnosis->all.n_findings; i++)
+		if (strcmp(diagnosis->all.findings[i].metric, metric) == 0)
+			diagnosis->finding = &diagnosis->all.findings[i];
+	check_that(diagnosis->finding, "nothing is said of %s", metric);
+	if (diagnosis->finding->cause >= 0)
+		diagnosis->cause = diagnosis->all.causes[diagnosis->finding->cause];
+}
+
+static void assert_remedy(struct fake_node *node, const char *metric, const char *reason,
+			  const char *words)
+{
+	struct diagnosis diagnosis = { 0 };
+
+	diagnose(&diagnosis, node, metric);
+	assert_false(diagnosis.finding->available);
+	assert_contains(diagnosis.cause.reason, reason);
+	assert_contains(diagnosis.cause.remedy, words);
+	findings_free(&diagnosis.all);
+}
+
+static int refuse_all(void *context, const struct perf_event_attr *attr, int cpu,
+		      const struct perf_event_attr *members, size_t n)
+{
+	return *(const int *)context;
+}
+
+static void deny(struct fake_host *fake, const int *status, const char *paranoid,
+		 uint64_t capabilities)
+{
+	fake->context = (void *)status;
+	fake->refuse = refuse_all;
+	fake->capabilities = capabilities;
+	fake_host_set(fake, paranoid, "/proc/sys/kernel/perf_event_paranoid");
+}
+
+static void the_remedy_for_a_denial_follows_the_level_and_the_capabilities(void **state)
+{
+	static const int status = -EACCES;
+	struct fake_node *node = *state;
+	struct fake_host *fake = add_machine(node, BARE_METAL, true);
+
+	deny(fake, &status, "2", 0);
+	assert_remedy(node, "cpu.migrations", "denied", "ordinary user, grant CAP_PERFMON");
+	deny(fake, &status, "4", 0);
+	assert_remedy(node, "cpu.migrations", "denied", "paranoid=2' and grant CAP_PERFMON");
+	deny(fake, &status, "3", PERFMON);
+	assert_remedy(node, "cpu.migrations", "denied", "CAP_PERFMON is held, but");
+}
+
+static void a_denial_in_spite_of_privilege_is_traced_to_its_sandbox(void **state)
+{
+	static const int status = -EPERM;
+	struct fake_node *node = *state;
+	struct fake_host *fake = add_machine(node, BARE_METAL, true);
+
+	deny(fake, &status, "2", UINT64_MAX);
+	fake_host_set(fake, "Name:\thwtally\nSeccomp:\t0\n", "/proc/self/status");
+	fake_host_set(fake, "         0          0 4294967295\n", "/proc/self/uid_map");
+	assert_remedy(node, "cpu.migrations", "denied", "SELinux or AppArmor");
+	fake_host_set(fake, "Seccomp_filters:\t0\nSeccomp:\t2\n", "/proc/self/status");
+	assert_remedy(node, "cpu.migrations", "denied", "SystemCallFilter=");
+	fake_host_set(fake, "", "/run/.containerenv");
+	assert_remedy(node, "cpu.migrations", "denied", "podman container with CAP_PERFMON");
+	deny(fake, &status, "3", 0);
+	assert_remedy(node, "cpu.migrations", "denied", "podman container with CAP_SYS_ADMIN");
+	fake_host_set(fake, "         0       1000          1\n", "/proc/self/uid_map");
+	assert_remedy(node, "cpu.migrations", "denied", "user namespace");
+}
+
+static int refuse_hardware(void *context, const struct perf_event_attr *attr, int cpu,
+			   const struct perf_event_attr *members, size_t n)
+{
+	return attr->type == PERF_TYPE_SOFTWARE ? 0 : -ENOENT;
+}
+
+static void missing_counters_are_traced_to_the_hypervisor_or_the_driver(void **state)
+{
+	struct fake_node *node = *state;
+	struct fake_host *fake = add_machine(node, GUEST, false);
+
+	fake->refuse = refuse_hardware;
+	assert_remedy(node, "cpu.ipc", "unsupported", "-cpu host");
+	assert_remedy(node, "power.package", "unsupported", "on the host");
+	fake_host_set(fake, BARE_METAL, "/proc/cpuinfo");
+	assert_remedy(node, "cpu.ipc", "unsupported", "dmesg");
+	assert_remedy(node, "power.package", "unsupported", "modprobe rapl");
+	assert_remedy(node, "memory.read", "unsupported", "modprobe intel_uncore");
+	fake_host_set(fake, "vendor_id\t: AuthenticAMD\n", "/proc/cpuinfo");
+	assert_remedy(node, "memory.bandwidth", "unsupported", "modprobe amd_uncore");
+	fake_host_set(fake, NULL, "/proc/sys/kernel/perf_event_paranoid");
+	assert_remedy(node, "cpu.ipc", "unsupported", "CONFIG_PERF_EVENTS");
+}
+
+static void what_no_change_would_bring_gets_no_remedy(void **state)
+{
+	struct fake_node *node = *state;
+	struct machine machine;
+
+	fake_host_add_pmu(add_machine(node, BARE_METAL, true), "power", 30, "cpumask", "0");
+	machine_read(&machine, node->host);
+	assert_string_equal(machine.cpu, "Core i7, family 6, model 94");
+	for (const char *const *metric =
+		     (const char *const[]){ "cpu.flops", "power.dram", "gpu.busy", NULL };
+	     *metric; metric++) {
+		struct observed value = { *metric, .reason = REASON_UNSUPPORTED,
+					  .detail = "the hardware has no such event" };
+
+		assert_null(remedy_for(&machine, true, &value));
+	}
+	machine_free(&machine);
+}
+
+static double starve_from_cpu(void *context, const struct perf_event_attr *members, size_t n,
+			      int cpu)
+{
+	return cpu < *(int *)context;
+}
+
+static void a_group_that_opens_but_never_runs_is_not_available(void **state)
+{
+	struct fake_node *node = *state;
+	struct fake_host *fake = add_machine(node, BARE_METAL, true);
+	struct diagnosis diagnosis = { 0 };
+	static int first_starved;
+
+	node->settings.defaults = false;
+	fake_node_add_event(node, "mine", "r01");
+	fake->context = &first_starved;
+	fake->running = starve_from_cpu;
+	fake_host_set(fake, "1\n", "/proc/sys/kernel/nmi_watchdog");
+	assert_remedy(node, "event.mine", "not_scheduled", "kernel.nmi_watchdog=0");
+	fake_host_set(fake, "0\n", "/proc/sys/kernel/nmi_watchdog");
+	assert_remedy(node, "event.mine", "not_scheduled", "another program");
+
+	first_starved = 2;
+	diagnose(&diagnosis, node, "event.mine");
+	assert_true(diagnosis.finding->available);
+	assert_contains(diagnosis.finding->scopes, "cpu2-3");
+
+	first_starved = 4;
+	diagnose(&diagnosis, node, "event.mine");
+	assert_true(diagnosis.finding->available && diagnosis.finding->cause < 0);
+	/* All the built-in metrics are off for one cause, which the machine cannot mend. */
+	assert_int_equal(diagnosis.all.n_causes, 1);
+	assert_null(diagnosis.all.causes->remedy);
+	findings_free(&diagnosis.all);
+}
+
+static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
+{
+	struct observation observation = { 0 };
+
+	observation_add(&observation, (struct observed){ "cpu.ipc", "cpu0", 1.5 });
+	observation_add(&observation,
+			(struct observed){ "cpu.ipc", "cpu1", .reason = REASON_UNDEFINED });
+	observation_add(&observation, (struct observed){ "cpu.cycles", "cpu0", 3e9 });
+	observation_add(&observation,
+			(struct observed){ "cpu.cycles", "cpu1", 395, .implausible = true });
+
+	struct findings all = findings_make(&observation, NULL, false);
+
+	assert_int_equal(all.n_findings, 2);
+	assert_int_equal(all.findings[0].cause, -1);
+	assert_string_equal(all.findings[1].scopes, "cpu1");
+	assert_string_equal(all.causes[all.findings[1].cause].reason, "implausible");
+	findings_free(&all);
+	observation_free(&observation);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		FAKE_NODE_TEST(the_remedy_for_a_denial_follows_the_level_and_the_capabilities),
+		FAKE_NODE_TEST(a_denial_in_spite_of_privilege_is_traced_to_its_sandbox),
+		FAKE_NODE_TEST(missing_counters_are_traced_to_the_hypervisor_or_the_driver),
+		FAKE_NODE_TEST(what_no_change_would_bring_gets_no_remedy),
+		FAKE_NODE_TEST(a_group_that_opens_but_never_runs_is_not_available),
+		cmocka_unit_test(a_sleeping_cpu_is_no_fault_but_an_implausible_one_is),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
