@@ -1,1 +1,22 @@
-libcommon_a_SOURCES += common/source/gpu/gpu.c
+libcommon_a_SOURCES += \
+	common/source/gpu/drm_uapi.h \
+	common/source/gpu/gpu.c \
+	common/source/gpu/gpu_driver.h \
+	common/source/gpu/gpu_metrics.c common/source/gpu/gpu_metrics.h \
+	common/source/gpu/intel.c \
+	common/source/gpu/intel_events.c common/source/gpu/intel_events.h \
+	common/source/gpu/intel_pmu.c common/source/gpu/intel_pmu.h \
+	common/source/gpu/intel_pmu_source.c common/source/gpu/intel_pmu_source.h \
+	common/source/gpu/oa_decode.c common/source/gpu/oa_decode.h \
+	common/source/gpu/oa_device.c common/source/gpu/oa_device.h \
+	common/source/gpu/oa_driver.h \
+	common/source/gpu/oa_i915.c \
+	common/source/gpu/oa_open.c common/source/gpu/oa_open.h \
+	common/source/gpu/oa_platform.c common/source/gpu/oa_platform.h \
+	common/source/gpu/oa_stream.c common/source/gpu/oa_stream.h \
+	common/source/gpu/oa_xe.c
+
+unit_tests += tests/unit/gpu_test
+tests_unit_gpu_test_SOURCES = tests/unit/gpu_test.c \
+	tests/support/fake_gpu.c tests/support/fake_gpu.h \
+	tests/support/fake_gpu_oa.c tests/support/fake_gpu_state.h

@@ -1,0 +1,27 @@
+/* What hwtally needs for the GPUs of one kernel driver. A new one is a row in gpu.c. */
+#pragma once
+
+#include "source/scan.h"
+
+#define GPU_DRIVERS_DIR "/sys/bus/pci/drivers"
+
+/* Each call is about one GPU, and comes from the thread that scans. */
+struct gpu_driver {
+	const char *name; /* of the PCI driver */
+
+	/* Returns the GPU's state, which lasts even while the GPU is unbound. */
+	void *(*open)(struct host *host, const char *address);
+
+	/*
+	 * Adds the sources of the GPU with the number id. One that is not bound now should get the
+	 * shapes that it had, with rows that are offline.
+	 */
+	void (*scan)(void *gpu, struct scan *scan, int id, bool bound);
+
+	/* As in struct source_kind. changed is asked only about a GPU that is bound. */
+	bool (*changed)(void *gpu);
+	void (*settle)(void *gpu);
+	void (*close)(void *gpu);
+};
+
+extern const struct gpu_driver gpu_i915, gpu_xe;

@@ -1,0 +1,101 @@
+/* The formulas of the GPU metrics. */
+#include "source/gpu/gpu_metrics.h"
+
+const struct gpu_engine_class_names gpu_engine_classes[N_GPU_ENGINE_CLASSES] = {
+	[GPU_RENDER] = { "render", "gpu_render_seconds" },
+	[GPU_COPY] = { "copy", "gpu_copy_seconds" },
+	[GPU_VIDEO] = { "video", "gpu_video_seconds" },
+	[GPU_VIDEO_ENHANCE] = { "video enhancement", "gpu_video_enhance_seconds" },
+	[GPU_COMPUTE] = { "compute", "gpu_compute_seconds" },
+};
+
+const char *const gpu_eu_counters[4] = {
+	"gpu_eu_cycles",
+	"gpu_eu_active_cycles",
+	"gpu_eu_stalled_cycles",
+	"gpu_eu_occupied_cycles",
+};
+
+/* An EU is active, stalled or idle, and never two of them. */
+#define OVERFULL "gpu_eu_active_cycles + gpu_eu_stalled_cycles > 1.02 * gpu_eu_cycles"
+#define MEAN_OF(counter) counter, "avg(" counter ")"
+
+static const struct gpu_formula {
+	const char *metric;
+	const char *counter; /* one that it needs; the others come with it */
+	const char *formula, *implausible;
+} formulas[] = {
+	{ "gpu.busy", MEAN_OF(GPU_BUSY_COUNTER) },
+	{ "gpu.frequency", MEAN_OF(GPU_CLOCK_COUNTER) },
+	{ "gpu.sleep", MEAN_OF(GPU_SLEEP_COUNTER) },
+	{ "gpu.render_busy", MEAN_OF("gpu_render_seconds") },
+	{ "gpu.compute_busy", MEAN_OF("gpu_compute_seconds") },
+	{ "gpu.copy_busy", MEAN_OF("gpu_copy_seconds") },
+	{ "gpu.video_busy", MEAN_OF("gpu_video_seconds") },
+	{ "gpu.video_enhance_busy", MEAN_OF("gpu_video_enhance_seconds") },
+	{ "gpu.eu_active", "gpu_eu_cycles", "gpu_eu_active_cycles / gpu_eu_cycles", OVERFULL },
+	{ "gpu.eu_stall", "gpu_eu_cycles", "gpu_eu_stalled_cycles / gpu_eu_cycles", OVERFULL },
+	{ "gpu.eu_idle", "gpu_eu_cycles",
+	  "1 - (gpu_eu_active_cycles + gpu_eu_stalled_cycles) / gpu_eu_cycles", OVERFULL },
+	{ "gpu.eu_occupancy", "gpu_eu_cycles", "gpu_eu_occupied_cycles / gpu_eu_cycles", OVERFULL },
+	{ "gpu.eu_stall_cycles", "gpu_eu_cycles", "gpu_eu_stalled_cycles", OVERFULL },
+};
+
+static bool has_counter(const struct layout *layout, const char *name)
+{
+	for (size_t i = 0; i < layout->n_shapes; i++)
+		if (shape_find_counter(layout->shapes[i], name) >= 0)
+			return true;
+	return false;
+}
+
+void gpu_metrics_define(struct scan *scan)
+{
+	for (const struct gpu_formula *row = formulas; row < formulas + ARRAY_SIZE(formulas);
+	     row++) {
+		if (!has_counter(scan->layout, row->counter))
+			continue;
+		scan_define(scan, row->metric, row->formula);
+		string_replace(&catalog_find(&scan->layout->catalog, row->metric)->implausible,
+			       xstrdup(row->implausible));
+	}
+}
+
+struct shape *gpu_shape_new(int id)
+{
+	struct shape *shape = shape_new(LEVEL_GPU);
+
+	shape_add_row(shape, id, "");
+	return shape;
+}
+
+struct missing_source {
+	struct source source;
+	enum reason reason;
+};
+
+static void read_missing(struct source *source, const bool *wanted, struct reading *reading)
+{
+	reading->reason = ((struct missing_source *)source)->reason;
+}
+
+static void close_missing(struct source *source)
+{
+	free(source);
+}
+
+void gpu_add_missing(struct scan *scan, struct shape *shape, enum reason reason,
+		     const char *sentence, ...)
+{
+	static const struct source_ops ops = { read_missing, close_missing };
+	struct missing_source *missing = xzalloc(sizeof(*missing));
+	va_list args;
+
+	va_start(args, sentence);
+	char *text = xvasprintf(sentence, args);
+	va_end(args);
+	shape_explain(shape, reason, text);
+	free(text);
+	*missing = (struct missing_source){ { &ops }, reason };
+	scan_add(scan, &missing->source, shape);
+}

@@ -1,0 +1,38 @@
+/* The counters that every GPU driver gives under the same names, and the metrics made of them. */
+#pragma once
+
+#include "source/scan.h"
+
+/* Seconds with work, of the busiest engine in each interval. */
+#define GPU_BUSY_COUNTER "gpu_busy_seconds"
+#define GPU_CLOCK_COUNTER "gpu_clock" /* a gauge, in Hz */
+#define GPU_SLEEP_COUNTER "gpu_sleep_seconds"
+
+/* In the numbering of Intel's drivers. */
+enum gpu_engine_class {
+	GPU_RENDER,
+	GPU_COPY,
+	GPU_VIDEO,
+	GPU_VIDEO_ENHANCE,
+	GPU_COMPUTE,
+	N_GPU_ENGINE_CLASSES
+};
+
+/* The counter is in seconds with work, as a mean over the engines of the class. */
+extern const struct gpu_engine_class_names {
+	const char *prose, *counter;
+} gpu_engine_classes[N_GPU_ENGINE_CLASSES];
+
+/* In the order of enum oa_count. */
+extern const char *const gpu_eu_counters[4];
+
+/* Gives a formula to each GPU metric that has its counters in the scan. */
+void gpu_metrics_define(struct scan *scan);
+
+/* A shape with one row, for the GPU of that number. */
+struct shape *gpu_shape_new(int id);
+
+/* Takes over a shape whose counters that GPU cannot give, so that its metrics show the reason. */
+PRINTF_LIKE(4, 5)
+void gpu_add_missing(struct scan *scan, struct shape *shape, enum reason reason,
+		     const char *sentence, ...);

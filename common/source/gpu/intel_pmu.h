@@ -1,0 +1,33 @@
+/* The open perf events of one Intel GPU, read as the same totals under i915 and xe. */
+#pragma once
+
+#include "source/gpu/intel_events.h"
+
+struct intel_pmu;
+
+struct intel_pmu_engines {
+	uint64_t enabled_ns, running_ns;
+	uint64_t busy_ns[INTEL_MAX_ENGINES];
+};
+
+struct intel_pmu_state {
+	uint64_t enabled_ns, running_ns;
+	uint64_t kilocycles, sleep_ns;
+};
+
+/* These are for the thread that scans. The PMU is closed with its last reference. */
+MUST_CHECK int intel_pmu_open(struct scan *scan, const struct intel_events *events,
+			      struct intel_pmu **out);
+struct intel_pmu *intel_pmu_ref(struct intel_pmu *pmu); /* accepts NULL */
+void intel_pmu_unref(struct intel_pmu *pmu);		/* accepts NULL */
+
+/* Whether it has stopped for good, as it does when the driver is unbound. */
+bool intel_pmu_is_dead(struct intel_pmu *pmu);
+
+/* Any thread may read, at any rate, and changes nothing for the others. A reason means dead. */
+enum reason intel_pmu_read_engines(struct intel_pmu *pmu, struct intel_pmu_engines *out);
+enum reason intel_pmu_read_state(struct intel_pmu *pmu, struct intel_pmu_state *out);
+
+/* The most time that an engine which runs on the EUs was busy between two readings. */
+uint64_t intel_pmu_eu_engine_time(const struct intel_pmu *pmu, const struct intel_pmu_engines *from,
+				  const struct intel_pmu_engines *to);

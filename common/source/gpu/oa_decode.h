@@ -1,0 +1,47 @@
+/* From OA reports to what was counted between each two. Streams and recordings both use it. */
+#pragma once
+
+#include "base/error.h"
+#include "source/gpu/oa_platform.h"
+
+#define OA_REPORT_SIZE 256
+
+/* All but OA_CLOCKS and OA_BUSY are sums over the EUs. */
+enum oa_count {
+	OA_EU_CYCLES,
+	OA_EU_ACTIVE,
+	OA_EU_STALL,
+	OA_EU_OCCUPIED, /* each cycle weighted by the share of the thread slots that was filled */
+	N_OA_EU_COUNTS,
+	OA_CLOCKS = N_OA_EU_COUNTS,
+	OA_BUSY, /* clocks in which the render or a compute engine had work */
+	N_OA_COUNTS
+};
+
+struct oa_interval {
+	double seconds; /* if it is lost, the timestamp may have wrapped as well */
+	bool lost;	/* the counts cannot be known, and are all 0 */
+	uint64_t counts[N_OA_COUNTS];
+};
+
+/* Set the first four members, and start the rest from 0. */
+struct oa_decoder {
+	const struct oa_platform *platform;
+	const struct oa_config *config;
+	uint32_t n_eus;
+	uint64_t timestamp_hz;
+
+	bool started;
+	bool interrupted; /* set it when the driver says that reports were lost */
+	uint8_t previous[OA_REPORT_SIZE];
+};
+
+/* Whether a driver or a file could truly have given these. The decoder takes no others. */
+bool oa_decode_can_use(uint64_t n_eus, uint64_t timestamp_hz);
+
+/* Returns false for the first report, which only starts an interval. */
+bool oa_decode_report(struct oa_decoder *decoder, const uint8_t *report, struct oa_interval *out);
+
+/* The same for the payload of an i915 record of any type: 1, 0, or -EBADMSG for a wrong size. */
+MUST_CHECK int oa_decode_record(struct oa_decoder *decoder, uint32_t type, const uint8_t *payload,
+				size_t size, struct oa_interval *out);
