@@ -28,7 +28,7 @@ static bool take_batch(struct database *db, enum tier tier, sqlite3_stmt *select
 		return false;
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
 		fields[i] = sqlite3_column_int64(select, (int)i);
-		in_range &= fields[i] >= 0 && fields[i] <= INT64_MAX / 2;
+		in_range &= fields[i] >= 0 && fields[i] <= BATCH_MAX_NUMBER;
 	}
 	sqlite3_reset(select);
 	*batch = (struct batch){ .tier = tier,

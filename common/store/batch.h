@@ -10,6 +10,7 @@
 
 #define BATCH_STRIPE 256	   /* columns in a chunk */
 #define BATCH_MAX_VALUES (1 << 22) /* unless it has one record; this bounds a reader's memory */
+#define BATCH_MAX_NUMBER (INT64_MAX / 2) /* in any field, so that sums cannot overflow */
 
 /* The numbers are stored. */
 enum tier {

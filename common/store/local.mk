@@ -17,6 +17,11 @@ libcommon_a_SOURCES += \
 	common/store/timeline.c common/store/timeline.h \
 	common/store/upkeep.c common/store/upkeep.h
 
-unit_tests += tests/unit/chunk_test tests/unit/history_test
+unit_tests += tests/unit/chunk_test tests/unit/history_test tests/unit/store_open_test \
+	tests/unit/store_fault_test tests/unit/store_test
 store_world = tests/unit/store_world.c tests/unit/store_world.h
 tests_unit_history_test_SOURCES = tests/unit/history_test.c $(store_world)
+tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_world)
+tests_unit_store_open_test_SOURCES = tests/unit/store_open_test.c $(store_world)
+tests_unit_store_test_SOURCES = tests/unit/store_test.c $(store_world)
+fuzz_targets += tests/fuzz/chunk_fuzz tests/fuzz/history_request_fuzz

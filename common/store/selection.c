@@ -177,6 +177,9 @@ static int list_series(struct selection *selection, struct error *err)
 int selection_resolve(struct selection *selection, int64_t seq, int64_t end_seq, struct error *err)
 {
 	read_spans(selection, seq, end_seq);
+	if (seq < end_seq &&
+	    (!selection->n_spans || selection->spans[selection->n_spans - 1].seq > seq))
+		database_damaged(selection->db, "a span is missing");
 	for (size_t i = 0; i < selection->n_spans; i++) {
 		const struct span *span = &selection->spans[i];
 

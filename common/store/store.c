@@ -13,6 +13,9 @@
 
 #define QUEUE_MAX_BYTES (2 << 20) /* unless one record is larger; a full queue is committed */
 
+/* Raw sums are worth their space if they have this many times fewer columns. */
+#define RAW_SUMS_SAVING 16
+
 struct store {
 	struct database db;
 	int lock;
@@ -51,14 +54,9 @@ static void use_layout(struct store *store, struct layout *layout, uint64_t id)
 	store->layout_id = id;
 }
 
-static int64_t oldest_ns(const struct store *store, enum tier tier, enum tier sums)
+static int64_t oldest_ns(const struct tier_account *account)
 {
-	const struct tier_account *a = &store->tiers.accounts[tier];
-	const struct tier_account *b = &store->tiers.accounts[sums];
-
-	if (b->bytes && (!a->bytes || b->oldest.seq < a->oldest.seq))
-		a = b;
-	return a->bytes ? MIN(a->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
+	return account->bytes ? MIN(account->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
 }
 
 /* Ends a stretch of work on the database, and returns whether it succeeded. */
@@ -69,8 +67,8 @@ static bool settle(struct store *store)
 
 	store->stats.size = (uint64_t)(store->upkeep.file_bytes + store->upkeep.log_bytes);
 	if (status == 0) {
-		store->stats.raw_from_ns = oldest_ns(store, TIER_RAW, TIER_RAW_SUMS);
-		store->stats.minutes_from_ns = oldest_ns(store, TIER_MINUTES, TIER_MINUTE_SUMS);
+		store->stats.raw_from_ns = oldest_ns(&store->tiers.accounts[TIER_RAW]);
+		store->stats.minutes_from_ns = oldest_ns(&store->tiers.accounts[TIER_MINUTES]);
 		return true;
 	}
 	if (store->status == 0) {
@@ -136,6 +134,9 @@ static void start_span(struct store *store)
 static void append_sums(struct store *store, int64_t seq)
 {
 	size_t n_columns = record_columns(sums_layout(store->sums));
+
+	if (n_columns * RAW_SUMS_SAVING > record_columns(store->queue_layout))
+		return;
 	uint64_t *reduced = xcalloc(store->n_queued * n_columns, sizeof(*reduced));
 
 	for (size_t i = 0; i < store->n_queued; i++)
@@ -284,10 +285,12 @@ void store_close(struct store *store)
 		upkeep_make_room(&store->upkeep, 0);
 		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
 		minutes_preview(store->minutes);
+		upkeep_commit(&store->upkeep);
 		settle(store);
 	}
 	if (store->loaded)
-		upkeep_checkpoint(&store->upkeep);
+		upkeep_shrink(&store->upkeep,
+			      store->upkeep.pages_bytes - upkeep_portion(&store->upkeep));
 	forget_span(store);
 	database_close(&store->db);
 	if (store->lock >= 0)

@@ -3,9 +3,11 @@
 
 #include <string.h>
 
-#define MIN_SAVING 4	/* times fewer columns */
-#define EVEN_WITHIN 100 /* measured times that differ by less than one part in this are the same   \
-			 */
+/* Sums are kept if they have this many times fewer columns. */
+#define MIN_SAVING 4
+
+/* Measured times that differ by less than one part in this count as the same. */
+#define EVEN_WITHIN 100
 
 /* What one record says about the members of a reduced row. */
 struct tally {

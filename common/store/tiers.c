@@ -26,6 +26,9 @@ static void load_account(struct tiers *tiers, enum tier tier)
 		account->waiting_records = sqlite3_column_int64(select, 4);
 		account->waiting_bytes = sqlite3_column_int64(select, 5);
 	}
+	if ((uint64_t)(account->bytes | account->end_seq | account->waiting_bytes |
+		       tiers->recorded_ns) > BATCH_MAX_NUMBER)
+		database_damaged(tiers->db, "a batch has impossible numbers");
 	batch_find(tiers->db, tier, 0, &account->oldest);
 }
 

@@ -196,7 +196,7 @@ static void walk_all(struct walk *walk, int64_t step_us)
 {
 	int64_t end_seq = walk->extent->end_seq;
 
-	timeline_free(walk->timeline);
+	walk->timeline->n_pieces = walk->timeline->n_points = 0;
 	walk->timeline->step_us = step_us;
 	for (int64_t seq = walk->extent->seq; seq < end_seq && !is_over_limit(walk);) {
 		const struct stamp *found = next_record(walk, TIER_MINUTES, seq);
@@ -366,5 +366,4 @@ void timeline_free(struct timeline *timeline)
 {
 	free(timeline->pieces);
 	free(timeline->points);
-	*timeline = (struct timeline){ 0 };
 }

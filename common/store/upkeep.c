@@ -67,7 +67,8 @@ void upkeep_commit(struct upkeep *upkeep)
 	measure_files(upkeep);
 }
 
-bool upkeep_checkpoint(struct upkeep *upkeep)
+/* Writes the log back and empties it. False if a reader is in the way. */
+static bool checkpoint(struct upkeep *upkeep)
 {
 	struct database *db = upkeep->tiers->db;
 	bool busy = database_integer(db, SQL("PRAGMA wal_checkpoint(TRUNCATE)"));
@@ -156,27 +157,28 @@ static void drop_old_batches(struct upkeep *upkeep)
 	}
 }
 
-/* Freed pages are used again, so the file needs to shrink only when max_size has. */
-static void shrink_file(struct upkeep *upkeep)
+void upkeep_shrink(struct upkeep *upkeep, int64_t largest)
 {
-	int64_t largest = max_size(upkeep) - headroom(upkeep) / 2;
+	/* A file that is over max_size anyway goes in large steps, since each costs an fsync. */
+	int64_t step =
+		upkeep->pages_bytes > max_size(upkeep) ? MAX_PORTION : upkeep_portion(upkeep);
 	int64_t before = INT64_MAX;
 
-	if (upkeep->pages_bytes <= largest || !upkeep->free_bytes || !upkeep_checkpoint(upkeep))
-		return;
-	while (upkeep->pages_bytes > largest && upkeep->pages_bytes < before) {
+	while (checkpoint(upkeep) && upkeep->free_bytes && upkeep->pages_bytes > largest &&
+	       upkeep->pages_bytes < before) {
+		int64_t bytes = MIN(upkeep->pages_bytes - largest, step);
+
 		before = upkeep->pages_bytes;
-		database_script(
-			upkeep->tiers->db, "PRAGMA incremental_vacuum(%lld)",
-			(long long)(MIN(before - largest, MAX_LOG) / DATABASE_PAGE_SIZE + 1));
+		database_script(upkeep->tiers->db, "PRAGMA incremental_vacuum(%lld)",
+				(long long)bytes / DATABASE_PAGE_SIZE + 1);
 		upkeep_commit(upkeep);
 	}
-	upkeep_checkpoint(upkeep);
 }
 
 static void apply_limits(struct upkeep *upkeep)
 {
 	struct database *db = upkeep->tiers->db;
+	int64_t largest = max_size(upkeep) - headroom(upkeep) / 2;
 	long long log_bytes = MIN(2 * upkeep_portion(upkeep), MAX_LOG);
 
 	if (!upkeep->limits_applied)
@@ -185,7 +187,10 @@ static void apply_limits(struct upkeep *upkeep)
 			log_bytes / DATABASE_PAGE_SIZE, log_bytes + SLACK);
 	upkeep->limits_applied = db->status == 0;
 	drop_old_batches(upkeep);
-	shrink_file(upkeep);
+
+	/* Freed pages are used again, so the file needs to shrink only when max_size has. */
+	if (upkeep->pages_bytes > largest && upkeep->free_bytes)
+		upkeep_shrink(upkeep, largest);
 }
 
 /* What is written goes to the log, and from there to free pages or the end of the file. */
@@ -203,7 +208,7 @@ void upkeep_make_room(struct upkeep *upkeep, int64_t bytes)
 
 	if (has_room(upkeep, bytes))
 		return;
-	if (!upkeep_checkpoint(upkeep)) {
+	if (!checkpoint(upkeep)) {
 		database_fail(db, -ENOSPC,
 			      "the database %s is at max_size, because another program keeps a "
 			      "transaction open on it",
@@ -211,7 +216,7 @@ void upkeep_make_room(struct upkeep *upkeep, int64_t bytes)
 		return;
 	}
 	apply_limits(upkeep);
-	if (!has_room(upkeep, bytes) && !(upkeep_checkpoint(upkeep) && has_room(upkeep, bytes)))
+	if (!has_room(upkeep, bytes) && !(checkpoint(upkeep) && has_room(upkeep, bytes)))
 		database_fail(db, -ENOSPC, "max_size is too small for this node's database %s",
 			      db->path);
 }

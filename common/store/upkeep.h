@@ -26,5 +26,6 @@ void upkeep_make_room(struct upkeep *upkeep, int64_t bytes);
 /* Expires, evicts and compacts. It touches the database only if one of them is due. */
 void upkeep_run(struct upkeep *upkeep);
 
-/* Writes the log back and empties it. False if a reader is in the way. */
-bool upkeep_checkpoint(struct upkeep *upkeep);
+/* Empties the log, and gives free pages back until the file has this size, unless a reader is in
+ * the way. */
+void upkeep_shrink(struct upkeep *upkeep, int64_t largest);

@@ -1,8 +1,6 @@
 /* Answers from the history, against a node whose counts are known. */
 #include "tests/unit/store_world.h"
 
-#define AT(seconds) (WORLD_START_NS + (seconds)*SECOND_NS)
-
 static void assert_field(json_t *answer, size_t series, const char *key, const char *expected)
 {
 	const char *text = json_string_value(answer_field(answer, series, key));
@@ -24,8 +22,7 @@ static int64_t random_between(uint64_t *seed, int64_t low, int64_t high)
 /* Restarts, downtime, new layouts, pauses, other intervals and steps of the clock. */
 static void live_eventfully(struct world *world, int n_cpus, uint64_t *seed)
 {
-	world_configure(world, n_cpus, false);
-	world_open(world);
+	world_start(world, n_cpus);
 	world->jitter_ns = 20 * MS_NS;
 	for (int phase = 0; phase < 14; phase++) {
 		world->ticks_per_flush = (int)random_between(seed, 3, 40);
@@ -99,9 +96,17 @@ static void any_step_and_range_adds_up_on_a_small_node(void **state)
 	check_any_range(*state, 2);
 }
 
-static void any_step_and_range_adds_up_with_sums(void **state)
+static void any_step_and_range_adds_up_with_minute_sums(void **state)
 {
 	check_any_range(*state, 24);
+}
+
+static void any_step_and_range_adds_up_with_raw_sums(void **state)
+{
+	struct world *world = *state;
+
+	check_any_range(world, 72);
+	assert_true(world_sql(world->path, "SELECT count(*) FROM batches WHERE tier = 1") > 0);
 }
 
 static void totals_hold_where_raw_records_have_expired(void **state)
@@ -110,10 +115,9 @@ static void totals_hold_where_raw_records_have_expired(void **state)
 	static const char *const steps[] = { "", "1s", "7s", "1m", "90s", "1h" };
 
 	world->limits.keep_raw_ns = 5 * MINUTE_NS;
-	world_configure(world, 24, false);
-	world_open(world);
+	world_start(world, 24);
 	world_run(world, 1530);
-	assert_true(store_stats(world->store).raw_from_ns > AT(600));
+	assert_true(store_stats(world->store).raw_from_ns > WORLD_AT(600));
 	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
 		json_t *answer = world_ask(world, "metrics=cpu.page_faults&from=-1m&to=+1h&step=%s",
 					   steps[i]);
@@ -156,8 +160,7 @@ static void sums_of_256_sparse_cpus_equal_their_rows(void **state)
 {
 	struct world *world = *state;
 
-	world_configure(world, 256, false);
-	world_open(world);
+	world_start(world, 256);
 	world_run(world, 70);
 	world->no_hardware[5] = world->no_software[5] = REASON_OFFLINE;
 	world_run(world, 120);
@@ -170,7 +173,7 @@ static void sums_of_256_sparse_cpus_equal_their_rows(void **state)
 	compare_with_cpu_rows(world, "from=now&to=+1h&step=1m");
 	compare_with_cpu_rows(world, "total=yes");
 
-	struct world_interval truth = world_sum(world, 0, AT(60));
+	struct world_interval truth = world_sum(world, 0, WORLD_AT(60));
 	json_t *node = world_ask(world, "metrics=cpu.ipc&total=yes&to=+1m");
 	json_t *cpus = world_ask(world, "metrics=cpu.ipc&by=cpu&total=yes&from=+2m&to=+3m");
 
@@ -184,16 +187,15 @@ static void sums_of_256_sparse_cpus_equal_their_rows(void **state)
 
 	/* With the CPUs' own rows gone, the sums still give every count. */
 	world_sql(world->path, "DELETE FROM batches WHERE tier IN (0, 2)");
-	assert_near(world_stored_faults(world, AT(7), AT(325)),
-		    world_sum(world, AT(7), AT(325)).faults, 0);
+	assert_near(world_stored_faults(world, WORLD_AT(7), WORLD_AT(325)),
+		    world_sum(world, WORLD_AT(7), WORLD_AT(325)).faults, 0);
 }
 
 static void reasons_survive_in_both_tiers(void **state)
 {
 	struct world *world = *state;
 
-	world_configure(world, 24, false);
-	world_open(world);
+	world_start(world, 24);
 	world_run(world, 90);
 	memset(world->no_hardware, REASON_PAUSED, 24);
 	world_run(world, 90);
@@ -208,7 +210,7 @@ static void reasons_survive_in_both_tiers(void **state)
 	assert_int_equal(answer_points(raw), 186);
 	assert_string_equal(answer_reason(raw, 0, 89), "");
 	assert_string_equal(answer_reason(raw, 0, 90), "paused");
-	assert_int_equal(answer_time(raw, 180), AT(300));
+	assert_int_equal(answer_time(raw, 180), WORLD_AT(300));
 	assert_string_equal(answer_reason(raw, 1, 180), "offline");
 	assert_near(answer_number(raw, 1, "values", 181), 4096, 1e-10);
 	assert_null(answer_field(raw, 0, "reason"));
@@ -233,8 +235,7 @@ static void series_go_on_across_layouts(void **state)
 	struct error err;
 
 	world->ticks_per_flush = 0;
-	world_configure(world, 2, false);
-	world_open(world);
+	world_start(world, 2);
 	world_run(world, 10);
 	world_configure(world, 4, true);
 	world_run(world, 10);
@@ -272,8 +273,7 @@ static void the_default_step_is_the_finest_that_fits(void **state)
 	struct world *world = *state;
 
 	world->ticks_per_flush = 0;
-	world_configure(world, 2, false);
-	world_open(world);
+	world_start(world, 2);
 	json_t *before = world_ask(world, "metrics=cpu.ipc");
 
 	world_run(world, 9000);
@@ -285,7 +285,7 @@ static void the_default_step_is_the_finest_that_fits(void **state)
 
 	assert_int_equal(answer_points(before), 0);
 	assert_int_equal(answer_points(hour), 3600);
-	assert_int_equal(answer_time(hour, 0), AT(3601));
+	assert_int_equal(answer_time(hour, 0), WORLD_AT(3601));
 	assert_near(step_of(all), 5, 0);
 	assert_int_equal(answer_points(all), 1800);
 	assert_int_equal(answer_points(none), 0);
@@ -305,8 +305,7 @@ static void output_is_spelled_as_documented(void **state)
 	struct text out = { 0 };
 	struct error err;
 
-	world_configure(world, 2, false);
-	world_open(world);
+	world_start(world, 2);
 	world_run(world, 2);
 	assert_ok(world_try(world, "metrics=power.*,gpu.busy&by=socket&format=CSV", &out, &err));
 	assert_string_equal(out.data, "time,seconds,power.package<socket0> [W],"
@@ -356,8 +355,7 @@ static void mistakes_are_named(void **state)
 	struct text out = { 0 };
 	struct error err;
 
-	world_configure(world, 24, false);
-	world_open(world);
+	world_start(world, 24);
 	world_run(world, 2);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_int_equal(world_try(world, cases[i][0], &out, &err), -EINVAL);
@@ -394,8 +392,7 @@ static void anonymous_readers_cannot_resolve_short_intervals(void **state)
 	struct world *world = *state;
 
 	world->interval_ns = 10 * MS_NS;
-	world_configure(world, 2, false);
-	world_open(world);
+	world_start(world, 2);
 	world_run(world, 300);
 	assert_near(ask_anonymously(world, "metrics=cpu.ipc"), 0.1, 1e-9);
 	assert_near(ask_anonymously(world, "metrics=power.package"), 1, 1e-9);
@@ -433,8 +430,7 @@ static void a_query_is_right_while_the_writer_compacts(void **state)
 	struct error err;
 
 	world->ticks_per_flush = 1;
-	world_configure(world, 2, false);
-	world_open(world);
+	world_start(world, 2);
 	world_run(world, 290);
 	world->ticks_per_flush = 7;
 	assert_ok(world_parse("metrics=cpu.page_faults", &request, &err));
@@ -446,7 +442,7 @@ static void a_query_is_right_while_the_writer_compacts(void **state)
 	json_t *answer = json_loads(out.data, 0, NULL);
 
 	assert_int_equal(answer_points(answer), 290);
-	assert_near(answer_count(answer, 0), world_sum(world, 0, AT(290)).faults, 1e-10);
+	assert_near(answer_count(answer, 0), world_sum(world, 0, WORLD_AT(290)).faults, 1e-10);
 	request.cancelled = give_up;
 	assert_int_equal(history_answer(world->path, &request, &out, &err), -ECANCELED);
 	json_decref(answer);
@@ -458,7 +454,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(any_step_and_range_adds_up_on_a_small_node),
-		WORLD_TEST(any_step_and_range_adds_up_with_sums),
+		WORLD_TEST(any_step_and_range_adds_up_with_minute_sums),
+		WORLD_TEST(any_step_and_range_adds_up_with_raw_sums),
 		WORLD_TEST(totals_hold_where_raw_records_have_expired),
 		WORLD_TEST(sums_of_256_sparse_cpus_equal_their_rows),
 		WORLD_TEST(reasons_survive_in_both_tiers),

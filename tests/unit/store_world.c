@@ -311,6 +311,26 @@ off_t world_file_size(const struct world *world, const char *suffix)
 	return size;
 }
 
+void world_start(struct world *world, int n_cpus)
+{
+	world_configure(world, n_cpus, false);
+	world_open(world);
+}
+
+void world_assert_stored(const struct world *world, int64_t from_ns, double lost)
+{
+	assert_near(world_stored_faults(world, from_ns, WORLD_AT(0) + 2 * YEAR_NS),
+		    world_sum(world, from_ns, INT64_MAX).faults - lost, 0);
+}
+
+void world_assert_within_size(const struct world *world)
+{
+	off_t size = world_file_size(world, "") + world_file_size(world, "-wal");
+
+	assert_in_range(size, 1, world->limits.max_size);
+	assert_int_equal(store_stats(world->store).size, size);
+}
+
 size_t answer_points(json_t *answer)
 {
 	return json_array_size(json_object_get(answer, "times"));

@@ -8,6 +8,7 @@
 #include <jansson.h>
 
 #define WORLD_START_NS (INT64_C(1798192800) * SECOND_NS) /* 2026-12-25T10:00:00Z */
+#define WORLD_AT(seconds) (WORLD_START_NS + (seconds)*SECOND_NS)
 #define WORLD_MAX_CPUS 2560
 
 struct world_interval {
@@ -43,7 +44,8 @@ int world_teardown(void **state);
 void world_configure(struct world *world, int n_cpus, bool extra);
 
 void world_open(struct world *world);
-void world_close(struct world *world); /* flushes first */
+void world_start(struct world *world, int n_cpus); /* configures and opens */
+void world_close(struct world *world);		   /* flushes first */
 void world_flush(struct world *world);
 void world_run(struct world *world, int n_intervals);
 void world_pass(struct world *world, int64_t ns); /* downtime, or a step of the clock */
@@ -59,6 +61,10 @@ PRINTF_LIKE(2, 3) json_t *world_ask(const struct world *world, const char *words
 
 /* The node's page faults in a range, by the history's total. 0 if that is missing. */
 double world_stored_faults(const struct world *world, int64_t from_ns, int64_t to_ns);
+
+/* The history holds every page fault since from_ns, but for those lost. */
+void world_assert_stored(const struct world *world, int64_t from_ns, double lost);
+void world_assert_within_size(const struct world *world);
 
 /* Runs SQL on a connection of its own. Returns the last row's first column, or NaN. */
 PRINTF_LIKE(2, 3) double world_sql(const char *path, const char *sql, ...);

@@ -1,0 +1,178 @@
+/* What a store keeps: across restarts, and within its limits. */
+#include "store/batch.h"
+#include "tests/unit/store_world.h"
+
+static double minute_field(const struct world *world, const char *field, const char *metric,
+			   const char *scope, int minute)
+{
+	return world_sql(world->path,
+			 "SELECT sum(%s) FROM metric_minutes WHERE metric = '%s' AND scope = '%s' "
+			 "AND time = '2026-12-25 10:%02d:00'",
+			 field, metric, scope, minute);
+}
+
+static void metric_minutes_is_right_across_a_restart(void **state)
+{
+	struct world *world = *state;
+	double low = INFINITY, high = 0;
+
+	world_start(world, 24);
+	world_run(world, 80);
+	world_close(world);
+	assert_near(minute_field(world, "seconds", "cpu.ipc", "node", 2), 20, 1e-12);
+	world_open(world);
+	world_run(world, 40);
+	memset(world->no_hardware, REASON_PAUSED, 12);
+	world_run(world, 61);
+
+	struct world_interval truth = world_sum(world, WORLD_AT(60), WORLD_AT(120));
+
+	for (size_t i = 60; i < 120; i++) {
+		low = fmin(low, world->intervals[i].faults);
+		high = fmax(high, world->intervals[i].faults);
+	}
+	assert_near(minute_field(world, "1", "cpu.page_faults", "node", 2), 1, 0);
+	assert_near(minute_field(world, "mean * seconds", "cpu.page_faults", "node", 2),
+		    truth.faults, 1e-12);
+	assert_near(minute_field(world, "min", "cpu.page_faults", "node", 2), low, 1e-12);
+	assert_near(minute_field(world, "max", "cpu.page_faults", "node", 2), high, 1e-12);
+	assert_near(minute_field(world, "mean", "cpu.ipc", "node", 2),
+		    truth.instructions / truth.cycles, 1e-12);
+	assert_near(minute_field(world, "mean", "power.package", "socket1", 1), 50, 1e-12);
+	assert_near(minute_field(world, "coverage", "cpu.ipc", "node", 3), 0.5, 1e-12);
+	assert_near(minute_field(world, "coalesce(mean, min, max, reason) = 'paused'", "cpu.ipc",
+				 "socket0", 3),
+		    1, 0);
+}
+
+static void each_tier_expires_at_its_own_age(void **state)
+{
+	struct world *world = *state;
+
+	world->limits.keep_raw_ns = HOUR_NS;
+	world->limits.keep_minutes_ns = 4 * HOUR_NS;
+	world->interval_ns = 10 * SECOND_NS;
+	world_start(world, 4);
+	world_run(world, 100);
+	world_configure(world, 24, false);
+	world_run(world, 7 * 360);
+
+	struct store_stats stats = store_stats(world->store);
+	int64_t now_ns = world->frame->wall_ns;
+
+	assert_int_equal(stats.stored, world->n_intervals);
+	assert_in_range(now_ns - stats.raw_from_ns, HOUR_NS - world->interval_ns, 2 * HOUR_NS);
+	assert_in_range(now_ns - stats.minutes_from_ns, 4 * HOUR_NS - world->interval_ns,
+			5 * HOUR_NS);
+	world_assert_stored(world, stats.minutes_from_ns - US_NS, 0);
+	assert_in_range(world_sql(world->path, "SELECT count(DISTINCT seq) FROM minute_values"),
+			240, 242);
+	assert_near(world_sql(world->path, "SELECT count(*) FROM spans"), 1, 0);
+	assert_near(world_sql(world->path, "SELECT count(*) FROM layouts"), 2, 0);
+	assert_near(world_sql(world->path,
+			      "SELECT (SELECT count(*) FROM chunks) + count(*) FROM journal"),
+		    world_sql(world->path, "SELECT sum(1 + (n_columns + 250) / 256) FROM batches "
+					   "WHERE tier < 4"),
+		    0);
+}
+
+static void steps_of_the_clock_erase_nothing(void **state)
+{
+	struct world *world = *state;
+
+	world->limits.keep_raw_ns = world->limits.keep_minutes_ns = HOUR_NS;
+	world_start(world, 2);
+	world_run(world, 700);
+	world_pass(world, -HOUR_NS);
+	world_run(world, 700);
+	world_pass(world, YEAR_NS);
+	world_run(world, 700);
+	world_close(world);
+	world_open(world);
+	world_run(world, 10);
+	assert_int_equal(store_stats(world->store).raw_from_ns, WORLD_AT(1));
+	world_assert_stored(world, 0, 0);
+
+	json_t *answer = world_ask(world, "metrics=power.package");
+
+	assert_int_equal(answer_points(answer), 2110 + 1); /* and a gap of a year */
+	for (size_t i = 0; i < answer_points(answer); i++) {
+		assert_true(i == 0 || answer_time(answer, i) > answer_time(answer, i - 1));
+		if (i != 1400)
+			assert_near(answer_number(answer, 0, "values", i), 150, 1e-12);
+	}
+	json_decref(answer);
+}
+
+static void run_within_size(struct world *world, int n_flushes)
+{
+	for (int i = 0; i < n_flushes; i++) {
+		world_run(world, 5);
+		world_assert_within_size(world);
+	}
+}
+
+static double tier_bytes(const struct world *world, enum tier tier)
+{
+	return world_sql(world->path, "SELECT sum(bytes) FROM batches WHERE tier = %d", tier);
+}
+
+static void max_size_holds_and_tiers_borrow(void **state)
+{
+	struct world *world = *state;
+
+	world->limits.max_size = STORE_MIN_SIZE;
+	world_start(world, 256);
+	run_within_size(world, 250);
+	assert_true(store_stats(world->store).raw_from_ns > WORLD_AT(1));
+	assert_true(world_file_size(world, "") > (off_t)STORE_MIN_SIZE / 3 * 2);
+	assert_true(tier_bytes(world, TIER_RAW) >
+		    0.7 * world_sql(world->path, "SELECT sum(bytes) FROM batches"));
+	assert_int_equal(store_stats(world->store).minutes_from_ns, WORLD_AT(1));
+	world_assert_stored(world, 0, 0);
+
+	/* Now minutes fill it too: they take their share back, and no more. */
+	world->interval_ns = MINUTE_NS;
+	run_within_size(world, 60);
+	assert_in_range(100 * tier_bytes(world, TIER_RAW) / tier_bytes(world, TIER_MINUTES), 130,
+			250);
+	assert_int_equal(store_stats(world->store).dropped, 0);
+	world_assert_stored(world, 0, 0); /* the sums outlive the CPUs' own minutes */
+}
+
+static void a_lower_max_size_shrinks_the_file(void **state)
+{
+	struct world *world = *state;
+
+	world_start(world, 256);
+	world_run(world, 1800);
+	assert_true(world_file_size(world, "") > (off_t)STORE_MIN_SIZE);
+	world->limits.max_size = STORE_MIN_SIZE;
+	store_set_limits(world->store, &world->limits);
+	run_within_size(world, 3);
+	world_assert_stored(world, 0, 0);
+}
+
+static void a_large_node_fits_the_smallest_size(void **state)
+{
+	struct world *world = *state;
+
+	world->limits.max_size = STORE_MIN_SIZE;
+	world_start(world, WORLD_MAX_CPUS);
+	run_within_size(world, 26);
+	world_assert_stored(world, 0, 0);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		WORLD_TEST(metric_minutes_is_right_across_a_restart),
+		WORLD_TEST(each_tier_expires_at_its_own_age),
+		WORLD_TEST(steps_of_the_clock_erase_nothing),
+		WORLD_TEST(max_size_holds_and_tiers_borrow),
+		WORLD_TEST(a_lower_max_size_shrinks_the_file),
+		WORLD_TEST(a_large_node_fits_the_smallest_size),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
