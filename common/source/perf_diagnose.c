@@ -39,9 +39,7 @@ enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter
 
 	/* The kernel checks permission first, which would hide that there is nothing to permit. */
 	if (!event->pmu && !event_is_software(event) && !pmu_count(pmus, PMU_CORE)) {
-		error_format(err, NULL, 0,
-			     "the kernel found no hardware counters; in a virtual machine, the "
-			     "hypervisor must pass them through");
+		error_format(err, NULL, 0, PERF_NO_CORE_PMU);
 		return REASON_UNSUPPORTED;
 	}
 	if (status == -EACCES || status == -EPERM || status == -ENOSYS) {
@@ -60,4 +58,14 @@ enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter
 	}
 	error_format(err, NULL, -status, "cannot open %s on CPU %d", counter->spelling, cpu);
 	return REASON_LOST;
+}
+
+const char *perf_diagnose_holders(struct host *host, const struct pmu *pmu)
+{
+	if ((!pmu || pmu->kind == PMU_CORE) &&
+	    host_read_int(host, 0, "/proc/sys/kernel/nmi_watchdog") > 0)
+		return "the NMI watchdog holds a counter, which sysctl kernel.nmi_watchdog=0 "
+		       "frees, "
+		       "and another program may have pinned more";
+	return "another program has pinned events to the counters";
 }

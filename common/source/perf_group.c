@@ -1,6 +1,8 @@
 /* Open perf_event groups, shared from one scan to the next. */
 #include "source/perf_group.h"
 
+#include "source/meter.h"
+
 #include <assert.h>
 #include <linux/perf_event.h>
 #include <string.h>
@@ -9,17 +11,31 @@
 /* Left for HTTP connections, SQLite and the files that a scan reads. */
 #define RESERVED_FDS 512
 
+/* The kernel moves on to the next group at every tick: each 4 ms in most builds, 10 ms at worst. */
+#define TURN_NS (10 * MS_NS)
+#define POLL_NS (2 * MS_NS)
+#define FOREIGN_GROUPS 3 /* of other programs, that a trial allows for */
+
+/* Past the meter's carry, so that the scan that follows drops nothing that was still owed. */
+#define STARVED_NS (METER_MAX_CARRY_NS + 500 * MS_NS)
+
 struct member {
 	struct event event; /* without its PMU, which moves */
 	int fd;
+};
+
+/* What a read gives. */
+struct group_data {
+	uint64_t nr, enabled_ns, running_ns, values[PERF_GROUP_MAX];
 };
 
 struct perf_group {
 	struct perf_pool *pool;
 	struct perf_group *next; /* on the same CPU */
 	int refs, cpu;
-	atomic_bool broken;
-	uint64_t enabled_ns; /* at the last read */
+	atomic_bool broken, starved, known_starved;
+	uint64_t enabled_ns, running_ns; /* at the last read */
+	uint64_t last_ran_ns;		 /* enabled_ns when running_ns last grew */
 	size_t n;
 	struct member members[];
 };
@@ -68,15 +84,20 @@ uint64_t perf_pool_limit_needed(const struct perf_pool *pool)
 	return 2 * pool->fds_wanted + RESERVED_FDS;
 }
 
-static bool holds(const struct perf_group *group, const struct event *events, size_t n)
+bool perf_events_equal(const struct event *a, const struct event *b, size_t n)
 {
-	for (size_t i = 0; group->n == n && i < n; i++) {
-		const struct event *a = &group->members[i].event, *b = &events[i];
-
+	for (; n; n--, a++, b++)
 		if (a->type != b->type || memcmp(a->config, b->config, sizeof(a->config)) != 0 ||
 		    a->exclude_user != b->exclude_user || a->exclude_kernel != b->exclude_kernel)
 			return false;
-	}
+	return true;
+}
+
+static bool holds(const struct perf_group *group, const struct event *events, size_t n)
+{
+	for (size_t i = 0; group->n == n && i < n; i++)
+		if (!perf_events_equal(&group->members[i].event, &events[i], 1))
+			return false;
 	return group->n == n;
 }
 
@@ -105,23 +126,31 @@ static int open_member(struct perf_group *group, const struct event *event)
 	return 0;
 }
 
+static struct perf_group *groups_on(struct perf_pool *pool, int cpu)
+{
+	while (pool->n_cpus <= (size_t)cpu)
+		*ARRAY_PUSH(pool->by_cpu, pool->n_cpus) = NULL;
+	return pool->by_cpu[cpu];
+}
+
 static int open_group(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
-		      struct perf_group **out, size_t *refused)
+		      bool enable, struct perf_group **out, size_t *refused)
 {
 	struct perf_group *group = xzalloc(sizeof(*group) + n * sizeof(group->members[0]));
 	int status = 0;
 
+	assert(n > 0 && n <= PERF_GROUP_MAX && cpu >= 0);
 	group->pool = pool;
 	group->cpu = cpu;
 	group->refs = 1;
-	group->next = pool->by_cpu[cpu];
+	group->next = groups_on(pool, cpu);
 	pool->by_cpu[cpu] = group;
 	while (group->n < n && status == 0) {
 		*refused = group->n;
 		status = open_member(group, &events[group->n]);
 	}
 	/* A member that joins a running group does not count until the group is next scheduled. */
-	if (status == 0)
+	if (status == 0 && enable)
 		status = host_ioctl(pool->host, group->members[0].fd, PERF_EVENT_IOC_ENABLE, NULL);
 	if (status < 0)
 		perf_group_close(group);
@@ -133,12 +162,9 @@ static int open_group(struct perf_pool *pool, const struct event *events, size_t
 int perf_group_open(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
 		    struct perf_group **out, size_t *refused)
 {
-	assert(n > 0 && n <= PERF_GROUP_MAX && cpu >= 0);
 	*refused = 0;
 	pool->fds_wanted += n;
-	while (pool->n_cpus <= (size_t)cpu)
-		*ARRAY_PUSH(pool->by_cpu, pool->n_cpus) = NULL;
-	for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next) {
+	for (struct perf_group *group = groups_on(pool, cpu); group; group = group->next) {
 		if (!group->broken && holds(group, events, n)) {
 			group->refs++;
 			*out = group;
@@ -147,7 +173,7 @@ int perf_group_open(struct perf_pool *pool, const struct event *events, size_t n
 	}
 	if (pool->fds_open + n > pool->fd_budget)
 		return -EMFILE;
-	return open_group(pool, events, n, cpu, out, refused);
+	return open_group(pool, events, n, cpu, true, out, refused);
 }
 
 void perf_group_close(struct perf_group *group)
@@ -168,26 +194,89 @@ void perf_group_close(struct perf_group *group)
 	free(group);
 }
 
+static enum reason read_data(const struct perf_group *group, struct group_data *data)
+{
+	size_t size = (3 + group->n) * sizeof(uint64_t);
+	ssize_t got = host_read(group->pool->host, group->members[0].fd, data, size);
+
+	if (got <= 0)
+		return REASON_LOST;
+	/* Taking a CPU offline dissolves its groups and stops their clocks, with no error. */
+	if ((size_t)got != size || data->nr != group->n ||
+	    (data->enabled_ns && data->enabled_ns == group->enabled_ns))
+		return REASON_OFFLINE;
+	return REASON_NONE;
+}
+
 void perf_group_read(struct perf_group *group, struct reading *reading)
 {
-	struct {
-		uint64_t nr, enabled_ns, running_ns, values[PERF_GROUP_MAX];
-	} data;
-	size_t size = (3 + group->n) * sizeof(uint64_t);
-	ssize_t got = host_read(group->pool->host, group->members[0].fd, &data, size);
+	struct group_data data;
 
-	if (got <= 0) {
-		reading->reason = REASON_LOST;
-	} else if ((size_t)got != size || data.nr != group->n ||
-		   (data.enabled_ns && data.enabled_ns == group->enabled_ns)) {
-		/* Taking a CPU offline dissolves its groups and stops their clocks, with no error.
-		 */
-		reading->reason = REASON_OFFLINE;
-	} else {
-		reading->enabled_ns = group->enabled_ns = data.enabled_ns;
-		reading->running_ns = data.running_ns;
-		memcpy(reading->values, data.values, group->n * sizeof(uint64_t));
+	reading->reason = read_data(group, &data);
+	if (reading->reason != REASON_NONE) {
+		group->broken = reading->broken = true;
 		return;
 	}
-	group->broken = reading->broken = true;
+	if (data.running_ns != group->running_ns)
+		group->last_ran_ns = data.enabled_ns;
+	reading->enabled_ns = group->enabled_ns = data.enabled_ns;
+	reading->running_ns = group->running_ns = data.running_ns;
+	memcpy(reading->values, data.values, group->n * sizeof(uint64_t));
+
+	bool starved = data.enabled_ns - group->last_ran_ns > STARVED_NS;
+
+	if (starved != group->starved)
+		group->starved = starved;
+	reading->broken = starved != group->known_starved;
+}
+
+bool perf_group_check_starved(struct perf_group *group)
+{
+	bool starved = group->starved;
+
+	group->known_starved = starved;
+	return starved;
+}
+
+int perf_pool_find_starving(const struct perf_pool *pool, const struct event *events, size_t n)
+{
+	for (size_t cpu = 0; cpu < pool->n_cpus; cpu++)
+		for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next)
+			if (group->starved && !group->known_starved && holds(group, events, n))
+				return group->cpu;
+	return -1;
+}
+
+/*
+ * A pinned group would get its answer at once, but it would also put another program's pinned
+ * per-task events into their error state for good. So the trial queues like any other group.
+ */
+static int await_turn(const struct perf_group *trial)
+{
+	int64_t patience_ns = FOREIGN_GROUPS * TURN_NS;
+	struct group_data data;
+
+	for (const struct perf_group *other = trial; other; other = other->next)
+		if (other->members[0].event.type == trial->members[0].event.type)
+			patience_ns += TURN_NS;
+	for (; patience_ns > 0; patience_ns -= POLL_NS) {
+		if (read_data(trial, &data) != REASON_NONE)
+			return -EIO;
+		if (data.running_ns)
+			return 0;
+		host_sleep(trial->pool->host, POLL_NS);
+	}
+	return -EAGAIN;
+}
+
+int perf_group_try(struct perf_pool *pool, const struct event *events, size_t n, int cpu, bool run)
+{
+	struct perf_group *trial = NULL;
+	size_t refused;
+	int status = open_group(pool, events, n, cpu, run, &trial, &refused);
+
+	if (trial && run)
+		status = await_turn(trial);
+	perf_group_close(trial);
+	return status;
 }

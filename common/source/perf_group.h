@@ -28,5 +28,24 @@ MUST_CHECK int perf_group_open(struct perf_pool *pool, const struct event *event
 			       int cpu, struct perf_group **out, size_t *refused);
 void perf_group_close(struct perf_group *group); /* accepts NULL */
 
-/* One system call. A group that has stopped for good gives a reason and is broken. */
+/*
+ * One system call. A group that has stopped for good gives a reason and is broken. One that has
+ * begun or ceased to starve is broken too, until a scan has called perf_group_check_starved().
+ */
 void perf_group_read(struct perf_group *group, struct reading *reading);
+
+/* Whether its readings show that it has had no counters for seconds. */
+bool perf_group_check_starved(struct perf_group *group);
+
+/* A CPU on which a group of just these events has begun to starve since the last scan, or -1. */
+int perf_pool_find_starving(const struct perf_pool *pool, const struct event *events, size_t n);
+
+/*
+ * Opens a group of its own and closes it again. With run, it also waits some milliseconds for the
+ * group's turn on the counters, and returns -EAGAIN if that does not come.
+ */
+MUST_CHECK int perf_group_try(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
+			      bool run);
+
+/* Whether the kernel would be asked for the same thing. */
+bool perf_events_equal(const struct event *a, const struct event *b, size_t n);

@@ -59,6 +59,19 @@ static enum reason diagnose(struct scan *scan, const struct perf_counter *counte
 	return reason;
 }
 
+void perf_source_explain_starved(struct scan *scan, struct shape *shape, const struct pmu *pmu)
+{
+	if (shape->details[REASON_NOT_SCHEDULED])
+		return;
+	char *sentence = xasprintf("%s%s opens but gets no counter: %s",
+				   shape->n_counters > 1 ? "the group of " : "",
+				   shape->counters->event, perf_diagnose_holders(scan->host, pmu));
+
+	shape_explain(shape, REASON_NOT_SCHEDULED, sentence);
+	scan_note(scan, "%s", sentence);
+	free(sentence);
+}
+
 static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 				const struct perf_target *target, struct shape *shape)
 {
@@ -69,6 +82,8 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 
 	if (target->cpu < 0)
 		return (struct perf_row){ .reason = REASON_OFFLINE };
+	if (spec->lacking)
+		return (struct perf_row){ .reason = REASON_UNSUPPORTED };
 	if (spec->lendable && scan->settings->paused)
 		return (struct perf_row){ .reason = REASON_PAUSED };
 	for (size_t i = 0; i < spec->n_counters; i++) {
@@ -89,6 +104,8 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 			shape_explain(shape, row.reason, err.text);
 			scan_note(scan, "%s", err.text);
 		}
+	} else if (perf_group_check_starved(row.group)) {
+		perf_source_explain_starved(scan, shape, spec->counters->event.pmu);
 	}
 	return row;
 }
@@ -110,6 +127,8 @@ struct shape *perf_source_add(struct scan *scan, struct perf_spec *spec)
 		shape_add_row(shape, spec->targets[i].id, spec->targets[i].part);
 		perf->rows[perf->n_rows++] = open_row(scan, spec, &spec->targets[i], shape);
 	}
+	if (spec->lacking)
+		shape_explain(shape, REASON_UNSUPPORTED, spec->lacking);
 	perf->source.ops = &ops;
 	scan_add(scan, &perf->source, shape);
 	perf_spec_free(spec);

@@ -10,6 +10,9 @@
  */
 struct shape *perf_source_add(struct scan *scan, struct perf_spec *spec);
 
+/* Names the cause, in the shape and in a note, for a group that opens but never runs. */
+void perf_source_explain_starved(struct scan *scan, struct shape *shape, const struct pmu *pmu);
+
 /*
  * Tries a software event on one CPU. If it opens, it joins the group that all such events share.
  * If not, this returns the reason and puts the sentence in err.

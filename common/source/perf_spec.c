@@ -72,6 +72,25 @@ void perf_spec_add_pmu(struct perf_spec *spec, const struct topology *topology,
 	}
 }
 
+void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology,
+			 const struct idset *online, const struct pmu *pmu)
+{
+	spec->level = LEVEL_CORE;
+	for (size_t i = 0; i < topology->n_cpus; i++) {
+		const int *ids = topology->cpus[i].ids;
+		size_t at = 0;
+
+		if (pmu->cpus.n_words && !idset_has(&pmu->cpus, ids[LEVEL_CPU]))
+			continue;
+		while (at < spec->n_targets && spec->targets[at].id != ids[LEVEL_CORE])
+			at++;
+		if (at == spec->n_targets)
+			perf_spec_add_target(spec, ids[LEVEL_CORE], "", -1, NULL);
+		if (spec->targets[at].cpu < 0 && idset_has(online, ids[LEVEL_CPU]))
+			spec->targets[at].cpu = ids[LEVEL_CPU];
+	}
+}
+
 void perf_spec_free(struct perf_spec *spec)
 {
 	for (size_t i = 0; i < spec->n_counters; i++) {

@@ -25,7 +25,8 @@ struct perf_spec {
 	size_t n_counters;
 	struct perf_target *targets;
 	size_t n_targets;
-	bool lendable; /* a pause closes it */
+	bool lendable;	     /* a pause closes it */
+	const char *lacking; /* if set, nothing is opened: why these targets cannot count it */
 };
 
 /* These copy their strings. */
@@ -37,4 +38,8 @@ void perf_spec_add_target(struct perf_spec *spec, int id, const char *part, int 
 /* Adds each CPU or box of a PMU, or with NULL every CPU, and sets the level to match. */
 void perf_spec_add_pmu(struct perf_spec *spec, const struct topology *topology,
 		       const struct idset *online, const struct pmu *pmu);
+
+/* Adds each core of a core PMU, to be opened on the first of its CPUs that is online. */
+void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology,
+			 const struct idset *online, const struct pmu *pmu);
 void perf_spec_free(struct perf_spec *spec);

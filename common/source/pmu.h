@@ -29,12 +29,12 @@ struct pmu_list {
 
 struct event {
 	const struct pmu *pmu; /* NULL if the type alone says where it counts */
-	uint32_t type;
+	double scale;	       /* base units for one count */
 	uint64_t config[3];
+	uint32_t type;
 	bool exclude_user, exclude_kernel;
-	double scale;  /* base units for one count */
-	char unit[32]; /* of its rate */
 	bool foreign;  /* from the table of another CPU: fit to show, not to count */
+	char unit[32]; /* of its rate */
 };
 
 #define EVENT_INIT(...) ((struct event){ .scale = 1, .unit = "1/s", __VA_ARGS__ })

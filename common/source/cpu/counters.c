@@ -1,0 +1,346 @@
+/* Finds out which events of a family this node's kernel takes, and where. */
+#include "source/cpu/counters.h"
+
+#include "source/perf_diagnose.h"
+
+#include <string.h>
+
+/* Of several causes, the one to tell. */
+enum weight {
+	WEIGHT_NONE,
+	WEIGHT_NO_PMU,
+	WEIGHT_NO_EVENT,
+	WEIGHT_SETTING,
+	WEIGHT_DENIED,
+};
+
+/* The search for one name. */
+struct search {
+	struct counters *counters;
+	const struct family_file *file;
+	const struct family_group *group;
+	const struct definition *definition;
+	enum weight weight;
+	struct error *cause;
+};
+
+static void blame(struct search *search, enum weight weight, const struct error *err)
+{
+	if (search->file->site && weight == WEIGHT_NO_EVENT)
+		scan_note(search->counters->scan, "%s: %s", search->definition->origin, err->text);
+	if (weight >= search->weight) {
+		search->weight = weight;
+		*search->cause = *err;
+	}
+}
+
+static bool has_smt(const struct topology *topology)
+{
+	for (size_t i = 0; i < topology->n_cpus; i++)
+		if (topology->cpus[i].ids[LEVEL_CORE] != topology->cpus[i].ids[LEVEL_CPU])
+			return true;
+	return false;
+}
+
+static bool is_core_name(const char *name)
+{
+	return strcmp(name, FAMILY_ANY_CORE) == 0 || strncmp(name, "cpu", 3) == 0;
+}
+
+static bool in_group(const struct family_group *group, const struct pmu *pmu)
+{
+	for (size_t i = 0; i < group->pmus.n; i++)
+		if (pmu_in_family(pmu, group->pmus.items[i].name))
+			return true;
+	return pmu->kind == PMU_CORE && family_find(&group->pmus, FAMILY_ANY_CORE);
+}
+
+static void blame_absent_pmu(struct search *search)
+{
+	const struct family_group *group = search->group;
+	const char *name = group->pmus.n ? group->pmus.items->name : FAMILY_ANY_CORE;
+	bool any_core = pmu_count(search->counters->scan->pmus, PMU_CORE) > 0;
+	struct error err;
+
+	if (is_core_name(name) && !any_core)
+		error_format(&err, NULL, 0, PERF_NO_CORE_PMU);
+	else if (group->module)
+		error_format(&err, NULL, 0,
+			     "the kernel has no PMU %s; it needs the module %s in a version that "
+			     "knows this CPU, and a virtual machine seldom has it",
+			     name, group->module);
+	else
+		error_format(&err, NULL, 0, "the kernel has no PMU %s", name);
+	blame(search, WEIGHT_NO_PMU, &err);
+}
+
+static void encode_terms(struct search *search, struct event_list *list)
+{
+	const struct pmu_list *pmus = search->counters->scan->pmus;
+	const char *terms = search->definition->text;
+	bool any = false;
+
+	for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++) {
+		struct event event;
+		struct error err;
+
+		if (!in_group(search->group, pmu))
+			continue;
+		any = true;
+		if (pmu_encode(pmus, pmu, terms, &event, &err) == 0) {
+			*ARRAY_PUSH(list->events, list->n) = event;
+			continue;
+		}
+		/* The encoder suggests other names, which is no help with a name that is right. */
+		if (!search->file->site)
+			error_format(&err, NULL, 0, "the kernel does not offer %s/%s/ on this node",
+				     pmu->name, terms);
+		blame(search, WEIGHT_NO_EVENT, &err);
+	}
+	if (!any)
+		blame_absent_pmu(search);
+}
+
+/* Generic and software events come without a PMU. */
+static const struct pmu *pmu_of(const struct pmu_list *pmus, const struct event *event)
+{
+	if (event->pmu || event_is_software(event))
+		return event->pmu ? event->pmu : pmu_find_type(pmus, event->type);
+	for (size_t i = 0; i < pmus->n; i++)
+		if (pmus->pmus[i].kind == PMU_CORE)
+			return &pmus->pmus[i];
+	return NULL;
+}
+
+static void encode_spec(struct search *search, struct event_list *list)
+{
+	const struct pmu_list *pmus = search->counters->scan->pmus;
+	const char *spec = search->definition->text;
+	struct error err;
+	int status = event_encode(pmus, spec, list, &err);
+
+	if (status == 0 && list->events->foreign)
+		status = error_say(&err, -ENOENT, "'%s' is an event of another CPU than this one",
+				   spec);
+	if (status < 0) {
+		blame(search, WEIGHT_NO_EVENT, &err);
+		list->n = 0;
+	} else if (*list->warning) {
+		scan_note(search->counters->scan, "%s: %s", search->definition->origin,
+			  list->warning);
+	}
+	for (size_t i = 0; i < list->n; i++) {
+		list->events[i].pmu = pmu_of(pmus, &list->events[i]);
+		if (!list->events[i].pmu) {
+			blame_absent_pmu(search);
+			list->n = 0;
+		}
+	}
+}
+
+static void drop_maskless_boxes(struct search *search, struct event_list *list)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < list->n; i++) {
+		const struct pmu *pmu = list->events[i].pmu;
+		struct error err;
+
+		if (pmu->kind != PMU_BOX || idset_count(&pmu->cpus)) {
+			list->events[kept++] = list->events[i];
+			continue;
+		}
+		error_format(&err, NULL, 0,
+			     "the PMU %s names no CPU to open it on, so it is left out", pmu->name);
+		scan_note(search->counters->scan, "%s", err.text);
+		blame(search, WEIGHT_NO_PMU, &err);
+	}
+	list->n = kept;
+}
+
+/* One event for each of its PMUs, which are more than one only if they are boxes. */
+static const struct place *place_of(struct counters *counters, const struct event *events, size_t n,
+				    bool per_core)
+{
+	const struct scan *scan = counters->scan;
+	struct place *place = xzalloc(sizeof(*place));
+
+	place->pmu = events->pmu;
+	for (size_t i = 0; i < n; i++) {
+		if (per_core && place->pmu->kind == PMU_CORE)
+			perf_spec_add_cores(&place->spec, &scan->layout->topology, scan->online,
+					    events[i].pmu);
+		else
+			perf_spec_add_pmu(&place->spec, &scan->layout->topology, scan->online,
+					  events[i].pmu);
+	}
+	for (size_t i = 0; i < counters->n_places; i++) {
+		const struct place *known = counters->places[i];
+
+		if (known->pmu == place->pmu && known->spec.level == place->spec.level &&
+		    known->spec.n_targets == place->spec.n_targets) {
+			perf_spec_free(&place->spec);
+			free(place);
+			return known;
+		}
+	}
+	return *ARRAY_PUSH(counters->places, counters->n_places) = place;
+}
+
+static char *spell(const struct search *search, const struct pmu *pmu)
+{
+	const struct definitions *families = &search->group->pmus;
+	const char *name = pmu->name;
+
+	for (size_t i = 0; i < families->n; i++)
+		if (pmu_in_family(pmu, families->items[i].name))
+			name = families->items[i].name;
+	return families->n ? xasprintf("%s/%s/", name, search->definition->text)
+			   : xstrdup(search->definition->text);
+}
+
+/* Trouble that may pass is left to show on the rows, which keeps the layout. */
+static bool opens(struct search *search, const struct cpu_counter *counter)
+{
+	struct counters *counters = search->counters;
+	const struct perf_spec *where = &counter->place->spec;
+	struct event events[] = { (counter->leader ? counter->leader : counter)->perf.event,
+				  counter->perf.event };
+	int status = trials_open(counters->trials, counters->scan, where, events,
+				 counter->leader ? 2 : 1);
+	struct error err;
+
+	if (status == 0 || status == -ENODEV)
+		return true;
+	enum reason reason =
+		perf_diagnose(counters->scan->pmus, &counter->perf,
+			      trials_cpu(counters->trials, where, events), status, &err);
+
+	if (reason != REASON_DENIED && reason != REASON_UNSUPPORTED)
+		return true;
+	/* The CPU that was tried changes with hotplug, and the layout must not. */
+	if (reason == REASON_UNSUPPORTED)
+		error_format(&err, NULL, -status, "the kernel cannot count %s",
+			     counter->perf.spelling);
+	else
+		scan_note(counters->scan, "%s", err.text);
+	blame(search, reason == REASON_DENIED ? WEIGHT_DENIED : WEIGHT_NO_EVENT, &err);
+	return false;
+}
+
+static void free_counter(struct cpu_counter *counter)
+{
+	free(counter->perf.spelling);
+	free(counter);
+}
+
+/* Each core type may bring its own definition of a name. Otherwise the first one found wins. */
+static void add_counter(struct search *search, const struct event *events, size_t n)
+{
+	struct counters *counters = search->counters;
+	const struct family_group *group = search->group;
+	const struct pmu *pmu = events->pmu;
+	const struct cpu_counter *known = counters_on(counters, search->definition->name, NULL);
+	bool led = group->whole && search->definition != group->events.items;
+	const struct cpu_counter *leader =
+		led ? counters_on(counters, group->events.items->name, pmu) : NULL;
+
+	if ((led && !leader) || counters_on(counters, search->definition->name, pmu) ||
+	    (known && (pmu->kind != PMU_CORE || known->place->pmu->kind != PMU_CORE)))
+		return;
+
+	struct cpu_counter *counter = xzalloc(sizeof(*counter));
+
+	*counter = (struct cpu_counter){
+		.perf = { search->definition->name, spell(search, pmu), *events },
+		.group = group,
+		.definition = search->definition,
+		.place = place_of(counters, events, n, group->per_core),
+		.leader = leader,
+	};
+	if (opens(search, counter))
+		*ARRAY_PUSH(counters->items, counters->n) = counter;
+	else
+		free_counter(counter);
+}
+
+static void search_group(struct search *search)
+{
+	const struct scan *scan = search->counters->scan;
+	const struct family_group *group = search->group;
+	struct event_list list = { 0 };
+	struct error err;
+
+	if (group->when == (has_smt(&scan->layout->topology) ? WHEN_NO_SMT : WHEN_SMT))
+		return;
+	if (group->whole && search->definition != group->events.items) {
+		const struct definition *member = search->definition;
+
+		search->definition = group->events.items;
+		search_group(search);
+		search->definition = member;
+	}
+	if (group->pmus.n)
+		encode_terms(search, &list);
+	else
+		encode_spec(search, &list);
+	drop_maskless_boxes(search, &list);
+	if (list.n && group->when == WHEN_FLOPS_DETAIL && !scan->settings->flops_detail) {
+		error_format(&err, NULL, 0,
+			     "it takes more counters; set [sample] flops_detail = yes to count it");
+		blame(search, WEIGHT_SETTING, &err);
+	} else if (list.n && list.events->pmu->kind == PMU_BOX) {
+		add_counter(search, list.events, list.n);
+	} else {
+		for (size_t i = 0; i < list.n; i++)
+			add_counter(search, &list.events[i], 1);
+	}
+	free(list.events);
+}
+
+enum reason counters_find(struct counters *counters, const char *name, struct error *err)
+{
+	struct search search = { counters, .cause = err };
+
+	error_format(err, NULL, 0, "the event %s is not for this node's SMT setting", name);
+	for (size_t i = counters->family->n; i--;) {
+		search.file = counters->family->files[i];
+		for (size_t j = 0; j < search.file->n_groups; j++) {
+			search.group = &search.file->groups[j];
+			search.definition = family_find(&search.group->events, name);
+			if (search.definition)
+				search_group(&search);
+		}
+	}
+	if (counters_on(counters, name, NULL))
+		return REASON_NONE;
+	return search.weight == WEIGHT_DENIED ? REASON_DENIED : REASON_UNSUPPORTED;
+}
+
+struct cpu_counter *counters_on(const struct counters *counters, const char *name,
+				const struct pmu *pmu)
+{
+	for (size_t i = 0; i < counters->n; i++)
+		if (strcmp(counters->items[i]->perf.name, name) == 0 &&
+		    (!pmu || counters->items[i]->place->pmu == pmu))
+			return counters->items[i];
+	return NULL;
+}
+
+void counters_need(struct counters *counters, const char *name)
+{
+	for (size_t i = 0; i < counters->n; i++)
+		counters->items[i]->needed |= strcmp(counters->items[i]->perf.name, name) == 0;
+}
+
+void counters_free(struct counters *counters)
+{
+	for (size_t i = 0; i < counters->n; i++)
+		free_counter(counters->items[i]);
+	for (size_t i = 0; i < counters->n_places; i++) {
+		perf_spec_free(&counters->places[i]->spec);
+		free(counters->places[i]);
+	}
+	free(counters->items);
+	free(counters->places);
+}

@@ -1,0 +1,227 @@
+/* Gives each metric of a family the best formula that this node can count, or a reason. */
+#include "source/cpu/formulas.h"
+
+#include <string.h>
+
+/* What a name stands for on this node. */
+struct choice {
+	char *name;
+	enum reason reason;
+	char *detail;		  /* with a reason */
+	const char *text;	  /* NULL for a counter */
+	struct formula *compiled; /* its operands are the names in text, not yet written out */
+	bool linear, used;
+};
+
+struct chooser {
+	struct counters *counters;
+	struct catalog *catalog;
+	struct choice **choices;
+	size_t n;
+	int depth;
+};
+
+static struct choice *choose(struct chooser *chooser, const char *name);
+
+static int keep_name(void *user, const void *context, const char *name,
+		     struct formula_meaning *meaning, struct error *err)
+{
+	meaning->operand = name;
+	return 0;
+}
+
+/* The last alternative is the most general, so its cause is told, unless one was a denial. */
+static void refuse(struct choice *choice, enum reason reason, const char *detail)
+{
+	if (choice->reason == REASON_DENIED)
+		return;
+	choice->reason = reason;
+	string_replace(&choice->detail, xstrdup(detail));
+}
+
+static bool try_formula(struct chooser *chooser, struct choice *choice, const char *text)
+{
+	struct formula *formula = NULL;
+	struct error err;
+
+	if (formula_compile(text, keep_name, NULL, NULL, &formula, &err) < 0) {
+		refuse(choice, REASON_UNSUPPORTED, err.text);
+		return false;
+	}
+	choice->linear = formula->linear;
+	for (size_t i = 0; i < formula->n_operands; i++) {
+		const struct choice *operand = choose(chooser, formula->operands[i].name);
+
+		if (operand->reason != REASON_NONE) {
+			refuse(choice, operand->reason, operand->detail);
+			formula_free(formula);
+			return false;
+		}
+		choice->linear &= operand->linear;
+	}
+	choice->reason = REASON_NONE;
+	choice->text = text;
+	choice->compiled = formula;
+	return true;
+}
+
+static void choose_formula(struct chooser *chooser, struct choice *choice,
+			   const struct family_file *file)
+{
+	const char *missing = family_missing(file, choice->name);
+
+	refuse(choice, REASON_UNSUPPORTED,
+	       missing ? missing : "its formula refers to itself, or has too many levels");
+	if (chooser->depth == FORMULA_MAX_DEPTH)
+		return;
+	chooser->depth++;
+	for (size_t i = 0; i < file->formulas.n; i++)
+		if (strcmp(file->formulas.items[i].name, choice->name) == 0 &&
+		    try_formula(chooser, choice, file->formulas.items[i].text))
+			break;
+	chooser->depth--;
+}
+
+/* Opening an event under the name of another kind's counter would add the two together. */
+static bool is_counted_already(const struct scan *scan, const char *name)
+{
+	for (size_t i = 0; i < scan->layout->n_shapes; i++)
+		if (shape_find_counter(scan->layout->shapes[i], name) >= 0)
+			return true;
+	for (size_t i = 0; i < scan->software.n_counters; i++)
+		if (strcmp(scan->software.counters[i].name, name) == 0)
+			return true;
+	return false;
+}
+
+/* Whether the topmost file that has the name has it as an event. */
+static bool is_event(const struct family *family, const struct family_file *authority,
+		     const char *name)
+{
+	for (size_t i = family->n; i-- && family->files[i] != authority;)
+		if (family_file_has_event(family->files[i], name))
+			return true;
+	return false;
+}
+
+static void decide(struct chooser *chooser, struct choice *choice)
+{
+	const struct family *family = chooser->counters->family;
+	const struct family_file *authority = family_authority(family, choice->name);
+	const struct metric *metric = catalog_find(chooser->catalog, choice->name);
+	struct error err;
+
+	if (is_counted_already(chooser->counters->scan, choice->name)) {
+		choice->linear = true;
+	} else if (is_event(family, authority, choice->name)) {
+		choice->linear = true;
+		choice->reason = counters_find(chooser->counters, choice->name, &err);
+		choice->detail = xstrdup(err.text);
+	} else if (authority) {
+		choose_formula(chooser, choice, authority);
+	} else if (metric) {
+		refuse(choice, metric->reason, metric->detail);
+	} else {
+		error_format(&err, NULL, 0, "hwtally knows no event for %s on this CPU",
+			     choice->name);
+		refuse(choice, REASON_UNSUPPORTED, err.text);
+	}
+}
+
+static struct choice *choose(struct chooser *chooser, const char *name)
+{
+	for (size_t i = 0; i < chooser->n; i++)
+		if (strcmp(chooser->choices[i]->name, name) == 0)
+			return chooser->choices[i];
+
+	struct choice *choice = xzalloc(sizeof(*choice));
+
+	choice->name = xstrdup(name);
+	*ARRAY_PUSH(chooser->choices, chooser->n) = choice;
+	decide(chooser, choice);
+	return choice;
+}
+
+static void use_operands(struct chooser *chooser, const struct formula *formula)
+{
+	for (size_t i = 0; i < formula->n_operands; i++) {
+		struct choice *choice = choose(chooser, formula->operands[i].name);
+
+		if (choice->used)
+			continue;
+		choice->used = true;
+		if (!choice->compiled) {
+			counters_need(chooser->counters, choice->name);
+			continue;
+		}
+		if (!catalog_find(chooser->catalog, choice->name))
+			metric_define(
+				catalog_add(chooser->catalog, METRIC_TERM, choice->name, "1/s"),
+				choice->text);
+		use_operands(chooser, choice->compiled);
+	}
+}
+
+static void add_plausibility_check(struct chooser *chooser, struct metric *metric)
+{
+	const struct family *family = chooser->counters->family;
+	const struct definition *entry = NULL;
+	struct choice check = { 0 };
+
+	for (size_t i = family->n; i-- && !entry;)
+		entry = family_find(&family->files[i]->implausible, metric->name);
+	if (entry && try_formula(chooser, &check, entry->text)) {
+		use_operands(chooser, check.compiled);
+		string_replace(&metric->implausible, xstrdup(entry->text));
+	}
+	formula_free(check.compiled);
+	free(check.detail);
+}
+
+static char *prometheus_name(const char *metric, bool adds_up)
+{
+	char *name = xasprintf("hwtally_%s%s", metric, adds_up ? "_total" : "");
+
+	for (char *dot = strchr(name, '.'); dot; dot = strchr(dot, '.'))
+		*dot = '_';
+	return name;
+}
+
+static void fill_metric(struct chooser *chooser, struct metric *metric)
+{
+	const struct choice *choice = choose(chooser, metric->name);
+
+	if (!choice->compiled) {
+		metric_refuse(metric, choice->reason, choice->detail);
+		return;
+	}
+	metric_define(metric, choice->text);
+	use_operands(chooser, choice->compiled);
+	add_plausibility_check(chooser, metric);
+	if (!metric->prometheus)
+		metric->prometheus = prometheus_name(metric->name, choice->linear);
+}
+
+void formulas_choose(struct counters *counters)
+{
+	const struct family *family = counters->family;
+	struct chooser chooser = { counters, &counters->scan->layout->catalog };
+
+	for (size_t i = family->n; i--;)
+		family_declare(family->files[i], chooser.catalog);
+	for (size_t i = 0; i < chooser.catalog->n_metrics; i++) {
+		struct metric *metric = chooser.catalog->metrics[i];
+
+		/* A pattern under [missing] must not catch what another kind measures. */
+		if (metric->kind == METRIC_BUILTIN && !metric->formula &&
+		    family_authority(family, metric->name))
+			fill_metric(&chooser, metric);
+	}
+	for (size_t i = 0; i < chooser.n; i++) {
+		formula_free(chooser.choices[i]->compiled);
+		free(chooser.choices[i]->detail);
+		free(chooser.choices[i]->name);
+		free(chooser.choices[i]);
+	}
+	free(chooser.choices);
+}

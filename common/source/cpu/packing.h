@@ -1,0 +1,26 @@
+/* Packs the events of one PMU into few groups, each of which has been seen to get its counters. */
+#pragma once
+
+#include "source/cpu/trials.h"
+#include "source/perf_group.h"
+
+/* Events that are best counted together, or a group that they ended up in. */
+struct bundle {
+	const struct perf_counter *members[PERF_GROUP_MAX];
+	size_t n;
+	bool whole; /* it cannot be split */
+	int status; /* of a group, from trials_run() */
+};
+
+/* Start from { trials, scan, where }, and free groups in the end. */
+struct packing {
+	struct trials *trials;
+	struct scan *scan;
+	const struct perf_spec *where;
+	struct bundle *groups;
+	size_t n_groups;
+	bool crowded; /* a group that the PMU could hold did not get its counters */
+};
+
+/* Puts it in the first group with room for it, or in a new one, or else spreads it over several. */
+void packing_add(struct packing *packing, const struct bundle *bundle);

@@ -1,0 +1,42 @@
+/*
+ * What the kernel said when groups of events were tried. It is kept from scan to scan, so that a
+ * rescan is quick, opens nothing during a pause, and arrives at the same groups.
+ */
+#pragma once
+
+#include "source/scan.h"
+
+#define TRIAL_STARVED (-EAGAIN)	     /* it opens, but gets no counters */
+#define TRIAL_UNKNOWN (-EINPROGRESS) /* it cannot be tried now */
+
+/* Start from { 0 }. */
+struct trials {
+	struct trial *trials;
+	size_t n;
+	struct idset crowded; /* the CPUs on which a group last began to starve */
+	int64_t retry_at_ns, retry_after_ns;
+};
+
+void trials_free(struct trials *trials);
+
+/* Starts a scan: forgets what a starving group, or a starved one that now runs, has disproved. */
+void trials_review(struct trials *trials, struct scan *scan);
+
+/* Whether it is time for a scan to see if counters that were taken are free again. */
+bool trials_due(const struct trials *trials, int64_t now_ns);
+
+/*
+ * Whether the events open as one group on a target of where, and whether they then get counters
+ * too. Each returns 0, one of the two values above, or the negative errno of the open.
+ */
+int trials_open(struct trials *trials, struct scan *scan, const struct perf_spec *where,
+		const struct event *events, size_t n);
+int trials_run(struct trials *trials, struct scan *scan, const struct perf_spec *where,
+	       const struct event *events, size_t n);
+
+/* The CPU on which those two would try an event, or -1. */
+int trials_cpu(const struct trials *trials, const struct perf_spec *where,
+	       const struct event *event);
+
+/* Whether a result says that the kernel will never take that group. */
+bool trial_is_refusal(int status);

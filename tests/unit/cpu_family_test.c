@@ -1,0 +1,415 @@
+/* The shipped families against the vendors' encodings, and against readings from real hardware. */
+#include "tests/unit/cpu_machine.h"
+
+#include "source/cpu/family_check.h"
+
+#define FP "FP_ARITH_INST_RETIRED."
+#define NONE (-1.0)
+
+/* What usual_rates must give on one CPU, worked out from the vendors' definitions. */
+#define DP_256 (101e6 + 2 * 71e6 + 4 * 43e6)
+#define SP_256 (83e6 + 4 * 59e6 + 8 * 37e6)
+#define DP_512 (DP_256 + 8 * 23e6)
+#define SP_512 (SP_256 + 16 * 11e6)
+#define READ (64 * 9e7)
+#define WRITE (64 * 3e7)
+
+struct flops {
+	double all, dp, sp, vector_share;
+};
+
+struct topdown {
+	double retiring, frontend, backend, bad_speculation;
+};
+
+/* clang-format off */
+static const struct flops
+	no_flops = { NONE, NONE, NONE, NONE },
+	avx2 = { DP_256 + SP_256, DP_256, SP_256, 1 - 184e6 / (DP_256 + SP_256) },
+	avx512 = { DP_512 + SP_512, DP_512, SP_512, 1 - 184e6 / (DP_512 + SP_512) },
+	zen = { 7.5e9, NONE, NONE, NONE },
+	sve128 = { 1e9, NONE, NONE, NONE },
+	sve256 = { 1.3e9, NONE, NONE, NONE },
+	sve512 = { 1.9e9, 1.2e9, 7e8, NONE };
+
+static const struct topdown
+	no_topdown = { NONE, NONE, NONE, NONE },
+	uops = { 0.2875, 0.1125, 0.5425, 0.0575 },
+	uops_smt = { 4.6 / 11.6, 1.8 / 11.6, 4.32 / 11.6, 0.88 / 11.6 },
+	icelake = { 0.3, 0.19, 0.43, 0.08 },
+	sapphire = { 0.3, 0.19, 0.4, 0.11 },
+	p_core = { 0.3, 0.2, 0.4, 0.1 },
+	e_core = { 0.15, 0.25, 0.55, 0.05 },
+	zen4 = { 0.3, 0.2, 0.4, 0.05 },
+	zen5 = { 0.225, 0.15, 0.3, 0.0375 },
+	v1 = { 0.27, 0.16, 0.5, 0.07 },
+	v2 = { 0.27, 0.19, 0.47, 0.07 };
+
+static const struct model {
+	const char *table;
+	int family, model, counters;
+	bool memory_unsplit; /* reads and writes are counted together */
+	const char *core, *memory; /* PMUs */
+	const struct flops *flops;
+	const struct topdown *topdown;
+} models[] = {
+	{ "haswell", 6, 0x3c, 4, false, "cpu", "uncore_imc", &no_flops, &uops },
+	{ "haswell-ep", 6, 0x3f, 4, false, "cpu", "uncore_imc_0", &no_flops, &uops },
+	{ "broadwell", 6, 0x3d, 4, false, "cpu", "uncore_imc", &avx2, &uops },
+	{ "broadwell-ep", 6, 0x4f, 4, false, "cpu", "uncore_imc_0", &avx2, &uops },
+	{ "skylake", 6, 0x5e, 4, false, "cpu", "uncore_imc", &avx2, &uops },
+	{ "skylake-sp", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &uops },
+	{ "cascadelake", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &uops },
+	{ "icelake", 6, 0x7e, 8, false, "cpu", "uncore_imc", &avx512, &icelake },
+	{ "icelake-sp", 6, 0x6a, 8, false, "cpu", "uncore_imc_0", &avx512, &icelake },
+	{ "sapphirerapids", 6, 0x8f, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
+	{ "emeraldrapids", 6, 0xcf, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
+	{ "graniterapids", 6, 0xad, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
+	{ "alderlake", 6, 0x97, 8, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &p_core },
+	{ "alderlake", 6, 0xb7, 6, false, "cpu_atom", "uncore_imc_free_running_0", &no_flops, &e_core },
+	{ "zen2", 0x17, 0x31, 6, true, "cpu", "amd_df", &zen, &no_topdown },
+	{ "zen3", 0x19, 0x01, 6, true, "cpu", "amd_df", &zen, &no_topdown },
+	{ "zen4", 0x19, 0x11, 6, false, "cpu", "amd_df", &zen, &zen4 },
+	{ "zen4", 0x19, 0xa0, 6, false, "cpu", "amd_umc_0", &zen, &zen4 },
+	{ "zen4", 0x19, 0x61, 6, false, "cpu", "amd_umc_0", &zen, &zen4 },
+	{ "zen5", 0x1a, 0x02, 6, false, "cpu", "amd_umc_0", &zen, &zen5 },
+	{ "neoverse-n1", 0x41, 0xd0c, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &no_flops, &no_topdown },
+	{ "neoverse-v1", 0x41, 0xd40, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve256, &v1 },
+	{ "neoverse-v2", 0x41, 0xd4f, 6, false, "armv8_pmuv3_0", "nvidia_scf_pmu_0", &sve128, &v2 },
+	{ "a64fx", 0x46, 0x001, 8, false, "armv8_pmuv3_0", NULL, &sve512, &no_topdown },
+};
+/* clang-format on */
+
+static bool is_arm(const struct model *model)
+{
+	return model->family > 0x40;
+}
+
+static struct machine *build(const struct model *model, int threads)
+{
+	const char *vendor = model->family == 6 ? "GenuineIntel" : "AuthenticAMD";
+	void *state;
+
+	machine_setup(&state);
+
+	struct machine *machine = state;
+
+	machine_identify(machine, model->table, is_arm(model) ? NULL : vendor, model->family,
+			 model->model);
+	machine->counters = model->counters;
+	machine_add_cpus(machine, threads, 1, threads);
+	machine_add_pmu(machine, model->core, strcmp(model->core, "cpu") != 0 ? "0" : NULL);
+	if (model->memory)
+		machine_add_pmu(machine, model->memory, "0");
+	if (!is_arm(model)) {
+		machine_add_pmu(machine, "msr", NULL);
+		machine_add_pmu(machine, "power", "0");
+	}
+	if (model->flops == &zen)
+		machine_add_pmu(machine, "amd_l3", "0");
+	return machine;
+}
+
+static void finish(struct machine *machine)
+{
+	void *state = machine;
+
+	machine_teardown(&state);
+}
+
+static void expect(struct machine *machine, const char *metric, double value)
+{
+	struct result result = fake_node_result(machine->node, metric, "node", "node");
+
+	if (value == NONE)
+		check_that(result.reason == REASON_UNSUPPORTED &&
+				   !strstr(result.detail, "no formula"),
+			   "%s: %s is %g: %s", machine->table, metric, result.value, result.detail);
+	else
+		check_that(fabs(result.value / value - 1) < 1e-6 && !result.flags,
+			   "%s: %s is %g, not %g: %s", machine->table, metric, result.value, value,
+			   result.reason ? result.detail : "");
+}
+
+static void expect_topdown(struct machine *machine, const struct topdown *topdown)
+{
+	expect(machine, "topdown.retiring", topdown->retiring);
+	expect(machine, "topdown.frontend", topdown->frontend);
+	expect(machine, "topdown.backend", topdown->backend);
+	expect(machine, "topdown.bad_speculation", topdown->bad_speculation);
+}
+
+static void expect_model(struct machine *machine, const struct model *model, bool detail)
+{
+	const struct flops *flops = model->flops;
+	bool a64fx = flops == &sve512;
+
+	expect(machine, "cpu.ipc", 1.55);
+	expect(machine, "cpu.instructions", 3.1e9);
+	expect(machine, "cpu.cycles", 2e9);
+	expect(machine, "cpu.frequency", is_arm(model) ? NONE : 3e9);
+	expect(machine, "cpu.flops", flops->all);
+	expect(machine, "cpu.flops_dp", detail ? flops->dp : NONE);
+	expect(machine, "cpu.flops_sp", detail ? flops->sp : NONE);
+	expect(machine, "cpu.vector_share", flops->vector_share);
+	expect(machine, "cpu.branch_miss_ratio", a64fx ? 2e7 / 3e8 : 0.03);
+	expect(machine, "cpu.llc_miss_ratio", a64fx ? NONE : 0.2);
+	expect_topdown(machine, model->topdown);
+	expect(machine, "memory.read", model->memory_unsplit ? NONE : READ);
+	expect(machine, "memory.write", model->memory_unsplit ? NONE : WRITE);
+	expect(machine, "memory.bandwidth", READ + WRITE);
+	expect(machine, "memory.used", 1 << 30);
+	expect(machine, "cpu.flops_per_byte",
+	       flops->all == NONE ? NONE : flops->all / (READ + WRITE));
+	expect(machine, "power.package", is_arm(model) ? NONE : 95);
+	expect(machine, "power.dram", model->family == 6 ? 12 : NONE);
+}
+
+/* The machine fails on a code that the vendor's table lacks, and counts each by its meaning. */
+static void every_family_counts_the_vendors_events(void **state)
+{
+	for (const struct model *model = models; model < models + ARRAY_SIZE(models); model++) {
+		struct machine *machine = build(model, 1);
+
+		for (int detail = 0; detail < 2; detail++) {
+			machine->node->settings.flops_detail = detail;
+			fake_node_scan(machine->node);
+			fake_node_tick(machine->node);
+			expect_model(machine, model, detail);
+			assert_string_equal(fake_node_notes(machine->node), "");
+		}
+		finish(machine);
+	}
+}
+
+static void every_family_fits_beside_the_watchdog(void **state)
+{
+	for (const struct model *model = models; model < models + ARRAY_SIZE(models); model++) {
+		struct machine *machine = build(model, 1);
+
+		machine_set_watchdog(machine, true);
+		machine->node->settings.flops_detail = true;
+		fake_node_tick(machine->node);
+		expect_model(machine, model, true);
+		finish(machine);
+	}
+}
+
+static void with_smt_older_cores_give_topdown_per_core(void **state)
+{
+	for (const struct model *model = models; model->topdown == &uops; model++) {
+		struct machine *machine = build(model, 2);
+
+		fake_node_tick(machine->node);
+		expect_topdown(machine, &uops_smt);
+		assert_near(
+			fake_node_result(machine->node, "topdown.retiring", "cpu", "core0").value,
+			uops_smt.retiring, 1e-6);
+		finish(machine);
+	}
+}
+
+static void without_aperf_the_clock_comes_from_reference_cycles(void **state)
+{
+	for (const struct model *model = models; model->family == 6; model++) {
+		struct machine *machine = build(model, 1);
+
+		fake_host_set(machine->node->fake, NULL, PMU_DIR "/msr/events/aperf");
+		fake_node_tick(machine->node);
+		expect(machine, "cpu.frequency", 3e9);
+		finish(machine);
+	}
+}
+
+static void every_shipped_file_is_sound_and_no_cpu_matches_two(void **state)
+{
+	struct family_files all;
+	struct error err;
+
+	family_files_load(&all, host_linux(), NULL);
+	for (size_t i = 0; i < all.n; i++) {
+		const struct family_file *file = all.files[i];
+
+		assert_ok(family_check(&all, file, &err));
+		for (size_t m = 0; m < file->n_matches; m++)
+			for (size_t j = 0; j < all.n; j++)
+				assert_true(family_file_matches(all.files[j],
+								&file->matches[m].first) ==
+					    (i == j));
+	}
+	family_files_free(&all);
+}
+
+/*
+ * Counts that others published from real hardware, and the figures that likwid-perfctr or perf
+ * printed for them. Rates may be 0.01 % off, since the tools round times, and shares 0.1 point.
+ */
+struct reading_case {
+	const char *source, *table;
+	int threads;
+	double seconds;
+	struct rate counts[16], printed[7];
+};
+
+/* clang-format off */
+#define INTEL(instructions, cycles, reference, tsc) \
+	{ "INST_RETIRED.ANY_P", instructions }, { "CPU_CLK_UNHALTED.THREAD_P", cycles }, \
+	{ "CPU_CLK_UNHALTED.REF_TSC", reference }, { "tsc", tsc }
+#define JOULES(package, dram) { "energy-pkg", (package) * 0x1p32 }, { "energy-ram", (dram) * 0x1p32 }
+#define SHARES(retiring, frontend, backend, bad) \
+	{ "topdown.retiring", retiring }, { "topdown.frontend", frontend }, \
+	{ "topdown.backend", backend }, { "topdown.bad_speculation", bad }
+
+static const struct reading_case readings[] = {
+	{ "i7-6700K, LIKWID's README", "skylake", 1, 1,
+	  { INTEL(321342, 450498, 1118900, 4007.95e6) },
+	  { { "cpu.ipc", 1 / 1.4019 }, { "cpu.frequency", 1613.6392e6 } } },
+	{ "i7-6700K, LIKWID's README, energy", "skylake", 1, 2.00019, { JOULES(7.47705, 1.02612) },
+	  { { "power.package", 3.73817 }, { "power.dram", 0.513013 } } },
+	{ "Xeon Gold 6140, NEURON's documentation", "skylake-sp", 1, 1.4446,
+	  { INTEL(8229299612, 3491693048, 2690601456, 2.3e9 * 1.4446),
+	    { FP "SCALAR_DOUBLE", 740794589 }, { FP "128B_PACKED_DOUBLE", 1663849 } },
+	  { { "cpu.flops", 515.0941e6 }, { "cpu.ipc", 1 / 0.4243 }, { "cpu.frequency", 2984.7862e6 } } },
+	{ "Xeon Gold 6246, LIKWID.jl, matrix products", "cascadelake", 1, 0.621329,
+	  { INTEL(4151839000, 2548859000, 2004161000, 3.3e9 * 0.621329),
+	    { FP "SCALAR_DOUBLE", 1572 }, { FP "512B_PACKED_DOUBLE", 26624000 } },
+	  { { "cpu.flops", 342.8031e6 }, { "cpu.ipc", 1 / 0.6139 }, { "cpu.frequency", 4196.5492e6 },
+	    { "cpu.flops_dp", 342.8031e6 } } },
+	{ "Xeon Gold 6148, LIKWID.jl, no reference cycles", "skylake-sp", 1, 0.097326,
+	  { INTEL(10850760, 69311210, 0, 2.4e9 * 0.097326),
+	    { FP "SCALAR_SINGLE", 111 }, { FP "256B_PACKED_SINGLE", 4805495 } },
+	  { { "cpu.flops", 395.0039e6 }, { "cpu.ipc", 1 / 6.3877 }, { "cpu.frequency", INFINITY } } },
+	{ "Xeon Gold 6246, LIKWID.jl, SAXPY", "cascadelake", 1, 0.146394,
+	  { INTEL(46977220, 383841400, 343281800, 3.3e9 * 0.146394),
+	    { FP "256B_PACKED_SINGLE", 25000000 } },
+	  { { "cpu.flops", 1366.1725e6 }, { "cpu.ipc", 1 / 8.1708 }, { "cpu.frequency", 3689.9336e6 },
+	    { "cpu.flops_sp", 1366.1725e6 } } },
+	{ "Xeon E5-2660 v2, BandwidthBenchmark.jl", "haswell-ep", 1, 0.574458,
+	  { { "UNC_M_CAS_COUNT.RD", 37821590 + 37780070 + 37780300 + 37767190 },
+	    { "UNC_M_CAS_COUNT.WR", 37203140 + 37167580 + 37168630 + 37173030 },
+	    JOULES(27.7305, 22.6485) },
+	  { { "memory.read", 16839.4188e6 }, { "memory.write", 16567.94e6 },
+	    { "power.package", 48.2723 }, { "power.dram", 39.4258 } } },
+	{ "EPYC 7402, LIKWID.jl", "zen2", 1, 0.058149,
+	  { { "ex_ret_instr", 64520480 }, { "ls_not_halted_cyc", 189116300 },
+	    { "fp_ret_sse_avx_ops.mac_flops", 200000400 } },
+	  { { "cpu.flops", 3439.4605e6 }, { "cpu.ipc", 1 / 2.9311 } } },
+	{ "EPYC 7763, LIKWID.jl", "zen3", 1, 0.019639,
+	  { { "ex_ret_instr", 94703030 }, { "ls_not_halted_cyc", 67007110 }, { "aperf", 69339220 },
+	    { "mperf", 48197870 }, { "tsc", 2.45e9 * 0.019639 },
+	    { "fp_ret_sse_avx_ops.mac_flops", 21158 } },
+	  { { "cpu.flops", 1.0774e6 }, { "cpu.ipc", 1 / 0.7075 }, { "cpu.frequency", 3524.6343e6 } } },
+	{ "A64FX, LIKWID's issue 350", "a64fx", 1, 0.000476,
+	  { { "INST_RETIRED", 792357 }, { "CPU_CYCLES", 862947 }, { "FP_DP_FIXED_OPS_SPEC", 1166 } },
+	  { { "cpu.flops_dp", 2.4496e6 }, { "cpu.ipc", 1 / 1.0891 } } },
+	/*
+	 * Two groups of one run, with the sibling idle. perf's per-thread form halves the core's
+	 * recovery cycles. Per core they count in full, which moves 1.2 points between two shares.
+	 */
+	{ "Cascade Lake, the kernel's mailing list, first group", "cascadelake", 1, 2.082670856,
+	  { { "CPU_CLK_UNHALTED.THREAD_P", 9553472893 }, { "INT_MISC.RECOVERY_CYCLES", 228406003 / 2.0 },
+	    { "UOPS_RETIRED.RETIRE_SLOTS", 22893372651 }, { "UOPS_ISSUED.ANY", 24180375299 } },
+	  { { "topdown.retiring", 0.599 }, { "topdown.bad_speculation", 0.046 } } },
+	{ "the same, second group", "cascadelake", 1, 2.082670856,
+	  { { "CPU_CLK_UNHALTED.THREAD_P", 9538354333 }, { "INT_MISC.RECOVERY_CYCLES", 228798426 / 2.0 },
+	    { "IDQ_UOPS_NOT_DELIVERED.CORE", 10735205084 }, { "UOPS_ISSUED.ANY", 24207967071 } },
+	  { { "topdown.frontend", 0.281 }, { "topdown.backend", 0.072 } } },
+	{ "the same, first group, per core", "cascadelake", 2, 2.082670856,
+	  { { "CPU_CLK_UNHALTED.THREAD_P_ANY", 9553472893 }, { "INT_MISC.RECOVERY_CYCLES_ANY", 228406003 },
+	    { "UOPS_RETIRED.RETIRE_SLOTS", 22893372651 / 2.0 }, { "UOPS_ISSUED.ANY", 24180375299 / 2.0 } },
+	  { { "topdown.retiring", 0.599 }, { "topdown.bad_speculation", 0.0576 } } },
+	{ "the same, second group, per core", "cascadelake", 2, 2.082670856,
+	  { { "CPU_CLK_UNHALTED.THREAD_P_ANY", 9538354333 }, { "INT_MISC.RECOVERY_CYCLES_ANY", 228798426 },
+	    { "IDQ_UOPS_NOT_DELIVERED.CORE", 10735205084 / 2.0 }, { "UOPS_ISSUED.ANY", 24207967071 / 2.0 } },
+	  { { "topdown.frontend", 0.281 }, { "topdown.backend", 0.0602 } } },
+	{ "Ice Lake, perf's wiki", "icelake", 1, 0.012820482,
+	  { { "TOPDOWN.SLOTS", 72813380 }, { "topdown-retiring", 18560273 },
+	    { "topdown-fe-bound", 17703645 }, { "topdown-be-bound", 31980778 },
+	    { "topdown-bad-spec", 4568682 }, { "INT_MISC.UOP_DROPPING", 43171 },
+	    { "INT_MISC.CLEARS_COUNT", 55052 } },
+	  { SHARES(0.255, 0.243, 0.443, 0.060) } },
+	{ "Sapphire Rapids, the kernel's mailing list", "sapphirerapids", 1, 26.52525,
+	  { { "TOPDOWN.SLOTS", 751979445222 }, { "topdown-retiring", 286047083084 },
+	    { "topdown-fe-bound", 14744695003 }, { "topdown-be-bound", 445289789131 },
+	    { "topdown-bad-spec", 5897878000 }, { "INT_MISC.UOP_DROPPING", 138674397 },
+	    { "CPU_CLK_UNHALTED.THREAD_P", 125330033745 }, { "INST_RETIRED.ANY_P", 238172965287 },
+	    { "BR_INST_RETIRED.ALL_BRANCHES", 44904300430 },
+	    { "BR_MISP_RETIRED.ALL_BRANCHES", 69299003 } },
+	  { SHARES(0.380, 0.019, 0.592, 0.008), { "cpu.cycles", 4.725e9 },
+	    { "cpu.branch_miss_ratio", 0.0015 } } },
+	{ "Zen 4, a blog post on vectorised copy_if", "zen4", 1, 6.306886961,
+	  { { "ls_not_halted_cyc", 30857165236 }, { "de_src_op_disp.all", 62366721033 },
+	    { "ex_ret_ops", 62341441785 }, { "de_no_dispatch_per_slot.backend_stalls", 2266091111 },
+	    { "de_no_dispatch_per_slot.no_ops_from_frontend", 120535278946 } },
+	  { SHARES(0.337, 0.651, 0.012, 0) } },
+	{ "Xeon Gold 6132, all four widths", "skylake-sp", 1, 12.819910,
+	  { { FP "SCALAR_DOUBLE", 11401930000 }, { FP "128B_PACKED_DOUBLE", 761098 },
+	    { FP "256B_PACKED_DOUBLE", 402100 }, { FP "512B_PACKED_DOUBLE", 8148557 },
+	    { "UNC_M_CAS_COUNT.RD", 6608816 + 6600158 + 6604833 + 5844602 + 5851240 + 5847198 },
+	    { "UNC_M_CAS_COUNT.WR", 10888620 + 10887390 + 10888900 + 10661730 + 10660920 + 10657240 },
+	    JOULES(401.1357, 51.1964) },
+	  { { "cpu.flops", 894.7215e6 }, { "cpu.flops_dp", 894.7215e6 }, { "memory.read", 186.4941e6 },
+	    { "memory.write", 322.7220e6 }, { "power.package", 31.2901 }, { "power.dram", 3.9935 } } },
+};
+/* clang-format on */
+
+static void expect_printed(struct machine *machine, const struct reading_case *reading,
+			   const struct rate *printed)
+{
+	struct result result = fake_node_result(machine->node, printed->event, "node", "node");
+	bool share = strstr(printed->event, "topdown") || strstr(printed->event, "ratio");
+
+	if (isinf(printed->rate))
+		assert_int_equal(result.reason, REASON_UNDEFINED);
+	else
+		check_that(fabs(result.value - printed->rate) <=
+				   (share ? 1e-3 : 1e-4 * printed->rate),
+			   "%s: %s is %.8g, not %.8g", reading->source, printed->event,
+			   result.value, printed->rate);
+}
+
+static void check_reading(const struct reading_case *reading, bool detail)
+{
+	const struct model *model = models;
+	struct rate rates[ARRAY_SIZE(reading->counts)];
+
+	while (strcmp(model->table, reading->table) != 0)
+		model++;
+
+	struct machine *machine = build(model, reading->threads);
+
+	for (size_t i = 0; i < ARRAY_SIZE(rates); i++)
+		rates[i] = (struct rate){ reading->counts[i].event,
+					  reading->counts[i].rate / reading->seconds };
+	machine->rates = rates;
+	machine->node->settings.flops_detail = detail;
+	if (model->family == 6)
+		fake_host_set(machine->node->fake, NULL, PMU_DIR "/msr/events/aperf");
+	fake_node_tick(machine->node);
+	for (const struct rate *printed = reading->printed; printed->event; printed++)
+		if (detail || !string_after(printed->event, "cpu.flops_"))
+			expect_printed(machine, reading, printed);
+	finish(machine);
+}
+
+static void published_counts_give_the_published_figures(void **state)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(readings); i++) {
+		check_reading(&readings[i], false);
+		check_reading(&readings[i], true);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(every_family_counts_the_vendors_events),
+		cmocka_unit_test(every_family_fits_beside_the_watchdog),
+		cmocka_unit_test(with_smt_older_cores_give_topdown_per_core),
+		cmocka_unit_test(without_aperf_the_clock_comes_from_reference_cycles),
+		cmocka_unit_test(every_shipped_file_is_sound_and_no_cpu_matches_two),
+		cmocka_unit_test(published_counts_give_the_published_figures),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

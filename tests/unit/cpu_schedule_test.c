@@ -1,0 +1,441 @@
+/* Which groups the CPU's metrics get, where they are opened, and what is said when they cannot be.
+ */
+#include "tests/unit/cpu_machine.h"
+
+#define FLOPS_256 1030e6 /* of usual_rates, on one CPU */
+
+static void skylake(struct machine *machine, int n_cpus, int threads)
+{
+	machine_x86(machine, "skylake", 6, 0x5e, n_cpus, threads);
+	machine->counters = 4;
+}
+
+static size_t core_groups(const struct machine *machine)
+{
+	const struct layout *layout = machine->node->set->layout;
+	size_t n = 0;
+
+	for (size_t i = 0; i < layout->n_shapes; i++)
+		n += string_after(layout->shapes[i]->counters->event, "cpu/") != NULL;
+	return n;
+}
+
+static void assert_whole(struct machine *machine, const char *metric)
+{
+	struct result result = fake_node_result(machine->node, metric, "node", "node");
+
+	check_that(result.coverage > 0.999, "%s has a coverage of %g", metric, result.coverage);
+}
+
+static void assert_core_metrics_whole(struct machine *machine)
+{
+	static const char *const metrics[] = { "cpu.ipc", "cpu.flops", "cpu.branch_miss_ratio",
+					       "cpu.llc_miss_ratio", "topdown.bad_speculation" };
+
+	fake_node_tick(machine->node);
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+		assert_whole(machine, metrics[i]);
+}
+
+static void tick_for(struct machine *machine, int seconds)
+{
+	while (seconds--)
+		fake_node_tick(machine->node);
+}
+
+static void free_counters_decide_the_groups(void **state)
+{
+	static const struct {
+		const char *table;
+		int family, model, counters;
+		bool watchdog;
+		size_t groups;
+	} cases[] = {
+		{ "skylake", 6, 0x5e, 4, false, 3 },	 { "skylake", 6, 0x5e, 4, true, 4 },
+		{ "skylake", 6, 0x5e, 8, false, 2 },	 { "skylake", 6, 0x5e, 3, true, 6 },
+		{ "icelake-sp", 6, 0x6a, 8, false, 2 },	 { "icelake-sp", 6, 0x6a, 8, true, 2 },
+		{ "icelake-sp", 6, 0x6a, 12, false, 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		machine_setup(state);
+
+		struct machine *machine = *state;
+
+		machine_x86(machine, cases[i].table, cases[i].family, cases[i].model, 2, 1);
+		machine->counters = cases[i].counters;
+		machine_set_watchdog(machine, cases[i].watchdog);
+		assert_core_metrics_whole(machine);
+		check_that(core_groups(machine) == cases[i].groups, "case %zu has %zu groups", i,
+			   core_groups(machine));
+		machine_teardown(state);
+	}
+}
+
+static void group_that_the_watchdog_starves_is_split(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_x86(machine, "zen3", 0x19, 0x01, 2, 1);
+	machine->counters = 6;
+	machine_set_watchdog(machine, true);
+	fake_node_tick(machine->node);
+	assert_int_equal(core_groups(machine), 2);
+	assert_whole(machine, "cpu.flops");
+	assert_whole(machine, "cpu.branch_miss_ratio");
+	assert_contains(fake_node_notes(machine->node), "kernel.nmi_watchdog=0");
+}
+
+static void groups_split_when_counters_are_taken_and_join_when_they_return(void **state)
+{
+	struct machine *machine = *state;
+
+	skylake(machine, 4, 2);
+	assert_core_metrics_whole(machine);
+
+	uint64_t id = machine->node->set->layout->id;
+
+	machine->pinned = 2;
+	machine->pinned_on_cpu = 2;
+	fake_node_tick(machine->node);
+	assert_int_equal(fake_node_result(machine->node, "cpu.flops", "cpu", "cpu2").reason,
+			 REASON_NOT_SCHEDULED);
+	tick_for(machine, 3);
+	assert_core_metrics_whole(machine);
+	assert_contains(fake_node_notes(machine->node), "another program has pinned");
+	tick_for(machine, 70);
+	assert_core_metrics_whole(machine);
+
+	machine->pinned = 0;
+	tick_for(machine, 130);
+	assert_int_equal(machine->node->set->layout->id, id);
+	assert_string_equal(fake_node_notes(machine->node), "");
+}
+
+static void with_no_counter_free_the_cause_is_named_and_ipc_goes_on(void **state)
+{
+	struct machine *machine = *state;
+
+	skylake(machine, 1, 1);
+	machine->pinned = 4;
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "cpu.ipc"), 1.55, 1e-6);
+	assert_contains(machine_missing(machine, "cpu.flops", REASON_NOT_SCHEDULED),
+			"opens but gets no counter: another program has pinned");
+	machine->pinned = 0;
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "cpu.flops"), FLOPS_256, 1e-6);
+}
+
+static void users_event_that_starves_says_why_until_it_runs(void **state)
+{
+	struct machine *machine = *state;
+
+	skylake(machine, 1, 1);
+	machine->node->settings.defaults = false;
+	fake_node_add_event(machine->node, "branches", "cpu/event=0xc4/");
+	machine_set_watchdog(machine, true);
+	machine->pinned = 4;
+	tick_for(machine, 5);
+	assert_contains(machine_missing(machine, "event.branches", REASON_NOT_SCHEDULED),
+			"cpu/event=0xc4/ opens but gets no counter: the NMI watchdog");
+	assert_contains(fake_node_notes(machine->node), "gets no counter");
+	machine->pinned = 0;
+	tick_for(machine, 2);
+	assert_whole(machine, "event.branches");
+	assert_string_equal(fake_node_notes(machine->node), "");
+}
+
+static void rescan_and_pause_keep_the_layout_and_open_nothing(void **state)
+{
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	skylake(machine, 4, 2);
+	machine_add_pmu(machine, "uncore_imc", "0");
+	machine_set_watchdog(machine, true);
+	fake_node_tick(node);
+
+	uint64_t id = node->set->layout->id;
+	int64_t start_ns = host_now(node->host, CLOCK_MONOTONIC);
+
+	machine->n_hardware_opens = 0;
+	fake_node_scan(node);
+	assert_int_equal(host_now(node->host, CLOCK_MONOTONIC), start_ns);
+	node->settings.paused = true;
+	fake_node_scan(node);
+	tick_for(machine, 70);
+	assert_int_equal(machine->n_hardware_opens, 0);
+	for (uint32_t type = MACHINE_CORE_TYPE; type < MACHINE_MAX_PMUS; type++)
+		if (machine->pmus[type] && strcmp(machine->pmus[type], "msr") != 0)
+			assert_int_equal(fake_host_open_events(node->fake, type), 0);
+	machine_missing(machine, "cpu.ipc", REASON_PAUSED);
+	machine_missing(machine, "memory.bandwidth", REASON_PAUSED);
+	assert_near(fake_node_value(node, "cpu.frequency"), 3e9, 1e-6);
+	assert_int_equal(node->set->layout->id, id);
+
+	node->settings.paused = false;
+	fake_node_scan(node);
+	assert_core_metrics_whole(machine);
+	assert_int_equal(node->set->layout->id, id);
+}
+
+static void start_during_a_pause_opens_nothing_until_it_ends(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_x86(machine, "skylake-sp", 6, 0x55, 2, 2);
+	machine->counters = 4;
+	machine->node->settings.paused = true;
+	fake_node_tick(machine->node);
+	assert_int_equal(machine->n_hardware_opens, 0);
+	machine_missing(machine, "cpu.flops", REASON_PAUSED);
+	machine->node->settings.paused = false;
+	fake_node_scan(machine->node);
+	assert_core_metrics_whole(machine);
+}
+
+static void core_keeps_its_topdown_while_a_sibling_is_offline(void **state)
+{
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	skylake(machine, 4, 2);
+	fake_node_tick(node);
+
+	uint64_t id = node->set->layout->id;
+
+	fake_host_set_online(node->fake, 2, false);
+	fake_node_tick(node);
+	assert_int_equal(fake_node_result(node, "cpu.ipc", "cpu", "cpu2").reason, REASON_OFFLINE);
+	assert_near(fake_node_value(node, "cpu.flops"), 3 * FLOPS_256, 1e-6);
+	assert_near(fake_node_result(node, "topdown.retiring", "core", "core2").value, 2.3 / 11.6,
+		    1e-6);
+	fake_host_set_online(node->fake, 2, true);
+	assert_core_metrics_whole(machine);
+	assert_near(fake_node_value(node, "cpu.flops"), 4 * FLOPS_256, 1e-6);
+	assert_int_equal(node->set->layout->id, id);
+}
+
+static void siblings_that_were_switched_off_leave_sparse_cpus(void **state)
+{
+	struct machine *machine = *state;
+
+	skylake(machine, 0, 1);
+	for (int cpu = 0; cpu < 8; cpu += 2)
+		fake_host_add_cpu(machine->node->fake, cpu, 0, 0, NULL);
+	assert_core_metrics_whole(machine);
+	assert_near(fake_node_value(machine->node, "cpu.instructions"), 4 * 3.1e9, 1e-6);
+	assert_near(fake_node_result(machine->node, "topdown.retiring", "cpu", "cpu6").value,
+		    0.2875, 1e-6);
+}
+
+static void hybrid_cores_count_what_each_has(void **state)
+{
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	machine_identify(machine, "alderlake", "GenuineIntel", 6, 0x97);
+	machine_add_cpus(machine, 16, 1, 1);
+	machine_add_pmu(machine, "cpu_core", "0-7");
+	machine_add_pmu(machine, "cpu_atom", "8-15");
+	fake_node_tick(node);
+	assert_near(fake_node_value(node, "cpu.instructions"), 16 * 3.1e9, 1e-6);
+	assert_near(fake_node_value(node, "topdown.retiring"), (0.3 + 0.15) / 2, 1e-6);
+	assert_whole(machine, "topdown.retiring");
+
+	struct result all = fake_node_result(node, "cpu.flops", "node", "node");
+	struct result e_core = fake_node_result(node, "cpu.flops", "cpu", "cpu8");
+
+	assert_near(all.value, 8 * FLOPS_256, 1e-6);
+	assert_near(all.coverage, 0.5, 1e-6);
+	assert_int_equal(e_core.reason, REASON_UNSUPPORTED);
+	assert_contains(e_core.detail, "E-cores have no event");
+}
+
+static void unknown_cpu_gets_ipc_and_a_note(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_x86(machine, "skylake", 6, 0xee, 2, 1);
+	fake_host_set(machine->node->fake, "event=0x2e,umask=0x41",
+		      PMU_DIR "/cpu/events/brand-new");
+	fake_node_add_event(machine->node, "new", "brand-new");
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "cpu.ipc"), 1.55, 1e-6);
+	assert_near(fake_node_value(machine->node, "cpu.branch_miss_ratio"), 0.03, 1e-6);
+	assert_near(fake_node_value(machine->node, "cpu.frequency"), 3e9, 1e-6);
+	assert_near(fake_node_value(machine->node, "power.package"), 95, 1e-6);
+	assert_near(fake_node_value(machine->node, "event.new"), 2e7, 1e-6);
+	machine_missing(machine, "cpu.llc_miss_ratio", REASON_UNSUPPORTED);
+	assert_contains(fake_node_notes(machine->node), "'match = GenuineIntel 0x6 0xee'");
+}
+
+static void assert_no_hardware_rows(struct machine *machine)
+{
+	const struct layout *layout = machine->node->set->layout;
+
+	for (size_t i = 0; i < layout->n_shapes; i++)
+		for (size_t j = 0; j < layout->shapes[i]->n_counters; j++) {
+			const char *event = layout->shapes[i]->counters[j].event;
+
+			check_that(!strchr(event + 1, '/') || *event == '/', "%s is stored", event);
+		}
+}
+
+static void virtual_machine_without_counters_says_so_and_stores_nothing(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_identify(machine, "skylake-sp", "GenuineIntel", 6, 0x55);
+	machine_add_cpus(machine, 2, 1, 2);
+	machine_add_pmu(machine, "msr", NULL);
+	fake_host_set(machine->node->fake, NULL, PMU_DIR "/msr/events/aperf");
+	fake_host_add_pmu(machine->node->fake, "power", 30, "cpumask", "0");
+	fake_node_tick(machine->node);
+	assert_contains(machine_missing(machine, "cpu.ipc", REASON_UNSUPPORTED), "hypervisor");
+	assert_contains(machine_missing(machine, "cpu.frequency", REASON_UNSUPPORTED),
+			"hypervisor");
+	assert_contains(machine_missing(machine, "cpu.flops_dp", REASON_UNSUPPORTED), "hypervisor");
+	assert_contains(machine_missing(machine, "topdown.backend", REASON_UNSUPPORTED),
+			"hypervisor");
+	assert_contains(machine_missing(machine, "memory.bandwidth", REASON_UNSUPPORTED),
+			"no PMU uncore_imc; it needs the module intel-uncore");
+	assert_contains(machine_missing(machine, "power.package", REASON_UNSUPPORTED),
+			"does not offer power/energy-pkg/");
+	assert_no_hardware_rows(machine);
+	assert_false(machine->node->set->retry);
+}
+
+static void topdown_is_not_opened_by_code_where_the_kernel_hides_it(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_x86(machine, "icelake-sp", 6, 0x6a, 1, 1);
+	fake_host_set(machine->node->fake, NULL, PMU_DIR "/cpu/events/slots");
+	fake_node_tick(machine->node);
+	assert_contains(machine_missing(machine, "topdown.retiring", REASON_UNSUPPORTED),
+			"does not offer cpu/slots/");
+	assert_whole(machine, "cpu.flops");
+}
+
+static void denial_is_tried_again(void **state)
+{
+	struct machine *machine = *state;
+
+	skylake(machine, 2, 1);
+	machine->refusal = -EACCES;
+	machine->node->fake->capabilities = 0;
+	fake_node_tick(machine->node);
+	assert_contains(machine_missing(machine, "cpu.ipc", REASON_DENIED), "CAP_PERFMON");
+	machine_missing(machine, "cpu.flops", REASON_DENIED);
+	machine_missing(machine, "power.package", REASON_DENIED);
+	assert_no_hardware_rows(machine);
+	assert_true(machine->node->set->retry);
+	machine->refusal = 0;
+	fake_node_scan(machine->node);
+	assert_core_metrics_whole(machine);
+	assert_false(machine->node->set->retry);
+}
+
+static void counts_that_cannot_be_true_are_flagged(void **state)
+{
+	static const struct rate rates[] = { { "INST_RETIRED.ANY_P", 395 },
+					     { "CPU_CLK_UNHALTED.THREAD_P", 1200 },
+					     { "energy-pkg", 0x1p32 },
+					     { NULL } };
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	skylake(machine, 2, 1);
+	machine->rates = rates;
+	fake_host_set_busy(node->fake, 1, 1);
+	fake_node_tick(node);
+	assert_int_equal(fake_node_result(node, "cpu.ipc", "cpu", "cpu1").flags,
+			 1 << FLAG_IMPLAUSIBLE);
+	assert_true(fake_node_result(node, "cpu.instructions", "cpu", "cpu1").flags);
+	assert_false(fake_node_result(node, "cpu.instructions", "cpu", "cpu0").flags);
+	assert_true(fake_node_result(node, "power.dram", "node", "node").flags);
+	assert_false(fake_node_result(node, "power.package", "node", "node").flags);
+}
+
+/* Eight CPUs in two sockets and four NUMA nodes. */
+static void server(struct machine *machine)
+{
+	machine_identify(machine, "icelake-sp", "GenuineIntel", 6, 0x6a);
+	for (int cpu = 0; cpu < 8; cpu++)
+		fake_host_add_cpu(machine->node->fake, cpu, cpu / 4, cpu / 2, NULL);
+	machine_add_pmu(machine, "cpu", NULL);
+}
+
+static void socket_is_the_sum_of_its_dies_and_channels_but_no_free_running_box(void **state)
+{
+	static const char *const boxes[] = { "uncore_imc_0", "uncore_imc_1", "uncore_imc_4",
+					     "uncore_imc_5", "uncore_imc_free_running_0" };
+	struct machine *machine = *state;
+
+	server(machine);
+	for (size_t i = 0; i < ARRAY_SIZE(boxes); i++)
+		machine_add_pmu(machine, boxes[i], "0,2,4,6");
+	fake_node_tick(machine->node);
+	for (uint32_t i = 0; i < ARRAY_SIZE(boxes); i++)
+		assert_int_equal(fake_host_open_events(machine->node->fake, 8 + i),
+				 i < 4 ? 2 * 4 : 0);
+	assert_near(fake_node_result(machine->node, "memory.read", "numa", "socket1").value,
+		    2 * 4 * 64 * 9e7, 1e-6);
+	assert_near(fake_node_value(machine->node, "memory.bandwidth"), 4 * 4 * 64 * 12e7, 1e-6);
+}
+
+static void box_with_an_empty_cpumask_is_left_out_with_a_reason(void **state)
+{
+	struct machine *machine = *state;
+
+	server(machine);
+	machine_add_pmu(machine, "uncore_imc_0", "\n");
+	machine_add_pmu(machine, "uncore_imc_1", "0,4");
+	machine_add_pmu(machine, "power", "\n");
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "memory.read"), 2 * 64 * 9e7, 1e-6);
+	assert_contains(fake_node_notes(machine->node), "uncore_imc_0 names no CPU");
+	assert_contains(machine_missing(machine, "power.package", REASON_UNSUPPORTED),
+			"names no CPU");
+}
+
+static void module_that_loads_late_is_noticed(void **state)
+{
+	struct machine *machine = *state;
+
+	server(machine);
+	fake_node_tick(machine->node);
+	assert_contains(machine_missing(machine, "power.package", REASON_UNSUPPORTED),
+			"module rapl");
+	machine_add_pmu(machine, "power", "0,4");
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "power.package"), 190, 1e-6);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(free_counters_decide_the_groups),
+		MACHINE_TEST(group_that_the_watchdog_starves_is_split),
+		MACHINE_TEST(groups_split_when_counters_are_taken_and_join_when_they_return),
+		MACHINE_TEST(with_no_counter_free_the_cause_is_named_and_ipc_goes_on),
+		MACHINE_TEST(users_event_that_starves_says_why_until_it_runs),
+		MACHINE_TEST(rescan_and_pause_keep_the_layout_and_open_nothing),
+		MACHINE_TEST(start_during_a_pause_opens_nothing_until_it_ends),
+		MACHINE_TEST(core_keeps_its_topdown_while_a_sibling_is_offline),
+		MACHINE_TEST(siblings_that_were_switched_off_leave_sparse_cpus),
+		MACHINE_TEST(hybrid_cores_count_what_each_has),
+		MACHINE_TEST(unknown_cpu_gets_ipc_and_a_note),
+		MACHINE_TEST(virtual_machine_without_counters_says_so_and_stores_nothing),
+		MACHINE_TEST(topdown_is_not_opened_by_code_where_the_kernel_hides_it),
+		MACHINE_TEST(denial_is_tried_again),
+		MACHINE_TEST(counts_that_cannot_be_true_are_flagged),
+		MACHINE_TEST(socket_is_the_sum_of_its_dies_and_channels_but_no_free_running_box),
+		MACHINE_TEST(box_with_an_empty_cpumask_is_left_out_with_a_reason),
+		MACHINE_TEST(module_that_loads_late_is_noticed),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
