@@ -50,3 +50,5 @@ fuzz_targets += tests/fuzz/client_stream_fuzz
 tests_fuzz_client_stream_fuzz_LDADD = $(CLIENT_LIBS)
 
 include client/diagnose/local.mk
+
+include client/gpu/local.mk

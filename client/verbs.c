@@ -13,6 +13,7 @@
 	ROW(encode) \
 	ROW(doctor) \
 	ROW(selftest) \
+	ROW(gpu_decode) \
 	/* end */
 // clang-format on
 

@@ -113,7 +113,7 @@ static void scan_gpus(struct scan *scan, void *state)
 		*ARRAY_PUSH(topology->gpus, topology->n_gpus) = xstrdup(gpu->address);
 		gpu->driver->scan(gpu->state, scan, (int)i, gpu->bound);
 	}
-	gpu_metrics_define(scan);
+	gpu_metrics_define(scan->layout);
 }
 
 static bool gpus_changed(void *state)

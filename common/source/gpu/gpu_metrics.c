@@ -37,7 +37,8 @@ static const struct gpu_formula {
 	{ "gpu.eu_stall", "gpu_eu_cycles", "gpu_eu_stalled_cycles / gpu_eu_cycles", OVERFULL },
 	{ "gpu.eu_idle", "gpu_eu_cycles",
 	  "1 - (gpu_eu_active_cycles + gpu_eu_stalled_cycles) / gpu_eu_cycles", OVERFULL },
-	{ "gpu.eu_occupancy", "gpu_eu_cycles", "gpu_eu_occupied_cycles / gpu_eu_cycles", OVERFULL },
+	{ "gpu.eu_occupancy", "gpu_eu_occupied_cycles", "gpu_eu_occupied_cycles / gpu_eu_cycles",
+	  OVERFULL },
 	{ "gpu.eu_stall_cycles", "gpu_eu_cycles", "gpu_eu_stalled_cycles", OVERFULL },
 };
 
@@ -49,15 +50,15 @@ static bool has_counter(const struct layout *layout, const char *name)
 	return false;
 }
 
-void gpu_metrics_define(struct scan *scan)
+void gpu_metrics_define(struct layout *layout)
 {
-	for (const struct gpu_formula *row = formulas; row < formulas + ARRAY_SIZE(formulas);
-	     row++) {
-		if (!has_counter(scan->layout, row->counter))
+	for (size_t i = 0; i < ARRAY_SIZE(formulas); i++) {
+		struct metric *metric = catalog_find(&layout->catalog, formulas[i].metric);
+
+		if (!has_counter(layout, formulas[i].counter))
 			continue;
-		scan_define(scan, row->metric, row->formula);
-		string_replace(&catalog_find(&scan->layout->catalog, row->metric)->implausible,
-			       xstrdup(row->implausible));
+		metric_define(metric, formulas[i].formula);
+		string_replace(&metric->implausible, xstrdup(formulas[i].implausible));
 	}
 }
 

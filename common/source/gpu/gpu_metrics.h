@@ -26,8 +26,8 @@ extern const struct gpu_engine_class_names {
 /* In the order of enum oa_count. */
 extern const char *const gpu_eu_counters[4];
 
-/* Gives a formula to each GPU metric that has its counters in the scan. */
-void gpu_metrics_define(struct scan *scan);
+/* Gives a formula to each GPU metric that has its counters in the layout. */
+void gpu_metrics_define(struct layout *layout);
 
 /* A shape with one row, for the GPU of that number. */
 struct shape *gpu_shape_new(int id);

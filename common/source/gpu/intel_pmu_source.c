@@ -135,7 +135,7 @@ static void add_class(const struct adding *adding, struct shape *shape, enum gpu
 	const struct intel_events *events = &adding->status->events;
 	const struct gpu_engine_class_names *names = &gpu_engine_classes[kind];
 	struct text engines = { 0 };
-	double n = 0;
+	unsigned int n = 0;
 
 	for (size_t i = 0; i < events->n_engines; i++)
 		if (events->engines[i].kind == kind)

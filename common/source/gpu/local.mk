@@ -13,6 +13,7 @@ libcommon_a_SOURCES += \
 	common/source/gpu/oa_i915.c \
 	common/source/gpu/oa_open.c common/source/gpu/oa_open.h \
 	common/source/gpu/oa_platform.c common/source/gpu/oa_platform.h \
+	common/source/gpu/oa_recording.c common/source/gpu/oa_recording.h \
 	common/source/gpu/oa_stream.c common/source/gpu/oa_stream.h \
 	common/source/gpu/oa_xe.c
 
@@ -20,3 +21,5 @@ unit_tests += tests/unit/gpu_test
 tests_unit_gpu_test_SOURCES = tests/unit/gpu_test.c \
 	tests/support/fake_gpu.c tests/support/fake_gpu.h \
 	tests/support/fake_gpu_oa.c tests/support/fake_gpu_state.h
+
+fuzz_targets += tests/fuzz/gpu_stream_fuzz

@@ -68,7 +68,8 @@ static bool may_have_wrapped(const struct oa_decoder *decoder, double seconds)
 {
 	double most_clocks = seconds * decoder->platform->max_mhz * 1e6;
 
-	return most_clocks >= fmin(0x1p32, 0x1p40 * decoder->config->active.n / decoder->n_eus);
+	return most_clocks >=
+	       fmin(0x1p32, 0x1p40 * fmax(decoder->config->active.n, 1) / decoder->n_eus);
 }
 
 /* A reset sets counters back, which looks like a wrap with a count far beyond the possible. */

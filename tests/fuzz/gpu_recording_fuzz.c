@@ -1,0 +1,27 @@
+/* Any file gives a history in valid JSON, or an error that names an offset. */
+#include "client/gpu/replay.h"
+#include "tests/support/fuzz.h"
+
+#include <jansson.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	struct history_request request = { .query = { (char *)"gpu.*", LEVEL_NODE },
+					   .step_ns = size % 16 ? SECOND_NS : 0 };
+	FILE *file = fmemopen((void *)data, size, "r");
+	struct text out = { 0 };
+	struct error err;
+
+	if (!file)
+		return 0;
+	int status = replay_answer(file, "fuzz", &request, &out, &err);
+	json_t *json = status == 0 ? json_loads(out.data, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+
+	if (status == 0 ? !json : !strstr(err.text, "byte "))
+		abort();
+	json_decref(json);
+	text_free(&out);
+	fclose(file);
+	return 0;
+}

@@ -1,0 +1,70 @@
+/* Whatever a driver replies or streams, nothing is read out of bounds and no count is a spike. */
+#include "source/gpu/drm_uapi.h"
+#include "source/gpu/oa_driver.h"
+#include "tests/support/fuzz.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+/* It gives the same bytes for every question. */
+struct parrot {
+	struct host host;
+	const uint8_t *data;
+	size_t size;
+};
+
+static ssize_t parrot_read(struct host *host, int fd, void *buffer, size_t size)
+{
+	const struct parrot *parrot = (struct parrot *)host;
+
+	memcpy(buffer, parrot->data, MIN(size, parrot->size));
+	return (ssize_t)MIN(size, parrot->size);
+}
+
+static void *pointer_from(uint64_t number)
+{
+	void *pointer;
+
+	memcpy(&pointer, &number, sizeof(pointer));
+	return pointer;
+}
+
+static int parrot_ioctl(struct host *host, int fd, unsigned long request, void *argument)
+{
+	size_t size = ((struct parrot *)host)->size;
+
+	if (request == XE_IOCTL_QUERY) {
+		struct xe_query *query = argument;
+
+		if (query->data)
+			parrot_read(host, fd, pointer_from(query->data), query->size);
+		query->size = (uint32_t)size;
+	} else if (request == I915_IOCTL_QUERY) {
+		struct i915_query_item *item = pointer_from(((struct i915_query *)argument)->items);
+
+		if (item->data)
+			parrot_read(host, fd, pointer_from(item->data), (size_t)item->length);
+		item->length = (int32_t)size;
+	}
+	return 0;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	static const struct host_ops ops = { .read = parrot_read, .ioctl = parrot_ioctl };
+	static const struct oa_driver *const drivers[] = { &oa_i915, &oa_xe };
+	const struct oa_platform *platform = oa_platform_find(0x9a49);
+	struct parrot parrot = { { &ops }, data, size };
+
+	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
+		struct oa_decoder decoder = { platform, &oa_configs[platform->live], 96, 19200000 };
+		struct oa_facts facts = { 0 };
+		struct oa_batch batch = { 0 };
+
+		drivers[i]->probe(&parrot.host, 0, &facts);
+		drivers[i]->read(&parrot.host, 0, &decoder, &batch);
+		if ((double)batch.counts[OA_EU_STALL] > 96 * 1e10 * (batch.seconds + 1e-3))
+			abort();
+	}
+	return 0;
+}
