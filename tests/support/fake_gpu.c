@@ -28,7 +28,8 @@ static struct fake_drm *lock(void *drm)
 	return drm;
 }
 
-#define LOCKED(pointer) __attribute__((cleanup(unlock))) struct fake_drm *drm = lock(pointer)
+#define LOCKED(pointer)                                                                            \
+	__attribute__((cleanup(unlock), unused)) struct fake_drm *drm = lock(pointer)
 
 static struct host *inner(void *host)
 {
