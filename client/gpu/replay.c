@@ -101,7 +101,7 @@ static void finish_point(struct replay *replay, int64_t time_us)
 	for (size_t i = 0; i < replay->plan->n_outputs; i++)
 		(void)ARRAY_PUSH(replay->results, replay->n_results);
 	/* Two reports can have the same timestamp. */
-	if (!delta->reasons[0] && !delta->words[ROW_MEASURED_NS])
+	if (!delta->reasons[0] && delta->words[ROW_MEASURED_NS] == 0)
 		delta->reasons[0] = REASON_UNDEFINED;
 	fold(replay->plan, delta, &replay->results[first]);
 	memset(delta->words, 0, replay->plan->layout->n_words * sizeof(*delta->words));
