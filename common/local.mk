@@ -12,6 +12,7 @@ libcommon_a_SOURCES = \
 	common/base/suggest.c common/base/suggest.h \
 	common/base/text.c common/base/text.h \
 	common/base/timestamp.c common/base/timestamp.h \
+	common/base/token.c common/base/token.h \
 	common/model/catalog.c common/model/catalog.h \
 	common/model/csv.c common/model/csv.h \
 	common/model/fold.c common/model/fold.h \

@@ -8,7 +8,7 @@ libsupport_a_SOURCES = \
 	tests/support/fuzz.h
 
 # What a program links to unless it says otherwise, which only tests do not.
-LDADD = libsupport.a $(COMMON_LIBS) $(CMOCKA_LIBS)
+LDADD = libsupport.a libdaemon.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)

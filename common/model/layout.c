@@ -181,6 +181,26 @@ static void add_operands(struct layout *layout, const struct metric *ratio)
 	}
 }
 
+static bool share_an_operand(const struct formula *a, const struct formula *b)
+{
+	for (size_t i = 0; a && b && i < a->n_operands; i++)
+		for (size_t j = 0; j < b->n_operands; j++)
+			if (strcmp(a->operands[i].name, b->operands[j].name) == 0)
+				return true;
+	return false;
+}
+
+static void mark_energy(struct catalog *catalog)
+{
+	for (size_t i = 0; i < catalog->n_metrics; i++) {
+		const struct metric *power = catalog->metrics[i];
+
+		for (size_t j = 0; strcmp(power->unit, "W") == 0 && j < catalog->n_metrics; j++)
+			catalog->metrics[j]->energy |=
+				share_an_operand(power->compiled, catalog->metrics[j]->compiled);
+	}
+}
+
 static uint64_t hash_text(const char *text)
 {
 	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
@@ -210,6 +230,7 @@ int layout_finish(struct layout *layout, const struct metric **faulty, struct er
 		if (metric->compiled && !metric->additive && metric_is_public(metric))
 			add_operands(layout, metric);
 	}
+	mark_energy(&layout->catalog);
 
 	char *json = layout_to_json(layout);
 

@@ -1,0 +1,105 @@
+/* What a request for live values reads, and those values as JSON. */
+#include "daemon/http/feed.h"
+
+#include "daemon/http/reply.h"
+
+#include <math.h>
+
+int feed_open(struct feed *feed, struct request *request, const char *metrics, struct error *err)
+{
+	const char *scope = request_parameter(request, "scope");
+	struct sampler *sampler = request->site->hub->sampler;
+
+	*feed = (struct feed){ request->site->hub, .timeline = sampler_timeline(sampler) };
+	feed->view.floored = !request_may(request, RIGHT_FAST);
+	int status = query_parse(&feed->view.query, metrics, request_parameter(request, "by"),
+				 scope, err);
+
+	if (status == 0)
+		status = request_duration(request, "interval", SAMPLER_MIN_FAST_NS,
+					  FEED_MAX_INTERVAL_NS, &feed->interval_ns, err);
+	if (status < 0 || !feed->interval_ns)
+		return status;
+	if (feed->interval_ns >= sampler_stats(sampler).interval_ns)
+		return feed->interval_ns < GRAIN_TENTH_NS
+			       ? request_require(request, RIGHT_FAST, err)
+			       : 0;
+	status = request_require(request, RIGHT_FAST, err);
+	if (status == 0)
+		status =
+			sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->track, err);
+	if (status == 0)
+		feed->timeline = track_timeline(feed->track);
+	return status;
+}
+
+void feed_close(struct feed *feed)
+{
+	view_free(&feed->view);
+	sampler_leave(feed->hub->sampler, feed->track);
+}
+
+int64_t feed_tick(const struct feed *feed)
+{
+	return feed->track ? feed->interval_ns : sampler_stats(feed->hub->sampler).interval_ns;
+}
+
+int64_t feed_period(const struct feed *feed)
+{
+	int64_t tick_ns = feed_tick(feed);
+
+	return feed->view.floored ? (GRAIN_TENTH_NS + tick_ns - 1) / tick_ns * tick_ns : tick_ns;
+}
+
+struct frame *feed_latest(const struct feed *feed)
+{
+	return timeline_latest(feed->timeline, view_grain(&feed->view), UINT64_MAX);
+}
+
+void feed_window(const struct feed *feed, int64_t window_ns, struct frame **from, struct frame **to)
+{
+	*to = feed_latest(feed);
+	*from = timeline_nearest(feed->timeline, view_grain(&feed->view),
+				 (*to)->mono_ns - window_ns, *to);
+}
+
+static void add_value(struct text *out, const struct plan_output *output,
+		      const struct result *result, double seconds)
+{
+	text_add(out, "{\"metric\":");
+	text_add_json(out, output->metric->name);
+	reply_add_string(out, "scope", output->scope);
+	reply_add_number(out, "value", result->value);
+	reply_add_string(out, "unit", output->metric->unit);
+	if (result->reason) {
+		reply_add_string(out, "reason", reason_name(result->reason));
+		reply_add_string(out, "detail", result->detail);
+	} else {
+		reply_add_number(out, "coverage", result->coverage);
+		if (fabs(result->seconds - seconds) > seconds / 50)
+			reply_add_number(out, "seconds", result->seconds);
+	}
+	for (enum flag flag = 0, shown = 0; flag < N_FLAGS; flag++)
+		if (result->flags >> flag & 1)
+			text_printf(out, "%s\"%s\"", shown++ ? "," : ",\"flags\":[",
+				    flag_name(flag));
+	text_add(out, result->flags ? "]}" : "}");
+}
+
+void feed_add_json(const struct feed *feed, uint64_t skipped, struct text *out)
+{
+	const struct view *view = &feed->view;
+
+	reply_start_object(out, feed->hub);
+	reply_add_number(out, "seq", (double)view->seq);
+	reply_add_time(out, "time", view->wall_ns);
+	reply_add_number(out, "seconds", view->seconds);
+	if (skipped)
+		reply_add_number(out, "skipped", (double)skipped);
+	text_add(out, ",\"values\":[");
+	for (size_t i = 0; i < view->plan->n_outputs; i++) {
+		text_add(out, i ? "," : "");
+		add_value(out, &view->plan->outputs[i], &view->results[i], view->seconds);
+	}
+	text_add(out, "]}");
+}

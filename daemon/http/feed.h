@@ -1,0 +1,34 @@
+/* What a request for live values reads: its view, and the timeline that suits its interval. */
+#pragma once
+
+#include "daemon/http/request.h"
+#include "daemon/view.h"
+
+#define FEED_MAX_INTERVAL_NS HOUR_NS
+
+struct feed {
+	struct hub *hub;
+	struct view view;
+	struct timeline *timeline;
+	struct track *track; /* NULL on the daemon's own timeline */
+	int64_t interval_ns; /* as asked, or 0 */
+};
+
+/* From the parameters by, scope and interval. Call feed_close() even after a failure. */
+MUST_CHECK int feed_open(struct feed *feed, struct request *request, const char *metrics,
+			 struct error *err);
+void feed_close(struct feed *feed);
+
+/* The time between two frames of its timeline, and between two of those that it may see. */
+int64_t feed_tick(const struct feed *feed);
+int64_t feed_period(const struct feed *feed);
+
+/* The end of its newest interval, as a reference. */
+struct frame *feed_latest(const struct feed *feed);
+
+/* The frames around the last window_ns, or one interval. *from is NULL before the first. */
+void feed_window(const struct feed *feed, int64_t window_ns, struct frame **from,
+		 struct frame **to);
+
+/* Appends the view's values as a snapshot, on one line. */
+void feed_add_json(const struct feed *feed, uint64_t skipped, struct text *out);

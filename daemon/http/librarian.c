@@ -1,0 +1,119 @@
+/* The thread that answers history queries. */
+#include "daemon/http/librarian.h"
+
+#include "daemon/thread.h"
+
+#include <malloc.h>
+
+TAILQ_HEAD(queue, inquiry);
+
+struct librarian {
+	struct hub *hub;
+	pthread_t thread;
+
+	pthread_mutex_t lock; /* covers the rest */
+	pthread_cond_t asked;
+	struct queue urgent, other;
+	bool stopping;
+};
+
+struct inquiry *inquiry_new(void)
+{
+	struct inquiry *inquiry = xzalloc(sizeof(*inquiry));
+
+	atomic_init(&inquiry->refs, 1);
+	inquiry->deadline_ns = thread_now() + LIBRARIAN_DEADLINE_NS;
+	return inquiry;
+}
+
+void inquiry_release(struct inquiry *inquiry)
+{
+	if (atomic_fetch_sub(&inquiry->refs, 1) > 1)
+		return;
+	history_request_free(&inquiry->request);
+	text_free(&inquiry->answer);
+	free(inquiry);
+}
+
+static bool is_cancelled(void *context)
+{
+	const struct inquiry *inquiry = context;
+
+	return inquiry->refs < 2 || thread_now() > inquiry->deadline_ns;
+}
+
+static void answer(struct hub *hub, struct inquiry *inquiry)
+{
+	inquiry->request.cancelled = is_cancelled;
+	inquiry->request.context = inquiry;
+	if (!is_cancelled(inquiry)) {
+		recorder_catch_up(hub->recorder);
+		inquiry->status = history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
+						 &inquiry->err);
+		inquiry->done = inquiry->status != -ECANCELED;
+		hub_wake_http(hub);
+	}
+	inquiry_release(inquiry);
+	malloc_trim(0);
+}
+
+static void *run(void *argument)
+{
+	struct librarian *librarian = argument;
+
+	pthread_mutex_lock(&librarian->lock);
+	for (;;) {
+		struct queue *queue =
+			TAILQ_EMPTY(&librarian->urgent) ? &librarian->other : &librarian->urgent;
+		struct inquiry *inquiry = TAILQ_FIRST(queue);
+
+		if (!inquiry && librarian->stopping)
+			break;
+		if (!inquiry) {
+			pthread_cond_wait(&librarian->asked, &librarian->lock);
+			continue;
+		}
+		TAILQ_REMOVE(queue, inquiry, link);
+		pthread_mutex_unlock(&librarian->lock);
+		answer(librarian->hub, inquiry);
+		pthread_mutex_lock(&librarian->lock);
+	}
+	pthread_mutex_unlock(&librarian->lock);
+	return NULL;
+}
+
+struct librarian *librarian_start(struct hub *hub)
+{
+	struct librarian *librarian = xzalloc(sizeof(*librarian));
+
+	librarian->hub = hub;
+	pthread_mutex_init(&librarian->lock, NULL);
+	pthread_cond_init(&librarian->asked, NULL);
+	TAILQ_INIT(&librarian->urgent);
+	TAILQ_INIT(&librarian->other);
+	librarian->thread = thread_start("history", run, librarian);
+	return librarian;
+}
+
+void librarian_stop(struct librarian *librarian)
+{
+	if (!librarian)
+		return;
+	pthread_mutex_lock(&librarian->lock);
+	librarian->stopping = true;
+	pthread_cond_signal(&librarian->asked);
+	pthread_mutex_unlock(&librarian->lock);
+	pthread_join(librarian->thread, NULL);
+	free(librarian);
+}
+
+void librarian_ask(struct librarian *librarian, struct inquiry *inquiry, bool urgent)
+{
+	struct queue *queue = urgent ? &librarian->urgent : &librarian->other;
+
+	inquiry->refs++;
+	pthread_mutex_lock(&librarian->lock);
+	TAILQ_INSERT_TAIL(queue, inquiry, link);
+	pthread_cond_signal(&librarian->asked);
+	pthread_mutex_unlock(&librarian->lock);
+}

@@ -1,0 +1,157 @@
+/* Replies, and the pieces of JSON that they share. */
+#include "daemon/http/reply.h"
+
+#include "base/timestamp.h"
+#include "daemon/http/routes.h"
+
+#include <math.h>
+
+static const struct failure {
+	int status;
+	unsigned int http;
+	const char *code;
+} failures[] = {
+	{ -EINVAL, 400, "bad_request" },
+	{ -EPERM, 401, "unauthorized" },
+	{ -EACCES, 403, "forbidden" },
+	{ -ENOENT, 404, "not_found" },
+	{ -EOPNOTSUPP, 405, "bad_method" },
+	{ -ESTALE, 410, "too_old" },
+	{ -EFBIG, 413, "too_large" },
+	{ -EBUSY, 429, "too_many" },
+	{ -EAGAIN, 503, "unavailable" },
+	{ -ETIMEDOUT, 504, "timeout" },
+	{ 0, 500, "internal" },
+};
+
+static const struct failure *find_failure(int status)
+{
+	const struct failure *failure = failures;
+
+	while (failure->status && failure->status != status)
+		failure++;
+	return failure;
+}
+
+void reply_add_headers(struct MHD_Response *response, const char *type)
+{
+	MHD_add_response_header(response, "Content-Type", type);
+	MHD_add_response_header(response, "Cache-Control", "no-store");
+	MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
+	MHD_add_response_header(response, "Cross-Origin-Resource-Policy", "same-origin");
+}
+
+struct MHD_Response *reply_prepare(const char *type, struct text *body)
+{
+	size_t length = body->length;
+	struct MHD_Response *response =
+		MHD_create_response_from_buffer_with_free_callback(length, text_take(body), free);
+
+	if (!response)
+		abort(); /* out of memory */
+	reply_add_headers(response, type);
+	return response;
+}
+
+int reply_share(struct request *request, unsigned int code, struct MHD_Response *response)
+{
+	/* One that is slow to take a finished reply may be evicted like an idle one. */
+	request->connection->busy = request->connection->holding;
+	return MHD_queue_response(request->mhd, code, response) == MHD_YES ? 0 : -EPIPE;
+}
+
+int reply_send(struct request *request, unsigned int code, struct MHD_Response *response)
+{
+	int status = reply_share(request, code, response);
+
+	MHD_destroy_response(response);
+	return status;
+}
+
+int reply_json(struct request *request, unsigned int code, struct text *body)
+{
+	text_add(body, "\n");
+	return reply_send(request, code, reply_prepare(TYPE_JSON, body));
+}
+
+void reply_add_error(struct text *out, int status, const struct error *err)
+{
+	text_add(out, "{\"error\":");
+	text_add_json(out, err->text);
+	reply_add_string(out, "code", err->code ? err->code : find_failure(status)->code);
+	text_add(out, "}");
+}
+
+static int send_error(struct request *request, int status, const struct error *err,
+		      const char *name, const char *value)
+{
+	struct text body = { 0 };
+
+	reply_add_error(&body, status, err);
+	text_add(&body, "\n");
+
+	struct MHD_Response *response = reply_prepare(TYPE_JSON, &body);
+
+	if (name)
+		MHD_add_response_header(response, name, value);
+	return reply_send(request, find_failure(status)->http, response);
+}
+
+int reply_error(struct request *request, int status, const struct error *err)
+{
+	if (status == -EPIPE)
+		return status;
+	return send_error(request, status, err, status == -EPERM ? "WWW-Authenticate" : NULL,
+			  "Bearer");
+}
+
+int reply_wrong_method(struct request *request, const char *path, const struct error *err)
+{
+	char *methods = routes_methods(path);
+	int status = send_error(request, -EOPNOTSUPP, err, "Allow", methods);
+
+	free(methods);
+	return status;
+}
+
+static void add_name(struct text *out, const char *name)
+{
+	text_add(out, ",\"");
+	text_add(out, name);
+	text_add(out, "\":");
+}
+
+void reply_add_string(struct text *out, const char *name, const char *value)
+{
+	add_name(out, name);
+	text_add_json(out, value);
+}
+
+void reply_add_number(struct text *out, const char *name, double value)
+{
+	add_name(out, name);
+	if (isfinite(value))
+		text_add_number(out, value);
+	else
+		text_add(out, "null");
+}
+
+void reply_add_bool(struct text *out, const char *name, bool value)
+{
+	add_name(out, name);
+	text_add(out, value ? "true" : "false");
+}
+
+void reply_add_time(struct text *out, const char *name, int64_t wall_ns)
+{
+	struct timestamp_text time = timestamp_format(wall_ns);
+
+	reply_add_string(out, name, wall_ns ? time.text : NULL);
+}
+
+void reply_start_object(struct text *out, const struct hub *hub)
+{
+	text_add(out, "{\"host\":");
+	text_add_json(out, hub->identity.host);
+	reply_add_string(out, "instance", hub->identity.instance);
+}

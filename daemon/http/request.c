@@ -1,0 +1,232 @@
+/* One HTTP request: its route, its caller, its parameters, and its waits. */
+#include "daemon/http/request.h"
+
+#include "base/suggest.h"
+#include "daemon/http/reply.h"
+#include "daemon/http/routes.h"
+#include "daemon/thread.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+struct parameter_walk {
+	struct request *request;
+	struct error *err;
+	int status;
+};
+
+static int parameter_index(const struct route *route, const char *name)
+{
+	for (int i = 0; i < REQUEST_MAX_PARAMETERS && route->parameters[i]; i++)
+		if (strcmp(route->parameters[i], name) == 0)
+			return i;
+	return -1;
+}
+
+const char *request_parameter(const struct request *request, const char *name)
+{
+	int index = parameter_index(request->route, name);
+	const char *value = index < 0 ? NULL : request->values[index];
+
+	return value && *value ? value : NULL;
+}
+
+int request_duration(const struct request *request, const char *name, int64_t min_ns,
+		     int64_t max_ns, int64_t *ns, struct error *err)
+{
+	const char *text = request_parameter(request, name);
+	int status = text ? parse_duration_within(text, min_ns, max_ns, ns, err) : 0;
+
+	if (status < 0)
+		error_prefix(err, "%s", name);
+	return status;
+}
+
+int request_number(const struct request *request, const char *name, uint64_t *number,
+		   struct error *err)
+{
+	const char *text = request_parameter(request, name);
+	int status = text ? parse_u64(text, number, err) : 0;
+
+	if (status < 0)
+		error_prefix(err, "%s", name);
+	return status;
+}
+
+static int unknown_parameter(const struct route *route, const char *name, struct error *err)
+{
+	struct suggestion suggestion = { .typed = name };
+	struct text known = { 0 };
+
+	for (size_t i = 0; i < REQUEST_MAX_PARAMETERS && route->parameters[i]; i++) {
+		suggestion_offer(&suggestion, route->parameters[i]);
+		text_printf(&known, "%s %s", i ? "," : "; this route takes", route->parameters[i]);
+	}
+	int status = error_mistake(err, "unknown_parameter", "unknown parameter '%.80s'%s", name,
+				   *suggestion.text || !known.data ? suggestion.text : known.data);
+
+	text_free(&known);
+	return status;
+}
+
+static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, const char *name,
+				      size_t name_size, const char *value, size_t value_size)
+{
+	struct parameter_walk *walk = context;
+	struct request *request = walk->request;
+	int index = parameter_index(request->route, name);
+
+	if (strlen(name) != name_size || (value && strlen(value) != value_size))
+		walk->status =
+			error_mistake(walk->err, "bad_value", "'%.80s' holds a NUL byte", name);
+	else if (index < 0 && (*name || value))
+		walk->status = unknown_parameter(request->route, name, walk->err);
+	else if (index >= 0 && request->values[index])
+		walk->status = error_mistake(walk->err, "bad_value", "'%s' is given twice", name);
+	else if (index >= 0)
+		request->values[index] = value ? value : "";
+	return walk->status < 0 ? MHD_NO : MHD_YES;
+}
+
+static const char *header(const struct request *request, const char *name)
+{
+	return MHD_lookup_connection_value(request->mhd, MHD_HEADER_KIND, name);
+}
+
+int request_require(struct request *request, enum right right, struct error *err)
+{
+	const struct policy *policy = request->site->policy;
+	int role = access_role(policy, &request->connection->peer, header(request, "Authorization"),
+			       err);
+
+	if (role < 0)
+		return role;
+	request->role = (enum role)role;
+	return access_require(policy, request->role, right, err);
+}
+
+bool request_may(const struct request *request, enum right right)
+{
+	return access_allows(request->site->policy, request->role, right);
+}
+
+static int admit(struct request *request, const char *method, const char *path, struct error *err)
+{
+	struct provenance provenance = { header(request, "Host"), header(request, "Origin"),
+					 header(request, "Sec-Fetch-Site") };
+	struct parameter_walk walk = { request, err };
+	int status = routes_find(method, path, &request->route, &request->segment, err);
+
+	if (status == 0)
+		status = request_require(request, request->route->right, err);
+	if (status == 0)
+		status = access_check_site(&request->connection->peer, request->role, &provenance,
+					   request->site->hub->identity.host, err);
+	if (status < 0)
+		return status;
+	request->connection->busy = true;
+	request->connection->trusted = request->role >= ROLE_READER;
+	MHD_get_connection_values_n(request->mhd, MHD_GET_ARGUMENT_KIND, take_parameter, &walk);
+	return walk.status;
+}
+
+static int refuse_body(const struct request *request, struct error *err)
+{
+	const char *length = header(request, "Content-Length");
+
+	if ((length && strcmp(length, "0") != 0) || header(request, "Transfer-Encoding"))
+		return error_say(err, -EFBIG, "no route takes a body; put parameters in the URL");
+	return 0;
+}
+
+enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const char *path,
+			       const char *method, const char *version, const char *body,
+			       size_t *body_size, void **slot)
+{
+	struct request *request = *slot;
+	struct error err;
+	int status;
+
+	if (!request) {
+		/* A reply in this first call makes libmicrohttpd close the connection. */
+		request = *slot = xzalloc(sizeof(*request));
+		request->site = context;
+		request->site->n_requests++;
+		request->mhd = mhd;
+		request->connection =
+			MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
+				->socket_context;
+		status = refuse_body(request, &err);
+	} else {
+		status = request->route ? 0 : admit(request, method, path, &err);
+		if (status == 0)
+			status = request->route->handle(request, &err);
+	}
+	if (status == -EOPNOTSUPP)
+		status = reply_wrong_method(request, path, &err);
+	else if (status < 0)
+		status = reply_error(request, status, &err);
+	return status < 0 ? MHD_NO : MHD_YES;
+}
+
+static void stop_waiting(struct request *request)
+{
+	LIST_REMOVE(request, link);
+	request->waiting = false;
+	request->site->hub->n_waiting--;
+}
+
+void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
+		    enum MHD_RequestTerminationCode code)
+{
+	struct request *request = *slot;
+
+	if (!request)
+		return;
+	if (request->waiting)
+		stop_waiting(request);
+	if (request->free_state)
+		request->free_state(request->state);
+	request->connection->busy = request->connection->holding = false;
+	admission_touch(&request->site->admission, request->connection);
+	request->site->n_requests--;
+	free(request);
+	*slot = NULL;
+}
+
+int request_hold(struct request *request, struct error *err)
+{
+	if (request->site->stopping)
+		return ERROR_FILL(err, "stopping", -EAGAIN, 0, "the daemon is stopping");
+	return admission_hold(&request->site->admission, request->connection, err);
+}
+
+void request_wait(struct request *request, bool (*ready)(struct request *request),
+		  int64_t deadline_ns)
+{
+	request->ready = ready;
+	request->deadline_ns = deadline_ns;
+	if (request->waiting)
+		return;
+	request->waiting = true;
+	request->site->hub->n_waiting++;
+	LIST_INSERT_HEAD(&request->site->waiting, request, link);
+	MHD_suspend_connection(request->mhd);
+}
+
+int64_t request_wake(struct site *site)
+{
+	int64_t next_ns = INT64_MAX;
+
+	for (struct request *request = LIST_FIRST(&site->waiting), *next; request; request = next) {
+		next = LIST_NEXT(request, link);
+		if (site->stopping || thread_now() >= request->deadline_ns ||
+		    request->ready(request)) {
+			stop_waiting(request);
+			MHD_resume_connection(request->mhd);
+			next_ns = 0;
+		}
+		next_ns = MIN(next_ns, request->deadline_ns);
+	}
+	return next_ns;
+}

@@ -1,0 +1,77 @@
+/* One HTTP request, from its route to its reply. */
+#pragma once
+
+#include "daemon/http/site.h"
+
+#include <microhttpd.h>
+
+#define REQUEST_MAX_PARAMETERS 12
+
+#define TYPE_JSON "application/json"
+#define TYPE_TEXT "text/plain; charset=utf-8"
+
+struct request;
+
+/*
+ * Replies, or calls request_wait() and is called again later. A failure becomes the reply: -EINVAL
+ * is 400, -EPERM 401, -EACCES 403, -ENOENT 404, -ESTALE 410, -EBUSY 429, -EAGAIN 503, -ETIMEDOUT
+ * 504.
+ */
+typedef int route_fn(struct request *request, struct error *err);
+
+struct route {
+	const char *method;
+	const char *path; /* one that ends in '/' takes one more segment */
+	enum right right;
+	route_fn *handle;
+	const char *parameters[REQUEST_MAX_PARAMETERS];
+};
+
+struct request {
+	struct site *site;
+	struct MHD_Connection *mhd;
+	struct connection *connection;
+	const struct route *route;
+	const char *segment;			    /* the further one of the path */
+	const char *values[REQUEST_MAX_PARAMETERS]; /* in the order of the route's parameters */
+	enum role role;
+
+	/* What the route keeps between calls. */
+	void *state;
+	void (*free_state)(void *state);
+
+	bool waiting;
+	LIST_ENTRY(request) link;
+	bool (*ready)(struct request *request);
+	int64_t deadline_ns;
+};
+
+/* NULL if it is absent or empty, or not a parameter of the route. */
+const char *request_parameter(const struct request *request, const char *name);
+
+/* These leave the value alone if the parameter is absent. */
+MUST_CHECK int request_duration(const struct request *request, const char *name, int64_t min_ns,
+				int64_t max_ns, int64_t *ns, struct error *err);
+MUST_CHECK int request_number(const struct request *request, const char *name, uint64_t *number,
+			      struct error *err);
+
+/* Checks the caller against the policy of this moment. */
+MUST_CHECK int request_require(struct request *request, enum right right, struct error *err);
+bool request_may(const struct request *request, enum right right);
+
+/* Counts it against the limit on requests that wait. Fails at that limit, and at shutdown. */
+MUST_CHECK int request_hold(struct request *request, struct error *err);
+
+/* After request_hold(): sleeps until ready says so, the deadline passes, or the daemon stops. */
+void request_wait(struct request *request, bool (*ready)(struct request *request),
+		  int64_t deadline_ns);
+
+/* For the server: libmicrohttpd's two callbacks, whose context is the site. */
+enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const char *path,
+			       const char *method, const char *version, const char *body,
+			       size_t *body_size, void **slot);
+void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
+		    enum MHD_RequestTerminationCode code);
+
+/* Resumes those whose wait is over. Returns when to run the engines next: 0 if it resumed any. */
+int64_t request_wake(struct site *site);

@@ -1,0 +1,80 @@
+/* The table of routes. */
+#include "daemon/http/routes.h"
+
+#include "base/suggest.h"
+
+#include <string.h>
+
+#define PLACE "by", "scope"
+#define MOMENT "window", "after", "timeout", "since", "interval"
+
+static const struct route routes[] = {
+	{ "GET", "/v1/snapshot", RIGHT_READ, route_snapshot, { "metrics", PLACE, MOMENT } },
+	{ "GET", "/v1/value/", RIGHT_READ, route_value, { PLACE, MOMENT } },
+	{ "GET", "/v1/stream", RIGHT_READ, route_stream, { "metrics", PLACE, "interval" } },
+	{ "GET",
+	  "/v1/history",
+	  RIGHT_READ,
+	  route_history,
+	  { "metrics", PLACE, "from", "to", "step", "total", "format", "layout" } },
+	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", PLACE } },
+	{ "GET", "/v1/status", RIGHT_READ, route_status },
+	{ "GET", "/v1/pauses", RIGHT_READ, route_list_pauses },
+	{ "POST", "/v1/pauses", RIGHT_PAUSE, route_add_pause, { "for" } },
+	{ "DELETE", "/v1/pauses/", RIGHT_PAUSE, route_end_pause },
+	{ "GET", "/healthz", RIGHT_HEALTH, route_health },
+	{ "GET", "/metrics", RIGHT_READ, route_prometheus, { "metrics", PLACE } },
+};
+
+/* The further segment, which is empty for a route without one, or NULL if the path is another. */
+static const char *match(const struct route *route, const char *path)
+{
+	const char *rest = string_after(path, route->path);
+
+	return rest && (rest[-1] == '/') == (*rest != '\0') ? rest : NULL;
+}
+
+char *routes_methods(const char *path)
+{
+	struct text methods = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++)
+		if (match(&routes[i], path))
+			text_printf(&methods, "%s%s", methods.length ? ", " : "", routes[i].method);
+	return text_take(&methods);
+}
+
+static int unknown_path(const char *path, struct error *err)
+{
+	struct suggestion suggestion = { .typed = path };
+
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		const char *known = routes[i].path;
+		bool takes_name = known[strlen(known) - 1] == '/';
+		char *spelled = xasprintf("%s%s", known, takes_name ? "NAME" : "");
+
+		suggestion_offer(&suggestion, spelled);
+		free(spelled);
+	}
+	return error_say(err, -ENOENT, "there is no route '%.80s'%s", path,
+			 *suggestion.text ? suggestion.text : "; start with /v1/snapshot");
+}
+
+int routes_find(const char *method, const char *path, const struct route **route,
+		const char **segment, struct error *err)
+{
+	bool path_known = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
+		*segment = match(&routes[i], path);
+		path_known |= *segment != NULL;
+		if (*segment &&
+		    !strcmp(routes[i].method, strcmp(method, "HEAD") ? method : "GET")) {
+			*route = &routes[i];
+			return 0;
+		}
+	}
+	if (path_known)
+		return error_say(err, -EOPNOTSUPP, "'%.80s' does not take %.20s", path, method);
+	return unknown_path(path, err);
+}

@@ -1,0 +1,17 @@
+/* What the requests of one server share. Only the HTTP thread touches it. */
+#pragma once
+
+#include "daemon/http/admission.h"
+#include "daemon/hub.h"
+
+struct site {
+	struct hub *hub;
+	struct policy *policy;
+	struct admission admission;
+	LIST_HEAD(, request) waiting;
+	size_t n_requests, n_streams;
+	bool stopping;
+
+	struct cache *cache;
+	struct librarian *librarian; /* NULL until the first history query */
+};

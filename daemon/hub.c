@@ -1,0 +1,62 @@
+/* What the daemon's threads share. */
+#include "daemon/hub.h"
+
+#include "base/log.h"
+#include "daemon/thread.h"
+
+#include <string.h>
+#include <unistd.h>
+
+void hub_init(struct hub *hub)
+{
+	*hub = (struct hub){ .main_bell = bell_new(), .http_bell = bell_new() };
+	identity_init(&hub->identity);
+	pthread_mutex_init(&hub->lock, NULL);
+}
+
+void hub_free(struct hub *hub)
+{
+	close(hub->main_bell);
+	close(hub->http_bell);
+	strings_free(hub->notes, hub->n_notes);
+	free(hub->db_path);
+}
+
+void hub_wake_http(struct hub *hub)
+{
+	if (hub->n_waiting)
+		bell_ring(hub->http_bell);
+}
+
+void hub_set_notes(struct hub *hub, char *const *notes, size_t n)
+{
+	char **copies = xcalloc(n, sizeof(*copies));
+
+	/* Only this thread changes them, so it may read them unlocked. */
+	for (size_t i = 0; i < n; i++) {
+		size_t old = 0;
+
+		while (old < hub->n_notes && strcmp(hub->notes[old], notes[i]) != 0)
+			old++;
+		if (old == hub->n_notes)
+			log_warning("%s", notes[i]);
+		copies[i] = xstrdup(notes[i]);
+	}
+	pthread_mutex_lock(&hub->lock);
+	strings_free(hub->notes, hub->n_notes);
+	hub->notes = copies;
+	hub->n_notes = n;
+	pthread_mutex_unlock(&hub->lock);
+}
+
+void hub_add_notes(struct hub *hub, struct text *out)
+{
+	text_add(out, "[");
+	pthread_mutex_lock(&hub->lock);
+	for (size_t i = 0; i < hub->n_notes; i++) {
+		text_add(out, i ? "," : "");
+		text_add_json(out, hub->notes[i]);
+	}
+	pthread_mutex_unlock(&hub->lock);
+	text_add(out, "]");
+}

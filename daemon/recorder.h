@@ -1,0 +1,27 @@
+/* The thread that moves frames into the database. It wakes once for each flush, not for each tick.
+ */
+#pragma once
+
+#include "daemon/timeline.h"
+#include "store/store.h"
+
+struct recorder;
+
+struct recorder_status {
+	struct store_stats stats;
+	uint64_t max_size;
+	struct error error; /* of the last flush; its text is empty if that went well */
+};
+
+/* Takes over the store, and records from the timeline's first frame on. */
+struct recorder *recorder_start(struct store *store, struct timeline *timeline, int64_t flush_ns,
+				const struct store_limits *limits);
+void recorder_stop(struct recorder *recorder); /* stores the rest and frees it; accepts NULL */
+
+/* Any thread may call these. */
+void recorder_configure(struct recorder *recorder, int64_t flush_ns,
+			const struct store_limits *limits);
+struct recorder_status recorder_status(struct recorder *recorder);
+
+/* Asks for a flush now, and waits a moment for it, so that a query sees the newest intervals. */
+void recorder_catch_up(struct recorder *recorder);

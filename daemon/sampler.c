@@ -1,0 +1,312 @@
+/* The thread that reads the sources. */
+#include "daemon/sampler.h"
+
+#include "daemon/thread.h"
+#include "daemon/track.h"
+
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#define MAIN_TIMELINE_BYTES (64 << 20)
+#define FAST_TIMELINE_BYTES (4 << 20)
+
+struct sampler {
+	struct host *host;
+	struct sampler_hooks hooks;
+	pthread_t thread;
+	int64_t started_ns;
+
+	pthread_mutex_t lock; /* covers the rest, and every read of a source */
+	pthread_cond_t changed;
+	bool running;
+	const struct source_set *set;
+	struct track *main, *fast[SAMPLER_MAX_FAST];
+	int64_t asleep_ns; /* how far CLOCK_BOOTTIME is ahead of CLOCK_MONOTONIC */
+	bool replacing;
+
+	_Atomic int64_t interval_ns, published_ns;
+	_Atomic uint64_t late_ticks;
+	atomic_size_t n_fast;
+	atomic_uint trouble;
+};
+
+static int64_t now(const struct sampler *sampler)
+{
+	return host_now(sampler->host, CLOCK_MONOTONIC);
+}
+
+static void report(struct sampler *sampler, unsigned int trouble)
+{
+	if (!(atomic_fetch_or(&sampler->trouble, trouble) & trouble) && sampler->hooks.troubled)
+		sampler->hooks.troubled(sampler->hooks.context);
+}
+
+/* Counters stop or jump across a suspend, so nothing read since the last tick can be trusted. */
+static void notice_suspend(struct sampler *sampler)
+{
+	/* In this order, being preempted between the two can only make the gap look smaller. */
+	int64_t boot_ns = host_now(sampler->host, CLOCK_BOOTTIME);
+	int64_t now_ns = now(sampler);
+
+	if (boot_ns - now_ns < sampler->asleep_ns + SECOND_NS / 2)
+		return;
+	sampler->asleep_ns = boot_ns - now_ns;
+	meter_discard(sampler->main->meter, now_ns);
+	for (size_t i = 0; i < sampler->n_fast; i++)
+		meter_discard(sampler->fast[i]->meter, now_ns);
+	report(sampler, SAMPLER_RESUMED);
+}
+
+static void end_interval(struct sampler *sampler, struct track *track, int64_t now_ns)
+{
+	bool is_main = track == sampler->main;
+	uint64_t late = track_publish(track, now_ns);
+
+	if (is_main) {
+		sampler->late_ticks += late;
+		sampler->published_ns = now_ns;
+	}
+	if (sampler->hooks.published)
+		sampler->hooks.published(sampler->hooks.context, is_main ? track->timeline : NULL);
+}
+
+/* Reads every source, the slow ones too, so that nothing is left to count. */
+static int64_t drain(struct sampler *sampler, struct track *track)
+{
+	int64_t now_ns = now(sampler);
+
+	meter_read(track->meter, now_ns, INT64_MAX);
+	return now_ns;
+}
+
+static void announce(struct sampler *sampler, const struct source_set *set, int64_t interval_ns)
+{
+	sampler->set = set;
+	sampler->interval_ns = interval_ns;
+	if (sampler->hooks.new_set)
+		sampler->hooks.new_set(sampler->hooks.context, set->layout, interval_ns);
+}
+
+static int64_t tick_track(struct sampler *sampler, struct track *track)
+{
+	int64_t now_ns = now(sampler);
+
+	if (now_ns < track->due_ns)
+		return track->due_ns;
+	if (meter_read(track->meter, now_ns, now_ns + track->interval_ns))
+		report(sampler, SAMPLER_BROKEN);
+	end_interval(sampler, track, now_ns);
+	return track->due_ns;
+}
+
+static int64_t tick_all(struct sampler *sampler)
+{
+	notice_suspend(sampler);
+	int64_t next_ns = INT64_MAX;
+
+	/* While a replacement waits, the thread that brought it ends the main interval. */
+	if (!sampler->replacing)
+		next_ns = tick_track(sampler, sampler->main);
+	for (size_t i = 0; i < sampler->n_fast; i++) {
+		int64_t due_ns = tick_track(sampler, sampler->fast[i]);
+
+		next_ns = MIN(next_ns, due_ns);
+	}
+	return next_ns;
+}
+
+int64_t sampler_tick(struct sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	int64_t next_ns = tick_all(sampler);
+
+	pthread_mutex_unlock(&sampler->lock);
+	return next_ns;
+}
+
+static void *run(void *argument)
+{
+	struct sampler *sampler = argument;
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	pthread_mutex_lock(&sampler->lock);
+	while (sampler->running)
+		thread_wait(&sampler->changed, &sampler->lock, tick_all(sampler));
+	pthread_mutex_unlock(&sampler->lock);
+	return NULL;
+}
+
+struct sampler *sampler_new(struct host *host, const struct source_set *set, int64_t interval_ns,
+			    const struct sampler_hooks *hooks)
+{
+	struct sampler *sampler = xzalloc(sizeof(*sampler));
+
+	sampler->host = host;
+	sampler->hooks = *hooks;
+	pthread_mutex_init(&sampler->lock, NULL);
+	pthread_cond_init(&sampler->changed, NULL);
+	announce(sampler, set, interval_ns);
+	sampler->started_ns = sampler->published_ns = now(sampler);
+	sampler->asleep_ns = host_now(host, CLOCK_BOOTTIME) - sampler->started_ns;
+	sampler->main = track_new(host, set, NULL, interval_ns, 0, MAIN_TIMELINE_BYTES);
+	return sampler;
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	sampler->running = true;
+	sampler->thread = thread_start("sampler", run, sampler);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	bool was_running = sampler->running;
+
+	sampler->running = false;
+	notice_suspend(sampler);
+	end_interval(sampler, sampler->main, drain(sampler, sampler->main));
+	pthread_cond_signal(&sampler->changed);
+	pthread_mutex_unlock(&sampler->lock);
+	if (was_running)
+		pthread_join(sampler->thread, NULL);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	track_free(sampler->main);
+	free(sampler);
+}
+
+static void wait_for_fair_interval(struct sampler *sampler)
+{
+	int64_t until_ns = MIN(sampler->main->due_ns, sampler->main->published_ns + SECOND_NS);
+	int64_t left_ns = until_ns - now(sampler);
+
+	sampler->replacing = true;
+	pthread_mutex_unlock(&sampler->lock);
+	if (left_ns > 0)
+		host_sleep(sampler->host, left_ns);
+	pthread_mutex_lock(&sampler->lock);
+	sampler->replacing = false;
+}
+
+void sampler_replace(struct sampler *sampler, const struct source_set *set, int64_t interval_ns)
+{
+	struct error err;
+
+	pthread_mutex_lock(&sampler->lock);
+	bool same_layout = set->layout->id == sampler->set->layout->id;
+	bool restart = !same_layout || interval_ns != sampler->interval_ns;
+
+	if (restart)
+		wait_for_fair_interval(sampler);
+	notice_suspend(sampler);
+	int64_t now_ns = drain(sampler, sampler->main);
+
+	if (restart)
+		end_interval(sampler, sampler->main, now_ns);
+	track_switch(sampler->main, set, NULL, interval_ns);
+	for (size_t i = 0; i < sampler->n_fast; i++) {
+		struct track *track = sampler->fast[i];
+		bool *rows;
+
+		/* A request that no longer fits is refused where it is answered. */
+		track_choose_rows(set, track->metrics, track->scope, INT64_MAX, &rows, &err);
+		now_ns = drain(sampler, track);
+		if (!same_layout)
+			end_interval(sampler, track, now_ns);
+		track_switch(track, set, rows, track->interval_ns);
+	}
+	announce(sampler, set, interval_ns);
+	sampler->trouble &= ~(unsigned int)SAMPLER_BROKEN;
+	pthread_cond_signal(&sampler->changed);
+	pthread_mutex_unlock(&sampler->lock);
+}
+
+struct timeline *sampler_timeline(struct sampler *sampler)
+{
+	return sampler->main->timeline;
+}
+
+struct sampler_stats sampler_stats(struct sampler *sampler)
+{
+	return (struct sampler_stats){ sampler->interval_ns, sampler->late_ticks, sampler->n_fast };
+}
+
+unsigned int sampler_take_trouble(struct sampler *sampler)
+{
+	return atomic_exchange(&sampler->trouble, 0);
+}
+
+bool sampler_is_advancing(struct sampler *sampler)
+{
+	return now(sampler) - sampler->published_ns < sampler->interval_ns + 5 * SECOND_NS;
+}
+
+static struct track *find_fast(const struct sampler *sampler, const bool *rows, int64_t interval_ns)
+{
+	for (size_t i = 0; i < sampler->n_fast; i++)
+		if (sampler->fast[i]->interval_ns == interval_ns &&
+		    memcmp(sampler->fast[i]->rows, rows, sampler->set->layout->n_rows) == 0)
+			return sampler->fast[i];
+	return NULL;
+}
+
+int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
+		 int64_t interval_ns, struct track **out, struct error *err)
+{
+	bool *rows;
+
+	pthread_mutex_lock(&sampler->lock);
+	int status = track_choose_rows(sampler->set, metrics, scope, interval_ns, &rows, err);
+	struct track *track = status == 0 ? find_fast(sampler, rows, interval_ns) : NULL;
+
+	if (status == 0 && !track && sampler->n_fast == SAMPLER_MAX_FAST) {
+		status = error_say(err, -EBUSY,
+				   "%d fast samplers are running, which is the limit; requests for "
+				   "the same interval, events and CPUs share one",
+				   SAMPLER_MAX_FAST);
+	} else if (status == 0 && !track) {
+		/* Numbered by the clock, so that a track that starts again never repeats a seq. */
+		uint64_t seq = (uint64_t)((now(sampler) - sampler->started_ns) / interval_ns) + 1;
+
+		track = track_new(sampler->host, sampler->set, rows, interval_ns, seq,
+				  FAST_TIMELINE_BYTES);
+		rows = NULL;
+		track->metrics = xstrdup(metrics);
+		track->scope = xstrdup(scope);
+		sampler->fast[sampler->n_fast++] = track;
+		pthread_cond_signal(&sampler->changed);
+	}
+	if (track) {
+		track->users++;
+		*out = track;
+	}
+	pthread_mutex_unlock(&sampler->lock);
+	free(rows);
+	return status;
+}
+
+void sampler_leave(struct sampler *sampler, struct track *track)
+{
+	if (!track)
+		return;
+	pthread_mutex_lock(&sampler->lock);
+	bool last = --track->users == 0;
+
+	for (size_t i = 0; last && i < sampler->n_fast; i++)
+		if (sampler->fast[i] == track)
+			sampler->fast[i] = sampler->fast[--sampler->n_fast];
+	pthread_mutex_unlock(&sampler->lock);
+	if (last)
+		track_free(track);
+}
+
+struct timeline *track_timeline(struct track *track)
+{
+	return track->timeline;
+}

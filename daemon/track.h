@@ -1,0 +1,34 @@
+/* One schedule of reads, with its own meter and timeline. The sampler's lock covers it. */
+#pragma once
+
+#include "daemon/sampler.h"
+#include "source/meter.h"
+
+struct track {
+	struct host *host;
+	struct timeline *timeline;
+	struct meter *meter;
+	int64_t interval_ns, due_ns, published_ns;
+	uint64_t seq, ticks;
+
+	/* Only a fast track has these. */
+	int users;
+	char *metrics, *scope;
+	bool *rows;
+};
+
+/* Takes over rows, which is NULL for all, and publishes the first baseline as seq. */
+struct track *track_new(struct host *host, const struct source_set *set, bool *rows,
+			int64_t interval_ns, uint64_t seq, size_t max_bytes);
+void track_free(struct track *track);
+
+/* Ends an interval with the meter's totals, and returns how many ticks it was late by. */
+uint64_t track_publish(struct track *track, int64_t now_ns);
+
+/* Moves to another set and its rows. A new layout or interval starts a new schedule. */
+void track_switch(struct track *track, const struct source_set *set, bool *rows,
+		  int64_t interval_ns);
+
+/* Flags the rows that a fast request needs, in an array to free even after a failure. */
+int track_choose_rows(const struct source_set *set, const char *metrics, const char *scope,
+		      int64_t interval_ns, bool **rows, struct error *err);

@@ -1,0 +1,187 @@
+/* One query's live values. */
+#include "daemon/view.h"
+
+#include <sys/param.h>
+
+/* One pass over a stretch of time, for the outputs that are read at one grain. */
+struct pass {
+	struct view *view;
+	struct timeline *timeline;
+	enum grain grain;
+	bool totals;
+};
+
+static void forget_plan(struct view *view)
+{
+	plan_free(view->plan);
+	free(view->results);
+	free(view->scratch);
+	delta_free(&view->delta);
+}
+
+void view_free(struct view *view)
+{
+	forget_plan(view);
+	query_free(&view->query);
+}
+
+static int make_plan(const struct view *view, struct layout *layout, struct plan **plan,
+		     struct error *err)
+{
+	const struct metric **metrics = NULL;
+	size_t n = 0;
+
+	if (!view->operands || view->query.metrics)
+		return plan_new(layout, &view->query, plan, err);
+	int status = scope_check(&view->query.scope, &layout->topology, err);
+
+	for (size_t i = 0; i < layout->catalog.n_metrics; i++)
+		if (layout->catalog.metrics[i]->kind != METRIC_TERM)
+			*ARRAY_PUSH(metrics, n) = layout->catalog.metrics[i];
+	if (status == 0)
+		*plan = plan_for_metrics(layout, metrics, n, view->query.by, &view->query.scope);
+	free(metrics);
+	return status;
+}
+
+int view_plan(struct view *view, struct timeline *timeline, struct error *err)
+{
+	struct layout *layout = timeline_layout(timeline);
+	struct plan *plan = NULL;
+	int status = 0;
+
+	if (!view->plan || view->plan->layout != layout)
+		status = make_plan(view, layout, &plan, err);
+	if (plan) {
+		forget_plan(view);
+		view->plan = plan;
+		view->measured = false;
+		view->results = xcalloc(plan->n_outputs, sizeof(*view->results));
+		view->scratch = xcalloc(plan->n_outputs, sizeof(*view->scratch));
+		delta_init(&view->delta, layout);
+	}
+	layout_unref(layout);
+	return status;
+}
+
+static void fold_frames(const struct pass *pass, const struct plan *plan, struct delta *delta,
+			const struct frame *from, const struct frame *to, struct result *results)
+{
+	delta_between(delta, pass->totals ? NULL : from, to);
+	if (!pass->totals)
+		timeline_fill_slow_rows(pass->timeline, pass->grain, to, delta);
+	fold(plan, delta, results);
+}
+
+/* Folds a piece from before the last change of layout, and matches its outputs by name. */
+static void fold_older(const struct pass *pass, const struct frame *from, const struct frame *to)
+{
+	struct view *view = pass->view;
+	const struct catalog *catalog = &to->layout->catalog;
+	struct plan *plan =
+		plan_for_metrics(to->layout, (const struct metric **)catalog->metrics,
+				 catalog->n_metrics, view->query.by, &view->query.scope);
+	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
+	struct delta delta;
+	size_t hint = 0;
+
+	delta_init(&delta, to->layout);
+	fold_frames(pass, plan, &delta, from, to, results);
+	for (size_t i = 0; i < view->plan->n_outputs; i++) {
+		const struct plan_output *output = &view->plan->outputs[i];
+		long found = plan_find(plan, output->metric->name, output->scope, hint);
+
+		if (!output->metric->compiled)
+			view->scratch[i] = result_missing(output->metric->reason,
+							  output->metric->detail, delta.seconds);
+		else if (found >= 0 && !results[found].reason)
+			view->scratch[i] = results[found];
+		else
+			view->scratch[i] = result_missing(REASON_WARMING_UP, NULL, delta.seconds);
+		hint = (size_t)(found + 1);
+	}
+	delta_free(&delta);
+	free(results);
+	plan_free(plan);
+}
+
+static enum grain output_grain(const struct view *view, size_t index)
+{
+	return view->floored && view->plan->outputs[index].metric->energy ? GRAIN_SECOND
+									  : view_grain(view);
+}
+
+static void add_piece(void *context, const struct frame *from, const struct frame *to)
+{
+	const struct pass *pass = context;
+	struct view *view = pass->view;
+
+	if (to->layout->id == view->plan->layout->id)
+		fold_frames(pass, view->plan, &view->delta, from, to, view->scratch);
+	else
+		fold_older(pass, from, to);
+	for (size_t i = 0; i < view->plan->n_outputs; i++) {
+		if (output_grain(view, i) != pass->grain)
+			continue;
+		if (pass->totals)
+			view->results[i].count = view->scratch[i].count;
+		else
+			result_merge(&view->results[i], &view->scratch[i]);
+	}
+}
+
+static bool needs_whole_seconds(const struct view *view)
+{
+	for (size_t i = 0; view->floored && i < view->plan->n_outputs; i++)
+		if (output_grain(view, i) == GRAIN_SECOND)
+			return true;
+	return false;
+}
+
+void view_measure(struct view *view, struct timeline *timeline, struct frame *from,
+		  struct frame *to)
+{
+	struct pass pass = { view, timeline, view_grain(view) };
+
+	view->measured = true;
+	view->seq = to->seq;
+	view->mono_ns = to->mono_ns;
+	view->wall_ns = to->wall_ns;
+	view->seconds = from ? (double)(to->mono_ns - from->mono_ns) / 1e9 : 0;
+	for (size_t i = 0; i < view->plan->n_outputs; i++) {
+		const struct metric *metric = view->plan->outputs[i].metric;
+
+		view->results[i] = result_missing(
+			metric->compiled ? REASON_WARMING_UP : metric->reason, metric->detail, 0);
+	}
+	if (!from)
+		return;
+	timeline_visit(timeline, from, to, false, add_piece, &pass);
+	if (!needs_whole_seconds(view))
+		return;
+
+	struct frame *end = timeline_latest(timeline, GRAIN_SECOND, to->seq);
+	struct frame *start = timeline_nearest(timeline, GRAIN_SECOND,
+					       end->mono_ns - (to->mono_ns - from->mono_ns), end);
+
+	pass.grain = GRAIN_SECOND;
+	if (start)
+		timeline_visit(timeline, start, end, false, add_piece, &pass);
+	frame_unref(start);
+	frame_unref(end);
+}
+
+void view_count_from_start(struct view *view, struct timeline *timeline, struct frame *to)
+{
+	struct pass pass = { view, timeline, view_grain(view), .totals = true };
+
+	add_piece(&pass, NULL, to);
+	if (!needs_whole_seconds(view))
+		return;
+
+	struct frame *end = timeline_latest(timeline, GRAIN_SECOND, to->seq);
+
+	pass.grain = GRAIN_SECOND;
+	add_piece(&pass, NULL, end);
+	frame_unref(end);
+}

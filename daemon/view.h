@@ -1,0 +1,39 @@
+/* One query's live values. It keeps its plan from one interval to the next. For one thread. */
+#pragma once
+
+#include "daemon/timeline.h"
+#include "model/fold.h"
+
+/* Start from { 0 } and fill in the first three. */
+struct view {
+	struct query query;
+	bool operands; /* if the query names no metrics, add the counters that ratios rest on */
+	bool floored;  /* the reader may see only tenths of a second, and energy only seconds */
+
+	struct plan *plan;	/* for the newest layout */
+	struct result *results; /* one for each of its outputs */
+	bool measured;		/* they are filled in; a new plan clears this */
+	uint64_t seq;
+	int64_t mono_ns, wall_ns; /* of the end */
+	double seconds;
+
+	struct delta delta;
+	struct result *scratch;
+};
+
+void view_free(struct view *view); /* and its query */
+
+static inline enum grain view_grain(const struct view *view)
+{
+	return view->floored ? GRAIN_TENTH : GRAIN_TICK;
+}
+
+/* Call it before each of the two below. It fails if the query does not fit what is counted now. */
+MUST_CHECK int view_plan(struct view *view, struct timeline *timeline, struct error *err);
+
+/* Fills in the values between two frames. Without from, nothing has been measured yet. */
+void view_measure(struct view *view, struct timeline *timeline, struct frame *from,
+		  struct frame *to);
+
+/* Makes the count of each result that is not missing the total since the daemon started. */
+void view_count_from_start(struct view *view, struct timeline *timeline, struct frame *to);
