@@ -3,6 +3,7 @@
 
 #include "base/idset.h"
 #include "base/ini_text.h"
+#include "base/parse.h"
 #include "source/settings.h"
 #include "store/store.h"
 

@@ -32,7 +32,7 @@ libdaemon_a_SOURCES = \
 	daemon/run_dir.c daemon/run_dir.h \
 	daemon/sampler.c daemon/sampler.h \
 	daemon/thread.c daemon/thread.h \
-	daemon/timeline.c daemon/timeline.h \
+	daemon/ring.c daemon/ring.h \
 	daemon/track.c daemon/track.h \
 	daemon/view.c daemon/view.h \
 	daemon/http/prometheus.h daemon/http/site.h

@@ -68,7 +68,7 @@ static void reload(struct daemon *daemon)
 	log_info("reloaded the configuration");
 }
 
-static void on_published(void *context, struct timeline *main)
+static void on_published(void *context, struct ring *main)
 {
 	hub_wake_http(&((struct daemon *)context)->hub);
 }
@@ -111,7 +111,7 @@ static int start(struct daemon *daemon, struct error *err)
 	daemon->reconciler =
 		reconciler_new(hub, daemon->host, daemon->scanner, &config->sample, &hooks);
 	if (daemon->store)
-		hub->recorder = recorder_start(daemon->store, sampler_timeline(hub->sampler),
+		hub->recorder = recorder_start(daemon->store, sampler_ring(hub->sampler),
 					       config->flush_ns, &config->limits);
 	daemon->store = NULL;
 	sampler_start(hub->sampler);

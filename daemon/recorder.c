@@ -8,7 +8,7 @@
 
 struct recorder {
 	struct store *store;
-	struct timeline *timeline;
+	struct ring *ring;
 	struct frame *last; /* the end of what has been stored */
 	pthread_t thread;
 
@@ -34,11 +34,10 @@ static void flush(struct recorder *recorder)
 	struct error err;
 
 	pthread_mutex_unlock(&recorder->lock);
-	struct frame *latest = timeline_latest(recorder->timeline, GRAIN_TICK, UINT64_MAX);
+	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
 
 	store_set_limits(recorder->store, &limits);
-	timeline_visit(recorder->timeline, recorder->last, latest, true, add_interval,
-		       recorder->store);
+	ring_visit(recorder->ring, recorder->last, latest, true, add_interval, recorder->store);
 	frame_unref(recorder->last);
 	recorder->last = latest;
 	bool failing = store_flush(recorder->store, &err) < 0;
@@ -84,17 +83,17 @@ static void set_limits(struct recorder *recorder, int64_t flush_ns,
 	recorder->flush_ns = flush_ns;
 	recorder->limits = *limits;
 	recorder->status.max_size = limits->max_size;
-	timeline_keep(recorder->timeline, 2 * flush_ns);
+	ring_keep(recorder->ring, 2 * flush_ns);
 }
 
-struct recorder *recorder_start(struct store *store, struct timeline *timeline, int64_t flush_ns,
+struct recorder *recorder_start(struct store *store, struct ring *ring, int64_t flush_ns,
 				const struct store_limits *limits)
 {
 	struct recorder *recorder = xzalloc(sizeof(*recorder));
 
 	recorder->store = store;
-	recorder->timeline = timeline;
-	recorder->last = timeline_latest(timeline, GRAIN_TICK, 0);
+	recorder->ring = ring;
+	recorder->last = ring_latest(ring, GRAIN_TICK, 0);
 	recorder->status.stats = store_stats(store);
 	set_limits(recorder, flush_ns, limits);
 	pthread_mutex_init(&recorder->lock, NULL);
@@ -139,7 +138,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 
 void recorder_catch_up(struct recorder *recorder)
 {
-	struct frame *latest = timeline_latest(recorder->timeline, GRAIN_TICK, UINT64_MAX);
+	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
 	int64_t deadline_ns = thread_now() + CATCH_UP_WAIT_NS;
 
 	pthread_mutex_lock(&recorder->lock);

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "daemon/timeline.h"
+#include "daemon/ring.h"
 #include "store/store.h"
 
 struct recorder;
@@ -13,8 +13,8 @@ struct recorder_status {
 	struct error error; /* of the last flush; its text is empty if that went well */
 };
 
-/* Takes over the store, and records from the timeline's first frame on. */
-struct recorder *recorder_start(struct store *store, struct timeline *timeline, int64_t flush_ns,
+/* Takes over the store, and records from the ring's first frame on. */
+struct recorder *recorder_start(struct store *store, struct ring *ring, int64_t flush_ns,
 				const struct store_limits *limits);
 void recorder_stop(struct recorder *recorder); /* stores the rest and frees it; accepts NULL */
 

@@ -8,8 +8,8 @@
 #include <sys/param.h>
 #include <sys/prctl.h>
 
-#define MAIN_TIMELINE_BYTES (64 << 20)
-#define FAST_TIMELINE_BYTES (4 << 20)
+#define MAIN_RING_BYTES (64 << 20)
+#define FAST_RING_BYTES (4 << 20)
 
 struct sampler {
 	struct host *host;
@@ -68,7 +68,7 @@ static void end_interval(struct sampler *sampler, struct track *track, int64_t n
 		sampler->published_ns = now_ns;
 	}
 	if (sampler->hooks.published)
-		sampler->hooks.published(sampler->hooks.context, is_main ? track->timeline : NULL);
+		sampler->hooks.published(sampler->hooks.context, is_main ? track->ring : NULL);
 }
 
 /* Reads every source, the slow ones too, so that nothing is left to count. */
@@ -149,7 +149,7 @@ struct sampler *sampler_new(struct host *host, const struct source_set *set, int
 	announce(sampler, set, interval_ns);
 	sampler->started_ns = sampler->published_ns = now(sampler);
 	sampler->asleep_ns = host_now(host, CLOCK_BOOTTIME) - sampler->started_ns;
-	sampler->main = track_new(host, set, NULL, interval_ns, 0, MAIN_TIMELINE_BYTES);
+	sampler->main = track_new(host, set, NULL, interval_ns, 0, MAIN_RING_BYTES);
 	return sampler;
 }
 
@@ -227,9 +227,9 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 	pthread_mutex_unlock(&sampler->lock);
 }
 
-struct timeline *sampler_timeline(struct sampler *sampler)
+struct ring *sampler_ring(struct sampler *sampler)
 {
-	return sampler->main->timeline;
+	return sampler->main->ring;
 }
 
 struct sampler_stats sampler_stats(struct sampler *sampler)
@@ -275,7 +275,7 @@ int sampler_join(struct sampler *sampler, const char *metrics, const char *scope
 		uint64_t seq = (uint64_t)((now(sampler) - sampler->started_ns) / interval_ns) + 1;
 
 		track = track_new(sampler->host, sampler->set, rows, interval_ns, seq,
-				  FAST_TIMELINE_BYTES);
+				  FAST_RING_BYTES);
 		rows = NULL;
 		track->metrics = xstrdup(metrics);
 		track->scope = xstrdup(scope);
@@ -306,7 +306,7 @@ void sampler_leave(struct sampler *sampler, struct track *track)
 		track_free(track);
 }
 
-struct timeline *track_timeline(struct track *track)
+struct ring *track_ring(struct track *track)
 {
-	return track->timeline;
+	return track->ring;
 }

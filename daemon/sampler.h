@@ -1,11 +1,11 @@
 /*
  * The thread that reads the sources: all of them at the daemon's interval, and some of them faster
- * for as long as a reader asks. Each of these tracks has baselines and a timeline of its own.
+ * for as long as a reader asks. Each of these tracks has baselines and a ring of its own.
  */
 #pragma once
 
 #include "base/host.h"
-#include "daemon/timeline.h"
+#include "daemon/ring.h"
 #include "source/source.h"
 
 #define SAMPLER_MIN_FAST_NS MS_NS
@@ -21,8 +21,8 @@ struct sampler_hooks {
 	/* From the thread that gives it a set, before any frame with that layout is published. */
 	void (*new_set)(void *context, struct layout *layout, int64_t interval_ns);
 
-	/* From the sampler. main is the daemon's own timeline, or NULL after a fast frame. */
-	void (*published)(void *context, struct timeline *main);
+	/* From the sampler. main is the daemon's own ring, or NULL after a fast frame. */
+	void (*published)(void *context, struct ring *main);
 
 	/* From the sampler: sampler_take_trouble() has news. */
 	void (*troubled)(void *context);
@@ -57,7 +57,7 @@ int64_t sampler_tick(struct sampler *sampler);
 void sampler_replace(struct sampler *sampler, const struct source_set *set, int64_t interval_ns);
 
 /* These never wait for a read. */
-struct timeline *sampler_timeline(struct sampler *sampler);
+struct ring *sampler_ring(struct sampler *sampler);
 struct sampler_stats sampler_stats(struct sampler *sampler);
 unsigned int sampler_take_trouble(struct sampler *sampler);
 
@@ -71,4 +71,4 @@ bool sampler_is_advancing(struct sampler *sampler);
 MUST_CHECK int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
 			    int64_t interval_ns, struct track **out, struct error *err);
 void sampler_leave(struct sampler *sampler, struct track *track); /* accepts NULL */
-struct timeline *track_timeline(struct track *track);
+struct ring *track_ring(struct track *track);

@@ -12,7 +12,7 @@ static void publish(struct track *track, int64_t now_ns, bool baseline, enum gra
 	frame->mono_ns = track->published_ns = now_ns;
 	frame->wall_ns = host_now(track->host, CLOCK_REALTIME) -
 			 (host_now(track->host, CLOCK_MONOTONIC) - now_ns);
-	timeline_publish(track->timeline, frame, grain);
+	ring_publish(track->ring, frame, grain);
 }
 
 static void start_schedule(struct track *track, int64_t interval_ns, int64_t now_ns)
@@ -30,7 +30,7 @@ struct track *track_new(struct host *host, const struct source_set *set, bool *r
 	int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
 
 	track->host = host;
-	track->timeline = timeline_new(max_bytes);
+	track->ring = ring_new(max_bytes);
 	track->rows = rows;
 	track->seq = seq;
 	track->meter = meter_new(set, rows, NULL, now_ns);
@@ -41,7 +41,7 @@ struct track *track_new(struct host *host, const struct source_set *set, bool *r
 void track_free(struct track *track)
 {
 	meter_free(track->meter);
-	timeline_free(track->timeline);
+	ring_free(track->ring);
 	free(track->metrics);
 	free(track->scope);
 	free(track->rows);

@@ -1,4 +1,4 @@
-/* One schedule of reads, with its own meter and timeline. The sampler's lock covers it. */
+/* One schedule of reads, with its own meter and ring. The sampler's lock covers it. */
 #pragma once
 
 #include "daemon/sampler.h"
@@ -6,7 +6,7 @@
 
 struct track {
 	struct host *host;
-	struct timeline *timeline;
+	struct ring *ring;
 	struct meter *meter;
 	int64_t interval_ns, due_ns, published_ns;
 	uint64_t seq, ticks;

@@ -6,7 +6,7 @@
 /* One pass over a stretch of time, for the outputs that are read at one grain. */
 struct pass {
 	struct view *view;
-	struct timeline *timeline;
+	struct ring *ring;
 	enum grain grain;
 	bool totals;
 };
@@ -44,9 +44,9 @@ static int make_plan(const struct view *view, struct layout *layout, struct plan
 	return status;
 }
 
-int view_plan(struct view *view, struct timeline *timeline, struct error *err)
+int view_plan(struct view *view, struct ring *ring, struct error *err)
 {
-	struct layout *layout = timeline_layout(timeline);
+	struct layout *layout = ring_layout(ring);
 	struct plan *plan = NULL;
 	int status = 0;
 
@@ -69,7 +69,7 @@ static void fold_frames(const struct pass *pass, const struct plan *plan, struct
 {
 	delta_between(delta, pass->totals ? NULL : from, to);
 	if (!pass->totals)
-		timeline_fill_slow_rows(pass->timeline, pass->grain, to, delta);
+		ring_fill_slow_rows(pass->ring, pass->grain, to, delta);
 	fold(plan, delta, results);
 }
 
@@ -138,10 +138,9 @@ static bool needs_whole_seconds(const struct view *view)
 	return false;
 }
 
-void view_measure(struct view *view, struct timeline *timeline, struct frame *from,
-		  struct frame *to)
+void view_measure(struct view *view, struct ring *ring, struct frame *from, struct frame *to)
 {
-	struct pass pass = { view, timeline, view_grain(view) };
+	struct pass pass = { view, ring, view_grain(view) };
 
 	view->measured = true;
 	view->seq = to->seq;
@@ -156,30 +155,30 @@ void view_measure(struct view *view, struct timeline *timeline, struct frame *fr
 	}
 	if (!from)
 		return;
-	timeline_visit(timeline, from, to, false, add_piece, &pass);
+	ring_visit(ring, from, to, false, add_piece, &pass);
 	if (!needs_whole_seconds(view))
 		return;
 
-	struct frame *end = timeline_latest(timeline, GRAIN_SECOND, to->seq);
-	struct frame *start = timeline_nearest(timeline, GRAIN_SECOND,
-					       end->mono_ns - (to->mono_ns - from->mono_ns), end);
+	struct frame *end = ring_latest(ring, GRAIN_SECOND, to->seq);
+	struct frame *start =
+		ring_nearest(ring, GRAIN_SECOND, end->mono_ns - (to->mono_ns - from->mono_ns), end);
 
 	pass.grain = GRAIN_SECOND;
 	if (start)
-		timeline_visit(timeline, start, end, false, add_piece, &pass);
+		ring_visit(ring, start, end, false, add_piece, &pass);
 	frame_unref(start);
 	frame_unref(end);
 }
 
-void view_count_from_start(struct view *view, struct timeline *timeline, struct frame *to)
+void view_count_from_start(struct view *view, struct ring *ring, struct frame *to)
 {
-	struct pass pass = { view, timeline, view_grain(view), .totals = true };
+	struct pass pass = { view, ring, view_grain(view), .totals = true };
 
 	add_piece(&pass, NULL, to);
 	if (!needs_whole_seconds(view))
 		return;
 
-	struct frame *end = timeline_latest(timeline, GRAIN_SECOND, to->seq);
+	struct frame *end = ring_latest(ring, GRAIN_SECOND, to->seq);
 
 	pass.grain = GRAIN_SECOND;
 	add_piece(&pass, NULL, end);

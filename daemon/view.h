@@ -1,7 +1,7 @@
 /* One query's live values. It keeps its plan from one interval to the next. For one thread. */
 #pragma once
 
-#include "daemon/timeline.h"
+#include "daemon/ring.h"
 #include "model/fold.h"
 
 /* Start from { 0 } and fill in the first three. */
@@ -29,11 +29,10 @@ static inline enum grain view_grain(const struct view *view)
 }
 
 /* Call it before each of the two below. It fails if the query does not fit what is counted now. */
-MUST_CHECK int view_plan(struct view *view, struct timeline *timeline, struct error *err);
+MUST_CHECK int view_plan(struct view *view, struct ring *ring, struct error *err);
 
 /* Fills in the values between two frames. Without from, nothing has been measured yet. */
-void view_measure(struct view *view, struct timeline *timeline, struct frame *from,
-		  struct frame *to);
+void view_measure(struct view *view, struct ring *ring, struct frame *from, struct frame *to);
 
 /* Makes the count of each result that is not missing the total since the daemon started. */
-void view_count_from_start(struct view *view, struct timeline *timeline, struct frame *to);
+void view_count_from_start(struct view *view, struct ring *ring, struct frame *to);

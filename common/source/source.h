@@ -7,7 +7,7 @@
 struct reading {
 	uint64_t enabled_ns; /* time in which it was meant to count */
 	uint64_t running_ns; /* time in which it did; the meter scales for the difference */
-	uint64_t *values;    /* one for each counter of the shape */
+	uint64_t *values;    /* one for each counter; they still hold what this meter last read */
 	enum reason reason;  /* with one, the rest is ignored and the next reading starts afresh */
 	bool broken;	     /* only a new scan will mend it */
 };

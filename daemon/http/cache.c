@@ -127,14 +127,14 @@ int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *t
 		  struct error *err)
 {
 	struct feed *feed = &entry->feed;
-	int status = view_plan(&feed->view, feed->timeline, err);
+	int status = view_plan(&feed->view, feed->ring, err);
 
 	if (status < 0 || (feed->view.measured && from == entry->from && to == entry->to))
 		return status;
 	forget_answer(entry);
 	entry->from = from ? frame_ref(from) : NULL;
 	entry->to = frame_ref(to);
-	view_measure(&feed->view, feed->timeline, from, to);
+	view_measure(&feed->view, feed->ring, from, to);
 	return 0;
 }
 

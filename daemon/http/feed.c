@@ -10,7 +10,7 @@ int feed_open(struct feed *feed, struct request *request, const char *metrics, s
 	const char *scope = request_parameter(request, "scope");
 	struct sampler *sampler = request->site->hub->sampler;
 
-	*feed = (struct feed){ request->site->hub, .timeline = sampler_timeline(sampler) };
+	*feed = (struct feed){ request->site->hub, .ring = sampler_ring(sampler) };
 	feed->view.floored = !request_may(request, RIGHT_FAST);
 	int status = query_parse(&feed->view.query, metrics, request_parameter(request, "by"),
 				 scope, err);
@@ -29,7 +29,7 @@ int feed_open(struct feed *feed, struct request *request, const char *metrics, s
 		status =
 			sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->track, err);
 	if (status == 0)
-		feed->timeline = track_timeline(feed->track);
+		feed->ring = track_ring(feed->track);
 	return status;
 }
 
@@ -53,14 +53,13 @@ int64_t feed_period(const struct feed *feed)
 
 struct frame *feed_latest(const struct feed *feed)
 {
-	return timeline_latest(feed->timeline, view_grain(&feed->view), UINT64_MAX);
+	return ring_latest(feed->ring, view_grain(&feed->view), UINT64_MAX);
 }
 
 void feed_window(const struct feed *feed, int64_t window_ns, struct frame **from, struct frame **to)
 {
 	*to = feed_latest(feed);
-	*from = timeline_nearest(feed->timeline, view_grain(&feed->view),
-				 (*to)->mono_ns - window_ns, *to);
+	*from = ring_nearest(feed->ring, view_grain(&feed->view), (*to)->mono_ns - window_ns, *to);
 }
 
 static void add_value(struct text *out, const struct plan_output *output,

@@ -1,4 +1,4 @@
-/* What a request for live values reads: its view, and the timeline that suits its interval. */
+/* What a request for live values reads: its view, and the ring that suits its interval. */
 #pragma once
 
 #include "daemon/http/request.h"
@@ -9,8 +9,8 @@
 struct feed {
 	struct hub *hub;
 	struct view view;
-	struct timeline *timeline;
-	struct track *track; /* NULL on the daemon's own timeline */
+	struct ring *ring;
+	struct track *track; /* NULL on the daemon's own ring */
 	int64_t interval_ns; /* as asked, or 0 */
 };
 
@@ -19,7 +19,7 @@ MUST_CHECK int feed_open(struct feed *feed, struct request *request, const char 
 			 struct error *err);
 void feed_close(struct feed *feed);
 
-/* The time between two frames of its timeline, and between two of those that it may see. */
+/* The time between two frames of its ring, and between two of those that it may see. */
 int64_t feed_tick(const struct feed *feed);
 int64_t feed_period(const struct feed *feed);
 

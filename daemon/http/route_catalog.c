@@ -89,12 +89,12 @@ int route_catalog(struct request *request, struct error *err)
 	int status = feed_open(&feed, request, request_parameter(request, "metrics"), err);
 
 	if (status == 0)
-		status = view_plan(&feed.view, feed.timeline, err);
+		status = view_plan(&feed.view, feed.ring, err);
 	if (status == 0) {
 		struct frame *from, *to;
 
 		feed_window(&feed, 0, &from, &to);
-		view_measure(&feed.view, feed.timeline, from, to);
+		view_measure(&feed.view, feed.ring, from, to);
 		frame_unref(from);
 		frame_unref(to);
 		reply_start_object(&body, feed.hub);

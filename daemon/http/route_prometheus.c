@@ -163,7 +163,7 @@ static struct MHD_Response *prepare_page(struct cache_entry *entry)
 	struct page page = { 0 };
 	struct text body = { 0 };
 
-	view_count_from_start(&feed->view, feed->timeline, entry->to);
+	view_count_from_start(&feed->view, feed->ring, entry->to);
 	add_view(&page, &feed->view);
 	add_health(&page, feed->hub);
 	for (size_t i = 0; i < page.n; i++) {

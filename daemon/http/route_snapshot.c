@@ -43,15 +43,14 @@ static int read_parameters(struct request *request, struct reading_request *read
 	uint64_t after = NO_SEQ;
 
 	reading->since = NO_SEQ;
-	if (request_duration(request, "window", 1, TIMELINE_WINDOW_NS, &reading->window_ns, err) <
-		    0 ||
+	if (request_duration(request, "window", 1, RING_WINDOW_NS, &reading->window_ns, err) < 0 ||
 	    request_duration(request, "timeout", 0, MAX_TIMEOUT_NS, &timeout_ns, err) < 0 ||
 	    request_number(request, "after", &after, err) < 0 ||
 	    request_number(request, "since", &reading->since, err) < 0)
 		return -EINVAL;
 	if (reading->window_ns && reading->since != NO_SEQ)
 		return error_mistake(err, "bad_value", "give window or since, but not both");
-	if (!feed->track && feed->interval_ns > TIMELINE_WINDOW_NS)
+	if (!feed->track && feed->interval_ns > RING_WINDOW_NS)
 		return error_mistake(err, "bad_duration",
 				     "interval: one reading covers at most 1m");
 	reading->deadline_ns = thread_now() + timeout_ns;
@@ -72,7 +71,7 @@ static int check_since(const struct reading_request *reading, struct error *err)
 	if (reading->since == NO_SEQ)
 		return 0;
 
-	struct frame *newest = timeline_latest(feed->timeline, GRAIN_TICK, UINT64_MAX);
+	struct frame *newest = ring_latest(feed->ring, GRAIN_TICK, UINT64_MAX);
 	uint64_t seq = newest->seq;
 
 	frame_unref(newest);
@@ -92,7 +91,7 @@ static int start(struct request *request, const char *metrics, struct error *err
 	int status = cache_acquire(request->site->cache, request, metrics, &reading->entry, err);
 
 	if (status == 0)
-		status = view_plan(&reading->entry->feed.view, reading->entry->feed.timeline, err);
+		status = view_plan(&reading->entry->feed.view, reading->entry->feed.ring, err);
 	if (status == 0)
 		status = read_parameters(request, reading, err);
 	return status == 0 ? check_since(reading, err) : status;
@@ -107,7 +106,7 @@ static int measure(const struct reading_request *reading, struct error *err)
 	feed_window(feed, reading->window_ns, &from, &to);
 	if (reading->since != NO_SEQ) {
 		frame_unref(from);
-		from = timeline_find(feed->timeline, view_grain(&feed->view), reading->since);
+		from = ring_find(feed->ring, view_grain(&feed->view), reading->since);
 	}
 	if (!from && reading->since != NO_SEQ)
 		status = error_say(err, -ESTALE,

@@ -52,8 +52,7 @@ static void add_store(struct text *out, struct hub *hub)
 
 static uint64_t latest_seq(struct hub *hub)
 {
-	struct frame *frame =
-		timeline_latest(sampler_timeline(hub->sampler), GRAIN_TICK, UINT64_MAX);
+	struct frame *frame = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, UINT64_MAX);
 	uint64_t seq = frame->seq;
 
 	frame_unref(frame);
@@ -64,7 +63,7 @@ int route_status(struct request *request, struct error *err)
 {
 	struct hub *hub = request->site->hub;
 	struct sampler_stats sampler = sampler_stats(hub->sampler);
-	struct layout *layout = timeline_layout(sampler_timeline(hub->sampler));
+	struct layout *layout = ring_layout(sampler_ring(hub->sampler));
 	struct text body = { 0 };
 
 	reply_start_object(&body, hub);

@@ -49,8 +49,8 @@ static struct frame *next_frame(const struct stream *stream)
 	int64_t period_ns = feed_period(feed);
 	int64_t from_ns = stream->last->mono_ns + feed->interval_ns - period_ns / 2;
 
-	return timeline_next(feed->timeline, view_grain(&feed->view), stream->last,
-			     feed->interval_ns > period_ns ? from_ns : 0);
+	return ring_next(feed->ring, view_grain(&feed->view), stream->last,
+			 feed->interval_ns > period_ns ? from_ns : 0);
 }
 
 static bool has_next(struct request *request)
@@ -78,7 +78,7 @@ static void add_snapshot(struct stream *stream, struct frame *to)
 	int64_t covered = (int64_t)(to->seq - stream->last->seq) * feed_tick(feed) / interval_ns;
 	int64_t skipped = MAX(covered - 1, 0);
 
-	view_measure(&feed->view, feed->timeline, stream->last, to);
+	view_measure(&feed->view, feed->ring, stream->last, to);
 	frame_unref(stream->last);
 	stream->last = to;
 	text_add(&stream->pending, "data: ");
@@ -98,7 +98,7 @@ static void refill(struct request *request, struct stream *stream)
 		status = request_require(request, feed->view.floored ? RIGHT_READ : RIGHT_FAST,
 					 &err);
 	if (status == 0)
-		status = view_plan(&feed->view, feed->timeline, &err);
+		status = view_plan(&feed->view, feed->ring, &err);
 	if (status < 0) {
 		text_add(&stream->pending, "event: error\ndata: ");
 		reply_add_error(&stream->pending, status, &err);
@@ -150,7 +150,7 @@ int route_stream(struct request *request, struct error *err)
 	int status = feed_open(feed, request, request_parameter(request, "metrics"), err);
 
 	if (status == 0)
-		status = view_plan(&feed->view, feed->timeline, err);
+		status = view_plan(&feed->view, feed->ring, err);
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status < 0)

@@ -1,0 +1,59 @@
+/* The recent frames of one sampler. Any thread may call these; each frame returned is a reference.
+ */
+#pragma once
+
+#include "base/parse.h"
+#include "model/frame.h"
+
+#define RING_WINDOW_NS MINUTE_NS /* the longest window that readers may ask for */
+
+/*
+ * How far a frame is from the last of its kind. Readers who may not see fine detail are shown only
+ * the frames of a coarser grain, so that no difference between two answers gives the detail away.
+ */
+enum grain {
+	GRAIN_TICK,
+	GRAIN_TENTH, /* of a second */
+	GRAIN_SECOND,
+};
+
+#define GRAIN_TENTH_NS (100 * MS_NS)
+#define GRAIN_SECOND_NS SECOND_NS
+
+struct ring;
+
+/* Past max_bytes, the oldest frames are thinned to those of GRAIN_SECOND. */
+struct ring *ring_new(size_t max_bytes);
+void ring_free(struct ring *ring); /* accepts NULL */
+
+/* It keeps frames for RING_WINDOW_NS, or for this long if that is longer. */
+void ring_keep(struct ring *ring, int64_t ns);
+
+/* Takes over the frame. The first must be a baseline, and the rest need one before any reader. */
+void ring_publish(struct ring *ring, struct frame *frame, enum grain grain);
+
+/* The layout of what is being counted now, which may be newer than any interval. */
+struct layout *ring_layout(struct ring *ring);
+
+/* The end of the last interval up to seq. Before the first one, that is the first baseline. */
+struct frame *ring_latest(struct ring *ring, enum grain grain, uint64_t seq);
+
+/* These give NULL if there is no such frame. */
+struct frame *ring_find(struct ring *ring, enum grain grain, uint64_t seq);
+struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,
+			   const struct frame *before);
+struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame *after,
+			int64_t from_mono_ns);
+
+typedef void ring_visit_fn(void *context, const struct frame *from, const struct frame *to);
+
+/*
+ * Visits the time between two frames in order, in pieces that each have one layout: as few as can
+ * be, or with finely, as many. from may be older than anything that is still kept.
+ */
+void ring_visit(struct ring *ring, struct frame *from, struct frame *to, bool finely,
+		ring_visit_fn *visit, void *context);
+
+/* Gives each row that a slow source left unchanged in a delta the last interval that it had. */
+void ring_fill_slow_rows(struct ring *ring, enum grain grain, const struct frame *to,
+			 struct delta *delta);
