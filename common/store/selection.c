@@ -225,33 +225,14 @@ const struct span *selection_span(const struct selection *selection, int64_t seq
 		       compare_span);
 }
 
-static bool share_operand(const struct formula *a, const struct formula *b)
-{
-	for (size_t i = 0; a && b && i < a->n_operands; i++)
-		for (size_t j = 0; j < b->n_operands; j++)
-			if (strcmp(a->operands[i].name, b->operands[j].name) == 0)
-				return true;
-	return false;
-}
-
-static bool plan_shows_energy(const struct plan *plan)
-{
-	const struct catalog *catalog = &plan->layout->catalog;
-
-	for (size_t m = 0; m < catalog->n_metrics; m++) {
-		const struct metric *power = catalog->metrics[m];
-
-		for (size_t i = 0; strcmp(power->unit, "W") == 0 && i < plan->n_outputs; i++)
-			if (share_operand(power->compiled, plan->outputs[i].metric->compiled))
-				return true;
-	}
-	return false;
-}
-
 bool selection_shows_energy(const struct selection *selection)
 {
-	for (size_t i = 0; i < selection->n_views; i++)
-		if (selection->views[i]->plan && plan_shows_energy(selection->views[i]->plan))
-			return true;
+	for (size_t v = 0; v < selection->n_views; v++) {
+		const struct plan *plan = selection->views[v]->plan;
+
+		for (size_t i = 0; plan && i < plan->n_outputs; i++)
+			if (plan->outputs[i].metric->energy)
+				return true;
+	}
 	return false;
 }

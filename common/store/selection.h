@@ -57,5 +57,5 @@ const struct view *selection_view(struct selection *selection, int64_t layout_id
 /* The index of the series that an output of a view belongs to, or -1. */
 long selection_find(const struct selection *selection, const struct view *view, size_t output);
 
-/* Whether a series is in watts, or shares a counter with a metric that is. */
+/* Whether a series rests on a counter of energy, in any of the layouts. */
 bool selection_shows_energy(const struct selection *selection);
