@@ -1,17 +1,13 @@
 #!/usr/bin/env bats
 # hwtally gpu decode: against Intel's own reader, and with files that are not what they should be.
 
-bats_require_minimum_version 1.5.0
+load helpers
 
 setup() {
-	PATH=${HWTALLY_BUILD:-$BATS_TEST_DIRNAME/../../build/main}:$BATS_TEST_DIRNAME/../tools:$PATH
+	common_setup
+	PATH=$BATS_TEST_DIRNAME/../tools:$PATH
 	cd "$BATS_TEST_TMPDIR" || return
 	oa_record.py make skl good.record
-}
-
-need_reader() {
-	command -v i915-perf-reader >/dev/null && return
-	[[ ${CI-} != true ]] && skip "i915-perf-reader (intel-gpu-tools) is not installed"
 }
 
 # percents METRIC ARGUMENT...: its values, rounded, on one line.
@@ -30,17 +26,17 @@ spoil() {
 refused() {
 	run -1 --separate-stderr hwtally gpu decode "$1"
 	# shellcheck disable=SC2154
-	echo "$stderr"
-	[[ -z $output && $stderr == *"$1: $2"* ]]
+	contains "$stderr" "$1: $2"
+	[[ -z $output ]]
 }
 
 @test "random recordings are within 0.01 points of i915-perf-reader" {
-	need_reader
+	need i915-perf-reader
 	oa_record.py compare
 }
 
 @test "so are those of the metric set RenderBasic" {
-	need_reader
+	need i915-perf-reader
 	oa_record.py --set RenderBasic compare --seeds 1
 }
 
@@ -62,16 +58,16 @@ refused() {
 	[[ $(percents gpu.eu_active good.record --step 1s) == '[73.5,22.2]' ]]
 	[[ $(percents gpu.eu_occupancy good.record --total) == '[67.6]' ]]
 	hwtally gpu decode good.record --total -m gpu.eu_stall_cycles --format json |
-		jq -e '.series[0].count / (0.390625 * 24 * 1150e6 * 4194304 / 12e6) - 1 | fabs < 1e-6'
+		holds '.series[0].count / (0.390625 * 24 * 1150e6 * 4194304 / 12e6) - 1 | fabs < 1e-6'
 }
 
 @test "a loss, or a gap in which a counter may have wrapped, is missing and lowers the coverage" {
 	for flaw in --lose=reports --lose=buffer --stretch=4.5; do
 		oa_record.py make dg2 flawed.record "$flaw"
 		[[ $(percents gpu.eu_active flawed.record) == '[60,null,10,40,0]' ]]
-		hwtally gpu decode flawed.record --format json | jq -e '.series[0].reasons[1] == "lost"'
+		hwtally gpu decode flawed.record --format json | holds '.series[0].reasons[1] == "lost"'
 		hwtally gpu decode flawed.record --format json --total |
-			jq -e '.series[0].coverage[0] | . > 0.39 and . < 0.76'
+			holds '.series[0].coverage[0] | . > 0.39 and . < 0.76'
 	done
 }
 
@@ -79,7 +75,7 @@ refused() {
 	oa_record.py --set TestOa make skl other.record
 	[[ $(percents gpu.busy other.record) == '[100,100,50,80,0]' ]]
 	hwtally gpu decode other.record --format json -m gpu.eu_active |
-		jq -e '.series[0] | .values[0] == null and (.detail | test("TestOa.*ComputeBasic"))'
+		holds '.series[0] | .values[0] == null and (.detail | test("TestOa.*ComputeBasic"))'
 	oa_record.py --set RenderBasic make skl other.record
 	[[ $(percents gpu.eu_occupancy other.record) == '[null,null,null,null,null]' ]]
 }
