@@ -32,6 +32,7 @@ COMMON_LIBS = libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) -lpfm -lm
 include common/local.mk
 include daemon/local.mk
 include client/local.mk
+include systemd/local.mk
 include tests/local.mk
 
 EXTRA_DIST += man
