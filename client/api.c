@@ -2,11 +2,15 @@
 #include "client/api.h"
 
 #include "base/host.h"
+#include "base/log.h"
 #include "base/parse.h"
+#include "base/token.h"
 #include "client/endpoint.h"
 
 #include <curl/curl.h>
 #include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #define CONNECT_LIMIT_NS (5 * SECOND_NS)
 #define REPLY_LIMIT_NS (10 * SECOND_NS)
@@ -16,6 +20,8 @@
 struct api {
 	struct endpoints endpoints;
 	const struct endpoint *found; /* the first that answered, or NULL */
+	char *token;
+	const char *ca_file;
 };
 
 /* One request to one endpoint. */
@@ -27,8 +33,9 @@ struct transfer {
 	char problem[CURL_ERROR_SIZE];
 	struct text *body;
 	struct error *err;
-	int status;	     /* not 0 if a callback ended it */
-	int64_t deadline_ns; /* of the reply, or of the next bytes of a stream */
+	int status;	   /* not 0 if a callback ended it */
+	int64_t waited_ns; /* for the reply, or for the next bytes of a stream */
+	int64_t checked_ns;
 
 	/* For a stream. */
 	bool streaming;
@@ -38,31 +45,64 @@ struct transfer {
 	const volatile sig_atomic_t *stop;
 };
 
-/* An option, or else the variable that stands for it. *origin names the one used. */
-static const char *setting(const struct args *args, const struct option_spec *spec,
-			   const char *variable, const char **origin)
+static int take_url(struct api *api, const char *url, struct error *err)
 {
-	const char *value = args_value(args, spec);
+	return endpoints_init(&api->endpoints, url, err);
+}
 
-	*origin = value ? spec->name : variable;
-	if (value)
-		return value;
-	value = getenv(variable);
-	return value && *value ? value : NULL;
+static int take_token(struct api *api, const char *path, struct error *err)
+{
+	return path ? token_read(path, &api->token, err) : 0;
+}
+
+static int take_ca_file(struct api *api, const char *path, struct error *err)
+{
+	api->ca_file = path;
+	return path && access(path, R_OK) < 0 ? error_set(err, -errno, "cannot read %s", path) : 0;
+}
+
+/* Each is an option, or else a variable that is not empty; without either, take gets NULL. */
+static const struct setting {
+	const struct option_spec *option;
+	const char *variable;
+	int (*take)(struct api *api, const char *value, struct error *err);
+} settings[] = {
+	{ &option_url, "HWTALLY_URL", take_url },
+	{ &option_token_file, "HWTALLY_TOKEN_FILE", take_token },
+	{ &option_ca_file, "HWTALLY_CA_FILE", take_ca_file },
+};
+
+static int apply(struct api *api, const struct args *args, const struct setting *setting,
+		 struct error *err)
+{
+	const char *given = args_value(args, setting->option);
+	const char *inherited = getenv(setting->variable);
+
+	if (setting->take(api,
+			  given			    ? given
+			  : inherited && *inherited ? inherited
+						    : NULL,
+			  err) == 0)
+		return 0;
+	error_prefix(err, "%s%s", given ? "--" : "",
+		     given ? setting->option->name : setting->variable);
+	err->code = "usage";
+	return -EINVAL;
 }
 
 int api_open(const struct args *args, struct api **out, struct error *err)
 {
 	struct api *api = xzalloc(sizeof(*api));
-	const char *origin;
-	const char *url = setting(args, &option_url, "HWTALLY_URL", &origin);
-	int status = endpoints_init(&api->endpoints, url, err);
+	const struct endpoint *first = api->endpoints.list; /* only a given URL can be remote */
 
-	if (status < 0) {
-		error_prefix(err, "%s%s", origin == option_url.name ? "--" : "", origin);
-		api_close(api);
-		return status;
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		if (apply(api, args, &settings[i], err) < 0) {
+			api_close(api);
+			return -EINVAL;
+		}
 	}
+	if (api->token && !first->local && !first->tls)
+		log_warning("the token goes to %s unencrypted; use https://", first->name);
 	*out = api;
 	return 0;
 }
@@ -72,6 +112,7 @@ void api_close(struct api *api)
 	if (!api)
 		return;
 	endpoints_free(&api->endpoints);
+	free(api->token);
 	free(api);
 }
 
@@ -101,9 +142,20 @@ static int64_t time_limit(const struct transfer *transfer)
 	return REPLY_LIMIT_NS + transfer->request->wait_ns;
 }
 
-static void renew_deadline(struct transfer *transfer)
+static void restart_clock(struct transfer *transfer)
 {
-	transfer->deadline_ns = host_now(host_linux(), CLOCK_MONOTONIC) + time_limit(transfer);
+	transfer->waited_ns = 0;
+	transfer->checked_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+}
+
+/* A long gap means that this process was stopped, which is not the daemon's fault. */
+static bool is_overdue(struct transfer *transfer)
+{
+	int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+
+	transfer->waited_ns += MIN(now_ns - transfer->checked_ns, 2 * SECOND_NS);
+	transfer->checked_ns = now_ns;
+	return transfer->waited_ns > time_limit(transfer);
 }
 
 static size_t receive(char *bytes, size_t one, size_t n, void *context)
@@ -113,7 +165,7 @@ static size_t receive(char *bytes, size_t one, size_t n, void *context)
 	if (transfer->take && (transfer->streaming || is_good_reply(transfer))) {
 		transfer->streaming = true;
 		transfer->status = sse_feed(&transfer->sse, bytes, n, transfer->err);
-		renew_deadline(transfer);
+		restart_clock(transfer);
 	} else if (transfer->body->length + n > MAX_BODY_SIZE) {
 		transfer->status =
 			error_say(transfer->err, -EFBIG, "the reply of %s is over %d MiB",
@@ -134,7 +186,7 @@ static int keep_watch(void *context, curl_off_t to_get, curl_off_t got, curl_off
 		return 1;
 	if (transfer->stop && *transfer->stop)
 		transfer->status = 1;
-	else if (host_now(host_linux(), CLOCK_MONOTONIC) > transfer->deadline_ns)
+	else if (is_overdue(transfer))
 		transfer->status = error_say(transfer->err, -ETIMEDOUT,
 					     "%s has not answered for %s", transfer->endpoint->name,
 					     duration_format(time_limit(transfer)).text);
@@ -176,6 +228,14 @@ static CURLcode perform(const struct api *api, struct transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, "");
 	else
 		curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
+	if (api->token) {
+		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+		curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, api->token);
+	}
+	if (api->ca_file) {
+		curl_easy_setopt(curl, CURLOPT_CAINFO, api->ca_file);
+		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+	}
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE "/" VERSION);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
@@ -185,7 +245,7 @@ static CURLcode perform(const struct api *api, struct transfer *transfer)
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	text_clear(transfer->body);
-	renew_deadline(transfer);
+	restart_clock(transfer);
 	return curl_easy_perform(curl);
 }
 
@@ -225,6 +285,8 @@ static int conclude(const struct transfer *transfer, CURLcode result, struct err
 	if (result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY)
 		return error_say(err, -EPROTO, "%s does not seem to be hwtallyd: %s", name,
 				 problem);
+	if (result == CURLE_PEER_FAILED_VERIFICATION)
+		return error_say(err, -EIO, "cannot trust %s (%s); see --ca-file", name, problem);
 	if (result != CURLE_OK)
 		return error_say(err, -EIO, "the request to %s failed: %s", name, problem);
 	return is_good_reply(transfer) ? 0 : refusal(transfer, transfer->body, err);

@@ -14,6 +14,10 @@
 
 const struct option_spec option_url = { "url", "URL",
 					"the daemon: unix:PATH or http(s)://HOST:PORT" };
+const struct option_spec option_token_file = { "token-file", "FILE",
+					       "holds the token that the daemon asks for" };
+const struct option_spec option_ca_file = { "ca-file", "FILE",
+					    "the certificates to trust for https" };
 const struct option_spec option_help = { "help", NULL, "show this help", 'h' };
 const struct option_spec option_version = { "version", NULL, "show the version", 'V' };
 const struct option_spec option_format = { "format", "table|json|csv",
@@ -27,8 +31,9 @@ const struct option_spec option_by = { "by", "node|socket|numa|core|cpu|gpu",
 const struct option_spec option_scope = { "scope", "LIST",
 					  "only part of the node, such as cpu0-15,gpu0", 0, true };
 
-const struct option_spec *const global_options[] = { &option_url, &option_help, &option_version,
-						     NULL };
+const struct option_spec *const global_options[] = { &option_url,     &option_token_file,
+						     &option_ca_file, &option_help,
+						     &option_version, NULL };
 
 /* One pass over argv with one set of options. */
 struct scanner {

@@ -17,7 +17,8 @@ struct option_spec {
 
 /* Every verb takes these. The list ends with NULL. */
 extern const struct option_spec *const global_options[];
-extern const struct option_spec option_url, option_help, option_version;
+extern const struct option_spec option_url, option_token_file, option_ca_file;
+extern const struct option_spec option_help, option_version;
 
 /* Several verbs name these among their own. */
 extern const struct option_spec option_format, option_long, option_metrics, option_by, option_scope;

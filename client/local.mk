@@ -9,6 +9,7 @@ noinst_LIBRARIES += libclient.a
 libclient_a_SOURCES = \
 	client/api.c client/api.h \
 	client/args.c client/args.h \
+	client/child.c client/child.h \
 	client/endpoint.c client/endpoint.h \
 	client/help.c client/help.h \
 	client/human.c client/human.h \
@@ -21,6 +22,7 @@ libclient_a_SOURCES = \
 	client/verb.h client/verbs.c \
 	client/verbs/history.c \
 	client/verbs/metrics.c \
+	client/verbs/pause.c \
 	client/verbs/snapshot.c \
 	client/verbs/status.c \
 	client/verbs/watch.c \

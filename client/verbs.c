@@ -9,6 +9,8 @@
 	ROW(history) \
 	ROW(metrics) \
 	ROW(status) \
+	ROW(pause) \
+	ROW(resume) \
 	ROW(events) \
 	ROW(encode) \
 	ROW(doctor) \

@@ -50,6 +50,23 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	Shows the daemon's version, its cost in CPU time and memory, late and dropped intervals,
 	and how far back its history reaches.
 
+*pause* [*--for* _DURATION_] [*--* _CMD_ [_ARG_]...]
+	Has the daemon close its hardware counters, so that a profiler gets all of them. They are
+	free when *pause* returns or starts _CMD_. Their metrics read *paused* meanwhile, also in
+	the history. Pauses may overlap.
+
+	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h.
+
+	With _CMD_, the pause lasts as long as the command runs, but no longer than _DURATION_ if
+	that is given. It is a chain of one-minute pauses, renewed every 10 s, so it lapses within a
+	minute if *hwtally* is killed or stopped. SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and
+	SIGUSR2 are passed on. If no daemon answers, _CMD_ still runs; if the daemon refuses, it
+	does not.
+
+*resume* [_ID_]
+	Ends that pause, or all of the caller's own. Over TCP, those are the ones made over TCP. A
+	running *pause* _CMD_ pauses again at its next renewal.
+
 # OPTIONS
 
 ## Choosing values
@@ -87,8 +104,15 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	. _/run/hwtally/api.sock_
 	. _http://127.0.0.1:7460_
 
-The client gives up after 5 s without a connection or 10 s without a reply. A history, a stream's
-next bytes and a new daemon's first interval get a minute more.
+*--token-file* _FILE_
+	Sends the token in _FILE_ as *Authorization: Bearer*. White space around it and a byte-order
+	mark are ignored. Sending it over plain HTTP beyond loopback gives a warning.
+
+*--ca-file* _FILE_
+	For https, trusts the PEM certificates in _FILE_ in place of the system's.
+
+The client gives up after 5 s without a connection or 10 s without a word from the daemon. A
+history and a new daemon's first interval get a minute more.
 
 # TIMES
 
@@ -178,10 +202,13 @@ from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
 *3*
 	*get* has no value to print.
 
+*pause* _CMD_ exits as _CMD_ did: with its status, 128 plus the signal that killed it, 127 if it was
+not found, or 126 if it could not be run.
+
 # ENVIRONMENT
 
-*HWTALLY_URL*
-	The default for *--url*.
+*HWTALLY_URL*, *HWTALLY_TOKEN_FILE*, *HWTALLY_CA_FILE*
+	The defaults for *--url*, *--token-file* and *--ca-file*.
 
 *http_proxy*, *https_proxy*, *no_proxy*
 	As for *curl*(1). A Unix socket or loopback address is never reached through a proxy.
@@ -202,6 +229,10 @@ A timeline for a spreadsheet:
 The energy that the last night took:
 
 	hwtally history -m 'power.\*' --from '2026-12-24 18:00' --to '2026-12-25 08:00' --total
+
+All the counters for a profiler:
+
+	hwtally pause -- perf stat ./solver
 
 # SEE ALSO
 

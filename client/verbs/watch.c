@@ -80,7 +80,6 @@ static int run(const struct args *args, struct error *err)
 	const struct api_request request = {
 		"/v1/stream",
 		{ API_QUERY(args), { "interval", args_value(args, &option_interval) } },
-		.wait_ns = MINUTE_NS /* a quiet stream has heartbeats */
 	};
 	struct api *api = NULL;
 	int64_t interval_ns = 0;
