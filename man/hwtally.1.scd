@@ -67,6 +67,13 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	Ends that pause, or all of the caller's own. Over TCP, those are the ones made over TCP. A
 	running *pause* _CMD_ pauses again at its next renewal.
 
+*events*, *encode*, *doctor*, *selftest*
+	List and encode hardware events, explain what is missing, and check the counters against
+	known work. See *hwtally-doctor*(1).
+
+*gpu decode* _FILE_
+	Shows a recording of Intel GPU counters as a history. See *hwtally-gpu*(1).
+
 # OPTIONS
 
 ## Choosing values
@@ -236,4 +243,4 @@ All the counters for a profiler:
 
 # SEE ALSO
 
-*hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)
+*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)

@@ -122,7 +122,7 @@ static void fill_text(struct table *table, const json_t *status)
 	say(table, "Cost", "%s of one CPU, %s of memory",
 	    human_quantity(NUMBER(status, "cpu_seconds") / NUMBER(status, "uptime"), "share").text,
 	    AMOUNT(status, "resident_bytes", "B"));
-	say(table, "Readers", "%.0f streams, %.0f fast samplers", NUMBER(status, "streams"),
+	say(table, "Readers", "streams: %.0f, fast samplers: %.0f", NUMBER(status, "streams"),
 	    NUMBER(status, "fast_samplers"));
 	say_store(table, json_object_get(status, "store"));
 	say_lists(table, status);

@@ -1,9 +1,11 @@
 /* What is missing and why, folded by cause. */
 #include "client/view/footnotes.h"
 
+#include "base/parse.h"
 #include "client/human.h"
 
 #define INDENT 2
+#define BRIEF_SENTENCES 2
 
 void footnotes_add(struct footnotes *footnotes, const char *metric, const char *reason,
 		   const char *detail)
@@ -17,24 +19,61 @@ void footnotes_add(struct footnotes *footnotes, const char *metric, const char *
 	free(cause);
 }
 
-void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out)
+static bool is_unsupported(const struct footnotes *footnotes, size_t cause)
+{
+	return string_after(footnotes->causes.list[cause], "unsupported") != NULL;
+}
+
+/* Other reasons are things that the user can change, so they always keep their sentence. */
+static bool is_minor(const struct footnotes *footnotes, size_t cause)
+{
+	size_t n_metrics = footnotes->metrics[cause].n, n_unsupported = 0, n_before = 0;
+
+	if (!footnotes->brief || !is_unsupported(footnotes, cause))
+		return false;
+	for (size_t i = 0; i < footnotes->n; i++) {
+		if (!is_unsupported(footnotes, i))
+			continue;
+		n_unsupported++;
+		n_before += footnotes->metrics[i].n + (i < cause) > n_metrics;
+	}
+	return n_unsupported > BRIEF_SENTENCES + 1 && n_before >= BRIEF_SENTENCES;
+}
+
+static void add_note(struct text *out, const char *cause, const struct names *metrics, size_t width)
 {
 	struct text list = { 0 };
 
+	if (metrics->n == 0)
+		return;
+	for (size_t i = 0; i < metrics->n; i++)
+		text_printf(&list, "%s%s", i ? ", " : "", metrics->list[i]);
+	human_add_wrapped(out, cause, 0, width);
+	text_printf(out, "\n%*s", INDENT, "");
+	human_add_wrapped(out, list.data, INDENT, width);
+	text_add(out, "\n");
+	text_free(&list);
+}
+
+void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out)
+{
+	struct names others = { 0 };
+
 	text_add(out, footnotes->n ? "\n" : "");
 	for (size_t i = 0; i < footnotes->n; i++) {
-		struct names *metrics = &footnotes->metrics[i];
+		const struct names *metrics = &footnotes->metrics[i];
 
-		text_clear(&list);
-		for (size_t j = 0; j < metrics->n; j++)
-			text_printf(&list, "%s%s", j ? ", " : "", metrics->list[j]);
-		human_add_wrapped(out, footnotes->causes.list[i], 0, width);
-		text_printf(out, "\n%*s", INDENT, "");
-		human_add_wrapped(out, list.data, INDENT, width);
-		text_add(out, "\n");
-		names_free(metrics);
+		if (!is_minor(footnotes, i))
+			add_note(out, footnotes->causes.list[i], metrics, width);
+		else
+			for (size_t j = 0; j < metrics->n; j++)
+				names_add(&others, metrics->list[j]);
 	}
-	text_free(&list);
+	add_note(out, "unsupported: for other causes, which 'hwtally metrics' gives", &others,
+		 width);
+	names_free(&others);
+	for (size_t i = 0; i < footnotes->n; i++)
+		names_free(&footnotes->metrics[i]);
 	names_free(&footnotes->causes);
 	free(footnotes->metrics);
 }

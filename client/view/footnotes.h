@@ -4,8 +4,9 @@
 #include "base/text.h"
 #include "client/names.h"
 
-/* Start from { 0 }. */
+/* Start from { 0 }, or from { .brief = true }. */
 struct footnotes {
+	bool brief; /* of many sentences for "unsupported", give only those that explain most */
 	struct names causes;
 	struct names *metrics; /* for each cause */
 	size_t n;

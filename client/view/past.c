@@ -173,7 +173,7 @@ static void add_totals(struct text *out, const struct snapshot *snapshot, bool f
 		       enum format format)
 {
 	struct table table = { .hide_empty_columns = true, .width = output_screen().columns };
-	struct footnotes footnotes = { 0 };
+	struct footnotes footnotes = { .brief = true };
 	struct names measurable = { 0 };
 
 	grid_find_measurable(snapshot, &measurable);

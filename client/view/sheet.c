@@ -166,7 +166,7 @@ static void add_groups(struct sheet *sheet, const struct snapshot *snapshot, boo
 
 void sheet_add(struct text *out, const struct snapshot *snapshot, bool fold, size_t width)
 {
-	struct sheet sheet = { out, width };
+	struct sheet sheet = { out, width, { .brief = fold } };
 
 	text_add_printable(out, snapshot->host);
 	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->seconds, "s").text,

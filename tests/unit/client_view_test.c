@@ -70,6 +70,23 @@ static void a_sheet_folds_only_what_was_not_asked_for(void **state)
 	text_clear(&out);
 }
 
+static void many_causes_do_not_bury_the_values(void **state)
+{
+	static const char values[] = MISSING("a", "node", "unsupported", "rare") //
+		MISSING("b", "node", "unsupported", "second")			 //
+		MISSING("c", "node", "unsupported", "common")			 //
+		MISSING("d", "node", "denied", "ask root")			 //
+		MISSING("e", "node", "unsupported", "common")			 //
+		MISSING("f", "node", "unsupported", "third");
+
+	sheet_add(&out, with(values), true, 0);
+	assert_output(HEADLINE "unsupported: rare\n  a\n"
+			       "unsupported: common\n  c, e\n"
+			       "denied: ask root\n  d\n"
+			       "unsupported: for other causes, which 'hwtally metrics' gives\n"
+			       "  b, f\n");
+}
+
 static const char two_cpus[] = VALUE("cpu.busy", "cpu0", "share", 0.25) //
 	MISSING("cpu.busy", "cpu1", "offline", "it is \\u001b off")	//
 	DOUBTFUL("cpu.ipc", "cpu0", "ratio", 15.2)			//
@@ -194,6 +211,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sheet_folds_only_what_was_not_asked_for),
+		cmocka_unit_test(many_causes_do_not_bury_the_values),
 		cmocka_unit_test(each_level_gets_a_table_of_its_own),
 		cmocka_unit_test(a_large_node_fits_the_terminal_and_loses_nothing),
 		cmocka_unit_test(a_timeline_has_a_new_header_only_for_new_columns),
