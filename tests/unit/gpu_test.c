@@ -421,10 +421,12 @@ static void an_unbound_gpu_is_a_gap_and_comes_back(void **state)
 		if (i)
 			fake_gpu_unbind(gpu);
 		fake_gpu_bind(gpu);
+		assert_true(scanner_changed(node->scanner));
+		fake_node_scan(node);
+		fake_gpu_await(gpu->n_opens == 2 + i);
 		tick_until(node, 0, REASON_NONE);
 		assert_steady_eus(node, 0);
 		assert_near(on_gpu(node, "gpu.busy", 0).value, 0.6, 1e-5);
-		assert_int_equal(gpu->n_opens, 2 + i);
 		assert_true(node->set->layout->id == id);
 	}
 }

@@ -22,6 +22,7 @@ struct intel_gpu {
 	char *address;
 	struct intel_pmu_status perf;
 	bool had_pmu; /* at the last scan */
+	unsigned int n_unbinds;
 	struct oa_device *device;
 	struct error told; /* the trouble that the last scan explained */
 };
@@ -76,6 +77,7 @@ static void refresh_pmu(struct intel_gpu *gpu, struct scan *scan, bool bound)
 		/* A driver that binds again can get its old type, and the pool would not notice. */
 		if (bound)
 			perf_pool_distrust(scan->pool);
+		gpu->n_unbinds += intel_pmu_was_unbound(perf->pmu);
 		perf->pmu = NULL;
 	}
 	if (!bound) {
@@ -91,6 +93,7 @@ static struct oa_orders make_orders(const struct intel_gpu *gpu, const struct se
 {
 	struct oa_orders orders = {
 		.gen11 = settings->oa_gen11,
+		.n_unbinds = gpu->n_unbinds,
 		.period_ns = MIN(MAX(settings->interval_ns / 2, MIN_PERIOD_NS), MAX_PERIOD_NS),
 	};
 

@@ -98,11 +98,16 @@ void intel_pmu_unref(struct intel_pmu *pmu)
  * Once the driver is unbound, its events still read well, and stand still while their time runs
  * on: an idle GPU. But a sysfs file that was opened before fails from then on.
  */
-static bool is_dead(struct intel_pmu *pmu)
+bool intel_pmu_was_unbound(const struct intel_pmu *pmu)
 {
 	char byte;
 
-	if (!pmu->death && host_pread(pmu->host, pmu->sysfs_fd, &byte, 1, 0) == -ENODEV)
+	return host_pread(pmu->host, pmu->sysfs_fd, &byte, 1, 0) == -ENODEV;
+}
+
+static bool is_dead(struct intel_pmu *pmu)
+{
+	if (!pmu->death && intel_pmu_was_unbound(pmu))
 		pmu->death = REASON_OFFLINE;
 	return pmu->death != REASON_NONE;
 }

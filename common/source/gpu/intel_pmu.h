@@ -23,6 +23,7 @@ void intel_pmu_unref(struct intel_pmu *pmu);		/* accepts NULL */
 
 /* Whether it has stopped for good, as it does when the driver is unbound. */
 bool intel_pmu_is_dead(struct intel_pmu *pmu);
+bool intel_pmu_was_unbound(const struct intel_pmu *pmu);
 
 /* Any thread may read, at any rate, and changes nothing for the others. A reason means dead. */
 enum reason intel_pmu_read_engines(struct intel_pmu *pmu, struct intel_pmu_engines *out);

@@ -355,6 +355,7 @@ static bool starts_afresh(const struct oa_device *device, const struct oa_orders
 	const struct oa_orders *old = &device->orders;
 
 	return !device->started || new->closed != old->closed || new->period_ns != old->period_ns ||
+	       new->n_unbinds != old->n_unbinds ||
 	       (new->gen11 != old->gen11 && (!device->holding || !new->gen11)) ||
 	       (!device->holding && (new->quiet != old->quiet || new->blind != old->blind));
 }

@@ -15,6 +15,9 @@ struct oa_orders {
 	bool gen11;	    /* that generation is allowed */
 	int64_t period_ns;  /* between two reads of the stream */
 
+	/* How often the driver has been unbound. A stream goes silent then, and gives no error. */
+	unsigned int n_unbinds;
+
 	/* It opens when this says that the GPU is quiet. Keep it open until the next orders. */
 	struct intel_pmu *quiet;
 	enum reason blind; /* with one, it must open at a quiet moment but cannot find one */
