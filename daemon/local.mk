@@ -5,6 +5,7 @@ hwtallyd_LDADD = libdaemon.a $(COMMON_LIBS) $(MHD_LIBS)
 noinst_LIBRARIES += libdaemon.a
 libdaemon_a_SOURCES = \
 	daemon/address.c daemon/address.h \
+	daemon/capabilities.c daemon/capabilities.h \
 	daemon/config.c daemon/config.h \
 	daemon/http/access.c daemon/http/access.h \
 	daemon/http/admission.c daemon/http/admission.h \
@@ -25,8 +26,10 @@ libdaemon_a_SOURCES = \
 	daemon/http/server.c daemon/http/server.h \
 	daemon/hub.c daemon/hub.h \
 	daemon/identity.c daemon/identity.h \
+	daemon/notify.c daemon/notify.h \
 	daemon/options.c daemon/options.h \
 	daemon/pauses.c daemon/pauses.h \
+	daemon/privilege.c daemon/privilege.h \
 	daemon/reconcile.c daemon/reconcile.h \
 	daemon/recorder.c daemon/recorder.h \
 	daemon/run_dir.c daemon/run_dir.h \
@@ -36,3 +39,5 @@ libdaemon_a_SOURCES = \
 	daemon/track.c daemon/track.h \
 	daemon/view.c daemon/view.h \
 	daemon/http/prometheus.h daemon/http/site.h
+
+include daemon/opener/local.mk

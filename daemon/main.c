@@ -1,8 +1,10 @@
 /* hwtallyd: puts the parts together, and runs the main loop. */
 #include "base/log.h"
-#include "base/paths.h"
 #include "daemon/http/server.h"
+#include "daemon/notify.h"
+#include "daemon/opener/remote.h"
 #include "daemon/options.h"
+#include "daemon/privilege.h"
 #include "daemon/reconcile.h"
 #include "daemon/run_dir.h"
 #include "daemon/thread.h"
@@ -11,6 +13,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +27,8 @@ struct daemon {
 	struct config config;
 	struct policy *policy;
 	struct tls tls;
+	struct account account;
+	struct opener opener;
 	struct host *host;
 	struct scanner *scanner;
 	int run_dir_lock;
@@ -51,8 +56,11 @@ static void reload(struct daemon *daemon)
 	struct policy *policy = NULL;
 	struct error err;
 
+	notify_send("RELOADING=1", NULL);
 	if (load(daemon, &config, &policy, &err) < 0) {
-		log_error("keeping the old configuration: %s", err.text);
+		error_prefix(&err, "keeping the old configuration");
+		log_error("%s", err.text);
+		notify_send("READY=1", err.text);
 		config_free(&config);
 		return;
 	}
@@ -66,6 +74,7 @@ static void reload(struct daemon *daemon)
 	reconciler_configure(daemon->reconciler, &config.sample);
 	config_free(&old);
 	log_info("reloaded the configuration");
+	notify_send("READY=1", "");
 }
 
 static void on_published(void *context, struct ring *main)
@@ -78,6 +87,22 @@ static void on_troubled(void *context)
 	bell_ring(((struct daemon *)context)->hub.main_bell);
 }
 
+static int make_folders(const struct daemon *daemon, struct error *err)
+{
+	const struct config *config = &daemon->config;
+	int status = privilege_make_dir(&daemon->account, daemon->options.run_dir, 0755, err);
+
+	for (size_t i = 0; i < config->n_listen && status == 0; i++) {
+		const char *socket = string_after(config->listen[i], "unix:");
+
+		if (socket)
+			status = privilege_make_parent(&daemon->account, socket, 0755, err);
+	}
+	if (status == 0 && config->db_path)
+		status = privilege_make_parent(&daemon->account, config->db_path, 0750, err);
+	return status;
+}
+
 /* Takes hold of what no second daemon may share. */
 static int claim(struct daemon *daemon, struct error *err)
 {
@@ -86,16 +111,34 @@ static int claim(struct daemon *daemon, struct error *err)
 
 	if (config->db_path) {
 		daemon->hub.db_path = xstrdup(config->db_path);
-		status = paths_make_parent(config->db_path, 0750, err);
-		if (status == 0)
-			status = store_open(config->db_path, daemon->hub.identity.host,
-					    &config->limits, &daemon->store, err);
+		status = store_open(config->db_path, daemon->hub.identity.host, &config->limits,
+				    &daemon->store, err);
 	}
 	if (status == 0)
 		status = run_dir_claim(daemon->options.run_dir, &daemon->run_dir_lock, err);
-	for (size_t i = 0; i < config->n_listen && status == 0; i++)
-		status = listeners_add(&daemon->listeners, config->listen[i], err);
+	if (status == -EACCES)
+		error_prefix(err, "as uid %u without capabilities", geteuid());
 	return status;
+}
+
+/* Does all that needs privilege, gives it up, and only then opens the daemon's files. */
+static int settle_in(struct daemon *daemon, struct error *err)
+{
+	const struct config *config = &daemon->config;
+	struct error listen_err;
+	int listening = 0;
+
+	if (opener_start(&daemon->opener, err) < 0 || make_folders(daemon, err) < 0)
+		return -1;
+	for (size_t i = 0; i < config->n_listen && listening == 0; i++)
+		listening = listeners_add(&daemon->listeners, config->listen[i], &listen_err);
+	if (privilege_drop(&daemon->account, err) < 0 || claim(daemon, err) < 0)
+		return -1;
+	/* Reported last, since the locks tell better than a busy address that a daemon is running.
+	 */
+	if (listening < 0)
+		*err = listen_err;
+	return listening;
 }
 
 static int start(struct daemon *daemon, struct error *err)
@@ -132,23 +175,32 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 	struct pollfd polls[] = {
 		{ signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN },
 		{ daemon->hub.main_bell, POLLIN },
+		{ daemon->opener.socket },
 	};
 	struct signalfd_siginfo signal = { .ssi_signo = SIGHUP };
+	struct watchdog watchdog = notify_find_watchdog();
+	int status = 0;
 
 	if (polls[0].fd < 0)
 		return error_set(err, -errno, "cannot wait for signals");
-	while (signal.ssi_signo == SIGHUP) {
+	notify_send("READY=1", NULL);
+	while (signal.ssi_signo == SIGHUP && status == 0) {
 		int64_t next_ns = reconciler_step(daemon->reconciler);
+		int64_t feed_ns =
+			notify_feed_watchdog(&watchdog, sampler_is_advancing(daemon->hub.sampler));
 
-		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(next_ns));
+		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, feed_ns)));
 		if (polls[1].revents)
 			bell_clear(polls[1].fd);
 		if (polls[0].revents && read(polls[0].fd, &signal, sizeof(signal)) > 0 &&
 		    signal.ssi_signo == SIGHUP)
 			reload(daemon);
+		if (polls[2].revents && signal.ssi_signo == SIGHUP)
+			status = opener_explain_end(&daemon->opener, err);
 	}
+	notify_send("STOPPING=1", NULL);
 	close(polls[0].fd);
-	return 0;
+	return status;
 }
 
 static void stop(struct daemon *daemon)
@@ -161,6 +213,7 @@ static void stop(struct daemon *daemon)
 	store_close(daemon->store);
 	reconciler_free(daemon->reconciler);
 	scanner_free(daemon->scanner);
+	opener_stop(&daemon->opener);
 	pauses_free(daemon->hub.pauses);
 	hub_free(&daemon->hub);
 	if (daemon->run_dir_lock >= 0)
@@ -184,25 +237,31 @@ static int run(struct daemon *daemon, struct error *err)
 	umask(0022);
 
 	hub_init(&daemon->hub);
-	daemon->host = host_linux();
+	opener_init(&daemon->opener);
+	daemon->host = &daemon->opener.host;
 	daemon->scanner = scanner_new(daemon->host);
-	if (load(daemon, &daemon->config, &daemon->policy, err) < 0 ||
-	    tls_load(&daemon->tls, &daemon->config, err) < 0)
+	if (privilege_find_account(daemon->options.user, &daemon->account, err) < 0 ||
+	    load(daemon, &daemon->config, &daemon->policy, err) < 0 ||
+	    tls_load(&daemon->tls, &daemon->config, err) < 0 ||
+	    privilege_run_on(&daemon->config.run_on, err) < 0)
 		return EXIT_USAGE;
 	if (daemon->options.check)
 		return puts("The configuration is valid.") < 0;
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	if (claim(daemon, err) < 0 || start(daemon, err) < 0 || serve(daemon, &signals, err) < 0)
+	if (settle_in(daemon, err) < 0 || start(daemon, err) < 0 ||
+	    serve(daemon, &signals, err) < 0)
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }
 
 int main(int argc, char **argv)
 {
-	struct daemon daemon = { .run_dir_lock = -1 };
+	/* Static, since a thread that is stuck in a driver keeps using the host. */
+	static struct daemon daemon = { .run_dir_lock = -1 };
 	struct error err = { "cannot write to standard output" };
 	int status;
 
+	notify_choose_log_format();
 	if (options_parse(&daemon.options, argc, argv, &err) < 0) {
 		status = EXIT_USAGE;
 	} else if (daemon.options.help || daemon.options.version) {

@@ -9,6 +9,7 @@
 
 #define HOST_MAX_FILE_SIZE (16 << 20)
 
+struct oa_request;
 struct perf_event_attr;
 struct host;
 
@@ -35,6 +36,8 @@ struct host_ops {
 	uint64_t (*raise_fd_limit)(struct host *host);
 	/* The effective capabilities, as a bit mask, of the process that opens counters. */
 	uint64_t (*capabilities)(struct host *host);
+	/* Has a privileged process do oa_open(). NULL where this process does it, through ioctl. */
+	int (*oa_open)(struct host *host, int render_fd, const struct oa_request *request);
 };
 
 struct host {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -37,9 +38,3 @@ struct duration_text {
 	char text[32];
 };
 struct duration_text duration_format(int64_t ns);
-
-/* Cuts white space from both ends, in place. */
-char *string_trim(char *text);
-
-/* What follows prefix in text, or NULL. */
-const char *string_after(const char *text, const char *prefix);

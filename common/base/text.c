@@ -1,6 +1,7 @@
 /* A growing string, and escapes for each output format. */
 #include "base/text.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -183,4 +184,22 @@ void text_free(struct text *text)
 {
 	free(text->data);
 	*text = (struct text){ 0 };
+}
+
+char *string_trim(char *text)
+{
+	char *end = text + strlen(text);
+
+	while (end > text && isspace((unsigned char)end[-1]))
+		*--end = '\0';
+	while (isspace((unsigned char)*text))
+		text++;
+	return text;
+}
+
+const char *string_after(const char *text, const char *prefix)
+{
+	size_t length = strlen(prefix);
+
+	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }

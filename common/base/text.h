@@ -25,3 +25,9 @@ void text_add_printable(struct text *text, const char *string); /* for terminals
 void text_clear(struct text *text);
 NEVER_NULL char *text_take(struct text *text); /* the caller frees it; text is empty again */
 void text_free(struct text *text);
+
+/* Cuts white space from both ends, in place. */
+char *string_trim(char *text);
+
+/* What follows prefix in text, or NULL. */
+const char *string_after(const char *text, const char *prefix);

@@ -174,7 +174,8 @@ enum reason oa_stream_open(struct oa_stream *stream, int64_t period_ns, struct e
 
 	if (reason != REASON_NONE)
 		return reason;
-	int status = oa_open(stream->host, fd, &request);
+	struct host *host = stream->host;
+	int status = (host->ops->oa_open ? host->ops->oa_open : oa_open)(host, fd, &request);
 
 	host_close(stream->host, fd);
 	if (status >= 0) {
