@@ -10,6 +10,14 @@ libsupport_a_SOURCES = \
 # What a program links to unless it says otherwise, which only tests do not.
 LDADD = libsupport.a libdaemon.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 
+unit_tests += tests/unit/base_test tests/unit/model_test tests/unit/reconcile_test
+fuzz_targets += tests/fuzz/config_fuzz tests/fuzz/formula_fuzz tests/fuzz/layout_fuzz \
+	tests/fuzz/value_fuzz
+
+check_PROGRAMS += tests/tools/workload
+tests_tools_workload_LDADD =
+EXTRA_DIST += tests/tools/check_openapi.py
+
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)

@@ -1,6 +1,7 @@
 /* Turns settings into open sources. */
 #include "source/scanner.h"
 
+#include "source/cpu/family_check.h"
 #include "source/cpu_topology.h"
 #include "source/event_pfm.h"
 #include "source/kinds.h"
@@ -89,9 +90,8 @@ static struct layout *layout_for(const struct settings *settings)
 	return layout;
 }
 
-static int check_formulas(const struct settings *settings, struct error *err)
+static int check_formulas(struct layout *layout, const struct settings *settings, struct error *err)
 {
-	struct layout *layout = layout_for(settings);
 	const struct metric *faulty = NULL;
 	int status = layout_finish(layout, &faulty, err);
 
@@ -107,7 +107,6 @@ static int check_formulas(const struct settings *settings, struct error *err)
 			break;
 		}
 	}
-	layout_unref(layout);
 	return status;
 }
 
@@ -125,7 +124,16 @@ int scanner_check(struct scanner *scanner, const struct settings *settings, stru
 			return status;
 		}
 	}
-	return check_formulas(settings, err);
+
+	struct layout *layout = layout_for(settings);
+	int status = settings->defaults
+			     ? family_check_site(&scanner->pmus, settings, &layout->catalog, err)
+			     : 0;
+
+	if (status == 0)
+		status = check_formulas(layout, settings, err);
+	layout_unref(layout);
+	return status;
 }
 
 static void explain_starved(struct scan *scan)

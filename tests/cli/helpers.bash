@@ -1,10 +1,11 @@
 # What the tests on the real kernel share. A file calls "load helpers" and gets a scratch folder in
-# $dir for each test, the programs on its PATH, and daemons that end with the test.
+# $dir for each test, the programs on its PATH, and daemons that end with the test. A file with
+# the line "# bats file_tags=asan,tsan" also runs against the builds with those sanitizers.
 bats_require_minimum_version 1.5.0
 
 root=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 build=${HWTALLY_BUILD:-$root/build/main}
-PATH=$build:$build/tests/tools:$PATH
+PATH=$build:$build/tests/tools:$PATH:$root/build/tools/usr/bin
 
 common_setup() {
 	# Not the test's own folder: a socket's path is short, and other users must reach it.
@@ -18,13 +19,15 @@ common_setup() {
 }
 
 common_teardown() {
-	local pid
+	local pid log=
 	for pid in "${started[@]}"; do
 		kill -CONT "$pid" 2>/dev/null && kill -TERM "$pid" 2>/dev/null
 		wait "$pid" 2>/dev/null
 	done
-	[[ ! -s $dir/log ]] || tail -n 20 "$dir/log"
+	[[ ! -s $dir/log ]] || log=$(head -n 200 "$dir/log")
 	rm -rf "$dir"
+	echo "$log"
+	[[ $log != *Sanitizer* && $log != *'runtime error'* ]]
 }
 
 setup() { common_setup; }

@@ -1,0 +1,471 @@
+openapi: 3.1.0
+info:
+  title: hwtally
+  version: "1"
+  license: {name: MIT, identifier: MIT}
+  description: |
+    Live and stored performance counters of one Linux node. Values are in base units, and counts are
+    rates per second. A value that was not measured is null, with a reason. Output times are RFC 3339
+    in UTC and mark an interval's end. An unknown or repeated parameter is a 400. Later versions may
+    add members to any object. docs/security.md says who may call what.
+servers:
+  - url: http://127.0.0.1:7460
+security: [{}, {token: []}]
+
+paths:
+  /v1/snapshot:
+    get:
+      summary: One reading of many metrics
+      parameters:
+        - $ref: "#/components/parameters/metrics"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/timeout"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/interval"
+      responses:
+        "200":
+          description: The latest interval. Before the first, seq is 0 and values are warming_up.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Snapshot"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "410": {$ref: "#/components/responses/TooOld"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+        "504": {$ref: "#/components/responses/Timeout"}
+
+  /v1/value/{metric}:
+    get:
+      summary: One reading of one metric, as a bare number
+      parameters:
+        - {name: metric, in: path, required: true, schema: {type: string}, example: cpu.ipc}
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+        - $ref: "#/components/parameters/window"
+        - $ref: "#/components/parameters/after"
+        - $ref: "#/components/parameters/timeout"
+        - $ref: "#/components/parameters/since"
+        - $ref: "#/components/parameters/interval"
+      responses:
+        "200":
+          description: The number and a newline. A query that gives several values is a 400.
+          headers:
+            Hwtally-Seq: {required: true, schema: {type: integer}}
+            Hwtally-Instance: {required: true, schema: {type: string}}
+            Hwtally-Age:
+              description: Seconds since the interval ended
+              required: true
+              schema: {type: number}
+            Hwtally-Seconds:
+              description: For how long the value was measured
+              required: true
+              schema: {type: number}
+            Hwtally-Coverage: {required: true, schema: {type: number}}
+            Hwtally-Flags: {schema: {$ref: "#/components/schemas/Flag"}}
+          content:
+            text/plain:
+              schema: {type: string, pattern: "^-?[0-9][0-9.e+-]*\\n$"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "410": {$ref: "#/components/responses/TooOld"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "503":
+          description: The value is missing, and code is its reason; or the daemon is stopping.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Error"}
+        "504": {$ref: "#/components/responses/Timeout"}
+
+  /v1/stream:
+    get:
+      summary: A snapshot for each interval, as server-sent events
+      parameters:
+        - $ref: "#/components/parameters/metrics"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+        - $ref: "#/components/parameters/interval"
+      responses:
+        "200":
+          description: |
+            Each "data:" line is a snapshot that starts where the one before ended. Lines that start
+            with ":" only keep the connection alive. If the daemon ends the stream, the last event
+            is named "error" and its data is an Error.
+          content:
+            text/event-stream:
+              schema: {type: string}
+              x-data-schema: {$ref: "#/components/schemas/Snapshot"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/TooMany"}
+
+  /v1/history:
+    get:
+      summary: Stored series
+      description: An interval belongs to the step that holds its end. Downtime is null.
+      parameters:
+        - $ref: "#/components/parameters/metrics"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+        - name: from
+          in: query
+          description: RFC 3339, Unix seconds, "now", or an offset such as -10m. An hour before "to" by default.
+          schema: {type: string}
+        - {name: to, in: query, schema: {type: string, default: now}}
+        - name: step
+          in: query
+          description: A duration. By default the finest that fits the limit on points; past that limit, the 400 names a step that fits.
+          schema: {type: string}
+        - name: total
+          in: query
+          description: One step for the whole range, and a count for each series that adds up.
+          schema: {enum: ["yes", "no"], default: "no"}
+        - {name: format, in: query, schema: {enum: [json, csv], default: json}}
+        - name: layout
+          in: query
+          description: For CSV. wide has a column for each series; long has a record for each value.
+          schema: {enum: [wide, long], default: wide}
+      responses:
+        "200":
+          description: The series
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/History"}
+            text/csv:
+              schema: {type: string, pattern: "^time,seconds,[^\\n]*\\r\\n"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
+
+  /v1/metrics:
+    get:
+      summary: The catalog
+      parameters:
+        - $ref: "#/components/parameters/metrics"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+      responses:
+        "200":
+          description: Each metric once. Whether it is available comes from the latest interval.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Catalog"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
+  /v1/status:
+    get:
+      summary: The daemon's own cost and health
+      responses:
+        "200":
+          description: The status
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Status"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
+  /v1/pauses:
+    get:
+      summary: The pauses in force
+      responses:
+        "200":
+          description: The hardware counters are closed while there is at least one.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [pauses]
+                properties:
+                  pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+    post:
+      summary: Lend the hardware counters to a profiler
+      parameters:
+        - {name: for, in: query, description: A duration of up to 30d., schema: {type: string, default: 1h}}
+      responses:
+        "201":
+          description: The counters are closed. The pause survives a restart of the daemon, but not of the node.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Pause"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/TooMany"}
+
+  /v1/pauses/{id}:
+    delete:
+      summary: End a pause
+      parameters:
+        - {name: id, in: path, required: true, schema: {type: string}}
+      responses:
+        "200":
+          description: It has ended. If it was the last, the counters are open again.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Pause"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+
+  /healthz:
+    get:
+      summary: Whether the daemon is sampling
+      responses:
+        "200":
+          description: A full interval has been published, and recently.
+          content:
+            text/plain:
+              schema: {const: "ok\n"}
+        "503": {$ref: "#/components/responses/Unavailable"}
+
+  /metrics:
+    get:
+      summary: Prometheus text
+      parameters:
+        - $ref: "#/components/parameters/metrics"
+        - $ref: "#/components/parameters/by"
+        - $ref: "#/components/parameters/scope"
+      responses:
+        "200":
+          description: Format 0.0.4. docs/api.md lists the families.
+          content:
+            text/plain:
+              schema: {type: string, pattern: "^# HELP "}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
+components:
+  securitySchemes:
+    token: {type: http, scheme: bearer}
+
+  parameters:
+    metrics:
+      name: metrics
+      in: query
+      description: A comma list of names and shell patterns, such as cpu.ipc,gpu.*. All by default.
+      schema: {type: string}
+    by:
+      name: by
+      in: query
+      description: The level to sum at. A metric that is not measured so finely comes at its own finest.
+      schema: {enum: [node, socket, numa, core, cpu, gpu], default: node}
+    scope:
+      name: scope
+      in: query
+      description: The part of the node to look at, such as cpu0-15,gpu0 or socket1.
+      schema: {type: string}
+    window:
+      name: window
+      in: query
+      description: A duration of up to 60s, rounded to whole intervals. One interval by default.
+      schema: {type: string}
+    after:
+      name: after
+      in: query
+      description: Wait for an interval with a higher seq than this.
+      schema: {type: integer}
+    timeout:
+      name: timeout
+      in: query
+      description: How long to wait, up to 5m. By default 10s more than an interval.
+      schema: {type: string}
+    since:
+      name: since
+      in: query
+      description: Everything after the interval with this seq, which may be up to 60s old. It waits for at least one interval.
+      schema: {type: integer}
+    interval:
+      name: interval
+      in: query
+      description: |
+        A duration. From 1ms to just under the daemon's interval, the values come from a fast sampler
+        with a seq of its own, which lives while such requests keep coming. A longer one is rounded
+        to whole intervals of the daemon.
+      schema: {type: string}
+
+  responses:
+    Mistake:
+      description: The request has a mistake, which the sentence names.
+      content: &error
+        application/json:
+          schema: {$ref: "#/components/schemas/Error"}
+    Unauthorized: {description: The token is missing or wrong., content: *error}
+    Forbidden: {description: This caller may not do that., content: *error}
+    NotFound: {description: There is no such thing., content: *error}
+    TooOld: {description: That seq is no longer kept., content: *error}
+    TooMany: {description: A limit is reached; the sentence gives it., content: *error}
+    Unavailable: {description: "The daemon is starting, stalled or stopping.", content: *error}
+    Timeout: {description: Nothing came in time., content: *error}
+
+  schemas:
+    Time: {type: string, pattern: "^\\d{4}-\\d\\d-\\d\\dT\\d\\d:\\d\\d:\\d\\d\\.\\d{6}Z$"}
+    OptionalTime:
+      oneOf: [{$ref: "#/components/schemas/Time"}, {type: "null"}]
+    Share: {type: number, minimum: 0, maximum: 1}
+    Reason:
+      enum: [unsupported, denied, busy, waiting, paused, idle, not_scheduled, offline, lost, warming_up, undefined]
+    Flag:
+      enum: [implausible]
+    Flags: {type: array, items: {$ref: "#/components/schemas/Flag"}}
+
+    Error:
+      type: object
+      additionalProperties: false
+      required: [error, code]
+      properties:
+        error: {type: string, description: One sentence}
+        code: {type: string, examples: [unknown_metric]}
+        reason: {$ref: "#/components/schemas/Reason"}
+
+    Snapshot:
+      type: object
+      additionalProperties: false
+      required: [host, instance, seq, time, seconds, values]
+      properties:
+        host: {type: string}
+        instance: {type: string, description: Changes at each start of the daemon}
+        seq: {type: integer}
+        time: {$ref: "#/components/schemas/Time"}
+        seconds: {type: number}
+        skipped: {type: integer, description: "In a stream, how many further intervals this one covers because the reader fell behind"}
+        values: {type: array, items: {$ref: "#/components/schemas/Value"}}
+
+    Value:
+      type: object
+      additionalProperties: false
+      required: [metric, scope, value, unit]
+      properties:
+        metric: {type: string}
+        scope: {type: string, examples: [node, socket0, "cpu0-3,cpu8"]}
+        value: {type: [number, "null"]}
+        unit: {type: string}
+        coverage: {$ref: "#/components/schemas/Share"}
+        seconds: {type: number, description: "For how long it was measured, if that is not the snapshot's time"}
+        flags: {$ref: "#/components/schemas/Flags"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string, minLength: 1}
+      if: {properties: {value: {type: "null"}}}
+      then: {required: [reason, detail]}
+      else: {required: [coverage]}
+
+    History:
+      type: object
+      additionalProperties: false
+      required: [host, from, to, step, times, seconds, series]
+      properties:
+        host: {type: string}
+        from: {$ref: "#/components/schemas/Time"}
+        to: {$ref: "#/components/schemas/Time"}
+        step: {type: [number, "null"], description: Seconds; null for the samples as they were taken}
+        times: {type: array, items: {$ref: "#/components/schemas/Time"}}
+        seconds: {type: array, items: {type: number}}
+        series: {type: array, items: {$ref: "#/components/schemas/Series"}}
+
+    Series:
+      type: object
+      additionalProperties: false
+      required: [metric, scope, unit, additive, values, seconds, coverage, reasons]
+      properties:
+        metric: {type: string}
+        scope: {type: string}
+        unit: {type: string}
+        additive: {type: boolean, description: Whether value times seconds is a count}
+        values: {type: array, items: {type: [number, "null"]}}
+        seconds: {type: array, items: {type: number}, description: For how long each value was measured}
+        coverage: {type: array, items: {$ref: "#/components/schemas/Share"}}
+        reasons:
+          type: array
+          items:
+            oneOf: [{$ref: "#/components/schemas/Reason"}, {type: "null"}]
+        flags: {$ref: "#/components/schemas/Flags"}
+        count: {type: [number, "null"], description: With total}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string, description: "With reason, if the series has no value at all"}
+
+    Catalog:
+      type: object
+      additionalProperties: false
+      required: [host, instance, metrics]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        metrics:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [metric, unit, description, formula, events, prometheus, level, additive, available]
+            properties:
+              metric: {type: string}
+              unit: {type: string}
+              description: {type: string}
+              formula: {type: [string, "null"]}
+              events: {type: array, items: {type: string}}
+              prometheus: {type: string}
+              level: {type: [string, "null"], description: The finest at which it is measured}
+              additive: {type: boolean}
+              available: {type: boolean}
+              reason: {$ref: "#/components/schemas/Reason"}
+              detail: {type: string}
+
+    Pause:
+      type: object
+      additionalProperties: false
+      required: [id, uid, from, until]
+      properties:
+        id: {type: string}
+        uid: {type: [integer, "null"], description: Null for a caller over TCP}
+        from: {$ref: "#/components/schemas/Time"}
+        until: {$ref: "#/components/schemas/Time"}
+
+    Status:
+      type: object
+      additionalProperties: false
+      required: [host, instance, version, pid, started, uptime, interval, seq, late_ticks, cpu_seconds,
+                 resident_bytes, cpus, gpus, streams, fast_samplers, notes, pauses, store]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        version: {type: string}
+        pid: {type: integer}
+        started: {$ref: "#/components/schemas/Time"}
+        uptime: {type: number}
+        interval: {type: number}
+        seq: {type: integer}
+        late_ticks: {type: integer, description: Ticks that the sampler was too late for; their counts are in the next interval}
+        cpu_seconds: {type: number}
+        resident_bytes: {type: [integer, "null"]}
+        cpus: {type: integer}
+        gpus:
+          type: array
+          items:
+            type: object
+            required: [scope, address]
+            properties: {scope: {type: string}, address: {type: string}}
+        streams: {type: integer}
+        fast_samplers: {type: integer}
+        notes: {type: array, items: {type: string}, description: "What an admin should know, such as a remedy"}
+        pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
+        store:
+          type: [object, "null"]
+          additionalProperties: false
+          required: [path, size, max_size, stored, dropped, raw_from, minutes_from, error]
+          properties:
+            path: {type: string}
+            size: {type: integer}
+            max_size: {type: integer}
+            stored: {type: integer, description: Intervals since the daemon started}
+            dropped: {type: integer}
+            raw_from: {$ref: "#/components/schemas/OptionalTime"}
+            minutes_from: {$ref: "#/components/schemas/OptionalTime"}
+            error: {type: [string, "null"], description: Why the last flush failed}
