@@ -1,6 +1,7 @@
 sbin_PROGRAMS += hwtallyd
 hwtallyd_SOURCES = daemon/main.c
 hwtallyd_LDADD = libdaemon.a $(COMMON_LIBS) $(MHD_LIBS)
+man_pages += man/hwtallyd.8 man/hwtally.conf.5
 
 noinst_LIBRARIES += libdaemon.a
 libdaemon_a_SOURCES = \

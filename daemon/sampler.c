@@ -42,22 +42,6 @@ static void report(struct sampler *sampler, unsigned int trouble)
 		sampler->hooks.troubled(sampler->hooks.context);
 }
 
-/* Counters stop or jump across a suspend, so nothing read since the last tick can be trusted. */
-static void notice_suspend(struct sampler *sampler)
-{
-	/* In this order, being preempted between the two can only make the gap look smaller. */
-	int64_t boot_ns = host_now(sampler->host, CLOCK_BOOTTIME);
-	int64_t now_ns = now(sampler);
-
-	if (boot_ns - now_ns < sampler->asleep_ns + SECOND_NS / 2)
-		return;
-	sampler->asleep_ns = boot_ns - now_ns;
-	meter_discard(sampler->main->meter, now_ns);
-	for (size_t i = 0; i < sampler->n_fast; i++)
-		meter_discard(sampler->fast[i]->meter, now_ns);
-	report(sampler, SAMPLER_RESUMED);
-}
-
 static void end_interval(struct sampler *sampler, struct track *track, int64_t now_ns)
 {
 	bool is_main = track == sampler->main;
@@ -69,6 +53,25 @@ static void end_interval(struct sampler *sampler, struct track *track, int64_t n
 	}
 	if (sampler->hooks.published)
 		sampler->hooks.published(sampler->hooks.context, is_main ? track->ring : NULL);
+}
+
+/* Counters stop or jump across a suspend, so nothing read since the last tick can be trusted. */
+static void notice_suspend(struct sampler *sampler)
+{
+	/* In this order, being preempted between the two can only make the gap look smaller. */
+	int64_t boot_ns = host_now(sampler->host, CLOCK_BOOTTIME);
+	int64_t now_ns = now(sampler);
+
+	if (boot_ns - now_ns < sampler->asleep_ns + SECOND_NS / 2)
+		return;
+	sampler->asleep_ns = boot_ns - now_ns;
+	for (size_t i = 0; i <= sampler->n_fast; i++) {
+		struct track *track = i ? sampler->fast[i - 1] : sampler->main;
+
+		meter_discard(track->meter, now_ns);
+		end_interval(sampler, track, now_ns);
+	}
+	report(sampler, SAMPLER_RESUMED);
 }
 
 /* Reads every source, the slow ones too, so that nothing is left to count. */

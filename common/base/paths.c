@@ -6,12 +6,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* The XDG specification ignores relative paths. */
+/* The XDG specification ignores relative paths. After su or setpriv, one may be another user's. */
 static const char *absolute_variable(const char *name)
 {
 	const char *value = getenv(name);
 
-	return value && value[0] == '/' ? value : NULL;
+	if (!value || value[0] != '/' || (access(value, X_OK) < 0 && errno == EACCES))
+		return NULL;
+	return value;
 }
 
 static char *choose(const char *system, const char *variable, const char *below_home)

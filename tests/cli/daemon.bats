@@ -151,8 +151,8 @@ second_daemon() {
 
 @test "no output depends on the locale" {
 	need localedef
-	localedef -i de_DE -f UTF-8 "$dir/de_DE.UTF-8"
-	launcher=(env LOCPATH="$dir" LC_ALL=de_DE.UTF-8)
+	localedef -i de_DE -f ISO-8859-1 "$dir/de_DE"
+	launcher=(env LOCPATH="$dir" LC_ALL=de_DE)
 	[[ $("${launcher[@]}" printf %.1f 1) == 1,0 ]]
 	start_daemon --interval 0.1s --set 'metrics.half=0.5 * memory.used / memory.used'
 	[[ $(api /v1/value/half) == 0.5 ]]

@@ -6,6 +6,9 @@ load helpers
 
 openapi() { "$root/tests/tools/check_openapi.py" "$root/schema/openapi.yaml" "$@"; }
 
+# keep METHOD ROUTE: saves the reply on stdin for openapi to check.
+keep() { { echo "$1 $2" && cat; } >"$(mktemp "$dir/reply.XXXXXX")"; }
+
 # refused STATUS CODE WORDS PATH [CURL OPTION...]
 refused() {
 	local status
@@ -17,27 +20,27 @@ refused() {
 @test "real replies match schema/openapi.yaml" {
 	start_daemon --event minor=minor-faults --event absent=no_such_pmu/event=1/ \
 		--set 'metrics.ratio=minor / cpu.page_faults'
-	api /v1/pauses -i -X POST | tee "$dir/pause" | openapi POST /v1/pauses
+	api /v1/pauses -i -X POST | tee "$dir/pause" | keep POST /v1/pauses
 	for query in /v1/snapshot '/v1/snapshot?by=cpu&window=1s' '/v1/snapshot?metrics=nonsense' \
 		'/v1/snapshot?after=999999&timeout=1ms' /v1/history '/v1/history?total=yes&by=socket' \
 		'/v1/history?step=1m&from=-5m' '/v1/history?format=csv' '/v1/history?step=0' \
 		/v1/metrics /v1/status /v1/pauses /healthz /metrics; do
-		echo "$query"
-		api "$query" -i | openapi GET "${query%%\?*}"
+		api "$query" -i | keep GET "${query%%\?*}"
 	done
 	for metric in memory.used event.absent nonsense; do
-		api "/v1/value/$metric" -i | openapi GET '/v1/value/{metric}'
+		api "/v1/value/$metric" -i | keep GET '/v1/value/{metric}'
 	done
-	api /v1/stream -iN 2>/dev/null | sed '/^data: /q' | openapi GET /v1/stream
+	api /v1/stream -iN 2>/dev/null | sed '/^data: /q' | keep GET /v1/stream
 	for id in "$(tail -n 1 "$dir/pause" | jq -r .id)" none; do
-		api "/v1/pauses/$id" -i -X DELETE | openapi DELETE '/v1/pauses/{id}'
+		api "/v1/pauses/$id" -i -X DELETE | keep DELETE '/v1/pauses/{id}'
 	done
+	openapi "$dir"/reply.*
 }
 
 @test "a reply that breaks the description is noticed" {
 	start_daemon
-	api /v1/snapshot -i | sed 's/"seq"/"number"/' >"$dir/reply"
-	run ! openapi GET /v1/snapshot <"$dir/reply"
+	api /v1/snapshot -i | sed 's/"seq"/"number"/' | keep GET /v1/snapshot
+	run ! openapi "$dir"/reply.*
 	contains "$output" ValidationError
 }
 

@@ -1,8 +1,8 @@
 #!/usr/bin/python3
-"""Checks the reply that "curl -i" wrote to stdin against the description of its route.
+"""Checks replies against the description of their routes.
 
-Usage: check_openapi.py DESCRIPTION METHOD ROUTE      (ROUTE as the description spells it)
-       check_openapi.py DESCRIPTION --list            (each route, with its query parameters)
+Usage: check_openapi.py DESCRIPTION FILE...   each has a line "METHOD ROUTE", then curl -i's output
+       check_openapi.py DESCRIPTION --list    prints each route, with its query parameters
 """
 import json
 import sys
@@ -11,7 +11,7 @@ import jsonschema
 import yaml
 
 with open(sys.argv[1], encoding="utf-8") as file:
-    api = yaml.safe_load(file)
+    api = yaml.load(file, yaml.CSafeLoader)
 
 
 def follow(node):
@@ -31,8 +31,11 @@ def list_routes():
             print(method.upper(), route, *names)
 
 
-def check_reply(method, route):
-    head, _, body = sys.stdin.buffer.read().decode().partition("\r\n\r\n")
+def check_reply(path):
+    with open(path, encoding="utf-8", newline="") as reply:
+        method, route = reply.readline().split()
+        head, _, body = reply.read().partition("\r\n\r\n")
+    print(method, route)
     status, *lines = head.split("\r\n")
     headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines)}
     response = follow(api["paths"][route][method.lower()]["responses"][status.split()[1]])
@@ -55,4 +58,5 @@ def check_reply(method, route):
 if sys.argv[2] == "--list":
     list_routes()
 else:
-    check_reply(*sys.argv[2:])
+    for name in sys.argv[2:]:
+        check_reply(name)

@@ -9,7 +9,7 @@
 
 static int cause_faults(long n)
 {
-	const long batch = 256;
+	const size_t batch = 256;
 	size_t page = (size_t)sysconf(_SC_PAGESIZE);
 	char *memory = mmap(NULL, batch * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
 			    -1, 0);
@@ -17,10 +17,10 @@ static int cause_faults(long n)
 	if (memory == MAP_FAILED)
 		return 1;
 	madvise(memory, batch * page, MADV_NOHUGEPAGE);
-	for (long i = 0; i < n; i++) {
+	for (size_t i = 0; i < (size_t)n; i++) {
 		if (i % batch == 0)
 			madvise(memory, batch * page, MADV_DONTNEED);
-		((volatile char *)memory)[(size_t)(i % batch) * page] = 1;
+		((volatile char *)memory)[i % batch * page] = 1;
 	}
 	return 0;
 }

@@ -1,0 +1,146 @@
+hwtally.conf(5)
+
+# NAME
+
+hwtally.conf - the configuration of hwtallyd
+
+# DESCRIPTION
+
+*hwtallyd*(8) reads _hwtally.conf_, then _conf.d/\*.conf_ in order of their names, then its options. A
+later value replaces an earlier one. None of the files has to exist.
+
+A line is *[*_section_*]* or _key_ *=* _value_, of up to 4096 bytes. *#* or *;* starts a comment at
+the beginning of a line or after a space. Letter case matters only in paths and in names of your
+own. A value may stand in double quotes.
+
+A _DURATION_ is such as *500us*, *10ms*, *1.5s*, *5m*, *1h30m*, *90d* or *1y*. A _SIZE_ is such as
+*500MB* or *2GiB*. A _PATH_ may be *none*.
+
+Keys marked (restart) take effect at the next start. A reload applies the others.
+
+# SAMPLE
+
+*interval* = _DURATION_
+	From 10ms to 1m; 1s by default. A source that cannot be read so often, such as _/proc_ at
+	100ms, keeps its own pace, and a live reading then has its last whole interval.
+
+*defaults* = *yes*|*no*
+	With *no*, only *[events]* are counted.
+
+*flops_detail* = *no*|*yes*
+	Also count *cpu.flops_dp*, *cpu.flops_sp* and *cpu.vector_share* where they need further
+	counters. Other hardware metrics then get less of the time.
+
+*metrics_dir* = _PATH_
+	A folder of files that add or replace CPU families; _metrics.d_ in the configuration's
+	folder by default. _docs/metrics.md_ has their format.
+
+*run_on* = _CPUS_ (restart)
+	Keeps the daemon on these CPUs, such as *0-1*. It still counts on all.
+
+# EVENTS
+
+_NAME_ = _SPEC_ counts an event on every CPU or box that has it, as the rate *event.*_NAME_. A name
+is a letter and up to 63 more letters, digits, *\_*, *.* or *-*. There may be 256.
+
+[[ *Spelling*
+:[ *Example*
+|  a name of perf
+:  page-faults, cycles
+|  a name of libpfm4
+:  LONGEST_LAT_CACHE:MISS
+|  an alias from sysfs
+:  uncore_imc/cas_count_read/
+|  terms from sysfs
+:  cpu/event=0x3c,umask=0x1/
+|  a raw code
+:  r01c2
+
+*uncore_imc* stands for all of *uncore_imc_0*, *uncore_imc_1* and so on. An alias with a unit comes
+in base units: joules as watts, MiB as B/s. The modifier *u* or *k*, as in *cycles:u*, counts only
+user or kernel code. *hwtally events* lists what this node has.
+
+A name that nothing knows is a mistake. An event of a PMU or CPU that this node lacks, or one that
+the kernel refuses, is only missing, so one file can serve unlike nodes.
+
+# METRICS
+
+_NAME_ = _FORMULA_ defines a metric. There may be 256. A formula has numbers, metrics, events (with
+or without *event.*), *+ - \* /*, *<* and *>* (which give 0 or 1), brackets, *min(*_a_, _b_*)*,
+*max(*_a_, _b_*)* and *avg(*_a_*)*. A name with a minus sign stands in single quotes.
+
+An event stands for its rate, summed over the CPUs asked for, so a quotient is a ratio of sums.
+Inside *avg()* it is the mean over them. Only CPUs that have every operand take part. A weighted
+sum of rates has the unit 1/s and is a Prometheus counter; anything else has the unit ratio. With
+other formulas written out, one may have 64 operands, 1024 parts and 32 levels.
+
+```
+[events]
+misses = LONGEST_LAT_CACHE:MISS
+
+[metrics]
+mpki = 1000 * misses / cpu.instructions
+```
+
+# STORE
+
+*path* = _PATH_ (restart)
+	The database. *none* keeps no history, for a node without a disk.
+
+*flush* = _DURATION_
+	How often it is written, from 10ms to 10m; 5s by default. A crash loses at most this much.
+	A history query to the daemon flushes first.
+
+*keep_raw* = _DURATION_
+	For how long each interval is kept; 24h by default.
+
+*keep_minutes* = _DURATION_
+	For how long minute totals are kept; 90d by default.
+
+*max_size* = _SIZE_
+	The limit for the database and its log, at least 4MiB; 2GiB by default. It comes before the
+	times above, and *hwtally status* shows what they reach.
+
+# HTTP
+
+*listen* = _ADDR_[, _ADDR_]... (restart)
+	Up to 16 of *unix:*_PATH_ and _HOST_:_PORT_, where _HOST_ is *localhost*, an IPv4 address or
+	an IPv6 address in brackets. Port 0 takes any free port, which is logged. By default
+	_api.sock_ in the run folder, and *127.0.0.1:7460*. The lines of one file add up. An address
+	beyond loopback needs a token file, or *anonymous* in *[access]*.
+
+*token_file* = _PATH_
+	A file with one word. Who sends it as a bearer token is an operator.
+
+*read_token_file* = _PATH_
+	The same for scrapers, who may read everything and change nothing.
+
+*tls_cert*, *tls_key* = _PATH_ (restart)
+	PEM files. With them, every TCP listener speaks TLS.
+
+# ACCESS
+
+_docs/security.md_ says who is an operator, and what others may do.
+
+*fast* = *operator*|*anyone*
+	Who may read faster than the daemon's interval, windows below 100ms, and energy over less
+	than 1s.
+
+*pause* = *operator*|*anyone*
+	Who may pause the hardware counters.
+
+*anonymous* = *no*|*yes*
+	Whether a listener beyond loopback serves callers without a token.
+
+# GPU
+
+*oa* = *auto*|*always*|*off*
+	When to open an Intel GPU's OA stream, which gives the *gpu.eu_\** metrics but keeps the GPU
+	awake and profilers out. *auto* waits for a quiet moment. See _docs/gpu.md_.
+
+*oa_gen11* = *no*|*yes*
+	Also open it on Gen11, where that can disturb video work.
+
+# SEE ALSO
+
+*hwtallyd*(8), *hwtally*(1)
