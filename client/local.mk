@@ -54,3 +54,5 @@ tests_fuzz_client_stream_fuzz_LDADD = $(CLIENT_LIBS)
 include client/diagnose/local.mk
 
 include client/gpu/local.mk
+
+include client/lib/local.mk

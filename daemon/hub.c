@@ -19,6 +19,7 @@ void hub_free(struct hub *hub)
 	close(hub->main_bell);
 	close(hub->http_bell);
 	strings_free(hub->notes, hub->n_notes);
+	free(hub->shm_note);
 	free(hub->db_path);
 }
 
@@ -49,6 +50,15 @@ void hub_set_notes(struct hub *hub, char *const *notes, size_t n)
 	pthread_mutex_unlock(&hub->lock);
 }
 
+void hub_set_shm_note(struct hub *hub, const char *note)
+{
+	if (note && !hub->shm_note)
+		log_warning("%s", note);
+	pthread_mutex_lock(&hub->lock);
+	string_replace(&hub->shm_note, xstrdup(note));
+	pthread_mutex_unlock(&hub->lock);
+}
+
 void hub_add_notes(struct hub *hub, struct text *out)
 {
 	text_add(out, "[");
@@ -56,6 +66,10 @@ void hub_add_notes(struct hub *hub, struct text *out)
 	for (size_t i = 0; i < hub->n_notes; i++) {
 		text_add(out, i ? "," : "");
 		text_add_json(out, hub->notes[i]);
+	}
+	if (hub->shm_note) {
+		text_add(out, hub->n_notes ? "," : "");
+		text_add_json(out, hub->shm_note);
 	}
 	pthread_mutex_unlock(&hub->lock);
 	text_add(out, "]");

@@ -22,6 +22,7 @@ struct hub {
 	pthread_mutex_t lock; /* covers the notes */
 	char **notes;
 	size_t n_notes;
+	char *shm_note; /* or NULL */
 };
 
 void hub_init(struct hub *hub);
@@ -32,6 +33,9 @@ void hub_wake_http(struct hub *hub);
 
 /* Replaces the notes with copies of these, and logs those that are new. */
 void hub_set_notes(struct hub *hub, char *const *notes, size_t n);
+
+/* The same for the one note about shared memory, which may be NULL. */
+void hub_set_shm_note(struct hub *hub, const char *note);
 
 /* Appends the notes as a JSON array. */
 void hub_add_notes(struct hub *hub, struct text *out);

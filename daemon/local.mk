@@ -35,6 +35,8 @@ libdaemon_a_SOURCES = \
 	daemon/recorder.c daemon/recorder.h \
 	daemon/run_dir.c daemon/run_dir.h \
 	daemon/sampler.c daemon/sampler.h \
+	daemon/shm.c daemon/shm.h daemon/shm_plan.c daemon/shm_plan.h \
+	schema/shm.h schema/shm_map.c schema/shm_map.h \
 	daemon/thread.c daemon/thread.h \
 	daemon/ring.c daemon/ring.h \
 	daemon/track.c daemon/track.h \

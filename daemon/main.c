@@ -7,6 +7,7 @@
 #include "daemon/privilege.h"
 #include "daemon/reconcile.h"
 #include "daemon/run_dir.h"
+#include "daemon/shm.h"
 #include "daemon/thread.h"
 
 #include <poll.h>
@@ -35,6 +36,7 @@ struct daemon {
 	struct listeners listeners;
 	struct store *store; /* until the recorder has it */
 	struct hub hub;
+	struct shm *shm;
 	struct reconciler *reconciler;
 	struct server *server;
 };
@@ -77,9 +79,22 @@ static void reload(struct daemon *daemon)
 	notify_send("READY=1", "");
 }
 
+static void on_new_set(void *context, struct layout *layout, int64_t interval_ns)
+{
+	struct daemon *daemon = context;
+	struct error err;
+	bool failed = shm_prepare(daemon->shm, layout, interval_ns, &err) < 0;
+
+	hub_set_shm_note(&daemon->hub, failed ? err.text : NULL);
+}
+
 static void on_published(void *context, struct ring *main)
 {
-	hub_wake_http(&((struct daemon *)context)->hub);
+	struct daemon *daemon = context;
+
+	if (main)
+		shm_publish(daemon->shm, main);
+	hub_wake_http(&daemon->hub);
 }
 
 static void on_troubled(void *context)
@@ -143,14 +158,14 @@ static int settle_in(struct daemon *daemon, struct error *err)
 
 static int start(struct daemon *daemon, struct error *err)
 {
-	const struct sampler_hooks hooks = { daemon, .published = on_published,
-					     .troubled = on_troubled };
+	const struct sampler_hooks hooks = { daemon, on_new_set, on_published, on_troubled };
 	const struct config *config = &daemon->config;
 	struct hub *hub = &daemon->hub;
 	char *pauses_path = xasprintf("%s/pauses.json", daemon->options.run_dir);
 
 	hub->pauses = pauses_open(daemon->host, pauses_path);
 	free(pauses_path);
+	daemon->shm = shm_new(daemon->options.run_dir, hub->identity.instance);
 	daemon->reconciler =
 		reconciler_new(hub, daemon->host, daemon->scanner, &config->sample, &hooks);
 	if (daemon->store)
@@ -209,6 +224,7 @@ static void stop(struct daemon *daemon)
 	listeners_close(&daemon->listeners);
 	if (daemon->hub.sampler)
 		sampler_stop(daemon->hub.sampler);
+	shm_free(daemon->shm);
 	recorder_stop(daemon->hub.recorder);
 	store_close(daemon->store);
 	reconciler_free(daemon->reconciler);
