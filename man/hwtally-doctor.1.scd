@@ -69,7 +69,7 @@ more than 1, and its clock must be between 1 MHz and 4 GHz.
 
 A count that disagrees is tried up to three times. Then it has *failed*, unless it is too high by no
 more than other programs could have added: ten times the work's own pace for as long as they ran.
-That, and a metric without a value, is *not checked*, with the reason.
+That, and a metric without a value, is *not_checked*, with the reason.
 
 *--cpu* _N_
 	Works on this CPU. The default is the idlest that counts FLOPs.
@@ -83,7 +83,7 @@ That, and a metric without a value, is *not checked*, with the reason.
 The exit status is 1 if a check failed, and 3 if nothing could be checked. A daemon must be on the
 same host and sample at least every 2 s.
 
-CSV, and _checks_ in JSON, have _verdict_, _metric_, _scope_, _measured_, _low_ and _high_ (what the
+CSV, and _checks_ in JSON, have _verdict_ (passed, failed or not_checked), _metric_, _scope_, _measured_, _low_ and _high_ (what the
 work should count), _tolerance_, _coverage_, _others_ (other programs' CPU time over the work's),
 _reason_, _detail_ and _work_.
 

@@ -16,7 +16,7 @@
 
 const char *verdict_name(enum verdict verdict)
 {
-	static const char *const names[] = { "not checked", "passed", "failed" };
+	static const char *const names[] = { "not_checked", "passed", "failed" };
 
 	return names[verdict];
 }

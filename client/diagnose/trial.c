@@ -66,7 +66,7 @@ int trial_run(const struct trial *trial, const struct work *work, struct checks 
 	}
 	if (again && work->prepare && work->prepare(&bench, err) < 0) {
 		for (size_t i = 0; i < n; i++)
-			check_skip(&best[i], "not run", "%s", err->text);
+			check_skip(&best[i], "not_run", "%s", err->text);
 		again = 0;
 	}
 	for (int tries = 0; again > 0 && tries < MOST_TRIES; tries++)
