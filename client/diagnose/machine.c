@@ -4,7 +4,6 @@
 #include "base/parse.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <linux/capability.h>
 #include <string.h>
 
@@ -121,7 +120,6 @@ void machine_read(struct machine *machine, struct host *host)
 
 	*machine = (struct machine){
 		.cpu = describe_cpu(cpuinfo),
-		.vendor = field(cpuinfo, "vendor_id"),
 		.kernel = host_read_string(host, "/proc/sys/kernel/osrelease"),
 		.hypervisor = find_hypervisor(host, cpuinfo),
 		.container = find_container(host),
@@ -140,19 +138,10 @@ void machine_read(struct machine *machine, struct host *host)
 void machine_free(struct machine *machine)
 {
 	free(machine->cpu);
-	free(machine->vendor);
 	free(machine->kernel);
 	free(machine->hypervisor);
 	free(machine->container);
 	pmu_list_free(&machine->pmus);
-}
-
-bool machine_has_pmu(const struct machine *machine, const char *pattern)
-{
-	for (size_t i = 0; i < machine->pmus.n; i++)
-		if (fnmatch(pattern, machine->pmus.pmus[i].name, FNM_EXTMATCH) == 0)
-			return true;
-	return false;
 }
 
 char *machine_pmu_family(const struct pmu *pmu)

@@ -9,7 +9,7 @@
 
 /* The strings are NULL where there is no such thing, or it is unknown. */
 struct machine {
-	char *cpu, *vendor, *kernel;
+	char *cpu, *kernel;
 	char *hypervisor, *container;
 	struct pmu_list pmus;
 	int paranoid; /* MACHINE_UNKNOWN in a kernel without perf_event */
@@ -23,9 +23,6 @@ struct machine {
 
 void machine_read(struct machine *machine, struct host *host);
 void machine_free(struct machine *machine);
-
-/* Whether the name of a PMU matches a pattern of fnmatch() with FNM_EXTMATCH. */
-bool machine_has_pmu(const struct machine *machine, const char *pattern);
 
 /* A box's name without its number, which stands for all like boxes. The caller frees it. */
 char *machine_pmu_family(const struct pmu *pmu);

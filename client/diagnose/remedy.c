@@ -2,26 +2,12 @@
  */
 #include "client/diagnose/remedy.h"
 
-#include <fnmatch.h>
+#include "source/perf_diagnose.h"
+
 #include <string.h>
 
+#define NEEDS_MODULE "needs the module " /* in the sentence of a PMU that is absent */
 #define KEEP_SYSCTL "a line in /etc/sysctl.d keeps it"
-
-/* The drivers of the counters outside the cores. */
-static const struct driver {
-	const char *metrics, *pmus;
-	const char *intel, *amd, *arm; /* the module */
-} drivers[] = {
-	{ "@(memory.@(read|write|bandwidth)|cpu.flops_per_byte)",
-	  "@(uncore_imc*|amd_df|amd_umc*|arm_cmn*|nvidia_scf*)", "intel_uncore", "amd_uncore",
-	  "arm_cmn" },
-	{ "power.*", "power", "rapl", "rapl", NULL },
-};
-
-static bool matches(const char *pattern, const char *name)
-{
-	return fnmatch(pattern, name, FNM_EXTMATCH) == 0;
-}
 
 static char *lower_paranoid(const struct machine *machine, bool own)
 {
@@ -82,36 +68,21 @@ static char *get_core_counters(const struct machine *machine)
 		       "virtual PMU.");
 }
 
-static char *load_driver(const struct machine *machine, const struct driver *driver)
+static char *get_counters(const struct machine *machine, const char *detail)
 {
-	const char *module = !machine->vendor			? driver->arm
-			     : strstr(machine->vendor, "Intel") ? driver->intel
-								: driver->amd;
+	const char *module = strstr(detail, NEEDS_MODULE);
 
-	if (!module || machine_has_pmu(machine, driver->pmus))
+	if (strstr(detail, PERF_NO_CORE_PMU))
+		return get_core_counters(machine);
+	if (!module)
 		return NULL;
 	if (machine->hypervisor)
-		return xasprintf(
-			"This is a virtual machine, and hypervisors rarely pass memory or energy "
-			"counters through. Run hwtallyd on the host.");
+		return xstrdup("This is a virtual machine. Run hwtallyd on its host.");
+	module += strlen(NEEDS_MODULE);
 	return xasprintf(
-		"Run 'modprobe %s' (a line in /etc/modules-load.d keeps it). If that adds no "
+		"Run 'modprobe %.*s' (a line in /etc/modules-load.d keeps it). If that adds no "
 		"PMU, the kernel is too old for this CPU.",
-		module);
-}
-
-static char *get_counters(const struct machine *machine, const struct observed *value)
-{
-	/* A daemon's own choice, which no change to the machine would undo. */
-	if (strstr(value->detail, "[sample]"))
-		return NULL;
-	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++)
-		if (matches(drivers[i].metrics, value->metric))
-			return load_driver(machine, &drivers[i]);
-	if (pmu_count(&machine->pmus, PMU_CORE) ||
-	    !(matches("@(cpu|topdown).*", value->metric) || strstr(value->detail, "hypervisor")))
-		return NULL;
-	return get_core_counters(machine);
+		(int)strspn(module, "abcdefghijklmnopqrstuvwxyz0123456789_-"), module);
 }
 
 static char *free_counters(const struct machine *machine)
@@ -138,7 +109,7 @@ char *remedy_for(const struct machine *machine, bool own, const struct observed 
 			return allow_system_call(machine, own);
 		return NULL;
 	case REASON_UNSUPPORTED:
-		return get_counters(machine, value);
+		return get_counters(machine, value->detail);
 	case REASON_NOT_SCHEDULED:
 		return free_counters(machine);
 	case REASON_PAUSED:

@@ -1,13 +1,13 @@
 /* doctor on fake machines: each cause is found by a real scan, and gets the remedy that fits. */
 #include "client/diagnose/findings.h"
 #include "client/diagnose/probe.h"
-#include "client/diagnose/remedy.h"
 #include "tests/support/fake_node.h"
 
 #define PERFMON (UINT64_C(1) << 38)
-#define INTEL "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 94\nmodel name\t: Core i7\n"
-#define BARE_METAL INTEL "flags\t\t: fpu sse2\n"
-#define GUEST INTEL "flags\t\t: fpu hypervisor lahf_lm\n"
+#define INTEL(model) "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\n"
+#define BARE_METAL INTEL(94) "flags\t\t: fpu sse2\n"
+#define GUEST INTEL(94) "flags\t\t: fpu hypervisor lahf_lm\n"
+#define HASWELL INTEL(60)
 
 struct diagnosis {
 	struct findings all;
@@ -123,34 +123,28 @@ static void missing_counters_are_traced_to_the_hypervisor_or_the_driver(void **s
 
 	fake->refuse = refuse_hardware;
 	assert_remedy(node, "cpu.ipc", "unsupported", "-cpu host");
-	assert_remedy(node, "power.package", "unsupported", "on the host");
 	fake_host_set(fake, BARE_METAL, "/proc/cpuinfo");
 	assert_remedy(node, "cpu.ipc", "unsupported", "dmesg");
-	assert_remedy(node, "power.package", "unsupported", "modprobe rapl");
-	assert_remedy(node, "memory.read", "unsupported", "modprobe intel_uncore");
-	fake_host_set(fake, "vendor_id\t: AuthenticAMD\n", "/proc/cpuinfo");
-	assert_remedy(node, "memory.bandwidth", "unsupported", "modprobe amd_uncore");
 	fake_host_set(fake, NULL, "/proc/sys/kernel/perf_event_paranoid");
 	assert_remedy(node, "cpu.ipc", "unsupported", "CONFIG_PERF_EVENTS");
+
+	fake_host_add_pmu(fake, "cpu", PERF_TYPE_RAW, NULL, NULL);
+	assert_remedy(node, "power.package", "unsupported", "'modprobe rapl'");
+	assert_remedy(node, "memory.read", "unsupported", "'modprobe intel-uncore'");
+	fake_host_set(fake, GUEST, "/proc/cpuinfo");
+	assert_remedy(node, "power.package", "unsupported", "on its host");
 }
 
 static void what_no_change_would_bring_gets_no_remedy(void **state)
 {
 	struct fake_node *node = *state;
-	struct machine machine;
+	struct diagnosis diagnosis = { 0 };
 
-	fake_host_add_pmu(add_machine(node, BARE_METAL, true), "power", 30, "cpumask", "0");
-	machine_read(&machine, node->host);
-	assert_string_equal(machine.cpu, "Core i7, family 6, model 94");
-	for (const char *const *metric =
-		     (const char *const[]){ "cpu.flops", "power.dram", "gpu.busy", NULL };
-	     *metric; metric++) {
-		struct observed value = { *metric, .reason = REASON_UNSUPPORTED,
-					  .detail = "the hardware has no such event" };
-
-		assert_null(remedy_for(&machine, true, &value));
-	}
-	machine_free(&machine);
+	add_machine(node, HASWELL, true);
+	diagnose(&diagnosis, node, "cpu.flops");
+	assert_contains(diagnosis.cause.reason, "unsupported");
+	assert_null(diagnosis.cause.remedy);
+	findings_free(&diagnosis.all);
 }
 
 static double starve_from_cpu(void *context, const struct perf_event_attr *members, size_t n,
