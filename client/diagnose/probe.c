@@ -1,12 +1,25 @@
 /* Chooses between a daemon and counters of our own. */
 #include "client/diagnose/probe.h"
 
+#include "base/paths.h"
 #include "client/api.h"
 
 #include <string.h>
 #include <sys/utsname.h>
 
 const struct option_spec option_local = { "local", NULL, "open the counters here; ask no daemon" };
+
+static struct probe *open_with_site_metrics(struct settings settings)
+{
+	char *folder = paths_config_dir();
+
+	settings.metrics_dir = xasprintf("%s/metrics.d", folder);
+	struct probe *probe = probe_open_local(host_linux(), &settings);
+
+	free(settings.metrics_dir);
+	free(folder);
+	return probe;
+}
 
 int probe_open(const struct args *args, const struct settings *settings, struct probe **out,
 	       struct error *err)
@@ -22,7 +35,7 @@ int probe_open(const struct args *args, const struct settings *settings, struct 
 
 	uname(&system);
 	if (local || (status == API_NO_DAEMON && !named)) {
-		*out = probe_open_local(host_linux(), settings);
+		*out = open_with_site_metrics(*settings);
 		(*out)->host_name = xstrdup(system.nodename);
 		return 0;
 	}

@@ -40,6 +40,6 @@ MUST_CHECK int probe_open(const struct args *args, const struct settings *settin
 			  struct probe **out, struct error *err);
 void probe_close(struct probe *probe); /* accepts NULL */
 
-/* The two kinds. The host must outlive its probe. */
+/* The two kinds. The host, and the definitions in the settings, must outlive the probe. */
 MUST_CHECK int probe_open_daemon(const struct args *args, struct probe **out, struct error *err);
 struct probe *probe_open_local(struct host *host, const struct settings *settings);

@@ -122,6 +122,7 @@ static void close_local(struct probe *probe)
 	meter_free(local->meter);
 	source_set_free(local->set);
 	scanner_free(local->scanner);
+	free(local->settings.metrics_dir);
 	free(local);
 }
 
@@ -133,6 +134,7 @@ struct probe *probe_open_local(struct host *host, const struct settings *setting
 	local->probe.ops = &ops;
 	local->host = host;
 	local->settings = *settings;
+	local->settings.metrics_dir = xstrdup(settings->metrics_dir);
 	local->settings.interval_ns = GLANCE_NS;
 	local->scanner = scanner_new(host);
 	scan(local);
