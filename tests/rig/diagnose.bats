@@ -15,5 +15,5 @@ arm() { rig_boot arm --arm64 diagnose-arm64.sh; }
 @test "selftest fails on counters that do not follow the work" { x86 && rig_check x86 wrong_counts; }
 @test "the x86 guest ends cleanly" { x86 && rig_passed x86; }
 
-@test "aarch64: selftest counts a loop's instructions within 1 %" { arm && rig_check arm selftest; }
+@test "aarch64: the daemon counts a known loop's instructions within 1 %" { arm && rig_check arm selftest; }
 @test "the aarch64 guest ends cleanly" { arm && rig_passed arm; }

@@ -1,4 +1,4 @@
-# Our counts of known loops, under the kernel's own Arm PMU driver.
+# The daemon's counts of known loops, under the kernel's own Arm PMU driver.
 # shellcheck shell=bash
 
 # assert_counted REPORT METRIC PERCENT
@@ -11,11 +11,13 @@ assert_counted() {
 }
 
 selftest() {
-	hwtally selftest --duration 100ms --format json >/out/selftest.json
+	hwtally selftest --url unix:/run/hwtally/api.sock --duration 200ms --format json >/out/selftest.json
 	assert_counted /out/selftest.json cpu.instructions 1
 	assert_counted /out/selftest.json cpu.cycles 5
 	assert_counted /out/selftest.json cpu.page_faults 1
 	assert_counted /out/selftest.json cpu.context_switches 1
 }
 
+hwtallyd --interval 100ms &
+wait_until test -S /run/hwtally/api.sock
 check selftest
