@@ -75,7 +75,8 @@ That, and a metric without a value, is *not_checked*, with the reason.
 	Works on this CPU. The default is the idlest that counts FLOPs.
 
 *--duration* _DURATION_
-	Of each piece of work, from 100ms to 30s. The default is 1s.
+	Of each piece of work, from 100ms to 30s. The default is 1s. A daemon rounds it up to whole
+	intervals.
 
 *--flops-detail*
 	Without a daemon, counts single and double precision apart.

@@ -134,11 +134,15 @@ struct check check_claim(const struct claim *claim, const struct effort *effort,
 		snprintf(check.scope, sizeof(check.scope), "cpu%d", effort->cpu);
 	double count = sum_count(&check, observation);
 
-	if (isnan(count) || effort->steps <= 0)
+	if (isnan(count))
 		return check;
+	if (effort->steps <= 0) {
+		check_skip(&check, CHECK_NOT_RUN, "no work fell into the time that was observed");
+		return check;
+	}
 	check.measured = round(count);
 	check.low = claim->low * effort->steps;
-	check.high = claim->high * effort->steps;
+	check.high = claim->high * (effort->steps + effort->cut);
 	check.tolerance = check.coverage < MULTIPLEXED_BELOW
 				  ? fmax(claim->tolerance, MULTIPLEXED_TOLERANCE)
 				  : claim->tolerance;
@@ -169,8 +173,5 @@ bool check_is_better(const struct check *later, const struct check *earlier)
 		return false;
 	if (later->verdict == VERDICT_PASSED || isnan(earlier->measured))
 		return true;
-	/* No other program explains a count that is too low. */
-	if (earlier->measured < earlier->low && later->verdict == VERDICT_NOT_CHECKED)
-		return false;
 	return later->others < earlier->others;
 }

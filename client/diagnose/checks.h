@@ -4,6 +4,8 @@
 #include "client/diagnose/observation.h"
 #include "client/diagnose/work.h"
 
+#define CHECK_NOT_RUN "not_run" /* the reason where only the work is lacking */
+
 enum verdict {
 	VERDICT_NOT_CHECKED,
 	VERDICT_PASSED,
@@ -32,7 +34,8 @@ struct checks {
 struct effort {
 	int cpu;
 	double steps;
-	double seconds, cpu_seconds;
+	double seconds, cpu_seconds; /* of those steps */
+	bool cut;		     /* the observation ended during one further step */
 };
 
 /* Without an effort of more than 0 steps, the verdict is "not checked". */

@@ -5,6 +5,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 struct observed {
 	const char *metric, *scope;
@@ -17,6 +18,7 @@ struct observed {
 /* Start from { 0 }. The values of a metric follow each other. */
 struct observation {
 	double seconds;
+	int64_t end_ns; /* on the wall clock */
 	struct observed *values;
 	size_t n;
 };

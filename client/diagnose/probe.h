@@ -16,7 +16,10 @@ struct probe_ops {
 	/* Observes a short while, as soon as the sources have something to say. */
 	int (*glance)(struct probe *probe, struct observation *out, struct error *err);
 
-	/* The observation spans all the time between these two, and as little more as it can. */
+	/*
+	 * The observation begins as start returns. It ends with finish, or for a daemon with the
+	 * last interval before that. It has at least the metrics cpu.* and memory.*.
+	 */
 	int (*start)(struct probe *probe, struct error *err);
 	int (*finish)(struct probe *probe, struct observation *out, struct error *err);
 	void (*close)(struct probe *probe);

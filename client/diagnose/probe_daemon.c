@@ -19,7 +19,6 @@ struct daemon_probe {
 	struct api *api;
 	char *instance;
 	struct snapshot last;
-	struct seq_text started;
 };
 
 static struct seq_text last_seq(const struct daemon_probe *daemon)
@@ -31,17 +30,21 @@ static struct seq_text last_seq(const struct daemon_probe *daemon)
 	return seq;
 }
 
-/* Everything by CPU if it is to be looked at; otherwise little, since its cost is counted too. */
-static int fetch(struct daemon_probe *daemon, bool everything, const char *key, const char *seq,
-		 struct error *err)
+/* The parameters of a snapshot that vary. It waits for a newer one than after or since. */
+struct question {
+	const char *metrics, *by, *after, *since, *window;
+};
+
+static int fetch(struct daemon_probe *daemon, struct question question, struct error *err)
 {
 	struct duration_text timeout = duration_format(LONGEST_INTERVAL_NS);
-	bool waits = strcmp(key, "after") == 0;
 	const struct api_request request = { "/v1/snapshot",
-					     { { "metrics", everything ? NULL : "cpu.busy" },
-					       { "by", everything ? "cpu" : NULL },
-					       { key, seq },
-					       { "timeout", waits ? timeout.text : NULL } },
+					     { { "metrics", question.metrics },
+					       { "by", question.by },
+					       { "after", question.after },
+					       { "since", question.since },
+					       { "window", question.window },
+					       { "timeout", timeout.text } },
 					     .wait_ns = LONGEST_INTERVAL_NS };
 	struct text body = { 0 };
 	int status = api_fetch(daemon->api, &request, REPLY_JSON, &body, err);
@@ -67,13 +70,15 @@ static bool has_flag(const struct reading *reading, enum flag flag)
 	return found;
 }
 
-static int observe(struct daemon_probe *daemon, const char *key, const char *seq,
-		   struct observation *out, struct error *err)
+static int observe(struct daemon_probe *daemon, struct question question, struct observation *out,
+		   struct error *err)
 {
-	int status = fetch(daemon, true, key, seq, err);
+	question.by = "cpu";
+	int status = fetch(daemon, question, err);
 
 	observation_free(out);
 	out->seconds = daemon->last.seconds;
+	out->end_ns = daemon->last.time_ns;
 	for (size_t i = 0; status == 0 && i < daemon->last.n_readings; i++) {
 		const struct reading *reading = &daemon->last.readings[i];
 		enum reason reason =
@@ -90,38 +95,33 @@ static int observe(struct daemon_probe *daemon, const char *key, const char *seq
 	return status;
 }
 
+/* Over less than a second, not everyone may read everything. */
 static int glance(struct probe *probe, struct observation *out, struct error *err)
 {
-	return observe((struct daemon_probe *)probe, "after", "0", out, err);
+	struct question question = { .after = "0", .window = probe->interval_s < 1 ? "1s" : NULL };
+
+	return observe((struct daemon_probe *)probe, question, out, err);
 }
 
-/* Waits for an interval that ends after now, by the clock that the daemon shares with us. */
-static int await_tick(struct daemon_probe *daemon, struct error *err)
-{
-	int64_t now_ns = host_now(host_linux(), CLOCK_REALTIME);
-	int status = fetch(daemon, false, "after", "0", err);
-
-	/* One more interval may be on its way. After that, the clock must have been set back. */
-	for (int i = 0; i < 2 && status == 0 && daemon->last.time_ns < now_ns; i++)
-		status = fetch(daemon, false, "after", last_seq(daemon).text, err);
-	return status;
-}
-
+/* Returns just after a tick. It asks for little, since the answer's cost is counted too. */
 static int start(struct probe *probe, struct error *err)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
-	int status = await_tick(daemon, err);
+	int status = fetch(daemon, (struct question){ "cpu.busy", .after = "0" }, err);
+	struct seq_text now = last_seq(daemon);
 
-	daemon->started = last_seq(daemon);
-	return status;
+	return status < 0 ? status
+			  : fetch(daemon, (struct question){ "cpu.busy", .after = now.text }, err);
 }
 
+/* Energy is left out: for an ordinary user, it would round the span to whole seconds. */
 static int finish(struct probe *probe, struct observation *out, struct error *err)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
-	int status = await_tick(daemon, err);
+	struct seq_text started = last_seq(daemon);
 
-	return status < 0 ? status : observe(daemon, "since", daemon->started.text, out, err);
+	return observe(daemon, (struct question){ "cpu.*,memory.*", .since = started.text }, out,
+		       err);
 }
 
 static void close_daemon(struct probe *probe)

@@ -62,6 +62,7 @@ static void observe(const struct plan *plan, const struct frame *from, const str
 	fold(plan, &delta, results);
 	observation_free(out);
 	out->seconds = delta.seconds;
+	out->end_ns = to->wall_ns;
 	for (size_t i = 0; i < plan->n_outputs; i++)
 		observation_add(out, (struct observed){ plan->outputs[i].metric->name,
 							plan->outputs[i].scope, results[i].value,
@@ -85,6 +86,7 @@ static int finish(struct probe *probe, struct observation *out, struct error *er
 	int status = plan_new(to->layout, &(struct query){ .by = LEVEL_CPU }, &plan, err);
 
 	to->mono_ns = now_ns;
+	to->wall_ns = host_now(local->host, CLOCK_REALTIME);
 	if (status == 0)
 		observe(plan, local->from, to, out);
 	plan_free(plan);

@@ -10,10 +10,11 @@
 #include <math.h>
 #include <sched.h>
 #include <stdio.h>
+#include <string.h>
 
 #define DEFAULT_DURATION_NS SECOND_NS
 #define RETRY_FOR_NS (20 * SECOND_NS)
-#define LONGEST_DAEMON_INTERVAL_S 2 /* each try waits for two of them */
+#define LONGEST_DAEMON_INTERVAL_S 2 /* a try takes over two of them */
 
 static const struct option_spec option_cpu = { "cpu", "N",
 					       "work on this CPU (default: the idlest)" };
@@ -71,7 +72,7 @@ static void add_range(struct table *table, const struct check *check)
 
 	if (!isnan(check->low))
 		text_add(&range, low.text);
-	if (check->high > check->low)
+	if (strcmp(high.text, low.text) != 0)
 		text_printf(&range, " to %s", high.text);
 	if (check->tolerance > 0)
 		text_printf(&range, " +-%.0f %%", 100 * check->tolerance);

@@ -8,7 +8,7 @@
 
 #define MIB ((size_t)1 << 20)
 
-#define ROUNDS 262144
+#define ROUNDS 65536
 #define COPY_BYTES (8 * MIB)
 #define PAGES 512
 #define EXCHANGES 100

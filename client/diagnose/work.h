@@ -32,7 +32,7 @@ struct work {
 
 	/* Call these on the CPU under test. prepare may be NULL. */
 	int (*prepare)(struct workbench *bench, struct error *err);
-	void (*step)(const struct work *work, struct workbench *bench); /* about a millisecond */
+	void (*step)(const struct work *work, struct workbench *bench); /* up to a millisecond */
 };
 
 /* Every work that this CPU can do. The caller frees *works. Returns their number. */

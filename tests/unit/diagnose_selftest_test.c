@@ -59,6 +59,21 @@ static void other_programs_excuse_only_what_they_could_have_added(void **state)
 	assert_int_equal(judge_flops(0.5e6, 1, 2).verdict, VERDICT_FAILED);
 }
 
+static void a_step_that_was_cut_may_or_may_not_have_been_counted(void **state)
+{
+	static const struct effort cut = { 1, 10, 1, 1, true };
+	static const double counts[] = { 9500, 10000, 11000, 11500 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		struct observation observation = { 0 };
+
+		add_count(&observation, "cpu.flops", "cpu1", counts[i], 1);
+		assert_int_equal(check_claim(&flops, &cut, &observation).verdict,
+				 i == 1 || i == 2 ? VERDICT_PASSED : VERDICT_FAILED);
+		observation_free(&observation);
+	}
+}
+
 static void the_node_is_the_sum_of_its_parts_if_all_have_values(void **state)
 {
 	struct observation observation = { 0 };
@@ -108,6 +123,7 @@ static int finish_script(struct probe *probe, struct observation *out, struct er
 	struct scripted_probe *script = (struct scripted_probe *)probe;
 
 	add_count(out, "cpu.flops", "cpu0", script->per_step[script->tries++], 1);
+	out->end_ns = INT64_MAX;
 	return 0;
 }
 
@@ -238,6 +254,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_wrong_count_fails),
 		cmocka_unit_test(other_programs_excuse_only_what_they_could_have_added),
+		cmocka_unit_test(a_step_that_was_cut_may_or_may_not_have_been_counted),
 		cmocka_unit_test(the_node_is_the_sum_of_its_parts_if_all_have_values),
 		cmocka_unit_test(the_exit_status_never_passes_what_was_not_checked),
 		cmocka_unit_test(work_is_tried_three_times_and_only_if_it_can_be_measured),
