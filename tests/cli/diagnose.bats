@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # hwtally doctor and hwtally selftest on this machine's own kernel.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 
 load helpers
 load client
