@@ -173,7 +173,8 @@ pick_range() {
 
 @test "a German locale changes no byte" {
 	localedef -i de_DE -f ISO-8859-1 "$PWD/de_DE" || missing 'it needs the locales package'
-	german=(env LOCPATH="$PWD" LC_ALL=de_DE LANGUAGE=de)
+	# glibc leaks its copy of LOCPATH, which a sanitized build would report.
+	german=(env LOCPATH="$PWD" LC_ALL=de_DE LANGUAGE=de ASAN_OPTIONS=detect_leaks=0)
 	[[ $("${german[@]}" printf %.1f 1) == 1,0 ]]
 	pick_range
 	for form in --format={table,json,csv} --total; do
