@@ -98,7 +98,7 @@ static void note_broken(struct reconciler *reconciler)
 		return;
 	reconciler->broken = true;
 	if (quiet_ns > 2 * reconciler->settings.interval_ns) {
-		log_info("a counter has stopped, as when a CPU goes offline; opening it again");
+		log_info("a counter has stopped or gets no turn; scanning again");
 		reconciler->backoff_ns = 0;
 	}
 }

@@ -150,7 +150,8 @@ struct sampler *sampler_new(struct host *host, const struct source_set *set, int
 	pthread_mutex_init(&sampler->lock, NULL);
 	pthread_cond_init(&sampler->changed, NULL);
 	announce(sampler, set, interval_ns);
-	sampler->started_ns = sampler->published_ns = now(sampler);
+	sampler->started_ns = now(sampler);
+	sampler->published_ns = sampler->started_ns;
 	sampler->asleep_ns = host_now(host, CLOCK_BOOTTIME) - sampler->started_ns;
 	sampler->main = track_new(host, set, NULL, interval_ns, 0, MAIN_RING_BYTES);
 	return sampler;

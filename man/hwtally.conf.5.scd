@@ -36,7 +36,8 @@ Keys marked (restart) take effect at the next start. A reload applies the others
 	folder by default. _docs/metrics.md_ has their format.
 
 *run_on* = _CPUS_ (restart)
-	Keeps the daemon on these CPUs, such as *0-1*. It still counts on all.
+	Keeps the daemon's threads and its opener on these CPUs, such as *0-1*. It still counts on
+	all.
 
 # EVENTS
 

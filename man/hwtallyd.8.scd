@@ -46,7 +46,10 @@ Options come after the files, and so override them.
 	Sets any key of *hwtally.conf*(5).
 
 *--user* _NAME_
-	When started as root, become this user before serving anything.
+	When started as root, become this user (a name or a number), with its groups, once the
+	listeners are bound. Folders that the daemon creates become that user's. With or without
+	it, every capability stays behind in the helper process *hwtally-opener*; see
+	_docs/security.md_.
 
 *--check*
 	Check the configuration, with its events, formulas, tokens and certificate, and exit. It
@@ -84,10 +87,15 @@ The daemon creates the folders that it needs, and replaces a socket that nothing
 Without those variables, the folders are in _~/.config_, _~/.local/state_ and _~/.cache_. In a build
 from source, _/etc_ is the one that *configure* chose; *--help* shows it.
 
+# ENVIRONMENT
+
+*NOTIFY_SOCKET*, *WATCHDOG_USEC*, *WATCHDOG_PID* and *JOURNAL_STREAM*, as *systemd*(1) sets them.
+
 # EXIT STATUS
 
 0 after a signal to stop; 2 for a mistake in an option or the configuration; 1 for any other failure,
-such as a database that is in use, newer than the daemon, or another program's.
+such as a database that is in use, newer than the daemon, or another program's, or the death of
+*hwtally-opener*.
 
 # EXAMPLES
 

@@ -60,24 +60,41 @@ static void add_term(struct sums *sums, const struct delta *delta, const struct 
 	sum->running_ns += members * (measured - times[ROW_ESTIMATED_NS]);
 }
 
-/* Sums over the entities that have every operand. */
+/*
+ * Whether one entity's terms have every operand. Part of a sum is a smaller sum, which coverage
+ * tells of. Part of one side of a ratio is a wrong ratio, so there each row that could count must.
+ */
+static bool is_usable(const struct formula *formula, const struct plan_term *terms, size_t n,
+		      const struct delta *delta)
+{
+	uint64_t present = 0;
+
+	for (size_t i = 0; i < n; i++) {
+		enum reason reason = delta->reasons[terms[i].row];
+
+		if (measured_ns(delta, &terms[i]) > 0)
+			present |= UINT64_C(1) << terms[i].operand;
+		else if (!formula->linear && reason != REASON_OFFLINE &&
+			 reason != REASON_UNSUPPORTED)
+			return false;
+	}
+	return present == UINT64_MAX >> (64 - formula->n_operands);
+}
+
 static void sum_terms(struct sums *sums, const struct formula *formula,
 		      const struct plan_terms *all, const struct delta *delta)
 {
-	uint64_t every = UINT64_MAX >> (64 - formula->n_operands);
-
 	memset(sums->operands, 0, formula->n_operands * sizeof(*sums->operands));
 	sums->n_entities = 0;
 	sums->absent = NULL;
 	for (size_t first = 0, end = 0; first < all->n; first = end) {
-		uint64_t present = 0;
+		while (end < all->n && all->terms[end].entity == all->terms[first].entity)
+			end++;
+		bool usable = is_usable(formula, &all->terms[first], end - first, delta);
 
-		for (; end < all->n && all->terms[end].entity == all->terms[first].entity; end++)
-			if (measured_ns(delta, &all->terms[end]) > 0)
-				present |= UINT64_C(1) << all->terms[end].operand;
-		sums->n_entities += present == every;
+		sums->n_entities += usable;
 		for (size_t i = first; i < end; i++)
-			add_term(sums, delta, &all->terms[i], present == every);
+			add_term(sums, delta, &all->terms[i], usable);
 	}
 }
 

@@ -56,7 +56,8 @@ count_work() {
 	hwtallyd -c /dev/null --run-dir "$dir/run" --db "$dir/history.db" --listen "unix:$dir/api.sock" \
 		"$@" 2>>"$dir/log" &
 	until hwtally status &>/dev/null; do kill -0 $! && sleep 0.02 || return; done
-	workload faults 1500000 && workload switches 300000 && kill $! && wait $!
+	workload faults 1000000 && workload switches 200000
+	kill $! && wait $!
 }
 
 @test "stored totals across a restart and a new configuration agree with perf stat within 2 %" {

@@ -416,6 +416,22 @@ static void boxes_are_opened_once_and_summed_by_socket(void **state)
 	assert_string_equal(catalog_find(&node->to->layout->catalog, "event.read")->unit, "B/s");
 }
 
+static void ratio_over_part_of_a_socket_is_missing(void **state)
+{
+	struct fake_node *node = *state;
+
+	add_cpus(node, 4);
+	add_raw_events(node);
+	fake_host_add_pmu(node->fake, "box", 20, "cpumask", "0\n");
+	fake_node_add_event(node, "bytes", "box/event=3/");
+	fake_node_add_metric(node, "per_byte", "time / bytes");
+	fake_node_tick(node);
+	assert_near(fake_node_value(node, "per_byte"), 4, 1e-6);
+	node->fake->running = starve_time_on_cpu_3;
+	fake_node_tick(node);
+	assert_missing(fake_node_result(node, "per_byte", "node", "node"), REASON_NOT_SCHEDULED);
+}
+
 static void pause_closes_hardware_events_only(void **state)
 {
 	struct fake_node *node = *state;
@@ -453,6 +469,7 @@ int main(void)
 		FAKE_NODE_TEST(low_descriptor_limit_names_the_number_needed),
 		FAKE_NODE_TEST(half_built_group_is_closed_and_named),
 		FAKE_NODE_TEST(boxes_are_opened_once_and_summed_by_socket),
+		FAKE_NODE_TEST(ratio_over_part_of_a_socket_is_missing),
 		FAKE_NODE_TEST(pause_closes_hardware_events_only),
 	};
 
