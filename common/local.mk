@@ -9,6 +9,7 @@ libcommon_a_SOURCES = \
 	common/base/log.c common/base/log.h \
 	common/base/parse.c common/base/parse.h \
 	common/base/paths.c common/base/paths.h \
+	common/base/process.c common/base/process.h \
 	common/base/suggest.c common/base/suggest.h \
 	common/base/text.c common/base/text.h \
 	common/base/timestamp.c common/base/timestamp.h \
@@ -18,6 +19,7 @@ libcommon_a_SOURCES = \
 	common/model/fold.c common/model/fold.h \
 	common/model/formula.c common/model/formula.h \
 	common/model/frame.c common/model/frame.h \
+	common/model/job.c common/model/job.h \
 	common/model/layout.c common/model/layout.h common/model/layout_json.c \
 	common/model/plan.c common/model/plan.h \
 	common/model/query.c common/model/query.h \

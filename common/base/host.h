@@ -11,6 +11,8 @@
 
 struct oa_request;
 struct perf_event_attr;
+struct perf_subject;
+struct stat;
 struct host;
 
 /*
@@ -38,6 +40,10 @@ struct host_ops {
 	uint64_t (*capabilities)(struct host *host);
 	/* Has a privileged process do oa_open(). NULL where this process does it, through ioctl. */
 	int (*oa_open)(struct host *host, int render_fd, const struct oa_request *request);
+	/* Counts a cgroup on one CPU, or with cpu -1 a process. See perf_subject_open(). */
+	int (*perf_attach)(struct host *host, const struct perf_event_attr *attr,
+			   const struct perf_subject *subject, int cpu, int leader);
+	int (*stat)(struct host *host, const char *path, struct stat *info);
 };
 
 struct host {
@@ -48,6 +54,8 @@ struct host {
 struct host *host_linux(void);
 
 #define host_perf_open(host, ...) (host)->ops->perf_open(host, __VA_ARGS__)
+#define host_perf_attach(host, ...) (host)->ops->perf_attach(host, __VA_ARGS__)
+#define host_stat(host, ...) (host)->ops->stat(host, __VA_ARGS__)
 #define host_open(host, ...) (host)->ops->open(host, __VA_ARGS__)
 #define host_read(host, ...) (host)->ops->read(host, __VA_ARGS__)
 #define host_pread(host, ...) (host)->ops->pread(host, __VA_ARGS__)

@@ -1,6 +1,7 @@
 /* The real machine, as a host. */
 #include "base/host.h"
 #include "base/parse.h"
+#include "base/process.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -9,6 +10,7 @@
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -29,6 +31,29 @@ static int linux_perf_open(struct host *host, const struct perf_event_attr *attr
 static int linux_open(struct host *host, const char *path, int flags)
 {
 	return (int)or_errno(open(path, flags | O_CLOEXEC | O_NOCTTY));
+}
+
+static int linux_perf_attach(struct host *host, const struct perf_event_attr *attr,
+			     const struct perf_subject *subject, int cpu, int leader)
+{
+	struct perf_event_attr copy = *attr;
+	bool cgroup = *subject->cgroup;
+	int target = cgroup ? linux_open(host, subject->cgroup, O_RDONLY | O_DIRECTORY)
+			    : subject->process.pid;
+
+	if (target < 0)
+		return cgroup ? target : -ESRCH;
+	int fd = (int)or_errno(syscall(SYS_perf_event_open, &copy, target, cpu, leader,
+				       PERF_FLAG_FD_CLOEXEC | (cgroup ? PERF_FLAG_PID_CGROUP : 0)));
+
+	if (cgroup)
+		close(target);
+	return fd;
+}
+
+static int linux_stat(struct host *host, const char *path, struct stat *info)
+{
+	return (int)or_errno(stat(path, info));
 }
 
 static ssize_t linux_read(struct host *host, int fd, void *buffer, size_t size)
@@ -133,6 +158,8 @@ struct host *host_linux(void)
 		.sleep = linux_sleep,
 		.raise_fd_limit = linux_raise_fd_limit,
 		.capabilities = linux_capabilities,
+		.perf_attach = linux_perf_attach,
+		.stat = linux_stat,
 	};
 	static struct host host = { &ops };
 

@@ -44,6 +44,23 @@ bool idset_equal(const struct idset *a, const struct idset *b)
 	       (!a->n_words || memcmp(a->words, b->words, a->n_words * sizeof(*a->words)) == 0);
 }
 
+bool idset_overlaps(const struct idset *a, const struct idset *b)
+{
+	for (size_t i = 0; i < a->n_words && i < b->n_words; i++)
+		if (a->words[i] & b->words[i])
+			return true;
+	return false;
+}
+
+struct idset idset_copy(const struct idset *set)
+{
+	struct idset copy = { 0 };
+
+	IDSET_FOR_EACH(id, set)
+		idset_add(&copy, id);
+	return copy;
+}
+
 void idset_free(struct idset *set)
 {
 	free(set->words);

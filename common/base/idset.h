@@ -20,6 +20,8 @@ bool idset_has(const struct idset *set, int id);
 int idset_next(const struct idset *set, int from); /* the lowest id that is >= from, or -1 */
 size_t idset_count(const struct idset *set);
 bool idset_equal(const struct idset *a, const struct idset *b);
+bool idset_overlaps(const struct idset *a, const struct idset *b);
+struct idset idset_copy(const struct idset *set);
 void idset_free(struct idset *set); /* leaves it empty */
 
 /* Adds the ids of a list, which may be empty. */

@@ -41,7 +41,9 @@ const char *reason_detail(enum reason reason)
 
 const char *flag_name(enum flag flag)
 {
-	static const char *const names[N_FLAGS] = { [FLAG_IMPLAUSIBLE] = "implausible" };
+	static const char *const names[N_FLAGS] = {
+		[FLAG_IMPLAUSIBLE] = "implausible", [FLAG_SHARED] = "shared"
+	};
 
 	return names[flag];
 }

@@ -21,6 +21,7 @@ enum reason {
 /* Bit numbers in a result's flags. */
 enum flag {
 	FLAG_IMPLAUSIBLE,
+	FLAG_SHARED, /* others than the job contributed */
 	N_FLAGS
 };
 

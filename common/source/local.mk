@@ -24,3 +24,4 @@ unit_tests += tests/unit/source_test
 
 include common/source/cpu/local.mk
 include common/source/gpu/local.mk
+include common/source/task/local.mk

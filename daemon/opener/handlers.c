@@ -32,10 +32,10 @@ static bool only_counts(struct host *host, uint32_t type)
 	return counts;
 }
 
-static int make_attr(struct host *host, const struct opener_counter *counter,
+static int make_attr(struct host *host, const struct opener_counter *counter, uint32_t known_flags,
 		     struct perf_event_attr *attr)
 {
-	if (counter->flags & ~(uint32_t)KNOWN_FLAGS)
+	if (counter->flags & ~known_flags)
 		return -EINVAL;
 	opener_spell_out(counter, attr);
 	return only_counts(host, counter->type) ? 0 : -EOPNOTSUPP;
@@ -44,9 +44,27 @@ static int make_attr(struct host *host, const struct opener_counter *counter,
 static int open_counter(struct host *host, const struct opener_request *request, int leader)
 {
 	struct perf_event_attr attr;
-	int status = request->target < 0 ? -EINVAL : make_attr(host, &request->counter, &attr);
+	int status = request->target < 0 ? -EINVAL
+					 : make_attr(host, &request->counter, KNOWN_FLAGS, &attr);
 
 	return status < 0 ? status : host_perf_open(host, &attr, request->target, leader);
+}
+
+static int attach_counter(struct host *host, const struct opener_request *request, int leader)
+{
+	const struct perf_subject *subject = &request->subject;
+	bool cgroup = *subject->cgroup;
+	struct perf_event_attr attr;
+
+	if (!memchr(subject->cgroup, '\0', sizeof(subject->cgroup)) ||
+	    (cgroup ? subject->process.pid || request->target < 0
+		    : subject->process.pid <= 0 || request->target != -1))
+		return -EINVAL;
+	int status = make_attr(host, &request->counter,
+			       KNOWN_FLAGS | (cgroup ? 0 : OPENER_INHERIT | OPENER_PINNED), &attr);
+
+	return status < 0 ? status
+			  : perf_subject_open(host, &attr, subject, request->target, leader);
 }
 
 /* To another driver, the number of one of Intel's ioctls means something else. */
@@ -95,6 +113,7 @@ static int (*const handlers[])(struct host *host, const struct opener_request *r
 	[OPENER_PERF] = open_counter,
 	[OPENER_RENDER] = open_render_node,
 	[OPENER_OA] = open_oa_stream,
+	[OPENER_ATTACH] = attach_counter,
 };
 
 int opener_handle(struct host *host, const struct opener_request *request, int fd)

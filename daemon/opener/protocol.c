@@ -22,6 +22,8 @@ void opener_spell_out(const struct opener_counter *counter, struct perf_event_at
 	attr->exclude_user = (counter->flags & OPENER_EXCLUDE_USER) != 0;
 	attr->exclude_kernel = (counter->flags & OPENER_EXCLUDE_KERNEL) != 0;
 	attr->disabled = (counter->flags & OPENER_DISABLED) != 0;
+	attr->inherit = (counter->flags & OPENER_INHERIT) != 0;
+	attr->pinned = (counter->flags & OPENER_PINNED) != 0;
 	attr->read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 }

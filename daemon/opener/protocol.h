@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/process.h"
 #include "source/gpu/oa_open.h"
 
 #define OPENER_MAX_FDS 2
@@ -22,12 +23,15 @@ enum opener_kind {
 	OPENER_PERF,   /* a counter on one CPU; the further descriptor is its group's leader */
 	OPENER_RENDER, /* a render node */
 	OPENER_OA,     /* an OA stream on a render node */
+	OPENER_ATTACH, /* like OPENER_PERF, on a cgroup or on a process of the user that it names */
 };
 
 enum {
 	OPENER_EXCLUDE_USER = 1,
 	OPENER_EXCLUDE_KERNEL = 2,
 	OPENER_DISABLED = 4,
+	OPENER_INHERIT = 8,
+	OPENER_PINNED = 16,
 };
 
 /* All that a request can say about a counter. It has no way to ask for samples. */
@@ -43,6 +47,7 @@ struct opener_request {
 		struct opener_counter counter;
 		struct oa_request oa;
 	};
+	struct perf_subject subject;
 };
 
 /* With 0 comes the descriptor. */

@@ -62,18 +62,23 @@ static void start_request(struct opener_request *request, enum opener_kind kind,
 	request->target = target;
 }
 
-static int remote_perf_open(struct host *host, const struct perf_event_attr *attr, int cpu,
-			    int leader)
+/* Without a subject, it counts the whole CPU. */
+static int remote_perf_attach(struct host *host, const struct perf_event_attr *attr,
+			      const struct perf_subject *subject, int cpu, int leader)
 {
 	struct opener_request request;
 	struct perf_event_attr understood;
 
-	start_request(&request, OPENER_PERF, cpu);
+	start_request(&request, subject ? OPENER_ATTACH : OPENER_PERF, cpu);
+	if (subject)
+		request.subject = *subject;
 	request.counter = (struct opener_counter){
 		.type = attr->type,
 		.flags = (attr->exclude_user ? OPENER_EXCLUDE_USER : 0U) |
 			 (attr->exclude_kernel ? OPENER_EXCLUDE_KERNEL : 0U) |
-			 (attr->disabled ? OPENER_DISABLED : 0U),
+			 (attr->disabled ? OPENER_DISABLED : 0U) |
+			 (attr->inherit ? OPENER_INHERIT : 0U) |
+			 (attr->pinned ? OPENER_PINNED : 0U),
 		.config = { attr->config, attr->config1, attr->config2 },
 	};
 	opener_spell_out(&request.counter, &understood);
@@ -82,6 +87,12 @@ static int remote_perf_open(struct host *host, const struct perf_event_attr *att
 	if (memcmp(attr, &understood, sizeof(understood)) != 0)
 		return -EINVAL;
 	return opener_ask(opener_of(host), &request, leader);
+}
+
+static int remote_perf_open(struct host *host, const struct perf_event_attr *attr, int cpu,
+			    int leader)
+{
+	return remote_perf_attach(host, attr, NULL, cpu, leader);
 }
 
 static int remote_open(struct host *host, const char *path, int flags)
@@ -121,6 +132,7 @@ void opener_attach(struct opener *opener, int socket, uint64_t capabilities)
 {
 	opener->ops = *host_linux()->ops;
 	opener->ops.perf_open = remote_perf_open;
+	opener->ops.perf_attach = remote_perf_attach;
 	opener->ops.open = remote_open;
 	opener->ops.oa_open = remote_oa_open;
 	opener->ops.capabilities = remote_capabilities;

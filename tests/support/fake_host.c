@@ -2,6 +2,7 @@
 #include "tests/support/fake_host.h"
 
 #include "base/parse.h"
+#include "base/process.h"
 #include "source/perf_group.h"
 
 #include <assert.h>
@@ -9,6 +10,7 @@
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #define CPU_DIR "/sys/devices/system/cpu"
 
@@ -107,6 +109,12 @@ static int fake_perf_open(struct host *host, const struct perf_event_attr *attr,
 	}
 	*ARRAY_PUSH(group->attrs, group->n) = *attr;
 	return fd;
+}
+
+static int fake_perf_attach(struct host *host, const struct perf_event_attr *attr,
+			    const struct perf_subject *subject, int cpu, int leader)
+{
+	return fake_perf_open(host, attr, MAX(cpu, 0), leader);
 }
 
 static void count(struct state *state, struct group *group)
@@ -218,10 +226,10 @@ static int fake_ioctl(struct host *host, int fd, unsigned long request, void *ar
 	ENTER(host);
 	struct group *group = descriptor_of(state, fd)->group;
 
-	if (!group || request != PERF_EVENT_IOC_ENABLE)
+	if (!group || (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE))
 		return -ENOTTY;
 	count(state, group);
-	group->enabled = true;
+	group->enabled = request == PERF_EVENT_IOC_ENABLE;
 	return 0;
 }
 
@@ -287,6 +295,15 @@ static int fake_readlink(struct host *host, const char *path, char **target)
 	return *target ? 0 : -ENOENT;
 }
 
+static int fake_stat(struct host *host, const char *path, struct stat *info)
+{
+	*info = (struct stat){
+		.st_ino = (ino_t)host_read_int(host, 0, "/inode%s", path),
+		.st_uid = (uid_t)host_read_int(host, 0, "/owner%s", path),
+	};
+	return 0;
+}
+
 static int64_t fake_now(struct host *host, clockid_t clock)
 {
 	ENTER(host);
@@ -312,9 +329,20 @@ static uint64_t fake_capabilities(struct host *host)
 struct fake_host *fake_host_new(void)
 {
 	static const struct host_ops ops = {
-		fake_perf_open, fake_open,  fake_read,		 fake_pread,
-		fake_ioctl,	fake_close, fake_list,		 fake_readlink,
-		fake_now,	fake_sleep, fake_raise_fd_limit, fake_capabilities,
+		fake_perf_open,
+		fake_open,
+		fake_read,
+		fake_pread,
+		fake_ioctl,
+		fake_close,
+		fake_list,
+		fake_readlink,
+		fake_now,
+		fake_sleep,
+		fake_raise_fd_limit,
+		fake_capabilities,
+		.perf_attach = fake_perf_attach,
+		.stat = fake_stat,
 	};
 	struct state *state = xzalloc(sizeof(*state));
 	struct fake_host *fake = &state->fake;

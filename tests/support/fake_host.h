@@ -35,7 +35,10 @@ struct fake_host {
 struct fake_host *fake_host_new(void);
 void fake_host_free(struct fake_host *fake);
 
-/* The path is a printf format. NULL text removes the file. Folders exist through their files. */
+/*
+ * The path is a printf format. NULL text removes the file. Folders exist through their files. A
+ * path's inode and owner are the numbers in /inodePATH and /ownerPATH. Processes run on CPU 0.
+ */
 PRINTF_LIKE(3, 4)
 void fake_host_set(struct fake_host *fake, const char *text, const char *path, ...);
 PRINTF_LIKE(3, 4)

@@ -1,0 +1,103 @@
+/* What /proc says of a process. */
+#include "base/process.h"
+
+#include "base/parse.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define MAX_COMMAND 1000
+
+/* The name in field 2 may hold anything, so fields are counted from its last bracket (proc(5)). */
+static uint64_t stat_field(const char *stat, int field)
+{
+	const char *at = strrchr(stat, ')');
+
+	for (int i = 2; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+	return at ? strtoull(at, NULL, 10) : 0;
+}
+
+static bool read_owner(struct host *host, struct process *process)
+{
+	char *path = xasprintf("/proc/%d/status", process->pid);
+	char *status = host_read_string(host, "%s", path);
+	char *at = status ? strstr(status, "\nUid:") : NULL;
+	struct stat file;
+
+	if (at) {
+		process->uid = (uint32_t)strtoul(at + strlen("\nUid:"), &at, 10);
+		/* The files of a process that may not be traced belong to root. */
+		process->plain = host_stat(host, path, &file) == 0 && file.st_uid == process->uid;
+		for (int i = 0; i < 3; i++)
+			process->plain &= strtoul(at, &at, 10) == process->uid;
+	}
+	free(status);
+	free(path);
+	return at != NULL;
+}
+
+bool process_identify(struct host *host, pid_t pid, struct process *process)
+{
+	*process = (struct process){ pid };
+	/* The owner comes first: if the start is then the expected one, so was the process. */
+	char *stat =
+		read_owner(host, process) ? host_read_string(host, "/proc/%d/stat", pid) : NULL;
+
+	if (!stat)
+		return false;
+	process->parent = (int32_t)stat_field(stat, 4);
+	process->start_ticks = stat_field(stat, 22);
+	free(stat);
+	return true;
+}
+
+bool process_is_alive(struct host *host, const struct process *process)
+{
+	struct process now;
+
+	return process_identify(host, process->pid, &now) &&
+	       now.start_ticks == process->start_ticks;
+}
+
+char *process_command(struct host *host, pid_t pid)
+{
+	char *path = xasprintf("/proc/%d/cmdline", pid);
+	int fd = host_open(host, path, O_RDONLY);
+	char buffer[MAX_COMMAND + 1];
+	ssize_t n = fd < 0 ? 0 : host_read(host, fd, buffer, MAX_COMMAND);
+
+	free(path);
+	if (fd >= 0)
+		host_close(host, fd);
+	if (n <= 0)
+		return NULL;
+	for (ssize_t i = 0; i < n; i++)
+		if (!buffer[i])
+			buffer[i] = ' ';
+	buffer[n] = '\0';
+	return xstrdup(string_trim(buffer));
+}
+
+static bool is_unchanged(struct host *host, const struct process *process)
+{
+	struct process now;
+
+	return !process->pid ||
+	       (process_identify(host, process->pid, &now) && now.plain &&
+		now.uid == process->uid && now.start_ticks == process->start_ticks);
+}
+
+int perf_subject_open(struct host *host, const struct perf_event_attr *attr,
+		      const struct perf_subject *subject, int cpu, int leader)
+{
+	if (!is_unchanged(host, &subject->process))
+		return -ESRCH;
+	int fd = host_perf_attach(host, attr, subject, cpu, leader);
+
+	if (fd < 0 || is_unchanged(host, &subject->process))
+		return fd;
+	host_close(host, fd);
+	return -ESRCH;
+}

@@ -1,0 +1,331 @@
+/* The counters of one process tree or cgroup: their turns, and their totals. */
+#include "source/task/tally.h"
+
+#include "base/parse.h"
+#include "source/perf_group.h"
+
+#include <linux/perf_event.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Long enough for each of the CPUs' own groups to run in a turn that is left to them. */
+#define TURN_NS (40 * MS_NS)
+#define ROUNDS 3 /* in which the urgent turns come, for each time that the others do */
+#define NO_TURN SIZE_MAX
+
+/* A group's raw totals, over all its CPUs. */
+struct sample {
+	uint64_t enabled_ns, running_ns, values[PERF_GROUP_MAX];
+	uint64_t subject_ns; /* for which the subject had run by then */
+	int64_t mono_ns;
+};
+
+struct group {
+	struct tally_group plan; /* without its members */
+	int *fds;		 /* plan.n for each CPU, the leader first */
+	size_t n_fds;
+	bool enabled, failed;
+	struct sample accounted;
+	uint64_t measured_subject_ns;
+};
+
+struct tally {
+	struct host *host;
+	struct perf_subject subject;
+	int *cpus; /* of a process, just -1 */
+	size_t n_cpus;
+	bool user_only, polite, paused;
+	struct group *groups; /* the first is of software events, and always runs */
+	size_t n_groups;
+	size_t *schedule; /* of turns; empty if all groups run at once */
+	size_t n_slots;
+	struct frame *totals;
+};
+
+struct tally *tally_new(struct host *host, const struct perf_subject *subject,
+			const struct idset *cpus, bool user_only, bool polite)
+{
+	struct tally *tally = xzalloc(sizeof(*tally));
+
+	*tally = (struct tally){ host, *subject, .user_only = user_only, .polite = polite };
+	if (!cpus) {
+		*ARRAY_PUSH(tally->cpus, tally->n_cpus) = -1;
+		return tally;
+	}
+	IDSET_FOR_EACH(cpu, cpus)
+		*ARRAY_PUSH(tally->cpus, tally->n_cpus) = cpu;
+	return tally;
+}
+
+static void close_group(struct tally *tally, struct group *group)
+{
+	while (group->n_fds)
+		host_close(tally->host, group->fds[--group->n_fds]);
+	free(group->fds);
+}
+
+void tally_close(struct tally *tally)
+{
+	if (!tally)
+		return;
+	for (size_t i = 0; i < tally->n_groups; i++)
+		close_group(tally, &tally->groups[i]);
+	frame_unref(tally->totals);
+	free(tally->groups);
+	free(tally->schedule);
+	free(tally->cpus);
+	free(tally);
+}
+
+static bool is_process(const struct tally *tally)
+{
+	return !*tally->subject.cgroup;
+}
+
+static int open_member(struct tally *tally, const struct event *event, int cpu, int leader)
+{
+	struct perf_event_attr attr = {
+		.size = sizeof(attr),
+		.type = event->type,
+		.config = event->config[0],
+		.config1 = event->config[1],
+		.config2 = event->config[2],
+		.exclude_user = event->exclude_user,
+		.exclude_kernel = event->exclude_kernel || tally->user_only,
+		.disabled = leader < 0,
+		.inherit = is_process(tally),
+		.pinned = is_process(tally) && leader < 0 && tally->n_groups,
+		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
+			       PERF_FORMAT_TOTAL_TIME_RUNNING,
+	};
+
+	return perf_subject_open(tally->host, &attr, &tally->subject, cpu, leader);
+}
+
+int tally_add(struct tally *tally, const struct tally_group *plan, size_t *refused)
+{
+	const struct pmu *pmu = plan->members[0]->event.pmu;
+	struct group group = { *plan };
+
+	for (size_t c = 0; c < tally->n_cpus; c++) {
+		int cpu = tally->cpus[c], leader = -1;
+
+		if (plan->hybrid && cpu >= 0 && pmu && !idset_has(&pmu->cpus, cpu))
+			continue;
+		for (*refused = 0; *refused < plan->n; ++*refused) {
+			int fd = open_member(tally, &plan->members[*refused]->event, cpu, leader);
+
+			if (fd < 0) {
+				close_group(tally, &group);
+				return fd;
+			}
+			*ARRAY_PUSH(group.fds, group.n_fds) = fd;
+			leader = leader < 0 ? fd : leader;
+		}
+	}
+	group.plan.members = NULL;
+	*ARRAY_PUSH(tally->groups, tally->n_groups) = group;
+	return 0;
+}
+
+static void switch_group(struct tally *tally, struct group *group, bool on)
+{
+	/* A pinned group that found no room stays off until it is enabled again. */
+	if (group->enabled == on && !(on && group->failed))
+		return;
+	for (size_t i = 0; i < group->n_fds; i += group->plan.n)
+		host_ioctl(tally->host, group->fds[i],
+			   on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+	group->enabled = on;
+	group->failed = false;
+}
+
+/* The clock picks the turn, so that all tallies change together, in one wake-up. */
+int64_t tally_turn(struct tally *tally)
+{
+	int64_t slot = host_now(tally->host, CLOCK_MONOTONIC) / TURN_NS;
+	size_t turn = tally->n_slots ? tally->schedule[(size_t)slot % tally->n_slots] : NO_TURN;
+
+	/* Off first, to make room. */
+	for (int on = 0; on <= 1; on++) {
+		for (size_t i = 1; i < tally->n_groups; i++) {
+			struct group *group = &tally->groups[i];
+
+			if ((!tally->paused && (!tally->n_slots || group->plan.turn == turn)) == on)
+				switch_group(tally, group, on);
+		}
+	}
+	return tally->n_slots && !tally->paused ? (slot + 1) * TURN_NS : INT64_MAX;
+}
+
+/* Each round has the urgent turns and its share of the others. */
+static void make_schedule(struct tally *tally)
+{
+	size_t n_turns = 0, n_urgent = 1;
+
+	for (size_t i = 1; i < tally->n_groups; i++) {
+		const struct tally_group *plan = &tally->groups[i].plan;
+
+		n_turns = MAX(n_turns, plan->turn + 1);
+		n_urgent = MAX(n_urgent, plan->urgent ? plan->turn + 1 : 0);
+	}
+	if (!is_process(tally) || !n_turns || (n_turns == 1 && !tally->polite))
+		return;
+	for (size_t round = 0; round < ROUNDS; round++)
+		for (size_t turn = 0; turn < n_turns; turn++)
+			if (turn < n_urgent || (turn - n_urgent) % ROUNDS == round)
+				*ARRAY_PUSH(tally->schedule, tally->n_slots) = turn;
+	if (tally->polite)
+		*ARRAY_PUSH(tally->schedule, tally->n_slots) = NO_TURN;
+}
+
+void tally_start(struct tally *tally, struct layout *layout)
+{
+	tally->totals = frame_new(layout);
+	make_schedule(tally);
+	for (size_t i = 0; i < tally->n_groups; i++)
+		tally->groups[i].accounted.mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
+	if (tally->n_groups)
+		switch_group(tally, tally->groups, true);
+	tally_turn(tally);
+}
+
+static bool read_group(struct tally *tally, struct group *group, struct sample *sum)
+{
+	uint64_t data[3 + PERF_GROUP_MAX];
+	size_t size = (3 + group->plan.n) * sizeof(*data);
+
+	for (size_t i = 0; i < group->n_fds; i += group->plan.n) {
+		ssize_t got = host_read(tally->host, group->fds[i], data, size);
+
+		group->failed |= got == 0;
+		if (got != (ssize_t)size)
+			return false;
+		sum->enabled_ns += data[1];
+		sum->running_ns += data[2];
+		for (size_t j = 0; j < group->plan.n; j++)
+			sum->values[j] += data[3 + j];
+	}
+	return true;
+}
+
+static uint64_t growth(uint64_t now, uint64_t before)
+{
+	return now > before ? now - before : 0;
+}
+
+static enum reason give_up(struct group *group, const struct sample *now, uint64_t *words,
+			   enum reason reason)
+{
+	words[ROW_MISSED_NS] += (uint64_t)(now->mono_ns - group->accounted.mono_ns);
+	group->accounted = *now;
+	return reason;
+}
+
+/* Fills the time since the group's last turn with the mean of what it has counted. */
+static enum reason extrapolate(struct group *group, const struct sample *now, uint64_t *words)
+{
+	uint64_t wall_ns = (uint64_t)(now->mono_ns - group->accounted.mono_ns);
+	double subject_ns = (double)growth(now->subject_ns, group->accounted.subject_ns);
+
+	if (!group->measured_subject_ns)
+		return give_up(group, now, words, REASON_NOT_SCHEDULED);
+	for (size_t i = ROW_COUNTERS; i < ROW_COUNTERS + group->plan.n; i++)
+		words[i] += (uint64_t)round((double)words[i] * subject_ns /
+					    (double)group->measured_subject_ns);
+	words[ROW_MEASURED_NS] += wall_ns;
+	words[ROW_ESTIMATED_NS] += wall_ns;
+	group->accounted = *now;
+	return REASON_NONE;
+}
+
+/* Counts are scaled by the time for which the subject ran, and not by the wall time. */
+static enum reason account(struct group *group, const struct sample *now, uint64_t *words,
+			   bool last)
+{
+	const struct sample *before = &group->accounted;
+	uint64_t wall_ns = (uint64_t)(now->mono_ns - before->mono_ns);
+	uint64_t subject_ns = growth(now->subject_ns, before->subject_ns);
+	uint64_t running_ns = growth(now->running_ns, before->running_ns);
+	/* Time on another core type is not lost: that type's own group counts it. */
+	uint64_t seen_ns =
+		group->plan.hybrid ? growth(now->enabled_ns, before->enabled_ns) : running_ns;
+
+	if (!seen_ns && (subject_ns || (!group->measured_subject_ns && !last)))
+		return last ? extrapolate(group, now, words) : REASON_NOT_SCHEDULED;
+	if (group->plan.partial && seen_ns && !running_ns)
+		return give_up(group, now, words, REASON_UNSUPPORTED);
+
+	double factor = seen_ns < subject_ns ? (double)subject_ns / (double)seen_ns : 1;
+	double covered = (double)(group->plan.partial ? running_ns : seen_ns);
+
+	for (size_t i = 0; i < group->plan.n; i++)
+		words[ROW_COUNTERS + i] +=
+			(uint64_t)round((double)growth(now->values[i], before->values[i]) * factor);
+	words[ROW_MEASURED_NS] += wall_ns;
+	if (covered < (double)subject_ns)
+		words[ROW_ESTIMATED_NS] +=
+			(uint64_t)((double)wall_ns * (1 - covered / (double)subject_ns));
+	group->measured_subject_ns += subject_ns;
+	group->accounted = *now;
+	return REASON_NONE;
+}
+
+static void update(struct tally *tally, bool last)
+{
+	struct frame *totals = tally->totals;
+	uint64_t subject_ns = 0;
+
+	totals->mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
+	totals->wall_ns = host_now(tally->host, CLOCK_REALTIME);
+	memset(totals->reasons, REASON_LOST, totals->layout->n_rows);
+	for (size_t i = 0; i < tally->n_groups; i++) {
+		struct group *group = &tally->groups[i];
+		uint64_t *words = &totals->words[totals->layout->shapes[i]->first_word];
+		struct sample now = { .mono_ns = totals->mono_ns };
+
+		if (!read_group(tally, group, &now)) {
+			if (i == 0)
+				return;
+			now = group->accounted;
+			now.mono_ns = totals->mono_ns;
+		}
+		now.subject_ns = subject_ns = i ? subject_ns : now.enabled_ns;
+		/* An idle subject makes no software events, and that is known at once. */
+		totals->reasons[i] =
+			(uint8_t)(i && tally->paused ? give_up(group, &now, words, REASON_PAUSED)
+						     : account(group, &now, words, last || !i));
+	}
+}
+
+struct frame *tally_read(struct tally *tally, bool last)
+{
+	update(tally, last);
+	return frame_copy(tally->totals);
+}
+
+void tally_pause(struct tally *tally, bool paused)
+{
+	if (paused == tally->paused)
+		return;
+	if (tally->totals)
+		update(tally, true);
+	tally->paused = paused;
+	if (tally->totals)
+		tally_turn(tally);
+}
+
+size_t tally_descriptors(const struct tally *tally)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < tally->n_groups; i++)
+		n += tally->groups[i].n_fds;
+	return n;
+}
+
+bool tally_is_user_only(const struct tally *tally)
+{
+	return tally->user_only;
+}

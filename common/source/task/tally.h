@@ -1,0 +1,58 @@
+/*
+ * The counters of one process and its descendants, or of one cgroup, as running totals. Its frames
+ * have one row for each group, at the node's level, and their rates are per second of wall time.
+ * Calls must not overlap. recipe_open() makes one.
+ */
+#pragma once
+
+#include "base/process.h"
+#include "model/frame.h"
+#include "source/perf_spec.h"
+
+struct tally;
+
+void tally_close(struct tally *tally); /* accepts NULL */
+
+/*
+ * A process's groups are pinned, because counters on a whole CPU would starve them otherwise. So
+ * the kernel does not rotate them, and this must. Returns when to call it again, or INT64_MAX.
+ */
+int64_t tally_turn(struct tally *tally);
+
+/* Gives the hardware counters up, or takes them back. */
+void tally_pause(struct tally *tally, bool paused);
+
+/*
+ * The totals since it was opened, as a reference. What a group missed between its turns is added
+ * once it has run again, or with last, now. It neither waits nor opens anything.
+ */
+struct frame *tally_read(struct tally *tally, bool last);
+
+size_t tally_descriptors(const struct tally *tally);
+
+/* Whether the kernel allowed only user code to be counted. */
+bool tally_is_user_only(const struct tally *tally);
+
+/* The rest is for recipe.c. */
+
+struct tally_group {
+	const struct perf_counter *const *members;
+	size_t n;
+	size_t turn;  /* groups of different core types share one */
+	bool urgent;  /* its turn comes more often */
+	bool hybrid;  /* it counts on one of several core types */
+	bool partial; /* and another lacks its events */
+};
+
+/* cpus is NULL for a process. With polite, there are turns for the counters of the CPUs too. */
+struct tally *tally_new(struct host *host, const struct perf_subject *subject,
+			const struct idset *cpus, bool user_only, bool polite);
+
+/*
+ * Opens a group; the first must be of software events. Returns 0, or the errno with which the
+ * kernel refused the member *refused, and then nothing is added.
+ */
+MUST_CHECK int tally_add(struct tally *tally, const struct tally_group *group, size_t *refused);
+
+/* Starts counting. The layout has a shape for each group that was added, in their order. */
+void tally_start(struct tally *tally, struct layout *layout);
