@@ -52,7 +52,8 @@ static enum reason diagnose(struct scan *scan, const struct perf_counter *counte
 {
 	enum reason reason = perf_diagnose(scan->pmus, counter, cpu, status, err);
 
-	if (status == -ENODEV && went_offline(scan->host, cpu))
+	/* ENODEV as a rule, but a box that has just lost its last CPU gives EINVAL. */
+	if (reason == REASON_UNSUPPORTED && went_offline(scan->host, cpu))
 		reason = REASON_OFFLINE;
 	/* An admin may lower the paranoid level at any time. */
 	scan->set->retry |= reason != REASON_UNSUPPORTED;

@@ -112,6 +112,28 @@ static void groups_split_when_counters_are_taken_and_join_when_they_return(void 
 	assert_string_equal(fake_node_notes(machine->node), "");
 }
 
+/* Trials that starve wait, and with one counter free nearly all of them do. */
+static void scan_is_quick_however_few_counters_are_free(void **state)
+{
+	for (int pinned = 0; pinned <= 4; pinned++) {
+		machine_setup(state);
+
+		struct machine *machine = *state;
+		struct fake_node *node = machine->node;
+		int64_t start_ns = host_now(node->host, CLOCK_MONOTONIC);
+
+		skylake(machine, 2, 2);
+		machine->pinned = pinned;
+		node->settings.flops_detail = true;
+		fake_node_scan(node);
+		assert_in_range(host_now(node->host, CLOCK_MONOTONIC) - start_ns, 0,
+				pinned ? SECOND_NS : 0);
+		if (pinned < 4)
+			assert_core_metrics_whole(machine);
+		machine_teardown(state);
+	}
+}
+
 static void with_no_counter_free_the_cause_is_named_and_ipc_goes_on(void **state)
 {
 	struct machine *machine = *state;
@@ -420,6 +442,7 @@ int main(void)
 		cmocka_unit_test(free_counters_decide_the_groups),
 		MACHINE_TEST(group_that_the_watchdog_starves_is_split),
 		MACHINE_TEST(groups_split_when_counters_are_taken_and_join_when_they_return),
+		cmocka_unit_test(scan_is_quick_however_few_counters_are_free),
 		MACHINE_TEST(with_no_counter_free_the_cause_is_named_and_ipc_goes_on),
 		MACHINE_TEST(users_event_that_starves_says_why_until_it_runs),
 		MACHINE_TEST(rescan_and_pause_keep_the_layout_and_open_nothing),

@@ -91,7 +91,7 @@ static void open_packing(const struct packing *packing, const struct pmu *pmu)
 			perf_source_explain_starved(scan, shape, pmu);
 	}
 	/* Some drivers of boxes open a group of any size, so there it proves nothing. */
-	if (packing->crowded && pmu->kind == PMU_CORE)
+	if (packing->n_starved && pmu->kind == PMU_CORE)
 		scan_note(scan, "events take turns in smaller groups than the CPU could hold: %s",
 			  perf_diagnose_holders(scan->host, pmu));
 }

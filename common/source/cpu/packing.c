@@ -4,6 +4,10 @@
  */
 #include "source/cpu/packing.h"
 
+/* A trial that starves takes up to a tenth of a second. After this many, no more groups are joined.
+ */
+#define MAX_STARVED 8
+
 static int try_bundle(struct packing *packing, const struct bundle *bundle)
 {
 	struct event events[PERF_GROUP_MAX];
@@ -12,7 +16,7 @@ static int try_bundle(struct packing *packing, const struct bundle *bundle)
 		events[i] = bundle->members[i]->event;
 	int status = trials_run(packing->trials, packing->scan, packing->where, events, bundle->n);
 
-	packing->crowded |= status == TRIAL_STARVED;
+	packing->n_starved += status == TRIAL_STARVED;
 	return status;
 }
 
@@ -20,14 +24,18 @@ static bool join(struct packing *packing, struct bundle *group, const struct bun
 {
 	struct bundle both = *group;
 
-	if (group->status != 0 || group->n + bundle->n > PERF_GROUP_MAX)
+	if (group->status != 0 || group->full || group->n + bundle->n > PERF_GROUP_MAX ||
+	    packing->n_starved >= MAX_STARVED)
 		return false;
 	for (size_t i = 0; i < bundle->n; i++)
 		both.members[both.n++] = bundle->members[i];
-	if (try_bundle(packing, &both) != 0)
-		return false;
-	*group = both;
-	return true;
+	int status = try_bundle(packing, &both);
+
+	if (status == 0)
+		*group = both;
+	else
+		group->full = status == TRIAL_STARVED && bundle->n == 1;
+	return status == 0;
 }
 
 static struct bundle member_of(const struct bundle *bundle, size_t index)

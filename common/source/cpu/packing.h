@@ -9,7 +9,10 @@ struct bundle {
 	const struct perf_counter *members[PERF_GROUP_MAX];
 	size_t n;
 	bool whole; /* it cannot be split */
-	int status; /* of a group, from trials_run() */
+
+	/* Of a group. */
+	int status; /* from trials_run() */
+	bool full;  /* one more event has starved it */
 };
 
 /* Start from { trials, scan, where }, and free groups in the end. */
@@ -19,7 +22,7 @@ struct packing {
 	const struct perf_spec *where;
 	struct bundle *groups;
 	size_t n_groups;
-	bool crowded; /* a group that the PMU could hold did not get its counters */
+	size_t n_starved; /* trials of groups that opened, but did not get their counters */
 };
 
 /* Puts it in the first group with room for it, or in a new one, or else spreads it over several. */
