@@ -12,6 +12,7 @@ from pathlib import Path
 
 WATT = 2 ** 32
 LINE = 64
+UNCORE = "read", "write", "bytes", "package", "dram"  # not per core, even with one to a socket
 
 
 def read_rates(machine):
@@ -188,13 +189,13 @@ METRICS = {
 }
 
 
-def cell(machine, metric, cpus):
+def cell(machine, metric, scope, cpus):
     names = METRICS[metric].split("/")
     sums, too_coarse = Counter(), False
     for part, quantities in machine.parts:
         for name in set(names) & set(quantities) if part & cpus else ():
             sums[name] += quantities[name]
-            too_coarse |= not part <= cpus
+            too_coarse |= not part <= cpus or (name in UNCORE and scope.startswith("core"))
     if too_coarse:
         return "-"
     if len(sums) < len(names):
@@ -213,7 +214,8 @@ def main(name):
     scopes.update((f"cpu{cpu}", [cpu]) for cpu in cpus)
     print("metric", *scopes, sep="\t")
     for metric in METRICS:
-        print(metric, *(cell(machine, metric, set(scope)) for scope in scopes.values()), sep="\t")
+        cells = (cell(machine, metric, scope, set(held)) for scope, held in scopes.items())
+        print(metric, *cells, sep="\t")
 
 
 if __name__ == "__main__":
