@@ -9,7 +9,8 @@ setup() { gpu_boot gpu-simulator.sh; }
 @test "intel_gpu_top reads the scripted engine time, sleep and frequency" { gpu_check_each top; }
 
 @test "i915-perf-reader decodes what i915-perf-recorder took to the scripted load" {
-	gpu_check_each recorder
+	gpu_check_each gpu_record
+	gpu_check_recordings
 }
 
 @test "it refuses, loses, wraps and unbinds as i915 does" { rig_check gpu probe; }

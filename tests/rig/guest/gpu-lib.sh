@@ -46,47 +46,49 @@ gpu_stream_is() {
 # gpu_driver bind|unbind PLATFORM
 gpu_driver() { echo "${gpu_address[$2]}" >"/sys/bus/pci/drivers/i915/$1"; }
 
-gpu_file_has() { [ -e "$1" ] && (($(/rig/bin/stat -c %s "$1") >= $2)); }
+gpu_file_has() { (($(/rig/bin/stat -c %s "$1") >= $2)); }
 
-# gpu_record PLATFORM FILE: Intel's recorder runs until it has 2 s of reports, the wrap among them.
-# FILE cannot be in /tmp: each recorder gets one of its own, as they all make the same pipe there.
-gpu_record() {
-	local card pid
+# gpu_start_recorder PLATFORM FILE: Intel's recorder, whose pid is $!; SIGINT ends it. FILE cannot be
+# in /tmp: each recorder gets a /tmp of its own, because they all make the same pipe there.
+gpu_start_recorder() {
+	local card
 	card=$(gpu_node "$1" card)
-	gpu_set "$1" wrap_timestamp 0
 	unshare --mount /rig/bin/sh -c 'mount -t tmpfs tmp /tmp && exec "$@"' sh \
 		i915-perf-recorder -d "${card#card}" -m ComputeBasic -p 0.05 -o "$2" &
-	pid=$!
-	wait_until gpu_file_has "$2" 20000
+}
+
+# gpu_record PLATFORM: 2 s of reports, in which the counters wrap, for the host's gpu_check_recordings.
+gpu_record() {
+	gpu_set "$1" wrap_timestamp 0
+	gpu_start_recorder "$1" "/run/$1.record"
+	wait_until gpu_stream_is "$1" open
 	gpu_set "$1" wrap_timestamp 1
-	kill -INT $pid
-	wait $pid
+	/rig/bin/sleep 2 # the GPU runs on the guest's clock too
+	wait_until gpu_file_has "/run/$1.record" 20000
+	kill -INT $!
+	wait $!
+	/rig/bin/cp "/run/$1.record" /out
+	echo "${gpu_steady[$1]}" >"/out/$1.load"
 }
 
-# gpu_assert_recording PLATFORM FILE: by Intel's reader, every interval shows the steady load.
-gpu_assert_recording() {
-	local eu=Eu
-	[ "$1" != dg2 ] || eu=Xve
-	i915-perf-reader -r "$2" >"$2.txt" \
-		-c "GpuTime,AvgGpuCoreFrequency,GpuBusy,${eu}Active,${eu}Stall,${eu}ThreadOccupancy"
-	/rig/bin/awk -v platform="$1" -v load="${gpu_steady[$1]}" \
-		-f "$HWTALLY_SRC/tests/rig/guest/gpu-reader.awk" "$2.txt"
-}
-
-# gpu_top PLATFORM: intel_gpu_top's reading of one second, as BUSY COPY VIDEO RC6 MHZ.
+# gpu_top PLATFORM: intel_gpu_top's second reading, as BUSY COPY VIDEO RC6 MHZ. Its JSON has one key on
+# each line, and no name for DG2's compute engine.
 gpu_top() {
-	local pid file=/tmp/top-$BASHPID
-	intel_gpu_top -J -s 1000 -d "drm:/dev/dri/$(gpu_node "$1" card)" -o "$file" &
-	pid=$!
-	wait_until gpu_top_has_read "$file"
-	kill -INT $pid
-	wait $pid
-	# It prints no enclosing array, and has no name for DG2's compute engine.
-	jq -r '.[1] | [(.engines | .["[unknown]/0"] // .["Render/3D/0"], .["Blitter/0"], .["Video/0"]).busy,
-		.rc6.value, .frequency.actual] | @tsv' <<<"[$(<"$file")]"
+	local fd key value object readings=0
+	local -A seen
+	exec {fd}< <(exec stdbuf -oL intel_gpu_top -J -s 1000 -d "drm:/dev/dri/$(gpu_node "$1" card)")
+	while ((readings < 3)); do
+		read -r -u "$fd" key value || fail 'intel_gpu_top ended'
+		key=${key//[\":]/} value=${value%,}
+		[ "$key" != period ] || readings=$((readings + 1))
+		[ "$value" != '{' ] || object=$key
+		seen[${object:-} $key]=$value
+	done
+	kill $!
+	key='[unknown]/0 busy'
+	echo "${seen[$key]:-${seen[Render/3D/0 busy]}} ${seen[Blitter/0 busy]} ${seen[Video/0 busy]}" \
+		"${seen[rc6 value]} ${seen[frequency actual]}"
 }
-
-gpu_top_has_read() { [ -e "$1" ] && (($(/rig/bin/grep -c '"period"' "$1") >= 2)); }
 
 # gpu_each FUNCTION: the checks FUNCTION_skl, FUNCTION_tgl and FUNCTION_dg2, side by side.
 gpu_each() {

@@ -15,12 +15,7 @@ top() {
 	assert_near "${seen[4]}" "$mhz * $busy / 100" 2 'the frequency, with sleep as 0 MHz'
 }
 
-recorder() {
-	gpu_record "$1" "/out/$1.record"
-	gpu_assert_recording "$1" "/out/$1.record"
-}
-
 gpu_set_up skl tgl dg2
 gpu_each top
-gpu_each recorder
+gpu_each gpu_record
 check probe python3 -B -S "$HWTALLY_SRC/tests/rig/guest/gpu-probe.py"

@@ -63,6 +63,12 @@ struct load {
 	u32 busy, active, stall, occupancy, mhz, copy, video;
 };
 
+/* What the PMU counts. */
+struct totals {
+	u64 until_ns; /* by perf's clock */
+	s64 busy_ns[ENGINES], awake_ns, asleep_ns, mhz_us;
+};
+
 struct config {
 	int id;
 	char uuid[37];
@@ -105,7 +111,8 @@ struct gpu {
 	u32 open_seconds;
 	bool opening, wrap_timestamp;
 	u64 timestamp_offset;
-	u64 now_ns, busy_ns[ENGINES], awake_ns, asleep_ns, mhz_us;
+	u64 now_ns;
+	struct totals totals;
 };
 
 /* One binding of the driver to a GPU. It lives until its last descriptor is closed. */
@@ -127,6 +134,7 @@ u32 platform_eus(const struct platform *platform);
 /* simi915_control.c. The caller of gpu_advance holds the lock, and calls it before any change. */
 int control_add(struct gpu *gpu, struct kobject *folder);
 void gpu_advance(struct gpu *gpu);
+void gpu_count_until(const struct gpu *gpu, struct totals *totals, u64 until_ns);
 u64 gpu_ticks(const struct gpu *gpu);
 
 /* simi915_query.c */

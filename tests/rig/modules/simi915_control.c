@@ -9,6 +9,8 @@
  *                   0: it restarts far from there, for i915-perf-reader cannot follow a wrap.
  *   stream          reads "closed", "opening", or "open" and the uuid of the configuration
  */
+#include <linux/sched/clock.h>
+
 #include "simi915.h"
 
 #define to_gpu(folder) container_of(folder, struct gpu, controls)
@@ -18,21 +20,28 @@ u64 gpu_ticks(const struct gpu *gpu)
 	return mul_u64_u32_div(gpu->now_ns, gpu->platform->oa_hz, NSEC_PER_SEC);
 }
 
-void gpu_advance(struct gpu *gpu)
+/* Also backwards. */
+void gpu_count_until(const struct gpu *gpu, struct totals *totals, u64 until_ns)
 {
+	s64 elapsed_ns = until_ns - totals->until_ns;
 	const struct load *load = &gpu->load;
-	u64 elapsed_ns = ktime_get_ns() - gpu->now_ns;
 	/* An open stream keeps the GPU out of RC6. */
 	u32 awake = gpu->unit ? 100 : max3(load->busy, load->copy, load->video);
-	u64 awake_ns = elapsed_ns * awake / 100;
+	s64 awake_ns = elapsed_ns * awake / 100;
 
-	gpu->now_ns += elapsed_ns;
-	gpu->busy_ns[gpu->platform->compute_engine] += elapsed_ns * load->busy / 100;
-	gpu->busy_ns[BCS0] += elapsed_ns * load->copy / 100;
-	gpu->busy_ns[VCS0] += elapsed_ns * load->video / 100;
-	gpu->awake_ns += awake_ns;
-	gpu->asleep_ns += elapsed_ns - awake_ns;
-	gpu->mhz_us += awake_ns * load->mhz / NSEC_PER_USEC;
+	totals->until_ns = until_ns;
+	totals->busy_ns[gpu->platform->compute_engine] += elapsed_ns * load->busy / 100;
+	totals->busy_ns[BCS0] += elapsed_ns * load->copy / 100;
+	totals->busy_ns[VCS0] += elapsed_ns * load->video / 100;
+	totals->awake_ns += awake_ns;
+	totals->asleep_ns += elapsed_ns - awake_ns;
+	totals->mhz_us += awake_ns * load->mhz / NSEC_PER_USEC;
+}
+
+void gpu_advance(struct gpu *gpu)
+{
+	gpu_count_until(gpu, &gpu->totals, local_clock());
+	gpu->now_ns = ktime_get_ns();
 	if (gpu->unit)
 		unit_advance(gpu, gpu->unit);
 }

@@ -19,21 +19,21 @@ static const u64 engine_configs[ENGINES] = {
 };
 
 /* Returns 0 and the running total, or the error of opening that event. */
-static int total(const struct gpu *gpu, u64 config, u64 *value)
+static int total(const struct gpu *gpu, const struct totals *totals, u64 config, s64 *value)
 {
 	switch (config) {
 	case I915_PMU_ACTUAL_FREQUENCY:
 	case I915_PMU_REQUESTED_FREQUENCY:
-		*value = gpu->mhz_us / USEC_PER_SEC;
+		*value = totals->mhz_us / USEC_PER_SEC;
 		return 0;
 	case I915_PMU_INTERRUPTS:
-		*value = gpu->awake_ns / NSEC_PER_MSEC;
+		*value = totals->awake_ns / NSEC_PER_MSEC;
 		return 0;
 	case I915_PMU_RC6_RESIDENCY:
-		*value = gpu->asleep_ns;
+		*value = totals->asleep_ns;
 		return 0;
 	case I915_PMU_SOFTWARE_GT_AWAKE_TIME:
-		*value = gpu->awake_ns;
+		*value = totals->awake_ns;
 		return 0;
 	}
 	if (config >= FIRST_OTHER_CONFIG)
@@ -43,37 +43,49 @@ static int total(const struct gpu *gpu, u64 config, u64 *value)
 
 		if (config - sample != engine_configs[i] || !(gpu->platform->engines & BIT(i)))
 			continue;
-		*value = sample == I915_SAMPLE_BUSY ? gpu->busy_ns[i] : gpu->busy_ns[i] / 50;
+		*value = sample == I915_SAMPLE_BUSY ? totals->busy_ns[i] : totals->busy_ns[i] / 50;
 		return sample <= I915_SAMPLE_SEMA ? 0 : -ENOENT;
 	}
 	return -ENODEV;
 }
 
+static int check_config(const struct gpu *gpu, u64 config)
+{
+	s64 value;
+
+	return total(gpu, &gpu->totals, config, &value);
+}
+
 static int event_init(struct perf_event *event)
 {
 	struct gpu *gpu = to_gpu(event->pmu);
-	u64 value;
 
 	if (event->attr.type != event->pmu->type || !READ_ONCE(gpu->card))
 		return -ENOENT;
 	if (event->attr.sample_period || event->cpu != 0)
 		return -EINVAL;
 	event->hw.config = READ_ONCE(gpu->unbinds);
-	return total(gpu, event->attr.config, &value);
+	return check_config(gpu, event->attr.config);
 }
 
-/* Returns the gain since the last call. An event from before an unbind never gains again. */
+/*
+ * Returns the gain since the last call; an event from before an unbind never gains again. It counts
+ * up to the moment that perf takes for now: an emulated CPU may have stood still for long since.
+ */
 static u64 event_gain(struct perf_event *event)
 {
 	struct gpu *gpu = to_gpu(event->pmu);
-	u64 before = local64_read(&event->hw.prev_count), value = before;
+	s64 before = local64_read(&event->hw.prev_count), value = before;
+	struct totals totals;
 	unsigned long flags;
 
 	spin_lock_irqsave(&gpu->lock, flags);
-	gpu_advance(gpu);
+	totals = gpu->totals;
+	gpu_count_until(gpu, &totals, event->ctx->timestamp);
 	if (event->hw.config == gpu->unbinds)
-		total(gpu, event->attr.config, &value);
+		total(gpu, &totals, event->attr.config, &value);
 	spin_unlock_irqrestore(&gpu->lock, flags);
+	value = max(value, before);
 	local64_set(&event->hw.prev_count, value);
 	return value - before;
 }
@@ -140,9 +152,9 @@ static struct attribute *event_files[] = {
 static umode_t event_mode(struct kobject *folder, struct attribute *file, int index)
 {
 	struct pmu *pmu = dev_get_drvdata(kobj_to_dev(folder));
-	u64 config = container_of(file, struct perf_pmu_events_attr, attr.attr)->id, value;
+	u64 config = container_of(file, struct perf_pmu_events_attr, attr.attr)->id;
 
-	return total(to_gpu(pmu), config, &value) ? 0 : file->mode;
+	return check_config(to_gpu(pmu), config) ? 0 : file->mode;
 }
 
 static struct attribute *format_files[] = { FILE("i915_eventid", text_show, 0, "config:0-20"),

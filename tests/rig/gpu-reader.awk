@@ -1,5 +1,5 @@
-# Compares what "i915-perf-reader -r" prints for each interval with a steady load.
-# Set platform, and load as in gpu-lib.sh.
+# Compares what "i915-perf-reader -c all -r" prints for each interval with a steady load.
+# Set platform, and load as in guest/gpu-lib.sh.
 
 BEGIN {
 	split(load, part, " ")
