@@ -190,12 +190,19 @@ static bool share_an_operand(const struct formula *a, const struct formula *b)
 	return false;
 }
 
+static bool is_in_watts(const struct metric *metric)
+{
+	const char *space = strrchr(metric->unit, ' '); /* after a factor */
+
+	return strcmp(space ? space + 1 : metric->unit, "W") == 0;
+}
+
 static void mark_energy(struct catalog *catalog)
 {
 	for (size_t i = 0; i < catalog->n_metrics; i++) {
 		const struct metric *power = catalog->metrics[i];
 
-		for (size_t j = 0; strcmp(power->unit, "W") == 0 && j < catalog->n_metrics; j++)
+		for (size_t j = 0; is_in_watts(power) && j < catalog->n_metrics; j++)
 			catalog->metrics[j]->energy |=
 				share_an_operand(power->compiled, catalog->metrics[j]->compiled);
 	}

@@ -27,6 +27,15 @@ static bool add_hardware(struct scan *scan, const char *name, const char *spelli
 	return added;
 }
 
+/* RAPL counts 2^-32 J, however it is spelled. The unit is what puts a metric under energy's floor.
+ */
+static const char *unit_of(const struct event *event)
+{
+	bool is_rapl = event->pmu && string_after(event->pmu->name, "power");
+
+	return is_rapl && strcmp(event->unit, "1/s") == 0 ? "2^-32 W" : event->unit;
+}
+
 static enum reason add_event(struct scan *scan, struct metric *metric, const char *spelling,
 			     struct error *err)
 {
@@ -37,7 +46,7 @@ static enum reason add_event(struct scan *scan, struct metric *metric, const cha
 		return reason;
 	if (*list.warning)
 		scan_note(scan, "%s: %s", metric->name, list.warning);
-	string_replace(&metric->unit, xstrdup(list.events->unit));
+	string_replace(&metric->unit, xstrdup(unit_of(list.events)));
 	if (list.events->foreign)
 		error_format(err, NULL, 0, "'%s' is an event of another CPU than this one",
 			     spelling);

@@ -8,3 +8,6 @@ libdaemon_a_SOURCES += \
 	daemon/opener/protocol.c daemon/opener/protocol.h \
 	daemon/opener/remote.c daemon/opener/remote.h \
 	daemon/opener/serve.c daemon/opener/serve.h
+
+unit_tests += tests/unit/opener_test
+fuzz_targets += tests/fuzz/opener_fuzz
