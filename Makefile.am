@@ -19,7 +19,7 @@ noinst_LIBRARIES =
 check_LIBRARIES =
 check_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md docs scripts .clang-format .clang-tidy
+EXTRA_DIST = LICENSE README.md debian docs hwtally.spec scripts .clang-format .clang-tidy
 
 # A folder adds its pages to man_pages, and their sources are man/NAME.scd.
 man_pages =

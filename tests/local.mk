@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cli tests/fuzz/corpus
+EXTRA_DIST += tests/cli tests/dist tests/fuzz/corpus
 
 check_LIBRARIES += libsupport.a
 libsupport_a_SOURCES = \
