@@ -134,8 +134,15 @@ static void *run(void *argument)
 
 	prctl(PR_SET_TIMERSLACK, 1);
 	pthread_mutex_lock(&sampler->lock);
-	while (sampler->running)
-		thread_wait(&sampler->changed, &sampler->lock, tick_all(sampler));
+	while (sampler->running) {
+		int64_t start_ns = thread_now();
+		int64_t next_ns = tick_all(sampler);
+		int64_t end_ns = thread_now();
+
+		/* Reads that outlast a fast interval would keep the lock from everyone for good. */
+		thread_wait(&sampler->changed, &sampler->lock,
+			    MAX(next_ns, end_ns + MIN((end_ns - start_ns) / 8, MS_NS)));
+	}
 	pthread_mutex_unlock(&sampler->lock);
 	return NULL;
 }
@@ -200,8 +207,6 @@ static void wait_for_fair_interval(struct sampler *sampler)
 
 void sampler_replace(struct sampler *sampler, const struct source_set *set, int64_t interval_ns)
 {
-	struct error err;
-
 	pthread_mutex_lock(&sampler->lock);
 	bool same_layout = set->layout->id == sampler->set->layout->id;
 	bool restart = !same_layout || interval_ns != sampler->interval_ns;
@@ -216,10 +221,8 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 	track_switch(sampler->main, set, NULL, interval_ns);
 	for (size_t i = 0; i < sampler->n_fast; i++) {
 		struct track *track = sampler->fast[i];
-		bool *rows;
+		bool *rows = track_rows_for_users(track, set);
 
-		/* A request that no longer fits is refused where it is answered. */
-		track_choose_rows(set, track->metrics, track->scope, INT64_MAX, &rows, &err);
 		now_ns = drain(sampler, track);
 		if (!same_layout)
 			end_interval(sampler, track, now_ns);
@@ -261,7 +264,7 @@ static struct track *find_fast(const struct sampler *sampler, const bool *rows, 
 }
 
 int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
-		 int64_t interval_ns, struct track **out, struct error *err)
+		 int64_t interval_ns, struct subscription **out, struct error *err)
 {
 	bool *rows;
 
@@ -281,26 +284,28 @@ int sampler_join(struct sampler *sampler, const char *metrics, const char *scope
 		track = track_new(sampler->host, sampler->set, rows, interval_ns, seq,
 				  FAST_RING_BYTES);
 		rows = NULL;
-		track->metrics = xstrdup(metrics);
-		track->scope = xstrdup(scope);
 		sampler->fast[sampler->n_fast++] = track;
 		pthread_cond_signal(&sampler->changed);
 	}
 	if (track) {
-		track->users++;
-		*out = track;
+		*out = xzalloc(sizeof(**out));
+		**out = (struct subscription){ .track = track, xstrdup(metrics), xstrdup(scope) };
+		LIST_INSERT_HEAD(&track->users, *out, link);
 	}
 	pthread_mutex_unlock(&sampler->lock);
 	free(rows);
 	return status;
 }
 
-void sampler_leave(struct sampler *sampler, struct track *track)
+void sampler_leave(struct sampler *sampler, struct subscription *subscription)
 {
-	if (!track)
+	if (!subscription)
 		return;
+	struct track *track = subscription->track;
+
 	pthread_mutex_lock(&sampler->lock);
-	bool last = --track->users == 0;
+	LIST_REMOVE(subscription, link);
+	bool last = LIST_EMPTY(&track->users);
 
 	for (size_t i = 0; last && i < sampler->n_fast; i++)
 		if (sampler->fast[i] == track)
@@ -308,9 +313,12 @@ void sampler_leave(struct sampler *sampler, struct track *track)
 	pthread_mutex_unlock(&sampler->lock);
 	if (last)
 		track_free(track);
+	free(subscription->metrics);
+	free(subscription->scope);
+	free(subscription);
 }
 
-struct ring *track_ring(struct track *track)
+struct ring *subscription_ring(const struct subscription *subscription)
 {
-	return track->ring;
+	return subscription->track->ring;
 }

@@ -12,7 +12,7 @@
 #define SAMPLER_MAX_FAST 8
 
 struct sampler;
-struct track;
+struct subscription;
 
 /* What the sampler tells others. Each call is optional, comes with it locked, and must not wait. */
 struct sampler_hooks {
@@ -69,6 +69,6 @@ bool sampler_is_advancing(struct sampler *sampler);
  * a source that cannot be read so often is a mistake.
  */
 MUST_CHECK int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
-			    int64_t interval_ns, struct track **out, struct error *err);
-void sampler_leave(struct sampler *sampler, struct track *track); /* accepts NULL */
-struct ring *track_ring(struct track *track);
+			    int64_t interval_ns, struct subscription **out, struct error *err);
+void sampler_leave(struct sampler *sampler, struct subscription *subscription); /* or NULL */
+struct ring *subscription_ring(const struct subscription *subscription);

@@ -42,8 +42,6 @@ void track_free(struct track *track)
 {
 	meter_free(track->meter);
 	ring_free(track->ring);
-	free(track->metrics);
-	free(track->scope);
 	free(track->rows);
 	free(track);
 }
@@ -128,4 +126,22 @@ int track_choose_rows(const struct source_set *set, const char *metrics, const c
 	plan_free(plan);
 	query_free(&query);
 	return status;
+}
+
+bool *track_rows_for_users(const struct track *track, const struct source_set *set)
+{
+	bool *all = xcalloc(set->layout->n_rows, sizeof(*all));
+
+	for (const struct subscription *user = LIST_FIRST(&track->users); user;
+	     user = LIST_NEXT(user, link)) {
+		struct error err;
+		bool *rows;
+
+		/* A request that no longer fits is refused where it is answered. */
+		track_choose_rows(set, user->metrics, user->scope, INT64_MAX, &rows, &err);
+		for (size_t i = 0; i < set->layout->n_rows; i++)
+			all[i] |= rows[i];
+		free(rows);
+	}
+	return all;
 }

@@ -4,6 +4,15 @@
 #include "daemon/sampler.h"
 #include "source/meter.h"
 
+#include <sys/queue.h>
+
+/* What one user of a fast track asked for. After a reload, its users may need different rows. */
+struct subscription {
+	LIST_ENTRY(subscription) link;
+	struct track *track;
+	char *metrics, *scope;
+};
+
 struct track {
 	struct host *host;
 	struct ring *ring;
@@ -12,8 +21,7 @@ struct track {
 	uint64_t seq, ticks;
 
 	/* Only a fast track has these. */
-	int users;
-	char *metrics, *scope;
+	LIST_HEAD(, subscription) users;
 	bool *rows;
 };
 
@@ -32,3 +40,6 @@ void track_switch(struct track *track, const struct source_set *set, bool *rows,
 /* Flags the rows that a fast request needs, in an array to free even after a failure. */
 int track_choose_rows(const struct source_set *set, const char *metrics, const char *scope,
 		      int64_t interval_ns, bool **rows, struct error *err);
+
+/* The same for all of a track's users, in a set that it is about to move to. */
+bool *track_rows_for_users(const struct track *track, const struct source_set *set);

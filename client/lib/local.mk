@@ -22,7 +22,10 @@ EXTRA_DIST += client/lib/hwtally.pc.in client/lib/libhwtally.map
 check_LIBRARIES += libreader.a
 libreader_a_SOURCES = $(reader_sources) tests/support/fake_daemon.c tests/support/fake_daemon.h
 
-unit_tests += tests/unit/shm_test
+unit_tests += tests/unit/fast_test tests/unit/shm_test
+tests_unit_fast_test_LDADD = libreader.a $(LDADD)
 tests_unit_shm_test_LDADD = libreader.a $(LDADD)
 fuzz_targets += tests/fuzz/shm_fuzz
 tests_fuzz_shm_fuzz_LDADD = libreader.a libdaemon.a
+
+EXTRA_DIST += examples tests/tools/shm_reader.c

@@ -58,7 +58,7 @@ static void make_room(struct cache *cache)
 
 	for (size_t i = 0; i < cache->n; i++) {
 		const struct cache_entry *entry = cache->entries[i];
-		bool fast = entry->feed.track;
+		bool fast = entry->feed.fast;
 
 		if (!entry->users &&
 		    (!n_idle[fast]++ || entry->used_ns < cache->entries[oldest[fast]]->used_ns))
@@ -85,6 +85,10 @@ static const char *make_key(struct cache *cache, const struct request *request, 
 	text_clear(&cache->key);
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
 		text_add_json(&cache->key, parts[i]);
+	/* A reload of the daemon's interval changes whether this one needs a fast sampler. */
+	if (request_parameter(request, "interval"))
+		text_add_number(&cache->key,
+				(double)sampler_stats(request->site->hub->sampler).interval_ns);
 	return cache->key.data;
 }
 
@@ -146,7 +150,7 @@ int64_t cache_expire(struct cache *cache)
 		const struct cache_entry *entry = cache->entries[i];
 		const struct feed *feed = &entry->feed;
 		int64_t end_ns =
-			entry->used_ns + (feed->track ? KEEP_FAST_NS + feed->interval_ns : KEEP_NS);
+			entry->used_ns + (feed->fast ? KEEP_FAST_NS + feed->interval_ns : KEEP_NS);
 
 		if (entry->users)
 			continue;

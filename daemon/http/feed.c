@@ -26,22 +26,21 @@ int feed_open(struct feed *feed, struct request *request, const char *metrics, s
 			       : 0;
 	status = request_require(request, RIGHT_FAST, err);
 	if (status == 0)
-		status =
-			sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->track, err);
+		status = sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->fast, err);
 	if (status == 0)
-		feed->ring = track_ring(feed->track);
+		feed->ring = subscription_ring(feed->fast);
 	return status;
 }
 
 void feed_close(struct feed *feed)
 {
 	view_free(&feed->view);
-	sampler_leave(feed->hub->sampler, feed->track);
+	sampler_leave(feed->hub->sampler, feed->fast);
 }
 
 int64_t feed_tick(const struct feed *feed)
 {
-	return feed->track ? feed->interval_ns : sampler_stats(feed->hub->sampler).interval_ns;
+	return feed->fast ? feed->interval_ns : sampler_stats(feed->hub->sampler).interval_ns;
 }
 
 int64_t feed_period(const struct feed *feed)

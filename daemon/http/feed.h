@@ -10,8 +10,8 @@ struct feed {
 	struct hub *hub;
 	struct view view;
 	struct ring *ring;
-	struct track *track; /* NULL on the daemon's own ring */
-	int64_t interval_ns; /* as asked, or 0 */
+	struct subscription *fast; /* NULL on the daemon's own ring */
+	int64_t interval_ns;	   /* as asked, or 0 */
 };
 
 /* From the parameters by, scope and interval. Call feed_close() even after a failure. */

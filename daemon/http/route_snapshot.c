@@ -5,15 +5,19 @@
 #include "daemon/thread.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define NO_SEQ UINT64_MAX
 #define MAX_TIMEOUT_NS (5 * MINUTE_NS)
 
+/* A suspended connection is not seen to close, and would keep its place and its fast sampler. */
+#define LOOK_FOR_HANGUP_NS (2 * SECOND_NS)
+
 struct reading_request {
 	struct cache_entry *entry;
-	int64_t window_ns, deadline_ns;
+	int64_t window_ns, deadline_ns, look_ns;
 	uint64_t since;
 	uint64_t first_seq; /* that will do */
 };
@@ -50,16 +54,17 @@ static int read_parameters(struct request *request, struct reading_request *read
 		return -EINVAL;
 	if (reading->window_ns && reading->since != NO_SEQ)
 		return error_mistake(err, "bad_value", "give window or since, but not both");
-	if (!feed->track && feed->interval_ns > RING_WINDOW_NS)
+	if (!feed->fast && feed->interval_ns > RING_WINDOW_NS)
 		return error_mistake(err, "bad_duration",
 				     "interval: one reading covers at most 1m");
 	reading->deadline_ns = thread_now() + timeout_ns;
+	reading->look_ns = thread_now() + LOOK_FOR_HANGUP_NS;
 	/* NO_SEQ + 1 is 0. A fast sampler that has just started is worth the short wait. */
 	reading->first_seq =
-		MAX(MAX(after + 1, reading->since + 1), (uint64_t)(feed->track != NULL));
+		MAX(MAX(after + 1, reading->since + 1), (uint64_t)(feed->fast != NULL));
 	if (reading->window_ns && reading->window_ns < GRAIN_TENTH_NS)
 		return request_require(request, RIGHT_FAST, err);
-	if (!reading->window_ns && !feed->track)
+	if (!reading->window_ns && !feed->fast)
 		reading->window_ns = feed->interval_ns;
 	return 0;
 }
@@ -119,12 +124,22 @@ static int measure(const struct reading_request *reading, struct error *err)
 	return status;
 }
 
+static bool caller_has_left(const struct request *request, struct reading_request *reading)
+{
+	struct pollfd socket = { request->connection->fd, POLLRDHUP };
+
+	if (thread_now() < reading->look_ns)
+		return false;
+	reading->look_ns = thread_now() + LOOK_FOR_HANGUP_NS;
+	return poll(&socket, 1, 0) > 0;
+}
+
 /* Gives the entry with its view filled in, or NULL if the request is now waiting. */
 static int take_reading(struct request *request, const char *metrics, struct cache_entry **entry,
 			struct error *err)
 {
 	int status = request->state ? 0 : start(request, metrics, err);
-	const struct reading_request *reading = request->state;
+	struct reading_request *reading = request->state;
 
 	*entry = NULL;
 	if (status < 0)
@@ -135,9 +150,11 @@ static int take_reading(struct request *request, const char *metrics, struct cac
 	}
 	if (thread_now() >= reading->deadline_ns)
 		return error_say(err, -ETIMEDOUT, "no newer interval ended before the timeout");
+	if (caller_has_left(request, reading))
+		return error_say(err, -ETIMEDOUT, "the caller closed its side of the connection");
 	status = request_hold(request, err);
 	if (status == 0)
-		request_wait(request, has_arrived, reading->deadline_ns);
+		request_wait(request, has_arrived, MIN(reading->deadline_ns, reading->look_ns));
 	return status;
 }
 
