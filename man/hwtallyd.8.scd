@@ -80,7 +80,7 @@ The daemon creates the folders that it needs, and replaces a socket that nothing
 |  hwtally.db
 :  /var/lib/hwtally
 :  $XDG_STATE_HOME/hwtally
-|  api.sock
+|  api.sock, values.shm
 :  /run/hwtally
 :  $XDG_RUNTIME_DIR/hwtally
 
@@ -90,6 +90,9 @@ from source, _/etc_ is the one that *configure* chose; *--help* shows it.
 # ENVIRONMENT
 
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*, *WATCHDOG_PID* and *JOURNAL_STREAM*, as *systemd*(1) sets them.
+
+_values.shm_ holds the last interval's values for *libhwtally*(3), and has mode 0640. If the daemon
+cannot create it, it goes on and says so in its log and in *hwtally status*.
 
 # EXIT STATUS
 
@@ -110,4 +113,4 @@ hwtally --url unix:/tmp/t/api.sock watch -m 'event.*,major_share'
 
 # SEE ALSO
 
-*hwtally*(1), *hwtally.conf*(5), *perf_event_open*(2)
+*hwtally*(1), *libhwtally*(3), *hwtally.conf*(5), *perf_event_open*(2)
