@@ -154,6 +154,17 @@ stand_in_for_systemd() {
 	grep 'STATUS=keeping the old configuration' "$dir/told"
 }
 
+@test "after --user, a reload still reads the system's files, and not those under HOME" {
+	mkdir -p "$dir/.config/hwtally"
+	echo nonsense >"$dir/.config/hwtally/hwtally.conf"
+	background env HOME="$dir" hwtallyd --user nobody --run-dir "$dir/run" --db none \
+		--listen "unix:$socket" 2>"$dir/log"
+	daemon=$!
+	logged listening
+	kill -HUP "$daemon"
+	logged 'reloaded the configuration'
+}
+
 @test "the watchdog is fed only while sampling advances" {
 	stand_in_for_systemd "@$dir"
 	launcher+=(WATCHDOG_USEC=150000)

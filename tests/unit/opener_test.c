@@ -19,7 +19,7 @@ struct bench {
 	struct host host; /* the opener's, which gives ends of pipes */
 	struct fake_host *files;
 	struct opener opener;
-	int socket, status;
+	int socket;
 	pthread_t thread;
 
 	sem_t in_driver, driver_done;
@@ -96,17 +96,21 @@ static void *serve(void *argument)
 {
 	struct bench *bench = argument;
 
-	bench->status = opener_serve(&bench->host, bench->socket);
+	(void)!opener_serve(&bench->host, bench->socket);
 	close(bench->socket);
 	return NULL;
 }
 
 static int set_up(void **state)
 {
+	/* The opener does not wait for its threads, so their host is never freed. */
+	static struct bench benches[8];
+	static size_t n_benches;
 	static struct host_ops ops;
-	struct bench *bench = *state = xzalloc(sizeof(*bench));
+	struct bench *bench = *state = &benches[n_benches++];
 	int pair[2];
 
+	assert_true(n_benches < ARRAY_SIZE(benches));
 	if (!ops.read) {
 		ops = *host_linux()->ops;
 		ops.perf_open = bench_perf_open;
@@ -136,11 +140,6 @@ static int tear_down(void **state)
 
 	close(bench->opener.socket);
 	pthread_join(bench->thread, NULL);
-	/* The locks order this after the last errand, which only a socket has done so far. */
-	pthread_mutex_lock(&bench->lock);
-	pthread_mutex_unlock(&bench->lock);
-	fake_host_free(bench->files);
-	free(bench);
 	return 0;
 }
 
