@@ -5,6 +5,24 @@
 
 #include <math.h>
 
+/* With [access] fast = anyone, these are still kept for operators and readers. */
+#define RESERVED_FAST 2
+
+static int join(struct feed *feed, const struct request *request, const char *metrics,
+		const char *scope, struct error *err)
+{
+	struct sampler *sampler = feed->hub->sampler;
+	size_t n_before = sampler_stats(sampler).n_fast;
+	int status = sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->fast, err);
+
+	if (status == 0 && request->role < ROLE_READER &&
+	    n_before >= SAMPLER_MAX_FAST - RESERVED_FAST &&
+	    sampler_stats(sampler).n_fast > n_before)
+		return error_say(err, -EBUSY, "the last %d fast samplers are kept for operators",
+				 RESERVED_FAST);
+	return status;
+}
+
 int feed_open(struct feed *feed, struct request *request, const char *metrics, struct error *err)
 {
 	const char *scope = request_parameter(request, "scope");
@@ -26,7 +44,7 @@ int feed_open(struct feed *feed, struct request *request, const char *metrics, s
 			       : 0;
 	status = request_require(request, RIGHT_FAST, err);
 	if (status == 0)
-		status = sampler_join(sampler, metrics, scope, feed->interval_ns, &feed->fast, err);
+		status = join(feed, request, metrics, scope, err);
 	if (status == 0)
 		feed->ring = subscription_ring(feed->fast);
 	return status;

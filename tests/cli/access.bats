@@ -179,6 +179,11 @@ bearing() { code tcp "${2:-/v1/status}" -H "Authorization: Bearer $1"; }
 	[[ $(code tcp /v1/snapshot -H 'Host: example.org' -H "Authorization: Bearer $read_token") == 200 ]]
 }
 
+@test "users who take all that the limits allow do not lock out root" {
+	start_daemon "${tokens[@]}" --set access.fast=anyone
+	python3 "$BATS_TEST_DIRNAME/access_crowd.py" "$socket" "$port" $token
+}
+
 @test "a large request is refused, and the next is served" {
 	start_daemon
 	long=$(printf '%20000s' '' | tr ' ' x)
