@@ -16,6 +16,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#define PREFETCHED_OUTPUTS 64
+
 struct shm_file {
 	int fd;
 	char *map;
@@ -103,12 +105,32 @@ static void store_sample(const struct shm *shm, struct shm_file *file, uint32_t 
 	}
 }
 
+/*
+ * After the sampler's sleep, most of a small node's fold is cache misses, which this overlaps.
+ * Inlined, since GCC may drop a call that only prefetches.
+ */
+static inline __attribute__((always_inline)) void prefetch(const struct shm_file *file)
+{
+	const struct plan *plan = file->plan.live;
+
+	for (size_t i = 0; i < plan->n_outputs && i < PREFETCHED_OUTPUTS; i++) {
+		const struct metric *metric = plan->outputs[i].metric;
+
+		__builtin_prefetch(plan->outputs[i].value.terms);
+		__builtin_prefetch(metric->unit);
+		__builtin_prefetch(metric->compiled);
+		__builtin_prefetch(metric->compiled->steps);
+		__builtin_prefetch(&file->results[i], 1);
+	}
+}
+
 void shm_publish(struct shm *shm, struct ring *ring)
 {
 	struct shm_file *file = shm->file;
 
 	if (!file)
 		return;
+	prefetch(file);
 
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring, GRAIN_TICK, to->mono_ns, to);

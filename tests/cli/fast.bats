@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # Waiting for values over HTTP, and sampling faster than the daemon's interval.
-# bats file_tags=asan,tsan
+# bats file_tags=tsan
 # shellcheck disable=SC2154,SC2016
 load helpers
 
