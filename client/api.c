@@ -38,7 +38,7 @@ struct transfer {
 	int64_t checked_ns;
 
 	/* For a stream. */
-	bool streaming;
+	bool streaming, announced;
 	struct sse sse;
 	sse_event_fn *take;
 	void *context;
@@ -184,6 +184,10 @@ static int keep_watch(void *context, curl_off_t to_get, curl_off_t got, curl_off
 
 	if (transfer->status)
 		return 1;
+	if (transfer->request->opened && !transfer->announced && is_good_reply(transfer)) {
+		transfer->announced = true;
+		transfer->request->opened(transfer->context);
+	}
 	if (transfer->stop && *transfer->stop)
 		transfer->status = 1;
 	else if (is_overdue(transfer))
@@ -264,6 +268,8 @@ static int refusal(const struct transfer *transfer, const struct text *body, str
 				  "%s does not seem to be hwtallyd: it gave an unexpected reply to "
 				  "%s, with HTTP status %ld",
 				  transfer->endpoint->name, transfer->request->route, http);
+	else if (strcmp(code, "job_ended") == 0)
+		status = error_say(err, API_JOB_ENDED, "%s", sentence);
 	else if (http == 400 || http == 404)
 		status = error_mistake(err, "refused", "%s", sentence);
 	else

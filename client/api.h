@@ -15,6 +15,7 @@
  */
 #define API_NO_DAEMON (-ECONNREFUSED)
 #define API_DENIED (-EACCES)
+#define API_JOB_ENDED (-ESRCH) /* which is how a job's stream ends */
 
 struct api;
 
@@ -27,6 +28,9 @@ struct api_request {
 	struct api_parameter parameters[API_MAX_PARAMETERS];
 	const char *method; /* NULL for GET */
 	int64_t wait_ns;    /* how long the daemon may take, beyond the usual limit */
+
+	/* NULL, or called with the context of a stream once the daemon has accepted that. */
+	void (*opened)(void *context);
 };
 
 /* The parameters for QUERY_OPTIONS. */

@@ -6,21 +6,41 @@
 #include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/resource.h>
 
 struct child {
 	pid_t pid;
-	sigset_t signals; /* blocked from child_start() on, so that child_wait() gets them */
-	int status;	  /* as from waitpid(), once it has ended */
+	const char *name;
+	int gate;    /* a socket to the child while it is held */
+	int signals; /* a signalfd; they are blocked from child_hold() on */
+	int wake_fd; /* -1, or the caller's descriptor whose being readable ends child_wait() */
+
+	/* As from wait4(), once it has ended. */
+	int status;
+	struct rusage usage;
 };
 
-/* Searches PATH. A command that cannot be run is logged, and ends at once with 126 or 127. */
+/*
+ * Forks a child that waits before its exec, and that is killed if the client is. Call it before
+ * any thread is started, and then one of the next two.
+ */
+MUST_CHECK int child_hold(struct child *child, char *const *argv, struct error *err);
+
+/* Searches PATH. A command that cannot be run is logged, ends with 126 or 127, and gives false. */
+bool child_release(struct child *child);
+void child_abandon(struct child *child);
+
+/* Holds and releases in one, but this command outlives a client that is killed. */
 void child_start(struct child *child, char *const *argv);
 
 /* Passes signals on until the command ends, which gives true, or until the time has passed. */
 bool child_wait(struct child *child, int64_t timeout_ns);
 
+/* The command's own status, or 128 plus the signal that killed it. */
+int child_shell_status(const struct child *child);
+
 /*
- * The status to exit with: the command's own, or 128 plus the signal that killed it. After SIGINT
- * the client dies of that too, which is what makes a shell leave its loop.
+ * The status to exit with. If a signal killed the command, the client dies of that too: a shell
+ * leaves its loop after SIGINT, and a launcher names the signal.
  */
 int child_exit_status(const struct child *child);

@@ -56,3 +56,7 @@ include client/diagnose/local.mk
 include client/gpu/local.mk
 
 include client/lib/local.mk
+
+include client/report/local.mk
+
+include client/run/local.mk

@@ -9,6 +9,8 @@
 	ROW(history) \
 	ROW(metrics) \
 	ROW(status) \
+	ROW(run) \
+	ROW(report) \
 	ROW(pause) \
 	ROW(resume) \
 	ROW(events) \

@@ -59,13 +59,15 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 
 	With _CMD_, the pause lasts as long as the command runs, but no longer than _DURATION_ if
 	that is given. It is a chain of one-minute pauses, renewed every 10 s, so it lapses within a
-	minute if *hwtally* is killed or stopped. SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1 and
-	SIGUSR2 are passed on. If no daemon answers, _CMD_ still runs; if the daemon refuses, it
-	does not.
+	minute if *hwtally* is killed or stopped. Signals are passed on. If no daemon answers,
+	_CMD_ still runs; if the daemon refuses, it does not.
 
 *resume* [_ID_]
 	Ends that pause, or all of the caller's own. Over TCP, those are the ones made over TCP. A
 	running *pause* _CMD_ pauses again at its next renewal.
+
+*run*, *report*
+	Measure a command, and show the report of a job or of saved runs. See *hwtally-run*(1).
 
 *events*, *encode*, *doctor*, *selftest*
 	List and encode hardware events, explain what is missing, and check the counters against
@@ -209,7 +211,7 @@ from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
 *3*
 	*get* has no value to print.
 
-*pause* _CMD_ exits as _CMD_ did: with its status, 128 plus the signal that killed it, 127 if it was
+*pause* _CMD_ exits as _CMD_ did: with its status or by the signal that killed it, with 127 if it was
 not found, or 126 if it could not be run.
 
 # ENVIRONMENT
@@ -243,4 +245,5 @@ All the counters for a profiler:
 
 # SEE ALSO
 
-*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)
+*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-run*(1), *hwtallyd*(8), *hwtally.conf*(5),
+*perf-stat*(1)

@@ -1,0 +1,305 @@
+/* Writes a report as a banner, as JSON or as CSV. */
+#include "client/report/banner.h"
+
+#include "base/timestamp.h"
+#include "client/human.h"
+#include "client/report/insights.h"
+#include "client/table.h"
+#include "client/view/footnotes.h"
+
+#include <math.h>
+#include <string.h>
+
+#define WIDTH 78 /* after the "# " */
+#define MOST_HOSTS 3
+#define RULE "################################################################################"
+
+/* These come first, and even if they are missing. Of the rest, only values and events are shown. */
+static const struct headline {
+	const char *metric, *label;
+} headlines[] = {
+	{ ROW_WALL, "wallclock" },
+	{ ROW_USER, "user" },
+	{ ROW_SYSTEM, "system" },
+	{ ROW_MPI, "MPI" },
+	{ ROW_MPI_SHARE, "%comm" },
+	{ ROW_FLOPS, "FLOP rate" },
+	{ ROW_PEAK, "peak memory" },
+	{ "cpu.ipc", "IPC" },
+	{ "memory.bandwidth", "memory traffic" },
+	{ "energy.package", "CPU energy" },
+	{ "gpu.busy", "GPU use" },
+};
+
+struct banner {
+	const struct summary *summary;
+	struct text body;
+	struct table table;
+	struct footnotes footnotes;
+	struct names legends;
+};
+
+/* Frees the values. */
+static void add_pair(struct banner *banner, const char *key, char *value, const char *second_key,
+		     char *second)
+{
+	struct text line = { 0 };
+
+	text_printf(&line, "%-10s: ", key);
+	text_add_printable(&line, value);
+	text_add(&banner->body, line.data);
+	if (second) {
+		size_t width = human_width(line.data);
+
+		text_printf(&banner->body, "%*s%-10s: ", width < 40 ? (int)(42 - width) : 2, "",
+			    second_key);
+		text_add_printable(&banner->body, second);
+	}
+	text_add(&banner->body, "\n");
+	text_free(&line);
+	free(value);
+	free(second);
+}
+
+static bool is_partial(const struct result *result)
+{
+	return result->coverage < 0.995;
+}
+
+/* NULL if there is no such row. */
+static char *figure(const struct summary *summary, const char *metric, double factor)
+{
+	const struct job_row *row = job_record_find(summary->record, metric);
+
+	if (!row)
+		return NULL;
+	if (row->result.reason)
+		return xasprintf("%s (see below)", reason_name(row->result.reason));
+	return xasprintf("%s%s%s", human_quantity(row->result.value * factor, "ratio").text,
+			 is_partial(&row->result) ? "~" : "",
+			 row->result.flags & 1U << FLAG_IMPLAUSIBLE ? "!" : "");
+}
+
+static char *join_hosts(const struct names *hosts, size_t most)
+{
+	struct text list = { 0 };
+
+	for (size_t i = 0; i < hosts->n && i < most; i++)
+		text_printf(&list, "%s%s", i ? "," : "", hosts->list[i]);
+	if (hosts->n > most)
+		text_printf(&list, " and %zu more", hosts->n - most);
+	return text_take(&list);
+}
+
+static void add_head(struct banner *banner)
+{
+	const struct summary *summary = banner->summary;
+	const struct job_record *record = summary->record;
+	char *memory = figure(summary, ROW_PEAK, 1e-9);
+
+	if (record->command)
+		add_pair(banner, "command", xstrdup(record->command), NULL, NULL);
+	add_pair(banner, "job",
+		 xasprintf("%s%s%s%s", record->id, record->user ? " of " : "",
+			   record->user ? record->user : "",
+			   summary->incomplete ? " (incomplete)" : ""),
+		 "exit", record->exit_status < 0 ? NULL : xasprintf("%d", record->exit_status));
+	add_pair(banner, "start", xstrdup(human_time(record->start_ns, 0).text), "host",
+		 join_hosts(&summary->hosts, MOST_HOSTS));
+	add_pair(banner, "stop",
+		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
+		 "wallclock", xstrdup(human_quantity(record->wallclock, "s").text));
+	add_pair(banner, summary->mpi ? "mpi_tasks" : "tasks",
+		 xasprintf("%zu on %zu node%s", summary->tasks, summary->hosts.n,
+			   summary->hosts.n == 1 ? "" : "s"),
+		 "%comm", figure(summary, ROW_MPI_SHARE, 100));
+	add_pair(banner, "mem [GB]", memory ? memory : xstrdup("-"), "gflop/sec",
+		 figure(summary, ROW_FLOPS, 1e-9));
+}
+
+static void mark(struct banner *banner, bool applies, const char *sign, const char *meaning)
+{
+	if (!applies)
+		return;
+	char *legend = xasprintf("%s %s", sign, meaning);
+
+	table_mark(&banner->table, sign);
+	names_add(&banner->legends, legend);
+	free(legend);
+}
+
+static void add_row(struct banner *banner, const struct job_row *row, const char *label)
+{
+	const struct spread *spread =
+		&banner->summary->spreads[row - banner->summary->record->rows];
+	const double parts[] = { spread->avg, spread->min, spread->max };
+	const struct result *result = &row->result;
+	struct table *table = &banner->table;
+
+	table_add_text(table, label);
+	if (result->reason) {
+		table_add_missing(table, reason_name(result->reason));
+		footnotes_add(&banner->footnotes, label, reason_name(result->reason),
+			      result->detail);
+	} else {
+		table_add_quantity(table, result->value, row->unit);
+		mark(banner, is_partial(result), "~",
+		     "was measured for only part of the time or tasks");
+		mark(banner, result->flags & 1U << FLAG_SHARED, "*",
+		     "is shared: it includes other work on the same socket, GPU or node");
+		mark(banner, result->flags & 1U << FLAG_IMPLAUSIBLE, "!", "is implausible");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (result->reason)
+			table_add_missing(table, "");
+		else
+			table_add_quantity(table, parts[i], row->unit);
+	}
+}
+
+/* What people want of an event is how many there were. */
+static void add_count(struct banner *banner, const struct job_row *row)
+{
+	char *unit = human_count_unit(row->unit);
+
+	table_add_text(&banner->table, "  in all");
+	table_add_quantity(&banner->table, row->result.count, unit);
+	for (int i = 0; i < 3; i++)
+		table_add_missing(&banner->table, "");
+	free(unit);
+}
+
+static void add_rows(struct banner *banner)
+{
+	static const char *const titles[] = { "", "[total]", "<avg>", "min", "max" };
+	const struct job_record *record = banner->summary->record;
+	struct names shown = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
+		table_add_column(&banner->table, NULL, titles[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(headlines); i++) {
+		const struct job_row *row = job_record_find(record, headlines[i].metric);
+
+		names_add(&shown, headlines[i].metric);
+		if (row)
+			add_row(banner, row, headlines[i].label);
+	}
+	for (size_t i = 0; i < record->n_rows; i++) {
+		const struct job_row *row = &record->rows[i];
+		bool event = string_after(row->metric, CATALOG_EVENT_PREFIX);
+
+		if (!names_has(&shown, row->metric) && (event || !row->result.reason))
+			add_row(banner, row, row->metric);
+		if (event && row->additive && !row->result.reason)
+			add_count(banner, row);
+	}
+	text_add(&banner->body, "\n");
+	table_render(&banner->table, FORMAT_TABLE, &banner->body);
+	table_free(&banner->table);
+	names_free(&shown);
+}
+
+static void add_sentences(struct text *body, const char *lead, const struct names *sentences)
+{
+	for (size_t i = 0; i < sentences->n; i++) {
+		text_printf(body, "%s%s", i ? "" : "\n", lead);
+		human_add_wrapped(body, sentences->list[i], strlen(lead), WIDTH);
+		text_add(body, "\n");
+	}
+}
+
+static void add_banner(struct text *out, const struct summary *summary,
+		       const struct names *findings)
+{
+	struct banner banner = { summary };
+
+	text_add(&banner.body, "\n");
+	add_head(&banner);
+	add_rows(&banner);
+	add_sentences(&banner.body, "", &banner.legends);
+	footnotes_finish(&banner.footnotes, WIDTH, &banner.body);
+	add_sentences(&banner.body, "Note: ", &summary->notes);
+	add_sentences(&banner.body, "> ", findings);
+	text_printf(out, "%.*s\n", WIDTH + 2, "##" PACKAGE_STRING RULE);
+	for (char *rest = banner.body.data, *line; (line = strsep(&rest, "\n"));)
+		text_printf(out, "#%s%s\n", *line ? " " : "", line);
+	text_add(out, RULE "\n");
+	text_free(&banner.body);
+	names_free(&banner.legends);
+}
+
+static void add_csv_head(struct table *table, const struct summary *summary)
+{
+	const struct job_record *record = summary->record;
+	char *hosts = join_hosts(&summary->hosts, SIZE_MAX);
+
+	table_add_text(table, record->id);
+	table_add_text(table, record->user);
+	table_add_text(table, record->command);
+	table_add_text(table, hosts);
+	table_add_text(table, timestamp_format(record->start_ns).text);
+	table_add_text(table, record->stop_ns ? timestamp_format(record->stop_ns).text : NULL);
+	table_add_quantity(table, record->wallclock, "s");
+	table_add_integer(table, (int64_t)summary->tasks);
+	table_add_quantity(table, record->exit_status < 0 ? NAN : (double)record->exit_status, "");
+	table_add_bool(table, summary->incomplete);
+	free(hosts);
+}
+
+static void add_csv_figures(struct table *table, const struct job_row *row,
+			    const struct spread *spread)
+{
+	const struct result *result = &row->result;
+	const double numbers[] = { result->value,
+				   spread->avg,
+				   spread->min,
+				   spread->max,
+				   row->additive ? result->count : NAN,
+				   result->coverage };
+	struct text flags = { 0 };
+
+	table_add_text(table, row->metric);
+	table_add_text(table, row->unit);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		table_add_quantity(table, result->reason ? NAN : numbers[i], "");
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (result->flags >> flag & 1)
+			text_printf(&flags, "%s%s", flags.length ? " " : "", flag_name(flag));
+	table_add_text(table, flags.data);
+	table_add_text(table, reason_name(result->reason));
+	table_add_text(table, result->detail);
+	text_free(&flags);
+}
+
+static void add_csv(struct text *out, const struct summary *summary)
+{
+	static const char *const keys[] = {
+		"job",	 "user",	"command",    "hosts",	  "start", "stop",   "wallclock",
+		"tasks", "exit_status", "incomplete", "metric",	  "unit",  "total",  "avg",
+		"min",	 "max",		"cumulative", "coverage", "flags", "reason", "detail"
+	};
+	struct table table = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
+		table_add_column(&table, keys[i], NULL);
+	for (size_t i = 0; i < summary->record->n_rows; i++) {
+		add_csv_head(&table, summary);
+		add_csv_figures(&table, &summary->record->rows[i], &summary->spreads[i]);
+	}
+	table_render(&table, FORMAT_CSV, out);
+	table_free(&table);
+}
+
+void banner_add(struct text *out, const struct summary *summary, enum format format)
+{
+	struct names findings = { 0 };
+
+	insights_find(summary, &findings);
+	if (format == FORMAT_JSON)
+		summary_add_json(summary, &findings, out);
+	else if (format == FORMAT_CSV)
+		add_csv(out, summary);
+	else
+		add_banner(out, summary, &findings);
+	names_free(&findings);
+}

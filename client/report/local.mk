@@ -1,0 +1,11 @@
+libclient_a_SOURCES += \
+	client/report/banner.c client/report/banner.h \
+	client/report/insights.c client/report/insights.h \
+	client/report/lookup.c client/report/lookup.h \
+	client/report/merge.c client/report/merge.h \
+	client/report/saved.c client/report/saved.h \
+	client/report/show.c \
+	client/report/summary.c client/report/summary.h
+
+fuzz_targets += tests/fuzz/report_fuzz
+tests_fuzz_report_fuzz_LDADD = $(CLIENT_LIBS)

@@ -1,0 +1,278 @@
+/* Merges reports: amounts add up, ratios are weighted, and a host's own figures count once. */
+#include "client/report/merge.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MOST_LISTED_RANGES 20
+
+struct part {
+	const struct summary *summary;
+	bool speaks_for_host;
+};
+
+/* One row, as it grows over the parts. */
+struct pool {
+	struct result result;
+	struct spread spread;
+	double tasks, counted_tasks; /* all, and those that have a value */
+	double weighted, weights;
+	bool additive;
+};
+
+static int64_t stop_of(const struct summary *summary)
+{
+	return summary->record->stop_ns ? summary->record->stop_ns : INT64_MAX;
+}
+
+bool summaries_overlap(const struct summary *a, const struct summary *b, int64_t slack_ns)
+{
+	return a->record->start_ns - slack_ns < stop_of(b) &&
+	       b->record->start_ns - slack_ns < stop_of(a);
+}
+
+static int by_host_then_longest(const void *left, const void *right)
+{
+	const struct job_record *a = ((const struct part *)left)->summary->record;
+	const struct job_record *b = ((const struct part *)right)->summary->record;
+	int order = strcmp(a->host, b->host);
+
+	return order ? order : (a->wallclock < b->wallclock) - (a->wallclock > b->wallclock);
+}
+
+/* Of the parts that shared a host at one time, the longest has that host's energy and traffic. */
+static void choose_speakers(struct part *parts, size_t n)
+{
+	for (size_t i = 0; i < n; i++) {
+		parts[i].speaks_for_host = true;
+		for (size_t j = 0; j < i && parts[i].speaks_for_host; j++)
+			if (parts[j].speaks_for_host &&
+			    summaries_overlap(parts[i].summary, parts[j].summary, 0))
+				parts[i].speaks_for_host = false;
+	}
+}
+
+/* The parts are of one host. Returns the number of CPUs that they could run on. */
+static size_t merge_cpus(const struct part *parts, size_t n, struct idset *cpus)
+{
+	size_t unlisted = 0;
+
+	idset_free(cpus);
+	for (size_t i = 0; i < n; i++) {
+		const struct summary *summary = parts[i].summary;
+
+		IDSET_FOR_EACH(cpu, &summary->record->cpus)
+			idset_add(cpus, cpu);
+		unlisted += summary->hosts.n > 1 ? summary->n_cpus : 0;
+	}
+	return idset_count(cpus) + unlisted;
+}
+
+static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
+{
+	qsort(parts, n, sizeof(*parts), by_host_then_longest);
+	whole->n_cpus = 0;
+	for (size_t first = 0, end = 0; first < n; first = end) {
+		while (end < n && strcmp(parts[end].summary->record->host,
+					 parts[first].summary->record->host) == 0)
+			end++;
+		choose_speakers(parts + first, end - first);
+		whole->n_cpus += merge_cpus(parts + first, end - first, &whole->record->cpus);
+	}
+	if (whole->hosts.n > 1)
+		idset_free(&whole->record->cpus);
+}
+
+static void merge_head(struct summary *whole, const struct summary *part)
+{
+	struct job_record *into = whole->record;
+	const struct job_record *from = part->record;
+
+	if (strcmp(into->id, from->id) != 0)
+		snprintf(into->id, sizeof(into->id), "merged");
+	if (!into->command)
+		into->command = xstrdup(from->command);
+	into->start_ns = MIN(into->start_ns, from->start_ns);
+	into->stop_ns = into->stop_ns && from->stop_ns ? MAX(into->stop_ns, from->stop_ns) : 0;
+	into->wallclock = fmax(into->wallclock, from->wallclock);
+	into->exit_status = MAX(into->exit_status, from->exit_status);
+	whole->tasks += part->tasks;
+	whole->mpi |= part->mpi;
+	whole->incomplete |= part->incomplete;
+	for (size_t i = 0; i < part->hosts.n; i++)
+		names_add(&whole->hosts, part->hosts.list[i]);
+	for (size_t i = 0; i < part->notes.n; i++)
+		names_add(&whole->notes, part->notes.list[i]);
+}
+
+static bool is_amount(const struct job_row *row)
+{
+	return strcmp(row->unit, "s") == 0 || strcmp(row->unit, "B") == 0 ||
+	       strcmp(row->unit, "J") == 0;
+}
+
+/* A mean that is weighted by the ratio's divisor is the ratio of the sums. */
+static double weight_of(const struct summary *summary, const struct job_row *row)
+{
+	const char *divisor = NULL;
+
+	if (row_is_per_host(row) || strcmp(row->metric, "cpu.busy") == 0)
+		return summary->record->wallclock;
+	if (strcmp(row->metric, "cpu.ipc") == 0 || string_after(row->metric, "topdown."))
+		divisor = "cpu.cycles";
+	else if (strcmp(row->metric, "cpu.vector_share") == 0)
+		divisor = ROW_FLOPS;
+
+	const struct job_row *counts = divisor ? job_record_find(summary->record, divisor) : NULL;
+
+	if (counts && !counts->result.reason)
+		return counts->result.count;
+	return summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+}
+
+static void pool_add(struct pool *pool, const struct summary *summary, const struct job_row *row,
+		     double tasks)
+{
+	const struct spread *spread = &summary->spreads[row - summary->record->rows];
+	double weight = weight_of(summary, row);
+
+	pool->additive |= row->additive;
+	pool->counted_tasks += tasks;
+	pool->result.value += row->result.value;
+	pool->result.count += row->result.count;
+	pool->result.seconds = fmax(pool->result.seconds, row->result.seconds);
+	pool->result.coverage += row->result.coverage * tasks;
+	pool->result.flags |= row->result.flags;
+	pool->weighted += row->result.value * weight;
+	pool->weights += weight;
+	pool->spread.avg += spread->avg * tasks;
+	/* Unlike fmin(), these keep a NaN: one unknown extreme leaves that of all unknown. */
+	if (isnan(spread->min) || spread->min < pool->spread.min)
+		pool->spread.min = spread->min;
+	if (isnan(spread->max) || spread->max > pool->spread.max)
+		pool->spread.max = spread->max;
+}
+
+/* model is the row as the first part has it, which gives the reason if no part has a value. */
+static void merge_row(struct summary *whole, const struct part *parts, size_t n,
+		      const struct job_row *model)
+{
+	struct pool pool = { .spread = { 0, INFINITY, -INFINITY } };
+	struct job_row merged = *model;
+
+	for (const struct part *part = parts; part < parts + n; part++) {
+		const struct job_row *row = job_record_find(part->summary->record, model->metric);
+		bool per_host = row_is_per_host(row ? row : model);
+		double tasks = (double)(per_host ? part->summary->hosts.n : part->summary->tasks);
+
+		if (per_host && !part->speaks_for_host)
+			continue;
+		pool.tasks += tasks;
+		if (row && !row->result.reason && strcmp(row->unit, model->unit) == 0)
+			pool_add(&pool, part->summary, row, tasks);
+	}
+	if (pool.counted_tasks > 0) {
+		pool.spread.avg /= pool.counted_tasks;
+		pool.result.coverage /= pool.tasks;
+		if (!pool.additive && !is_amount(model))
+			pool.result.value =
+				pool.weights > 0 ? pool.weighted / pool.weights : pool.spread.avg;
+		merged.result = pool.result;
+		merged.additive = pool.additive;
+	}
+	if (isfinite(merged.result.value) && pool.counted_tasks > 0)
+		summary_set(whole, &merged, pool.spread);
+	else if (model->result.reason)
+		summary_set(whole, model, SPREAD_UNKNOWN);
+	else
+		summary_set_missing(whole, model->metric, model->unit, REASON_UNDEFINED,
+				    "the tasks' figures for it cannot be combined");
+}
+
+/* Each task has divided its own FLOPs by the traffic of its whole host. */
+static void redo_intensity(struct summary *whole)
+{
+	const struct job_row *old = job_record_find(whole->record, "cpu.flops_per_byte");
+	double value = summary_total(whole, ROW_FLOPS) / summary_total(whole, "memory.bandwidth");
+
+	if (old && !old->result.reason && isfinite(value)) {
+		struct job_row row = *old;
+
+		row.result.value = value;
+		summary_set(whole, &row, SPREAD_UNKNOWN);
+	}
+}
+
+struct summary *summary_merge(struct summary *const *parts, size_t n)
+{
+	struct job_record *record = job_record_copy(parts[0]->record);
+	struct part *sorted = xcalloc(n, sizeof(*sorted));
+
+	job_record_clear_rows(record);
+	struct summary *whole = summary_new(record);
+
+	whole->tasks = 0;
+	for (size_t i = 0; i < n; i++) {
+		merge_head(whole, parts[i]);
+		sorted[i].summary = parts[i];
+	}
+	merge_hosts(whole, sorted, n);
+	for (size_t i = 0; i < n; i++) {
+		const struct job_record *from = parts[i]->record;
+
+		for (size_t j = 0; j < from->n_rows; j++)
+			if (!job_record_find(record, from->rows[j].metric))
+				merge_row(whole, sorted, n, &from->rows[j]);
+	}
+	if (n > 1)
+		redo_intensity(whole);
+	free(sorted);
+	return whole;
+}
+
+/* Lists the numbers below size that are not seen, as "1,4-7", and returns how many there are. */
+static int list_absent(const bool *seen, int size, struct text *list)
+{
+	int n_absent = 0, n_ranges = 0;
+
+	for (int first = 0, end; first < size; first = end + 1) {
+		for (end = first; end < size && !seen[end]; end++)
+			n_absent++;
+		if (end == first || ++n_ranges > MOST_LISTED_RANGES)
+			continue;
+		text_printf(list, "%s%d", list->length ? "," : "", first);
+		if (end - first > 1)
+			text_printf(list, "-%d", end - 1);
+	}
+	text_add(list, n_ranges > MOST_LISTED_RANGES ? " and more" : "");
+	return n_absent;
+}
+
+void summary_note_absent_ranks(struct summary *whole, struct summary *const *parts, size_t n,
+			       const char *cause)
+{
+	struct text list = { 0 };
+	int size = 0;
+
+	/* Without a size, at least the gaps below the highest rank are known. */
+	for (size_t i = 0; i < n; i++)
+		size = MAX(size, MAX(parts[i]->rank.size, parts[i]->rank.number + 1));
+
+	bool *seen = xcalloc((size_t)size + 1, sizeof(*seen));
+
+	for (size_t i = 0; i < n; i++)
+		if (parts[i]->rank.number >= 0)
+			seen[parts[i]->rank.number] = true;
+
+	int n_absent = list_absent(seen, size, &list);
+
+	if (n_absent) {
+		summary_note(whole, "%s %s of %d %s missing: %s", n_absent > 1 ? "ranks" : "rank",
+			     list.data, size, n_absent > 1 ? "are" : "is", cause);
+		whole->incomplete = true;
+	}
+	text_free(&list);
+	free(seen);
+}

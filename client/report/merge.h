@@ -1,0 +1,17 @@
+/* One report from those of ranks, hosts or runs. */
+#pragma once
+
+#include "client/report/summary.h"
+
+/* n is 1 or more. The parts are left as they are, and the caller owns the result. */
+struct summary *summary_merge(struct summary *const *parts, size_t n);
+
+/*
+ * Marks the whole as incomplete if ranks of the parts' launch are not among them, with a note that
+ * lists those and ends with the cause given.
+ */
+void summary_note_absent_ranks(struct summary *whole, struct summary *const *parts, size_t n,
+			       const char *cause);
+
+/* Whether the two ran at the same time, allowing for that much difference between their clocks. */
+bool summaries_overlap(const struct summary *a, const struct summary *b, int64_t slack_ns);

@@ -1,0 +1,263 @@
+/* A report in memory, and to and from JSON. */
+#include "client/report/summary.h"
+
+#include "client/reply.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MAX_ROWS 1000
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+static struct spread single(double value)
+{
+	return (struct spread){ value, value, value };
+}
+
+struct summary *summary_new(struct job_record *record)
+{
+	struct summary *summary = xzalloc(sizeof(*summary));
+
+	*summary = (struct summary){ record, xcalloc(record->n_rows, sizeof(struct spread)),
+				     .tasks = 1, .n_cpus = idset_count(&record->cpus),
+				     .rank = { -1 } };
+	for (size_t i = 0; i < record->n_rows; i++)
+		summary->spreads[i] = single(record->rows[i].result.value);
+	if (record->host)
+		names_add(&summary->hosts, record->host);
+	return summary;
+}
+
+void summary_free(struct summary *summary)
+{
+	if (!summary)
+		return;
+	job_record_free(summary->record);
+	free(summary->spreads);
+	names_free(&summary->hosts);
+	names_free(&summary->notes);
+	free(summary);
+}
+
+void summary_set(struct summary *summary, const struct job_row *row, struct spread spread)
+{
+	struct job_record *record = summary->record;
+	const struct job_row *old = job_record_find(record, row->metric);
+	size_t place = old ? (size_t)(old - record->rows) : record->n_rows;
+
+	job_record_set(record, row->metric, row->unit, row->additive, &row->result);
+	summary->spreads = xreallocarray(summary->spreads, record->n_rows, sizeof(spread));
+	summary->spreads[place] = spread;
+}
+
+void summary_set_figure(struct summary *summary, const char *metric, const char *unit, double value,
+			double coverage)
+{
+	const struct job_row row = { (char *)metric,
+				     (char *)unit,
+				     { value, .coverage = coverage } };
+
+	summary_set(summary, &row, single(value));
+}
+
+void summary_set_missing(struct summary *summary, const char *metric, const char *unit,
+			 enum reason reason, const char *detail)
+{
+	const struct job_row row = { (char *)metric, (char *)unit,
+				     result_missing(reason, detail, 0) };
+
+	summary_set(summary, &row, SPREAD_UNKNOWN);
+}
+
+static const struct job_row *find_sound(const struct summary *summary, const char *metric)
+{
+	const struct job_row *row = job_record_find(summary->record, metric);
+
+	return row && !row->result.reason && !(row->result.flags & 1U << FLAG_IMPLAUSIBLE) ? row
+											   : NULL;
+}
+
+double summary_total(const struct summary *summary, const char *metric)
+{
+	const struct job_row *row = find_sound(summary, metric);
+
+	return row ? row->result.value : NAN;
+}
+
+struct spread summary_spread(const struct summary *summary, const char *metric)
+{
+	const struct job_row *row = find_sound(summary, metric);
+
+	return row ? summary->spreads[row - summary->record->rows] : SPREAD_UNKNOWN;
+}
+
+void summary_note(struct summary *summary, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *note = xvasprintf(format, args);
+	va_end(args);
+	names_add(&summary->notes, note);
+	free(note);
+}
+
+bool row_is_per_host(const struct job_row *row)
+{
+	static const char *const families[] = { "memory.", "power.", "energy.", "gpu." };
+
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
+		if (string_after(row->metric, families[i]))
+			return strcmp(row->metric, ROW_PEAK) != 0;
+	return row->result.flags & 1U << FLAG_SHARED;
+}
+
+static double number_at(const json_t *object, const char *key)
+{
+	return reply_number(json_object_get(object, key));
+}
+
+static int count_at(const json_t *object, const char *key, int otherwise)
+{
+	double number = number_at(object, key);
+
+	return number >= 0 && number <= RANK_MAX ? (int)number : otherwise;
+}
+
+static void take_strings(struct names *names, const json_t *array)
+{
+	for (size_t i = 0; i < json_array_size(array); i++)
+		if (json_is_string(json_array_get(array, i)))
+			names_add(names, json_string_value(json_array_get(array, i)));
+}
+
+/* Each row has a name of its own, and either a total or a reason. */
+static bool take_spreads(struct summary *summary, const json_t *rows)
+{
+	if (!summary->record->n_rows || summary->record->n_rows != json_array_size(rows))
+		return false;
+	for (size_t i = 0; i < summary->record->n_rows; i++) {
+		const struct job_row *known = &summary->record->rows[i];
+		const json_t *row = json_array_get(rows, i);
+
+		if (!*known->metric || isnan(known->result.value) != (known->result.reason != 0))
+			return false;
+		summary->spreads[i] = (struct spread){ number_at(row, "avg"), number_at(row, "min"),
+						       number_at(row, "max") };
+	}
+	return true;
+}
+
+static bool take_rest(struct summary *summary, const json_t *root)
+{
+	const char *launch = reply_string(root, "launch");
+	struct rank *rank = &summary->rank;
+
+	summary->tasks = (size_t)count_at(root, "tasks", 0);
+	summary->n_cpus = (size_t)count_at(root, "n_cpus", 0);
+	summary->mpi = json_is_true(json_object_get(root, "mpi"));
+	summary->incomplete = json_is_true(json_object_get(root, "incomplete"));
+	rank->number = count_at(root, "rank", -1);
+	rank->size = count_at(root, "size", 0);
+	if (launch && job_id_is_valid(launch))
+		snprintf(rank->launch, sizeof(rank->launch), "%s", launch);
+	take_strings(&summary->hosts, json_object_get(root, "hosts"));
+	take_strings(&summary->notes, json_object_get(root, "notes"));
+	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
+	       (!rank->size || rank->number < rank->size) &&
+	       take_spreads(summary, json_object_get(root, "rows"));
+}
+
+int summary_parse(const char *text, struct summary **out, struct error *err)
+{
+	const char *unmarked = string_after(text, BYTE_ORDER_MARK);
+	const char *json = unmarked ? unmarked : text;
+	json_error_t problem;
+	json_t *root = json_loads(json, JSON_DECODE_INT_AS_REAL, &problem);
+
+	if (!root)
+		return error_say(err, -EPROTO, "it is damaged, or not JSON (line %d: %s)",
+				 problem.line, problem.text);
+	struct job_record *record = json_array_size(json_object_get(root, "rows")) <= MAX_ROWS
+					    ? job_record_from_json(json)
+					    : NULL;
+	struct summary *summary = record ? summary_new(record) : NULL;
+	bool sound = summary && take_rest(summary, root);
+
+	json_decref(root);
+	if (!sound) {
+		summary_free(summary);
+		return error_say(err, -EPROTO, "it is JSON, but not a whole report of hwtally");
+	}
+	*out = summary;
+	return 0;
+}
+
+static json_t *number_json(double number)
+{
+	if (!isfinite(number))
+		return json_null();
+	return number == floor(number) && fabs(number) < 1e15 ? json_integer((json_int_t)number)
+							      : json_real(number);
+}
+
+static json_t *strings_json(const struct names *names)
+{
+	json_t *array = json_array();
+	struct text quoted = { 0 };
+
+	/* This way round, because jansson refuses what is not UTF-8. */
+	for (size_t i = 0; i < names->n; i++) {
+		text_clear(&quoted);
+		text_add_json(&quoted, names->list[i]);
+		json_array_append_new(array, json_loads(quoted.data, JSON_DECODE_ANY, NULL));
+	}
+	text_free(&quoted);
+	return array;
+}
+
+static void put_spreads(const struct summary *summary, json_t *rows)
+{
+	for (size_t i = 0; i < summary->record->n_rows; i++) {
+		json_t *row = json_array_get(rows, i);
+
+		if (summary->record->rows[i].result.reason)
+			continue;
+		json_object_set_new(row, "avg", number_json(summary->spreads[i].avg));
+		json_object_set_new(row, "min", number_json(summary->spreads[i].min));
+		json_object_set_new(row, "max", number_json(summary->spreads[i].max));
+	}
+}
+
+/* The record's own JSON, and what a record does not know. */
+void summary_add_json(const struct summary *summary, const struct names *findings, struct text *out)
+{
+	struct text plain = { 0 };
+
+	job_record_add_json(summary->record, NULL, &plain);
+	json_t *root = json_loads(plain.data, 0, NULL);
+
+	json_object_set_new(root, "hosts", strings_json(&summary->hosts));
+	json_object_set_new(root, "tasks", json_integer((json_int_t)summary->tasks));
+	json_object_set_new(root, "n_cpus", json_integer((json_int_t)summary->n_cpus));
+	put_spreads(summary, json_object_get(root, "rows"));
+	json_object_set_new(root, "mpi", json_boolean(summary->mpi));
+	if (summary->rank.number >= 0) {
+		json_object_set_new(root, "rank", json_integer(summary->rank.number));
+		json_object_set_new(
+			root, "size",
+			number_json(summary->rank.size ? (double)summary->rank.size : NAN));
+		json_object_set_new(root, "launch", json_string(summary->rank.launch));
+	}
+	json_object_set_new(root, "incomplete", json_boolean(summary->incomplete));
+	json_object_set_new(root, "notes", strings_json(&summary->notes));
+	json_object_set_new(root, "findings", strings_json(findings));
+
+	char *json = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(12));
+
+	text_printf(out, "%s\n", json);
+	free(json);
+	json_decref(root);
+	text_free(&plain);
+}

@@ -1,0 +1,71 @@
+/* The report of one or more tasks: a job's record, and how each of its rows spreads over them. */
+#pragma once
+
+#include "client/names.h"
+#include "model/job.h"
+
+#define SUMMARY_MAX_SIZE (1 << 20) /* of its JSON */
+
+#define ROW_WALL "time.wall"
+#define ROW_USER "time.user"
+#define ROW_SYSTEM "time.system"
+#define ROW_MPI "time.mpi"
+#define ROW_OUTSIDE "time.outside_ranks"
+#define ROW_MPI_SHARE "mpi.share"
+#define ROW_PEAK "memory.peak"
+#define ROW_FLOPS "cpu.flops"
+
+/* Each is NaN if only the total is known. */
+struct spread {
+	double avg, min, max;
+};
+
+#define SPREAD_UNKNOWN ((struct spread){ NAN, NAN, NAN })
+
+/* A process's place in a parallel launch. */
+struct rank {
+	int number;		  /* -1 if it is no rank */
+	int size;		  /* of the launch, or 0 if that is unknown */
+	char launch[JOB_ID_SIZE]; /* tells launches apart; may be "" */
+};
+
+#define RANK_MAX ((1 << 24) - 1)
+
+/* It owns what it points to. */
+struct summary {
+	struct job_record *record; /* its rows hold the totals; add to them with summary_set() */
+	struct spread *spreads;	   /* one for each row */
+	struct names hosts;
+	size_t tasks, n_cpus;
+	struct rank rank;
+	bool mpi;	 /* its tasks are ranks */
+	bool incomplete; /* some tasks are left out, and a note says which */
+	struct names notes;
+};
+
+/* Of one task. It takes over the record. */
+struct summary *summary_new(struct job_record *record);
+void summary_free(struct summary *summary); /* accepts NULL */
+
+/* Adds a row, or replaces the one of that name. It copies the strings. */
+void summary_set(struct summary *summary, const struct job_row *row, struct spread spread);
+
+/* The same for a figure of a single task that is no rate. */
+void summary_set_figure(struct summary *summary, const char *metric, const char *unit, double value,
+			double coverage);
+void summary_set_missing(struct summary *summary, const char *metric, const char *unit,
+			 enum reason reason, const char *detail);
+
+/* These give NaN for a row that is absent, missing or implausible. */
+double summary_total(const struct summary *summary, const char *metric);
+struct spread summary_spread(const struct summary *summary, const char *metric);
+
+PRINTF_LIKE(2, 3) void summary_note(struct summary *summary, const char *format, ...);
+
+/* Whether the row is measured on a socket, GPU or node, so that all tasks there see the same. */
+bool row_is_per_host(const struct job_row *row);
+
+/* Reads a report of the daemon or a saved one. The text is not trusted. */
+MUST_CHECK int summary_parse(const char *text, struct summary **out, struct error *err);
+void summary_add_json(const struct summary *summary, const struct names *findings,
+		      struct text *out);

@@ -1,0 +1,37 @@
+/* The two ways of counting a command and its descendants: through the daemon, or without one. */
+#pragma once
+
+#include "client/child.h"
+#include "client/report/summary.h"
+#include "client/run/sink.h"
+#include "source/settings.h"
+
+/* All of it outlives the counting. */
+struct counting_request {
+	const struct args *args;
+	const struct child *child; /* held before its exec */
+	const char *command;
+	struct definitions events;
+	struct sink *timeline; /* or NULL */
+	int64_t interval_ns;   /* of the timeline; 0 for the default */
+};
+
+struct counting {
+	/* Does what is due. Returns when to call it again on CLOCK_MONOTONIC, or INT64_MAX. */
+	int64_t (*work)(struct counting *counting);
+
+	/*
+	 * Ends the counting, and adds its rows and notes to a summary that has the command's own
+	 * figures. Rates are per second of counting, which is what it returns.
+	 */
+	double (*finish)(struct counting *counting, struct summary *summary);
+	void (*close)(struct counting *counting);
+};
+
+/* Fails with API_NO_DAEMON, or with the daemon's refusal. */
+MUST_CHECK int counting_open_daemon(const struct counting_request *request, struct counting **out,
+				    struct error *err);
+
+/* Fails with a mistake for a bad event. What the kernel forbids is a row with a reason. */
+MUST_CHECK int counting_open_alone(const struct counting_request *request, struct counting **out,
+				   struct error *err);

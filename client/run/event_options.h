@@ -1,0 +1,12 @@
+/* The events of -e: SPEC or NAME=SPEC, several of them with commas between. */
+#pragma once
+
+#include "client/args.h"
+#include "source/settings.h"
+
+extern const struct option_spec option_event;
+
+/* Failures are mistakes. Call event_options_free() even after one. */
+MUST_CHECK int event_options_read(const struct args *args, struct definitions *events,
+				  struct error *err);
+void event_options_free(struct definitions *events);

@@ -1,0 +1,14 @@
+libclient_a_SOURCES += \
+	client/run/counting.h \
+	client/run/counting_alone.c \
+	client/run/counting_daemon.c \
+	client/run/event_options.c client/run/event_options.h \
+	client/run/launcher.c client/run/launcher.h \
+	client/run/outcome.c client/run/outcome.h \
+	client/run/ranks.c client/run/ranks.h \
+	client/run/run.c \
+	client/run/sink.c client/run/sink.h
+man_pages += man/hwtally-run.1
+
+check_PROGRAMS += tests/tools/forbid_perf
+tests_tools_forbid_perf_LDADD =

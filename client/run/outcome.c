@@ -1,0 +1,175 @@
+/* Puts together the report of a run. */
+#include "client/run/outcome.h"
+
+#include "base/parse.h"
+#include "client/report/merge.h"
+
+#include <math.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+static double seconds_of(struct timeval time)
+{
+	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+struct summary *outcome_new(const struct child *child, const char *command, int64_t start_ns,
+			    int64_t elapsed_ns)
+{
+	struct job_record *record = job_record_new();
+	const struct passwd *user = getpwuid(getuid());
+	struct utsname system;
+
+	uname(&system);
+	snprintf(record->id, sizeof(record->id), "run-%d", getpid());
+	record->kind = JOB_RUN;
+	record->attribution = ATTRIBUTION_TASK;
+	record->uid = getuid();
+	record->user = xstrdup(user ? user->pw_name : NULL);
+	record->command = xstrdup(command);
+	record->host = xstrdup(system.nodename);
+	record->start_ns = start_ns;
+	record->stop_ns = start_ns + elapsed_ns;
+	record->wallclock = (double)elapsed_ns / SECOND_NS;
+	record->exit_status = child_shell_status(child);
+	affinity_add(&record->cpus, 0);
+
+	struct summary *summary = summary_new(record);
+
+	summary_set_figure(summary, ROW_WALL, "s", record->wallclock, 1);
+	summary_set_figure(summary, ROW_USER, "s", seconds_of(child->usage.ru_utime), 1);
+	summary_set_figure(summary, ROW_SYSTEM, "s", seconds_of(child->usage.ru_stime), 1);
+	summary_set_figure(summary, ROW_PEAK, "B", 1024 * (double)child->usage.ru_maxrss, 1);
+	return summary;
+}
+
+void outcome_add_uncounted(struct summary *summary, const struct definitions *events,
+			   enum reason reason, const char *detail)
+{
+	struct catalog catalog = { 0 };
+
+	summary->record->attribution = ATTRIBUTION_NONE;
+	summary_set_missing(summary, "energy.package", "J", reason, detail);
+	summary_set_missing(summary, "energy.dram", "J", reason, detail);
+	catalog_add_builtin(&catalog);
+	for (size_t i = 0; i < catalog.n_metrics; i++)
+		summary_set_missing(summary, catalog.metrics[i]->name, catalog.metrics[i]->unit,
+				    reason, detail);
+	catalog_free(&catalog);
+	for (size_t i = 0; i < events->n; i++) {
+		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", events->items[i].name);
+
+		summary_set_missing(summary, name, "1/s", reason, detail);
+		free(name);
+	}
+}
+
+void outcome_fit_rates(struct summary *summary, double counted_seconds)
+{
+	double factor = counted_seconds / summary->record->wallclock;
+
+	for (size_t i = 0; i < summary->record->n_rows && factor > 0; i++) {
+		struct job_row *row = &summary->record->rows[i];
+
+		if (!row->additive || row->result.reason || row_is_per_host(row))
+			continue;
+		double rate = row->result.value * factor;
+
+		row->result.value = rate;
+		row->result.seconds /= factor;
+		summary->spreads[i] = (struct spread){ rate, rate, rate };
+	}
+}
+
+/* A script may launch several times, and then each rank is the sum of the processes of its number.
+ */
+static struct summary *summarize_rank(const struct summary *whole, const struct ranks *ranks,
+				      const struct rank *rank)
+{
+	struct job_record *record = job_record_copy(whole->record);
+	struct rank_usage sum = { 0 };
+
+	job_record_clear_rows(record);
+	idset_free(&record->cpus);
+	for (const struct rank_usage *usage = ranks->list; usage < ranks->list + ranks->n;
+	     usage++) {
+		if (usage->rank.number != rank->number)
+			continue;
+		sum.wall += usage->wall;
+		sum.user += usage->user;
+		sum.system += usage->system;
+		sum.unseen += usage->unseen;
+		sum.peak = fmax(sum.peak, usage->peak);
+		IDSET_FOR_EACH(cpu, &usage->cpus)
+			idset_add(&record->cpus, cpu);
+	}
+	struct summary *part = summary_new(record);
+	double coverage = sum.unseen > 0 ? sum.wall / (sum.wall + sum.unseen) : 1;
+
+	part->rank = *rank;
+	summary_set_figure(part, ROW_WALL, "s", sum.wall, coverage);
+	summary_set_figure(part, ROW_USER, "s", sum.user, coverage);
+	summary_set_figure(part, ROW_SYSTEM, "s", sum.system, coverage);
+	if (sum.peak > 0)
+		summary_set_figure(part, ROW_PEAK, "B", sum.peak, coverage);
+	else
+		summary_set_missing(part, ROW_PEAK, "B", REASON_LOST,
+				    "the ranks ended before their memory could be read");
+	return part;
+}
+
+/* Inherited events give only the sum over the whole tree. */
+static void spread_counters(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->record->n_rows; i++) {
+		const struct job_row *row = &summary->record->rows[i];
+
+		if (row_is_per_host(row))
+			continue;
+		summary->spreads[i] = SPREAD_UNKNOWN;
+		if (row->additive)
+			summary->spreads[i].avg = row->result.value / (double)summary->tasks;
+	}
+	if (summary->record->attribution != ATTRIBUTION_NONE)
+		summary_note(summary, "counters are summed over the ranks and their launcher; for "
+				      "each rank's own, use 'mpirun hwtally run --output-dir DIR'");
+}
+
+void outcome_split(struct summary *summary, const struct ranks *ranks)
+{
+	if (!ranks->n)
+		return;
+	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+	struct summary **parts = xcalloc(ranks->n, sizeof(struct summary *));
+	size_t n = 0;
+
+	for (size_t i = 0; i < ranks->n; i++) {
+		size_t same = 0;
+
+		while (same < n && parts[same]->rank.number != ranks->list[i].rank.number)
+			same++;
+		if (same == n)
+			parts[n++] = summarize_rank(summary, ranks, &ranks->list[i].rank);
+	}
+	struct summary *merged = summary_merge(parts, n);
+
+	summary->mpi = true;
+	summary->tasks = n;
+	spread_counters(summary);
+	for (size_t i = 0; i < merged->record->n_rows; i++)
+		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
+	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
+	summary_set(summary,
+		    &(struct job_row){ ROW_OUTSIDE, "s", { fmax(outside, 0), .coverage = 1 } },
+		    SPREAD_UNKNOWN);
+	summary_note_absent_ranks(
+		summary, parts, n,
+		"only those that run on this node, and for long enough, are seen");
+	summary_free(merged);
+	while (n)
+		summary_free(parts[--n]);
+	free(parts);
+}

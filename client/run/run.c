@@ -1,0 +1,255 @@
+/* hwtally run: runs a command, counts it and all its descendants, and reports. */
+#include "base/host.h"
+#include "base/parse.h"
+#include "base/paths.h"
+#include "client/api.h"
+#include "client/report/banner.h"
+#include "client/run/counting.h"
+#include "client/run/event_options.h"
+#include "client/run/launcher.h"
+#include "client/run/outcome.h"
+#include "client/verb.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#define SHORTEST_INTERVAL_NS (10 * MS_NS)
+#define LONGEST_COMMAND 4096
+
+static const struct option_spec option_output = { "output", "FILE",
+						  "write the report there, not to stderr", 'o' };
+static const struct option_spec option_output_dir = {
+	"output-dir", "DIR", "save it there as JSON, in a file for each MPI rank"
+};
+static const struct option_spec option_timeline = { "timeline", "FILE",
+						    "write each interval's values there, as CSV" };
+static const struct option_spec option_interval = {
+	"interval", "DURATION", "time between the timeline's rows (default: 1s, or the daemon's)"
+};
+
+struct run {
+	struct counting_request request;
+	struct counting *counting; /* NULL if there is none; then failure says why */
+	struct error failure;
+	char *refusal; /* why a daemon that answered is not the one that counts, or NULL */
+	struct child child;
+	struct ranks ranks;
+	struct sink report, timeline;
+	enum format format;
+};
+
+static enum format choose_format(const struct args *args)
+{
+	const char *path = args_value(args, &option_output);
+	const char *suffix = path && strrchr(path, '.') ? strrchr(path, '.') : "";
+
+	if (args_value(args, &option_format))
+		return args->format;
+	if (args_value(args, &option_output_dir) || strcasecmp(suffix, ".json") == 0)
+		return FORMAT_JSON;
+	return strcasecmp(suffix, ".csv") == 0 ? FORMAT_CSV : FORMAT_TABLE;
+}
+
+static int read_options(struct run *run, const struct args *args, struct error *err)
+{
+	const char *interval = args_value(args, &option_interval);
+	struct api *api = NULL;
+
+	run->format = choose_format(args);
+	if (args_value(args, &option_output_dir) && args_value(args, &option_output))
+		return error_mistake(err, "usage", "give either --output or --output-dir");
+	if (args_value(args, &option_output_dir) && run->format != FORMAT_JSON)
+		return error_mistake(err, "usage",
+				     "--output-dir saves JSON; give --format to 'hwtally report'");
+	if (args_value(args, &option_timeline))
+		run->request.timeline = &run->timeline;
+	else if (interval)
+		return error_mistake(err, "usage", "--interval needs --timeline");
+	if (interval && parse_duration_within(interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
+					      &run->request.interval_ns, err) < 0) {
+		error_prefix(err, "--interval");
+		return -EINVAL;
+	}
+	int status = api_open(args, &api, err); /* for a mistake in --url */
+
+	api_close(api);
+	return status < 0 ? status : event_options_read(args, &run->request.events, err);
+}
+
+static int open_in_folder(struct run *run, const char *folder, struct error *err)
+{
+	struct utsname system;
+	int status = paths_make_dir(folder, 0777, err);
+
+	uname(&system);
+	char *path = run->ranks.own.number >= 0
+			     ? xasprintf("%s/rank-%d.json", folder, run->ranks.own.number)
+			     : xasprintf("%s/run-%d-%lld.%s.json", folder, getpid(),
+					 (long long)time(NULL), system.nodename);
+
+	if (status == 0)
+		status = sink_open(&run->report, path, err);
+	free(path);
+	return status;
+}
+
+static int open_files(struct run *run, const struct args *args, struct error *err)
+{
+	const char *output = args_value(args, &option_output);
+	const char *folder = args_value(args, &option_output_dir);
+	const char *timeline = args_value(args, &option_timeline);
+	int status = 0;
+
+	if (output && timeline && strcmp(output, timeline) == 0)
+		return error_mistake(err, "usage", "--output and --timeline name the same file");
+	if (output)
+		status = sink_open(&run->report, output, err);
+	else if (folder)
+		status = open_in_folder(run, folder, err);
+	if (status == 0 && timeline)
+		status = sink_open(&run->timeline, timeline, err);
+	return status;
+}
+
+/* Only a mistake of the user keeps the command from running. */
+static int start_counting(struct run *run, struct error *err)
+{
+	int status = counting_open_daemon(&run->request, &run->counting, &run->failure);
+
+	if (status == 0)
+		return 0;
+	if (status != API_NO_DAEMON)
+		run->refusal = xstrdup(run->failure.text);
+	if (counting_open_alone(&run->request, &run->counting, &run->failure) != -EINVAL)
+		return 0;
+	return error_mistake(err, "usage", "--event: %s", run->failure.text);
+}
+
+/* Whoever is at the other end of a pipe must see it close when the command closes it. */
+static void let_go_of_streams(void)
+{
+	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
+
+	for (int fd = STDIN_FILENO; fd <= STDOUT_FILENO && null >= 0; fd++)
+		if (fcntl(fd, F_GETFD) == 0) /* ours are close-on-exec */
+			dup2(null, fd);
+	if (null >= 0)
+		close(null);
+}
+
+/* Returns the time that the command took. */
+static int64_t attend(struct run *run, int64_t start_ns)
+{
+	int64_t now_ns = start_ns, look_due_ns = start_ns, due_ns;
+
+	do {
+		if (host_now(host_linux(), CLOCK_MONOTONIC) >= look_due_ns) {
+			int64_t pause_ns = ranks_look(&run->ranks, now_ns - start_ns);
+
+			look_due_ns = host_now(host_linux(), CLOCK_MONOTONIC) + pause_ns;
+		}
+		due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
+		now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+	} while (!child_wait(&run->child, MIN(due_ns, look_due_ns) - now_ns));
+	now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+	run->ranks.root = 0;
+	ranks_look(&run->ranks, 0); /* which finds them all gone */
+	return now_ns - start_ns;
+}
+
+static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
+{
+	struct summary *summary =
+		outcome_new(&run->child, run->request.command, start_ns, elapsed_ns);
+	struct text out = { 0 };
+
+	if (run->refusal)
+		summary_note(summary, "the daemon did not count this run: %s", run->refusal);
+	if (run->counting)
+		outcome_fit_rates(summary, run->counting->finish(run->counting, summary));
+	else
+		outcome_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
+				      run->failure.text);
+	if (run->ranks.own.number >= 0 && !run->ranks.n) {
+		summary->rank = run->ranks.own;
+		summary->mpi = summary->rank.size > 1;
+	}
+	outcome_split(summary, &run->ranks);
+	banner_add(&out, summary, run->format);
+	sink_write(&run->report, &out);
+	text_free(&out);
+	summary_free(summary);
+}
+
+static int measure(struct run *run, const struct args *args, struct error *err)
+{
+	int status = child_hold(&run->child, args->operands, err);
+
+	if (status < 0)
+		return status;
+	run->ranks.root = run->child.pid;
+	status = open_files(run, args, err);
+	if (status == 0) {
+		let_go_of_streams();
+		status = start_counting(run, err);
+	}
+	if (status < 0) {
+		child_abandon(&run->child);
+		return status;
+	}
+	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME);
+	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+
+	if (child_release(&run->child)) {
+		sink_empty(&run->report);
+		report(run, wall_ns, attend(run, start_ns));
+	}
+	return 0;
+}
+
+static char *spell_command(char *const *words)
+{
+	struct text command = { 0 };
+
+	for (size_t i = 0; words[i] && command.length < LONGEST_COMMAND; i++)
+		text_printf(&command, "%s%.*s", i ? " " : "", LONGEST_COMMAND, words[i]);
+	return text_take(&command);
+}
+
+static int run_command(const struct args *args, struct error *err)
+{
+	char *command = spell_command(args->operands);
+	struct run run = { { args, &run.child, command },
+			   .ranks = { .own = launcher_rank_of(getpid()) } };
+	int status = read_options(&run, args, err);
+
+	if (status == 0)
+		status = measure(&run, args, err);
+	if (run.counting)
+		run.counting->close(run.counting);
+	sink_close(&run.report);
+	sink_close(&run.timeline);
+	event_options_free(&run.request.events);
+	ranks_free(&run.ranks);
+	free(run.refusal);
+	free(command);
+	return status < 0 ? status : child_exit_status(&run.child);
+}
+
+const struct verb verb_run = {
+	.name = "run",
+	.operands = "[--] CMD [ARG]...",
+	.summary = "run a command and report what it did",
+	.description = "Counts CMD and all its children, reports on stderr, and exits as CMD did.\n"
+		       "Example: hwtally run -- mpirun -n 16 ./solver\n"
+		       "Example: mpirun -n 512 hwtally run --output-dir ranks -- ./solver\n",
+	.options = OPTIONS(&option_output, &option_output_dir, &option_format, &option_event,
+			   &option_timeline, &option_interval),
+	.min_operands = 1,
+	.max_operands = SIZE_MAX,
+	.runs_command = true,
+	.run = run_command,
+};

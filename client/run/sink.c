@@ -1,0 +1,62 @@
+/* Writes a run's report or timeline. */
+#include "client/run/sink.h"
+
+#include "base/log.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int sink_open(struct sink *sink, const char *path, struct error *err)
+{
+	sink->file = fopen(path, "ae");
+	if (!sink->file)
+		return error_set(err, -errno, "cannot write %s", path);
+	sink->path = xstrdup(path);
+	return 0;
+}
+
+void sink_empty(struct sink *sink)
+{
+	struct stat file;
+
+	/* /dev/stdout may lead to a log that others append to. */
+	if (sink->file && !string_after(sink->path, "/dev/std") &&
+	    fstat(fileno(sink->file), &file) == 0 && S_ISREG(file.st_mode) &&
+	    ftruncate(fileno(sink->file), 0) < 0)
+		sink->cause = errno;
+}
+
+void sink_write(struct sink *sink, const struct text *text)
+{
+	FILE *file = sink->file ? sink->file : stderr;
+
+	if (!sink->cause && text->length &&
+	    (fwrite(text->data, text->length, 1, file) != 1 || fflush(file)))
+		sink->cause = errno;
+}
+
+void sink_write_interval(struct sink *sink, struct snapshot *snapshot)
+{
+	struct text row = { 0 };
+
+	if (!sink->has_header)
+		sink_empty(sink);
+	sink->has_header = true;
+	/* Without the job's id, every run has the same header. */
+	for (size_t i = 0; i < snapshot->n_readings; i++)
+		snapshot->readings[i].scope = "job";
+	records_add(&sink->records, snapshot, &row);
+	sink_write(sink, &row);
+	text_free(&row);
+}
+
+void sink_close(struct sink *sink)
+{
+	if (sink->file && fclose(sink->file) && !sink->cause)
+		sink->cause = errno;
+	if (sink->cause && sink->path)
+		log_error("cannot write %s: %s", sink->path, strerror(sink->cause));
+	records_free(&sink->records);
+	free(sink->path);
+}

@@ -1,0 +1,112 @@
+hwtally-run(1)
+
+# NAME
+
+hwtally-run - measure a command, and report on jobs
+
+# SYNOPSIS
+
+*hwtally run* [_OPTION_]... [--] _CMD_ [_ARG_]...
+
+*hwtally report* [*--format* _FORMAT_] _JOB_|_PATH_...
+
+# RUN
+
+*hwtally run* runs _CMD_, counts it and all its descendants, and writes a report to standard error.
+The daemon does the counting if one answers on a Unix socket. Otherwise *run* opens events of its
+own, which cannot measure memory traffic, energy or GPUs. If the kernel forbids those too, _CMD_
+still runs, and the report has times, memory and the reason.
+
+_CMD_ keeps its standard input, output and error, its environment, and the signals that were blocked
+or ignored. No shell is involved. Signals sent to *hwtally* are passed on, except those of job
+control and of faults, and _CMD_ is killed if *hwtally* is. A signal that a program sends to the
+whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
+
+*-o*, *--output* _FILE_
+	Writes the report to _FILE_. A name that ends in .json or .csv chooses that format.
+
+*--output-dir* _DIR_
+	Saves the report as JSON in _DIR_, which is created if need be. An MPI rank writes
+	rank-_N_.json, replacing that of an earlier launch. Any other run gets a name of its own.
+
+*--format* table|json|csv
+	The default is a banner like IPM's. *hwtally report* reads only JSON.
+
+*-e*, *--event* [_NAME_=]_SPEC_
+	Counts a further event, as the row event._NAME_. _SPEC_ is as in *hwtally.conf*(5), and
+	gives the name if there is none. Repeat the option or use commas, for up to 16 events.
+
+*--timeline* _FILE_
+	Writes a CSV row for each interval, with a column for each metric and event. The last
+	interval ends with the command. Under a launcher, give each rank a name of its own.
+
+*--interval* _DURATION_
+	The time between the timeline's rows, from 10ms to 1m. The default is the daemon's
+	interval, or 1s without one. If the daemon refuses the interval, *run* counts by itself and
+	says so in the report.
+
+## MPI
+
+A process is a rank if its environment has one of these pairs. The first that it has decides.
+
+[[ *Launcher*
+:[ *Rank*
+:[ *Size*
+|  Open MPI
+:  OMPI_COMM_WORLD_RANK
+:  OMPI_COMM_WORLD_SIZE
+|  MPICH, Intel MPI
+:  PMI_RANK
+:  PMI_SIZE
+|  srun
+:  SLURM_PROCID
+:  SLURM_STEP_NUM_TASKS
+
+*hwtally run -- mpirun* ... finds the ranks among its descendants, which are those on this node.
+*mpirun hwtally run --output-dir* _DIR_ *--* _CMD_ measures each rank by itself, on any number of
+nodes, and is the form for *srun*.
+
+# REPORT
+
+*hwtally report* merges the reports that it is given, and prints the result in the *--format* asked
+for. A _PATH_ is a saved report, or a folder whose files \*.json are such reports.
+
+Any other word is the id of a _JOB_, or *self* for the job that the caller is in. The job's parts
+are the daemon's report and the files _JOB_._HOST_.json in the site's report folder. That folder is
+*HWTALLY_REPORT_DIR*, or else the daemon's *report_dir*, or else *report_dir* under *[jobs]* in this
+machine's configuration files.
+
+A file that is damaged or unreadable, and a rank that has no file, are named in the report, which is
+then marked incomplete. With JSON or CSV they are also named on standard error. Files of an earlier
+launch, or of an earlier job with the same id, are named and left out.
+
+# OUTPUT
+
+JSON is one object with *job*, *command*, *user*, *hosts*, *start*, *stop*, *wallclock*, *tasks*,
+*n_cpus*, *exit_status*, *mpi*, *incomplete*, *notes*, *findings* and *rows*. A rank's own report
+adds *rank*, *size* and *launch*.
+
+Each row has *metric*, *unit* and *total*, in base units. A measured row adds *avg*, *min* and *max*
+over the tasks, which are null where only the total is known, *coverage*, any *flags*, and for a
+rate the count, *cumulative*. A missing row has a *total* of null, a *reason* and a *detail*.
+
+CSV has a record for each row, which repeats the job's own fields.
+
+# EXIT STATUS
+
+*run* exits as _CMD_ did: with its status or by the signal that killed it, with 127 if it was not
+found, or 126 if it could not be run. It does not start _CMD_, and exits with 2, after a mistake in
+its own options, or with 1 if it cannot open a file. A write that fails later is logged, and leaves
+the status alone.
+
+*report* exits with 0 if it printed a report, even an incomplete one.
+
+# EXAMPLES
+
+	hwtally run -e page-faults --timeline solver.csv -- ./solver input.dat
+
+	srun hwtally run --output-dir ranks -- ./solver && hwtally report ranks
+
+# SEE ALSO
+
+*hwtally*(1), *hwtallyd*(8), *hwtally.conf*(5), *time*(1)
