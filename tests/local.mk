@@ -27,6 +27,7 @@ check_PROGRAMS += $(fuzz_targets)
 $(fuzz_targets): private LDFLAGS += -Wc,-fsanitize=fuzzer
 endif
 
-test-programs: all $(check_PROGRAMS)
+# Not "all", which runs a second make that would race with this one.
+test-programs: all-am $(check_PROGRAMS)
 .PHONY: test-programs
 include tests/rig/local.mk
