@@ -9,7 +9,7 @@ Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make scdoc systemd-rpm-macros libpfm-devel
 BuildRequires:  pkgconfig(inih) pkgconfig(jansson) pkgconfig(libcurl)
-BuildRequires:  pkgconfig(libmicrohttpd) pkgconfig(sqlite3)
+BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libmicrohttpd) pkgconfig(sqlite3)
 
 %description
 hwtally counts what a node's CPUs, memory controllers and Intel GPUs do, keeps

@@ -55,6 +55,8 @@ include client/diagnose/local.mk
 
 include client/gpu/local.mk
 
+include client/profile/local.mk
+
 include client/lib/local.mk
 
 include client/report/local.mk

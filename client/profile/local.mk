@@ -1,0 +1,13 @@
+libclient_a_SOURCES += \
+	client/profile/mpi_library.c client/profile/mpi_library.h \
+	client/profile/record.c client/profile/record.h \
+	client/profile/ring.c client/profile/ring.h \
+	client/profile/sampler.c client/profile/sampler.h \
+	client/profile/space.c client/profile/space.h \
+	client/profile/tracer.c client/profile/tracer.h \
+	client/profile/unwind.c client/profile/unwind.h
+AM_CPPFLAGS += $(DW_CFLAGS)
+CLIENT_LIBS += $(DW_LIBS)
+
+fuzz_targets += tests/fuzz/profile_ring_fuzz
+tests_fuzz_profile_ring_fuzz_LDADD = $(CLIENT_LIBS)

@@ -1,0 +1,273 @@
+/* Keeps the tree of processes that the sampler tells of, and sorts their samples. */
+#include "client/profile/tracer.h"
+
+#include "base/host.h"
+#include "base/parse.h"
+#include "base/process.h"
+#include "client/profile/mpi_library.h"
+#include "client/profile/sampler.h"
+#include "client/profile/unwind.h"
+
+#include <search.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define SHORTEST_PAUSE_NS (20 * MS_NS)
+#define LONGEST_PAUSE_NS SECOND_NS
+
+/* The latest process to have had its pid. */
+struct task {
+	pid_t pid;
+	size_t place; /* in the tracer's processes */
+	int threads;
+	uint64_t losses; /* the tracer's, when the space was last known to be whole */
+	struct space space;
+	struct unwinder *unwinder; /* NULL until it is sampled */
+};
+
+struct tracer {
+	struct sampler *sampler; /* NULL if it was refused */
+	int64_t start_ns;
+	void *tasks; /* a search tree, by pid */
+	struct tracer_process *processes;
+	size_t n_processes;
+	uint64_t losses; /* how often forks or mappings were missed */
+	bool start_due;
+	enum reason reason;
+	struct error failure;
+};
+
+struct verdict {
+	const struct space *space;
+	bool mpi, reached_program;
+};
+
+static int compare_tasks(const void *a, const void *b)
+{
+	pid_t first = ((const struct task *)a)->pid, second = ((const struct task *)b)->pid;
+
+	return (first > second) - (first < second);
+}
+
+static void task_release(struct task *task)
+{
+	unwinder_free(task->unwinder);
+	task->unwinder = NULL;
+	space_clear(&task->space);
+}
+
+static void task_free(void *task)
+{
+	task_release(task);
+	free(task);
+}
+
+static struct task *find_task(struct tracer *tracer, pid_t pid)
+{
+	struct task **found = tfind(&(struct task){ pid }, &tracer->tasks, compare_tasks);
+
+	return found ? *found : NULL;
+}
+
+static struct task *add_task(struct tracer *tracer, pid_t pid, pid_t parent)
+{
+	struct task *task = find_task(tracer, pid);
+
+	if (!task) {
+		task = xzalloc(sizeof(*task));
+		task->pid = pid;
+		if (!tsearch(task, &tracer->tasks, compare_tasks))
+			abort();
+	}
+	task_release(task);
+	task->place = tracer->n_processes;
+	task->threads = 1;
+	task->losses = 0;
+	*ARRAY_PUSH(tracer->processes, tracer->n_processes) =
+		(struct tracer_process){ pid, parent };
+	return task;
+}
+
+/* A process whose fork was missed is taken up when it next shows. */
+static struct task *get_task(struct tracer *tracer, pid_t pid)
+{
+	struct task *task = find_task(tracer, pid);
+	struct process process;
+
+	if (task)
+		return task;
+	return add_task(tracer, pid,
+			process_identify(host_linux(), pid, &process) ? process.parent : 0);
+}
+
+static void notice_mpi(struct tracer *tracer, const struct task *task, const char *path)
+{
+	struct tracer_process *process = &tracer->processes[task->place];
+
+	if (!process->mpi && mpi_library_of(path) == MPI_LIBRARY_INTERFACE)
+		process->mpi = tracer->start_due = true;
+}
+
+static void catch_up(struct tracer *tracer, struct task *task)
+{
+	if (task->losses != tracer->losses && space_reload(&task->space, task->pid))
+		for (size_t i = 0; i < task->space.n; i++)
+			notice_mpi(tracer, task, task->space.mappings[i].path);
+	task->losses = tracer->losses;
+}
+
+static void take_loss(struct tracer *tracer)
+{
+	tracer->losses++;
+	for (size_t i = 0; i < tracer->n_processes; i++) {
+		struct task *task = find_task(tracer, tracer->processes[i].pid);
+
+		if (task && task->threads > 0)
+			catch_up(tracer, task);
+	}
+}
+
+static void take_fork(struct tracer *tracer, const struct record *record)
+{
+	struct task *parent = get_task(tracer, record->parent);
+
+	if (record->pid == record->parent) {
+		parent->threads++;
+		return;
+	}
+	struct task *child = add_task(tracer, record->pid, record->parent);
+
+	space_inherit(&child->space, &parent->space);
+	child->losses = parent->losses;
+}
+
+static bool judge_frame(void *context, uint64_t address, const struct mapping *mapping)
+{
+	struct verdict *verdict = context;
+
+	if (!mapping)
+		return true;
+	verdict->mpi = mpi_library_of(mapping->path) != MPI_LIBRARY_NONE;
+	if (verdict->space->program && strcmp(mapping->path, verdict->space->program) == 0)
+		verdict->reached_program = true; /* but go on: MPI may have called it back */
+	return !verdict->mpi;
+}
+
+static void take_sample(struct tracer *tracer, struct task *task, const struct sample *sample)
+{
+	struct tracer_process *process = &tracer->processes[task->place];
+	struct verdict verdict = { &task->space };
+
+	process->samples++;
+	if (!process->mpi)
+		return;
+	if (!task->unwinder)
+		task->unwinder = unwinder_new(task->pid, &task->space);
+
+	bool whole = unwinder_walk(task->unwinder, sample, judge_frame, &verdict);
+
+	process->mpi_samples += verdict.mpi;
+	process->unsure_samples += !whole && !verdict.reached_program;
+}
+
+static void take_record(void *context, const struct record *record)
+{
+	struct tracer *tracer = context;
+
+	if (record->kind == RECORD_LOST) {
+		take_loss(tracer);
+		return;
+	}
+	if (record->pid <= 0) /* the kernel's word for a task that is all but gone */
+		return;
+	if (record->kind == RECORD_FORK) {
+		take_fork(tracer, record);
+		return;
+	}
+	struct task *task = get_task(tracer, record->pid);
+
+	catch_up(tracer, task);
+	if (record->kind == RECORD_SAMPLE) {
+		take_sample(tracer, task, &record->sample);
+	} else if (record->kind == RECORD_MAP) {
+		space_map(&task->space, &record->mapping);
+		notice_mpi(tracer, task, record->mapping.path);
+	} else if (record->kind == RECORD_EXEC) {
+		task_release(task);
+	} else if (record->kind == RECORD_EXIT && --task->threads <= 0) {
+		/* After a loss the count of threads may be too low. */
+		if (!tracer->losses || !space_reload(&task->space, task->pid))
+			task_release(task);
+	}
+}
+
+static void give_up(struct tracer *tracer, int status)
+{
+	tracer->reason = status == -EACCES || status == -EPERM ? REASON_DENIED : REASON_UNSUPPORTED;
+	sampler_close(tracer->sampler);
+	tracer->sampler = NULL;
+}
+
+struct tracer *tracer_open(pid_t child)
+{
+	struct tracer *tracer = xzalloc(sizeof(*tracer));
+	int status = sampler_open(child, &tracer->sampler, &tracer->failure);
+
+	if (status < 0)
+		give_up(tracer, status);
+	tracer->start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+	add_task(tracer, child, 0);
+	return tracer;
+}
+
+int64_t tracer_work(struct tracer *tracer)
+{
+	if (!tracer->sampler)
+		return INT64_MAX;
+	sampler_drain(tracer->sampler, take_record, tracer);
+
+	int status = tracer->start_due ? sampler_start(tracer->sampler, &tracer->failure) : 0;
+
+	tracer->start_due = false;
+	if (status < 0) {
+		give_up(tracer, status);
+		return INT64_MAX;
+	}
+	/* What a process does between mapping MPI and the next call is not sampled. */
+	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - tracer->start_ns;
+
+	return MIN(MAX(elapsed_ns / 100, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+}
+
+int tracer_fd(const struct tracer *tracer)
+{
+	return tracer->sampler ? sampler_fd(tracer->sampler) : -1;
+}
+
+struct tracer_result tracer_finish(struct tracer *tracer)
+{
+	struct sampler_totals totals = { 0 };
+
+	if (tracer->sampler) {
+		sampler_drain(tracer->sampler, take_record, tracer);
+		totals = sampler_totals(tracer->sampler);
+	}
+	for (size_t i = 0; i < tracer->n_processes; i++)
+		tracer->processes[i].sample_seconds = (double)totals.period_ns / SECOND_NS;
+	return (struct tracer_result){ .processes = tracer->processes,
+				       .n_processes = tracer->n_processes,
+				       .lost = totals.lost_samples,
+				       .user_only = totals.user_only,
+				       .reason = tracer->reason,
+				       .detail = tracer->reason ? tracer->failure.text : NULL };
+}
+
+void tracer_close(struct tracer *tracer)
+{
+	if (!tracer)
+		return;
+	sampler_close(tracer->sampler);
+	tdestroy(tracer->tasks, task_free);
+	free(tracer->processes);
+	free(tracer);
+}

@@ -1,0 +1,44 @@
+/* Tells how much of the CPU time of a command and its descendants is spent in MPI calls. */
+#pragma once
+
+#include "model/reason.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+struct tracer;
+
+struct tracer_process {
+	pid_t pid, parent;	 /* the parent as at the fork; 0 for the command, or if unknown */
+	bool mpi;		 /* it mapped an MPI library */
+	uint64_t samples;	 /* of all its threads */
+	uint64_t mpi_samples;	 /* those with an MPI library anywhere on the stack */
+	uint64_t unsure_samples; /* those whose stack broke off before MPI or the program itself */
+	double sample_seconds;	 /* the CPU time that one sample stands for */
+};
+
+struct tracer_result {
+	/* In the order of their births, the ended ones too. The tracer owns them. */
+	const struct tracer_process *processes;
+	size_t n_processes;
+	uint64_t lost;	/* samples that were dropped; the kernel does not say whose */
+	bool user_only; /* this user may not sample the kernel, so system time is in no sample */
+	enum reason reason; /* REASON_NONE, or why the samples cannot be used */
+	const char *detail;
+};
+
+/*
+ * The child must be waiting before its exec. Sampling starts when a process maps an MPI library.
+ * Never NULL: a refusal is in the result. Make all calls from one thread.
+ */
+struct tracer *tracer_open(pid_t child);
+
+/* Never blocks. Returns the ns after which to call it again at the latest, or INT64_MAX. */
+int64_t tracer_work(struct tracer *tracer);
+
+/* Readable when tracer_work() should run sooner; or -1. */
+int tracer_fd(const struct tracer *tracer);
+
+struct tracer_result tracer_finish(struct tracer *tracer); /* once the child has ended */
+void tracer_close(struct tracer *tracer);		   /* accepts NULL */
