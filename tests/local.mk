@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cli tests/dist tests/fuzz/corpus
+EXTRA_DIST += tests/cli tests/dist tests/fixtures tests/fuzz/corpus
 
 check_LIBRARIES += libsupport.a
 libsupport_a_SOURCES = \
@@ -21,6 +21,8 @@ EXTRA_DIST += tests/tools/check_openapi.py
 if HAVE_CMOCKA
 check_PROGRAMS += $(unit_tests)
 TESTS = $(unit_tests)
+# Tests find their fixtures from the top of the source tree.
+LOG_COMPILER = sh -c 'program=$$PWD/$$0 && cd "$(abs_srcdir)" && exec "$$program"'
 endif
 if FUZZ
 check_PROGRAMS += $(fuzz_targets)
