@@ -5,8 +5,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* A reading older than this is not lent to a later interval. */
-#define SLOW_ROW_MAX_AGE_NS (2 * SECOND_NS)
+/* Slow sources are read every 100 ms. One that has stood still for this long has gone silent. */
+#define SLOW_ROW_MAX_AGE_NS (500 * MS_NS)
 
 struct entry {
 	struct frame *frame;
@@ -224,11 +224,12 @@ static void fill_row(const struct ring *ring, enum grain grain, const struct fra
 	for (size_t i = index_after(ring, to->seq - 1); i-- > 0;) {
 		const struct frame *frame = ring->entries[i].frame;
 
-		if (frame->layout->id != to->layout->id ||
-		    to->mono_ns - frame->mono_ns > SLOW_ROW_MAX_AGE_NS)
+		if (frame->layout->id != to->layout->id)
 			return;
-		if (ring->entries[i].grain >= grain &&
-		    frame->words[measured] != to->words[measured]) {
+		if (frame->words[measured] == to->words[measured]) {
+			if (to->mono_ns - frame->mono_ns > SLOW_ROW_MAX_AGE_NS)
+				return;
+		} else if (ring->entries[i].grain >= grain) {
 			delta_row_between(delta, shape, row, frame, to);
 			return;
 		}

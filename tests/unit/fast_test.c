@@ -169,12 +169,56 @@ static void stored_totals_are_the_same_with_a_1_ms_stream(void **state)
 	free(beside);
 }
 
+/* The newest of n intervals of a source that counts 7 in the first, and then gives no news. */
+static struct result after_silence(int64_t interval_ns, int64_t n)
+{
+	struct layout *layout = layout_new();
+	struct shape *shape = shape_new(LEVEL_NODE);
+	struct ring *ring = ring_new(1 << 20);
+	struct frame *from = NULL, *to = NULL;
+	struct view view = { { xstrdup("m"), LEVEL_NODE } };
+	struct error err;
+
+	shape_add_counter(shape, "counts", "test", 1, false);
+	shape_add_row(shape, 0, "");
+	layout_add_shape(layout, shape);
+	metric_define(catalog_add(&layout->catalog, METRIC_BUILTIN, "m", "1/s"), "counts");
+	assert_ok(layout_finish(layout, NULL, &err));
+	for (int64_t i = 0; i <= n; i++) {
+		from = to;
+		to = frame_new(layout);
+		to->seq = (uint64_t)i;
+		to->baseline = i == 0;
+		to->mono_ns = i * interval_ns;
+		to->words[ROW_MEASURED_NS] = i ? (uint64_t)interval_ns : 0;
+		to->words[ROW_COUNTERS] = i ? 7 : 0;
+		ring_publish(ring, to, GRAIN_SECOND);
+	}
+	assert_ok(view_plan(&view, ring, &err));
+	view_measure(&view, ring, from, to);
+
+	struct result result = view.results[0];
+
+	view_free(&view);
+	ring_free(ring);
+	layout_unref(layout);
+	return result;
+}
+
+static void a_slow_source_keeps_its_value_but_a_silent_one_does_not(void **state)
+{
+	assert_near(after_silence(10 * MS_NS, 10).value, 700, 1e-9);
+	assert_int_equal(after_silence(100 * MS_NS, 10).reason, REASON_WAITING);
+	assert_int_equal(after_silence(SECOND_NS, 2).reason, REASON_WAITING);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		FAKE_DAEMON_TEST(it_reads_just_what_is_asked_for_and_only_once),
 		FAKE_DAEMON_TEST(a_shared_sampler_outlives_the_metric_of_its_first_user),
 		cmocka_unit_test(stored_totals_are_the_same_with_a_1_ms_stream),
+		cmocka_unit_test(a_slow_source_keeps_its_value_but_a_silent_one_does_not),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
