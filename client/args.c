@@ -143,6 +143,7 @@ static int match_verb(struct args *args, const struct verb *const *table, const 
 		      const char *next, struct error *err)
 {
 	struct suggestion suggestion = { .typed = name };
+	const struct verb *begun = NULL;
 
 	for (; *table; table++) {
 		const char *rest = string_after((*table)->name, name);
@@ -152,8 +153,13 @@ static int match_verb(struct args *args, const struct verb *const *table, const 
 			args->verb = *table;
 			return 0;
 		}
+		if (rest && *rest == ' ')
+			begun = *table;
 		suggestion_offer(&suggestion, (*table)->name);
 	}
+	if (begun)
+		return error_mistake(err, "usage", "unknown verb '%.80s'; did you mean '%s'?", name,
+				     begun->name);
 	return error_mistake(err, "usage", "unknown verb '%.80s'%s", name,
 			     *suggestion.text ? suggestion.text : "; see 'hwtally --help'");
 }

@@ -55,6 +55,7 @@ need_isolation() {
 @test "a mistake gets one sentence and status 2, before any daemon is asked" {
 	fails_with 2 'name a verb' hwtally
 	fails_with 2 "did you mean 'snapshot'?" hwtally snapshto
+	fails_with 2 "did you mean 'gpu decode'?" hwtally gpu load.record
 	fails_with 2 "did you mean '--interval'?" hwtally watch --intervall 1s
 	fails_with 2 "--interval: 'soon' is not a duration" hwtally watch --interval soon
 	fails_with 2 '--count' hwtally watch --count 0
