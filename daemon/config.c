@@ -32,9 +32,27 @@ static void *field(struct config *config, const struct key *key)
 	return (char *)config + key->offset;
 }
 
+/* Read as seconds or minutes, "90" or "6M" would have the history deleted at the next flush. */
+static int check_retention(const char *value, struct error *err)
+{
+	char last = value[strlen(value) - 1];
+
+	if (last == 'M')
+		return error_mistake(err, "bad_duration",
+				     "'%.80s' could be minutes or months; write m or d, as in 90d",
+				     value);
+	if (!isalpha((unsigned char)last))
+		return error_mistake(err, "bad_duration", "'%.80s' needs a unit, as in 24h or 90d",
+				     value);
+	return 0;
+}
+
 static int set_duration(struct config *config, const struct key *key, const struct ini_entry *entry,
 			struct error *err)
 {
+	if (*entry->value && string_after(key->name, "keep_") &&
+	    check_retention(entry->value, err) < 0)
+		return -EINVAL;
 	return parse_duration_within(entry->value, key->min, key->max, field(config, key), err);
 }
 

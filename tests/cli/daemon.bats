@@ -56,6 +56,13 @@ second_daemon() {
 	mistake 'save it as UTF-8'
 }
 
+@test "a retention that may mean something longer is refused, not cut to seconds or minutes" {
+	mistaken_file "hwtally.conf:2: [store] keep_minutes: '90' needs a unit" '[store]' 'keep_minutes = 90'
+	mistaken_file "'24' needs a unit" '[store]' 'keep_raw = 24'
+	mistaken_file "'6M' could be minutes or months" '[store]' 'keep_minutes = 6M'
+	hwtallyd -c /dev/null --check --set store.keep_raw=30m --set store.keep_minutes=1Y
+}
+
 @test "a file as people really save it means the same, and conf.d and flags come after it" {
 	printf '\xef\xbb\xbf# A title\r\n\r\n[ Store ]\r\n  MAX_SIZE = "64 MiB"  # plenty\r\n' >"$dir/hwtally.conf"
 	printf '[Events]\r\n\tone=page-faults ; why\r\n\ttwo = cs' >>"$dir/hwtally.conf"
