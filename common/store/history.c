@@ -32,6 +32,12 @@ static int work_out(struct answer *answer, struct database *db, struct error *er
 	int status = selection_resolve(&answer->selection, extent.seq, extent.end_seq, err);
 
 	answer->host = read_host(db);
+	if (status == 0 && !answer->selection.n_views && request->live) {
+		struct plan *plan = NULL;
+
+		status = plan_new(request->live, &request->query, &plan, err);
+		plan_free(plan);
+	}
 	if (status == 0)
 		status = timeline_plan(&answer->timeline, &pager, request, &extent,
 				       answer->selection.n_series, floor_ns(answer), err);

@@ -28,6 +28,7 @@ struct history_request {
 	int64_t min_step_ns, min_energy_step_ns; /* no value may resolve less time than this */
 	bool (*cancelled)(void *context);	 /* asked often; true gives -ECANCELED */
 	void *context;
+	struct layout *live; /* judges the query while nothing is stored yet */
 };
 
 /* Call history_request_free() even after a failure. */

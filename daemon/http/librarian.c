@@ -48,8 +48,10 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 	inquiry->request.context = inquiry;
 	if (!is_cancelled(inquiry)) {
 		recorder_catch_up(hub->recorder);
+		inquiry->request.live = ring_layout(sampler_ring(hub->sampler));
 		inquiry->status = history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
 						 &inquiry->err);
+		layout_unref(inquiry->request.live);
 		inquiry->done = inquiry->status != -ECANCELED;
 		hub_wake_http(hub);
 	}
