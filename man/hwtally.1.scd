@@ -30,7 +30,8 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 *watch* [*--interval* _DURATION_] [*--count* _N_]
 	Prints each interval as it ends, until _N_ are done or SIGINT or SIGTERM arrives. Either
 	way the output ends with a whole record and the exit status is 0. The interval is the
-	daemon's own by default, and may be as short as 1ms for metrics whose source allows it.
+	daemon's own by default, and may be as short as 1ms for metrics whose source allows it. A
+	longer one than the daemon's is rounded to a whole number of its intervals.
 
 	If the output is read too slowly, *watch* skips ahead and says so on standard error. If the
 	daemon stops, it says so and exits with status 1.

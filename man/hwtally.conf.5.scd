@@ -14,7 +14,8 @@ the beginning of a line or after a space. Letter case matters only in paths and 
 own. A value may stand in double quotes.
 
 A _DURATION_ is such as *500us*, *10ms*, *1.5s*, *5m*, *1h30m*, *90d* or *1y*. A _SIZE_ is such as
-*500MB* or *2GiB*. A _PATH_ may be *none*.
+*500MB* or *2GiB*. A _PATH_ may be *none*. The *keep\_* keys refuse a bare number and the unit *M*,
+since a wrong guess would delete history.
 
 Keys marked (restart) take effect at the next start. A reload applies the others.
 
@@ -72,8 +73,9 @@ or without *event.*), *+ - \* /*, *<* and *>* (which give 0 or 1), brackets, *mi
 
 An event stands for its rate, summed over the CPUs asked for, so a quotient is a ratio of sums.
 Inside *avg()* it is the mean over them. Only CPUs that have every operand take part. A weighted
-sum of rates has the unit 1/s and is a Prometheus counter; anything else has the unit ratio. With
-other formulas written out, one may have 64 operands, 1024 parts and 32 levels.
+sum of rates has the unit 1/s and, if it subtracts nothing, is a Prometheus counter; anything else
+has the unit ratio. With other formulas written out, one may have 64 operands, 1024 parts and 32
+levels.
 
 ```
 [events]

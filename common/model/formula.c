@@ -307,3 +307,16 @@ double formula_evaluate(const struct formula *formula, const double *values)
 	}
 	return top;
 }
+
+bool formula_only_adds(const struct formula *formula)
+{
+	double values[FORMULA_MAX_OPERANDS] = { 0 };
+	bool adds = formula->linear;
+
+	for (size_t i = 0; i < formula->n_operands && adds; i++) {
+		values[i] = 1;
+		adds = formula_evaluate(formula, values) >= 0;
+		values[i] = 0;
+	}
+	return adds;
+}

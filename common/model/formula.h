@@ -41,3 +41,6 @@ void formula_free(struct formula *formula); /* accepts NULL */
 
 /* values holds one number for each operand. A division by zero makes the result NaN. */
 double formula_evaluate(const struct formula *formula, const double *values);
+
+/* Whether it is a weighted sum with no negative weight, so that its total never falls. */
+bool formula_only_adds(const struct formula *formula);

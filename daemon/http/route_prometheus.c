@@ -25,7 +25,8 @@ struct family prometheus_family(const struct metric *metric)
 		return (struct family){ "hwtally_operand_total",
 					"Counts that the ratios are made of", "operand",
 					metric->name, true };
-	if (metric->additive)
+	/* A difference can fall, which rate() would take for a restart. */
+	if (metric->additive && formula_only_adds(metric->compiled))
 		return (struct family){ "hwtally_custom_total",
 					"The site's own metrics that add up", "metric",
 					metric->name, true };

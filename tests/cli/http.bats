@@ -73,6 +73,14 @@ refused() {
 	run ! grep '^hwtally_cpu' <(api /metrics)
 }
 
+@test "a history that is still empty names mistakes too" {
+	launch_daemon --interval 1m --set 'metrics.idle=1 - cpu.busy'
+	wait_until api /v1/status -f
+	refused 400 unknown_metric "'cpu.busy'" '/v1/history?metrics=cpu.bussy'
+	refused 400 unknown_scope cpu9999 '/v1/history?scope=cpu9999'
+	api '/v1/history?metrics=idle' | holds '.times == []'
+}
+
 @test "a window covers the time asked for" {
 	start_daemon
 	api '/v1/snapshot?after=25' >/dev/null
@@ -149,6 +157,15 @@ refused() {
 	grep -q '^hwtally_operand_total{operand="idle_seconds",cpu="0"} ' "$dir/page"
 	grep -q '^hwtally_unavailable{metric="event.absent",reason="unsupported"} 1$' "$dir/page"
 	run ! grep 'event="absent"' "$dir/page"
+}
+
+@test "a difference is a gauge, since a Prometheus counter must not fall" {
+	need_perf
+	start_daemon --event clock=cpu-clock --set 'metrics.sum=cpu.page_faults + clock / 2' \
+		--set 'metrics.difference=cpu.page_faults - clock'
+	api /metrics >"$dir/page"
+	grep -q '^hwtally_custom_total{metric="sum"} [0-9]' "$dir/page"
+	grep -q '^hwtally_custom_value{metric="difference"} -[0-9]' "$dir/page"
 }
 
 @test "the catalog has every metric, and a reason for each that is missing" {
