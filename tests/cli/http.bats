@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # The routes, their replies and their refusals.
 # bats file_tags=asan,tsan
-# shellcheck disable=SC2154
+# shellcheck disable=SC2016,SC2154
 load helpers
 
 openapi() { "$root/tests/tools/check_openapi.py" "$root/schema/openapi.yaml" "$@"; }
