@@ -106,16 +106,23 @@ static int renew(struct api *api, int64_t left_ns, json_t **held, struct error *
 	return 0;
 }
 
+static int64_t time_left(int64_t end_ns)
+{
+	int64_t left_ns = end_ns - host_now(host_linux(), CLOCK_MONOTONIC);
+
+	return MAX(left_ns, 0);
+}
+
 /* status is that of the first link. Each outage is reported once. */
 static void hold(struct api *api, struct child *child, int64_t end_ns, int status, json_t **held)
 {
 	struct error err;
 
-	while (!child_wait(child, RENEWAL_NS)) {
-		int64_t left_ns = end_ns - host_now(host_linux(), CLOCK_MONOTONIC);
+	for (int64_t left_ns = time_left(end_ns); !child_wait(child, MIN(RENEWAL_NS, left_ns));) {
 		bool worked = status == 0;
 
-		if (left_ns <= 0) {
+		left_ns = time_left(end_ns);
+		if (left_ns == 0) {
 			log_warning("the time given with --for is up, but the command still runs");
 			while (!child_wait(child, DAY_NS))
 				continue;

@@ -44,6 +44,12 @@ seconds='([.until, .from] | map(.[:19] + "Z" | fromdate) | .[0] - .[1])'
 	pauses_are 'length == 0'
 }
 
+@test "a command that outlasts --for is warned of, however soon it ends" {
+	hwtally pause --for 100ms -- sh -c \
+		'for _ in $(seq 50); do [ -s said ] && break; sleep 0.1; done' 2>said
+	contains "$(<said)" 'the time given with --for is up'
+}
+
 @test "a command's pause is renewed without a gap, and signals are passed on" {
 	background hwtally pause -- bash -c \
 		'trap "exit 9" TERM; touch ready; while [[ -e ready ]]; do sleep 0.1; done'
