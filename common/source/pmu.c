@@ -18,10 +18,12 @@ struct encoder {
 	char *unanswered; /* a term that an alias left as "?" */
 };
 
-static void read_pmu(struct pmu *pmu, struct host *host, const struct pmu *before)
+/* Returns false for a core type of which no CPU has been seen online. */
+static bool read_pmu(struct pmu *pmu, struct host *host, const struct pmu *before)
 {
-	if (host_read_idset(host, &pmu->cpus, PMU_DIR "/%s/cpus", pmu->name) ||
-	    strcmp(pmu->name, "cpu") == 0)
+	bool core_type = host_read_idset(host, &pmu->cpus, PMU_DIR "/%s/cpus", pmu->name);
+
+	if (core_type || strcmp(pmu->name, "cpu") == 0)
 		pmu->kind = PMU_CORE;
 	else if (host_read_idset(host, &pmu->cpus, PMU_DIR "/%s/cpumask", pmu->name))
 		pmu->kind = PMU_BOX;
@@ -29,6 +31,7 @@ static void read_pmu(struct pmu *pmu, struct host *host, const struct pmu *befor
 	if (pmu->kind == PMU_CORE && before)
 		IDSET_FOR_EACH(cpu, &before->cpus)
 			idset_add(&pmu->cpus, cpu);
+	return !core_type || pmu->cpus.n_words;
 }
 
 void pmu_list_refresh(struct pmu_list *list, struct host *host)
@@ -42,11 +45,12 @@ void pmu_list_refresh(struct pmu_list *list, struct host *host)
 
 		if (type < 0 || type > UINT32_MAX)
 			continue;
-		struct pmu *pmu = ARRAY_PUSH(fresh.pmus, fresh.n);
+		struct pmu pmu = { xstrdup(names[i]), (uint32_t)type };
 
-		pmu->name = xstrdup(names[i]);
-		pmu->type = (uint32_t)type;
-		read_pmu(pmu, host, pmu_find(list, pmu->name));
+		if (read_pmu(&pmu, host, pmu_find(list, pmu.name)))
+			*ARRAY_PUSH(fresh.pmus, fresh.n) = pmu;
+		else
+			free(pmu.name);
 	}
 	strings_free(names, n > 0 ? (size_t)n : 0);
 	pmu_list_free(list);

@@ -221,6 +221,39 @@ static void without_aperf_the_clock_comes_from_reference_cycles(void **state)
 	}
 }
 
+/* A hypervisor may pass on cycles and instructions alone. The other events open, and stay at 0. */
+static void topdown_from_withheld_events_is_missing_or_flagged(void **state)
+{
+	static const struct rate cycles_only[] = { { "CPU_CLK_UNHALTED.THREAD_P", 2e9 },
+						   { "ls_not_halted_cyc", 2e9 },
+						   { "CPU_CYCLES", 2e9 },
+						   { NULL } };
+	static const char *const shares[] = { "topdown.retiring", "topdown.frontend",
+					      "topdown.backend", "topdown.bad_speculation" };
+
+	for (const struct model *model = models; model < models + ARRAY_SIZE(models); model++) {
+		struct machine *machine = build(model, 1);
+
+		fake_host_set_busy(machine->node->fake, 0, 1);
+		fake_node_tick(machine->node);
+		expect_topdown(machine, model->topdown);
+		finish(machine);
+
+		machine = build(model, 1);
+		machine->rates = cycles_only;
+		fake_host_set_busy(machine->node->fake, 0, 1);
+		fake_node_tick(machine->node);
+		for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
+			struct result result =
+				fake_node_result(machine->node, shares[i], "node", "node");
+
+			check_that(result.reason || result.flags, "%s: %s passes for %g",
+				   model->table, shares[i], result.value);
+		}
+		finish(machine);
+	}
+}
+
 static void every_shipped_file_is_sound_and_no_cpu_matches_two(void **state)
 {
 	struct family_files all;
@@ -407,6 +440,7 @@ int main(void)
 		cmocka_unit_test(every_family_fits_beside_the_watchdog),
 		cmocka_unit_test(with_smt_older_cores_give_topdown_per_core),
 		cmocka_unit_test(without_aperf_the_clock_comes_from_reference_cycles),
+		cmocka_unit_test(topdown_from_withheld_events_is_missing_or_flagged),
 		cmocka_unit_test(every_shipped_file_is_sound_and_no_cpu_matches_two),
 		cmocka_unit_test(published_counts_give_the_published_figures),
 	};

@@ -280,6 +280,7 @@ static void unknown_cpu_gets_ipc_and_a_note(void **state)
 	struct machine *machine = *state;
 
 	machine_x86(machine, "skylake", 6, 0xee, 2, 1);
+	machine_identify(machine, "skylake", "CentaurHauls", 7, 0x5b);
 	fake_host_set(machine->node->fake, "event=0x2e,umask=0x41",
 		      PMU_DIR "/cpu/events/brand-new");
 	fake_node_add_event(machine->node, "new", "brand-new");
@@ -290,7 +291,73 @@ static void unknown_cpu_gets_ipc_and_a_note(void **state)
 	assert_near(fake_node_value(machine->node, "power.package"), 95, 1e-6);
 	assert_near(fake_node_value(machine->node, "event.new"), 2e7, 1e-6);
 	machine_missing(machine, "cpu.llc_miss_ratio", REASON_UNSUPPORTED);
-	assert_contains(fake_node_notes(machine->node), "'match = GenuineIntel 0x6 0xee'");
+	assert_contains(fake_node_notes(machine->node), "'match = CentaurHauls 0x7 0x5b'");
+}
+
+static void set_channel_alias(struct fake_host *fake, const char *name, const char *terms)
+{
+	fake_host_set(fake, terms, PMU_DIR "/uncore_imc_0/events/%s", name);
+	fake_host_set(fake, "6.103515625e-5", PMU_DIR "/uncore_imc_0/events/%s.scale", name);
+	fake_host_set(fake, "MiB", PMU_DIR "/uncore_imc_0/events/%s.unit", name);
+}
+
+static void unknown_intel_cpu_gets_all_that_the_kernel_names(void **state)
+{
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	machine_x86(machine, "icelake-sp", 6, 0xee, 2, 1);
+	machine_add_pmu(machine, "uncore_imc_0", "0");
+	machine_add_pmu(machine, "uncore_imc_free_running_0", "0");
+	fake_host_set(node->fake, NULL, PMU_DIR "/uncore_imc_free_running_0/events/data_read");
+	fake_host_set(node->fake, NULL, PMU_DIR "/uncore_imc_free_running_0/events/data_write");
+	set_channel_alias(node->fake, "cas_count_read", "event=0x04,umask=0x0f");
+	set_channel_alias(node->fake, "cas_count_write", "event=0x04,umask=0x30");
+	fake_host_set(node->fake, NULL, PMU_DIR "/msr/events/aperf");
+	fake_node_tick(node);
+	assert_near(fake_node_value(node, "cpu.ipc"), 1.55, 1e-6);
+	assert_near(fake_node_value(node, "cpu.frequency"), 3e9, 1e-6);
+	assert_near(fake_node_value(node, "cpu.llc_miss_ratio"), 0.2, 1e-6);
+	assert_near(fake_node_value(node, "topdown.backend"), 0.4, 1e-6);
+	assert_near(fake_node_value(node, "memory.read"), 64 * 9e7, 1e-6);
+	assert_near(fake_node_value(node, "memory.write"), 64 * 3e7, 1e-6);
+	machine_missing(machine, "cpu.flops", REASON_UNSUPPORTED);
+	assert_contains(fake_node_notes(node), "'match = GenuineIntel 0x6 0xee'");
+}
+
+static void unknown_arm_cpu_is_not_sent_after_x86_modules(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_identify(machine, "neoverse-n1", NULL, 0xc0, 0xac3);
+	machine_add_cpus(machine, 1, 1, 1);
+	machine_add_pmu(machine, "armv8_pmuv3_0", "0");
+	fake_node_tick(machine->node);
+	assert_near(fake_node_value(machine->node, "cpu.ipc"), 1.55, 1e-6);
+	assert_contains(machine_missing(machine, "power.package", REASON_UNSUPPORTED), "no energy");
+	assert_contains(machine_missing(machine, "cpu.frequency", REASON_UNSUPPORTED),
+			"see cpu.cycles");
+}
+
+static void core_type_that_is_offline_at_the_start_counts_when_it_comes(void **state)
+{
+	struct machine *machine = *state;
+	struct fake_node *node = machine->node;
+
+	machine_identify(machine, "alderlake", "GenuineIntel", 6, 0x97);
+	machine_add_cpus(machine, 2, 1, 1);
+	machine_add_pmu(machine, "cpu_core", "0-1");
+	machine_add_pmu(machine, "cpu_atom", "\n");
+	fake_node_add_event(node, "cycles", "cycles");
+	fake_node_tick(node);
+	assert_near(fake_node_value(node, "cpu.instructions"), 2 * 3.1e9, 1e-6);
+	assert_near(fake_node_value(node, "event.cycles"), 2 * 2e9, 1e-6);
+	assert_whole(machine, "event.cycles");
+
+	fake_host_add_cpu(node->fake, 2, 0, 0, NULL);
+	fake_host_set(node->fake, "2\n", PMU_DIR "/cpu_atom/cpus");
+	fake_node_tick(node);
+	assert_near(fake_node_value(node, "cpu.instructions"), 3 * 3.1e9, 1e-6);
 }
 
 static void assert_no_hardware_rows(struct machine *machine)
@@ -451,6 +518,9 @@ int main(void)
 		MACHINE_TEST(siblings_that_were_switched_off_leave_sparse_cpus),
 		MACHINE_TEST(hybrid_cores_count_what_each_has),
 		MACHINE_TEST(unknown_cpu_gets_ipc_and_a_note),
+		MACHINE_TEST(unknown_intel_cpu_gets_all_that_the_kernel_names),
+		MACHINE_TEST(unknown_arm_cpu_is_not_sent_after_x86_modules),
+		MACHINE_TEST(core_type_that_is_offline_at_the_start_counts_when_it_comes),
 		MACHINE_TEST(virtual_machine_without_counters_says_so_and_stores_nothing),
 		MACHINE_TEST(topdown_is_not_opened_by_code_where_the_kernel_hides_it),
 		MACHINE_TEST(denial_is_tried_again),

@@ -51,8 +51,7 @@ static void note_files(struct scan *scan, const struct family_files *files,
 	else if (family->generic)
 		scan_note(scan,
 			  "no table of events has 'match = %s 0x%" PRIx64 " 0x%" PRIx64
-			  "', so this CPU gets only the kernel's generic events; a file in %s can "
-			  "add the rest",
+			  "', so this CPU lacks some metrics; a file in %s can add them",
 			  *id->vendor ? id->vendor : "unknown", id->family, id->model,
 			  dir ? dir : "[sample] metrics_dir");
 }

@@ -177,12 +177,21 @@ static const struct family_file *find_match(const struct family_files *all, cons
 	return NULL;
 }
 
+static const struct family_file *find_generic(const struct family_files *all, const char *vendor)
+{
+	char *name = xasprintf(GENERIC "-%s", vendor);
+	const struct family_file *file = find_file(all, name, false);
+
+	free(name);
+	return file ? file : find_file(all, GENERIC, false);
+}
+
 struct family family_for(const struct family_files *all, const struct cpu_id *id)
 {
 	const struct family_file *match = find_match(all, id);
 	struct family family = { .generic = !match };
 	struct error err;
-	int status = family_add(&family, all, match ? match : find_file(all, GENERIC, false), &err);
+	int status = family_add(&family, all, match ? match : find_generic(all, id->vendor), &err);
 
 	for (size_t i = 0; i < all->n && status == 0; i++)
 		if (applies_to_every_cpu(all, all->files[i]))
@@ -193,10 +202,9 @@ struct family family_for(const struct family_files *all, const struct cpu_id *id
 
 const char *family_missing(const struct family_file *file, const char *name)
 {
-	for (size_t i = 0; i < file->missing.n && !family_find(&file->formulas, name); i++)
-		if (fnmatch(file->missing.items[i].name, name, 0) == 0)
-			return file->missing.items[i].text;
-	return NULL;
+	const struct definition *entry = family_find_pattern(&file->missing, name);
+
+	return entry && !family_find(&file->formulas, name) ? entry->text : NULL;
 }
 
 const struct family_file *family_authority(const struct family *family, const char *name)

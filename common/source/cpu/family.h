@@ -23,7 +23,7 @@ struct family {
 void family_files_load(struct family_files *all, struct host *host, const char *site_dir);
 void family_files_free(struct family_files *all);
 
-/* The family that matches or else the generic one, and on top a site's files for every CPU. */
+/* The family that matches, or generic-VENDOR, or generic; and a site's files for every CPU. */
 struct family family_for(const struct family_files *all, const struct cpu_id *id);
 
 /* Puts a file and what it includes on top. It fails if one of those does not exist. */

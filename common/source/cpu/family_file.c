@@ -6,6 +6,7 @@
 #include "source/perf_group.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -50,6 +51,14 @@ const struct definition *family_find(const struct definitions *list, const char 
 {
 	for (size_t i = 0; i < list->n; i++)
 		if (strcmp(list->items[i].name, name) == 0)
+			return &list->items[i];
+	return NULL;
+}
+
+const struct definition *family_find_pattern(const struct definitions *list, const char *name)
+{
+	for (size_t i = 0; i < list->n; i++)
+		if (fnmatch(list->items[i].name, name, 0) == 0)
 			return &list->items[i];
 	return NULL;
 }
@@ -253,7 +262,7 @@ static int take_entry(void *context, const struct ini_entry *entry, struct error
 			       "unknown section [%.80s]; there are [family], [group NAME], "
 			       "[formulas], [missing], [implausible] and [metric NAME]",
 			       entry->section);
-	if (list != &file->missing && check_name(entry->key, true, err) < 0)
+	if (list == &file->formulas && check_name(entry->key, true, err) < 0)
 		return -EINVAL;
 	define(list, entry->key, entry->value, entry->origin);
 	return 0;

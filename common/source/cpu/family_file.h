@@ -40,9 +40,8 @@ struct family_file {
 	size_t n_groups;
 	struct definitions includes;
 	struct definitions formulas; /* those of one name are alternatives, the best first */
-	struct definitions missing;  /* their names are shell patterns */
-	struct definitions implausible;
-	struct definitions units, descriptions; /* of the metrics that it adds to the catalog */
+	struct definitions missing, implausible; /* their names are shell patterns */
+	struct definitions units, descriptions;	 /* of the metrics that it adds to the catalog */
 };
 
 /* Checks the syntax of all but formulas and events. Errors name path and the line. */
@@ -55,3 +54,6 @@ bool family_file_has_event(const struct family_file *file, const char *name);
 
 /* The first of that name, or NULL. */
 const struct definition *family_find(const struct definitions *list, const char *name);
+
+/* The first whose name, as a shell pattern, matches; or NULL. */
+const struct definition *family_find_pattern(const struct definitions *list, const char *name);

@@ -169,7 +169,7 @@ static void add_plausibility_check(struct chooser *chooser, struct metric *metri
 	struct choice check = { 0 };
 
 	for (size_t i = family->n; i-- && !entry;)
-		entry = family_find(&family->files[i]->implausible, metric->name);
+		entry = family_find_pattern(&family->files[i]->implausible, metric->name);
 	if (entry && try_formula(chooser, &check, entry->text)) {
 		use_operands(chooser, check.compiled);
 		string_replace(&metric->implausible, xstrdup(entry->text));
