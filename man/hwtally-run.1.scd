@@ -66,6 +66,9 @@ A process is a rank if its environment has one of these pairs. The first that it
 *mpirun hwtally run --output-dir* _DIR_ *--* _CMD_ measures each rank by itself, on any number of
 nodes, and is the form for *srun*.
 
+When a process maps an MPI library, *run* samples call stacks. The row mpi.share, which the banner
+calls %comm, is the share of the CPU time with that library on the stack, and time.mpi is that time.
+
 # REPORT
 
 *hwtally report* merges the reports that it is given, and prints the result in the *--format* asked

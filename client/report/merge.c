@@ -120,6 +120,8 @@ static double weight_of(const struct summary *summary, const struct job_row *row
 
 	if (row_is_per_host(row) || strcmp(row->metric, "cpu.busy") == 0)
 		return summary->record->wallclock;
+	if (strcmp(row->metric, ROW_MPI_SHARE) == 0 && row->result.seconds > 0)
+		return row->result.seconds; /* the CPU time that was sampled */
 	if (strcmp(row->metric, "cpu.ipc") == 0 || string_after(row->metric, "topdown."))
 		divisor = "cpu.cycles";
 	else if (strcmp(row->metric, "cpu.vector_share") == 0)

@@ -4,6 +4,7 @@ libclient_a_SOURCES += \
 	client/run/counting_daemon.c \
 	client/run/event_options.c client/run/event_options.h \
 	client/run/launcher.c client/run/launcher.h \
+	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outcome.c client/run/outcome.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c \

@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "client/report/merge.h"
+#include "client/run/mpi_time.h"
 
 #include <math.h>
 #include <pwd.h>
@@ -138,10 +139,13 @@ static void spread_counters(struct summary *summary)
 				      "each rank's own, use 'mpirun hwtally run --output-dir DIR'");
 }
 
-void outcome_split(struct summary *summary, const struct ranks *ranks)
+void outcome_split(struct summary *summary, const struct ranks *ranks,
+		   const struct tracer_result *traced)
 {
-	if (!ranks->n)
+	if (!ranks->n) {
+		mpi_time_add_whole(summary, traced);
 		return;
+	}
 	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
 	struct summary **parts = xcalloc(ranks->n, sizeof(struct summary *));
 	size_t n = 0;
@@ -151,8 +155,10 @@ void outcome_split(struct summary *summary, const struct ranks *ranks)
 
 		while (same < n && parts[same]->rank.number != ranks->list[i].rank.number)
 			same++;
-		if (same == n)
-			parts[n++] = summarize_rank(summary, ranks, &ranks->list[i].rank);
+		if (same < n)
+			continue;
+		parts[n] = summarize_rank(summary, ranks, &ranks->list[i].rank);
+		mpi_time_add_rank(parts[n++], traced, ranks);
 	}
 	struct summary *merged = summary_merge(parts, n);
 
@@ -161,6 +167,8 @@ void outcome_split(struct summary *summary, const struct ranks *ranks)
 	spread_counters(summary);
 	for (size_t i = 0; i < merged->record->n_rows; i++)
 		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
+	for (size_t i = 0; i < merged->notes.n; i++)
+		names_add(&summary->notes, merged->notes.list[i]);
 	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
 	summary_set(summary,
 		    &(struct job_row){ ROW_OUTSIDE, "s", { fmax(outside, 0), .coverage = 1 } },

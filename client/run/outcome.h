@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/child.h"
+#include "client/profile/tracer.h"
 #include "client/run/ranks.h"
 #include "source/settings.h"
 
@@ -16,5 +17,6 @@ void outcome_add_uncounted(struct summary *summary, const struct definitions *ev
 /* Counting starts before the command and ends after it. This makes the rates the command's own. */
 void outcome_fit_rates(struct summary *summary, double counted_seconds);
 
-/* Gives the times and memory of the ranks, if there are any, in place of the whole command's. */
-void outcome_split(struct summary *summary, const struct ranks *ranks);
+/* Adds the time in MPI. If there are ranks, their times and memory replace the whole command's. */
+void outcome_split(struct summary *summary, const struct ranks *ranks,
+		   const struct tracer_result *traced);

@@ -37,6 +37,7 @@ struct run {
 	char *refusal; /* why a daemon that answered is not the one that counts, or NULL */
 	struct child child;
 	struct ranks ranks;
+	struct tracer *tracer;
 	struct sink report, timeline;
 	enum format format;
 };
@@ -143,17 +144,18 @@ static void let_go_of_streams(void)
 /* Returns the time that the command took. */
 static int64_t attend(struct run *run, int64_t start_ns)
 {
-	int64_t now_ns = start_ns, look_due_ns = start_ns, due_ns;
+	int64_t now_ns = start_ns, look_due_ns = start_ns, pause_ns;
 
 	do {
-		if (host_now(host_linux(), CLOCK_MONOTONIC) >= look_due_ns) {
-			int64_t pause_ns = ranks_look(&run->ranks, now_ns - start_ns);
+		int64_t due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
 
-			look_due_ns = host_now(host_linux(), CLOCK_MONOTONIC) + pause_ns;
-		}
-		due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
+		pause_ns = tracer_work(run->tracer);
 		now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
-	} while (!child_wait(&run->child, MIN(due_ns, look_due_ns) - now_ns));
+		if (now_ns >= look_due_ns)
+			look_due_ns = now_ns + ranks_look(&run->ranks, now_ns - start_ns);
+		pause_ns = MIN(pause_ns, MIN(due_ns, look_due_ns) - now_ns);
+		run->child.wake_fd = tracer_fd(run->tracer);
+	} while (!child_wait(&run->child, pause_ns));
 	now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 	run->ranks.root = 0;
 	ranks_look(&run->ranks, 0); /* which finds them all gone */
@@ -177,7 +179,9 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 		summary->rank = run->ranks.own;
 		summary->mpi = summary->rank.size > 1;
 	}
-	outcome_split(summary, &run->ranks);
+	const struct tracer_result traced = tracer_finish(run->tracer);
+
+	outcome_split(summary, &run->ranks, &traced);
 	banner_add(&out, summary, run->format);
 	sink_write(&run->report, &out);
 	text_free(&out);
@@ -200,6 +204,8 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 		child_abandon(&run->child);
 		return status;
 	}
+	run->tracer = tracer_open(run->child.pid);
+
 	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME);
 	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 
@@ -230,6 +236,7 @@ static int run_command(const struct args *args, struct error *err)
 		status = measure(&run, args, err);
 	if (run.counting)
 		run.counting->close(run.counting);
+	tracer_close(run.tracer);
 	sink_close(&run.report);
 	sink_close(&run.timeline);
 	event_options_free(&run.request.events);

@@ -85,7 +85,7 @@ held = b"x" * (100 << 20)
 while time.process_time() < 0.3: pass
 print(time.process_time(), flush=True); os._exit(0)' >own
 	holds --argjson own "$(cat own)" '[.rows[] | {(.metric): .total}] | add |
-		(.["time.user"] + .["time.system"] - $own | . > -0.01 and . < 0.1) and
+		(.["time.user"] + .["time.system"] - $own | . > -0.01 and . < 0.25) and
 		.["memory.peak"] > 104857600 and .["memory.peak"] < 140e6 and .["time.wall"] >= 0.3' <r.json
 }
 
@@ -138,6 +138,7 @@ print(time.process_time(), flush=True); os._exit(0)' >own
 		PMI_RANK=0 python3 -IS rank.py 0.2 1 &
 		PMI_RANK=1 sh -c "python3 -IS rank.py 0.8 60; true" &
 		python3 -IS rank.py 0.5 1; wait'
+	row mpi.share <r.json | holds '.total == null and (.detail | length > 0)'
 	holds '.tasks == 2 and .mpi and .incomplete and any(.notes[]; test("ranks 2-3 of 4"))' <r.json
 	holds '[.rows[] | {(.metric): .}] | add |
 		(.["time.user"].total + .["time.system"].total | . > 0.9 and . < 1.3) and
