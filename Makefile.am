@@ -35,7 +35,8 @@ include client/local.mk
 include systemd/local.mk
 include tests/local.mk
 
-EXTRA_DIST += man
+# Never a folder that the build writes to as well: "make dist" would take its output along.
+EXTRA_DIST += $(man_pages:=.scd)
 CLEANFILES += $(man_pages)
 if HAVE_SCDOC
 man_MANS = $(man_pages)

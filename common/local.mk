@@ -30,7 +30,7 @@ libcommon_a_SOURCES = \
 # The files under schema/ are built in. A folder is a prerequisite so that a new file is noticed.
 nodist_libcommon_a_SOURCES = embedded_catalog.c embedded_metrics.c embedded_sql.c
 CLEANFILES += $(nodist_libcommon_a_SOURCES)
-EXTRA_DIST += schema
+EXTRA_DIST += schema/catalog.ini schema/metrics schema/openapi.yaml schema/sql
 
 embedded_catalog.c: $(srcdir)/schema/catalog.ini
 embedded_metrics.c: $(wildcard $(srcdir)/schema/metrics $(srcdir)/schema/metrics/*.ini)

@@ -166,3 +166,13 @@ second_daemon() {
 	api /metrics | grep -qx 'hwtally_custom_value{metric="half"} 0.5'
 	api '/v1/history?metrics=half&format=csv' | grep -q ',0\.5.$'
 }
+
+@test "it opens nothing for writing outside its own paths, so no sysctl and no MSR" {
+	need strace
+	launcher=(env ASAN_OPTIONS=detect_leaks=0 strace -D -f -qq -o "$dir/calls" -e 'trace=open,openat,creat')
+	start_daemon --event cycles=cycles
+	api '/v1/history' -f >/dev/null
+	stop_daemon
+	grep -q "history.db.*O_RDWR" "$dir/calls"
+	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/)" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
+}
