@@ -34,6 +34,7 @@ include daemon/local.mk
 include client/local.mk
 include systemd/local.mk
 include tests/local.mk
+include bench/local.mk
 
 # Never a folder that the build writes to as well: "make dist" would take its output along.
 EXTRA_DIST += $(man_pages:=.scd)

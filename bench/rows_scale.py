@@ -1,0 +1,23 @@
+"""How the daemon's cost grows with the node, on a fake host."""
+from functools import partial
+from typing import Iterator
+
+from figures import Figure, Target, alternate, row
+from programs import built, numbers, scratch
+
+
+@row
+def scale(rounds: int) -> Iterator[Figure]:
+    """time per tick and memory for each CPU, from 25 to 256 to 2,560 CPUs"""
+    def cost_per_cpu(cpus: int) -> list[float]:
+        with scratch() as folder:
+            tick_ns, grown_bytes = numbers(built("scale"), cpus, folder)
+        return [tick_ns / cpus, grown_bytes / 1024 / cpus]
+
+    sizes = [25, 256, 2560]
+    costs = alternate(rounds, *(partial(cost_per_cpu, cpus) for cpus in sizes))
+    for column, (measure, unit) in enumerate([("time per tick", "ns"), ("memory", "KiB")]):
+        for i in range(1, len(sizes)):
+            yield Figure(f"{measure} per CPU at {sizes[i]}", unit,
+                         [cost[column] for cost in costs[i]], f"at {sizes[i - 1]}",
+                         [cost[column] for cost in costs[i - 1]], Target(most=1))
