@@ -10,6 +10,7 @@
 #include "daemon/shm.h"
 #include "daemon/thread.h"
 
+#include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -251,6 +252,9 @@ static int run(struct daemon *daemon, struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	umask(0022);
+	/* Unless it is set, glibc raises this after one large answer, and then keeps that memory.
+	 */
+	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
 	hub_init(&daemon->hub);
 	opener_init(&daemon->opener);
