@@ -27,7 +27,7 @@ man_pages =
 unit_tests =
 fuzz_targets =
 
-COMMON_LIBS = libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) -lpfm -lm
+COMMON_LIBS = libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) -ldl -lm
 
 include common/local.mk
 include daemon/local.mk

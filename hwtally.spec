@@ -10,6 +10,7 @@ Source0:        %{name}-%{version}.tar.gz
 BuildRequires:  gcc make scdoc systemd-rpm-macros libpfm-devel
 BuildRequires:  pkgconfig(inih) pkgconfig(jansson) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libmicrohttpd) pkgconfig(sqlite3)
+Requires:       libpfm
 
 %description
 hwtally counts what a node's CPUs, memory controllers and Intel GPUs do, keeps

@@ -2,11 +2,11 @@
 #include "source/event_pfm.h"
 
 #include "source/event_faults.h"
+#include "source/pfm_library.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
 #include <inttypes.h>
-#include <perfmon/pfmlib_perf_event.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -22,16 +22,16 @@ void event_pfm_prepare(void)
 		setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
 }
 
-static int initialize(void)
+static int initialize(struct error *err)
 {
 	event_pfm_prepare();
-	return pfm_initialize();
+	return pfm_library_start(err);
 }
 
 static bool table_info(pfm_pmu_t table, pfm_pmu_info_t *info)
 {
 	*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-	return pfm_get_pmu_info(table, info) == PFM_SUCCESS;
+	return pfm_library()->get_pmu_info(table, info) == PFM_SUCCESS;
 }
 
 /* The library's numbering has gaps. */
@@ -46,7 +46,7 @@ static bool next_table(pfm_pmu_t *id, pfm_pmu_info_t *info)
 static bool event_info(int index, pfm_event_info_t *info)
 {
 	*info = (pfm_event_info_t){ .size = sizeof(*info) };
-	return pfm_get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
+	return pfm_library()->get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
 }
 
 static void list_event(const char *table, const pfm_event_info_t *event,
@@ -57,7 +57,8 @@ static void list_event(const char *table, const pfm_event_info_t *event,
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t attr = { .size = sizeof(attr) };
 
-		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
+		if (pfm_library()->get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) ==
+			    PFM_SUCCESS &&
 		    attr.type == PFM_ATTR_UMASK)
 			*ARRAY_PUSH(*entries, *n) =
 				(struct event_pfm_entry){ table, event->name, attr.name,
@@ -81,10 +82,11 @@ size_t event_pfm_list(const char *tables, struct event_pfm_entry **entries)
 	pfm_event_info_t event;
 	pfm_pmu_info_t table;
 	const char *last = "";
+	struct error err;
 	size_t n = 0;
 
 	*entries = NULL;
-	if (initialize() != PFM_SUCCESS)
+	if (initialize(&err) < 0)
 		return 0;
 	for (pfm_pmu_t id = PFM_PMU_NONE; next_table(&id, &table);) {
 		if (tables ? fnmatch(tables, table.name, FNM_CASEFOLD) != 0
@@ -92,7 +94,7 @@ size_t event_pfm_list(const char *tables, struct event_pfm_entry **entries)
 				     same_but_for_number(last, table.name))
 			continue;
 		last = table.name;
-		for (int i = table.first_event; i >= 0; i = pfm_get_event_next(i))
+		for (int i = table.first_event; i >= 0; i = pfm_library()->get_event_next(i))
 			if (event_info(i, &event))
 				list_event(table.name, &event, entries, &n);
 	}
@@ -102,8 +104,9 @@ size_t event_pfm_list(const char *tables, struct event_pfm_entry **entries)
 const char *event_pfm_core_table(void)
 {
 	pfm_pmu_info_t table;
+	struct error err;
 
-	if (initialize() != PFM_SUCCESS)
+	if (initialize(&err) < 0)
 		return NULL;
 	/* ix86arch has only the few events that all of Intel's CPUs share. */
 	for (pfm_pmu_t id = PFM_PMU_NONE; next_table(&id, &table);) {
@@ -152,8 +155,8 @@ static char *spell_for_other_cpu(const char *name)
 		char *prefixed = xasprintf("%s::%s", table.name, name);
 
 		if (!table.is_present &&
-		    pfm_get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
-			    PFM_SUCCESS)
+		    pfm_library()->get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE,
+							 &argument) == PFM_SUCCESS)
 			string_replace(&found, prefixed);
 		else
 			free(prefixed);
@@ -167,7 +170,8 @@ static int explain_absent_pmu(const char *name, struct error *err)
 	pfm_pmu_encode_arg_t argument = { .size = sizeof(argument) };
 	char code[48] = "";
 
-	if (pfm_get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) == PFM_SUCCESS)
+	if (pfm_library()->get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
+	    PFM_SUCCESS)
 		snprintf(code, sizeof(code), ", whose code is %#" PRIx64, argument.codes[0]);
 	free(argument.codes);
 	return error_say(err, -ENOENT, "this node has no PMU for the uncore event '%.80s'%s", name,
@@ -203,7 +207,8 @@ static int explain_refusal(const char *name, int result, struct suggestion *sugg
 		return error_mistake(err, "bad_event", "unknown event '%.80s'%s", name,
 				     suggestion->text);
 	return error_mistake(err, "bad_event", "libpfm4 refuses '%.80s': %s%s", name,
-			     pfm_strerror(result), result == PFM_ERR_ATTR ? suggestion->text : "");
+			     pfm_library()->strerror(result),
+			     result == PFM_ERR_ATTR ? suggestion->text : "");
 }
 
 /* libpfm4 reads the real sysfs, and without a PMU there may fall back to a raw core event. */
@@ -275,11 +280,13 @@ int event_pfm_encode(const struct pmu_list *pmus, const char *name, struct sugge
 	pfm_perf_encode_arg_t argument = { &attr, &full_name, sizeof(argument) };
 	pfm_event_info_t info;
 	pfm_pmu_info_t table;
-	int result = initialize();
 
-	if (result != PFM_SUCCESS)
-		return error_say(err, -ENOENT, "libpfm4 cannot start: %s", pfm_strerror(result));
-	result = pfm_get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT, &argument);
+	if (initialize(err) < 0)
+		return -ENOENT;
+
+	int result = pfm_library()->get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT,
+							  &argument);
+
 	if (result != PFM_SUCCESS)
 		return explain_refusal(name, result, suggestion, err);
 

@@ -10,6 +10,7 @@ libcommon_a_SOURCES += \
 	common/source/perf_group.c common/source/perf_group.h \
 	common/source/perf_source.c common/source/perf_source.h \
 	common/source/perf_spec.c common/source/perf_spec.h \
+	common/source/pfm_library.c common/source/pfm_library.h \
 	common/source/pmu.c common/source/pmu.h \
 	common/source/procfs.c common/source/procfs.h \
 	common/source/scan.c common/source/scan.h \
