@@ -9,5 +9,8 @@ libclient_a_SOURCES += \
 AM_CPPFLAGS += $(DW_CFLAGS)
 CLIENT_LIBS += $(DW_LIBS)
 
+unit_tests += tests/unit/profile_test
+tests_unit_profile_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+
 fuzz_targets += tests/fuzz/profile_ring_fuzz
 tests_fuzz_profile_ring_fuzz_LDADD = $(CLIENT_LIBS)

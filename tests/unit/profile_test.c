@@ -1,0 +1,114 @@
+/* The parts of stack sampling that need no samples: rings, address spaces and library names. */
+#include "client/profile/mpi_library.h"
+#include "client/profile/ring.h"
+#include "client/profile/space.h"
+#include "tests/support/check.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+static void libraries_are_known_by_their_file_names(void **state)
+{
+	static const char *const interfaces[] = {
+		"/usr/lib/libmpi.so.40.30.4",	 "/usr/lib/libmpi_mpifh.so.40",
+		"/usr/lib/libmpich.so.12.2.2",	 "/usr/lib/libmpichfort.so.12",
+		"/opt/lib/release/libmpi.so.12", "/opt/lib/libmpifort.so.12 (deleted)",
+	};
+	static const char *const others[] = { "/usr/lib/libmpir.so.23", "/usr/lib/libmpfr.so.6",
+					      "/libmpi.so.12/libc.so.6", "[vdso]", "" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(interfaces); i++)
+		assert_int_equal(mpi_library_of(interfaces[i]), MPI_LIBRARY_INTERFACE);
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		assert_int_equal(mpi_library_of(others[i]), MPI_LIBRARY_NONE);
+	assert_int_equal(mpi_library_of("/usr/lib/libopen-pal.so.40"), MPI_LIBRARY_SUPPORT);
+}
+
+static void a_mapping_replaces_only_what_it_covers(void **state)
+{
+	struct space space = { 0 }, child = { 0 };
+
+	space_map(&space, &(struct mapping){ 0x1000, 0x9000, 0x100000, "/old" });
+	space_inherit(&child, &space);
+	space_map(&space, &(struct mapping){ 0x3000, 0x4000, 0, "/new" });
+	space_map(&space, &(struct mapping){ 0x4000, 0x5000, 0, "//anon" });
+
+	assert_string_equal(space_find(&space, 0x2fff)->path, "/old");
+	assert_string_equal(space_find(&space, 0x3000)->path, "/new");
+	assert_null(space_find(&space, 0x4000));
+	assert_int_equal(space_find(&space, 0x5000)->offset, 0x104000);
+	assert_null(space_find(&space, 0x9000));
+	assert_string_equal(space.program, "/old");
+	assert_string_equal(space_find(&child, 0x3000)->path, "/old");
+	space_clear(&space);
+	space_clear(&child);
+}
+
+static void missed_mappings_are_read_from_proc(void **state)
+{
+	struct space space = { 0 };
+
+	assert_true(space_reload(&space, getpid()));
+	assert_string_equal(space_find(&space, (uintptr_t)space_reload)->path, space.program);
+	assert_string_equal(space_find(&space, getauxval(AT_SYSINFO_EHDR))->path, "[vdso]");
+	assert_null(space_find(&space, (uintptr_t)&space));
+	assert_false(space_reload(&space, INT32_MAX));
+	assert_non_null(space.program);
+	space_clear(&space);
+}
+
+static void a_record_is_whole_wherever_the_ring_cuts_it(void **state)
+{
+	const struct {
+		struct perf_event_header header;
+		uint32_t pid, tid;
+		uint64_t start, length, offset;
+		char path[16];
+		uint32_t own_pid, own_tid;
+		uint64_t time_ns;
+	} map = { { PERF_RECORD_MMAP, 0, sizeof(map) },
+		  7,
+		  8,
+		  0x1000,
+		  0x2000,
+		  0x30,
+		  "/lib/a.so",
+		  7,
+		  8,
+		  99 };
+	uint8_t data[128];
+
+	for (uint64_t tail = 0; tail < 2 * sizeof(data); tail += 8) {
+		struct perf_event_mmap_page control = { .data_tail = tail,
+							.data_head = tail + sizeof(map) };
+		struct ring ring = { &control, data, sizeof(data) };
+
+		for (size_t i = 0; i < sizeof(map); i++)
+			memcpy(&data[(tail + i) % sizeof(data)], (const char *)&map + i, 1);
+
+		const struct record *record = ring_peek(&ring);
+
+		assert_int_equal(record->kind, RECORD_MAP);
+		assert_int_equal(record->pid, 7);
+		assert_int_equal(record->time_ns, 99);
+		assert_int_equal(record->mapping.end, 0x3000);
+		assert_string_equal(record->mapping.path, "/lib/a.so");
+		ring_pop(&ring);
+		assert_null(ring_peek(&ring));
+		assert_int_equal(control.data_tail, control.data_head);
+		free(ring.joined);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(libraries_are_known_by_their_file_names),
+		cmocka_unit_test(a_mapping_replaces_only_what_it_covers),
+		cmocka_unit_test(missed_mappings_are_read_from_proc),
+		cmocka_unit_test(a_record_is_whole_wherever_the_ring_cuts_it),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
