@@ -38,6 +38,11 @@ static void add_values(struct summary *summary, const struct tracer_result *trac
 
 	summary_set_figure(summary, ROW_MPI, "s", sum->in_mpi / coverage, coverage);
 	summary_set(summary, &row, (struct spread){ share, share, share });
+	if (traced->lost)
+		summary_note(summary,
+			     "%llu stack samples were lost, because they came faster than hwtally "
+			     "took them",
+			     (unsigned long long)traced->lost);
 	if (traced->user_only)
 		summary_note(summary, "time.mpi and mpi.share cover user time only: sampling the "
 				      "kernel needs kernel.perf_event_paranoid 1 or less, or "

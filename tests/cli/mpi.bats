@@ -157,6 +157,7 @@ steps='ticks() { read -ra stat </proc/$$/stat; ticks=$((stat[13] + stat[14])); }
 		"$steps; sampled; burn 10; kill -STOP \$PPID; burn 200; kill -CONT \$PPID; burn 10"
 	# Of 2.2 s, the ring holds half a second.
 	holds "$rows"'row("mpi.share") | .total == 0 and .coverage > 0.1 and .coverage < 0.8' <report.json
+	holds 'any(.notes[]; test("^[1-9][0-9]+ stack samples were lost"))' <report.json
 }
 
 @test "a process is followed to a CPU that hwtally itself may not use" {
