@@ -94,12 +94,30 @@ static int set_cpus(struct config *config, const struct key *key, const struct i
 static int set_audience(struct config *config, const struct key *key, const struct ini_entry *entry,
 			struct error *err)
 {
-	static const char *const names[] = { "operator", "anyone" };
+	static const char *const names[] = { "operator", "anyone", "owner" };
 	int index = parse_choice(entry->value, names, ARRAY_SIZE(names), err);
 
 	if (index >= 0)
 		*(enum audience *)field(config, key) = (enum audience)index;
 	return index;
+}
+
+static int set_track(struct config *config, const struct key *key, const struct ini_entry *entry,
+		     struct error *err)
+{
+	return track_rules_parse(field(config, key), entry->value, err);
+}
+
+static int set_count(struct config *config, const struct key *key, const struct ini_entry *entry,
+		     struct error *err)
+{
+	uint64_t count = 0;
+	int status = parse_u64(entry->value, &count, err);
+
+	if (status == 0 && count > (uint64_t)key->max)
+		return error_mistake(err, "bad_value", "it is at most %d", (int)key->max);
+	*(int64_t *)field(config, key) = (int64_t)count;
+	return status;
 }
 
 static int set_oa(struct config *config, const struct key *key, const struct ini_entry *entry,
@@ -204,6 +222,7 @@ static const struct key keys[] = {
 	{ "store", "keep_raw", set_duration, AT(limits.keep_raw_ns), SECOND_NS, DURATION_MAX_NS },
 	{ "store", "keep_minutes", set_duration, AT(limits.keep_minutes_ns), MINUTE_NS,
 	  DURATION_MAX_NS },
+	{ "store", "keep_jobs", set_duration, AT(limits.keep_jobs_ns), SECOND_NS, DURATION_MAX_NS },
 	{ "store", "max_size", set_size, AT(limits.max_size), STORE_MIN_SIZE },
 	{ "http", "listen", set_listen },
 	{ "http", "token_file", set_path, AT(token_file) },
@@ -212,7 +231,12 @@ static const struct key keys[] = {
 	{ "http", "tls_key", set_path, AT(tls_key) },
 	{ "access", "fast", set_audience, AT(fast) },
 	{ "access", "pause", set_audience, AT(pause) },
+	{ "access", "jobs", set_audience, AT(see_jobs) },
 	{ "access", "anonymous", set_bool, AT(anonymous) },
+	{ "jobs", "track", set_track, AT(jobs.track) },
+	{ "jobs", "max_counted", set_count, AT(jobs.max_counted), 0, 1024 },
+	{ "jobs", "cgroup_root", set_path, AT(jobs.cgroup_root) },
+	{ "jobs", "report_dir", set_path, AT(jobs.report_dir) },
 	{ "gpu", "oa", set_oa },
 	{ "gpu", "oa_gen11", set_bool, AT(sample.oa_gen11) },
 };
@@ -278,7 +302,10 @@ void config_init(struct config *config)
 			    .metrics_dir = xasprintf("%s/metrics.d", config_dir) },
 		.db_path = xasprintf("%s/" PATHS_DATABASE_NAME, state_dir),
 		.flush_ns = 5 * SECOND_NS,
-		.limits = { DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30 },
+		.limits = { DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30, YEAR_NS },
+		.pause = AUDIENCE_OWNER,
+		.see_jobs = AUDIENCE_OWNER,
+		.jobs = { { .schedulers = true, .containers = true }, .max_counted = 16 },
 	};
 	free(state_dir);
 	free(config_dir);
@@ -303,6 +330,7 @@ void config_free(struct config *config)
 			free_definitions(field(config, key));
 	}
 	idset_free(&config->run_on);
+	track_rules_free(&config->jobs.track);
 	strings_free(config->listen, config->n_listen);
 	free(config->listen_origin);
 	*config = (struct config){ 0 };

@@ -4,6 +4,7 @@
 #include "base/idset.h"
 #include "base/ini_text.h"
 #include "base/parse.h"
+#include "daemon/jobs/jobs.h"
 #include "source/settings.h"
 #include "store/store.h"
 
@@ -11,6 +12,7 @@
 enum audience {
 	AUDIENCE_OPERATOR,
 	AUDIENCE_ANYONE,
+	AUDIENCE_OWNER, /* and each user for their own jobs */
 };
 
 struct config {
@@ -26,8 +28,10 @@ struct config {
 	char *listen_origin;
 	char *token_file, *read_token_file, *tls_cert, *tls_key; /* each may be NULL */
 
-	enum audience fast, pause;
+	enum audience fast, pause, see_jobs;
 	bool anonymous;
+
+	struct job_settings jobs;
 };
 
 /* Sets the defaults, apart from the listeners. */

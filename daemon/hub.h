@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/identity.h"
+#include "daemon/jobs/jobs.h"
 #include "daemon/pauses.h"
 #include "daemon/recorder.h"
 #include "daemon/sampler.h"
@@ -13,6 +14,7 @@ struct hub {
 	struct identity identity;
 	struct sampler *sampler;
 	struct pauses *pauses;
+	struct jobs *jobs;
 	struct recorder *recorder; /* NULL if no history is kept */
 	char *db_path;
 

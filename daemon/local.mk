@@ -44,3 +44,4 @@ libdaemon_a_SOURCES = \
 	daemon/http/prometheus.h daemon/http/site.h
 
 include daemon/opener/local.mk
+include daemon/jobs/local.mk

@@ -15,6 +15,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
 #include <sys/stat.h>
@@ -33,7 +34,7 @@ struct daemon {
 	struct opener opener;
 	struct host *host;
 	struct scanner *scanner;
-	int run_dir_lock;
+	int run_dir_lock, inotify;
 	struct listeners listeners;
 	struct store *store; /* until the recorder has it */
 	struct hub hub;
@@ -75,6 +76,7 @@ static void reload(struct daemon *daemon)
 	if (daemon->hub.recorder)
 		recorder_configure(daemon->hub.recorder, config.flush_ns, &config.limits);
 	reconciler_configure(daemon->reconciler, &config.sample);
+	jobs_configure(daemon->hub.jobs, &daemon->config.jobs, &config.sample);
 	config_free(&old);
 	log_info("reloaded the configuration");
 	notify_send("READY=1", "");
@@ -95,6 +97,8 @@ static void on_published(void *context, struct ring *main)
 
 	if (main)
 		shm_publish(daemon->shm, main);
+	if (main)
+		jobs_sample(daemon->hub.jobs);
 	hub_wake_http(&daemon->hub);
 }
 
@@ -157,6 +161,20 @@ static int settle_in(struct daemon *daemon, struct error *err)
 	return listening;
 }
 
+/* Before the recorder takes the store, and before anybody can ask for a job. */
+static void start_jobs(struct daemon *daemon)
+{
+	struct hub *hub = &daemon->hub;
+
+	daemon->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
+	hub->jobs = jobs_new(daemon->host, hub->identity.host, sampler_ring(hub->sampler),
+			     daemon->inotify);
+	jobs_configure(hub->jobs, &daemon->config.jobs, &daemon->config.sample);
+	if (daemon->store)
+		jobs_restore(hub->jobs, daemon->store);
+	jobs_step(hub->jobs, false);
+}
+
 static int start(struct daemon *daemon, struct error *err)
 {
 	const struct sampler_hooks hooks = { daemon, on_new_set, on_published, on_troubled };
@@ -169,9 +187,12 @@ static int start(struct daemon *daemon, struct error *err)
 	daemon->shm = shm_new(daemon->options.run_dir, hub->identity.instance);
 	daemon->reconciler =
 		reconciler_new(hub, daemon->host, daemon->scanner, &config->sample, &hooks);
+	start_jobs(daemon);
 	if (daemon->store)
 		hub->recorder = recorder_start(daemon->store, sampler_ring(hub->sampler),
 					       config->flush_ns, &config->limits);
+	if (hub->recorder)
+		recorder_set_feeder(hub->recorder, jobs_save, hub->jobs);
 	daemon->store = NULL;
 	sampler_start(hub->sampler);
 	int status = server_start(hub, &daemon->listeners, &daemon->tls, daemon->policy,
@@ -192,6 +213,7 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 		{ signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN },
 		{ daemon->hub.main_bell, POLLIN },
 		{ daemon->opener.socket },
+		{ daemon->inotify, POLLIN },
 	};
 	struct signalfd_siginfo signal = { .ssi_signo = SIGHUP };
 	struct watchdog watchdog = notify_find_watchdog();
@@ -201,10 +223,13 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 		return error_set(err, -errno, "cannot wait for signals");
 	notify_send("READY=1", NULL);
 	while (signal.ssi_signo == SIGHUP && status == 0) {
+		int64_t jobs_ns = jobs_step(daemon->hub.jobs, polls[3].revents);
 		int64_t next_ns = reconciler_step(daemon->reconciler);
 		int64_t feed_ns =
 			notify_feed_watchdog(&watchdog, sampler_is_advancing(daemon->hub.sampler));
 
+		next_ns = MIN(next_ns, jobs_ns);
+		polls[3].events = jobs_want_news(daemon->hub.jobs) ? POLLIN : 0;
 		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, feed_ns)));
 		if (polls[1].revents)
 			bell_clear(polls[1].fd);
@@ -226,7 +251,12 @@ static void stop(struct daemon *daemon)
 	if (daemon->hub.sampler)
 		sampler_stop(daemon->hub.sampler);
 	shm_free(daemon->shm);
+	if (daemon->hub.jobs)
+		jobs_stop(daemon->hub.jobs);
 	recorder_stop(daemon->hub.recorder);
+	jobs_free(daemon->hub.jobs);
+	if (daemon->inotify >= 0)
+		close(daemon->inotify);
 	store_close(daemon->store);
 	reconciler_free(daemon->reconciler);
 	scanner_free(daemon->scanner);
@@ -277,7 +307,7 @@ static int run(struct daemon *daemon, struct error *err)
 int main(int argc, char **argv)
 {
 	/* Static, since a thread that is stuck in a driver keeps using the host. */
-	static struct daemon daemon = { .run_dir_lock = -1 };
+	static struct daemon daemon = { .run_dir_lock = -1, .inotify = -1 };
 	struct error err = { "cannot write to standard output" };
 	int status;
 

@@ -10,7 +10,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define PAUSE_FORMAT "{s:s,s:I,s:I,s:I,s:I}"
+#define PAUSE_FORMAT "{s:s,s:I,s:I,s:I,s:I,s:s}"
 
 struct pauses {
 	struct host *host;
@@ -30,15 +30,17 @@ static void load(struct pauses *pauses)
 
 	for (size_t i = 0; i < json_array_size(list) && pauses->n < PAUSES_MAX; i++) {
 		json_int_t uid, from, until, expires;
-		const char *id;
+		const char *id, *job;
 
 		if (json_unpack(json_array_get(list, i), PAUSE_FORMAT, "id", &id, "uid", &uid,
-				"from", &from, "until", &until, "expires", &expires) < 0)
+				"from", &from, "until", &until, "expires", &expires, "job",
+				&job) < 0)
 			continue;
 		struct pause *pause = &pauses->items[pauses->n++];
 
 		*pause = (struct pause){ "", uid, from, until, expires };
 		snprintf(pause->id, sizeof(pause->id), "%s", id);
+		snprintf(pause->job, sizeof(pause->job), "%s", job);
 	}
 	json_decref(root);
 }
@@ -54,7 +56,8 @@ static void save(struct pauses *pauses)
 						      (json_int_t)items[i].uid, "from",
 						      (json_int_t)items[i].from_ns, "until",
 						      (json_int_t)items[i].until_ns, "expires",
-						      (json_int_t)items[i].expires_ns));
+						      (json_int_t)items[i].expires_ns, "job",
+						      items[i].job));
 
 	json_t *root = json_pack("{s:o}", pauses->boot_id, list);
 
@@ -89,8 +92,8 @@ void pauses_free(struct pauses *pauses)
 	free(pauses);
 }
 
-int pauses_add(struct pauses *pauses, int64_t uid, int64_t duration_ns, struct pause *out,
-	       uint64_t *ticket, struct error *err)
+int pauses_add(struct pauses *pauses, int64_t uid, const char *job, int64_t duration_ns,
+	       struct pause *out, uint64_t *ticket, struct error *err)
 {
 	int64_t wall_ns = host_now(pauses->host, CLOCK_REALTIME);
 	size_t own = 0;
@@ -98,6 +101,7 @@ int pauses_add(struct pauses *pauses, int64_t uid, int64_t duration_ns, struct p
 	*out = (struct pause){ "", uid, wall_ns, wall_ns + duration_ns,
 			       host_now(pauses->host, CLOCK_BOOTTIME) + duration_ns };
 	identity_random(out->id, 8);
+	snprintf(out->job, sizeof(out->job), "%s", job);
 	pthread_mutex_lock(&pauses->lock);
 	for (size_t i = 0; i < pauses->n; i++)
 		own += pauses->items[i].uid == uid;
@@ -174,7 +178,8 @@ struct pauses_state pauses_update(struct pauses *pauses)
 			state.next_expiry_ns =
 				MIN(state.next_expiry_ns, pauses->items[i].expires_ns - now_ns);
 	}
-	state.paused = pauses->n > 0;
+	for (size_t i = 0; i < pauses->n; i++)
+		state.paused |= !*pauses->items[i].job;
 	state.ticket = pauses->ticket;
 	pthread_mutex_unlock(&pauses->lock);
 	if (state.ticket != pauses->saved)

@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "base/parse.h"
+#include "model/job.h"
 
 #define PAUSES_MAX 256
 #define PAUSES_MAX_NS (30 * DAY_NS)
@@ -14,6 +15,7 @@ struct pause {
 	int64_t uid;
 	int64_t from_ns, until_ns; /* wall times, for people */
 	int64_t expires_ns;	   /* CLOCK_BOOTTIME, which no change of the date moves */
+	char job[JOB_ID_SIZE]; /* whose CPUs' core counters it is about, or "" for all counters */
 };
 
 struct pauses;
@@ -23,7 +25,7 @@ struct pauses *pauses_open(struct host *host, const char *path);
 void pauses_free(struct pauses *pauses); /* accepts NULL */
 
 /* Each change gets a ticket, for pauses_settled(). -EBUSY means too many. */
-MUST_CHECK int pauses_add(struct pauses *pauses, int64_t uid, int64_t duration_ns,
+MUST_CHECK int pauses_add(struct pauses *pauses, int64_t uid, const char *job, int64_t duration_ns,
 			  struct pause *out, uint64_t *ticket, struct error *err);
 MUST_CHECK int pauses_remove(struct pauses *pauses, const char *id, struct pause *out,
 			     uint64_t *ticket, struct error *err);
@@ -36,7 +38,7 @@ bool pauses_settled(struct pauses *pauses, uint64_t ticket);
 
 /* What the main thread must bring about, and then acknowledge. */
 struct pauses_state {
-	bool paused;
+	bool paused;		/* the whole node */
 	int64_t next_expiry_ns; /* from now, or INT64_MAX */
 	uint64_t ticket;
 };

@@ -64,15 +64,18 @@ void reconciler_free(struct reconciler *reconciler)
 		return;
 	sampler_free(reconciler->hub->sampler);
 	source_set_free(reconciler->set);
+	idset_free(&reconciler->settings.paused_cpus);
 	free(reconciler);
 }
 
 void reconciler_configure(struct reconciler *reconciler, const struct settings *settings)
 {
 	bool paused = reconciler->settings.paused;
+	struct idset paused_cpus = reconciler->settings.paused_cpus;
 
 	reconciler->settings = *settings;
 	reconciler->settings.paused = paused;
+	reconciler->settings.paused_cpus = paused_cpus;
 	rescan(reconciler);
 }
 
@@ -128,17 +131,36 @@ static bool needs_scan(struct reconciler *reconciler)
 	return true;
 }
 
+/* Returns whether other CPUs are lent to jobs than before. */
+static bool follow_jobs(struct reconciler *reconciler)
+{
+	struct settings *settings = &reconciler->settings;
+	struct idset cpus = { 0 };
+
+	if (reconciler->hub->jobs)
+		jobs_apply_pauses(reconciler->hub->jobs, reconciler->hub->pauses, settings->paused,
+				  &cpus);
+	bool changed = !idset_equal(&cpus, &settings->paused_cpus);
+
+	idset_free(&settings->paused_cpus);
+	settings->paused_cpus = cpus;
+	return changed;
+}
+
 int64_t reconciler_step(struct reconciler *reconciler)
 {
 	struct hub *hub = reconciler->hub;
 	struct pauses_state pauses = pauses_update(hub->pauses);
-	int64_t next_ns = pauses.paused ? now(reconciler) + pauses.next_expiry_ns : INT64_MAX;
+	int64_t next_ns = pauses.next_expiry_ns < INT64_MAX
+				  ? now(reconciler) + pauses.next_expiry_ns
+				  : INT64_MAX;
 	bool flipped = pauses.paused != reconciler->settings.paused;
 
 	if (flipped)
 		log_info(pauses.paused ? "lending out the hardware counters"
 				       : "taking the hardware counters back");
 	reconciler->settings.paused = pauses.paused;
+	flipped |= follow_jobs(reconciler);
 	if (needs_scan(reconciler) || flipped)
 		rescan(reconciler);
 	pauses_acknowledge(hub->pauses, pauses.ticket);

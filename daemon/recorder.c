@@ -19,6 +19,8 @@ struct recorder {
 	struct store_limits limits;
 	uint64_t stored_seq;
 	struct recorder_status status;
+	void (*feed)(void *context, struct store *store);
+	void *feed_context;
 };
 
 static void add_interval(void *store, const struct frame *from, const struct frame *to)
@@ -31,6 +33,8 @@ static void flush(struct recorder *recorder)
 {
 	struct store_limits limits = recorder->limits;
 	bool was_failing = *recorder->status.error.text;
+	void (*feed)(void *context, struct store *store) = recorder->feed;
+	void *feed_context = recorder->feed_context;
 	struct error err;
 
 	pthread_mutex_unlock(&recorder->lock);
@@ -40,6 +44,8 @@ static void flush(struct recorder *recorder)
 	ring_visit(recorder->ring, recorder->last, latest, true, add_interval, recorder->store);
 	frame_unref(recorder->last);
 	recorder->last = latest;
+	if (feed)
+		feed(feed_context, recorder->store);
 	bool failing = store_flush(recorder->store, &err) < 0;
 
 	if (failing && !was_failing)
@@ -115,6 +121,15 @@ void recorder_stop(struct recorder *recorder)
 	store_close(recorder->store);
 	frame_unref(recorder->last);
 	free(recorder);
+}
+
+void recorder_set_feeder(struct recorder *recorder,
+			 void (*feed)(void *context, struct store *store), void *context)
+{
+	pthread_mutex_lock(&recorder->lock);
+	recorder->feed = feed;
+	recorder->feed_context = context;
+	pthread_mutex_unlock(&recorder->lock);
 }
 
 void recorder_configure(struct recorder *recorder, int64_t flush_ns,

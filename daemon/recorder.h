@@ -19,6 +19,10 @@ struct recorder *recorder_start(struct store *store, struct ring *ring, int64_t 
 void recorder_stop(struct recorder *recorder); /* stores the rest and frees it; accepts NULL */
 
 /* Any thread may call these. */
+
+/* Has each flush first call feed, from the recorder's thread. */
+void recorder_set_feeder(struct recorder *recorder,
+			 void (*feed)(void *context, struct store *store), void *context);
 void recorder_configure(struct recorder *recorder, int64_t flush_ns,
 			const struct store_limits *limits);
 struct recorder_status recorder_status(struct recorder *recorder);

@@ -1,6 +1,8 @@
 /* One query's live values. */
 #include "daemon/view.h"
 
+#include "daemon/jobs/job_view.h"
+
 #include <sys/param.h>
 
 /* One pass over a stretch of time, for the outputs that are read at one grain. */
@@ -22,7 +24,18 @@ static void forget_plan(struct view *view)
 void view_free(struct view *view)
 {
 	forget_plan(view);
+	job_view_free(view->jobs);
 	query_free(&view->query);
+}
+
+void view_adopt_plan(struct view *view, struct plan *plan)
+{
+	forget_plan(view);
+	view->plan = plan;
+	view->measured = false;
+	view->results = xcalloc(plan->n_outputs, sizeof(*view->results));
+	view->scratch = xcalloc(plan->n_outputs, sizeof(*view->scratch));
+	delta_init(&view->delta, plan->layout);
 }
 
 static int make_plan(const struct view *view, struct layout *layout, struct plan **plan,
@@ -46,20 +59,17 @@ static int make_plan(const struct view *view, struct layout *layout, struct plan
 
 int view_plan(struct view *view, struct ring *ring, struct error *err)
 {
+	if (view->jobs)
+		return job_view_plan(view, err);
+
 	struct layout *layout = ring_layout(ring);
 	struct plan *plan = NULL;
 	int status = 0;
 
 	if (!view->plan || view->plan->layout != layout)
 		status = make_plan(view, layout, &plan, err);
-	if (plan) {
-		forget_plan(view);
-		view->plan = plan;
-		view->measured = false;
-		view->results = xcalloc(plan->n_outputs, sizeof(*view->results));
-		view->scratch = xcalloc(plan->n_outputs, sizeof(*view->scratch));
-		delta_init(&view->delta, layout);
-	}
+	if (plan)
+		view_adopt_plan(view, plan);
 	layout_unref(layout);
 	return status;
 }
@@ -153,7 +163,9 @@ void view_measure(struct view *view, struct ring *ring, struct frame *from, stru
 		view->results[i] = result_missing(
 			metric->compiled ? REASON_WARMING_UP : metric->reason, metric->detail, 0);
 	}
-	if (!from)
+	if (from && view->jobs)
+		job_view_measure(view, ring, from->mono_ns, to->mono_ns);
+	if (!from || view->jobs)
 		return;
 	ring_visit(ring, from, to, false, add_piece, &pass);
 	if (!needs_whole_seconds(view))

@@ -19,6 +19,7 @@ struct view {
 
 	struct delta delta;
 	struct result *scratch;
+	struct job_view *jobs; /* NULL unless the query is about jobs */
 };
 
 void view_free(struct view *view); /* and its query */
@@ -30,6 +31,9 @@ static inline enum grain view_grain(const struct view *view)
 
 /* Call it before each of the two below. It fails if the query does not fit what is counted now. */
 MUST_CHECK int view_plan(struct view *view, struct ring *ring, struct error *err);
+
+/* Takes over a plan, in place of the one that it has. */
+void view_adopt_plan(struct view *view, struct plan *plan);
 
 /* Fills in the values between two frames. Without from, nothing has been measured yet. */
 void view_measure(struct view *view, struct ring *ring, struct frame *from, struct frame *to);

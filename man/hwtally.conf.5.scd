@@ -100,6 +100,9 @@ mpki = 1000 * misses / cpu.instructions
 *keep_minutes* = _DURATION_
 	For how long minute totals are kept; 90d by default.
 
+*keep_jobs* = _DURATION_
+	For how long the reports of finished jobs are kept; 1y by default.
+
 *max_size* = _SIZE_
 	The limit for the database and its log, at least 4MiB; 2GiB by default. It comes before the
 	times above, and *hwtally status* shows what they reach.
@@ -125,15 +128,39 @@ mpki = 1000 * misses / cpu.instructions
 
 _docs/security.md_ says who is an operator, and what others may do.
 
-*fast* = *operator*|*anyone*
-	Who may read faster than the daemon's interval, windows below 100ms, and energy over less
-	than 1s.
+*owner* means operators, and each user on the Unix socket for their own jobs.
 
-*pause* = *operator*|*anyone*
-	Who may pause the hardware counters.
+*fast* = *operator*|*owner*|*anyone*
+	Who may read faster than the daemon's interval, windows below 100ms, and energy over less
+	than 1s. An owner gets their job's live values that finely, apart from energy, and only
+	while *jobs* is *owner* too.
+
+*pause* = *owner*|*operator*|*anyone*
+	Who may pause the hardware counters. An owner pauses the core counters on the CPUs that
+	their job has to itself.
+
+*jobs* = *owner*|*operator*|*anyone*
+	Who may see a job's record and values. With *operator*, others cannot register a run either.
 
 *anonymous* = *no*|*yes*
 	Whether a listener beyond loopback serves callers without a token.
+
+# JOBS
+
+*track* = _LIST_
+	Which cgroups are jobs: *schedulers* (Slurm and PBS), *containers* (Docker, Podman and
+	Kubernetes), *none*, and shell patterns of paths such as _/system.slice/\*.service_. By
+	default schedulers, containers.
+
+*max_counted* = _NUMBER_
+	How many jobs that share their CPUs get events on their cgroup; 16 by default. Each costs
+	descriptors, and time at each switch between cgroups. The others get only CPU time and memory.
+
+*cgroup_root* = _FOLDER_
+	The host's cgroup v2 tree, for a daemon in a container. By default it looks at the mounts.
+
+*report_dir* = _FOLDER_
+	Where the Slurm epilog saves each job's report, as _JOB.HOST.json_. By default none is saved.
 
 # GPU
 

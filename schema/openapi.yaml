@@ -173,6 +173,88 @@ paths:
               schema: {$ref: "#/components/schemas/Status"}
         "401": {$ref: "#/components/responses/Unauthorized"}
 
+  /v1/jobs:
+    get:
+      summary: The running and finished jobs that the caller may see
+      parameters:
+        - {name: state, in: query, description: "Only those in this state.", schema: {enum: [running, finished]}}
+        - {name: kind, in: query, description: "Only those of this kind.", schema: {enum: [slurm, pbs, container, cgroup, run]}}
+        - {name: user, in: query, description: "A name or a uid.", schema: {type: string}}
+        - {name: from, in: query, description: "Only those that had not stopped by this time.", schema: {type: string}}
+        - {name: to, in: query, description: "Only those that had started by this time.", schema: {type: string}}
+        - {name: sort, in: query, description: "start, stop, job, user, wallclock or the metric of a row. A minus sign in front descends.", schema: {type: string, default: -start}}
+        - {name: limit, in: query, description: "Up to 10000.", schema: {type: integer, default: 100}}
+        - {name: metrics, in: query, description: "Shell patterns that pick the rows of a report. All by default.", schema: {type: string}}
+      responses:
+        "200":
+          description: Their reports.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Jobs"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
+    post:
+      summary: Count a waiting child of the caller, and its descendants, as a job
+      parameters:
+        - {name: pid, in: query, required: true, description: "A child of the calling process, of the same user. Only over the Unix socket.", schema: {type: integer}}
+        - {name: command, in: query, description: "For the report.", schema: {type: string}}
+        - {name: events, in: query, description: "Up to 16 lines of NAME=SPEC.", schema: {type: string}}
+        - {name: interval, in: query, description: "How often its events are read, from 10ms to 1m. Below 100ms it needs [access] fast.", schema: {type: string}}
+      responses:
+        "201":
+          description: It is being counted. It ends by itself 5 s after its process.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "429": {$ref: "#/components/responses/TooMany"}
+
+  /v1/jobs/{id}:
+    get:
+      summary: The report of one job
+      parameters:
+        - {name: id, in: path, required: true, description: "The newest job of this id, or self.", schema: {type: string}}
+        - {name: metrics, in: query, description: "Shell patterns that pick the rows of a report. All by default.", schema: {type: string}}
+      responses:
+        "200":
+          description: Its totals so far.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
+    post:
+      summary: Announce a batch job, or end a job
+      description: A user may end a run of their own. The rest is for operators.
+      parameters:
+        - {name: id, in: path, required: true, description: "The newest job of this id, or self.", schema: {type: string}}
+        - {name: uid, in: query, description: "Its owner. Without end, this announces a new job.", schema: {type: integer}}
+        - {name: command, in: query, description: "For the report.", schema: {type: string}}
+        - {name: end, in: query, description: "yes to end it.", schema: {type: string}}
+        - {name: exit_status, in: query, description: "With end.", schema: {type: integer}}
+        - {name: user_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
+        - {name: system_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
+        - {name: peak_memory, in: query, description: "In bytes, with the end of a run.", schema: {type: integer}}
+      responses:
+        "200":
+          description: Its report, which after an end is final.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Report"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/TooMany"}
+
   /v1/pauses:
     get:
       summary: The pauses in force
@@ -191,6 +273,7 @@ paths:
       summary: Lend the hardware counters to a profiler
       parameters:
         - {name: for, in: query, description: A duration of up to 30d., schema: {type: string, default: 1h}}
+        - {name: scope, in: query, description: "node, or job:ID for the core counters on the CPUs that the job owns. Who may not pause the node gets job:self.", schema: {type: string}}
       responses:
         "201":
           description: The counters are closed. The pause survives a restart of the daemon, but not of the node.
@@ -258,11 +341,11 @@ components:
       name: by
       in: query
       description: The level to sum at. A metric that is not measured so finely comes at its own finest.
-      schema: {enum: [node, socket, numa, core, cpu, gpu], default: node}
+      schema: {enum: [node, socket, numa, core, cpu, gpu, job], default: node}
     scope:
       name: scope
       in: query
-      description: The part of the node to look at, such as cpu0-15,gpu0 or socket1.
+      description: The part of the node to look at, such as cpu0-15,gpu0 or socket1; or jobs, such as job:4711 or job:self.
       schema: {type: string}
     window:
       name: window
@@ -315,7 +398,7 @@ components:
     Reason:
       enum: [unsupported, denied, busy, waiting, paused, idle, not_scheduled, offline, lost, warming_up, undefined]
     Flag:
-      enum: [implausible]
+      enum: [implausible, shared]
     Flags: {type: array, items: {$ref: "#/components/schemas/Flag"}}
 
     Error:
@@ -418,6 +501,58 @@ components:
               reason: {$ref: "#/components/schemas/Reason"}
               detail: {type: string}
 
+    Jobs:
+      type: object
+      additionalProperties: false
+      required: [host, instance, report_dir, untracked, jobs]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        report_dir: {type: [string, "null"]}
+        untracked: {type: integer, description: Running jobs that have no counters}
+        jobs: {type: array, items: {$ref: "#/components/schemas/Report"}}
+
+    Report:
+      type: object
+      additionalProperties: false
+      required: [job, kind, state, user, uid, command, hosts, start, stop, wallclock, tasks, exit_status,
+                 attribution, cpus, n_cpus, rows]
+      properties:
+        job: {type: string}
+        kind: {enum: [slurm, pbs, container, cgroup, run]}
+        state: {enum: [running, finished]}
+        user: {type: [string, "null"]}
+        uid: {type: [integer, "null"]}
+        command: {type: [string, "null"]}
+        hosts: {type: array, items: {type: string}}
+        start: {$ref: "#/components/schemas/Time"}
+        stop: {$ref: "#/components/schemas/OptionalTime"}
+        wallclock: {type: number}
+        tasks: {const: 1}
+        exit_status: {type: [integer, "null"]}
+        attribution: {enum: [cpus, cgroup, task, none], description: Where its counts come from}
+        cpus: {type: string, description: "That it could run on, such as 0-3,8"}
+        n_cpus: {type: integer}
+        rows: {type: array, items: {$ref: "#/components/schemas/ReportRow"}}
+
+    ReportRow:
+      type: object
+      additionalProperties: false
+      required: [metric, unit, total]
+      properties:
+        metric: {type: string}
+        unit: {type: string}
+        total: {type: [number, "null"]}
+        avg: {type: number}
+        min: {type: number}
+        max: {type: number}
+        cumulative: {type: number, description: The count behind a rate that adds up}
+        seconds: {type: number}
+        coverage: {$ref: "#/components/schemas/Share"}
+        flags: {$ref: "#/components/schemas/Flags"}
+        reason: {$ref: "#/components/schemas/Reason"}
+        detail: {type: string}
+
     Pause:
       type: object
       additionalProperties: false
@@ -425,6 +560,7 @@ components:
       properties:
         id: {type: string}
         uid: {type: [integer, "null"], description: Null for a caller over TCP}
+        job: {type: string, description: Absent for a pause of the whole node}
         from: {$ref: "#/components/schemas/Time"}
         until: {$ref: "#/components/schemas/Time"}
 
@@ -454,6 +590,8 @@ components:
             properties: {scope: {type: string}, address: {type: string}}
         streams: {type: integer}
         fast_samplers: {type: integer}
+        jobs: {type: integer, description: That are running}
+        untracked_jobs: {type: integer, description: That have no counters}
         notes: {type: array, items: {type: string}, description: "What an admin should know, such as a remedy"}
         pauses: {type: array, items: {$ref: "#/components/schemas/Pause"}}
         store:

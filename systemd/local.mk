@@ -1,4 +1,5 @@
 systemdunit_DATA = systemd/hwtallyd.service
+dist_pkglibexec_SCRIPTS = systemd/slurm-prolog systemd/slurm-epilog
 CLEANFILES += $(systemdunit_DATA)
 EXTRA_DIST += systemd/hwtallyd.service.in systemd/hwtally.sysusers systemd/hwtally.conf
 

@@ -63,6 +63,13 @@ struct metric *catalog_find(const struct catalog *catalog, const char *name)
 	return NULL;
 }
 
+void catalog_borrow(struct catalog *catalog, const struct catalog *lender)
+{
+	for (size_t i = 0; i < lender->n_metrics; i++)
+		if (!catalog_find(catalog, lender->metrics[i]->name))
+			*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = lender->metrics[i];
+}
+
 void catalog_free(struct catalog *catalog)
 {
 	for (size_t i = 0; i < catalog->n_metrics; i++) {

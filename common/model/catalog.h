@@ -48,6 +48,9 @@ struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const
 struct metric *catalog_find(const struct catalog *catalog, const char *name); /* or NULL */
 void catalog_free(struct catalog *catalog);
 
+/* Adds the metrics of another catalog whose names are new, without copies: free only the array. */
+void catalog_borrow(struct catalog *catalog, const struct catalog *lender);
+
 /* Each of these two undoes the other. */
 void metric_define(struct metric *metric, const char *formula);
 void metric_refuse(struct metric *metric, enum reason reason, const char *detail);

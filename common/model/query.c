@@ -1,8 +1,12 @@
 /* Parses and checks what a reader asks for. */
 #include "model/query.h"
 
+#include "model/job.h"
+
 #include <ctype.h>
 #include <string.h>
+
+#define MAX_JOBS 256
 
 /* A bare range goes on at the level before it, as in "cpu0-3,8". */
 static int parse_item(struct scope *scope, const char *item, enum level *level, struct error *err)
@@ -23,13 +27,29 @@ static int parse_item(struct scope *scope, const char *item, enum level *level, 
 	    idset_parse(&scope->ids[*level], item + letters, err) < 0)
 		return error_mistake(err, "bad_scope",
 				     "'%.80s' is not a scope such as node, socket0, numa1, core2, "
-				     "cpu0-15 or gpu0",
+				     "cpu0-15, gpu0 or job:4711",
 				     item);
 	return 0;
 }
 
-static int parse_scope(struct scope *scope, const char *text, struct error *err)
+static int add_job(struct query *query, const char *id, struct error *err)
 {
+	if (!job_id_is_valid(id) && strcmp(id, "self") != 0)
+		return error_mistake(err, "bad_scope", "'%.80s' is not the id of a job", id);
+	for (size_t i = 0; i < query->n_jobs; i++)
+		if (strcmp(query->jobs[i], id) == 0)
+			return 0;
+	if (query->n_jobs == MAX_JOBS)
+		return error_mistake(err, "bad_scope", "name at most %d jobs", MAX_JOBS);
+	*ARRAY_PUSH(query->jobs, query->n_jobs) = xstrdup(id);
+	query->of_jobs = true;
+	return 0;
+}
+
+static int parse_scope(struct query *query, const char *text, struct error *err)
+{
+	struct scope *scope = &query->scope;
+	bool of_node = false;
 	enum level level = LEVEL_NODE;
 	char *items = xstrdup(text);
 	char *rest = NULL;
@@ -37,9 +57,19 @@ static int parse_scope(struct scope *scope, const char *text, struct error *err)
 	int status = 0;
 
 	scope->narrow = item != NULL;
-	for (; item && status == 0; item = strtok_r(NULL, ", ", &rest))
-		status = parse_item(scope, item, &level, err);
+	for (; item && status == 0; item = strtok_r(NULL, ", ", &rest)) {
+		bool job = strncasecmp(item, "job:", 4) == 0;
+
+		status = job ? add_job(query, item + 4, err) : parse_item(scope, item, &level, err);
+		of_node |= !job;
+	}
 	free(items);
+	scope->narrow &= of_node;
+	if (status == 0 && query->of_jobs &&
+	    (scope->narrow || (of_node && query->n_jobs) || query->by != LEVEL_NODE))
+		return error_mistake(err, "bad_scope",
+				     "a job's values are of the job as a whole; for parts, ask by "
+				     "the CPUs that its report names");
 	return status;
 }
 
@@ -47,17 +77,21 @@ int query_parse(struct query *query, const char *metrics, const char *by, const 
 		struct error *err)
 {
 	*query = (struct query){ .metrics = xstrdup(metrics), .by = LEVEL_NODE };
-	if (by && *by && level_parse(by, &query->by, err) < 0) {
+	query->of_jobs = by && strcasecmp(by, "job") == 0;
+	if (by && *by && !query->of_jobs && level_parse(by, &query->by, err) < 0) {
 		error_prefix(err, "by");
 		err->code = "bad_level";
 		return -EINVAL;
 	}
-	return scope ? parse_scope(&query->scope, scope, err) : 0;
+	return scope ? parse_scope(query, scope, err) : 0;
 }
 
 void query_free(struct query *query)
 {
 	string_replace(&query->metrics, NULL);
+	strings_free(query->jobs, query->n_jobs);
+	query->jobs = NULL;
+	query->n_jobs = 0;
 	for (size_t i = 0; i < N_LEVELS; i++)
 		idset_free(&query->scope.ids[i]);
 }

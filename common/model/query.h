@@ -14,6 +14,12 @@ struct query {
 	char *metrics; /* as catalog_select() takes them */
 	enum level by;
 	struct scope scope;
+
+	/* With by=job or jobs in its scope, each value is a job's, and the two above mean nothing.
+	 */
+	bool of_jobs;
+	char **jobs; /* their ids, or "self"; none means all */
+	size_t n_jobs;
 };
 
 /* Each text may be NULL or empty, for the default. Call query_free() even after a failure. */

@@ -85,7 +85,9 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 		return (struct perf_row){ .reason = REASON_OFFLINE };
 	if (spec->lacking)
 		return (struct perf_row){ .reason = REASON_UNSUPPORTED };
-	if (spec->lendable && scan->settings->paused)
+	if (spec->lendable &&
+	    (scan->settings->paused ||
+	     (spec->level <= LEVEL_CORE && idset_has(&scan->settings->paused_cpus, target->cpu))))
 		return (struct perf_row){ .reason = REASON_PAUSED };
 	for (size_t i = 0; i < spec->n_counters; i++) {
 		events[i] = spec->counters[i].event;

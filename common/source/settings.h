@@ -1,6 +1,8 @@
 /* What to count. */
 #pragma once
 
+#include "base/idset.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -27,6 +29,7 @@ struct settings {
 	bool defaults; /* the built-in metrics, and not only the events below */
 	bool paused;   /* the hardware counters are lent out */
 	struct definitions events, metrics;
+	struct idset paused_cpus; /* whose core counters alone are lent out */
 
 	bool flops_detail; /* spend counters on precision and vector width */
 	char *metrics_dir; /* a site's own files like those of schema/metrics, or NULL */

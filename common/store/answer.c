@@ -211,3 +211,11 @@ void answer_format(const struct answer *answer, struct text *out)
 	else
 		add_wide_csv(answer, out);
 }
+
+void answer_free(struct answer *answer)
+{
+	free(answer->results);
+	free(answer->host);
+	timeline_free(&answer->timeline);
+	selection_free(&answer->selection);
+}

@@ -1,9 +1,9 @@
 /* Answers a question to the history: which series, which points, then their values. */
 #include "store/history.h"
 
-#include "store/answer.h"
+#include "store/job_history.h"
 
-static char *read_host(struct database *db)
+char *history_read_host(struct database *db)
 {
 	sqlite3_stmt *select = database_query(db, SQL("SELECT host FROM node"));
 	const char *name =
@@ -24,14 +24,14 @@ static int64_t floor_ns(const struct answer *answer)
 	return request->min_step_ns;
 }
 
-static int work_out(struct answer *answer, struct database *db, struct error *err)
+int history_work_out(struct answer *answer, struct database *db, struct error *err)
 {
 	const struct history_request *request = answer->request;
 	struct pager pager = { db, request->cancelled, request->context };
 	struct extent extent = timeline_extent(db, request, selection_allows_sums(&request->query));
 	int status = selection_resolve(&answer->selection, extent.seq, extent.end_seq, err);
 
-	answer->host = read_host(db);
+	answer->host = history_read_host(db);
 	if (status == 0 && !answer->selection.n_views && request->live) {
 		struct plan *plan = NULL;
 
@@ -55,17 +55,15 @@ int history_answer(const char *path, const struct history_request *request, stru
 	if (database_inspect(&db, path, embedded_sql) == 0)
 		database_fail(&db, -EPROTO, "%s is empty: no daemon has stored anything in it",
 			      path);
-	int mistake = work_out(&answer, &db, err);
+	int mistake = request->query.of_jobs ? job_history_answer(&db, request, out, err)
+					     : history_work_out(&answer, &db, err);
 	int status = database_finish(&db, err);
 
 	database_close(&db);
 	if (status == 0)
 		status = mistake;
-	if (status == 0)
+	if (status == 0 && !request->query.of_jobs)
 		answer_format(&answer, out);
-	free(answer.results);
-	free(answer.host);
-	timeline_free(&answer.timeline);
-	selection_free(&answer.selection);
+	answer_free(&answer);
 	return status;
 }

@@ -22,13 +22,15 @@ struct history_request {
 	struct query query;
 	int64_t from_ns, to_ns;
 	int64_t step_ns; /* 0: the finest that fits the limit on points */
-	bool total, csv, long_layout;
+	bool total, csv, long_layout, from_given;
 
 	/* These are not parsed, and start as zero. */
 	int64_t min_step_ns, min_energy_step_ns; /* no value may resolve less time than this */
 	bool (*cancelled)(void *context);	 /* asked often; true gives -ECANCELED */
 	void *context;
 	struct layout *live; /* judges the query while nothing is stored yet */
+	bool own_jobs_only;  /* those of uid */
+	int64_t uid;
 };
 
 /* Call history_request_free() even after a failure. */
@@ -39,8 +41,8 @@ void history_request_free(struct history_request *request);
 
 /*
  * Opens the database, appends the answer to out in the format asked for, and closes it again. It
- * fails with -EINVAL only for a mistake, with -EACCES only for a request below the least step, and
- * with -EBADMSG for a damaged database.
+ * fails with -EINVAL only for a mistake, with -ENOENT for an unknown job, with -EACCES only for a
+ * request below the least step, and with -EBADMSG for a damaged database.
  */
 MUST_CHECK int history_answer(const char *path, const struct history_request *request,
 			      struct text *out, struct error *err);

@@ -7,6 +7,8 @@ libcommon_a_SOURCES += \
 	common/store/database.c common/store/database.h \
 	common/store/history.c common/store/history.h \
 	common/store/history_request.c \
+	common/store/job_history.c common/store/job_history.h \
+	common/store/job_table.c common/store/job_table.h \
 	common/store/minutes.c common/store/minutes.h \
 	common/store/pool.c common/store/pool.h \
 	common/store/record.c common/store/record.h \

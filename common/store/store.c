@@ -32,6 +32,7 @@ struct store {
 	struct layout *queue_layout;
 	uint64_t *queue;
 	size_t n_queued, queue_words;
+	struct job_queue jobs;
 
 	int status; /* the first failure since the last flush */
 	struct error failure;
@@ -86,6 +87,7 @@ static void load(struct store *store)
 		return;
 	database_run(&store->db, SQL("BEGIN"));
 	tiers_load(&store->tiers);
+	job_table_load(&store->db, &store->upkeep.jobs);
 	upkeep_commit(&store->upkeep);
 	store->loaded = true;
 }
@@ -235,9 +237,39 @@ static int take_failure(struct store *store, struct error *err)
 	return status;
 }
 
+static void commit_jobs(struct store *store)
+{
+	struct upkeep *upkeep = &store->upkeep;
+	bool written = true;
+
+	while (written && (store->jobs.n_entries || store->jobs.n_intervals)) {
+		load(store);
+		upkeep_make_room(upkeep, upkeep_portion(upkeep));
+		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+		job_table_write(&store->db, &upkeep->jobs, &store->jobs, store->tiers.recorded_ns,
+				upkeep_portion(upkeep) / 2);
+		upkeep_commit(upkeep);
+		upkeep_run(upkeep);
+		written = settle(store);
+	}
+	job_queue_free(&store->jobs);
+}
+
+struct job_queue *store_job_queue(struct store *store)
+{
+	return &store->jobs;
+}
+
+void store_running_jobs(struct store *store, job_restore_fn *restore, void *context)
+{
+	job_table_running(&store->db, restore, context);
+	settle(store);
+}
+
 int store_flush(struct store *store, struct error *err)
 {
 	commit(store);
+	commit_jobs(store);
 	return take_failure(store, err);
 }
 
@@ -297,6 +329,7 @@ void store_close(struct store *store)
 		close(store->lock);
 	layout_unref(store->queue_layout);
 	free(store->queue);
+	job_queue_free(&store->jobs);
 	free(store);
 }
 

@@ -1,7 +1,7 @@
 /* The one connection that writes a history database. Use each store from one thread. */
 #pragma once
 
-#include "model/frame.h"
+#include "store/job_table.h"
 
 #define STORE_MIN_SIZE (UINT64_C(4) << 20)
 
@@ -10,6 +10,7 @@ struct store;
 struct store_limits {
 	int64_t keep_raw_ns, keep_minutes_ns;
 	uint64_t max_size; /* in bytes, the write-ahead log included */
+	int64_t keep_jobs_ns;
 };
 
 struct store_stats {
@@ -43,6 +44,12 @@ void store_add(struct store *store, const struct frame *from, const struct frame
  * still usable, and what could not be kept is counted as dropped.
  */
 MUST_CHECK int store_flush(struct store *store, struct error *err);
+
+/* The jobs that the next flush writes. Those that it cannot write are dropped. */
+struct job_queue *store_job_queue(struct store *store);
+
+/* Gives each job that is stored as running, oldest first. store_flush() reports failures. */
+void store_running_jobs(struct store *store, job_restore_fn *restore, void *context);
 
 /* As of the last flush. It does no I/O. */
 struct store_stats store_stats(const struct store *store);

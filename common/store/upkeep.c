@@ -10,9 +10,10 @@
 
 /* In percent. The tier that is furthest over its share gives way, so each borrows what is left. */
 static const int shares[N_TIERS] = {
-	[TIER_RAW] = 45,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
-	[TIER_MINUTE_SUMS] = 10, [TIER_PLAIN] = 15,
+	[TIER_RAW] = 40,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
+	[TIER_MINUTE_SUMS] = 10, [TIER_PLAIN] = 10,
 };
+#define JOBS_SHARE 10
 
 static int64_t max_size(const struct upkeep *upkeep)
 {
@@ -99,6 +100,22 @@ static bool has_expired(const struct upkeep *upkeep, enum tier tier)
 	       oldest->end_seq <= tiers->accounts[TIER_MINUTES].end_seq;
 }
 
+static bool is_full(const struct upkeep *upkeep)
+{
+	return upkeep->pages_bytes - upkeep->free_bytes > max_size(upkeep) - headroom(upkeep);
+}
+
+static bool jobs_must_give_way(const struct upkeep *upkeep)
+{
+	const struct job_account *jobs = &upkeep->jobs;
+
+	for (enum tier tier = 0; tier < N_TIERS; tier++)
+		if (can_drop_oldest(upkeep->tiers, tier) &&
+		    upkeep->tiers->accounts[tier].bytes / shares[tier] >= jobs->bytes / JOBS_SHARE)
+			return false;
+	return is_full(upkeep) && MIN(jobs->oldest_job_ns, jobs->oldest_interval_ns) < INT64_MAX;
+}
+
 /* The tier whose oldest batch should go next, or N_TIERS. */
 static enum tier pick_victim(const struct upkeep *upkeep)
 {
@@ -114,9 +131,7 @@ static enum tier pick_victim(const struct upkeep *upkeep)
 		    accounts[tier].bytes / shares[tier] > accounts[fullest].bytes / shares[fullest])
 			fullest = tier;
 	}
-	if (upkeep->pages_bytes - upkeep->free_bytes <= max_size(upkeep) - headroom(upkeep))
-		return N_TIERS;
-	return fullest;
+	return is_full(upkeep) && !jobs_must_give_way(upkeep) ? fullest : N_TIERS;
 }
 
 static void drop_unused_spans(struct tiers *tiers)
@@ -130,7 +145,8 @@ static void drop_unused_spans(struct tiers *tiers)
 	if (sqlite3_changes(tiers->db->sqlite))
 		database_run(tiers->db,
 			     SQL("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM spans "
-				 "UNION SELECT coalesce(sums_layout, layout) FROM spans)"));
+				 "UNION SELECT coalesce(sums_layout, layout) FROM spans "
+				 "UNION SELECT layout FROM jobs WHERE layout IS NOT NULL)"));
 }
 
 static void drop_old_batches(struct upkeep *upkeep)
@@ -155,6 +171,42 @@ static void drop_old_batches(struct upkeep *upkeep)
 		upkeep_commit(upkeep);
 		tier = pick_victim(upkeep);
 	}
+}
+
+/* Deletes a few, if any are due. Intervals go before reports, which say more in less space. */
+static int64_t drop_some_jobs(struct upkeep *upkeep)
+{
+	struct database *db = upkeep->tiers->db;
+	struct job_account *jobs = &upkeep->jobs;
+	bool crowded = jobs_must_give_way(upkeep);
+	int64_t now_ns = upkeep->tiers->recorded_ns;
+	int64_t intervals_ns = crowded ? INT64_MAX : now_ns - upkeep->limits.keep_raw_ns;
+	int64_t jobs_ns = crowded ? INT64_MAX : now_ns - upkeep->limits.keep_jobs_ns;
+
+	if (jobs->oldest_interval_ns >= intervals_ns && jobs->oldest_job_ns >= jobs_ns)
+		return 0;
+	if (sqlite3_get_autocommit(db->sqlite))
+		database_run(db, SQL("BEGIN IMMEDIATE"));
+	int64_t bytes = jobs->oldest_interval_ns < intervals_ns
+				? job_table_drop_intervals(db, jobs, intervals_ns)
+				: job_table_drop_jobs(db, jobs, jobs_ns);
+
+	measure_pages(upkeep);
+	return bytes;
+}
+
+/* Returns whether it deleted any. */
+static bool drop_old_jobs(struct upkeep *upkeep)
+{
+	int64_t bytes = 0, more = 1;
+
+	while (more > 0 && bytes < upkeep_portion(upkeep) / 2) {
+		more = drop_some_jobs(upkeep);
+		bytes += more;
+	}
+	if (!sqlite3_get_autocommit(upkeep->tiers->db->sqlite))
+		upkeep_commit(upkeep);
+	return bytes > 0;
 }
 
 void upkeep_shrink(struct upkeep *upkeep, int64_t largest)
@@ -186,7 +238,9 @@ static void apply_limits(struct upkeep *upkeep)
 			db, "PRAGMA wal_autocheckpoint = %lld; PRAGMA journal_size_limit = %lld",
 			log_bytes / DATABASE_PAGE_SIZE, log_bytes + SLACK);
 	upkeep->limits_applied = db->status == 0;
-	drop_old_batches(upkeep);
+	do
+		drop_old_batches(upkeep);
+	while (db->status == 0 && drop_old_jobs(upkeep));
 
 	/* Freed pages are used again, so the file needs to shrink only when max_size has. */
 	if (upkeep->pages_bytes > largest && upkeep->free_bytes)

@@ -9,6 +9,7 @@ struct upkeep {
 	struct tiers *tiers;
 	struct store_limits limits;
 	bool limits_applied;
+	struct job_account jobs;
 	int64_t record_bytes;		 /* of one raw record in memory */
 	int64_t pages_bytes, free_bytes; /* the database, once its log is written back */
 	int64_t file_bytes, log_bytes;	 /* on the disk */

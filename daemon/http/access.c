@@ -68,6 +68,7 @@ int policy_load(const struct config *config, const struct policy *before, struct
 
 	policy->fast = config->fast;
 	policy->pause = config->pause;
+	policy->see_jobs = config->see_jobs;
 	policy->anonymous = config->anonymous;
 	policy->operator_group = group ? group->gr_gid : (gid_t)-1;
 	if (status == 0)
@@ -126,6 +127,7 @@ struct peer access_identify(const struct policy *policy, int fd)
 		return (struct peer){ .uid = PAUSE_NO_UID };
 	return (struct peer){
 		.uid = caller.uid,
+		.pid = caller.pid,
 		.is_operator = caller.uid == 0 || caller.uid == geteuid() ||
 			       (group != (gid_t)-1 &&
 				(caller.gid == group || peer_is_in_group(fd, group))),
@@ -178,9 +180,22 @@ bool access_allows(const struct policy *policy, enum role role, enum right right
 	case RIGHT_PAUSE:
 		return role == ROLE_OPERATOR ||
 		       (role == ROLE_ANYONE && policy->pause == AUDIENCE_ANYONE);
+	case RIGHT_JOBS:
+		return role >= ROLE_READER ||
+		       (role == ROLE_ANYONE && policy->see_jobs == AUDIENCE_ANYONE);
 	default:
 		return false;
 	}
+}
+
+bool access_allows_owner(const struct policy *policy, enum right right)
+{
+	/* Where everybody sees all jobs, a question about jobs is not just about one's own. */
+	if (right == RIGHT_FAST)
+		return policy->fast == AUDIENCE_OWNER && policy->see_jobs == AUDIENCE_OWNER;
+	if (right == RIGHT_PAUSE)
+		return policy->pause == AUDIENCE_OWNER;
+	return right == RIGHT_JOBS && policy->see_jobs != AUDIENCE_OPERATOR;
 }
 
 int access_require(const struct policy *policy, enum role role, enum right right, struct error *err)
@@ -193,6 +208,12 @@ int access_require(const struct policy *policy, enum role role, enum right right
 				 "TOKEN', or hwtally --token-file FILE");
 	if (role == ROLE_READER)
 		return error_say(err, -EACCES, "the read-only token changes nothing");
+	if (right == RIGHT_JOBS)
+		return error_say(err, -EACCES,
+				 "jobs are shown to operators%s; [access] jobs can change that",
+				 policy->see_jobs == AUDIENCE_OWNER
+					 ? ", and to their owners on the Unix socket"
+					 : " alone");
 	return error_say(err, -EACCES,
 			 "%s is for operators: root or the group " OPERATOR_GROUP
 			 " on the Unix socket, or a token; [access] %s can change that",

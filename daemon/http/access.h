@@ -7,7 +7,7 @@
 
 struct policy {
 	char *token, *read_token; /* each may be NULL */
-	enum audience fast, pause;
+	enum audience fast, pause, see_jobs;
 	bool anonymous;
 	gid_t operator_group; /* (gid_t)-1 if there is none */
 };
@@ -17,6 +17,7 @@ struct peer {
 	int64_t uid; /* PAUSE_NO_UID over TCP */
 	bool is_operator;
 	bool exposed; /* through a listener that other nodes can reach */
+	pid_t pid;    /* 0 over TCP */
 };
 
 enum role {
@@ -32,6 +33,7 @@ enum right {
 	RIGHT_READ,
 	RIGHT_FAST, /* and windows below the floors */
 	RIGHT_PAUSE,
+	RIGHT_JOBS, /* everybody's */
 };
 
 /*
@@ -52,7 +54,11 @@ MUST_CHECK int access_role(const struct policy *policy, const struct peer *peer,
 
 bool access_allows(const struct policy *policy, enum role role, enum right right);
 
-/* The same as an error: -EPERM if a token is needed first, and otherwise -EACCES. */
+/* Whether a user on the Unix socket has the right where it concerns only jobs of their own. */
+bool access_allows_owner(const struct policy *policy, enum right right);
+
+/* The same as access_allows(), as an error: -EPERM if a token is needed first, and otherwise
+ * -EACCES. */
 MUST_CHECK int access_require(const struct policy *policy, enum role role, enum right right,
 			      struct error *err);
 

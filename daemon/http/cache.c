@@ -89,6 +89,17 @@ static const char *make_key(struct cache *cache, const struct request *request, 
 	if (request_parameter(request, "interval"))
 		text_add_number(&cache->key,
 				(double)sampler_stats(request->site->hub->sampler).interval_ns);
+	/* What is said of jobs depends on who asks, and a job's id may come to mean another. */
+	if (strcasestr(cache->key.data, "job") || strcmp(request->route->path, "/metrics") == 0) {
+		struct job_viewer viewer = request_viewer(request);
+
+		text_printf(&cache->key, " %d %lld %d %llu", viewer.all, (long long)viewer.uid,
+			    strstr(cache->key.data, ":self") ? request->connection->peer.pid : 0,
+			    strchr(cache->key.data, ':')
+				    ? (unsigned long long)jobs_stats(request->site->hub->jobs)
+					      .generation
+				    : 0);
+	}
 	return cache->key.data;
 }
 
@@ -114,6 +125,7 @@ int cache_acquire(struct cache *cache, struct request *request, const char *metr
 			return status;
 		}
 	}
+	request->of_own_jobs = cache->entries[i]->feed.view.jobs;
 	*out = cache->entries[i];
 	(*out)->users++;
 	return 0;

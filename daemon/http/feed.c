@@ -2,6 +2,7 @@
 #include "daemon/http/feed.h"
 
 #include "daemon/http/reply.h"
+#include "daemon/jobs/job_view.h"
 
 #include <math.h>
 
@@ -23,6 +24,34 @@ static int join(struct feed *feed, const struct request *request, const char *me
 	return status;
 }
 
+/* A run that is asked for by itself is followed on its own ring, to its last moment. */
+static int open_jobs(struct feed *feed, struct request *request, struct error *err)
+{
+	struct view *view = &feed->view;
+	int64_t tick_ns = 0;
+	int status = request_resolve_jobs(request, &view->query, err);
+
+	if (status < 0)
+		return status;
+	job_view_attach(view, feed->hub->jobs, request_viewer(request), !view->floored);
+	view->floored = !request_may(request, RIGHT_FAST);
+	status = job_view_plan(view, err);
+	if (status == 0)
+		status = job_view_check_running(view, err);
+
+	struct ring *own = status == 0 ? job_view_ring(view, &tick_ns) : NULL;
+
+	if (!own)
+		return status;
+	feed->ring = own;
+	feed->job_tick_ns = tick_ns;
+	if (feed->interval_ns && feed->interval_ns < tick_ns)
+		return error_mistake(err, "too_fast",
+				     "that run is read every %s, as it was registered",
+				     duration_format(tick_ns).text);
+	return 0;
+}
+
 int feed_open(struct feed *feed, struct request *request, const char *metrics, struct error *err)
 {
 	const char *scope = request_parameter(request, "scope");
@@ -36,7 +65,9 @@ int feed_open(struct feed *feed, struct request *request, const char *metrics, s
 	if (status == 0)
 		status = request_duration(request, "interval", SAMPLER_MIN_FAST_NS,
 					  FEED_MAX_INTERVAL_NS, &feed->interval_ns, err);
-	if (status < 0 || !feed->interval_ns)
+	if (status == 0 && feed->view.query.of_jobs)
+		status = open_jobs(feed, request, err);
+	if (status < 0 || !feed->interval_ns || feed->job_tick_ns)
 		return status;
 	if (feed->interval_ns >= sampler_stats(sampler).interval_ns)
 		return feed->interval_ns < GRAIN_TENTH_NS
@@ -58,6 +89,8 @@ void feed_close(struct feed *feed)
 
 int64_t feed_tick(const struct feed *feed)
 {
+	if (feed->job_tick_ns)
+		return feed->job_tick_ns;
 	return feed->fast ? feed->interval_ns : sampler_stats(feed->hub->sampler).interval_ns;
 }
 

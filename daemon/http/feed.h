@@ -12,6 +12,7 @@ struct feed {
 	struct ring *ring;
 	struct subscription *fast; /* NULL on the daemon's own ring */
 	int64_t interval_ns;	   /* as asked, or 0 */
+	int64_t job_tick_ns;	   /* if the ring is a run's own, or 0 */
 };
 
 /* From the parameters by, scope and interval. Call feed_close() even after a failure. */

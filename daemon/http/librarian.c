@@ -32,6 +32,7 @@ void inquiry_release(struct inquiry *inquiry)
 		return;
 	history_request_free(&inquiry->request);
 	text_free(&inquiry->answer);
+	job_list_free(&inquiry->jobs);
 	free(inquiry);
 }
 
@@ -49,7 +50,11 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 	if (!is_cancelled(inquiry)) {
 		recorder_catch_up(hub->recorder);
 		inquiry->request.live = ring_layout(sampler_ring(hub->sampler));
-		inquiry->status = history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
+		inquiry->status =
+			inquiry->filter.limit
+				? job_table_list(hub->db_path, &inquiry->filter, &inquiry->jobs,
+						 is_cancelled, inquiry, &inquiry->err)
+				: history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
 						 &inquiry->err);
 		layout_unref(inquiry->request.live);
 		inquiry->done = inquiry->status != -ECANCELED;

@@ -13,6 +13,8 @@ struct librarian;
 /* Shared by the asker and the librarian. The second to let go frees it. */
 struct inquiry {
 	struct history_request request;
+	struct job_filter filter; /* with a limit, it asks for more of these jobs instead */
+	struct job_list jobs;
 
 	/* The asker may read these once done is set. */
 	int status;

@@ -102,12 +102,45 @@ int request_require(struct request *request, enum right right, struct error *err
 	if (role < 0)
 		return role;
 	request->role = (enum role)role;
-	return access_require(policy, request->role, right, err);
+	return request_may(request, right) ? 0 : access_require(policy, request->role, right, err);
+}
+
+static bool may_as_owner(const struct request *request, enum right right)
+{
+	return request->role == ROLE_ANYONE && request->connection->peer.uid >= 0 &&
+	       access_allows_owner(request->site->policy, right);
 }
 
 bool request_may(const struct request *request, enum right right)
 {
-	return access_allows(request->site->policy, request->role, right);
+	/* The routes of pauses check whose job it is. */
+	bool own = right == RIGHT_PAUSE || (right == RIGHT_FAST && request->of_own_jobs);
+
+	return access_allows(request->site->policy, request->role, right) ||
+	       (own && may_as_owner(request, right));
+}
+
+struct job_viewer request_viewer(const struct request *request)
+{
+	return (struct job_viewer){ request_may(request, RIGHT_JOBS),
+				    may_as_owner(request, RIGHT_JOBS)
+					    ? request->connection->peer.uid
+					    : JOB_NO_UID };
+}
+
+int request_resolve_jobs(struct request *request, struct query *query, struct error *err)
+{
+	int status =
+		request_viewer(request).uid >= 0 ? 0 : request_require(request, RIGHT_JOBS, err);
+	char id[JOB_ID_SIZE];
+
+	request->of_own_jobs = true;
+	for (size_t i = 0; query && i < query->n_jobs && status == 0; i++) {
+		status = jobs_resolve(request->site->hub->jobs, query->jobs[i],
+				      request->connection->peer.pid, false, id, err);
+		string_replace(&query->jobs[i], xstrdup(id));
+	}
+	return status;
 }
 
 static int admit(struct request *request, const char *method, const char *path, struct error *err)

@@ -35,6 +35,7 @@ struct request {
 	const char *segment;			    /* the further one of the path */
 	const char *values[REQUEST_MAX_PARAMETERS]; /* in the order of the route's parameters */
 	enum role role;
+	bool of_own_jobs; /* it can concern nothing else, so an owner's rights apply */
 
 	/* What the route keeps between calls. */
 	void *state;
@@ -58,6 +59,14 @@ MUST_CHECK int request_number(const struct request *request, const char *name, u
 /* Checks the caller against the policy of this moment. */
 MUST_CHECK int request_require(struct request *request, enum right right, struct error *err);
 bool request_may(const struct request *request, enum right right);
+
+/* Which jobs the caller may see. */
+struct job_viewer request_viewer(const struct request *request);
+
+/* Puts the caller's job in place of "self", and refuses a caller who may see no job at all. The
+ * query may be NULL. */
+MUST_CHECK int request_resolve_jobs(struct request *request, struct query *query,
+				    struct error *err);
 
 /* Counts it against the limit on requests that wait. Fails at that limit, and at shutdown. */
 MUST_CHECK int request_hold(struct request *request, struct error *err);

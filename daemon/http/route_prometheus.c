@@ -4,6 +4,7 @@
 #include "daemon/http/prometheus.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
+#include "daemon/jobs/job_view.h"
 
 #include <string.h>
 
@@ -36,7 +37,7 @@ struct family prometheus_family(const struct metric *metric)
 
 /* A family's lines must stand together, under one heading. */
 struct section {
-	const char *name;
+	char *name;
 	struct text text;
 };
 
@@ -53,7 +54,7 @@ static struct text *section_of(struct page *page, const struct family *family)
 
 	struct section *section = ARRAY_PUSH(page->sections, page->n);
 
-	section->name = family->name;
+	section->name = xstrdup(family->name);
 	text_printf(&section->text, "# HELP %s ", family->name);
 	for (const char *c = family->help; *c; c++)
 		text_add_bytes(&section->text, *c == '\\' || *c == '\n' ? " " : c, 1);
@@ -143,6 +144,93 @@ static void add_view(struct page *page, const struct view *view)
 	}
 }
 
+static void add_job(struct page *page, const struct job_record *job)
+{
+	static const struct {
+		const char *row;
+		struct family family;
+	} figures[] = {
+		{ "time.user",
+		  { "hwtally_job_user_seconds_total", "A job's CPU time in user code",
+		    .counter = true } },
+		{ "time.system",
+		  { "hwtally_job_system_seconds_total", "A job's CPU time in the kernel",
+		    .counter = true } },
+		{ "memory.peak",
+		  { "hwtally_job_memory_peak_bytes", "The most memory that a job has used" } },
+	};
+	struct family info = { "hwtally_job_info", "1 for each running job" };
+	struct text *out = section_of(page, &info);
+	bool first = true;
+
+	text_add(out, info.name);
+	add_label(out, &first, "jobid", job->id);
+	add_label(out, &first, "kind", job_kind_names[job->kind]);
+	add_label(out, &first, "user", job->user ? job->user : "");
+	add_label(out, &first, "attribution", attribution_names[job->attribution]);
+	text_add(out, "} 1\n");
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		const struct job_row *row = job_record_find(job, figures[i].row);
+
+		if (!row->result.reason)
+			add_sample(page, &figures[i].family, "jobid", job->id, row->result.value);
+	}
+}
+
+/* Jobs have families of their own, so that a sum over the node's counts nothing twice. */
+static void add_job_output(struct page *page, const struct metric *metric,
+			   const struct job_record *job, const struct result *live)
+{
+	struct family family = prometheus_family(metric);
+	struct family shared = { "hwtally_job_shared",
+				 "1 for a job's value to which others contribute", "metric",
+				 metric->name };
+	const struct job_row *total = job_record_find(job, metric->name);
+	const struct result *result = family.counter && total ? &total->result : live;
+
+	if (result->reason)
+		return;
+
+	char *name = xasprintf("hwtally_job_%s", family.name + strlen("hwtally_"));
+
+	family.name = name;
+	if (!family.help)
+		family.help = metric->description ? metric->description : metric->name;
+	add_sample(page, &family, "jobid", job->id, family.counter ? result->count : result->value);
+	if (result->flags >> FLAG_SHARED & 1)
+		add_sample(page, &shared, "jobid", job->id, 1);
+	free(name);
+}
+
+static void add_job_view(struct page *page, const struct view *view)
+{
+	struct job_list totals = job_view_totals(view);
+
+	for (size_t i = 0; i < totals.n; i++)
+		add_job(page, totals.records[i]);
+	for (size_t i = 0; i < view->plan->n_outputs; i++)
+		add_job_output(page, view->plan->outputs[i].metric,
+			       totals.records[view->plan->outputs[i].id], &view->results[i]);
+	job_list_free(&totals);
+}
+
+/* A page of the whole node also has the jobs that the caller may see. */
+static void add_visible_jobs(struct page *page, const struct cache_entry *entry,
+			     struct job_viewer viewer)
+{
+	const struct feed *feed = &entry->feed;
+	struct view view = { { xstrdup(feed->view.query.metrics), .of_jobs = true },
+			     .floored = feed->view.floored };
+	struct error err;
+
+	job_view_attach(&view, feed->hub->jobs, viewer, !view.floored);
+	if (view_plan(&view, feed->ring, &err) == 0) {
+		view_measure(&view, feed->ring, entry->from, entry->to);
+		add_job_view(page, &view);
+	}
+	view_free(&view);
+}
+
 static void add_health(struct page *page, struct hub *hub)
 {
 	struct family build = { "hwtally_build_info", "The daemon's version" };
@@ -150,7 +238,10 @@ static void add_health(struct page *page, struct hub *hub)
 			       "Ticks that the sampler was too late for", .counter = true };
 	struct family dropped = { "hwtally_store_dropped_total",
 				  "Intervals that could not be stored", .counter = true };
+	struct family untracked = { "hwtally_jobs_untracked",
+				    "Running jobs that have no counters" };
 
+	add_sample(page, &untracked, NULL, NULL, (double)jobs_stats(hub->jobs).untracked);
 	add_sample(page, &build, "version", PACKAGE_VERSION, 1);
 	add_sample(page, &late, NULL, NULL, (double)sampler_stats(hub->sampler).late_ticks);
 	if (hub->recorder)
@@ -158,18 +249,25 @@ static void add_health(struct page *page, struct hub *hub)
 			   (double)recorder_status(hub->recorder).stats.dropped);
 }
 
-static struct MHD_Response *prepare_page(struct cache_entry *entry)
+static struct MHD_Response *prepare_page(struct cache_entry *entry, struct job_viewer viewer)
 {
 	struct feed *feed = &entry->feed;
 	struct page page = { 0 };
 	struct text body = { 0 };
 
-	view_count_from_start(&feed->view, feed->ring, entry->to);
-	add_view(&page, &feed->view);
+	if (feed->view.jobs) {
+		add_job_view(&page, &feed->view);
+	} else {
+		view_count_from_start(&feed->view, feed->ring, entry->to);
+		add_view(&page, &feed->view);
+		if (!feed->view.query.scope.narrow && jobs_stats(feed->hub->jobs).running)
+			add_visible_jobs(&page, entry, viewer);
+	}
 	add_health(&page, feed->hub);
 	for (size_t i = 0; i < page.n; i++) {
 		text_add(&body, page.sections[i].text.data);
 		text_free(&page.sections[i].text);
+		free(page.sections[i].name);
 	}
 	free(page.sections);
 	return reply_prepare("text/plain; version=0.0.4; charset=utf-8", &body);
@@ -190,7 +288,7 @@ int route_prometheus(struct request *request, struct error *err)
 	entry->feed.view.operands = true;
 	status = cache_measure(entry, from, to, err);
 	if (status == 0 && !entry->response)
-		entry->response = prepare_page(entry);
+		entry->response = prepare_page(entry, request_viewer(request));
 	if (status == 0)
 		status = reply_share(request, MHD_HTTP_OK, entry->response);
 	frame_unref(from);

@@ -81,10 +81,12 @@ int route_status(struct request *request, struct error *err)
 	add_topology(&body, &layout->topology);
 	reply_add_number(&body, "streams", (double)request->site->n_streams);
 	reply_add_number(&body, "fast_samplers", (double)sampler.n_fast);
+	reply_add_number(&body, "jobs", (double)jobs_stats(hub->jobs).running);
+	reply_add_number(&body, "untracked_jobs", (double)jobs_stats(hub->jobs).untracked);
 	text_add(&body, ",\"notes\":");
 	hub_add_notes(hub, &body);
 	text_add(&body, ",\"pauses\":");
-	route_add_pauses_json(&body, hub);
+	route_add_pauses_json(&body, request);
 	text_add(&body, ",\"store\":");
 	add_store(&body, hub);
 	text_add(&body, "}");

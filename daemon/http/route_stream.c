@@ -2,6 +2,7 @@
 #include "daemon/http/feed.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
+#include "daemon/jobs/job_view.h"
 #include "daemon/thread.h"
 
 #include <string.h>
@@ -53,8 +54,30 @@ static struct frame *next_frame(const struct stream *stream)
 			 feed->interval_ns > period_ns ? from_ns : 0);
 }
 
+/* -ESTALE once its jobs have ended. A run's last frame is sent first, however short it is. */
+static int check_jobs(struct stream *stream, struct error *err)
+{
+	struct feed *feed = &stream->feed;
+	int status = feed->view.jobs ? job_view_check_running(&feed->view, err) : 0;
+
+	if (status == 0 || !feed->job_tick_ns)
+		return status;
+
+	struct frame *newest = feed_latest(feed);
+
+	feed->interval_ns = 0;
+	status = newest->seq > stream->last->seq ? 0 : status;
+	frame_unref(newest);
+	return status;
+}
+
 static bool has_next(struct request *request)
 {
+	struct error err;
+
+	if (check_jobs(request->state, &err) < 0)
+		return true;
+
 	struct frame *frame = next_frame(request->state);
 
 	frame_unref(frame);
@@ -99,6 +122,10 @@ static void refill(struct request *request, struct stream *stream)
 					 &err);
 	if (status == 0)
 		status = view_plan(&feed->view, feed->ring, &err);
+	if (status == 0 && feed->view.jobs && !job_view_suits(&feed->view, request_viewer(request)))
+		status = error_say(&err, -EACCES, "[access] jobs has changed");
+	if (status == 0)
+		status = check_jobs(stream, &err);
 	if (status < 0) {
 		text_add(&stream->pending, "event: error\ndata: ");
 		reply_add_error(&stream->pending, status, &err);

@@ -4,7 +4,8 @@
 #include "daemon/http/request.h"
 
 route_fn route_snapshot, route_value, route_stream, route_history, route_catalog, route_status,
-	route_health, route_prometheus, route_list_pauses, route_add_pause, route_end_pause;
+	route_health, route_prometheus, route_list_pauses, route_add_pause, route_end_pause,
+	route_get_jobs, route_post_job;
 
 /* -ENOENT for an unknown path, and -EOPNOTSUPP for a method that the path does not take. */
 MUST_CHECK int routes_find(const char *method, const char *path, const struct route **route,
@@ -13,5 +14,13 @@ MUST_CHECK int routes_find(const char *method, const char *path, const struct ro
 /* The methods that a path takes, as a list for the caller to free. */
 char *routes_methods(const char *path);
 
-/* Appends the pauses in force as a JSON array. */
-void route_add_pauses_json(struct text *out, struct hub *hub);
+/* Appends the pauses in force as a JSON array, without those of other users' jobs. */
+void route_add_pauses_json(struct text *out, const struct request *request);
+
+/* For routes that ask the librarian. The inquiry is the request's state. */
+struct inquiry *route_start_inquiry(struct request *request);
+void route_ask_librarian(struct request *request,
+			 struct inquiry *inquiry); /* after request_hold() */
+
+/* 1 once it has been answered, 0 if the request is now waiting, or the failure. */
+MUST_CHECK int route_await_inquiry(struct request *request, struct error *err);

@@ -67,3 +67,39 @@ FROM batches
 CROSS JOIN minute_values ON minute_values.seq = batches.seq
 CROSS JOIN series ON series.id = minute_values.series
 WHERE tier = 4;
+
+-- One row for each job. The report is the JSON that GET /v1/jobs/ID gives.
+CREATE TABLE jobs (
+	key INTEGER PRIMARY KEY,      -- grows with the start; a reused id has a new one
+	uid INTEGER,
+	start_us INTEGER NOT NULL,
+	stop_us INTEGER,              -- NULL while it runs
+	recorded_ns INTEGER NOT NULL, -- as in batches, when the row was written
+	bytes INTEGER NOT NULL,
+	layout INTEGER,               -- of its own events, if it has any
+	id TEXT NOT NULL,
+	state TEXT,                   -- what finds a running job again after a restart
+	report TEXT NOT NULL
+);
+CREATE INDEX jobs_by_id ON jobs (id);
+CREATE INDEX jobs_by_age ON jobs (recorded_ns) WHERE stop_us IS NOT NULL;
+
+-- The CPUs of a job, from one time until that of its next row or its stop.
+CREATE TABLE job_places (
+	job INTEGER NOT NULL,
+	from_us INTEGER NOT NULL,
+	owned INTEGER NOT NULL,
+	cpus TEXT NOT NULL,
+	PRIMARY KEY (job, from_us)
+) WITHOUT ROWID;
+
+-- What a job's own events counted: one record, as little-endian 64-bit words.
+CREATE TABLE job_intervals (
+	id INTEGER PRIMARY KEY,
+	job INTEGER NOT NULL,
+	end_us INTEGER NOT NULL,
+	layout INTEGER NOT NULL,
+	recorded_ns INTEGER NOT NULL,
+	record BLOB NOT NULL
+);
+CREATE INDEX job_intervals_by_job ON job_intervals (job, end_us);

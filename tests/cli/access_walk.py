@@ -53,8 +53,10 @@ def walk(args, rules):
             expected = cells.get(kind, "401")
             if kind == "anyone" and args.opened and f"`{args.opened}`" in opened_by:
                 expected = "yes"
+            elif expected == "own":
+                expected = "yes" if caller.address == args.socket else "403"
             status = caller.status(method, request)
-            served = status < 300 or (status == 404 and request.endswith("/ID"))
+            served = status < 300 or (status == 404 and "/ID" in request)
             if not (served if expected == "yes" else str(status) == expected):
                 yield f"{method} {request} gave {status}, not {expected}, to {kind} {caller}"
 

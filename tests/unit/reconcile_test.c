@@ -178,7 +178,7 @@ static void add_pause(struct world *world, int seconds)
 	struct error err;
 	uint64_t ticket;
 
-	assert_ok(pauses_add(world->hub.pauses, 0, seconds * SECOND_NS, &pause, &ticket, &err));
+	assert_ok(pauses_add(world->hub.pauses, 0, "", seconds * SECOND_NS, &pause, &ticket, &err));
 	assert_false(pauses_settled(world->hub.pauses, ticket));
 	reconciler_step(world->reconciler);
 	assert_true(pauses_settled(world->hub.pauses, ticket));

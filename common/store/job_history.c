@@ -1,0 +1,375 @@
+/* Answers a question to the history that is about jobs. */
+#include "store/job_history.h"
+
+#include "store/job_table.h"
+
+#include <endian.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MAX_JOBS 1000
+#define NOT_COUNTED "the job was not running, or had no counter for it"
+
+struct stored_job {
+	int64_t key, start_us, stop_us;
+	char *scope;
+	struct layout *own; /* or NULL */
+};
+
+struct inquest {
+	struct database *db;
+	struct history_request request; /* with the range that is answered */
+	struct stored_job *jobs;
+	size_t n_jobs;
+	struct selection node; /* of all metrics */
+	const struct metric **picked;
+	size_t n_picked;
+	struct answer answer; /* its series are by metric, and then by job */
+	char **sentences;
+	size_t n_sentences;
+};
+
+#define JOB_COLUMNS                                                                                \
+	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id FROM jobs WHERE (?1 OR uid = "    \
+	"?2) AND "
+
+static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
+{
+	while (database_step(inquest->db, select)) {
+		const char *id = (const char *)sqlite3_column_text(select, 4);
+		int64_t layout_id = sqlite3_column_int64(select, 3);
+		struct layout *own = NULL;
+
+		for (size_t i = 0; i < inquest->n_jobs && !own; i++)
+			if (inquest->jobs[i].own && (int64_t)inquest->jobs[i].own->id == layout_id)
+				own = layout_ref(inquest->jobs[i].own);
+		if (!own && layout_id)
+			own = database_get_layout(inquest->db, layout_id);
+		*ARRAY_PUSH(inquest->jobs, inquest->n_jobs) = (struct stored_job){
+			sqlite3_column_int64(select, 0),
+			MIN(MAX(sqlite3_column_int64(select, 1), 0), RECORD_MAX_US),
+			MIN(MAX(sqlite3_column_int64(select, 2), 0), RECORD_MAX_US),
+			xasprintf("job:%s", id ? id : ""), own
+		};
+	}
+}
+
+/* Of several jobs with one id, the newest that began before the range's end. */
+static int find_jobs(struct inquest *inquest, struct error *err)
+{
+	struct history_request *request = &inquest->request;
+	struct job_viewer viewer = { !request->own_jobs_only, request->uid };
+	int64_t to_us = request->to_ns / US_NS;
+
+	if (!request->query.n_jobs)
+		take_jobs(inquest,
+			  database_query(inquest->db,
+					 SQL(JOB_COLUMNS "key IN (SELECT max(key) FROM jobs WHERE "
+							 "(?1 OR uid = ?2) AND start_us <= ?3 AND "
+							 "coalesce(stop_us, ?3) >= ?4 GROUP BY id) "
+							 "ORDER BY key LIMIT ?5",
+					     viewer.all, viewer.uid, to_us,
+					     request->from_ns / US_NS, MAX_JOBS + 1)));
+	if (inquest->n_jobs > MAX_JOBS)
+		return error_mistake(err, "too_many_points",
+				     "more than %d jobs ran in that range; ask for a shorter one",
+				     MAX_JOBS);
+	for (size_t i = 0; i < request->query.n_jobs; i++) {
+		sqlite3_stmt *select = database_query(
+			inquest->db,
+			SQL(JOB_COLUMNS "id = ?4 AND start_us <= ?3 ORDER BY key DESC LIMIT 1",
+			    viewer.all, viewer.uid, to_us));
+
+		sqlite3_bind_text(select, 4, request->query.jobs[i], -1, SQLITE_STATIC);
+		take_jobs(inquest, select);
+		if (inquest->n_jobs == i)
+			return job_unknown(request->query.jobs[i], err);
+	}
+	return 0;
+}
+
+/* Without a start, a question about named jobs is about their whole time. */
+static void span_jobs(struct inquest *inquest)
+{
+	struct history_request *request = &inquest->request;
+	int64_t from_us = RECORD_MAX_US, to_us = 0;
+
+	if (request->from_given || !request->query.n_jobs)
+		return;
+	for (size_t i = 0; i < inquest->n_jobs; i++) {
+		from_us = MIN(from_us, inquest->jobs[i].start_us);
+		to_us = MAX(to_us, inquest->jobs[i].stop_us);
+	}
+	request->from_ns = from_us * US_NS;
+	/* Further by a second, for the point that holds a job's last moments. */
+	request->to_ns = MIN(request->to_ns - SECOND_NS, to_us * US_NS) + SECOND_NS;
+}
+
+static int pick_metrics(struct inquest *inquest, struct error *err)
+{
+	struct catalog known = { 0 };
+
+	for (size_t i = 0; i < inquest->node.n_views; i++)
+		catalog_borrow(&known, &inquest->node.views[i]->layout->catalog);
+	for (size_t i = 0; i < inquest->n_jobs; i++)
+		if (inquest->jobs[i].own)
+			catalog_borrow(&known, &inquest->jobs[i].own->catalog);
+	int status = catalog_select(&known, inquest->request.query.metrics, &inquest->picked,
+				    &inquest->n_picked, err);
+
+	free(known.metrics);
+	return status;
+}
+
+static const struct metric *own_metric(const struct stored_job *job, const char *name)
+{
+	const struct metric *metric = job->own ? catalog_find(&job->own->catalog, name) : NULL;
+
+	return metric && metric->compiled ? metric : NULL;
+}
+
+static void list_series(struct inquest *inquest, struct plan *plan)
+{
+	struct answer *answer = &inquest->answer;
+	size_t n = inquest->n_picked * inquest->n_jobs, n_points = answer->timeline.n_points;
+
+	plan->outputs = xcalloc(n, sizeof(*plan->outputs));
+	answer->selection.series = xcalloc(n, sizeof(struct series));
+	answer->selection.n_series = n;
+	answer->results = xcalloc(n * n_points, sizeof(*answer->results));
+	for (size_t i = 0; i < n; i++) {
+		const struct stored_job *job = &inquest->jobs[i % inquest->n_jobs];
+		const struct metric *metric = inquest->picked[i / inquest->n_jobs];
+
+		metric = own_metric(job, metric->name) ? own_metric(job, metric->name) : metric;
+		plan->outputs[i] = (struct plan_output){ metric, job->scope };
+		answer->selection.series[i].output = &plan->outputs[i];
+		for (size_t point = 0; point < n_points; point++)
+			answer->results[i * n_points + point] =
+				metric->compiled
+					? result_missing(REASON_IDLE, NOT_COUNTED, 0)
+					: result_missing(metric->reason, metric->detail, 0);
+	}
+}
+
+/* The first point that ends at or after a time, or their number. */
+static size_t point_at(const struct timeline *timeline, int64_t time_us)
+{
+	size_t low = 0, high = timeline->n_points;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (timeline->points[middle].time_us < time_us)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+static const char *keep_sentence(struct inquest *inquest, const char *sentence)
+{
+	for (size_t i = 0; i < inquest->n_sentences; i++)
+		if (strcmp(inquest->sentences[i], sentence) == 0)
+			return inquest->sentences[i];
+	return *ARRAY_PUSH(inquest->sentences, inquest->n_sentences) = xstrdup(sentence);
+}
+
+static void add_result(struct inquest *inquest, size_t job, const char *metric, size_t point,
+		       struct result result)
+{
+	size_t n_points = inquest->answer.timeline.n_points;
+
+	result.detail = result.reason ? keep_sentence(inquest, result.detail) : NULL;
+	for (size_t m = 0; m < inquest->n_picked && point < n_points; m++)
+		if (strcmp(inquest->picked[m]->name, metric) == 0)
+			result_merge(
+				&inquest->answer
+					 .results[(m * inquest->n_jobs + job) * n_points + point],
+				&result);
+}
+
+static char *metrics_of_node(const struct inquest *inquest, const struct stored_job *job,
+			     bool owned)
+{
+	struct text names = { 0 };
+
+	for (size_t m = 0; m < inquest->n_picked; m++) {
+		const struct metric *metric = inquest->picked[m];
+
+		if (metric->compiled && catalog_find(&inquest->node.known, metric->name) &&
+		    job_takes_from_node(metric, owned) && (owned || !own_metric(job, metric->name)))
+			text_printf(&names, "%s,", metric->name);
+	}
+	return names.data;
+}
+
+/* Asks for the node's history of the place, with the same steps. A mistake means that it has none.
+ */
+static void add_place(struct inquest *inquest, size_t job, const struct job_place *place,
+		      int64_t to_us)
+{
+	const struct topology *topology = &inquest->node.views[0]->layout->topology;
+	const struct timeline *timeline = &inquest->answer.timeline;
+	struct history_request request = inquest->request;
+	struct answer part = { &request, .selection = { inquest->db, &request.query } };
+	struct error err;
+
+	request.query = (struct query){ metrics_of_node(inquest, &inquest->jobs[job], place->owned),
+					LEVEL_NODE, job_scope(&place->cpus, topology) };
+	request.from_ns = MAX(request.from_ns, place->from_ns);
+	request.to_ns = MIN(request.to_ns, to_us * US_NS);
+	request.step_ns = request.total ? 0 : timeline->step_us * US_NS;
+	bool answered = request.query.metrics && request.query.scope.narrow &&
+			request.from_ns < request.to_ns &&
+			history_work_out(&part, inquest->db, &err) == 0 && part.results;
+
+	for (size_t i = 0; answered && i < part.selection.n_series; i++) {
+		const struct metric *metric = part.selection.series[i].output->metric;
+		bool shared = job_shares(metric, topology, &place->cpus, place->owned);
+
+		for (size_t point = 0; point < part.timeline.n_points; point++) {
+			struct result result = part.results[i * part.timeline.n_points + point];
+
+			result.flags |= shared && !result.reason ? 1U << FLAG_SHARED : 0;
+			add_result(inquest, job, metric->name,
+				   point_at(timeline, part.timeline.points[point].time_us), result);
+		}
+	}
+	answer_free(&part);
+	query_free(&request.query);
+}
+
+static void add_places(struct inquest *inquest, size_t job)
+{
+	sqlite3_stmt *select = database_query(
+		inquest->db, SQL("SELECT from_us, owned, cpus FROM job_places WHERE job = ? AND "
+				 "from_us BETWEEN 0 AND ? ORDER BY from_us",
+				 inquest->jobs[job].key, RECORD_MAX_US));
+	struct job_place *places = NULL;
+	struct error err;
+	size_t n = 0;
+
+	while (database_step(inquest->db, select)) {
+		const char *cpus = (const char *)sqlite3_column_text(select, 2);
+		struct job_place *place = ARRAY_PUSH(places, n);
+
+		place->from_ns = sqlite3_column_int64(select, 0) * US_NS;
+		place->owned = sqlite3_column_int(select, 1);
+		if (idset_parse(&place->cpus, cpus ? cpus : "", &err) < 0)
+			database_damaged(inquest->db, "a job has impossible CPUs");
+	}
+	for (size_t i = 0; i < n; i++)
+		add_place(inquest, job, &places[i],
+			  i + 1 < n ? places[i + 1].from_ns / US_NS : inquest->jobs[job].stop_us);
+	job_places_free(places, n);
+}
+
+static void fold_point(struct inquest *inquest, size_t job, const struct plan *plan,
+		       uint64_t *pooled, size_t point)
+{
+	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
+	struct delta delta;
+
+	delta_init(&delta, plan->layout);
+	record_to_delta(pooled, plan->layout, &delta);
+	fold(plan, &delta, results);
+	for (size_t i = 0; i < plan->n_outputs && pooled[RECORD_INTERVALS]; i++)
+		add_result(inquest, job, plan->outputs[i].metric->name, point, results[i]);
+	memset(pooled, 0, record_columns(plan->layout) * sizeof(*pooled));
+	delta_free(&delta);
+	free(results);
+}
+
+static void add_own_intervals(struct inquest *inquest, size_t job)
+{
+	struct layout *layout = inquest->jobs[job].own;
+	size_t n_columns = record_columns(layout), n = 0, point = 0;
+	uint64_t *pooled = xcalloc(2 * n_columns, sizeof(*pooled)), *record = pooled + n_columns;
+	const struct metric **metrics = xcalloc(inquest->n_picked, sizeof(*metrics));
+
+	for (size_t m = 0; m < inquest->n_picked; m++)
+		if ((metrics[n] = own_metric(&inquest->jobs[job], inquest->picked[m]->name)))
+			n++;
+
+	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &(struct scope){ 0 });
+	sqlite3_stmt *select = database_query(
+		inquest->db,
+		SQL("SELECT end_us, record FROM job_intervals WHERE job = ? AND layout = ? AND "
+		    "end_us > ? AND end_us <= ? AND length(record) = ? AND typeof(record) = 'blob' "
+		    "ORDER BY end_us",
+		    inquest->jobs[job].key, (int64_t)layout->id, inquest->request.from_ns / US_NS,
+		    inquest->request.to_ns / US_NS, (int64_t)(n_columns * sizeof(*record))));
+
+	while (database_step(inquest->db, select)) {
+		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 0));
+
+		if (here != point)
+			fold_point(inquest, job, plan, pooled, point);
+		point = here;
+		memcpy(record, sqlite3_column_blob(select, 1), n_columns * sizeof(*record));
+		for (size_t i = 0; i < n_columns; i++)
+			record[i] = le64toh(record[i]);
+		record_extend(pooled, record, layout);
+	}
+	fold_point(inquest, job, plan, pooled, point);
+	plan_free(plan);
+	free(metrics);
+	free(pooled);
+}
+
+static int plan_points(struct inquest *inquest, struct error *err)
+{
+	const struct history_request *request = &inquest->request;
+	struct pager pager = { inquest->db, request->cancelled, request->context };
+	struct extent extent = timeline_extent(inquest->db, request, false);
+	int64_t floor_ns = request->min_step_ns;
+	int status = selection_resolve(&inquest->node, extent.seq, extent.end_seq, err);
+
+	if (status == 0 && inquest->node.n_views)
+		status = pick_metrics(inquest, err);
+	for (size_t m = 0; m < inquest->n_picked; m++)
+		floor_ns =
+			MAX(floor_ns, inquest->picked[m]->energy ? request->min_energy_step_ns : 0);
+	if (status < 0)
+		return status;
+	return timeline_plan(&inquest->answer.timeline, &pager, request, &extent,
+			     inquest->n_picked * inquest->n_jobs, floor_ns, err);
+}
+
+int job_history_answer(struct database *db, const struct history_request *request, struct text *out,
+		       struct error *err)
+{
+	const struct query everything = { .by = LEVEL_NODE };
+	struct inquest inquest = { db, *request, .node = { db, &everything } };
+	struct plan outputs = { 0 };
+	int status = find_jobs(&inquest, err);
+
+	inquest.answer.request = &inquest.request;
+	inquest.answer.host = history_read_host(db);
+	if (status == 0) {
+		span_jobs(&inquest);
+		status = plan_points(&inquest, err);
+	}
+	if (status == 0)
+		list_series(&inquest, &outputs);
+	for (size_t i = 0; status == 0 && inquest.n_picked && i < inquest.n_jobs; i++) {
+		add_places(&inquest, i);
+		if (inquest.jobs[i].own)
+			add_own_intervals(&inquest, i);
+	}
+	if (status == 0 && db->status == 0)
+		answer_format(&inquest.answer, out);
+	for (size_t i = 0; i < inquest.n_jobs; i++) {
+		free(inquest.jobs[i].scope);
+		layout_unref(inquest.jobs[i].own);
+	}
+	strings_free(inquest.sentences, inquest.n_sentences);
+	answer_free(&inquest.answer);
+	selection_free(&inquest.node);
+	free(inquest.picked);
+	free(inquest.jobs);
+	free(outputs.outputs);
+	return status;
+}

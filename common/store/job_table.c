@@ -1,0 +1,293 @@
+/* The tables of jobs. */
+#include "store/job_table.h"
+
+#include "store/database.h"
+#include "store/record.h"
+
+#include <endian.h>
+#include <string.h>
+
+#define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
+#define PAGE_ROWS 256	/* read in one transaction, so that no reader holds up the log */
+
+struct job_interval {
+	int64_t key, end_us, layout_id;
+	uint64_t *record; /* little-endian */
+	size_t bytes;
+};
+
+void job_places_free(struct job_place *places, size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		idset_free(&places[i].cpus);
+	free(places);
+}
+
+void job_queue_add(struct job_queue *queue, struct job_entry entry)
+{
+	*ARRAY_PUSH(queue->entries, queue->n_entries) = entry;
+}
+
+void job_queue_add_interval(struct job_queue *queue, int64_t key, const struct frame *from,
+			    const struct frame *to)
+{
+	size_t n = record_columns(to->layout);
+	uint64_t *record = xcalloc(n, sizeof(*record));
+
+	record_between(record, from, to);
+	for (size_t i = 0; i < n; i++)
+		record[i] = htole64(record[i]);
+	*ARRAY_PUSH(queue->intervals, queue->n_intervals) =
+		(struct job_interval){ key, to->wall_ns / US_NS, (int64_t)to->layout->id, record,
+				       n * sizeof(*record) };
+}
+
+static void take_out(struct job_queue *queue, size_t n_entries, size_t n_intervals)
+{
+	for (size_t i = 0; i < queue->n_entries; i++) {
+		struct job_entry *entry = &queue->entries[i];
+
+		if (i >= n_entries) {
+			queue->entries[i - n_entries] = *entry;
+			continue;
+		}
+		job_record_free(entry->report);
+		free(entry->state);
+		job_places_free(entry->places, entry->n_places);
+		layout_unref(entry->layout);
+	}
+	for (size_t i = 0; i < queue->n_intervals; i++) {
+		if (i >= n_intervals)
+			queue->intervals[i - n_intervals] = queue->intervals[i];
+		else
+			free(queue->intervals[i].record);
+	}
+	queue->n_entries -= n_entries;
+	queue->n_intervals -= n_intervals;
+}
+
+void job_queue_free(struct job_queue *queue)
+{
+	take_out(queue, queue->n_entries, queue->n_intervals);
+	free(queue->entries);
+	free(queue->intervals);
+	*queue = (struct job_queue){ 0 };
+}
+
+static void find_oldest(struct database *db, struct job_account *account)
+{
+	account->oldest_job_ns = database_integer(
+		db, SQL("SELECT coalesce((SELECT min(recorded_ns) FROM jobs WHERE stop_us IS NOT "
+			"NULL), ?)",
+			INT64_MAX));
+	account->oldest_interval_ns = database_integer(
+		db, SQL("SELECT coalesce((SELECT recorded_ns FROM job_intervals ORDER BY id LIMIT "
+			"1), ?)",
+			INT64_MAX));
+}
+
+void job_table_load(struct database *db, struct job_account *account)
+{
+	account->bytes = database_integer(
+		db,
+		SQL("SELECT (SELECT total(bytes) FROM jobs) + (SELECT total(length(record) + ?) "
+		    "FROM job_intervals)",
+		    ROW_OVERHEAD));
+	find_oldest(db, account);
+}
+
+static void write_place(struct database *db, int64_t key, const struct job_place *place)
+{
+	sqlite3_stmt *insert =
+		database_query(db, SQL("INSERT OR REPLACE INTO job_places VALUES (?, ?, ?, ?)", key,
+				       place->from_ns / US_NS, place->owned));
+	struct text cpus = { 0 };
+
+	idset_format(&place->cpus, "", &cpus);
+	sqlite3_bind_text(insert, 4, cpus.length ? cpus.data : "", -1, SQLITE_STATIC);
+	database_step(db, insert);
+	text_free(&cpus);
+}
+
+/* Returns the bytes written. */
+static int64_t write_entry(struct database *db, struct job_account *account,
+			   const struct job_entry *entry, int64_t recorded_ns)
+{
+	const struct job_record *job = entry->report;
+	int64_t layout_id = entry->layout ? (int64_t)entry->layout->id : 0;
+	struct text report = { 0 };
+
+	job_record_add_json(job, NULL, &report);
+	int64_t bytes = (int64_t)report.length + 4 * ROW_OVERHEAD;
+
+	account->bytes +=
+		bytes - database_integer(db, SQL("SELECT bytes FROM jobs WHERE key = ?", job->key));
+	if (layout_id &&
+	    !database_integer(db, SQL("SELECT 1 FROM layouts WHERE id = ?", layout_id)))
+		database_put_layout(db, entry->layout);
+
+	sqlite3_stmt *insert =
+		database_query(db, SQL("INSERT OR REPLACE INTO jobs VALUES (?1, nullif(?2, -1), "
+				       "?3, nullif(?4, 0), ?5, "
+				       "?6, coalesce(nullif(?7, 0), (SELECT layout FROM jobs WHERE "
+				       "key = ?1)), ?8, ?9, ?10)",
+				       job->key, job->uid, job->start_ns / US_NS,
+				       job->stop_ns / US_NS, recorded_ns, bytes, layout_id));
+
+	sqlite3_bind_text(insert, 8, job->id, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 9, entry->state, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 10, report.data, -1, SQLITE_STATIC);
+	database_step(db, insert);
+	text_free(&report);
+	for (size_t i = 0; i < entry->n_places; i++)
+		write_place(db, job->key, &entry->places[i]);
+	return bytes;
+}
+
+void job_table_write(struct database *db, struct job_account *account, struct job_queue *queue,
+		     int64_t recorded_ns, int64_t max_bytes)
+{
+	size_t n_entries = 0, n_intervals = 0;
+
+	while (n_entries < queue->n_entries && max_bytes > 0)
+		max_bytes -= write_entry(db, account, &queue->entries[n_entries++], recorded_ns);
+	while (n_intervals < queue->n_intervals && max_bytes > 0) {
+		const struct job_interval *interval = &queue->intervals[n_intervals++];
+		sqlite3_stmt *insert = database_query(
+			db, SQL("INSERT INTO job_intervals VALUES (NULL, ?, ?, ?, ?, ?)",
+				interval->key, interval->end_us, interval->layout_id, recorded_ns));
+
+		sqlite3_bind_blob(insert, 5, interval->record, (int)interval->bytes, SQLITE_STATIC);
+		database_step(db, insert);
+		account->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
+		max_bytes -= (int64_t)interval->bytes + ROW_OVERHEAD;
+	}
+	take_out(queue, n_entries, n_intervals);
+	find_oldest(db, account);
+}
+
+#define OLD_INTERVALS                                                                              \
+	" FROM job_intervals WHERE id < (SELECT min(id) FROM job_intervals) + 256 AND "            \
+	"recorded_ns < ?1"
+#define OLD_JOBS                                                                                   \
+	" IN (SELECT key FROM jobs WHERE stop_us IS NOT NULL AND recorded_ns < ?1 ORDER BY "       \
+	"recorded_ns, key LIMIT 8)"
+
+int64_t job_table_drop_intervals(struct database *db, struct job_account *account,
+				 int64_t before_ns)
+{
+	int64_t bytes = database_integer(db, SQL("SELECT total(length(record) + ?2)" OLD_INTERVALS,
+						 before_ns, ROW_OVERHEAD));
+
+	database_run(db, SQL("DELETE" OLD_INTERVALS, before_ns));
+	account->bytes -= bytes;
+	find_oldest(db, account);
+	return bytes;
+}
+
+int64_t job_table_drop_jobs(struct database *db, struct job_account *account, int64_t before_ns)
+{
+	int64_t bytes = database_integer(
+		db, SQL("SELECT total(bytes) FROM jobs WHERE key" OLD_JOBS, before_ns));
+
+	database_run(db, SQL("DELETE FROM job_places WHERE job" OLD_JOBS, before_ns));
+	database_run(db, SQL("DELETE FROM jobs WHERE key" OLD_JOBS, before_ns));
+	account->bytes -= bytes;
+	find_oldest(db, account);
+	return bytes;
+}
+
+static const char *text_at(sqlite3_stmt *select, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(select, column);
+
+	return text ? text : "";
+}
+
+/* From the columns key and report. NULL if it has been altered. */
+static struct job_record *read_record(sqlite3_stmt *select)
+{
+	struct job_record *record = job_record_from_json(text_at(select, 1));
+
+	if (record)
+		record->key = sqlite3_column_int64(select, 0);
+	return record;
+}
+
+void job_table_running(struct database *db, job_restore_fn *restore, void *context)
+{
+	sqlite3_stmt *select = database_query(
+		db, SQL("SELECT key, report, state FROM jobs WHERE stop_us IS NULL ORDER BY key"));
+
+	while (database_step(db, select)) {
+		struct job_record *record = read_record(select);
+
+		if (record)
+			restore(context, record, text_at(select, 2));
+	}
+}
+
+static bool is_known(const struct job_list *list, int64_t key)
+{
+	for (size_t i = 0; i < list->n_known; i++)
+		if (list->known[i] == key)
+			return true;
+	return false;
+}
+
+#define LISTED                                                                                     \
+	"key < ?1 AND (?2 OR uid = ?3) AND start_us <= ?5 AND coalesce(stop_us, ?4) >= ?4 "        \
+	"ORDER BY key DESC LIMIT ?6"
+
+/* Goes on below *key, newest first. False after the last job that matters. */
+static bool list_page(struct database *db, const struct job_filter *filter, struct job_list *list,
+		      int64_t *key)
+{
+	const char *text = *filter->id ? "SELECT key, report FROM jobs WHERE id = ?7 AND " LISTED
+				       : "SELECT key, report FROM jobs WHERE " LISTED;
+	sqlite3_stmt *select =
+		database_query(db, SQL(text, *key, filter->viewer.all, filter->viewer.uid,
+				       filter->from_ns / US_NS, filter->to_ns / US_NS, PAGE_ROWS));
+	bool newest_first = filter->descending && strcmp(filter->sort, "start") == 0;
+	size_t n = 0;
+
+	if (*filter->id)
+		sqlite3_bind_text(select, 7, filter->id, -1, SQLITE_STATIC);
+	for (; database_step(db, select); n++) {
+		*key = sqlite3_column_int64(select, 0);
+		if (newest_first && list->n == filter->limit &&
+		    list->records[list->n - 1]->key > *key)
+			break;
+		if (is_known(list, *key))
+			continue;
+
+		struct job_record *record = read_record(select);
+
+		if (!record)
+			database_damaged(db, "a job's report cannot be read");
+		else if (job_filter_passes(filter, record))
+			job_list_add(list, filter, record);
+		else
+			job_record_free(record);
+	}
+	sqlite3_reset(select);
+	return n == PAGE_ROWS;
+}
+
+int job_table_list(const char *path, const struct job_filter *filter, struct job_list *list,
+		   bool (*cancelled)(void *context), void *context, struct error *err)
+{
+	struct database db;
+	int64_t key = INT64_MAX;
+
+	if (database_inspect(&db, path, embedded_sql) > 0) {
+		database_run(&db, SQL("COMMIT"));
+		while (list_page(&db, filter, list, &key))
+			if (cancelled && cancelled(context))
+				database_fail(&db, -ECANCELED, "the query was cancelled");
+	}
+	int status = database_finish(&db, err);
+
+	database_close(&db);
+	return status;
+}

@@ -1,0 +1,36 @@
+/* Walks the few cgroups that lead to jobs, and has inotify say when that is worth doing again. */
+#pragma once
+
+#include "daemon/jobs/cgroup.h"
+
+#define FINDER_MAX_JOBS 4096
+
+struct sighting {
+	struct job_name name;
+	char *path;   /* below the mount */
+	char *folder; /* with the mount in which it was seen */
+	uint64_t inode;
+};
+
+/* Start from { host, inotify }. */
+struct finder {
+	struct host *host;
+	int inotify; /* or -1 */
+	struct mounts mounts;
+	int *watches; /* in order */
+	size_t n_watches;
+
+	/* The result of the last walk. */
+	struct sighting *sightings;
+	size_t n_sightings;
+	size_t n_passed_over; /* beyond FINDER_MAX_JOBS */
+	bool blind;	      /* something could not be watched */
+};
+
+/* Finds the mounts; or with a root, takes that for the mount of cgroup v2. */
+void finder_mount(struct finder *finder, const char *root);
+void finder_walk(struct finder *finder, const struct track_rules *rules);
+void finder_free(struct finder *finder);
+
+/* Empties the inotify descriptor, and tells whether anything was in it. */
+bool finder_has_news(struct finder *finder);

@@ -1,0 +1,438 @@
+/* One job's totals, and its values in a window. */
+#include "daemon/jobs/job.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define RING_BYTES (4 << 20)
+#define MAX_UNSAVED_PLACES 1024
+
+#define TOO_SHORT "the job has not run for one whole interval of the daemon, or one whole second"
+#define NOT_PLACED "no process of the job was seen on this node"
+#define OVER_CAP                                                                                   \
+	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
+#define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
+
+struct job *job_new(enum job_kind kind, const char *id)
+{
+	struct job *job = xzalloc(sizeof(*job));
+
+	atomic_init(&job->refs, 1);
+	job->record = job_record_new();
+	job->record->kind = kind;
+	snprintf(job->record->id, sizeof(job->record->id), "%s", id);
+	job->usage = job->earlier_usage = USAGE_UNKNOWN;
+	return job;
+}
+
+struct job *job_ref(struct job *job)
+{
+	atomic_fetch_add(&job->refs, 1);
+	return job;
+}
+
+void job_unref(struct job *job)
+{
+	if (!job || atomic_fetch_sub(&job->refs, 1) > 1)
+		return;
+	job_record_free(job->record);
+	frame_unref(job->node_from);
+	frame_unref(job->own_from);
+	frame_unref(job->own_to);
+	frame_unref(job->own_saved);
+	plan_free(job->node_plan);
+	ring_free(job->ring);
+	job_places_free(job->places, job->n_places);
+	free(job->path);
+	free(job);
+}
+
+static void replace_frame(struct frame **slot, struct frame *frame)
+{
+	frame_unref(*slot);
+	*slot = frame;
+}
+
+/* A run's last interval is read after it has ended. */
+static bool has_events(const struct job *job)
+{
+	return job->tally || (job->own_to && job->record->kind == JOB_RUN);
+}
+
+static const struct metric *own_metric(const struct job *job, const char *name)
+{
+	return has_events(job) ? catalog_find(&job->own_to->layout->catalog, name) : NULL;
+}
+
+static bool comes_from_node(const struct job *job, const struct metric *metric)
+{
+	const struct metric *own = own_metric(job, metric->name);
+
+	return !(own && own->compiled) &&
+	       job_takes_from_node(metric, job->record->attribution == ATTRIBUTION_CPUS);
+}
+
+static void merge_row(struct job_record *rows, const struct metric *metric, struct result result)
+{
+	const struct job_row *row = job_record_find(rows, metric->name);
+	struct result merged = row ? row->result : (struct result){ 0 };
+	bool additive = metric->additive || (row && row->additive);
+
+	result_merge(&merged, &result);
+	job_record_set(rows, metric->name, metric->unit, additive, &merged);
+}
+
+/* One pass over frames, into rows. */
+struct pass {
+	struct job *job;
+	struct job_record *rows;
+	bool own;
+	struct ring *lender; /* of a slow source's last interval, or NULL */
+	enum grain grain;
+	bool skip[2]; /* by whether a metric is of energy */
+};
+
+static struct plan *plan_for(const struct job *job, struct layout *layout, bool own)
+{
+	/* A run's share of the sockets is the whole node, so that ranks can be merged by host. */
+	struct scope scope = own || job->record->kind == JOB_RUN
+				     ? (struct scope){ 0 }
+				     : job_scope(&job->record->cpus, &layout->topology);
+	const struct metric **metrics = NULL;
+	size_t n = 0;
+
+	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
+		const struct metric *metric = layout->catalog.metrics[i];
+
+		if (metric_is_public(metric) && metric->compiled &&
+		    (own || comes_from_node(job, metric)))
+			*ARRAY_PUSH(metrics, n) = metric;
+	}
+
+	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &scope);
+
+	query_free(&(struct query){ .scope = scope });
+	free(metrics);
+	return plan;
+}
+
+static void add_piece(void *context, const struct frame *from, const struct frame *to)
+{
+	const struct pass *pass = context;
+	struct job *job = pass->job;
+	const struct job_record *record = job->record;
+
+	if (!pass->own && (!job->node_plan || job->node_plan->layout != to->layout)) {
+		plan_free(job->node_plan);
+		job->node_plan = plan_for(job, to->layout, false);
+	}
+
+	struct plan *plan = pass->own ? plan_for(job, to->layout, true) : job->node_plan;
+	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
+	struct delta delta;
+
+	delta_init(&delta, to->layout);
+	delta_between(&delta, from, to);
+	if (pass->lender)
+		ring_fill_slow_rows(pass->lender, pass->grain, to, &delta);
+	fold(plan, &delta, results);
+	for (size_t i = 0; i < plan->n_outputs; i++) {
+		const struct metric *metric = plan->outputs[i].metric;
+
+		if (!pass->own && !results[i].reason &&
+		    job_shares(metric, &to->layout->topology, &record->cpus,
+			       record->attribution == ATTRIBUTION_CPUS))
+			results[i].flags |= 1U << FLAG_SHARED;
+		if (!pass->skip[metric->energy])
+			merge_row(pass->rows, metric, results[i]);
+	}
+	delta_free(&delta);
+	free(results);
+	if (pass->own)
+		plan_free(plan);
+}
+
+static struct result explain(const struct job *job, const struct metric *metric)
+{
+	const struct metric *own = own_metric(job, metric->name);
+
+	if (own && own->compiled)
+		return result_missing(REASON_WARMING_UP, NULL, 0);
+	if (!metric->compiled)
+		return result_missing(metric->reason, metric->detail, 0);
+	if (!job->placed && !own)
+		return result_missing(REASON_IDLE, NOT_PLACED, 0);
+	if (comes_from_node(job, metric))
+		return result_missing(REASON_WARMING_UP, TOO_SHORT, 0);
+	if (job->untracked)
+		return result_missing(REASON_BUSY, OVER_CAP, 0);
+	if (own && metric->kind == METRIC_BUILTIN && strcmp(metric->name, "cpu.busy") != 0)
+		return result_missing(own->reason, own->detail, 0);
+	return result_missing(REASON_UNSUPPORTED, PER_CPU_ONLY, 0);
+}
+
+/* Gives every metric a row, in the catalog's order, with the reason that it has no value so far. */
+static void start_rows(const struct job *job, struct ring *node, struct job_record *rows)
+{
+	struct layout *layouts[] = { ring_layout(node),
+				     has_events(job) ? job->own_to->layout : NULL };
+
+	for (size_t l = 0; l < ARRAY_SIZE(layouts) && layouts[l]; l++) {
+		for (size_t i = 0; i < layouts[l]->catalog.n_metrics; i++) {
+			const struct metric *metric = layouts[l]->catalog.metrics[i];
+			const struct job_row *row = job_record_find(rows, metric->name);
+
+			if (!metric_is_public(metric) ||
+			    (row && (l || !job->placed || row->result.span > 0)))
+				continue;
+			struct result missing = explain(job, metric);
+
+			job_record_set(rows, metric->name, metric->unit, false, &missing);
+		}
+	}
+	layout_unref(layouts[0]);
+}
+
+/* Only whole seconds count, which keeps the totals from giving energy away more finely. */
+static void add_node_stretch(struct job *job, struct ring *node, struct job_record *rows)
+{
+	struct pass pass = { job, rows };
+
+	if (!job_anchor(job, node))
+		return;
+
+	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+
+	if (to->layout->id != job->node_from->layout->id)
+		ring_visit(node, job->node_from, to, false, add_piece, &pass);
+	else if (to->seq > job->node_from->seq)
+		add_piece(&pass, job->node_from, to);
+	frame_unref(to);
+}
+
+static void add_stretch(struct job *job, struct ring *node, struct job_record *rows)
+{
+	start_rows(job, node, rows);
+	if (job->placed)
+		add_node_stretch(job, node, rows);
+	if (job->tally && job->own_to != job->own_from)
+		add_piece(&(struct pass){ job, rows, .own = true }, job->own_from, job->own_to);
+}
+
+static void note_place(struct job *job, int64_t wall_ns, bool anywhere)
+{
+	if (job->n_places == MAX_UNSAVED_PLACES)
+		return;
+
+	const struct topology *topology = &job->node_from->layout->topology;
+	struct job_place *place = ARRAY_PUSH(job->places, job->n_places);
+
+	place->from_ns = wall_ns;
+	place->owned = job->record->attribution == ATTRIBUTION_CPUS;
+	for (size_t i = 0; i < topology->n_cpus && anywhere; i++) {
+		int cpu = topology->cpus[i].ids[LEVEL_CPU];
+
+		if (job->record->kind == JOB_RUN || idset_has(&job->record->cpus, cpu))
+			idset_add(&place->cpus, cpu);
+	}
+	job->unsaved = true;
+}
+
+bool job_anchor(struct job *job, struct ring *node)
+{
+	if (job->node_from || !job->placed)
+		return job->node_from;
+	job->node_from = ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->placed_ns);
+	if (job->node_from)
+		note_place(job, job->node_from->wall_ns, true);
+	return job->node_from;
+}
+
+void job_reanchor(struct job *job, struct ring *node)
+{
+	if (!job->node_from)
+		return;
+	add_node_stretch(job, node, job->record);
+	replace_frame(&job->node_from, ring_latest(node, GRAIN_SECOND, UINT64_MAX));
+}
+
+static void publish(struct job *job, bool baseline, bool last, int64_t wall_ns)
+{
+	struct frame *frame = tally_read(job->tally, last);
+
+	frame->baseline = baseline;
+	frame->seq = job->own_to ? job->own_to->seq + !baseline : 0;
+	frame->wall_ns = wall_ns ? wall_ns : frame->wall_ns;
+	replace_frame(&job->own_to, frame_ref(frame));
+	ring_publish(job->ring, frame, GRAIN_SECOND);
+}
+
+void job_sample(struct job *job, bool last, int64_t wall_ns)
+{
+	publish(job, false, last, wall_ns);
+}
+
+void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns)
+{
+	job->record->attribution = attribution;
+	job->placed = job->unsaved = true;
+	job->placed_ns = now_ns;
+	job->due_ns = now_ns + job->interval_ns;
+	job->tally = tally;
+	if (!tally)
+		return;
+	job->ring = job->ring ? job->ring : ring_new(RING_BYTES);
+	publish(job, true, false, 0);
+	replace_frame(&job->own_from, frame_ref(job->own_to));
+	job->own_saved = job->own_saved ? job->own_saved : frame_ref(job->own_to);
+}
+
+struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns)
+{
+	struct tally *tally = job->tally;
+
+	if (!job->placed)
+		return NULL;
+	if (tally)
+		job_sample(job, true, 0);
+	add_stretch(job, node, job->record);
+	if (job->node_from)
+		note_place(job, wall_ns, false);
+	replace_frame(&job->node_from, NULL);
+	plan_free(job->node_plan);
+	job->node_plan = NULL;
+	job->tally = NULL;
+	job->placed = job->untracked = false;
+	return tally;
+}
+
+static void set_figure(struct job_record *report, const char *metric, const char *unit,
+		       double value, const char *absence)
+{
+	struct result result = { value, .coverage = 1 };
+
+	if (isnan(value))
+		result = result_missing(REASON_UNSUPPORTED, absence, 0);
+	job_record_set(report, metric, unit, false, &result);
+}
+
+static double sum_known(double a, double b)
+{
+	return isnan(a) || isnan(b) ? fmax(a, b) : a + b;
+}
+
+static void set_usage(const struct job *job, struct job_record *report)
+{
+	const struct usage *now = &job->usage, *earlier = &job->earlier_usage;
+	const char *absence = report->kind == JOB_RUN
+				      ? "hwtally run supplies it when the command ends"
+				      : "the job's cgroup does not say, or was gone too soon";
+
+	set_figure(report, "time.wall", "s", report->wallclock, NULL);
+	set_figure(report, "time.user", "s", sum_known(now->user_seconds, earlier->user_seconds),
+		   absence);
+	set_figure(report, "time.system", "s",
+		   sum_known(now->system_seconds, earlier->system_seconds), absence);
+	set_figure(report, "memory.peak", "B", fmax(now->peak_bytes, earlier->peak_bytes), absence);
+}
+
+/* Less than a period of the node is left out at each end. Any longer gap stays a gap. */
+static void fit_to_wall(struct result *result, double wallclock, double period)
+{
+	double gap = wallclock - result->span;
+
+	if (result->reason || result->span <= 0 || gap <= 0)
+		return;
+	result->coverage *= result->span / wallclock;
+	result->count *= 1 + fmin(gap, 2 * period) / result->span;
+	result->seconds *= 1 + fmin(gap, 2 * period) / result->span;
+}
+
+static double node_period(struct ring *node)
+{
+	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+	struct frame *from = ring_nearest(node, GRAIN_SECOND, to->mono_ns, to);
+	int64_t period_ns = from ? to->mono_ns - from->mono_ns : 0;
+
+	frame_unref(from);
+	frame_unref(to);
+	return (double)MAX(period_ns, GRAIN_SECOND_NS) / 1e9;
+}
+
+static void set_energy(struct job_record *report, const struct job_record *counted,
+		       const char *name, const char *power)
+{
+	const struct job_row *row = job_record_find(counted, power);
+	struct result result = row ? row->result : result_missing(REASON_UNSUPPORTED, NULL, 0);
+
+	result.value = result.reason ? NAN : result.count;
+	job_record_set(report, name, "J", false, &result);
+}
+
+struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, bool whole)
+{
+	struct job_record *counted = job_record_copy(job->record);
+
+	if (job_is_running(job))
+		counted->wallclock = (double)(now_ns - job->start_ns) / 1e9;
+	add_stretch(job, node, counted);
+	double period = node_period(node);
+
+	for (size_t i = 0; whole && i < counted->n_rows; i++)
+		fit_to_wall(&counted->rows[i].result, counted->wallclock, period);
+
+	/* The same record, with the rows that are no metrics in front. */
+	struct job_record *report = counted;
+	struct job_record metrics = { .rows = counted->rows, .n_rows = counted->n_rows };
+
+	report->rows = NULL;
+	report->n_rows = 0;
+	set_usage(job, report);
+	set_energy(report, &metrics, "energy.package", "power.package");
+	set_energy(report, &metrics, "energy.dram", "power.dram");
+	for (const struct job_row *row = metrics.rows; row < metrics.rows + metrics.n_rows; row++)
+		if (!job_record_find(report, row->metric))
+			job_record_set(report, row->metric, row->unit, row->additive, &row->result);
+	job_record_clear_rows(&metrics);
+	return report;
+}
+
+/* At least one interval, and none that began before since_ns. */
+static void measure_ring(struct pass *pass, struct ring *ring, const struct job_window *window,
+			 int64_t since_ns)
+{
+	struct frame *to = ring_latest(ring, pass->grain, UINT64_MAX);
+	struct frame *near = ring_nearest(ring, pass->grain, window->to_ns, to);
+
+	if (near && !near->baseline && window->to_ns - near->mono_ns < to->mono_ns - window->to_ns)
+		replace_frame(&to, frame_ref(near));
+	frame_unref(near);
+
+	struct frame *from = ring_nearest(ring, pass->grain, window->from_ns, to);
+
+	if (from && from->mono_ns < since_ns)
+		replace_frame(&from, ring_next(ring, pass->grain, from, since_ns));
+	if (from && from->seq < to->seq)
+		ring_visit(ring, from, to, false, add_piece, pass);
+	frame_unref(from);
+	frame_unref(to);
+}
+
+void job_measure(struct job *job, const struct job_window *window, struct job_record *rows)
+{
+	bool owned = job->record->attribution == ATTRIBUTION_CPUS;
+
+	start_rows(job, window->node, rows);
+	for (int energy = 0; energy <= 1 && (job->placed || has_events(job)); energy++) {
+		struct pass pass = { job, rows, .lender = window->node,
+				     .grain = energy ? window->energy_grain : window->grain,
+				     .skip = { energy, !energy } };
+
+		measure_ring(&pass, window->node, window, owned ? job->placed_ns : 0);
+	}
+	if (has_events(job))
+		measure_ring(&(struct pass){ job, rows, .own = true }, job->ring, window,
+			     job->placed_ns);
+}

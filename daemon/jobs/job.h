@@ -1,0 +1,82 @@
+/*
+ * One job and its totals. These are differences of frames, taken when somebody asks: of the node's
+ * frames for its CPUs and sockets, and of its own where it has events. The registry's lock covers
+ * it.
+ */
+#pragma once
+
+#include "daemon/jobs/cgroup.h"
+#include "daemon/ring.h"
+#include "source/task/tally.h"
+#include "store/job_table.h"
+
+struct job {
+	atomic_int refs;
+	struct job_record *record; /* its rows hold only the stretches that have ended */
+	int64_t start_ns, seen_ns; /* monotonic; it was last known to run at the second */
+	bool announced;		   /* by a prolog, so an epilog will end it */
+
+	struct process process; /* of a run */
+	char *path;		/* of its cgroup, or NULL */
+	uint64_t inode;
+	bool present;			   /* its cgroup or process is there now */
+	bool sighted;			   /* by the look that is under way */
+	bool occupied;			   /* and has had a process, so its cpuset is settled */
+	bool untracked;			   /* it would need events, but is beyond the cap */
+	struct usage usage, earlier_usage; /* of its cgroup, and of those that it had before */
+	int64_t usage_read_ns;
+
+	/* The present stretch, in which its CPUs and attribution have stayed the same. */
+	bool placed;
+	int64_t placed_ns;
+	struct frame *node_from; /* the node's first whole second in it, or NULL so far */
+	struct plan *node_plan;
+
+	struct tally *tally; /* NULL without events of its own */
+	struct ring *ring;   /* of what those have counted; NULL if it never had any */
+	struct frame *own_from, *own_to;
+	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
+
+	/* What the database does not have yet. */
+	bool unsaved;
+	int64_t saved_ns;
+	struct frame *own_saved;
+	struct job_place *places;
+	size_t n_places;
+};
+
+struct job *job_new(enum job_kind kind, const char *id);
+struct job *job_ref(struct job *job);
+void job_unref(struct job *job); /* accepts NULL; any thread may call it, without the lock */
+
+static inline bool job_is_running(const struct job *job)
+{
+	return !job->record->stop_ns;
+}
+
+/* Starts a stretch, on the record's CPUs. It takes over the tally, which may be NULL. */
+void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns);
+
+/* Ends the stretch, if there is one, and gives back its tally for the caller to close. */
+struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns);
+
+/* Takes hold of the node's first frame in the stretch. False while there is none. */
+bool job_anchor(struct job *job, struct ring *node);
+
+/* After the node's layout has changed: goes on from the newest frame. */
+void job_reanchor(struct job *job, struct ring *node);
+
+/* Publishes what its events have counted, under a wall time, or with 0 under the present one. */
+void job_sample(struct job *job, bool last, int64_t wall_ns);
+
+/* Its totals so far. With whole, the counts are extended to the edges of its wall time. */
+struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, bool whole);
+
+struct job_window {
+	struct ring *node;
+	enum grain grain, energy_grain;
+	int64_t from_ns, to_ns;
+};
+
+/* Gives rows its values between the frames that are nearest to a window's edges. */
+void job_measure(struct job *job, const struct job_window *window, struct job_record *rows);

@@ -1,0 +1,312 @@
+/* The jobs' timers, and the questions that other threads ask about them. */
+#include "daemon/jobs/orders.h"
+#include "daemon/jobs/registry.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MAX_FDS 65536
+#define REST_FACTOR 20 /* a look is followed by this many times its CPU time without one */
+#define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
+#define MAX_ANCESTORS 64
+
+struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify)
+{
+	struct jobs *jobs = xzalloc(sizeof(*jobs));
+	char *boot_id = host_read_string(host, "/proc/sys/kernel/random/boot_id");
+
+	*jobs = (struct jobs){ host, ring, xstrdup(host_name), boot_id ? boot_id : xstrdup("") };
+	jobs->finder = (struct finder){ host, inotify };
+	jobs->fd_budget = MIN(host_raise_fd_limit(host) / 4, MAX_FDS);
+	pthread_mutex_init(&jobs->lock, NULL);
+	return jobs;
+}
+
+void jobs_stop(struct jobs *jobs)
+{
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *job = jobs->items[i];
+
+		if (!job_is_running(job))
+			continue;
+		job->seen_ns = job->placed ? registry_now(jobs) : job->seen_ns;
+		registry_read_usage(jobs, job);
+		registry_unplace(jobs, job);
+		job->unsaved = true;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+void jobs_free(struct jobs *jobs)
+{
+	if (!jobs)
+		return;
+	for (size_t i = 0; i < jobs->n; i++) {
+		tally_close(jobs->items[i]->tally);
+		job_unref(jobs->items[i]);
+	}
+	for (size_t i = 0; i < jobs->n_orders; i++)
+		job_order_release(jobs->orders[i]);
+	recipe_free(jobs->recipe);
+	finder_free(&jobs->finder);
+	free(jobs->orders);
+	free(jobs->items);
+	free(jobs->report_dir);
+	free(jobs->host_name);
+	free(jobs->boot_id);
+	free(jobs);
+}
+
+void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
+		    const struct settings *sample)
+{
+	jobs->settings = settings;
+	jobs->sample.metrics_dir = sample->metrics_dir;
+	jobs->look_ns = 0;
+	pthread_mutex_lock(&jobs->lock);
+	jobs->tick_ns = sample->interval_ns;
+	finder_mount(&jobs->finder, settings->cgroup_root);
+	string_replace(&jobs->report_dir, xstrdup(settings->report_dir));
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+static int64_t look_if_due(struct jobs *jobs, bool notified)
+{
+	if (notified)
+		jobs->news |= finder_has_news(&jobs->finder);
+	if (registry_now(jobs) >= (jobs->news ? jobs->rested_ns : jobs->look_ns) ||
+	    !jobs->look_ns) {
+		int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
+
+		finder_has_news(&jobs->finder);
+		int64_t again_ns = tracking_look(jobs);
+		int64_t rest_ns =
+			REST_FACTOR * (host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
+
+		jobs->news = false;
+		jobs->rested_ns = registry_now(jobs) + MIN(rest_ns, SECOND_NS / 2);
+		jobs->look_ns = MAX(registry_now(jobs) + again_ns, jobs->rested_ns);
+	}
+	return jobs->news ? jobs->rested_ns : jobs->look_ns;
+}
+
+bool jobs_want_news(const struct jobs *jobs)
+{
+	return !jobs->news;
+}
+
+static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
+{
+	if (process_is_alive(jobs->host, &job->process))
+		job->seen_ns = now_ns;
+	else if (now_ns >= job->seen_ns + ORPHAN_NS)
+		registry_finish(jobs, job);
+}
+
+/* Returns when the job next needs anything. */
+static int64_t tend(struct jobs *jobs, struct job *job, int64_t now_ns, bool check)
+{
+	int64_t next_ns = INT64_MAX;
+
+	if (job->record->kind == JOB_RUN && check)
+		check_run(jobs, job, now_ns);
+	if (job->record->kind == JOB_RUN)
+		next_ns = jobs->checked_ns + SECOND_NS;
+	if (job->placed && !job_anchor(job, jobs->ring))
+		next_ns = MIN(next_ns, now_ns + SECOND_NS);
+	if (!job->tally)
+		return next_ns;
+	if (job->interval_ns && now_ns >= job->due_ns) {
+		job_sample(job, false, 0);
+		job->due_ns += ((now_ns - job->due_ns) / job->interval_ns + 1) * job->interval_ns;
+	}
+	int64_t turn_ns = tally_turn(job->tally);
+
+	return MIN(MIN(next_ns, turn_ns), job->interval_ns ? job->due_ns : INT64_MAX);
+}
+
+/* Totals cannot be subtracted across a change of layout, and its frames are soon gone. */
+static void follow_layout(struct jobs *jobs)
+{
+	struct frame *latest = ring_latest(jobs->ring, GRAIN_SECOND, UINT64_MAX);
+
+	for (size_t i = 0; i < jobs->n && latest->layout->id != jobs->layout_id; i++)
+		job_reanchor(jobs->items[i], jobs->ring);
+	jobs->layout_id = latest->layout->id;
+	frame_unref(latest);
+}
+
+int64_t jobs_step(struct jobs *jobs, bool notified)
+{
+	orders_carry_out(jobs);
+	int64_t next_ns = look_if_due(jobs, notified), now_ns = registry_now(jobs);
+	bool check = now_ns >= jobs->checked_ns + SECOND_NS;
+
+	jobs->checked_ns = check ? now_ns : jobs->checked_ns;
+	pthread_mutex_lock(&jobs->lock);
+	follow_layout(jobs);
+	for (size_t i = 0; i < jobs->n; i++) {
+		int64_t due_ns = job_is_running(jobs->items[i])
+					 ? tend(jobs, jobs->items[i], now_ns, check)
+					 : INT64_MAX;
+
+		next_ns = MIN(next_ns, due_ns);
+	}
+	registry_forget_old(jobs);
+	pthread_mutex_unlock(&jobs->lock);
+	return next_ns;
+}
+
+void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide, struct idset *cpus)
+{
+	struct pause *all, ended;
+	struct error err;
+	uint64_t ticket;
+
+	for (size_t i = 0, n = pauses_list(pauses, &all); i < n; i++) {
+		const struct job *job = *all[i].job ? registry_find(jobs, all[i].job) : NULL;
+
+		if (*all[i].job && (!job || !job_is_running(job)))
+			(void)!pauses_remove(pauses, all[i].id, &ended, &ticket, &err);
+		else if (job && job->placed && job->record->attribution == ATTRIBUTION_CPUS)
+			IDSET_FOR_EACH(cpu, &job->record->cpus)
+				idset_add(cpus, cpu);
+	}
+	free(all);
+	if (node_wide == jobs->sample.paused)
+		return;
+	jobs->sample.paused = node_wide;
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n; i++)
+		if (jobs->items[i]->tally)
+			tally_pause(jobs->items[i]->tally, node_wide);
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+/* Under a shorter interval, jobs are read only each tenth of a second, as anyone may see them. */
+void jobs_sample(struct jobs *jobs)
+{
+	if (!jobs->n_tallies)
+		return;
+
+	struct frame *latest = ring_latest(jobs->ring, GRAIN_TENTH, UINT64_MAX);
+
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n && latest->seq > jobs->sampled_seq; i++) {
+		struct job *job = jobs->items[i];
+
+		if (job->tally && !job->interval_ns && latest->mono_ns > job->placed_ns)
+			job_sample(job, false, latest->wall_ns);
+	}
+	jobs->sampled_seq = MAX(jobs->sampled_seq, latest->seq);
+	pthread_mutex_unlock(&jobs->lock);
+	frame_unref(latest);
+}
+
+struct job_stats jobs_stats(struct jobs *jobs)
+{
+	pthread_mutex_lock(&jobs->lock);
+	struct job_stats stats = { .untracked = jobs->n_passed_over, jobs->generation };
+
+	for (size_t i = 0; i < jobs->n; i++) {
+		const struct job *job = jobs->items[i];
+
+		stats.running += job_is_running(job);
+		stats.untracked += job->placed && job->record->attribution == ATTRIBUTION_NONE;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	return stats;
+}
+
+char *jobs_report_dir(struct jobs *jobs)
+{
+	pthread_mutex_lock(&jobs->lock);
+	char *copy = xstrdup(jobs->report_dir);
+
+	pthread_mutex_unlock(&jobs->lock);
+	return copy;
+}
+
+static const struct job *find_run_above(const struct jobs *jobs, pid_t pid)
+{
+	struct process process;
+
+	for (int depth = 0; depth < MAX_ANCESTORS && pid > 1; depth++, pid = process.parent) {
+		if (!process_identify(jobs->host, pid, &process))
+			break;
+		for (size_t i = 0; i < jobs->n; i++)
+			if (job_is_running(jobs->items[i]) && jobs->items[i]->process.pid == pid &&
+			    jobs->items[i]->process.start_ticks == process.start_ticks)
+				return jobs->items[i];
+	}
+	return NULL;
+}
+
+int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool owner,
+		 char out[static JOB_ID_SIZE], struct error *err)
+{
+	if (strcmp(id, "self") != 0) {
+		snprintf(out, JOB_ID_SIZE, "%s", id);
+		return job_id_is_valid(id) ? 0 : job_unknown(id, err);
+	}
+
+	char *memberships = pid > 0 ? host_read_string(jobs->host, "/proc/%d/cgroup", pid) : NULL;
+
+	pthread_mutex_lock(&jobs->lock);
+	const struct job *found = owner ? NULL : find_run_above(jobs, pid);
+
+	for (size_t i = 0; i < jobs->n && memberships && !found; i++) {
+		const struct job *job = jobs->items[i];
+
+		if (job_is_running(job) && job->path && job->present &&
+		    cgroup_holds(job->path, memberships))
+			found = job;
+	}
+	snprintf(out, JOB_ID_SIZE, "%s", found ? found->record->id : "");
+	pthread_mutex_unlock(&jobs->lock);
+	free(memberships);
+	if (found)
+		return 0;
+	return ERROR_FILL(err, "unknown_job", -ENOENT, 0, "%s",
+			  pid > 0 ? "the calling process is in no job"
+				  : "only the Unix socket can tell which job the caller is in");
+}
+
+void jobs_list(struct jobs *jobs, const struct job_filter *filter, struct job_list *list)
+{
+	struct job_filter any_state = *filter;
+
+	any_state.running = any_state.finished = false;
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = jobs->n; i-- > 0;) {
+		struct job *job = jobs->items[i];
+
+		if (job_filter_passes(filter, job->record))
+			job_list_add(list, filter, registry_report(jobs, job, true));
+		/* The database may still have it in another state. */
+		if (job_filter_passes(&any_state, job->record))
+			*ARRAY_PUSH(list->known, list->n_known) = job->record->key;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+int jobs_check_pause(struct jobs *jobs, const char *id, struct job_viewer viewer, bool ahead,
+		     struct error *err)
+{
+	int status = 0;
+
+	pthread_mutex_lock(&jobs->lock);
+	const struct job *job = registry_find(jobs, id);
+
+	if (!job || !job_is_running(job) || !job_viewer_sees(viewer, job->record->uid))
+		status = job_unknown(id, err);
+	else if (job->placed ? job->record->attribution != ATTRIBUTION_CPUS : !ahead)
+		status = error_say(err, -EACCES,
+				   "the job %s does not have its CPUs to itself, so pausing them "
+				   "is for operators",
+				   id);
+	pthread_mutex_unlock(&jobs->lock);
+	return status;
+}

@@ -1,0 +1,79 @@
+/* The jobs of this node, for the rest of the daemon. docs/schedulers.md says how they are found. */
+#pragma once
+
+#include "daemon/jobs/cgroup_path.h"
+#include "daemon/pauses.h"
+#include "daemon/ring.h"
+#include "source/settings.h"
+#include "store/store.h"
+
+struct jobs;
+
+/* The keys of [jobs]. */
+struct job_settings {
+	struct track_rules track;
+	char *cgroup_root, *report_dir; /* each may be NULL */
+	int64_t max_counted;
+};
+
+/* These belong to the main thread. */
+
+/* ring is the sampler's. inotify stays the caller's; with -1, the cgroups are polled. */
+struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify);
+void jobs_free(struct jobs *jobs); /* accepts NULL */
+
+/* Call it before the first step. Both must live until they are replaced. */
+void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
+		    const struct settings *sample);
+
+/* Takes up the jobs that were running when the database was last written. */
+void jobs_restore(struct jobs *jobs, struct store *store);
+
+/* Does what is due, and returns when to call it again; or call it when inotify or the bell ring. */
+int64_t jobs_step(struct jobs *jobs, bool notified);
+
+/* Whether inotify is worth waiting for: not while a look is due anyway. */
+bool jobs_want_news(const struct jobs *jobs);
+
+/*
+ * Ends the pauses of jobs that have ended, and adds the CPUs that the others lend out to cpus. With
+ * node_wide, the jobs' own counters are lent out too.
+ */
+void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
+		       struct idset *cpus);
+
+/* Closes the jobs' events, and leaves every running job to be saved once more. */
+void jobs_stop(struct jobs *jobs);
+
+/* Any thread may call the rest. */
+
+/* Reads the jobs' own events, unless that has been done since the node's last frame. */
+void jobs_sample(struct jobs *jobs);
+
+/* Queues what has changed. context is the jobs. */
+void jobs_save(void *context, struct store *store);
+
+struct job_stats {
+	size_t running, untracked;
+	uint64_t generation; /* changes whenever a job begins or ends */
+};
+
+struct job_stats jobs_stats(struct jobs *jobs);
+char *jobs_report_dir(struct jobs *jobs); /* a copy, or NULL */
+
+/*
+ * Spells out an id, which may be "self" for the job that a process is in: the innermost, or with
+ * owner one that owns CPUs. -ENOENT if there is none.
+ */
+MUST_CHECK int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool owner,
+			    char out[static JOB_ID_SIZE], struct error *err);
+
+/*
+ * Appends the reports of the jobs in memory that pass a filter: those that run, and those that have
+ * ended lately. They are newer than the database's.
+ */
+void jobs_list(struct jobs *jobs, const struct job_filter *filter, struct job_list *list);
+
+/* -ENOENT if the viewer has no such running job, and -EACCES if it does not own its CPUs. */
+MUST_CHECK int jobs_check_pause(struct jobs *jobs, const char *id, struct job_viewer viewer,
+				bool ahead, struct error *err);

@@ -1,0 +1,240 @@
+/* Registers runs, and takes what prologs, epilogs and hwtally run know of a job. */
+#include "daemon/jobs/orders.h"
+
+#include "daemon/identity.h"
+#include "daemon/jobs/registry.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MIN_RUNS_FOR_USER 256
+#define RUNS_FOR_EACH_CPU 2
+#define MAX_NAME_LENGTH 64
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
+
+struct job_order *job_order_new(void)
+{
+	struct job_order *order = xzalloc(sizeof(*order));
+
+	atomic_init(&order->refs, 1);
+	order->uid = JOB_NO_UID;
+	order->exit_status = JOB_NO_STATUS;
+	order->usage = USAGE_UNKNOWN;
+	return order;
+}
+
+void job_order_release(struct job_order *order)
+{
+	if (atomic_fetch_sub(&order->refs, 1) > 1)
+		return;
+	for (size_t i = 0; i < order->events.n; i++) {
+		free(order->events.items[i].name);
+		free(order->events.items[i].text);
+	}
+	free(order->events.items);
+	free(order->command);
+	job_record_free(order->report);
+	free(order);
+}
+
+int job_order_add_events(struct job_order *order, const char *lines, struct error *err)
+{
+	struct definitions *events = &order->events;
+
+	while (*(lines += strspn(lines, "\r\n"))) {
+		size_t length = strcspn(lines, "\r\n"), name = strspn(lines, NAME_CHARACTERS);
+
+		if (!name || name > MAX_NAME_LENGTH || lines[name] != '=')
+			return error_mistake(err, "bad_value",
+					     "events: each line is NAME=SPEC, with a name of up to "
+					     "%d letters, digits, '_', '.' or '-'",
+					     MAX_NAME_LENGTH);
+		*ARRAY_PUSH(events->items, events->n) =
+			(struct definition){ xstrndup(lines, name),
+					     xstrndup(lines + name + 1, length - name - 1) };
+		for (size_t i = 0; i + 1 < events->n; i++)
+			if (strcmp(events->items[i].name, events->items[events->n - 1].name) == 0)
+				return error_mistake(err, "bad_value", "events: '%s' is used twice",
+						     events->items[i].name);
+		lines += length;
+	}
+	return 0;
+}
+
+void jobs_order(struct jobs *jobs, struct job_order *order)
+{
+	order->refs++;
+	pthread_mutex_lock(&jobs->lock);
+	*ARRAY_PUSH(jobs->orders, jobs->n_orders) = order;
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+static int check_room(struct jobs *jobs, const struct process *process, struct error *err)
+{
+	struct layout *layout = ring_layout(jobs->ring);
+	size_t limit = MAX(MIN_RUNS_FOR_USER, RUNS_FOR_EACH_CPU * layout->topology.n_cpus);
+	size_t n = 0, fds = 0;
+
+	layout_unref(layout);
+	for (size_t i = 0; i < jobs->n; i++) {
+		const struct job *job = jobs->items[i];
+
+		if (job->record->kind != JOB_RUN || !job_is_running(job) ||
+		    job->record->uid != process->uid)
+			continue;
+		if (job->process.pid == process->pid &&
+		    job->process.start_ticks == process->start_ticks)
+			return error_mistake(err, "bad_value", "that process is the job %s already",
+					     job->record->id);
+		n++;
+		fds += job->tally ? tally_descriptors(job->tally) : 0;
+	}
+	/* Half of the descriptors for one user, so that nobody can use them all up. */
+	if (n >= limit || fds > jobs->fd_budget / 2)
+		return ERROR_FILL(err, "too_many_runs", -EBUSY, 0,
+				  "you have %zu registered runs, which is the limit here", n);
+	return 0;
+}
+
+static void read_affinity(struct host *host, pid_t pid, struct idset *cpus)
+{
+	char *status = host_read_string(host, "/proc/%d/status", pid);
+	char *list = status ? strstr(status, "\nCpus_allowed_list:") : NULL;
+	struct error err;
+
+	if (list) {
+		list += strlen("\nCpus_allowed_list:");
+		list[strcspn(list, "\n")] = '\0';
+		if (idset_parse(cpus, string_trim(list), &err) < 0)
+			idset_free(cpus);
+	}
+	free(status);
+}
+
+static int register_run(struct jobs *jobs, struct job_order *order, struct job **out)
+{
+	struct perf_subject subject = { 0 };
+	struct process *process = &subject.process;
+	struct tally *tally = NULL;
+	char id[] = "run-12345678";
+
+	if (!process_identify(jobs->host, order->pid, process) || !process->plain ||
+	    process->uid != order->caller.uid || process->parent != order->caller_pid)
+		return error_say(
+			&order->err, -EACCES,
+			"the process %d is not a child of the caller, of the same user and "
+			"in the daemon's pid namespace",
+			order->pid);
+	int status = check_room(jobs, process, &order->err);
+
+	if (status == 0)
+		status = registry_open(jobs, &order->events, &subject, NULL, &tally, &order->err);
+	if (status < 0)
+		return status == -ESRCH ? -EACCES : status;
+	identity_random(id + strlen("run-"), strlen(id) - strlen("run-"));
+
+	pthread_mutex_lock(&jobs->lock);
+	struct job *job = *out = registry_add(jobs, JOB_RUN, id);
+
+	job->process = *process;
+	job->present = true;
+	job->interval_ns = order->interval_ns;
+	job->record->command = xstrdup(order->command);
+	read_affinity(jobs->host, process->pid, &job->record->cpus);
+	registry_place(jobs, job, tally_descriptors(tally) ? ATTRIBUTION_TASK : ATTRIBUTION_NONE,
+		       tally);
+	pthread_mutex_unlock(&jobs->lock);
+	registry_set_owner(jobs, job, process->uid);
+	return 0;
+}
+
+/* A second prolog under one id means that the job was requeued, or that the id was used again. */
+static struct job *announce(struct jobs *jobs, struct job *job, const char *id)
+{
+	if (job && job_is_running(job) && !job->present)
+		registry_finish(jobs, job);
+	if (!job || !job_is_running(job))
+		job = registry_add(jobs, JOB_SLURM, id);
+	job->announced = true;
+	return job;
+}
+
+static void end(struct jobs *jobs, struct job *job, const struct job_order *order)
+{
+	if (order->exit_status >= 0)
+		job->record->exit_status = order->exit_status;
+	if (job->record->kind == JOB_RUN && !isnan(order->usage.user_seconds))
+		job->usage.user_seconds = order->usage.user_seconds;
+	if (job->record->kind == JOB_RUN && !isnan(order->usage.system_seconds))
+		job->usage.system_seconds = order->usage.system_seconds;
+	if (job->record->kind == JOB_RUN && !isnan(order->usage.peak_bytes))
+		job->usage.peak_bytes = order->usage.peak_bytes;
+	job->unsaved = true;
+	if (!job_is_running(job))
+		return;
+	registry_read_usage(jobs, job);
+	if (job->present || !job->path)
+		job->seen_ns = registry_now(jobs);
+	registry_finish(jobs, job);
+}
+
+static int amend(struct jobs *jobs, struct job_order *order, struct job **out)
+{
+	bool announcing = !order->end && order->uid >= 0;
+
+	if (order->uid >= 0 && !order->caller.all)
+		return error_say(&order->err, -EACCES, "only an operator may name a job's user");
+	/* What the cgroups say comes first, so that the order finds the job as it is now. */
+	if (order->caller.all && !string_after(order->id, "run-"))
+		jobs->look_ns = registry_now(jobs) + tracking_look(jobs);
+
+	struct job *job = registry_find(jobs, order->id);
+
+	if (!announcing && (!job || !job_viewer_sees(order->caller, job->record->uid)))
+		return job_unknown(order->id, &order->err);
+	if (!order->caller.all && job->record->kind != JOB_RUN)
+		return error_say(&order->err, -EACCES,
+				 "only an operator may end a job that is no run");
+
+	pthread_mutex_lock(&jobs->lock);
+	if (announcing)
+		job = announce(jobs, job, order->id);
+	if (order->command)
+		string_replace(&job->record->command, xstrdup(order->command));
+	if (order->end)
+		end(jobs, job, order);
+	pthread_mutex_unlock(&jobs->lock);
+	if (order->uid >= 0)
+		registry_set_owner(jobs, job, order->uid);
+	if (job->path)
+		jobs->look_ns = 0; /* its CPUs may be another's now */
+	*out = job;
+	return 0;
+}
+
+void orders_carry_out(struct jobs *jobs)
+{
+	pthread_mutex_lock(&jobs->lock);
+	struct job_order **orders = jobs->orders;
+	size_t n = jobs->n_orders;
+
+	jobs->orders = NULL;
+	jobs->n_orders = 0;
+	pthread_mutex_unlock(&jobs->lock);
+	for (size_t i = 0; i < n; i++) {
+		struct job_order *order = orders[i];
+		struct job *job = NULL;
+
+		order->status =
+			order->pid ? register_run(jobs, order, &job) : amend(jobs, order, &job);
+		pthread_mutex_lock(&jobs->lock);
+		if (job)
+			order->report = registry_report(jobs, job, true);
+		pthread_mutex_unlock(&jobs->lock);
+		order->done = true;
+		job_order_release(order);
+	}
+	free(orders);
+}

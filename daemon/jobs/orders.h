@@ -1,0 +1,41 @@
+/* What HTTP asks the main thread to do to a job: register a run, announce a job, or end either. */
+#pragma once
+
+#include "daemon/jobs/cgroup.h"
+#include "daemon/jobs/jobs.h"
+
+/* Shared by the asker and the main thread. The second to let go frees it. */
+struct job_order {
+	struct job_viewer caller; /* with all, an operator */
+	pid_t caller_pid;
+	char *command; /* or NULL */
+
+	/* To register a run. */
+	pid_t pid;
+	struct definitions events;
+	int64_t interval_ns;
+
+	/* Without a pid. */
+	char id[JOB_ID_SIZE];
+	int64_t uid; /* or JOB_NO_UID */
+	bool end;
+	int exit_status; /* or JOB_NO_STATUS */
+	struct usage usage;
+
+	/* The asker may read these once done is set. */
+	int status;
+	struct error err;
+	struct job_record *report;
+	atomic_bool done;
+
+	atomic_int refs;
+};
+
+struct job_order *job_order_new(void);
+void job_order_release(struct job_order *order);
+
+/* Lines of NAME=SPEC. */
+MUST_CHECK int job_order_add_events(struct job_order *order, const char *lines, struct error *err);
+
+/* The next jobs_step() carries it out. */
+void jobs_order(struct jobs *jobs, struct job_order *order);

@@ -1,0 +1,134 @@
+/* The list of jobs, and the changes that keep its accounts true. */
+#include "daemon/jobs/registry.h"
+
+#include <pwd.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define KEEP_FINISHED 128
+#define KEEP_UNSAVED 1024
+#define FDS_FOR_EACH_CPU 16 /* about what a cgroup needs */
+
+struct job *registry_find(const struct jobs *jobs, const char *id)
+{
+	for (size_t i = jobs->n; i-- > 0;)
+		if (strcmp(jobs->items[i]->record->id, id) == 0)
+			return jobs->items[i];
+	return NULL;
+}
+
+struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id)
+{
+	struct job *job = job_new(kind, id);
+	struct job_record *record = job->record;
+
+	record->host = xstrdup(jobs->host_name);
+	record->start_ns = host_now(jobs->host, CLOCK_REALTIME);
+	record->key = jobs->last_key = MAX(record->start_ns / US_NS, jobs->last_key + 1);
+	job->start_ns = job->seen_ns = job->saved_ns = registry_now(jobs);
+	job->unsaved = true;
+	jobs->generation++;
+	return *ARRAY_PUSH(jobs->items, jobs->n) = job;
+}
+
+void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
+		    struct tally *tally)
+{
+	job_place(job, attribution, tally, registry_now(jobs));
+	jobs->n_tallies += tally != NULL;
+	jobs->generation++;
+}
+
+void registry_unplace(struct jobs *jobs, struct job *job)
+{
+	struct tally *tally = job_unplace(job, jobs->ring, host_now(jobs->host, CLOCK_REALTIME));
+
+	jobs->generation++;
+	if (!tally)
+		return;
+	jobs->n_tallies--;
+	jobs->fds_open -= tally_descriptors(tally);
+	tally_close(tally);
+}
+
+void registry_finish(struct jobs *jobs, struct job *job)
+{
+	int64_t length_ns = job->seen_ns - job->start_ns;
+
+	registry_unplace(jobs, job);
+	job->record->stop_ns = job->record->start_ns + length_ns;
+	job->record->wallclock = (double)length_ns / 1e9;
+	job->unsaved = true;
+}
+
+void registry_forget_old(struct jobs *jobs)
+{
+	size_t n_finished = 0, kept = 0;
+
+	for (size_t i = 0; i < jobs->n; i++)
+		n_finished += !job_is_running(jobs->items[i]);
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *job = jobs->items[i];
+
+		/* One whose cgroup lingers is kept, so that it is not taken for a new job. */
+		if (job_is_running(job) || (job->path && job->present) ||
+		    n_finished <= (job->unsaved && jobs->saving ? KEEP_UNSAVED : KEEP_FINISHED)) {
+			jobs->items[kept++] = job;
+		} else {
+			job_unref(job);
+			n_finished--;
+		}
+	}
+	jobs->n = kept;
+}
+
+void registry_read_usage(struct jobs *jobs, struct job *job)
+{
+	if (!job->path || !job->present || !job_is_running(job))
+		return;
+	cgroup_read_usage(jobs->host, &jobs->finder.mounts, job->path, &job->usage);
+	job->usage_read_ns = registry_now(jobs);
+}
+
+struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whole)
+{
+	if (registry_now(jobs) - job->usage_read_ns >= SECOND_NS)
+		registry_read_usage(jobs, job);
+	return job_report(job, jobs->ring, registry_now(jobs), whole);
+}
+
+void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid)
+{
+	struct passwd entry, *found = NULL;
+	char buffer[4096];
+
+	if (uid == job->record->uid)
+		return;
+	getpwuid_r((uid_t)uid, &entry, buffer, sizeof(buffer), &found);
+	pthread_mutex_lock(&jobs->lock);
+	job->record->uid = uid;
+	string_replace(&job->record->user, found ? xstrdup(found->pw_name) : NULL);
+	job->unsaved = true;
+	jobs->generation++;
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+int registry_open(struct jobs *jobs, const struct definitions *events,
+		  const struct perf_subject *subject, const struct idset *cpus, struct tally **out,
+		  struct error *err)
+{
+	struct settings settings = jobs->sample;
+	size_t wanted = FDS_FOR_EACH_CPU * (cpus ? idset_count(cpus) : 3);
+
+	if (jobs->fds_open + wanted > jobs->fd_budget)
+		return error_say(err, -EBUSY,
+				 "jobs have had their share of the daemon's limit on open files");
+	if (!jobs->recipe)
+		jobs->recipe = recipe_new(jobs->host, false);
+	settings.events = *events;
+	int status = recipe_open(jobs->recipe, &settings, subject, cpus, out, err);
+
+	if (status == 0)
+		jobs->fds_open += tally_descriptors(*out);
+	return status;
+}

@@ -1,0 +1,73 @@
+/* What the files of this folder share. Only the main thread changes the list or a job's record. */
+#pragma once
+
+#include "daemon/jobs/finder.h"
+#include "daemon/jobs/job.h"
+#include "daemon/jobs/jobs.h"
+#include "source/task/recipe.h"
+
+#include <pthread.h>
+
+struct jobs {
+	struct host *host;
+	struct ring *ring;
+	char *host_name, *boot_id;
+
+	/* The main thread's alone. */
+	const struct job_settings *settings;
+	struct settings sample; /* without events */
+	struct recipe *recipe;	/* NULL until a job needs events */
+	size_t fd_budget, fds_open;
+	uint64_t layout_id;
+	int64_t last_key, look_ns, rested_ns, checked_ns;
+	bool news;
+
+	atomic_size_t n_tallies;
+
+	pthread_mutex_t lock; /* covers the rest, the finder's mounts, and every job */
+	struct finder finder;
+	struct job **items; /* oldest first */
+	size_t n;
+	uint64_t generation; /* changes with the list, and with where a job's counts come from */
+	uint64_t sampled_seq;
+	int64_t tick_ns;
+	size_t n_passed_over;
+	bool saving; /* there is a database */
+	char *report_dir;
+	struct job_order **orders;
+	size_t n_orders;
+};
+
+static inline int64_t registry_now(const struct jobs *jobs)
+{
+	return host_now(jobs->host, CLOCK_MONOTONIC);
+}
+
+/* The caller of each of these holds the lock, or is the main thread and changes nothing. */
+
+/* The newest job of that id, or NULL. */
+struct job *registry_find(const struct jobs *jobs, const char *id);
+struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id);
+void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
+		    struct tally *tally);
+void registry_unplace(struct jobs *jobs, struct job *job);
+
+/* Ends it at the time when it was last seen. */
+void registry_finish(struct jobs *jobs, struct job *job);
+void registry_forget_old(struct jobs *jobs);
+void registry_read_usage(struct jobs *jobs, struct job *job);
+struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whole);
+
+/* The main thread calls these without the lock, since they can take a while. */
+
+void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
+
+/* As recipe_open(). -EBUSY if the jobs have had their share of the descriptors. */
+MUST_CHECK int registry_open(struct jobs *jobs, const struct definitions *events,
+			     const struct perf_subject *subject, const struct idset *cpus,
+			     struct tally **out, struct error *err);
+
+/* Brings the jobs in step with the cgroups, and returns how soon that is needed again unasked. */
+int64_t tracking_look(struct jobs *jobs);
+
+void orders_carry_out(struct jobs *jobs);

@@ -1,0 +1,323 @@
+/* Keeps the jobs in step with the cgroups, and decides where each one's counts come from. */
+#include "daemon/jobs/registry.h"
+
+#include "source/cpu_topology.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define IDLE_LOOK_NS (10 * MINUTE_NS)
+#define LOOK_NS MINUTE_NS	/* inotify does not tell of a changed cpuset */
+#define POLL_NS (2 * SECOND_NS) /* without inotify, and under cgroup v1 */
+#define EAGER_NS (250 * MS_NS)	/* while a young job has not shown its program */
+#define YOUTH_NS (10 * SECOND_NS)
+
+/* Slurm may remove a job's cgroup between two steps. With a prolog, the epilog tells the end. */
+#define GRACE_NS MINUTE_NS
+#define ANNOUNCED_GRACE_NS DAY_NS
+
+/* A running job whose cgroup is there. */
+struct claim {
+	struct job *job;
+	struct idset cpus;
+};
+
+struct look {
+	struct jobs *jobs;
+	struct idset online;
+	struct claim *claims;
+	size_t n_claims;
+	int64_t now_ns, again_ns;
+};
+
+static bool is_batch(enum job_kind kind)
+{
+	return kind == JOB_SLURM || kind == JOB_PBS;
+}
+
+static struct job *find_by_cgroup(const struct jobs *jobs, const struct sighting *sighting)
+{
+	for (size_t i = jobs->n; i-- > 0;) {
+		struct job *job = jobs->items[i];
+
+		if (job->inode == sighting->inode && job->path && job->present &&
+		    strcmp(job->path, sighting->path) == 0)
+			return job;
+	}
+	return NULL;
+}
+
+static double add_known(double total, double more)
+{
+	return isnan(total) ? more : total + fmax(more, 0);
+}
+
+static void lose_cgroup(struct jobs *jobs, struct job *job)
+{
+	struct usage *earlier = &job->earlier_usage;
+
+	job->present = job->occupied = false;
+	if (!job_is_running(job))
+		return;
+	/* After a restart, it is not known when the cgroup went. */
+	if (job->placed)
+		job->seen_ns = registry_now(jobs);
+	earlier->user_seconds = add_known(earlier->user_seconds, job->usage.user_seconds);
+	earlier->system_seconds = add_known(earlier->system_seconds, job->usage.system_seconds);
+	earlier->peak_bytes = fmax(earlier->peak_bytes, job->usage.peak_bytes);
+	job->usage = USAGE_UNKNOWN;
+	registry_unplace(jobs, job);
+	if (job->record->kind != JOB_SLURM && !job->announced)
+		registry_finish(jobs, job);
+}
+
+static void notice_losses(struct look *look, struct job *const *seen)
+{
+	struct jobs *jobs = look->jobs;
+
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->finder.n_sightings; i++)
+		if (seen[i])
+			seen[i]->sighted = true;
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *job = jobs->items[i];
+		int64_t grace_ns = job->announced ? ANNOUNCED_GRACE_NS : GRACE_NS;
+
+		if (job->path && job->present && !job->sighted)
+			lose_cgroup(jobs, job);
+		job->sighted = false;
+		if (job->record->kind == JOB_RUN || job->present || !job_is_running(job))
+			continue;
+		if (look->now_ns >= job->seen_ns + grace_ns)
+			registry_finish(jobs, job);
+		else
+			look->again_ns =
+				MIN(look->again_ns, job->seen_ns + grace_ns - look->now_ns);
+	}
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+/* The job that waits for this cgroup, or a new one. NULL if another cgroup has the id. */
+static struct job *adopt(struct jobs *jobs, const struct sighting *sighting, const char *id,
+			 int64_t uid)
+{
+	struct job *job = registry_find(jobs, id);
+
+	if (job && !job_is_running(job))
+		job = NULL;
+	if (job && job->present)
+		return NULL;
+	pthread_mutex_lock(&jobs->lock);
+	if (job && !job->announced && uid >= 0 && job->record->uid >= 0 &&
+	    uid != job->record->uid) {
+		registry_finish(jobs, job);
+		job = NULL;
+	}
+	job = job ? job : registry_add(jobs, sighting->name.kind, id);
+	string_replace(&job->path, xstrdup(sighting->path));
+	job->record->kind = sighting->name.kind;
+	job->inode = sighting->inode;
+	job->present = job->unsaved = true;
+	pthread_mutex_unlock(&jobs->lock);
+	return job;
+}
+
+/* A job that went by its SLUID takes its number, and the place of the prolog's record. */
+static void renumber(struct jobs *jobs, struct job *job, const char *number)
+{
+	struct job *other = registry_find(jobs, number);
+
+	pthread_mutex_lock(&jobs->lock);
+	if (other && job_is_running(other) && !other->present) {
+		/* The record that has waited goes on, and the short-lived one ends. */
+		string_replace(&other->path, job->path);
+		job->path = NULL;
+		other->inode = job->inode;
+		other->present = true;
+		job->present = false;
+		registry_finish(jobs, job);
+	} else {
+		snprintf(job->record->id, sizeof(job->record->id), "%s", number);
+		job->unsaved = true;
+		jobs->generation++;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+/* Returns the job, or NULL if the cgroup is none yet. */
+static struct job *get_acquainted(struct look *look, const struct sighting *sighting,
+				  struct job *job)
+{
+	struct jobs *jobs = look->jobs;
+	const struct job_name *name = &sighting->name;
+	struct occupants found = cgroup_read_occupants(jobs->host, sighting->folder);
+	bool sluid = name->kind == JOB_SLURM && cgroup_path_is_sluid(name->id);
+	/* The user inside a container says nothing about who started it. */
+	int64_t uid =
+		name->uid < 0 && is_batch(name->kind) && found.command ? found.uid : name->uid;
+
+	if (job && *found.number && sluid && cgroup_path_is_sluid(job->record->id)) {
+		renumber(jobs, job, found.number);
+		job = find_by_cgroup(jobs, sighting);
+	}
+	if (!job && (found.any || *found.number || (is_batch(name->kind) && !sluid)))
+		job = adopt(jobs, sighting, sluid && *found.number ? found.number : name->id, uid);
+	if (job && uid >= 0 && job->record->uid < 0)
+		registry_set_owner(jobs, job, uid);
+	pthread_mutex_lock(&jobs->lock);
+	if (job)
+		job->occupied |= found.any;
+	if (job && found.command && !job->record->command) {
+		job->record->command = xstrdup(found.command);
+		job->unsaved = true;
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	free(found.command);
+	return job;
+}
+
+static void visit(struct look *look, const struct sighting *sighting, struct job *job)
+{
+	struct jobs *jobs = look->jobs;
+
+	if (job && !job_is_running(job))
+		return;
+	if (!job || !job->occupied || !job->record->command ||
+	    cgroup_path_is_sluid(job->record->id))
+		job = get_acquainted(look, sighting, job);
+	if (jobs->finder.mounts.folders[HIERARCHY_CPUSET])
+		look->again_ns = MIN(look->again_ns, POLL_NS);
+	if (!job)
+		return;
+	bool eager = (!job->occupied || !job->record->command) &&
+		     look->now_ns < job->start_ns + YOUTH_NS;
+
+	look->again_ns = MIN(look->again_ns, eager ? EAGER_NS : LOOK_NS);
+	pthread_mutex_lock(&jobs->lock);
+	job->seen_ns = registry_now(jobs);
+	registry_read_usage(jobs, job);
+	pthread_mutex_unlock(&jobs->lock);
+	if (!job->occupied)
+		return;
+
+	struct claim *claim = ARRAY_PUSH(look->claims, look->n_claims);
+
+	claim->job = job;
+	if (!cgroup_read_cpus(jobs->host, &jobs->finder.mounts, job->path, &claim->cpus))
+		claim->cpus = idset_copy(&look->online);
+}
+
+/* A container that may run anywhere holds no CPU, and none takes one from a batch job. */
+static bool owns_cpus(const struct look *look, const struct claim *claim)
+{
+	size_t n_online = idset_count(&look->online);
+	bool batch = is_batch(claim->job->record->kind);
+
+	if (!claim->cpus.n_words || (!batch && idset_count(&claim->cpus) >= n_online))
+		return false;
+	for (const struct claim *other = look->claims; other < look->claims + look->n_claims;
+	     other++)
+		if (other != claim && idset_overlaps(&claim->cpus, &other->cpus) &&
+		    (is_batch(other->job->record->kind) ||
+		     (!batch && idset_count(&other->cpus) < n_online)))
+			return false;
+	return true;
+}
+
+static struct tally *open_on_cgroup(struct jobs *jobs, const struct job *job,
+				    const struct idset *cpus)
+{
+	const char *mount = mounts_folder(&jobs->finder.mounts, HIERARCHY_PERF_EVENT);
+	struct perf_subject subject = { 0 };
+	struct tally *tally = NULL;
+	struct error err;
+
+	if (!mount || !cpus->n_words ||
+	    snprintf(subject.cgroup, sizeof(subject.cgroup), "%s/%s", mount, job->path) >=
+		    (int)sizeof(subject.cgroup))
+		return NULL;
+	return registry_open(jobs, &(struct definitions){ 0 }, &subject, cpus, &tally, &err) < 0
+		       ? NULL
+		       : tally;
+}
+
+static void place(struct jobs *jobs, struct claim *claim, bool owner, int64_t *n_counted)
+{
+	struct job *job = claim->job;
+	struct tally *tally = NULL;
+
+	if (!owner && *n_counted < jobs->settings->max_counted && (!job->placed || job->untracked))
+		tally = open_on_cgroup(jobs, job, &claim->cpus);
+	if (job->placed && !tally)
+		return;
+	*n_counted += tally != NULL;
+	pthread_mutex_lock(&jobs->lock);
+	registry_unplace(jobs, job);
+	idset_free(&job->record->cpus);
+	job->record->cpus = idset_copy(&claim->cpus);
+	job->untracked = !owner && !tally;
+	if (owner)
+		registry_place(jobs, job, ATTRIBUTION_CPUS, NULL);
+	else
+		registry_place(jobs, job,
+			       tally && tally_descriptors(tally) ? ATTRIBUTION_CGROUP
+								 : ATTRIBUTION_NONE,
+			       tally);
+	pthread_mutex_unlock(&jobs->lock);
+}
+
+static void attribute(struct look *look)
+{
+	struct jobs *jobs = look->jobs;
+	bool *owners = xcalloc(look->n_claims, sizeof(*owners));
+	int64_t n_counted = 0;
+
+	for (size_t i = 0; i < look->n_claims; i++) {
+		struct job *job = look->claims[i].job;
+
+		owners[i] = owns_cpus(look, &look->claims[i]);
+		pthread_mutex_lock(&jobs->lock);
+		if (job->placed && (owners[i] != (job->record->attribution == ATTRIBUTION_CPUS) ||
+				    !idset_equal(&job->record->cpus, &look->claims[i].cpus) ||
+				    (job->tally && n_counted >= jobs->settings->max_counted)))
+			registry_unplace(jobs, job);
+		pthread_mutex_unlock(&jobs->lock);
+		n_counted += job->tally != NULL;
+	}
+	/* Batch jobs come first under the cap. */
+	for (int batch = 1; batch >= 0; batch--)
+		for (size_t i = 0; i < look->n_claims; i++)
+			if (is_batch(look->claims[i].job->record->kind) == batch)
+				place(jobs, &look->claims[i], owners[i], &n_counted);
+	free(owners);
+}
+
+int64_t tracking_look(struct jobs *jobs)
+{
+	struct finder *finder = &jobs->finder;
+	struct look look = { jobs, .now_ns = registry_now(jobs), .again_ns = IDLE_LOOK_NS };
+
+	finder_walk(finder, &jobs->settings->track);
+
+	struct job **seen = xcalloc(finder->n_sightings, sizeof(*seen));
+
+	for (size_t i = 0; i < finder->n_sightings; i++)
+		seen[i] = find_by_cgroup(jobs, &finder->sightings[i]);
+	notice_losses(&look, seen);
+	if (finder->n_sightings)
+		cpu_topology_online(jobs->host, &look.online);
+	for (size_t i = 0; i < finder->n_sightings; i++)
+		visit(&look, &finder->sightings[i], seen[i]);
+	attribute(&look);
+	pthread_mutex_lock(&jobs->lock);
+	jobs->n_passed_over = finder->n_passed_over;
+	pthread_mutex_unlock(&jobs->lock);
+	for (size_t i = 0; i < look.n_claims; i++)
+		idset_free(&look.claims[i].cpus);
+	free(look.claims);
+	free(seen);
+	idset_free(&look.online);
+	return finder->blind ? MIN(look.again_ns, POLL_NS) : look.again_ns;
+}
