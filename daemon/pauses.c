@@ -105,8 +105,9 @@ int pauses_add(struct pauses *pauses, int64_t uid, const char *job, int64_t dura
 	pthread_mutex_lock(&pauses->lock);
 	for (size_t i = 0; i < pauses->n; i++)
 		own += pauses->items[i].uid == uid;
-	/* Half for one user, so that nobody can use them all up. */
-	bool room = pauses->n < PAUSES_MAX && own < PAUSES_MAX / 2;
+	/* One user is two callers, on the socket and over TCP, and must leave room for others. */
+	size_t share = PAUSES_MAX / 4, kept = uid == 0 || uid == PAUSE_TOKEN_UID ? 0 : share;
+	bool room = pauses->n + kept < PAUSES_MAX && own < share;
 
 	if (room) {
 		pauses->items[pauses->n++] = *out;
@@ -114,8 +115,9 @@ int pauses_add(struct pauses *pauses, int64_t uid, const char *job, int64_t dura
 	}
 	pthread_mutex_unlock(&pauses->lock);
 	if (!room)
-		return error_say(err, -EBUSY, "the limit is %d pauses at once, and %d for one user",
-				 PAUSES_MAX, PAUSES_MAX / 2);
+		return error_say(err, -EBUSY,
+				 "the limit is %zu pauses at once, and %zu for one user",
+				 PAUSES_MAX - kept, share);
 	return 0;
 }
 

@@ -96,6 +96,19 @@ bearing() { code tcp "${2:-/v1/status}" -H "Authorization: Bearer $1"; }
 	[[ $(code api "/v1/pauses/$id" -X DELETE) == 200 ]]
 }
 
+@test "with pause = anyone, one user cannot take every pause, nor can all users take root's" {
+	start_daemon --set access.pause=anyone "${tokens[@]}"
+	granted() { "$@" -X POST | jq -s 'map(select(.id)) | length'; }
+	user() {
+		setpriv --reuid "$1" --regid "$1" --clear-groups \
+			curl -s --unix-socket "$socket" 'http://localhost/v1/pauses#[1-70]' "${@:2}"
+	}
+	[[ $(granted user 64001) == 64 && $(granted tcp '/v1/pauses#[1-70]') == 64 ]]
+	[[ $(granted user 64002) == 64 && $(granted user 64003) == 0 ]]
+	[[ $(code api /v1/pauses -X POST) == 201 ]]
+	[[ $(code tcp /v1/pauses -X POST -H "Authorization: Bearer $token") == 201 ]]
+}
+
 @test "a reload rotates a token and ends its streams, but keeps one that only root can read" {
 	chown 0 "$dir/read-token"
 	start_daemon --user nobody "${tokens[@]}"
