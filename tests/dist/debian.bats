@@ -44,6 +44,13 @@ make_clean_root() {
 	nice lintian --allow-root --fail-on error "$debs"/*.deb
 }
 
+@test "each link in the packaged manual leads to a file" {
+	build_packages
+	dpkg-deb -x "$debs"/hwtally_*.deb "$dir/client"
+	cd "$dir/client/usr/share/doc/hwtally/docs"
+	grep -ohP '\]\(\K\.\./[^)#]+' ./*.md | sort -u | xargs ls >/dev/null
+}
+
 @test "they install and run in a clean root, and an upgrade or a removal keeps the database" {
 	need_root
 	need debootstrap
