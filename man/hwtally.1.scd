@@ -54,7 +54,8 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 *pause* [*--for* _DURATION_] [*--* _CMD_ [_ARG_]...]
 	Has the daemon close its hardware counters, so that a profiler gets all of them. They are
 	free when *pause* returns or starts _CMD_. Their metrics read *paused* meanwhile, also in
-	the history. Pauses may overlap.
+	the history. Pauses may overlap. A GPU's OA unit may stay taken for longer: *pause* waits
+	only 2 s for a driver that is blocking the daemon's open of it.
 
 	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h.
 
