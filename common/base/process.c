@@ -4,10 +4,12 @@
 #include "base/parse.h"
 
 #include <fcntl.h>
+#include <linux/perf_event.h>
 #include <string.h>
 #include <sys/stat.h>
 
 #define MAX_COMMAND 1000
+#define ANY_THREAD_BIT 21 /* of IA32_PERFEVTSELx; other makers use it otherwise */
 
 /* The name in field 2 may hold anything, so fields are counted from its last bracket (proc(5)). */
 static uint64_t stat_field(const char *stat, int field)
@@ -100,4 +102,16 @@ int perf_subject_open(struct host *host, const struct perf_event_attr *attr,
 		return fd;
 	host_close(host, fd);
 	return -ESRCH;
+}
+
+bool perf_counts_siblings(struct host *host, uint32_t type, uint64_t config)
+{
+	if (type != PERF_TYPE_RAW || !(config >> ANY_THREAD_BIT & 1))
+		return false;
+
+	char *format = host_read_string(host, "/sys/bus/event_source/devices/cpu/format/any");
+	bool has_bit = format != NULL;
+
+	free(format);
+	return has_bit;
 }

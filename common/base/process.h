@@ -33,3 +33,9 @@ char *process_command(struct host *host, pid_t pid);
  */
 int perf_subject_open(struct host *host, const struct perf_event_attr *attr,
 		      const struct perf_subject *subject, int cpu, int leader);
+
+/*
+ * Whether the event has Intel's AnyThread bit, and so also counts whatever runs on the other
+ * threads of the core. The kernel lets only those ask for that who may count whole CPUs.
+ */
+bool perf_counts_siblings(struct host *host, uint32_t type, uint64_t config);

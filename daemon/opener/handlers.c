@@ -60,6 +60,8 @@ static int attach_counter(struct host *host, const struct opener_request *reques
 	    (cgroup ? subject->process.pid || request->target < 0
 		    : subject->process.pid <= 0 || request->target != -1))
 		return -EINVAL;
+	if (perf_counts_siblings(host, request->counter.type, request->counter.config[0]))
+		return -EACCES;
 	int status = make_attr(host, &request->counter,
 			       KNOWN_FLAGS | (cgroup ? 0 : OPENER_INHERIT | OPENER_PINNED), &attr);
 

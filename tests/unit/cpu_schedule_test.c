@@ -2,6 +2,8 @@
  */
 #include "tests/unit/cpu_machine.h"
 
+#include "source/task/recipe.h"
+
 #define FLOPS_256 1030e6 /* of usual_rates, on one CPU */
 
 static void skylake(struct machine *machine, int n_cpus, int threads)
@@ -503,9 +505,34 @@ static void module_that_loads_late_is_noticed(void **state)
 	assert_near(fake_node_value(machine->node, "power.package"), 190, 1e-6);
 }
 
+static void a_registered_run_may_not_count_the_other_threads_of_its_core(void **state)
+{
+	struct machine *machine = *state;
+	struct definition event = { (char *)"both", (char *)"cpu/event=0x3c,any=1/" };
+	const struct settings settings = { .events = { .items = &event, .n = 1 } };
+	struct tally *tally;
+	struct error err;
+
+	skylake(machine, 2, 2);
+
+	struct recipe *recipe = recipe_new(machine->node->host, false);
+
+	assert_ok(recipe_open(recipe, &settings, &(struct perf_subject){ 0 }, NULL, &tally, &err));
+
+	struct frame *frame = tally_read(tally, true);
+
+	assert_int_equal(catalog_find(&frame->layout->catalog, "event.both")->reason,
+			 REASON_DENIED);
+	assert_non_null(catalog_find(&frame->layout->catalog, "cpu.ipc")->compiled);
+	frame_unref(frame);
+	tally_close(tally);
+	recipe_free(recipe);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		MACHINE_TEST(a_registered_run_may_not_count_the_other_threads_of_its_core),
 		cmocka_unit_test(free_counters_decide_the_groups),
 		MACHINE_TEST(group_that_the_watchdog_starves_is_split),
 		MACHINE_TEST(groups_split_when_counters_are_taken_and_join_when_they_return),

@@ -62,7 +62,7 @@ static struct host *files_of(struct host *host)
 	return &((struct bench *)host)->files->host;
 }
 
-/* The one file that it reads is the probe's type. */
+/* Every file is there, and holds the probe's type. */
 static int bench_open(struct host *host, const char *path, int flags)
 {
 	int ends[2];
@@ -205,6 +205,23 @@ static void all_but_counting_is_refused(void **state)
 	assert_int_equal(bench->n_opens, 0);
 }
 
+static void a_counter_on_a_process_may_not_see_the_other_threads_of_the_core(void **state)
+{
+	struct bench *bench = *state;
+	struct host *host = &bench->opener.host;
+	const struct perf_subject gone = { .process.pid = 1 };
+	struct perf_event_attr own = counting(PERF_TYPE_RAW, 0x3c);
+	struct perf_event_attr any = counting(PERF_TYPE_RAW, 0x20003c);
+
+	assert_int_equal(host_perf_attach(host, &own, &gone, -1, -1), -ESRCH);
+	assert_int_equal(host_perf_attach(host, &any, &gone, -1, -1), -EACCES);
+
+	int on_cpu = open_on_cpu0(bench, any);
+
+	assert_true(on_cpu >= 0);
+	host_close(host, on_cpu);
+}
+
 static void only_intel_render_nodes_and_our_streams_are_opened(void **state)
 {
 	struct bench *bench = *state;
@@ -256,6 +273,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(a_counter_arrives_whole_and_the_opener_keeps_no_copy),
 		TEST(all_but_counting_is_refused),
+		TEST(a_counter_on_a_process_may_not_see_the_other_threads_of_the_core),
 		TEST(only_intel_render_nodes_and_our_streams_are_opened),
 		TEST(a_stuck_driver_holds_up_no_other_request),
 		TEST(a_message_that_is_no_request_ends_the_opener),

@@ -132,6 +132,10 @@ static int add_event(struct batch *batch, const struct definition *definition, s
 		metric_refuse(metric, REASON_UNSUPPORTED, NOT_PER_TASK);
 	else if (!event_is_software(list.events) && !pmu_count(scan->pmus, PMU_CORE))
 		metric_refuse(metric, REASON_UNSUPPORTED, PERF_NO_CORE_PMU);
+	else if (!batch->recipe->alone &&
+		 perf_counts_siblings(scan->host, list.events->type, list.events->config[0]))
+		metric_refuse(metric, REASON_DENIED,
+			      "with any=1 it would count other users' programs on the same core");
 	else
 		metric_define(metric, formula);
 	for (size_t i = 0; metric->formula && i < list.n; i++)
