@@ -130,10 +130,14 @@ static char *identity(const struct summary *part)
 /* Folders are used again, and so are the ids of jobs. The latest launch or job is the one meant. */
 static const char *find_misfit(const struct summary *part, const struct summary *latest)
 {
+	bool together = summaries_overlap(part, latest, CLOCK_SLACK_NS);
+
+	/* Hydra gives a launch no name, so there only the size and the time can tell. */
 	if (part->rank.number >= 0 && (part->rank.size != latest->rank.size ||
-				       strcmp(part->rank.launch, latest->rank.launch) != 0))
+				       strcmp(part->rank.launch, latest->rank.launch) != 0 ||
+				       (!*part->rank.launch && !together)))
 		return "it is a rank of an earlier launch";
-	if (part->record->kind != JOB_RUN && !summaries_overlap(part, latest, CLOCK_SLACK_NS))
+	if (part->record->kind != JOB_RUN && !together)
 		return "it is of an earlier job with the same id";
 	return NULL;
 }

@@ -129,7 +129,9 @@ static void update(struct rank_usage *usage, const struct walk *walk, size_t pla
 	double user = 0, system = 0, peak = 0;
 	bool seen = false;
 
-	for (const struct visit *visit = walk->visits; visit < walk->visits + walk->n; visit++) {
+	for (size_t i = 0; i < walk->n; i++) {
+		const struct visit *visit = &walk->visits[i];
+
 		if (visit->rank != place)
 			continue;
 		user += visit->times.user;

@@ -99,6 +99,8 @@ merged() { hwtally report --format json "$@"; }
 	three_ranks
 	saved out/rank-0.json '. + {rank: 0, size: 1, start: "2026-01-01T10:00:05Z"}'
 	merged out | holds '.tasks == 1 and (.incomplete | not) and (.notes | length == 2 and all(test("earlier launch")))'
+	saved out/rank-0.json '. + {rank: 0, size: 3, start: "2026-01-01T11:00:00Z", stop: "2026-01-01T11:00:10Z"}'
+	merged out | holds '.tasks == 1 and .incomplete'
 }
 
 @test "without a daemon, a job is found in report_dir, and an older job of that id is not mixed in" {

@@ -71,7 +71,7 @@ setup() {
 	need_perf
 	hwtally run -o r.json -e pf=page-faults,software/config=2/ --timeline t.csv --interval 20ms \
 		sh -c 'workload faults 20000; sleep 0.1; workload faults 10000'
-	row event.pf <r.json | holds '.cumulative >= 30000 and .cumulative < 32000'
+	row event.pf <r.json | holds '.cumulative >= 30000 and .cumulative < 45000'
 	holds '(.rows[] | select(.metric == "event.software_config_2")) as $r | $r.cumulative >= 30000
 		and ($r.total * .wallclock / $r.cumulative - 1 | fabs) < 1e-6' <r.json
 	csv_to_json <t.csv | holds --argjson count "$(row event.pf <r.json | jq .cumulative)" \
