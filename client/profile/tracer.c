@@ -13,7 +13,7 @@
 #include <sys/param.h>
 
 #define SHORTEST_PAUSE_NS (20 * MS_NS)
-#define LONGEST_PAUSE_NS SECOND_NS
+#define LONGEST_PAUSE_NS (250 * MS_NS)
 
 /* The latest process to have had its pid. */
 struct task {
@@ -27,8 +27,8 @@ struct task {
 
 struct tracer {
 	struct sampler *sampler; /* NULL if it was refused */
-	int64_t start_ns;
-	void *tasks; /* a search tree, by pid */
+	int64_t stirred_ns;	 /* when a process last forked, mapped something or ended */
+	void *tasks;		 /* a search tree, by pid */
 	struct tracer_process *processes;
 	size_t n_processes;
 	uint64_t losses; /* how often forks or mappings were missed */
@@ -174,6 +174,8 @@ static void take_record(void *context, const struct record *record)
 {
 	struct tracer *tracer = context;
 
+	if (record->kind != RECORD_SAMPLE)
+		tracer->stirred_ns = (int64_t)record->time_ns;
 	if (record->kind == RECORD_LOST) {
 		take_loss(tracer);
 		return;
@@ -215,7 +217,7 @@ struct tracer *tracer_open(pid_t child)
 
 	if (status < 0)
 		give_up(tracer, status);
-	tracer->start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+	tracer->stirred_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 	add_task(tracer, child, 0);
 	return tracer;
 }
@@ -233,10 +235,13 @@ int64_t tracer_work(struct tracer *tracer)
 		give_up(tracer, status);
 		return INT64_MAX;
 	}
-	/* What a process does between mapping MPI and the next call is not sampled. */
-	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - tracer->start_ns;
+	/*
+	 * What a process does between mapping MPI and the next call is not sampled. But to be woken
+	 * by each record would cost an interrupt each, which slows shell scripts by a tenth.
+	 */
+	int64_t quiet_ns = host_now(host_linux(), CLOCK_MONOTONIC) - tracer->stirred_ns;
 
-	return MIN(MAX(elapsed_ns / 100, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	return MIN(MAX(quiet_ns / 4, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
 }
 
 int tracer_fd(const struct tracer *tracer)
