@@ -313,6 +313,25 @@ int args_duration(const struct args *args, const struct option_spec *spec, int64
 	return name_option(status, spec, err);
 }
 
+int args_time(const struct args *args, const struct option_spec *spec,
+	      struct timestamp_text *buffer, const char **word, struct error *err)
+{
+	int64_t ns;
+
+	*word = args_value(args, spec);
+	if (!*word || timestamp_parse(*word, 0, TIMESTAMP_ZONE_REQUIRED, &ns, err) == 0)
+		return 0;
+	int status = timestamp_parse(*word, 0, TIMESTAMP_ZONE_LOCAL, &ns, err);
+
+	if (status < 0) {
+		error_prefix(err, "--%s", spec->name);
+		return status;
+	}
+	*buffer = timestamp_format(ns);
+	*word = buffer->text;
+	return 0;
+}
+
 int args_count(const struct args *args, const struct option_spec *spec, uint64_t *out,
 	       struct error *err)
 {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/timestamp.h"
 #include "client/output.h"
 
 struct verb;
@@ -51,3 +52,11 @@ MUST_CHECK int args_duration(const struct args *args, const struct option_spec *
 			     struct error *err); /* more than 0 */
 MUST_CHECK int args_count(const struct args *args, const struct option_spec *spec, uint64_t *out,
 			  struct error *err); /* 1 or more */
+
+/*
+ * Only the client knows the user's zone, so a local time is rewritten into buffer. An offset stays
+ * as it is, to be taken from the clock that stamped the data. *word is NULL if the option was not
+ * given.
+ */
+MUST_CHECK int args_time(const struct args *args, const struct option_spec *spec,
+			 struct timestamp_text *buffer, const char **word, struct error *err);

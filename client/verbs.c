@@ -11,6 +11,7 @@
 	ROW(status) \
 	ROW(run) \
 	ROW(report) \
+	ROW(jobs) \
 	ROW(pause) \
 	ROW(resume) \
 	ROW(events) \

@@ -10,6 +10,8 @@ hwtally-run - measure a command, and report on jobs
 
 *hwtally report* [*--format* _FORMAT_] _JOB_|_PATH_...
 
+*hwtally jobs* [_OPTION_]...
+
 # RUN
 
 *hwtally run* runs _CMD_, counts it and all its descendants, and writes a report to standard error.
@@ -83,9 +85,31 @@ A file that is damaged or unreadable, and a rank that has no file, are named in 
 then marked incomplete. With JSON or CSV they are also named on standard error. Files of an earlier
 launch, or of an earlier job with the same id, are named and left out.
 
+# JOBS
+
+*hwtally jobs* lists the running and finished jobs that the daemon knows, the latest first. Users
+see their own, and an operator sees all. JSON is the reply of GET /v1/jobs.
+
+*--state* running|finished, *--kind* slurm|pbs|container|cgroup|run, *--user* _NAME_|_UID_
+	Only the jobs that match.
+
+*--from* _TIME_, *--to* _TIME_
+	Only the jobs that ran at some time in between. Times are as in *hwtally*(1).
+
+*--sort* [-]_KEY_
+	By start, stop, job, user, wallclock or the total of a metric. A minus sign descends.
+	Missing values come last.
+
+*--limit* _N_
+	At most _N_ jobs. The default is 100, and the most is 10000.
+
+*-m*, *--metrics* _METRICS_
+	A comma list of names and shell patterns. By default a table has time.user, memory.peak,
+	cpu.flops, cpu.ipc and the metric of *--sort*, and JSON and CSV have all.
+
 # OUTPUT
 
-JSON is one object with *job*, *command*, *user*, *hosts*, *start*, *stop*, *wallclock*, *tasks*,
+A report's JSON is one object with *job*, *command*, *user*, *hosts*, *start*, *stop*, *wallclock*, *tasks*,
 *n_cpus*, *exit_status*, *mpi*, *incomplete*, *notes*, *findings* and *rows*. A rank's own report
 adds *rank*, *size* and *launch*.
 

@@ -68,8 +68,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	Ends that pause, or all of the caller's own. Over TCP, those are the ones made over TCP. A
 	running *pause* _CMD_ pauses again at its next renewal.
 
-*run*, *report*
-	Measure a command, and show the report of a job or of saved runs. See *hwtally-run*(1).
+*run*, *report*, *jobs*
+	Measure a command, show the report of a job or of saved runs, and list jobs. See
+	*hwtally-run*(1).
 
 *events*, *encode*, *doctor*, *selftest*
 	List and encode hardware events, explain what is missing, and check the counters against

@@ -1,6 +1,7 @@
 libclient_a_SOURCES += \
 	client/report/banner.c client/report/banner.h \
 	client/report/insights.c client/report/insights.h \
+	client/report/list.c \
 	client/report/lookup.c client/report/lookup.h \
 	client/report/merge.c client/report/merge.h \
 	client/report/saved.c client/report/saved.h \

@@ -18,29 +18,6 @@ static const struct option_spec option_total = { "total", NULL,
 static const struct option_spec option_db = { "db", "FILE",
 					      "read this database, not the daemon's" };
 
-/*
- * Only the client knows the user's zone, so a local time is rewritten into buffer. An offset stays
- * as it is, to be taken from the clock that stamped the data.
- */
-static int read_time(const struct args *args, const struct option_spec *spec,
-		     struct timestamp_text *buffer, const char **word, struct error *err)
-{
-	int64_t ns;
-
-	*word = args_value(args, spec);
-	if (!*word || timestamp_parse(*word, 0, TIMESTAMP_ZONE_REQUIRED, &ns, err) == 0)
-		return 0;
-	int status = timestamp_parse(*word, 0, TIMESTAMP_ZONE_LOCAL, &ns, err);
-
-	if (status < 0) {
-		error_prefix(err, "--%s", spec->name);
-		return status;
-	}
-	*buffer = timestamp_format(ns);
-	*word = buffer->text;
-	return 0;
-}
-
 static int ask_file(const char *path, const struct history_words *words, struct text *body,
 		    struct error *err)
 {
@@ -92,10 +69,10 @@ static int run(const struct args *args, struct error *err)
 				       .total = args_value(args, &option_total) ? "yes" : NULL };
 	struct timestamp_text from, to;
 	struct text body = { 0 };
-	int status = read_time(args, &option_from, &from, &words.from, err);
+	int status = args_time(args, &option_from, &from, &words.from, err);
 
 	if (status == 0)
-		status = read_time(args, &option_to, &to, &words.to, err);
+		status = args_time(args, &option_to, &to, &words.to, err);
 	if (status < 0)
 		return status;
 	if (path && args_value(args, &option_url))

@@ -1,0 +1,238 @@
+/* hwtally jobs: the daemon's running and finished jobs. */
+#include "client/api.h"
+#include "client/human.h"
+#include "client/report/summary.h"
+#include "client/snapshot.h"
+#include "client/table.h"
+#include "client/verb.h"
+#include "client/view/footnotes.h"
+
+#include <math.h>
+#include <string.h>
+
+#define USUAL_METRICS ROW_USER "," ROW_PEAK "," ROW_FLOPS ",cpu.ipc"
+#define USUAL_LIMIT 100
+#define LONGEST_SHOWN_COMMAND 60
+
+static const struct option_spec option_state = { "state", "running|finished", "only those" };
+static const struct option_spec option_kind = { "kind", "slurm|pbs|container|cgroup|run",
+						"only those" };
+static const struct option_spec option_user = { "user", "USER", "only those of this name or uid" };
+static const struct option_spec option_from = { "from", "TIME",
+						"only those that ran after it, such as -8h" };
+static const struct option_spec option_to = { "to", "TIME", "only those that ran before it" };
+static const struct option_spec option_sort = {
+	"sort", "KEY", "start, stop, job, user, wallclock or a metric; -KEY descends"
+};
+static const struct option_spec option_limit = { "limit", "N", "at most N jobs (default: 100)" };
+
+static const struct field {
+	const char *key, *title;
+	enum {
+		TEXT,
+		TIME,
+		SECONDS,
+		INTEGER
+	} type;
+} fields[] = {
+	{ "job", "JOB" },
+	{ "kind" },
+	{ "user", "USER" },
+	{ "uid", NULL, INTEGER },
+	{ "state", "STATE" },
+	{ "start", "START", TIME },
+	{ "stop", NULL, TIME },
+	{ "wallclock", "WALLCLOCK", SECONDS },
+	{ "n_cpus", "CPUS", INTEGER },
+	{ "exit_status", "EXIT", INTEGER },
+};
+
+struct list {
+	enum format format;
+	struct table table;
+	struct names metrics, legends;
+	struct footnotes footnotes;
+};
+
+static void add_field(struct list *list, const json_t *job, const struct field *field)
+{
+	const json_t *value = json_object_get(job, field->key);
+	double number = reply_number(value);
+
+	if (field->type == TIME && list->format == FORMAT_TABLE)
+		table_add_text(&list->table, human_time(reply_time(value), 0).text);
+	else if (field->type == INTEGER && fabs(number) < 1e15)
+		table_add_integer(&list->table, (int64_t)number);
+	else if (field->type == INTEGER || field->type == SECONDS)
+		table_add_quantity(&list->table, number, "s");
+	else
+		table_add_text(&list->table, json_string_value(value));
+}
+
+static const json_t *find_row(const json_t *job, const char *metric)
+{
+	const json_t *rows = json_object_get(job, "rows");
+
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		if (strcmp(reply_string(json_array_get(rows, i), "metric"), metric) == 0)
+			return json_array_get(rows, i);
+	return NULL;
+}
+
+static void add_figure(struct list *list, const json_t *job, const char *metric)
+{
+	const json_t *row = find_row(job, metric);
+	struct reading reading = { .value = reply_number(json_object_get(row, "total")),
+				   .coverage = reply_number(json_object_get(row, "coverage")),
+				   .flags = json_object_get(row, "flags") };
+
+	if (!isnan(reading.value)) {
+		table_add_quantity(&list->table, reading.value, reply_string(row, "unit"));
+		table_mark(&list->table, reading_mark(&reading));
+		reading_add_legends(&reading, &list->legends);
+		return;
+	}
+	reading_set_missing(&reading, reply_string(row, "reason"), reply_string(row, "detail"));
+	table_add_missing(&list->table, reading.reason);
+	if (row)
+		footnotes_add(&list->footnotes, metric, reading.reason, reading.detail);
+}
+
+static void add_job(struct list *list, const json_t *job)
+{
+	const char *command = reply_string(job, "command");
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		add_field(list, job, &fields[i]);
+	for (size_t i = 0; i < list->metrics.n; i++)
+		add_figure(list, job, list->metrics.list[i]);
+	if (list->format == FORMAT_TABLE && command && strlen(command) > LONGEST_SHOWN_COMMAND) {
+		int length = LONGEST_SHOWN_COMMAND;
+
+		while (length && (command[length] & 0xc0) == 0x80) /* not within a character */
+			length--;
+		char *cut = xasprintf("%.*s...", length, command);
+
+		table_add_text(&list->table, cut);
+		free(cut);
+	} else {
+		table_add_text(&list->table, command);
+	}
+}
+
+/* Jobs differ in their events, so the header is made from all of them. */
+static int add_columns(struct list *list, const json_t *jobs, struct error *err)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		table_add_column(&list->table, fields[i].key, fields[i].title);
+	for (size_t i = 0; i < json_array_size(jobs); i++) {
+		const json_t *rows = json_object_get(json_array_get(jobs, i), "rows");
+
+		for (size_t j = 0; j < json_array_size(rows); j++) {
+			const char *metric, *unit;
+			int status = reply_unpack(json_array_get(rows, j), err, "{s:s, s:s}",
+						  "metric", &metric, "unit", &unit);
+
+			if (status < 0)
+				return status;
+			char *key = xasprintf("%s [%s]", metric, unit);
+
+			if (names_add_new(&list->metrics, metric))
+				table_add_column(&list->table, key, metric);
+			free(key);
+		}
+	}
+	table_add_column(&list->table, "command", "COMMAND");
+	return 0;
+}
+
+static void add_remarks(struct text *out, struct list *list, const struct args *args,
+			const json_t *reply)
+{
+	double untracked = reply_number(json_object_get(reply, "untracked"));
+
+	if (untracked > 0)
+		text_printf(out, "\nJobs that the daemon had no room to count: %.0f\n", untracked);
+	if (!args_value(args, &option_limit) &&
+	    json_array_size(json_object_get(reply, "jobs")) == USUAL_LIMIT)
+		text_printf(out, "\nThese are the first %d; --limit shows more.\n", USUAL_LIMIT);
+	for (size_t i = 0; i < list->legends.n; i++) {
+		text_add(out, i ? "" : "\n");
+		text_add_printable(out, list->legends.list[i]);
+		text_add(out, "\n");
+	}
+}
+
+static int view(struct text *out, const struct args *args, json_t *reply, struct error *err)
+{
+	const json_t *jobs = json_object_get(reply, "jobs");
+	struct list list = { args->format };
+	struct text remarks = { 0 };
+	int status = reply_unpack(reply, err, "{s:[]}", "jobs");
+
+	if (status == 0)
+		status = add_columns(&list, jobs, err);
+	for (size_t i = 0; i < json_array_size(jobs) && status == 0; i++)
+		add_job(&list, json_array_get(jobs, i));
+	if (status == 0 && args->format != FORMAT_JSON)
+		table_render(&list.table, args->format, out);
+	add_remarks(&remarks, &list, args, reply);
+	footnotes_finish(&list.footnotes, output_screen().columns, &remarks);
+	if (args->format == FORMAT_TABLE && remarks.length)
+		text_add(out, remarks.data);
+	text_free(&remarks);
+	table_free(&list.table);
+	names_free(&list.metrics);
+	names_free(&list.legends);
+	return status;
+}
+
+/* A table has room for only a few metrics, and the one that it is sorted by is among them. */
+static char *choose_metrics(const struct args *args)
+{
+	const char *given = args_value(args, &option_metrics),
+		   *key = args_value(args, &option_sort);
+
+	if (given || args->format != FORMAT_TABLE)
+		return xstrdup(given);
+	if (!key || !strchr(key, '.'))
+		return xstrdup(USUAL_METRICS);
+	return xasprintf(USUAL_METRICS ",%s", key + (*key == '-'));
+}
+
+static int run(const struct args *args, struct error *err)
+{
+	struct timestamp_text from_buffer, to_buffer;
+	const char *from, *to;
+	int status = args_time(args, &option_from, &from_buffer, &from, err);
+
+	if (status < 0 || (status = args_time(args, &option_to, &to_buffer, &to, err)) < 0)
+		return status;
+
+	char *metrics = choose_metrics(args);
+	const struct api_request request = { "/v1/jobs",
+					     { { "state", args_value(args, &option_state) },
+					       { "kind", args_value(args, &option_kind) },
+					       { "user", args_value(args, &option_user) },
+					       { "from", from },
+					       { "to", to },
+					       { "sort", args_value(args, &option_sort) },
+					       { "limit", args_value(args, &option_limit) },
+					       { "metrics", metrics } },
+					     .wait_ns = MINUTE_NS };
+
+	status = api_show(args, &request, view, err);
+	free(metrics);
+	return status;
+}
+
+const struct verb verb_jobs = {
+	.name = "jobs",
+	.summary = "list running and finished jobs",
+	.description =
+		"Lists your jobs on this node, the latest first. An operator sees everybody's.\n"
+		"Example: hwtally jobs --from -24h --sort -cpu.flops\n",
+	.options = OPTIONS(&option_state, &option_kind, &option_user, &option_from, &option_to,
+			   &option_sort, &option_limit, &option_metrics, &option_format),
+	.run = run,
+};
