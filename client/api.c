@@ -268,6 +268,8 @@ static int refusal(const struct transfer *transfer, const struct text *body, str
 				  "%s does not seem to be hwtallyd: it gave an unexpected reply to "
 				  "%s, with HTTP status %ld",
 				  transfer->endpoint->name, transfer->request->route, http);
+	else if (strcmp(code, "too_many") == 0)
+		status = error_say(err, API_BUSY, "%s", sentence);
 	else if (strcmp(code, "job_ended") == 0)
 		status = error_say(err, API_JOB_ENDED, "%s", sentence);
 	else if (http == 400 || http == 404)

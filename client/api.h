@@ -15,6 +15,7 @@
  */
 #define API_NO_DAEMON (-ECONNREFUSED)
 #define API_DENIED (-EACCES)
+#define API_BUSY (-EAGAIN)     /* too many of this user's requests are waiting */
 #define API_JOB_ENDED (-ESRCH) /* which is how a job's stream ends */
 
 struct api;

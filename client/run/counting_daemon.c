@@ -1,4 +1,5 @@
 /* Registers a command with the daemon as a job, and follows its stream for a timeline. */
+#include "base/host.h"
 #include "base/parse.h"
 #include "client/api.h"
 #include "client/run/counting.h"
@@ -9,9 +10,11 @@
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
+#include <unistd.h>
 
 #define LONGEST_COMMAND 1000 /* so that the URL fits */
 #define STREAM_PATIENCE_S 5
+#define MOST_TRIES 200
 
 struct registered {
 	struct counting counting;
@@ -105,8 +108,14 @@ static int post(struct registered *job, const struct api_request *request, struc
 		struct error *err)
 {
 	struct text body = { 0 };
-	int status = api_fetch(job->api, request, REPLY_JSON, &body, err);
+	int status = API_BUSY;
 
+	/* A node's ranks all ask at once. Their pids spread the next tries. */
+	for (int i = 0; i < MOST_TRIES && status == API_BUSY; i++) {
+		if (i)
+			host_sleep(host_linux(), (20 + getpid() % 64) * MS_NS);
+		status = api_fetch(job->api, request, REPLY_JSON, &body, err);
+	}
 	if (status == 0 && (status = summary_parse(body.length ? body.data : "", out, err)) < 0)
 		error_prefix(err, "cannot read the daemon's reply");
 	text_free(&body);

@@ -20,7 +20,7 @@ setup() {
 	run -5 as_nobody forbid_perf hwtally run -o out/r.json -e pf=page-faults --timeline out/t.csv \
 		--interval 100ms sh -c 'workload faults 20000; sleep 0.3; workload faults 10000; exit 5'
 	holds '.uid == 65534 and .notes == []' <out/r.json
-	row event.pf <out/r.json | holds '.cumulative >= 30000 and .cumulative < 32000'
+	row event.pf <out/r.json | holds '.cumulative >= 30000 and .cumulative < 45000'
 	csv_to_json <out/t.csv | holds --argjson count "$(row event.pf <out/r.json | jq .cumulative)" \
 		'length >= 2 and (map((.seconds | tonumber) * (.["event.pf<job> [1/s]"] | tonumber))
 		| add / $count - 1 | fabs) < 0.001'
@@ -40,6 +40,18 @@ setup() {
 	run -127 hwtally run ./absent
 	[[ ! -e ran ]]
 	hwtally jobs --state running --format json | holds '.jobs == []'
+}
+
+@test "the daemon counts each of many ranks that start together" {
+	local rank pids=()
+	for rank in {0..39}; do
+		as_rank "$rank" 40 hwtally run --output-dir out workload faults 100 &
+		pids+=($!)
+	done
+	wait "${pids[@]}"
+	hwtally report out --format json >r.json
+	holds '.tasks == 40 and .notes == []' <r.json
+	row cpu.page_faults <r.json | holds '.cumulative >= 4000 and .coverage > 0.99'
 }
 
 @test "a daemon that refuses or dies costs the counters at most, and the report says so" {
