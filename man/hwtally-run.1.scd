@@ -105,7 +105,7 @@ see their own, and an operator sees all. JSON is the reply of GET /v1/jobs.
 
 *-m*, *--metrics* _METRICS_
 	A comma list of names and shell patterns. By default a table has time.user, memory.peak,
-	cpu.flops, cpu.ipc and the metric of *--sort*, and JSON and CSV have all.
+	cpu.flops and cpu.ipc, and JSON and CSV have all. The metric of *--sort* is always there.
 
 # OUTPUT
 

@@ -1,4 +1,6 @@
 /* hwtally jobs: the daemon's running and finished jobs. */
+#include "base/log.h"
+#include "base/suggest.h"
 #include "client/api.h"
 #include "client/human.h"
 #include "client/report/summary.h"
@@ -7,6 +9,7 @@
 #include "client/verb.h"
 #include "client/view/footnotes.h"
 
+#include <fnmatch.h>
 #include <math.h>
 #include <string.h>
 
@@ -163,6 +166,43 @@ static void add_remarks(struct text *out, struct list *list, const struct args *
 	}
 }
 
+/* A table has room for only a few metrics. The one that it is sorted by is always among them. */
+static char *choose_metrics(const struct args *args)
+{
+	const char *metrics = args_value(args, &option_metrics);
+	const char *key = args_value(args, &option_sort);
+
+	if (!metrics)
+		metrics = args->format == FORMAT_TABLE ? USUAL_METRICS : "*";
+	if (!key || !strchr(key, '.'))
+		return xstrdup(metrics);
+	return xasprintf("%s,%s", metrics, key + (*key == '-'));
+}
+
+/* Each job has events of its own, so the daemon cannot call any name a mistake. */
+static void warn_of_strangers(const struct args *args, const struct names *found)
+{
+	char *metrics = choose_metrics(args), *rest = NULL;
+	struct catalog known = { 0 };
+
+	catalog_add_builtin(&known);
+	for (char *item = strtok_r(metrics, ", ", &rest); item;
+	     item = strtok_r(NULL, ", ", &rest)) {
+		struct suggestion suggestion = { .typed = item };
+		bool matches = catalog_find(&known, item);
+
+		for (size_t i = 0; i < found->n; i++)
+			matches |= fnmatch(item, found->list[i], 0) == 0;
+		for (size_t i = 0; i < known.n_metrics; i++)
+			suggestion_offer(&suggestion, known.metrics[i]->name);
+		if (!matches)
+			log_warning("none of these jobs has a metric '%s'%s", item,
+				    suggestion.text);
+	}
+	catalog_free(&known);
+	free(metrics);
+}
+
 static int view(struct text *out, const struct args *args, json_t *reply, struct error *err)
 {
 	const json_t *jobs = json_object_get(reply, "jobs");
@@ -174,6 +214,8 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 		status = add_columns(&list, jobs, err);
 	for (size_t i = 0; i < json_array_size(jobs) && status == 0; i++)
 		add_job(&list, json_array_get(jobs, i));
+	if (status == 0 && json_array_size(jobs))
+		warn_of_strangers(args, &list.metrics);
 	if (status == 0 && args->format != FORMAT_JSON)
 		table_render(&list.table, args->format, out);
 	add_remarks(&remarks, &list, args, reply);
@@ -185,19 +227,6 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 	names_free(&list.metrics);
 	names_free(&list.legends);
 	return status;
-}
-
-/* A table has room for only a few metrics, and the one that it is sorted by is among them. */
-static char *choose_metrics(const struct args *args)
-{
-	const char *given = args_value(args, &option_metrics),
-		   *key = args_value(args, &option_sort);
-
-	if (given || args->format != FORMAT_TABLE)
-		return xstrdup(given);
-	if (!key || !strchr(key, '.'))
-		return xstrdup(USUAL_METRICS);
-	return xasprintf(USUAL_METRICS ",%s", key + (*key == '-'));
 }
 
 static int run(const struct args *args, struct error *err)

@@ -82,5 +82,7 @@ setup() {
 	done
 	run -0 hwtally jobs --sort cpu.page_faults
 	[[ ${lines[0]} == JOB*WALLCLOCK*cpu.page_faults*COMMAND && $output != *$'\e'* ]]
+	run -0 --separate-stderr hwtally jobs --sort -cpu.flopz
+	contains "$stderr" "metric 'cpu.flopz'; did you mean 'cpu.flops'"
 	fails_with 2 sleeping hwtally jobs --state sleeping
 }
