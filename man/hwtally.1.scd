@@ -56,6 +56,8 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	free when *pause* returns or starts _CMD_. Their metrics read *paused* meanwhile, also in
 	the history. Pauses may overlap. A GPU's OA unit may stay taken for longer: *pause* waits
 	only 2 s for a driver that is blocking the daemon's open of it.
+	An ordinary user can pause from inside a job that has its
+	CPUs to itself, which frees the core counters of just those.
 
 	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h.
 

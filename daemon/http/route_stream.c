@@ -65,7 +65,7 @@ static int check_jobs(struct stream *stream, struct error *err)
 
 	struct frame *newest = feed_latest(feed);
 
-	feed->interval_ns = 0;
+	feed->interval_ns = feed->job_tick_ns;
 	status = newest->seq > stream->last->seq ? 0 : status;
 	frame_unref(newest);
 	return status;

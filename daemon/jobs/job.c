@@ -244,7 +244,7 @@ bool job_anchor(struct job *job, struct ring *node)
 {
 	if (job->node_from || !job->placed)
 		return job->node_from;
-	job->node_from = ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->placed_ns);
+	job->node_from = ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->placed_ns + 1);
 	if (job->node_from)
 		note_place(job, job->node_from->wall_ns, true);
 	return job->node_from;

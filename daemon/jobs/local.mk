@@ -10,3 +10,7 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/registry.c daemon/jobs/registry.h \
 	daemon/jobs/saving.c \
 	daemon/jobs/tracking.c
+
+unit_tests += tests/unit/jobs_path_test tests/unit/jobs_test
+tests_unit_jobs_test_SOURCES = tests/unit/jobs_test.c tests/unit/jobs_world.c tests/unit/jobs_world.h
+fuzz_targets += tests/fuzz/jobs_fuzz

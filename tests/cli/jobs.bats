@@ -38,7 +38,7 @@ slurm_job() {
 
 start_with_tree() {
 	mkdir -p "$dir/cgroup" "$dir/reports"
-	start_daemon --set "jobs.cgroup_root=$dir/cgroup" --set "jobs.report_dir=$dir/reports" "$@"
+	start_daemon --set "jobs.cgroup_root=$dir/cgroup" --set "jobs.report_dir=$dir/reports"
 }
 
 # slurm prolog|epilog ID UID [VARIABLE=VALUE...]

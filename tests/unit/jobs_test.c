@@ -1,0 +1,420 @@
+/* Jobs on a fake node: whose counts they get, when they end, and what they leave behind. */
+#include "daemon/jobs/orders.h"
+#include "store/history.h"
+#include "tests/support/check.h"
+#include "tests/unit/jobs_world.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+#define JOB(id) WORLD_SCOPE "/job_" id
+#define STEP "/step_0/user"
+#define FLOPS_OF_CPU0 31e6 /* five events, weighted 1, 2, 4, 8 and 16 */
+
+static struct job_list listed;
+
+static int setup(void **state)
+{
+	*state = jobs_world_new(8);
+	jobs_world_start(*state);
+	return 0;
+}
+
+static int teardown(void **state)
+{
+	job_list_free(&listed);
+	jobs_world_free(*state);
+	return 0;
+}
+
+/* As the route does it: from memory, then from the database. */
+static size_t list(struct jobs_world *world, const char *id, struct job_viewer viewer)
+{
+	struct job_filter filter;
+	struct error err;
+
+	job_list_free(&listed);
+	assert_ok(job_filter_parse(&filter, &(struct job_words){ .limit = "10000" }, 0, &err));
+	filter.viewer = viewer;
+	snprintf(filter.id, sizeof(filter.id), "%s", id);
+	jobs_list(world->hub.jobs, &filter, &listed);
+	assert_ok(job_table_list(world->db_path, &filter, &listed, NULL, NULL, &err));
+	return listed.n;
+}
+
+static const struct job_record *job(struct jobs_world *world, const char *id)
+{
+	check_that(list(world, id, (struct job_viewer){ true }) > 0, "there is no job %s", id);
+	return *listed.records;
+}
+
+static struct result row(struct jobs_world *world, const char *id, const char *metric)
+{
+	const struct job_row *found = job_record_find(job(world, id), metric);
+
+	check_that(found, "there is no row %s", metric);
+	return found->result;
+}
+
+static double history_count(struct jobs_world *world, const char *scope, const char *metric)
+{
+	struct history_words words = { metric, .scope = scope, .total = "yes" };
+	struct history_request request;
+	struct text answer = { 0 };
+	struct error err;
+	double count = NAN;
+
+	jobs_world_flush(world);
+	assert_ok(history_request_parse(&request, &words,
+					host_now(&world->fake->host, CLOCK_REALTIME),
+					TIMESTAMP_ZONE_REQUIRED, &err));
+	assert_ok(history_answer(world->db_path, &request, &answer, &err));
+
+	json_t *root = json_loads(answer.data, 0, NULL);
+
+	json_unpack(root, "{s:[{s:F}]}", "series", "count", &count);
+	json_decref(root);
+	text_free(&answer);
+	history_request_free(&request);
+	return count;
+}
+
+/* Returns the status, and leaves the job's id in id. */
+static int carry_out(struct jobs_world *world, struct job_order *order, char *id)
+{
+	jobs_order(world->hub.jobs, order);
+	jobs_step(world->hub.jobs, false);
+	int status = order->status;
+
+	if (id && order->report)
+		memcpy(id, order->report->id, JOB_ID_SIZE);
+	job_order_release(order);
+	return status;
+}
+
+static int register_run(struct jobs_world *world, int pid, int uid, char *id)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.uid = uid;
+	order->caller_pid = 1000;
+	order->pid = pid;
+	return carry_out(world, order, id);
+}
+
+static void tell(struct jobs_world *world, const char *id, int64_t uid, bool end)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.all = true;
+	order->uid = uid;
+	order->end = end;
+	snprintf(order->id, sizeof(order->id), "%s", id);
+	assert_int_equal(carry_out(world, order, NULL), 0);
+}
+
+static void neighbours_get_their_own_cores_and_share_the_socket(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t n_opens = world->fake->n_perf_opens;
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_make(world, JOB("2"), STEP, "1-2", 1002);
+	jobs_world_make(world, JOB("3"), STEP, "4-7", 1002);
+	jobs_world_tick(world, 100);
+	assert_near(row(world, "1", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
+	assert_near(row(world, "2", "cpu.flops").value, 5 * FLOPS_OF_CPU0, 1e-6);
+	double wallclock = job(world, "2")->wallclock;
+
+	assert_near(row(world, "2", "cpu.flops").count, 5 * FLOPS_OF_CPU0 * wallclock, 1e-6);
+	assert_int_equal(row(world, "2", "cpu.flops").flags, 0);
+	assert_int_equal(row(world, "2", "energy.package").flags, 1 << FLAG_SHARED);
+	assert_int_equal(row(world, "3", "power.package").flags, 0);
+	assert_near(row(world, "3", "power.package").value, 100, 1e-6);
+	assert_near(row(world, "3", "time.user").value, 3, 0);
+	assert_near(row(world, "3", "memory.peak").value, 4096, 0);
+	assert_near(history_count(world, "job:2", "cpu.flops"), 97 * 5 * FLOPS_OF_CPU0, 0.011);
+	assert_int_equal(world->fake->n_perf_opens, n_opens);
+	assert_int_equal(list(world, "", (struct job_viewer){ .uid = 1002 }), 2);
+	assert_int_equal(list(world, "", (struct job_viewer){ .uid = JOB_NO_UID }), 0);
+}
+
+static void cpus_are_owned_only_while_nobody_else_holds_them(void **state)
+{
+	struct jobs_world *world = *state;
+	const char *box = "docker/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef";
+
+	jobs_world_make(world, JOB("1"), STEP, "0-7", 1);
+	jobs_world_make(world, box, "", "1", 0);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CPUS);
+	assert_int_equal(job(world, "0123456789ab")->attribution, ATTRIBUTION_CGROUP);
+	assert_near(row(world, "0123456789ab", "cpu.flops").value, 2 * FLOPS_OF_CPU0, 1e-6);
+	assert_contains(row(world, "0123456789ab", "cpu.llc_miss_ratio").detail,
+			"only the counters for IPC");
+	jobs_world_make(world, JOB("2"), STEP, "7", 2);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CGROUP);
+	assert_near(row(world, "1", "cpu.flops").value, 36 * FLOPS_OF_CPU0, 1e-6);
+	jobs_world_remove(world, JOB("1"), STEP);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "2")->attribution, ATTRIBUTION_CPUS);
+	assert_int_equal(job(world, "0123456789ab")->attribution, ATTRIBUTION_CPUS);
+}
+
+static void steps_are_one_job_and_a_reused_id_is_another(void **state)
+{
+	struct jobs_world *world = *state;
+
+	for (int step = 0; step < 2; step++) {
+		jobs_world_make(world, JOB("5"), STEP, "0", 1001);
+		jobs_world_tick(world, 10);
+		jobs_world_remove(world, JOB("5"), STEP);
+		jobs_world_tick(world, 20);
+	}
+	assert_int_equal(job(world, "5")->stop_ns, 0);
+	jobs_world_tick(world, 60);
+	assert_near(job(world, "5")->wallclock, 40, 0.06);
+	assert_int_equal(listed.n, 1);
+	assert_near(row(world, "5", "time.user").value, 6, 0);
+	assert_near(row(world, "5", "cpu.flops").coverage, 0.45, 0.15);
+	jobs_world_make(world, JOB("5"), STEP, "1", 1002);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "5")->uid, 1002);
+	assert_int_equal(listed.n, 2);
+
+	/* The epilog may come before the cgroup has gone. */
+	tell(world, "5", JOB_NO_UID, true);
+	jobs_world_tick(world, 5);
+	assert_true(job(world, "5")->stop_ns);
+	assert_int_equal(listed.n, 2);
+}
+
+static void a_sluid_is_a_job_before_its_number_is_known(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_make(world, WORLD_SCOPE "/sEKNKTV3WPV500", STEP "/task_0", "0", 1001);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "sEKNKTV3WPV500")->uid, 1001);
+	jobs_world_spawn(world, 77, 0, 1, "slurmstepd: [4711.0]");
+	fake_host_set(world->fake, "77",
+		      WORLD_MOUNT "/" WORLD_SCOPE "/sEKNKTV3WPV500/step_0/slurm/cgroup.procs");
+	jobs_world_tick(world, 5);
+	assert_near(row(world, "4711", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
+	assert_int_equal(list(world, "", (struct job_viewer){ true }), 1);
+}
+
+static void cgroup_v1_is_read_from_each_controller(void **state)
+{
+	struct jobs_world *world = *state;
+	struct fake_host *fake = world->fake;
+
+	fake_host_set(fake,
+		      "1 1 0:1 / /v1/cpuset rw - cgroup cgroup rw,cpuset\n"
+		      "2 1 0:2 / /v1/freezer rw - cgroup cgroup rw,freezer\n"
+		      "3 1 0:3 / /v1/acct rw - cgroup cgroup rw,cpu,cpuacct\n"
+		      "4 1 0:4 / /v1/memory rw - cgroup cgroup rw,memory\n",
+		      "/proc/self/mountinfo");
+	fake_host_set(fake, "2", "/v1/cpuset/slurm_n1/uid_1000/job_42/cpuset.effective_cpus");
+	fake_host_set(fake, "9", "/v1/cpuset/slurm_n1/uid_1000/job_42/step_0/cgroup.procs");
+	fake_host_set(fake, "9", "/v1/freezer/slurm_n1/uid_1000/job_42/step_0/cgroup.procs");
+	fake_host_set(fake, "user 250\nsystem 50\n",
+		      "/v1/acct/slurm_n1/uid_1000/job_42/cpuacct.stat");
+	fake_host_set(fake, "512", "/v1/memory/slurm_n1/uid_1000/job_42/memory.max_usage_in_bytes");
+	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_world_tick(world, 5);
+	assert_int_equal(list(world, "", (struct job_viewer){ .uid = 1000 }), 1);
+	assert_near(row(world, "42", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
+	assert_near(row(world, "42", "time.user").value, 2.5, 0);
+	assert_near(row(world, "42", "memory.peak").value, 512, 0);
+}
+
+static void totals_survive_a_restart_and_a_new_layout(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_tick(world, 42);
+	jobs_world_stop(world);
+	fake_host_advance(world->fake, 40 * SECOND_NS);
+	jobs_world_start(world);
+	jobs_world_tick(world, 20);
+	world->settings.flops_detail = true;
+	reconciler_configure(world->reconciler, &world->settings);
+	jobs_world_tick(world, 100);
+	assert_near(job(world, "1")->wallclock, 201, 0.02);
+	assert_int_equal(listed.n, 1);
+	assert_near(row(world, "1", "cpu.instructions").count, 161e6, 0.03);
+	assert_near(row(world, "1", "cpu.instructions").coverage, 0.79, 0.03);
+	assert_near(row(world, "1", "time.user").value, 3, 0);
+
+	jobs_world_stop(world);
+	jobs_world_remove(world, JOB("1"), STEP);
+	fake_host_set(world->fake, "another", "/proc/sys/kernel/random/boot_id");
+	fake_host_advance(world->fake, HOUR_NS);
+	jobs_world_start(world);
+	assert_true(job(world, "1")->stop_ns);
+	assert_near(job(world, "1")->wallclock, 201, 0.02);
+}
+
+static void make_many(struct jobs_world *world, int first, int n, bool make)
+{
+	for (int i = first; i < first + n; i++) {
+		char *path = xasprintf("docker/%012x%052x", i, 0);
+
+		if (make)
+			jobs_world_make(world, path, "", "0-7", 0);
+		else
+			jobs_world_remove(world, path, "");
+		free(path);
+	}
+}
+
+static void five_hundred_cgroups_stay_under_the_cap(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t before = fake_host_open_fds(world->fake);
+
+	make_many(world, 1, 500, true);
+	jobs_world_tick(world, 3);
+	assert_int_equal(jobs_stats(world->hub.jobs).untracked, 496);
+	assert_int_equal(fake_host_open_fds(world->fake) - before, 4 * 8 * (4 + 7));
+	assert_contains(row(world, "0000000001f4", "cpu.ipc").detail, "max_counted");
+	assert_near(row(world, "0000000001f4", "time.user").value, 3, 0);
+	make_many(world, 1, 500, false);
+	jobs_world_tick(world, 3);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+	assert_int_equal(fake_host_open_fds(world->fake), before);
+}
+
+static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t before = fake_host_open_fds(world->fake);
+
+	world->limits.max_size = STORE_MIN_SIZE;
+	store_set_limits(world->store, &world->limits);
+	world->job_settings.max_counted = 1;
+	for (int first = 1; first <= 10000; first += 100) {
+		make_many(world, first, 100, true);
+		jobs_world_tick(world, 2);
+		make_many(world, first, 100, false);
+	}
+	jobs_world_tick(world, 10);
+	assert_int_equal(fake_host_open_fds(world->fake), before);
+	assert_true(store_stats(world->store).size <= STORE_MIN_SIZE);
+	assert_int_equal(store_stats(world->store).dropped, 0);
+	assert_true(store_stats(world->store).raw_from_ns <
+		    host_now(&world->fake->host, CLOCK_REALTIME) - 200 * SECOND_NS);
+	assert_in_range(list(world, "", (struct job_viewer){ true }), 200, 1000);
+	assert_in_range(listed.n_known, 1, 128);
+	assert_string_equal((*listed.records)->id, "000000002710");
+
+	world->limits.keep_jobs_ns = 20 * SECOND_NS;
+	store_set_limits(world->store, &world->limits);
+	jobs_world_tick(world, 30);
+	assert_int_equal(list(world, "", (struct job_viewer){ true }), 128);
+}
+
+static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
+{
+	struct jobs_world *world = *state;
+	struct layout *before = ring_layout(sampler_ring(world->hub.sampler));
+	char id[JOB_ID_SIZE] = "", scope[JOB_ID_SIZE + 4];
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, 20);
+	assert_near(row(world, id, "cpu.flops").value, FLOPS_OF_CPU0, 1e-3);
+	assert_near(row(world, id, "cpu.branch_miss_ratio").value, 1, 1e-3);
+	assert_true(row(world, id, "cpu.flops").coverage > 0.3 &&
+		    row(world, id, "cpu.flops").coverage < 0.5);
+	assert_near(row(world, id, "power.package").value, 200, 1e-6);
+	snprintf(scope, sizeof(scope), "job:%s", id);
+	assert_near(history_count(world, scope, "cpu.flops"), 20 * FLOPS_OF_CPU0, 0.06);
+	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CPUS);
+
+	struct layout *after = ring_layout(sampler_ring(world->hub.sampler));
+
+	assert_true(after->id == before->id);
+	layout_unref(before);
+	layout_unref(after);
+
+	/* Another process has its pid now. */
+	jobs_world_spawn(world, 50, 1001, 8, "run");
+	jobs_world_tick(world, 8);
+	assert_true(job(world, id)->stop_ns);
+}
+
+static int reuse_pid(void *context, const struct perf_event_attr *attr, int cpu,
+		     const struct perf_event_attr *members, size_t n_members)
+{
+	jobs_world_spawn(context, 50, 0, 9, "root's");
+	return 0;
+}
+
+static void only_a_process_of_the_caller_can_be_registered(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t before = fake_host_open_fds(world->fake);
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1002, NULL), -EACCES);
+	assert_int_equal(register_run(world, 51, 1001, NULL), -EACCES);
+	fake_host_set(world->fake, "0", "/owner/proc/50/status"); /* it may not be traced */
+	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	world->fake->context = world;
+	world->fake->refuse = reuse_pid;
+	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
+	assert_int_equal(fake_host_open_fds(world->fake), before);
+}
+
+static void a_job_pauses_only_its_own_cores(void **state)
+{
+	struct jobs_world *world = *state;
+	struct jobs *jobs = world->hub.jobs;
+	struct pause pause;
+	struct error err;
+	uint64_t ticket;
+
+	tell(world, "1", 1001, false);
+	assert_ok(pauses_add(world->hub.pauses, 0, "1", HOUR_NS, &pause, &ticket, &err));
+	jobs_world_make(world, JOB("1"), STEP, "0-1", 1001);
+	jobs_world_make(world, JOB("2"), STEP, "2", 1002);
+	jobs_world_tick(world, 10);
+	assert_int_equal(row(world, "1", "cpu.ipc").reason, REASON_PAUSED);
+	assert_near(row(world, "1", "power.package").value, 100, 1e-6);
+	assert_near(row(world, "2", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
+	assert_ok(jobs_check_pause(jobs, "1", (struct job_viewer){ .uid = 1001 }, false, &err));
+	assert_fails(jobs_check_pause(jobs, "1", (struct job_viewer){ .uid = 1002 }, false, &err),
+		     "no job");
+	size_t paused = fake_host_open_events(world->fake, PERF_TYPE_RAW);
+
+	tell(world, "1", JOB_NO_UID, true);
+	jobs_world_tick(world, 2);
+	assert_int_equal(fake_host_open_events(world->fake, PERF_TYPE_RAW), paused / 6 * 8);
+}
+
+#define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(neighbours_get_their_own_cores_and_share_the_socket),
+		TEST(cpus_are_owned_only_while_nobody_else_holds_them),
+		TEST(steps_are_one_job_and_a_reused_id_is_another),
+		TEST(a_sluid_is_a_job_before_its_number_is_known),
+		TEST(cgroup_v1_is_read_from_each_controller),
+		TEST(totals_survive_a_restart_and_a_new_layout),
+		TEST(five_hundred_cgroups_stay_under_the_cap),
+		TEST(ten_thousand_short_jobs_leave_everything_bounded),
+		TEST(a_run_takes_turns_and_leaves_the_layout_alone),
+		TEST(only_a_process_of_the_caller_can_be_registered),
+		TEST(a_job_pauses_only_its_own_cores),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,205 @@
+/* A fake node with jobs. */
+#include "tests/unit/jobs_world.h"
+
+#include "base/log.h"
+
+#include <stdio.h>
+#include <unistd.h>
+
+#define POWER_TYPE 9
+
+static void must(int status, const struct error *err)
+{
+	if (status >= 0)
+		return;
+	fprintf(stderr, "%s\n", err->text);
+	abort();
+}
+
+static double rate(void *context, const struct perf_event_attr *attr, int cpu)
+{
+	return attr->type == POWER_TYPE ? 100 : (cpu + 1) * 1e6;
+}
+
+/* Six counters, so that IPC and FLOPs do not fit at once. */
+static int refuse(void *context, const struct perf_event_attr *attr, int cpu,
+		  const struct perf_event_attr *members, size_t n_members)
+{
+	return attr->type == PERF_TYPE_RAW && n_members == 6 ? -EINVAL : 0;
+}
+
+struct jobs_world *jobs_world_new(int n_cpus)
+{
+	struct jobs_world *world = xzalloc(sizeof(*world));
+	struct fake_host *fake = world->fake = fake_host_new();
+	char *mask = xasprintf("0,%d", n_cpus / 2);
+
+	log_configure(LOG_ERR, false);
+	for (int cpu = 0; cpu < n_cpus; cpu++)
+		fake_host_add_cpu(fake, cpu, 2 * cpu / n_cpus, 2 * cpu / n_cpus, NULL);
+	fake->rate = rate;
+	fake->refuse = refuse;
+	fake_host_set(fake, "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\n",
+		      "/proc/cpuinfo");
+	fake_host_add_pmu(fake, "cpu", PERF_TYPE_RAW, NULL, NULL);
+	fake_host_add_pmu(fake, "power", POWER_TYPE, "cpumask", mask);
+	fake_host_set(fake, "event=2", PMU_DIR "/power/events/energy-pkg");
+	fake_host_set(fake, "30 1 0:26 / " WORLD_MOUNT " rw shared:4 - cgroup2 cgroup2 rw\n",
+		      "/proc/self/mountinfo");
+	world->settings = (struct settings){ .interval_ns = SECOND_NS, .defaults = true };
+	world->job_settings = (struct job_settings){ { true, true }, .max_counted = 4 };
+	world->limits = (struct store_limits){ DAY_NS, DAY_NS, UINT64_C(1) << 30, DAY_NS };
+	world->inotify = -1;
+	world->folder = xstrdup("/tmp/hwtally-jobs.XXXXXX");
+	if (!mkdtemp(world->folder))
+		abort();
+	world->db_path = xasprintf("%s/db", world->folder);
+	free(mask);
+	return world;
+}
+
+void jobs_world_free(struct jobs_world *world)
+{
+	static const char *const files[] = { "db", "db-wal", "db-shm", "db-lock", "pauses" };
+
+	if (world->scanner)
+		jobs_world_stop(world);
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
+		char *path = xasprintf("%s/%s", world->folder, files[i]);
+
+		unlink(path);
+		free(path);
+	}
+	rmdir(world->folder);
+	fake_host_free(world->fake);
+	track_rules_free(&world->job_settings.track);
+	free(world->folder);
+	free(world->db_path);
+	free(world);
+}
+
+void jobs_world_start(struct jobs_world *world)
+{
+	struct host *host = &world->fake->host;
+	struct hub *hub = &world->hub;
+	char *pauses = xasprintf("%s/pauses", world->folder);
+	struct error err;
+
+	hub_init(hub);
+	hub->pauses = pauses_open(host, pauses);
+	world->scanner = scanner_new(host);
+	world->reconciler = reconciler_new(hub, host, world->scanner, &world->settings,
+					   &(struct sampler_hooks){ 0 });
+	must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
+	world->stored = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, 0);
+	hub->jobs = jobs_new(host, "n1", sampler_ring(hub->sampler), world->inotify);
+	jobs_configure(hub->jobs, &world->job_settings, &world->settings);
+	jobs_restore(hub->jobs, world->store);
+	jobs_step(hub->jobs, false);
+	free(pauses);
+}
+
+static void store_interval(void *store, const struct frame *from, const struct frame *to)
+{
+	store_add(store, from, to);
+}
+
+void jobs_world_flush(struct jobs_world *world)
+{
+	struct ring *ring = sampler_ring(world->hub.sampler);
+	struct frame *latest = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
+	struct error err;
+
+	ring_visit(ring, world->stored, latest, true, store_interval, world->store);
+	frame_unref(world->stored);
+	world->stored = latest;
+	jobs_save(world->hub.jobs, world->store);
+	must(store_flush(world->store, &err), &err);
+}
+
+void jobs_world_stop(struct jobs_world *world)
+{
+	jobs_stop(world->hub.jobs);
+	jobs_world_flush(world);
+	frame_unref(world->stored);
+	store_close(world->store);
+	jobs_free(world->hub.jobs);
+	reconciler_free(world->reconciler);
+	scanner_free(world->scanner);
+	pauses_free(world->hub.pauses);
+	hub_free(&world->hub);
+	world->scanner = NULL;
+}
+
+void jobs_world_tick(struct jobs_world *world, int n)
+{
+	struct host *host = &world->fake->host;
+	struct hub *hub = &world->hub;
+
+	for (int i = 0; i < n; i++) {
+		int64_t tick_ns = sampler_tick(hub->sampler);
+
+		while (host_now(host, CLOCK_MONOTONIC) < tick_ns) {
+			int64_t due_ns = jobs_step(hub->jobs, false);
+
+			reconciler_step(world->reconciler);
+			due_ns = due_ns < tick_ns ? due_ns : tick_ns;
+			int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
+
+			fake_host_advance(world->fake, due_ns > now_ns ? due_ns - now_ns : 0);
+		}
+		sampler_tick(hub->sampler);
+		jobs_sample(hub->jobs);
+		if (++world->n_ticks % 5 == 0)
+			jobs_world_flush(world);
+	}
+}
+
+void jobs_world_spawn(struct jobs_world *world, int pid, int uid, int start_ticks,
+		      const char *command)
+{
+	char *status = xasprintf("Name:\tx\nUid:\t%d\t%d\t%d\t%d\nCpus_allowed_list:\t0\n", uid,
+				 uid, uid, uid);
+	char *stat = xasprintf("%d (a) 1 (b) S 1000 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 0 %d 0", pid,
+			       start_ticks);
+	char *owner = xasprintf("%d", uid);
+
+	fake_host_set(world->fake, command ? status : NULL, "/proc/%d/status", pid);
+	fake_host_set(world->fake, command ? stat : NULL, "/proc/%d/stat", pid);
+	fake_host_set(world->fake, command ? owner : NULL, "/owner/proc/%d/status", pid);
+	fake_host_set(world->fake, command, "/proc/%d/cmdline", pid);
+	free(status);
+	free(stat);
+	free(owner);
+}
+
+static void set_files(struct jobs_world *world, const char *path, const char *inner,
+		      const char *cpus, const char *number)
+{
+	fake_host_set(world->fake, cpus, WORLD_MOUNT "/%s/cpuset.cpus.effective", path);
+	fake_host_set(world->fake, number ? "user_usec 3000000\nsystem_usec 1000000\n" : NULL,
+		      WORLD_MOUNT "/%s/cpu.stat", path);
+	fake_host_set(world->fake, number ? "4096" : NULL, WORLD_MOUNT "/%s/memory.peak", path);
+	fake_host_set(world->fake, number, WORLD_MOUNT "/%s%s/cgroup.procs", path, inner);
+	fake_host_set(world->fake, number, "/inode" WORLD_MOUNT "/%s", path);
+}
+
+int jobs_world_make(struct jobs_world *world, const char *path, const char *inner, const char *cpus,
+		    int uid)
+{
+	int pid = 2000 + ++world->n_made;
+	char *number = xasprintf("%d", pid);
+
+	set_files(world, path, inner, cpus, number);
+	jobs_world_spawn(world, pid, uid, 1, "./xnet");
+	free(number);
+	return pid;
+}
+
+void jobs_world_remove(struct jobs_world *world, const char *path, const char *inner)
+{
+	int64_t pid = host_read_int(&world->fake->host, 0, "/inode" WORLD_MOUNT "/%s", path);
+
+	jobs_world_spawn(world, (int)pid, 0, 0, NULL);
+	set_files(world, path, inner, NULL, NULL);
+}
