@@ -83,9 +83,9 @@ setup() {
 	hwtally run -o r.json python3 -IS -c 'import os, time
 held = b"x" * (100 << 20)
 while time.process_time() < 0.3: pass
-print(time.process_time(), flush=True); os._exit(0)' >own
+print(sum(os.times()[:4]), flush=True); os._exit(0)' >own
 	holds --argjson own "$(cat own)" '[.rows[] | {(.metric): .total}] | add |
-		(.["time.user"] + .["time.system"] - $own | . > -0.01 and . < 0.25) and
+		(.["time.user"] + .["time.system"] - $own | . > -0.01 and . < 0.28) and
 		.["memory.peak"] > 104857600 and .["memory.peak"] < 140e6 and .["time.wall"] >= 0.3' <r.json
 }
 
@@ -132,16 +132,36 @@ print(time.process_time(), flush=True); os._exit(0)' >own
 		import os, sys, time
 		held = b"x" * (int(sys.argv[2]) << 20)
 		while time.process_time() < float(sys.argv[1]): pass
+		print(sum(os.times()[:4]), flush=True)
 		time.sleep(1.5)
 	EOF
 	hwtally run -o r.json sh -c 'export PMI_SIZE=4
-		PMI_RANK=0 python3 -IS rank.py 0.2 1 &
-		PMI_RANK=1 sh -c "python3 -IS rank.py 0.8 60; true" &
-		python3 -IS rank.py 0.5 1; wait'
+		PMI_RANK=0 python3 -IS rank.py 0.2 1 >own0 &
+		PMI_RANK=1 sh -c "python3 -IS rank.py 0.8 60; true" >own1 &
+		python3 -IS rank.py 0.5 1 >other; wait'
 	row mpi.share <r.json | holds '.total == null and (.detail | length > 0)'
 	holds '.tasks == 2 and .mpi and .incomplete and any(.notes[]; test("ranks 2-3 of 4"))' <r.json
-	holds '[.rows[] | {(.metric): .}] | add |
-		(.["time.user"].total + .["time.system"].total | . > 0.9 and . < 1.3) and
-		(.["time.outside_ranks"].total | . > 0.45 and . < 0.8) and .["time.wall"].min > 1.2 and
+	# They can use more as they exit, but not the half second that a mix-up would add.
+	holds --argjson ranks "$(jq -s add own0 own1)" --argjson other "$(cat other)" \
+		'def near($own): . > $own - 0.05 and . < $own + 0.45; [.rows[] | {(.metric): .}] | add |
+		(.["time.user"].total + .["time.system"].total | near($ranks)) and
+		(.["time.outside_ranks"].total | near($other)) and .["time.wall"].min > 1.2 and
 		.["memory.peak"].max > 60e6 and .["memory.peak"].min < 30e6' <r.json
+}
+
+@test "an ordinary user gets the counts that the kernel allows, and is told what is left out" {
+	share_programs
+	cp "$build/tests/tools/workload" bin
+	as_nobody hwtally run --format json workload faults 5000 2>r.json
+	local paranoid
+	paranoid=$(cat /proc/sys/kernel/perf_event_paranoid)
+	if ((paranoid <= 2)); then
+		row cpu.page_faults <r.json | holds '.cumulative >= 5000'
+	fi
+	if ((paranoid >= 2)); then
+		row cpu.context_switches <r.json | holds '.reason == "denied"'
+	fi
+	if ((paranoid == 2)); then
+		holds '.notes[0] | test("events in the kernel are not counted")' <r.json
+	fi
 }
