@@ -29,17 +29,3 @@ static inline int64_t bench_number(const char *argument)
 	bench_check(parse_u64(argument, &number, &error), &error);
 	return (int64_t)number;
 }
-
-static inline int bench_compare(const void *left, const void *right)
-{
-	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
-
-	return (a > b) - (a < b);
-}
-
-/* It sorts the values. */
-static inline int64_t bench_median(int64_t *values, size_t n)
-{
-	qsort(values, n, sizeof(*values), bench_compare);
-	return values[n / 2];
-}

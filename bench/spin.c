@@ -1,29 +1,44 @@
 /*
- * A busy thread. "spin watch MS" prints the nanoseconds in a second in which it could not run, and
- * "spin work MILLIONS" does that many steps of arithmetic.
+ * A busy thread that notices when it is kept from running.
+ *
+ * "spin watch MS" prints the nanoseconds that it loses in a second. "spin work MS" ends once it has
+ * run for that long, what it lost aside. Unlike a number of steps, that is the same work however
+ * the CPU's speed varies.
  */
 #include "bench/bench.h"
 
 #include <string.h>
 
-/* Reading the clock takes far less, and an interrupt more. */
-#define GAP_NS 300
+/* A step takes far less, and an interrupt more. */
+#define GAP_NS 500
 
 /* The median slice is used, so that a rare long pause of the whole machine does not count. */
 #define SLICE_NS (50 * MS_NS)
 
-static int64_t watch_slice(void)
+struct times {
+	int64_t run_ns, lost_ns;
+};
+
+/* Runs until either limit is reached. */
+static struct times spin(int64_t most_run_ns, int64_t most_elapsed_ns)
 {
-	int64_t last_ns = bench_now(CLOCK_MONOTONIC), end_ns = last_ns + SLICE_NS, lost_ns = 0;
+	struct times times = { 0 };
+	int64_t last_ns = bench_now(CLOCK_MONOTONIC);
 
-	while (last_ns < end_ns) {
-		int64_t now_ns = bench_now(CLOCK_MONOTONIC);
+	while (times.run_ns < most_run_ns && times.run_ns + times.lost_ns < most_elapsed_ns) {
+		int64_t step_ns = bench_now(CLOCK_MONOTONIC) - last_ns;
 
-		if (now_ns - last_ns > GAP_NS)
-			lost_ns += now_ns - last_ns;
-		last_ns = now_ns;
+		*(step_ns > GAP_NS ? &times.lost_ns : &times.run_ns) += step_ns;
+		last_ns += step_ns;
 	}
-	return lost_ns;
+	return times;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+	int64_t a = *(const int64_t *)left, b = *(const int64_t *)right;
+
+	return (a > b) - (a < b);
 }
 
 static int64_t watch(int64_t duration_ns)
@@ -32,31 +47,25 @@ static int64_t watch(int64_t duration_ns)
 	int64_t *lost_ns = xcalloc(n, sizeof(*lost_ns));
 
 	for (size_t i = 0; i < n; i++)
-		lost_ns[i] = watch_slice();
+		lost_ns[i] = spin(INT64_MAX, SLICE_NS).lost_ns;
+	qsort(lost_ns, n, sizeof(*lost_ns), compare_times);
 
-	int64_t median_ns = bench_median(lost_ns, n);
+	int64_t median_ns = lost_ns[n / 2];
 
 	free(lost_ns);
 	return median_ns * (SECOND_NS / SLICE_NS);
 }
 
-/* Each step needs the one before, so its speed depends little on what shares the core. */
-static int64_t work(int64_t steps)
-{
-	uint64_t state = 1;
-
-	while (steps-- > 0)
-		state = (state ^ state >> 29) * UINT64_C(0xbf58476d1ce4e5b9);
-	return (int64_t)(state >> 1);
-}
-
 int main(int argc, char **argv)
 {
-	if (argc == 3 && strcmp(argv[1], "watch") == 0)
-		printf("%lld\n", (long long)watch(bench_number(argv[2]) * MS_NS));
-	else if (argc == 3 && strcmp(argv[1], "work") == 0)
-		printf("%lld\n", (long long)work(bench_number(argv[2]) * 1000000));
-	else
-		errx(2, "usage: spin watch MS | work MILLIONS");
+	if (argc != 3 || (strcmp(argv[1], "watch") != 0 && strcmp(argv[1], "work") != 0))
+		errx(2, "usage: spin watch|work MS");
+
+	int64_t duration_ns = bench_number(argv[2]) * MS_NS;
+
+	if (strcmp(argv[1], "watch") == 0)
+		printf("%lld\n", (long long)watch(duration_ns));
+	else if (spin(duration_ns, 20 * duration_ns).run_ns < duration_ns)
+		errx(1, "the machine is too busy, or its clock is too slow to read");
 	return 0;
 }
