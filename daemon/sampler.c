@@ -4,6 +4,7 @@
 #include "daemon/thread.h"
 #include "daemon/track.h"
 
+#include <semaphore.h>
 #include <string.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
@@ -16,9 +17,9 @@ struct sampler {
 	struct sampler_hooks hooks;
 	pthread_t thread;
 	int64_t started_ns;
+	sem_t changed; /* a condition variable would take one more system call at each tick */
 
 	pthread_mutex_t lock; /* covers the rest, and every read of a source */
-	pthread_cond_t changed;
 	bool running;
 	const struct source_set *set;
 	struct track *main, *fast[SAMPLER_MAX_FAST];
@@ -140,8 +141,11 @@ static void *run(void *argument)
 		int64_t end_ns = thread_now();
 
 		/* Reads that outlast a fast interval would keep the lock from everyone for good. */
-		thread_wait(&sampler->changed, &sampler->lock,
-			    MAX(next_ns, end_ns + MIN((end_ns - start_ns) / 8, MS_NS)));
+		next_ns = MAX(next_ns, end_ns + MIN((end_ns - start_ns) / 8, MS_NS));
+		pthread_mutex_unlock(&sampler->lock);
+		sem_clockwait(&sampler->changed, CLOCK_MONOTONIC,
+			      &(struct timespec){ next_ns / SECOND_NS, next_ns % SECOND_NS });
+		pthread_mutex_lock(&sampler->lock);
 	}
 	pthread_mutex_unlock(&sampler->lock);
 	return NULL;
@@ -155,7 +159,7 @@ struct sampler *sampler_new(struct host *host, const struct source_set *set, int
 	sampler->host = host;
 	sampler->hooks = *hooks;
 	pthread_mutex_init(&sampler->lock, NULL);
-	pthread_cond_init(&sampler->changed, NULL);
+	sem_init(&sampler->changed, 0, 0);
 	announce(sampler, set, interval_ns);
 	sampler->started_ns = now(sampler);
 	sampler->published_ns = sampler->started_ns;
@@ -178,7 +182,7 @@ void sampler_stop(struct sampler *sampler)
 	sampler->running = false;
 	notice_suspend(sampler);
 	end_interval(sampler, sampler->main, drain(sampler, sampler->main));
-	pthread_cond_signal(&sampler->changed);
+	sem_post(&sampler->changed);
 	pthread_mutex_unlock(&sampler->lock);
 	if (was_running)
 		pthread_join(sampler->thread, NULL);
@@ -230,7 +234,7 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 	}
 	announce(sampler, set, interval_ns);
 	sampler->trouble &= ~(unsigned int)SAMPLER_BROKEN;
-	pthread_cond_signal(&sampler->changed);
+	sem_post(&sampler->changed);
 	pthread_mutex_unlock(&sampler->lock);
 }
 
@@ -285,7 +289,7 @@ int sampler_join(struct sampler *sampler, const char *metrics, const char *scope
 				  FAST_RING_BYTES);
 		rows = NULL;
 		sampler->fast[sampler->n_fast++] = track;
-		pthread_cond_signal(&sampler->changed);
+		sem_post(&sampler->changed);
 	}
 	if (track) {
 		*out = xzalloc(sizeof(**out));
