@@ -9,13 +9,14 @@
 #include "daemon/http/request.h"
 #include "daemon/thread.h"
 
-#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define IDLE_SECONDS 30
 #define REQUEST_BYTES 16384 /* for the line and the headers */
 #define ACCEPTS_PER_TURN 16
+#define EVENTS_PER_TURN 8
 #define FAREWELL_NS SECOND_NS
 
 enum {
@@ -28,7 +29,8 @@ struct server {
 	struct site site;
 	const struct listeners *listeners;
 	struct MHD_Daemon *engines[N_ENGINES];
-	struct pollfd *polls; /* the engines, the bell, then the listeners */
+	int epoll; /* of the engines, the bell, and while accepting the listeners */
+	bool accepting;
 	int64_t accept_from_ns;
 	pthread_t thread;
 	_Atomic(struct policy *) new_policy;
@@ -143,23 +145,43 @@ static int64_t run_engines(struct server *server)
 	return next_ns;
 }
 
+/* An event carries its listener, the hub for the bell, or NULL for an engine. */
+static int watch(struct server *server, int operation, int fd, uint32_t events, const void *what)
+{
+	return epoll_ctl(server->epoll, operation, fd,
+			 &(struct epoll_event){ events, { .ptr = (void *)what } });
+}
+
+static void set_accepting(struct server *server, bool accepting)
+{
+	const struct listeners *listeners = server->listeners;
+
+	for (size_t i = 0; accepting != server->accepting && i < listeners->n; i++)
+		watch(server, EPOLL_CTL_MOD, listeners->items[i].fd, accepting ? EPOLLIN : 0,
+		      &listeners->items[i]);
+	server->accepting = accepting;
+}
+
 static void wait_and_accept(struct server *server, int64_t until_ns)
 {
-	struct pollfd *bell = &server->polls[N_ENGINES];
-	size_t n_listeners = server->site.stopping ? 0 : server->listeners->n;
+	struct epoll_event events[EVENTS_PER_TURN];
+	struct hub *hub = server->site.hub;
+	bool resting = thread_now() < server->accept_from_ns;
 
-	if (thread_now() < server->accept_from_ns) {
+	if (resting)
 		until_ns = MIN(until_ns, server->accept_from_ns);
-		n_listeners = 0;
+	set_accepting(server, !resting && !server->site.stopping);
+
+	int n = epoll_wait(server->epoll, events, EVENTS_PER_TURN, thread_timeout_ms(until_ns));
+
+	for (int i = 0; i < n; i++) {
+		if (events[i].data.ptr == hub)
+			bell_clear(hub->http_bell);
+		else if (events[i].data.ptr)
+			for (int left = ACCEPTS_PER_TURN; left > 0; left--)
+				if (!accept_one(server, events[i].data.ptr))
+					break;
 	}
-	if (poll(server->polls, N_ENGINES + 1 + n_listeners, thread_timeout_ms(until_ns)) <= 0)
-		return;
-	if (bell->revents)
-		bell_clear(bell->fd);
-	for (size_t i = 0; i < n_listeners; i++)
-		for (int n = 0; bell[1 + i].revents && n < ACCEPTS_PER_TURN; n++)
-			if (!accept_one(server, &server->listeners->items[i]))
-				break;
 }
 
 static void *run(void *argument)
@@ -201,8 +223,26 @@ static void server_free(struct server *server)
 	cache_free(server->site.cache);
 	policy_free(server->site.policy);
 	policy_free(server->new_policy);
-	free(server->polls);
+	if (server->epoll >= 0)
+		close(server->epoll);
 	free(server);
+}
+
+static bool watch_all(struct server *server)
+{
+	const struct listeners *listeners = server->listeners;
+	struct hub *hub = server->site.hub;
+	int status = watch(server, EPOLL_CTL_ADD, hub->http_bell, EPOLLIN, hub);
+
+	for (size_t i = 0; status == 0 && i < N_ENGINES && server->engines[i]; i++)
+		status = watch(
+			server, EPOLL_CTL_ADD,
+			MHD_get_daemon_info(server->engines[i], MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+			EPOLLIN, NULL);
+	for (size_t i = 0; status == 0 && i < listeners->n; i++)
+		status = watch(server, EPOLL_CTL_ADD, listeners->items[i].fd, 0,
+			       &listeners->items[i]);
+	return status == 0;
 }
 
 int server_start(struct hub *hub, const struct listeners *listeners, const struct tls *tls,
@@ -214,28 +254,18 @@ int server_start(struct hub *hub, const struct listeners *listeners, const struc
 	*site = (struct site){ hub, policy_copy(policy), .cache = cache_new() };
 	TAILQ_INIT(&site->admission);
 	server->listeners = listeners;
+	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	server->engines[PLAIN] = start_engine(site, NULL);
 	if (tls->cert)
 		server->engines[SECURE] = start_engine(site, tls);
-	if (!server->engines[PLAIN] || (tls->cert && !server->engines[SECURE])) {
+	if (!server->engines[PLAIN] || (tls->cert && !server->engines[SECURE]) ||
+	    !watch_all(server)) {
 		int status = error_set(err, -errno, "cannot start libmicrohttpd");
 
 		server_free(server);
 		return status;
 	}
 
-	server->polls = xcalloc(N_ENGINES + 1 + listeners->n, sizeof(*server->polls));
-	for (size_t i = 0; i < N_ENGINES; i++) {
-		struct MHD_Daemon *engine = server->engines[i];
-		int fd = engine ? MHD_get_daemon_info(engine, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd
-				: -1;
-
-		server->polls[i] = (struct pollfd){ fd, POLLIN };
-	}
-	server->polls[N_ENGINES] = (struct pollfd){ hub->http_bell, POLLIN };
-	for (size_t i = 0; i < listeners->n; i++)
-		server->polls[N_ENGINES + 1 + i] =
-			(struct pollfd){ listeners->items[i].fd, POLLIN };
 	server->thread = thread_start("http", run, server);
 	*out = server;
 	return 0;
