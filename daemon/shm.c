@@ -117,7 +117,7 @@ static inline __attribute__((always_inline)) void prefetch(const struct shm_file
 		const struct metric *metric = plan->outputs[i].metric;
 
 		__builtin_prefetch(plan->outputs[i].value.terms);
-		__builtin_prefetch(metric->unit);
+		__builtin_prefetch(&plan->outputs[i].value.terms->entity);
 		__builtin_prefetch(metric->compiled);
 		__builtin_prefetch(metric->compiled->steps);
 		__builtin_prefetch(&file->results[i], 1);

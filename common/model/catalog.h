@@ -30,6 +30,7 @@ struct metric {
 	struct formula *compiled, *compiled_implausible;
 	enum level level; /* the finest at which it is measured */
 	bool additive;	  /* a rate whose counts add up over CPUs and over time */
+	bool share;	  /* its unit is "share" */
 	bool energy;	  /* it rests on a counter of energy, which not everyone may read finely */
 };
 

@@ -3,6 +3,7 @@
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* Scaling for multiplexing leaves a share a little outside 0 to 1. Past this, it is a fault. */
 #define SHARE_SLACK 0.1
@@ -136,7 +137,7 @@ static bool is_implausible(const struct plan_output *output, const struct delta 
 	const struct formula *check = output->metric->compiled_implausible;
 	struct sums sums;
 
-	if (strcmp(output->metric->unit, "share") == 0 && fabs(value - 0.5) > 0.5 + SHARE_SLACK)
+	if (output->metric->share && fabs(value - 0.5) > 0.5 + SHARE_SLACK)
 		return true;
 	if (!check)
 		return false;
@@ -163,8 +164,8 @@ static struct result fold_output(const struct plan_output *output, const struct 
 	for (size_t i = 0; i < formula->n_operands; i++) {
 		const struct operand_sum *sum = &sums.operands[i];
 
-		result.coverage = fmin(result.coverage, sum->running_ns / sum->expected_ns);
-		result.seconds = fmin(result.seconds, sum->measured_ns / sum->rows / 1e9);
+		result.coverage = MIN(sum->running_ns / sum->expected_ns, result.coverage);
+		result.seconds = MIN(sum->measured_ns / sum->rows / 1e9, result.seconds);
 	}
 	if (metric->additive) {
 		/* Each row has its own measured time. This is the one that gives the count back. */
@@ -174,8 +175,8 @@ static struct result fold_output(const struct plan_output *output, const struct 
 	}
 	if (is_implausible(output, delta, result.value))
 		result.flags |= 1U << FLAG_IMPLAUSIBLE;
-	else if (strcmp(metric->unit, "share") == 0)
-		result.value = fmin(fmax(result.value, 0), 1);
+	else if (metric->share)
+		result.value = MIN(MAX(result.value, 0), 1);
 	return result;
 }
 

@@ -136,6 +136,7 @@ static void classify(const struct layout *layout, struct metric *metric)
 	}
 	if (metric->kind == METRIC_CUSTOM && metric->additive)
 		string_replace(&metric->unit, xstrdup("1/s"));
+	metric->share = strcmp(metric->unit, "share") == 0;
 }
 
 /* Leaves *out NULL if the formula rests on a metric that is missing. */
