@@ -21,3 +21,14 @@ def scale(rounds: int) -> Iterator[Figure]:
             yield Figure(f"{measure} per CPU at {sizes[i]}", unit,
                          [cost[column] for cost in costs[i]], f"at {sizes[i - 1]}",
                          [cost[column] for cost in costs[i - 1]], Target(most=1))
+
+
+@row
+def jobs(rounds: int) -> Iterator[Figure]:
+    """time per tick on 256 CPUs, with 100 jobs that own their CPUs"""
+    def us_per_tick(n_jobs: int) -> float:
+        return numbers(built("jobs_tick"), n_jobs)[0] / 1000
+
+    with_jobs, without = alternate(rounds, lambda: us_per_tick(100), lambda: us_per_tick(0))
+    yield Figure("time per tick with 100 jobs", "us", with_jobs, "with none", without,
+                 Target(most=2))
