@@ -212,6 +212,7 @@ static int begin(struct registered *job, struct error *err)
 		  { "events", events.data },
 		  { "interval", request->interval_ns ? interval.text : NULL } },
 		"POST",
+		.wait_ns = MINUTE_NS, /* the first run waits for the trials of its events */
 	};
 	int status = post(job, &call, &reply, err);
 
