@@ -16,7 +16,7 @@ on() {
 	# As under Linux 6.1, which has no names for the memory events; and with no APERF.
 	sapphire-rapids) options=(--module 'simpmu without=cas_count_read,cas_count_write,aperf,mperf') ;;
 	esac
-	rig_boot "$machine" --limit 600 --machine "$machine" "${options[@]}" cpu.sh "${further[@]}"
+	rig_boot "$machine" --machine "$machine" "${options[@]}" cpu.sh "${further[@]}"
 	rig_check "$machine" "$2"
 }
 

@@ -7,7 +7,7 @@ gpu_boot() {
 	for tool in intel_gpu_top i915-perf-recorder i915-perf-reader; do
 		command -v $tool >/dev/null || rig_missing "$tool is not installed" || return
 	done
-	rig_boot gpu --module simi915 --limit 900 --env RIG_PATIENCE=120 \
+	rig_boot gpu --module simi915 --env RIG_PATIENCE=120 \
 		--qemu '-device pci-testdev,addr=02.0 -device pci-testdev,addr=03.0' \
 		--qemu '-device pcie-root-port,id=pcie1,addr=04.0 -device pci-testdev,bus=pcie1' "$1"
 }

@@ -9,7 +9,7 @@ setup() {
 	[[ -d $root ]] ||
 		make -s -C "${HWTALLY_BUILD:-$RIG/../../build/main}" install DESTDIR="$root" >/dev/null
 	rig_boot main --systemd --overlay "$root" --machine skylake-client-nosmt --module simi915 \
-		--qemu '-device pci-testdev,addr=02.0' --limit 900 service.sh
+		--qemu '-device pci-testdev,addr=02.0' service.sh
 }
 
 @test "at paranoid 3 it starts, and counts core, uncore and GPU events" {

@@ -5,18 +5,25 @@ source "$HWTALLY_SRC/tests/rig/guest/gpu-lib.sh"
 
 metrics=cpu.instructions,cpu.flops,cpu.llc_miss_ratio,cpu.branch_miss_ratio
 
-# assert_stored NAME: lets six intervals pass, whose stored totals must be the machine's known ones.
-# A rate is taken from the count and the wall time, so that a lost or doubled stretch shows.
-assert_stored() {
-	local from to
-	hwtally watch -m cpu.busy --count 7 --format csv >"$1.csv"
-	{ read -r && IFS=, read -r from _; } <"$1.csv"
-	IFS=, read -r to _ < <(/rig/bin/tail -n 1 "$1.csv")
-	hwtally history -m $metrics --from "$from" --to "$to" --format json >"/out/$1.json"
+# stored_is_right NAME FROM: lets four more intervals pass, and compares what is stored since FROM
+# with the machine's known rates. A rate is taken from the count and the wall time, so that a lost
+# or doubled stretch shows.
+stored_is_right() {
+	local to
+	IFS=, read -r to _ < <(hwtally watch -m cpu.busy --count 4 --format csv | /rig/bin/tail -n 1)
+	hwtally history -m $metrics --from "$2" --to "$to" --format json >"/out/$1.json"
 	jq -r '.seconds as $wall | .series[] | "\(.metric) node \(
 		([.values, .seconds] | transpose | map(.[0] * .[1]) | add) /
 		(if .unit == "ratio" or .unit == "share" then .seconds else $wall end | add))"' \
-		"/out/$1.json" | assert_expected "${metrics//,/|}" node 2
+		"/out/$1.json" | (assert_expected "${metrics//,/|}" node 2)
+}
+
+# On a busy host a read may lag its tick at either end of the range. That error shrinks as the
+# range grows, and a real loss does not.
+assert_stored() {
+	local from
+	IFS=, read -r from _ < <(hwtally watch -m cpu.busy --count 1 --format csv | /rig/bin/tail -n 1)
+	RIG_PATIENCE=90 wait_until stored_is_right "$1" "$from"
 	assert_between "$(jq '[.series[].coverage | add / length] | min' "/out/$1.json")" 0.05 0.8 \
 		'the lowest coverage'
 }

@@ -47,10 +47,18 @@ save_live() {
 	wait_until save "$1" '/v1/snapshot?window=1s'
 }
 
+# A late value stays late in the history, so after one the range starts again.
+save_range() {
+	wait_until answers "/v1/history?from=$range_start&metrics=cpu.ipc" '"values":\[[^]]*[0-9],[0-9]'
+	save "$1" "/v1/history?from=$range_start" && return
+	range_start=$EPOCHREALTIME
+	return 1
+}
+
 # save_stored NAME SINCE: once there are two intervals.
 save_stored() {
-	wait_until answers "/v1/history?from=$2&metrics=cpu.ipc" '"values":\[[^]]*[0-9],[0-9]'
-	wait_until save "$1" "/v1/history?from=$2"
+	local range_start=$2
+	wait_until save_range "$1"
 }
 
 configure() {

@@ -39,7 +39,8 @@ function complain(text) {
 ($4 " " $5) in want {
 	key = $4 " " $5
 	if ($6 == "") {
-		if (!gaps)
+		# "waiting" is no gap: the next interval of that series covers its time.
+		if (!gaps && $9 !~ /^waiting/)
 			complain("missing: " $0)
 	} else if ($6 < want[key] - slack[key] || $6 > want[key] + slack[key]) {
 		complain("wrong: " $0 " should be " want[key])
