@@ -20,6 +20,7 @@ has the client, which is all that a login node needs.
 %package -n hwtallyd
 Summary:        Always-on performance counters (daemon)
 Requires:       %{name} = %{version}-%{release}
+Suggests:       curl
 Requires(post): systemd
 
 %description -n hwtallyd

@@ -14,8 +14,8 @@ struct result {
 	double count;	 /* of an additive metric */
 	double coverage; /* the share of the time and of the CPUs that was really counted */
 	double span;	 /* seconds that the result is about, measured or not */
-	enum reason reason; /* REASON_NONE unless it is missing */
 	const char *detail; /* with a reason; lives as long as the plan's layout */
+	enum reason reason; /* REASON_NONE unless it is missing */
 	unsigned int flags; /* 1 << enum flag */
 };
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Known work on the real kernel, found again in every output. Other programs run too, so a count
 # must lie between the work done and what the kernel's own statistics saw in all.
-# shellcheck disable=SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 
 faults=300000
