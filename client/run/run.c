@@ -175,6 +175,11 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 	else
 		outcome_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
 				      run->failure.text);
+	if (run->ranks.saw_setuid && summary->record->attribution != ATTRIBUTION_NONE) {
+		summary->incomplete = true;
+		summary_note(summary, "the counters leave out a set-user-ID program and all its "
+				      "children, because the kernel stops counting there");
+	}
 	if (run->ranks.own.number >= 0 && !run->ranks.n) {
 		summary->rank = run->ranks.own;
 		summary->mpi = summary->rank.size > 1;
