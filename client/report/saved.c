@@ -127,8 +127,21 @@ static char *identity(const struct summary *part)
 			 record->host);
 }
 
+/* Two hosts may serve a job at different times. The one with its batch script sees both. */
+static bool are_bridged(const struct saved *saved, const struct summary *part,
+			const struct summary *latest)
+{
+	for (size_t i = 0; i < saved->n; i++)
+		if (strcmp(saved->parts[i]->record->id, part->record->id) == 0 &&
+		    summaries_overlap(saved->parts[i], part, CLOCK_SLACK_NS) &&
+		    summaries_overlap(saved->parts[i], latest, CLOCK_SLACK_NS))
+			return true;
+	return false;
+}
+
 /* Folders are used again, and so are the ids of jobs. The latest launch or job is the one meant. */
-static const char *find_misfit(const struct summary *part, const struct summary *latest)
+static const char *find_misfit(const struct saved *saved, const struct summary *part,
+			       const struct summary *latest)
 {
 	bool together = summaries_overlap(part, latest, CLOCK_SLACK_NS);
 
@@ -137,7 +150,7 @@ static const char *find_misfit(const struct summary *part, const struct summary 
 				       strcmp(part->rank.launch, latest->rank.launch) != 0 ||
 				       (!*part->rank.launch && !together)))
 		return "it is a rank of an earlier launch";
-	if (part->record->kind != JOB_RUN && !together)
+	if (part->record->kind != JOB_RUN && !together && !are_bridged(saved, part, latest))
 		return "it is of an earlier job with the same id";
 	return NULL;
 }
@@ -171,7 +184,7 @@ static size_t choose(struct saved *saved, struct summary **chosen)
 		if (is_rank && !latest_rank)
 			latest_rank = latest_like(saved, part);
 		const char *misfit =
-			find_misfit(part, is_rank ? latest_rank : latest_like(saved, part));
+			find_misfit(saved, part, is_rank ? latest_rank : latest_like(saved, part));
 		char *key = identity(part);
 
 		if (misfit)

@@ -117,6 +117,14 @@ merged() { hwtally report --format json "$@"; }
 	as_nobody env XDG_CONFIG_HOME="$dir/config" hwtally report 4711 --format json | holds '.tasks == 2'
 }
 
+@test "hosts that served one job at different times are all merged" {
+	saved out/7.n1.json '. + {job: "7", kind: "slurm", stop: "2026-01-01T13:00:00Z"}'
+	saved out/7.n2.json '. + {job: "7", kind: "slurm", hosts: ["n2"]}'
+	saved out/7.n3.json '. + {job: "7", kind: "slurm", hosts: ["n3"],
+		start: "2026-01-01T12:00:00Z", stop: "2026-01-01T12:00:10Z"}'
+	HWTALLY_REPORT_DIR=out merged 7 | holds '.hosts == ["n1", "n2", "n3"]'
+}
+
 @test "findings need their numbers, and there are at most three" {
 	finds() { saved r.json "$1" && merged r.json | holds --arg want "$2" '.findings | map(split(":")[0]) | join(",") == $want'; }
 	finds . ''
