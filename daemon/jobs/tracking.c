@@ -22,6 +22,7 @@
 struct claim {
 	struct job *job;
 	struct idset cpus;
+	bool inherited; /* its parent has the same CPUs, and so may its neighbours */
 };
 
 struct look {
@@ -178,6 +179,19 @@ static struct job *get_acquainted(struct look *look, const struct sighting *sigh
 	return job;
 }
 
+static bool has_parents_cpus(struct jobs *jobs, const struct claim *claim)
+{
+	const char *path = claim->job->path, *slash = strrchr(path, '/');
+	char *parent = xstrndup(path, slash ? (size_t)(slash - path) : 0);
+	struct idset cpus = { 0 };
+	bool same = cgroup_read_cpus(jobs->host, &jobs->finder.mounts, parent, &cpus) &&
+		    idset_equal(&cpus, &claim->cpus);
+
+	idset_free(&cpus);
+	free(parent);
+	return same;
+}
+
 static void visit(struct look *look, const struct sighting *sighting, struct job *job)
 {
 	struct jobs *jobs = look->jobs;
@@ -207,6 +221,7 @@ static void visit(struct look *look, const struct sighting *sighting, struct job
 	claim->job = job;
 	if (!cgroup_read_cpus(jobs->host, &jobs->finder.mounts, job->path, &claim->cpus))
 		claim->cpus = idset_copy(&look->online);
+	claim->inherited = !is_batch(job->record->kind) && has_parents_cpus(jobs, claim);
 }
 
 /* A container that may run anywhere holds no CPU, and none takes one from a batch job. */
@@ -215,7 +230,8 @@ static bool owns_cpus(const struct look *look, const struct claim *claim)
 	size_t n_online = idset_count(&look->online);
 	bool batch = is_batch(claim->job->record->kind);
 
-	if (!claim->cpus.n_words || (!batch && idset_count(&claim->cpus) >= n_online))
+	if (!claim->cpus.n_words || claim->inherited ||
+	    (!batch && idset_count(&claim->cpus) >= n_online))
 		return false;
 	for (const struct claim *other = look->claims; other < look->claims + look->n_claims;
 	     other++)
