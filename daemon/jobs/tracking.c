@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #define IDLE_LOOK_NS (10 * MINUTE_NS)
 #define LOOK_NS MINUTE_NS	/* inotify does not tell of a changed cpuset */
@@ -216,11 +217,22 @@ static void visit(struct look *look, const struct sighting *sighting, struct job
 	if (!job->occupied)
 		return;
 
+	struct idset cpus = { 0 };
+	struct stat info;
+
+	if (!cgroup_read_cpus(jobs->host, &jobs->finder.mounts, job->path, &cpus))
+		cpus = idset_copy(&look->online);
+	/* If it has gone since the walk, those are an ancestor's CPUs. */
+	if (host_stat(jobs->host, sighting->folder, &info) < 0) {
+		look->again_ns = MIN(look->again_ns, EAGER_NS);
+		idset_free(&cpus);
+		return;
+	}
+
 	struct claim *claim = ARRAY_PUSH(look->claims, look->n_claims);
 
 	claim->job = job;
-	if (!cgroup_read_cpus(jobs->host, &jobs->finder.mounts, job->path, &claim->cpus))
-		claim->cpus = idset_copy(&look->online);
+	claim->cpus = cpus;
 	claim->inherited = !is_batch(job->record->kind) && has_parents_cpus(jobs, claim);
 }
 
