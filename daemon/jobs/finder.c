@@ -89,7 +89,7 @@ static void sight(struct walk *walk, const char *path, const struct job_name *na
 
 	struct sighting *sighting = ARRAY_PUSH(finder->sightings, finder->n_sightings);
 
-	*sighting = (struct sighting){ *name, xstrdup(path), folder, info.st_ino };
+	*sighting = (struct sighting){ *name, xstrdup(path), folder, info.st_ino, info.st_dev };
 	watch_job(walk, sighting);
 }
 

@@ -9,7 +9,7 @@ struct sighting {
 	struct job_name name;
 	char *path;   /* below the mount */
 	char *folder; /* with the mount in which it was seen */
-	uint64_t inode;
+	uint64_t inode, device;
 };
 
 /* Start from { host, inotify }. */

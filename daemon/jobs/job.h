@@ -16,9 +16,9 @@ struct job {
 	int64_t start_ns, seen_ns; /* monotonic; it was last known to run at the second */
 	bool announced;		   /* by a prolog, so an epilog will end it */
 
-	struct process process; /* of a run */
-	char *path;		/* of its cgroup, or NULL */
-	uint64_t inode;
+	struct process process;		   /* of a run */
+	char *path;			   /* of its cgroup, or NULL */
+	uint64_t inode, device;		   /* the device is 0 until a look has seen it */
 	bool present;			   /* its cgroup or process is there now */
 	bool sighted;			   /* by the look that is under way */
 	bool occupied;			   /* and has had a process, so its cpuset is settled */

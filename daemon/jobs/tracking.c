@@ -39,13 +39,19 @@ static bool is_batch(enum job_kind kind)
 	return kind == JOB_SLURM || kind == JOB_PBS;
 }
 
+/* Under v1, a job's folders come and go one hierarchy after the other. */
+static bool is_other_hierarchy(const struct job *job, const struct sighting *sighting)
+{
+	return job->device && job->device != sighting->device;
+}
+
 static struct job *find_by_cgroup(const struct jobs *jobs, const struct sighting *sighting)
 {
 	for (size_t i = jobs->n; i-- > 0;) {
 		struct job *job = jobs->items[i];
 
-		if (job->inode == sighting->inode && job->path && job->present &&
-		    strcmp(job->path, sighting->path) == 0)
+		if ((job->inode == sighting->inode || is_other_hierarchy(job, sighting)) &&
+		    job->path && job->present && strcmp(job->path, sighting->path) == 0)
 			return job;
 	}
 	return NULL;
@@ -199,6 +205,13 @@ static void visit(struct look *look, const struct sighting *sighting, struct job
 
 	if (job && !job_is_running(job))
 		return;
+	if (job && is_other_hierarchy(job, sighting)) {
+		pthread_mutex_lock(&jobs->lock);
+		job->inode = sighting->inode;
+		job->occupied = false;
+		job->unsaved = true;
+		pthread_mutex_unlock(&jobs->lock);
+	}
 	if (!job || !job->occupied || !job->record->command ||
 	    cgroup_path_is_sluid(job->record->id))
 		job = get_acquainted(look, sighting, job);
@@ -211,6 +224,7 @@ static void visit(struct look *look, const struct sighting *sighting, struct job
 
 	look->again_ns = MIN(look->again_ns, eager ? EAGER_NS : LOOK_NS);
 	pthread_mutex_lock(&jobs->lock);
+	job->device = sighting->device;
 	job->seen_ns = registry_now(jobs);
 	registry_read_usage(jobs, job);
 	pthread_mutex_unlock(&jobs->lock);
