@@ -162,6 +162,24 @@ static void cpus_are_owned_only_while_nobody_else_holds_them(void **state)
 	assert_int_equal(job(world, "0123456789ab")->attribution, ATTRIBUTION_CPUS);
 }
 
+static void a_container_does_not_own_cpus_that_it_only_inherits(void **state)
+{
+	struct jobs_world *world = *state;
+
+	fake_host_set(world->fake, "2-3\n", WORLD_MOUNT "/docker/cpuset.cpus.effective");
+	jobs_world_make(world,
+			"docker/aaaaaaaaaaaacdef0123456789abcdef0123456789abcdef0123456789abcdef",
+			"", "2-3", 0);
+	jobs_world_make(
+		world,
+		"system.slice/"
+		"docker-bbbbbbbbbbbbcdef0123456789abcdef0123456789abcdef0123456789abcdef.scope",
+		"", "5", 0);
+	jobs_world_tick(world, 5);
+	assert_int_equal(job(world, "aaaaaaaaaaaa")->attribution, ATTRIBUTION_CGROUP);
+	assert_int_equal(job(world, "bbbbbbbbbbbb")->attribution, ATTRIBUTION_CPUS);
+}
+
 static void steps_are_one_job_and_a_reused_id_is_another(void **state)
 {
 	struct jobs_world *world = *state;
@@ -405,6 +423,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(neighbours_get_their_own_cores_and_share_the_socket),
 		TEST(cpus_are_owned_only_while_nobody_else_holds_them),
+		TEST(a_container_does_not_own_cpus_that_it_only_inherits),
 		TEST(steps_are_one_job_and_a_reused_id_is_another),
 		TEST(a_sluid_is_a_job_before_its_number_is_known),
 		TEST(cgroup_v1_is_read_from_each_controller),
