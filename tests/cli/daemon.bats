@@ -174,5 +174,5 @@ second_daemon() {
 	api '/v1/history' -f >/dev/null
 	stop_daemon
 	grep -q "history.db.*O_RDWR" "$dir/calls"
-	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/)" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
+	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/|/proc/self/task/[0-9]+/comm)" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
 }
