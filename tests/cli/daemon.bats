@@ -159,7 +159,8 @@ second_daemon() {
 @test "no output depends on the locale" {
 	need localedef
 	localedef -i de_DE -f ISO-8859-1 "$dir/de_DE"
-	launcher=(env LOCPATH="$dir" LC_ALL=de_DE)
+	# glibc leaks its copy of LOCPATH.
+	launcher=(env LOCPATH="$dir" LC_ALL=de_DE ASAN_OPTIONS=detect_leaks=0)
 	[[ $("${launcher[@]}" printf %.1f 1) == 1,0 ]]
 	start_daemon --interval 0.1s --set 'metrics.half=0.5 * memory.used / memory.used'
 	[[ $(api /v1/value/half) == 0.5 ]]
@@ -173,6 +174,7 @@ second_daemon() {
 	start_daemon --event cycles=cycles
 	api '/v1/history' -f >/dev/null
 	stop_daemon
+	sed -i '/LeakSanitizer/d' "$dir/log" # the opener's complains that it is traced
 	grep -q "history.db.*O_RDWR" "$dir/calls"
 	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/|/proc/self/task/[0-9]+/comm)" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
 }
