@@ -27,7 +27,7 @@ static const struct option_spec option_output_dir = {
 static const struct option_spec option_timeline = { "timeline", "FILE",
 						    "write each interval's values there, as CSV" };
 static const struct option_spec option_interval = {
-	"interval", "DURATION", "time between the timeline's rows (default: 1s, or the daemon's)"
+	"interval", "DURATION", "a timeline's step (default: 1s, or the daemon's)"
 };
 
 struct run {
