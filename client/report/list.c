@@ -25,7 +25,7 @@ static const struct option_spec option_from = { "from", "TIME",
 						"only those that ran after it, such as -8h" };
 static const struct option_spec option_to = { "to", "TIME", "only those that ran before it" };
 static const struct option_spec option_sort = {
-	"sort", "KEY", "start, stop, job, user, wallclock or a metric; -KEY descends"
+	"sort", "KEY", "start, stop, job, user, wallclock, metric; -KEY: down"
 };
 static const struct option_spec option_limit = { "limit", "N", "at most N jobs (default: 100)" };
 
