@@ -101,20 +101,25 @@ static bool holds(const struct perf_group *group, const struct event *events, si
 	return group->n == n;
 }
 
-static int open_member(struct perf_group *group, const struct event *event)
+struct perf_event_attr perf_group_attr(const struct event *event, bool leads)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
+	return (struct perf_event_attr){
+		.size = sizeof(struct perf_event_attr),
 		.type = event->type,
 		.config = event->config[0],
 		.config1 = event->config[1],
 		.config2 = event->config[2],
 		.exclude_user = event->exclude_user,
 		.exclude_kernel = event->exclude_kernel,
-		.disabled = group->n == 0,
+		.disabled = leads,
 		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
 			       PERF_FORMAT_TOTAL_TIME_RUNNING,
 	};
+}
+
+static int open_member(struct perf_group *group, const struct event *event)
+{
+	struct perf_event_attr attr = perf_group_attr(event, group->n == 0);
 	int fd = host_perf_open(group->pool->host, &attr, group->cpu,
 				group->n ? group->members[0].fd : -1);
 

@@ -9,6 +9,9 @@
 struct perf_pool;
 struct perf_group;
 
+/* How an event is opened as a member of a group. A leader starts disabled. */
+struct perf_event_attr perf_group_attr(const struct event *event, bool leads);
+
 /* Raises the limit on open files. Only perf_group_read() may be called from another thread. */
 struct perf_pool *perf_pool_new(struct host *host);
 void perf_pool_free(struct perf_pool *pool); /* after its groups; accepts NULL */

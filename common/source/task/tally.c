@@ -85,21 +85,11 @@ static bool is_process(const struct tally *tally)
 
 static int open_member(struct tally *tally, const struct event *event, int cpu, int leader)
 {
-	struct perf_event_attr attr = {
-		.size = sizeof(attr),
-		.type = event->type,
-		.config = event->config[0],
-		.config1 = event->config[1],
-		.config2 = event->config[2],
-		.exclude_user = event->exclude_user,
-		.exclude_kernel = event->exclude_kernel || tally->user_only,
-		.disabled = leader < 0,
-		.inherit = is_process(tally),
-		.pinned = is_process(tally) && leader < 0 && tally->n_groups,
-		.read_format = PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED |
-			       PERF_FORMAT_TOTAL_TIME_RUNNING,
-	};
+	struct perf_event_attr attr = perf_group_attr(event, leader < 0);
 
+	attr.exclude_kernel = event->exclude_kernel || tally->user_only;
+	attr.inherit = is_process(tally);
+	attr.pinned = is_process(tally) && leader < 0 && tally->n_groups;
 	return perf_subject_open(tally->host, &attr, &tally->subject, cpu, leader);
 }
 
