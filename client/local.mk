@@ -52,13 +52,13 @@ fuzz_targets += tests/fuzz/client_stream_fuzz
 tests_fuzz_client_stream_fuzz_LDADD = $(CLIENT_LIBS)
 
 include client/diagnose/local.mk
-
+include client/fleet/local.mk
 include client/gpu/local.mk
-
-include client/profile/local.mk
-
 include client/lib/local.mk
-
+include client/mkl/local.mk
+include client/profile/local.mk
+include client/push/local.mk
 include client/report/local.mk
-
 include client/run/local.mk
+include client/top/local.mk
+include client/web/local.mk
