@@ -7,7 +7,6 @@
 #include "base/token.h"
 #include "client/endpoint.h"
 
-#include <curl/curl.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -105,6 +104,30 @@ int api_open(const struct args *args, struct api **out, struct error *err)
 		log_warning("the token goes to %s unencrypted; use https://", first->name);
 	*out = api;
 	return 0;
+}
+
+int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
+		  struct error *err)
+{
+	struct api common = { 0 };
+	size_t n_exposed = 0, exposed = 0;
+	int status = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings) && status == 0; i++)
+		if (settings[i].option != &option_url)
+			status = apply(&common, args, &settings[i], err);
+	for (size_t i = 0; i < n && status == 0; i++) {
+		out[i] = xmemdup(&common, 1, sizeof(common));
+		out[i]->token = xstrdup(common.token);
+		status = take_url(out[i], urls[i], err);
+		if (!out[i]->endpoints.list->local && !out[i]->endpoints.list->tls && !n_exposed++)
+			exposed = i;
+	}
+	if (status == 0 && common.token && n_exposed)
+		log_warning("the token goes to %s%s unencrypted; use https://",
+			    out[exposed]->endpoints.list->name, n_exposed > 1 ? " and others" : "");
+	free(common.token);
+	return status;
 }
 
 void api_close(struct api *api)
@@ -216,7 +239,7 @@ static char *build_url(const struct transfer *transfer)
 	return text_take(&url);
 }
 
-static CURLcode perform(const struct api *api, struct transfer *transfer)
+static void prepare(const struct api *api, struct transfer *transfer)
 {
 	const struct endpoint *endpoint = transfer->endpoint;
 	const char *method = transfer->request->method;
@@ -241,14 +264,21 @@ static CURLcode perform(const struct api *api, struct transfer *transfer)
 		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
 	}
 	curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE "/" VERSION);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
 	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
 	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
 	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+	text_clear(transfer->body);
+}
+
+static CURLcode perform(const struct api *api, struct transfer *transfer)
+{
+	CURL *curl = transfer->curl;
+
+	prepare(api, transfer);
+	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keep_watch);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	text_clear(transfer->body);
 	restart_clock(transfer);
 	return curl_easy_perform(curl);
 }
@@ -300,13 +330,12 @@ static int conclude(const struct transfer *transfer, CURLcode result, struct err
 	return is_good_reply(transfer) ? 0 : refusal(transfer, transfer->body, err);
 }
 
-static void note_absence(const struct transfer *transfer, struct text *places)
+static const char *cause_of_absence(const struct transfer *transfer)
 {
 	long cause = 0;
 
 	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
-	text_printf(places, "%s%s (%s)", places->length ? " or " : "", transfer->endpoint->name,
-		    cause ? strerror((int)cause) : transfer->problem);
+	return cause ? strerror((int)cause) : transfer->problem;
 }
 
 /* Tries each endpoint until one takes the connection, and from then on only that one. */
@@ -329,7 +358,8 @@ static int run(struct api *api, struct transfer *transfer, struct error *err)
 			api->found = transfer->endpoint;
 			status = conclude(transfer, result, err);
 		} else {
-			note_absence(transfer, &places);
+			text_printf(&places, "%s%s (%s)", places.length ? " or " : "",
+				    transfer->endpoint->name, cause_of_absence(transfer));
 		}
 		curl_easy_cleanup(transfer->curl);
 	}
@@ -348,6 +378,51 @@ int api_fetch(struct api *api, const struct api_request *request, const char *ty
 	struct transfer transfer = { .request = request, .type = type, .body = body };
 
 	return run(api, &transfer, err);
+}
+
+struct api_call {
+	struct transfer transfer;
+	struct api_request request; /* just the route, for messages */
+	char *route;
+};
+
+struct api_call *api_begin(struct api *api, const struct api_request *request, const char *type,
+			   struct text *body, struct error *err)
+{
+	struct api_call *call = xzalloc(sizeof(*call));
+
+	call->transfer = (struct transfer){ .request = request,
+					    .type = type,
+					    .endpoint = api->endpoints.list,
+					    .curl = curl_easy_init(),
+					    .body = body,
+					    .err = err };
+	prepare(api, &call->transfer);
+	call->request.route = call->route = xstrdup(request->route);
+	call->transfer.request = &call->request;
+	return call;
+}
+
+CURL *api_handle(const struct api_call *call)
+{
+	return call->transfer.curl;
+}
+
+int api_end(struct api_call *call, CURLcode result)
+{
+	struct transfer *transfer = &call->transfer;
+	int status;
+
+	if (result == CURLE_COULDNT_CONNECT)
+		status = error_say(transfer->err, API_NO_DAEMON, "%s", cause_of_absence(transfer));
+	else if (result == CURLE_COULDNT_RESOLVE_HOST)
+		status = error_say(transfer->err, API_NO_DAEMON, "the name has no address");
+	else
+		status = conclude(transfer, result, transfer->err);
+	curl_easy_cleanup(transfer->curl);
+	free(call->route);
+	free(call);
+	return status;
 }
 
 static int take_event(void *context, const char *name, const struct text *data, struct error *err)

@@ -5,6 +5,7 @@
 #include "client/reply.h"
 #include "client/sse.h"
 
+#include <curl/curl.h>
 #include <signal.h>
 
 #define API_MAX_PARAMETERS 12
@@ -45,12 +46,26 @@ struct api_request {
 MUST_CHECK int api_open(const struct args *args, struct api **out, struct error *err);
 void api_close(struct api *api); /* accepts NULL */
 
+/* One for each URL, with the token and the certificates of api_open(). Close them in any case. */
+MUST_CHECK int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
+			     struct error *err);
+
 /* Whether the last answer came over a Unix socket, where the daemon knows who is calling. */
 bool api_on_socket(const struct api *api);
 
 /* Replaces body with that of a successful reply, whose media type must be the one given. */
 MUST_CHECK int api_fetch(struct api *api, const struct api_request *request, const char *type,
 			 struct text *body, struct error *err);
+
+/*
+ * api_fetch() in two halves, for an api from api_open_each(). The caller runs the handle, under a
+ * time limit of its own, and body and err must live until the end, which frees the handle.
+ */
+struct api_call;
+struct api_call *api_begin(struct api *api, const struct api_request *request, const char *type,
+			   struct text *body, struct error *err);
+CURL *api_handle(const struct api_call *call);
+int api_end(struct api_call *call, CURLcode result);
 
 /*
  * Passes each nameless event of a stream to take. Returns 0 once that has returned a positive

@@ -39,7 +39,8 @@ const struct option_spec *const global_options[] = { &option_url,     &option_to
 struct scanner {
 	int argc;
 	char **argv;
-	const struct verb *verb; /* for messages; NULL while it is unknown */
+	const struct verb *verb;	  /* for messages; NULL while it is unknown */
+	const struct verb *const *others; /* for messages too, and NULL as long */
 	const struct option_spec **specs;
 	struct option *longs;
 	size_t n_specs, n_longs;
@@ -87,13 +88,34 @@ static const struct option_spec *scanner_find(const struct scanner *scanner, int
 	return NULL;
 }
 
+/* Says which verbs do take an option, if any does. */
+static void add_takers(struct text *out, const struct verb *const *list, const char *word)
+{
+	const char *name = string_after(word, "--"), *last = NULL;
+
+	for (; name && list && *list; list++) {
+		for (const struct option_spec *const *spec = (*list)->options; spec && *spec;
+		     spec++) {
+			if (strcmp((*spec)->name, name) != 0)
+				continue;
+			if (last)
+				text_printf(out, "%s%s", out->length ? ", " : "; it is for ", last);
+			last = (*list)->name;
+		}
+	}
+	if (last)
+		text_printf(out, "%s%s", out->length ? " and " : "; it is for ", last);
+}
+
 static int unknown_option(const struct scanner *scanner, const char *word, struct error *err)
 {
 	char *name = xstrndup(word, strcspn(word, "="));
 	struct suggestion suggestion = { .typed = name };
 	const char *verb = scanner->verb ? scanner->verb->name : "";
 	const char *space = *verb ? " " : "";
+	struct text takers = { 0 };
 
+	add_takers(&takers, scanner->others, name);
 	for (const struct option *known = scanner->longs; known->name; known++) {
 		char *candidate = xasprintf("--%s", known->name);
 
@@ -104,8 +126,10 @@ static int unknown_option(const struct scanner *scanner, const char *word, struc
 		snprintf(suggestion.text, sizeof(suggestion.text), "; see 'hwtally%s%s --help'",
 			 space, verb);
 	int status = error_mistake(err, "usage", "unknown option '%.80s'%s%s%s", name,
-				   *verb ? " for " : "", verb, suggestion.text);
+				   *verb ? " for " : "", verb,
+				   takers.length ? takers.data : suggestion.text);
 
+	text_free(&takers);
 	free(name);
 	return status;
 }
@@ -191,10 +215,10 @@ static int find_verb(struct args *args, const struct verb *const *table, int arg
 }
 
 /* The first n_words operands spell the verb. */
-static int read_arguments(struct args *args, int argc, char **argv, size_t n_words,
-			  struct error *err)
+static int read_arguments(struct args *args, const struct verb *const *table, int argc, char **argv,
+			  size_t n_words, struct error *err)
 {
-	struct scanner scanner = { argc, argv, args->verb };
+	struct scanner scanner = { argc, argv, args->verb, table };
 	const struct option_spec *spec = NULL;
 	int status;
 
@@ -273,7 +297,7 @@ int args_parse(struct args *args, const struct verb *const *table, int argc, cha
 	int status = find_verb(args, table, argc, argv, &n_words, err);
 
 	if (status >= 0 && args->verb)
-		status = read_arguments(args, argc, argv, n_words, err);
+		status = read_arguments(args, table, argc, argv, n_words, err);
 	if (status < 0)
 		return status;
 	if (args_value(args, &option_help) || args_value(args, &option_version))
