@@ -1,5 +1,10 @@
 libclient_a_SOURCES += \
+	client/profile/flame.c client/profile/flame.h \
+	client/profile/hotspots.c client/profile/hotspots.h \
+	client/profile/listing.c client/profile/listing.h \
 	client/profile/mpi_library.c client/profile/mpi_library.h \
+	client/profile/profile.c client/profile/profile.h \
+	client/profile/profile_json.c client/profile/profile_json.h \
 	client/profile/record.c client/profile/record.h \
 	client/profile/ring.c client/profile/ring.h \
 	client/profile/sampler.c client/profile/sampler.h \

@@ -3,6 +3,7 @@
 
 #include "base/timestamp.h"
 #include "client/human.h"
+#include "client/profile/listing.h"
 #include "client/report/insights.h"
 #include "client/table.h"
 #include "client/view/footnotes.h"
@@ -12,6 +13,7 @@
 
 #define WIDTH 78 /* after the "# " */
 #define MOST_HOSTS 3
+#define MOST_CSV_HOTSPOTS 50
 #define RULE "################################################################################"
 
 /* These come first, and even if they are missing. Of the rest, only values and events are shown. */
@@ -218,6 +220,8 @@ static void add_banner(struct text *out, const struct summary *summary,
 	add_rows(&banner);
 	add_sentences(&banner.body, "", &banner.legends);
 	footnotes_finish(&banner.footnotes, WIDTH, &banner.body);
+	if (summary->profile)
+		listing_add(&banner.body, summary->profile, WIDTH);
 	add_sentences(&banner.body, "Note: ", &summary->notes);
 	add_sentences(&banner.body, "> ", findings);
 	text_printf(out, "%.*s\n", WIDTH + 2, "##" PACKAGE_STRING RULE);
@@ -271,6 +275,38 @@ static void add_csv_figures(struct table *table, const struct job_row *row,
 	text_free(&flags);
 }
 
+/* Each hot spot is a row whose detail names it. */
+static void add_csv_profile(struct table *table, const struct summary *summary)
+{
+	static char *const metrics[] = { "profile.library", "profile.function", "profile.line",
+					 "profile.caller" };
+	const struct profile *profile = summary->profile;
+
+	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++) {
+		struct hotspots spots = hotspots_find(profile, view);
+		struct job_row row = { metrics[view], "share",
+				       result_missing(profile->reason, profile->detail, 0) };
+
+		if (profile->reason) {
+			add_csv_head(table, summary);
+			add_csv_figures(table, &row, &SPREAD_UNKNOWN);
+		}
+		for (size_t i = 0; i < spots.n && i < MOST_CSV_HOTSPOTS && spots.list[i].share > 0;
+		     i++) {
+			char *name = listing_describe(&spots.list[i], view);
+
+			row.result =
+				(struct result){ spots.list[i].share, .detail = name,
+						 .coverage = profile->samples /
+							     (profile->samples + profile->lost) };
+			add_csv_head(table, summary);
+			add_csv_figures(table, &row, &SPREAD_UNKNOWN);
+			free(name);
+		}
+		free(spots.list);
+	}
+}
+
 static void add_csv(struct text *out, const struct summary *summary)
 {
 	static const char *const keys[] = {
@@ -286,6 +322,8 @@ static void add_csv(struct text *out, const struct summary *summary)
 		add_csv_head(&table, summary);
 		add_csv_figures(&table, &summary->record->rows[i], &summary->spreads[i]);
 	}
+	if (summary->profile)
+		add_csv_profile(&table, summary);
 	table_render(&table, FORMAT_CSV, out);
 	table_free(&table);
 }

@@ -207,6 +207,23 @@ static void redo_intensity(struct summary *whole)
 	}
 }
 
+static void merge_profiles(struct summary *whole, struct summary *const *parts, size_t n)
+{
+	size_t sampled = 0;
+
+	for (size_t i = 0; i < n; i++) {
+		if (!parts[i]->profile)
+			continue;
+		if (!whole->profile)
+			whole->profile = profile_new();
+		profile_merge(whole->profile, parts[i]->profile);
+		sampled += parts[i]->profile->reason ? 0 : parts[i]->tasks;
+	}
+	if (sampled && sampled < whole->tasks)
+		summary_note(whole, "the profile covers only %zu of the %zu tasks", sampled,
+			     whole->tasks);
+}
+
 struct summary *summary_merge(struct summary *const *parts, size_t n)
 {
 	struct job_record *record = job_record_copy(parts[0]->record);
@@ -230,6 +247,7 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	}
 	if (n > 1)
 		redo_intensity(whole);
+	merge_profiles(whole, parts, n);
 	free(sorted);
 	return whole;
 }

@@ -1,6 +1,7 @@
 /* A report in memory, and to and from JSON. */
 #include "client/report/summary.h"
 
+#include "client/profile/profile_json.h"
 #include "client/reply.h"
 
 #include <math.h>
@@ -37,6 +38,7 @@ void summary_free(struct summary *summary)
 	free(summary->spreads);
 	names_free(&summary->hosts);
 	names_free(&summary->notes);
+	profile_free(summary->profile);
 	free(summary);
 }
 
@@ -149,6 +151,12 @@ static bool take_spreads(struct summary *summary, const json_t *rows)
 	return true;
 }
 
+static bool take_profile(struct summary *summary, const json_t *profile)
+{
+	summary->profile = profile ? profile_from_json(profile) : NULL;
+	return !profile || summary->profile;
+}
+
 static bool take_rest(struct summary *summary, const json_t *root)
 {
 	const char *launch = reply_string(root, "launch");
@@ -166,7 +174,8 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	take_strings(&summary->notes, json_object_get(root, "notes"));
 	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&
-	       take_spreads(summary, json_object_get(root, "rows"));
+	       take_spreads(summary, json_object_get(root, "rows")) &&
+	       take_profile(summary, json_object_get(root, "profile"));
 }
 
 int summary_parse(const char *text, struct summary **out, struct error *err)
@@ -253,6 +262,8 @@ void summary_add_json(const struct summary *summary, const struct names *finding
 	json_object_set_new(root, "incomplete", json_boolean(summary->incomplete));
 	json_object_set_new(root, "notes", strings_json(&summary->notes));
 	json_object_set_new(root, "findings", strings_json(findings));
+	if (summary->profile)
+		json_object_set_new(root, "profile", profile_to_json(summary->profile));
 
 	char *json = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(12));
 

@@ -2,9 +2,10 @@
 #pragma once
 
 #include "client/names.h"
+#include "client/profile/profile.h"
 #include "model/job.h"
 
-#define SUMMARY_MAX_SIZE (1 << 20) /* of its JSON */
+#define SUMMARY_MAX_SIZE (16 << 20) /* of its JSON */
 
 #define ROW_WALL "time.wall"
 #define ROW_USER "time.user"
@@ -41,6 +42,7 @@ struct summary {
 	bool mpi;	 /* its tasks are ranks */
 	bool incomplete; /* some tasks are left out, and a note says which */
 	struct names notes;
+	struct profile *profile; /* NULL if none was asked for */
 };
 
 /* Of one task. It takes over the record. */

@@ -16,15 +16,27 @@ int sink_open(struct sink *sink, const char *path, struct error *err)
 	return 0;
 }
 
+/* /dev/stdout may lead to a log that others append to. */
+static bool owns_file(const struct sink *sink, struct stat *file)
+{
+	return sink->file && !string_after(sink->path, "/dev/std") &&
+	       fstat(fileno(sink->file), file) == 0 && S_ISREG(file->st_mode);
+}
+
 void sink_empty(struct sink *sink)
 {
 	struct stat file;
 
-	/* /dev/stdout may lead to a log that others append to. */
-	if (sink->file && !string_after(sink->path, "/dev/std") &&
-	    fstat(fileno(sink->file), &file) == 0 && S_ISREG(file.st_mode) &&
-	    ftruncate(fileno(sink->file), 0) < 0)
+	if (owns_file(sink, &file) && ftruncate(fileno(sink->file), 0) < 0)
 		sink->cause = errno;
+}
+
+bool sinks_collide(const struct sink *a, const struct sink *b)
+{
+	struct stat first, second;
+
+	return owns_file(a, &first) && owns_file(b, &second) && first.st_dev == second.st_dev &&
+	       first.st_ino == second.st_ino;
 }
 
 void sink_write(struct sink *sink, const struct text *text)

@@ -18,6 +18,9 @@ struct sink {
 MUST_CHECK int sink_open(struct sink *sink, const char *path, struct error *err);
 void sink_empty(struct sink *sink);
 
+/* Whether both write to one plain file, which each would empty. */
+bool sinks_collide(const struct sink *a, const struct sink *b);
+
 void sink_write(struct sink *sink, const struct text *text);
 
 /* Writes a row of a timeline. Before the first, it empties the file and writes the header. */

@@ -1,0 +1,305 @@
+/* Lays out the tables of hot spots, and the source around the hottest lines. */
+#include "client/profile/listing.h"
+
+#include "client/human.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define MOST_ROWS 10
+#define MOST_EXCERPTS 5
+#define LEAST_SHARE 0.005
+#define LEAST_EXCERPT_SHARE 0.02
+#define FEW_SAMPLES 200
+#define MOST_COLUMNS 5
+#define UNKNOWN "(unknown)"
+
+static const struct view {
+	const char *heading;
+	const char *titles[MOST_COLUMNS];
+	size_t n_numbers; /* the columns that come first */
+} views[] = {
+	[BY_LIBRARY] = { "Libraries", { "self", "library" }, 1 },
+	[BY_FUNCTION] = { "Functions", { "self", "total", "function", "library" }, 2 },
+	[BY_LINE] = { "Lines", { "self", "line", "function" }, 1 },
+	[BY_CALLER] = { "Callers: time in libraries, by the line of your code that called them",
+			{ "share", "line", "function", "calls", "library" },
+			1 },
+};
+
+struct grid {
+	char *cells[MOST_ROWS + 1][MOST_COLUMNS];
+	size_t widths[MOST_COLUMNS];
+	size_t n_rows, n_columns;
+};
+
+static const char *or_else(const char *name, const char *otherwise)
+{
+	return name ? name : otherwise;
+}
+
+/* Keeps the first characters, or the last, where a file's name has the line's number. */
+static void add_cut(struct text *out, const char *text, size_t width, bool keep_end)
+{
+	size_t length = human_width(text);
+	const char *cut = text;
+
+	if (length <= width) {
+		text_add(out, text);
+		return;
+	}
+	for (size_t n = keep_end ? length - width + 2 : width - 2; n > 0; n--)
+		do
+			cut++;
+		while ((*cut & 0xc0) == 0x80);
+	if (keep_end)
+		text_printf(out, "..%s", cut);
+	else
+		text_printf(out, "%.*s..", (int)(cut - text), text);
+}
+
+/* In a long C++ name, the arguments of templates and functions make way for the rest. */
+static char *abridge(const char *name)
+{
+	struct text brief = { 0 };
+	int depth = 0;
+
+	if (strlen(name) <= 30 || strstr(name, "operator<") || strstr(name, "operator>") ||
+	    strstr(name, "operator->"))
+		return xstrdup(name);
+	for (const char *c = name; *c; c++) {
+		depth -= depth && (*c == '>' || *c == ')');
+		if (!depth)
+			text_add_bytes(&brief, c, 1);
+		depth += *c == '<' || *c == '(';
+	}
+	return text_take(&brief);
+}
+
+static char *spell_line(const struct hotspot *spot)
+{
+	if (spot->path)
+		return xasprintf("%s:%u", basename(spot->path), spot->line);
+	return xstrdup(spot->function ? "(no line)" : UNKNOWN);
+}
+
+char *listing_describe(const struct hotspot *spot, enum hotspot_view view)
+{
+	struct text phrase = { 0 };
+
+	if (view == BY_CALLER)
+		text_printf(&phrase, "%s from ",
+			    or_else(spot->callee, or_else(spot->library, UNKNOWN)));
+	text_add(&phrase, or_else(view == BY_LIBRARY ? spot->library : spot->function, UNKNOWN));
+	if (spot->path)
+		text_printf(&phrase, " at %s:%u", spot->path, spot->line);
+	else if (view == BY_FUNCTION || view == BY_LINE)
+		text_printf(&phrase, " in %s", or_else(spot->library, UNKNOWN));
+	return text_take(&phrase);
+}
+
+static void add_row(struct grid *grid, const struct hotspot *spot, enum hotspot_view view)
+{
+	char **cell = grid->cells[grid->n_rows++];
+
+	*cell++ = xasprintf("%.1f%%", 100 * spot->share);
+	if (view == BY_FUNCTION)
+		*cell++ = xasprintf("%.1f%%", 100 * spot->inclusive);
+	if (view >= BY_LINE)
+		*cell++ = spell_line(spot);
+	if (view != BY_LIBRARY)
+		*cell++ = abridge(or_else(spot->function, "-"));
+	if (view == BY_CALLER)
+		*cell++ = abridge(or_else(spot->callee, "-"));
+	if (view != BY_LINE)
+		*cell = xstrdup(or_else(spot->library, UNKNOWN));
+}
+
+/* The widest column gives way first. */
+static void fit_columns(struct grid *grid, size_t width)
+{
+	size_t total = 0;
+
+	for (size_t column = 0; column < grid->n_columns; column++) {
+		grid->widths[column] = strlen("100.0%");
+		for (size_t row = 0; row < grid->n_rows; row++)
+			grid->widths[column] =
+				MAX(grid->widths[column], human_width(grid->cells[row][column]));
+		total += grid->widths[column] + (column ? 2 : 0);
+	}
+	for (; total > width; total--) {
+		size_t *widest = grid->widths;
+
+		for (size_t column = 1; column < grid->n_columns; column++)
+			if (grid->widths[column] >= *widest)
+				widest = &grid->widths[column];
+		--*widest;
+	}
+}
+
+static void add_grid(struct text *out, struct grid *grid, const struct view *view)
+{
+	for (size_t row = 0; row < grid->n_rows; row++) {
+		for (size_t column = 0; column < grid->n_columns; column++) {
+			char *cell = grid->cells[row][column];
+			size_t width = grid->widths[column];
+			int padding = (int)(width - MIN(width, human_width(cell)));
+			bool number = column < view->n_numbers;
+
+			text_printf(out, "%*s", number ? padding : 0, "");
+			add_cut(out, cell, width, strcmp(view->titles[column], "line") == 0);
+			if (column + 1 < grid->n_columns)
+				text_printf(out, "%*s", number ? 2 : padding + 2, "");
+			free(cell);
+		}
+		text_add(out, "\n");
+	}
+}
+
+static void add_view(struct text *out, struct hotspots spots, enum hotspot_view view, size_t width)
+{
+	struct grid grid = { .n_rows = 1 };
+
+	for (size_t i = 0; i < spots.n && grid.n_rows <= MOST_ROWS; i++) {
+		const struct hotspot *spot = &spots.list[i];
+
+		/* Functions without lines have been listed already. */
+		if (spot->share >= LEAST_SHARE && (view != BY_LINE || spot->path))
+			add_row(&grid, spot, view);
+	}
+	if (grid.n_rows == 1)
+		return;
+	for (; grid.n_columns < MOST_COLUMNS && views[view].titles[grid.n_columns];
+	     grid.n_columns++)
+		grid.cells[0][grid.n_columns] = xstrdup(views[view].titles[grid.n_columns]);
+	fit_columns(&grid, width);
+	text_printf(out, "\n%s\n", views[view].heading);
+	add_grid(out, &grid, &views[view]);
+}
+
+static double share_of_line(const struct hotspots *spots, const char *path, uint32_t line)
+{
+	double share = 0;
+
+	for (enum hotspot_view view = BY_LINE; view <= BY_CALLER; view++)
+		for (size_t i = 0; i < spots[view].n; i++)
+			if (spots[view].list[i].path == path && spots[view].list[i].line == line)
+				share += spots[view].list[i].share;
+	return share;
+}
+
+/* Returns whether there was anything to show. shown holds the lines of earlier excerpts. */
+static bool add_excerpt(struct text *out, const struct profile *profile,
+			const struct hotspots *spots, const struct hotspot *hot,
+			struct names *shown, size_t width)
+{
+	char key[64];
+
+	snprintf(key, sizeof(key), "%p %u", hot->path, hot->line);
+	if (!hot->path || !profile_get_source(profile, hot->path, hot->line) ||
+	    names_has(shown, key))
+		return false;
+	if (!shown->n)
+		text_add(out,
+			 "\nSource: each line's own time, and that of the libraries it calls\n");
+	else
+		text_add(out, "\n");
+	add_cut(out, hot->path, width, true);
+	text_add(out, "\n");
+	for (uint32_t line = hot->line - MIN(hot->line, LISTING_CONTEXT);
+	     line <= hot->line + LISTING_CONTEXT; line++) {
+		const char *text = profile_get_source(profile, hot->path, line);
+		double share = share_of_line(spots, hot->path, line);
+		char percent[16] = "";
+
+		if (!text)
+			continue;
+		if (share >= 0.0005)
+			snprintf(percent, sizeof(percent), "%.1f%%", 100 * share);
+		text_printf(out, "%6s %6u%s", percent, line, *text ? "  " : "");
+		add_cut(out, text, width - 15, false);
+		text_add(out, "\n");
+		snprintf(key, sizeof(key), "%p %u", hot->path, line);
+		names_add(shown, key);
+	}
+	return true;
+}
+
+static void add_excerpts(struct text *out, const struct profile *profile,
+			 const struct hotspots *spots, size_t width)
+{
+	struct hotspots lines = spots[BY_LINE], callers = spots[BY_CALLER];
+	struct names shown = { 0 };
+
+	for (size_t n = 0; n < MOST_EXCERPTS && lines.n + callers.n > 0;) {
+		struct hotspots *next =
+			!callers.n || (lines.n && lines.list->share > callers.list->share)
+				? &lines
+				: &callers;
+
+		if (next->list->share < LEAST_EXCERPT_SHARE)
+			break;
+		n += add_excerpt(out, profile, spots, next->list++, &shown, width);
+		next->n--;
+	}
+	names_free(&shown);
+}
+
+static void add_remark(struct text *out, const char *remark, size_t width)
+{
+	human_add_wrapped(out, remark, 0, width);
+	text_add(out, "\n");
+}
+
+static void add_heading(struct text *out, const struct profile *profile, size_t width)
+{
+	text_printf(out, "\nProfile: %.0f samples of %s of CPU time", profile->samples,
+		    human_quantity(profile->seconds, "s").text);
+	if (profile->lost > 0)
+		text_printf(out, "; %.0f more were lost", profile->lost);
+	text_add(out, "\n");
+	if (profile->samples < FEW_SAMPLES)
+		add_remark(out, "With so few samples, the shares are rough.", width);
+	if (profile->shortened)
+		add_remark(
+			out,
+			"It had too many stacks to keep them all whole, so totals may be too low.",
+			width);
+}
+
+static void explain_inferred(struct text *out, struct hotspots callers, size_t width)
+{
+	double inferred = 0;
+
+	for (size_t i = 0; i < callers.n; i++)
+		inferred += callers.list[i].inferred;
+	if (inferred < LEAST_SHARE)
+		return;
+	char *remark = xasprintf("Libraries spent %.1f%% of all the time in threads of their own. "
+				 "That is charged to the line that your code was at meanwhile.",
+				 100 * inferred);
+
+	add_remark(out, remark, width);
+	free(remark);
+}
+
+void listing_add(struct text *out, const struct profile *profile, size_t width)
+{
+	struct hotspots spots[N_HOTSPOT_VIEWS];
+
+	if (profile->reason) {
+		text_printf(out, "\nProfile: %s\n", reason_name(profile->reason));
+		add_remark(out, profile->detail, width);
+		return;
+	}
+	add_heading(out, profile, width);
+	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++) {
+		spots[view] = hotspots_find(profile, view);
+		add_view(out, spots[view], view, width);
+	}
+	explain_inferred(out, spots[BY_CALLER], width);
+	add_excerpts(out, profile, spots, width);
+	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++)
+		free(spots[view].list);
+}

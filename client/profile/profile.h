@@ -1,0 +1,81 @@
+/* A profile: a tree of named call stacks with their CPU time. It needs no binary and no source. */
+#pragma once
+
+#include "client/names.h"
+#include "model/reason.h"
+
+#include <stdint.h>
+
+#define PROFILE_MOST_FRAMES 30000
+#define PROFILE_MOST_NODES 50000 /* in whole stacks, and as many again in shortened ones */
+#define PROFILE_MOST_NAME_BYTES (2 << 20)
+#define PROFILE_MOST_SOURCE_LINES 2000
+#define PROFILE_LONGEST_NAME 1000
+#define PROFILE_DEEPEST_STACK 512
+#define PROFILE_KERNEL "[kernel]"
+
+enum frame_kind {
+	FRAME_LIBRARY,
+	FRAME_OWN,    /* the user's code */
+	FRAME_LABEL,  /* no code: the name of a process, or a gap in a stack */
+	FRAME_WORKER, /* no code: what follows is the stack of a library's own thread */
+	N_FRAME_KINDS
+};
+
+/* What is unknown is NULL or 0. */
+struct place {
+	const char *function, *library, *path;
+	uint32_t line;
+	enum frame_kind kind;
+};
+
+/* Node 0 is the root, which has no frame. Every other comes after its parent. */
+struct stack_node {
+	uint32_t parent, frame;
+	double seconds; /* of the stacks that end here */
+};
+
+struct source_line {
+	const char *path, *text;
+	uint32_t line;
+};
+
+/* All its strings are printable UTF-8, and lie in names, so that equal ones have one address. */
+struct profile {
+	struct names names;
+	size_t name_bytes;
+	struct place *frames;
+	struct stack_node *nodes;
+	struct source_line *source;
+	size_t n_frames, n_nodes, n_source;
+	struct names frame_keys, node_keys, source_keys;
+
+	double samples, lost, seconds;
+	bool shortened;	    /* a limit was reached */
+	enum reason reason; /* why there are no stacks, or REASON_NONE */
+	char *detail;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile); /* accepts NULL */
+
+/* Copies the strings, and returns the frame's number. Past the limits that is of "[other]". */
+uint32_t profile_add_frame(struct profile *profile, const struct place *place);
+
+/*
+ * The frames run from the outermost inward, and there is at least one. Past the limit on nodes only
+ * those are kept that the tables of hot spots need.
+ */
+void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t n, double seconds);
+
+/* Gives the same order, and returns the depth. frames has room for PROFILE_DEEPEST_STACK. */
+size_t profile_get_stack(const struct profile *profile, size_t node, uint32_t *frames);
+
+/* The index of the innermost frame of the user's code, or n. */
+size_t profile_find_caller(const struct profile *profile, const uint32_t *frames, size_t n);
+
+void profile_add_source(struct profile *profile, const char *path, uint32_t line, const char *text);
+const char *profile_get_source(const struct profile *profile, const char *path, uint32_t line);
+
+void profile_set_missing(struct profile *profile, enum reason reason, const char *detail);
+void profile_merge(struct profile *into, const struct profile *from);
