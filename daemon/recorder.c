@@ -5,17 +5,24 @@
 #include "daemon/thread.h"
 
 #define CATCH_UP_WAIT_NS (2 * SECOND_NS)
+#define STALL_NS (10 * SECOND_NS)
+#define VERIFY_PAUSE_NS (10 * MINUTE_NS) /* after it has found nothing */
+#define CALM_FLUSHES 10 /* in a row end a fault, since one may get through on a full disk */
 
 struct recorder {
 	struct store *store;
 	struct ring *ring;
 	struct frame *last; /* the end of what has been stored */
+	uint64_t unseen;    /* intervals that left the ring before they were stored */
+	int flushes_to_calm;
+	int64_t next_verify_ns;
 	pthread_t thread;
+	pthread_rwlock_t files; /* readers of the database against its being renamed */
 
 	pthread_mutex_t lock; /* covers the rest */
 	pthread_cond_t wake, flushed;
-	bool stopping, hurry;
-	int64_t flush_ns;
+	bool stopping, hurry, suspect;
+	int64_t flush_ns, busy_since_ns;
 	struct store_limits limits;
 	uint64_t stored_seq;
 	struct recorder_status status;
@@ -23,60 +30,106 @@ struct recorder {
 	void *feed_context;
 };
 
-static void add_interval(void *store, const struct frame *from, const struct frame *to)
+static void add_interval(void *context, const struct frame *from, const struct frame *to)
 {
-	store_add(store, from, to);
+	struct recorder *recorder = context;
+
+	recorder->unseen -= to->seq - from->seq;
+	store_add(recorder->store, from, to);
+}
+
+static void add_new_intervals(struct recorder *recorder)
+{
+	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
+
+	recorder->unseen += latest->seq - recorder->last->seq;
+	ring_visit(recorder->ring, recorder->last, latest, true, add_interval, recorder);
+	frame_unref(recorder->last);
+	recorder->last = latest;
+}
+
+static void mend_if_needed(struct recorder *recorder, bool suspect)
+{
+	bool verify = suspect && thread_now() >= recorder->next_verify_ns;
+
+	if (verify)
+		store_verify(recorder->store);
+	if (store_needs_mending(recorder->store)) {
+		pthread_rwlock_wrlock(&recorder->files);
+		store_mend(recorder->store);
+		pthread_rwlock_unlock(&recorder->files);
+	} else if (verify) {
+		recorder->next_verify_ns = thread_now() + VERIFY_PAUSE_NS;
+	}
+}
+
+/* A flush that had nothing to store is no sign that a fault has passed. */
+static void judge_flush(struct recorder *recorder, const struct error *failure, bool has_stored,
+			struct error *shown)
+{
+	if (failure) {
+		if (!recorder->flushes_to_calm)
+			log_error("cannot store history, and will keep trying: %s", failure->text);
+		recorder->flushes_to_calm = CALM_FLUSHES;
+		*shown = *failure;
+	} else if (has_stored) {
+		if (recorder->flushes_to_calm && --recorder->flushes_to_calm == 0)
+			log_info("storing history again");
+		shown->text[0] = '\0';
+	}
 }
 
 /* Called and left with the lock held. */
 static void flush(struct recorder *recorder)
 {
 	struct store_limits limits = recorder->limits;
-	bool was_failing = *recorder->status.error.text;
+	struct recorder_status status = recorder->status;
 	void (*feed)(void *context, struct store *store) = recorder->feed;
 	void *feed_context = recorder->feed_context;
+	bool suspect = recorder->suspect;
 	struct error err;
 
+	recorder->suspect = false;
+	recorder->busy_since_ns = thread_now();
 	pthread_mutex_unlock(&recorder->lock);
-	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
-
 	store_set_limits(recorder->store, &limits);
-	ring_visit(recorder->ring, recorder->last, latest, true, add_interval, recorder->store);
-	frame_unref(recorder->last);
-	recorder->last = latest;
+	mend_if_needed(recorder, suspect);
+	add_new_intervals(recorder);
 	if (feed)
 		feed(feed_context, recorder->store);
-	bool failing = store_flush(recorder->store, &err) < 0;
+	bool failed = store_flush(recorder->store, &err) < 0;
+	struct store_stats stats = store_stats(recorder->store);
 
-	if (failing && !was_failing)
-		log_error("cannot store history, and will keep trying: %s", err.text);
-	else if (was_failing && !failing)
-		log_info("storing history again");
+	judge_flush(recorder, failed ? &err : NULL, stats.stored > status.stats.stored,
+		    &status.error);
+	stats.dropped += recorder->unseen;
 
 	pthread_mutex_lock(&recorder->lock);
-	recorder->status.stats = store_stats(recorder->store);
-	if (failing)
-		recorder->status.error = err;
-	else
-		recorder->status.error.text[0] = '\0';
-	recorder->stored_seq = latest->seq;
+	recorder->busy_since_ns = 0;
+	recorder->status.stats = stats;
+	recorder->status.error = status.error;
+	recorder->stored_seq = recorder->last->seq;
 	pthread_cond_broadcast(&recorder->flushed);
 }
 
 static void *run(void *argument)
 {
 	struct recorder *recorder = argument;
+	int64_t began_ns = thread_now();
 	bool stopping = false;
 
 	pthread_mutex_lock(&recorder->lock);
 	while (!stopping) {
-		int64_t due_ns = thread_now() + recorder->flush_ns;
+		/* From the start of the last flush, so that a slow disk does not add to what a kill
+		 * loses. */
+		int64_t due_ns = began_ns + recorder->flush_ns;
 
 		while (!recorder->stopping && !recorder->hurry &&
 		       thread_wait(&recorder->wake, &recorder->lock, due_ns))
 			continue;
 		stopping = recorder->stopping;
 		recorder->hurry = false;
+		began_ns = thread_now();
 		flush(recorder);
 	}
 	pthread_mutex_unlock(&recorder->lock);
@@ -103,6 +156,7 @@ struct recorder *recorder_start(struct store *store, struct ring *ring, int64_t 
 	recorder->status.stats = store_stats(store);
 	set_limits(recorder, flush_ns, limits);
 	pthread_mutex_init(&recorder->lock, NULL);
+	pthread_rwlock_init(&recorder->files, NULL);
 	pthread_cond_init(&recorder->wake, NULL);
 	pthread_cond_init(&recorder->flushed, NULL);
 	recorder->thread = thread_start("store", run, recorder);
@@ -146,8 +200,13 @@ struct recorder_status recorder_status(struct recorder *recorder)
 {
 	pthread_mutex_lock(&recorder->lock);
 	struct recorder_status status = recorder->status;
+	int64_t busy_ns = recorder->busy_since_ns ? thread_now() - recorder->busy_since_ns : 0;
 
 	pthread_mutex_unlock(&recorder->lock);
+	if (busy_ns > STALL_NS)
+		error_format(&status.error, NULL, 0,
+			     "a flush has been waiting for the disk for %lld s",
+			     (long long)(busy_ns / SECOND_NS));
 	return status;
 }
 
@@ -166,4 +225,21 @@ void recorder_catch_up(struct recorder *recorder)
 		continue;
 	pthread_mutex_unlock(&recorder->lock);
 	frame_unref(latest);
+}
+
+void recorder_begin_read(struct recorder *recorder)
+{
+	recorder_catch_up(recorder);
+	pthread_rwlock_rdlock(&recorder->files);
+}
+
+void recorder_end_read(struct recorder *recorder, int status)
+{
+	pthread_mutex_lock(&recorder->lock);
+	if (status == -EBADMSG) {
+		recorder->suspect = recorder->hurry = true;
+		pthread_cond_signal(&recorder->wake);
+	}
+	pthread_mutex_unlock(&recorder->lock);
+	pthread_rwlock_unlock(&recorder->files);
 }

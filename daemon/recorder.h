@@ -10,7 +10,7 @@ struct recorder;
 struct recorder_status {
 	struct store_stats stats;
 	uint64_t max_size;
-	struct error error; /* of the last flush; its text is empty if that went well */
+	struct error error; /* why storing fails or stalls; its text is empty if all is well */
 };
 
 /* Takes over the store, and records from the ring's first frame on. */
@@ -29,3 +29,10 @@ struct recorder_status recorder_status(struct recorder *recorder);
 
 /* Asks for a flush now, and waits a moment for it, so that a query sees the newest intervals. */
 void recorder_catch_up(struct recorder *recorder);
+
+/*
+ * Put these round each query of the database. The first catches up. If the query's status is
+ * -EBADMSG, the second has the database checked, and set aside if it is damaged.
+ */
+void recorder_begin_read(struct recorder *recorder);
+void recorder_end_read(struct recorder *recorder, int status);

@@ -1,12 +1,35 @@
 /* Reads and writes batches of records. */
 #include "store/batch.h"
 
+#include <endian.h>
+
 #define MAX_COLUMNS (1 << 25)
 #define ROW_OVERHEAD 24 /* about what SQLite adds to a chunk */
 
 #define BATCH_FIELDS                                                                               \
 	"seq, end_seq, span, min_us, max_us, recorded_ns, n_records, n_columns, in_journal, "      \
-	"chunk, bytes"
+	"chunk, bytes, checksum"
+
+/* A wrong time in a row could hide records, or make all the others expire. */
+static int64_t row_checksum(const struct batch *batch)
+{
+	int64_t fields[] = { batch->tier,
+			     batch->seq,
+			     batch->end_seq,
+			     batch->span,
+			     batch->min_us,
+			     batch->max_us,
+			     batch->recorded_ns,
+			     (int64_t)batch->n_records,
+			     (int64_t)batch->n_columns,
+			     batch->in_journal,
+			     batch->chunk,
+			     batch->bytes };
+
+	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
+		fields[i] = (int64_t)htole64((uint64_t)fields[i]);
+	return (int64_t)chunk_checksum(fields, sizeof(fields));
+}
 
 static bool is_possible(const struct batch *batch)
 {
@@ -30,6 +53,8 @@ static bool take_batch(struct database *db, enum tier tier, sqlite3_stmt *select
 		fields[i] = sqlite3_column_int64(select, (int)i);
 		in_range &= fields[i] >= 0 && fields[i] <= BATCH_MAX_NUMBER;
 	}
+	int64_t checksum = sqlite3_column_int64(select, (int)ARRAY_SIZE(fields));
+
 	sqlite3_reset(select);
 	*batch = (struct batch){ .tier = tier,
 				 .seq = fields[0],
@@ -45,6 +70,8 @@ static bool take_batch(struct database *db, enum tier tier, sqlite3_stmt *select
 				 .bytes = fields[10] };
 	if (!in_range || !is_possible(batch))
 		database_damaged(db, "a batch has impossible numbers");
+	else if (checksum != row_checksum(batch))
+		database_damaged(db, "a batch has been altered");
 	return db->status == 0;
 }
 
@@ -62,12 +89,12 @@ bool batch_find(struct database *db, enum tier tier, int64_t seq, struct batch *
 
 void batch_insert(struct database *db, const struct batch *batch)
 {
-	database_run(db,
-		     SQL("INSERT INTO batches (tier, " BATCH_FIELDS
-			 ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-			 batch->tier, batch->seq, batch->end_seq, batch->span, batch->min_us,
-			 batch->max_us, batch->recorded_ns, (int64_t)batch->n_records,
-			 (int64_t)batch->n_columns, batch->in_journal, batch->chunk, batch->bytes));
+	database_run(db, SQL("INSERT INTO batches (tier, " BATCH_FIELDS
+			     ") VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+			     batch->tier, batch->seq, batch->end_seq, batch->span, batch->min_us,
+			     batch->max_us, batch->recorded_ns, (int64_t)batch->n_records,
+			     (int64_t)batch->n_columns, batch->in_journal, batch->chunk,
+			     batch->bytes, row_checksum(batch)));
 }
 
 void batch_delete(struct database *db, const struct batch *batch)

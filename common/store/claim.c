@@ -5,6 +5,8 @@
 
 #include <fcntl.h>
 #include <libgen.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -43,7 +45,10 @@ static int refuse_network(const char *path, struct error *err)
 	return 0;
 }
 
-/* Closing a descriptor of a database drops SQLite's locks on it, so only a new file is opened. */
+/*
+ * Returns 1 if it has created it. Closing a descriptor of a database drops SQLite's locks on it, so
+ * only a new file is opened.
+ */
 static int create_if_missing(const char *path, struct error *err)
 {
 	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
@@ -54,7 +59,7 @@ static int create_if_missing(const char *path, struct error *err)
 			       : error_set(err, -errno, "cannot create the database %s", path);
 	fchmod(fd, FILE_MODE); /* whatever the umask */
 	close(fd);
-	return 0;
+	return 1;
 }
 
 static int refuse_unknown(const char *path, struct error *err)
@@ -69,66 +74,183 @@ static int refuse_unknown(const char *path, struct error *err)
 }
 
 /* For the same reason, the lock is on a file of its own. The kernel drops it with the process. */
-static int take_lock(const char *path, const char *real_path, int *lock, struct error *err)
+static int take_lock(struct claim *claim, struct error *err)
 {
-	char *name = xasprintf("%s-lock", real_path);
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
+	int lock = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
 	int status = 0;
 
-	*lock = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
-	if (*lock >= 0 && flock(*lock, LOCK_EX | LOCK_NB) == 0)
-		fchmod(*lock, FILE_MODE);
+	if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
+		fchmod(lock, FILE_MODE);
 	else if (errno == EWOULDBLOCK)
 		status = error_say(err, -EBUSY, "the database %s is in use by another hwtallyd",
-				   path);
+				   claim->path);
 	else
 		status = error_set(err, -errno, "cannot lock %s", name);
+	if (status == 0)
+		claim->lock = lock;
+	else if (lock >= 0)
+		close(lock);
 	free(name);
 	return status;
 }
 
-static int open_to_write(const char *path, const char *real_path, struct database *db,
-			 struct error *err)
+/* The lock stays for as long as its file does, so that no other daemon can slip in. */
+static int keep_lock(struct claim *claim, struct error *err)
+{
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
+	struct stat held, named;
+	bool holds = claim->lock >= 0 && fstat(claim->lock, &held) == 0 &&
+		     stat(name, &named) == 0 && held.st_ino == named.st_ino;
+
+	free(name);
+	if (holds)
+		return 0;
+	if (claim->lock >= 0)
+		close(claim->lock);
+	claim->lock = -1;
+	return take_lock(claim, err);
+}
+
+static const char *const companions[] = { "-wal", "-shm", "-journal", "" };
+
+static int refuse_unwritable(const char *real_path, struct error *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(companions) && status == 0; i++) {
+		char *name = xasprintf("%s%s", real_path, companions[i]);
+
+		if (faccessat(AT_FDCWD, name, W_OK, AT_EACCESS) < 0 && errno != ENOENT)
+			status = error_set(err, -errno, "cannot write to %s", name);
+		free(name);
+	}
+	return status;
+}
+
+static void choose_page_format(struct database *db)
+{
+	bool has_pages = database_integer(db, SQL("PRAGMA page_count"));
+
+	/* SQLite ignores these in WAL mode, and in a file that has pages until it is vacuumed. */
+	database_script(db,
+			"PRAGMA journal_mode = DELETE; PRAGMA page_size = %d; "
+			"PRAGMA auto_vacuum = INCREMENTAL; %s",
+			DATABASE_PAGE_SIZE, has_pages ? "VACUUM" : "");
+}
+
+static int open_to_write(const struct claim *claim, struct database *db, struct error *err)
 {
 	int on = 1;
 
-	database_connect(db, path, real_path, SQLITE_OPEN_READWRITE);
+	database_connect(db, claim->path, claim->real_path, SQLITE_OPEN_READWRITE);
 
 	/* A reader that may not write to the folder needs the -wal and -shm files to be there. */
 	if (db->status == 0)
 		sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_PERSIST_WAL, &on);
-
-	/* These two work only on an empty file, before the journal mode is set. */
+	database_script(db, "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY");
 	if (!database_integer(db, SQL("PRAGMA user_version")))
-		database_script(db, "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL",
-				DATABASE_PAGE_SIZE);
-	database_script(db, "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; "
-			    "PRAGMA secure_delete = OFF; PRAGMA temp_store = MEMORY; "
-			    "PRAGMA cache_size = -256");
+		choose_page_format(db);
+
+	/* SQLite does not fail where it cannot switch, but answers with the old mode. */
+	database_script(db, "PRAGMA journal_mode = WAL");
+	if (!database_integer(db, SQL("SELECT journal_mode = 'wal' FROM pragma_journal_mode")))
+		database_fail(db, -EIO, "cannot start a write-ahead log for the database %s",
+			      claim->path);
+	database_script(db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256");
 	database_migrate(db, embedded_sql);
 	return database_finish(db, err);
 }
 
-int claim_database(const char *path, struct database *db, int *lock, struct error *err)
+int claim_database(struct claim *claim, struct database *db, struct error *err)
 {
-	int status = refuse_network(path, err);
+	const char *place = claim->real_path ? claim->real_path : claim->path;
+	int status = refuse_network(place, err);
 
-	*lock = -1;
 	if (status == 0)
-		status = paths_make_parent(path, 0750, err);
+		status = paths_make_parent(place, 0750, err);
 	if (status == 0)
-		status = create_if_missing(path, err);
+		status = create_if_missing(place, err);
 	if (status == 0)
-		status = refuse_unknown(path, err);
+		status = refuse_unknown(claim->path, err);
+	bool damaged = status == -EBADMSG;
+
+	if (status < 0 && !damaged)
+		return status;
+	if (!claim->real_path && !(claim->real_path = realpath(claim->path, NULL)))
+		return error_set(err, -errno, "cannot find the database %s", claim->path);
+	status = keep_lock(claim, err);
+	if (status == 0)
+		status = refuse_unwritable(claim->real_path, err);
 	if (status < 0)
 		return status;
+	return damaged ? -EBADMSG : open_to_write(claim, db, err);
+}
 
-	char *real_path = realpath(path, NULL);
+void claim_release(struct claim *claim)
+{
+	if (claim->lock >= 0)
+		close(claim->lock);
+	free(claim->real_path);
+	free(claim->path);
+}
 
-	if (!real_path)
-		return error_set(err, -errno, "cannot find the database %s", path);
-	status = take_lock(path, real_path, lock, err);
-	if (status == 0)
-		status = open_to_write(path, real_path, db, err);
-	free(real_path);
+static char *claim_aside_path(const struct claim *claim, int number)
+{
+	return xasprintf("%s.damaged-%d", claim->real_path, number);
+}
+
+/* An empty log, or its index, is of no worth once the admin has removed its database. */
+static bool is_taken(const char *aside_path)
+{
+	bool taken = false;
+
+	for (size_t i = 0; i < ARRAY_SIZE(companions); i++) {
+		char *name = xasprintf("%s%s", aside_path, companions[i]);
+		struct stat info;
+
+		if (lstat(name, &info) == 0 && strcmp(companions[i], "-shm") != 0)
+			taken |= info.st_size > 0 || !*companions[i];
+		free(name);
+	}
+	return taken;
+}
+
+/* The database goes last: left without it, the log would be deleted at the next start. */
+static int move_files(const char *from_path, const char *to_path, struct error *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(companions) && status == 0; i++) {
+		char *from = xasprintf("%s%s", from_path, companions[i]);
+		char *to = xasprintf("%s%s", to_path, companions[i]);
+
+		if (rename(from, to) < 0 && errno != ENOENT)
+			status = error_set(err, -errno, "cannot rename %s to %s", from, to);
+		free(from);
+		free(to);
+	}
 	return status;
+}
+
+int claim_set_aside(struct claim *claim, char **aside_path, struct error *err)
+{
+	for (int number = 1; number <= CLAIM_MAX_ASIDE; number++) {
+		string_replace(aside_path, claim_aside_path(claim, number));
+		if (!is_taken(*aside_path))
+			return move_files(claim->real_path, *aside_path, err);
+	}
+	return error_say(err, -EMLINK, "%d are set aside already; remove %s.damaged-*",
+			 CLAIM_MAX_ASIDE, claim->real_path);
+}
+
+void claim_list_aside(const struct claim *claim, struct text *out)
+{
+	for (int number = 1; number <= CLAIM_MAX_ASIDE && claim->real_path; number++) {
+		char *path = claim_aside_path(claim, number);
+
+		if (access(path, F_OK) == 0)
+			text_printf(out, "%s%s", out->length ? ", " : "", path);
+		free(path);
+	}
 }

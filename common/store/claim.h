@@ -1,10 +1,27 @@
 /* Becomes the one writer of a database. */
 #pragma once
 
+#include "base/text.h"
 #include "store/database.h"
 
+/* So that a disk that keeps damaging databases is not filled with them. */
+#define CLAIM_MAX_ASIDE 4
+
+/* Start from { path, NULL, -1 }. It owns its strings. */
+struct claim {
+	char *path, *real_path;
+	int lock; /* a descriptor that keeps other daemons out */
+};
+
 /*
- * Creates or migrates the database and opens it for writing, or refuses it untouched. *lock is a
- * descriptor that keeps other daemons out, or -1. Close both even after a failure, db first.
+ * Creates or migrates the database and opens it for writing, or refuses it untouched. After
+ * -EBADMSG the lock is held. Close db even after a failure; then this may be called again.
  */
-MUST_CHECK int claim_database(const char *path, struct database *db, int *lock, struct error *err);
+MUST_CHECK int claim_database(struct claim *claim, struct database *db, struct error *err);
+void claim_release(struct claim *claim);
+
+/* Renames the files of a closed database. The caller frees *aside_path, even after a failure. */
+MUST_CHECK int claim_set_aside(struct claim *claim, char **aside_path, struct error *err);
+
+/* Gives an empty text the paths of those that were set aside, by any run, and are still there. */
+void claim_list_aside(const struct claim *claim, struct text *out);

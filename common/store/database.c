@@ -2,7 +2,9 @@
 #include "store/database.h"
 
 #include "base/text.h"
+#include "store/chunk.h"
 
+#include <endian.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -39,23 +41,43 @@ static void refuse_foreign(struct database *db)
 	database_fail(db, -EPROTO, "%s is not a hwtally database", db->path);
 }
 
+static void refuse_newer(struct database *db, int64_t version, int64_t known)
+{
+	database_fail(db, -EPROTO,
+		      "the database %s has format %lld, which needs a newer hwtally: this one "
+		      "knows formats up to %lld",
+		      db->path, (long long)version, (long long)known);
+}
+
+/* Our statements fit our tables, and never add a key twice. */
+static bool means_damage(struct database *db, int result, const char *message)
+{
+	if (result == SQLITE_ERROR)
+		return string_after(message, "no such table") ||
+		       string_after(message, "no such column") || strstr(message, "has no column");
+	return result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
+	       sqlite3_extended_errcode(db->sqlite) == SQLITE_CONSTRAINT_PRIMARYKEY;
+}
+
 static void check(struct database *db, int result)
 {
-	const char *message = sqlite3_errmsg(db->sqlite);
-	int cause = sqlite3_system_errno(db->sqlite);
-
 	if (result == SQLITE_OK || result == SQLITE_DONE)
 		return;
-	if (result == SQLITE_NOTADB)
-		refuse_foreign(db);
-	else if (result == SQLITE_CORRUPT)
+	const char *message = sqlite3_errmsg(db->sqlite);
+	bool from_system = result == SQLITE_IOERR || result == SQLITE_CANTOPEN;
+	int cause = from_system ? sqlite3_system_errno(db->sqlite) : 0;
+	int status = result == SQLITE_FULL ? -ENOSPC : result == SQLITE_READONLY ? -EBADF : -EIO;
+
+	if (means_damage(db, result, message))
 		database_damaged(db, message);
-	else if ((result == SQLITE_IOERR || result == SQLITE_CANTOPEN) && cause)
-		database_fail(db, -EIO, "cannot use the database %s: %s: %s", db->path, message,
-			      strerror(cause));
 	else
-		database_fail(db, result == SQLITE_FULL ? -ENOSPC : -EIO,
-			      "cannot use the database %s: %s", db->path, message);
+		database_fail(db, status, "cannot use the database %s: %s%s%s", db->path, message,
+			      cause ? ": " : "", cause ? strerror(cause) : "");
+}
+
+bool database_fault_may_pass(int status)
+{
+	return status == -EIO || status == -ENOSPC || status == -EDQUOT || status == -EBADF;
 }
 
 void database_connect(struct database *db, const char *path, const char *uri, int flags)
@@ -69,6 +91,7 @@ void database_connect(struct database *db, const char *path, const char *uri, in
 	/* We use neither, and in somebody else's file they could run for ever. */
 	sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
 	sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+	database_script(db, "PRAGMA cell_size_check = ON"); /* finds damage before it spreads */
 }
 
 /* -1 if there is no such file. */
@@ -107,10 +130,14 @@ static void connect_to_read(struct database *db, const char *path)
 	*db = (struct database){ 0 };
 	if (!real_path || stat(real_path, &info) < 0 ||
 	    faccessat(AT_FDCWD, real_path, R_OK, AT_EACCESS) < 0) {
-		database_fail(db, errno == ENOENT ? -ENOENT : -EIO,
+		database_fail(db, errno == ENOENT || errno == EIO ? -errno : -EROFS,
 			      "cannot read the database %s: %s", path, strerror(errno));
 	} else if (!S_ISREG(info.st_mode)) {
 		database_fail(db, -EPROTO, "%s is not a hwtally database, or even a file", path);
+	} else if (info.st_size == 0 && companion_size(real_path, "-wal") > 0) {
+		/* SQLite would delete the log, which is all that is left. */
+		db->path = xstrdup(path);
+		database_damaged(db, "the file is empty, and its log is not");
 	} else {
 		char *uri = reading_uri(real_path);
 
@@ -129,6 +156,37 @@ static int64_t count_scripts(const struct embedded_file *migrations)
 	return n;
 }
 
+/* The start of SQLite's file format. Its numbers are big-endian. */
+struct header {
+	char magic[16], others[44];
+	uint32_t user_version, incremental_vacuum, application_id;
+};
+
+/*
+ * A file that SQLite cannot read is a damaged one of ours if its header says so, or if it has no
+ * header left and lies beside a daemon's lock.
+ */
+static void judge_unreadable(struct database *db, int64_t known_version)
+{
+	struct header header = { 0 };
+	sqlite3_file *file = NULL;
+
+	/* Through SQLite's own descriptor, since closing another would drop its locks. */
+	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	bool has_header = file->pMethods->xRead(file, &header, sizeof(header), 0) == SQLITE_OK &&
+			  memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) == 0;
+	bool ours = be32toh(header.application_id) == DATABASE_APPLICATION_ID;
+
+	if (ours && has_header && be32toh(header.user_version) > known_version) {
+		db->status = 0;
+		refuse_newer(db, be32toh(header.user_version), known_version);
+	} else if (!ours && (has_header || companion_size(sqlite3_db_filename(db->sqlite, "main"),
+							  DATABASE_LOCK_SUFFIX) < 0)) {
+		db->status = 0;
+		refuse_foreign(db);
+	}
+}
+
 int64_t database_inspect(struct database *db, const char *path,
 			 const struct embedded_file *migrations)
 {
@@ -137,16 +195,14 @@ int64_t database_inspect(struct database *db, const char *path,
 	int64_t application = database_integer(db, SQL("PRAGMA application_id"));
 	int64_t version = database_integer(db, SQL("PRAGMA user_version"));
 
-	if (application != DATABASE_APPLICATION_ID || version < 1) {
+	if (db->status == -EBADMSG && db->sqlite) {
+		judge_unreadable(db, count_scripts(migrations));
+	} else if (application != DATABASE_APPLICATION_ID || version < 1) {
 		if (application || version ||
 		    database_integer(db, SQL("SELECT 1 FROM sqlite_master")))
 			refuse_foreign(db);
 	} else if (version > count_scripts(migrations)) {
-		database_fail(
-			db, -EPROTO,
-			"the database %s has format %lld, which needs a newer hwtally: this one "
-			"knows formats up to %lld",
-			path, (long long)version, (long long)count_scripts(migrations));
+		refuse_newer(db, version, count_scripts(migrations));
 	}
 	return version;
 }
@@ -173,6 +229,10 @@ void database_migrate(struct database *db, const struct embedded_file *migration
 				(long long)version + 1);
 		if (db->status < 0)
 			error_prefix(&db->failure, "%s", migrations[version].name);
+
+		/* A mistake of ours must not get a sound database set aside. */
+		if (db->status == -EBADMSG && sqlite3_errcode(db->sqlite) != SQLITE_CORRUPT)
+			db->status = -EPROTO;
 	}
 }
 
@@ -264,25 +324,30 @@ int64_t database_integer(struct database *db, struct sql sql)
 
 void database_put_layout(struct database *db, const struct layout *layout)
 {
-	sqlite3_stmt *insert = database_query(
-		db, SQL("INSERT OR REPLACE INTO layouts VALUES (?, ?)", (int64_t)layout->id));
 	char *json = layout_to_json(layout);
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT OR REPLACE INTO layouts VALUES (?, ?, ?)", (int64_t)layout->id,
+			(int64_t)chunk_checksum(json, strlen(json))));
 
-	sqlite3_bind_text(insert, 2, json, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 3, json, -1, SQLITE_STATIC);
 	database_step(db, insert);
 	free(json);
 }
 
 struct layout *database_get_layout(struct database *db, int64_t id)
 {
-	sqlite3_stmt *select = database_query(db, SQL("SELECT json FROM layouts WHERE id = ?", id));
+	sqlite3_stmt *select =
+		database_query(db, SQL("SELECT checksum, json FROM layouts WHERE id = ?", id));
 	struct layout *layout = NULL;
 	struct error err;
 
 	if (database_step(db, select)) {
-		const char *json = (const char *)sqlite3_column_text(select, 0);
+		const char *json = (const char *)sqlite3_column_text(select, 1);
 
-		if (layout_from_json(json ? json : "", &layout, &err) < 0)
+		if (!json ||
+		    (int64_t)chunk_checksum(json, strlen(json)) != sqlite3_column_int64(select, 0))
+			database_damaged(db, "a layout has been altered");
+		else if (layout_from_json(json, &layout, &err) < 0)
 			database_damaged(db, err.text);
 	}
 	sqlite3_reset(select);

@@ -11,6 +11,7 @@
 
 #define DATABASE_APPLICATION_ID 0x68777479 /* "hwty" */
 #define DATABASE_PAGE_SIZE 16384
+#define DATABASE_LOCK_SUFFIX "-lock"
 
 struct database {
 	sqlite3 *sqlite;
@@ -26,7 +27,8 @@ void database_connect(struct database *db, const char *path, const char *uri, in
 
 /*
  * Opens a database without changing or creating any file, and returns its format version: 0 if it
- * is empty. A foreign one, or one newer than the last of migrations, fails with -EPROTO.
+ * is empty. A foreign one, or one newer than the last of migrations, fails with -EPROTO,
+ * whether or not it is damaged.
  */
 int64_t database_inspect(struct database *db, const char *path,
 			 const struct embedded_file *migrations);
@@ -40,6 +42,12 @@ MUST_CHECK int database_finish(struct database *db, struct error *err);
 
 PRINTF_LIKE(3, 4) void database_fail(struct database *db, int status, const char *format, ...);
 void database_damaged(struct database *db, const char *what); /* fails with -EBADMSG */
+
+/*
+ * Whether the disk is at fault, rather than the file or its permissions. -EBADF calls for a new
+ * connection: where SQLite fails to open a file for writing, it settles for reading.
+ */
+bool database_fault_may_pass(int status);
 
 /* For statements that run once, and whose rows do not matter. */
 PRINTF_LIKE(2, 3) void database_script(struct database *db, const char *format, ...);

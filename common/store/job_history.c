@@ -243,23 +243,9 @@ static void add_place(struct inquest *inquest, size_t job, const struct job_plac
 
 static void add_places(struct inquest *inquest, size_t job)
 {
-	sqlite3_stmt *select = database_query(
-		inquest->db, SQL("SELECT from_us, owned, cpus FROM job_places WHERE job = ? AND "
-				 "from_us BETWEEN 0 AND ? ORDER BY from_us",
-				 inquest->jobs[job].key, RECORD_MAX_US));
-	struct job_place *places = NULL;
-	struct error err;
-	size_t n = 0;
+	size_t n;
+	struct job_place *places = job_table_places(inquest->db, inquest->jobs[job].key, &n);
 
-	while (database_step(inquest->db, select)) {
-		const char *cpus = (const char *)sqlite3_column_text(select, 2);
-		struct job_place *place = ARRAY_PUSH(places, n);
-
-		place->from_ns = sqlite3_column_int64(select, 0) * US_NS;
-		place->owned = sqlite3_column_int(select, 1);
-		if (idset_parse(&place->cpus, cpus ? cpus : "", &err) < 0)
-			database_damaged(inquest->db, "a job has impossible CPUs");
-	}
 	for (size_t i = 0; i < n; i++)
 		add_place(inquest, job, &places[i],
 			  i + 1 < n ? places[i + 1].from_ns / US_NS : inquest->jobs[job].stop_us);
@@ -296,13 +282,14 @@ static void add_own_intervals(struct inquest *inquest, size_t job)
 	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &(struct scope){ 0 });
 	sqlite3_stmt *select = database_query(
 		inquest->db,
-		SQL("SELECT end_us, record FROM job_intervals WHERE job = ? AND layout = ? AND "
+		SQL("SELECT end_us, record, checksum FROM job_intervals WHERE job = ? AND layout = "
+		    "? AND "
 		    "end_us > ? AND end_us <= ? AND length(record) = ? AND typeof(record) = 'blob' "
 		    "ORDER BY end_us",
 		    inquest->jobs[job].key, (int64_t)layout->id, inquest->request.from_ns / US_NS,
 		    inquest->request.to_ns / US_NS, (int64_t)(n_columns * sizeof(*record))));
 
-	while (database_step(inquest->db, select)) {
+	while (database_step(inquest->db, select) && job_table_record(inquest->db, select, 1)) {
 		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 0));
 
 		if (here != point)

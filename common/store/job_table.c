@@ -1,11 +1,13 @@
 /* The tables of jobs. */
 #include "store/job_table.h"
 
+#include "store/chunk.h"
 #include "store/database.h"
 #include "store/record.h"
 
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
 #define PAGE_ROWS 256	/* read in one transaction, so that no reader holds up the log */
@@ -42,36 +44,80 @@ void job_queue_add_interval(struct job_queue *queue, int64_t key, const struct f
 				       n * sizeof(*record) };
 }
 
-static void take_out(struct job_queue *queue, size_t n_entries, size_t n_intervals)
+static void free_entry(struct job_entry *entry)
+{
+	job_record_free(entry->report);
+	free(entry->state);
+	job_places_free(entry->places, entry->n_places);
+	layout_unref(entry->layout);
+}
+
+void job_queue_take_out(struct job_queue *queue, struct job_progress done)
 {
 	for (size_t i = 0; i < queue->n_entries; i++) {
-		struct job_entry *entry = &queue->entries[i];
-
-		if (i >= n_entries) {
-			queue->entries[i - n_entries] = *entry;
-			continue;
-		}
-		job_record_free(entry->report);
-		free(entry->state);
-		job_places_free(entry->places, entry->n_places);
-		layout_unref(entry->layout);
+		if (i >= done.n_entries)
+			queue->entries[i - done.n_entries] = queue->entries[i];
+		else
+			free_entry(&queue->entries[i]);
 	}
 	for (size_t i = 0; i < queue->n_intervals; i++) {
-		if (i >= n_intervals)
-			queue->intervals[i - n_intervals] = queue->intervals[i];
+		if (i >= done.n_intervals)
+			queue->intervals[i - done.n_intervals] = queue->intervals[i];
 		else
 			free(queue->intervals[i].record);
 	}
-	queue->n_entries -= n_entries;
-	queue->n_intervals -= n_intervals;
+	queue->n_entries -= done.n_entries;
+	queue->n_intervals -= done.n_intervals;
 }
 
 void job_queue_free(struct job_queue *queue)
 {
-	take_out(queue, queue->n_entries, queue->n_intervals);
+	job_queue_take_out(queue, (struct job_progress){ queue->n_entries, queue->n_intervals });
 	free(queue->entries);
 	free(queue->intervals);
 	*queue = (struct job_queue){ 0 };
+}
+
+/* Gives the newer entry of a job what only the older one has, and frees that. */
+static void absorb(struct job_entry *newer, struct job_entry *older)
+{
+	struct job_place *places = xcalloc(older->n_places + newer->n_places, sizeof(*places));
+	size_t n = 0;
+
+	for (size_t i = 0; i < older->n_places; i++)
+		places[n++] = older->places[i];
+	for (size_t i = 0; i < newer->n_places; i++)
+		places[n++] = newer->places[i];
+	free(newer->places);
+	newer->places = places;
+	newer->n_places = n;
+	older->n_places = 0;
+	if (!newer->layout && older->layout)
+		newer->layout = layout_ref(older->layout);
+	free_entry(older);
+}
+
+size_t job_queue_hold(struct job_queue *queue)
+{
+	struct job_entry *entries = queue->entries;
+	size_t n = 0;
+
+	for (size_t i = 0; i < queue->n_entries; i++) {
+		size_t newer = i + 1;
+
+		while (newer < queue->n_entries &&
+		       entries[newer].report->key != entries[i].report->key)
+			newer++;
+		if (newer < queue->n_entries)
+			absorb(&entries[newer], &entries[i]);
+		else
+			entries[n++] = entries[i];
+	}
+	size_t dropped = n - MIN(n, JOB_QUEUE_MAX_HELD);
+
+	queue->n_entries = n;
+	job_queue_take_out(queue, (struct job_progress){ dropped, queue->n_intervals });
+	return dropped;
 }
 
 static void find_oldest(struct database *db, struct job_account *account)
@@ -144,8 +190,9 @@ static int64_t write_entry(struct database *db, struct job_account *account,
 	return bytes;
 }
 
-void job_table_write(struct database *db, struct job_account *account, struct job_queue *queue,
-		     int64_t recorded_ns, int64_t max_bytes)
+struct job_progress job_table_write(struct database *db, struct job_account *account,
+				    const struct job_queue *queue, int64_t recorded_ns,
+				    int64_t max_bytes)
 {
 	size_t n_entries = 0, n_intervals = 0;
 
@@ -154,16 +201,17 @@ void job_table_write(struct database *db, struct job_account *account, struct jo
 	while (n_intervals < queue->n_intervals && max_bytes > 0) {
 		const struct job_interval *interval = &queue->intervals[n_intervals++];
 		sqlite3_stmt *insert = database_query(
-			db, SQL("INSERT INTO job_intervals VALUES (NULL, ?, ?, ?, ?, ?)",
-				interval->key, interval->end_us, interval->layout_id, recorded_ns));
+			db, SQL("INSERT INTO job_intervals VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+				interval->key, interval->end_us, interval->layout_id, recorded_ns,
+				(int64_t)chunk_checksum(interval->record, interval->bytes)));
 
-		sqlite3_bind_blob(insert, 5, interval->record, (int)interval->bytes, SQLITE_STATIC);
+		sqlite3_bind_blob(insert, 6, interval->record, (int)interval->bytes, SQLITE_STATIC);
 		database_step(db, insert);
 		account->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
 		max_bytes -= (int64_t)interval->bytes + ROW_OVERHEAD;
 	}
-	take_out(queue, n_entries, n_intervals);
 	find_oldest(db, account);
+	return (struct job_progress){ n_entries, n_intervals };
 }
 
 #define OLD_INTERVALS                                                                              \
@@ -190,6 +238,13 @@ int64_t job_table_drop_jobs(struct database *db, struct job_account *account, in
 	int64_t bytes = database_integer(
 		db, SQL("SELECT total(bytes) FROM jobs WHERE key" OLD_JOBS, before_ns));
 
+	database_run(
+		db,
+		SQL("DELETE FROM layouts WHERE id IN (SELECT layout FROM jobs WHERE key" OLD_JOBS
+		    ") AND NOT EXISTS (SELECT 1 FROM jobs WHERE layout = layouts.id AND key "
+		    "NOT" OLD_JOBS ") AND NOT EXISTS (SELECT 1 FROM spans WHERE layouts.id IN "
+		    "(layout, sums_layout))",
+		    before_ns));
 	database_run(db, SQL("DELETE FROM job_places WHERE job" OLD_JOBS, before_ns));
 	database_run(db, SQL("DELETE FROM jobs WHERE key" OLD_JOBS, before_ns));
 	account->bytes -= bytes;
@@ -225,6 +280,84 @@ void job_table_running(struct database *db, job_restore_fn *restore, void *conte
 		if (record)
 			restore(context, record, text_at(select, 2));
 	}
+}
+
+struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
+{
+	sqlite3_stmt *select = database_query(
+		db, SQL("SELECT from_us, owned, cpus FROM job_places WHERE job = ? AND "
+			"from_us BETWEEN 0 AND ? ORDER BY from_us",
+			key, RECORD_MAX_US));
+	struct job_place *places = NULL;
+	struct error err;
+
+	*n = 0;
+	while (database_step(db, select)) {
+		struct job_place *place = ARRAY_PUSH(places, *n);
+
+		place->from_ns = sqlite3_column_int64(select, 0) * US_NS;
+		place->owned = sqlite3_column_int(select, 1);
+		if (idset_parse(&place->cpus, text_at(select, 2), &err) < 0)
+			database_damaged(db, "a job has impossible CPUs");
+	}
+	return places;
+}
+
+const void *job_table_record(struct database *db, sqlite3_stmt *select, int column)
+{
+	const void *record = sqlite3_column_blob(select, column);
+	size_t size = (size_t)sqlite3_column_bytes(select, column);
+
+	if (record &&
+	    (int64_t)chunk_checksum(record, size) == sqlite3_column_int64(select, column + 1))
+		return record;
+	database_damaged(db, "an interval of a job has been altered");
+	return NULL;
+}
+
+static void requeue(void *queue, struct job_record *record, const char *state)
+{
+	job_queue_add(queue, (struct job_entry){ record, xstrdup(state) });
+}
+
+void job_table_salvage(struct database *db, struct job_queue *queue)
+{
+	struct job_queue salvaged = { 0 };
+
+	job_table_running(db, requeue, &salvaged);
+	for (size_t i = 0; i < salvaged.n_entries; i++) {
+		struct job_entry *entry = &salvaged.entries[i];
+		int64_t key = entry->report->key;
+
+		entry->places = job_table_places(db, key, &entry->n_places);
+		entry->layout = database_get_layout(
+			db,
+			database_integer(db, SQL("SELECT layout FROM jobs WHERE key = ?", key)));
+	}
+	for (size_t i = 0; i < queue->n_entries; i++)
+		job_queue_add(&salvaged, queue->entries[i]);
+	free(queue->entries);
+	queue->entries = salvaged.entries;
+	queue->n_entries = salvaged.n_entries;
+}
+
+void job_table_verify(struct database *db)
+{
+	sqlite3_stmt *select = database_query(db, SQL("SELECT key, report FROM jobs"));
+
+	while (database_step(db, select)) {
+		struct job_record *record = read_record(select);
+		size_t n = 0;
+		struct job_place *places = record ? job_table_places(db, record->key, &n) : NULL;
+
+		if (!record)
+			database_damaged(db, "a job's report cannot be read");
+		job_places_free(places, n);
+		job_record_free(record);
+	}
+	select = database_query(db, SQL("SELECT record, checksum FROM job_intervals"));
+	while (database_step(db, select))
+		job_table_record(db, select, 0);
 }
 
 static bool is_known(const struct job_list *list, int64_t key)

@@ -3,7 +3,10 @@
 
 #include "model/job_query.h"
 
+#define JOB_QUEUE_MAX_HELD 1000 /* jobs that wait while the database cannot be written */
+
 struct database;
+struct sqlite3_stmt;
 
 /* Where a job ran, from a wall time until the next place. Without CPUs, it ran nowhere. */
 struct job_place {
@@ -59,9 +62,19 @@ struct job_account {
 
 void job_table_load(struct database *db, struct job_account *account);
 
-/* Writes up to about max_bytes of the queue, from its start, and takes that out of it. */
-void job_table_write(struct database *db, struct job_account *account, struct job_queue *queue,
-		     int64_t recorded_ns, int64_t max_bytes);
+/* How much of a queue, from its start. */
+struct job_progress {
+	size_t n_entries, n_intervals;
+};
+
+/* Writes up to about max_bytes of the queue. Take that out of it once it is committed. */
+struct job_progress job_table_write(struct database *db, struct job_account *account,
+				    const struct job_queue *queue, int64_t recorded_ns,
+				    int64_t max_bytes);
+void job_queue_take_out(struct job_queue *queue, struct job_progress done);
+
+/* After a failure: keeps one entry for each job, and no interval. Returns the jobs dropped. */
+size_t job_queue_hold(struct job_queue *queue);
 
 /* Each deletes some of the oldest that were recorded before a time, and returns their bytes. */
 int64_t job_table_drop_intervals(struct database *db, struct job_account *account,
@@ -69,3 +82,14 @@ int64_t job_table_drop_intervals(struct database *db, struct job_account *accoun
 int64_t job_table_drop_jobs(struct database *db, struct job_account *account, int64_t before_ns);
 
 void job_table_running(struct database *db, job_restore_fn *restore, void *context);
+
+/* In order of time, for job_places_free(). */
+struct job_place *job_table_places(struct database *db, int64_t key, size_t *n);
+
+/* The record in a column that is followed by its checksum, or NULL if it has been altered. */
+const void *job_table_record(struct database *db, struct sqlite3_stmt *select, int column);
+
+/* Puts the running jobs that can still be read at the start of the queue. */
+void job_table_salvage(struct database *db, struct job_queue *queue);
+
+void job_table_verify(struct database *db); /* reads every row */

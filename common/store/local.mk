@@ -17,12 +17,19 @@ libcommon_a_SOURCES += \
 	common/store/sums.c common/store/sums.h \
 	common/store/tiers.c common/store/tiers.h \
 	common/store/timeline.c common/store/timeline.h \
-	common/store/upkeep.c common/store/upkeep.h
+	common/store/upkeep.c common/store/upkeep.h \
+	common/store/verify.c common/store/verify.h
 
 unit_tests += tests/unit/chunk_test tests/unit/history_test tests/unit/store_open_test \
-	tests/unit/store_fault_test tests/unit/store_test
+	tests/unit/store_crash_test tests/unit/store_fault_test tests/unit/store_long_test \
+	tests/unit/store_recorder_test tests/unit/store_test
 store_world = tests/unit/store_world.c tests/unit/store_world.h
+store_disk = tests/unit/store_disk.c tests/unit/store_disk.h $(store_world)
 tests_unit_history_test_SOURCES = tests/unit/history_test.c $(store_world)
+tests_unit_store_crash_test_SOURCES = tests/unit/store_crash_test.c $(store_disk)
+tests_unit_store_long_test_SOURCES = tests/unit/store_long_test.c $(store_disk)
+tests_unit_store_recorder_test_SOURCES = tests/unit/store_recorder_test.c $(store_disk)
+tests_unit_store_recorder_test_LDADD = libreader.a $(LDADD)
 tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_world)
 tests_unit_store_open_test_SOURCES = tests/unit/store_open_test.c $(store_world)
 tests_unit_store_test_SOURCES = tests/unit/store_test.c $(store_world)

@@ -4,12 +4,13 @@
  */
 #include "store/store.h"
 
+#include "base/log.h"
 #include "store/claim.h"
 #include "store/minutes.h"
 #include "store/upkeep.h"
+#include "store/verify.h"
 
 #include <sys/param.h>
-#include <unistd.h>
 
 #define QUEUE_MAX_BYTES (2 << 20) /* unless one record is larger; a full queue is committed */
 
@@ -17,8 +18,12 @@
 #define RAW_SUMS_SAVING 16
 
 struct store {
+	struct claim claim;
+	char *host_name;
 	struct database db;
-	int lock;
+	bool connected;
+	struct error damage;   /* unless its text is empty, nothing is written until it is mended */
+	struct error obstacle; /* to setting it aside, or empty */
 	struct tiers tiers;
 	struct upkeep upkeep;
 	bool loaded; /* tiers and upkeep agree with the database */
@@ -27,12 +32,12 @@ struct store {
 	struct minutes *minutes;
 	struct sums *sums;
 	uint64_t layout_id;
-	int64_t damaged_seq; /* the open minute could not be read back when this was the next seq */
 
 	struct layout *queue_layout;
 	uint64_t *queue;
 	size_t n_queued, queue_words;
 	struct job_queue jobs;
+	struct job_progress jobs_written;
 
 	int status; /* the first failure since the last flush */
 	struct error failure;
@@ -60,27 +65,6 @@ static int64_t oldest_ns(const struct tier_account *account)
 	return account->bytes ? MIN(account->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
 }
 
-/* Ends a stretch of work on the database, and returns whether it succeeded. */
-static bool settle(struct store *store)
-{
-	struct error err;
-	int status = database_finish(&store->db, &err);
-
-	store->stats.size = (uint64_t)(store->upkeep.file_bytes + store->upkeep.log_bytes);
-	if (status == 0) {
-		store->stats.raw_from_ns = oldest_ns(&store->tiers.accounts[TIER_RAW]);
-		store->stats.minutes_from_ns = oldest_ns(&store->tiers.accounts[TIER_MINUTES]);
-		return true;
-	}
-	if (store->status == 0) {
-		store->status = status;
-		store->failure = err;
-	}
-	store->loaded = false;
-	forget_span(store);
-	return false;
-}
-
 static void load(struct store *store)
 {
 	if (store->loaded)
@@ -90,6 +74,99 @@ static void load(struct store *store)
 	job_table_load(&store->db, &store->upkeep.jobs);
 	upkeep_commit(&store->upkeep);
 	store->loaded = true;
+}
+
+/* Ends a stretch of work on the database. */
+static int settle(struct store *store, struct error *err)
+{
+	int status = database_finish(&store->db, err);
+
+	store->stats.size = (uint64_t)(store->upkeep.file_bytes + store->upkeep.log_bytes);
+	if (status == 0) {
+		store->stats.raw_from_ns = oldest_ns(&store->tiers.accounts[TIER_RAW]);
+		store->stats.minutes_from_ns = oldest_ns(&store->tiers.accounts[TIER_MINUTES]);
+		return 0;
+	}
+	store->loaded = false;
+	forget_span(store);
+
+	/* If the log can be written back, it is used again from its start and need not grow. */
+	if (database_fault_may_pass(status))
+		sqlite3_wal_checkpoint(store->db.sqlite, NULL);
+	return status;
+}
+
+/* An unchanged name writes nothing, so that a daemon can start on a full disk. */
+static void name_host(struct database *db, const char *host_name)
+{
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT INTO node VALUES (1, ?1, abs(random() / 2)) "
+			"ON CONFLICT (id) DO UPDATE SET host = ?1 WHERE host <> ?1"));
+
+	sqlite3_bind_text(insert, 1, host_name, -1, SQLITE_STATIC);
+	database_step(db, insert);
+}
+
+/* Unlike an orderly close, this does not write the log back into what may be a damaged file. */
+static void disconnect(struct store *store)
+{
+	forget_span(store);
+	if (store->db.sqlite)
+		sqlite3_db_config(store->db.sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+	database_close(&store->db);
+	store->connected = store->loaded = store->upkeep.limits_applied = false;
+}
+
+static int connect_to_write(struct store *store, struct error *err)
+{
+	int status = claim_database(&store->claim, &store->db, err);
+
+	if (status == 0) {
+		load(store);
+		name_host(&store->db, store->host_name);
+		status = settle(store, err);
+	}
+	if (status < 0) {
+		disconnect(store);
+		return status;
+	}
+	sqlite3_wal_checkpoint(store->db.sqlite, NULL); /* the file alone is now a database */
+	store->connected = true;
+	return 0;
+}
+
+typedef void work_fn(struct store *store);
+
+static int try_once(struct store *store, work_fn *work, struct error *err)
+{
+	int status = store->connected ? 0 : connect_to_write(store, err);
+
+	if (status < 0)
+		return status;
+	load(store);
+	work(store);
+	status = settle(store, err);
+	if (status == -EBADF)
+		disconnect(store);
+	return status;
+}
+
+/* Returns whether it succeeded. Work must be safe to repeat after a failure. */
+static bool attempt(struct store *store, work_fn *work)
+{
+	struct error err = *store->obstacle.text ? store->obstacle : store->damage;
+	int status = -EBADMSG;
+
+	/* SQLite calls a read that failed corruption, so damage counts only if it is met twice. */
+	for (int i = 0; i < 2 && status == -EBADMSG && !*store->damage.text; i++)
+		status = try_once(store, work, &err);
+	if (status == -EBADMSG && !*store->damage.text)
+		store->damage = err;
+	if (status < 0 && store->status == 0) {
+		store->status = status;
+		store->failure = err;
+	}
+	return status == 0;
 }
 
 static int64_t next_seq(const struct store *store)
@@ -112,8 +189,6 @@ static void resume_span(struct store *store)
 		minutes_resume(store->minutes);
 	}
 	layout_unref(layout);
-	if (db->status == -EBADMSG)
-		store->damaged_seq = next_seq(store);
 }
 
 static void start_span(struct store *store)
@@ -154,7 +229,7 @@ static void write_queue(struct store *store)
 	int64_t seq = next_seq(store);
 	bool first = !store->minutes;
 
-	if (first && store->damaged_seq != seq)
+	if (first)
 		resume_span(store);
 	if (!store->minutes || store->layout_id != store->queue_layout->id)
 		start_span(store);
@@ -167,37 +242,36 @@ static void write_queue(struct store *store)
 	tiers_append(&store->tiers, TIER_RAW, seq, store->queue, store->n_queued, n_columns);
 	if (store->sums)
 		append_sums(store, seq);
+	/* So that a new database shows something at once. */
 	if (first)
-		minutes_preview(
-			store->minutes); /* so that a new database shows something at once */
+		minutes_preview(store->minutes);
+}
+
+static void commit_queue(struct store *store)
+{
+	struct upkeep *upkeep = &store->upkeep;
+
+	upkeep->record_bytes = (int64_t)(record_columns(store->queue_layout) * sizeof(uint64_t));
+	upkeep_make_room(upkeep, (int64_t)(store->n_queued + 1) * upkeep->record_bytes);
+	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+	if (store->db.status == 0)
+		write_queue(store);
+	upkeep_commit(upkeep);
+}
+
+static void keep_up(struct store *store)
+{
+	upkeep_run(&store->upkeep);
 }
 
 static void commit(struct store *store)
 {
-	struct upkeep *upkeep = &store->upkeep;
-
-	if (store->n_queued) {
-		load(store);
-		upkeep->record_bytes =
-			(int64_t)(record_columns(store->queue_layout) * sizeof(uint64_t));
-		upkeep_make_room(upkeep, (int64_t)(store->n_queued + 1) * upkeep->record_bytes);
-		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
-		if (store->db.status == 0)
-			write_queue(store);
-		upkeep_commit(upkeep);
-		bool full_disk = store->db.status == -EIO || store->db.status == -ENOSPC;
-
-		*(settle(store) ? &store->stats.stored : &store->stats.dropped) += store->n_queued;
-		store->n_queued = 0;
-
-		/* If the log can be written back, it is used again from its start and need not
-		 * grow. */
-		if (full_disk)
-			sqlite3_wal_checkpoint(store->db.sqlite, NULL);
-	}
-	load(store);
-	upkeep_run(upkeep);
-	settle(store);
+	if (store->n_queued && attempt(store, commit_queue))
+		store->stats.stored += store->n_queued;
+	else
+		store->stats.dropped += store->n_queued;
+	store->n_queued = 0;
+	attempt(store, keep_up);
 }
 
 static bool queue_is_full(const struct store *store)
@@ -237,20 +311,27 @@ static int take_failure(struct store *store, struct error *err)
 	return status;
 }
 
-static void commit_jobs(struct store *store)
+static void commit_some_jobs(struct store *store)
 {
 	struct upkeep *upkeep = &store->upkeep;
-	bool written = true;
 
-	while (written && (store->jobs.n_entries || store->jobs.n_intervals)) {
-		load(store);
-		upkeep_make_room(upkeep, upkeep_portion(upkeep));
-		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
-		job_table_write(&store->db, &upkeep->jobs, &store->jobs, store->tiers.recorded_ns,
-				upkeep_portion(upkeep) / 2);
-		upkeep_commit(upkeep);
-		upkeep_run(upkeep);
-		written = settle(store);
+	upkeep_make_room(upkeep, upkeep_portion(upkeep));
+	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+	store->jobs_written = job_table_write(&store->db, &upkeep->jobs, &store->jobs,
+					      store->tiers.recorded_ns, upkeep_portion(upkeep) / 2);
+	upkeep_commit(upkeep);
+}
+
+static void commit_jobs(struct store *store)
+{
+	while (store->jobs.n_entries || store->jobs.n_intervals) {
+		/* A job's last report comes only once, and without it the job would never end. */
+		if (!attempt(store, commit_some_jobs)) {
+			store->stats.dropped_jobs += job_queue_hold(&store->jobs);
+			return;
+		}
+		job_queue_take_out(&store->jobs, store->jobs_written);
+		attempt(store, keep_up);
 	}
 	job_queue_free(&store->jobs);
 }
@@ -262,73 +343,153 @@ struct job_queue *store_job_queue(struct store *store)
 
 void store_running_jobs(struct store *store, job_restore_fn *restore, void *context)
 {
+	if (!store->connected)
+		return;
 	job_table_running(&store->db, restore, context);
-	settle(store);
+	if (store->db.status < 0)
+		store->status = settle(store, &store->failure);
+}
+
+/* The files are looked for only while there are any, so that a sound store pays nothing. */
+static void note_aside(struct store *store)
+{
+	struct text paths = { 0 };
+
+	claim_list_aside(&store->claim, &paths);
+	store->stats.set_aside.text[0] = '\0';
+	if (paths.length)
+		error_format(&store->stats.set_aside, NULL, 0,
+			     "a damaged database was set aside as %s", paths.data);
+	text_free(&paths);
 }
 
 int store_flush(struct store *store, struct error *err)
 {
 	commit(store);
 	commit_jobs(store);
+	if (*store->stats.set_aside.text)
+		note_aside(store);
 	return take_failure(store, err);
 }
 
-/* An unchanged name writes nothing, so that a daemon can start on a full disk. */
-static void name_host(struct database *db, const char *host_name)
+void store_verify(struct store *store)
 {
-	sqlite3_stmt *insert = database_query(
-		db, SQL("INSERT INTO node VALUES (1, ?1) ON CONFLICT (id) DO UPDATE SET host = ?1 "
-			"WHERE host <> ?1"));
+	struct error err;
 
-	sqlite3_bind_text(insert, 1, host_name, -1, SQLITE_STATIC);
-	database_step(db, insert);
+	/* Twice, as in attempt(). */
+	if (store->connected && verify_database(store->claim.path, &err) == -EBADMSG &&
+	    verify_database(store->claim.path, &err) == -EBADMSG)
+		store->damage = err;
+}
+
+static bool has_moved(const struct store *store)
+{
+	int moved = 0;
+
+	if (store->connected)
+		sqlite3_file_control(store->db.sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+	return moved;
+}
+
+bool store_needs_mending(const struct store *store)
+{
+	return *store->damage.text || has_moved(store);
+}
+
+static void set_aside(struct store *store)
+{
+	char *path = NULL;
+
+	if (claim_set_aside(&store->claim, &path, &store->obstacle) == 0) {
+		log_error("%s; it is set aside as %s, and a new one begun", store->damage.text,
+			  path);
+		store->damage.text[0] = store->obstacle.text[0] = '\0';
+		note_aside(store);
+	} else {
+		error_prefix(&store->obstacle, "%s; it cannot be set aside", store->damage.text);
+	}
+	free(path);
+}
+
+void store_mend(struct store *store)
+{
+	struct error err;
+
+	if (store->connected) {
+		job_table_salvage(&store->db, &store->jobs);
+		settle(store, &err); /* what cannot be read is saved again within minutes */
+	}
+	/* Its log stays behind, where it must not be taken for that of the next database. */
+	if (has_moved(store)) {
+		log_warning("the database %s was moved or deleted; opening that path again",
+			    store->claim.path);
+		sqlite3_wal_checkpoint_v2(store->db.sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
+					  NULL);
+		store->damage.text[0] = '\0';
+	}
+	disconnect(store);
+	if (*store->damage.text)
+		set_aside(store);
+	if (!*store->damage.text)
+		store->stats.raw_from_ns = store->stats.minutes_from_ns = 0;
+}
+
+static void do_nothing(struct store *store)
+{
 }
 
 int store_open(const char *path, const char *host_name, const struct store_limits *limits,
 	       struct store **out, struct error *err)
 {
 	struct store *store = xzalloc(sizeof(*store));
-	int status = claim_database(path, &store->db, &store->lock, err);
 
+	store->claim = (struct claim){ xstrdup(path), NULL, -1 };
+	store->host_name = xstrdup(host_name);
 	store->tiers.db = &store->db;
 	store->upkeep.tiers = &store->tiers;
 	store_set_limits(store, limits);
-	if (status == 0) {
-		name_host(&store->db, host_name);
-		sqlite3_wal_checkpoint(store->db.sqlite,
-				       NULL); /* the file alone is now a database */
-		load(store);
-		settle(store);
-		status = take_failure(store, err);
+	if (!attempt(store, do_nothing) && store_needs_mending(store)) {
+		store->status = 0;
+		store_mend(store);
+		attempt(store, do_nothing);
 	}
-	if (status < 0) {
+	int status = take_failure(store, err);
+
+	if (status < 0 && status != -EBADMSG && !database_fault_may_pass(status)) {
 		store_close(store);
 		return status;
 	}
+	note_aside(store);
 	*out = store;
 	return 0;
+}
+
+static void commit_open_minute(struct store *store)
+{
+	upkeep_make_room(&store->upkeep, 0);
+	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
+	if (store->minutes)
+		minutes_preview(store->minutes);
+	upkeep_commit(&store->upkeep);
 }
 
 void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	if (store->minutes) {
-		upkeep_make_room(&store->upkeep, 0);
-		database_run(&store->db, SQL("BEGIN IMMEDIATE"));
-		minutes_preview(store->minutes);
-		upkeep_commit(&store->upkeep);
-		settle(store);
-	}
+	if (store->minutes)
+		attempt(store, commit_open_minute);
+	if (*store->damage.text)
+		disconnect(store);
 	if (store->loaded)
 		upkeep_shrink(&store->upkeep,
 			      store->upkeep.pages_bytes - upkeep_portion(&store->upkeep));
 	forget_span(store);
 	database_close(&store->db);
-	if (store->lock >= 0)
-		close(store->lock);
+	claim_release(&store->claim);
 	layout_unref(store->queue_layout);
 	free(store->queue);
+	free(store->host_name);
 	job_queue_free(&store->jobs);
 	free(store);
 }

@@ -17,12 +17,14 @@ struct store_stats {
 	uint64_t size;			      /* in bytes, the write-ahead log included */
 	uint64_t stored, dropped;	      /* intervals, since store_open() */
 	int64_t raw_from_ns, minutes_from_ns; /* the oldest wall time in each tier, or 0 */
+	uint64_t dropped_jobs;
+	struct error set_aside; /* names the damaged databases that are there; else empty */
 };
 
 /*
  * Creates or migrates the database, and locks it against other daemons. It refuses, and leaves
  * untouched, one that is newer or foreign (-EPROTO), in use (-EBUSY) or on a network file system
- * (-EREMOTE). A damaged one gives -EBADMSG.
+ * (-EREMOTE). A damaged one is set aside. A full or failing disk is left to store_flush().
  */
 MUST_CHECK int store_open(const char *path, const char *host_name,
 			  const struct store_limits *limits, struct store **out, struct error *err);
@@ -45,7 +47,19 @@ void store_add(struct store *store, const struct frame *from, const struct frame
  */
 MUST_CHECK int store_flush(struct store *store, struct error *err);
 
-/* The jobs that the next flush writes. Those that it cannot write are dropped. */
+/* Reads the whole database. For when a reader has met damage, which the writer may never meet. */
+void store_verify(struct store *store);
+
+/* Whether the database is damaged, so that flushes drop everything, or is gone from its path. */
+bool store_needs_mending(const struct store *store);
+
+/*
+ * Sets it aside if it is damaged; the next flush begins a new one, with the running jobs. No other
+ * thread may have it open meanwhile, since SQLite would pair the old file with the new log.
+ */
+void store_mend(struct store *store);
+
+/* The jobs that the next flush writes. Those that it cannot write wait for a later one. */
 struct job_queue *store_job_queue(struct store *store);
 
 /* Gives each job that is stored as running, oldest first. store_flush() reports failures. */

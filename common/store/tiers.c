@@ -9,26 +9,31 @@
 static void load_account(struct tiers *tiers, enum tier tier)
 {
 	struct tier_account *account = &tiers->accounts[tier];
+	struct batch newest = { 0 };
+
+	/* Not sum(), which fails on an overflow. */
 	sqlite3_stmt *select = database_query(
 		tiers->db,
-		SQL("SELECT sum(bytes), max(end_seq), max(recorded_ns), min(seq) FILTER (WHERE "
-		    "waits), "
-		    "sum(n_records * waits), sum(bytes * waits) FROM "
-		    "(SELECT *, in_journal AND seq >= ?2 AS waits FROM batches WHERE tier = ?1)",
-		    tier, tiers->damaged_end[tier]));
+		SQL("SELECT total(bytes), max(end_seq), min(seq) FILTER (WHERE in_journal), "
+		    "total(n_records * in_journal), total(bytes * in_journal) "
+		    "FROM batches WHERE tier = ?",
+		    tier));
 
 	*account = (struct tier_account){ 0 };
 	while (database_step(tiers->db, select)) {
 		account->bytes = sqlite3_column_int64(select, 0);
 		account->end_seq = sqlite3_column_int64(select, 1);
-		tiers->recorded_ns = MAX(tiers->recorded_ns, sqlite3_column_int64(select, 2));
-		account->waiting_seq = sqlite3_column_int64(select, 3);
-		account->waiting_records = sqlite3_column_int64(select, 4);
-		account->waiting_bytes = sqlite3_column_int64(select, 5);
+		account->waiting_seq = sqlite3_column_int64(select, 2);
+		account->waiting_records = sqlite3_column_int64(select, 3);
+		account->waiting_bytes = sqlite3_column_int64(select, 4);
 	}
-	if ((uint64_t)(account->bytes | account->end_seq | account->waiting_bytes |
-		       tiers->recorded_ns) > BATCH_MAX_NUMBER)
+	if (account->end_seq > 0)
+		batch_find(tiers->db, tier, account->end_seq - 1, &newest);
+	if ((uint64_t)(account->bytes | account->waiting_records | account->waiting_bytes) >
+		    BATCH_MAX_NUMBER ||
+	    newest.end_seq != account->end_seq)
 		database_damaged(tiers->db, "a batch has impossible numbers");
+	tiers->recorded_ns = MAX(tiers->recorded_ns, newest.recorded_ns);
 	batch_find(tiers->db, tier, 0, &account->oldest);
 }
 
@@ -193,8 +198,6 @@ void tiers_compact(struct tiers *tiers, enum tier tier, int64_t max_bytes)
 		return;
 	}
 	merge_chunks(tiers->db, parts, n_parts, &merged);
-	if (tiers->db->status == -EBADMSG)
-		tiers->damaged_end[tier] = merged.end_seq;
 	for (size_t i = 0; i < n_parts; i++)
 		tiers_delete(tiers, &parts[i]);
 	tiers_insert(tiers, &merged);

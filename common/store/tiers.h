@@ -17,9 +17,8 @@ struct tier_account {
 struct tiers {
 	struct database *db;
 	struct tier_account accounts[N_TIERS];
-	int64_t span;		      /* the newest, which new batches belong to */
-	int64_t recorded_ns;	      /* the length of all intervals ever stored */
-	int64_t damaged_end[N_TIERS]; /* no batch before this is compacted */
+	int64_t span;	     /* the newest, which new batches belong to */
+	int64_t recorded_ns; /* the length of all intervals ever stored */
 };
 
 void tiers_load(struct tiers *tiers);
@@ -35,5 +34,5 @@ void tiers_delete(struct tiers *tiers, const struct batch *batch);
 /* Whether the journal holds enough for a batch that is full, or has about max_bytes. */
 bool tiers_compaction_due(const struct tiers *tiers, enum tier tier, int64_t max_bytes);
 
-/* Merges the oldest batches in the journal into one. Damaged ones fail only once. */
+/* Merges the oldest batches in the journal into one. */
 void tiers_compact(struct tiers *tiers, enum tier tier, int64_t max_bytes);

@@ -55,23 +55,47 @@ struct walk {
 	double seconds;
 };
 
+#define COMPACTED " FROM batches WHERE in_journal = 0 AND tier < 4 AND tier = ?1"
+
+/* It skips the batches before the last that ends by from_us, so old ones cost nothing. */
+static void add_tier(struct extent *extent, struct database *db, enum tier tier, int64_t from_us,
+		     int64_t to_us)
+{
+	sqlite3_stmt *select = database_query(
+		db,
+		SQL("SELECT min_us, max_us, seq, end_seq" COMPACTED " AND max_us >= "
+		    "coalesce((SELECT max(max_us)" COMPACTED " AND max_us <= ?2), 0) "
+		    "UNION ALL SELECT min_us, max_us, seq, end_seq FROM batches WHERE tier = ?1 "
+		    "AND "
+		    "seq > coalesce((SELECT seq FROM batches WHERE tier = ?1 AND NOT in_journal "
+		    "ORDER BY seq DESC LIMIT 1), 0)",
+		    tier, from_us));
+
+	while (database_step(db, select)) {
+		int64_t min_us = sqlite3_column_int64(select, 0),
+			max_us = sqlite3_column_int64(select, 1);
+
+		extent->min_us = MIN(extent->min_us, min_us);
+		extent->max_us = MAX(extent->max_us, max_us);
+		if (max_us > from_us && min_us <= to_us) {
+			extent->seq = MIN(extent->seq, sqlite3_column_int64(select, 2));
+			extent->end_seq = MAX(extent->end_seq, sqlite3_column_int64(select, 3));
+		}
+	}
+}
+
 struct extent timeline_extent(struct database *db, const struct history_request *request, bool sums)
 {
 	int64_t floor_ns = MAX(request->min_step_ns, request->min_energy_step_ns);
-	sqlite3_stmt *select = database_query(
-		db, SQL("SELECT min(min_us), max(max_us), "
-			"min(seq) FILTER (WHERE max_us > ?1 AND min_us <= ?2), "
-			"max(end_seq) FILTER (WHERE max_us > ?1 AND min_us <= ?2) "
-			"FROM batches WHERE tier IN (0, 2, ?3, 3 * ?3)",
-			(request->from_ns - floor_ns) / US_NS, request->to_ns / US_NS, sums));
-	struct extent extent = { .sums = sums };
+	struct extent extent = { .min_us = INT64_MAX, .seq = INT64_MAX, .sums = sums };
 
-	while (database_step(db, select)) {
-		extent.min_us = sqlite3_column_int64(select, 0);
-		extent.max_us = sqlite3_column_int64(select, 1);
-		extent.seq = sqlite3_column_int64(select, 2);
-		extent.end_seq = sqlite3_column_int64(select, 3);
-	}
+	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
+		if (sums || tier == TIER_RAW || tier == TIER_MINUTES)
+			add_tier(&extent, db, tier, (request->from_ns - floor_ns) / US_NS,
+				 request->to_ns / US_NS);
+	extent.seq = MIN(extent.seq, extent.end_seq);
+	if (extent.min_us == INT64_MAX)
+		extent.min_us = 0;
 	if (extent.min_us < 0 || extent.min_us > extent.max_us || extent.max_us > RECORD_MAX_US) {
 		database_damaged(db, "a batch has impossible times");
 		return (struct extent){ 0 };

@@ -6,7 +6,7 @@
 
 /* What the database holds for a request. */
 struct extent {
-	int64_t min_us, max_us; /* of everything stored */
+	int64_t min_us, max_us; /* of everything stored, but for what lies well before the range */
 	int64_t seq, end_seq;	/* these hold the range asked for; equal if nothing does */
 	bool sums;		/* the tiers of sums count too */
 };

@@ -2,12 +2,14 @@
 
 CREATE TABLE node (
 	id INTEGER PRIMARY KEY CHECK (id = 1),
-	host TEXT NOT NULL
+	host TEXT NOT NULL,
+	identity INTEGER NOT NULL -- random; tells this database from one that takes its place
 );
 
 -- The topology, counters and formulas that give records their meaning.
 CREATE TABLE layouts (
 	id INTEGER PRIMARY KEY,
+	checksum INTEGER NOT NULL, -- of the JSON
 	json TEXT NOT NULL
 );
 
@@ -31,9 +33,14 @@ CREATE TABLE batches (
 	n_columns INTEGER NOT NULL,
 	in_journal INTEGER NOT NULL,  -- 1: its chunks are in journal; 0: in chunks
 	chunk INTEGER NOT NULL,       -- the id of its first chunk
-	bytes INTEGER NOT NULL,
+	bytes INTEGER NOT NULL,       -- about what it takes in the file
+	checksum INTEGER NOT NULL,    -- of the columns above
 	PRIMARY KEY (tier, seq)
 ) WITHOUT ROWID;
+
+-- Not those in the journal, which are the last of their tier: a flush would write one more page.
+CREATE INDEX batches_by_time ON batches (tier, max_us, min_us, end_seq, in_journal)
+WHERE in_journal = 0 AND tier < 4;
 
 CREATE TABLE journal (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
 CREATE TABLE chunks (id INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, data BLOB NOT NULL);
@@ -83,6 +90,8 @@ CREATE TABLE jobs (
 );
 CREATE INDEX jobs_by_id ON jobs (id);
 CREATE INDEX jobs_by_age ON jobs (recorded_ns) WHERE stop_us IS NOT NULL;
+CREATE INDEX jobs_running ON jobs (key) WHERE stop_us IS NULL;
+CREATE INDEX jobs_by_layout ON jobs (layout) WHERE layout IS NOT NULL;
 
 -- The CPUs of a job, from one time until that of its next row or its stop.
 CREATE TABLE job_places (
@@ -100,6 +109,7 @@ CREATE TABLE job_intervals (
 	end_us INTEGER NOT NULL,
 	layout INTEGER NOT NULL,
 	recorded_ns INTEGER NOT NULL,
+	checksum INTEGER NOT NULL, -- of the record
 	record BLOB NOT NULL
 );
 CREATE INDEX job_intervals_by_job ON job_intervals (job, end_us);

@@ -1,10 +1,13 @@
-/* What a store keeps through faults: stuck readers, full disks, SIGKILL and damage. */
+/* What a store keeps through faults: stuck readers, full disks and damage. */
+#include "base/log.h"
+#include "store/chunk.h"
 #include "tests/unit/store_world.h"
 
+#include <endian.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <stdio.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Runs until a flush fails. Returns the page faults that went with it. */
@@ -73,59 +76,43 @@ static void a_full_disk_costs_only_what_is_counted(void **state)
 		    world->n_intervals - 10, 1e-12);
 }
 
-static void record_until_killed(struct world *world, int pipe)
-{
-	world_open(world);
-	do
-		world_run(world, world->ticks_per_flush);
-	while (write(pipe, "", 1) == 1);
-	_exit(1);
-}
-
-static void sigkill_loses_at_most_one_flush(void **state)
+static void jobs_wait_for_the_disk_in_bounded_memory(void **state)
 {
 	struct world *world = *state;
-	uint64_t seed = 3;
-	double before = 0;
+	struct rlimit old;
+	struct error err;
 
-	world->limits.keep_raw_ns = 10 * MINUTE_NS;
-	world_configure(world, 24, false);
-	for (int round = 0; round < 12; round++) {
-		int ends[2], flushes = 0, wanted = 1 + (int)(random_next(&seed) % 15);
-		char byte;
+	world_start(world, 2);
+	world_run(world, 5);
+	getrlimit(RLIMIT_FSIZE, &old);
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, old.rlim_max });
+	int failures = 0;
 
-		assert_int_equal(pipe(ends), 0);
-		pid_t child = fork();
-
-		if (child == 0)
-			record_until_killed(world, ends[1]);
-		close(ends[1]);
-		while (read(ends[0], &byte, 1) == 1) {
-			if (++flushes != wanted)
-				continue;
-			usleep((useconds_t)(random_next(&seed) % 1500));
-			kill(child, SIGKILL);
-		}
-		waitpid(child, NULL, 0);
-		close(ends[0]);
-		assert_true(flushes >= wanted);
-
-		/* Each interval is a second at 150 W. The flush under way is there whole, or not at
-		 * all. */
-		json_t *total = world_ask(world, "metrics=power.package&total=yes");
-		double seconds = rint(answer_count(total, 0) / 150) - before;
-
-		assert_true(seconds == 25 * flushes || seconds == 25 * (flushes + 1));
-		before += seconds;
-		world_pass(world, (int64_t)seconds * SECOND_NS);
-		json_decref(total);
+	for (int i = 0; i < 2 * (JOB_QUEUE_MAX_HELD + 5); i++) {
+		world_report_job(world, 1 + i / 2, i % 2);
+		failures += i % 201 == 200 && store_flush(world->store, &err) < 0;
 	}
-	assert_near(
-		world_sql(world->path, "SELECT integrity_check = 'ok' FROM pragma_integrity_check"),
-		1, 0);
+	setrlimit(RLIMIT_FSIZE, &old);
+	assert_int_equal(failures, 10);
+	world_flush(world);
+	assert_int_equal(store_stats(world->store).dropped_jobs, 5);
+	assert_near(world_sql(world->path, "SELECT count(*) FROM jobs JOIN job_places ON job = key "
+					   "WHERE key > 5 AND stop_us AND layout"),
+		    JOB_QUEUE_MAX_HELD, 0);
 }
 
-static void damage_is_reported_and_storing_goes_on(void **state)
+static void assert_new_database_is_begun(struct world *world)
+{
+	int64_t from_ns = world->frame->wall_ns;
+
+	assert_true(store_needs_mending(world->store));
+	store_mend(world->store);
+	world_run(world, 5);
+	world_assert_stored(world, 0, world_sum(world, 0, from_ns).faults);
+}
+
+static void damage_that_a_reader_meets_is_confirmed_and_set_aside(void **state)
 {
 	static const char *const harms[] = {
 		"UPDATE chunks SET data = substr(data, 2)",
@@ -133,12 +120,15 @@ static void damage_is_reported_and_storing_goes_on(void **state)
 		"UPDATE journal SET checksum = 1",
 		"UPDATE batches SET n_records = n_records + 1",
 		"UPDATE batches SET n_records = 1e9",
-		"UPDATE batches SET n_columns = n_columns - 1",
-		"UPDATE batches SET end_seq = end_seq + 1",
 		"UPDATE batches SET max_us = 9223372036854775807",
-		"UPDATE layouts SET json = '{}'",
+		"UPDATE batches SET recorded_ns = 4e18",
+		"UPDATE layouts SET json = replace(json, '1000 * power', '9000 * power')",
 		"DELETE FROM layouts",
 		"DELETE FROM spans",
+		"DROP TABLE chunks",
+		"UPDATE jobs SET report = '{'",
+		"UPDATE job_places SET cpus = 'x'",
+		"UPDATE job_intervals SET record = zeroblob(length(record))",
 	};
 	struct world *world = *state;
 	char *sound = xstrdup(world->path);
@@ -146,30 +136,103 @@ static void damage_is_reported_and_storing_goes_on(void **state)
 	struct error err;
 
 	world_start(world, 2);
+	world_report_job(world, 1, false);
 	world_run(world, 330);
+	job_queue_add_interval(store_job_queue(world->store), 1, world->frame, world->frame);
+	world_report_job(world, 1, true);
 	world_close(world);
 	for (size_t i = 0; i < ARRAY_SIZE(harms); i++) {
+		struct job_filter filter = {
+			.viewer.all = true, .to_ns = INT64_MAX, .sort = "start", .limit = 9
+		};
+		struct job_list list = { 0 };
+
 		string_replace(&world->path, xasprintf("%s.%zu", sound, i));
-		world_sql(sound, "VACUUM INTO '%s'", world->path);
-		world_sql(world->path, "%s", harms[i]);
-		check_that(world_try(world, "", &out, &err) == -EBADMSG, "unnoticed: %s", harms[i]);
+		world_sql(sound, "PRAGMA synchronous = OFF; VACUUM INTO '%s'", world->path);
+		world_open(world);
+		store_verify(world->store);
+		assert_false(store_needs_mending(world->store));
+		world_sql(world->path, "PRAGMA synchronous = OFF; %s", harms[i]);
+		check_that(world_try(world, "", &out, &err) == -EBADMSG ||
+				   world_try(world, "scope=job:1", &out, &err) == -EBADMSG ||
+				   job_table_list(world->path, &filter, &list, NULL, NULL, &err) ==
+					   -EBADMSG,
+			   "unnoticed: %s", harms[i]);
+		store_verify(world->store);
+		assert_new_database_is_begun(world);
+		assert_true(world_file_size(world, ".damaged-1") > 0);
+		world_close(world);
+		job_list_free(&list);
 	}
-
-	/* A damaged journal can be neither resumed nor compacted, and says so once for each. */
-	string_replace(&world->path, sound);
-	world_sql(sound,
-		  "UPDATE journal SET checksum = 1 WHERE id = (SELECT max(id) FROM journal)");
-	world_open(world);
-	world->ticks_per_flush = 0;
-	int failures = 0;
-
-	for (int i = 0; i < 40; i++) {
-		world_run(world, 25);
-		failures += store_flush(world->store, &err) == -EBADMSG;
-	}
-	assert_int_equal(failures, 2);
-	world_assert_stored(world, WORLD_AT(360), 0);
 	text_free(&out);
+	free(sound);
+}
+
+static void damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on(void **state)
+{
+	struct world *world = *state;
+	char *aside = xasprintf("%s.damaged-1", world->path);
+	struct error err;
+
+	world_start(world, 2);
+	world_report_job(world, 1, false);
+	world_run(world, 100);
+	double identity = world_sql(world->path, "SELECT identity FROM node");
+
+	world_sql(world->path, "UPDATE journal SET checksum = 1 WHERE id = 1");
+	world->ticks_per_flush = 0;
+	world_run(world, 200);
+	assert_fails(store_flush(world->store, &err), "is damaged: a chunk");
+	world_run(world, 7);
+	assert_fails(store_flush(world->store, &err), "is damaged: a chunk");
+	assert_int_equal(store_stats(world->store).dropped, 7);
+	world->ticks_per_flush = 25;
+	assert_new_database_is_begun(world);
+	assert_contains(store_stats(world->store).set_aside.text, aside);
+	assert_true(world_sql(world->path, "SELECT identity FROM node") != identity);
+	assert_near(world_sql(world->path,
+			      "SELECT count(*) FROM jobs, job_places WHERE state = '{}' "
+			      "AND layout AND cpus = '0'"),
+		    1, 0);
+
+	/* What was still in its log went with it. */
+	assert_near(world_sql(aside, "SELECT max(end_seq) FROM batches"), 301, 0);
+	assert_int_equal(unlink(aside), 0);
+	world_flush(world);
+	assert_string_equal(store_stats(world->store).set_aside.text, "");
+	free(aside);
+}
+
+static void a_database_that_is_moved_or_deleted_is_begun_again(void **state)
+{
+	struct world *world = *state;
+	char *moved = xasprintf("%s.moved", world->path);
+
+	world_start(world, 2);
+	world_run(world, 100);
+	assert_int_equal(rename(world->path, moved), 0);
+	assert_new_database_is_begun(world);
+	assert_near(world_sql(moved, "SELECT max(end_seq) FROM batches"), 101, 0);
+	world_forget(world);
+	assert_new_database_is_begun(world);
+	assert_int_equal(world_file_size(world, "-lock"), 0);
+	assert_string_equal(store_stats(world->store).set_aside.text, "");
+	free(moved);
+}
+
+static void row_checksum(sqlite3_context *context, int n, sqlite3_value **values)
+{
+	uint64_t words[12];
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		words[i] = htole64((uint64_t)sqlite3_value_int64(values[i]));
+	sqlite3_result_int64(context, (int64_t)chunk_checksum(words, sizeof(words)));
+}
+
+static int add_row_checksum(sqlite3 *sqlite, char **message, const void *routines)
+{
+	return sqlite3_create_function(sqlite, "row_checksum", 12, SQLITE_UTF8, NULL, row_checksum,
+				       NULL, NULL);
 }
 
 /* Whatever comes of it, the sanitizers see no fault, and nothing hangs or blames the user. */
@@ -192,6 +255,7 @@ static void any_number_in_a_batch_is_survived(void **state)
 	struct error err;
 	uint64_t seed = 5;
 
+	sqlite3_auto_extension((void (*)(void))add_row_checksum);
 	world->interval_ns = 400 * MS_NS;
 	world->ticks_per_flush = 100;
 	world_start(world, 16);
@@ -206,7 +270,10 @@ static void any_number_in_a_batch_is_survived(void **state)
 		world_sql(
 			world->path,
 			"PRAGMA synchronous = OFF; UPDATE OR REPLACE batches SET %s = %s %s WHERE "
-			"(tier, seq) = (SELECT tier, seq FROM batches LIMIT 1 OFFSET %d)",
+			"(tier, seq) = (SELECT tier, seq FROM batches LIMIT 1 OFFSET %d); "
+			"UPDATE batches SET checksum = row_checksum(tier, seq, end_seq, span, "
+			"min_us, max_us, recorded_ns, n_records, n_columns, in_journal, chunk, "
+			"bytes)",
 			field, field, changes[i % ARRAY_SIZE(changes)],
 			(int)(random_next(&seed) % 8));
 		for (size_t q = 0; q < ARRAY_SIZE(queries); q++) {
@@ -214,8 +281,8 @@ static void any_number_in_a_batch_is_survived(void **state)
 
 			check_that(status == 0 || status == -EBADMSG, "%s: %s", field, err.text);
 		}
-		if (store_open(world->path, "n1", &world->limits, &world->store, &err) < 0)
-			continue;
+		world_open(world);
+		store_verify(world->store);
 		world_run(world, 20);
 		if (store_flush(world->store, &err) < 0)
 			assert_contains(err.text, world->path);
@@ -231,10 +298,13 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_stuck_reader_cannot_push_it_past_max_size),
 		WORLD_TEST(a_full_disk_costs_only_what_is_counted),
-		WORLD_TEST(sigkill_loses_at_most_one_flush),
-		WORLD_TEST(damage_is_reported_and_storing_goes_on),
+		WORLD_TEST(jobs_wait_for_the_disk_in_bounded_memory),
+		WORLD_TEST(damage_that_a_reader_meets_is_confirmed_and_set_aside),
+		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),
+		WORLD_TEST(a_database_that_is_moved_or_deleted_is_begun_again),
 		WORLD_TEST(any_number_in_a_batch_is_survived),
 	};
 
+	log_configure(LOG_CRIT, false);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

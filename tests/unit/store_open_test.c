@@ -1,6 +1,6 @@
 /* Which databases a store takes, how it migrates them, and who can read them. */
 #include "base/host.h"
-#include "store/database.h"
+#include "store/claim.h"
 #include "tests/unit/store_world.h"
 
 #include <fcntl.h>
@@ -97,6 +97,8 @@ static void foreign_files_are_refused_untouched(void **state)
 	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
 	world_sql(world->path, "PRAGMA journal_mode = WAL; PRAGMA user_version = 1");
 	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
+	assert_int_equal(truncate(world->path, 2000), 0);
+	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
 }
 
 static void a_newer_database_is_refused_untouched(void **state)
@@ -106,19 +108,76 @@ static void a_newer_database_is_refused_untouched(void **state)
 	record_and_stop(world);
 	world_sql(world->path, "PRAGMA user_version = 999");
 	assert_refused_untouched(world, -EPROTO, "has format 999, which needs a newer hwtally");
+	assert_int_equal(truncate(world->path, 40000), 0);
+	assert_refused_untouched(world, -EPROTO, "has format 999, which needs a newer hwtally");
 }
 
-static void a_truncated_database_is_called_damaged(void **state)
+static void assert_set_aside_as_it_is(struct world *world, int number)
+{
+	char *aside = xasprintf("%s.damaged-%d", world->path, number);
+	struct text before = { 0 }, after = { 0 };
+
+	slurp(world->path, &before);
+	world->n_intervals = 0;
+	world_open(world);
+	world_run(world, 5);
+	world_assert_stored(world, 0, 0);
+	world_close(world);
+	world_open(world); /* a later run still says so */
+	assert_contains(store_stats(world->store).set_aside.text, aside);
+	world_close(world);
+	slurp(aside, &after);
+	assert_int_equal(after.length, before.length);
+	assert_memory_equal(after.data, before.data, before.length);
+	text_free(&before);
+	text_free(&after);
+	free(aside);
+}
+
+static void damaged_databases_are_set_aside_up_to_a_limit(void **state)
 {
 	struct world *world = *state;
+	char *log = xasprintf("%s-wal", world->path),
+	     *first = xasprintf("%s.damaged-1", world->path);
 	struct error err;
 
 	record_and_stop(world);
 	assert_int_equal(truncate(world->path, 40000), 0);
-	assert_int_equal(store_open(world->path, "n1", &world->limits, &world->store, &err),
-			 -EBADMSG);
-	assert_contains(err.text, "is damaged");
-	assert_int_equal(world_file_size(world, ""), 40000);
+	assert_set_aside_as_it_is(world, 1);
+	assert_int_equal(truncate(world->path, 50), 0);
+	assert_set_aside_as_it_is(world, 2);
+	spill(world->path, "overwritten", 11);
+	assert_set_aside_as_it_is(world, 3);
+	spill(world->path, "", 0);
+	spill(log, "all that is left", 16);
+	assert_set_aside_as_it_is(world, CLAIM_MAX_ASIDE);
+	assert_int_equal(world_file_size(world, ".damaged-4-wal"), 16);
+
+	assert_int_equal(truncate(world->path, 30000), 0);
+	world_open(world);
+	assert_fails(store_flush(world->store, &err), "4 are set aside already");
+	assert_int_equal(world_file_size(world, ""), 30000);
+	assert_int_equal(unlink(first), 0);
+	store_mend(world->store);
+	world_run(world, 5);
+	assert_int_equal(world_file_size(world, ".damaged-1"), 30000);
+	free(first);
+	free(log);
+}
+
+static void a_link_leads_to_the_new_database(void **state)
+{
+	struct world *world = *state;
+	char *link = xasprintf("%s/link.db", world->folder);
+
+	record_and_stop(world);
+	assert_int_equal(truncate(world->path, 40000), 0);
+	assert_int_equal(symlink("history.db", link), 0);
+	string_replace(&world->path, link);
+	world_open(world);
+	world_run(world, 5);
+	world_assert_stored(world, WORLD_AT(70), 0);
+	assert_contains(store_stats(world->store).set_aside.text, "/history.db.damaged-1");
 }
 
 static void a_network_file_system_is_refused(void **state)
@@ -201,7 +260,9 @@ static bool reads_without_privilege(struct world *world)
 		return false;
 	if (world_try(world, "metrics=power.package&total=yes", &out, &err) < 0)
 		fprintf(stderr, "%s\n", err.text);
-	return access(world->folder, W_OK) < 0 && strstr(out.data, "\"count\":10500}");
+	return access(world->folder, W_OK) < 0 &&
+	       store_open(world->path, "n1", &world->limits, &world->store, &err) == -EACCES &&
+	       strstr(out.data, "\"count\":10500}");
 }
 
 static void files_are_private_and_need_no_write_access_to_read(void **state)
@@ -284,6 +345,8 @@ static void scripts_are_numbered_without_gaps(void **state)
 
 	for (; embedded_sql[n].name; n++)
 		assert_int_equal(strtol(embedded_sql[n].name, NULL, 10), n + 1);
+	world_sql(world->path,
+		  "PRAGMA journal_mode = WAL"); /* empty, but with pages of another size */
 	record_and_stop(world);
 	assert_near(world_sql(world->path, "PRAGMA user_version"), n, 0);
 	assert_near(world_sql(world->path, "PRAGMA page_size"), DATABASE_PAGE_SIZE, 0);
@@ -295,7 +358,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(foreign_files_are_refused_untouched),
 		WORLD_TEST(a_newer_database_is_refused_untouched),
-		WORLD_TEST(a_truncated_database_is_called_damaged),
+		WORLD_TEST(damaged_databases_are_set_aside_up_to_a_limit),
+		WORLD_TEST(a_link_leads_to_the_new_database),
 		WORLD_TEST(a_network_file_system_is_refused),
 		WORLD_TEST(a_second_daemon_is_refused),
 		WORLD_TEST(files_are_private_and_need_no_write_access_to_read),

@@ -104,6 +104,71 @@ static void steps_of_the_clock_erase_nothing(void **state)
 	json_decref(answer);
 }
 
+/* Central Europe's nights of change, from local midnight to noon. */
+static void no_hour_is_lost_or_doubled_when_summer_time_changes(void **state)
+{
+	static const struct {
+		const char *from, *to, *bad, *complaint;
+		size_t hours;
+	} nights[] = {
+		{ "2027-03-28 00:00", "2027-03-28 12:00", "2027-03-28 02:30", "skips", 11 },
+		{ "2027-10-31 00:00", "2027-10-31 12:00", "2027-10-31 02:30", "repeats", 13 },
+	};
+	struct world *world = *state;
+	struct error err;
+
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	world->interval_ns = 10 * MINUTE_NS;
+	world->limits.keep_raw_ns = 27 * HOUR_NS;
+	world_start(world, 2);
+	for (size_t i = 0; i < ARRAY_SIZE(nights); i++) {
+		int64_t from_ns = 0, to_ns = 0;
+
+		assert_fails(timestamp_parse(nights[i].bad, 0, TIMESTAMP_ZONE_LOCAL, &to_ns, &err),
+			     nights[i].complaint);
+		assert_ok(timestamp_parse(nights[i].from, 0, TIMESTAMP_ZONE_LOCAL, &from_ns, &err));
+		assert_ok(timestamp_parse(nights[i].to, 0, TIMESTAMP_ZONE_LOCAL, &to_ns, &err));
+		world_pass(world, from_ns - world->frame->wall_ns);
+		world_run(world, 13 * 6);
+		json_t *answer =
+			world_ask(world, "metrics=power.package&step=1h&from=%s&to=%s",
+				  timestamp_format(from_ns).text, timestamp_format(to_ns).text);
+
+		assert_int_equal(answer_points(answer), nights[i].hours);
+		for (size_t hour = 0; hour < nights[i].hours; hour++) {
+			assert_near(answer_number(answer, 0, "values", hour), 150, 1e-12);
+			assert_near(answer_number(answer, 0, "seconds", hour), 3600, 1e-12);
+		}
+		json_decref(answer);
+	}
+	world_close(world);
+	assert_near(world_sql(world->path, "SELECT count(DISTINCT time) FROM metric_minutes"),
+		    2 * 13 * 6, 0);
+	world_assert_stored(world, 0, 0);
+}
+
+static void a_layout_goes_with_its_last_job(void **state)
+{
+	struct world *world = *state;
+
+	world->limits.keep_jobs_ns = 100 * SECOND_NS;
+	world_start(world, 2);
+	for (int key = 1; key <= 3; key++) {
+		world_configure(world, 2, key > 1); /* the first has the node's own */
+		world_report_job(world, key, false);
+		world_report_job(world, key, true);
+		world_configure(world, 2, false);
+		world_run(world, 25);
+	}
+	for (int n_jobs = 3; n_jobs >= 0; n_jobs--) {
+		world_run(world, n_jobs == 3 ? 50 : 25);
+		assert_near(world_sql(world->path, "SELECT count(*) FROM jobs"), n_jobs, 0);
+		assert_near(world_sql(world->path, "SELECT count(*) FROM layouts"), n_jobs ? 2 : 1,
+			    0);
+	}
+	world_assert_stored(world, 0, 0);
+}
+
 static void run_within_size(struct world *world, int n_flushes)
 {
 	for (int i = 0; i < n_flushes; i++) {
@@ -169,6 +234,8 @@ int main(void)
 		WORLD_TEST(metric_minutes_is_right_across_a_restart),
 		WORLD_TEST(each_tier_expires_at_its_own_age),
 		WORLD_TEST(steps_of_the_clock_erase_nothing),
+		WORLD_TEST(no_hour_is_lost_or_doubled_when_summer_time_changes),
+		WORLD_TEST(a_layout_goes_with_its_last_job),
 		WORLD_TEST(max_size_holds_and_tiers_borrow),
 		WORLD_TEST(a_lower_max_size_shrinks_the_file),
 		WORLD_TEST(a_large_node_fits_the_smallest_size),

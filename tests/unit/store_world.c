@@ -2,6 +2,7 @@
 #include "tests/unit/store_world.h"
 
 #include <ftw.h>
+#include <malloc.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -22,7 +23,7 @@ int world_setup(void **state)
 	world->folder = xasprintf("%s/hwtally store?#%%41-XXXXXX", tmp ? tmp : "/tmp");
 	assert_non_null(mkdtemp(world->folder));
 	world->path = xasprintf("%s/history.db", world->folder);
-	world->limits = (struct store_limits){ DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30 };
+	world->limits = (struct store_limits){ DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30, YEAR_NS };
 	world->seed = 1;
 	world->interval_ns = SECOND_NS;
 	world->ticks_per_flush = 25;
@@ -48,6 +49,32 @@ int world_teardown(void **state)
 	free(world->intervals);
 	free(world);
 	return 0;
+}
+
+void world_forget(struct world *world)
+{
+	nftw(world->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	assert_int_equal(mkdir(world->folder, 0700), 0);
+	world->n_intervals = 0;
+}
+
+long world_setting(const char *name, long usual)
+{
+	const char *text = getenv(name);
+
+	return text ? strtol(text, NULL, 10) : usual;
+}
+
+/* NOLINTNEXTLINE: the sanitizers' own name, which is null without them */
+extern size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
+
+size_t world_heap_bytes(void)
+{
+	if (__sanitizer_get_current_allocated_bytes)
+		return __sanitizer_get_current_allocated_bytes();
+	struct mallinfo2 info = mallinfo2();
+
+	return info.uordblks + info.hblkhd;
 }
 
 static void add_shape(struct layout *layout, enum level level, int n_rows, const char *counter,
@@ -174,7 +201,8 @@ static void tick(struct world *world)
 	*advance(frame, ENERGY, 0, ns, 0) += 100 * ns;
 	*advance(frame, ENERGY, 1, ns, 0) += 50 * ns;
 	*advance(frame, MEMORY, 0, ns, 0) += 4096 * ns / US_NS;
-	store_add(world->store, world->frame, frame);
+	if (world->store)
+		store_add(world->store, world->frame, frame);
 	frame_unref(world->frame);
 	world->frame = frame;
 }
@@ -183,9 +211,28 @@ void world_run(struct world *world, int n_intervals)
 {
 	for (int i = 1; i <= n_intervals; i++) {
 		tick(world);
-		if (world->ticks_per_flush && (i % world->ticks_per_flush == 0 || i == n_intervals))
+		if (world->store && world->ticks_per_flush &&
+		    (i % world->ticks_per_flush == 0 || i == n_intervals))
 			world_flush(world);
 	}
+}
+
+void world_report_job(struct world *world, int64_t key, bool ended)
+{
+	struct job_entry entry = { job_record_new(), ended ? NULL : xstrdup("{}") };
+
+	snprintf(entry.report->id, sizeof(entry.report->id), "%lld", (long long)key);
+	entry.report->key = key;
+	entry.report->start_ns = WORLD_START_NS;
+	entry.report->stop_ns = ended ? world->frame->wall_ns : 0;
+	if (!ended) {
+		struct job_place *place = ARRAY_PUSH(entry.places, entry.n_places);
+
+		*place = (struct job_place){ WORLD_START_NS, .owned = true };
+		idset_add(&place->cpus, 0);
+		entry.layout = layout_ref(world->frame->layout);
+	}
+	job_queue_add(store_job_queue(world->store), entry);
 }
 
 void world_pass(struct world *world, int64_t ns)

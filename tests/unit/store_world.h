@@ -36,6 +36,13 @@ int world_setup(void **state);
 int world_teardown(void **state);
 #define WORLD_TEST(test) cmocka_unit_test_setup_teardown(test, world_setup, world_teardown)
 
+void world_forget(
+	struct world *world); /* empties the folder and the account; close the store first */
+
+/* A number from the environment, where scripts/soak puts those of the long runs. */
+long world_setting(const char *name, long usual);
+size_t world_heap_bytes(void); /* that the process has allocated */
+
 /*
  * Gives the node two sockets of CPUs numbered 0, 3, 6 and so on, with cpu.page_faults, cpu.ipc,
  * faults_per_cycle, power.package, milliwatts, memory.used and an unsupported gpu.busy. With extra
@@ -47,8 +54,11 @@ void world_open(struct world *world);
 void world_start(struct world *world, int n_cpus); /* configures and opens */
 void world_close(struct world *world);		   /* flushes first */
 void world_flush(struct world *world);
-void world_run(struct world *world, int n_intervals);
-void world_pass(struct world *world, int64_t ns); /* downtime, or a step of the clock */
+void world_run(struct world *world, int n_intervals); /* without a store, it only counts */
+void world_pass(struct world *world, int64_t ns);     /* downtime, or a step of the clock */
+
+/* Queues a job whose id is its key. A running one comes with a place, and the node's layout. */
+void world_report_job(struct world *world, int64_t key, bool ended);
 
 /* What was counted in the intervals that ended after from_ns and up to to_ns. */
 struct world_interval world_sum(const struct world *world, int64_t from_ns, int64_t to_ns);

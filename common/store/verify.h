@@ -1,0 +1,7 @@
+/* Looks for damage in a whole database. */
+#pragma once
+
+#include "base/error.h"
+
+/* Reads all of it, through a read-only connection of its own. Damage gives -EBADMSG. */
+MUST_CHECK int verify_database(const char *path, struct error *err);
