@@ -8,7 +8,7 @@ hwtally-run - measure a command, and report on jobs
 
 *hwtally run* [_OPTION_]... [--] _CMD_ [_ARG_]...
 
-*hwtally report* [*--format* _FORMAT_] _JOB_|_PATH_...
+*hwtally report* [_OPTION_]... _JOB_|_PATH_...
 
 *hwtally jobs* [_OPTION_]...
 
@@ -47,6 +47,22 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 	interval, or 1s without one. If the daemon refuses the interval, *run* counts by itself and
 	says so in the report.
 
+*--profile*
+	Adds hot spots to the report. See *PROFILES*.
+
+*--folded* _FILE_
+	Writes the profile's stacks, one on each line, as names with semicolons between them and a
+	number of samples. It implies *--profile*.
+
+*--flamegraph* _FILE_
+	Writes the profile as a flame graph: an SVG file that needs no other, with zoom and search
+	in a browser. It implies *--profile*. Under a launcher, save the ranks with *--output-dir*,
+	and give this option or *--folded* to *hwtally report*.
+
+*--source-dir* _DIR_
+	Looks there first for source files that have moved. For /a/b/c.f90 it tries _DIR_/a/b/c.f90,
+	_DIR_/b/c.f90 and _DIR_/c.f90.
+
 ## MPI
 
 A process is a rank if its environment has one of these pairs. The first that it has decides.
@@ -71,6 +87,41 @@ nodes, and is the form for *srun*.
 When a process maps an MPI library, *run* samples call stacks. The row mpi.share, which the banner
 calls %comm, is the share of the CPU time with that library on the stack, and time.mpi is that time.
 
+# PROFILES
+
+With *--profile*, *run* samples the stack of each thread of _CMD_ and its descendants 499 times in a
+second of CPU time. With more than 8 CPUs to run on, it takes 4001 samples a second over all of
+them. It needs no hardware counters and no daemon. Time asleep is in no sample.
+
+The report then has four tables, whose shares are of all samples, and the source around the hottest
+lines.
+
+*Libraries*, *Functions*, *Lines*
+	Where the CPU was. An inlined function counts as itself, and system time as [kernel]. A
+	function's total includes what it called.
+
+*Callers*
+	The time outside your code, by the line of your code that called it, and by the function and
+	library that it called. Time in a library's own threads goes to the line that your code was
+	at meanwhile. If no caller was found, the line is (unknown).
+
+Your code is what was compiled with *-g* from source files that are on this machine, apart from
+system headers, MPI, and the libraries under /usr/lib and /lib. If the source of the main program is
+gone, all the program's code with lines is yours. If the main program has no lines, all the
+program's code is yours, and callers are known by function only.
+
+A separate debug file is found by its build ID under /usr/lib/debug, or by its link: beside the
+binary, in .debug there, or under /usr/lib/debug. No debuginfod server is asked. A note names each
+file that lacks lines, names or source for more than 2% of the samples, and says what to do.
+
+Sampling needs kernel.perf_event_paranoid 2 or less, and 1 or less for system time. Where it is
+forbidden, _CMD_ still runs, and the report says what to change. Lost samples are counted.
+
+A profile keeps up to 30000 distinct frames, 2 MiB of names of up to 1000 bytes, the innermost 252
+frames of a stack, and 50000 nodes of the tree of stacks. Further stacks keep only their caller,
+what it called, and their innermost frame, which leaves every table exact but for the functions'
+totals. After 50000 more nodes, and past the limits on frames and names, the rest is [other].
+
 # REPORT
 
 *hwtally report* merges the reports that it is given, and prints the result in the *--format* asked
@@ -80,6 +131,10 @@ Any other word is the id of a _JOB_, or *self* for the job that the caller is in
 are the daemon's report and the files _JOB_._HOST_.json in the site's report folder. That folder is
 *HWTALLY_REPORT_DIR*, or else the daemon's *report_dir*, or else *report_dir* under *[jobs]* in this
 machine's configuration files.
+
+A saved profile holds its names, stacks and quoted lines of source, so it needs no binary and no
+source file to be shown again. Those of several reports add up by their CPU time. *--folded* and
+*--flamegraph* write the sum as for *run*.
 
 A file that is damaged or unreadable, and a rank that has no file, are named in the report, which is
 then marked incomplete. With JSON or CSV they are also named on standard error. Files of an earlier
@@ -117,7 +172,26 @@ Each row has *metric*, *unit* and *total*, in base units. A measured row adds *a
 over the tasks, which are null where only the total is known, *coverage*, any *flags*, and for a
 rate the count, *cumulative*. A missing row has a *total* of null, a *reason* and a *detail*.
 
-CSV has a record for each row, which repeats the job's own fields.
+With a profile, the object has *profile*. That has *samples*, the further samples that were *lost*,
+those whose caller was *reread* from the process, the *seconds* of CPU time, whether a limit has
+*shortened* it, and four arrays of up to 200 entries, each with a *share*, the largest first:
+
+[[ *Array*
+:[ *Further keys*
+|  libraries
+:  library
+|  functions
+:  function, library, inclusive (the share with what it called)
+|  lines
+:  file (without its folder), path, line, function, library
+|  callers
+:  the same, callee, inferred (the part spent in a library's own threads)
+
+What is unknown is null. Without samples the arrays are null, and there are a *reason* and a
+*detail*. The key *stacks* is for *hwtally report*, and its layout may change.
+
+CSV has a record for each row, which repeats the job's own fields. A profile adds up to 50 records
+each of profile.library, profile.function, profile.line and profile.caller, named in *detail*.
 
 # EXIT STATUS
 
@@ -133,6 +207,8 @@ the status alone.
 	hwtally run -e page-faults --timeline solver.csv -- ./solver input.dat
 
 	srun hwtally run --output-dir ranks -- ./solver && hwtally report ranks
+
+	hwtally run --profile --flamegraph solver.svg -- ./solver
 
 # SEE ALSO
 

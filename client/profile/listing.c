@@ -79,6 +79,8 @@ static char *abridge(const char *name)
 
 static char *spell_line(const struct hotspot *spot)
 {
+	if (spot->path && !spot->line)
+		return xstrdup(basename(spot->path));
 	if (spot->path)
 		return xasprintf("%s:%u", basename(spot->path), spot->line);
 	return xstrdup(spot->function ? "(no line)" : UNKNOWN);
@@ -268,20 +270,27 @@ static void add_heading(struct text *out, const struct profile *profile, size_t 
 			width);
 }
 
-static void explain_inferred(struct text *out, struct hotspots callers, size_t width)
+static void explain_callers(struct text *out, const struct profile *profile,
+			    struct hotspots callers, size_t width)
 {
-	double inferred = 0;
+	double inferred = 0, reread = profile->reread / profile->samples;
+	struct text remark = { 0 };
 
 	for (size_t i = 0; i < callers.n; i++)
 		inferred += callers.list[i].inferred;
-	if (inferred < LEAST_SHARE)
-		return;
-	char *remark = xasprintf("Libraries spent %.1f%% of all the time in threads of their own. "
-				 "That is charged to the line that your code was at meanwhile.",
-				 100 * inferred);
-
-	add_remark(out, remark, width);
-	free(remark);
+	if (inferred >= LEAST_SHARE)
+		text_printf(&remark,
+			    "Libraries spent %.1f%% of all the time in threads of their own, which "
+			    "is charged to the line that your code was at meanwhile. ",
+			    100 * inferred);
+	if (reread >= LEAST_SHARE)
+		text_printf(&remark,
+			    "In %.1f%% of the samples the caller lay too far up the stack to be "
+			    "copied, and was read from the process at another moment.",
+			    100 * reread);
+	if (remark.length)
+		add_remark(out, string_trim(remark.data), width);
+	text_free(&remark);
 }
 
 void listing_add(struct text *out, const struct profile *profile, size_t width)
@@ -298,7 +307,7 @@ void listing_add(struct text *out, const struct profile *profile, size_t width)
 		spots[view] = hotspots_find(profile, view);
 		add_view(out, spots[view], view, width);
 	}
-	explain_inferred(out, spots[BY_CALLER], width);
+	explain_callers(out, profile, spots[BY_CALLER], width);
 	add_excerpts(out, profile, spots, width);
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++)
 		free(spots[view].list);

@@ -51,6 +51,7 @@ struct profile {
 	struct names frame_keys, node_keys, source_keys;
 
 	double samples, lost, seconds;
+	double reread;	    /* the samples whose caller was read from the process afterwards */
 	bool shortened;	    /* a limit was reached */
 	enum reason reason; /* why there are no stacks, or REASON_NONE */
 	char *detail;

@@ -18,6 +18,11 @@ static json_t *name_json(const char *name)
 	return name ? json_string(name) : json_null();
 }
 
+static json_t *count_json(double count)
+{
+	return json_integer((json_int_t)fmin(count, LARGEST_NUMBER));
+}
+
 static json_t *hotspot_json(const struct hotspot *spot, enum hotspot_view view)
 {
 	json_t *row = json_object();
@@ -91,10 +96,10 @@ static json_t *stacks_json(const struct profile *profile)
 
 json_t *profile_to_json(const struct profile *profile)
 {
-	json_t *json = json_pack("{sI sI sf sb}", "samples",
-				 (json_int_t)fmin(profile->samples, LARGEST_NUMBER), "lost",
-				 (json_int_t)fmin(profile->lost, LARGEST_NUMBER), "seconds",
-				 profile->seconds, "shortened", profile->shortened);
+	json_t *json =
+		json_pack("{so so so sf sb}", "samples", count_json(profile->samples), "lost",
+			  count_json(profile->lost), "reread", count_json(profile->reread),
+			  "seconds", profile->seconds, "shortened", profile->shortened);
 
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++)
 		json_object_set_new(json, view_keys[view],
@@ -225,6 +230,7 @@ struct profile *profile_from_json(const json_t *json)
 		profile_set_missing(profile, reason, detail ? detail : reason_detail(reason));
 	if (take_amount(json_object_get(json, "samples"), &profile->samples) &&
 	    take_amount(json_object_get(json, "lost"), &profile->lost) &&
+	    take_amount(json_object_get(json, "reread"), &profile->reread) &&
 	    (reason || take_stacks(profile, json_object_get(json, "stacks"))))
 		return profile;
 	profile_free(profile);

@@ -9,28 +9,16 @@
 /* The DWARF number of each register in REGISTER_MASK, in the order of asm/perf_regs.h. */
 #if defined(__x86_64__)
 #define REGISTER_MASK 0xff01ffULL /* without the flags and segments */
-enum {
-	DWARF_SP = 7,
-	DWARF_PC = 16,
-	N_UNWOUND = 17
-};
+#define N_UNWOUND 17
 static const uint8_t dwarf_numbers[] = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 8, 9, 10, 11, 12, 13, 14, 15 };
 #define DWARF_NUMBER(i) dwarf_numbers[i]
 #elif defined(__aarch64__)
 #define REGISTER_MASK 0x1ffffffffULL
-enum {
-	DWARF_SP = 31,
-	DWARF_PC = 32,
-	N_UNWOUND = 32
-};
+#define N_UNWOUND 32
 #define DWARF_NUMBER(i) (i)
 #else
 #define REGISTER_MASK 0ULL /* which the kernel refuses, so that the report gives a reason */
-enum {
-	DWARF_SP,
-	DWARF_PC,
-	N_UNWOUND
-};
+#define N_UNWOUND 0
 #define DWARF_NUMBER(i) (i)
 #endif
 
@@ -80,8 +68,8 @@ static bool parse_sample(struct cursor *cursor, struct sample *sample)
 		if (!take(cursor, &sample->registers[DWARF_NUMBER(i)], sizeof(uint64_t)))
 			return false;
 	sample->n_registers = abi == PERF_SAMPLE_REGS_ABI_64 ? N_UNWOUND : 0;
-	sample->pc = sample->registers[DWARF_PC];
-	sample->sp = sample->registers[DWARF_SP];
+	sample->pc = sample->registers[RECORD_PC];
+	sample->sp = sample->registers[RECORD_SP];
 	if (!take(cursor, &reserved, sizeof(reserved)))
 		return false;
 	sample->stack = cursor->at;
@@ -125,6 +113,8 @@ static enum record_kind parse_body(const struct perf_event_header *header, struc
 {
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
+		out->sample.in_kernel =
+			(header->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 		return parse_sample(cursor, &out->sample) ? RECORD_SAMPLE : RECORD_OTHER;
 	case PERF_RECORD_MMAP:
 		return parse_map(cursor, out) ? RECORD_MAP : RECORD_OTHER;

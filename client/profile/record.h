@@ -5,10 +5,20 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/types.h>
 
 #define RECORD_MAX_SIZE UINT16_MAX
 #define RECORD_MAX_REGISTERS 33
+
+/* DWARF's numbers of the stack pointer and the program counter. */
+#if defined(__x86_64__)
+#define RECORD_SP 7
+#define RECORD_PC 16
+#else
+#define RECORD_SP 31
+#define RECORD_PC 32
+#endif
 
 enum record_kind {
 	RECORD_OTHER,
@@ -27,7 +37,19 @@ struct sample {
 	uint64_t pc, sp;
 	const uint8_t *stack; /* a copy of the memory from sp upward */
 	size_t stack_size;
+	bool in_kernel;
 };
+
+/* False if the copy does not have that word. */
+static inline bool sample_read(const struct sample *sample, uint64_t address, uint64_t *word)
+{
+	uint64_t offset = address - sample->sp;
+
+	if (offset > sample->stack_size || sample->stack_size - offset < sizeof(*word))
+		return false;
+	memcpy(word, sample->stack + offset, sizeof(*word));
+	return true;
+}
 
 /* Executable memory. */
 struct mapping {

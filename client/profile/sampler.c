@@ -17,15 +17,12 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define STACK_SIZE (32 << 10)
 #define WATCHER_RING_SIZE (128 << 10)
 #define FOREIGN_WATCHER_RING_SIZE (16 << 10)
 #define SMALLEST_CLOCK_RING_SIZE (128 << 10)
-#define LARGEST_CLOCK_RING_SIZE (4 << 20)
-#define ALL_CLOCK_RINGS_SIZE (32 << 20)
+#define FEW_CPUS 8 /* more share the memory for rings that so many would have */
 
 /* One thread unwinds the samples of all CPUs, so with many CPUs each gives fewer. */
-#define MOST_HZ 251
 #define MOST_HZ_IN_ALL 4001
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 on */
@@ -52,6 +49,7 @@ struct clock_reading {
 };
 
 struct sampler {
+	struct sampler_plan plan;
 	struct cpu *cpus;
 	size_t n_cpus, n_own;
 	struct perf_event_attr clock;
@@ -172,20 +170,22 @@ static int open_cpu(struct sampler *sampler, struct cpu *cpu, pid_t pid, struct 
 	return status < 0 ? explain_no_ring(status, err) : 0;
 }
 
-int sampler_open(pid_t pid, struct sampler **out, struct error *err)
+int sampler_open(pid_t pid, const struct sampler_plan *plan, struct sampler **out,
+		 struct error *err)
 {
 	struct sampler *sampler = xzalloc(sizeof(*sampler));
 
+	sampler->plan = *plan;
 	host_raise_fd_limit(host_linux());
 	find_cpus(sampler);
-	sampler->clock =
-		software_event(PERF_COUNT_SW_CPU_CLOCK, STACK_SIZE, SMALLEST_CLOCK_RING_SIZE / 2);
+	sampler->clock = software_event(PERF_COUNT_SW_CPU_CLOCK, plan->stack_size,
+					SMALLEST_CLOCK_RING_SIZE / 2);
 	sampler->clock.disabled = 1;
 	sampler->clock.read_format = FORMAT_LOST;
 	sampler->clock.sample_period =
-		MAX(SECOND_NS / MOST_HZ, SECOND_NS * sampler->n_own / MOST_HZ_IN_ALL);
+		MAX(SECOND_NS / plan->hz, SECOND_NS * sampler->n_own / MOST_HZ_IN_ALL);
 	/* Each wakeup costs as much as a sample, and a few CPUs have room to batch them. */
-	if (sampler->n_own * LARGEST_CLOCK_RING_SIZE <= ALL_CLOCK_RINGS_SIZE)
+	if (sampler->n_own <= FEW_CPUS)
 		sampler->clock.wakeup_watermark = 0; /* half the ring */
 	sampler->epoll = epoll_create1(EPOLL_CLOEXEC);
 
@@ -237,10 +237,10 @@ static int map_clocks(struct sampler *sampler, size_t size)
 
 int sampler_start(struct sampler *sampler, struct error *err)
 {
-	for (size_t size = LARGEST_CLOCK_RING_SIZE; !sampler->clock_ring_size; size /= 2) {
+	for (size_t size = sampler->plan.ring_size; !sampler->clock_ring_size; size /= 2) {
 		bool last = size == SMALLEST_CLOCK_RING_SIZE;
 
-		if (size * sampler->n_own > ALL_CLOCK_RINGS_SIZE && !last)
+		if (size * sampler->n_own > FEW_CPUS * sampler->plan.ring_size && !last)
 			continue;
 		int status = map_clocks(sampler, size);
 
@@ -253,6 +253,11 @@ int sampler_start(struct sampler *sampler, struct error *err)
 		if (ioctl(sampler->cpus[i].clock.fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
 			return explain_refusal(-errno, err);
 	return 0;
+}
+
+int64_t sampler_period_ns(const struct sampler *sampler)
+{
+	return (int64_t)sampler->clock.sample_period;
 }
 
 int sampler_fd(const struct sampler *sampler)
@@ -329,8 +334,7 @@ void sampler_drain(struct sampler *sampler, sampler_record_fn *take, void *conte
 
 struct sampler_totals sampler_totals(const struct sampler *sampler)
 {
-	struct sampler_totals totals = { (int64_t)sampler->clock.sample_period,
-					 sampler->clock.exclude_kernel };
+	struct sampler_totals totals = { sampler->clock.exclude_kernel };
 
 	/* A ring tells of a loss only before its next record, and there may have been none. */
 	for (const struct cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus; cpu++) {

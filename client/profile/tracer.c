@@ -5,8 +5,8 @@
 #include "base/parse.h"
 #include "base/process.h"
 #include "client/profile/mpi_library.h"
+#include "client/profile/profiler.h"
 #include "client/profile/sampler.h"
-#include "client/profile/unwind.h"
 
 #include <search.h>
 #include <string.h>
@@ -14,6 +14,14 @@
 
 #define SHORTEST_PAUSE_NS (20 * MS_NS)
 #define LONGEST_PAUSE_NS (250 * MS_NS)
+#define LONGEST_PROFILING_PAUSE_NS (50 * MS_NS)
+#define URGENT_PAUSE_NS (2 * MS_NS)
+#define URGENCY_NS (500 * MS_NS)
+#define LARGEST_STACK_COPY (63 << 10) /* a record has less than 64 KiB */
+
+/* The rates are primes, so as not to keep step with a program. BLAS has frames of over 32 KiB. */
+static const struct sampler_plan plan_for_mpi = { 251, 32 << 10, 4 << 20 };
+static const struct sampler_plan plan_for_profile = { 499, LARGEST_STACK_COPY, 8 << 20 };
 
 /* The latest process to have had its pid. */
 struct task {
@@ -22,24 +30,25 @@ struct task {
 	int threads;
 	uint64_t losses; /* the tracer's, when the space was last known to be whole */
 	struct space space;
-	struct unwinder *unwinder; /* NULL until it is sampled */
+	struct scene scene;
+	struct unwinder unwinder;
+	struct crew crew;
 };
 
 struct tracer {
 	struct sampler *sampler; /* NULL if it was refused */
-	int64_t stirred_ns;	 /* when a process last forked, mapped something or ended */
-	void *tasks;		 /* a search tree, by pid */
+	struct profiler *profiler;
+	struct images images;
+	struct trace trace; /* of the sample in hand */
+	int64_t stirred_ns; /* when a process last forked, mapped something or ended */
+	int64_t urgent_until_ns;
+	void *tasks; /* a search tree, by pid */
 	struct tracer_process *processes;
 	size_t n_processes;
 	uint64_t losses; /* how often forks or mappings were missed */
 	bool start_due;
 	enum reason reason;
 	struct error failure;
-};
-
-struct verdict {
-	const struct space *space;
-	bool mpi, reached_program;
 };
 
 static int compare_tasks(const void *a, const void *b)
@@ -51,8 +60,9 @@ static int compare_tasks(const void *a, const void *b)
 
 static void task_release(struct task *task)
 {
-	unwinder_free(task->unwinder);
-	task->unwinder = NULL;
+	scene_free(&task->scene);
+	unwinder_clear(&task->unwinder);
+	crew_free(&task->crew);
 	space_clear(&task->space);
 }
 
@@ -76,6 +86,8 @@ static struct task *add_task(struct tracer *tracer, pid_t pid, pid_t parent)
 	if (!task) {
 		task = xzalloc(sizeof(*task));
 		task->pid = pid;
+		task->scene = (struct scene){ pid, &task->space, &tracer->images };
+		task->unwinder = (struct unwinder){ { &task->scene }, tracer->profiler != NULL };
 		if (!tsearch(task, &tracer->tasks, compare_tasks))
 			abort();
 	}
@@ -141,33 +153,47 @@ static void take_fork(struct tracer *tracer, const struct record *record)
 	child->losses = parent->losses;
 }
 
-static bool judge_frame(void *context, uint64_t address, const struct mapping *mapping)
+static bool in_program(void *scene, const struct location *frame)
 {
-	struct verdict *verdict = context;
-
-	if (!mapping)
-		return true;
-	verdict->mpi = mpi_library_of(mapping->path) != MPI_LIBRARY_NONE;
-	if (verdict->space->program && strcmp(mapping->path, verdict->space->program) == 0)
-		verdict->reached_program = true; /* but go on: MPI may have called it back */
-	return !verdict->mpi;
+	return scene_in_program(scene, frame);
 }
 
-static void take_sample(struct tracer *tracer, struct task *task, const struct sample *sample)
+static void count_mpi(struct tracer_process *process, struct scene *scene,
+		      const struct trace *trace)
+{
+	bool mpi = false, sure = trace->whole;
+
+	/* Also beyond the program, since MPI may have called it back. */
+	for (const struct location *frame = trace->frames; frame < trace->frames + trace->n && !mpi;
+	     frame++) {
+		mpi = frame->mapping && mpi_library_of(frame->mapping->path);
+		sure = sure || mpi || scene_in_program(scene, frame);
+	}
+	process->mpi_samples += mpi;
+	process->unsure_samples += !sure;
+}
+
+static void take_sample(struct tracer *tracer, struct task *task, const struct record *record)
 {
 	struct tracer_process *process = &tracer->processes[task->place];
-	struct verdict verdict = { &task->space };
 
 	process->samples++;
-	if (!process->mpi)
+	process->sample_seconds = (double)sampler_period_ns(tracer->sampler) / SECOND_NS;
+	if (!process->mpi && !tracer->profiler)
 		return;
-	if (!task->unwinder)
-		task->unwinder = unwinder_new(task->pid, &task->space);
-
-	bool whole = unwinder_walk(task->unwinder, sample, judge_frame, &verdict);
-
-	process->mpi_samples += verdict.mpi;
-	process->unsure_samples += !whole && !verdict.reached_program;
+	if (tracer->images.keys.n > IMAGES_MOST)
+		images_close(&tracer->images);
+	scene_refresh(&task->scene);
+	if (tracer->profiler)
+		profiler_take(tracer->profiler, &task->unwinder, &task->crew, record,
+			      process->sample_seconds, &tracer->trace);
+	else
+		unwind(&task->unwinder, record, in_program, &task->scene, &tracer->trace);
+	if (process->mpi)
+		count_mpi(process, &task->scene, &tracer->trace);
+	if (task->unwinder.beyond.urgent)
+		tracer->urgent_until_ns = (int64_t)record->time_ns + URGENCY_NS;
+	task->unwinder.beyond.urgent = false;
 }
 
 static void take_record(void *context, const struct record *record)
@@ -189,8 +215,10 @@ static void take_record(void *context, const struct record *record)
 	struct task *task = get_task(tracer, record->pid);
 
 	catch_up(tracer, task);
+	if (record->kind == RECORD_EXIT)
+		crew_forget(&task->crew, record->tid);
 	if (record->kind == RECORD_SAMPLE) {
-		take_sample(tracer, task, &record->sample);
+		take_sample(tracer, task, record);
 	} else if (record->kind == RECORD_MAP) {
 		space_map(&task->space, &record->mapping);
 		notice_mpi(tracer, task, record->mapping.path);
@@ -210,16 +238,37 @@ static void give_up(struct tracer *tracer, int status)
 	tracer->sampler = NULL;
 }
 
-struct tracer *tracer_open(pid_t child)
+struct tracer *tracer_open(pid_t child, struct profiler *profiler)
 {
 	struct tracer *tracer = xzalloc(sizeof(*tracer));
-	int status = sampler_open(child, &tracer->sampler, &tracer->failure);
+	int status = sampler_open(child, profiler ? &plan_for_profile : &plan_for_mpi,
+				  &tracer->sampler, &tracer->failure);
 
+	tracer->profiler = profiler;
+	if (status == 0 && profiler)
+		status = sampler_start(tracer->sampler, &tracer->failure);
 	if (status < 0)
 		give_up(tracer, status);
 	tracer->stirred_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 	add_task(tracer, child, 0);
 	return tracer;
+}
+
+static int64_t choose_pause(const struct tracer *tracer)
+{
+	int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+	int64_t quiet_ns = now_ns - tracer->stirred_ns;
+
+	/*
+	 * What a process does between mapping MPI and the next call is not sampled. But to be woken
+	 * by each record would cost an interrupt each, which slows shell scripts by a tenth.
+	 */
+	if (!tracer->profiler)
+		return MIN(MAX(quiet_ns / 4, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	/* The unwinder reads from processes, and a new one has stack pages to be touched. */
+	if (now_ns < tracer->urgent_until_ns)
+		return URGENT_PAUSE_NS;
+	return MIN(2 * URGENT_PAUSE_NS + quiet_ns / 16, LONGEST_PROFILING_PAUSE_NS);
 }
 
 int64_t tracer_work(struct tracer *tracer)
@@ -235,13 +284,7 @@ int64_t tracer_work(struct tracer *tracer)
 		give_up(tracer, status);
 		return INT64_MAX;
 	}
-	/*
-	 * What a process does between mapping MPI and the next call is not sampled. But to be woken
-	 * by each record would cost an interrupt each, which slows shell scripts by a tenth.
-	 */
-	int64_t quiet_ns = host_now(host_linux(), CLOCK_MONOTONIC) - tracer->stirred_ns;
-
-	return MIN(MAX(quiet_ns / 4, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	return choose_pause(tracer);
 }
 
 int tracer_fd(const struct tracer *tracer)
@@ -257,8 +300,6 @@ struct tracer_result tracer_finish(struct tracer *tracer)
 		sampler_drain(tracer->sampler, take_record, tracer);
 		totals = sampler_totals(tracer->sampler);
 	}
-	for (size_t i = 0; i < tracer->n_processes; i++)
-		tracer->processes[i].sample_seconds = (double)totals.period_ns / SECOND_NS;
 	return (struct tracer_result){ .processes = tracer->processes,
 				       .n_processes = tracer->n_processes,
 				       .lost = totals.lost_samples,
@@ -273,6 +314,7 @@ void tracer_close(struct tracer *tracer)
 		return;
 	sampler_close(tracer->sampler);
 	tdestroy(tracer->tasks, task_free);
+	images_close(&tracer->images);
 	free(tracer->processes);
 	free(tracer);
 }

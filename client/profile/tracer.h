@@ -1,4 +1,4 @@
-/* Tells how much of the CPU time of a command and its descendants is spent in MPI calls. */
+/* Samples the stacks of a command and its descendants, for their time in MPI and for a profile. */
 #pragma once
 
 #include "model/reason.h"
@@ -7,6 +7,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+struct profiler;
 struct tracer;
 
 struct tracer_process {
@@ -29,10 +30,11 @@ struct tracer_result {
 };
 
 /*
- * The child must be waiting before its exec. Sampling starts when a process maps an MPI library.
+ * The child must be waiting before its exec. A profiler gets all samples, and must outlive the
+ * tracer. With NULL for it, sampling starts when a process maps an MPI library.
  * Never NULL: a refusal is in the result. Make all calls from one thread.
  */
-struct tracer *tracer_open(pid_t child);
+struct tracer *tracer_open(pid_t child, struct profiler *profiler);
 
 /* Never blocks. Returns the ns after which to call it again at the latest, or INT64_MAX. */
 int64_t tracer_work(struct tracer *tracer);

@@ -1,232 +1,294 @@
-/* Gives libdw a sample's registers and stack, and each file when a frame first lies in it. */
+/*
+ * Unwinds by call-frame information. Hand-written kernels have none, or one that is wrong, so from
+ * there it searches the stack for the return address. Stacks are full of stale ones; the live one
+ * is the nearest from which every call, up to the start of the thread, leads to the frame below.
+ */
 #include "client/profile/unwind.h"
 
-#include "base/alloc.h"
+#include "base/host.h"
+#include "client/profile/cfi.h"
 
-#include <elfutils/libdwfl.h>
-#include <fcntl.h>
-#include <string.h>
-#include <sys/auxv.h>
 #include <sys/param.h>
-#include <unistd.h>
 
-#define MOST_FRAMES 256
+#define WORD sizeof(uint64_t)
+#define MOST_STEPS 3000 /* for one sample, over all the chains that are tried */
+#define MOST_NESTED_SEARCHES 3
+#define MOST_WINDOWS 8
+#define SAVED_REGISTER_SLOTS 32 /* below a return address */
 
-struct unwinder {
-	pid_t pid;
-	const struct space *space;
-	Dwfl *dwfl;
-	uint64_t version; /* of the space, when dwfl was begun */
-	bool attached;
+/* libc calls main, or a thread's function, through a pointer, and from at most this deep. */
+#define STARTUP_FRAMES 3
 
-	/* The walk in progress. */
-	const struct sample *sample;
-	unwinder_frame_fn *visit;
-	void *context;
-	size_t depth;
-	bool satisfied, broken;
+enum ending {
+	WHOLE,
+	CUT,
+	NO_RULE,
+	WRONG,
 };
 
-/* The process may be in a container, or gone by now. */
-static int open_mapped_file(pid_t pid, const char *path)
-{
-	char *inside = xasprintf("/proc/%d/root%s", pid, path);
-	int fd = open(inside, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+/* How many of a chain's links are checked against the calls. */
+enum rigour {
+	CHECK_NONE,
+	CHECK_FIRST,
+	CHECK_ALL,
+};
 
-	free(inside);
-	return fd >= 0 ? fd : open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+struct walk {
+	struct unwinder *unwinder;
+	struct scene *scene;
+	const struct sample *sample;
+	uint64_t time_ns;
+	unwind_own_fn *is_own;
+	void *context;
+	struct trace *trace;
+	int steps_left;
+	bool last_resort;
+};
+
+static Dwarf_Frame *rule_at(const struct location *location)
+{
+	return location->image ? image_frame(location->image, location->address - location->bias)
+			       : NULL;
 }
 
-/* Holds no descriptor, since each rank has its own copy of each library. */
-static Elf *open_elf(pid_t pid, const struct mapping *mapping)
+static const struct location *last_frame(const struct walk *walk)
 {
-	if (mapping->path[0] != '/') {
-		/* Every process has the same vDSO. NOLINTNEXTLINE(performance-no-int-to-ptr) */
-		Elf64_Ehdr *vdso = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-
-		return vdso ? elf_memory((char *)vdso,
-					 vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize)
-			    : NULL;
-	}
-	int fd = open_mapped_file(pid, mapping->path);
-
-	if (fd < 0)
-		return NULL;
-	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-
-	elf_cntl(elf, ELF_C_FDREAD);
-	close(fd);
-	return elf;
+	return &walk->trace->frames[walk->trace->n - 1];
 }
 
-/* Where the whole file lies, given where a part of its code does. */
-static bool find_extent(Elf *elf, const struct mapping *mapping, uint64_t *start, uint64_t *end)
+/* Appends the frame that the cursor has reached, if it can be the caller of the last one. */
+static bool add_caller(struct walk *walk, const struct cursor *cursor, bool checked)
 {
-	uint64_t low = UINT64_MAX, high = 0, bias = 0;
-	bool found = false;
-	GElf_Phdr segment;
+	struct location after = scene_locate(walk->scene, cursor->pc), call = after;
 
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		if (segment.p_type != PT_LOAD)
-			continue;
-		low = MIN(low, segment.p_vaddr & -segment.p_align);
-		high = MAX(high, segment.p_vaddr + segment.p_memsz);
-		if (!found && segment.p_flags & PF_X &&
-		    mapping->offset < segment.p_offset + segment.p_filesz) {
-			bias = mapping->start - mapping->offset + segment.p_offset -
-			       segment.p_vaddr;
-			found = true;
-		}
-	}
-	*start = low + bias;
-	*end = high + bias;
-	return found;
-}
-
-static bool load_module(struct unwinder *unwinder, const struct mapping *mapping, uint64_t address)
-{
-	Dwfl_Module *module = dwfl_addrmodule(unwinder->dwfl, address);
-	uint64_t start = 0, end = 0;
-	void **slot;
-
-	/* For an address between two modules, libdw may give the lower one. */
-	if (module)
-		dwfl_module_info(module, NULL, &start, &end, NULL, NULL, NULL, NULL);
-	if (address >= start && address < end)
-		return true;
-
-	Elf *elf = open_elf(unwinder->pid, mapping);
-
-	module = NULL;
-	if (elf && find_extent(elf, mapping, &start, &end) && address >= start && address < end) {
-		dwfl_report_begin_add(unwinder->dwfl);
-		module = dwfl_report_module(unwinder->dwfl, mapping->path, start, end);
-		dwfl_report_end(unwinder->dwfl, NULL, NULL);
-	}
-	if (module) {
-		dwfl_module_info(module, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
-		*slot = elf;
-		dwfl_module_getelf(module, &start); /* calls hand_over_elf() */
-		elf = *slot;
-		*slot = NULL;
-	}
-	elf_end(elf);
-	return module != NULL;
-}
-
-static int hand_over_elf(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
-			 char **path, Elf **elf)
-{
-	*elf = *slot;
-	*slot = NULL;
-	return -1;
-}
-
-/* libdw's own search may ask a debuginfod server, and unwinding needs no debug files. */
-static int no_debug_file(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
-			 const char *path, const char *link, GElf_Word crc, char **found)
-{
-	return -1;
-}
-
-static pid_t next_thread(Dwfl *dwfl, void *unwinder, void **thread)
-{
-	if (*thread)
-		return 0;
-	*thread = unwinder;
-	return dwfl_pid(dwfl);
-}
-
-static bool read_stack(Dwfl *dwfl, Dwarf_Addr address, Dwarf_Word *word, void *context)
-{
-	struct unwinder *unwinder = context;
-	const struct sample *sample = unwinder->sample;
-	uint64_t offset = address - sample->sp;
-
-	/* In an epilogue, the tables still name the slots of registers that have been popped. */
-	if (address < sample->sp)
+	call.address -= !cursor->interrupted;
+	if (!after.mapping)
 		return false;
-	if (offset > sample->stack_size || sample->stack_size - offset < sizeof(*word)) {
-		unwinder->broken = true; /* libdw would take that for the start of the thread */
+	if (CALLS_ARE_DECODED && !cursor->interrupted && (checked || after.image) &&
+	    !(checked ? calls_check(&walk->unwinder->calls, &after, last_frame(walk))
+		      : calls_precede(&after)) &&
+	    !cfi_is_signal_frame(rule_at(&call)))
 		return false;
-	}
-	memcpy(word, sample->stack + offset, sizeof(*word));
+	walk->trace->frames[walk->trace->n++] = call;
 	return true;
 }
 
-static bool set_registers(Dwfl_Thread *thread, void *context)
+/* The cursor is at the trace's last frame, before and after. */
+static enum ending follow(struct walk *walk, struct cursor *cursor, enum rigour rigour)
 {
-	const struct sample *sample = ((struct unwinder *)context)->sample;
+	for (;; rigour = rigour == CHECK_ALL ? CHECK_ALL : CHECK_NONE) {
+		if (walk->trace->n == TRACE_MOST_FRAMES)
+			return CUT;
+		Dwarf_Frame *rule = rule_at(last_frame(walk));
+		struct cursor next = *cursor;
 
-	dwfl_thread_state_register_pc(thread, sample->pc);
-	return dwfl_thread_state_registers(thread, 0, (unsigned)sample->n_registers,
-					   sample->registers);
-}
+		if (!rule)
+			return NO_RULE;
+		enum step step = cfi_step(rule, walk->sample, &next);
 
-static bool enter_frame(struct unwinder *unwinder, uint64_t address)
-{
-	const struct mapping *mapping = space_find(unwinder->space, address);
-
-	unwinder->satisfied = !unwinder->visit(unwinder->context, address, mapping);
-	return !unwinder->satisfied && mapping && unwinder->dwfl &&
-	       load_module(unwinder, mapping, address);
-}
-
-static int take_frame(Dwfl_Frame *frame, void *context)
-{
-	struct unwinder *unwinder = context;
-	Dwarf_Addr pc;
-
-	if (unwinder->depth++ == 0) /* entered before the walk */
-		return DWARF_CB_OK;
-	if (unwinder->depth > MOST_FRAMES || !dwfl_frame_pc(frame, &pc, NULL))
-		return DWARF_CB_ABORT;
-	return enter_frame(unwinder, pc - 1) ? DWARF_CB_OK : DWARF_CB_ABORT;
-}
-
-struct unwinder *unwinder_new(pid_t pid, const struct space *space)
-{
-	struct unwinder *unwinder = xzalloc(sizeof(*unwinder));
-
-	unwinder->pid = pid;
-	unwinder->space = space;
-	return unwinder;
-}
-
-void unwinder_free(struct unwinder *unwinder)
-{
-	if (unwinder)
-		dwfl_end(unwinder->dwfl);
-	free(unwinder);
-}
-
-bool unwinder_walk(struct unwinder *unwinder, const struct sample *sample, unwinder_frame_fn *visit,
-		   void *context)
-{
-	static const Dwfl_Callbacks files = { hand_over_elf, no_debug_file };
-	static const Dwfl_Thread_Callbacks threads = { .next_thread = next_thread,
-						       .memory_read = read_stack,
-						       .set_initial_registers = set_registers };
-
-	if (!unwinder->dwfl || unwinder->version != unwinder->space->version) {
-		dwfl_end(unwinder->dwfl);
-		unwinder->dwfl = dwfl_begin(&files);
-		unwinder->version = unwinder->space->version;
-		unwinder->attached = false;
+		walk->steps_left--;
+		cursor->relied = next.relied;
+		cursor->wanted = next.wanted;
+		if (step == STEP_OUTERMOST)
+			return WHOLE;
+		if (step == STEP_CUT)
+			return CUT;
+		if (step == STEP_FAILED || !add_caller(walk, &next, rigour != CHECK_NONE))
+			return WRONG;
+		*cursor = next;
 	}
-	unwinder->sample = sample;
-	unwinder->visit = visit;
-	unwinder->context = context;
-	unwinder->depth = 0;
-	unwinder->broken = false;
-	if (!enter_frame(unwinder, sample->pc) || !sample->n_registers)
-		return unwinder->satisfied;
-	/* This needs a module, to learn the architecture from. */
-	if (!unwinder->attached)
-		unwinder->attached =
-			dwfl_attach_state(unwinder->dwfl, NULL, unwinder->pid, &threads, unwinder);
+}
 
-	int status = dwfl_getthread_frames(unwinder->dwfl, unwinder->pid, take_frame, unwinder);
+static bool has_own_frame(const struct walk *walk, size_t first)
+{
+	for (size_t i = first; i < walk->trace->n; i++)
+		if (walk->is_own(walk->context, &walk->trace->frames[i]))
+			return true;
+	return false;
+}
 
-	return unwinder->satisfied || (status == 0 && !unwinder->broken);
+/* Notes the callers that the trace's last frame has now, if the thread is still in it. */
+static void read_outer_frames(struct walk *walk, struct cursor cursor, struct outer_frames *out)
+{
+	struct trace *trace = walk->trace;
+	struct sample window = { walk->sample->n_registers };
+	struct walk later = *walk;
+	uint8_t buffer[BEYOND_WINDOW];
+	enum ending ending = CUT;
+	size_t first = trace->n;
+
+	later.sample = &window;
+	for (int i = 0; i < MOST_WINDOWS && ending == CUT && trace->n < TRACE_MOST_FRAMES; i++)
+		ending = beyond_read(walk->scene->pid, cursor.wanted, buffer, &window)
+				 ? follow(&later, &cursor, CHECK_ALL)
+				 : WRONG;
+	walk->steps_left = later.steps_left;
+	if (ending == WHOLE || (ending != WRONG && has_own_frame(walk, first)))
+		out->n = MIN(trace->n - first, BEYOND_MOST_FRAMES);
+	for (size_t i = 0; i < out->n; i++)
+		out->addresses[i] = trace->frames[first + i].address;
+	out->whole = ending == WHOLE && first + out->n == trace->n;
+	out->time_ns = (uint64_t)host_now(host_linux(), CLOCK_MONOTONIC);
+	trace->n = first;
+}
+
+/* Continues a chain that the end of the copy has cut. */
+static bool extend(struct walk *walk, struct cursor cursor)
+{
+	const struct location *last = last_frame(walk);
+	struct trace *trace = walk->trace;
+
+	if (trace->n + BEYOND_MOST_FRAMES > TRACE_MOST_FRAMES)
+		return false;
+	struct outer_frames fresh = {
+		cursor.wanted,
+		last->bias + image_function(last->image, last->address - last->bias).start
+	};
+
+	read_outer_frames(walk, cursor, &fresh);
+
+	const struct outer_frames *outer =
+		beyond_choose(&walk->unwinder->beyond, &fresh, walk->time_ns);
+
+	if (!outer)
+		return false;
+	for (size_t i = 0; i < outer->n; i++)
+		trace->frames[trace->n++] = scene_locate(walk->scene, outer->addresses[i]);
+	trace->whole = outer->whole;
+	trace->reread = true;
+	return true;
+}
+
+static bool search(struct walk *walk, const struct cursor *from, int nesting);
+
+/* Keeps the chain from a candidate if it holds. */
+static bool try_chain(struct walk *walk, struct cursor *cursor, enum link link, int nesting)
+{
+	struct trace *trace = walk->trace;
+	size_t first = trace->n;
+	enum ending ending =
+		add_caller(walk, cursor, true) ? follow(walk, cursor, CHECK_ALL) : WRONG;
+
+	trace->whole = ending == WHOLE;
+	if (ending == WHOLE && (link == LINK_PROVEN || trace->n - first > STARTUP_FRAMES))
+		return true;
+	if (ending == CUT &&
+	    (has_own_frame(walk, first) || (walk->last_resort && extend(walk, *cursor))))
+		return true;
+	if (ending == NO_RULE && nesting < MOST_NESTED_SEARCHES &&
+	    search(walk, cursor, nesting + 1))
+		return true;
+	/* Such as that of a coroutine, or of code that ld.so runs before main. */
+	if (ending == NO_RULE && walk->last_resort && has_own_frame(walk, first))
+		return true;
+	trace->n = first;
+	trace->whole = false;
+	return false;
+}
+
+/* A caller may find its frame by a register, which the callee has saved near the return address. */
+static bool try_candidate(struct walk *walk, struct cursor candidate, enum link link, int nesting)
+{
+	uint64_t sp = candidate.registers[RECORD_SP], saved;
+	struct cursor cursor = candidate;
+
+	if (try_chain(walk, &cursor, link, nesting))
+		return true;
+	if (!cursor.relied)
+		return false;
+	int number = __builtin_ctzll(cursor.relied);
+
+	for (size_t i = 2; i < 2 + SAVED_REGISTER_SLOTS && walk->steps_left > 0; i++) {
+		if (!sample_read(walk->sample, sp - i * WORD, &saved) || saved < sp ||
+		    saved - sp > walk->sample->stack_size)
+			continue;
+		cursor = candidate;
+		cursor.registers[number] = saved;
+		if (try_chain(walk, &cursor, link, nesting))
+			return true;
+	}
+	return false;
+}
+
+/* Looks above the cursor for the return address of the trace's last frame. */
+static bool search(struct walk *walk, const struct cursor *from, int nesting)
+{
+	struct cursor candidate = *from;
+
+	candidate.interrupted = false;
+	candidate.guessed = ~(UINT64_C(1) << RECORD_SP);
+	candidate.relied = 0;
+	if (!CALLS_ARE_DECODED || walk->trace->n == TRACE_MOST_FRAMES)
+		return false;
+	for (uint64_t slot = from->registers[RECORD_SP] & -WORD;
+	     walk->steps_left > 0 && sample_read(walk->sample, slot, &candidate.pc); slot += WORD) {
+		if (candidate.pc < 4096 || candidate.pc >> 47)
+			continue;
+		struct location after = scene_locate(walk->scene, candidate.pc);
+		enum link link = calls_precede(&after) ? calls_check(&walk->unwinder->calls, &after,
+								     last_frame(walk))
+						       : LINK_WRONG;
+
+		candidate.registers[RECORD_SP] = slot + WORD;
+		if (link && try_candidate(walk, candidate, link, nesting))
+			return true;
+	}
+	return false;
+}
+
+static void walk_stack(struct walk *walk, struct cursor start)
+{
+	struct trace *trace = walk->trace;
+	struct cursor cursor = start;
+	/* Only the running function is apt to be hand-written, and compilers' rules are right. */
+	enum ending ending = follow(walk, &cursor, CHECK_FIRST);
+	bool stuck = trace->n == 1;
+
+	trace->whole = ending == WHOLE;
+	if (ending == WHOLE || (ending == CUT && has_own_frame(walk, 0)))
+		return;
+	if ((ending != CUT || stuck) && search(walk, &cursor, 0))
+		return;
+	/* Some links cannot be read from the code, such as that to ld.so's resolver. */
+	if (ending == WRONG && stuck) {
+		trace->whole = follow(walk, &start, CHECK_NONE) == WHOLE;
+		if (trace->whole)
+			return;
+		trace->n = 1;
+	}
+	if (!walk->unwinder->reads_process || has_own_frame(walk, 0))
+		return;
+	/* Only now, since a stale chain may also end at a function whose callers are remembered. */
+	walk->last_resort = true;
+	walk->steps_left = MOST_STEPS;
+	if (ending == CUT)
+		extend(walk, cursor);
+	else
+		search(walk, &cursor, 0);
+}
+
+void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_fn *is_own,
+	    void *context, struct trace *out)
+{
+	const struct sample *sample = &record->sample;
+	struct walk walk = { unwinder, unwinder->calls.scene,
+			     sample,   record->time_ns,
+			     is_own,   context,
+			     out,      MOST_STEPS };
+	struct cursor start = { .pc = sample->pc, .interrupted = true };
+
+	memcpy(start.registers, sample->registers, sizeof(start.registers));
+	out->frames[0] = scene_locate(walk.scene, sample->pc);
+	out->n = 1;
+	out->whole = out->reread = false;
+	if (sample->n_registers)
+		walk_stack(&walk, start);
+	if (unwinder->reads_process && (!out->whole || out->reread))
+		beyond_touch(record->pid, sample);
+}
+
+void unwinder_clear(struct unwinder *unwinder)
+{
+	calls_free(&unwinder->calls);
+	beyond_free(&unwinder->beyond);
 }

@@ -1,20 +1,31 @@
-/* Follows a sampled stack from callee to caller, by the call-frame information in ELF files. */
+/* Follows a sampled stack from callee to caller, also through code without call-frame information.
+ */
 #pragma once
 
-#include "client/profile/space.h"
+#include "client/profile/beyond.h"
+#include "client/profile/calls.h"
 
-struct unwinder;
+#define TRACE_MOST_FRAMES 256
 
-/*
- * Gets an address inside the running instruction, and then inside each call, with its mapping or
- * NULL. Returns whether to go on.
- */
-typedef bool unwinder_frame_fn(void *context, uint64_t address, const struct mapping *mapping);
+struct trace {
+	/* An address inside the running instruction, and then inside each call. */
+	struct location frames[TRACE_MOST_FRAMES];
+	size_t n;
+	bool whole;  /* they lead to the start of the thread */
+	bool reread; /* the outer ones were read after the sample was taken */
+};
 
-/* The space is that process's. It may change between walks, and must outlive the unwinder. */
-struct unwinder *unwinder_new(pid_t pid, const struct space *space);
-void unwinder_free(struct unwinder *unwinder); /* accepts NULL */
+/* For one process. Start from { { scene }, reads_process }. */
+struct unwinder {
+	struct calls calls;
+	bool reads_process; /* where a copy ends before the user's code */
+	struct beyond beyond;
+};
 
-/* Returns true if the frames led to the start of the thread, or visit had seen enough. */
-bool unwinder_walk(struct unwinder *unwinder, const struct sample *sample, unwinder_frame_fn *visit,
-		   void *context);
+/* Whether a frame is in the user's code, which makes a chain credible that the copy's end cuts. */
+typedef bool unwind_own_fn(void *context, const struct location *frame);
+
+/* The record is a sample, and the scene is fresh. There is always a first frame. */
+void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_fn *is_own,
+	    void *context, struct trace *out);
+void unwinder_clear(struct unwinder *unwinder); /* frees all that it holds */

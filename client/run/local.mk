@@ -7,6 +7,7 @@ libclient_a_SOURCES += \
 	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outcome.c client/run/outcome.h \
 	client/run/pictures.c client/run/pictures.h \
+	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c \
 	client/run/sink.c client/run/sink.h

@@ -8,6 +8,7 @@
 #include "client/run/event_options.h"
 #include "client/run/launcher.h"
 #include "client/run/outcome.h"
+#include "client/run/profiling.h"
 #include "client/verb.h"
 
 #include <fcntl.h>
@@ -38,7 +39,9 @@ struct run {
 	struct child child;
 	struct ranks ranks;
 	struct tracer *tracer;
+	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct sink report, timeline;
+	struct pictures pictures;
 	enum format format;
 };
 
@@ -77,6 +80,8 @@ static int read_options(struct run *run, const struct args *args, struct error *
 	int status = api_open(args, &api, err); /* for a mistake in --url */
 
 	api_close(api);
+	if (status == 0)
+		status = profiling_read_options(args, &run->profiler, err);
 	return status < 0 ? status : event_options_read(args, &run->request.events, err);
 }
 
@@ -97,6 +102,12 @@ static int open_in_folder(struct run *run, const char *folder, struct error *err
 	return status;
 }
 
+static bool is_picture(const struct run *run, const struct sink *sink)
+{
+	return sinks_collide(sink, &run->pictures.folded) ||
+	       sinks_collide(sink, &run->pictures.flamegraph);
+}
+
 static int open_files(struct run *run, const struct args *args, struct error *err)
 {
 	const char *output = args_value(args, &option_output);
@@ -112,6 +123,11 @@ static int open_files(struct run *run, const struct args *args, struct error *er
 		status = open_in_folder(run, folder, err);
 	if (status == 0 && timeline)
 		status = sink_open(&run->timeline, timeline, err);
+	if (status == 0)
+		status = pictures_open(&run->pictures, args, err);
+	if (status == 0 && (is_picture(run, &run->report) || is_picture(run, &run->timeline)))
+		return error_mistake(err, "usage",
+				     "--folded and --flamegraph need files of their own");
 	return status;
 }
 
@@ -187,6 +203,9 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 	const struct tracer_result traced = tracer_finish(run->tracer);
 
 	outcome_split(summary, &run->ranks, &traced);
+	if (run->profiler)
+		profiling_finish(run->profiler, &traced, summary);
+	pictures_write(&run->pictures, summary);
 	banner_add(&out, summary, run->format);
 	sink_write(&run->report, &out);
 	text_free(&out);
@@ -209,7 +228,7 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 		child_abandon(&run->child);
 		return status;
 	}
-	run->tracer = tracer_open(run->child.pid);
+	run->tracer = tracer_open(run->child.pid, run->profiler);
 
 	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME);
 	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
@@ -242,6 +261,8 @@ static int run_command(const struct args *args, struct error *err)
 	if (run.counting)
 		run.counting->close(run.counting);
 	tracer_close(run.tracer);
+	profiler_free(run.profiler);
+	pictures_close(&run.pictures);
 	sink_close(&run.report);
 	sink_close(&run.timeline);
 	event_options_free(&run.request.events);
@@ -257,9 +278,11 @@ const struct verb verb_run = {
 	.summary = "run a command and report what it did",
 	.description = "Counts CMD and all its children, reports on stderr, and exits as CMD did.\n"
 		       "Example: hwtally run -- mpirun -n 16 ./solver\n"
+		       "Example: hwtally run --profile --flamegraph solver.svg -- ./solver\n"
 		       "Example: mpirun -n 512 hwtally run --output-dir ranks -- ./solver\n",
 	.options = OPTIONS(&option_output, &option_output_dir, &option_format, &option_event,
-			   &option_timeline, &option_interval),
+			   &option_timeline, &option_interval, &option_profile, &option_folded,
+			   &option_flamegraph, &option_source_dir),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.runs_command = true,

@@ -1,0 +1,264 @@
+/*
+ * Decodes x86-64 calls, and follows them through the PLT and through tail jumps. It looks for
+ * jumps at every byte, and call-frame information weeds out those that are part of something else.
+ */
+#include "client/profile/calls.h"
+
+#include "base/alloc.h"
+#include "client/profile/cfi.h"
+#include "client/profile/linkage.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+#define CACHE_SIZE 2039
+#define MOST_FUNCTIONS 24
+#define LONGEST_FUNCTION (256 << 10)
+#define LONGEST_STUB 64 /* of the code without call-frame information that is searched */
+#define LONGEST_CALL 7
+#define ENDBR64 "\xf3\x0f\x1e\xfa"
+
+/* The functions that a call can end up in, without a further frame. */
+struct reach {
+	uint64_t return_address, version;
+	bool anywhere;
+	const struct image *chooser; /* it picks one of its functions as it loads (an IFUNC) */
+	size_t n;
+	uint64_t functions[MOST_FUNCTIONS];
+};
+
+/* The middle bits of the byte after 0xff. */
+enum {
+	INDIRECT_CALL = 2,
+	INDIRECT_JUMP = 4,
+};
+
+static const uint8_t *code_at(const struct location *near, uint64_t address, size_t n)
+{
+	return near->image ? image_code(near->image, address - near->bias, n) : NULL;
+}
+
+/* For an instruction whose last four bytes are an offset from its end. */
+static uint64_t target_of(const uint8_t *end, uint64_t end_address)
+{
+	int32_t offset;
+
+	memcpy(&offset, end - sizeof(offset), sizeof(offset));
+	return end_address + (uint64_t)(int64_t)offset;
+}
+
+/* The length of such an instruction without its prefixes, or 0. It reads three bytes. */
+static size_t indirect_length(const uint8_t *code, int kind)
+{
+	int mode = code[1] >> 6, base = code[1] & 7;
+	size_t length = 2;
+
+	if (code[0] != 0xff || (code[1] >> 3 & 7) != kind)
+		return 0;
+	if (mode != 3 && base == 4)
+		base = code[length++] & 7;
+	return length + (mode == 1 ? 1 : mode == 2 || (mode == 0 && base == 5) ? 4 : 0);
+}
+
+/* code is the LONGEST_CALL bytes before a return address. */
+static bool ends_in_indirect_call(const uint8_t *code)
+{
+	uint8_t padded[LONGEST_CALL + 1] = { 0 };
+
+	memcpy(padded, code, LONGEST_CALL);
+	for (size_t length = 2; length <= LONGEST_CALL; length++)
+		if (indirect_length(padded + LONGEST_CALL - length, INDIRECT_CALL) == length)
+			return true;
+	return false;
+}
+
+static bool ends_in_direct_call(const struct location *after, const uint8_t *code)
+{
+	return code[LONGEST_CALL - 5] == 0xe8 &&
+	       code_at(after, target_of(code + LONGEST_CALL, after->address), 1);
+}
+
+bool calls_precede(const struct location *return_address)
+{
+	const uint8_t *code =
+		code_at(return_address, return_address->address - LONGEST_CALL, LONGEST_CALL);
+
+	return code && (ends_in_direct_call(return_address, code) || ends_in_indirect_call(code));
+}
+
+/* Call-frame information may start only after this instruction. */
+static uint64_t skip_landing_pad(const struct location *location)
+{
+	const uint8_t *code = code_at(location, location->address, strlen(ENDBR64));
+	bool pad = code && memcmp(code, ENDBR64, strlen(ENDBR64)) == 0;
+
+	return location->address + (pad ? strlen(ENDBR64) : 0);
+}
+
+/* In the process's addresses. */
+static struct span function_of(const struct location *location)
+{
+	struct span function =
+		image_function(location->image, skip_landing_pad(location) - location->bias);
+
+	function.start += location->bias;
+	function.end = MAX(function.end, function.end + location->bias);
+	return function;
+}
+
+static bool has_function(const struct reach *reach, uint64_t start)
+{
+	for (size_t i = 0; i < reach->n; i++)
+		if (reach->functions[i] == start)
+			return true;
+	return false;
+}
+
+static void enter(struct scene *scene, struct reach *reach, const struct location *target);
+
+static void add_chooser(struct reach *reach, const struct image *image)
+{
+	reach->anywhere |= reach->chooser && reach->chooser != image;
+	reach->chooser = image;
+}
+
+/* Any file that defines the name will do, since the order of ld.so's search is not known. */
+static void follow_slot(struct scene *scene, struct reach *reach, const struct location *from,
+			uint64_t slot)
+{
+	const char *name = linkage_import(from->image, slot - from->bias);
+	bool found = name && !*name;
+	GElf_Sym symbols[4];
+
+	if (found)
+		add_chooser(reach, from->image);
+	for (size_t i = 0; name && *name && i < scene->space->n; i++) {
+		struct location file = scene_locate(scene, scene->space->mappings[i].start);
+		size_t n = file.image
+				   ? linkage_exports(file.image, name, symbols, ARRAY_SIZE(symbols))
+				   : 0;
+
+		for (size_t j = 0; j < n; j++) {
+			file.address = file.bias + symbols[j].st_value;
+			if (GELF_ST_TYPE(symbols[j].st_info) == STT_GNU_IFUNC)
+				add_chooser(reach, file.image);
+			else
+				enter(scene, reach, &file);
+			found = true;
+		}
+	}
+	reach->anywhere |= !found;
+}
+
+/* Where a jump or conditional jump at this address goes, or 0. It reads six bytes. */
+static uint64_t direct_jump(const uint8_t *code, uint64_t address)
+{
+	if (code[0] == 0xe9)
+		return target_of(code + 5, address + 5);
+	if (code[0] == 0x0f && code[1] >> 4 == 8)
+		return target_of(code + 6, address + 6);
+	if (code[0] == 0xeb || code[0] >> 4 == 7)
+		return address + 2 + (uint64_t)(int64_t)(int8_t)code[1];
+	return 0;
+}
+
+static void follow_jumps(struct scene *scene, struct reach *reach, const struct location *entry,
+			 struct span function)
+{
+	uint64_t start = function.value ? function.start : entry->address;
+	uint64_t end =
+		MIN(function.end, start + (function.value ? LONGEST_FUNCTION : LONGEST_STUB));
+	struct location to = *entry;
+
+	for (uint64_t at = start; at < end; at++) {
+		const uint8_t *code = code_at(entry, at, 6);
+
+		if (!code)
+			return;
+		bool indirect = indirect_length(code, INDIRECT_JUMP);
+
+		to.address = direct_jump(code, at);
+		if (!indirect && (!to.address || !code_at(entry, to.address, 1) ||
+				  (to.address >= function.start && to.address < function.end)))
+			continue;
+		/* The cold part of a function is entered with the frame in place. */
+		if (function.value && (indirect || function_of(&to).start != to.address) &&
+		    !cfi_is_bare(image_frame(entry->image, at - entry->bias)))
+			continue;
+		if (!indirect)
+			enter(scene, reach, &to);
+		else if (code[1] == 0x25)
+			follow_slot(scene, reach, entry, target_of(code + 6, at + 6));
+		else
+			reach->anywhere = true;
+	}
+}
+
+static void enter(struct scene *scene, struct reach *reach, const struct location *target)
+{
+	if (!code_at(target, target->address, 1))
+		return;
+	uint64_t first = skip_landing_pad(target);
+	const uint8_t *code = code_at(target, first, 7);
+	size_t prefix = code && code[0] == 0xf2;
+	bool stub = code && code[prefix] == 0xff && code[prefix + 1] == 0x25;
+	struct span function = function_of(target);
+
+	/* One entry of call-frame information covers all the stubs of a PLT. */
+	if (has_function(reach, stub ? first : function.start))
+		return;
+	if (reach->n + 2 > MOST_FUNCTIONS) {
+		reach->anywhere = true;
+		return;
+	}
+	reach->functions[reach->n++] = function.start;
+	if (stub) {
+		reach->functions[reach->n++] = first;
+		follow_slot(scene, reach, target, target_of(code + prefix + 6, first + prefix + 6));
+	} else {
+		follow_jumps(scene, reach, target, function);
+	}
+}
+
+static void explore(struct scene *scene, struct reach *reach, const struct location *after)
+{
+	const uint8_t *code = code_at(after, after->address - LONGEST_CALL, LONGEST_CALL);
+	struct location target = *after;
+
+	*reach = (struct reach){ after->address, scene->version };
+	if (!code)
+		return;
+	target.address = target_of(code + LONGEST_CALL, after->address);
+	if (ends_in_direct_call(after, code))
+		enter(scene, reach, &target);
+	else if (code[LONGEST_CALL - 6] == 0xff && code[LONGEST_CALL - 5] == 0x15)
+		follow_slot(scene, reach, after, target.address);
+	else
+		reach->anywhere = ends_in_indirect_call(code);
+}
+
+enum link calls_check(struct calls *calls, const struct location *return_address,
+		      const struct location *callee)
+{
+	if (!calls->cache)
+		calls->cache = xcalloc(CACHE_SIZE, sizeof(*calls->cache));
+
+	struct reach *reach = &calls->cache[return_address->address % CACHE_SIZE];
+
+	if (reach->return_address != return_address->address ||
+	    reach->version != calls->scene->version)
+		explore(calls->scene, reach, return_address);
+	if (callee->image && has_function(reach, function_of(callee).start))
+		return LINK_PROVEN;
+	/* libc chooses functions of the vDSO too. */
+	if (reach->chooser && callee->image &&
+	    (reach->chooser == callee->image || callee->image->path[0] == '['))
+		return LINK_POSSIBLE;
+	return reach->anywhere ? LINK_POSSIBLE : LINK_WRONG;
+}
+
+void calls_free(struct calls *calls)
+{
+	free(calls->cache);
+	calls->cache = NULL;
+}

@@ -1,0 +1,179 @@
+/* Evaluates the rules that libdw gives for a frame, on a sample's registers and stack. */
+#include "client/profile/cfi.h"
+
+#include "base/alloc.h"
+
+#include <dwarf.h>
+#include <string.h>
+
+#define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* Arm signs a pointer in the rest */
+
+struct machine {
+	const struct sample *sample;
+	const struct cursor *cursor;
+	uint64_t cfa, used;
+	uint64_t stack[8];
+	size_t depth;
+	uint64_t wanted; /* the address of the last read if that lay beyond the copy, or 0 */
+};
+
+static bool push(struct machine *machine, uint64_t value)
+{
+	if (machine->depth == ARRAY_SIZE(machine->stack))
+		return false;
+	machine->stack[machine->depth++] = value;
+	return true;
+}
+
+static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
+{
+	if (number >= machine->sample->n_registers)
+		return false;
+	machine->used |= UINT64_C(1) << number;
+	return push(machine, machine->cursor->registers[number] + offset);
+}
+
+static bool dereference(struct machine *machine, uint64_t *word)
+{
+	uint64_t address = *word;
+	bool read = sample_read(machine->sample, address, word);
+
+	machine->wanted = !read && address >= machine->sample->sp ? address : 0;
+	return read;
+}
+
+static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
+{
+	switch (atom) {
+	case DW_OP_plus:
+		*left += right;
+		return true;
+	case DW_OP_minus:
+		*left -= right;
+		return true;
+	case DW_OP_mul:
+		*left *= right;
+		return true;
+	case DW_OP_and:
+		*left &= right;
+		return true;
+	case DW_OP_shl:
+		*left <<= right % 64;
+		return true;
+	case DW_OP_ge:
+		*left = (int64_t)*left >= (int64_t)right;
+		return true;
+	default:
+		return false;
+	}
+}
+
+static bool operate(struct machine *machine, const Dwarf_Op *op)
+{
+	uint8_t atom = op->atom;
+
+	if (atom >= DW_OP_lit0 && atom <= DW_OP_lit31)
+		return push(machine, atom - DW_OP_lit0);
+	if (atom >= DW_OP_const1u && atom <= DW_OP_consts)
+		return push(machine, op->number);
+	if (atom >= DW_OP_breg0 && atom <= DW_OP_breg31)
+		return push_register(machine, atom - DW_OP_breg0, op->number);
+	if (atom == DW_OP_bregx || atom == DW_OP_regx)
+		return push_register(machine, op->number, atom == DW_OP_bregx ? op->number2 : 0);
+	if (atom == DW_OP_call_frame_cfa)
+		return push(machine, machine->cfa);
+	if (!machine->depth)
+		return false;
+	uint64_t *top = &machine->stack[machine->depth - 1];
+
+	if (atom == DW_OP_deref)
+		return dereference(machine, top);
+	if (atom == DW_OP_plus_uconst)
+		return combine(DW_OP_plus, top, op->number);
+	if (atom == DW_OP_stack_value)
+		return true;
+	machine->depth--;
+	return atom == DW_OP_drop || (machine->depth && combine(atom, top - 1, *top));
+}
+
+static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t n, uint64_t *out)
+{
+	machine->depth = 0;
+	for (size_t i = 0; i < n; i++)
+		if (!operate(machine, &ops[i]))
+			return false;
+	if (machine->depth)
+		*out = machine->stack[machine->depth - 1];
+	return machine->depth > 0;
+}
+
+static bool restore(struct machine *machine, const Dwarf_Op *ops, size_t n, uint64_t *out)
+{
+	uint8_t last = ops[n - 1].atom;
+
+	return evaluate(machine, ops, n, out) &&
+	       (last == DW_OP_stack_value || last == DW_OP_regx || dereference(machine, out));
+}
+
+static enum step give_up(const struct machine *machine, struct cursor *cursor)
+{
+	cursor->wanted = machine->wanted;
+	return machine->wanted ? STEP_CUT : STEP_FAILED;
+}
+
+enum step cfi_step(Dwarf_Frame *frame, const struct sample *sample, struct cursor *cursor)
+{
+	struct machine machine = { sample, cursor };
+	struct cursor next = *cursor;
+	int link = dwarf_frame_info(frame, NULL, NULL, &next.interrupted);
+	Dwarf_Op room[3], *ops;
+	uint64_t value;
+	size_t n;
+
+	if (link < 0 || (size_t)link >= sample->n_registers ||
+	    dwarf_frame_register(frame, link, room, &ops, &n))
+		return STEP_FAILED;
+	if (!n && ops)
+		return STEP_OUTERMOST; /* the return address is undefined */
+
+	bool found =
+		dwarf_frame_cfa(frame, &ops, &n) == 0 && evaluate(&machine, ops, n, &machine.cfa);
+
+	next.relied = cursor->relied |= machine.used & cursor->guessed;
+	if (!found || (machine.cfa < cursor->registers[RECORD_SP] && !next.interrupted))
+		return give_up(&machine, cursor);
+	/* In an epilogue the rules name slots that were popped, whose values are back in place. */
+	for (int i = 0; (size_t)i < sample->n_registers; i++) {
+		if (dwarf_frame_register(frame, i, room, &ops, &n) || !n)
+			continue;
+		if (restore(&machine, ops, n, &value)) {
+			next.registers[i] = value;
+			next.guessed &= ~(UINT64_C(1) << i);
+		} else if (i == link && (machine.wanted || i == RECORD_PC)) {
+			return give_up(&machine, cursor);
+		}
+	}
+	next.registers[RECORD_SP] = machine.cfa;
+	next.pc = next.registers[link] & CODE_ADDRESS_MASK;
+	if (next.pc == cursor->pc && machine.cfa == cursor->registers[RECORD_SP])
+		return STEP_FAILED;
+	*cursor = next;
+	return STEP_DONE;
+}
+
+bool cfi_is_signal_frame(Dwarf_Frame *frame)
+{
+	bool signal = false;
+
+	dwarf_frame_info(frame, NULL, NULL, &signal);
+	return signal;
+}
+
+bool cfi_is_bare(Dwarf_Frame *frame)
+{
+	Dwarf_Op *ops;
+	size_t n;
+
+	return dwarf_frame_cfa(frame, &ops, &n) == 0 && n == 1 && ops->atom == DW_OP_bregx &&
+	       ops->number == RECORD_SP && ops->number2 == sizeof(uint64_t);
+}

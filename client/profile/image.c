@@ -1,0 +1,285 @@
+/* Opens each mapped file once, and knows where its code and its functions lie. */
+#include "client/profile/image.h"
+
+#include "base/text.h"
+#include "client/profile/lines.h"
+#include "client/profile/symbols.h"
+
+#include <dwarf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define N_RULES 2048
+#define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
+
+struct frame_rule {
+	uint64_t address;
+	Dwarf_Frame *frame;
+};
+
+static bool was_deleted(const char *link)
+{
+	char target[PATH_MAX] = "";
+
+	return readlink(link, target, sizeof(target) - 1) > 0 && strstr(target, " (deleted)");
+}
+
+/* The process may be in a container or gone, and a new build may have taken the file's name. */
+static int open_mapped_file(pid_t pid, const struct mapping *mapping)
+{
+	char path[PATH_MAX + 32], program[PATH_MAX] = "";
+
+	snprintf(path, sizeof(path), "/proc/%d/map_files/%" PRIx64 "-%" PRIx64, pid, mapping->start,
+		 mapping->end);
+	if (was_deleted(path)) {
+		int fd = open(path, OPEN_FLAGS); /* which is for root only */
+
+		snprintf(path, sizeof(path), "/proc/%d/exe", pid);
+		const char *rest = readlink(path, program, sizeof(program) - 1) > 0
+					   ? string_after(program, mapping->path)
+					   : NULL;
+
+		return fd < 0 && rest && (!*rest || *rest == ' ') ? open(path, OPEN_FLAGS) : fd;
+	}
+	snprintf(path, sizeof(path), "/proc/%d/root%s", pid, mapping->path);
+	int fd = open(path, OPEN_FLAGS);
+
+	return fd >= 0 ? fd : open(mapping->path, OPEN_FLAGS);
+}
+
+/* Keeps no descriptor. Without one it gives the vDSO, which is the same in every process. */
+static Elf *open_elf(int fd)
+{
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	Elf64_Ehdr *vdso = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+
+	elf_version(EV_CURRENT);
+	if (fd < 0)
+		return vdso ? elf_memory((char *)vdso,
+					 vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize)
+			    : NULL;
+	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+
+	elf_cntl(elf, ELF_C_FDREAD);
+	return elf;
+}
+
+static int hand_over_elf(Dwfl_Module *module, void **slot, const char *name, Dwarf_Addr base,
+			 char **path, Elf **elf)
+{
+	*elf = *slot;
+	*slot = NULL;
+	*path = *name == '/' ? xstrdup(name) : NULL; /* a debug file may lie beside it */
+	return -1;
+}
+
+/* Takes over elf, and leaves image->elf NULL if it is of no use. */
+static void load(struct image *image, Elf *elf)
+{
+	static const Dwfl_Callbacks callbacks = { hand_over_elf, dwfl_standard_find_debuginfo };
+	uint64_t low = UINT64_MAX, high = 0, bias = 0;
+	size_t size = 0;
+	GElf_Phdr segment;
+	void **slot;
+
+	image->bytes = (const uint8_t *)elf_rawfile(elf, &size);
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type != PT_LOAD)
+			continue;
+		low = MIN(low, segment.p_vaddr & -segment.p_align);
+		high = MAX(high, segment.p_vaddr + segment.p_memsz);
+		if (segment.p_flags & PF_X && segment.p_offset <= size &&
+		    segment.p_filesz <= size - segment.p_offset)
+			*ARRAY_PUSH(image->code.list, image->code.n) =
+				(struct span){ segment.p_vaddr, segment.p_vaddr + segment.p_filesz,
+					       segment.p_offset };
+	}
+	/* Or libdw would wait for a server, while samples are lost. The command has its own copy.
+	 */
+	unsetenv("DEBUGINFOD_URLS");
+	image->dwfl = dwfl_begin(&callbacks);
+	if (image->code.n && gelf_getclass(elf) == ELFCLASS64)
+		image->module = dwfl_report_module(image->dwfl, image->path, low, high);
+	if (!image->module) {
+		elf_end(elf);
+		return;
+	}
+	dwfl_report_end(image->dwfl, NULL, NULL);
+	dwfl_module_info(image->module, &slot, NULL, NULL, NULL, NULL, NULL, NULL);
+	*slot = elf;
+	image->elf = dwfl_module_getelf(image->module, &bias);
+}
+
+struct image *images_get(struct images *images, pid_t pid, const struct mapping *mapping,
+			 uint64_t *bias)
+{
+	int fd = mapping->path[0] == '/' ? open_mapped_file(pid, mapping) : -1;
+	struct stat file = { 0 };
+
+	if (mapping->path[0] == '/' && (fd < 0 || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode))) {
+		if (fd >= 0)
+			close(fd);
+		return NULL;
+	}
+	char *key = xasprintf("%ju %jd.%ld %s", (uintmax_t)file.st_ino, (intmax_t)file.st_mtime,
+			      file.st_mtim.tv_nsec, mapping->path);
+	size_t n = images->keys.n, place = names_add(&images->keys, key);
+
+	if (place == n) {
+		struct image *fresh = xzalloc(sizeof(*fresh));
+
+		*fresh = (struct image){ xstrdup(mapping->path), file.st_mtime };
+		load(fresh, open_elf(fd));
+		*ARRAY_PUSH(images->list, n) = fresh;
+	}
+	free(key);
+	if (fd >= 0)
+		close(fd);
+
+	struct image *image = images->list[place];
+
+	for (size_t i = 0; image->elf && i < image->code.n; i++) {
+		const struct span *code = &image->code.list[i];
+
+		*bias = mapping->start - mapping->offset + code->value - code->start;
+		if (mapping->offset < code->value + (code->end - code->start))
+			return image;
+	}
+	return NULL;
+}
+
+static void close_image(struct image *image)
+{
+	for (size_t i = 0; image->rules && i < N_RULES; i++)
+		free(image->rules[i].frame);
+	free(image->rules);
+	symbols_free(image->symbols);
+	lines_free(image->lines);
+	free(image->functions.list);
+	free(image->code.list);
+	dwfl_end(image->dwfl);
+	free(image->path);
+	free(image);
+}
+
+void images_close(struct images *images)
+{
+	for (size_t i = 0; i < images->keys.n; i++)
+		close_image(images->list[i]);
+	free(images->list);
+	names_free(&images->keys);
+	*images = (struct images){ .generation = images->generation + 1 };
+}
+
+const uint8_t *image_code(const struct image *image, uint64_t address, size_t n)
+{
+	const struct span *code = spans_find(&image->code, address);
+
+	return code && n <= code->end - address
+		       ? image->bytes + code->value + (address - code->start)
+		       : NULL;
+}
+
+Elf_Scn *image_section(const struct image *image, const char *name)
+{
+	size_t strings = 0;
+	GElf_Shdr header;
+
+	elf_getshdrstrndx(image->elf, &strings);
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+		const char *found = gelf_getshdr(section, &header)
+					    ? elf_strptr(image->elf, strings, header.sh_name)
+					    : NULL;
+
+		if (found && strcmp(found, name) == 0)
+			return section;
+	}
+	return NULL;
+}
+
+Dwarf_Frame *image_frame(struct image *image, uint64_t address)
+{
+	if (!image->rules)
+		image->rules = xcalloc(N_RULES, sizeof(*image->rules));
+
+	struct frame_rule *rule = &image->rules[address % N_RULES];
+	Dwarf_Addr bias;
+
+	if (rule->address == address)
+		return rule->frame;
+	free(rule->frame);
+	*rule = (struct frame_rule){ address };
+	if (dwarf_cfi_addrframe(dwfl_module_eh_cfi(image->module, &bias), address, &rule->frame) &&
+	    image_section(image, ".debug_frame"))
+		dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(image->module, &bias), address,
+				    &rule->frame);
+	return rule->frame;
+}
+
+/* Of the encodings in .eh_frame, compilers use only these for a function's start and length. */
+static void add_function(struct image *image, const Dwarf_FDE *fde, uint8_t encoding, uint64_t here)
+{
+	uint64_t base = (encoding & 0x70) == DW_EH_PE_pcrel ? here : 0;
+	size_t size = (size_t)(fde->end - fde->start);
+	int32_t narrow[2];
+	int64_t wide[2];
+
+	if ((encoding & 7) == DW_EH_PE_udata4 && size >= sizeof(narrow)) {
+		memcpy(narrow, fde->start, sizeof(narrow));
+		wide[0] = narrow[0];
+		wide[1] = narrow[1];
+	} else if (size >= sizeof(wide)) {
+		memcpy(wide, fde->start, sizeof(wide));
+	} else {
+		return;
+	}
+	base += (uint64_t)wide[0];
+	spans_add(&image->functions, base, base + (uint64_t)wide[1], 1);
+}
+
+static void read_functions(struct image *image)
+{
+	const unsigned char *ident = (const unsigned char *)elf_getident(image->elf, NULL);
+	Elf_Scn *section = image_section(image, ".eh_frame");
+	Elf_Data *data = elf_rawdata(section, NULL);
+	Dwarf_CFI_Entry entry, cie;
+	Dwarf_Off next, unused;
+	GElf_Shdr header;
+
+	if (!data || !data->d_buf || !gelf_getshdr(section, &header))
+		return;
+	for (Dwarf_Off at = 0; dwarf_next_cfi(ident, data, true, at, &next, &entry) == 0;
+	     at = next) {
+		if (dwarf_cfi_cie_p(&entry) ||
+		    dwarf_next_cfi(ident, data, true, entry.fde.CIE_pointer, &unused, &cie) ||
+		    !dwarf_cfi_cie_p(&cie))
+			continue;
+		size_t n = strchr(cie.cie.augmentation, 'R') ? cie.cie.augmentation_data_size : 0;
+
+		/* In "zR", "zRS" and "zPLR" alike, the byte for R comes last. */
+		add_function(image, &entry.fde,
+			     n ? cie.cie.augmentation_data[n - 1] : DW_EH_PE_absptr,
+			     header.sh_addr + (uint64_t)(entry.fde.start - (uint8_t *)data->d_buf));
+	}
+	spans_sort(&image->functions);
+}
+
+struct span image_function(struct image *image, uint64_t address)
+{
+	if (!image->knows_functions)
+		read_functions(image);
+	image->knows_functions = true;
+
+	const struct span *list = image->functions.list;
+	size_t n = spans_count_up_to(&image->functions, address);
+	struct span gap = { n ? list[n - 1].end : image->code.list->start,
+			    n < image->functions.n ? list[n].start : UINT64_MAX };
+
+	return n && address < list[n - 1].end ? list[n - 1] : gap;
+}

@@ -1,0 +1,50 @@
+/* An ELF file that sampled processes have mapped. Addresses are those that the file itself uses. */
+#pragma once
+
+#include "client/names.h"
+#include "client/profile/record.h"
+#include "client/profile/spans.h"
+
+#include <elfutils/libdwfl.h>
+
+#define IMAGES_MOST 512
+
+struct image {
+	char *path;
+	time_t modified;
+	Dwfl *dwfl;
+	Dwfl_Module *module;
+	Elf *elf;
+	const uint8_t *bytes;
+	struct spans code; /* each value is the offset in bytes */
+
+	/* These are read when first needed. */
+	struct spans functions;
+	bool knows_functions;
+	struct frame_rule *rules;
+	struct symbols *symbols;
+	struct lines *lines;
+};
+
+/* The open files, which all processes share. Start from { 0 }. */
+struct images {
+	struct image **list;
+	struct names keys;
+	uint64_t generation; /* changes when they are closed */
+};
+
+/* NULL if the file cannot be read. *bias is what the process adds to the file's addresses. */
+struct image *images_get(struct images *images, pid_t pid, const struct mapping *mapping,
+			 uint64_t *bias);
+void images_close(struct images *images); /* it can be used again */
+
+/* NULL unless all the n bytes are code. */
+const uint8_t *image_code(const struct image *image, uint64_t address, size_t n);
+
+/* Call-frame information, for dwarf_cfi_addrframe(). NULL if none covers the address. */
+Dwarf_Frame *image_frame(struct image *image, uint64_t address);
+
+/* Where there is no call-frame information, value is 0 and this is the stretch that lacks it. */
+struct span image_function(struct image *image, uint64_t address);
+
+Elf_Scn *image_section(const struct image *image, const char *name); /* or NULL */
