@@ -1,2 +1,25 @@
 AM_CPPFLAGS += $(ARCHIVE_CFLAGS)
 CLIENT_LIBS += $(ARCHIVE_LIBS)
+libclient_a_SOURCES += \
+	client/mkl/capture.c client/mkl/capture.h \
+	client/mkl/fft.c client/mkl/fft.h \
+	client/mkl/groups.c client/mkl/groups.h \
+	client/mkl/headers.c client/mkl/headers.h \
+	client/mkl/input.c client/mkl/input.h \
+	client/mkl/mkl.c \
+	client/mkl/prefix.c client/mkl/prefix.h \
+	client/mkl/record.c client/mkl/record.h \
+	client/mkl/routines.c client/mkl/routines.h \
+	client/mkl/rows.c client/mkl/rows.h \
+	client/mkl/saved.c client/mkl/saved.h \
+	client/mkl/scan.c client/mkl/scan.h \
+	client/mkl/signature.c client/mkl/signature.h \
+	client/mkl/tally.c client/mkl/tally.h \
+	client/mkl/view.c client/mkl/view.h
+man_pages += man/hwtally-mkl.1
+
+unit_tests += tests/unit/mkl_test
+tests_unit_mkl_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+
+fuzz_targets += tests/fuzz/mkl_fuzz
+tests_fuzz_mkl_fuzz_LDADD = $(CLIENT_LIBS)

@@ -1,0 +1,153 @@
+/*
+ * MKL opens its log anew for each record and appends it in one write, so all threads and processes
+ * can share one file. It is no FIFO, which would stall the program whenever we are slow or gone.
+ */
+#include "client/mkl/capture.h"
+
+#include "base/parse.h"
+#include "client/mkl/saved.h"
+#include "client/mkl/scan.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define PATH_VARIABLE "MKL_VERBOSE_OUTPUT_FILE"
+#define ROW_MKL "time.mkl"
+#define BLOCK_SIZE (512 << 10)
+#define PAUSE_NS (200 * MS_NS)
+#define NO_CALLS                                                                                   \
+	"no MKL call was logged: the command made none, or it clears its environment, has a /tmp " \
+	"of its own or runs MKL on other hosts"
+
+const struct option_spec option_mkl = { "mkl", NULL, "add a summary of the command's MKL calls" };
+
+struct mkl_capture {
+	char *path;
+	int fd;
+	off_t offset;
+	int copy;	/* the log that the user asked for, or -1 */
+	int copy_cause; /* the errno of a failed write to it */
+	struct mkl_scan scan;
+	char block[BLOCK_SIZE];
+};
+
+static int open_files(struct mkl_capture *capture, struct error *err)
+{
+	const char *folder = getenv("TMPDIR"), *copy = getenv(PATH_VARIABLE);
+
+	if (!folder || *folder != '/') /* the command may change its directory */
+		folder = "/tmp";
+	capture->path = xasprintf("%s/hwtally-mkl.XXXXXX", folder);
+	capture->fd = mkostemp(capture->path, O_CLOEXEC);
+	if (capture->fd < 0)
+		return error_set(err, -errno, "--mkl: cannot make a file in %s", folder);
+	if (copy && *copy &&
+	    (capture->copy = open(copy, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)) < 0)
+		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", copy);
+	return 0;
+}
+
+int mkl_capture_open(const struct args *args, int rank, struct mkl_capture **out, struct error *err)
+{
+	if (!args_value(args, &option_mkl))
+		return 0;
+
+	struct mkl_capture *capture = *out = xzalloc(sizeof(*capture));
+	const char *level = getenv("MKL_VERBOSE");
+
+	capture->copy = -1;
+	capture->scan =
+		(struct mkl_scan){ mkl_tally_new(MKL_SAVED_SLOWEST), { rank }, .unnumbered = true };
+
+	int status = open_files(capture, err);
+
+	if (status < 0)
+		return status;
+	if (!level || strcmp(level, "2") != 0)
+		setenv("MKL_VERBOSE", "1", 1);
+	setenv(PATH_VARIABLE, capture->path, 1);
+	return 0;
+}
+
+/* Gives the number of bytes taken. */
+static ssize_t read_block(struct mkl_capture *capture)
+{
+	ssize_t n = pread(capture->fd, capture->block, BLOCK_SIZE, capture->offset);
+
+	capture->scan.tally->cut_short |= n < 0;
+	if (n <= 0)
+		return 0;
+
+	/* Whole lines, because other ranks may append to the copy too. */
+	const char *last = memrchr(capture->block, '\n', (size_t)n);
+
+	if (last)
+		n = last + 1 - capture->block;
+	mkl_scan_feed(&capture->scan, capture->block, (size_t)n);
+	errno = ENOSPC; /* for a short write */
+	if (capture->copy >= 0 && write(capture->copy, capture->block, (size_t)n) != n)
+		capture->copy_cause = errno;
+
+	/* Gives the space back. From further up, since only whole pages are freed. */
+	off_t from = capture->offset - capture->offset % BLOCK_SIZE;
+
+	capture->offset += n;
+	fallocate(capture->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, from,
+		  capture->offset - from);
+	return n;
+}
+
+int64_t mkl_capture_work(struct mkl_capture *capture, int64_t pause_ns)
+{
+	if (!capture)
+		return pause_ns;
+	return read_block(capture) > BLOCK_SIZE / 2 ? 0 : MIN(pause_ns, PAUSE_NS);
+}
+
+struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary *summary)
+{
+	if (!capture)
+		return NULL;
+
+	/* No further, or a child that lives on could keep us here. */
+	off_t end = lseek(capture->fd, 0, SEEK_END);
+
+	while (capture->offset < end && read_block(capture))
+		continue;
+	mkl_scan_finish(&capture->scan);
+
+	struct mkl_tally *tally = capture->scan.tally;
+	const struct mkl_totals whole = mkl_tally_whole(tally);
+
+	capture->scan = (struct mkl_scan){ 0 };
+	if (whole.calls == 0)
+		summary_note(summary, NO_CALLS);
+	if (whole.untimed_calls < whole.calls)
+		summary_set_figure(summary, ROW_MKL, "s", whole.ns / 1e9,
+				   1 - whole.untimed_calls / whole.calls);
+	else
+		summary_set_missing(summary, ROW_MKL, "s", REASON_UNDEFINED,
+				    "no MKL call was timed");
+	if (capture->copy_cause)
+		summary_note(summary, "the log in " PATH_VARIABLE " is not whole: %s",
+			     strerror(capture->copy_cause));
+	return tally;
+}
+
+void mkl_capture_close(struct mkl_capture *capture)
+{
+	if (!capture)
+		return;
+	if (capture->fd >= 0) {
+		unlink(capture->path);
+		close(capture->fd);
+	}
+	if (capture->copy >= 0)
+		close(capture->copy);
+	mkl_scan_finish(&capture->scan);
+	mkl_tally_free(capture->scan.tally);
+	free(capture->path);
+	free(capture);
+}

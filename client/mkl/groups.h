@@ -1,0 +1,58 @@
+/* Totals of calls by some key, in bounded memory: past a limit, new keys share "other". */
+#pragma once
+
+#include "client/mkl/record.h"
+#include "client/mkl/signature.h"
+
+#include <stdint.h>
+
+/* Whole numbers, which a double holds exactly: times to 104 days, and beyond that to 16 digits. */
+struct mkl_totals {
+	double calls, untimed_calls, counted_calls, no_work_calls;
+	double ns, flops;
+	double rated_ns, rated_flops; /* of the calls that are both timed and counted */
+};
+
+static inline void mkl_totals_add(struct mkl_totals *sum, const struct mkl_totals *part)
+{
+	sum->calls += part->calls;
+	sum->untimed_calls += part->untimed_calls;
+	sum->counted_calls += part->counted_calls;
+	sum->no_work_calls += part->no_work_calls;
+	sum->ns += part->ns;
+	sum->flops += part->flops;
+	sum->rated_ns += part->rated_ns;
+	sum->rated_flops += part->rated_flops;
+}
+
+struct mkl_group {
+	struct mkl_totals totals;
+	struct mkl_signature *signature; /* of a routine, which owns it */
+	struct mkl_group *routine;	 /* of a shape; NULL if it is among the other routines */
+	struct mkl_work work;		 /* of each call of a shape */
+	uint32_t length;
+	bool known; /* the three above are filled in */
+	char key[];
+};
+
+/* Start from { limit }. */
+struct mkl_groups {
+	size_t limit, n;
+	struct mkl_group **list;
+	struct mkl_slot *slots;
+	size_t n_slots, key_bytes;
+	struct mkl_totals other[MKL_N_KINDS];
+	bool overflowed;
+};
+
+/* Finds or adds a group. NULL if there is no room for it. */
+struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, size_t length);
+
+/* The group may be NULL. */
+static inline void mkl_groups_add(struct mkl_groups *groups, struct mkl_group *group,
+				  enum mkl_kind kind, const struct mkl_totals *part)
+{
+	mkl_totals_add(group ? &group->totals : &groups->other[kind], part);
+}
+
+void mkl_groups_free(struct mkl_groups *groups);

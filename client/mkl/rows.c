@@ -1,0 +1,260 @@
+/* Sorts the groups of a tally, and spells them as JSON. */
+#include "client/mkl/rows.h"
+
+#include "base/text.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+const char *const mkl_list_names[] = { "kinds", "routines", "shapes", "slowest", "ranks", "gpus" };
+const char *const mkl_kind_names[] = { "blas_lapack", "fft" };
+
+static void put_number(json_t *row, const char *key, bool known, double number)
+{
+	json_t *value = json_null();
+
+	if (known && isfinite(number))
+		value = number == floor(number) && number < 1e15 ? json_integer((json_int_t)number)
+								 : json_real(number);
+	json_object_set_new(row, key, value);
+}
+
+/* By way of our own quoting, because jansson refuses a file name that is not UTF-8. */
+static void put_text(json_t *row, const char *key, const char *string)
+{
+	struct text quoted = { 0 };
+
+	text_add_json(&quoted, string);
+	json_object_set_new(row, key, json_loads(quoted.data, JSON_DECODE_ANY, NULL));
+	text_free(&quoted);
+}
+
+static json_t *with_totals(json_t *row, const struct mkl_tally *tally, const struct mkl_totals *sum)
+{
+	bool timed = sum->untimed_calls < sum->calls || sum->calls == 0;
+
+	put_number(row, "calls", true, sum->calls);
+	put_number(row, "seconds", timed, sum->ns / 1e9);
+	put_number(row, "share", timed, sum->ns / mkl_tally_whole(tally).ns);
+	put_number(row, "flops", sum->counted_calls > 0, sum->flops);
+	put_number(row, "flop_rate", true, sum->rated_flops / sum->rated_ns * 1e9);
+	put_number(row, "rated_seconds", true, sum->rated_ns / 1e9);
+	put_number(row, "counted_calls", true, sum->counted_calls);
+	put_number(row, "no_work_calls", true, sum->no_work_calls);
+	put_number(row, "untimed_calls", true, sum->untimed_calls);
+	return row;
+}
+
+/* Of a routine or a shape. */
+static json_t *call_row(const struct mkl_tally *tally, const char *key)
+{
+	size_t length = strcspn(key, "(");
+	json_t *row = json_pack("{ss%ssss}", "name", key + 1, length - 1, "kind",
+				mkl_kind_names[mkl_key_kind(key)], "device",
+				*key == MKL_ON_GPU ? "gpu" : "cpu");
+
+	if (key[length]) {
+		put_text(row, "call", key + 1);
+		json_object_set_new(row, "arguments", mkl_shape_arguments(key, tally->declared));
+	}
+	return row;
+}
+
+static json_t *rank_row(const char *key)
+{
+	json_t *row = json_object();
+	int rank = -1;
+
+	if (*key == MKL_BY_RANK)
+		memcpy(&rank, key + 1, sizeof(rank));
+	put_number(row, "rank", rank >= 0, rank);
+	if (*key == MKL_BY_FILE)
+		put_text(row, "file", key + 1);
+	return row;
+}
+
+static int compare_groups(const void *first, const void *second)
+{
+	const struct mkl_group *a = *(struct mkl_group *const *)first;
+	const struct mkl_group *b = *(struct mkl_group *const *)second;
+
+	if (a->totals.ns != b->totals.ns)
+		return a->totals.ns > b->totals.ns ? -1 : 1;
+	if (a->totals.calls != b->totals.calls)
+		return a->totals.calls > b->totals.calls ? -1 : 1;
+	return memcmp(a->key, b->key, MIN(a->length, b->length) + 1);
+}
+
+static void add_groups(json_t *rows, const struct mkl_tally *tally, const struct mkl_groups *groups,
+		       enum mkl_kind kind, size_t n)
+{
+	struct mkl_group **sorted = xcalloc(groups->n + 1, sizeof(struct mkl_group *));
+	bool ranks = groups == &tally->ranks;
+	struct mkl_totals rest = { 0 };
+	size_t n_sorted = 0;
+
+	for (size_t i = 0; i < groups->n; i++)
+		if (kind == MKL_ANY_KIND || mkl_key_kind(groups->list[i]->key) == kind)
+			sorted[n_sorted++] = groups->list[i];
+	qsort(sorted, n_sorted, sizeof(struct mkl_group *), compare_groups);
+	for (size_t i = 0; i < MIN(n, n_sorted); i++) {
+		json_t *row = ranks ? rank_row(sorted[i]->key) : call_row(tally, sorted[i]->key);
+
+		json_array_append_new(rows, with_totals(row, tally, &sorted[i]->totals));
+	}
+	for (size_t i = n; i < n_sorted; i++)
+		mkl_totals_add(&rest, &sorted[i]->totals);
+	for (enum mkl_kind each = 0; each < MKL_N_KINDS; each++)
+		if (kind == MKL_ANY_KIND || kind == each)
+			mkl_totals_add(&rest, &groups->other[each]);
+	if (rest.calls > 0)
+		json_array_append_new(rows,
+				      with_totals(json_pack("{sssb}", "name", "other", "other", 1),
+						  tally, &rest));
+	free(sorted);
+}
+
+/* Where no call has a rank or a file, one row for them all would say nothing. */
+static void add_ranks(json_t *rows, const struct mkl_tally *tally, size_t n)
+{
+	add_groups(rows, tally, &tally->ranks, MKL_ANY_KIND, n);
+
+	const json_t *first = json_array_get(rows, 0);
+
+	if (json_array_size(rows) == 1 && json_is_null(json_object_get(first, "rank")) &&
+	    !json_object_get(first, "file"))
+		json_array_clear(rows);
+}
+
+static int compare_calls(const void *a, const void *b)
+{
+	return mkl_call_is_slower(b, a) - mkl_call_is_slower(a, b);
+}
+
+static void add_slowest(json_t *rows, const struct mkl_tally *tally, enum mkl_kind kind, size_t n)
+{
+	struct mkl_slow_call *calls = NULL;
+	size_t n_calls = 0;
+
+	for (enum mkl_kind each = 0; each < MKL_N_KINDS; each++)
+		for (size_t i = 0; i < tally->slowest[each].n; i++)
+			if (kind == MKL_ANY_KIND || kind == each)
+				*ARRAY_PUSH(calls, n_calls) = tally->slowest[each].calls[i];
+	if (n_calls)
+		qsort(calls, n_calls, sizeof(*calls), compare_calls);
+	for (size_t i = 0; i < MIN(n, n_calls); i++) {
+		const struct mkl_origin *origin = &calls[i].origin;
+		json_t *row = with_totals(call_row(tally, calls[i].key), tally, &calls[i].totals);
+
+		put_number(row, "threads", calls[i].threads > 0, calls[i].threads);
+		put_number(row, "rank", origin->rank >= 0, origin->rank);
+		put_number(row, "line", origin->line > 0, (double)origin->line);
+		if (origin->file)
+			put_text(row, "file", origin->file);
+		json_array_append_new(rows, row);
+	}
+	free(calls);
+}
+
+json_t *mkl_rows(const struct mkl_tally *tally, enum mkl_list list, enum mkl_kind kind, size_t n)
+{
+	json_t *rows = json_array();
+
+	for (size_t i = 0; list == MKL_KINDS && i < MKL_N_KINDS; i++)
+		if (tally->kinds[i].calls > 0)
+			json_array_append_new(
+				rows, with_totals(json_pack("{ss}", "kind", mkl_kind_names[i]),
+						  tally, &tally->kinds[i]));
+	for (int i = 0; list == MKL_GPUS && i < MKL_MOST_GPUS; i++)
+		if (tally->gpus[i].calls > 0)
+			json_array_append_new(rows,
+					      with_totals(json_pack("{siss?}", "gpu", i, "name",
+								    tally->gpu_names[i]),
+							  tally, &tally->gpus[i]));
+	if (list == MKL_ROUTINES || list == MKL_SHAPES)
+		add_groups(rows, tally, list == MKL_SHAPES ? &tally->shapes : &tally->routines,
+			   kind, n);
+	if (list == MKL_SLOWEST)
+		add_slowest(rows, tally, kind, n);
+	if (list == MKL_RANKS)
+		add_ranks(rows, tally, n);
+	return rows;
+}
+
+json_t *mkl_whole_row(const struct mkl_tally *tally)
+{
+	const struct mkl_totals whole = mkl_tally_whole(tally);
+
+	return with_totals(json_object(), tally, &whole);
+}
+
+PRINTF_LIKE(3, 4) static void note(struct names *notes, bool applies, const char *format, ...)
+{
+	va_list args;
+
+	if (!applies)
+		return;
+	va_start(args, format);
+	char *sentence = xvasprintf(format, args);
+	va_end(args);
+	names_add(notes, sentence);
+	free(sentence);
+}
+
+void mkl_notes(const struct mkl_tally *tally, struct names *notes)
+{
+	const struct mkl_totals whole = mkl_tally_whole(tally);
+
+	note(notes, tally->cut_short, "the figures cover only what could be read");
+	note(notes, tally->torn > 0,
+	     "%.0f torn record%s left out; give each process a log of its own with "
+	     "MKL_VERBOSE_OUTPUT_FILE",
+	     tally->torn, tally->torn > 1 ? "s are" : " is");
+	note(notes, tally->lost_file, "MKL could not open the file in MKL_VERBOSE_OUTPUT_FILE");
+	note(notes, whole.untimed_calls > 0,
+	     "%.0f call%s no time; MKL times those on a GPU only with MKL_VERBOSE=2",
+	     whole.untimed_calls, whole.untimed_calls > 1 ? "s have" : " has");
+	note(notes, whole.no_work_calls > 0,
+	     "%.0f call%s no FLOPs, being rejected or a workspace query", whole.no_work_calls,
+	     whole.no_work_calls > 1 ? "s have" : " has");
+	note(notes, tally->shapes.overflowed,
+	     "shapes after the first %zu are in \"other\"; the totals include them",
+	     tally->shapes.n);
+	note(notes, tally->routines.overflowed,
+	     "routines after the first %zu are in \"other\", with no FLOPs", tally->routines.n);
+	note(notes, tally->ranks.overflowed, "ranks after the first %zu are in \"other\"",
+	     tally->ranks.n);
+	note(notes, tally->part_lists,
+	     "a saved run lists only its heaviest shapes, so \"other\" may hold calls of those "
+	     "shown");
+}
+
+static json_t *strings(const struct names *names)
+{
+	json_t *array = json_array();
+
+	for (size_t i = 0; i < names->n; i++)
+		json_array_append_new(array, json_string(names->list[i]));
+	return array;
+}
+
+json_t *mkl_json(const struct mkl_tally *tally, size_t n)
+{
+	json_t *root = mkl_whole_row(tally);
+	struct names notes = { 0 };
+
+	json_object_del(root, "share");
+	put_number(root, "skipped_lines", true, tally->torn);
+	put_number(root, "processes", true, tally->processes);
+	json_object_set_new(root, "incomplete", json_boolean(tally->cut_short));
+	json_object_set_new(root, "versions", strings(&tally->versions));
+	for (enum mkl_list list = 0; list < MKL_N_LISTS; list++)
+		json_object_set_new(root, mkl_list_names[list],
+				    mkl_rows(tally, list, MKL_ANY_KIND,
+					     list == MKL_SLOWEST ? tally->most_slowest : n));
+	mkl_notes(tally, &notes);
+	json_object_set_new(root, "notes", strings(&notes));
+	names_free(&notes);
+	return root;
+}

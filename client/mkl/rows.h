@@ -1,0 +1,35 @@
+/* A tally as JSON. Tables and CSV are made from the same rows. */
+#pragma once
+
+#include "client/mkl/tally.h"
+
+#define MKL_ANY_KIND MKL_N_KINDS
+
+enum mkl_list {
+	MKL_KINDS,
+	MKL_ROUTINES,
+	MKL_SHAPES,
+	MKL_SLOWEST,
+	MKL_RANKS,
+	MKL_GPUS,
+	MKL_N_LISTS
+};
+
+extern const char *const mkl_list_names[MKL_N_LISTS];
+extern const char *const mkl_kind_names[MKL_N_KINDS];
+
+/*
+ * A new array of the n rows that took longest. Except for the slowest calls, a last row with
+ * "other": true makes up the total, if there is a rest. The kind narrows routines, shapes and
+ * calls.
+ */
+json_t *mkl_rows(const struct mkl_tally *tally, enum mkl_list list, enum mkl_kind kind, size_t n);
+
+/* A new object with the figures that every row has, for all calls. */
+json_t *mkl_whole_row(const struct mkl_tally *tally);
+
+/* Adds a sentence for each thing that a reader of the figures must know. */
+void mkl_notes(const struct mkl_tally *tally, struct names *notes);
+
+/* A new object with all of these. It lists as many slowest calls as the tally keeps. */
+json_t *mkl_json(const struct mkl_tally *tally, size_t n);

@@ -1,0 +1,319 @@
+/* Fits the arguments of a call to those of its routine. */
+#include "client/mkl/signature.h"
+
+#include "base/alloc.h"
+#include "client/mkl/fft.h"
+#include "client/mkl/record.h"
+#include "client/mkl/routines.h"
+
+#include <ctype.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+#define MOST_ARGUMENTS 64
+#define NAME_SIZE 32
+
+/* What an argument means for the work. */
+enum role {
+	OTHER,
+	M,
+	N,
+	K,
+	NRHS,
+	BATCH,
+	GROUPS,
+	INFO,
+	WORKSPACE,
+	INCREMENT,
+	LEADING,
+	SIDE, /* letters from here on */
+	TRANS,
+	TRANS_B,
+	UPLO,
+	DIAG,
+	N_ROLES
+};
+
+static const struct {
+	const char *names, *letters;
+} roles[N_ROLES] = {
+	[M] = { " m " },
+	[N] = { " n " },
+	[K] = { " k " },
+	[NRHS] = { " nrhs " },
+	[BATCH] = { " batch_size group_size " },
+	[GROUPS] = { " group_count " },
+	[INFO] = { " info " },
+	[WORKSPACE] = { " lwork lrwork liwork " },
+	[INCREMENT] = { " incx incy " },
+	[SIDE] = { " side ", "LR" },
+	[TRANS] = { " trans transa ", "NTC" },
+	[TRANS_B] = { " transb ", "NTC" },
+	[UPLO] = { " uplo ", "UL" },
+	[DIAG] = { " diag ", "NU" },
+};
+
+struct parameter {
+	char name[16];
+	enum role role;
+	enum role least[2]; /* of a leading dimension: as it stands, and the other way round */
+};
+
+struct mkl_signature {
+	const struct mkl_routine *routine;
+	bool is_complex, has_matrix;
+	size_t n;
+	struct parameter parameters[];
+};
+
+struct argument {
+	const char *text;
+	size_t length;
+};
+
+struct call {
+	struct argument list[MOST_ARGUMENTS];
+	size_t n, n_unnamed; /* ScaLAPACK's "nb={64,64}" and the like come last */
+	size_t n_leading;    /* the SYCL interface puts a queue and a layout first */
+};
+
+/* "dgemm" for "cDGEMM(...)" and for "goneapi::mkl::blas::dgemm(...)". */
+static void plain_name(const char *key, char *name)
+{
+	const char *end = strchrnul(key, '('), *colon = memrchr(key, ':', (size_t)(end - key));
+	const char *first = (colon ? colon : key) + 1;
+
+	snprintf(name, NAME_SIZE, "%.*s", (int)(end - first), first);
+	for (char *at = name; *at; at++)
+		*at = (char)tolower((unsigned char)*at);
+
+	size_t length = strlen(name);
+
+	if (length > 3 && strcmp(name + length - 3, "_64") == 0)
+		name[length - 3] = '\0';
+}
+
+static enum role role_of(const char *name, size_t length)
+{
+	char word[NAME_SIZE];
+
+	snprintf(word, sizeof(word), " %.*s ", (int)length, name);
+	for (enum role role = 0; role < N_ROLES; role++)
+		if (roles[role].names && strstr(roles[role].names, word))
+			return role;
+	return OTHER;
+}
+
+static void add_parameter(struct mkl_signature *signature, const char *word)
+{
+	struct parameter *parameter = &signature->parameters[signature->n++];
+	size_t length = strcspn(word, " >");
+
+	snprintf(parameter->name, sizeof(parameter->name), "%.*s", (int)length, word);
+	parameter->role = role_of(word, length);
+	if (word[length] == '>') {
+		parameter->role = LEADING;
+		parameter->least[0] = role_of(word + length + 1, 1);
+		parameter->least[1] = role_of(word + length + (word[length + 2] == '/' ? 3 : 1), 1);
+	}
+	signature->has_matrix |= parameter->role == LEADING || parameter->role == UPLO;
+}
+
+struct mkl_signature *mkl_signature_new(const char *key)
+{
+	char name[NAME_SIZE];
+	bool is_complex;
+
+	plain_name(key, name);
+	const struct mkl_routine *routine = mkl_routine_find(name, &is_complex);
+
+	if (!routine)
+		return NULL;
+	struct mkl_signature *signature =
+		xzalloc(sizeof(*signature) +
+			(strlen(routine->arguments) / 2 + 1) * sizeof(struct parameter));
+
+	signature->routine = routine;
+	signature->is_complex = is_complex;
+	for (const char *word = routine->arguments; *word; word += *word == ' ') {
+		if (*word != (is_complex ? '-' : '+'))
+			add_parameter(signature, word + (*word == '-' || *word == '+'));
+		word = strchrnul(word, ' ');
+	}
+	return signature;
+}
+
+json_t *mkl_signature_names(const struct mkl_signature *signature)
+{
+	json_t *names = json_array();
+
+	for (size_t i = 0; i < signature->n; i++)
+		json_array_append_new(names, json_string(signature->parameters[i].name));
+	return names;
+}
+
+/* What is past the last place in the list stays in one piece. */
+static void split(const char *key, struct call *call)
+{
+	const char *open = strchr(key, '('), *first = open + 1, *end = first + strlen(first) - 1;
+	bool named = false;
+	int depth = 0;
+
+	call->n = call->n_unnamed = call->n_leading = 0;
+	for (const char *at = first; at <= end; at++) {
+		if (at == end || (*at == ',' && !depth && call->n + 1 < MOST_ARGUMENTS)) {
+			call->list[call->n++] = (struct argument){ first, (size_t)(at - first) };
+			call->n_unnamed += !named;
+			first = at + 1;
+		} else if (*at > '9' || *at < '*') {
+			named |= *at == '=';
+			depth += (*at == '{' || *at == '(' || *at == '[') -
+				 (*at == '}' || *at == ')' || *at == ']');
+		}
+	}
+	if (call->n_unnamed > 1 && memchr(key, ':', (size_t)(open - key)))
+		call->n_leading =
+			1 + !!memmem(call->list[1].text, call->list[1].length, "Major", 5);
+}
+
+/* The SYCL interface may add arguments at the end. */
+static bool fits(const struct call *call, size_t n_parameters)
+{
+	return call->n_leading ? call->n_unnamed >= call->n_leading + n_parameters
+			       : call->n_unnamed == n_parameters;
+}
+
+/* NaN if it is no integer. */
+static double integer_of(struct argument argument)
+{
+	bool negative = argument.length && *argument.text == '-';
+	double value = 0;
+
+	if (argument.length == negative || argument.length > 16)
+		return NAN;
+	for (size_t i = negative; i < argument.length; i++) {
+		if (argument.text[i] < '0' || argument.text[i] > '9')
+			return NAN;
+		value = value * 10 + (argument.text[i] - '0');
+	}
+	return negative ? -value : value;
+}
+
+/* Whether MKL returns at once. "run --mkl" never sees its error message, which goes to stdout. */
+static bool does_nothing(const struct mkl_signature *signature, const struct parameter *parameter,
+			 double value, const double *values)
+{
+	enum role role = parameter->role;
+
+	if (role == LEADING) {
+		enum role choice = parameter->name[2] == 'b' && values[TRANS_B] > 0 ? TRANS_B
+				   : values[SIDE] > 0				    ? SIDE
+										    : TRANS;
+		bool turned = values[choice] != roles[choice].letters[0];
+
+		return value < values[parameter->least[turned]];
+	}
+	if (role == INCREMENT)
+		return value == 0 && signature->has_matrix;
+	if (role >= SIDE)
+		return signature->routine->count && !strchr(roles[role].letters, (int)value);
+	return value < 0;
+}
+
+struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *signature)
+{
+	double values[N_ROLES] = { [M] = -1, [BATCH] = 1, [GROUPS] = 1 };
+	struct call call;
+
+	if (mkl_key_kind(key) == MKL_FFT)
+		return mkl_fft_work(key);
+	if (!signature)
+		return (struct mkl_work){ MKL_UNCOUNTED };
+	split(key, &call);
+	if (!fits(&call, signature->n))
+		return (struct mkl_work){ MKL_UNCOUNTED };
+	for (size_t i = 0; i < signature->n; i++) {
+		const struct parameter *parameter = &signature->parameters[i];
+		struct argument argument = call.list[call.n_leading + i];
+		enum role role = parameter->role;
+
+		/* SYCL may be row-major, and throws on a mistake. */
+		if (role == OTHER || (role == LEADING && call.n_leading))
+			continue;
+		values[role] = role >= SIDE ? toupper((unsigned char)*argument.text)
+					    : integer_of(argument);
+		if (does_nothing(signature, parameter, values[role], values))
+			return (struct mkl_work){ MKL_NO_WORK };
+	}
+	/* A batch's record has the sizes of its first group only. */
+	if (!signature->routine->count || values[INFO] > 0 || values[GROUPS] != 1)
+		return (struct mkl_work){ MKL_UNCOUNTED };
+
+	struct mkl_operations count = signature->routine->count(
+		(struct mkl_sizes){ values[M] < 0 ? values[N] : values[M], values[N], values[K],
+				    values[NRHS], values[SIDE] == 'R' });
+	double flops = values[BATCH] * (signature->is_complex
+						? 6 * count.multiplications + 2 * count.additions
+						: count.multiplications + count.additions);
+
+	/* fmax() and fmin() would hide a size that is no number. */
+	return flops >= 0 && !isnan(values[M] + values[N])
+		       ? (struct mkl_work){ MKL_COUNTED, round(flops) }
+		       : (struct mkl_work){ MKL_UNCOUNTED };
+}
+
+static void put_argument(json_t *object, const char *name, size_t place, struct argument argument)
+{
+	const char *equals = memchr(argument.text, '=', argument.length);
+	char label[NAME_SIZE];
+
+	if (equals) {
+		snprintf(label, sizeof(label), "%.*s", (int)(equals - argument.text),
+			 argument.text);
+		argument.length -= (size_t)(equals + 1 - argument.text);
+		argument.text = equals + 1;
+	} else if (name) {
+		snprintf(label, sizeof(label), "%s", name);
+	} else {
+		snprintf(label, sizeof(label), "arg%zu", place + 1);
+	}
+
+	double value = integer_of(argument);
+
+	json_object_set_new(object, label,
+			    isnan(value) ? json_stringn(argument.text, argument.length)
+					 : json_integer((json_int_t)value));
+}
+
+json_t *mkl_shape_arguments(const char *key, const json_t *declared)
+{
+	if (mkl_key_kind(key) == MKL_FFT)
+		return mkl_fft_arguments(key);
+
+	struct mkl_signature *signature = mkl_signature_new(key);
+	char routine[NAME_SIZE];
+	struct call call;
+
+	plain_name(key, routine);
+	split(key, &call);
+
+	json_t *object = json_object();
+	json_t *names = signature ? mkl_signature_names(signature)
+				  : json_incref(json_object_get(declared, routine));
+	bool named = fits(&call, json_array_size(names));
+
+	for (size_t i = 0; i < call.n; i++) {
+		const char *name = NULL;
+
+		if (i == 1 && call.n_leading == 2)
+			name = "layout";
+		else if (named && i >= call.n_leading)
+			name = json_string_value(json_array_get(names, i - call.n_leading));
+		if (call.list[i].length && *call.list[i].text != '*')
+			put_argument(object, name, i, call.list[i]);
+	}
+	json_decref(names);
+	free(signature);
+	return object;
+}

@@ -1,0 +1,119 @@
+hwtally-mkl(1)
+
+# NAME
+
+hwtally-mkl - summarise MKL_VERBOSE logs
+
+# SYNOPSIS
+
+*hwtally mkl* [*-n* _N_] [*--format* table|json|csv] [_FILE_]...
+
+*hwtally run --mkl* [_OPTION_]... [*--*] _CMD_ [_ARG_]...
+
+# DESCRIPTION
+
+With *MKL_VERBOSE=1* in its environment, Intel's Math Kernel Library prints a record for each call.
+*hwtally mkl* adds these up. It needs neither a daemon nor MKL. It reads standard input if there is
+no _FILE_, or for *-*, and knows gzip, bzip2, xz and zstd by their first bytes. If standard error is
+a terminal, it shows its progress there.
+
+The tables are a summary; BLAS and LAPACK by routine, by shape, and their slowest calls; FFTs by
+shape, and their slowest calls; and, where the log has them, ranks and GPUs. A _shape_ is a routine
+with those of its arguments that are no addresses. A _share_ is of the time of all calls, in which
+threads that call MKL at once each count. A last row, *other*, makes up the total.
+
+Ranks come from the prefixes of *mpirun --tag-output*, *mpiexec -prepend-rank* and *srun --label*.
+With several files, calls without a prefix go by their file.
+
+# OPTIONS
+
+*-n*, *--rows* _N_
+	The rows in each table, up to 10000. The default is 10, but JSON and CSV then list 1000
+	routines, shapes and ranks.
+
+*--format* table|json|csv
+	See *MACHINE FORMATS*.
+
+# ARGUMENTS AND OPERATION COUNTS
+
+The argument names of the BLAS and of common LAPACK and ScaLAPACK routines are built in. Others come
+from the headers under *MKLROOT*, if that is set, and are otherwise *arg1*, *arg2* and so on. MKL
+logs CBLAS and LAPACKE calls as Fortran ones: a row-major GEMM has m and n, and its transposes,
+swapped.
+
+GFLOP/s is the standard operation count over MKL's own time, not a reading of the hardware. BLAS
+and LAPACK counts follow LAPACK Working Note 41, in which a complex multiplication is 6 operations
+and an addition 2. An FFT of N points is 5 N log2 N, or half that if it is real. A process's first
+call includes MKL's start, which takes milliseconds.
+
+These have no count: eigenvalue, SVD and least-squares drivers; band routines; copies; ScaLAPACK;
+batches of several groups; and factorisations that end with info > 0. The mark *~* says that a rate
+leaves such calls out. Workspace queries and rejected calls count as calls, but are in no rate.
+
+Calls on a GPU are rows of their own. MKL times them only with *MKL_VERBOSE=2*; otherwise their time
+is missing.
+
+# DAMAGED LOGS
+
+Prefixes, decimal commas, CRLF and the program's own text before a record change no total. Records
+that Open MPI has cut with its tags are joined again. A record that other output has torn apart is
+left out, and counted.
+
+An archive that is cut off gives the summary of what could be unpacked, which may end a block before
+the cut: 64 KB, or 900 KB for bzip2. A gzip file's checksum is not verified; *gzip -t* does that.
+
+# LIMITS
+
+Past 100000 shapes, 100000 ranks or 4000 routines, or 8 MB of names for one of these, new ones go to
+*other*, with a note. Calls and times stay exact, and so do FLOPs but for the routines past the
+limit. A record may have 2048 bytes, and the first 64 GPUs get a row. Memory does not depend on the
+log's length, but *xz -9* and *zstd --long* need their own 64 MB or more to unpack.
+
+# MACHINE FORMATS
+
+JSON is one object. It and each row of its lists *kinds*, *routines*, *shapes*, *slowest*, *ranks*
+and *gpus* have:
+
+*calls*, *seconds*
+	And in a row, *share*, from 0 to 1. A figure that is not known is null.
+
+*flops*, *counted_calls*
+	The operations, and the number of calls that have a count.
+
+*flop_rate*, *rated_seconds*
+	FLOP/s of the calls with both a count and a time, and that time.
+
+*no_work_calls*, *untimed_calls*
+	Queries and rejected calls; calls without a time.
+
+Routines have *name*, *kind* (*blas_lapack* or *fft*) and *device* (*cpu* or *gpu*). Shapes add
+*call* and *arguments*, and the slowest calls *threads*, *rank*, *line* and, with several files,
+*file*. The row for the rest has *"other": true*. The object also has *skipped_lines*, the number of
+torn records; *processes*, the number of MKL's banners; *versions*; *notes*; and *incomplete*, after
+a read error.
+
+CSV has the same rows under one header. The column *table* is the name of the list, or *total*.
+Notes go to standard error.
+
+# RUN --MKL
+
+*hwtally run --mkl* sends the log of the command, with its threads, children and local MPI ranks, to
+a file in *TMPDIR* or */tmp*. It reads the file as it grows, frees the space that it has read, and
+removes the file at the end. The command's output stays as it was. *MKL_VERBOSE=2* is kept. If
+*MKL_VERBOSE_OUTPUT_FILE* is set, a copy of the log is appended there.
+
+The report gets the row *time.mkl* and a summary, which in JSON is the object above under *mkl*, with
+200 shapes. *hwtally report* merges these. A report in CSV has only the row.
+
+MKL's records name no process. For a view by rank, and for ranks on other hosts, put
+*hwtally run --mkl --output-dir* inside the launcher. A process on another host that inherits the
+variables, or one that outlives the command, leaves a file hwtally-mkl.XXXXXX that is not counted.
+
+# EXIT STATUS
+
+0, even with torn records; 2 for wrong usage; or 1 if there are no MKL_VERBOSE lines or a file
+cannot be read to its end.
+
+# SEE ALSO
+
+*hwtally*(1), *hwtally-run*(1)
