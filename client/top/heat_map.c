@@ -1,0 +1,291 @@
+/* One metric over the CPUs, with each socket's CPUs together. */
+#include "client/top/heat_map.h"
+
+#include "client/human.h"
+#include "client/top/paint.h"
+
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define METER_WIDTH 30
+#define BUNCH 8 /* the smallest cells have a gap after this many */
+
+/* The things of one socket, or all of them. */
+struct group {
+	const char *name; /* or NULL */
+	const struct reading **readings;
+	int n;
+};
+
+struct map {
+	struct group *groups;
+	size_t n_groups;
+	int id_width;
+	double top;
+};
+
+struct fit {
+	int pitch; /* columns for each cell; METER_WIDTH or more is a meter with a name and a value
+		    */
+	int pool;  /* things in each cell */
+	int across, lines, label_width;
+};
+
+static int divide_up(int a, int b)
+{
+	return (a + b - 1) / b;
+}
+
+static const char *id_of(const struct reading *reading)
+{
+	return reading->scope + strcspn(reading->scope, "0123456789");
+}
+
+static struct fit try_fit(const struct map *map, int width, int pitch, int pool)
+{
+	struct fit fit = { pitch, pool };
+	int largest = 1;
+
+	for (size_t g = 0; g < map->n_groups; g++)
+		largest = MAX(largest, divide_up(map->groups[g].n, pool));
+	if (pitch < METER_WIDTH)
+		fit.label_width = map->id_width + 1 + (map->n_groups < 2 ? 1 : width < 84 ? 3 : 8);
+	width -= fit.label_width;
+	fit.across = MAX(pitch == 1 ? (width + 1) * BUNCH / (BUNCH + 1) : width / pitch, 1);
+	if (fit.across > BUNCH)
+		fit.across -= fit.across % BUNCH;
+
+	/* Lines of 16 or 64 are easier to count along, if that takes no more of them. */
+	int lines = divide_up(largest, fit.across), even = 1;
+
+	while (even * lines < largest)
+		even *= 2;
+	fit.across = MIN(fit.across, even);
+	if (pitch >= METER_WIDTH)
+		fit.pitch = width / MAX(fit.across, 1);
+	for (size_t g = 0; g < map->n_groups; g++)
+		fit.lines += divide_up(divide_up(map->groups[g].n, pool), fit.across);
+	return fit;
+}
+
+/* The largest cells that fit. With more groups than lines, none do. */
+static struct fit best_fit(const struct map *map, int width, int lines)
+{
+	static const int pitches[] = { METER_WIDTH, 5, 3, 2, 1 };
+	struct fit fit = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(pitches) && (!i || fit.lines > lines); i++)
+		fit = try_fit(map, width, pitches[i], 1);
+	while (fit.lines > MAX(lines, (int)map->n_groups))
+		fit = try_fit(map, width, 1, 2 * fit.pool);
+	return fit;
+}
+
+static void map_free(struct map *map)
+{
+	for (size_t g = 0; g < map->n_groups; g++)
+		free(map->groups[g].readings);
+	free(map->groups);
+}
+
+int heat_map_height(const struct scene *scene, int width, int most)
+{
+	struct map map = { .id_width = 3 };
+	double cpus = fmin(reply_number(json_object_get(scene->status, "cpus")), IDSET_MAX_ID);
+	size_t n = (int)scene->n_sockets < most ? MAX(scene->n_sockets, 1) : 1;
+
+	while (map.n_groups < n)
+		ARRAY_PUSH(map.groups, map.n_groups)->n =
+			scene->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
+	int lines = best_fit(&map, width, MAX(most - 1, 1)).lines;
+
+	map_free(&map);
+	return 1 + lines;
+}
+
+/* A core has the number of one of its CPUs. The last group is of those with no known socket. */
+static size_t socket_of(const struct scene *scene, const struct reading *reading)
+{
+	long id = strtol(id_of(reading), NULL, 10);
+
+	if (!string_after(reading->scope, "cpu") && !string_after(reading->scope, "core"))
+		return scene->n_sockets;
+	size_t socket = 0;
+
+	while (socket < scene->n_sockets &&
+	       (id > IDSET_MAX_ID || !idset_has(&scene->sockets[socket].cpus, (int)id)))
+		socket++;
+	return socket;
+}
+
+static struct map gather(const struct scene *scene, const struct snapshot *snapshot, int lines)
+{
+	struct map map = { 0 };
+	bool apart = (int)scene->n_sockets <= lines;
+	double highest = 0;
+
+	for (size_t socket = apart ? 0 : scene->n_sockets; socket <= scene->n_sockets; socket++) {
+		struct group group = { socket < scene->n_sockets ? scene->sockets[socket].name
+								 : NULL };
+		size_t n = 0;
+
+		for (size_t i = 0; i < snapshot->n_readings; i++) {
+			const struct reading *reading = &snapshot->readings[i];
+
+			if (apart && socket_of(scene, reading) != socket)
+				continue;
+			*ARRAY_PUSH(group.readings, n) = reading;
+			map.id_width = MAX(map.id_width, (int)strnlen(id_of(reading), 5));
+			highest = fmax(highest, reading->value);
+		}
+		group.n = (int)n;
+		if (n)
+			*ARRAY_PUSH(map.groups, map.n_groups) = group;
+	}
+	const char *unit = snapshot->readings->unit;
+
+	map.top = strcmp(unit, "share") == 0 && highest > 0.1 ? 1 : paint_top(highest, unit);
+	if (strcmp(snapshot->readings->metric, "cpu.busy") == 0)
+		map.top = 1; /* or an idle node would look hot */
+	return map;
+}
+
+static uint32_t shade_glyph(const struct canvas *canvas, int shade)
+{
+	return canvas->shades && canvas->unicode ? L'▇' : (uint32_t)(L'▁' + shade);
+}
+
+static void draw_meter(const struct map *map, const struct reading *reading, struct pen pen)
+{
+	pen_take(&pen, 2);
+	struct pen name =
+		pen_take(&pen, (int)(id_of(reading) - reading->scope) + map->id_width + 1);
+
+	pen_add(&name, INK_MUTED, reading->scope);
+	paint_value(pen_take_end(&pen, reading->reason ? pen_room(&pen)
+						       : paint_value_width(reading->unit) + 3),
+		    reading, INK_PLAIN);
+	paint_meter(pen, reading->value, map->top);
+}
+
+static void draw_cell(const struct map *map, const struct reading *const *readings, int n,
+		      struct pen pen)
+{
+	double sum = 0;
+	int counted = 0;
+
+	for (int i = 0; i < n; i++) {
+		sum += readings[i]->reason ? 0 : readings[i]->value;
+		counted += !readings[i]->reason;
+	}
+	pen_take_end(&pen, pen_room(&pen) > 2);
+	if (!counted) {
+		pen_fill(pen, INK_MUTED, L'×');
+		return;
+	}
+	int shade = paint_shade(sum / counted, map->top);
+
+	pen_fill(pen, INK_HEAT + shade, shade_glyph(pen.canvas, shade));
+}
+
+static void draw_line(const struct map *map, const struct group *group, int first, struct fit fit,
+		      struct pen line)
+{
+	struct pen label = pen_take(&line, fit.label_width);
+
+	if (fit.label_width) {
+		pen_take_end(&label, 1);
+		pen_add_end(&label, INK_MUTED, id_of(group->readings[first]));
+		if (!first && group->name && map->n_groups > 1)
+			pen_printf(&label, INK_PLAIN, "%s%s",
+				   fit.label_width > map->id_width + 4 ? "socket" : "s",
+				   group->name + strcspn(group->name, "0123456789"));
+	}
+	for (int i = 0; i < fit.across && first < group->n; i++, first += fit.pool) {
+		pen_take(&line, fit.pitch == 1 && i && i % BUNCH == 0);
+		struct pen pen = pen_take(&line, fit.pitch);
+
+		if (fit.label_width)
+			draw_cell(map, group->readings + first, MIN(fit.pool, group->n - first),
+				  pen);
+		else
+			draw_meter(map, group->readings[first], pen);
+	}
+}
+
+/* What the cells cannot say, as far as there is room for it. */
+static void add_remark(struct pen *line, int style, char *remark)
+{
+	if (pen_measure(line, remark) + 3 <= pen_room(line)) {
+		pen_take(line, 1);
+		pen_printf(line, style, " %s ", remark);
+	}
+	free(remark);
+}
+
+static void draw_legend(const struct map *map, const struct snapshot *snapshot, struct fit fit,
+			struct pen line)
+{
+	const struct reading *lowest = NULL, *highest = NULL, *missing = NULL;
+	const char *unit = snapshot->readings->unit;
+	int n_missing = 0, n_marked = 0;
+
+	pen_printf(&line, INK_PLAIN, "%s ", snapshot->readings->metric);
+	pen_printf(&line, INK_MUTED, "by %.*s ",
+		   (int)(id_of(snapshot->readings) - snapshot->readings->scope),
+		   snapshot->readings->scope);
+	for (const struct reading *r = snapshot->readings;
+	     r < snapshot->readings + snapshot->n_readings; r++) {
+		n_missing += r->reason != NULL;
+		n_marked += *reading_mark(r) != '\0';
+		missing = r->reason ? r : missing;
+		lowest = !r->reason && (!lowest || r->value < lowest->value) ? r : lowest;
+		highest = !r->reason && (!highest || r->value > highest->value) ? r : highest;
+	}
+	if (!fit.label_width)
+		return;
+	if (highest) {
+		pen_add_end(&line, INK_MUTED, human_quantity(map->top, unit).text);
+		pen_add_end(&line, INK_MUTED, " ");
+		for (int shade = N_SHADES - 1; shade >= 0; shade--)
+			pen_fill(pen_take_end(&line, 1), INK_HEAT + shade,
+				 shade_glyph(line.canvas, shade));
+		pen_add_end(&line, INK_MUTED, " 0 ");
+	}
+	if (fit.pool > 1)
+		add_remark(&line, INK_MUTED, xasprintf("means of %d", fit.pool));
+	if (missing && strcmp(missing->reason, "-") != 0)
+		add_remark(&line, INK_WARNING, xasprintf("× %d %s", n_missing, missing->reason));
+	if (n_marked)
+		add_remark(&line, INK_WARNING, xasprintf("%d marked (u)", n_marked));
+	for (int i = 0; i < 2 && highest; i++) {
+		const struct reading *r = i ? lowest : highest;
+
+		add_remark(&line, INK_MUTED,
+			   xasprintf("%s %s %s", i ? "min" : "max", r->scope,
+				     human_quantity(r->value, unit).text));
+	}
+}
+
+void heat_map_draw(const struct scene *scene, char key, struct canvas *canvas, struct area area)
+{
+	const struct sighting *sighting = &scene->sightings[TOPIC_MAP];
+	struct pen title = paint_title(pen_at(canvas, area, 0), key, "map", false);
+	int line = 1;
+
+	if (sighting->problem || !sighting->snapshot.n_readings) {
+		struct pen pen = pen_at(canvas, area, line);
+
+		pen_printf(&pen, INK_MUTED, "  %s", sighting->problem ?: "");
+		return;
+	}
+	struct map map = gather(scene, &sighting->snapshot, area.height - 1);
+	struct fit fit = best_fit(&map, area.width, area.height - 1);
+
+	draw_legend(&map, &sighting->snapshot, fit, title);
+	for (size_t g = 0; g < map.n_groups; g++)
+		for (int first = 0; first < map.groups[g].n; first += fit.across * fit.pool)
+			draw_line(&map, &map.groups[g], first, fit, pen_at(canvas, area, line++));
+	map_free(&map);
+}

@@ -1,0 +1,13 @@
+/* One metric over the CPUs, or whatever else its level has, as large as the room allows. */
+#pragma once
+
+#include "client/top/canvas.h"
+#include "client/top/scene.h"
+
+/*
+ * The lines, of at most that many, that this node's CPUs take at that width. It does not depend on
+ * the metric or the level, so that the panes stay where they are.
+ */
+int heat_map_height(const struct scene *scene, int width, int most);
+
+void heat_map_draw(const struct scene *scene, char key, struct canvas *canvas, struct area area);

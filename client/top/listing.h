@@ -1,0 +1,73 @@
+/* A table that can be sorted and scrolled: of sockets, GPUs, jobs or hosts. */
+#pragma once
+
+#include "client/top/keys.h"
+#include "client/top/paint.h"
+
+/* What the user has chosen in one. Names are kept, not places, since rows and columns move. */
+struct cursor {
+	char sort[256]; /* a column's key; if there is no such column, the first */
+	bool reversed;	/* text goes up and numbers go down, unless this is set */
+	char row[256];
+	int place, top, page;
+};
+
+struct listing_column {
+	const char *key;
+	const char *unit; /* NULL for text */
+	int rank;	  /* the lowest is on the left */
+	int width;
+	size_t place; /* among a row's entries */
+};
+
+struct listing_entry {
+	const char *text;
+	struct reading reading; /* if there is no text; without a unit, there is nothing */
+};
+
+struct listing_row {
+	const char *key;
+	struct listing_entry *entries;
+	size_t n_entries;
+	const char *tail; /* free text after the columns, or NULL */
+	const char *note; /* a warning that stands in place of the entries, or NULL */
+	struct plot plot; /* drawn after the columns, if it has a unit */
+};
+
+/* Start from { name }. It borrows all strings but the rows' keys, so it lasts for one drawing. */
+struct listing {
+	const char *name;  /* the title of the keys, which are the first column */
+	const char *tail;  /* the title of the tails or plots, or NULL */
+	const char *empty; /* what to say if there is no row, or NULL */
+	bool in_order;	   /* metrics stay in the order of their arrival */
+	char key;	   /* of its pane */
+
+	struct names row_keys, column_keys;
+	struct listing_row *rows;
+	struct listing_column *columns;
+	size_t n_rows, n_columns;
+};
+
+/* Finds or adds a row. The address holds until the next is added. */
+struct listing_row *listing_row(struct listing *listing, const char *key);
+
+/* These columns come before the metrics. text may be NULL, and number NaN. */
+void listing_put_text(struct listing *listing, struct listing_row *row, const char *column,
+		      const char *text);
+void listing_put_number(struct listing *listing, struct listing_row *row, const char *column,
+			double number, const char *unit);
+
+/* A metric that no row can measure gets no column. */
+void listing_put(struct listing *listing, struct listing_row *row, const struct reading *reading);
+
+/* After either of these, nothing more can be put in. */
+void listing_act(struct listing *listing, struct cursor *cursor, enum action action);
+void listing_draw(struct listing *listing, struct cursor *cursor, bool focused,
+		  struct canvas *canvas, struct area area);
+
+void listing_free(struct listing *listing);
+
+/* Sorts the rows and the columns, moves the cursor to its row, and gives the column sorted by. */
+size_t listing_arrange(struct listing *listing, struct cursor *cursor);
+const struct listing_entry *listing_entry(const struct listing_row *row,
+					  const struct listing_column *column);

@@ -1,0 +1,167 @@
+/* The node's own values. */
+#include "client/top/metric_pane.h"
+
+#include "client/human.h"
+#include "client/top/paint.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define COLUMN_WIDTH 40
+#define TALLEST_ROW 4
+#define NUMBER_WIDTH 4
+
+static struct plot plot_of(const struct scene *scene, const struct reading *reading)
+{
+	return (struct plot){
+		scene_trend(scene, reading->metric),
+		sighting_lag(&scene->sightings[TOPIC_NODE], scene->now_ns, scene->step_ns),
+		reading->unit,
+		paint_ink(reading->metric),
+	};
+}
+
+int metric_pane_height(size_t n, int width)
+{
+	size_t columns = n > 6 ? (size_t)MAX(width / COLUMN_WIDTH, 1) : 1;
+
+	return 1 + (int)((n + columns - 1) / columns);
+}
+
+/* The blanks after a value that put its number in line with the others. */
+static int slack_of(const struct pen *pen, const struct reading *reading, int unit_width)
+{
+	struct quantity quantity = human_quantity(reading->value, reading->unit);
+
+	if (reading->reason)
+		return strlen(reading->reason) > NUMBER_WIDTH ? 0 : unit_width;
+	return unit_width - (*quantity.unit ? pen_measure(pen, quantity.unit) + 1 : 0);
+}
+
+/* Rows of more than one line have the value under the name, and leave more room for the plot. */
+static void draw_column(const struct scene *scene, int first, int end, int selected, int tall,
+			struct canvas *canvas, struct area area)
+{
+	struct pen line = pen_at(canvas, area, 0);
+	int name_width = 0, number_width = 0, unit_width = 0, value_width = 0;
+
+	for (int i = first; i < end; i++) {
+		const struct reading *reading = scene->metrics[i];
+		struct quantity quantity = human_quantity(reading->value, reading->unit);
+		int digits = MAX((int)strlen(quantity.number), NUMBER_WIDTH);
+
+		name_width = MAX(name_width, pen_measure(&line, reading->metric));
+		number_width = MAX(number_width, digits + (int)strlen(reading_mark(reading)));
+		unit_width = MAX(unit_width, paint_value_width(reading->unit) - NUMBER_WIDTH);
+		value_width = MAX(value_width, pen_measure(&line, reading->reason ?: ""));
+	}
+	value_width = MAX(value_width, number_width + unit_width);
+	name_width = MIN(name_width, area.width - value_width - 4);
+	for (int i = first; i < end; i++) {
+		const struct reading *reading = scene->metrics[i];
+		struct plot plot = plot_of(scene, reading);
+		int y = (i - first) * tall, name_line = y + MAX(tall - 2, 0);
+		int left =
+			tall > 1 ? 3 + MAX(name_width, value_width) : 4 + name_width + value_width;
+
+		line = pen_at(canvas, area, name_line);
+		struct pen name = pen_take(&line, name_width + 3), whole = name;
+
+		pen_printf(&name, INK_PLAIN, "%s %s", i == selected ? "▸" : " ", reading->metric);
+		if (i == selected)
+			pen_highlight(whole, INK_CURSOR);
+		line = pen_at(canvas, area, y + tall - 1);
+		struct pen value = pen_take(&line, left - 1);
+
+		pen_take(&value, tall > 1 ? 0 : name_width + 2);
+		if (tall == 1)
+			pen_take_end(&value, slack_of(&value, reading, unit_width));
+		paint_value(value, reading, STYLE_BOLD);
+		line = pen_at(canvas, area, y);
+		pen_take(&line, left);
+		paint_sparkline(line, tall, &plot);
+	}
+}
+
+int metric_pane_draw(const struct scene *scene, int selected, bool focused, struct canvas *canvas,
+		     struct area area)
+{
+	int n = (int)scene->n_metrics, lines = MAX(area.height - 1, 1);
+	int columns = MAX(MIN(area.width / COLUMN_WIDTH, (n + lines - 1) / lines), 1);
+	int page = lines * columns, first = selected / page * page, end = MIN(first + page, n);
+	int tall = MIN(MAX(lines / MAX(n, 1), 1), TALLEST_ROW);
+	struct pen title = paint_title(pen_at(canvas, area, 0), '1', "metrics", focused);
+
+	if (n > page) {
+		char range[48];
+
+		snprintf(range, sizeof(range), " %d-%d of %d", first + 1, end, n);
+		pen_add_end(&title, INK_MUTED, range);
+	}
+	for (int c = 0; c < columns; c++) {
+		int width = (area.width + 1) / columns;
+
+		draw_column(scene, first + c * lines, MIN(first + (c + 1) * lines, end), selected,
+			    tall, canvas,
+			    (struct area){ area.x + c * width, area.y + 1, width - 1,
+					   area.height - 1 });
+	}
+	return page;
+}
+
+static void draw_summary(const struct scene *scene, const struct plot *plot, int width,
+			 struct pen line)
+{
+	double lowest = NAN, highest = NAN;
+	char *span = xasprintf(
+		"-%s",
+		human_quantity((double)width * (double)scene->step_ns / SECOND_NS, "s").text);
+
+	for (int i = 0; i < width; i++) {
+		lowest = fmin(lowest, trend_value(plot->trend, i - plot->lag));
+		highest = fmax(highest, trend_value(plot->trend, i - plot->lag));
+	}
+	pen_add(&line, INK_MUTED, span);
+	pen_add_end(&line, INK_MUTED, "now");
+	free(span);
+	char *range = xasprintf("min %s   max %s", human_quantity(lowest, plot->unit).text,
+				human_quantity(highest, plot->unit).text);
+	int slack = pen_room(&line) - pen_measure(&line, range);
+
+	pen_take(&line, slack / 2);
+	if (slack >= 4 && !isnan(lowest))
+		pen_add(&line, INK_MUTED, range);
+	free(range);
+}
+
+void metric_pane_chart(const struct scene *scene, const struct reading *reading,
+		       struct canvas *canvas, struct area area)
+{
+	struct plot plot = plot_of(scene, reading);
+	int axis = paint_value_width(reading->unit) + 3;
+	struct area inner = { area.x + axis, area.y + 1, area.width - axis, area.height - 2 };
+	double top = paint_top(paint_highest(&plot, inner.width), reading->unit);
+	struct pen line = pen_at(canvas, area, 0);
+
+	pen_fill(line, INK_RULE, L'─');
+	pen_printf(&line, plot.ink | STYLE_BOLD, "%s ", reading->metric);
+	pen_printf(&line, INK_MUTED, "%s ", scene_description(scene, reading->metric));
+	for (int y = 0; y < inner.height; y++) {
+		line = pen_at(canvas, area, 1 + y);
+		struct pen label = pen_take(&line, axis);
+
+		pen_add_end(&label, INK_RULE, " │");
+		if (y == 0 || y == inner.height - 1)
+			pen_add_end(&label, INK_MUTED,
+				    y ? "0" : human_quantity(top, reading->unit).text);
+		else if (inner.height >= 6 && y == inner.height / 2 && inner.height % 2 == 0)
+			pen_add_end(&label, INK_MUTED, human_quantity(top / 2, reading->unit).text);
+	}
+	plot.ink = canvas->shades ? INK_HEAT : plot.ink;
+	paint_plot(canvas, inner, &plot, top);
+	line = pen_at(canvas, area, area.height - 1);
+	pen_take(&line, axis);
+	draw_summary(scene, &plot, inner.width, line);
+}

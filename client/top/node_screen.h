@@ -1,0 +1,41 @@
+/* The screen of one node: where its panes go, and what the keys do to them. */
+#pragma once
+
+#include "client/top/border.h"
+#include "client/top/listing.h"
+#include "client/top/scene.h"
+
+/* In the order of their keys, from '1'. */
+enum pane {
+	PANE_METRICS,
+	PANE_MAP,
+	PANE_SOCKETS,
+	PANE_GPUS,
+	PANE_JOBS,
+	N_PANES
+};
+
+/* Start from { scene }. */
+struct node_screen {
+	const struct scene *scene;
+	const char *name; /* if it is one of several nodes, its name among them; or NULL */
+
+	char metric[256]; /* the selected one; if there is no such metric, the first */
+	enum level level;
+	enum pane focus;
+	bool zoomed; /* the pane in focus is alone */
+	struct cursor cursors[N_PANES];
+	struct page page;
+};
+
+/* NULL if the node has no metric at all. */
+const struct reading *node_screen_selected(const struct node_screen *screen);
+
+/* Returns false if the key asks to leave this screen. */
+bool node_screen_act(struct node_screen *screen, enum action action);
+
+void node_screen_draw(struct node_screen *screen, struct canvas *canvas);
+
+/* For the two files of the screen. */
+int node_screen_place(const struct node_screen *screen);
+struct listing node_screen_listing(const struct node_screen *screen, enum pane pane);

@@ -1,0 +1,55 @@
+/* A node's sockets, GPUs and jobs as listings. */
+#include "client/top/node_tables.h"
+
+#include <math.h>
+
+struct listing node_tables_parts(const struct scene *scene, enum level level)
+{
+	const struct sighting *parts = &scene->sightings[TOPIC_PARTS];
+	struct listing listing = { level_name(level), .in_order = scene->in_order,
+				   .empty =
+					   parts->problem ?: "none that has any of these metrics" };
+
+	for (size_t i = 0; i < parts->snapshot.n_readings; i++) {
+		const struct reading *reading = &parts->snapshot.readings[i];
+
+		if (string_after(reading->scope, listing.name))
+			listing_put(&listing, listing_row(&listing, reading->scope), reading);
+	}
+	return listing;
+}
+
+static void put_job(const struct scene *scene, struct listing *listing, const json_t *job)
+{
+	const json_t *peak = json_array_get(json_object_get(job, "rows"), 0);
+	struct reading reading = { "memory.peak", "", "B",
+				   reply_number(json_object_get(peak, "total")), 1 };
+	double wallclock = floor(reply_number(json_object_get(job, "wallclock")));
+	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
+
+	row->tail = reply_string(job, "command");
+	listing_put_text(listing, row, "user", reply_string(job, "user"));
+	listing_put_number(listing, row, "cpus", reply_number(json_object_get(job, "n_cpus")), "");
+	listing_put_number(listing, row, "time", scene->jobs_fresh ? wallclock : NAN, "s");
+	if (scene->jobs_fresh && !isnan(reading.value))
+		listing_put(listing, row, &reading);
+}
+
+struct listing node_tables_jobs(const struct scene *scene)
+{
+	const struct snapshot *values = &scene->sightings[TOPIC_JOB_VALUES].snapshot;
+	const json_t *jobs = json_object_get(scene->jobs, "jobs");
+	struct listing listing = { "job", "command", scene->jobs_problem, scene->in_order };
+
+	if (scene->jobs_fresh)
+		listing.empty = "none is running that you may see";
+	for (size_t i = 0; !scene->jobs_problem && i < json_array_size(jobs); i++)
+		put_job(scene, &listing, json_array_get(jobs, i));
+	for (size_t i = 0; i < values->n_readings; i++) {
+		const char *id = string_after(values->readings[i].scope, "job:");
+
+		if (id && names_has(&listing.row_keys, id))
+			listing_put(&listing, listing_row(&listing, id), &values->readings[i]);
+	}
+	return listing;
+}

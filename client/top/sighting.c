@@ -1,0 +1,65 @@
+/* The latest answer to one question. */
+#include "client/top/sighting.h"
+
+#include "client/top/trend.h"
+
+#include <sys/param.h>
+
+#define GRACE_NS (2 * SECOND_NS)
+
+/* So no pane can show an old value, whether or not it remembers to check. */
+static void expire(struct sighting *sighting)
+{
+	for (size_t i = 0; sighting->fresh && i < sighting->snapshot.n_readings; i++) {
+		struct reading *reading = &sighting->snapshot.readings[i];
+
+		if (!reading->unmeasurable)
+			reading_set_missing(reading, NULL, NULL);
+		reading->flags = NULL;
+	}
+	sighting->fresh = false;
+}
+
+void sighting_fail(struct sighting *sighting, const char *problem)
+{
+	string_replace(&sighting->problem, xstrdup(problem));
+	expire(sighting);
+}
+
+bool sighting_take(struct sighting *sighting, const struct message *message)
+{
+	struct snapshot snapshot = { 0 };
+	struct error err;
+
+	if (message->status < 0 || snapshot_parse(&snapshot, &message->body, &err) < 0) {
+		sighting_fail(sighting, message->status < 0 ? message->body.data : err.text);
+		snapshot_free(&snapshot);
+		return false;
+	}
+	sighting_free(sighting);
+	*sighting = (struct sighting){ snapshot, message->at_ns, true };
+	return true;
+}
+
+bool sighting_is_late(int64_t at_ns, int64_t now_ns, int64_t step_ns)
+{
+	return now_ns - at_ns > step_ns + GRACE_NS;
+}
+
+void sighting_age(struct sighting *sighting, int64_t now_ns, int64_t step_ns)
+{
+	if (sighting_is_late(sighting->at_ns, now_ns, step_ns))
+		expire(sighting);
+}
+
+int sighting_lag(const struct sighting *sighting, int64_t now_ns, int64_t step_ns)
+{
+	return sighting->fresh ? 0 : (int)MIN((now_ns - sighting->at_ns) / step_ns, TREND_SLOTS);
+}
+
+void sighting_free(struct sighting *sighting)
+{
+	snapshot_free(&sighting->snapshot);
+	free(sighting->problem);
+	*sighting = (struct sighting){ 0 };
+}

@@ -1,0 +1,26 @@
+/* The latest answer to one question. Its values are taken away when it gets old. */
+#pragma once
+
+#include "client/snapshot.h"
+#include "client/top/worker.h"
+
+/* Start from { 0 }. */
+struct sighting {
+	struct snapshot snapshot; /* once it is stale, only the names of what was there */
+	int64_t at_ns;		  /* 0 before the first */
+	bool fresh;
+	char *problem; /* why the last request failed, or NULL */
+};
+
+/* Returns whether it was a snapshot. Anything else is a problem, and ends the freshness. */
+bool sighting_take(struct sighting *sighting, const struct message *message);
+void sighting_fail(struct sighting *sighting, const char *problem);
+
+/* Whether something that comes at each step, and last came then, is overdue. */
+bool sighting_is_late(int64_t at_ns, int64_t now_ns, int64_t step_ns);
+void sighting_age(struct sighting *sighting, int64_t now_ns, int64_t step_ns);
+
+/* The steps for which it has been missed; 0 while it is fresh. */
+int sighting_lag(const struct sighting *sighting, int64_t now_ns, int64_t step_ns);
+
+void sighting_free(struct sighting *sighting); /* leaves it empty */

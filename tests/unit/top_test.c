@@ -1,0 +1,414 @@
+/* The screens of "hwtally top", for nodes that a build host is not: many CPUs, GPUs, many hosts. */
+#include "client/top/heat_map.h"
+#include "client/top/node_screen.h"
+#include "client/top/roster.h"
+#include "tests/support/check.h"
+
+#include <locale.h>
+#include <stdio.h>
+#include <wchar.h>
+
+#define EPOCH_S 1798192800 /* 2026-12-25 10:00:00 UTC */
+
+static struct scene scene;
+static struct node_screen screen;
+static struct roster roster;
+static struct canvas canvas;
+static struct text values, shown;
+static int second;
+
+static int set_up(void **state)
+{
+	scene = (struct scene){ SECOND_NS };
+	screen = (struct node_screen){ &scene };
+	roster = (struct roster){ SECOND_NS, false, SECOND_NS };
+	canvas = (struct canvas){ .unicode = true };
+	second = 1;
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	scene_free(&scene);
+	roster_free(&roster);
+	canvas_free(&canvas);
+	text_free(&values);
+	text_free(&shown);
+	return 0;
+}
+
+/* Single quotes stand for double ones. With hosts, the topic is a host's place. */
+static PRINTF_LIKE(2, 3) void tell(size_t topic, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *json = xvasprintf(format, args);
+	va_end(args);
+	struct message message = { topic, 0, second * SECOND_NS, { json, strlen(json) } };
+
+	for (char *quote; (quote = strchr(json, '\''));)
+		*quote = '"';
+	if (roster.n)
+		roster_take(&roster, &message);
+	else
+		scene_take(&scene, &message);
+	free(json);
+}
+
+static void start_value(const char *metric, const char *scope, int id, const char *unit)
+{
+	text_printf(&values, "%s{'metric':'%s','unit':'%s','scope':'%s", values.length ? "," : "",
+		    metric, unit, scope);
+	if (id >= 0)
+		text_printf(&values, "%d", id);
+}
+
+static void value(const char *metric, const char *scope, int id, const char *unit, double number)
+{
+	start_value(metric, scope, id, unit);
+	text_printf(&values, "','value':%.17g,'coverage':1}", number);
+}
+
+static void missing(const char *metric, const char *scope, int id, const char *reason)
+{
+	start_value(metric, scope, id, "share");
+	text_printf(&values, "','value':null,'reason':'%s','detail':'remedy for %s'}", reason,
+		    metric);
+}
+
+static void tell_values(size_t topic)
+{
+	tell(topic, "{'host':'n1','time':'%d','seconds':1,'values':[%s]}", EPOCH_S + second,
+	     values.data);
+	text_clear(&values);
+}
+
+static const char *draw(int width, int height)
+{
+	canvas_reset(&canvas, width, height);
+	scene_age(&scene, second * SECOND_NS);
+	roster_age(&roster, second * SECOND_NS);
+	if (roster.n)
+		roster_draw(&roster, &canvas);
+	else
+		node_screen_draw(&screen, &canvas);
+	text_clear(&shown);
+	for (int y = 0; y < height; y++)
+		canvas_add_line(&canvas, y, &shown);
+	return shown.data;
+}
+
+/* The words are on the screen in this order; one blank stands for any number of blanks and lines.
+ */
+static void assert_shows(const char *words)
+{
+	struct text squeezed = { 0 };
+
+	for (const char *c = shown.data; *c; c++)
+		if (!strchr(" \n", *c) || !strchr(" \n", c[1]))
+			text_add_bytes(&squeezed, *c == '\n' ? " " : c, 1);
+	check_that(squeezed.data && strstr(squeezed.data, words), "no \"%s\" in\n%s", words,
+		   shown.data);
+	text_free(&squeezed);
+}
+
+static void assert_lacks(const char *words)
+{
+	check_that(!strstr(shown.data, words), "\"%s\" in\n%s", words, shown.data);
+}
+
+static void assert_order(const char *first, const char *then)
+{
+	const char *place = strstr(shown.data, first);
+
+	check_that(place && strstr(place, then), "no %s after %s in\n%s", then, first, shown.data);
+}
+
+static int count_cells(int ink, uint32_t code)
+{
+	int n = 0;
+
+	for (int i = canvas.width; i < canvas.width * canvas.height; i++)
+		n += canvas.cells[i].style == ink && canvas.cells[i].code == code;
+	return n;
+}
+
+/* Two sockets with threads, numbered as Linux does. The first is idle, and the second busy. */
+static void tell_cpus(int n)
+{
+	int q = n / 4;
+
+	tell(TOPIC_STATUS, "{'interval':1,'cpus':%d,'gpus':[{},{}]}", n);
+	tell(TOPIC_MEMBERS, "{'socket0':'0-%d,%d-%d','socket1':'%d-%d,%d-%d'}", q - 1, 2 * q,
+	     3 * q - 1, q, 2 * q - 1, 3 * q, n - 1);
+	for (int cpu = 0; cpu < n; cpu++)
+		if (cpu == 1)
+			missing("cpu.busy", "cpu", cpu, "offline");
+		else
+			value("cpu.busy", "cpu", cpu, "share", cpu / q % 2);
+	tell_values(TOPIC_MAP);
+}
+
+static void tell_node(int n_cpus)
+{
+	tell_cpus(n_cpus);
+	value("cpu.page_faults", "node", -1, "1/s", 0);
+	value("cpu.busy", "node", -1, "share", 0.475);
+	missing("cpu.flops", "node", -1, "unsupported");
+	missing("cpu.ipc", "node", -1, "paused");
+	missing("power.package", "node", -1, "denied");
+	value("power.gpu", "node", -1, "W", 412);
+	tell_values(TOPIC_NODE);
+	tell(TOPIC_CATALOG, "{'metrics':[{'metric':'cpu.ipc','level':'core'}]}");
+	for (int i = 0; i < 2; i++)
+		value("cpu.busy", "socket", i, "share", 0.255 + i * 0.5);
+	value("gpu.eu_active", "gpu", 0, "share", 0.625);
+	value("gpu.novelty", "gpu", 1, "Hz", 2e9);
+	value("gpu.sm_active", "gpu", 1, "share", 0.915);
+	tell_values(TOPIC_PARTS);
+	tell(TOPIC_JOBS,
+	     "{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa'},"
+	     "{'job':'10','user':'bo','n_cpus':8,'command':'b\\u001b[2J\\u202e語'},"
+	     "{'job':'11','user':null,'n_cpus':2,'command':'ccc'}]}");
+	missing("cpu.busy", "job:", 9, "idle");
+	value("cpu.busy", "job:", 10, "share", 0.115);
+	value("cpu.busy", "job:", 11, "share", 0.995);
+	value("cpu.busy", "job:", 12, "share", 0.5); /* which is not in the list yet */
+	tell_values(TOPIC_JOB_VALUES);
+}
+
+static void everything_fits_80_by_24(void **state)
+{
+	tell_node(256);
+	draw(80, 24);
+	assert_shows("n1 256 CPUs, 2 sockets, 2 GPUs, 3 jobs every 1s 10:00:01");
+	assert_shows("▸ cpu.busy 47.5 %");
+	assert_shows("cpu.ipc paused power.gpu 412 W");
+	assert_shows("cpu.page_faults 0 /s ▁");
+	assert_shows("socket0 25.5 % socket1 75.5 %");
+	assert_order("eu_active  sm_active", " novelty");
+	assert_shows("gpu0 62.5 % - - gpu1 - 91.5 % 2.00 GHz");
+	assert_shows("9 ann 4 70 s idle aaa");
+	assert_shows("10 bo 8 - 11.5 % b\\x1b[2J�語");
+	assert_shows("No power.package and 1 more (u): remedy for power.package");
+	assert_lacks("cpu.flops");
+
+	assert_shows("× 1 offline");
+	assert_shows("s0 0 ▁×▁▁▁▁▁▁ ▁▁▁▁▁▁▁▁");
+	assert_shows("▁ 128 ▁");
+	assert_shows("▁ s1 64 █");
+	assert_shows("█ 192 █");
+	assert_int_equal(count_cells(INK_HEAT, L'▁'), 127 + 1); /* one is in the legend */
+	assert_int_equal(count_cells(INK_HEAT + N_SHADES - 1, L'█'), 128 + 1);
+
+	node_screen_act(&screen, ACTION_MISSING);
+	draw(80, 24);
+	assert_shows("unsupported: remedy for cpu.flops cpu.flops paused: remedy for cpu.ipc");
+	assert_shows("offline: remedy for cpu.busy");
+}
+
+static void ascii_has_a_stand_in_for_all_that_is_drawn(void **state)
+{
+	canvas.unicode = false;
+	tell_node(256);
+	draw(80, 24);
+	assert_shows("s0 0 _x______ ________");
+	assert_shows("b\\x1b[2J??");
+	assert_shows("11 - 2 - 99.5 % ccc");
+	for (const char *c = shown.data; *c; c++)
+		check_that(*c != '?' || c[-1] == 'J' || c[-2] == 'J' || c[2] == 'h', "%s", c);
+}
+
+static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
+{
+	static const int counts[] = { 4, 12, 72, 256, 384, 1024, 4096 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
+		tell_cpus(counts[i]);
+		for (int width = 80; width <= 200; width += 15) {
+			int height = heat_map_height(&scene, width, 5), pool = 1;
+
+			assert_in_range(height, 2, 5);
+			canvas_reset(&canvas, width, height);
+			heat_map_draw(&scene, '2', &canvas, (struct area){ 0, 0, width, height });
+			text_clear(&shown);
+			for (int y = 0; y < height; y++)
+				canvas_add_line(&canvas, y, &shown);
+			const char *pooled = strstr(shown.data, "means of ");
+			int hot = count_cells(INK_HEAT + N_SHADES - 1, L'█');
+			int cold = count_cells(INK_HEAT, L'▁') + count_cells(INK_MUTED, L'×');
+
+			if (pooled)
+				pool = (int)strtol(pooled + strlen("means of "), NULL, 10);
+			check_that(pool == 1 || counts[i] > 256, "%s", shown.data);
+			check_that(hot == cold && hot * pool % (counts[i] / 2) == 0, "%s",
+				   shown.data);
+			if (!hot)
+				assert_shows(counts[i] == 4 ? "cpu3 ■" : "cpu11 ■");
+		}
+	}
+}
+
+static void plots_keep_gaps_and_take_the_history(void **state)
+{
+	static const double busy[] = { 0, NAN, 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(busy); i++) {
+		second = 100 + (int)i + 2 * (i == 2); /* two intervals never come */
+		if (isnan(busy[i]))
+			missing("cpu.busy", "node", -1, "lost");
+		else
+			value("cpu.busy", "node", -1, "share", busy[i]);
+		tell_values(TOPIC_NODE);
+	}
+	assert_contains(draw(60, 6), " ▁   ▇\n");
+	tell(TOPIC_HISTORY,
+	     "{'times':['%d','%d','%d','%d.5'],'series':[{'metric':'cpu.busy','values':"
+	     "[0.3,null,1,0.6]},{'metric':'other','values':[1,1,1,1]}]}",
+	     EPOCH_S + 98, EPOCH_S + 99, EPOCH_S + 100, EPOCH_S + 103);
+	assert_contains(draw(60, 6), " ▂ ▁  ▄▇\n");
+	second += 4;
+	assert_contains(draw(60, 9), " ▄▇    \n");
+}
+
+static void old_values_are_never_shown(void **state)
+{
+	static const char *const numbers[] = { "47.5", "412", "25.5", "62.5", "11.5", "70 s", "█" };
+
+	tell_node(256);
+	second += 3;
+	draw(80, 24);
+	assert_lacks("No values");
+	second++;
+	draw(80, 24);
+	assert_shows("No values since 10:00:01, 4 s ago: the daemon does not answer");
+	assert_int_equal(count_cells(INK_MUTED, L'×'), 256);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		assert_lacks(numbers[i]);
+
+	/* Each answer ages by itself. */
+	value("cpu.busy", "node", -1, "share", 0.475);
+	tell_values(TOPIC_NODE);
+	draw(80, 24);
+	assert_shows("cpu.busy 47.5 %");
+	assert_shows("socket0 - socket1 -");
+	assert_shows("the daemon is slow to answer");
+
+	tell_node(256);
+	scene_take(&scene, &(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
+	draw(80, 24);
+	assert_shows("ago: it has stopped. Trying again.");
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
+		assert_lacks(numbers[i]);
+}
+
+static void jobs_sort_with_what_is_missing_last(void **state)
+{
+	tell_node(8);
+	draw(80, 24);
+	assert_order("aaa", "ccc"); /* 9 before 11 */
+	node_screen_act(&screen, ACTION_PREVIOUS_SORT);
+	draw(80, 24);
+	assert_shows("↓busy");
+	assert_order("ccc", "x1b");
+	assert_order("x1b", "aaa");
+	node_screen_act(&screen, ACTION_REVERSE);
+	draw(80, 24);
+	assert_shows("↑busy");
+	assert_order("x1b", "ccc");
+	assert_order("ccc", "aaa");
+}
+
+static void levels_are_those_of_the_metric(void **state)
+{
+	static const enum level round[] = { LEVEL_NUMA, LEVEL_SOCKET, LEVEL_CORE, LEVEL_NUMA };
+
+	tell_node(8);
+	node_screen_act(&screen, ACTION_NEXT_METRIC);
+	assert_string_equal(node_screen_selected(&screen)->metric, "cpu.ipc");
+	draw(80, 24);
+	assert_shows("cpu.ipc is missing: remedy for cpu.ipc");
+	for (size_t i = 0; i < ARRAY_SIZE(round); i++) {
+		node_screen_act(&screen, ACTION_COARSER);
+		assert_int_equal(screen.level, round[i]);
+	}
+}
+
+static void any_keys_at_any_size_stay_on_the_screen(void **state)
+{
+	uint64_t seed = 9;
+
+	tell_node(72);
+	for (int i = 0; i < 400; i++) {
+		canvas.unicode = random_next(&seed) % 2;
+		node_screen_act(&screen,
+				(enum action)(random_next(&seed) % (ACTION_ZOOM + N_PANES)));
+		draw((int)(random_next(&seed) % (i % 2 ? 170 : 30)),
+		     (int)(random_next(&seed) % 30));
+		for (int c = 0; c < canvas.width * canvas.height; c++) {
+			uint32_t code = canvas.cells[c].code;
+			bool after_wide = c % canvas.width && canvas.cells[c - 1].code == L'語';
+
+			check_that(after_wide ? !code : wcwidth((wchar_t)code) > 0, "%s",
+				   shown.data);
+		}
+	}
+}
+
+static void hosts_sort_and_name_the_silent(void **state)
+{
+	static const char *const names[] = { "n01", "n02", "n03", "n04", "n05" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		roster_add(&roster, names[i]);
+	for (size_t i = 0; i < 5; i++) {
+		second = i < 3 ? 1 : 5;
+		value("cpu.busy", "node", -1, "share", 0.105 + 0.1 * (double)i);
+		missing("cpu.ipc", "node", -1, "unsupported");
+		tell_values(i < 3 ? i : 3 * (i - 3));
+		if (i == 0) {
+			draw(80, 24);
+			assert_lacks("No values"); /* the others have not had the time */
+		}
+	}
+	roster_take(&roster, &(struct message){ 2, -EIO, 0, { "refused\033" } });
+	draw(80, 24);
+	assert_shows("2 of 5 answer");
+	assert_shows("n02 does not answer n03 refused\\x1b n04 50.5 %");
+	assert_shows("No values from n[02-03,05]");
+	assert_lacks("ipc");
+
+	roster_act(&roster, ACTION_NEXT_SORT);
+	assert_int_equal(roster_act(&roster, ACTION_OPEN), 3);
+
+	/* The cursor stays with its host when that is overtaken. */
+	value("cpu.busy", "node", -1, "share", 0.9);
+	tell_values(0);
+	draw(80, 24);
+	assert_order("n01", "▸ n04");
+	assert_int_equal(roster_act(&roster, ACTION_OPEN), 3);
+}
+
+int main(void)
+{
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+	const struct CMUnitTest tests[] = {
+		TEST(everything_fits_80_by_24),
+		TEST(ascii_has_a_stand_in_for_all_that_is_drawn),
+		TEST(the_map_has_every_cpu_once_or_says_that_it_pools),
+		TEST(plots_keep_gaps_and_take_the_history),
+		TEST(old_values_are_never_shown),
+		TEST(jobs_sort_with_what_is_missing_last),
+		TEST(levels_are_those_of_the_metric),
+		TEST(any_keys_at_any_size_stay_on_the_screen),
+		TEST(hosts_sort_and_name_the_silent),
+	};
+
+	setenv("TZ", "UTC", 1);
+	if (!setlocale(LC_CTYPE, "C.UTF-8")) {
+		puts("skipped: there is no locale C.UTF-8");
+		return getenv("CI") ? 1 : 77;
+	}
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
