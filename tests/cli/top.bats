@@ -96,6 +96,9 @@ start_with_answer() { start_daemon --set "metrics.answer=0 * cpu.busy + $1"; }
 
 	start_top hwtally top -m cpu.bsy
 	ends_with 2 "did you mean 'cpu.busy'"
+	echo not-the-token-of-this-daemon >"$dir/token"
+	start_top hwtally top --token-file token
+	ends_with 1 token
 	start_top TERM=dumb hwtally top
 	ends_with 1 "the terminal type 'dumb'"
 	fails_with 2 'top needs a terminal' hwtally top
@@ -134,8 +137,9 @@ is_gone() { [[ ! -e /proc/$1/fd/1 ]]; }
 
 # start_node N: at nN.sock, with the answer N00.
 start_node() {
-	mkdir "$dir/n$1"
-	socket=$dir/n$1.sock dir=$dir/n$1 start_with_answer "${1}00"
+	local home=$dir/n$1
+	mkdir "$home"
+	socket=$home.sock dir=$home start_with_answer "${1}00"
 	daemons[$1]=$daemon
 }
 
