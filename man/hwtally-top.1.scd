@@ -83,8 +83,8 @@ work throughout.
 # SEVERAL NODES
 
 With *--hosts*, there is a row for each node, with a sparkline of its first metric. Each node is
-asked on its own, so a slow one holds up no other. One that fails, or is 2 s overdue, has the cause
-in place of its values, and is also named at the bottom.
+asked on its own, so a slow one holds up no other. One that fails, or whose next interval is 2 s
+overdue, has the cause in place of its values, and is also named at the bottom.
 
 *Enter* looks at the node under the cursor, and *Esc* goes back. The metric and the level stay the
 same from one node to the next.

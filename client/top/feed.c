@@ -61,13 +61,18 @@ static void follow_pulse(int fd, void *context)
 
 	if (status == 0)
 		status = reply_parse(&errand.body, &json, &errand.err);
-	int64_t step_ns = scene_step(json, feed->scene->asked_ns);
+	int64_t step_ns = portrait_step(json, feed->portrait->asked_ns);
 	struct duration_text step = duration_format(step_ns);
 	const struct api_request stream = { "/v1/stream",
 					    { { "metrics", feed->metrics },
 					      { "interval", step.text } },
 					    .wait_ns = step_ns };
 
+	/* The snapshot only bridges the wait for the stream. That of a stalled sampler would be
+	 * old. */
+	if (status == 0)
+		status = api_fetch(feed->api, &(struct api_request){ "/healthz" }, "text/plain",
+				   &errand.body, &errand.err);
 	if (status == 0)
 		status = fetch(&errand, snapshot_of(feed->metrics, NULL, step.text));
 	if (status == 0) {
@@ -155,13 +160,13 @@ static void fetch_details(int fd, void *context)
 static void fetch_history(int fd, void *context)
 {
 	struct errand errand = { context, fd };
-	const struct scene *scene = errand.feed->scene;
-	struct duration_text step = duration_format(scene->step_ns);
-	char *from = xasprintf("-%s", duration_format(TREND_SLOTS * scene->step_ns).text);
+	const struct portrait *portrait = errand.feed->portrait;
+	struct duration_text step = duration_format(portrait->step_ns);
+	char *from = xasprintf("-%s", duration_format(TREND_SLOTS * portrait->step_ns).text);
 	struct text metrics = { 0 };
 
-	for (size_t i = 0; i < scene->n_metrics; i++)
-		text_printf(&metrics, "%s%s", i ? "," : "", scene->metrics[i]->metric);
+	for (size_t i = 0; i < portrait->n_metrics; i++)
+		text_printf(&metrics, "%s%s", i ? "," : "", portrait->metrics[i]->metric);
 	relay(&errand, TOPIC_HISTORY,
 	      (struct api_request){
 		      "/v1/history",
@@ -175,7 +180,7 @@ static void fetch_history(int fd, void *context)
 static void take(void *context, const struct message *message)
 {
 	struct feed *feed = context;
-	const struct sighting *node = &feed->scene->sightings[TOPIC_NODE];
+	const struct sighting *node = &feed->portrait->sightings[TOPIC_NODE];
 
 	if (message->topic == TOPIC_DONE) {
 		feed->details_awaited = false;
@@ -187,7 +192,7 @@ static void take(void *context, const struct message *message)
 		feed->refusal = message->status;
 	if (message->topic == TOPIC_NODE && !node->fresh)
 		feed->history_due = true;
-	scene_take(feed->scene, message);
+	portrait_take(feed->portrait, message);
 	feed->details_due |= message->topic == TOPIC_NODE;
 	feed->changed |= message->topic == TOPIC_NODE || message->topic == TOPIC_HISTORY;
 }
@@ -195,13 +200,13 @@ static void take(void *context, const struct message *message)
 /* What is measured only for the whole node would be the same in every job's row. */
 static void list_job_metrics(const struct feed *feed, struct wish *wish)
 {
-	const struct scene *scene = feed->scene;
+	const struct portrait *portrait = feed->portrait;
 	size_t length = 0, n = 0;
 
-	for (size_t i = 0; i < scene->n_metrics; i++) {
-		const char *metric = scene->metrics[i]->metric;
+	for (size_t i = 0; i < portrait->n_metrics; i++) {
+		const char *metric = portrait->metrics[i]->metric;
 
-		if (scene_finest(scene, metric) == LEVEL_NODE || !scene->catalog ||
+		if (portrait_finest(portrait, metric) == LEVEL_NODE || !portrait->catalog ||
 		    (n >= JOB_METRICS && strcmp(metric, wish->metric) != 0) ||
 		    length + strlen(metric) + 2 > sizeof(wish->job_metrics))
 			continue;
@@ -214,7 +219,7 @@ static int ask_details(struct feed *feed, int64_t now_ns, struct error *err)
 {
 	struct worker *worker = &feed->workers[FEED_DETAILS];
 	struct wish wish = { .level = feed->level,
-			     .step_ns = feed->scene->step_ns,
+			     .step_ns = feed->portrait->step_ns,
 			     .survey = now_ns >= feed->survey_ns };
 	int status = worker->pid ? 0 : worker_start(worker, fetch_details, feed, err);
 
@@ -225,7 +230,7 @@ static int ask_details(struct feed *feed, int64_t now_ns, struct error *err)
 	if (wish.survey)
 		feed->survey_ns = now_ns + SURVEY_NS;
 	feed->details_due =
-		wish.survey && !feed->scene->catalog; /* then again, with jobs' values */
+		wish.survey && !feed->portrait->catalog; /* then again, with jobs' values */
 	feed->details_awaited = true;
 	if (send(worker->fd, &wish, sizeof(wish), MSG_NOSIGNAL | MSG_DONTWAIT) != sizeof(wish))
 		worker_stop(worker);
@@ -243,7 +248,7 @@ int feed_tend(struct feed *feed, const char *metric, enum level level, struct er
 	struct worker *workers = feed->workers;
 	int status = 0;
 
-	/* metric belongs to the scene, so it is used before that changes. */
+	/* metric belongs to the portrait, so it is used before that changes. */
 	if (metric &&
 	    (!feed->mapped || strcmp(metric, feed->mapped) != 0 || level != feed->level)) {
 		string_replace(&feed->mapped, xstrdup(metric));
@@ -254,7 +259,7 @@ int feed_tend(struct feed *feed, const char *metric, enum level level, struct er
 		worker_read(&workers[i], take, feed);
 	int64_t now_ns = worker_now();
 
-	scene_age(feed->scene, now_ns);
+	portrait_age(feed->portrait, now_ns);
 	if (!workers[FEED_PULSE].pid) {
 		stop_workers(feed);
 		if (now_ns < feed->connect_ns)
@@ -263,11 +268,11 @@ int feed_tend(struct feed *feed, const char *metric, enum level level, struct er
 		feed->survey_ns = 0;
 		return worker_start(&workers[FEED_PULSE], follow_pulse, feed, err);
 	}
-	if (!feed->scene->sightings[TOPIC_NODE].fresh)
+	if (!feed->portrait->sightings[TOPIC_NODE].fresh)
 		return 0;
 	if (feed->details_due && !(feed->details_awaited && workers[FEED_DETAILS].pid))
 		status = ask_details(feed, now_ns, err);
-	if (status == 0 && feed->history_due && feed->scene->n_metrics) {
+	if (status == 0 && feed->history_due && feed->portrait->n_metrics) {
 		feed->history_due = false;
 		status = worker_start(&workers[FEED_HISTORY], fetch_history, feed, err);
 	}

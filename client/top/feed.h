@@ -1,8 +1,8 @@
-/* Keeps a scene up to date through workers, and connects again when the daemon has gone. */
+/* Keeps a portrait up to date through workers, and connects again when the daemon has gone. */
 #pragma once
 
 #include "client/api.h"
-#include "client/top/scene.h"
+#include "client/top/portrait.h"
 
 enum {
 	FEED_PULSE,   /* follows the node's stream */
@@ -11,16 +11,16 @@ enum {
 	N_FEED_WORKERS
 };
 
-/* Start from { api, metrics, scene }. */
+/* Start from { api, metrics, portrait }. */
 struct feed {
 	struct api *api;
 	const char *metrics; /* as the user gave them, or NULL */
-	struct scene *scene;
+	struct portrait *portrait;
 
 	struct worker workers[N_FEED_WORKERS];
 	int64_t connect_ns, survey_ns; /* when each is next due */
 	bool history_due, details_due, details_awaited;
-	bool changed; /* set when the scene has changed */
+	bool changed; /* set when the portrait has changed */
 
 	char *mapped; /* the metric and the level last asked for */
 	enum level level;

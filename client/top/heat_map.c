@@ -22,6 +22,7 @@ struct map {
 	struct group *groups;
 	size_t n_groups;
 	int id_width;
+	int run; /* so many CPUs of a socket have consecutive numbers */
 	double top;
 };
 
@@ -42,6 +43,35 @@ static const char *id_of(const struct reading *reading)
 	return reading->scope + strcspn(reading->scope, "0123456789");
 }
 
+static int run_of(const struct portrait *portrait)
+{
+	const struct idset *cpus =
+		portrait->n_sockets ? &portrait->sockets->cpus : &(struct idset){ 0 };
+	int first = idset_next(cpus, 0), n = 0;
+
+	while (first >= 0 && idset_has(cpus, first + n))
+		n++;
+	return n;
+}
+
+/*
+ * A line is labelled with its first number, so it should end where the numbers jump to the cores'
+ * second threads. Failing that, lines of 16 or 64 are easier to count along.
+ */
+static int line_length(int most, int n, int run)
+{
+	int even = 1;
+
+	for (int length = most; run < n && n > most && length > most / 2; length--)
+		if (run && run % length == 0)
+			return length;
+	if (most > BUNCH)
+		most -= most % BUNCH;
+	while (even * divide_up(n, most) < n)
+		even *= 2;
+	return MIN(most, even);
+}
+
 static struct fit try_fit(const struct map *map, int width, int pitch, int pool)
 {
 	struct fit fit = { pitch, pool };
@@ -52,16 +82,9 @@ static struct fit try_fit(const struct map *map, int width, int pitch, int pool)
 	if (pitch < METER_WIDTH)
 		fit.label_width = map->id_width + 1 + (map->n_groups < 2 ? 1 : width < 84 ? 3 : 8);
 	width -= fit.label_width;
-	fit.across = MAX(pitch == 1 ? (width + 1) * BUNCH / (BUNCH + 1) : width / pitch, 1);
-	if (fit.across > BUNCH)
-		fit.across -= fit.across % BUNCH;
+	int most = MAX(pitch == 1 ? (width + 1) * BUNCH / (BUNCH + 1) : width / pitch, 1);
 
-	/* Lines of 16 or 64 are easier to count along, if that takes no more of them. */
-	int lines = divide_up(largest, fit.across), even = 1;
-
-	while (even * lines < largest)
-		even *= 2;
-	fit.across = MIN(fit.across, even);
+	fit.across = line_length(most, largest, map->run % pool ? 0 : map->run / pool);
 	if (pitch >= METER_WIDTH)
 		fit.pitch = width / MAX(fit.across, 1);
 	for (size_t g = 0; g < map->n_groups; g++)
@@ -89,15 +112,15 @@ static void map_free(struct map *map)
 	free(map->groups);
 }
 
-int heat_map_height(const struct scene *scene, int width, int most)
+int heat_map_height(const struct portrait *portrait, int width, int most)
 {
-	struct map map = { .id_width = 3 };
-	double cpus = fmin(reply_number(json_object_get(scene->status, "cpus")), IDSET_MAX_ID);
-	size_t n = (int)scene->n_sockets < most ? MAX(scene->n_sockets, 1) : 1;
+	struct map map = { .id_width = 3, .run = run_of(portrait) };
+	double cpus = fmin(reply_number(json_object_get(portrait->status, "cpus")), IDSET_MAX_ID);
+	size_t n = (int)portrait->n_sockets < most ? MAX(portrait->n_sockets, 1) : 1;
 
 	while (map.n_groups < n)
 		ARRAY_PUSH(map.groups, map.n_groups)->n =
-			scene->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
+			portrait->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
 	int lines = best_fit(&map, width, MAX(most - 1, 1)).lines;
 
 	map_free(&map);
@@ -105,35 +128,37 @@ int heat_map_height(const struct scene *scene, int width, int most)
 }
 
 /* A core has the number of one of its CPUs. The last group is of those with no known socket. */
-static size_t socket_of(const struct scene *scene, const struct reading *reading)
+static size_t socket_of(const struct portrait *portrait, const struct reading *reading)
 {
 	long id = strtol(id_of(reading), NULL, 10);
 
 	if (!string_after(reading->scope, "cpu") && !string_after(reading->scope, "core"))
-		return scene->n_sockets;
+		return portrait->n_sockets;
 	size_t socket = 0;
 
-	while (socket < scene->n_sockets &&
-	       (id > IDSET_MAX_ID || !idset_has(&scene->sockets[socket].cpus, (int)id)))
+	while (socket < portrait->n_sockets &&
+	       (id > IDSET_MAX_ID || !idset_has(&portrait->sockets[socket].cpus, (int)id)))
 		socket++;
 	return socket;
 }
 
-static struct map gather(const struct scene *scene, const struct snapshot *snapshot, int lines)
+static struct map gather(const struct portrait *portrait, const struct snapshot *snapshot,
+			 int lines)
 {
-	struct map map = { 0 };
-	bool apart = (int)scene->n_sockets <= lines;
+	struct map map = { .run = run_of(portrait) };
+	bool apart = (int)portrait->n_sockets <= lines;
 	double highest = 0;
 
-	for (size_t socket = apart ? 0 : scene->n_sockets; socket <= scene->n_sockets; socket++) {
-		struct group group = { socket < scene->n_sockets ? scene->sockets[socket].name
-								 : NULL };
+	for (size_t socket = apart ? 0 : portrait->n_sockets; socket <= portrait->n_sockets;
+	     socket++) {
+		struct group group = { socket < portrait->n_sockets ? portrait->sockets[socket].name
+								    : NULL };
 		size_t n = 0;
 
 		for (size_t i = 0; i < snapshot->n_readings; i++) {
 			const struct reading *reading = &snapshot->readings[i];
 
-			if (apart && socket_of(scene, reading) != socket)
+			if (apart && socket_of(portrait, reading) != socket)
 				continue;
 			*ARRAY_PUSH(group.readings, n) = reading;
 			map.id_width = MAX(map.id_width, (int)strnlen(id_of(reading), 5));
@@ -268,9 +293,10 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 	}
 }
 
-void heat_map_draw(const struct scene *scene, char key, struct canvas *canvas, struct area area)
+void heat_map_draw(const struct portrait *portrait, char key, struct canvas *canvas,
+		   struct area area)
 {
-	const struct sighting *sighting = &scene->sightings[TOPIC_MAP];
+	const struct sighting *sighting = &portrait->sightings[TOPIC_MAP];
 	struct pen title = paint_title(pen_at(canvas, area, 0), key, "map", false);
 	int line = 1;
 
@@ -280,7 +306,7 @@ void heat_map_draw(const struct scene *scene, char key, struct canvas *canvas, s
 		pen_printf(&pen, INK_MUTED, "  %s", sighting->problem ?: "");
 		return;
 	}
-	struct map map = gather(scene, &sighting->snapshot, area.height - 1);
+	struct map map = gather(portrait, &sighting->snapshot, area.height - 1);
 	struct fit fit = best_fit(&map, area.width, area.height - 1);
 
 	draw_legend(&map, &sighting->snapshot, fit, title);

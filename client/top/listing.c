@@ -1,7 +1,7 @@
 /* The rows and columns of a listing, and their order. */
 #include "client/top/listing.h"
 
-#include "client/top/scene.h"
+#include "client/top/portrait.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -100,7 +100,7 @@ size_t listing_arrange(struct listing *listing, struct cursor *cursor)
 		return 0;
 	for (size_t i = 0; i < listing->n_columns && !listing->in_order; i++)
 		if (listing->columns[i].rank >= 0)
-			listing->columns[i].rank = scene_rank(listing->columns[i].key);
+			listing->columns[i].rank = portrait_rank(listing->columns[i].key);
 	qsort(listing->columns, listing->n_columns, sizeof(*listing->columns), compare_columns);
 	for (size_t i = 0; i < listing->n_columns; i++)
 		if (strcmp(listing->columns[i].key, cursor->sort) == 0)

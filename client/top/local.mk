@@ -9,8 +9,8 @@ libclient_a_SOURCES += \
 	client/top/node_keys.c client/top/node_screen.c client/top/node_screen.h \
 	client/top/node_tables.c client/top/node_tables.h \
 	client/top/paint.c client/top/paint.h \
+	client/top/portrait.c client/top/portrait.h \
 	client/top/roster.c client/top/roster.h \
-	client/top/scene.c client/top/scene.h \
 	client/top/sighting.c client/top/sighting.h \
 	client/top/terminal.c client/top/terminal.h \
 	client/top/top.c \

@@ -28,20 +28,21 @@ static void add_count(struct text *facts, double n, const char *noun)
 
 static void draw_header(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct scene *scene = screen->scene;
-	const struct sighting *node = &scene->sightings[TOPIC_NODE];
+	const struct portrait *portrait = screen->portrait;
+	const struct sighting *node = &portrait->sightings[TOPIC_NODE];
 	struct time_text clock = human_clock(node->snapshot.time_ns, 0);
 	struct text facts = { 0 }, words = { 0 };
 
 	text_add(&facts, "");
-	add_count(&facts, reply_number(json_object_get(scene->status, "cpus")), "CPU");
-	add_count(&facts, (double)scene->n_sockets, "socket");
-	add_count(&facts, (double)json_array_size(json_object_get(scene->status, "gpus")), "GPU");
-	if (scene->jobs_fresh)
-		add_count(&facts, (double)json_array_size(json_object_get(scene->jobs, "jobs")),
+	add_count(&facts, reply_number(json_object_get(portrait->status, "cpus")), "CPU");
+	add_count(&facts, (double)portrait->n_sockets, "socket");
+	add_count(&facts, (double)json_array_size(json_object_get(portrait->status, "gpus")),
+		  "GPU");
+	if (portrait->jobs_fresh)
+		add_count(&facts, (double)json_array_size(json_object_get(portrait->jobs, "jobs")),
 			  "job");
 	if (node->fresh)
-		text_printf(&words, "every %s  %s", duration_format(scene->step_ns).text,
+		text_printf(&words, "every %s  %s", duration_format(portrait->step_ns).text,
 			    clock.text);
 	else
 		text_add(&words, node->at_ns || node->problem ? "no data" : "connecting");
@@ -49,10 +50,11 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 
 	text_clear(&words);
 	if (node->at_ns)
-		text_printf(&words, "No values since %s, %s ago: ", clock.text,
-			    human_quantity(floor((double)(scene->now_ns - node->at_ns) / SECOND_NS),
-					   "s")
-				    .text);
+		text_printf(
+			&words, "No values since %s, %s ago: ", clock.text,
+			human_quantity(floor((double)(portrait->now_ns - node->at_ns) / SECOND_NS),
+				       "s")
+				.text);
 	text_printf(&words, "%s. Trying again.", node->problem ?: "the daemon does not answer");
 	if (!node->fresh && (node->at_ns || node->problem))
 		border_alarm(canvas, area, words.data);
@@ -64,8 +66,8 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
  */
 static void draw_note(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct snapshot *node = &screen->scene->sightings[TOPIC_NODE].snapshot;
-	const struct sighting *parts = &screen->scene->sightings[TOPIC_PARTS];
+	const struct snapshot *node = &screen->portrait->sightings[TOPIC_NODE].snapshot;
+	const struct sighting *parts = &screen->portrait->sightings[TOPIC_PARTS];
 	const struct reading *selected = node_screen_selected(screen), *first = NULL;
 	int n = 0, best = 0;
 	char *prose = NULL;
@@ -75,7 +77,7 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 
 		if (!reading->unmeasurable)
 			continue;
-		int rank = scene_rank(reading->metric) -
+		int rank = portrait_rank(reading->metric) -
 			   1000 * (strcmp(reading->reason, "denied") == 0);
 
 		if (!n++ || rank < best) {
@@ -83,7 +85,7 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 			best = rank;
 		}
 	}
-	if (screen->scene->sightings[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
+	if (screen->portrait->sightings[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
 		prose = xasprintf("Only the node's own values are coming: %s",
 				  parts->problem ?: "the daemon is slow to answer");
 	else if (selected && selected->reason && *selected->detail)
@@ -109,7 +111,7 @@ static void claim(struct claims *claims, int pane, int height, int least)
 }
 
 /* In rounds, so that each pane has a little before any has much. */
-static struct claims share_out(const struct scene *scene, const struct listing *tables,
+static struct claims share_out(const struct portrait *portrait, const struct listing *tables,
 			       struct area area, int map_width)
 {
 	static const struct {
@@ -127,14 +129,14 @@ static struct claims share_out(const struct scene *scene, const struct listing *
 	for (size_t r = 0; r < ARRAY_SIZE(rounds); r++) {
 		if (!wide)
 			claim(&claims, PANE_METRICS,
-			      metric_pane_height(MIN(scene->n_metrics, rounds[r].metrics),
+			      metric_pane_height(MIN(portrait->n_metrics, rounds[r].metrics),
 						 area.width),
 			      2);
 		int room = claims.heights[PANE_MAP] + claims.left;
 
 		if (room >= 2)
 			claim(&claims, PANE_MAP,
-			      heat_map_height(scene, map_width, MIN(rounds[r].map, room)), 2);
+			      heat_map_height(portrait, map_width, MIN(rounds[r].map, room)), 2);
 		if (wide)
 			claim(&claims, CHART, MAX(rounds[r].chart, LOWEST_CHART), 1);
 		for (int pane = PANE_JOBS; pane >= PANE_SOCKETS; pane--) {
@@ -166,7 +168,7 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 	struct claims claims = { .left = area.height };
 
 	if (!screen->zoomed) {
-		claims = share_out(screen->scene, tables, area,
+		claims = share_out(screen->portrait, tables, area,
 				   area.width - (beside ? side + 2 : 0));
 	} else if (screen->focus == PANE_METRICS) {
 		claim(&claims, CHART, beside ? area.height : area.height / 2, LOWEST_CHART);
@@ -193,15 +195,15 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 			continue;
 		if (pane == PANE_METRICS)
 			screen->cursors[pane].page =
-				metric_pane_draw(screen->scene, node_screen_place(screen),
+				metric_pane_draw(screen->portrait, node_screen_place(screen),
 						 screen->focus == PANE_METRICS, canvas, place);
 		else if (pane == PANE_MAP)
-			heat_map_draw(screen->scene, '1' + PANE_MAP, canvas, place);
+			heat_map_draw(screen->portrait, '1' + PANE_MAP, canvas, place);
 		else if (pane != CHART)
 			listing_draw(&tables[pane], &screen->cursors[pane],
 				     (int)screen->focus == pane, canvas, place);
 		else if (selected)
-			metric_pane_chart(screen->scene, selected, canvas, place);
+			metric_pane_chart(screen->portrait, selected, canvas, place);
 	}
 }
 
@@ -211,7 +213,7 @@ static void draw_page(struct node_screen *screen, struct canvas *canvas, struct 
 	struct text missing = { 0 };
 
 	for (size_t i = 0; i < N_SIGHTINGS; i++)
-		snapshots[i] = &screen->scene->sightings[i].snapshot;
+		snapshots[i] = &screen->portrait->sightings[i].snapshot;
 	page_add_missing(&missing, snapshots, N_SIGHTINGS, area.width);
 	page_draw(&screen->page, missing.data, canvas, area);
 	text_free(&missing);
@@ -232,7 +234,7 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 		return;
 	}
 	border_keys(canvas, &area, hints + (can_go_back ? 0 : 2));
-	if (!screen->scene->sightings[TOPIC_NODE].at_ns)
+	if (!screen->portrait->sightings[TOPIC_NODE].at_ns)
 		return;
 	draw_note(screen, canvas, &area);
 	for (enum pane pane = PANE_SOCKETS; pane < N_PANES; pane++)

@@ -3,7 +3,7 @@
 
 #include "client/top/border.h"
 #include "client/top/listing.h"
-#include "client/top/scene.h"
+#include "client/top/portrait.h"
 
 /* In the order of their keys, from '1'. */
 enum pane {
@@ -15,9 +15,9 @@ enum pane {
 	N_PANES
 };
 
-/* Start from { scene }. */
+/* Start from { portrait }. */
 struct node_screen {
-	const struct scene *scene;
+	const struct portrait *portrait;
 	const char *name; /* if it is one of several nodes, its name among them; or NULL */
 
 	char metric[256]; /* the selected one; if there is no such metric, the first */

@@ -3,10 +3,10 @@
 
 #include <math.h>
 
-struct listing node_tables_parts(const struct scene *scene, enum level level)
+struct listing node_tables_parts(const struct portrait *portrait, enum level level)
 {
-	const struct sighting *parts = &scene->sightings[TOPIC_PARTS];
-	struct listing listing = { level_name(level), .in_order = scene->in_order,
+	const struct sighting *parts = &portrait->sightings[TOPIC_PARTS];
+	struct listing listing = { level_name(level), .in_order = portrait->in_order,
 				   .empty =
 					   parts->problem ?: "none that has any of these metrics" };
 
@@ -19,32 +19,35 @@ struct listing node_tables_parts(const struct scene *scene, enum level level)
 	return listing;
 }
 
-static void put_job(const struct scene *scene, struct listing *listing, const json_t *job)
+static void put_job(const struct portrait *portrait, struct listing *listing, const json_t *job)
 {
 	const json_t *peak = json_array_get(json_object_get(job, "rows"), 0);
-	struct reading reading = { "memory.peak", "", "B",
-				   reply_number(json_object_get(peak, "total")), 1 };
+	struct reading reading = { .metric = "memory.peak",
+				   .unit = "B",
+				   .value = reply_number(json_object_get(peak, "total")),
+				   .coverage = reply_number(json_object_get(peak, "coverage")),
+				   .flags = json_object_get(peak, "flags") };
 	double wallclock = floor(reply_number(json_object_get(job, "wallclock")));
 	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
 
 	row->tail = reply_string(job, "command");
 	listing_put_text(listing, row, "user", reply_string(job, "user"));
 	listing_put_number(listing, row, "cpus", reply_number(json_object_get(job, "n_cpus")), "");
-	listing_put_number(listing, row, "time", scene->jobs_fresh ? wallclock : NAN, "s");
-	if (scene->jobs_fresh && !isnan(reading.value))
+	listing_put_number(listing, row, "time", portrait->jobs_fresh ? wallclock : NAN, "s");
+	if (portrait->jobs_fresh && !isnan(reading.value))
 		listing_put(listing, row, &reading);
 }
 
-struct listing node_tables_jobs(const struct scene *scene)
+struct listing node_tables_jobs(const struct portrait *portrait)
 {
-	const struct snapshot *values = &scene->sightings[TOPIC_JOB_VALUES].snapshot;
-	const json_t *jobs = json_object_get(scene->jobs, "jobs");
-	struct listing listing = { "job", "command", scene->jobs_problem, scene->in_order };
+	const struct snapshot *values = &portrait->sightings[TOPIC_JOB_VALUES].snapshot;
+	const json_t *jobs = json_object_get(portrait->jobs, "jobs");
+	struct listing listing = { "job", "command", portrait->jobs_problem, portrait->in_order };
 
-	if (scene->jobs_fresh)
+	if (portrait->jobs_fresh)
 		listing.empty = "none is running that you may see";
-	for (size_t i = 0; !scene->jobs_problem && i < json_array_size(jobs); i++)
-		put_job(scene, &listing, json_array_get(jobs, i));
+	for (size_t i = 0; !portrait->jobs_problem && i < json_array_size(jobs); i++)
+		put_job(portrait, &listing, json_array_get(jobs, i));
 	for (size_t i = 0; i < values->n_readings; i++) {
 		const char *id = string_after(values->readings[i].scope, "job:");
 

@@ -1,8 +1,8 @@
-/* A node's sockets, GPUs and jobs as listings. Each lasts until the scene changes. */
+/* A node's sockets, GPUs and jobs as listings. Each lasts until the portrait changes. */
 #pragma once
 
 #include "client/top/listing.h"
-#include "client/top/scene.h"
+#include "client/top/portrait.h"
 
-struct listing node_tables_parts(const struct scene *scene, enum level level);
-struct listing node_tables_jobs(const struct scene *scene);
+struct listing node_tables_parts(const struct portrait *portrait, enum level level);
+struct listing node_tables_jobs(const struct portrait *portrait);

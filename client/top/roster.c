@@ -8,8 +8,6 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define NO_ANSWER "does not answer"
-
 void roster_add(struct roster *roster, const char *name)
 {
 	ARRAY_PUSH(roster->nodes, roster->n)->name = name;
@@ -27,8 +25,14 @@ void roster_take(struct roster *roster, const struct message *message)
 void roster_age(struct roster *roster, int64_t now_ns)
 {
 	roster->now_ns = now_ns;
-	for (size_t i = 0; i < roster->n; i++)
-		sighting_age(&roster->nodes[i].sighting, now_ns, roster->step_ns);
+	for (size_t i = 0; i < roster->n; i++) {
+		struct sighting *sighting = &roster->nodes[i].sighting;
+
+		/* Its daemon's interval may be longer than ours. */
+		double own_ns = fmin(fmax(sighting->snapshot.seconds, 0) * SECOND_NS, MINUTE_NS);
+
+		sighting_age(sighting, now_ns, MAX(roster->step_ns, (int64_t)own_ns));
+	}
 }
 
 /* NULL for one that answers, or has not had the time to. */
@@ -38,7 +42,9 @@ static const char *trouble_of(const struct roster *roster, const struct roster_n
 
 	if (sighting->fresh || sighting->problem)
 		return sighting->problem;
-	return sighting_is_late(roster->started_ns, roster->now_ns, 0) ? NO_ANSWER : NULL;
+	if (sighting->repeated)
+		return "has sampled nothing new";
+	return sighting_is_late(roster->started_ns, roster->now_ns, 0) ? "does not answer" : NULL;
 }
 
 static struct listing list_nodes(const struct roster *roster)

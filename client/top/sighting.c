@@ -36,8 +36,12 @@ bool sighting_take(struct sighting *sighting, const struct message *message)
 		snapshot_free(&snapshot);
 		return false;
 	}
+	/* A daemon whose sampler is stuck still answers, with its last interval. */
+	bool repeated = sighting->at_ns && snapshot.time_ns == sighting->snapshot.time_ns;
+	int64_t at_ns = repeated ? sighting->at_ns : message->at_ns;
+
 	sighting_free(sighting);
-	*sighting = (struct sighting){ snapshot, message->at_ns, true };
+	*sighting = (struct sighting){ snapshot, at_ns, true, repeated };
 	return true;
 }
 

@@ -7,8 +7,9 @@
 /* Start from { 0 }. */
 struct sighting {
 	struct snapshot snapshot; /* once it is stale, only the names of what was there */
-	int64_t at_ns;		  /* 0 before the first */
+	int64_t at_ns;		  /* when that interval first came; 0 before the first */
 	bool fresh;
+	bool repeated; /* the last answer was of the same interval as the one before */
 	char *problem; /* why the last request failed, or NULL */
 };
 

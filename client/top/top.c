@@ -29,7 +29,7 @@ struct top {
 
 	/* One node; it is on the screen if the feed has an api. */
 	struct feed feed;
-	struct scene scene;
+	struct portrait portrait;
 	struct node_screen screen;
 
 	/* With --hosts. */
@@ -80,10 +80,10 @@ static void take_host(void *context, const struct message *message)
 static void look_at(struct top *top, struct api *api, const char *name)
 {
 	feed_stop(&top->feed);
-	scene_free(&top->scene);
-	top->scene = (struct scene){ top->step_ns, top->metrics != NULL };
-	top->feed = (struct feed){ api, top->metrics, &top->scene };
-	top->screen.scene = &top->scene;
+	portrait_free(&top->portrait);
+	top->portrait = (struct portrait){ top->step_ns, top->metrics != NULL };
+	top->feed = (struct feed){ api, top->metrics, &top->portrait };
+	top->screen.portrait = &top->portrait;
 	top->screen.name = name;
 	top->screen.focus = PANE_METRICS;
 }
@@ -120,7 +120,7 @@ static int tend(struct top *top, struct error *err)
 	if (status < 0 || !top->feed.refusal || top->roster.n)
 		return status;
 	return ERROR_FILL(err, "refused", top->feed.refusal, 0, "%s",
-			  top->scene.sightings[TOPIC_NODE].problem ?: "the daemon refused");
+			  top->portrait.sightings[TOPIC_NODE].problem ?: "the daemon refused");
 }
 
 static void draw(struct top *top)

@@ -24,8 +24,8 @@ static void check_and_clear(struct canvas *canvas)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_string(data, size);
-	struct scene scene = { SECOND_NS };
-	struct node_screen screen = { &scene };
+	struct portrait portrait = { SECOND_NS };
+	struct node_screen screen = { &portrait };
 	struct roster roster = { SECOND_NS };
 	struct canvas canvas = { size & 1, size & 2 };
 
@@ -39,7 +39,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 				(size_t)(*line - '0'), 0, 1, { line + 1, strlen(line + 1) }
 			};
 
-			scene_take(&scene, &message);
+			portrait_take(&portrait, &message);
 			roster_take(&roster, &message);
 			continue;
 		}
@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		}
 	}
 	for (int64_t now_ns = 1; now_ns < MINUTE_NS; now_ns += 30 * SECOND_NS) {
-		scene_age(&scene, now_ns);
+		portrait_age(&portrait, now_ns);
 		node_screen_draw(&screen, &canvas);
 		check_and_clear(&canvas);
 		roster_age(&roster, now_ns);
@@ -60,7 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	canvas_free(&canvas);
 	roster_free(&roster);
-	scene_free(&scene);
+	portrait_free(&portrait);
 	free(text);
 	return 0;
 }

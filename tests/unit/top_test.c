@@ -10,7 +10,7 @@
 
 #define EPOCH_S 1798192800 /* 2026-12-25 10:00:00 UTC */
 
-static struct scene scene;
+static struct portrait portrait;
 static struct node_screen screen;
 static struct roster roster;
 static struct canvas canvas;
@@ -19,8 +19,8 @@ static int second;
 
 static int set_up(void **state)
 {
-	scene = (struct scene){ SECOND_NS };
-	screen = (struct node_screen){ &scene };
+	portrait = (struct portrait){ SECOND_NS };
+	screen = (struct node_screen){ &portrait };
 	roster = (struct roster){ SECOND_NS, false, SECOND_NS };
 	canvas = (struct canvas){ .unicode = true };
 	second = 1;
@@ -29,7 +29,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	scene_free(&scene);
+	portrait_free(&portrait);
 	roster_free(&roster);
 	canvas_free(&canvas);
 	text_free(&values);
@@ -52,7 +52,7 @@ static PRINTF_LIKE(2, 3) void tell(size_t topic, const char *format, ...)
 	if (roster.n)
 		roster_take(&roster, &message);
 	else
-		scene_take(&scene, &message);
+		portrait_take(&portrait, &message);
 	free(json);
 }
 
@@ -87,7 +87,7 @@ static void tell_values(size_t topic)
 static const char *draw(int width, int height)
 {
 	canvas_reset(&canvas, width, height);
-	scene_age(&scene, second * SECOND_NS);
+	portrait_age(&portrait, second * SECOND_NS);
 	roster_age(&roster, second * SECOND_NS);
 	if (roster.n)
 		roster_draw(&roster, &canvas);
@@ -227,11 +227,12 @@ static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
 		tell_cpus(counts[i]);
 		for (int width = 80; width <= 200; width += 15) {
-			int height = heat_map_height(&scene, width, 5), pool = 1;
+			int height = heat_map_height(&portrait, width, 5), pool = 1;
 
 			assert_in_range(height, 2, 5);
 			canvas_reset(&canvas, width, height);
-			heat_map_draw(&scene, '2', &canvas, (struct area){ 0, 0, width, height });
+			heat_map_draw(&portrait, '2', &canvas,
+				      (struct area){ 0, 0, width, height });
 			text_clear(&shown);
 			for (int y = 0; y < height; y++)
 				canvas_add_line(&canvas, y, &shown);
@@ -248,6 +249,19 @@ static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
 				assert_shows(counts[i] == 4 ? "cpu3 ■" : "cpu11 ■");
 		}
 	}
+}
+
+static void a_line_of_the_map_ends_where_the_numbers_jump(void **state)
+{
+	tell_node(192);
+	draw(80, 24);
+	assert_shows("▁ 96 ▁");
+	assert_shows("█ 144 █");
+	tell_node(256);
+	node_screen_act(&screen, ACTION_ZOOM + PANE_MAP);
+	draw(80, 24);
+	assert_shows("▁ 128 ▁");
+	assert_shows("█ 192 █");
 }
 
 static void plots_keep_gaps_and_take_the_history(void **state)
@@ -296,7 +310,7 @@ static void old_values_are_never_shown(void **state)
 	assert_shows("the daemon is slow to answer");
 
 	tell_node(256);
-	scene_take(&scene, &(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
+	portrait_take(&portrait, &(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
 	draw(80, 24);
 	assert_shows("ago: it has stopped. Trying again.");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -390,6 +404,23 @@ static void hosts_sort_and_name_the_silent(void **state)
 	assert_int_equal(roster_act(&roster, ACTION_OPEN), 3);
 }
 
+static void an_interval_that_is_repeated_gets_old(void **state)
+{
+	roster_add(&roster, "stuck");
+	roster_add(&roster, "slow");
+	for (second = 1; second < 6; second++) {
+		for (size_t i = 0; i < 2; i++) {
+			value("cpu.busy", "node", -1, "share", 0.125);
+			tell(i, "{'host':'n','time':'%d','seconds':%d,'values':[%s]}", EPOCH_S,
+			     i ? 10 : 1, values.data);
+			text_clear(&values);
+		}
+		draw(80, 24);
+		assert_shows("slow 12.5 %");
+		assert_shows(second < 5 ? "stuck 12.5 %" : "stuck has sampled nothing new");
+	}
+}
+
 int main(void)
 {
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
@@ -397,12 +428,14 @@ int main(void)
 		TEST(everything_fits_80_by_24),
 		TEST(ascii_has_a_stand_in_for_all_that_is_drawn),
 		TEST(the_map_has_every_cpu_once_or_says_that_it_pools),
+		TEST(a_line_of_the_map_ends_where_the_numbers_jump),
 		TEST(plots_keep_gaps_and_take_the_history),
 		TEST(old_values_are_never_shown),
 		TEST(jobs_sort_with_what_is_missing_last),
 		TEST(levels_are_those_of_the_metric),
 		TEST(any_keys_at_any_size_stay_on_the_screen),
 		TEST(hosts_sort_and_name_the_silent),
+		TEST(an_interval_that_is_repeated_gets_old),
 	};
 
 	setenv("TZ", "UTC", 1);

@@ -28,8 +28,8 @@ struct socket_members {
 	struct idset cpus;
 };
 
-/* Start from { asked_ns, in_order }, and call scene_age() before each use. */
-struct scene {
+/* Start from { asked_ns, in_order }, and call portrait_age() before each use. */
+struct portrait {
 	int64_t asked_ns; /* the time between values that the user wants */
 	bool in_order;	  /* the user named the metrics, so their order stays */
 
@@ -53,18 +53,19 @@ struct scene {
 	char *jobs_problem;
 };
 
-void scene_take(struct scene *scene, const struct message *message);
-void scene_age(struct scene *scene, int64_t now_ns);
-void scene_free(struct scene *scene);
+void portrait_take(struct portrait *portrait, const struct message *message);
+void portrait_age(struct portrait *portrait, int64_t now_ns);
+void portrait_free(struct portrait *portrait);
 
 /* The whole number of the daemon's intervals that is nearest to the time asked for. */
-int64_t scene_step(const json_t *status, int64_t asked_ns);
+int64_t portrait_step(const json_t *status, int64_t asked_ns);
 
 /* Headlines have the lowest ranks, and all other metrics share one. */
-int scene_rank(const char *metric);
+int portrait_rank(const char *metric);
 
-const struct trend *scene_trend(const struct scene *scene, const char *metric); /* or NULL */
+const struct trend *portrait_trend(const struct portrait *portrait,
+				   const char *metric); /* or NULL */
 
 /* From the catalog; "" and LEVEL_CPU until that has come. */
-const char *scene_description(const struct scene *scene, const char *metric);
-enum level scene_finest(const struct scene *scene, const char *metric);
+const char *portrait_description(const struct portrait *portrait, const char *metric);
+enum level portrait_finest(const struct portrait *portrait, const char *metric);
