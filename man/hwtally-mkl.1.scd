@@ -59,8 +59,8 @@ Prefixes, decimal commas, CRLF and the program's own text before a record change
 that Open MPI has cut with its tags are joined again. A record that other output has torn apart is
 left out, and counted.
 
-An archive that is cut off gives the summary of what could be unpacked, which may end a block before
-the cut: 64 KB, or 900 KB for bzip2. A gzip file's checksum is not verified; *gzip -t* does that.
+An archive that is cut off or damaged gives the summary of what could be unpacked, and fails. For
+xz, zstd and bzip2, that ends up to a block before the cut: 64 KB, 128 KB and 900 KB.
 
 # LIMITS
 

@@ -52,9 +52,40 @@ static void grow(struct mkl_groups *groups)
 	groups->n_slots = n_slots;
 }
 
-struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, size_t length)
+uint32_t mkl_groups_hash(const struct mkl_groups *groups, const char *key, size_t length)
 {
 	uint32_t hash = hash_of(key, length);
+
+	if (groups->n_slots)
+		__builtin_prefetch(&groups->slots[hash & (groups->n_slots - 1)]);
+	return hash;
+}
+
+void mkl_groups_prefetch(const struct mkl_groups *groups, uint32_t hash, size_t length)
+{
+	size_t mask = groups->n_slots - 1;
+
+	for (size_t at = hash & mask; groups->n_slots && groups->slots[at].group;
+	     at = (at + 1) & mask) {
+		const struct mkl_group *group = groups->slots[at].group;
+
+		if (groups->slots[at].hash == hash) {
+			__builtin_prefetch(&group->totals);
+			__builtin_prefetch(&group->signature);
+			__builtin_prefetch(group->key + length);
+			return;
+		}
+	}
+}
+
+struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, size_t length)
+{
+	return mkl_groups_get_hashed(groups, key, length, hash_of(key, length));
+}
+
+struct mkl_group *mkl_groups_get_hashed(struct mkl_groups *groups, const char *key, size_t length,
+					uint32_t hash)
+{
 	struct mkl_group *group;
 	size_t at;
 
@@ -65,8 +96,6 @@ struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, siz
 		if (groups->slots[at].hash != hash)
 			continue;
 		group = groups->slots[at].group;
-		__builtin_prefetch(&group->totals, 1); /* both cache misses at once */
-		__builtin_prefetch(group->key + length);
 		if (group->length == length && memcmp(group->key, key, length) == 0)
 			return group;
 	}

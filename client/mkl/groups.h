@@ -48,6 +48,15 @@ struct mkl_groups {
 /* Finds or adds a group. NULL if there is no room for it. */
 struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, size_t length);
 
+/*
+ * The same in steps, for many keys at once. With a large table, a look-up mostly waits for memory,
+ * and those of different keys can wait together. Hashing fetches the slot, the next step the group.
+ */
+uint32_t mkl_groups_hash(const struct mkl_groups *groups, const char *key, size_t length);
+void mkl_groups_prefetch(const struct mkl_groups *groups, uint32_t hash, size_t length);
+struct mkl_group *mkl_groups_get_hashed(struct mkl_groups *groups, const char *key, size_t length,
+					uint32_t hash);
+
 /* The group may be NULL. */
 static inline void mkl_groups_add(struct mkl_groups *groups, struct mkl_group *group,
 				  enum mkl_kind kind, const struct mkl_totals *part)

@@ -6,13 +6,13 @@
 #include <string.h>
 
 #define LONGEST_JOB 128 /* from version 5 on, it holds a host's name */
-#define STREAM_LENGTH 9 /* "<stdout>:" */
+#define STREAM_LENGTH 8 /* "<stdout>" */
 
 struct mkl_tag mkl_tag_find(const char *text, const char *end)
 {
 	for (const char *at = text; (at = memchr(at, '<', (size_t)(end - at))); at++) {
 		if (at == text || at[-1] != ']' || end - at < STREAM_LENGTH ||
-		    memcmp(at, "<std", 4) != 0 || memcmp(at + 7, ">:", 2) != 0)
+		    memcmp(at, "<std", 4) != 0 || at[STREAM_LENGTH - 1] != '>')
 			continue;
 		const char *start = at - 1, *number = NULL;
 
@@ -23,6 +23,7 @@ struct mkl_tag mkl_tag_find(const char *text, const char *end)
 		int rank = number && *start == '[' ? mkl_read_number(&number, at) : -1;
 		const char *after = at + STREAM_LENGTH;
 
+		after += after < end && *after == ':';
 		/* The version that has "@" in a job's name also adds a blank. */
 		if (rank >= 0 && after < end && *after == ' ' &&
 		    memchr(start, '@', (size_t)(at - start)))

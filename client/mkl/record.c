@@ -5,6 +5,7 @@
 #include <math.h>
 #include <stdint.h>
 #include <string.h>
+#include <sys/param.h>
 
 enum {
 	DIGIT = 1,
@@ -171,12 +172,14 @@ static const char *read_time(const char *at, const char *end, double *ns)
 	return at;
 }
 
-static int read_gpu(const char *at, const char *end)
+/* The number after a label among the last fields, or -1. */
+static inline int read_field(const char *text, const char *end, const char *label)
 {
-	at = memchr(at, 'G', (size_t)(end - at));
-	if (!at || !starts(at - 1, end, " GPU"))
+	const char *at = memrchr(text, label[1], (size_t)(end - text));
+
+	if (!at || !starts(at - 1, end, label))
 		return -1;
-	at += strlen("GPU");
+	at += strlen(label) - 1;
 	return mkl_read_number(&at, end);
 }
 
@@ -203,27 +206,13 @@ bool mkl_record_read(struct mkl_record *record, const char *text, const char *en
 	at = at ? read_time(at, end, &record->ns) : NULL;
 	if (!at)
 		return false;
-	record->tail = at;
-	record->end = end;
-	record->gpu = read_gpu(at, end);
+	record->gpu = read_field(at, end, " GPU");
+	record->threads = MAX(read_field(at, end, " NThr:"), 0);
 	record->key[0] = record->gpu < 0 ? MKL_ON_CPU : MKL_ON_GPU;
 	/* Unless it is told to wait for the GPU, MKL prints "0.00s". */
 	if (record->gpu >= 0 && record->ns == 0)
 		record->ns = NAN;
 	return true;
-}
-
-int mkl_record_threads(const struct mkl_record *record)
-{
-	const char *at = memmem(record->tail, (size_t)(record->end - record->tail), " NThr:", 6);
-
-	if (!at)
-		return 0;
-	at += 6;
-
-	int threads = mkl_read_number(&at, record->end);
-
-	return threads < 0 ? 0 : threads;
 }
 
 bool mkl_record_ends_in(const char *text, const char *end)

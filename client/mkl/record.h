@@ -25,16 +25,13 @@ struct mkl_record {
 	char key[MKL_RECORD_MAX + 8];
 	size_t length, routine_length;
 	enum mkl_kind kind;
-	double ns;		/* NaN if MKL did not time the call */
-	int gpu;		/* -1 on the CPU */
-	const char *tail, *end; /* what follows the time, in the text that was read */
+	double ns;   /* NaN if MKL did not time the call */
+	int gpu;     /* -1 on the CPU */
+	int threads; /* 0 if the record does not say */
 };
 
 /* Reads what follows the marker. False if it is no whole call. */
 bool mkl_record_read(struct mkl_record *record, const char *text, const char *end);
-
-/* 0 if the record does not say. */
-int mkl_record_threads(const struct mkl_record *record);
 
 /* Whether text without a marker holds the end of a record. */
 bool mkl_record_ends_in(const char *text, const char *end);

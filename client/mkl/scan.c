@@ -154,16 +154,23 @@ static bool is_prose(const char *text, const char *end)
 	return at > text && at < end && *at == ' ';
 }
 
+static void add_batch(struct mkl_scan *scan)
+{
+	mkl_tally_add(scan->tally, scan->batch, scan->n_batched);
+	scan->n_batched = 0;
+}
+
 static void read_record(struct mkl_scan *scan, const char *text, const char *end, int rank)
 {
-	const struct mkl_origin origin = { rank, scan->source.file,
-					   scan->unnumbered ? 0 : scan->source.line + 1 };
+	struct mkl_call *call = &scan->batch[scan->n_batched];
 	struct mkl_tally *tally = scan->tally;
-	struct mkl_record record;
 
-	if (mkl_record_read(&record, text, end)) {
-		mkl_tally_add(tally, &record, &origin,
-			      scan->n_held && was_rejected(scan, &record, rank));
+	if (mkl_record_read(&call->record, text, end)) {
+		call->origin = (struct mkl_origin){ rank, scan->source.file,
+						    scan->unnumbered ? 0 : scan->source.line + 1 };
+		call->rejected = scan->n_held && was_rejected(scan, &call->record, rank);
+		if (++scan->n_batched == MKL_BATCH)
+			add_batch(scan);
 	} else if (starts(text, end, "oneMKL ") || starts(text, end, "Intel(R) ")) {
 		read_banner(tally, text, end);
 	} else if (starts(text, end, "Detected GPU")) {
@@ -322,6 +329,7 @@ void mkl_scan_finish(struct mkl_scan *scan)
 				  held.rank);
 		text_free(&held.start);
 	}
+	add_batch(scan);
 	free(scan->held);
 	text_free(&scan->rest);
 }

@@ -17,6 +17,8 @@ struct mkl_scan {
 	size_t open_records;	  /* torn ones whose other half may follow */
 	struct mkl_held *held;	  /* what is kept for a rank until its next output */
 	size_t n_held;
+	struct mkl_call batch[MKL_BATCH]; /* read, but not yet in the tally */
+	size_t n_batched;
 };
 
 void mkl_scan_feed(struct mkl_scan *scan, const char *bytes, size_t n);

@@ -129,10 +129,12 @@ static struct mkl_totals totals_of(double ns, struct mkl_work work)
 				    .rated_flops = timed ? work.flops : 0 };
 }
 
-void mkl_tally_add(struct mkl_tally *tally, const struct mkl_record *record,
-		   const struct mkl_origin *origin, bool rejected)
+static void add_call(struct mkl_tally *tally, const struct mkl_call *call, uint32_t hash)
 {
-	struct mkl_group *shape = mkl_groups_get(&tally->shapes, record->key, record->length);
+	const struct mkl_record *record = &call->record;
+	const struct mkl_origin *origin = &call->origin;
+	struct mkl_group *shape =
+		mkl_groups_get_hashed(&tally->shapes, record->key, record->length, hash);
 	struct mkl_group *routine;
 
 	if (shape && !shape->known) {
@@ -143,7 +145,7 @@ void mkl_tally_add(struct mkl_tally *tally, const struct mkl_record *record,
 
 	struct mkl_work work = shape ? shape->work : work_out(tally, record, &routine);
 	const struct mkl_totals part =
-		totals_of(record->ns, rejected ? (struct mkl_work){ MKL_NO_WORK } : work);
+		totals_of(record->ns, call->rejected ? (struct mkl_work){ MKL_NO_WORK } : work);
 
 	mkl_totals_add(&tally->kinds[record->kind], &part);
 	mkl_groups_add(&tally->routines, routine, record->kind, &part);
@@ -152,9 +154,21 @@ void mkl_tally_add(struct mkl_tally *tally, const struct mkl_record *record,
 	if (record->gpu >= 0 && record->gpu < MKL_MOST_GPUS)
 		mkl_totals_add(&tally->gpus[record->gpu], &part);
 	if (!isnan(record->ns) && is_slow(tally, record->kind, record->ns))
-		mkl_tally_add_slow(tally,
-				   (struct mkl_slow_call){ (char *)record->key, part, *origin,
-							   mkl_record_threads(record) });
+		mkl_tally_add_slow(tally, (struct mkl_slow_call){ (char *)record->key, part,
+								  *origin, record->threads });
+}
+
+void mkl_tally_add(struct mkl_tally *tally, const struct mkl_call *calls, size_t n)
+{
+	uint32_t hashes[MKL_BATCH];
+
+	for (size_t i = 0; i < n; i++)
+		hashes[i] = mkl_groups_hash(&tally->shapes, calls[i].record.key,
+					    calls[i].record.length);
+	for (size_t i = 0; i < n; i++)
+		mkl_groups_prefetch(&tally->shapes, hashes[i], calls[i].record.length);
+	for (size_t i = 0; i < n; i++)
+		add_call(tally, &calls[i], hashes[i]);
 }
 
 struct mkl_totals mkl_tally_whole(const struct mkl_tally *tally)

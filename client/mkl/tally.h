@@ -54,9 +54,16 @@ struct mkl_tally {
 struct mkl_tally *mkl_tally_new(size_t most_slowest);
 void mkl_tally_free(struct mkl_tally *tally); /* accepts NULL */
 
-/* rejected says that MKL's error message came before it. */
-void mkl_tally_add(struct mkl_tally *tally, const struct mkl_record *record,
-		   const struct mkl_origin *origin, bool rejected);
+struct mkl_call {
+	struct mkl_record record;
+	struct mkl_origin origin;
+	bool rejected; /* MKL's error message came before it */
+};
+
+#define MKL_BATCH 16
+
+/* n is MKL_BATCH at most. */
+void mkl_tally_add(struct mkl_tally *tally, const struct mkl_call *calls, size_t n);
 
 /* The parts of that, and more, for those that merge tallies. The second copies the key. */
 void mkl_tally_add_rank(struct mkl_tally *tally, const struct mkl_origin *origin,

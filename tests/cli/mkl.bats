@@ -49,7 +49,13 @@ setup() {
 		holds '.calls > 2000 and .calls < 6840 and .incomplete' <<<"$output"
 		head -c 30 one >short
 		fails_with 1 'short: it is cut off' hwtally mkl short
+		# Damage in the checksum, or near it.
+		python3 -c 'import sys; b = bytearray(sys.stdin.buffer.read()); b[-5] ^= 1
+sys.stdout.buffer.write(b)' <one >damaged
+		run -1 hwtally mkl damaged
 	done
+	run -1 hwtally mkl < <(gzip <"$log" | head -c 1000)
+	contains "$output" DGEMM
 }
 
 @test "bad input is named" {
@@ -74,7 +80,7 @@ setup() {
 	wait_until shows_progress
 	exec 8>&-
 	wait $!
-	run -0 --separate-stderr hwtally mkl < <(cat "$log" && sleep 0.3 && cat "$log")
+	run -0 --separate-stderr hwtally mkl < <(sleep 0.3 && cat "$log")
 	[[ -z $stderr ]]
 }
 

@@ -74,6 +74,7 @@ static void dress_changes_no_total(void **state)
 	} dresses[] = {
 		{ "[1,7]<stdout>:", "\n", 7 },
 		{ "[prterun-n1-99@1,12]<stdout>: ", "\r\n", 12 },
+		{ "[1,8]<stdout>", "\n", 8 },
 		{ "[3] ", "\n", 3 },
 		{ "  41: step 3: ", "\n", 41 },
 		{ "P1  5: ", "\r\n", 5 },
