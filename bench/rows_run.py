@@ -5,15 +5,15 @@ from typing import Iterator
 
 from contenders import hwtallyd
 from figures import Figure, Target, alternate, row
-from programs import BUILD, built, cpu_seconds, output, require, scratch
+from programs import BUILD, ROOT, built, cpu_seconds, output, require, scratch
 
 
-def command_seconds(*command: object) -> float:
-    """The CPU time of a command and all its descendants."""
+def seconds_per_round(*command: object) -> float:
+    """The CPU time of a command and its descendants, over the number that it prints, if any."""
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output(*command)
+    rounds = float(output(*command) or 1)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+    return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / rounds
 
 
 def overhead(rounds: int, seconds_of_work: int) -> Iterator[Figure]:
@@ -26,9 +26,9 @@ def overhead(rounds: int, seconds_of_work: int) -> Iterator[Figure]:
 
         def measured(stacks: bool) -> float:
             before = cpu_seconds(daemon.pid)
-            seconds = command_seconds(BUILD / "hwtally", "--url", f"unix:{daemon.socket}", "run",
-                                      "-o", folder / "report.json",
-                                      "--", "env", f"LD_PRELOAD={mpi if stacks else ''}", *work)
+            seconds = seconds_per_round(BUILD / "hwtally", "--url", f"unix:{daemon.socket}", "run",
+                                        "-o", folder / "report.json",
+                                        "--", "env", f"LD_PRELOAD={mpi if stacks else ''}", *work)
             seconds += cpu_seconds(daemon.pid) - before
             report = json.loads((folder / "report.json").read_text())
             found = {line["metric"] for line in report["rows"] if line["total"] is not None}
@@ -37,7 +37,7 @@ def overhead(rounds: int, seconds_of_work: int) -> Iterator[Figure]:
             return seconds
 
         counted, alone, sampled = alternate(rounds, lambda: measured(stacks=False),
-                                            lambda: command_seconds(*work),
+                                            lambda: seconds_per_round(*work),
                                             lambda: measured(stacks=True))
     yield Figure("CPU time, counted", "s", counted, "alone", alone, Target(most=1.01))
     yield Figure("CPU time, stacks sampled", "s", sampled, "alone", alone, Target(most=1.05))
@@ -53,3 +53,32 @@ def run(rounds: int) -> Iterator[Figure]:
 def longrun(rounds: int) -> Iterator[Figure]:
     """The same for a 10 s program, in which the fixed cost weighs less"""
     yield from overhead(rounds, 10)
+
+
+@row
+def profile(rounds: int) -> Iterator[Figure]:
+    """CPU time of a loop, and of calls to MKL, with "hwtally run --profile" around them"""
+    mkl = output(ROOT / "scripts/get-mkl").strip()
+    with scratch() as folder:
+        output("gfortran", "-O2", "-g", "-J", folder, "-o", folder / "solver",
+               ROOT / "tests/cli/profile_seven_sites.f90", f"-L{mkl}/lib",
+               f"-Wl,-rpath,{mkl}/lib,--no-as-needed", "-lmkl_gf_lp64", "-lmkl_sequential",
+               "-lmkl_core")
+
+        def profiled(*work: object) -> float:
+            report = folder / "report.json"
+            cost = seconds_per_round(BUILD / "hwtally", "--url", f"unix:{folder}/none", "run",
+                                     "--profile", "-o", report, "--", *work)
+            found = json.loads(report.read_text())["profile"]
+            require(found["seconds"] > 4 and not found["lost"], "the profile lacks samples")
+            require(sum(line["share"] for line in found["callers"] if line["line"] is None) < 0.02,
+                    "the profile lacks callers")
+            return cost
+
+        def compare(measure: str, *work: object) -> Figure:
+            ours, alone = alternate(rounds, lambda: profiled(*work),
+                                    lambda: seconds_per_round(*work))
+            return Figure(measure, "s", ours, "alone", alone, Target(most=1.03))
+
+        yield compare("CPU time, a 5 s loop", built("spin"), "work", 5000)
+        yield compare("CPU time a round, 10 s of MKL", folder / "solver", 10, "rounds")

@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #define PAGE 4096 /* or a multiple */
+#define MOST_URGENT_MISSES 200
 #define N_SIGHTINGS 251
 #define SAVED_REGISTERS_SIZE 256 /* below a return address */
 
@@ -59,7 +60,8 @@ const struct outer_frames *beyond_choose(struct beyond *beyond, const struct out
 		latest->n && latest->slot == fresh->slot && latest->function == fresh->function;
 
 	if (!fresh->n) {
-		beyond->urgent |= !known || sighting->ambiguous;
+		beyond->urgent |=
+			known ? sighting->ambiguous : beyond->misses++ < MOST_URGENT_MISSES;
 		return known ? latest : NULL;
 	}
 	bool same = known && latest->n == fresh->n &&

@@ -21,6 +21,7 @@ struct outer_frames {
 /* Start from { 0 }. */
 struct beyond {
 	struct sighting *sightings;
+	size_t misses;
 	bool urgent; /* set when the next samples should be looked at sooner; for the caller to
 			clear */
 };

@@ -20,7 +20,8 @@
 
 /* The functions that a call can end up in, without a further frame. */
 struct reach {
-	uint64_t return_address, version;
+	uint64_t target, version; /* target is a function, or the slot that holds its address */
+	bool with_jumps;	  /* to look for them takes time, and most calls need none */
 	bool anywhere;
 	const struct image *chooser; /* it picks one of its functions as it loads (an IFUNC) */
 	size_t n;
@@ -162,35 +163,48 @@ static uint64_t direct_jump(const uint8_t *code, uint64_t address)
 	return 0;
 }
 
+static void follow_jump(struct scene *scene, struct reach *reach, const struct location *jump,
+			const uint8_t *code, struct span function)
+{
+	bool indirect = indirect_length(code, INDIRECT_JUMP);
+	struct location to = *jump;
+
+	to.address = direct_jump(code, jump->address);
+	if (!indirect && ((to.address >= function.start && to.address < function.end) ||
+			  !code_at(jump, to.address, 1)))
+		return;
+	/* The cold part of a function is entered with the frame in place. */
+	if (function.value && (indirect || function_of(&to).start != to.address) &&
+	    !cfi_is_bare(image_rule(jump->image, jump->address - jump->bias)))
+		return;
+	if (!indirect)
+		enter(scene, reach, &to);
+	else if (code[1] == 0x25)
+		follow_slot(scene, reach, jump, target_of(code + 6, jump->address + 6));
+	else
+		reach->anywhere = true;
+}
+
 static void follow_jumps(struct scene *scene, struct reach *reach, const struct location *entry,
 			 struct span function)
 {
 	uint64_t start = function.value ? function.start : entry->address;
-	uint64_t end =
-		MIN(function.end, start + (function.value ? LONGEST_FUNCTION : LONGEST_STUB));
-	struct location to = *entry;
+	size_t size = MIN(function.end - start, function.value ? LONGEST_FUNCTION : LONGEST_STUB);
+	const uint8_t *code = code_at(entry, start, size);
+	struct location jump = *entry;
 
-	for (uint64_t at = start; at < end; at++) {
-		const uint8_t *code = code_at(entry, at, 6);
+	for (size_t i = 0; code && i < size; i++) {
+		uint8_t instruction[6] = { 0 };
+		uint8_t next = i + 1 < size ? code[i + 1] : 0;
 
-		if (!code)
-			return;
-		bool indirect = indirect_length(code, INDIRECT_JUMP);
-
-		to.address = direct_jump(code, at);
-		if (!indirect && (!to.address || !code_at(entry, to.address, 1) ||
-				  (to.address >= function.start && to.address < function.end)))
+		/* A short jump can leave the function only near its ends. */
+		if (code[i] != 0xe9 && !(code[i] == 0x0f && next >> 4 == 8) &&
+		    !(code[i] == 0xff && (next >> 3 & 7) == INDIRECT_JUMP) && i > INT8_MAX &&
+		    size - i > INT8_MAX)
 			continue;
-		/* The cold part of a function is entered with the frame in place. */
-		if (function.value && (indirect || function_of(&to).start != to.address) &&
-		    !cfi_is_bare(image_frame(entry->image, at - entry->bias)))
-			continue;
-		if (!indirect)
-			enter(scene, reach, &to);
-		else if (code[1] == 0x25)
-			follow_slot(scene, reach, entry, target_of(code + 6, at + 6));
-		else
-			reach->anywhere = true;
+		memcpy(instruction, code + i, MIN(sizeof(instruction), size - i));
+		jump.address = start + i;
+		follow_jump(scene, reach, &jump, instruction, function);
 	}
 }
 
@@ -215,40 +229,46 @@ static void enter(struct scene *scene, struct reach *reach, const struct locatio
 	if (stub) {
 		reach->functions[reach->n++] = first;
 		follow_slot(scene, reach, target, target_of(code + prefix + 6, first + prefix + 6));
-	} else {
+	} else if (reach->with_jumps) {
 		follow_jumps(scene, reach, target, function);
 	}
 }
 
-static void explore(struct scene *scene, struct reach *reach, const struct location *after)
+static void explore(struct scene *scene, struct reach *reach, const struct location *target,
+		    bool direct, bool with_jumps)
 {
-	const uint8_t *code = code_at(after, after->address - LONGEST_CALL, LONGEST_CALL);
-	struct location target = *after;
-
-	*reach = (struct reach){ after->address, scene->version };
-	if (!code)
-		return;
-	target.address = target_of(code + LONGEST_CALL, after->address);
-	if (ends_in_direct_call(after, code))
-		enter(scene, reach, &target);
-	else if (code[LONGEST_CALL - 6] == 0xff && code[LONGEST_CALL - 5] == 0x15)
-		follow_slot(scene, reach, after, target.address);
+	*reach = (struct reach){ target->address, scene->version, with_jumps };
+	if (direct)
+		enter(scene, reach, target);
 	else
-		reach->anywhere = ends_in_indirect_call(code);
+		follow_slot(scene, reach, target, target->address);
 }
 
 enum link calls_check(struct calls *calls, const struct location *return_address,
 		      const struct location *callee)
 {
+	const uint8_t *code =
+		code_at(return_address, return_address->address - LONGEST_CALL, LONGEST_CALL);
+	struct location target = *return_address;
+
+	if (!code)
+		return LINK_WRONG;
+	bool direct = ends_in_direct_call(return_address, code);
+
+	if (!direct && (code[LONGEST_CALL - 6] != 0xff || code[LONGEST_CALL - 5] != 0x15))
+		return ends_in_indirect_call(code) ? LINK_POSSIBLE : LINK_WRONG;
+	target.address = target_of(code + LONGEST_CALL, return_address->address);
 	if (!calls->cache)
 		calls->cache = xcalloc(CACHE_SIZE, sizeof(*calls->cache));
 
-	struct reach *reach = &calls->cache[return_address->address % CACHE_SIZE];
+	struct reach *reach = &calls->cache[target.address % CACHE_SIZE];
+	uint64_t function = callee->image ? function_of(callee).start : 0;
 
-	if (reach->return_address != return_address->address ||
-	    reach->version != calls->scene->version)
-		explore(calls->scene, reach, return_address);
-	if (callee->image && has_function(reach, function_of(callee).start))
+	if (reach->target != target.address || reach->version != calls->scene->version)
+		explore(calls->scene, reach, &target, direct, false);
+	if (!has_function(reach, function) && !reach->with_jumps)
+		explore(calls->scene, reach, &target, direct, true);
+	if (callee->image && has_function(reach, function))
 		return LINK_PROVEN;
 	/* libc chooses functions of the vDSO too. */
 	if (reach->chooser && callee->image &&

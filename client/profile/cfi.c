@@ -107,12 +107,73 @@ static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t n, uin
 	return machine->depth > 0;
 }
 
-static bool restore(struct machine *machine, const Dwarf_Op *ops, size_t n, uint64_t *out)
+static void digest_register(struct rule *rule, int number)
 {
-	uint8_t last = ops[n - 1].atom;
+	Dwarf_Op room[3], *ops;
+	size_t n;
 
-	return evaluate(machine, ops, n, out) &&
-	       (last == DW_OP_stack_value || last == DW_OP_regx || dereference(machine, out));
+	if (dwarf_frame_register(rule->frame, number, room, &ops, &n))
+		return;
+	if (number == rule->link)
+		rule->outermost = !n && ops; /* the return address is undefined */
+	if (n == 2 && ops[0].atom == DW_OP_call_frame_cfa && ops[1].atom == DW_OP_plus_uconst &&
+	    (int16_t)ops[1].number == (int64_t)ops[1].number) {
+		rule->saved |= UINT64_C(1) << number;
+		rule->offsets[number] = (int16_t)ops[1].number;
+	} else if (n && number != RECORD_SP) {
+		rule->computed |= UINT64_C(1) << number;
+	}
+}
+
+bool cfi_digest(Dwarf_Frame *frame, struct rule *out)
+{
+	Dwarf_Op *ops;
+	size_t n;
+
+	*out = (struct rule){ frame, .cfa_register = -1 };
+
+	int link = dwarf_frame_info(frame, NULL, NULL, &out->signal);
+
+	if (link < 0 || link > RECORD_PC || dwarf_frame_cfa(frame, &ops, &n))
+		return false;
+	out->link = (int8_t)link;
+	if (n == 1 && ops->atom == DW_OP_bregx && ops->number < RECORD_PC &&
+	    ops->number2 <= INT32_MAX) {
+		out->cfa_register = (int8_t)ops->number;
+		out->cfa_offset = (int32_t)ops->number2;
+	}
+	for (int i = 0; i <= RECORD_PC; i++)
+		digest_register(out, i);
+	if (out->cfa_register >= 0 && !out->computed) {
+		free(frame);
+		out->frame = NULL;
+	}
+	return true;
+}
+
+static bool find_cfa(struct machine *machine, const struct rule *rule)
+{
+	Dwarf_Op simple = { DW_OP_bregx, (Dwarf_Word)rule->cfa_register,
+			    (Dwarf_Word)rule->cfa_offset };
+	Dwarf_Op *ops = &simple;
+	size_t n = 1;
+
+	return (rule->cfa_register >= 0 || dwarf_frame_cfa(rule->frame, &ops, &n) == 0) &&
+	       evaluate(machine, ops, n, &machine->cfa);
+}
+
+static bool restore(struct machine *machine, const struct rule *rule, int number, uint64_t *out)
+{
+	Dwarf_Op room[3], *ops;
+	size_t n;
+
+	*out = machine->cfa + (uint64_t)rule->offsets[number];
+	if (rule->saved >> number & 1)
+		return dereference(machine, out);
+	return dwarf_frame_register(rule->frame, number, room, &ops, &n) == 0 &&
+	       evaluate(machine, ops, n, out) &&
+	       (ops[n - 1].atom == DW_OP_stack_value || ops[n - 1].atom == DW_OP_regx ||
+		dereference(machine, out));
 }
 
 static enum step give_up(const struct machine *machine, struct cursor *cursor)
@@ -121,59 +182,41 @@ static enum step give_up(const struct machine *machine, struct cursor *cursor)
 	return machine->wanted ? STEP_CUT : STEP_FAILED;
 }
 
-enum step cfi_step(Dwarf_Frame *frame, const struct sample *sample, struct cursor *cursor)
+enum step cfi_step(const struct rule *rule, const struct sample *sample, struct cursor *cursor)
 {
 	struct machine machine = { sample, cursor };
 	struct cursor next = *cursor;
-	int link = dwarf_frame_info(frame, NULL, NULL, &next.interrupted);
-	Dwarf_Op room[3], *ops;
 	uint64_t value;
-	size_t n;
 
-	if (link < 0 || (size_t)link >= sample->n_registers ||
-	    dwarf_frame_register(frame, link, room, &ops, &n))
-		return STEP_FAILED;
-	if (!n && ops)
-		return STEP_OUTERMOST; /* the return address is undefined */
+	if (rule->outermost)
+		return STEP_OUTERMOST;
 
-	bool found =
-		dwarf_frame_cfa(frame, &ops, &n) == 0 && evaluate(&machine, ops, n, &machine.cfa);
+	bool found = find_cfa(&machine, rule);
 
 	next.relied = cursor->relied |= machine.used & cursor->guessed;
-	if (!found || (machine.cfa < cursor->registers[RECORD_SP] && !next.interrupted))
+	next.interrupted = rule->signal;
+	if (!found || (machine.cfa < cursor->registers[RECORD_SP] && !rule->signal))
 		return give_up(&machine, cursor);
 	/* In an epilogue the rules name slots that were popped, whose values are back in place. */
-	for (int i = 0; (size_t)i < sample->n_registers; i++) {
-		if (dwarf_frame_register(frame, i, room, &ops, &n) || !n)
-			continue;
-		if (restore(&machine, ops, n, &value)) {
-			next.registers[i] = value;
-			next.guessed &= ~(UINT64_C(1) << i);
-		} else if (i == link && (machine.wanted || i == RECORD_PC)) {
+	for (uint64_t left = rule->saved | rule->computed; left; left &= left - 1) {
+		int number = __builtin_ctzll(left);
+
+		if (restore(&machine, rule, number, &value)) {
+			next.registers[number] = value;
+			next.guessed &= ~(UINT64_C(1) << number);
+		} else if (number == rule->link && (machine.wanted || number == RECORD_PC)) {
 			return give_up(&machine, cursor);
 		}
 	}
 	next.registers[RECORD_SP] = machine.cfa;
-	next.pc = next.registers[link] & CODE_ADDRESS_MASK;
+	next.pc = next.registers[rule->link] & CODE_ADDRESS_MASK;
 	if (next.pc == cursor->pc && machine.cfa == cursor->registers[RECORD_SP])
 		return STEP_FAILED;
 	*cursor = next;
 	return STEP_DONE;
 }
 
-bool cfi_is_signal_frame(Dwarf_Frame *frame)
+bool cfi_is_bare(const struct rule *rule)
 {
-	bool signal = false;
-
-	dwarf_frame_info(frame, NULL, NULL, &signal);
-	return signal;
-}
-
-bool cfi_is_bare(Dwarf_Frame *frame)
-{
-	Dwarf_Op *ops;
-	size_t n;
-
-	return dwarf_frame_cfa(frame, &ops, &n) == 0 && n == 1 && ops->atom == DW_OP_bregx &&
-	       ops->number == RECORD_SP && ops->number2 == sizeof(uint64_t);
+	return rule && rule->cfa_register == RECORD_SP && rule->cfa_offset == sizeof(uint64_t);
 }

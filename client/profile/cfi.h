@@ -14,6 +14,17 @@ struct cursor {
 	uint64_t wanted;  /* after STEP_CUT, the address that the copy lacks */
 };
 
+/* How to find the caller from one address. */
+struct rule {
+	Dwarf_Frame *frame;	  /* for free(); NULL unless an expression has to be evaluated */
+	uint64_t saved, computed; /* a bit for each register: at an offset, or by an expression */
+	int32_t cfa_offset;
+	int8_t cfa_register; /* -1 for an expression */
+	int8_t link;	     /* the register with the return address */
+	bool outermost, signal;
+	int16_t offsets[RECORD_MAX_REGISTERS];
+};
+
 enum step {
 	STEP_DONE,
 	STEP_OUTERMOST, /* the thread started here */
@@ -21,10 +32,11 @@ enum step {
 	STEP_FAILED,
 };
 
-/* Anything but STEP_DONE changes only relied and wanted. */
-enum step cfi_step(Dwarf_Frame *frame, const struct sample *sample, struct cursor *cursor);
+/* Takes over the frame. False if it makes no sense. */
+bool cfi_digest(Dwarf_Frame *frame, struct rule *out);
 
-bool cfi_is_signal_frame(Dwarf_Frame *frame); /* accepts NULL */
+/* Anything but STEP_DONE changes only relied and wanted. */
+enum step cfi_step(const struct rule *rule, const struct sample *sample, struct cursor *cursor);
 
 /* Whether the stack is as at the function's entry, so that a jump here can be a call. */
-bool cfi_is_bare(Dwarf_Frame *frame);
+bool cfi_is_bare(const struct rule *rule); /* accepts NULL */

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "client/profile/lines.h"
+#include "client/profile/linkage.h"
 #include "client/profile/symbols.h"
 
 #include <dwarf.h>
@@ -15,12 +16,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define N_RULES 2048
+#define N_RULES 1021
 #define OPEN_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK)
 
-struct frame_rule {
+struct cached_rule {
 	uint64_t address;
-	Dwarf_Frame *frame;
+	bool exists;
+	struct rule rule;
 };
 
 static bool was_deleted(const char *link)
@@ -157,8 +159,9 @@ struct image *images_get(struct images *images, pid_t pid, const struct mapping 
 static void close_image(struct image *image)
 {
 	for (size_t i = 0; image->rules && i < N_RULES; i++)
-		free(image->rules[i].frame);
+		free(image->rules[i].rule.frame);
 	free(image->rules);
+	linkage_free(image->linkage);
 	symbols_free(image->symbols);
 	lines_free(image->lines);
 	free(image->functions.list);
@@ -203,23 +206,27 @@ Elf_Scn *image_section(const struct image *image, const char *name)
 	return NULL;
 }
 
-Dwarf_Frame *image_frame(struct image *image, uint64_t address)
+const struct rule *image_rule(struct image *image, uint64_t address)
 {
-	if (!image->rules)
+	if (!image->rules) {
 		image->rules = xcalloc(N_RULES, sizeof(*image->rules));
-
-	struct frame_rule *rule = &image->rules[address % N_RULES];
+		image->has_debug_frame = image_section(image, ".debug_frame");
+	}
+	struct cached_rule *cached = &image->rules[address % N_RULES];
+	Dwarf_Frame *frame = NULL;
 	Dwarf_Addr bias;
 
-	if (rule->address == address)
-		return rule->frame;
-	free(rule->frame);
-	*rule = (struct frame_rule){ address };
-	if (dwarf_cfi_addrframe(dwfl_module_eh_cfi(image->module, &bias), address, &rule->frame) &&
-	    image_section(image, ".debug_frame"))
-		dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(image->module, &bias), address,
-				    &rule->frame);
-	return rule->frame;
+	if (cached->address != address) {
+		free(cached->rule.frame);
+		*cached = (struct cached_rule){ address };
+		if (dwarf_cfi_addrframe(dwfl_module_eh_cfi(image->module, &bias), address,
+					&frame) &&
+		    image->has_debug_frame)
+			dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(image->module, &bias), address,
+					    &frame);
+		cached->exists = frame && cfi_digest(frame, &cached->rule);
+	}
+	return cached->exists ? &cached->rule : NULL;
 }
 
 /* Of the encodings in .eh_frame, compilers use only these for a function's start and length. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/names.h"
-#include "client/profile/record.h"
+#include "client/profile/cfi.h"
 #include "client/profile/spans.h"
 
 #include <elfutils/libdwfl.h>
@@ -20,8 +20,9 @@ struct image {
 
 	/* These are read when first needed. */
 	struct spans functions;
-	bool knows_functions;
-	struct frame_rule *rules;
+	bool knows_functions, has_debug_frame;
+	struct cached_rule *rules;
+	struct linkage *linkage;
 	struct symbols *symbols;
 	struct lines *lines;
 };
@@ -41,8 +42,8 @@ void images_close(struct images *images); /* it can be used again */
 /* NULL unless all the n bytes are code. */
 const uint8_t *image_code(const struct image *image, uint64_t address, size_t n);
 
-/* Call-frame information, for dwarf_cfi_addrframe(). NULL if none covers the address. */
-Dwarf_Frame *image_frame(struct image *image, uint64_t address);
+/* NULL if no call-frame information covers the address. It is valid until the next call. */
+const struct rule *image_rule(struct image *image, uint64_t address);
 
 /* Where there is no call-frame information, value is 0 and this is the stretch that lacks it. */
 struct span image_function(struct image *image, uint64_t address);

@@ -1,6 +1,8 @@
 /* Reads a file's relocations, and looks names up in its hash table as ld.so does. */
 #include "client/profile/linkage.h"
 
+#include "base/alloc.h"
+
 #include <string.h>
 
 /* A section that refers to symbols, with those. */
@@ -8,6 +10,14 @@ struct linked {
 	Elf *elf;
 	Elf_Data *data, *symbols;
 	size_t strings;
+};
+
+struct linkage {
+	struct linked hash; /* its symbols are those of the relocations too */
+	bool has_hash, gnu;
+	struct spans slots; /* each value is a symbol's index, or 0 for a function of the file's
+			       choice */
+	bool knows_slots;
 };
 
 static bool open_linked(const struct image *image, const char *name, struct linked *out)
@@ -31,31 +41,51 @@ static const char *get_symbol(const struct linked *linked, size_t index, GElf_Sy
 		       : NULL;
 }
 
-const char *linkage_import(const struct image *image, uint64_t slot)
+static struct linkage *load(struct image *image)
 {
-	static const char *const sections[] = { ".rela.plt", ".rela.dyn" };
+	if (image->linkage)
+		return image->linkage;
+	struct linkage *linkage = image->linkage = xzalloc(sizeof(*linkage));
+
+	linkage->gnu = open_linked(image, ".gnu.hash", &linkage->hash);
+	linkage->has_hash = linkage->gnu || open_linked(image, ".hash", &linkage->hash);
+	return linkage;
+}
+
+/* Any other kind of slot is a variable, which the program may have changed. */
+static void add_slots(struct image *image, const char *section, struct spans *slots)
+{
 	struct linked linked;
-	GElf_Sym symbol;
 	GElf_Rela entry;
 
-	for (size_t i = 0; i < sizeof(sections) / sizeof(*sections); i++) {
-		if (!open_linked(image, sections[i], &linked))
-			continue;
-		/* From the end, since the many relocations without a symbol come first. */
-		for (int j = (int)(linked.data->d_size / sizeof(entry)) - 1;
-		     j >= 0 && gelf_getrela(linked.data, j, &entry); j--) {
-			if (entry.r_offset != slot)
-				continue;
-			if (GELF_R_TYPE(entry.r_info) == R_X86_64_IRELATIVE)
-				return "";
-			/* Any other kind is a variable, which the program may have changed. */
-			if (GELF_R_TYPE(entry.r_info) != R_X86_64_JUMP_SLOT &&
-			    GELF_R_TYPE(entry.r_info) != R_X86_64_GLOB_DAT)
-				return NULL;
-			return get_symbol(&linked, GELF_R_SYM(entry.r_info), &symbol);
-		}
+	if (!open_linked(image, section, &linked))
+		return;
+	for (int i = 0; gelf_getrela(linked.data, i, &entry); i++) {
+		uint64_t type = GELF_R_TYPE(entry.r_info);
+
+		if (type == R_X86_64_IRELATIVE || type == R_X86_64_JUMP_SLOT ||
+		    type == R_X86_64_GLOB_DAT)
+			spans_add(slots, entry.r_offset, entry.r_offset + 1,
+				  GELF_R_SYM(entry.r_info));
 	}
-	return NULL;
+}
+
+const char *linkage_import(struct image *image, uint64_t slot)
+{
+	struct linkage *linkage = load(image);
+	GElf_Sym symbol;
+
+	if (!linkage->knows_slots) {
+		add_slots(image, ".rela.dyn", &linkage->slots);
+		add_slots(image, ".rela.plt", &linkage->slots);
+		spans_sort(&linkage->slots);
+		linkage->knows_slots = true;
+	}
+	const struct span *found = spans_find(&linkage->slots, slot);
+
+	return !found	      ? NULL
+	       : found->value ? get_symbol(&linkage->hash, found->value, &symbol)
+			      : "";
 }
 
 static uint32_t word_at(const struct linked *table, size_t index)
@@ -68,12 +98,12 @@ static uint32_t word_at(const struct linked *table, size_t index)
 	return word;
 }
 
-size_t linkage_exports(const struct image *image, const char *name, GElf_Sym *out, size_t most)
+size_t linkage_exports(struct image *image, const char *name, GElf_Sym *out, size_t most)
 {
-	struct linked table;
-	bool gnu = open_linked(image, ".gnu.hash", &table);
+	struct linked table = load(image)->hash;
+	bool gnu = image->linkage->gnu;
 
-	if ((!gnu && !open_linked(image, ".hash", &table)) || !word_at(&table, 0))
+	if (!image->linkage->has_hash || !word_at(&table, 0))
 		return 0;
 	/* The GNU table has two more words of header, and a filter of 64-bit words. */
 	size_t n_buckets = word_at(&table, 0),
@@ -90,4 +120,11 @@ size_t linkage_exports(const struct image *image, const char *name, GElf_Sym *ou
 		index = !gnu ? chain : chain & 1 ? 0 : index + 1;
 	}
 	return n;
+}
+
+void linkage_free(struct linkage *linkage)
+{
+	if (linkage)
+		free(linkage->slots.list);
+	free(linkage);
 }

@@ -4,7 +4,8 @@
 #include "client/profile/image.h"
 
 /* The symbol whose address goes into that slot, "" if the file chooses one itself, or NULL. */
-const char *linkage_import(const struct image *image, uint64_t slot);
+const char *linkage_import(struct image *image, uint64_t slot);
 
 /* Gives the definitions of a name, of which each version has one. Returns their number. */
-size_t linkage_exports(const struct image *image, const char *name, GElf_Sym *out, size_t most);
+size_t linkage_exports(struct image *image, const char *name, GElf_Sym *out, size_t most);
+void linkage_free(struct linkage *linkage); /* accepts NULL */

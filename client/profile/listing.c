@@ -59,7 +59,7 @@ static void add_cut(struct text *out, const char *text, size_t width, bool keep_
 		text_printf(out, "%.*s..", (int)(cut - text), text);
 }
 
-/* In a long C++ name, the arguments of templates and functions make way for the rest. */
+/* In a long C++ name, the result's type and all arguments make way for the rest. */
 static char *abridge(const char *name)
 {
 	struct text brief = { 0 };
@@ -68,9 +68,12 @@ static char *abridge(const char *name)
 	if (strlen(name) <= 30 || strstr(name, "operator<") || strstr(name, "operator>") ||
 	    strstr(name, "operator->"))
 		return xstrdup(name);
+	text_clear(&brief);
 	for (const char *c = name; *c; c++) {
 		depth -= depth && (*c == '>' || *c == ')');
-		if (!depth)
+		if (!depth && *c == ' ' && strchr(c, '(') && !strstr(brief.data, "operator"))
+			text_clear(&brief);
+		else if (!depth)
 			text_add_bytes(&brief, c, 1);
 		depth += *c == '<' || *c == '(';
 	}

@@ -26,8 +26,10 @@ libclient_a_SOURCES += \
 AM_CPPFLAGS += $(DW_CFLAGS)
 CLIENT_LIBS += $(DW_LIBS)
 
-unit_tests += tests/unit/profile_test
+unit_tests += tests/unit/profile_test tests/unit/profile_report_test
+tests_unit_profile_report_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 tests_unit_profile_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
-fuzz_targets += tests/fuzz/profile_ring_fuzz
+fuzz_targets += tests/fuzz/profile_ring_fuzz tests/fuzz/profile_stack_fuzz
+tests_fuzz_profile_stack_fuzz_LDADD = $(CLIENT_LIBS)
 tests_fuzz_profile_ring_fuzz_LDADD = $(CLIENT_LIBS)

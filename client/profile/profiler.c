@@ -4,20 +4,37 @@
 #include "base/alloc.h"
 #include "client/profile/naming.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+
+#define UNKNOWN_CALLERS "[callers unknown]"
+#define MOST_PLACEHOLDERS 1000
 
 /* Room for a lead and a worker's stack, with labels. */
 #define DEEPEST_PART (PROFILE_DEEPEST_STACK / 2 - 4)
 
-struct profiler {
-	struct naming naming;
-	const struct scene *scene; /* of the sample in hand */
-};
-
 struct stack {
 	uint32_t frames[PROFILE_DEEPEST_STACK];
 	size_t n;
+};
+
+/*
+ * Stands in stacks for callers beyond the copy that could not be read in time. The first that are
+ * read later for that function and depth take its place.
+ */
+struct placeholder {
+	double samples;
+	struct stack *callers; /* NULL while they are unknown */
+};
+
+struct profiler {
+	struct naming naming;
+	struct names cuts;
+	struct placeholder
+		*placeholders;	   /* for each cut; its frame has its number, from 1, as a line */
+	const struct scene *scene; /* of the sample in hand */
 };
 
 struct profiler *profiler_new(const char *source_folder)
@@ -34,6 +51,10 @@ void profiler_free(struct profiler *profiler)
 		return;
 	profile_free(profiler->naming.profile);
 	naming_free(&profiler->naming);
+	for (size_t i = 0; i < profiler->cuts.n; i++)
+		free(profiler->placeholders[i].callers);
+	free(profiler->placeholders);
+	names_free(&profiler->cuts);
 	free(profiler);
 }
 
@@ -52,21 +73,21 @@ static void push(struct profiler *profiler, struct stack *stack, struct place pl
 	stack->frames[stack->n++] = profile_add_frame(profiler->naming.profile, &place);
 }
 
-/* Of the trace's innermost n frames, as many as there is room for. */
-static void push_trace(struct profiler *profiler, struct stack *stack, const struct trace *trace,
-		       size_t n, bool whole)
+/* Of the n frames, as many of the innermost as there is room for. */
+static void push_frames(struct profiler *profiler, struct stack *stack,
+			const struct location *frames, size_t n, bool whole)
 {
 	size_t fitting = 0;
 
 	for (size_t depth = 0; fitting < n; fitting++) {
-		depth += name(profiler, &trace->frames[fitting])->n;
+		depth += name(profiler, &frames[fitting])->n;
 		if (depth > DEEPEST_PART)
 			break;
 	}
 	if (!whole || fitting < n)
-		push(profiler, stack, (struct place){ "[callers unknown]", .kind = FRAME_LABEL });
+		push(profiler, stack, (struct place){ UNKNOWN_CALLERS, .kind = FRAME_LABEL });
 	while (fitting-- > 0) {
-		const struct named *named = name(profiler, &trace->frames[fitting]);
+		const struct named *named = name(profiler, &frames[fitting]);
 
 		memcpy(stack->frames + stack->n, named->frames, named->n * sizeof(*named->frames));
 		stack->n += named->n;
@@ -101,7 +122,7 @@ static void push_worker(struct profiler *profiler, struct stack *stack, const st
 	push(profiler, stack,
 	     (struct place){ "[worker thread]", home ? basename(home->path) : NULL,
 			     .kind = FRAME_WORKER });
-	push_trace(profiler, stack, trace, n, true);
+	push_frames(profiler, stack, trace->frames, n, true);
 }
 
 static pid_t *find_thread(const struct crew *crew, pid_t thread)
@@ -112,20 +133,67 @@ static pid_t *find_thread(const struct crew *crew, pid_t thread)
 	return NULL;
 }
 
-static void take_lead(struct crew *crew, pid_t thread, const struct stack *stack, size_t caller)
+static void take_lead(struct crew *crew, pid_t thread, const struct stack *stack, size_t depth)
 {
 	if (!find_thread(crew, thread))
 		*ARRAY_PUSH(crew->own_threads, crew->n_own_threads) = thread;
 	if (!crew->lead)
 		crew->lead = xcalloc(PROFILE_DEEPEST_STACK, sizeof(*crew->lead));
-	crew->lead_depth = MIN(caller + 2, stack->n);
+	crew->lead_depth = MIN(depth, stack->n);
 	memcpy(crew->lead, stack->frames, crew->lead_depth * sizeof(*crew->lead));
+}
+
+/* Returns whether it has pushed a placeholder, which the trace then needs. */
+static bool take_cut(struct profiler *profiler, struct stack *stack, const struct trace *trace)
+{
+	size_t n = profiler->cuts.n;
+	bool awaited = trace->n == trace->n_copied;
+	char key[32];
+
+	snprintf(key, sizeof(key), "%d %" PRIx64, profiler->scene->pid, trace->cut);
+	if (!names_has(&profiler->cuts, key) && (!awaited || n == MOST_PLACEHOLDERS))
+		return false;
+	size_t place = names_add(&profiler->cuts, key);
+	struct placeholder *holder =
+		place == n ? ARRAY_PUSH(profiler->placeholders, n) : &profiler->placeholders[place];
+
+	if (awaited) {
+		holder->samples++;
+		push(profiler, stack,
+		     (struct place){ UNKNOWN_CALLERS, .line = (uint32_t)place + 1,
+				     .kind = FRAME_LABEL });
+	} else if (!holder->callers) {
+		holder->callers = xzalloc(sizeof(*holder->callers));
+		push_frames(profiler, holder->callers, trace->frames + trace->n_copied,
+			    trace->n - trace->n_copied, trace->whole);
+	}
+	return awaited;
+}
+
+static void push_thread(struct profiler *profiler, struct stack *stack, struct crew *crew,
+			pid_t thread, const struct trace *trace)
+{
+	push_process(profiler, stack);
+
+	bool held = trace->cut && take_cut(profiler, stack, trace);
+	size_t outer = stack->n;
+
+	push_frames(profiler, stack, trace->frames, trace->n, trace->whole || held);
+
+	size_t caller = profile_find_caller(profiler->naming.profile, stack->frames, stack->n);
+
+	/* If the caller is unknown, so is what the workers are working for. */
+	if (caller < stack->n)
+		take_lead(crew, thread, stack, caller + 2);
+	else if (thread == profiler->scene->pid || find_thread(crew, thread))
+		take_lead(crew, thread, stack, outer);
 }
 
 void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct crew *crew,
 		   const struct record *record, double seconds, struct trace *trace)
 {
 	struct profile *profile = profiler->naming.profile;
+	bool in_kernel = record->sample.in_kernel;
 	struct stack stack = { .n = 0 };
 	size_t own = 0;
 
@@ -133,41 +201,57 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 	unwind(unwinder, record, is_own, profiler, trace);
 	while (own < trace->n && !is_own(profiler, &trace->frames[own]))
 		own++;
-
 	/* A broken stack of one of the user's threads has a caller, which is not known. */
 	if (own == trace->n && record->tid != record->pid &&
-	    (trace->whole || !find_thread(crew, record->tid))) {
+	    (trace->whole || !find_thread(crew, record->tid)))
 		push_worker(profiler, &stack, crew, trace);
-	} else {
-		push_process(profiler, &stack);
-		push_trace(profiler, &stack, trace, trace->n, trace->whole);
-
-		size_t caller = profile_find_caller(profile, stack.frames, stack.n);
-
-		if (caller < stack.n) {
-			take_lead(crew, record->tid, &stack, caller);
-		} else if (record->tid == record->pid && crew->lead) {
-			crew->lead_depth = 1; /* nor is it known what workers are working for */
-		}
-	}
-	struct lack *leaf = name(profiler, trace->frames)->lack;
-
-	if (!record->sample.in_kernel)
-		lack_count(leaf);
-	if (own < trace->n &&
-	    (record->sample.in_kernel || name(profiler, &trace->frames[own])->lack != leaf))
-		lack_count(name(profiler, &trace->frames[own])->lack);
-	if (record->sample.in_kernel)
+	else
+		push_thread(profiler, &stack, crew, record->tid, trace);
+	if (in_kernel)
 		push(profiler, &stack, (struct place){ PROFILE_KERNEL, PROFILE_KERNEL });
 	profile_add_stack(profile, stack.frames, stack.n, seconds);
 	profile->samples++;
-	profile->reread += trace->reread && own < trace->n;
+	profile->reread += trace->cut && own < trace->n;
+
+	struct lack *inner = in_kernel ? NULL : name(profiler, trace->frames)->lack;
+	struct lack *outer = own < trace->n ? name(profiler, &trace->frames[own])->lack : NULL;
+
+	lack_count(inner);
+	lack_count(outer == inner ? NULL : outer);
+}
+
+/* A placeholder follows the process's label. */
+static void fill_placeholders(const struct profiler *profiler, struct profile *profile)
+{
+	uint32_t frames[2 * PROFILE_DEEPEST_STACK];
+
+	for (size_t node = 1, end = profile->n_nodes; node < end && profiler->cuts.n; node++) {
+		size_t n = profile_get_stack(profile, node, frames);
+		const struct place *second = &profile->frames[n > 2 ? frames[1] : 0];
+		const struct stack *callers =
+			second->kind == FRAME_LABEL && second->line
+				? profiler->placeholders[second->line - 1].callers
+				: NULL;
+		double seconds = profile->nodes[node].seconds;
+
+		if (!callers || seconds <= 0)
+			continue;
+		memmove(frames + 1 + callers->n, frames + 2, (n - 2) * sizeof(*frames));
+		memcpy(frames + 1, callers->frames, callers->n * sizeof(*frames));
+		profile->nodes[node].seconds = 0;
+		profile->seconds -= seconds;
+		profile_add_stack(profile, frames, n - 1 + callers->n, seconds);
+	}
+	for (size_t i = 0; i < profiler->cuts.n; i++)
+		profile->reread +=
+			profiler->placeholders[i].callers ? profiler->placeholders[i].samples : 0;
 }
 
 struct profile *profiler_finish(struct profiler *profiler, struct names *notes)
 {
 	struct profile *profile = profiler->naming.profile;
 
+	fill_placeholders(profiler, profile);
 	naming_advise(&profiler->naming, notes);
 	sources_quote(&profiler->naming.sources, profile, notes);
 	profiler->naming.profile = NULL;

@@ -3,6 +3,9 @@
 
 #include "base/alloc.h"
 
+#define DIGIT_BITS 10
+#define N_DIGITS (1 << DIGIT_BITS)
+
 void spans_add(struct spans *spans, uint64_t start, uint64_t end, uint64_t value)
 {
 	/* A linker moves what describes discarded code to address 0. */
@@ -10,19 +13,29 @@ void spans_add(struct spans *spans, uint64_t start, uint64_t end, uint64_t value
 		*ARRAY_PUSH(spans->list, spans->n) = (struct span){ start, end, value };
 }
 
-static int by_start(const void *left, const void *right)
-{
-	const struct span *a = left, *b = right;
-
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (a->value > b->value) - (a->value < b->value);
-}
-
+/* By digits. With qsort(), MKL's symbols took longer than a second's samples. */
 void spans_sort(struct spans *spans)
 {
-	if (spans->n)
-		qsort(spans->list, spans->n, sizeof(*spans->list), by_start);
+	struct span *spare = xreallocarray(NULL, spans->n + 1, sizeof(*spare)), *from = spans->list;
+	uint64_t differing = 0;
+
+	for (size_t i = 1; i < spans->n; i++)
+		differing |= from[i].start ^ from[0].start;
+	for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+		size_t places[N_DIGITS + 1] = { 0 };
+		struct span *to = spare;
+
+		for (size_t i = 0; i < spans->n; i++)
+			places[(from[i].start >> shift) % N_DIGITS + 1]++;
+		for (size_t digit = 1; digit < N_DIGITS; digit++)
+			places[digit] += places[digit - 1];
+		for (size_t i = 0; i < spans->n; i++)
+			to[places[(from[i].start >> shift) % N_DIGITS]++] = from[i];
+		spare = from;
+		from = to;
+	}
+	spans->list = from;
+	free(spare);
 }
 
 size_t spans_count_up_to(const struct spans *spans, uint64_t address)

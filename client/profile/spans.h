@@ -6,10 +6,10 @@
 
 struct span {
 	uint64_t start, end;
-	uint64_t value; /* the owner's; of spans with one start, the largest is found */
+	uint64_t value; /* the owner's */
 };
 
-/* Start from { 0 }, add them all, and sort. The list is for free(). */
+/* Start from { 0 }, add them all, and then sort. The list is for free(). */
 struct spans {
 	struct span *list;
 	size_t n;

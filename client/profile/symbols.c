@@ -7,11 +7,10 @@
 #include <dlfcn.h>
 #include <string.h>
 
-#define INDEX_BITS 32
-
 struct symbols {
-	struct spans spans; /* each value is a rank among aliases, above the symbol's index */
+	struct spans spans; /* each value is a symbol's index */
 	uint64_t main;
+	bool knows_main;
 };
 
 /* Of aliases, a caller has most likely written "malloc", not "__libc_malloc", and "dgemm_". */
@@ -31,48 +30,69 @@ static uint64_t rank_of(const char *name, const GElf_Sym *symbol)
 	return rank << 8 | (255 - length);
 }
 
+static const char *get_symbol(struct image *image, uint64_t index, GElf_Sym *symbol)
+{
+	GElf_Addr start = 0;
+	const char *name = dwfl_module_getsym_info(image->module, (int)index, symbol, &start, NULL,
+						   NULL, NULL);
+
+	symbol->st_value = start;
+	return name;
+}
+
 static struct symbols *load(struct image *image)
 {
 	if (image->symbols)
 		return image->symbols;
 	struct symbols *symbols = image->symbols = xzalloc(sizeof(*symbols));
+	GElf_Sym symbol;
 
-	for (int i = dwfl_module_getsymtab(image->module) - 1; i > 0; i--) {
-		GElf_Addr start;
-		GElf_Sym symbol;
-		const char *name = dwfl_module_getsym_info(image->module, i, &symbol, &start, NULL,
-							   NULL, NULL);
-
-		if (!name || GELF_ST_TYPE(symbol.st_info) != STT_FUNC ||
-		    symbol.st_shndx == SHN_UNDEF)
-			continue;
-		/* Assembly often leaves the size out. */
-		spans_add(&symbols->spans, start,
-			  symbol.st_size ? start + symbol.st_size
-					 : image_function(image, start).end,
-			  rank_of(name, &symbol) << INDEX_BITS | (uint64_t)i);
-		/* In Fortran, main may be the run-time library's. */
-		if (strcmp(name, "MAIN__") == 0 || (!symbols->main && strcmp(name, "main") == 0))
-			symbols->main = start;
-	}
+	for (int i = dwfl_module_getsymtab(image->module) - 1; i > 0; i--)
+		if (get_symbol(image, (uint64_t)i, &symbol) &&
+		    GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+			/* Assembly often leaves the size out. */
+			spans_add(&symbols->spans, symbol.st_value,
+				  symbol.st_size ? symbol.st_value + symbol.st_size
+						 : image_function(image, symbol.st_value).end,
+				  (uint64_t)i);
 	spans_sort(&symbols->spans);
 	return symbols;
 }
 
 const char *symbols_name(struct image *image, uint64_t address)
 {
-	const struct span *span = spans_find(&load(image)->spans, address);
-	GElf_Addr start;
+	const struct spans *spans = &load(image)->spans;
+	size_t n = spans_count_up_to(spans, address);
+	const char *best = NULL;
+	uint64_t best_rank = 0;
 	GElf_Sym symbol;
 
-	return span ? dwfl_module_getsym_info(image->module, (int)(uint32_t)span->value, &symbol,
-					      &start, NULL, NULL, NULL)
-		    : NULL;
+	for (size_t i = n; i-- > 0 && spans->list[i].start == spans->list[n - 1].start;) {
+		const char *name = get_symbol(image, spans->list[i].value, &symbol);
+
+		if (address < spans->list[i].end && rank_of(name, &symbol) >= best_rank) {
+			best = name;
+			best_rank = rank_of(name, &symbol);
+		}
+	}
+	return best;
 }
 
 uint64_t symbols_main(struct image *image)
 {
-	return load(image)->main;
+	struct symbols *symbols = load(image);
+	GElf_Sym symbol;
+
+	for (size_t i = 0; i < symbols->spans.n && !symbols->knows_main; i++) {
+		const char *name = get_symbol(image, symbols->spans.list[i].value, &symbol);
+
+		/* In Fortran, main may be the run-time library's. */
+		symbols->knows_main = strcmp(name, "MAIN__") == 0;
+		if (symbols->knows_main || strcmp(name, "main") == 0)
+			symbols->main = symbol.st_value;
+	}
+	symbols->knows_main = true;
+	return symbols->main;
 }
 
 bool symbols_are_stripped(struct image *image)

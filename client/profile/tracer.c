@@ -16,12 +16,12 @@
 #define LONGEST_PAUSE_NS (250 * MS_NS)
 #define LONGEST_PROFILING_PAUSE_NS (50 * MS_NS)
 #define URGENT_PAUSE_NS (2 * MS_NS)
-#define URGENCY_NS (500 * MS_NS)
+#define URGENCY_NS (150 * MS_NS)
 #define LARGEST_STACK_COPY (63 << 10) /* a record has less than 64 KiB */
 
 /* The rates are primes, so as not to keep step with a program. BLAS has frames of over 32 KiB. */
 static const struct sampler_plan plan_for_mpi = { 251, 32 << 10, 4 << 20 };
-static const struct sampler_plan plan_for_profile = { 499, LARGEST_STACK_COPY, 8 << 20 };
+static const struct sampler_plan plan_for_profile = { 331, LARGEST_STACK_COPY, 8 << 20 };
 
 /* The latest process to have had its pid. */
 struct task {

@@ -13,6 +13,7 @@
 #define WORD sizeof(uint64_t)
 #define MOST_STEPS 3000 /* for one sample, over all the chains that are tried */
 #define MOST_NESTED_SEARCHES 3
+#define LARGEST_GUESSED_FRAME (8 << 20)
 #define MOST_WINDOWS 8
 #define SAVED_REGISTER_SLOTS 32 /* below a return address */
 
@@ -45,10 +46,17 @@ struct walk {
 	bool last_resort;
 };
 
-static Dwarf_Frame *rule_at(const struct location *location)
+static const struct rule *rule_at(const struct location *location)
 {
-	return location->image ? image_frame(location->image, location->address - location->bias)
+	return location->image ? image_rule(location->image, location->address - location->bias)
 			       : NULL;
+}
+
+static bool returns_from_signal(const struct location *location)
+{
+	const struct rule *rule = rule_at(location);
+
+	return rule && rule->signal;
 }
 
 static const struct location *last_frame(const struct walk *walk)
@@ -67,7 +75,7 @@ static bool add_caller(struct walk *walk, const struct cursor *cursor, bool chec
 	if (CALLS_ARE_DECODED && !cursor->interrupted && (checked || after.image) &&
 	    !(checked ? calls_check(&walk->unwinder->calls, &after, last_frame(walk))
 		      : calls_precede(&after)) &&
-	    !cfi_is_signal_frame(rule_at(&call)))
+	    !returns_from_signal(&call))
 		return false;
 	walk->trace->frames[walk->trace->n++] = call;
 	return true;
@@ -79,7 +87,7 @@ static enum ending follow(struct walk *walk, struct cursor *cursor, enum rigour 
 	for (;; rigour = rigour == CHECK_ALL ? CHECK_ALL : CHECK_NONE) {
 		if (walk->trace->n == TRACE_MOST_FRAMES)
 			return CUT;
-		Dwarf_Frame *rule = rule_at(last_frame(walk));
+		const struct rule *rule = rule_at(last_frame(walk));
 		struct cursor next = *cursor;
 
 		if (!rule)
@@ -92,7 +100,10 @@ static enum ending follow(struct walk *walk, struct cursor *cursor, enum rigour 
 		if (step == STEP_OUTERMOST)
 			return WHOLE;
 		if (step == STEP_CUT)
-			return CUT;
+			return next.relied && next.wanted - next.registers[RECORD_SP] >
+						       LARGEST_GUESSED_FRAME
+				       ? WRONG
+				       : CUT;
 		if (step == STEP_FAILED || !add_caller(walk, &next, rigour != CHECK_NONE))
 			return WRONG;
 		*cursor = next;
@@ -132,7 +143,7 @@ static void read_outer_frames(struct walk *walk, struct cursor cursor, struct ou
 	trace->n = first;
 }
 
-/* Continues a chain that the end of the copy has cut. */
+/* Continues a chain that the end of the copy has cut, as far as is known yet. */
 static bool extend(struct walk *walk, struct cursor cursor)
 {
 	const struct location *last = last_frame(walk);
@@ -150,12 +161,11 @@ static bool extend(struct walk *walk, struct cursor cursor)
 	const struct outer_frames *outer =
 		beyond_choose(&walk->unwinder->beyond, &fresh, walk->time_ns);
 
-	if (!outer)
-		return false;
-	for (size_t i = 0; i < outer->n; i++)
+	trace->n_copied = trace->n;
+	trace->cut = fresh.slot * 31 + fresh.function;
+	for (size_t i = 0; outer && i < outer->n; i++)
 		trace->frames[trace->n++] = scene_locate(walk->scene, outer->addresses[i]);
-	trace->whole = outer->whole;
-	trace->reread = true;
+	trace->whole = outer && outer->whole;
 	return true;
 }
 
@@ -280,10 +290,11 @@ void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_f
 	memcpy(start.registers, sample->registers, sizeof(start.registers));
 	out->frames[0] = scene_locate(walk.scene, sample->pc);
 	out->n = 1;
-	out->whole = out->reread = false;
+	out->whole = false;
+	out->n_copied = out->cut = 0;
 	if (sample->n_registers)
 		walk_stack(&walk, start);
-	if (unwinder->reads_process && (!out->whole || out->reread))
+	if (unwinder->reads_process && (!out->whole || out->cut))
 		beyond_touch(record->pid, sample);
 }
 

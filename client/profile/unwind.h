@@ -11,8 +11,14 @@ struct trace {
 	/* An address inside the running instruction, and then inside each call. */
 	struct location frames[TRACE_MOST_FRAMES];
 	size_t n;
-	bool whole;  /* they lead to the start of the thread */
-	bool reread; /* the outer ones were read after the sample was taken */
+	bool whole; /* they lead to the start of the thread */
+
+	/*
+	 * If the copy ended before the user's code: how many of the frames it had, and a number for
+	 * the last one's function and depth; or 0. Any others were read from the process.
+	 */
+	size_t n_copied;
+	uint64_t cut;
 };
 
 /* For one process. Start from { { scene }, reads_process }. */

@@ -2,6 +2,7 @@
 ! recursion, through a procedure pointer, below arrays of run-time size, and below unwritten arrays
 ! that still hold whole chains of return addresses from other sites. Build it with -fstack-arrays.
 ! Runs for the seconds of CPU time in its argument, and prints each site's share by its own clock.
+! With a second argument it prints how many rounds it has done instead.
 module sites
   implicit none
   integer, parameter :: n = 560
@@ -121,5 +122,9 @@ program seven_sites
     end do
     call cpu_time(t)
   end do
-  print '(f6.4)', spent / t
+  if (command_argument_count() > 1) then
+    print *, round
+  else
+    print '(f6.4)', spent / t
+  end if
 end program

@@ -1,0 +1,71 @@
+#!/usr/bin/env bats
+# Callers of real MKL and OpenBLAS, judged by programs that time their own calls on the CPU clock.
+# shellcheck disable=SC2016,SC2154
+load helpers
+load mkl
+
+setup() {
+	common_setup
+	cd "$dir" || return
+	need gfortran
+	need_perf
+	[[ $(uname -m) == x86_64 ]] || skip 'kernels are unwound only on x86-64'
+}
+
+# agrees PROGRAM THREADS SECONDS WITHIN
+agrees() {
+	local lines
+	lines=$(grep -n '! site [0-9]$' "$BATS_TEST_DIRNAME/profile_$1.f90" | cut -d: -f1 | jq -sc .)
+	MKL_NUM_THREADS=$2 OPENBLAS_NUM_THREADS=$2 OMP_NUM_THREADS=$2 \
+		hwtally run --profile -o report.json -- "./$1" "$3" >own
+	jq -c --slurpfile own own --argjson lines "$lines" '.profile |
+		def share($line): [.callers[] | select(.line == $line).share] | add // 0;
+		{ own: $own, found: [$lines[] as $line | share($line)], unknown: share(null),
+		  inferred: ([.callers[].inferred] | add), samples, lost }' report.json | tee result.json
+	holds --argjson within "$4" '(.own | length) == (.found | length) and (.own | add) > 0.4 and
+		all([.own, .found] | transpose[]; .[0] - .[1] | fabs <= $within) and
+		.unknown <= 0.02' <result.json
+	(($2 == 1 || $(nproc) == 1)) || holds '.inferred > 0.02' <result.json
+}
+
+# Its arguments link a BLAS.
+both_programs_agree() {
+	local program
+	for program in two_sites seven_sites; do
+		gfortran -O2 -g -fstack-arrays -o $program "$BATS_TEST_DIRNAME/profile_$program.f90" "$@"
+		agrees $program 1 2 0.02
+	done
+	agrees two_sites 2 2 0.03
+	agrees seven_sites 2 "${longest:-3}" 0.03
+}
+
+@test "shared MKL: each call site gets the share that the program measures" {
+	need_mkl
+	both_programs_agree "${mkl_shared[@]}"
+	holds '.profile | any(.callers[]; .function == "sites::factor" and .callee == "dgetrf_" and
+		.file == "profile_seven_sites.f90" and (.library | startswith("libmkl"))) and
+		any(.functions[]; .function // "" | test("^mkl_blas.*dgemm"))' <report.json
+}
+
+@test "static MKL: the same" {
+	need_mkl
+	both_programs_agree "${mkl_static[@]}"
+	holds 'any(.notes[]; test("parts of .*seven_sites have no source lines"))' <report.json
+}
+
+@test "OpenBLAS's Haswell kernels: the same" {
+	grep -qw avx2 /proc/cpuinfo || skip 'the CPU has no AVX2'
+	[[ $(gfortran -print-file-name=libopenblas.so.0) == /* ]] || missing 'OpenBLAS is not installed'
+	# Its threads leave untouched pages at many depths, and each costs a few samples their caller.
+	longest=6 OPENBLAS_CORETYPE=Haswell both_programs_agree -l:libopenblas.so.0
+	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <report.json
+}
+
+@test "built without -g, the program gets the advice, and its callers by function" {
+	need_mkl
+	gfortran -O2 -fno-inline -o plain "$BATS_TEST_DIRNAME/profile_two_sites.f90" "${mkl_shared[@]}"
+	MKL_NUM_THREADS=1 hwtally run --profile -o report.json -- ./plain 0.7 >own
+	holds --slurpfile own own '(.profile.callers[0] | .function == "deep_" and .file == null and
+		.line == null and (.share - $own[1] | fabs) < 0.05) and
+		any(.notes[]; test("/plain has no source lines; compile it with -g"))' <report.json
+}
