@@ -121,8 +121,8 @@ static void add_row(struct grid *grid, const struct hotspot *spot, enum hotspot_
 		*cell = xstrdup(or_else(spot->library, UNKNOWN));
 }
 
-/* The widest column gives way first. */
-static void fit_columns(struct grid *grid, size_t width)
+/* The widest column gives way first, and a library's name sooner than a line's. */
+static void fit_columns(struct grid *grid, const struct view *view, size_t width)
 {
 	size_t total = 0;
 
@@ -134,12 +134,18 @@ static void fit_columns(struct grid *grid, size_t width)
 		total += grid->widths[column] + (column ? 2 : 0);
 	}
 	for (; total > width; total--) {
-		size_t *widest = grid->widths;
+		size_t widest = 0, most = 0;
 
-		for (size_t column = 1; column < grid->n_columns; column++)
-			if (grid->widths[column] >= *widest)
-				widest = &grid->widths[column];
-		--*widest;
+		for (size_t column = view->n_numbers; column < grid->n_columns; column++) {
+			size_t weighted = grid->widths[column] *
+					  (strcmp(view->titles[column], "library") ? 2 : 3);
+
+			if (weighted >= most) {
+				most = weighted;
+				widest = column;
+			}
+		}
+		grid->widths[widest]--;
 	}
 }
 
@@ -178,7 +184,7 @@ static void add_view(struct text *out, struct hotspots spots, enum hotspot_view 
 	for (; grid.n_columns < MOST_COLUMNS && views[view].titles[grid.n_columns];
 	     grid.n_columns++)
 		grid.cells[0][grid.n_columns] = xstrdup(views[view].titles[grid.n_columns]);
-	fit_columns(&grid, width);
+	fit_columns(&grid, &views[view], width);
 	text_printf(out, "\n%s\n", views[view].heading);
 	add_grid(out, &grid, &views[view]);
 }

@@ -159,6 +159,13 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 		sh -c 'kill -STOP $PPID; ./spin 0.8; kill -CONT $PPID; exit 7'
 	holds '.profile | .lost > 50 and (.samples + .lost - 0.8 * 331 | fabs) < 50' <report.json
 	contains "$(hwtally report report.json)" 'more were lost'
+	holds 'all(.notes[]; test("misses a fifth") | not)' <report.json
+}
+
+@test "time in processes too short for a sample is not passed over in silence" {
+	profile -- bash -c 'for ((i = 0; i < 500; i++)); do /bin/true; done; exit 7'
+	holds '.profile.seconds > 0.8 * ([.rows[] | select(.metric | test("^time.(user|system)")).total] |
+		add) or .profile.reason or any(.notes[]; test("misses a fifth or more"))' <report.json
 }
 
 @test "a mistake in the options keeps the command from running" {
