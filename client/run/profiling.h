@@ -11,6 +11,6 @@ extern const struct option_spec option_profile, option_source_dir;
 MUST_CHECK int profiling_read_options(const struct args *args, struct profiler **out,
 				      struct error *err);
 
-/* Gives the summary its profile, or the reason why there is none. Its times are the command's. */
+/* Gives the summary its profile, or the reason why there is none. */
 void profiling_finish(struct profiler *profiler, const struct tracer_result *traced,
 		      struct summary *summary);

@@ -20,11 +20,14 @@ static struct trace trace;
 static uint64_t make_word(const uint8_t *data, const struct mapping *libc)
 {
 	uint64_t number = (uint64_t)data[1] << 16 | (uint64_t)data[2] << 8 | data[3];
-	struct location code = scene_locate(&scene, libc->start + number % (libc->end - libc->start));
+	struct location code =
+		scene_locate(&scene, libc->start + number % (libc->end - libc->start));
 
 	while (data[0] % 4 == 3 && code.address < libc->end && !calls_precede(&code))
 		code.address++;
-	return data[0] % 4 == 0 ? number : data[0] % 4 == 1 ? STACK_BASE + number % 8192 : code.address;
+	return data[0] % 4 == 0	  ? number
+	       : data[0] % 4 == 1 ? STACK_BASE + number % 8192
+				  : code.address;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

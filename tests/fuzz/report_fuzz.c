@@ -1,4 +1,5 @@
 /* Saved reports, with NUL bytes between them: each is read, and all are merged and written. */
+#include "client/profile/flame.h"
 #include "client/report/banner.h"
 #include "client/report/saved.h"
 #include "tests/support/fuzz.h"
@@ -27,6 +28,28 @@ static void check_outputs(const struct summary *whole)
 	text_free(&out);
 }
 
+static size_t count(const char *text, const char *part)
+{
+	size_t n = 0;
+
+	for (; (text = strstr(text, part)); text++)
+		n++;
+	return n;
+}
+
+static void check_pictures(const struct summary *whole)
+{
+	struct text out = { 0 };
+
+	flame_add_folded(&out, whole->profile);
+	text_clear(&out);
+	flame_add_svg(&out, whole->profile, whole->record->id);
+	/* No name has become markup. */
+	if (count(out.data, "<script") != 1 || count(out.data, "<g ") != count(out.data, "</g>"))
+		abort();
+	text_free(&out);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct saved saved = { 0 };
@@ -45,6 +68,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	if (saved_merge(&saved, &summary, &err) == 0) {
 		check_outputs(summary);
+		if (summary->profile)
+			check_pictures(summary);
 		summary_free(summary);
 	}
 	saved_free(&saved);
