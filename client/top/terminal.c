@@ -87,7 +87,11 @@ static void catch_signals(void)
 	static const int numbers[] = { SIGHUP,	SIGINT,	 SIGQUIT, SIGTERM,
 				       SIGUSR1, SIGUSR2, SIGALRM, SIGXCPU };
 	struct sigaction before;
+	sigset_t none;
 
+	/* A parent may have left some blocked, as perf does SIGWINCH. */
+	sigemptyset(&none);
+	sigprocmask(SIG_SETMASK, &none, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		if (sigaction(numbers[i], NULL, &before) == 0 && before.sa_handler != SIG_IGN)
 			sigaction(numbers[i], &(struct sigaction){ .sa_handler = note_signal },
@@ -125,6 +129,9 @@ int terminal_open(struct canvas *canvas, struct error *err)
 	setlocale(LC_CTYPE, "");
 	canvas->unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 	catch_signals();
+	/* Curses would keep to these, whatever the window's size becomes. */
+	unsetenv("COLUMNS");
+	unsetenv("LINES");
 	terminal = newterm(NULL, stdout, stdin);
 	if (!terminal || !tigetstr("cup")) {
 		terminal_close();

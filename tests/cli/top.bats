@@ -50,7 +50,7 @@ start_with_answer() { start_daemon --set "metrics.answer=0 * cpu.busy + $1"; }
 	background hwtally run -o /dev/null -- sh -c 'exec sleep 600' $'\e]2;owned\a'
 	background hwtally run -o /dev/null -- sleep 601
 
-	start_top hwtally top -m answer,cpu.busy,memory.used,gpu.eu_active
+	start_top env --block-signal=WINCH COLUMNS=80 LINES=24 hwtally top -m answer,cpu.busy,memory.used,gpu.eu_active
 	shows '▸ answer +7 '
 	shows 'min 7 +max 42' # which only the history knows
 	shows 'map answer by cpu.*cpu[0-9]+ +■+ +7.*socket[0-9]+ +7 '
