@@ -24,4 +24,4 @@ struct gpu_driver {
 	void (*close)(void *gpu);
 };
 
-extern const struct gpu_driver gpu_i915, gpu_xe;
+extern const struct gpu_driver gpu_i915, gpu_xe, gpu_nvidia;

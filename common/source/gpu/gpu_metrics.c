@@ -40,6 +40,14 @@ static const struct gpu_formula {
 	{ "gpu.eu_occupancy", "gpu_eu_occupied_cycles", "gpu_eu_occupied_cycles / gpu_eu_cycles",
 	  OVERFULL },
 	{ "gpu.eu_stall_cycles", "gpu_eu_cycles", "gpu_eu_stalled_cycles", OVERFULL },
+	{ "gpu.sm_active", MEAN_OF("gpu_sm_active_seconds") },
+	{ "gpu.sm_occupancy", MEAN_OF("gpu_sm_occupied_seconds") },
+	{ "gpu.tensor_active", MEAN_OF("gpu_tensor_seconds") },
+	{ "gpu.fp64_active", MEAN_OF("gpu_fp64_seconds") },
+	{ "gpu.fp32_active", MEAN_OF("gpu_fp32_seconds") },
+	{ "gpu.dram_active", MEAN_OF("gpu_dram_seconds") },
+	{ "gpu.memory_used", "gpu_memory_used", "gpu_memory_used" },
+	{ "power.gpu", "gpu_joules", "gpu_joules" },
 };
 
 static bool has_counter(const struct layout *layout, const char *name)

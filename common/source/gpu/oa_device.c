@@ -1,16 +1,14 @@
 /* The thread of one GPU's OA stream, and the totals that it keeps. */
 #include "source/gpu/oa_device.h"
 
+#include "source/gpu/gpu_thread.h"
 #include "source/gpu/oa_stream.h"
 #include "source/meter.h"
 
 #include <math.h>
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define PATIENCE_NS (2 * SECOND_NS) /* of those who wait for the thread */
 #define SILENCE_NS METER_MAX_CARRY_NS
 #define BUSY_RETRY_NS (5 * SECOND_NS)
 #define FIRST_RETRY_NS SECOND_NS
@@ -46,28 +44,14 @@ struct oa_device {
 	struct intel_pmu_engines window;
 };
 
-#define WITHOUT_LOCK(device, call)                                                                 \
-	do {                                                                                       \
-		pthread_mutex_unlock(&(device)->lock);                                             \
-		call;                                                                              \
-		pthread_mutex_lock(&(device)->lock);                                               \
-	} while (0)
-
 static int64_t now_ns(const struct oa_device *device)
 {
 	return host_now(device->stream.host, CLOCK_MONOTONIC);
 }
 
-static struct timespec deadline_in(int64_t ns)
-{
-	int64_t then_ns = host_now(host_linux(), CLOCK_MONOTONIC) + ns;
-
-	return (struct timespec){ then_ns / SECOND_NS, then_ns % SECOND_NS };
-}
-
 static void await(struct oa_device *device, const bool *flag, bool value)
 {
-	struct timespec deadline = deadline_in(PATIENCE_NS);
+	struct timespec deadline = gpu_thread_deadline(GPU_PATIENCE_NS);
 
 	while (*flag != value &&
 	       pthread_cond_timedwait(&device->change, &device->lock, &deadline) == 0)
@@ -271,7 +255,7 @@ static void *run(void *argument)
 		device->usable = false;
 		while (edition == device->edition) {
 			int64_t wait_ns = step(device);
-			struct timespec deadline = deadline_in(wait_ns);
+			struct timespec deadline = gpu_thread_deadline(wait_ns);
 
 			if (edition == device->edition && wait_ns)
 				pthread_cond_timedwait(&device->change, &device->lock, &deadline);
@@ -294,13 +278,8 @@ struct oa_device *oa_device_new(struct host *host, const struct oa_driver *drive
 				const char *address)
 {
 	struct oa_device *device = xzalloc(sizeof(*device));
-	pthread_condattr_t attributes;
 
-	pthread_mutex_init(&device->lock, NULL);
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(&device->change, &attributes);
-	pthread_condattr_destroy(&attributes);
+	gpu_thread_prepare(&device->lock, &device->change);
 	device->stream = (struct oa_stream){ host, driver, xstrdup(address), .fd = -1 };
 	return device;
 }
@@ -329,21 +308,13 @@ void oa_device_free(struct oa_device *device)
 	destroy(device);
 }
 
-/* Signals are for the program's own threads. */
 static void start(struct oa_device *device)
 {
-	sigset_t all, before;
+	int cause = gpu_thread_start(&device->thread, run, device);
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	int cause = pthread_create(&device->thread, NULL, run, device);
-
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	device->started = cause == 0;
-	if (device->started) {
-		pthread_setname_np(device->thread, "gpu");
+	if (device->started)
 		return;
-	}
 	device->reason = device->trouble = REASON_LOST;
 	error_format(&device->why, NULL, cause, "cannot start the thread for " OA_UNIT_OF,
 		     device->stream.address);
