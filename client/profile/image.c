@@ -9,9 +9,11 @@
 #include <dwarf.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -55,6 +57,20 @@ static int open_mapped_file(pid_t pid, const struct mapping *mapping)
 	return fd >= 0 ? fd : open(mapping->path, OPEN_FLAGS);
 }
 
+/* A script may overwrite a program that it has just run. Our death would be the script's too. */
+static void replace_lost_page(int number, siginfo_t *info, void *context)
+{
+	size_t page = (size_t)getpagesize();
+	char *start = (char *)info->si_addr - (uintptr_t)info->si_addr % page;
+
+	if (info->si_code != BUS_ADRERR ||
+	    mmap(start, page, PROT_READ | PROT_WRITE, MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS, -1,
+		 0) == MAP_FAILED) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+}
+
 /* Keeps no descriptor. Without one it gives the vDSO, which is the same in every process. */
 static Elf *open_elf(int fd)
 {
@@ -62,6 +78,9 @@ static Elf *open_elf(int fd)
 	Elf64_Ehdr *vdso = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 
 	elf_version(EV_CURRENT);
+	sigaction(SIGBUS,
+		  &(struct sigaction){ .sa_sigaction = replace_lost_page, .sa_flags = SA_SIGINFO },
+		  NULL);
 	if (fd < 0)
 		return vdso ? elf_memory((char *)vdso,
 					 vdso->e_shoff + (size_t)vdso->e_shnum * vdso->e_shentsize)

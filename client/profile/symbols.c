@@ -70,7 +70,7 @@ const char *symbols_name(struct image *image, uint64_t address)
 	for (size_t i = n; i-- > 0 && spans->list[i].start == spans->list[n - 1].start;) {
 		const char *name = get_symbol(image, spans->list[i].value, &symbol);
 
-		if (address < spans->list[i].end && rank_of(name, &symbol) >= best_rank) {
+		if (name && address < spans->list[i].end && rank_of(name, &symbol) >= best_rank) {
 			best = name;
 			best_rank = rank_of(name, &symbol);
 		}
@@ -86,6 +86,8 @@ uint64_t symbols_main(struct image *image)
 	for (size_t i = 0; i < symbols->spans.n && !symbols->knows_main; i++) {
 		const char *name = get_symbol(image, symbols->spans.list[i].value, &symbol);
 
+		if (!name)
+			continue;
 		/* In Fortran, main may be the run-time library's. */
 		symbols->knows_main = strcmp(name, "MAIN__") == 0;
 		if (symbols->knows_main || strcmp(name, "main") == 0)

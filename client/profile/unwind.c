@@ -12,6 +12,7 @@
 
 #define WORD sizeof(uint64_t)
 #define MOST_STEPS 3000 /* for one sample, over all the chains that are tried */
+#define STEPS_OF_A_SEARCH 100
 #define MOST_NESTED_SEARCHES 3
 #define LARGEST_GUESSED_FRAME (8 << 20)
 #define MOST_WINDOWS 8
@@ -228,6 +229,7 @@ static bool search(struct walk *walk, const struct cursor *from, int nesting)
 	candidate.interrupted = false;
 	candidate.guessed = ~(UINT64_C(1) << RECORD_SP);
 	candidate.relied = 0;
+	walk->steps_left -= STEPS_OF_A_SEARCH;
 	if (!CALLS_ARE_DECODED || walk->trace->n == TRACE_MOST_FRAMES)
 		return false;
 	for (uint64_t slot = from->registers[RECORD_SP] & -WORD;
@@ -240,6 +242,7 @@ static bool search(struct walk *walk, const struct cursor *from, int nesting)
 						       : LINK_WRONG;
 
 		candidate.registers[RECORD_SP] = slot + WORD;
+		walk->steps_left -= link != LINK_WRONG;
 		if (link && try_candidate(walk, candidate, link, nesting))
 			return true;
 	}

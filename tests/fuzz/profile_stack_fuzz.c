@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define STACK_BASE 0x10000
+#define N_RETURNS 512
 #define MOST_WORDS 512
 
 static struct space space;
@@ -15,19 +16,29 @@ static struct unwinder unwinder = { { &scene }, true };
 static struct profiler *profiler;
 static struct crew crew;
 static struct trace trace;
+static uint64_t returns[N_RETURNS]; /* addresses after calls, from all over libc */
+
+static void find_returns(const struct mapping *libc)
+{
+	for (size_t i = 0; i < N_RETURNS; i++) {
+		struct location code = scene_locate(
+			&scene, libc->start + (libc->end - libc->start) / N_RETURNS * i);
+
+		while (code.address < libc->end && !calls_precede(&code))
+			code.address++;
+		returns[i] = code.address;
+	}
+}
 
 /* Four bytes give a small number, or an address on the stack, in libc, or after a call there. */
-static uint64_t make_word(const uint8_t *data, const struct mapping *libc)
+static uint64_t make_word(const uint8_t *data)
 {
 	uint64_t number = (uint64_t)data[1] << 16 | (uint64_t)data[2] << 8 | data[3];
-	struct location code =
-		scene_locate(&scene, libc->start + number % (libc->end - libc->start));
+	const uint64_t words[] = { number, STACK_BASE + number % 8192,
+				   returns[number % N_RETURNS] + data[1],
+				   returns[number % N_RETURNS] };
 
-	while (data[0] % 4 == 3 && code.address < libc->end && !calls_precede(&code))
-		code.address++;
-	return data[0] % 4 == 0	  ? number
-	       : data[0] % 4 == 1 ? STACK_BASE + number % 8192
-				  : code.address;
+	return words[data[0] % 4];
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -42,11 +53,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		space_reload(&space, scene.pid);
 		scene_refresh(&scene);
 		profiler = profiler_new(NULL);
+		find_returns(space_find(&space, (uintptr_t)getppid));
 	}
-	const struct mapping *libc = space_find(&space, (uintptr_t)getppid);
-
 	for (; n < MOST_WORDS && 4 * n + 4 <= size; n++)
-		words[n] = make_word(data + 4 * n, libc);
+		words[n] = make_word(data + 4 * n);
 	if (n < RECORD_MAX_REGISTERS)
 		return 0;
 	memcpy(sample->registers, words, sizeof(sample->registers));

@@ -1,11 +1,14 @@
 /* The parts of stack sampling that need no samples: rings, address spaces and library names. */
+#include "client/profile/image.h"
 #include "client/profile/mpi_library.h"
 #include "client/profile/ring.h"
 #include "client/profile/space.h"
 #include "tests/support/check.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 static void libraries_are_known_by_their_file_names(void **state)
@@ -101,6 +104,28 @@ static void a_record_is_whole_wherever_the_ring_cuts_it(void **state)
 	}
 }
 
+static void a_file_that_is_emptied_while_open_reads_as_zeros(void **state)
+{
+	char path[] = "/tmp/hwtally-image.XXXXXX";
+	int copy = mkstemp(path), self = open("/proc/self/exe", O_RDONLY);
+	struct images images = { 0 };
+	uint64_t bias;
+
+	assert_true(sendfile(copy, self, NULL, INT32_MAX) > 0);
+
+	struct image *image =
+		images_get(&images, getpid(), &(struct mapping){ 0x1000, 0x2000, 0, path }, &bias);
+
+	unlink(path);
+	check_that(image, "the copy cannot be opened");
+	assert_int_equal(ftruncate(copy, 0), 0);
+	assert_int_equal(*image_code(image, image->code.list->end - 1, 1), 0);
+	assert_null(image_rule(image, image->code.list->end - 1));
+	images_close(&images);
+	close(copy);
+	close(self);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -108,6 +133,7 @@ int main(void)
 		cmocka_unit_test(a_mapping_replaces_only_what_it_covers),
 		cmocka_unit_test(missed_mappings_are_read_from_proc),
 		cmocka_unit_test(a_record_is_whole_wherever_the_ring_cuts_it),
+		cmocka_unit_test(a_file_that_is_emptied_while_open_reads_as_zeros),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
