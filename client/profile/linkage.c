@@ -102,12 +102,12 @@ size_t linkage_exports(struct image *image, const char *name, GElf_Sym *out, siz
 {
 	struct linked table = load(image)->hash;
 	bool gnu = image->linkage->gnu;
+	size_t n_buckets = image->linkage->has_hash ? word_at(&table, 0) : 0;
 
-	if (!image->linkage->has_hash || !word_at(&table, 0))
+	if (!n_buckets)
 		return 0;
 	/* The GNU table has two more words of header, and a filter of 64-bit words. */
-	size_t n_buckets = word_at(&table, 0),
-	       buckets = gnu ? 4 + 2 * (size_t)word_at(&table, 2) : 2;
+	size_t buckets = gnu ? 4 + 2 * (size_t)word_at(&table, 2) : 2;
 	size_t chains = buckets + n_buckets - (gnu ? word_at(&table, 1) : 0), n = 0;
 	size_t index =
 		word_at(&table, buckets + (gnu ? elf_gnu_hash(name) : elf_hash(name)) % n_buckets);
