@@ -157,8 +157,14 @@ static bool attempt(struct store *store, work_fn *work)
 	struct error err = *store->obstacle.text ? store->obstacle : store->damage;
 	int status = -EBADMSG;
 
-	/* SQLite calls a read that failed corruption, so damage counts only if it is met twice. */
-	for (int i = 0; i < 2 && status == -EBADMSG && !*store->damage.text; i++)
+	if (!*store->damage.text)
+		status = try_once(store, work, &err);
+
+	/*
+	 * SQLite calls a read that failed corruption, so damage counts only if it is met twice. And
+	 * on a full disk, the checkpoint after a failure may have made room in the log.
+	 */
+	if (!*store->damage.text && (status == -EBADMSG || database_fault_may_pass(status)))
 		status = try_once(store, work, &err);
 	if (status == -EBADMSG && !*store->damage.text)
 		store->damage = err;

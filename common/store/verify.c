@@ -63,8 +63,8 @@ int verify_database(const char *path, struct error *err)
 	struct database db;
 
 	if (database_inspect(&db, path, embedded_sql) > 0) {
-		if (!database_integer(
-			    &db, SQL("SELECT quick_check = 'ok' FROM pragma_quick_check LIMIT 1")))
+		if (!database_integer(&db, SQL("SELECT integrity_check = 'ok' FROM "
+					       "pragma_integrity_check LIMIT 1")))
 			database_damaged(&db, "its pages do not fit together");
 		verify_layouts(&db);
 		for (enum tier tier = 0; tier < TIER_PLAIN; tier++)

@@ -213,11 +213,10 @@ static void sigkill_loses_at_most_one_flush(void **state)
 
 struct fault {
 	const char *name;
-	bool of_reads;
 	int error;
 	int flushes; /* that it lasts for; with 0, one call fails */
+	bool of_reads, struck;
 	long countdown;
-	bool struck;
 };
 
 static int fail_in_turn(void *context, enum disk_call call)
@@ -237,7 +236,6 @@ static double flush_through(struct world *world, struct fault *fault, size_t *n_
 {
 	struct store_stats before = store_stats(world->store);
 	int64_t from_ns = world->frame->wall_ns;
-	bool sound = !fault->struck || fault->flushes <= 0, struck = fault->struck;
 	struct error err;
 
 	world_run(world, 2 * TICKS_PER_FLUSH);
@@ -245,7 +243,7 @@ static double flush_through(struct world *world, struct fault *fault, size_t *n_
 	struct store_stats after = store_stats(world->store);
 	uint64_t dropped = after.dropped - before.dropped;
 
-	if (sound && struck == fault->struck)
+	if (fault->flushes <= 0 || !fault->struck)
 		assert_ok(status);
 	if (status < 0)
 		assert_contains(err.text, world->path);
@@ -294,12 +292,13 @@ static bool live_with_fault(struct world *world, struct fault fault)
 static void each_call_to_the_disk_may_fail(void **state)
 {
 	static const struct fault faults[] = {
-		{ "one I/O error", false, EIO, 0 },
-		{ "a disk that stays full", false, ENOSPC, 2 },
-		{ "one read error", true, EIO, 0 },
+		{ "one I/O error", EIO, 0 },
+		{ "lasting I/O errors", EIO, 2 },
+		{ "a disk that stays full", ENOSPC, 2 },
+		{ "one read error", EIO, 0, .of_reads = true },
 	};
 	struct world *world = *state;
-	long stride = world_setting("SOAK_STRIDE", 61);
+	long stride = world_setting("SOAK_STRIDE", 71);
 
 	prepare(world);
 	world->ticks_per_flush = 0;

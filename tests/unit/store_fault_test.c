@@ -1,9 +1,11 @@
 /* What a store keeps through faults: stuck readers, full disks and damage. */
 #include "base/log.h"
 #include "store/chunk.h"
+#include "store/verify.h"
 #include "tests/unit/store_world.h"
 
 #include <endian.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
@@ -220,6 +222,95 @@ static void a_database_that_is_moved_or_deleted_is_begun_again(void **state)
 	free(moved);
 }
 
+/* Zeroes a block of the disk, or flips a bit in a byte that is in use. */
+static void harm(uint8_t *bytes, size_t size, uint64_t *seed)
+{
+	size_t at = 0;
+
+	/* Not the header, which says whose file it is. */
+	while (at < 4096 || !bytes[at])
+		at = random_next(seed) % size;
+	if (random_next(seed) % 4)
+		bytes[at] ^= (uint8_t)(1 << random_next(seed) % 8);
+	else
+		memset(bytes + at / 4096 * 4096, 0, 4096);
+}
+
+static const char *after_host(const struct text *answer)
+{
+	return strstr(answer->data, "\"from\":");
+}
+
+/* A batch whose key is altered cannot be found, so its checksum is never looked at. */
+static void assert_only_gaps(const struct world *world)
+{
+	json_t *answer = world_ask(world, "metrics=cpu.page_faults");
+
+	for (size_t i = 0; i < answer_points(answer); i++) {
+		int64_t end_ns = answer_time(answer, i);
+		double seconds = answer_number(answer, 0, "seconds", i);
+
+		if (seconds > 0)
+			assert_near(answer_number(answer, 0, "values", i) * seconds,
+				    world_sum(world, end_ns - lrint(seconds) * SECOND_NS, end_ns)
+					    .faults,
+				    1e-9);
+	}
+	json_decref(answer);
+}
+
+static void random_damage_never_changes_a_value(void **state)
+{
+	static const char *const queries[] = { "metrics=cpu.ipc&by=cpu&scope=cpu3", "total=yes" };
+	struct world *world = *state;
+	struct text sound[ARRAY_SIZE(queries)] = { 0 }, out = { 0 };
+	uint64_t seed = (uint64_t)world_setting("SOAK_SEED", 1);
+	long n_harms = world_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0;
+	struct error err;
+
+	world->ticks_per_flush = 110;
+	world_start(world, 8);
+	world_run(world, 440);
+	world_close(world);
+	for (size_t q = 0; q < ARRAY_SIZE(queries); q++)
+		assert_ok(world_try(world, queries[q], &sound[q], &err));
+	size_t size = (size_t)world_file_size(world, "");
+	uint8_t *whole = xzalloc(2 * size), *harmed = whole + size;
+	int fd = open(world->path, O_RDWR);
+
+	assert_int_equal(read(fd, whole, size), size);
+	for (long i = 0; i < n_harms; i++) {
+		bool noticed = false, hidden = false;
+
+		harm(memcpy(harmed, whole, size), size, &seed);
+		assert_int_equal(pwrite(fd, harmed, size, 0), size);
+		for (size_t q = 0; q < ARRAY_SIZE(queries); q++) {
+			int status = world_try(world, queries[q], &out, &err);
+
+			assert_true(status == 0 || status == -EBADMSG);
+			noticed |= status < 0;
+			hidden |=
+				status == 0 && strcmp(after_host(&out), after_host(&sound[q])) != 0;
+		}
+		if (noticed || hidden)
+			assert_int_equal(verify_database(world->path, &err), -EBADMSG);
+		if (hidden)
+			assert_only_gaps(world);
+		n_noticed += noticed;
+		n_hidden += hidden;
+	}
+	print_message(
+		"# %ld harms: %ld failed a query, %ld left a gap, and the rest changed no answer\n",
+		n_harms, n_noticed, n_hidden);
+	assert_true(n_hidden <= n_harms / 500);
+	assert_true(n_noticed > n_harms / 4);
+	close(fd);
+	for (size_t q = 0; q < ARRAY_SIZE(queries); q++)
+		text_free(&sound[q]);
+	text_free(&out);
+	free(whole);
+}
+
 static void row_checksum(sqlite3_context *context, int n, sqlite3_value **values)
 {
 	uint64_t words[12];
@@ -293,7 +384,7 @@ static void any_number_in_a_batch_is_survived(void **state)
 	free(sound);
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_stuck_reader_cannot_push_it_past_max_size),
@@ -302,9 +393,11 @@ int main(void)
 		WORLD_TEST(damage_that_a_reader_meets_is_confirmed_and_set_aside),
 		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),
 		WORLD_TEST(a_database_that_is_moved_or_deleted_is_begun_again),
+		WORLD_TEST(random_damage_never_changes_a_value),
 		WORLD_TEST(any_number_in_a_batch_is_survived),
 	};
 
+	cmocka_set_test_filter(argv[1]);
 	log_configure(LOG_CRIT, false);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
