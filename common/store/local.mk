@@ -33,4 +33,8 @@ tests_unit_store_recorder_test_LDADD = libreader.a $(LDADD)
 tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_world)
 tests_unit_store_open_test_SOURCES = tests/unit/store_open_test.c $(store_world)
 tests_unit_store_test_SOURCES = tests/unit/store_test.c $(store_world)
+if HAVE_CMOCKA
+check_PROGRAMS += tests/tools/wide_history
+endif
+tests_tools_wide_history_SOURCES = tests/tools/wide_history.c $(store_world)
 fuzz_targets += tests/fuzz/chunk_fuzz tests/fuzz/history_request_fuzz
