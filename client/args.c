@@ -8,9 +8,11 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
-#define OPERAND 1	      /* what getopt_long() calls one */
-#define FIRST_LONG_OPTION 256 /* above every letter */
+#define OPERAND 1		     /* what getopt_long() calls one */
+#define FIRST_LONG_OPTION 256	     /* above every letter */
+#define FIRST_UNIX_SECOND 1000000000 /* in 2001 */
 
 const struct option_spec option_url = { "url", "URL",
 					"the daemon: unix:PATH or http(s)://HOST:PORT" };
@@ -337,12 +339,32 @@ int args_duration(const struct args *args, const struct option_spec *spec, int64
 	return name_option(status, spec, err);
 }
 
+/* As Unix seconds, 20261225 and 1030 would be in 1970, and 2026122510 in the future. */
+static bool is_doubtful_number(const char *word)
+{
+	long long seconds = strtoll(word, NULL, 10);
+	struct tm fields;
+
+	if (word[strspn(word, "0123456789")] || seconds == 0)
+		return false;
+	const char *rest = strptime(word, "%Y%m%d%H", &fields);
+
+	return seconds < FIRST_UNIX_SECOND ||
+	       (strlen(word) == 10 && *word == '2' && rest && !*rest && seconds > time(NULL));
+}
+
 int args_time(const struct args *args, const struct option_spec *spec,
 	      struct timestamp_text *buffer, const char **word, struct error *err)
 {
 	int64_t ns;
 
 	*word = args_value(args, spec);
+	if (*word && is_doubtful_number(*word))
+		return error_mistake(
+			err, "bad_time",
+			"--%s: '%.80s' is not a likely time in Unix seconds; write a date as "
+			"'2026-12-25 10:00', or an offset as -10m",
+			spec->name, *word);
 	if (!*word || timestamp_parse(*word, 0, TIMESTAMP_ZONE_REQUIRED, &ns, err) == 0)
 		return 0;
 	int status = timestamp_parse(*word, 0, TIMESTAMP_ZONE_LOCAL, &ns, err);

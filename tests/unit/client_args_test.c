@@ -129,6 +129,23 @@ static void numbers_are_checked_under_their_option(void **state)
 	assert_fails(args_count(&args, &option_from, &count, &err), "--from: it must be 1");
 }
 
+static void a_number_that_may_be_a_date_is_no_time(void **state)
+{
+	static const char *const doubtful[] = { "history --from 20261225", "history --from 1030",
+						"history --from 2099122510" };
+	struct timestamp_text buffer;
+	const char *word;
+
+	for (size_t i = 0; i < ARRAY_SIZE(doubtful); i++) {
+		assert_ok(parse(doubtful[i]));
+		assert_fails(args_time(&args, &option_from, &buffer, &word, &err),
+			     "write a date as");
+	}
+	assert_ok(parse("history --from 1798192800"));
+	assert_ok(args_time(&args, &option_from, &buffer, &word, &err));
+	assert_string_equal(word, "1798192800");
+}
+
 static void every_verb_has_help_that_fits_a_terminal(void **state)
 {
 	struct text out = { 0 };
@@ -151,6 +168,7 @@ int main(void)
 		cmocka_unit_test(help_needs_nothing_else),
 		cmocka_unit_test(each_mistake_is_named),
 		cmocka_unit_test(numbers_are_checked_under_their_option),
+		cmocka_unit_test(a_number_that_may_be_a_date_is_no_time),
 		cmocka_unit_test(every_verb_has_help_that_fits_a_terminal),
 	};
 
