@@ -75,7 +75,7 @@ static int apply(struct api *api, const struct args *args, const struct setting 
 		 struct error *err)
 {
 	const char *given = args_value(args, setting->option);
-	const char *inherited = getenv(setting->variable);
+	const char *inherited = setting->variable ? getenv(setting->variable) : NULL;
 
 	if (setting->take(api,
 			  given			    ? given
@@ -89,13 +89,14 @@ static int apply(struct api *api, const struct args *args, const struct setting 
 	return -EINVAL;
 }
 
-int api_open(const struct args *args, struct api **out, struct error *err)
+static int open_with(const struct args *args, const struct setting *list, struct api **out,
+		     struct error *err)
 {
 	struct api *api = xzalloc(sizeof(*api));
 	const struct endpoint *first = api->endpoints.list; /* only a given URL can be remote */
 
 	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
-		if (apply(api, args, &settings[i], err) < 0) {
+		if (apply(api, args, &list[i], err) < 0) {
 			api_close(api);
 			return -EINVAL;
 		}
@@ -104,6 +105,28 @@ int api_open(const struct args *args, struct api **out, struct error *err)
 		log_warning("the token goes to %s unencrypted; use https://", first->name);
 	*out = api;
 	return 0;
+}
+
+int api_open(const struct args *args, struct api **out, struct error *err)
+{
+	return open_with(args, settings, out, err);
+}
+
+int api_open_other(const struct args *args, const struct option_spec *option, struct api **out,
+		   struct error *err)
+{
+	const struct setting list[ARRAY_SIZE(settings)] = {
+		{ option, NULL, take_url },
+		{ &option_token_file, NULL, take_token },
+		{ &option_ca_file, "HWTALLY_CA_FILE", take_ca_file },
+	};
+
+	return open_with(args, list, out, err);
+}
+
+const char *api_name(const struct api *api)
+{
+	return api->endpoints.list->name;
 }
 
 int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
@@ -467,23 +490,32 @@ int api_ask(const struct args *args, const struct api_request *request, const ch
 	return status;
 }
 
-int api_show(const struct args *args, const struct api_request *request, api_view_fn *view,
-	     struct error *err)
+int api_print(const struct args *args, const struct text *body, api_view_fn *view,
+	      struct error *err)
 {
-	struct text body = { 0 }, out = { 0 };
+	struct text out = { 0 };
 	json_t *json = NULL;
-	int status = api_ask(args, request, REPLY_JSON, &body, err);
+	int status = reply_parse(body, &json, err);
 
-	if (status == 0)
-		status = reply_parse(&body, &json, err);
 	if (status == 0)
 		status = view(&out, args, json, err);
 	if (status == 0 && args->format == FORMAT_JSON)
-		reply_add_verbatim(&out, &body);
+		reply_add_verbatim(&out, body);
 	if (status == 0)
 		status = output_write(&out, err);
 	json_decref(json);
 	text_free(&out);
+	return status;
+}
+
+int api_show(const struct args *args, const struct api_request *request, api_view_fn *view,
+	     struct error *err)
+{
+	struct text body = { 0 };
+	int status = api_ask(args, request, REPLY_JSON, &body, err);
+
+	if (status == 0)
+		status = api_print(args, &body, view, err);
 	text_free(&body);
 	return status;
 }

@@ -50,6 +50,13 @@ void api_close(struct api *api); /* accepts NULL */
 MUST_CHECK int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
 			     struct error *err);
 
+/* For the server that an option names, which is no daemon and so never gets HWTALLY_TOKEN_FILE. */
+MUST_CHECK int api_open_other(const struct args *args, const struct option_spec *option,
+			      struct api **out, struct error *err);
+
+/* The place that is tried first, without a password. */
+const char *api_name(const struct api *api);
+
 /* Whether the last answer came over a Unix socket, where the daemon knows who is calling. */
 bool api_on_socket(const struct api *api);
 
@@ -58,7 +65,7 @@ MUST_CHECK int api_fetch(struct api *api, const struct api_request *request, con
 			 struct text *body, struct error *err);
 
 /*
- * api_fetch() in two halves, for an api from api_open_each(). The caller runs the handle, under a
+ * api_fetch() in two halves, for an api with just one place. The caller runs the handle, under a
  * time limit of its own, and body and err must live until the end, which frees the handle.
  */
 struct api_call;
@@ -81,6 +88,8 @@ MUST_CHECK int api_ask(const struct args *args, const struct api_request *reques
 /* Checks a reply and, unless the format is JSON, adds what to print for it. */
 typedef int api_view_fn(struct text *out, const struct args *args, json_t *json, struct error *err);
 
-/* Asks, and prints the reply through view, or as it came if the format is JSON. */
+/* Prints a reply through view, or as it came if the format is JSON. The second asks for it. */
+MUST_CHECK int api_print(const struct args *args, const struct text *body, api_view_fn *view,
+			 struct error *err);
 MUST_CHECK int api_show(const struct args *args, const struct api_request *request,
 			api_view_fn *view, struct error *err);

@@ -65,6 +65,37 @@ char *reply_join(const json_t *array, const char *separator)
 	return text_take(&out);
 }
 
+void reply_add_json(struct text *out, const json_t *json)
+{
+	const char *key;
+	json_t *item;
+	size_t i = 0;
+
+	if (json_is_object(json)) {
+		text_add(out, "{");
+		json_object_foreach((json_t *)json, key, item) {
+			text_add(out, i++ ? "," : "");
+			text_add_json(out, key);
+			text_add(out, ":");
+			reply_add_json(out, item);
+		}
+		text_add(out, "}");
+	} else if (json_is_array(json)) {
+		text_add(out, "[");
+		json_array_foreach(json, i, item) {
+			text_add(out, i ? "," : "");
+			reply_add_json(out, item);
+		}
+		text_add(out, "]");
+	} else if (json_is_number(json)) {
+		text_add_number(out, json_number_value(json));
+	} else if (json_is_boolean(json)) {
+		text_add(out, json_is_true(json) ? "true" : "false");
+	} else {
+		text_add_json(out, json_string_value(json));
+	}
+}
+
 void reply_add_verbatim(struct text *out, const struct text *body)
 {
 	size_t length = body->length;

@@ -23,5 +23,8 @@ int64_t reply_time(const json_t *value);
 /* An array's strings with a separator between them. The caller frees it. */
 char *reply_join(const json_t *array, const char *separator);
 
+/* Appends JSON with the daemon's spelling of numbers. */
+void reply_add_json(struct text *out, const json_t *json);
+
 /* Appends the body as the daemon spelled it, with one line end. */
 void reply_add_verbatim(struct text *out, const struct text *body);

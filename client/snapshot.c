@@ -52,8 +52,37 @@ void reading_add_legends(const struct reading *reading, struct names *legends)
 	}
 }
 
-static int parse_reading(struct reading *reading, json_t *json, struct error *err)
+void reading_set_origin(struct reading *reading, const struct snapshot *snapshot,
+			const json_t *json)
 {
+	const json_t *failed = json_object_get(snapshot->json, "failed");
+	const char *host = reply_string(json, "host");
+
+	if (!failed)
+		return;
+	reading->host = host ? host : "";
+	reading->time = reply_string(json, "time");
+	for (size_t i = 0; json_object_get(json, "reason") && i < json_array_size(failed); i++)
+		reading->silent |= json_equal(json_object_get(json_array_get(failed, i), "host"),
+					      json_object_get(json, "host")) != 0;
+}
+
+void snapshot_add_hosts(const struct snapshot *snapshot, struct text *out)
+{
+	size_t n = json_array_size(json_object_get(snapshot->json, "hosts"));
+	size_t n_failed = json_array_size(json_object_get(snapshot->json, "failed"));
+
+	if (n_failed)
+		text_printf(out, "%zu of %zu hosts", n, n + n_failed);
+	else if (n > 1)
+		text_printf(out, "%zu hosts", n);
+	else
+		text_add_printable(out, snapshot->host);
+}
+
+static int parse_reading(struct snapshot *snapshot, json_t *json, struct error *err)
+{
+	struct reading *reading = ARRAY_PUSH(snapshot->readings, snapshot->n_readings);
 	json_t *value;
 	int status =
 		reply_unpack(json, err, "{s:s, s:s, s:s, s:o}", "metric", &reading->metric, "scope",
@@ -62,11 +91,29 @@ static int parse_reading(struct reading *reading, json_t *json, struct error *er
 	if (status < 0)
 		return status;
 	reading->flags = json_object_get(json, "flags");
+	reading_set_origin(reading, snapshot, json);
 	if (!json_is_null(value))
-		return reply_unpack(json, err, "{s:F, s:F}", "value", &reading->value, "coverage",
-				    &reading->coverage);
+		return reply_unpack(json, err, "{s:F, s:F, s?F}", "value", &reading->value,
+				    "coverage", &reading->coverage, "seconds", &reading->seconds);
 	reading_set_missing(reading, reply_string(json, "reason"), reply_string(json, "detail"));
 	return 0;
+}
+
+int snapshot_read(struct snapshot *snapshot, json_t *json, struct error *err)
+{
+	*snapshot = (struct snapshot){ json };
+	int status = reply_unpack(snapshot->json, err, "{s:s, s:s, s:F, s?F, s:[]}", "host",
+				  &snapshot->host, "time", &snapshot->time, "seconds",
+				  &snapshot->seconds, "skipped", &snapshot->skipped, "values");
+
+	if (status < 0)
+		return status;
+	json_t *values = json_object_get(snapshot->json, "values");
+
+	snapshot->time_ns = reply_time(json_object_get(snapshot->json, "time"));
+	for (size_t i = 0; i < json_array_size(values) && status == 0; i++)
+		status = parse_reading(snapshot, json_array_get(values, i), err);
+	return status;
 }
 
 int snapshot_parse(struct snapshot *snapshot, const struct text *body, struct error *err)
@@ -74,19 +121,7 @@ int snapshot_parse(struct snapshot *snapshot, const struct text *body, struct er
 	*snapshot = (struct snapshot){ 0 };
 	int status = reply_parse(body, &snapshot->json, err);
 
-	if (status == 0)
-		status = reply_unpack(snapshot->json, err, "{s:s, s:s, s:F, s?F, s:[]}", "host",
-				      &snapshot->host, "time", &snapshot->time, "seconds",
-				      &snapshot->seconds, "skipped", &snapshot->skipped, "values");
-	if (status < 0)
-		return status;
-	json_t *values = json_object_get(snapshot->json, "values");
-
-	snapshot->time_ns = reply_time(json_object_get(snapshot->json, "time"));
-	for (size_t i = 0; i < json_array_size(values) && status == 0; i++)
-		status = parse_reading(ARRAY_PUSH(snapshot->readings, snapshot->n_readings),
-				       json_array_get(values, i), err);
-	return status;
+	return status < 0 ? status : snapshot_read(snapshot, snapshot->json, err);
 }
 
 static int fetch(struct snapshot *snapshot, struct api *api, const struct args *args,

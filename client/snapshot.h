@@ -13,6 +13,11 @@ struct reading {
 	const char *reason, *detail; /* NULL unless it is missing; detail may be "" */
 	const json_t *flags;	     /* an array of names, or NULL */
 	bool unmeasurable;	     /* it will stay missing until somebody changes the node */
+	double seconds;		     /* that it was measured for; 0 if that is the snapshot's */
+
+	/* These are set only where there are several hosts. */
+	const char *host, *time;
+	bool silent; /* it stands in for a host that did not answer */
 };
 
 /* Its strings live as long as json. */
@@ -26,7 +31,8 @@ struct snapshot {
 	size_t n_readings;
 };
 
-/* After either, even a failed one, call snapshot_free(). */
+/* After any of these, even a failed one, call snapshot_free(). The first takes over json. */
+MUST_CHECK int snapshot_read(struct snapshot *snapshot, json_t *json, struct error *err);
 MUST_CHECK int snapshot_parse(struct snapshot *snapshot, const struct text *body,
 			      struct error *err);
 
@@ -37,6 +43,13 @@ MUST_CHECK int snapshot_parse(struct snapshot *snapshot, const struct text *body
 MUST_CHECK int snapshot_fetch(struct snapshot *snapshot, const struct args *args,
 			      const char *metrics, struct text *body, struct error *err);
 void snapshot_free(struct snapshot *snapshot);
+
+/* Sets host, time and silent, from the JSON of a value or series of that snapshot. */
+void reading_set_origin(struct reading *reading, const struct snapshot *snapshot,
+			const json_t *json);
+
+/* For a heading: the host, or "15 of 16 hosts". */
+void snapshot_add_hosts(const struct snapshot *snapshot, struct text *out);
 
 /* Marks a reading as missing. Either text may be NULL. */
 void reading_set_missing(struct reading *reading, const char *reason, const char *detail);

@@ -36,6 +36,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	If the output is read too slowly, *watch* skips ahead and says so on standard error. If the
 	daemon stops, it says so and exits with status 1.
 
+*top*
+	A live view in the terminal. See *hwtally-top*(1).
+
 *history* [*--from* _TIME_] [*--to* _TIME_] [*--step* _DURATION_] [*--total*] [*--db* _FILE_]
 	Shows stored values, by default those of the last hour at the finest step that fits the
 	limit on points. *--total* gives each series' mean over the whole range and, for a rate,
@@ -77,6 +80,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 *events*, *encode*, *doctor*, *selftest*
 	List and encode hardware events, explain what is missing, and check the counters against
 	known work. See *hwtally-doctor*(1).
+
+*mkl* [_FILE_]...
+	Summarises MKL_VERBOSE logs. See *hwtally-mkl*(1).
 
 *gpu decode* _FILE_
 	Shows a recording of Intel GPU counters as a history. See *hwtally-gpu*(1).
@@ -128,13 +134,79 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 The client gives up after 5 s without a connection or 10 s without a word from the daemon. A
 history and a new daemon's first interval get a minute more.
 
+## Several nodes
+
+*snapshot*, *get*, *history*, *jobs* and *report* take these, and *top* takes *--hosts* and
+*--timeout*. See *SEVERAL NODES*.
+
+*--hosts* _LIST_
+	Asks these daemons, all at once. Commas or white space separate up to 4096 items, and the
+	option may be repeated. An item is _HOST_, _HOST_:_PORT_ or a URL as for *--url*; the
+	default port is 7460. Ranges in brackets may stand anywhere in it, as in Slurm:
+	*'n[01-16,20]'*, *'https://r[1-4]n[1-8]'*, *'127.0.0.1:[7460-7463]'*. Every host gets
+	*--token-file* and *--ca-file*.
+
+*--cluster* _URL_
+	Asks Prometheus or VictoriaMetrics at that base URL, and no daemon. With *--hosts*, only
+	about the hosts whose label _instance_ is one of those names, with or without a port. A user
+	and password in the URL are sent as basic authentication, and *--token-file* as a bearer
+	token. *HWTALLY_TOKEN_FILE* is for daemons, and is never sent to an engine.
+
+*--timeout* _DURATION_
+	How long each host gets, from the lookup of its name to the end of its reply: 5s by
+	default, and 20s for *history*. With *--cluster*, how long each query gets: 1m.
+
+# SEVERAL NODES
+
+The formats are those of one node, with these additions. A host goes by its name in *--hosts*, or
+by its label _instance_.
+
+table
+	A column HOST. *get* prints a line with the host and the number for each host that has one.
+
+json
+	Each value, series and job has a _host_, and each value its own _time_ and _seconds_. At the
+	top, _hosts_ lists those that answered, and _failed_ has the _host_, _reason_ and _detail_
+	of each other one.
+
+csv
+	A column _host_ after _seconds_, and a row for each host and time. _seconds_ is the longest
+	that any value of the row was measured for.
+
+A host that does not answer is named on standard error, and its values are missing with the reason
+*timeout*, *unreachable*, *denied*, *refused* (it found a mistake in the question, such as a metric
+that only other hosts have) or *failed*. The rest is printed, and the exit status is 1.
+
+*history* gives every host the same steps. The default is the finest round step, of 1s or more, that
+gives at most 4000 points over all hosts, or 60 for each. *jobs* has a row for each job and host,
+sorted and limited as one list. *report* merges the hosts that know the job, and does not look in the
+_report_dir_. If a host did not answer, the report says so and is marked as incomplete.
+
+## From an engine
+
+Values come from the engine's raw samples: a rate is the increase of a counter over the time that it
+was measured for, and a ratio is the node's own formula over such rates. A restart of a daemon loses
+only what it counted after the last scrape. A metric that rests on no counter, such as
+*memory.used*, is the mean of its samples.
+
+*snapshot* shows the time between each host's last two samples, or the *--window*, which may be of
+any length. A host whose last sample is older than two of its intervals and 15 s is *offline*, and
+is listed as such for a day. That is a warning, unless *--hosts* names it.
+
+*--by* gives the levels that were scraped, and *--scope* is refused. A query may rest on up to 30
+million samples.
+
+*jobs* reaches back a day unless *--from* is given, and *report* a year. An engine has no command
+lines and no uids. A job whose samples stopped 10 minutes ago without an end is shown as finished at
+its last sample, with a note.
+
 # TIMES
 
 A _DURATION_ is written like *500us*, *10ms*, *1.5s*, *1h30m* or *90d*.
 
 A _TIME_ is *now*, an offset such as *-10m*, Unix seconds, RFC 3339 (*2026-12-25T10:00:00Z*), or a
 local time (*'2026-12-25 10:00'*). A local time that a clock change skips or repeats is refused;
-add its offset.
+add its offset. So is a number that is more likely a date or a time of day, such as *20261225*.
 
 A printed time marks the end of an interval. It is local in tables, and RFC 3339 in UTC otherwise.
 
@@ -173,6 +245,9 @@ one that appears is left out, each with a warning. *--long* loses nothing:
 time,seconds,host,metric,scope,value,unit,coverage,reason
 ```
 
+There _seconds_ is the time that the value was measured for, live as in a history: a rate times it
+is the count, and it is 0 for a missing value.
+
 *history --total* has a row for each series. Its _seconds_ is the time that was measured:
 
 ```
@@ -208,13 +283,14 @@ from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
 	Success.
 
 *1*
-	A failure: no daemon, no permission, or output that could not be written.
+	A failure: no daemon, no permission, one of *--hosts* that did not answer, or output that
+	could not be written.
 
 *2*
 	A mistake in the command, such as an unknown option, metric or scope.
 
 *3*
-	*get* has no value to print.
+	*get* has no value to print, or none for one of the hosts.
 
 *pause* _CMD_ exits as _CMD_ did: with its status or by the signal that killed it, with 127 if it was
 not found, or 126 if it could not be run.
@@ -244,11 +320,17 @@ The energy that the last night took:
 
 	hwtally history -m 'power.\*' --from '2026-12-24 18:00' --to '2026-12-25 08:00' --total
 
+Which nodes of a job are idle, and what has the cluster's last day taken?
+
+	hwtally snapshot --hosts "$SLURM_JOB_NODELIST" -m cpu.busy,cpu.ipc
+
+	hwtally history --cluster http://127.0.0.1:9090 -m power.package --from -24h --total
+
 All the counters for a profiler:
 
 	hwtally pause -- perf stat ./solver
 
 # SEE ALSO
 
-*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-run*(1), *hwtallyd*(8), *hwtally.conf*(5),
-*perf-stat*(1)
+*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1), *hwtally-run*(1), *hwtally-top*(1),
+*hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)

@@ -28,6 +28,15 @@ static int allow_descriptors(size_t n_nodes, struct error *err)
 	return 0;
 }
 
+int fleet_list(struct hostlist *hosts, const struct args *args, struct error *err)
+{
+	int status = hostlist_parse(hosts, args_value(args, &option_hosts), err);
+
+	if (status < 0)
+		error_prefix(err, "--hosts");
+	return status;
+}
+
 int fleet_open(struct fleet *fleet, const struct args *args, int64_t timeout_ns, struct error *err)
 {
 	*fleet = (struct fleet){ .timeout_ns = timeout_ns };
@@ -35,13 +44,8 @@ int fleet_open(struct fleet *fleet, const struct args *args, int64_t timeout_ns,
 		return error_mistake(err, "usage", "give either --hosts or --url, not both");
 	int status = args_duration(args, &option_timeout, &fleet->timeout_ns, err);
 
-	if (status < 0)
+	if (status < 0 || (status = fleet_list(&fleet->hosts, args, err)) < 0)
 		return status;
-	status = hostlist_parse(&fleet->hosts, args_value(args, &option_hosts), err);
-	if (status < 0) {
-		error_prefix(err, "--hosts");
-		return status;
-	}
 	fleet->n = fleet->hosts.names.n;
 	fleet->nodes = xcalloc(fleet->n, sizeof(*fleet->nodes));
 	fleet->apis = xcalloc(fleet->n, sizeof(*fleet->apis));

@@ -31,6 +31,9 @@ struct fleet {
 	CURLM *multi;
 };
 
+/* hostlist_parse() for --hosts, which must be given. */
+MUST_CHECK int fleet_list(struct hostlist *hosts, const struct args *args, struct error *err);
+
 /*
  * From --hosts, which must be given, and --timeout, whose default is timeout_ns. It does not
  * connect yet. Call fleet_close() even after a failure. That gives up what is still under way.

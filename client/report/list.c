@@ -1,7 +1,9 @@
 /* hwtally jobs: the daemon's running and finished jobs. */
+#include "base/host.h"
 #include "base/log.h"
 #include "base/suggest.h"
-#include "client/api.h"
+#include "client/fleet/cluster.h"
+#include "client/fleet/combine.h"
 #include "client/human.h"
 #include "client/report/summary.h"
 #include "client/snapshot.h"
@@ -52,6 +54,7 @@ static const struct field {
 
 struct list {
 	enum format format;
+	bool with_hosts;
 	struct table table;
 	struct names metrics, legends;
 	struct footnotes footnotes;
@@ -105,6 +108,14 @@ static void add_job(struct list *list, const json_t *job)
 {
 	const char *command = reply_string(job, "command");
 
+	if (json_is_true(json_object_get(job, "incomplete"))) {
+		char *notes = reply_join(json_object_get(job, "notes"), "; ");
+
+		log_warning("%s", notes);
+		free(notes);
+	}
+	if (list->with_hosts)
+		table_add_text(&list->table, reply_string(job, "host"));
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		add_field(list, job, &fields[i]);
 	for (size_t i = 0; i < list->metrics.n; i++)
@@ -126,6 +137,8 @@ static void add_job(struct list *list, const json_t *job)
 /* Jobs differ in their events, so the header is made from all of them. */
 static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 {
+	if (list->with_hosts)
+		table_add_column(&list->table, "host", "HOST");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		table_add_column(&list->table, fields[i].key, fields[i].title);
 	for (size_t i = 0; i < json_array_size(jobs); i++) {
@@ -153,7 +166,12 @@ static void add_remarks(struct text *out, struct list *list, const struct args *
 			const json_t *reply)
 {
 	double untracked = reply_number(json_object_get(reply, "untracked"));
+	size_t n_failed = json_array_size(json_object_get(reply, "failed"));
 
+	if (n_failed)
+		text_printf(out,
+			    "\nHosts that did not answer, so that their jobs are missing: %zu\n",
+			    n_failed);
 	if (untracked > 0)
 		text_printf(out, "\nJobs that the daemon had no room to count: %.0f\n", untracked);
 	if (!args_value(args, &option_limit) &&
@@ -206,7 +224,7 @@ static void warn_of_strangers(const struct args *args, const struct names *found
 static int view(struct text *out, const struct args *args, json_t *reply, struct error *err)
 {
 	const json_t *jobs = json_object_get(reply, "jobs");
-	struct list list = { args->format };
+	struct list list = { args->format, gather_is_asked(args) };
 	struct text remarks = { 0 };
 	int status = reply_unpack(reply, err, "{s:[]}", "jobs");
 
@@ -229,28 +247,54 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 	return status;
 }
 
+static int show_many(const struct args *args, const struct api_request *request,
+		     const struct job_words *words, const char *metrics, struct error *err)
+{
+	struct gathering all = { 0 };
+	struct job_filter filter;
+	struct text body = { 0 };
+	int status = job_filter_parse(&filter, words, host_now(host_linux(), CLOCK_REALTIME), err);
+
+	if (status == 0)
+		status = args_value(args, &option_cluster)
+				 ? cluster_jobs(&all, args, &filter, metrics, err)
+				 : gather_ask(&all, args, request, GATHER_TIMEOUT_NS, err);
+	if (status == 0)
+		status = combine_jobs(&all, &filter, &body, err);
+	if (status == 0)
+		status = api_print(args, &body, view, err);
+	text_free(&body);
+	return gather_finish(&all, status);
+}
+
 static int run(const struct args *args, struct error *err)
 {
-	struct timestamp_text from_buffer, to_buffer;
-	const char *from, *to;
-	int status = args_time(args, &option_from, &from_buffer, &from, err);
+	struct job_words words = { .state = args_value(args, &option_state),
+				   .kind = args_value(args, &option_kind),
+				   .user = args_value(args, &option_user),
+				   .sort = args_value(args, &option_sort),
+				   .limit = args_value(args, &option_limit) };
+	struct timestamp_text from, to;
+	int status = gather_check_options(args, err);
 
-	if (status < 0 || (status = args_time(args, &option_to, &to_buffer, &to, err)) < 0)
+	if (status < 0 || (status = args_time(args, &option_from, &from, &words.from, err)) < 0 ||
+	    (status = args_time(args, &option_to, &to, &words.to, err)) < 0)
 		return status;
 
 	char *metrics = choose_metrics(args);
 	const struct api_request request = { "/v1/jobs",
-					     { { "state", args_value(args, &option_state) },
-					       { "kind", args_value(args, &option_kind) },
-					       { "user", args_value(args, &option_user) },
-					       { "from", from },
-					       { "to", to },
-					       { "sort", args_value(args, &option_sort) },
-					       { "limit", args_value(args, &option_limit) },
+					     { { "state", words.state },
+					       { "kind", words.kind },
+					       { "user", words.user },
+					       { "from", words.from },
+					       { "to", words.to },
+					       { "sort", words.sort },
+					       { "limit", words.limit },
 					       { "metrics", metrics } },
 					     .wait_ns = MINUTE_NS };
 
-	status = api_show(args, &request, view, err);
+	status = gather_is_asked(args) ? show_many(args, &request, &words, metrics, err)
+				       : api_show(args, &request, view, err);
 	free(metrics);
 	return status;
 }
@@ -262,6 +306,7 @@ const struct verb verb_jobs = {
 		"Lists your jobs on this node, the latest first. An operator sees everybody's.\n"
 		"Example: hwtally jobs --from -24h --sort -cpu.flops\n",
 	.options = OPTIONS(&option_state, &option_kind, &option_user, &option_from, &option_to,
-			   &option_sort, &option_limit, &option_metrics, &option_format),
+			   &option_sort, &option_limit, &option_metrics, &option_format,
+			   GATHER_OPTIONS),
 	.run = run,
 };

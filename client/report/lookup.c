@@ -4,9 +4,10 @@
 #include "base/host.h"
 #include "base/ini_text.h"
 #include "base/paths.h"
-#include "client/api.h"
+#include "client/fleet/cluster.h"
 
 #include <glob.h>
+#include <stdio.h>
 #include <string.h>
 
 static int take_setting(void *context, const struct ini_entry *entry, struct error *err)
@@ -70,18 +71,25 @@ static char *find_report_dir(struct api *api)
 	return folder;
 }
 
-static int ask_for_job(struct api *api, const char *id, struct summary **out, struct error *err)
+static char *route_of(const char *id)
 {
-	struct text route = { 0 }, body = { 0 };
+	struct text route = { 0 };
 
 	text_add(&route, "/v1/jobs/");
 	for (const char *c = id; *c; c++)
 		text_printf(&route, strchr("[]+", *c) ? "%%%02X" : "%c", *c);
-	int status = api_fetch(api, &(struct api_request){ route.data }, REPLY_JSON, &body, err);
+	return text_take(&route);
+}
+
+static int ask_for_job(struct api *api, const char *id, struct summary **out, struct error *err)
+{
+	char *route = route_of(id);
+	struct text body = { 0 };
+	int status = api_fetch(api, &(struct api_request){ route }, REPLY_JSON, &body, err);
 
 	if (status == 0 && (status = summary_parse(body.length ? body.data : "", out, err)) < 0)
 		error_prefix(err, "cannot read the daemon's reply");
-	text_free(&route);
+	free(route);
 	text_free(&body);
 	return status;
 }
@@ -112,5 +120,74 @@ int lookup_job(const struct args *args, const char *id, struct saved *saved, str
 				   folder ? folder : "", refusal.text);
 	free(folder);
 	api_close(api);
+	return status;
+}
+
+static int gather_job(struct gathering *all, const struct args *args, const char *id,
+		      struct error *err)
+{
+	struct job_filter filter;
+	char *route = route_of(id);
+	int status = job_filter_parse(&filter, &(struct job_words){ 0 }, 0, err);
+
+	snprintf(filter.id, sizeof(filter.id), "%s", id);
+	if (status == 0)
+		status = args_value(args, &option_cluster)
+				 ? cluster_jobs(all, args, &filter, "*", err)
+				 : gather_ask(all, args, &(struct api_request){ route },
+					      GATHER_TIMEOUT_NS, err);
+	free(route);
+	return status;
+}
+
+/* A host that does not know the job had no part in it, which is no failure. */
+static void take_part(struct saved *saved, struct host_reply *reply)
+{
+	json_t *jobs = json_object_get(reply->json, "jobs");
+	json_t *job = jobs ? json_array_get(jobs, 0) : reply->json;
+	struct summary *part = NULL;
+	struct text text = { 0 };
+	struct error err;
+
+	if (reply->status == -EINVAL)
+		reply->json = json_null();
+	if (!job)
+		return;
+	json_object_set_new(job, "hosts", json_pack("[o]", json_string_nocheck(reply->host)));
+	reply_add_json(&text, job);
+	int status = summary_parse(text.data, &part, &err);
+
+	if (status < 0)
+		gather_reject(reply, status, fleet_reason(status), err.text);
+	else
+		saved_add(saved, part, reply->host);
+	text_free(&text);
+}
+
+int lookup_job_on_hosts(const struct args *args, const char *id, struct saved *saved,
+			struct error *err)
+{
+	size_t n_before = saved->n;
+	struct gathering all = { 0 };
+	struct names silent = { 0 };
+
+	if (!job_id_is_valid(id))
+		return error_mistake(
+			err, "usage",
+			"'%.80s' is not the id of a job, which --hosts and --cluster need", id);
+	int status = gather_job(&all, args, id, err);
+
+	for (size_t i = 0; i < all.n; i++)
+		take_part(saved, &all.replies[i]);
+	gather_explain(&all, " gave no report: ", &silent);
+	if (status == 0 && saved->n == n_before)
+		status = error_say(err, -ENOENT, "no host has a job '%s' that you may see%s%s", id,
+				   silent.n ? "; " : "", silent.n ? silent.list[0] : "");
+	for (size_t i = 0; i < silent.n; i++)
+		names_add(&saved->damage, silent.list[i]);
+	if (status == 0 && silent.n)
+		status = EXIT_FAILURE;
+	names_free(&silent);
+	gather_free(&all);
 	return status;
 }

@@ -1,5 +1,6 @@
 /* hwtally report: the report of a job or of saved runs. */
 #include "base/log.h"
+#include "client/fleet/gather.h"
 #include "client/report/banner.h"
 #include "client/report/lookup.h"
 #include "client/verb.h"
@@ -20,15 +21,18 @@ static int run(const struct args *args, struct error *err)
 	struct summary *whole = NULL;
 	struct saved saved = { 0 };
 	struct text out = { 0 };
-	int status = 0;
+	int status = gather_check_options(args, err), exit_status = 0;
 
-	for (size_t i = 0; i < args->n_operands && status == 0; i++) {
-		if (names_job(args->operands[i]))
+	for (size_t i = 0; i < args->n_operands && status >= 0; i++) {
+		if (gather_is_asked(args))
+			status = lookup_job_on_hosts(args, args->operands[i], &saved, err);
+		else if (names_job(args->operands[i]))
 			status = lookup_job(args, args->operands[i], &saved, err);
 		else
 			saved_read(&saved, args->operands[i]);
+		exit_status = status > 0 ? status : exit_status;
 	}
-	if (status == 0)
+	if (status >= 0)
 		status = saved_merge(&saved, &whole, err);
 	if (status == 0) {
 		/* A banner shows its notes, but a program may not look for them. */
@@ -40,7 +44,7 @@ static int run(const struct args *args, struct error *err)
 	}
 	summary_free(whole);
 	saved_free(&saved);
-	return status;
+	return status < 0 ? status : exit_status;
 }
 
 const struct verb verb_report = {
@@ -49,7 +53,7 @@ const struct verb verb_report = {
 	.summary = "the report of a job or of saved runs",
 	.description = "Merges the reports of a job's hosts, or those in files and folders.\n"
 		       "Example: hwtally report 4711\n",
-	.options = OPTIONS(&option_format),
+	.options = OPTIONS(GATHER_OPTIONS, &option_format),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = run,

@@ -2,9 +2,12 @@
 #include "store/history.h"
 
 #include "base/host.h"
-#include "client/api.h"
+#include "client/fleet/cluster.h"
+#include "client/fleet/combine.h"
 #include "client/verb.h"
 #include "client/view/past.h"
+
+#define HOSTS_TIMEOUT_NS (20 * SECOND_NS)
 
 static const struct option_spec option_from = {
 	"from", "TIME", "such as -8h or '2026-12-25 10:00' (default: 1h back)"
@@ -31,20 +34,63 @@ static int ask_file(const char *path, const struct history_words *words, struct 
 	return status;
 }
 
+static struct api_request request_for(const struct args *args, const struct history_words *words)
+{
+	return (struct api_request){ "/v1/history",
+				     { API_QUERY(args),
+				       { "from", words->from },
+				       { "to", words->to },
+				       { "step", words->step },
+				       { "total", words->total },
+				       { "format", words->format },
+				       { "layout", words->layout } },
+				     .wait_ns = MINUTE_NS };
+}
+
 static int ask_daemon(const struct args *args, const struct history_words *words, struct text *body,
 		      struct error *err)
 {
-	const struct api_request request = { "/v1/history",
-					     { API_QUERY(args),
-					       { "from", words->from },
-					       { "to", words->to },
-					       { "step", words->step },
-					       { "total", words->total },
-					       { "format", words->format },
-					       { "layout", words->layout } },
-					     .wait_ns = MINUTE_NS };
+	const struct api_request request = request_for(args, words);
 
 	return api_ask(args, &request, words->format ? "text/csv" : REPLY_JSON, body, err);
+}
+
+/* Every host gets the same range and step, so that their points line up. */
+static int ask_hosts(struct gathering *all, const struct args *args,
+		     const struct history_request *request, struct error *err)
+{
+	struct timestamp_text from = timestamp_format(request->from_ns);
+	struct timestamp_text to = timestamp_format(request->to_ns);
+	struct history_words words = { .from = from.text, .to = to.text };
+	struct hostlist hosts;
+	int status = fleet_list(&hosts, args, err);
+	struct duration_text step =
+		duration_format(request->step_ns ? request->step_ns
+						 : combine_default_step(request, hosts.names.n, 0));
+
+	hostlist_free(&hosts);
+	if (request->total)
+		words.total = "yes";
+	else
+		words.step = step.text;
+	const struct api_request question = request_for(args, &words);
+
+	return status < 0 ? status : gather_ask(all, args, &question, HOSTS_TIMEOUT_NS, err);
+}
+
+static int ask_many(struct gathering *all, const struct args *args,
+		    const struct history_words *words, struct text *body, struct error *err)
+{
+	struct history_request request;
+	int status = history_request_parse(&request, words, host_now(host_linux(), CLOCK_REALTIME),
+					   TIMESTAMP_ZONE_REQUIRED, err);
+
+	if (status == 0)
+		status = args_value(args, &option_cluster)
+				 ? cluster_history(all, args, &request, err)
+				 : ask_hosts(all, args, &request, err);
+	history_request_free(&request);
+	return status < 0 ? status : combine_histories(all, body, err);
 }
 
 static int print(const struct args *args, const struct history_words *words, struct text *body,
@@ -56,6 +102,8 @@ static int print(const struct args *args, const struct history_words *words, str
 		return past_print_json(body, err);
 	if (words->total)
 		return past_print_totals(body, !words->metrics, args->format, err);
+	if (args->format == FORMAT_CSV)
+		return past_print_csv(body, args_value(args, &option_long) != NULL, err);
 	return past_print_timeline(body, !words->metrics, err);
 }
 
@@ -68,25 +116,37 @@ static int run(const struct args *args, struct error *err)
 				       .step = args_value(args, &option_step),
 				       .total = args_value(args, &option_total) ? "yes" : NULL };
 	struct timestamp_text from, to;
+	struct gathering all = { 0 };
 	struct text body = { 0 };
-	int status = args_time(args, &option_from, &from, &words.from, err);
+	bool many = gather_is_asked(args);
+	int status = gather_check_options(args, err);
 
+	if (status == 0)
+		status = args_time(args, &option_from, &from, &words.from, err);
 	if (status == 0)
 		status = args_time(args, &option_to, &to, &words.to, err);
 	if (status < 0)
 		return status;
 	if (path && args_value(args, &option_url))
 		return error_mistake(err, "usage", "give either --db or --url, not both");
+	if (path && many)
+		return error_mistake(
+			err, "usage",
+			"--db is one node's, so it cannot go with --hosts or --cluster");
 	/* The CSV of totals is made here, because it has a place for the counts. */
-	if (args->format == FORMAT_CSV && !words.total) {
+	if (args->format == FORMAT_CSV && !words.total && !many) {
 		words.format = "csv";
 		words.layout = args_value(args, &option_long) ? "long" : NULL;
 	}
-	status = path ? ask_file(path, &words, &body, err) : ask_daemon(args, &words, &body, err);
+	if (many)
+		status = ask_many(&all, args, &words, &body, err);
+	else
+		status = path ? ask_file(path, &words, &body, err)
+			      : ask_daemon(args, &words, &body, err);
 	if (status == 0)
 		status = print(args, &words, &body, err);
 	text_free(&body);
-	return status;
+	return gather_finish(&all, status);
 }
 
 const struct verb verb_history = {
@@ -95,6 +155,6 @@ const struct verb verb_history = {
 	.description = "Shows what the daemon has stored. A time without a zone is local.\n"
 		       "Example: hwtally history -m power.package --from -24h --total\n",
 	.options = OPTIONS(QUERY_OPTIONS, &option_from, &option_to, &option_step, &option_total,
-			   &option_db, &option_format, &option_long),
+			   &option_db, &option_format, &option_long, GATHER_OPTIONS),
 	.run = run,
 };

@@ -1,17 +1,30 @@
 /* Readings arranged by metric and scope. */
 #include "client/view/grid.h"
 
+#include <string.h>
+
+static size_t find_row(struct grid *grid, const struct reading *reading)
+{
+	if (!reading->host || strcmp(reading->scope, "node") == 0)
+		return names_add(&grid->scopes, reading->host ? reading->host : reading->scope);
+	char *both = xasprintf("%s %s", reading->host, reading->scope);
+	size_t row = names_add(&grid->scopes, both);
+
+	free(both);
+	return row;
+}
+
 void grid_init(struct grid *grid, const struct reading *const *readings, size_t n)
 {
-	*grid = (struct grid){ 0 };
+	*grid = (struct grid){ .title = n && readings[0]->host ? "HOST" : "SCOPE" };
 	for (size_t i = 0; i < n; i++) {
 		names_add(&grid->metrics, readings[i]->metric);
-		names_add(&grid->scopes, readings[i]->scope);
+		find_row(grid, readings[i]);
 	}
 	grid->cells = xcalloc(grid->metrics.n * grid->scopes.n, sizeof(*grid->cells));
 	for (size_t i = 0; i < n; i++)
 		grid->cells[names_add(&grid->metrics, readings[i]->metric) * grid->scopes.n +
-			    names_add(&grid->scopes, readings[i]->scope)] = readings[i];
+			    find_row(grid, readings[i])] = readings[i];
 }
 
 void grid_free(struct grid *grid)

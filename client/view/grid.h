@@ -7,6 +7,7 @@
 struct grid {
 	struct names metrics, scopes; /* in the order of the readings */
 	const struct reading **cells;
+	const char *title; /* of the scopes, which start with their host if there are several */
 };
 
 /* The readings must outlive the grid. */

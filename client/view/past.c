@@ -5,6 +5,7 @@
 #include "client/human.h"
 #include "client/view/footnotes.h"
 #include "client/view/grid.h"
+#include "client/view/records.h"
 #include "client/view/sheet.h"
 #include "client/view/ticker.h"
 
@@ -27,6 +28,7 @@ static int parse(struct snapshot *snapshot, const struct text *body, struct erro
 		status = reply_unpack(json_array_get(all, i), err, "{s:s, s:s, s:s, s:[], s:[]}",
 				      "metric", &reading->metric, "scope", &reading->scope, "unit",
 				      &reading->unit, "values", "coverage");
+		reading_set_origin(reading, snapshot, json_array_get(all, i));
 	}
 	return status;
 }
@@ -56,6 +58,7 @@ static const json_t *flags_of(const struct snapshot *snapshot, size_t series)
 
 static void load_step(struct snapshot *snapshot, size_t step)
 {
+	snapshot->time = json_string_value(item(snapshot->json, "times", step));
 	snapshot->time_ns = reply_time(item(snapshot->json, "times", step));
 	snapshot->seconds = reply_number(item(snapshot->json, "seconds", step));
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
@@ -63,9 +66,14 @@ static void load_step(struct snapshot *snapshot, size_t step)
 		const char *never = reply_string(series, "reason");
 		struct reading *reading = &snapshot->readings[i];
 
-		*reading = (struct reading){ reading->metric, reading->scope, reading->unit,
+		*reading = (struct reading){ reading->metric,
+					     reading->scope,
+					     reading->unit,
 					     reply_number(item(series, "values", step)),
-					     reply_number(item(series, "coverage", step)) };
+					     reply_number(item(series, "coverage", step)),
+					     .seconds = reply_number(item(series, "seconds", step)),
+					     .host = reading->host,
+					     .silent = reading->silent };
 		if (never) {
 			reading_set_missing(reading, never, reply_string(series, "detail"));
 		} else if (isnan(reading->value)) {
@@ -126,16 +134,46 @@ int past_print_timeline(const struct text *body, bool fold, struct error *err)
 	return status;
 }
 
-static void add_total_columns(struct table *table)
+int past_print_csv(const struct text *body, bool long_layout, struct error *err)
 {
-	static const char *const columns[][2] = {
-		{ "from", NULL },	{ "to", NULL },
-		{ "host", NULL },	{ "metric", "METRIC" },
-		{ "scope", "SCOPE" },	{ "count", "TOTAL" },
-		{ "count_unit", NULL }, { "seconds", "MEASURED" },
-		{ "mean", "MEAN" },	{ NULL, "COVERAGE" },
-		{ NULL, "NOTE" },	{ "unit", NULL },
-		{ "coverage", NULL },	{ "reason", NULL },
+	struct records records = { long_layout };
+	struct snapshot snapshot;
+	struct text out = { 0 };
+	int status = parse(&snapshot, body, err);
+	size_t n_steps = json_array_size(json_object_get(snapshot.json, "times"));
+
+	if (status == 0) {
+		records_start(&records, &snapshot, &out);
+		status = output_write(&out, err);
+	}
+	for (size_t step = 0; step < n_steps && status == 0; step++) {
+		load_step(&snapshot, step);
+		records_add(&records, &snapshot, &out);
+		status = output_write(&out, err);
+	}
+	text_free(&out);
+	records_free(&records);
+	snapshot_free(&snapshot);
+	return status;
+}
+
+static void add_total_columns(struct table *table, bool with_hosts)
+{
+	const char *const columns[][2] = {
+		{ "from", NULL },
+		{ "to", NULL },
+		{ "host", with_hosts ? "HOST" : NULL },
+		{ "metric", "METRIC" },
+		{ "scope", "SCOPE" },
+		{ "count", "TOTAL" },
+		{ "count_unit", NULL },
+		{ "seconds", "MEASURED" },
+		{ "mean", "MEAN" },
+		{ NULL, "COVERAGE" },
+		{ NULL, "NOTE" },
+		{ "unit", NULL },
+		{ "coverage", NULL },
+		{ "reason", NULL },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
@@ -151,7 +189,7 @@ static void add_total(struct table *table, const struct snapshot *snapshot, size
 
 	table_add_text(table, reply_string(snapshot->json, "from"));
 	table_add_text(table, reply_string(snapshot->json, "to"));
-	table_add_text(table, snapshot->host);
+	table_add_text(table, reading->host ? reading->host : snapshot->host);
 	table_add_text(table, reading->metric);
 	table_add_text(table, reading->scope);
 	if (isnan(count)) {
@@ -177,7 +215,7 @@ static void add_totals(struct text *out, const struct snapshot *snapshot, bool f
 	struct names measurable = { 0 };
 
 	grid_find_measurable(snapshot, &measurable);
-	add_total_columns(&table);
+	add_total_columns(&table, snapshot->n_readings && snapshot->readings->host);
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct reading *reading = &snapshot->readings[i];
 
@@ -201,7 +239,7 @@ int past_print_totals(const struct text *body, bool fold, enum format format, st
 
 	if (status == 0) {
 		if (format == FORMAT_TABLE) {
-			text_add_printable(&out, snapshot.host);
+			snapshot_add_hosts(&snapshot, &out);
 			text_printf(&out, ", from %s to %s\n\n", bound(&snapshot, "from").text,
 				    bound(&snapshot, "to").text);
 		}

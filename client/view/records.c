@@ -5,21 +5,37 @@
 #include "model/csv.h"
 
 #include <math.h>
+#include <string.h>
+
+static const char *time_of(const struct snapshot *snapshot, const struct reading *reading)
+{
+	return reading->time ? reading->time : snapshot->time;
+}
+
+/* As in a history: a rate times this is its count. */
+static double seconds_measured(const struct snapshot *snapshot, const struct reading *reading)
+{
+	if (reading->reason)
+		return 0;
+	return reading->seconds > 0 ? reading->seconds : snapshot->seconds;
+}
 
 static void add_long(const struct snapshot *snapshot, struct text *out)
 {
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct reading *reading = &snapshot->readings[i];
 
-		csv_add_long_row(out, &(struct csv_reading){ .time = snapshot->time,
-							     .host = snapshot->host,
-							     .metric = reading->metric,
-							     .scope = reading->scope,
-							     .unit = reading->unit,
-							     .reason = reading->reason,
-							     .seconds = snapshot->seconds,
-							     .value = reading->value,
-							     .coverage = reading->coverage });
+		csv_add_long_row(out,
+				 &(struct csv_reading){
+					 .time = time_of(snapshot, reading),
+					 .host = reading->host ? reading->host : snapshot->host,
+					 .metric = reading->metric,
+					 .scope = reading->scope,
+					 .unit = reading->unit,
+					 .reason = reading->reason,
+					 .seconds = seconds_measured(snapshot, reading),
+					 .value = reading->value,
+					 .coverage = reading->coverage });
 	}
 }
 
@@ -35,13 +51,20 @@ static size_t find_column(struct records *records, const struct reading *reading
 	return column;
 }
 
+static bool has_hosts(const struct snapshot *snapshot)
+{
+	return snapshot->n_readings && snapshot->readings->host;
+}
+
 static void add_wide_header(struct records *records, const struct snapshot *snapshot,
 			    struct text *out)
 {
 	for (size_t i = 0; i < snapshot->n_readings; i++)
-		find_column(records, &snapshot->readings[i]);
+		if (!snapshot->readings[i].silent)
+			find_column(records, &snapshot->readings[i]);
 	records->n_in_header = records->columns.n;
 	text_add(out, CSV_WIDE_START);
+	text_add(out, has_hosts(snapshot) ? ",host" : "");
 	for (size_t i = 0; i < records->n_in_header; i++)
 		text_add(out, records->columns.list[i]);
 	text_add(out, CSV_END);
@@ -79,17 +102,56 @@ static void add_wide(struct records *records, const struct snapshot *snapshot, s
 	records->n_absent = n_absent;
 }
 
+/* Takes the readings of one host, from first on, and returns the next. */
+static size_t add_host_row(struct records *records, const struct snapshot *snapshot, size_t first,
+			   struct text *out)
+{
+	const struct reading **cells = xcalloc(records->n_in_header, sizeof(*cells));
+	const struct reading *head = &snapshot->readings[first];
+	double seconds = 0;
+	size_t end = first;
+
+	for (; end < snapshot->n_readings && strcmp(snapshot->readings[end].host, head->host) == 0;
+	     end++) {
+		const struct reading *reading = &snapshot->readings[end];
+		size_t column = reading->silent ? SIZE_MAX : find_column(records, reading);
+
+		if (column < records->n_in_header)
+			cells[column] = reading;
+		seconds = fmax(seconds, seconds_measured(snapshot, reading));
+	}
+	text_add_csv(out, time_of(snapshot, head));
+	csv_add_number(out, seconds);
+	text_add(out, ",");
+	text_add_csv(out, head->host);
+	for (size_t i = 0; i < records->n_in_header; i++)
+		csv_add_number(out, cells[i] ? cells[i]->value : NAN);
+	text_add(out, CSV_END);
+	free(cells);
+	return end;
+}
+
+void records_start(struct records *records, const struct snapshot *snapshot, struct text *out)
+{
+	if (records->started)
+		return;
+	if (records->long_layout)
+		text_add(out, CSV_LONG_HEADER);
+	else
+		add_wide_header(records, snapshot, out);
+	records->started = true;
+}
+
 void records_add(struct records *records, const struct snapshot *snapshot, struct text *out)
 {
-	if (records->long_layout) {
-		text_add(out, records->started ? "" : CSV_LONG_HEADER);
+	records_start(records, snapshot, out);
+	if (records->long_layout)
 		add_long(snapshot, out);
-	} else {
-		if (!records->started)
-			add_wide_header(records, snapshot, out);
+	else if (!has_hosts(snapshot))
 		add_wide(records, snapshot, out);
-	}
-	records->started = true;
+	else
+		for (size_t next = 0; next < snapshot->n_readings;)
+			next = add_host_row(records, snapshot, next, out);
 }
 
 void records_free(struct records *records)

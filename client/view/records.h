@@ -15,7 +15,10 @@ struct records {
 
 /*
  * The first snapshot fixes the wide layout's columns. Later, one that is absent has empty cells
- * and a new one is left out, each with a warning.
+ * and a new one is left out, each with a warning. Several hosts have a row each.
  */
 void records_add(struct records *records, const struct snapshot *snapshot, struct text *out);
+
+/* Just the header, unless it is there already. */
+void records_start(struct records *records, const struct snapshot *snapshot, struct text *out);
 void records_free(struct records *records);

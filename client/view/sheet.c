@@ -77,7 +77,7 @@ static void add_matrix_cell(struct sheet *sheet, struct table *table, const stru
 	}
 	add_value(table, reading);
 	table_mark(table, reading_mark(reading));
-	if (reading->reason)
+	if (reading->reason && !reading->silent)
 		footnotes_add(&sheet->footnotes, reading->metric, reading->reason, reading->detail);
 	reading_add_legends(reading, &sheet->legends);
 }
@@ -104,7 +104,7 @@ static size_t add_row_per_scope(struct sheet *sheet, const struct grid *grid, si
 	size_t used = human_width(grid->scopes.list[grid->scopes.n - 1]) + 1;
 	size_t end = first;
 
-	table_add_column(&table, NULL, "SCOPE");
+	table_add_column(&table, NULL, grid->title);
 	for (; end < grid->metrics.n; end++) {
 		used += 2 + MAX(human_width(grid->metrics.list[end]), WIDEST_CELL);
 		if (end > first && sheet->width && used > sheet->width)
@@ -122,12 +122,13 @@ static size_t add_row_per_scope(struct sheet *sheet, const struct grid *grid, si
 
 static void add_group(struct sheet *sheet, const struct group *group)
 {
+	bool one_node = !group->readings[0]->host;
 	struct grid grid;
 
 	grid_init(&grid, group->readings, group->n);
-	if (grid.scopes.n == 1)
+	if (one_node && grid.scopes.n == 1)
 		add_list(sheet, group, strcmp(grid.scopes.list[0], "node") != 0);
-	else if (grid.scopes.n <= MIN(grid.metrics.n, MOST_SCOPE_COLUMNS))
+	else if (one_node && grid.scopes.n <= MIN(grid.metrics.n, MOST_SCOPE_COLUMNS))
 		add_row_per_metric(sheet, &grid);
 	else
 		for (size_t next = 0; next < grid.metrics.n;)
@@ -168,7 +169,7 @@ void sheet_add(struct text *out, const struct snapshot *snapshot, bool fold, siz
 {
 	struct sheet sheet = { out, width, { .brief = fold } };
 
-	text_add_printable(out, snapshot->host);
+	snapshot_add_hosts(snapshot, out);
 	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->seconds, "s").text,
 		    human_time(snapshot->time_ns, 0).text);
 	add_groups(&sheet, snapshot, fold);

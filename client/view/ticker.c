@@ -53,7 +53,10 @@ static void arrange(struct ticker *ticker, const struct snapshot *snapshot, stru
 		else
 			names_add(&others, reading->metric);
 	}
-	note_left_out(ticker, others.n, "that this node cannot measure; see 'hwtally metrics'");
+	note_left_out(ticker, others.n,
+		      snapshot->n_readings && snapshot->readings->host
+			      ? "that none of these hosts can measure"
+			      : "that this node cannot measure; see 'hwtally metrics'");
 	grid_init(grid, kept, n);
 	names_free(&others);
 	names_free(&measurable);
@@ -120,7 +123,7 @@ static char *build_header(const struct page *page)
 	struct text line = { 0 };
 	size_t end = margin(page);
 
-	start_line(&line, page, "TIME", "SCOPE");
+	start_line(&line, page, "TIME", page->grid.title);
 	for (size_t i = 0; i < page->grid.metrics.n; i++) {
 		if (!page->shown[i])
 			continue;
@@ -142,7 +145,7 @@ static void put_reading(struct ticker *ticker, struct text *line, size_t end,
 	put(line, end, text);
 	free(text);
 	reading_add_legends(reading, &ticker->notes);
-	if (reading->reason && *reading->detail) {
+	if (reading->reason && *reading->detail && !reading->silent) {
 		char *note = xasprintf("%s: %s", reading->reason, reading->detail);
 
 		names_add(&ticker->notes, note);

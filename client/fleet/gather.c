@@ -1,0 +1,160 @@
+/* Collects the hosts' replies, and accounts for those that gave none. */
+#include "client/fleet/gather.h"
+
+#include "base/log.h"
+
+#define MOST_CAUSES_IN_ERROR 3
+
+const struct option_spec option_cluster = { "cluster", "URL",
+					    "ask Prometheus or VictoriaMetrics about its hosts" };
+
+bool gather_is_asked(const struct args *args)
+{
+	return args_value(args, &option_hosts) || args_value(args, &option_cluster);
+}
+
+int gather_check_options(const struct args *args, struct error *err)
+{
+	if (args_value(args, &option_timeout) && !gather_is_asked(args))
+		return error_mistake(err, "usage", "--timeout is for --hosts and --cluster");
+	return 0;
+}
+
+struct host_reply *gather_add(struct gathering *all, const char *host, json_t *json)
+{
+	struct host_reply *reply = ARRAY_PUSH(all->replies, all->n);
+
+	*reply = (struct host_reply){ xstrdup(host), json };
+	return reply;
+}
+
+void gather_reject(struct host_reply *reply, int status, const char *reason, const char *detail)
+{
+	json_decref(reply->json);
+	*reply = (struct host_reply){ reply->host, NULL, status, reason, xstrdup(detail) };
+}
+
+int gather_ask(struct gathering *all, const struct args *args, const struct api_request *request,
+	       int64_t timeout_ns, struct error *err)
+{
+	struct fleet fleet;
+	int status = fleet_open(&fleet, args, timeout_ns, err);
+
+	if (status == 0)
+		fleet_ask_all(&fleet, request);
+	/* Parsing comes afterwards, so that it takes none of the time of a slower node. */
+	while (fleet_next(&fleet))
+		continue;
+	for (size_t i = 0; i < fleet.n && status == 0; i++) {
+		struct fleet_node *node = &fleet.nodes[i];
+		struct host_reply *reply = gather_add(all, node->name, NULL);
+
+		if (node->status == 0)
+			node->status = reply_parse(&node->body, &reply->json, &node->err);
+		if (node->status < 0)
+			gather_reject(reply, node->status, fleet_reason(node->status),
+				      node->err.text);
+		text_free(&node->body);
+	}
+	fleet_close(&fleet);
+	return status;
+}
+
+void gather_explain(const struct gathering *all, const char *between, struct names *sentences)
+{
+	struct names causes = { 0 }, *hosts = xcalloc(all->n, sizeof(*hosts));
+
+	for (size_t i = 0; i < all->n; i++)
+		if (!all->replies[i].json)
+			names_add(&hosts[names_add(&causes, all->replies[i].detail)],
+				  all->replies[i].host);
+	for (size_t i = 0; i < causes.n; i++) {
+		struct text sentence = { 0 };
+
+		hostlist_fold(&hosts[i], &sentence);
+		text_printf(&sentence, "%s%s", between, causes.list[i]);
+		names_add(sentences, sentence.data);
+		text_free(&sentence);
+		names_free(&hosts[i]);
+	}
+	names_free(&causes);
+	free(hosts);
+}
+
+int gather_require_one(const struct gathering *all, struct error *err)
+{
+	struct names sentences = { 0 };
+	struct text causes = { 0 };
+
+	for (size_t i = 0; i < all->n; i++)
+		if (all->replies[i].json)
+			return 0;
+	for (size_t i = 0; i < all->n; i++)
+		if (all->replies[i].status == -EINVAL)
+			return error_mistake(err, "refused", "%s", all->replies[i].detail);
+	gather_explain(all, ": ", &sentences);
+	for (size_t i = 0; i < sentences.n && i < MOST_CAUSES_IN_ERROR; i++)
+		text_printf(&causes, "; %s", sentences.list[i]);
+	int status = all->n ? error_say(err, -EIO, "no host answered%s%s", causes.data,
+					sentences.n > MOST_CAUSES_IN_ERROR ? "; and more" : "")
+			    : 0;
+
+	text_free(&causes);
+	names_free(&sentences);
+	return status;
+}
+
+json_t *gather_head(const struct gathering *all)
+{
+	json_t *hosts = json_array(), *failed = json_array();
+	struct names names = { 0 };
+	struct text folded = { 0 };
+
+	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
+	     reply++) {
+		json_t *host = json_string_nocheck(reply->host);
+
+		if (reply->json) {
+			json_array_append_new(hosts, host);
+			names_add(&names, reply->host);
+		} else {
+			json_array_append_new(failed,
+					      json_pack("{s:o, s:s, s:o}", "host", host, "reason",
+							reply->reason, "detail",
+							json_string_nocheck(reply->detail)));
+		}
+	}
+	hostlist_fold(&names, &folded);
+	json_t *head = json_pack("{s:o, s:o, s:o}", "host", json_string_nocheck(folded.data),
+				 "hosts", hosts, "failed", failed);
+
+	text_free(&folded);
+	names_free(&names);
+	return head;
+}
+
+int gather_finish(struct gathering *all, int status)
+{
+	struct names sentences = { 0 };
+
+	if (status >= 0)
+		gather_explain(all, ": ", &sentences);
+	for (size_t i = 0; i < sentences.n; i++)
+		log_message(all->discovered ? LOG_WARNING : LOG_ERR, "%s", sentences.list[i]);
+	if (sentences.n && !all->discovered)
+		status = EXIT_FAILURE;
+	names_free(&sentences);
+	gather_free(all);
+	return status;
+}
+
+void gather_free(struct gathering *all)
+{
+	for (size_t i = 0; i < all->n; i++) {
+		free(all->replies[i].host);
+		free(all->replies[i].detail);
+		json_decref(all->replies[i].json);
+	}
+	free(all->replies);
+	*all = (struct gathering){ 0 };
+}

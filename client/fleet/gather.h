@@ -1,0 +1,54 @@
+/* What several hosts say to one question, each in the JSON of a single daemon. */
+#pragma once
+
+#include "client/fleet/fleet.h"
+
+#define GATHER_TIMEOUT_NS (5 * SECOND_NS) /* the usual default */
+
+extern const struct option_spec option_cluster;
+#define GATHER_OPTIONS &option_hosts, &option_cluster, &option_timeout
+
+struct host_reply {
+	char *host;
+	json_t *json; /* NULL if it failed */
+	int status;   /* then as in struct fleet_node */
+	const char *reason;
+	char *detail;
+};
+
+/* Start from { 0 }. */
+struct gathering {
+	struct host_reply *replies;
+	size_t n;
+	bool discovered; /* the user did not name the hosts, so a silent one is no failure */
+};
+
+/* Whether --hosts or --cluster is given. */
+bool gather_is_asked(const struct args *args);
+
+/* A mistake if --timeout is given without either. */
+MUST_CHECK int gather_check_options(const struct args *args, struct error *err);
+
+/* Asks the daemons of --hosts. timeout_ns is the default. A node's failure is not this call's. */
+MUST_CHECK int gather_ask(struct gathering *all, const struct args *args,
+			  const struct api_request *request, int64_t timeout_ns, struct error *err);
+
+/* Takes over json. The result lives until the next addition. */
+struct host_reply *gather_add(struct gathering *all, const char *host, json_t *json);
+void gather_reject(struct host_reply *reply, int status, const char *reason, const char *detail);
+
+/* Fails if hosts were asked and none answered: as a mistake, if that is what they called it. */
+MUST_CHECK int gather_require_one(const struct gathering *all, struct error *err);
+
+/* A new object with "host" (folded) and "hosts" for those that answered, and "failed". */
+json_t *gather_head(const struct gathering *all);
+
+/* Adds a sentence for each cause of failure, with its hosts folded: "n[3,7]" between "cause". */
+void gather_explain(const struct gathering *all, const char *between, struct names *sentences);
+
+/*
+ * Unless status is negative, names the failed hosts on standard error, and turns it into the exit
+ * status. Then frees the gathering.
+ */
+int gather_finish(struct gathering *all, int status);
+void gather_free(struct gathering *all);

@@ -1,0 +1,261 @@
+/* Finds out which hosts and metrics an engine has, and fetches no more than a question needs. */
+#include "client/fleet/survey.h"
+
+#include "base/log.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/param.h>
+
+int survey_open(struct survey *survey, const struct args *args, const struct query *query,
+		struct error *err)
+{
+	*survey = (struct survey){ .formulas = json_object(), .by = query->by };
+	traces_know_builtin(&survey->catalog);
+	if (query->of_jobs)
+		return error_mistake(
+			err, "usage",
+			"--cluster shows jobs through 'hwtally jobs' and 'hwtally report'");
+	if (query->scope.narrow)
+		return error_mistake(
+			err, "usage",
+			"--scope needs the nodes themselves, so use it with --hosts alone");
+	return engine_open(&survey->engine, args, err);
+}
+
+void survey_close(struct survey *survey)
+{
+	for (size_t i = 0; i < survey->n_hosts; i++) {
+		free(survey->hosts[i].name);
+		free(survey->hosts[i].ticks.list);
+	}
+	free(survey->hosts);
+	free(survey->metrics);
+	traces_free(&survey->traces);
+	json_decref(survey->formulas);
+	catalog_free(&survey->catalog);
+	engine_close(&survey->engine);
+}
+
+/* For free(). */
+static char *select_families(const struct survey *survey, const char *pattern)
+{
+	struct text selector = { 0 };
+
+	text_printf(&selector, "{__name__=~\"%s\"", pattern);
+	engine_match_hosts(&selector, &survey->engine);
+	text_add(&selector, "}");
+	return text_take(&selector);
+}
+
+/* The series that have samples in that time. around is an aggregation, or "". */
+static int list_series(struct survey *survey, const char *around, const char *families,
+		       int64_t from_ns, int64_t to_ns, json_t **result, struct error *err)
+{
+	char *selector = select_families(survey, families);
+	char *query = xasprintf("%s(last_over_time(%s[%" PRId64 "ms]))", around, selector,
+				(to_ns - from_ns) / MS_NS + 1);
+	int status = engine_query(&survey->engine, query, to_ns, result, err);
+
+	free(query);
+	free(selector);
+	return status;
+}
+
+static int compare_hosts(const void *left, const void *right)
+{
+	return strverscmp(((const struct survey_host *)left)->name,
+			  ((const struct survey_host *)right)->name);
+}
+
+/* Two scrapers of one node, or two clusters with an n1 each, must not be taken for one daemon. */
+static void name_hosts(struct survey *survey, int64_t from_ns)
+{
+	const struct names *named = &survey->engine.hosts.names;
+	const struct traces *traces = &survey->traces;
+	struct names seen = { 0 }, repeated = { 0 };
+
+	for (size_t i = 0; i < traces->keys.n; i++)
+		if (!names_add_new(&seen, traces->origins[i].host))
+			names_add(&repeated, traces->origins[i].host);
+	for (size_t i = 0; i < traces->keys.n; i++) {
+		const struct origin *origin = &traces->origins[i];
+		const char *labels = names_has(&repeated, origin->host) ? origin->labels : "";
+
+		*ARRAY_PUSH(survey->hosts, survey->n_hosts) =
+			(struct survey_host){ xasprintf("%s%s", origin->host, labels), i,
+					      derive_ticks(origin, from_ns) };
+	}
+	for (size_t i = 0; i < named->n; i++)
+		if (!names_has(&seen, named->list[i]))
+			*ARRAY_PUSH(survey->hosts, survey->n_hosts) =
+				(struct survey_host){ xstrdup(named->list[i]), SIZE_MAX };
+	if (survey->n_hosts)
+		qsort(survey->hosts, survey->n_hosts, sizeof(*survey->hosts), compare_hosts);
+	names_free(&seen);
+	names_free(&repeated);
+}
+
+int survey_hosts(struct survey *survey, int64_t known_ns, int64_t from_ns, int64_t to_ns,
+		 struct error *err)
+{
+	char *selector =
+		select_families(survey, "hwtally_seconds_total|hwtally_start_time_seconds");
+	json_t *known = NULL, *series;
+	size_t i;
+	int status = traces_fetch(&survey->traces, &survey->engine, &survey->catalog, selector,
+				  from_ns, to_ns, err);
+
+	if (status == 0 && known_ns < from_ns)
+		status = list_series(survey, "", "hwtally_seconds_total", known_ns, to_ns, &known,
+				     err);
+	json_array_foreach(known, i, series)
+		traces_origin(&survey->traces, &survey->engine, json_object_get(series, "metric"));
+	name_hosts(survey, from_ns);
+	if (status == 0 && !survey->n_hosts)
+		status = error_say(err, -ENODATA, "%s has no samples of hwtally from %s to %s",
+				   api_name(survey->engine.api), timestamp_format(known_ns).text,
+				   timestamp_format(to_ns).text);
+	json_decref(known);
+	free(selector);
+	return status;
+}
+
+/* A series' first sample counts from 0 only if none can have been passed over since then. */
+static void forget_before(struct survey *survey, int64_t from_ns)
+{
+	for (size_t i = 0; i < survey->n_hosts; i++)
+		for (size_t j = 0; j < survey->hosts[i].ticks.n; j++)
+			if (survey->hosts[i].ticks.list[j].zero_ms * MS_NS < from_ns)
+				survey->hosts[i].ticks.list[j].zero_ms = -1;
+}
+
+static void learn(struct survey *survey, const json_t *labels)
+{
+	struct metric *metric = traces_learn(&survey->catalog, labels);
+	const char *text = reply_string(labels, "formula");
+	struct formula *formula = metric && text ? derive_compile(text) : NULL;
+
+	if (!formula)
+		return;
+	if (!json_object_get(survey->formulas, metric->name))
+		json_object_set_new(survey->formulas, metric->name, json_object());
+	json_object_set_new(json_object_get(survey->formulas, metric->name), text, json_true());
+	/* A difference of rates is a gauge, but it has a count. */
+	if (metric->kind == METRIC_CUSTOM && formula->linear) {
+		metric->additive = true;
+		string_replace(&metric->unit, xstrdup("1/s"));
+	}
+	formula_free(formula);
+}
+
+/* What each label of the selector may be. */
+struct needs {
+	struct names families, metrics, events, operands;
+};
+
+static void need(struct needs *needs, const struct catalog *catalog, const char *name)
+{
+	const struct metric *metric = catalog_find(catalog, name);
+	const char *event = string_after(name, CATALOG_EVENT_PREFIX);
+
+	names_add(&needs->metrics, name);
+	names_add(&needs->operands, name);
+	if (event)
+		names_add(&needs->events, event);
+	if (metric && metric->prometheus)
+		names_add(&needs->families, metric->prometheus);
+}
+
+static void need_operands(struct needs *needs, const struct survey *survey, const char *metric)
+{
+	const char *text;
+	json_t *unused;
+
+	json_object_foreach(json_object_get(survey->formulas, metric), text, unused) {
+		struct formula *formula = derive_compile(text);
+
+		for (size_t i = 0; i < formula->n_operands; i++)
+			need(needs, &survey->catalog, formula->operands[i].name);
+		formula_free(formula);
+	}
+}
+
+static char *select_needs(const struct survey *survey)
+{
+	static const char *const labelled[] = {
+		"hwtally_event_total",
+		"hwtally_operand_total",
+		"hwtally_custom_total",
+		"hwtally_custom_value",
+		"hwtally_measured_seconds_total",
+		"hwtally_operand_rows",
+		"hwtally_formula_info",
+		"hwtally_unavailable",
+		"hwtally_coverage",
+		"hwtally_implausible",
+	};
+	struct needs needs = { 0 };
+	struct names *lists[] = { &needs.families, &needs.metrics, &needs.events, &needs.operands };
+	const char *labels[] = { "__name__", "metric", "event", "operand" };
+	struct text selector = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(labelled); i++)
+		names_add(&needs.families, labelled[i]);
+	for (size_t i = 0; i < survey->n_metrics; i++) {
+		need(&needs, &survey->catalog, survey->metrics[i]->name);
+		need_operands(&needs, survey, survey->metrics[i]->name);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(lists); i++) {
+		if (i)
+			names_add(lists[i], "");
+		engine_match(&selector, labels[i], lists[i]);
+		names_free(lists[i]);
+	}
+	engine_match_hosts(&selector, &survey->engine);
+	text_add(&selector, "}");
+	selector.data[0] = '{';
+	return text_take(&selector);
+}
+
+static void warn_of_level(const struct survey *survey)
+{
+	const char *level = level_name(survey->by);
+
+	for (size_t i = 0; i < survey->traces.keys.n; i++)
+		for (size_t j = 0; j < survey->traces.origins[i].keys.n; j++)
+			if (string_after(survey->traces.origins[i].traces[j].part, level))
+				return;
+	log_warning("the engine has none of these values by %s; --hosts alone asks the nodes",
+		    level);
+}
+
+int survey_metrics(struct survey *survey, const char *metrics, int64_t from_ns, int64_t to_ns,
+		   struct error *err)
+{
+	json_t *known = NULL, *series;
+	size_t i;
+
+	forget_before(survey, from_ns);
+	int status = list_series(survey, "count by (__name__, event, metric, formula)",
+				 "hwtally_(event_total|custom_total|custom_value|formula_info|"
+				 "unavailable)",
+				 from_ns, to_ns, &known, err);
+
+	json_array_foreach(known, i, series)
+		learn(survey, json_object_get(series, "metric"));
+	json_decref(known);
+	if (status == 0)
+		status = catalog_select(&survey->catalog, metrics, &survey->metrics,
+					&survey->n_metrics, err);
+	if (status < 0)
+		return status;
+	char *selector = select_needs(survey);
+
+	status = traces_fetch(&survey->traces, &survey->engine, &survey->catalog, selector, from_ns,
+			      to_ns, err);
+	free(selector);
+	if (status == 0 && survey->by != LEVEL_NODE)
+		warn_of_level(survey);
+	return status;
+}

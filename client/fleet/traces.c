@@ -1,0 +1,312 @@
+/*
+ * Fetches raw samples. rate() and increase() would be less to move, but each engine has its own
+ * idea of them, and Prometheus extrapolates, so neither would give the node's own counts.
+ */
+#include "client/fleet/traces.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define FIRST_PAGE_MS INT64_C(120000)
+#define PAGE_SAMPLES 200000
+#define MOST_PAGE_GROWTH 8
+#define MOST_SAMPLES 30000000 /* of 16 bytes */
+#define LAST_MS 9e12
+
+static const struct {
+	const char *family;
+	enum trace_kind kind;
+	const char *part_label;
+} kinds[] = {
+	{ "hwtally_seconds_total", TRACE_CLOCK },
+	{ "hwtally_start_time_seconds", TRACE_START },
+	{ "hwtally_measured_seconds_total", TRACE_SECONDS },
+	{ "hwtally_operand_rows", TRACE_ROWS },
+	{ "hwtally_coverage", TRACE_COVERAGE },
+	{ "hwtally_implausible", TRACE_IMPLAUSIBLE },
+	{ "hwtally_formula_info", TRACE_FORMULA, "formula" },
+	{ "hwtally_unavailable", TRACE_UNAVAILABLE, "reason" },
+};
+
+static bool is_counter(const char *family)
+{
+	const char *end = strrchr(family, '_');
+
+	return end && strcmp(end, "_total") == 0;
+}
+
+static bool is_our_label(const char *name)
+{
+	static const char *const ours[] = { "__name__", ENGINE_HOST_LABEL, "metric", "event",
+					    "operand",	"formula",	   "reason", "scope" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+		if (strcmp(name, ours[i]) == 0)
+			return true;
+	for (enum level level = 0; level < N_LEVELS; level++)
+		if (level != LEVEL_NODE && strcmp(name, level_name(level)) == 0)
+			return true;
+	return false;
+}
+
+struct origin *traces_origin(struct traces *traces, const struct engine *engine,
+			     const json_t *labels)
+{
+	char *host = engine_host_of(engine, labels);
+	json_t *foreign = json_object(), *value;
+	const char *name;
+
+	json_object_foreach((json_t *)labels, name, value)
+		if (!is_our_label(name) || (host && strcmp(name, ENGINE_HOST_LABEL) == 0 &&
+					    json_string_length(value) != strlen(host)))
+			json_object_set(foreign, name, value);
+	char *spelled = json_dumps(foreign, JSON_COMPACT | JSON_SORT_KEYS);
+	char *key = host ? xasprintf("%s%s", spelled, host) : NULL;
+	size_t n = traces->keys.n, place = key ? names_add(&traces->keys, key) : SIZE_MAX;
+
+	if (place == n)
+		*ARRAY_PUSH(traces->origins, n) =
+			(struct origin){ xstrdup(host), xstrdup(spelled) };
+	json_decref(foreign);
+	free(spelled);
+	free(host);
+	free(key);
+	return place == SIZE_MAX ? NULL : &traces->origins[place];
+}
+
+char *traces_name_of(const json_t *labels, const struct catalog *catalog)
+{
+	const char *family = reply_string(labels, "__name__"), *name;
+
+	if ((name = reply_string(labels, "metric")) || (name = reply_string(labels, "operand")))
+		return xstrdup(name);
+	if ((name = reply_string(labels, "event")))
+		return xasprintf(CATALOG_EVENT_PREFIX "%s", name);
+	if (!family || (!(name = string_after(family, "hwtally_job_")) &&
+			!(name = string_after(family, "hwtally_"))))
+		return NULL;
+	for (size_t i = 0; i < catalog->n_metrics; i++) {
+		const char *known = catalog->metrics[i]->prometheus;
+
+		if (known && strcmp(known + strlen("hwtally_"), name) == 0)
+			return xstrdup(catalog->metrics[i]->name);
+	}
+	return NULL;
+}
+
+void traces_know_builtin(struct catalog *catalog)
+{
+	catalog_add_builtin(catalog);
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		catalog->metrics[i]->additive = is_counter(catalog->metrics[i]->prometheus);
+}
+
+struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
+{
+	const char *family = reply_string(labels, "__name__");
+	char *name = traces_name_of(labels, catalog);
+
+	if (!name)
+		return NULL;
+	struct metric *metric = catalog_find(catalog, name);
+	bool event = string_after(name, CATALOG_EVENT_PREFIX) != NULL;
+
+	if (!metric)
+		metric = catalog_add(catalog, event ? METRIC_EVENT : METRIC_CUSTOM, name, "ratio");
+	if (metric->kind != METRIC_BUILTIN && (event || (family && is_counter(family)))) {
+		metric->additive = true;
+		string_replace(&metric->unit, xstrdup("1/s"));
+	}
+	free(name);
+	return metric;
+}
+
+static char *scope_of(const json_t *labels)
+{
+	const char *scope = reply_string(labels, "scope");
+
+	for (enum level level = 0; level < N_LEVELS; level++)
+		if (level != LEVEL_NODE && reply_string(labels, level_name(level)))
+			return xasprintf("%s%s", level_name(level),
+					 reply_string(labels, level_name(level)));
+	return xstrdup(scope ? scope : "node");
+}
+
+static char *key_of(enum trace_kind kind, const char *name, const char *part)
+{
+	return xasprintf("%d %s %s", kind, name, part);
+}
+
+static struct trace *trace_for(struct origin *origin, const struct catalog *catalog,
+			       const json_t *labels, const char *family)
+{
+	struct trace new = { is_counter(family) ? TRACE_COUNTER : TRACE_GAUGE,
+			     traces_name_of(labels, catalog) };
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
+		if (strcmp(family, kinds[i].family) != 0)
+			continue;
+		new.kind = kinds[i].kind;
+		if (kinds[i].part_label)
+			new.part = xstrdup(reply_string(labels, kinds[i].part_label));
+	}
+	new.name = new.name ? new.name : xstrdup("");
+	new.part = new.part ? new.part : scope_of(labels);
+
+	char *key = key_of(new.kind, new.name, new.part);
+	size_t n = origin->keys.n, place = names_add(&origin->keys, key);
+
+	free(key);
+	if (place == n) {
+		*ARRAY_PUSH(origin->traces, n) = new;
+	} else {
+		free(new.name);
+		free(new.part);
+	}
+	return &origin->traces[place];
+}
+
+void traces_add(struct traces *traces, const struct engine *engine, const struct catalog *catalog,
+		const json_t *result)
+{
+	json_t *series, *sample;
+	size_t i, j;
+
+	json_array_foreach(result, i, series) {
+		const json_t *labels = json_object_get(series, "metric");
+		const char *family = reply_string(labels, "__name__");
+		struct origin *origin = family ? traces_origin(traces, engine, labels) : NULL;
+
+		if (!origin)
+			continue;
+		struct trace *trace = trace_for(origin, catalog, labels, family);
+
+		json_array_foreach(json_object_get(series, "values"), j, sample) {
+			double ms = reply_number(json_array_get(sample, 0)) * 1e3;
+			double value = engine_number(sample);
+
+			if (isnan(value) || !(ms >= 0 && ms < LAST_MS))
+				continue;
+			*ARRAY_PUSH(trace->samples, trace->n) =
+				(struct trace_sample){ llround(ms), value };
+			traces->n_samples++;
+		}
+	}
+}
+
+static int compare_samples(const void *left, const void *right)
+{
+	const struct trace_sample *a = left, *b = right;
+
+	return (a->ms > b->ms) - (a->ms < b->ms);
+}
+
+/* A sample on the border of two pages comes twice. */
+static void sort_trace(struct trace *trace)
+{
+	size_t n = 1;
+
+	if (!trace->n)
+		return;
+	qsort(trace->samples, trace->n, sizeof(*trace->samples), compare_samples);
+	for (size_t i = 1; i < trace->n; i++)
+		if (trace->samples[i].ms != trace->samples[n - 1].ms)
+			trace->samples[n++] = trace->samples[i];
+	trace->n = n;
+}
+
+void traces_sort(struct traces *traces)
+{
+	for (size_t i = 0; i < traces->keys.n; i++)
+		for (size_t j = 0; j < traces->origins[i].keys.n; j++)
+			sort_trace(&traces->origins[i].traces[j]);
+}
+
+/* From the end backwards, so that the pages are sized where there are samples. */
+int traces_fetch(struct traces *traces, struct engine *engine, const struct catalog *catalog,
+		 const char *selector, int64_t from_ns, int64_t to_ns, struct error *err)
+{
+	int64_t from_ms = MAX(from_ns / MS_NS - 1, 0), page_ms = FIRST_PAGE_MS;
+	int status = 0;
+
+	for (int64_t end_ms = to_ns / MS_NS; end_ms > from_ms && status == 0;) {
+		int64_t length_ms = MIN(page_ms, end_ms - from_ms);
+		/* Engines differ in whether a range holds its start. */
+		char *query = xasprintf("%s[%" PRId64 "ms]", selector, length_ms + 1);
+		size_t n_before = traces->n_samples;
+		json_t *result;
+
+		status = engine_query(engine, query, end_ms * MS_NS, &result, err);
+		traces_add(traces, engine, catalog, result);
+		json_decref(result);
+		free(query);
+		if (traces->n_samples > MOST_SAMPLES)
+			status =
+				error_mistake(err, "too_many_points",
+					      "that takes over %d of the engine's samples; ask for "
+					      "fewer metrics or hosts, or for less time",
+					      MOST_SAMPLES);
+		end_ms -= length_ms;
+		page_ms = MAX(
+			(int64_t)((double)length_ms *
+				  fmin(PAGE_SAMPLES / (double)(traces->n_samples - n_before + 1),
+				       MOST_PAGE_GROWTH)),
+			FIRST_PAGE_MS);
+	}
+	traces_sort(traces);
+	return status;
+}
+
+void traces_free(struct traces *traces)
+{
+	for (size_t i = 0; i < traces->keys.n; i++) {
+		struct origin *origin = &traces->origins[i];
+
+		for (size_t j = 0; j < origin->keys.n; j++) {
+			free(origin->traces[j].name);
+			free(origin->traces[j].part);
+			free(origin->traces[j].samples);
+		}
+		names_free(&origin->keys);
+		free(origin->traces);
+		free(origin->labels);
+		free(origin->host);
+	}
+	names_free(&traces->keys);
+	free(traces->origins);
+	*traces = (struct traces){ 0 };
+}
+
+const struct trace *origin_find(const struct origin *origin, enum trace_kind kind, const char *name,
+				const char *part)
+{
+	char *key = key_of(kind, name, part);
+	const json_t *place = json_object_get(origin->keys.places, key);
+
+	free(key);
+	return place ? &origin->traces[json_integer_value(place)] : NULL;
+}
+
+const struct trace_sample *trace_until(const struct trace *trace, int64_t ms)
+{
+	size_t low = 0, high = trace ? trace->n : 0;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (trace->samples[middle].ms <= ms)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? &trace->samples[low - 1] : NULL;
+}
+
+const struct trace_sample *trace_at(const struct trace *trace, int64_t ms)
+{
+	const struct trace_sample *sample = trace_until(trace, ms);
+
+	return sample && sample->ms == ms ? sample : NULL;
+}
