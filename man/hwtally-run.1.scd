@@ -89,10 +89,10 @@ calls %comm, is the share of the CPU time with that library on the stack, and ti
 
 # PROFILES
 
-With *--profile*, *run* samples the stack of each thread of _CMD_ and its descendants 331 times in a
-second of CPU time. With more than 12 CPUs to run on, it takes 4001 samples a second over all of
+With *--profile*, *run* samples the stack of each thread of _CMD_ and its descendants 251 times in a
+second of CPU time. With more than 15 CPUs to run on, it takes 4001 samples a second over all of
 them. It needs no hardware counters and no daemon. Time asleep is in no sample, nor is a
-process or thread that ends within 3 ms of CPU time. A note says so if a fifth of the time is missed.
+process or thread that ends within 4 ms of CPU time. A note says so if a fifth of the time is missed.
 
 The report then has four tables, whose shares are of all samples, and the source around the hottest
 lines.

@@ -59,7 +59,10 @@ const struct outer_frames *beyond_choose(struct beyond *beyond, const struct out
 	bool known =
 		latest->n && latest->slot == fresh->slot && latest->function == fresh->function;
 
-	if (!fresh->n) {
+	/* Another routine may have a call through a pointer at that very depth. */
+	if (known && fresh->proven && !latest->proven)
+		known = false;
+	if (!fresh->n || (known && latest->proven && !fresh->proven)) {
 		beyond->urgent |=
 			known ? sighting->ambiguous : beyond->misses++ < MOST_URGENT_MISSES;
 		return known ? latest : NULL;

@@ -16,6 +16,7 @@ struct outer_frames {
 	uint64_t addresses[BEYOND_MOST_FRAMES];
 	size_t n; /* 0 if the thread had left the function */
 	bool whole;
+	bool proven; /* the first one calls that very function, and through no pointer */
 };
 
 /* Start from { 0 }. */

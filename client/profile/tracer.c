@@ -14,14 +14,14 @@
 
 #define SHORTEST_PAUSE_NS (20 * MS_NS)
 #define LONGEST_PAUSE_NS (250 * MS_NS)
-#define LONGEST_PROFILING_PAUSE_NS (50 * MS_NS)
-#define URGENT_PAUSE_NS (2 * MS_NS)
+#define LONGEST_PROFILING_PAUSE_NS (100 * MS_NS)
+#define URGENT_PAUSE_NS (4 * MS_NS)
 #define URGENCY_NS (150 * MS_NS)
 #define LARGEST_STACK_COPY (63 << 10) /* a record has less than 64 KiB */
 
-/* The rates are primes, so as not to keep step with a program. BLAS has frames of over 32 KiB. */
+/* The rate is a prime, so as not to keep step with a program. BLAS has frames of over 32 KiB. */
 static const struct sampler_plan plan_for_mpi = { 251, 32 << 10, 4 << 20 };
-static const struct sampler_plan plan_for_profile = { 331, LARGEST_STACK_COPY, 8 << 20 };
+static const struct sampler_plan plan_for_profile = { 251, LARGEST_STACK_COPY, 8 << 20 };
 
 /* The latest process to have had its pid. */
 struct task {
@@ -268,7 +268,7 @@ static int64_t choose_pause(const struct tracer *tracer)
 	/* The unwinder reads from processes, and a new one has stack pages to be touched. */
 	if (now_ns < tracer->urgent_until_ns)
 		return URGENT_PAUSE_NS;
-	return MIN(2 * URGENT_PAUSE_NS + quiet_ns / 16, LONGEST_PROFILING_PAUSE_NS);
+	return MIN(URGENT_PAUSE_NS + quiet_ns / 16, LONGEST_PROFILING_PAUSE_NS);
 }
 
 int64_t tracer_work(struct tracer *tracer)

@@ -139,6 +139,12 @@ static void read_outer_frames(struct walk *walk, struct cursor cursor, struct ou
 		out->n = MIN(trace->n - first, BEYOND_MOST_FRAMES);
 	for (size_t i = 0; i < out->n; i++)
 		out->addresses[i] = trace->frames[first + i].address;
+	if (out->n) {
+		struct location after = scene_locate(walk->scene, out->addresses[0] + 1);
+
+		out->proven = calls_check(&walk->unwinder->calls, &after,
+					  &trace->frames[first - 1]) == LINK_PROVEN;
+	}
 	out->whole = ending == WHOLE && first + out->n == trace->n;
 	out->time_ns = (uint64_t)host_now(host_linux(), CLOCK_MONOTONIC);
 	trace->n = first;

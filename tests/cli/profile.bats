@@ -157,7 +157,7 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 	cc -O1 -g -o spin spin.c
 	profile -- taskset -c "$(python3 -c 'import os; print(min(os.sched_getaffinity(0)))')" \
 		sh -c 'kill -STOP $PPID; ./spin 0.8; kill -CONT $PPID; exit 7'
-	holds '.profile | .lost > 50 and (.samples + .lost - 0.8 * 331 | fabs) < 50' <report.json
+	holds '.profile | .lost > 40 and (.samples + .lost - 0.8 * 251 | fabs) < 40' <report.json
 	contains "$(hwtally report report.json)" 'more were lost'
 	holds 'all(.notes[]; test("misses a fifth") | not)' <report.json
 }

@@ -241,15 +241,18 @@ static void names_are_spelled_as_in_the_source(void **state)
 static void a_cut_stack_gets_the_callers_read_nearest_in_time(void **state)
 {
 	const struct outer_frames gone = { 0x7000, 0x400, 50 };
-	const struct outer_frames first = { 0x7000, 0x400, 100, { 0xa }, 1 };
-	const struct outer_frames second = { 0x7000, 0x400, 200, { 0xb }, 1 };
+	const struct outer_frames first = { 0x7000, 0x400, 100, { 0xa }, 1, .proven = true };
+	const struct outer_frames second = { 0x7000, 0x400, 200, { 0xb }, 1, .proven = true };
+	const struct outer_frames by_pointer = { 0x7000, 0x400, 120, { 0xc }, 1 };
 	struct beyond beyond = { 0 };
 
 	assert_null(beyond_choose(&beyond, &gone, 40));
 	assert_true(beyond.urgent);
 	beyond.urgent = false;
+	assert_int_equal(beyond_choose(&beyond, &by_pointer, 80)->addresses[0], 0xc);
 	assert_int_equal(beyond_choose(&beyond, &first, 90)->addresses[0], 0xa);
 	assert_int_equal(beyond_choose(&beyond, &gone, 110)->addresses[0], 0xa);
+	assert_int_equal(beyond_choose(&beyond, &by_pointer, 120)->addresses[0], 0xa);
 	assert_false(beyond.urgent);
 	assert_int_equal(beyond_choose(&beyond, &second, 140)->addresses[0], 0xa);
 	assert_int_equal(beyond_choose(&beyond, &second, 160)->addresses[0], 0xb);
