@@ -1,0 +1,99 @@
+// The top of a page: a few figures in large type, and one line about what is missing.
+import { el, patch } from './dom.js';
+import { caveats, count, MISSING, sentence, split } from './format.js';
+
+/** @typedef {Cell & {metric: string, unit: string}} Figure */
+
+const MOST_TILES = 6;
+
+/** In order of preference. */
+export const NAMES = new Map([
+	['time.wall', 'Wall clock'],
+	['time.user', 'User time'],
+	['cpu.busy', 'CPU busy'],
+	['cpu.ipc', 'IPC'],
+	['cpu.flops', 'Floating point'],
+	['memory.bandwidth', 'Memory bandwidth'],
+	['energy.package', 'Package energy'],
+	['power.package', 'Package power'],
+	['gpu.sm_active', 'GPU SM active'],
+	['gpu.busy', 'GPU busy'],
+	['cpu.frequency', 'CPU frequency'],
+	['time.system', 'System time'],
+	['memory.peak', 'Peak memory'],
+	['memory.used', 'Memory used'],
+	['cpu.context_switches', 'Context switches'],
+	['cpu.page_faults', 'Page faults'],
+	['cpu.migrations', 'Migrations'],
+]);
+
+/** These pass by themselves, and need no remedy. */
+const PASSING = ['undefined', 'warming_up', 'idle'];
+
+/** @param {Figure} figure */
+const isMissing = ({ value, reason }) => value === null && !PASSING.includes(reason ?? '');
+
+/** @param {Figure} figure @param {string} [suffix] */
+function tile(figure, suffix) {
+	const [number, unit] = figure.value === null ? [MISSING, ''] : split(figure.value, figure.unit);
+
+	return el('div', { class: 'tile', title: figure.metric },
+		el('dt', {}, NAMES.get(figure.metric), suffix),
+		el('dd', {}, el('b', {}, number), ` ${unit}`),
+		el('dd', { class: figure.flags?.includes('implausible') ? 'caveat bad' : 'caveat' }, caveats(figure).join(', ')));
+}
+
+/**
+ * Each sentence with its metrics. The first is one that the user can act on, or else the commonest.
+ * @param {Figure[]} missing
+ */
+function byCause(missing) {
+	/** @type {Map<string, Figure[]>} */
+	const causes = new Map();
+	/** @param {Figure[]} figures */
+	const weight = (figures) => figures.length + (figures[0].reason === 'unsupported' ? 0 : 1000) +
+		(figures.some(({ metric }) => metric === 'cpu.ipc') ? 100 : 0);
+
+	for (const figure of missing) {
+		const cause = figure.detail ?? figure.reason ?? '';
+
+		causes.set(cause, [...(causes.get(cause) ?? []), figure]);
+	}
+	return [...causes].sort(([, a], [, b]) => weight(b) - weight(a));
+}
+
+export class Headline {
+	#tiles = el('dl', { class: 'tiles' });
+	#missing = el('details', { class: 'missing', hidden: '' });
+	/** @type {Figure[]} */
+	#figures = [];
+	element = el('div', {}, this.#tiles, this.#missing);
+
+	/** @param {Figure[]} figures @param {string} [suffix] for their names */
+	show(figures, suffix) {
+		const missing = figures.filter(isMissing), causes = byCause(missing);
+
+		this.#figures = [...NAMES.keys()]
+			.flatMap((name) => figures.find((figure) => figure.metric === name && !isMissing(figure)) ?? [])
+			.slice(0, MOST_TILES);
+		patch(this.#tiles, this.#figures.map((figure) => tile(figure, suffix)));
+		this.#missing.hidden = !missing.length;
+		if (!missing.length) return;
+
+		const [[chief, [first, ...others]]] = causes;
+
+		patch(this.#missing, [
+			el('summary', {}, el('b', {}, `${count(missing.length, 'metric')} not measured. `),
+				`${first.metric}${others.length ? ` and ${others.length} more` : ''}: ${chief}`),
+			el('dl', {}, ...causes.flatMap(([cause, own]) => [
+				el('dt', {}, sentence(cause)),
+				el('dd', {}, own.map(({ metric }) => metric).join(', ')),
+			])),
+			el('p', {}, 'On the node, ', el('code', {}, 'hwtally doctor'), ' checks each cause and gives its fix.'),
+		]);
+	}
+
+	expire() {
+		patch(this.#tiles, this.#figures.map(({ metric, unit }) => tile({ metric, unit, value: null })));
+	}
+}

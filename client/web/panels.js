@@ -1,0 +1,78 @@
+// Which metrics share a plot, and what people call them. Any other metric gets a plot of its own.
+import { valueOf } from './timeline.js';
+
+/**
+ * @typedef {object} Recipe
+ * @property {string} title
+ * @property {Record<string, string>} metrics each with its label; in a stack, from the bottom
+ * @property {boolean} [stacked] the parts of a whole
+ * @property {boolean} [whole] the axis runs to 100 %, whatever the values are
+ *
+ * @typedef {{key: string, metric: string, label: string}} Line
+ * @typedef {Omit<Recipe, 'metrics'> & {scope: string, unit: string, lines: Line[]}} Panel
+ */
+
+/** @param {string} title @param {string} metric @param {boolean} [whole] @returns {Recipe} */
+const single = (title, metric, whole) => ({ title, metrics: { [metric]: '' }, whole });
+
+/** @type {Recipe[]} */
+const RECIPES = [
+	{ title: 'Floating point', metrics: { 'cpu.flops': 'all', 'cpu.flops_dp': 'double', 'cpu.flops_sp': 'single' } },
+	{ title: 'Memory bandwidth', metrics: { 'memory.bandwidth': 'all', 'memory.read': 'read', 'memory.write': 'write' } },
+	{ title: 'GPU execution units', stacked: true,
+		metrics: { 'gpu.eu_active': 'active', 'gpu.eu_stall': 'stall', 'gpu.eu_idle': 'idle' } },
+	{ title: 'GPU activity', whole: true,
+		metrics: { 'gpu.sm_active': 'SM active', 'gpu.sm_occupancy': 'occupancy', 'gpu.dram_active': 'memory' } },
+	{ title: 'GPU arithmetic', whole: true,
+		metrics: { 'gpu.tensor_active': 'tensor', 'gpu.fp64_active': 'FP64', 'gpu.fp32_active': 'FP32' } },
+	single('Instructions per cycle', 'cpu.ipc'),
+	{ title: 'Pipeline slots', stacked: true,
+		metrics: { 'topdown.retiring': 'retiring', 'topdown.backend': 'back end', 'topdown.frontend': 'front end',
+			'topdown.bad_speculation': 'speculation' } },
+	{ title: 'Power', metrics: { 'power.package': 'package', 'power.dram': 'DRAM' } },
+	single('CPU busy', 'cpu.busy', true),
+	single('CPU frequency', 'cpu.frequency'),
+	single('Memory used', 'memory.used'),
+	single('Vector share', 'cpu.vector_share', true),
+	single('FLOPs per byte', 'cpu.flops_per_byte'),
+	{ title: 'Miss ratios', metrics: { 'cpu.llc_miss_ratio': 'last-level cache', 'cpu.branch_miss_ratio': 'branches' } },
+	{ title: 'Instructions and cycles', metrics: { 'cpu.instructions': 'instructions', 'cpu.cycles': 'cycles' } },
+	single('GPU busy', 'gpu.busy', true),
+	{ title: 'GPU engines', whole: true,
+		metrics: { 'gpu.render_busy': 'render', 'gpu.compute_busy': 'compute', 'gpu.copy_busy': 'copy',
+			'gpu.video_busy': 'video', 'gpu.video_enhance_busy': 'enhance', 'gpu.sleep': 'asleep' } },
+	single('GPU occupancy', 'gpu.eu_occupancy', true),
+	single('GPU stalled cycles', 'gpu.eu_stall_cycles'),
+	single('GPU frequency', 'gpu.frequency'),
+	single('GPU memory used', 'gpu.memory_used'),
+	single('GPU power', 'power.gpu'),
+	single('Context switches', 'cpu.context_switches'),
+	single('Page faults', 'cpu.page_faults'),
+	single('Migrations', 'cpu.migrations'),
+];
+
+/** @param {Recipe} recipe @param {[string, Series][]} present @returns {Panel[]} */
+function follow({ metrics, ...look }, present) {
+	const own = Object.keys(metrics).flatMap((name) => present.filter(([, { metric }]) => metric === name));
+	const scopes = [...new Set(own.map(([, { scope }]) => scope))];
+	const alone = own.every(([, { metric }]) => metric === own[0][1].metric);
+
+	if (alone && scopes.length > 1)
+		return [{ ...look, stacked: false, scope: Object.keys(metrics).length > 1 ? own[0][1].metric : '', unit: own[0][1].unit,
+			lines: own.map(([key, { metric, scope }]) => ({ key, metric, label: scope })) }];
+	return scopes.map((scope) => {
+		const lines = own.filter(([, series]) => series.scope === scope)
+			.map(([key, { metric }]) => ({ key, metric, label: alone ? metric : metrics[metric] }));
+
+		return { ...look, scope: /^(node|job:.*)$/.test(scope) ? '' : scope, unit: own[0][1].unit, lines };
+	});
+}
+
+/** Plots for the series that have a value. @param {Timeline} timeline */
+export function choosePanels({ series, points }) {
+	const present = [...series].filter(([key]) => points.some((point) => valueOf(point, key) !== null));
+	const others = [...new Set(present.map(([, { metric }]) => metric))]
+		.filter((metric) => !RECIPES.some(({ metrics }) => metric in metrics));
+
+	return [...RECIPES, ...others.map((metric) => single(metric, metric))].flatMap((recipe) => follow(recipe, present));
+}
