@@ -79,9 +79,10 @@ export class Feed {
 
 	/** @param {Period} period @param {number} step */
 	async #extend(period, step) {
-		const last = this.#recent.at(-1);
+		const last = this.#recent.at(-1), age = period.to - (last?.time ?? -Infinity);
 
-		if (last && Math.abs(period.to - last.time) < step - 0.5) return;
+		// One that is not older than the period's end would have to wait for the next interval.
+		if (age > -RELOAD_SECONDS - this.visit.daemon.status.interval && age <= Math.max(step - 0.5, 0)) return;
 		this.#snapshot = await nextSnapshot(this.visit, this.query, this.#snapshot);
 
 		const point = fromSnapshot(this.#snapshot);

@@ -1,5 +1,5 @@
 // The page of one job: its report and its timeline.
-import { get, sleep } from './api.js';
+import { get, Refusal, sleep } from './api.js';
 import { Board } from './board.js';
 import { saveRows, saveTimeline } from './csv.js';
 import { button, el, patch, table } from './dom.js';
@@ -58,6 +58,12 @@ const report = (rows, catalog) => table(['Metric', 'Value', 'In all', 'Notes', '
 		catalog.get(row.metric)?.description ?? MEANINGS.get(row.metric) ?? '',
 	]));
 
+/** The store knows a job only from the flush after its start. @param {unknown} error @returns {Timeline} */
+function unstored(error) {
+	if (error instanceof Refusal && error.status === 404) return { series: new Map(), points: [] };
+	throw error;
+}
+
 /** @implements {Page} */
 export class JobPage {
 	seconds = 0;
@@ -95,7 +101,7 @@ export class JobPage {
 			patch(this.#report, [report(job.rows, catalog)]);
 			this.#headline.show(job.rows.map((row) => ({ ...row, value: row.total })));
 			if (daemon.status.store)
-				this.#board.show({ timeline: await feed.load(period), period, catalog, live: false,
+				this.#board.show({ timeline: await feed.load(period).catch(unstored), period, catalog, live: false,
 					tables: view.options.has('tables') });
 			visit.shown(period, job.stop ? undefined : PACE);
 			if (job.stop && end < now - FLUSH_SECONDS) return;

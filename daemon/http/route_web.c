@@ -31,7 +31,7 @@ static const char *type_of(const char *name)
 	return TYPE_TEXT;
 }
 
-/* Nothing is copied: the text stays in the program's file until somebody asks for it. */
+/* Nothing is copied, so the text costs only clean pages of the program's file. */
 static struct MHD_Response *from_text(const char *text)
 {
 	return MHD_create_response_from_buffer(strlen(text), (void *)text, MHD_RESPMEM_PERSISTENT);

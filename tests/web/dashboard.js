@@ -256,6 +256,11 @@ check('a job named with HTML stays text, and its page has its report and timelin
 	assert.equal(await page.locator('code.command').textContent(), command);
 	assert.equal(await page.locator('#content :is(img, code b)').count(), 0);
 
+	// Before its start the store has no such job, which is no error.
+	await stage.go(`#/job/${job}?from=2020-01-01T00:00:00Z&to=2020-01-02T00:00:00Z`, 'past');
+	await page.getByText('Nothing was recorded').waitFor();
+	await stage.change(() => page.getByRole('link', { name: 'Whole job' }).click(), 'past');
+
 	const faults = (await stage.api(`jobs/${job}`)).rows.find(({ metric }) => metric === 'cpu.page_faults');
 	const row = await card('Report').getByRole('row', { name: 'cpu.page_faults' }).getByRole('cell').allTextContents();
 
@@ -268,7 +273,7 @@ check('a job named with HTML stays text, and its page has its report and timelin
 		assert.ok(stored.some(([, value]) => value > 0));
 		assert.deepEqual(some(await stage.plotted(`cpu.page_faults<job:${job}>`)), stored);
 	});
-});
+}, /status of 404/);
 
 check('a daemon that hangs or stops is not shown as live, and its absence is a gap', async (page) => {
 	const assertExpired = async () => {
