@@ -16,6 +16,7 @@ libcommon_a_SOURCES = \
 	common/base/token.c common/base/token.h \
 	common/model/catalog.c common/model/catalog.h \
 	common/model/csv.c common/model/csv.h \
+	common/model/exposition.c common/model/exposition.h \
 	common/model/fold.c common/model/fold.h \
 	common/model/formula.c common/model/formula.h \
 	common/model/frame.c common/model/frame.h \

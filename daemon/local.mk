@@ -14,6 +14,7 @@ libdaemon_a_SOURCES = \
 	daemon/http/feed.c daemon/http/feed.h \
 	daemon/http/librarian.c daemon/http/librarian.h \
 	daemon/http/listener.c daemon/http/listener.h \
+	daemon/http/odometer.c daemon/http/odometer.h \
 	daemon/http/reply.c daemon/http/reply.h \
 	daemon/http/request.c daemon/http/request.h \
 	daemon/http/route_catalog.c \

@@ -2,6 +2,7 @@
 #include "daemon/view.h"
 
 #include "daemon/jobs/job_view.h"
+#include "model/exposition.h"
 
 #include <sys/param.h>
 
@@ -10,7 +11,6 @@ struct pass {
 	struct view *view;
 	struct ring *ring;
 	enum grain grain;
-	bool totals;
 };
 
 static void forget_plan(struct view *view)
@@ -41,19 +41,12 @@ void view_adopt_plan(struct view *view, struct plan *plan)
 static int make_plan(const struct view *view, struct layout *layout, struct plan **plan,
 		     struct error *err)
 {
-	const struct metric **metrics = NULL;
-	size_t n = 0;
-
 	if (!view->operands || view->query.metrics)
 		return plan_new(layout, &view->query, plan, err);
 	int status = scope_check(&view->query.scope, &layout->topology, err);
 
-	for (size_t i = 0; i < layout->catalog.n_metrics; i++)
-		if (layout->catalog.metrics[i]->kind != METRIC_TERM)
-			*ARRAY_PUSH(metrics, n) = layout->catalog.metrics[i];
 	if (status == 0)
-		*plan = plan_for_metrics(layout, metrics, n, view->query.by, &view->query.scope);
-	free(metrics);
+		*plan = exposition_plan(layout, view->query.by, &view->query.scope);
 	return status;
 }
 
@@ -77,9 +70,8 @@ int view_plan(struct view *view, struct ring *ring, struct error *err)
 static void fold_frames(const struct pass *pass, const struct plan *plan, struct delta *delta,
 			const struct frame *from, const struct frame *to, struct result *results)
 {
-	delta_between(delta, pass->totals ? NULL : from, to);
-	if (!pass->totals)
-		ring_fill_slow_rows(pass->ring, pass->grain, to, delta);
+	delta_between(delta, from, to);
+	ring_fill_slow_rows(pass->ring, pass->grain, to, delta);
 	fold(plan, delta, results);
 }
 
@@ -131,11 +123,7 @@ static void add_piece(void *context, const struct frame *from, const struct fram
 	else
 		fold_older(pass, from, to);
 	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		if (output_grain(view, i) != pass->grain)
-			continue;
-		if (pass->totals)
-			view->results[i].count = view->scratch[i].count;
-		else
+		if (output_grain(view, i) == pass->grain)
 			result_merge(&view->results[i], &view->scratch[i]);
 	}
 }
@@ -179,20 +167,5 @@ void view_measure(struct view *view, struct ring *ring, struct frame *from, stru
 	if (start)
 		ring_visit(ring, start, end, false, add_piece, &pass);
 	frame_unref(start);
-	frame_unref(end);
-}
-
-void view_count_from_start(struct view *view, struct ring *ring, struct frame *to)
-{
-	struct pass pass = { view, ring, view_grain(view), .totals = true };
-
-	add_piece(&pass, NULL, to);
-	if (!needs_whole_seconds(view))
-		return;
-
-	struct frame *end = ring_latest(ring, GRAIN_SECOND, to->seq);
-
-	pass.grain = GRAIN_SECOND;
-	add_piece(&pass, NULL, end);
 	frame_unref(end);
 }

@@ -37,6 +37,3 @@ void view_adopt_plan(struct view *view, struct plan *plan);
 
 /* Fills in the values between two frames. Without from, nothing has been measured yet. */
 void view_measure(struct view *view, struct ring *ring, struct frame *from, struct frame *to);
-
-/* Makes the count of each result that is not missing the total since the daemon started. */
-void view_count_from_start(struct view *view, struct ring *ring, struct frame *to);

@@ -308,6 +308,34 @@ double formula_evaluate(const struct formula *formula, const double *values)
 	return top;
 }
 
+/* Spells the part that ends with the step before *end, and moves *end to where that part begins. */
+static char *spell_part(const struct formula *formula, size_t *end, bool outermost)
+{
+	const struct formula_step *step = &formula->steps[--*end];
+
+	if (step->kind == STEP_NUMBER)
+		return xasprintf("%.15g", step->number);
+	if (step->kind == STEP_OPERAND)
+		return xasprintf(formula->operands[step->operand].mean ? "avg('%s')" : "'%s'",
+				 formula->operands[step->operand].name);
+	bool call = step->kind == STEP_MIN || step->kind == STEP_MAX;
+	char *right = spell_part(formula, end, call), *left = spell_part(formula, end, call);
+	char *text =
+		call ? xasprintf("%s(%s, %s)", step->kind == STEP_MIN ? "min" : "max", left, right)
+		     : xasprintf(outermost ? "%s %c %s" : "(%s %c %s)", left, step->kind, right);
+
+	free(left);
+	free(right);
+	return text;
+}
+
+char *formula_spell(const struct formula *formula)
+{
+	size_t end = formula->n_steps;
+
+	return spell_part(formula, &end, true);
+}
+
 bool formula_only_adds(const struct formula *formula)
 {
 	double values[FORMULA_MAX_OPERANDS] = { 0 };

@@ -42,5 +42,8 @@ void formula_free(struct formula *formula); /* accepts NULL */
 /* values holds one number for each operand. A division by zero makes the result NaN. */
 double formula_evaluate(const struct formula *formula, const double *values);
 
+/* Text that compiles to the same steps, with every other formula written out. Free it. */
+char *formula_spell(const struct formula *formula);
+
 /* Whether it is a weighted sum with no negative weight, so that its total never falls. */
 bool formula_only_adds(const struct formula *formula);

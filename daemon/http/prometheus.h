@@ -1,13 +1,7 @@
-/* The names under which metrics appear in /metrics. */
+/* The daemon's own series, which /metrics and /v1/totals both have. */
 #pragma once
 
-#include "model/catalog.h"
+#include "daemon/hub.h"
+#include "model/exposition.h"
 
-struct family {
-	const char *name;
-	const char *help;	   /* NULL: the metric's description */
-	const char *label, *value; /* what tells it from other metrics of the family, or NULL */
-	bool counter;
-};
-
-struct family prometheus_family(const struct metric *metric);
+void expose_daemon(const struct sink *sink, struct hub *hub);

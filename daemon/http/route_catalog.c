@@ -1,8 +1,8 @@
 /* /v1/metrics: what each metric means, and whether it works here. */
 #include "daemon/http/feed.h"
-#include "daemon/http/prometheus.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
+#include "model/exposition.h"
 
 #include <string.h>
 

@@ -1,6 +1,6 @@
-/* /metrics: Prometheus text. What adds up is a counter, so rate() is right at any scrape interval.
- */
+/* /metrics: the live values as Prometheus text. */
 #include "daemon/http/cache.h"
+#include "daemon/http/odometer.h"
 #include "daemon/http/prometheus.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
@@ -8,32 +8,8 @@
 
 #include <string.h>
 
-static bool ends_with(const char *text, const char *end)
-{
-	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
-}
-
-struct family prometheus_family(const struct metric *metric)
-{
-	if (metric->prometheus)
-		return (struct family){ metric->prometheus,
-					.counter = ends_with(metric->prometheus, "_total") };
-	if (metric->kind == METRIC_EVENT)
-		return (struct family){ "hwtally_event_total", "Counts of the events in [events]",
-					"event", metric->name + strlen(CATALOG_EVENT_PREFIX),
-					true };
-	if (metric->kind == METRIC_OPERAND)
-		return (struct family){ "hwtally_operand_total",
-					"Counts that the ratios are made of", "operand",
-					metric->name, true };
-	/* A difference can fall, which rate() would take for a restart. */
-	if (metric->additive && formula_only_adds(metric->compiled))
-		return (struct family){ "hwtally_custom_total",
-					"The site's own metrics that add up", "metric",
-					metric->name, true };
-	return (struct family){ "hwtally_custom_value", "The site's other metrics", "metric",
-				metric->name, false };
-}
+/* An ended job stays for this long, so that a scrape sees its final totals. */
+#define LINGER "-5m"
 
 /* A family's lines must stand together, under one heading. */
 struct section {
@@ -63,159 +39,76 @@ static struct text *section_of(struct page *page, const struct family *family)
 	return &section->text;
 }
 
-static void add_label(struct text *out, bool *first, const char *name, const char *value)
+static void add_sample(void *page, const struct sample *sample)
 {
-	if (!name)
-		return;
-	text_printf(out, "%c%s=", *first ? '{' : ',', name);
-	text_add_label(out, value);
-	*first = false;
-}
+	struct text *out = section_of(page, &sample->family);
 
-static void add_sample(struct page *page, const struct family *family, const char *label,
-		       const char *value, double number)
-{
-	struct text *out = section_of(page, family);
-	bool first = true;
-
-	text_add(out, family->name);
-	add_label(out, &first, family->label, family->value);
-	add_label(out, &first, label, value);
-	text_add(out, first ? " " : "} ");
-	text_add_number(out, number);
+	sample_add_series(sample, out);
+	text_add(out, " ");
+	text_add_number(out, sample->number);
 	text_add(out, "\n");
 }
 
-/* socket="1" for a whole socket, scope="cpu0-3" for part of something, and nothing for the node. */
-static void add_scoped(struct page *page, const struct family *family,
-		       const struct plan_output *output, double number)
+static bool has_id(struct job_record *const *records, size_t n, const char *id)
 {
-	const char *level = level_name(output->level);
-	const char *id = string_after(output->scope, level);
-
-	if (!id || id[strspn(id, "0123456789")])
-		add_sample(page, family, "scope", output->scope, number);
-	else
-		add_sample(page, family, *id ? level : NULL, id, number);
+	for (size_t i = 0; i < n; i++)
+		if (strcmp(records[i]->id, id) == 0)
+			return true;
+	return false;
 }
 
-static void add_output(struct page *page, const struct plan_output *output,
-		       const struct result *result)
+/* Of several jobs with one id, only the newest has the series. */
+static void add_ended_jobs(const struct sink *sink, struct jobs *jobs, struct job_viewer viewer,
+			   const struct job_list *running, const struct catalog *catalog)
 {
-	const struct metric *metric = output->metric;
-	struct family family = prometheus_family(metric);
-	struct family coverage = {
-		"hwtally_coverage",
-		"Share of the last interval in which a metric was really counted, "
-		"where that is not all of it",
-		"metric", metric->name
-	};
-	struct family implausible = { "hwtally_implausible", "1 for a value that cannot be true",
-				      "metric", metric->name };
+	struct job_words words = { .state = "finished", .from = LINGER, .limit = "1000" };
+	struct job_list ended = { 0 };
+	struct job_filter filter;
+	struct error err;
 
-	if (!family.help)
-		family.help = metric->description ? metric->description : metric->name;
-	add_scoped(page, &family, output, family.counter ? result->count : result->value);
-	if (metric_is_public(metric) && result->coverage < 1)
-		add_scoped(page, &coverage, output, result->coverage);
-	if (result->flags >> FLAG_IMPLAUSIBLE & 1)
-		add_scoped(page, &implausible, output, 1);
-}
-
-static void add_view(struct page *page, const struct view *view)
-{
-	const struct plan *plan = view->plan;
-	unsigned int reported = 0; /* the reasons given for the current metric */
-
-	for (size_t i = 0; i < plan->n_outputs; i++) {
-		const struct metric *metric = plan->outputs[i].metric;
-		enum reason reason = view->results[i].reason;
-		struct family unavailable = { "hwtally_unavailable",
-					      "1 for a metric that is missing, with the reason",
-					      "metric", metric->name };
-
-		if (i > 0 && metric != plan->outputs[i - 1].metric)
-			reported = 0;
-		if (!reason)
-			add_output(page, &plan->outputs[i], &view->results[i]);
-		else if (metric_is_public(metric) && !(reported >> reason & 1))
-			add_sample(page, &unavailable, "reason", reason_name(reason), 1);
-		reported |= 1U << reason;
-	}
-}
-
-static void add_job(struct page *page, const struct job_record *job)
-{
-	static const struct {
-		const char *row;
-		struct family family;
-	} figures[] = {
-		{ "time.user",
-		  { "hwtally_job_user_seconds_total", "A job's CPU time in user code",
-		    .counter = true } },
-		{ "time.system",
-		  { "hwtally_job_system_seconds_total", "A job's CPU time in the kernel",
-		    .counter = true } },
-		{ "memory.peak",
-		  { "hwtally_job_memory_peak_bytes", "The most memory that a job has used" } },
-	};
-	struct family info = { "hwtally_job_info", "1 for each running job" };
-	struct text *out = section_of(page, &info);
-	bool first = true;
-
-	text_add(out, info.name);
-	add_label(out, &first, "jobid", job->id);
-	add_label(out, &first, "kind", job_kind_names[job->kind]);
-	add_label(out, &first, "user", job->user ? job->user : "");
-	add_label(out, &first, "attribution", attribution_names[job->attribution]);
-	text_add(out, "} 1\n");
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-		const struct job_row *row = job_record_find(job, figures[i].row);
-
-		if (!row->result.reason)
-			add_sample(page, &figures[i].family, "jobid", job->id, row->result.value);
-	}
-}
-
-/* Jobs have families of their own, so that a sum over the node's counts nothing twice. */
-static void add_job_output(struct page *page, const struct metric *metric,
-			   const struct job_record *job, const struct result *live)
-{
-	struct family family = prometheus_family(metric);
-	struct family shared = { "hwtally_job_shared",
-				 "1 for a job's value to which others contribute", "metric",
-				 metric->name };
-	const struct job_row *total = job_record_find(job, metric->name);
-	const struct result *result = family.counter && total ? &total->result : live;
-
-	if (result->reason)
+	if (job_filter_parse(&filter, &words, host_now(host_linux(), CLOCK_REALTIME), &err) < 0)
 		return;
+	filter.viewer = viewer;
+	jobs_list(jobs, &filter, &ended);
+	for (size_t i = 0; i < ended.n; i++) {
+		const struct job_record *job = ended.records[i];
 
-	char *name = xasprintf("hwtally_job_%s", family.name + strlen("hwtally_"));
-
-	family.name = name;
-	if (!family.help)
-		family.help = metric->description ? metric->description : metric->name;
-	add_sample(page, &family, "jobid", job->id, family.counter ? result->count : result->value);
-	if (result->flags >> FLAG_SHARED & 1)
-		add_sample(page, &shared, "jobid", job->id, 1);
-	free(name);
+		if (has_id(running->records, running->n, job->id) ||
+		    has_id(ended.records, i, job->id))
+			continue;
+		expose_job(sink, job);
+		expose_job_report(sink, job, catalog);
+		expose_job_counts(sink, job, catalog);
+	}
+	job_list_free(&ended);
 }
 
-static void add_job_view(struct page *page, const struct view *view)
+static void add_job_view(const struct sink *sink, const struct view *view, struct jobs *jobs,
+			 struct job_viewer viewer)
 {
+	const struct catalog *catalog = &view->plan->layout->catalog;
 	struct job_list totals = job_view_totals(view);
 
-	for (size_t i = 0; i < totals.n; i++)
-		add_job(page, totals.records[i]);
-	for (size_t i = 0; i < view->plan->n_outputs; i++)
-		add_job_output(page, view->plan->outputs[i].metric,
-			       totals.records[view->plan->outputs[i].id], &view->results[i]);
+	for (size_t i = 0; i < totals.n; i++) {
+		expose_job(sink, totals.records[i]);
+		expose_job_report(sink, totals.records[i], catalog);
+	}
+	for (size_t i = 0; i < view->plan->n_outputs; i++) {
+		const struct metric *metric = view->plan->outputs[i].metric;
+		const struct job_record *job = totals.records[view->plan->outputs[i].id];
+		const struct job_row *total = job_record_find(job, metric->name);
+
+		expose_job_result(sink, job, metric,
+				  prometheus_family(metric).counter && total ? &total->result
+									     : &view->results[i]);
+	}
+	if (!view->query.n_jobs && !view->query.metrics)
+		add_ended_jobs(sink, jobs, viewer, &totals, catalog);
 	job_list_free(&totals);
 }
 
 /* A page of the whole node also has the jobs that the caller may see. */
-static void add_visible_jobs(struct page *page, const struct cache_entry *entry,
+static void add_visible_jobs(const struct sink *sink, const struct cache_entry *entry,
 			     struct job_viewer viewer)
 {
 	const struct feed *feed = &entry->feed;
@@ -225,45 +118,53 @@ static void add_visible_jobs(struct page *page, const struct cache_entry *entry,
 
 	job_view_attach(&view, feed->hub->jobs, viewer, !view.floored);
 	if (view_plan(&view, feed->ring, &err) == 0) {
-		view_measure(&view, feed->ring, entry->from, entry->to);
-		add_job_view(page, &view);
+		if (view.plan->n_outputs)
+			view_measure(&view, feed->ring, entry->from, entry->to);
+		add_job_view(sink, &view, feed->hub->jobs, viewer);
 	}
 	view_free(&view);
 }
 
-static void add_health(struct page *page, struct hub *hub)
+void expose_daemon(const struct sink *sink, struct hub *hub)
 {
-	struct family build = { "hwtally_build_info", "The daemon's version" };
-	struct family late = { "hwtally_late_ticks_total",
-			       "Ticks that the sampler was too late for", .counter = true };
-	struct family dropped = { "hwtally_store_dropped_total",
-				  "Intervals that could not be stored", .counter = true };
-	struct family untracked = { "hwtally_jobs_untracked",
-				    "Running jobs that have no counters" };
+	const struct sample samples[] = {
+		{ { "hwtally_jobs_untracked", "Running jobs that have no counters" },
+		  (double)jobs_stats(hub->jobs).untracked },
+		{ { "hwtally_build_info", "The daemon's version", "version", PACKAGE_VERSION }, 1 },
+		{ { "hwtally_late_ticks_total", "Ticks that the sampler was too late for",
+		    .counter = true },
+		  (double)sampler_stats(hub->sampler).late_ticks },
+	};
+	struct sample dropped = { { "hwtally_store_dropped_total",
+				    "Intervals that could not be stored", .counter = true } };
 
-	add_sample(page, &untracked, NULL, NULL, (double)jobs_stats(hub->jobs).untracked);
-	add_sample(page, &build, "version", PACKAGE_VERSION, 1);
-	add_sample(page, &late, NULL, NULL, (double)sampler_stats(hub->sampler).late_ticks);
-	if (hub->recorder)
-		add_sample(page, &dropped, NULL, NULL,
-			   (double)recorder_status(hub->recorder).stats.dropped);
+	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
+		sink->take(sink->context, &samples[i]);
+	if (hub->recorder) {
+		dropped.number = (double)recorder_status(hub->recorder).stats.dropped;
+		sink->take(sink->context, &dropped);
+	}
 }
 
-static struct MHD_Response *prepare_page(struct cache_entry *entry, struct job_viewer viewer)
+static struct MHD_Response *prepare_page(struct cache_entry *entry, struct odometer *odometer,
+					 struct job_viewer viewer)
 {
 	struct feed *feed = &entry->feed;
 	struct page page = { 0 };
+	struct sink sink = { add_sample, &page };
 	struct text body = { 0 };
 
 	if (feed->view.jobs) {
-		add_job_view(&page, &feed->view);
+		add_job_view(&sink, &feed->view, feed->hub->jobs, viewer);
 	} else {
-		view_count_from_start(&feed->view, feed->ring, entry->to);
-		add_view(&page, &feed->view);
-		if (!feed->view.query.scope.narrow && jobs_stats(feed->hub->jobs).running)
-			add_visible_jobs(&page, entry, viewer);
+		odometer_fill(odometer, &feed->view, feed->ring, entry->to);
+		expose_node(&sink, feed->view.plan, feed->view.results,
+			    (double)(entry->to->mono_ns - feed->hub->identity.started_mono_ns) /
+				    1e9);
+		if (!feed->view.query.scope.narrow)
+			add_visible_jobs(&sink, entry, viewer);
 	}
-	add_health(&page, feed->hub);
+	expose_daemon(&sink, feed->hub);
 	for (size_t i = 0; i < page.n; i++) {
 		text_add(&body, page.sections[i].text.data);
 		text_free(&page.sections[i].text);
@@ -288,7 +189,8 @@ int route_prometheus(struct request *request, struct error *err)
 	entry->feed.view.operands = true;
 	status = cache_measure(entry, from, to, err);
 	if (status == 0 && !entry->response)
-		entry->response = prepare_page(entry, request_viewer(request));
+		entry->response =
+			prepare_page(entry, &request->site->odometer, request_viewer(request));
 	if (status == 0)
 		status = reply_share(request, MHD_HTTP_OK, entry->response);
 	frame_unref(from);

@@ -221,6 +221,7 @@ static void server_free(struct server *server)
 			MHD_stop_daemon(server->engines[i]);
 	librarian_stop(server->site.librarian);
 	cache_free(server->site.cache);
+	odometer_free(&server->site.odometer);
 	policy_free(server->site.policy);
 	policy_free(server->new_policy);
 	if (server->epoll >= 0)

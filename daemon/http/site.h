@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/http/admission.h"
+#include "daemon/http/odometer.h"
 #include "daemon/hub.h"
 
 struct site {
@@ -13,5 +14,6 @@ struct site {
 	bool stopping;
 
 	struct cache *cache;
+	struct odometer odometer;
 	struct librarian *librarian; /* NULL until the first history query */
 };

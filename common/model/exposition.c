@@ -1,0 +1,328 @@
+/* Values as Prometheus series. What adds up is a counter, so rate() is right at any interval. */
+#include "model/exposition.h"
+
+#include <math.h>
+#include <string.h>
+
+static bool ends_with(const char *text, const char *end)
+{
+	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+}
+
+struct family prometheus_family(const struct metric *metric)
+{
+	if (metric->prometheus)
+		return (struct family){ metric->prometheus,
+					.counter = ends_with(metric->prometheus, "_total") };
+	if (metric->kind == METRIC_EVENT)
+		return (struct family){ "hwtally_event_total", "Counts of the events in [events]",
+					"event", metric->name + strlen(CATALOG_EVENT_PREFIX),
+					true };
+	if (metric->kind == METRIC_OPERAND)
+		return (struct family){ "hwtally_operand_total",
+					"Counts that the ratios are made of", "operand",
+					metric->name, true };
+	/* A difference can fall, which rate() would take for a restart. */
+	if (metric->additive && formula_only_adds(metric->compiled))
+		return (struct family){ "hwtally_custom_total",
+					"The site's own metrics that add up", "metric",
+					metric->name, true };
+	return (struct family){ "hwtally_custom_value", "The site's other metrics", "metric",
+				metric->name, false };
+}
+
+static void add_label(struct text *out, bool *first, const char *name, const char *value)
+{
+	if (!name)
+		return;
+	text_printf(out, "%c%s=", *first ? '{' : ',', name);
+	text_add_label(out, value);
+	*first = false;
+}
+
+void sample_add_series(const struct sample *sample, struct text *out)
+{
+	bool first = true;
+
+	text_add(out, sample->family.name);
+	add_label(out, &first, sample->family.label, sample->family.value);
+	for (size_t i = 0; i < SAMPLE_MAX_LABELS; i++)
+		add_label(out, &first, sample->labels[i].name, sample->labels[i].value);
+	text_add(out, first ? "" : "}");
+}
+
+struct plan *exposition_plan(struct layout *layout, enum level by, const struct scope *scope)
+{
+	const struct metric **metrics = NULL;
+	size_t n = 0;
+
+	for (size_t i = 0; i < layout->catalog.n_metrics; i++)
+		if (layout->catalog.metrics[i]->kind != METRIC_TERM)
+			*ARRAY_PUSH(metrics, n) = layout->catalog.metrics[i];
+	struct plan *plan = plan_for_metrics(layout, metrics, n, by, scope);
+
+	free(metrics);
+	return plan;
+}
+
+double exposition_measured_seconds(const struct plan_output *output, const struct delta *delta)
+{
+	double longest_ns[FORMULA_MAX_OPERANDS] = { 0 }, ns = INFINITY;
+
+	if (!output->metric->compiled)
+		return 0;
+	for (size_t i = 0; i < output->value.n; i++) {
+		const struct plan_term *term = &output->value.terms[i];
+
+		longest_ns[term->operand] = fmax(longest_ns[term->operand],
+						 delta->words[term->row_word + ROW_MEASURED_NS]);
+	}
+	for (size_t i = 0; i < output->metric->compiled->n_operands; i++)
+		ns = fmin(ns, longest_ns[i]);
+	return ns / 1e9;
+}
+
+static void put(const struct sink *sink, struct family family, const char *label, const char *value,
+		double number)
+{
+	sink->take(sink->context, &(struct sample){ family, number, { { label, value } } });
+}
+
+static struct family about(const struct metric *metric, const char *name, const char *help)
+{
+	return (struct family){ name, help, "metric", metric->name, ends_with(name, "_total") };
+}
+
+static struct family described(const struct metric *metric)
+{
+	struct family family = prometheus_family(metric);
+
+	if (!family.help)
+		family.help = metric->description ? metric->description : metric->name;
+	return family;
+}
+
+/* socket="1" for a whole socket, scope="cpu0-3" for part of something, and nothing for the node. */
+static void put_scoped(const struct sink *sink, struct family family,
+		       const struct plan_output *output, double number)
+{
+	const char *level = level_name(output->level);
+	const char *id = string_after(output->scope, level);
+
+	if (!id || id[strspn(id, "0123456789")])
+		put(sink, family, "scope", output->scope, number);
+	else
+		put(sink, family, *id ? level : NULL, id, number);
+}
+
+/* Whether a reader can work a gauge out over any time, and over many nodes, from counters. */
+static bool rests_on_counters(const struct metric *metric, const struct catalog *catalog)
+{
+	for (size_t i = 0; i < metric->compiled->n_operands; i++) {
+		const struct metric *operand =
+			catalog_find(catalog, metric->compiled->operands[i].name);
+
+		if (!operand || operand->kind == METRIC_TERM || !operand->additive)
+			return false;
+	}
+	return true;
+}
+
+static void put_formula(const struct sink *sink, const struct metric *metric,
+			const struct catalog *catalog)
+{
+	if (!metric->compiled || prometheus_family(metric).counter ||
+	    !rests_on_counters(metric, catalog))
+		return;
+	char *formula = formula_spell(metric->compiled);
+
+	put(sink, about(metric, "hwtally_formula_info", "How a gauge follows from counters' rates"),
+	    "formula", formula, 1);
+	free(formula);
+}
+
+static bool is_averaged(const char *name, const struct catalog *catalog)
+{
+	for (size_t m = 0; m < catalog->n_metrics; m++) {
+		const struct formula *formula = catalog->metrics[m]->compiled;
+
+		for (size_t i = 0; formula && i < formula->n_operands; i++)
+			if (formula->operands[i].mean &&
+			    strcmp(formula->operands[i].name, name) == 0)
+				return true;
+	}
+	return false;
+}
+
+static void put_output(const struct sink *sink, const struct plan_output *output,
+		       const struct result *result)
+{
+	const struct metric *metric = output->metric;
+	struct family family = described(metric);
+
+	put_scoped(sink, family, output, family.counter ? result->count : result->value);
+	if (family.counter)
+		put_scoped(sink,
+			   about(metric, "hwtally_measured_seconds_total",
+				 "The time in which a counter was counting"),
+			   output, result->seconds);
+	if (metric_is_public(metric) && result->coverage < 1)
+		put_scoped(sink,
+			   about(metric, "hwtally_coverage",
+				 "Share of the last interval in which a metric was really counted, "
+				 "where that is not all of it"),
+			   output, result->coverage);
+	if (result->flags >> FLAG_IMPLAUSIBLE & 1)
+		put_scoped(
+			sink,
+			about(metric, "hwtally_implausible", "1 for a value that cannot be true"),
+			output, 1);
+}
+
+void expose_node(const struct sink *sink, const struct plan *plan, const struct result *results,
+		 double seconds)
+{
+	const struct catalog *catalog = &plan->layout->catalog;
+	unsigned int reported = 0; /* the reasons given for the current metric */
+	bool averaged = false;
+
+	for (size_t i = 0; i < plan->n_outputs; i++) {
+		const struct plan_output *output = &plan->outputs[i];
+		const struct metric *metric = output->metric;
+		enum reason reason = results[i].reason;
+
+		if (i == 0 || metric != output[-1].metric) {
+			reported = 0;
+			averaged = metric->additive && is_averaged(metric->name, catalog);
+			put_formula(sink, metric, catalog);
+		}
+		if (!reason)
+			put_output(sink, output, &results[i]);
+		else if (metric_is_public(metric) && !(reported >> reason & 1))
+			put(sink,
+			    about(metric, "hwtally_unavailable",
+				  "1 for a metric that is missing, with the reason"),
+			    "reason", reason_name(reason), 1);
+		if (!reason && averaged)
+			put_scoped(sink,
+				   (struct family){ "hwtally_operand_rows",
+						    "How many CPUs or devices avg() divides by",
+						    "operand", metric->name },
+				   output, (double)output->value.n);
+		reported |= 1U << reason;
+	}
+	put(sink,
+	    (struct family){ "hwtally_seconds_total", "The time that the counters have run for",
+			     .counter = true },
+	    NULL, NULL, seconds);
+}
+
+static void put_of_job(const struct sink *sink, const struct job_record *job, const char *name,
+		       const char *help, double number)
+{
+	put(sink, (struct family){ name, help, .counter = ends_with(name, "_total") }, "jobid",
+	    job->id, number);
+}
+
+void expose_job(const struct sink *sink, const struct job_record *job)
+{
+	struct sample info = { { "hwtally_job_info",
+				 "1 while a job runs, and 0 once it has ended" },
+			       !job->stop_ns,
+			       { { "jobid", job->id },
+				 { "kind", job_kind_names[job->kind] },
+				 { "user", job->user ? job->user : "" },
+				 { "attribution", attribution_names[job->attribution] } } };
+
+	sink->take(sink->context, &info);
+	put_of_job(sink, job, "hwtally_job_start_time_seconds", "When a job began, in Unix time",
+		   (double)job->start_ns / 1e9);
+	put_of_job(sink, job, "hwtally_job_wall_seconds", "How long a job has run", job->wallclock);
+	put_of_job(sink, job, "hwtally_job_cpus", "How many CPUs a job may use",
+		   (double)idset_count(&job->cpus));
+	if (job->stop_ns)
+		put_of_job(sink, job, "hwtally_job_stop_time_seconds",
+			   "When a job ended, in Unix time", (double)job->stop_ns / 1e9);
+	if (job->stop_ns && job->exit_status != JOB_NO_STATUS)
+		put_of_job(sink, job, "hwtally_job_exit_status", "What a job exited with",
+			   job->exit_status);
+}
+
+/* Jobs have families of their own, so that a sum over the node's counts nothing twice. */
+void expose_job_result(const struct sink *sink, const struct job_record *job,
+		       const struct metric *metric, const struct result *result)
+{
+	if (result->reason)
+		return;
+	struct family family = described(metric);
+	char *name = xasprintf("hwtally_job_%s", family.name + strlen("hwtally_"));
+
+	family.name = name;
+	put(sink, family, "jobid", job->id, family.counter ? result->count : result->value);
+	if (result->flags >> FLAG_SHARED & 1)
+		put(sink,
+		    about(metric, "hwtally_job_shared",
+			  "1 for a job's value to which others contribute"),
+		    "jobid", job->id, 1);
+	free(name);
+}
+
+/* The metric behind a row that has a value, or NULL. A run's own events are in no catalog. */
+static const struct metric *metric_of(const struct job_row *row, const struct catalog *catalog,
+				      struct metric *event)
+{
+	*event = (struct metric){ row->metric, .kind = METRIC_EVENT };
+	if (row->result.reason)
+		return NULL;
+	if (string_after(row->metric, CATALOG_EVENT_PREFIX))
+		return event;
+	const struct metric *metric = catalog_find(catalog, row->metric);
+
+	return metric && metric_is_public(metric) ? metric : NULL;
+}
+
+void expose_job_report(const struct sink *sink, const struct job_record *job,
+		       const struct catalog *catalog)
+{
+	static const struct {
+		const char *row, *name, *help;
+	} figures[] = {
+		{ "time.user", "hwtally_job_user_seconds_total", "A job's CPU time in user code" },
+		{ "time.system", "hwtally_job_system_seconds_total",
+		  "A job's CPU time in the kernel" },
+		{ "memory.peak", "hwtally_job_memory_peak_bytes",
+		  "The most memory that a job has used" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
+		const struct job_row *row = job_record_find(job, figures[i].row);
+
+		if (row && !row->result.reason)
+			put_of_job(sink, job, figures[i].name, figures[i].help, row->result.value);
+	}
+	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+		struct metric event;
+		const struct metric *metric = metric_of(row, catalog, &event);
+
+		if (metric && !prometheus_family(metric).counter)
+			put(sink, about(metric, "hwtally_job_mean", "A gauge over the whole job"),
+			    "jobid", job->id, row->result.value);
+		if (metric && row->result.coverage < 1)
+			put(sink,
+			    about(metric, "hwtally_job_coverage",
+				  "Share of a job that was really counted, where that is not all"),
+			    "jobid", job->id, row->result.coverage);
+	}
+}
+
+void expose_job_counts(const struct sink *sink, const struct job_record *job,
+		       const struct catalog *catalog)
+{
+	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+		struct metric event;
+		const struct metric *metric = metric_of(row, catalog, &event);
+
+		if (metric && row->additive && prometheus_family(metric).counter)
+			expose_job_result(sink, job, metric, &row->result);
+	}
+}

@@ -1,0 +1,61 @@
+/* Values as Prometheus series. A scrape and a push get their names and labels from here. */
+#pragma once
+
+#include "model/job.h"
+
+#define SAMPLE_MAX_LABELS 4
+
+struct family {
+	const char *name;
+	const char *help;	   /* NULL: the metric's description */
+	const char *label, *value; /* what tells it from other metrics of the family, or NULL */
+	bool counter;
+};
+
+struct family prometheus_family(const struct metric *metric);
+
+/* It lives only as long as the call that it is passed to. */
+struct sample {
+	struct family family;
+	double number;
+	struct {
+		const char *name, *value; /* one without a name is left out */
+	} labels[SAMPLE_MAX_LABELS];
+};
+
+/* Appends name{label="value",...}. */
+void sample_add_series(const struct sample *sample, struct text *out);
+
+struct sink {
+	void (*take)(void *context, const struct sample *sample);
+	void *context;
+};
+
+/* A plan of all that is exposed: the public metrics, and the operands of the ratios. */
+struct plan *exposition_plan(struct layout *layout, enum level by, const struct scope *scope);
+
+/* The time in which the longest-measured row of an output counted. Unlike a mean, it never falls.
+ */
+double exposition_measured_seconds(const struct plan_output *output, const struct delta *delta);
+
+/*
+ * A counter shows its result's count and seconds, and a gauge its value. seconds is the node's own
+ * time, over which the counts were taken.
+ */
+void expose_node(const struct sink *sink, const struct plan *plan, const struct result *results,
+		 double seconds);
+
+/* Who a job is, and its times. */
+void expose_job(const struct sink *sink, const struct job_record *job);
+
+/* One metric of a job. A missing one gives nothing. */
+void expose_job_result(const struct sink *sink, const struct job_record *job,
+		       const struct metric *metric, const struct result *result);
+
+/* What only a job's report has: CPU time, peak memory, and each gauge over the whole job. */
+void expose_job_report(const struct sink *sink, const struct job_record *job,
+		       const struct catalog *catalog);
+
+/* The counters in a job's report. */
+void expose_job_counts(const struct sink *sink, const struct job_record *job,
+		       const struct catalog *catalog);
