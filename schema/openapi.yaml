@@ -597,13 +597,15 @@ components:
         store:
           type: [object, "null"]
           additionalProperties: false
-          required: [path, size, max_size, stored, dropped, raw_from, minutes_from, error]
+          required: [path, size, max_size, stored, dropped, dropped_jobs, raw_from, minutes_from, error, damage]
           properties:
             path: {type: string}
             size: {type: integer}
             max_size: {type: integer}
             stored: {type: integer, description: Intervals since the daemon started}
             dropped: {type: integer}
+            dropped_jobs: {type: integer, description: Jobs whose report could not be stored}
             raw_from: {$ref: "#/components/schemas/OptionalTime"}
             minutes_from: {$ref: "#/components/schemas/OptionalTime"}
-            error: {type: [string, "null"], description: Why the last flush failed}
+            error: {type: [string, "null"], description: Why storing fails or stalls}
+            damage: {type: [string, "null"], description: Names the damaged databases that are set aside}

@@ -12,8 +12,9 @@ static const char *const daemon_keys[] = {
 	"interval", "seq",	"late_ticks",	 "cpu_seconds", "resident_bytes", "cpus",
 	"gpus",	    "streams",	"fast_samplers", "pauses"
 };
-static const char *const store_keys[] = { "path",    "size",	 "max_size",	 "stored",
-					  "dropped", "raw_from", "minutes_from", "error" };
+static const char *const store_keys[] = { "path",	  "size",     "max_size",     "stored",
+					  "dropped",	  "raw_from", "minutes_from", "error",
+					  "dropped_jobs", "damage" };
 
 static void add_csv_field(struct table *table, const json_t *value)
 {
@@ -85,6 +86,11 @@ static void say_store(struct table *table, const json_t *store)
 		say(table, "History", "every minute since %s", TIME(store, "minutes_from"));
 	if (reply_string(store, "error"))
 		say(table, "Error", "%s", WORD(store, "error"));
+	if (NUMBER(store, "dropped_jobs") > 0)
+		say(table, "Error", "the reports of %.0f jobs were dropped",
+		    NUMBER(store, "dropped_jobs"));
+	if (reply_string(store, "damage"))
+		say(table, "Error", "%s", WORD(store, "damage"));
 }
 
 static void say_lists(struct table *table, const json_t *status)

@@ -48,7 +48,7 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 	inquiry->request.cancelled = is_cancelled;
 	inquiry->request.context = inquiry;
 	if (!is_cancelled(inquiry)) {
-		recorder_catch_up(hub->recorder);
+		recorder_begin_read(hub->recorder);
 		inquiry->request.live = ring_layout(sampler_ring(hub->sampler));
 		inquiry->status =
 			inquiry->filter.limit
@@ -56,6 +56,7 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 						 is_cancelled, inquiry, &inquiry->err)
 				: history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
 						 &inquiry->err);
+		recorder_end_read(hub->recorder, inquiry->status);
 		layout_unref(inquiry->request.live);
 		inquiry->done = inquiry->status != -ECANCELED;
 		hub_wake_http(hub);

@@ -37,6 +37,7 @@ static void add_store(struct text *out, struct hub *hub)
 	}
 
 	struct recorder_status status = recorder_status(hub->recorder);
+	const char *damage = status.stats.set_aside.text;
 
 	text_add(out, "{\"path\":");
 	text_add_json(out, hub->db_path);
@@ -44,9 +45,11 @@ static void add_store(struct text *out, struct hub *hub)
 	reply_add_number(out, "max_size", (double)status.max_size);
 	reply_add_number(out, "stored", (double)status.stats.stored);
 	reply_add_number(out, "dropped", (double)status.stats.dropped);
+	reply_add_number(out, "dropped_jobs", (double)status.stats.dropped_jobs);
 	reply_add_time(out, "raw_from", status.stats.raw_from_ns);
 	reply_add_time(out, "minutes_from", status.stats.minutes_from_ns);
 	reply_add_string(out, "error", *status.error.text ? status.error.text : NULL);
+	reply_add_string(out, "damage", *damage ? damage : NULL);
 	text_add(out, "}");
 }
 
