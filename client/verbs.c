@@ -6,6 +6,7 @@
 	ROW(snapshot) \
 	ROW(get) \
 	ROW(watch) \
+	ROW(top) \
 	ROW(history) \
 	ROW(metrics) \
 	ROW(status) \
@@ -19,6 +20,7 @@
 	ROW(doctor) \
 	ROW(selftest) \
 	ROW(gpu_decode) \
+	ROW(mkl) \
 	/* end */
 // clang-format on
 

@@ -334,3 +334,6 @@ All the counters for a profiler:
 
 *hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1), *hwtally-run*(1), *hwtally-top*(1),
 *hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)
+*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1),
+*hwtally-run*(1), *hwtallyd*(8), *hwtally.conf*(5),
+*perf-stat*(1)

@@ -3,6 +3,7 @@
 #include "client/fleet/gather.h"
 #include "client/report/banner.h"
 #include "client/report/lookup.h"
+#include "client/run/pictures.h"
 #include "client/verb.h"
 
 #include <string.h>
@@ -34,6 +35,8 @@ static int run(const struct args *args, struct error *err)
 	}
 	if (status >= 0)
 		status = saved_merge(&saved, &whole, err);
+	if (status == 0)
+		status = pictures_save(args, whole, err);
 	if (status == 0) {
 		/* A banner shows its notes, but a program may not look for them. */
 		for (size_t i = 0; i < whole->notes.n; i++)
@@ -54,6 +57,7 @@ const struct verb verb_report = {
 	.description = "Merges the reports of a job's hosts, or those in files and folders.\n"
 		       "Example: hwtally report 4711\n",
 	.options = OPTIONS(GATHER_OPTIONS, &option_format),
+	.options = OPTIONS(&option_format, &option_folded, &option_flamegraph),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = run,
