@@ -47,6 +47,9 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 	interval, or 1s without one. If the daemon refuses the interval, *run* counts by itself and
 	says so in the report.
 
+*--mkl*
+	Adds a summary of the command's MKL calls, and the row time.mkl. See *hwtally-mkl*(1).
+
 *--profile*
 	Adds hot spots to the report. See *PROFILES*.
 
@@ -213,4 +216,4 @@ the status alone.
 
 # SEE ALSO
 
-*hwtally*(1), *hwtallyd*(8), *hwtally.conf*(5), *time*(1)
+*hwtally*(1), *hwtally-mkl*(1), *hwtallyd*(8), *hwtally.conf*(5), *time*(1)

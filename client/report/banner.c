@@ -3,6 +3,7 @@
 
 #include "base/timestamp.h"
 #include "client/human.h"
+#include "client/mkl/view.h"
 #include "client/profile/listing.h"
 #include "client/report/insights.h"
 #include "client/table.h"
@@ -25,6 +26,7 @@ static const struct headline {
 	{ ROW_SYSTEM, "system" },
 	{ ROW_MPI, "MPI" },
 	{ ROW_MPI_SHARE, "%comm" },
+	{ "time.mkl", "MKL" },
 	{ ROW_FLOPS, "FLOP rate" },
 	{ ROW_PEAK, "peak memory" },
 	{ "cpu.ipc", "IPC" },
@@ -222,6 +224,8 @@ static void add_banner(struct text *out, const struct summary *summary,
 	footnotes_finish(&banner.footnotes, WIDTH, &banner.body);
 	if (summary->profile)
 		listing_add(&banner.body, summary->profile, WIDTH);
+	if (summary->mkl)
+		mkl_view_brief(&banner.body, summary->mkl, WIDTH);
 	add_sentences(&banner.body, "Note: ", &summary->notes);
 	add_sentences(&banner.body, "> ", findings);
 	text_printf(out, "%.*s\n", WIDTH + 2, "##" PACKAGE_STRING RULE);

@@ -1,6 +1,7 @@
 /* Merges reports: amounts add up, ratios are weighted, and a host's own figures count once. */
 #include "client/report/merge.h"
 
+#include "client/mkl/saved.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -224,6 +225,19 @@ static void merge_profiles(struct summary *whole, struct summary *const *parts, 
 			     whole->tasks);
 }
 
+static void merge_mkl(struct summary *whole, struct summary *const *parts, size_t n)
+{
+	size_t logged = 0;
+
+	for (size_t i = 0; i < n; i++) {
+		mkl_saved_merge(&whole->mkl, parts[i]->mkl);
+		logged += parts[i]->mkl ? parts[i]->tasks : 0;
+	}
+	if (logged && logged < whole->tasks)
+		summary_note(whole, "the MKL calls are those of only %zu of the %zu tasks", logged,
+			     whole->tasks);
+}
+
 struct summary *summary_merge(struct summary *const *parts, size_t n)
 {
 	struct job_record *record = job_record_copy(parts[0]->record);
@@ -248,6 +262,7 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	if (n > 1)
 		redo_intensity(whole);
 	merge_profiles(whole, parts, n);
+	merge_mkl(whole, parts, n);
 	free(sorted);
 	return whole;
 }

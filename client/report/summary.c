@@ -1,6 +1,7 @@
 /* A report in memory, and to and from JSON. */
 #include "client/report/summary.h"
 
+#include "client/mkl/saved.h"
 #include "client/profile/profile_json.h"
 #include "client/reply.h"
 
@@ -39,6 +40,7 @@ void summary_free(struct summary *summary)
 	names_free(&summary->hosts);
 	names_free(&summary->notes);
 	profile_free(summary->profile);
+	mkl_tally_free(summary->mkl);
 	free(summary);
 }
 
@@ -157,6 +159,12 @@ static bool take_profile(struct summary *summary, const json_t *profile)
 	return !profile || summary->profile;
 }
 
+static bool take_mkl(struct summary *summary, const json_t *mkl)
+{
+	summary->mkl = mkl ? mkl_saved_from_json(mkl) : NULL;
+	return !mkl || summary->mkl;
+}
+
 static bool take_rest(struct summary *summary, const json_t *root)
 {
 	const char *launch = reply_string(root, "launch");
@@ -175,6 +183,7 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&
 	       take_spreads(summary, json_object_get(root, "rows")) &&
+	       take_mkl(summary, json_object_get(root, "mkl")) &&
 	       take_profile(summary, json_object_get(root, "profile"));
 }
 
@@ -264,6 +273,8 @@ void summary_add_json(const struct summary *summary, const struct names *finding
 	json_object_set_new(root, "findings", strings_json(findings));
 	if (summary->profile)
 		json_object_set_new(root, "profile", profile_to_json(summary->profile));
+	if (summary->mkl)
+		json_object_set_new(root, "mkl", mkl_saved_to_json(summary->mkl));
 
 	char *json = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(12));
 

@@ -43,6 +43,7 @@ struct summary {
 	bool incomplete; /* some tasks are left out, and a note says which */
 	struct names notes;
 	struct profile *profile; /* NULL if none was asked for */
+	struct mkl_tally *mkl;	 /* the same */
 };
 
 /* Of one task. It takes over the record. */

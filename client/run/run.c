@@ -3,6 +3,7 @@
 #include "base/parse.h"
 #include "base/paths.h"
 #include "client/api.h"
+#include "client/mkl/capture.h"
 #include "client/report/banner.h"
 #include "client/run/counting.h"
 #include "client/run/event_options.h"
@@ -40,6 +41,7 @@ struct run {
 	struct ranks ranks;
 	struct tracer *tracer;
 	struct profiler *profiler; /* NULL if no profile is wanted */
+	struct mkl_capture *mkl;   /* the same */
 	struct sink report, timeline;
 	struct pictures pictures;
 	enum format format;
@@ -166,6 +168,7 @@ static int64_t attend(struct run *run, int64_t start_ns)
 		int64_t due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
 
 		pause_ns = tracer_work(run->tracer);
+		pause_ns = mkl_capture_work(run->mkl, pause_ns);
 		now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 		if (now_ns >= look_due_ns)
 			look_due_ns = now_ns + ranks_look(&run->ranks, now_ns - start_ns);
@@ -206,6 +209,7 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
 	pictures_write(&run->pictures, summary);
+	summary->mkl = mkl_capture_finish(run->mkl, summary);
 	banner_add(&out, summary, run->format);
 	sink_write(&run->report, &out);
 	text_free(&out);
@@ -257,10 +261,13 @@ static int run_command(const struct args *args, struct error *err)
 	int status = read_options(&run, args, err);
 
 	if (status == 0)
+		status = mkl_capture_open(args, run.ranks.own.number, &run.mkl, err);
+	if (status == 0)
 		status = measure(&run, args, err);
 	if (run.counting)
 		run.counting->close(run.counting);
 	tracer_close(run.tracer);
+	mkl_capture_close(run.mkl);
 	profiler_free(run.profiler);
 	pictures_close(&run.pictures);
 	sink_close(&run.report);
@@ -282,7 +289,7 @@ const struct verb verb_run = {
 		       "Example: mpirun -n 512 hwtally run --output-dir ranks -- ./solver\n",
 	.options = OPTIONS(&option_output, &option_output_dir, &option_format, &option_event,
 			   &option_timeline, &option_interval, &option_profile, &option_folded,
-			   &option_flamegraph, &option_source_dir),
+			   &option_flamegraph, &option_source_dir, &option_mkl),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.runs_command = true,
