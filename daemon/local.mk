@@ -24,6 +24,7 @@ libdaemon_a_SOURCES = \
 	daemon/http/route_snapshot.c \
 	daemon/http/route_status.c \
 	daemon/http/route_stream.c \
+	daemon/http/route_totals.c \
 	daemon/http/routes.c daemon/http/routes.h \
 	daemon/http/server.c daemon/http/server.h \
 	daemon/hub.c daemon/hub.h \

@@ -146,6 +146,40 @@ paths:
         "429": {$ref: "#/components/responses/TooMany"}
         "504": {$ref: "#/components/responses/Timeout"}
 
+  /v1/totals:
+    get:
+      summary: Stored counts from a cursor on, under the names of /metrics
+      description: >
+        Points come in the order in which they were stored, whatever the clock did. Their counts,
+        added up, are the running totals of the node and of the jobs that the caller may see. A
+        point is given once the next has begun, and is the same whenever it is read. A caller
+        without the right to fast readings gets 403 for a cursor that splits a second.
+      parameters:
+        - name: after
+          in: query
+          description: >
+            The cursor of the page before. Without it, the first page starts at the database's
+            first interval, or if that has expired, at the present.
+          schema: {type: string}
+        - name: from
+          in: query
+          description: A time, as for /v1/history. What ends before its minute comes in few, long points that are marked early.
+          schema: {type: string}
+        - {name: step, in: query, description: "Whole seconds, up to 5m", schema: {type: string, default: 15s}}
+        - {name: limit, in: query, description: Points in a page, schema: {type: integer, minimum: 1, maximum: 1000, default: 120}}
+      responses:
+        "200":
+          description: One page
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Totals"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
+
   /v1/metrics:
     get:
       summary: The catalog
@@ -409,6 +443,53 @@ components:
         error: {type: string, description: One sentence}
         code: {type: string, examples: [unknown_metric]}
         reason: {$ref: "#/components/schemas/Reason"}
+
+    SeriesNumbers:
+      type: object
+      description: Each key is a series as /metrics spells it
+      additionalProperties: {type: number}
+    Totals:
+      type: object
+      additionalProperties: false
+      required: [host, instance, now, daemon_totals, daemon_values, points, cursor, more, lost, database]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        now: {$ref: "#/components/schemas/Time"}
+        daemon_totals: {$ref: "#/components/schemas/SeriesNumbers", description: The daemon's own counters at this moment}
+        daemon_values: {$ref: "#/components/schemas/SeriesNumbers"}
+        cursor: {type: string}
+        more: {type: boolean, description: Further points are stored already}
+        lost: {type: integer, description: Intervals after the cursor that had expired}
+        database:
+          enum: [same, new, rewound]
+          description: A new one is read from its start. One that has gone back is read from the cursor's time.
+        points:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [start, time, early, counts, values, jobs]
+            properties:
+              start: {$ref: "#/components/schemas/Time"}
+              time: {$ref: "#/components/schemas/Time"}
+              early: {type: boolean}
+              counts: {$ref: "#/components/schemas/SeriesNumbers", description: What each counter grew by}
+              values: {$ref: "#/components/schemas/SeriesNumbers", description: Each gauge over the point}
+              jobs:
+                type: array
+                items:
+                  type: object
+                  additionalProperties: false
+                  required: [key, start, ended, counts, values, totals, summary]
+                  properties:
+                    key: {type: string, description: Tells jobs with one id apart}
+                    start: {$ref: "#/components/schemas/Time"}
+                    ended: {type: boolean}
+                    counts: {$ref: "#/components/schemas/SeriesNumbers"}
+                    values: {$ref: "#/components/schemas/SeriesNumbers"}
+                    totals: {$ref: "#/components/schemas/SeriesNumbers", description: "Counters since the job's start, from a report that was stored in this point"}
+                    summary: {$ref: "#/components/schemas/SeriesNumbers", description: The gauges of that report}
 
     Snapshot:
       type: object

@@ -304,8 +304,8 @@ void expose_job_report(const struct sink *sink, const struct job_record *job,
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 
-		if (metric && !prometheus_family(metric).counter)
-			put(sink, about(metric, "hwtally_job_mean", "A gauge over the whole job"),
+		if (metric)
+			put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"),
 			    "jobid", job->id, row->result.value);
 		if (metric && row->result.coverage < 1)
 			put(sink,

@@ -52,7 +52,7 @@ void expose_job(const struct sink *sink, const struct job_record *job);
 void expose_job_result(const struct sink *sink, const struct job_record *job,
 		       const struct metric *metric, const struct result *result);
 
-/* What only a job's report has: CPU time, peak memory, and each gauge over the whole job. */
+/* What only a job's report has: CPU time, peak memory, and each value over the whole job. */
 void expose_job_report(const struct sink *sink, const struct job_record *job,
 		       const struct catalog *catalog);
 

@@ -17,6 +17,9 @@ libcommon_a_SOURCES += \
 	common/store/sums.c common/store/sums.h \
 	common/store/tiers.c common/store/tiers.h \
 	common/store/timeline.c common/store/timeline.h \
+	common/store/totals.c common/store/totals.h \
+	common/store/totals_jobs.c common/store/totals_jobs.h \
+	common/store/totals_walk.c common/store/totals_walk.h \
 	common/store/upkeep.c common/store/upkeep.h \
 	common/store/verify.c common/store/verify.h
 

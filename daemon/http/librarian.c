@@ -43,6 +43,17 @@ static bool is_cancelled(void *context)
 	return inquiry->refs < 2 || thread_now() > inquiry->deadline_ns;
 }
 
+static int look_up(const char *path, struct inquiry *inquiry)
+{
+	inquiry->totals.live = inquiry->request.live;
+	if (inquiry->totals.limit)
+		return totals_answer(path, &inquiry->totals, &inquiry->answer, &inquiry->err);
+	if (inquiry->filter.limit)
+		return job_table_list(path, &inquiry->filter, &inquiry->jobs, is_cancelled, inquiry,
+				      &inquiry->err);
+	return history_answer(path, &inquiry->request, &inquiry->answer, &inquiry->err);
+}
+
 static void answer(struct hub *hub, struct inquiry *inquiry)
 {
 	inquiry->request.cancelled = is_cancelled;
@@ -50,12 +61,7 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 	if (!is_cancelled(inquiry)) {
 		recorder_begin_read(hub->recorder);
 		inquiry->request.live = ring_layout(sampler_ring(hub->sampler));
-		inquiry->status =
-			inquiry->filter.limit
-				? job_table_list(hub->db_path, &inquiry->filter, &inquiry->jobs,
-						 is_cancelled, inquiry, &inquiry->err)
-				: history_answer(hub->db_path, &inquiry->request, &inquiry->answer,
-						 &inquiry->err);
+		inquiry->status = look_up(hub->db_path, inquiry);
 		recorder_end_read(hub->recorder, inquiry->status);
 		layout_unref(inquiry->request.live);
 		inquiry->done = inquiry->status != -ECANCELED;

@@ -3,6 +3,7 @@
 
 #include "daemon/hub.h"
 #include "store/history.h"
+#include "store/totals.h"
 
 #include <sys/queue.h>
 
@@ -15,6 +16,7 @@ struct inquiry {
 	struct history_request request;
 	struct job_filter filter; /* with a limit, it asks for more of these jobs instead */
 	struct job_list jobs;
+	struct totals_request totals; /* likewise, for a page of these */
 
 	/* The asker may read these once done is set. */
 	int status;

@@ -165,6 +165,10 @@ static struct MHD_Response *prepare_page(struct cache_entry *entry, struct odome
 			add_visible_jobs(&sink, entry, viewer);
 	}
 	expose_daemon(&sink, feed->hub);
+	/* Pushed counters outlast a restart, so this is not among the daemon's other series. */
+	add_sample(&page, &(struct sample){ { "hwtally_start_time_seconds",
+					      "When the counters began at 0, in Unix time" },
+					    (double)feed->hub->identity.started_wall_ns / 1e9 });
 	for (size_t i = 0; i < page.n; i++) {
 		text_add(&body, page.sections[i].text.data);
 		text_free(&page.sections[i].text);

@@ -17,6 +17,7 @@ static const struct route routes[] = {
 	  RIGHT_READ,
 	  route_history,
 	  { "metrics", PLACE, "from", "to", "step", "total", "format", "layout" } },
+	{ "GET", "/v1/totals", RIGHT_READ, route_totals, { "after", "from", "step", "limit" } },
 	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", PLACE } },
 	{ "GET", "/v1/status", RIGHT_READ, route_status },
 	{ "GET",

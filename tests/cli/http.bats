@@ -24,7 +24,7 @@ refused() {
 	for query in /v1/snapshot '/v1/snapshot?by=cpu&window=1s' '/v1/snapshot?metrics=nonsense' \
 		'/v1/snapshot?after=999999&timeout=1ms' /v1/history '/v1/history?total=yes&by=socket' \
 		'/v1/history?step=1m&from=-5m' '/v1/history?format=csv' '/v1/history?step=0' \
-		/v1/metrics /v1/status /v1/pauses /healthz /metrics; do
+		'/v1/totals?step=1s' '/v1/totals?after=x' /v1/metrics /v1/status /v1/pauses /healthz /metrics; do
 		api "$query" -i | keep GET "${query%%\?*}"
 	done
 	for metric in memory.used event.absent nonsense; do
