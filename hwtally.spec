@@ -53,13 +53,13 @@ rm -f %{buildroot}%{_libdir}/libhwtally.la
 
 %post -n hwtallyd
 systemd-sysusers hwtally.conf
-%systemd_post hwtallyd.service
+%systemd_post hwtallyd.service hwtally-push.service
 
 %preun -n hwtallyd
-%systemd_preun hwtallyd.service
+%systemd_preun hwtallyd.service hwtally-push.service
 
 %postun -n hwtallyd
-%systemd_postun_with_restart hwtallyd.service
+%systemd_postun_with_restart hwtallyd.service hwtally-push.service
 
 %files
 %license LICENSE
@@ -76,6 +76,7 @@ systemd-sysusers hwtally.conf
 %{_sbindir}/hwtallyd
 %{_libexecdir}/hwtally
 %{_unitdir}/hwtallyd.service
+%{_unitdir}/hwtally-push.service
 %{_sysusersdir}/hwtally.conf
 %{_datadir}/bash-completion/completions/hwtallyd
 %{_mandir}/man5/*

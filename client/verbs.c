@@ -13,6 +13,7 @@
 	ROW(run) \
 	ROW(report) \
 	ROW(jobs) \
+	ROW(push) \
 	ROW(pause) \
 	ROW(resume) \
 	ROW(events) \

@@ -84,6 +84,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 *mkl* [_FILE_]...
 	Summarises MKL_VERBOSE logs. See *hwtally-mkl*(1).
 
+*push* _WRITE_URL_
+	Sends the stored totals to Prometheus or VictoriaMetrics. See *hwtally-push*(1).
+
 *gpu decode* _FILE_
 	Shows a recording of Intel GPU counters as a history. See *hwtally-gpu*(1).
 

@@ -1,9 +1,10 @@
-systemdunit_DATA = systemd/hwtallyd.service
+systemdunit_DATA = systemd/hwtallyd.service systemd/hwtally-push.service
 dist_pkglibexec_SCRIPTS = systemd/slurm-prolog systemd/slurm-epilog
 CLEANFILES += $(systemdunit_DATA)
-EXTRA_DIST += systemd/hwtallyd.service.in systemd/hwtally.sysusers systemd/hwtally.conf
+EXTRA_DIST += systemd/hwtallyd.service.in systemd/hwtally.sysusers systemd/hwtally.conf \
+	systemd/hwtally-push.service.in
 
-systemd/hwtallyd.service: $(srcdir)/systemd/hwtallyd.service.in Makefile
+$(systemdunit_DATA): %: %.in Makefile
 	$(SUBSTITUTE)
 
 sysusers_folder = $(DESTDIR)$(prefix)/lib/sysusers.d

@@ -1,2 +1,22 @@
 AM_CPPFLAGS += $(SNAPPY_CFLAGS)
 CLIENT_LIBS += $(SNAPPY_LIBS)
+
+libclient_a_SOURCES += \
+	client/push/ledger.c client/push/ledger.h \
+	client/push/push.c \
+	client/push/remote.c client/push/remote.h \
+	client/push/series.c client/push/series.h \
+	client/push/state.c client/push/state.h
+man_pages += man/hwtally-push.1
+EXTRA_DIST += examples/cluster
+
+unit_tests += tests/unit/push_test
+tests_unit_push_test_SOURCES = tests/unit/push_test.c $(store_world)
+tests_unit_push_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+
+fuzz_targets += tests/fuzz/push_fuzz
+tests_fuzz_push_fuzz_LDADD = $(CLIENT_LIBS)
+
+check_PROGRAMS += tests/tools/simulated_node
+tests_tools_simulated_node_SOURCES = tests/tools/simulated_node.c $(cpu_machine)
+bench-programs: tests/tools/simulated_node

@@ -300,7 +300,8 @@ void expose_job_report(const struct sink *sink, const struct job_record *job,
 		if (row && !row->result.reason)
 			put_of_job(sink, job, figures[i].name, figures[i].help, row->result.value);
 	}
-	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+	for (size_t i = 0; i < job->n_rows; i++) {
+		const struct job_row *row = &job->rows[i];
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 
@@ -318,7 +319,8 @@ void expose_job_report(const struct sink *sink, const struct job_record *job,
 void expose_job_counts(const struct sink *sink, const struct job_record *job,
 		       const struct catalog *catalog)
 {
-	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+	for (size_t i = 0; i < job->n_rows; i++) {
+		const struct job_row *row = &job->rows[i];
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 

@@ -129,7 +129,9 @@ struct totals_jobs totals_jobs_load(struct totals_walk *walk)
 
 void totals_jobs_free(struct totals_jobs *jobs)
 {
-	for (struct totals_job *job = jobs->jobs; job < jobs->jobs + jobs->n; job++) {
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct totals_job *job = &jobs->jobs[i];
+
 		job_record_free(job->record);
 		job_places_free(job->places, job->n_places);
 		plan_free(job->own);

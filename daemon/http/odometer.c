@@ -64,8 +64,8 @@ static void add_frame(struct total *totals, const struct plan *wanted, const str
 		output = &plan->outputs[found];
 		if (!prometheus_family(output->metric).counter)
 			continue;
-		totals[i].count += side * results[found].count;
-		totals[i].seconds += side * exposition_measured_seconds(output, &delta);
+		totals[i].count += (double)side * results[found].count;
+		totals[i].seconds += (double)side * exposition_measured_seconds(output, &delta);
 	}
 	delta_free(&delta);
 	free(results);

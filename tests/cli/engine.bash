@@ -70,3 +70,6 @@ promql() {
 
 # engine_has QUERY: whether it gives any series. It suits wait_until.
 engine_has() { [[ $(promql "$1") == '[{'* ]]; }
+
+# slowly COMMAND...: for wait_until, where each try is dear.
+slowly() { "$@" || { sleep 0.5 && false; }; }

@@ -172,6 +172,28 @@ perfmon() {
 	counts
 }
 
+# The engine here takes every request, and notes that it came.
+pushes() {
+	local push=hwtally-push.service
+	printf '%s\n' '[Socket]' ListenStream=127.0.0.1:8428 Accept=yes >/etc/systemd/system/engine.socket
+	printf '%s\n' '[Service]' StandardInput=socket 'ExecStart=/bin/bash /tmp/engine' \
+		>/etc/systemd/system/engine@.service
+	printf '%s\n' 'while read -r line && ((${#line} > 1)); do echo "$line" >>/tmp/pushed; done' \
+		"printf 'HTTP/1.1 204 No Content\\r\\nConnection: close\\r\\n\\r\\n'" \
+		'/rig/bin/cat >/dev/null' >/tmp/engine
+	(umask 077 && echo $token >"$etc/push-token")
+	printf '%s\n' WRITE_URL=http://127.0.0.1:8428/api/v1/write \
+		"OPTIONS=--interval 5s --write-token-file /run/credentials/$push/token" >"$etc/push.conf"
+	systemctl daemon-reload
+	systemctl start engine.socket $push
+	wait_until /rig/bin/grep -q hwtally_cpu_cycles_total /var/lib/hwtally-push/state.json
+	/rig/bin/grep -q "Bearer $token" /tmp/pushed
+	/rig/bin/grep -w "^Groups:.*$(/rig/bin/id -g hwtally)" \
+		"/proc/$(systemctl show -P MainPID $push)/status"
+	systemctl stop $push engine.socket
+	assert_equal "$(systemctl show -P Result $push)" success
+}
+
 stops() {
 	systemctl stop $unit
 	assert_equal "$(property Result) $(property ExecMainStatus)" 'success 0'
@@ -179,7 +201,7 @@ stops() {
 	gpu_stream_is skl closed
 }
 
-for name in starts counts confined token energy hotplug reloads opener_dies hang perfmon stops; do
+for name in starts counts confined pushes token energy hotplug reloads opener_dies hang perfmon stops; do
 	check $name
 	read -r now _ </proc/uptime && echo "at $now s"
 	[ -e /out/checks/$name.passed ] || journalctl -q -n 30 -u $unit >>/out/checks/$name.log

@@ -1,0 +1,249 @@
+/* Series, from Prometheus' text to the protocol buffers of remote write. */
+#include "client/push/series.h"
+
+#include <endian.h>
+#include <jansson.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
+
+struct shipment_series {
+	char *name;
+	struct reading {
+		int64_t time_ms;
+		double value;
+	} * readings;
+	size_t n;
+};
+
+void labels_offer(struct labels *labels, const char *name, const char *value)
+{
+	size_t at = 0;
+
+	while (at < labels->n && strcmp(labels->list[at].name, name) < 0)
+		at++;
+	if (at < labels->n && strcmp(labels->list[at].name, name) == 0)
+		return;
+	ARRAY_PUSH(labels->list, labels->n);
+	memmove(&labels->list[at + 1], &labels->list[at],
+		(labels->n - 1 - at) * sizeof(*labels->list));
+	labels->list[at] = (struct label){ xstrdup(name), xstrdup(value) };
+}
+
+void labels_free(struct labels *labels)
+{
+	for (size_t i = 0; i < labels->n; i++) {
+		free(labels->list[i].name);
+		free(labels->list[i].value);
+	}
+	free(labels->list);
+	*labels = (struct labels){ 0 };
+}
+
+static size_t name_length(const char *text)
+{
+	return strspn(text, LETTERS) ? strspn(text, LETTERS "0123456789") : 0;
+}
+
+int labels_take_option(struct labels *labels, const char *text, struct error *err)
+{
+	size_t length = name_length(text), before = labels->n;
+
+	if (!length || text[length] != '=' || !text[length + 1] || string_after(text, "__"))
+		return error_mistake(
+			err, "usage",
+			"'%.80s' is not NAME=VALUE, with a name of letters, digits and "
+			"underscores that begins with neither a digit nor __",
+			text);
+	json_t *utf8 = json_string(text);
+	char *name = xstrndup(text, length);
+
+	if (utf8)
+		labels_offer(labels, name, text + length + 1);
+	json_decref(utf8);
+	free(name);
+	if (labels->n == before)
+		return error_mistake(err, "usage", "'%.80s' repeats a name, or is not UTF-8", text);
+	return 0;
+}
+
+/* Takes label="value", and returns what follows it, or NULL. */
+static const char *take_label(struct labels *labels, const char *text)
+{
+	size_t length = name_length(text);
+	const char *c = length ? string_after(text + length, "=\"") : NULL;
+	struct text value = { 0 };
+
+	for (; c && *c && *c != '"'; c++) {
+		bool escaped = *c == '\\' && c[1];
+
+		c += escaped;
+		text_add_bytes(&value, escaped && *c == 'n' ? "\n" : c, 1);
+	}
+	char *name = xstrndup(text, length);
+
+	/* To Prometheus an empty label is none, and remote write forbids it. */
+	if (value.length)
+		labels_offer(labels, name, value.data);
+	free(name);
+	text_free(&value);
+	return c && *c ? c + 1 : NULL;
+}
+
+int labels_take_series(struct labels *labels, const char *series, struct error *err)
+{
+	size_t length = name_length(series);
+	const char *rest = series + length;
+	char *name = xstrndup(series, length);
+
+	labels_offer(labels, "__name__", name);
+	free(name);
+	if (*rest == '{') {
+		do
+			rest = take_label(labels, rest + 1);
+		while (rest && *rest == ',');
+		rest = rest ? string_after(rest, "}") : NULL;
+	}
+	if (!length || !rest || *rest)
+		return error_say(err, -EPROTO, "'%.200s' is not the name of a series", series);
+	return 0;
+}
+
+double series_stale(void)
+{
+	const uint64_t bits = UINT64_C(0x7ff0000000000002);
+	double value;
+
+	memcpy(&value, &bits, sizeof(value));
+	return value;
+}
+
+void shipment_add(struct shipment *shipment, const char *name, int64_t time_ms, double value)
+{
+	if (!shipment->places)
+		shipment->places = json_object();
+	const json_t *place = json_object_get(shipment->places, name);
+	size_t index = place ? (size_t)json_integer_value(place) : shipment->n_series;
+
+	if (!place) {
+		json_object_set_new_nocheck(shipment->places, name,
+					    json_integer((json_int_t)index));
+		ARRAY_PUSH(shipment->series, shipment->n_series)->name = xstrdup(name);
+	}
+	struct shipment_series *series = &shipment->series[index];
+
+	if (series->n)
+		time_ms = MAX(time_ms, series->readings[series->n - 1].time_ms + 1);
+	*ARRAY_PUSH(series->readings, series->n) = (struct reading){ time_ms, value };
+}
+
+void shipment_free(struct shipment *shipment)
+{
+	for (size_t i = 0; i < shipment->n_series; i++) {
+		free(shipment->series[i].name);
+		free(shipment->series[i].readings);
+	}
+	free(shipment->series);
+	free(shipment->times_ms);
+	json_decref(shipment->places);
+	*shipment = (struct shipment){ 0 };
+}
+
+static size_t first_after(const struct shipment_series *series, int64_t after_ms)
+{
+	size_t i = 0;
+
+	while (i < series->n && series->readings[i].time_ms <= after_ms)
+		i++;
+	return i;
+}
+
+size_t shipment_count(const struct shipment *shipment, int64_t after_ms)
+{
+	size_t n = 0;
+
+	for (size_t i = 0; i < shipment->n_series; i++)
+		n += shipment->series[i].n - first_after(&shipment->series[i], after_ms);
+	return n;
+}
+
+/* A field begins with its number times 8, plus one of these. */
+enum wire {
+	WIRE_VARINT,
+	WIRE_64_BITS,
+	WIRE_BYTES,
+};
+
+static void add_varint(struct text *out, uint64_t number)
+{
+	uint8_t bytes[10];
+	size_t n = 0;
+
+	for (; number > 0x7f; number >>= 7)
+		bytes[n++] = (uint8_t)(number | 0x80);
+	bytes[n++] = (uint8_t)number;
+	text_add_bytes(out, bytes, n);
+}
+
+static void add_bytes(struct text *out, unsigned int field, const char *bytes, size_t n)
+{
+	add_varint(out, field * 8 + WIRE_BYTES);
+	add_varint(out, n);
+	text_add_bytes(out, bytes, n);
+}
+
+/* Moves a message into a field of the one around it. */
+static void add_message(struct text *out, unsigned int field, struct text *message)
+{
+	add_bytes(out, field, message->data, message->length);
+	text_clear(message);
+}
+
+/* TimeSeries { repeated Label { name = 1, value = 2 } = 1, repeated Sample { value = 1, ms = 2 } =
+ * 2 } */
+static void add_series(struct text *out, const struct labels *labels,
+		       const struct reading *readings, size_t n)
+{
+	struct text series = { 0 }, part = { 0 };
+
+	for (const struct label *label = labels->list; label < labels->list + labels->n; label++) {
+		add_bytes(&part, 1, label->name, strlen(label->name));
+		add_bytes(&part, 2, label->value, strlen(label->value));
+		add_message(&series, 1, &part);
+	}
+	for (size_t i = 0; i < n; i++) {
+		uint64_t bits;
+
+		memcpy(&bits, &readings[i].value, sizeof(bits));
+		bits = htole64(bits);
+		add_varint(&part, 1 * 8 + WIRE_64_BITS);
+		text_add_bytes(&part, &bits, sizeof(bits));
+		add_varint(&part, 2 * 8 + WIRE_VARINT);
+		add_varint(&part, (uint64_t)readings[i].time_ms);
+		add_message(&series, 2, &part);
+	}
+	add_message(out, 1, &series);
+	text_free(&series);
+	text_free(&part);
+}
+
+int shipment_encode(const struct shipment *shipment, int64_t after_ms, const struct labels *further,
+		    struct text *out, struct error *err)
+{
+	int status = 0;
+
+	for (size_t i = 0; i < shipment->n_series && status == 0; i++) {
+		const struct shipment_series *series = &shipment->series[i];
+		size_t first = first_after(series, after_ms);
+		struct labels labels = { 0 };
+
+		status = labels_take_series(&labels, series->name, err);
+		for (size_t l = 0; l < further->n; l++)
+			labels_offer(&labels, further->list[l].name, further->list[l].value);
+		if (status == 0 && first < series->n)
+			add_series(out, &labels, series->readings + first, series->n - first);
+		labels_free(&labels);
+	}
+	return status;
+}

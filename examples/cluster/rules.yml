@@ -1,0 +1,76 @@
+# For Prometheus or vmalert. A ratio over several nodes is a ratio of their sums, never a mean.
+groups:
+  - name: hwtally-recording
+    rules:
+      - record: instance:hwtally_cpu_flops:rate5m
+        expr: sum by (instance) (rate(hwtally_cpu_flops_total[5m]))
+      - record: instance:hwtally_memory_bandwidth_bytes:rate5m
+        expr: sum by (instance) (rate(hwtally_memory_bandwidth_bytes_total[5m]))
+      - record: instance:hwtally_energy_joules:rate5m
+        expr: >
+          sum by (instance) (
+            rate(hwtally_energy_package_joules_total[5m])
+            or label_replace(rate(hwtally_energy_dram_joules_total[5m]), "part", "dram", "", "")
+            or label_replace(rate(hwtally_energy_gpu_joules_total[5m]), "part", "gpu", "", ""))
+      - record: cluster:hwtally_cpu_flops:rate5m
+        expr: sum(instance:hwtally_cpu_flops:rate5m)
+      - record: cluster:hwtally_energy_joules:rate5m
+        expr: sum(instance:hwtally_energy_joules:rate5m)
+      - record: cluster:hwtally_cpu_busy:ratio_rate5m
+        expr: >
+          sum(rate(hwtally_operand_total{operand="busy_seconds"}[5m]))
+          / sum(rate(hwtally_operand_total{operand=~"busy_seconds|idle_seconds"}[5m]))
+      - record: cluster:hwtally_cpu_ipc:ratio_rate5m
+        expr: >
+          sum(rate(hwtally_cpu_instructions_total[5m])) / sum(rate(hwtally_cpu_cycles_total[5m]))
+      # Only the nodes that measure both.
+      - record: cluster:hwtally_cpu_flops_per_byte:ratio_rate5m
+        expr: >
+          sum(instance:hwtally_cpu_flops:rate5m and instance:hwtally_memory_bandwidth_bytes:rate5m)
+          / sum(instance:hwtally_memory_bandwidth_bytes:rate5m and instance:hwtally_cpu_flops:rate5m)
+      - record: jobid:hwtally_job_cpu_flops:rate5m
+        expr: sum by (jobid) (rate(hwtally_job_cpu_flops_total[5m]))
+
+  - name: hwtally-alerts
+    rules:
+      # "up" knows nothing of nodes that push.
+      - alert: HwtallyNodeSilent
+        expr: >
+          group by (instance) (last_over_time(hwtally_seconds_total[6h]))
+          unless group by (instance) (last_over_time(hwtally_seconds_total[10m]))
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has sent nothing for 10 minutes"
+      - alert: HwtallyCountersUnavailable
+        expr: >
+          count by (instance, reason) (hwtally_unavailable{reason=~"denied|busy|not_scheduled"})
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Metrics of {{ $labels.instance }} are {{ $labels.reason }}; run hwtally doctor there"
+      - alert: HwtallyImplausible
+        expr: max by (instance, metric) (hwtally_implausible)
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.metric }} of {{ $labels.instance }} cannot be true; run hwtally selftest there"
+      - alert: HwtallyStoreDropping
+        expr: sum by (instance) (increase(hwtally_store_dropped_total[15m])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} cannot store its history; see hwtally status there"
+      - alert: HwtallyPushIncomplete
+        expr: >
+          sum by (instance) (increase(hwtally_push_rejected_samples_total[1h])) > 0
+          or sum by (instance) (increase(hwtally_push_lost_intervals_total[1h])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "Samples of {{ $labels.instance }} are missing; see the log of hwtally-push there"
+      - alert: HwtallyJobIdle
+        expr: >
+          max by (jobid) (hwtally_job_cpu_busy) < 0.05
+          unless max by (jobid) (hwtally_job_gpu_busy) >= 0.05
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.jobid }} has left its CPUs and GPUs idle for an hour"
