@@ -14,7 +14,7 @@ BuildRequires:  pkgconfig(libarchive) pkgconfig(zlib) pkgconfig(ncursesw) pkgcon
 Requires:       libpfm
 
 %description
-hwtally counts what a node's CPUs, memory controllers and Intel GPUs do, keeps
+hwtally counts what a node's CPUs, memory controllers and GPUs do, keeps
 the history in SQLite, and serves it over HTTP and to Prometheus. This package
 has the client, which is all that a login node needs.
 

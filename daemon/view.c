@@ -4,6 +4,7 @@
 #include "daemon/jobs/job_view.h"
 #include "model/exposition.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 /* One pass over a stretch of time, for the outputs that are read at one grain. */
@@ -75,6 +76,14 @@ static void fold_frames(const struct pass *pass, const struct plan *plan, struct
 	fold(plan, delta, results);
 }
 
+/* A GPU that is added moves the numbers of those behind it. */
+static bool is_another_gpu(const struct plan_output *output, const struct layout *now,
+			   const struct layout *then)
+{
+	return output->level == LEVEL_GPU &&
+	       strcmp(now->topology.gpus[output->id], then->topology.gpus[output->id]) != 0;
+}
+
 /* Folds a piece from before the last change of layout, and matches its outputs by name. */
 static void fold_older(const struct pass *pass, const struct frame *from, const struct frame *to)
 {
@@ -96,7 +105,8 @@ static void fold_older(const struct pass *pass, const struct frame *from, const 
 		if (!output->metric->compiled)
 			view->scratch[i] = result_missing(output->metric->reason,
 							  output->metric->detail, delta.seconds);
-		else if (found >= 0 && !results[found].reason)
+		else if (found >= 0 && !results[found].reason &&
+			 !is_another_gpu(output, view->plan->layout, to->layout))
 			view->scratch[i] = results[found];
 		else
 			view->scratch[i] = result_missing(REASON_WARMING_UP, NULL, delta.seconds);

@@ -58,7 +58,8 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	Has the daemon close its hardware counters, so that a profiler gets all of them. They are
 	free when *pause* returns or starts _CMD_. Their metrics read *paused* meanwhile, also in
 	the history. Pauses may overlap. A GPU's OA unit may stay taken for longer: *pause* waits
-	only 2 s for a driver that is blocking the daemon's open of it.
+	only 2 s for a driver that is blocking the daemon's open of it. NVIDIA GPUs are let go
+	altogether, so they can be reset; there too it waits only 2 s for a driver that hangs.
 	An ordinary user can pause from inside a job that has its
 	CPUs to itself, which frees the core counters of just those.
 
@@ -96,6 +97,7 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 
 *-m*, *--metrics* _METRICS_
 	A comma list of names and shell patterns, such as *cpu.ipc,memory.\**. It may be repeated.
+	The metrics of a GPU vendor that the node lacks are left out, unless nothing else matches.
 	The default is every metric.
 
 *--by* node|socket|numa|core|cpu|gpu

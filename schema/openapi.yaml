@@ -542,6 +542,7 @@ components:
       properties:
         metric: {type: string}
         scope: {type: string}
+        address: {type: string, description: The PCI address of the GPU that the series is of}
         unit: {type: string}
         additive: {type: boolean, description: Whether value times seconds is a count}
         values: {type: array, items: {type: [number, "null"]}}

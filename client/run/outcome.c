@@ -57,8 +57,9 @@ void outcome_add_uncounted(struct summary *summary, const struct definitions *ev
 	summary_set_missing(summary, "energy.dram", "J", reason, detail);
 	catalog_add_builtin(&catalog);
 	for (size_t i = 0; i < catalog.n_metrics; i++)
-		summary_set_missing(summary, catalog.metrics[i]->name, catalog.metrics[i]->unit,
-				    reason, detail);
+		if (!catalog.metrics[i]->absent)
+			summary_set_missing(summary, catalog.metrics[i]->name,
+					    catalog.metrics[i]->unit, reason, detail);
 	catalog_free(&catalog);
 	for (size_t i = 0; i < events->n; i++) {
 		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", events->items[i].name);

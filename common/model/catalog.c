@@ -23,10 +23,11 @@ static int take_builtin(void *context, const struct ini_entry *entry, struct err
 		string_replace(&metric->description, xstrdup(entry->value));
 	else if (strcmp(entry->key, "prometheus") == 0)
 		string_replace(&metric->prometheus, xstrdup(entry->value));
-	else if (strcmp(entry->key, "missing") == 0)
+	else if (strcmp(entry->key, "missing") == 0 || strcmp(entry->key, "absent") == 0)
 		metric_refuse(metric, REASON_UNSUPPORTED, entry->value);
 	else
 		return error_mistake(err, "bad_file", "unknown key '%s'", entry->key);
+	metric->absent |= strcmp(entry->key, "absent") == 0;
 	return 0;
 }
 
@@ -65,9 +66,18 @@ struct metric *catalog_find(const struct catalog *catalog, const char *name)
 
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender)
 {
-	for (size_t i = 0; i < lender->n_metrics; i++)
-		if (!catalog_find(catalog, lender->metrics[i]->name))
-			*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = lender->metrics[i];
+	for (size_t i = 0; i < lender->n_metrics; i++) {
+		struct metric *metric = lender->metrics[i];
+		size_t at = 0;
+
+		while (at < catalog->n_metrics &&
+		       strcmp(catalog->metrics[at]->name, metric->name) != 0)
+			at++;
+		if (at == catalog->n_metrics)
+			*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = metric;
+		else if (catalog->metrics[at]->absent && !metric->absent)
+			catalog->metrics[at] = metric;
+	}
 }
 
 void catalog_free(struct catalog *catalog)
@@ -95,6 +105,7 @@ void metric_define(struct metric *metric, const char *formula)
 	string_replace(&metric->formula, xstrdup(formula));
 	string_replace(&metric->detail, NULL);
 	metric->reason = REASON_NONE;
+	metric->absent = false;
 }
 
 void metric_refuse(struct metric *metric, enum reason reason, const char *detail)
@@ -116,6 +127,12 @@ static int unknown_metric(const struct catalog *catalog, const char *item, struc
 			     *suggestion.text ? suggestion.text : "; 'hwtally metrics' lists them");
 }
 
+static bool matches(const struct metric *metric, const char *item, bool absent)
+{
+	return metric_is_public(metric) && metric->absent == absent &&
+	       fnmatch(item, metric->name, 0) == 0;
+}
+
 int catalog_select(const struct catalog *catalog, const char *list, const struct metric ***out,
 		   size_t *n, struct error *err)
 {
@@ -129,14 +146,14 @@ int catalog_select(const struct catalog *catalog, const char *list, const struct
 	for (char *item = strtok_r(items, ", ", &rest); item; item = strtok_r(NULL, ", ", &rest)) {
 		bool found = false;
 
-		for (size_t i = 0; i < catalog->n_metrics; i++) {
-			const struct metric *metric = catalog->metrics[i];
-
-			if (!metric_is_public(metric) || fnmatch(item, metric->name, 0) != 0)
-				continue;
-			if (!picked[i])
-				*ARRAY_PUSH(*out, *n) = metric;
-			picked[i] = found = true;
+		for (int absent = 0; absent <= 1 && !found; absent++) {
+			for (size_t i = 0; i < catalog->n_metrics; i++) {
+				if (!matches(catalog->metrics[i], item, absent))
+					continue;
+				if (!picked[i])
+					*ARRAY_PUSH(*out, *n) = catalog->metrics[i];
+				picked[i] = found = true;
+			}
 		}
 		if (!found && status == 0)
 			status = unknown_metric(catalog, item, err);

@@ -25,6 +25,8 @@ struct metric {
 	char *implausible; /* a formula that is not 0 when the value cannot be true, or NULL */
 	enum reason reason;
 	char *detail;
+	bool absent; /* it is of a kind of device that this node lacks, so it is shown only on
+			request */
 
 	/* Set by layout_finish(), where there is a formula. */
 	struct formula *compiled, *compiled_implausible;
@@ -49,7 +51,8 @@ struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const
 struct metric *catalog_find(const struct catalog *catalog, const char *name); /* or NULL */
 void catalog_free(struct catalog *catalog);
 
-/* Adds the metrics of another catalog whose names are new, without copies: free only the array. */
+/* Adds another catalog's metrics that are new or absent here, without copies: free only the array.
+ */
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender);
 
 /* Each of these two undoes the other. */
@@ -65,6 +68,7 @@ static inline bool metric_is_public(const struct metric *metric)
  * The public metrics that a comma list of names and shell patterns picks, in the list's order and
  * each once; NULL or "" picks all. The caller frees *out, even after a failure. An item that picks
  * nothing is a mistake, with the code "unknown_metric"; *out then holds what the others picked.
+ * An item picks absent metrics only if it matches no others.
  */
 MUST_CHECK int catalog_select(const struct catalog *catalog, const char *list,
 			      const struct metric ***out, size_t *n, struct error *err);

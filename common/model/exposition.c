@@ -57,7 +57,8 @@ struct plan *exposition_plan(struct layout *layout, enum level by, const struct 
 	size_t n = 0;
 
 	for (size_t i = 0; i < layout->catalog.n_metrics; i++)
-		if (layout->catalog.metrics[i]->kind != METRIC_TERM)
+		if (layout->catalog.metrics[i]->kind != METRIC_TERM &&
+		    !layout->catalog.metrics[i]->absent)
 			*ARRAY_PUSH(metrics, n) = layout->catalog.metrics[i];
 	struct plan *plan = plan_for_metrics(layout, metrics, n, by, scope);
 
@@ -179,6 +180,19 @@ static void put_output(const struct sink *sink, const struct plan_output *output
 			output, 1);
 }
 
+/* A GPU's number shifts when another comes or goes, and this shows it. */
+static void put_gpus(const struct sink *sink, const struct topology *topology)
+{
+	for (size_t i = 0; i < topology->n_gpus; i++) {
+		char *number = xasprintf("%zu", i);
+		struct family info = { "hwtally_gpu_info", "The PCI address of each GPU", "gpu",
+				       number };
+
+		put(sink, info, "address", topology->gpus[i], 1);
+		free(number);
+	}
+}
+
 void expose_node(const struct sink *sink, const struct plan *plan, const struct result *results,
 		 double seconds)
 {
@@ -211,6 +225,7 @@ void expose_node(const struct sink *sink, const struct plan *plan, const struct 
 				   output, (double)output->value.n);
 		reported |= 1U << reason;
 	}
+	put_gpus(sink, &plan->layout->topology);
 	put(sink,
 	    (struct family){ "hwtally_seconds_total", "The time that the counters have run for",
 			     .counter = true },

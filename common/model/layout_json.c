@@ -5,7 +5,7 @@
  *    "shapes": [{"level": "cpu", "rows": [[id, "part"], ..],
  *                "counters": [{"name": .., "event": .., "scale": 1, "gauge": false}, ..]}, ..],
  *    "metrics": [{"name": .., "unit": .., "kind": 0, "formula": .., "implausible": ..,
- *                 "reason": .., "detail": ..}, ..]}
+ *                 "reason": .., "detail": .., "absent": true}, ..]}
  */
 #include "base/idset.h"
 #include "base/text.h"
@@ -88,7 +88,7 @@ char *layout_to_json(const struct layout *layout)
 		add_member(&out, "implausible", metric->implausible);
 		add_member(&out, "reason", reason_name(metric->reason));
 		add_member(&out, "detail", metric->detail);
-		text_add(&out, "}");
+		text_add(&out, metric->absent ? ",\"absent\":true}" : "}");
 	}
 	text_add(&out, "]}");
 	return text_take(&out);
@@ -180,6 +180,7 @@ static bool read_metric(struct layout *layout, json_t *json)
 	struct metric *metric = catalog_add(&layout->catalog, (enum metric_kind)kind, name, unit);
 
 	metric->implausible = xstrdup(implausible);
+	metric->absent = json_is_true(json_object_get(json, "absent"));
 	if (formula)
 		metric_define(metric, formula);
 	else

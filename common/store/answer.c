@@ -112,6 +112,8 @@ static void add_json_series(const struct answer *answer, size_t series, struct t
 	text_add(out, "{\"metric\":");
 	text_add_json(out, output->metric->name);
 	add_string(out, "scope", output->scope);
+	if (output->level == LEVEL_GPU && (size_t)output->id < answer->selection.gpus.n_gpus)
+		add_string(out, "address", answer->selection.gpus.gpus[output->id]);
 	add_string(out, "unit", output->metric->unit);
 	add_key(out, "additive");
 	text_add(out, output->metric->additive ? "true" : "false");

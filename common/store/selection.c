@@ -29,6 +29,41 @@ static void read_spans(struct selection *selection, int64_t seq, int64_t end_seq
 				       sums ? sqlite3_column_int64(select, 2) : 0 };
 }
 
+static int number_gpu(struct topology *all, const char *address)
+{
+	for (size_t i = 0; i < all->n_gpus; i++)
+		if (strcmp(all->gpus[i], address) == 0)
+			return (int)i;
+	*ARRAY_PUSH(all->gpus, all->n_gpus) = xstrdup(address);
+	return (int)all->n_gpus - 1;
+}
+
+/*
+ * A GPU's number shifts when another comes or goes. So that a series is always of one GPU, each has
+ * the number that the newest layout gives it, and those that have gone come after.
+ */
+static void renumber_gpus(struct layout *layout, struct topology *all)
+{
+	struct topology *own = &layout->topology;
+	int *numbers = xcalloc(own->n_gpus, sizeof(*numbers));
+
+	for (size_t i = 0; i < own->n_gpus; i++)
+		numbers[i] = number_gpu(all, own->gpus[i]);
+	for (size_t s = 0; s < layout->n_shapes; s++) {
+		struct shape *shape = layout->shapes[s];
+
+		for (size_t r = 0; r < shape->n_rows && shape->level == LEVEL_GPU; r++)
+			if ((size_t)shape->rows[r].id < own->n_gpus)
+				shape->rows[r].id = numbers[shape->rows[r].id];
+	}
+	free(numbers);
+	while (own->n_gpus)
+		free(own->gpus[--own->n_gpus]);
+	free(own->gpus);
+	own->gpus = NULL;
+	topology_copy(own, all);
+}
+
 static struct view *load_view(struct selection *selection, int64_t layout_id)
 {
 	for (size_t i = 0; i < selection->n_views; i++)
@@ -38,6 +73,7 @@ static struct view *load_view(struct selection *selection, int64_t layout_id)
 
 	if (!layout)
 		return NULL;
+	renumber_gpus(layout, &selection->gpus);
 	struct view *view = xzalloc(sizeof(*view));
 
 	*view = (struct view){ layout_id, layout };
@@ -83,11 +119,16 @@ static int pick_metrics(struct selection *selection, struct error *err)
 	for (size_t v = 0; v < selection->n_views; v++) {
 		const struct catalog *catalog = &selection->views[v]->layout->catalog;
 
-		for (size_t i = 0; i < catalog->n_metrics; i++)
-			if (metric_is_public(catalog->metrics[i]) &&
-			    !catalog_find(&selection->known, catalog->metrics[i]->name))
-				catalog_add(&selection->known, METRIC_BUILTIN,
-					    catalog->metrics[i]->name, "");
+		for (size_t i = 0; i < catalog->n_metrics; i++) {
+			const struct metric *metric = catalog->metrics[i];
+			struct metric *known = catalog_find(&selection->known, metric->name);
+
+			if (known)
+				known->absent &= metric->absent;
+			else if (metric_is_public(metric))
+				catalog_add(&selection->known, METRIC_BUILTIN, metric->name, "")
+					->absent = metric->absent;
+		}
 	}
 	return catalog_select(&selection->known, selection->query->metrics, &selection->picked,
 			      &selection->n_picked, err);
@@ -208,6 +249,7 @@ void selection_free(struct selection *selection)
 	free(selection->picked);
 	free(selection->series);
 	catalog_free(&selection->known);
+	topology_free(&selection->gpus);
 }
 
 static int compare_span(const void *key, const void *element)

@@ -32,6 +32,7 @@ struct selection {
 	struct view **views;
 	size_t n_views;
 	struct catalog known; /* the names in all of them */
+	struct topology gpus; /* those in all of them, by the numbers that the answer uses */
 	const struct metric **picked;
 	size_t n_picked;
 	struct series *series;

@@ -125,6 +125,7 @@ static void copy_metrics(struct catalog *to, const struct catalog *from)
 		struct metric *copy = catalog_add(to, metric->kind, metric->name, metric->unit);
 
 		copy->implausible = xstrdup(metric->implausible);
+		copy->absent = metric->absent;
 		if (metric->formula)
 			metric_define(copy, metric->formula);
 		else

@@ -184,7 +184,7 @@ static void start_rows(const struct job *job, struct ring *node, struct job_reco
 			const struct metric *metric = layouts[l]->catalog.metrics[i];
 			const struct job_row *row = job_record_find(rows, metric->name);
 
-			if (!metric_is_public(metric) ||
+			if (!metric_is_public(metric) || metric->absent ||
 			    (row && (l || !job->placed || row->result.span > 0)))
 				continue;
 			struct result missing = explain(job, metric);
@@ -392,6 +392,8 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 	set_usage(job, report);
 	set_energy(report, &metrics, "energy.package", "power.package");
 	set_energy(report, &metrics, "energy.dram", "power.dram");
+	if (job_record_find(&metrics, "power.gpu"))
+		set_energy(report, &metrics, "energy.gpu", "power.gpu");
 	for (const struct job_row *row = metrics.rows; row < metrics.rows + metrics.n_rows; row++)
 		if (!job_record_find(report, row->metric))
 			job_record_set(report, row->metric, row->unit, row->additive, &row->result);

@@ -170,8 +170,12 @@ void job_view_measure(struct view *view, struct ring *ring, int64_t from_ns, int
 		const struct plan_output *output = &view->plan->outputs[i];
 		const struct job_row *row =
 			job_record_find(mine->members[output->id].rows, output->metric->name);
+		const struct metric *metric = output->metric;
 
-		view->results[i] = row ? row->result : result_missing(REASON_WARMING_UP, NULL, 0);
+		view->results[i] = row ? row->result
+				   : metric->absent
+					   ? result_missing(metric->reason, metric->detail, 0)
+					   : result_missing(REASON_WARMING_UP, NULL, 0);
 	}
 }
 

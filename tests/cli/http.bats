@@ -171,7 +171,7 @@ refused() {
 @test "the catalog has every metric, and a reason for each that is missing" {
 	start_daemon
 	api /v1/metrics | holds '.metrics | (map(.metric) | contains(["cpu.busy", "cpu.ipc",
-		"topdown.backend", "power.dram", "gpu.eu_stall_cycles"])) and
+		"topdown.backend", "power.dram", "gpu.busy"])) and
 		all(.description != "" and (.available or (.detail | length > 10)))'
 }
 
