@@ -66,7 +66,7 @@ static size_t merge_cpus(const struct part *parts, size_t n, struct idset *cpus)
 
 		IDSET_FOR_EACH(cpu, &summary->record->cpus)
 			idset_add(cpus, cpu);
-		unlisted += summary->hosts.n > 1 ? summary->n_cpus : 0;
+		unlisted += idset_count(&summary->record->cpus) ? 0 : summary->n_cpus;
 	}
 	return idset_count(cpus) + unlisted;
 }
