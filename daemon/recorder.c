@@ -210,7 +210,7 @@ struct recorder_status recorder_status(struct recorder *recorder)
 	return status;
 }
 
-void recorder_catch_up(struct recorder *recorder)
+static void catch_up(struct recorder *recorder)
 {
 	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
 	int64_t deadline_ns = thread_now() + CATCH_UP_WAIT_NS;
@@ -229,7 +229,7 @@ void recorder_catch_up(struct recorder *recorder)
 
 void recorder_begin_read(struct recorder *recorder)
 {
-	recorder_catch_up(recorder);
+	catch_up(recorder);
 	pthread_rwlock_rdlock(&recorder->files);
 }
 

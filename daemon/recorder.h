@@ -27,12 +27,10 @@ void recorder_configure(struct recorder *recorder, int64_t flush_ns,
 			const struct store_limits *limits);
 struct recorder_status recorder_status(struct recorder *recorder);
 
-/* Asks for a flush now, and waits a moment for it, so that a query sees the newest intervals. */
-void recorder_catch_up(struct recorder *recorder);
-
 /*
- * Put these round each query of the database. The first catches up. If the query's status is
- * -EBADMSG, the second has the database checked, and set aside if it is damaged.
+ * Put these round each query of the database. The first asks for a flush and waits a moment for it,
+ * so that the query sees the newest intervals. If the query's status is -EBADMSG, the second has
+ * the database checked, and set aside if it is damaged.
  */
 void recorder_begin_read(struct recorder *recorder);
 void recorder_end_read(struct recorder *recorder, int status);

@@ -98,7 +98,8 @@ cannot create it, it goes on and says so in its log and in *hwtally status*.
 
 0 after a signal to stop; 2 for a mistake in an option or the configuration; 1 for any other failure,
 such as a database that is in use, newer than the daemon, or another program's, or the death of
-*hwtally-opener*.
+*hwtally-opener*. A full disk or a damaged database does not stop it. The database is renamed to
+_FILE_*.damaged-*_N_, a new one is begun, and *hwtally status* says so.
 
 # EXAMPLES
 
