@@ -26,6 +26,8 @@ Requires(post): systemd
 
 %description -n hwtallyd
 The daemon and its systemd unit, for each node that is to be monitored.
+Its dashboard draws plots if /usr/share/javascript/dygraphs/dygraph.min.js
+exists, and shows tables otherwise.
 
 %package libs
 Summary:        Always-on performance counters (library)

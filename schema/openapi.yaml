@@ -334,6 +334,30 @@ paths:
         "403": {$ref: "#/components/responses/Forbidden"}
         "404": {$ref: "#/components/responses/NotFound"}
 
+  /:
+    get:
+      summary: The dashboard
+      responses:
+        "200":
+          description: Its page, which needs no token and asks for one if the API does.
+          content:
+            text/html:
+              schema: {type: string, pattern: "^<!doctype html>"}
+
+  /web/{file}:
+    get:
+      summary: A file that the dashboard's page loads
+      parameters:
+        - {name: file, in: path, required: true, schema: {type: string}, example: main.js}
+      responses:
+        "200":
+          description: The names of these files may change in any version.
+          content:
+            text/javascript: {schema: {type: string}}
+            text/css: {schema: {type: string}}
+            image/svg+xml: {schema: {type: string}}
+        "404": {$ref: "#/components/responses/NotFound"}
+
   /healthz:
     get:
       summary: Whether the daemon is sampling

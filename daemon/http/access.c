@@ -171,6 +171,7 @@ bool access_allows(const struct policy *policy, enum role role, enum right right
 {
 	switch (right) {
 	case RIGHT_HEALTH:
+	case RIGHT_PAGE:
 		return true;
 	case RIGHT_READ:
 		return role != ROLE_STRANGER;

@@ -30,6 +30,7 @@ enum role {
 enum right {
 	RIGHT_UNSET, /* nobody has it, so a route that names no right is closed */
 	RIGHT_HEALTH,
+	RIGHT_PAGE, /* the dashboard's files, which any site may link to */
 	RIGHT_READ,
 	RIGHT_FAST, /* and windows below the floors */
 	RIGHT_PAUSE,

@@ -152,7 +152,7 @@ static int admit(struct request *request, const char *method, const char *path, 
 
 	if (status == 0)
 		status = request_require(request, request->route->right, err);
-	if (status == 0)
+	if (status == 0 && request->route->right != RIGHT_PAGE)
 		status = access_check_site(&request->connection->peer, request->role, &provenance,
 					   request->site->hub->identity.host, err);
 	if (status < 0)

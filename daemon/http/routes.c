@@ -39,16 +39,23 @@ static const struct route routes[] = {
 	{ "GET", "/v1/pauses", RIGHT_READ, route_list_pauses },
 	{ "POST", "/v1/pauses", RIGHT_PAUSE, route_add_pause, { "for", "scope" } },
 	{ "DELETE", "/v1/pauses/", RIGHT_PAUSE, route_end_pause },
+	{ "GET", "/", RIGHT_PAGE, route_web },
+	{ "GET", "/web/", RIGHT_PAGE, route_web },
 	{ "GET", "/healthz", RIGHT_HEALTH, route_health },
 	{ "GET", "/metrics", RIGHT_READ, route_prometheus, { "metrics", PLACE } },
 };
+
+static bool takes_name(const struct route *route)
+{
+	return route->path[1] && route->path[strlen(route->path) - 1] == '/';
+}
 
 /* The further segment, which is empty for a route without one, or NULL if the path is another. */
 static const char *match(const struct route *route, const char *path)
 {
 	const char *rest = string_after(path, route->path);
 
-	return rest && (rest[-1] == '/') == (*rest != '\0') ? rest : NULL;
+	return rest && takes_name(route) == (*rest != '\0') ? rest : NULL;
 }
 
 char *routes_methods(const char *path)
@@ -66,9 +73,8 @@ static int unknown_path(const char *path, struct error *err)
 	struct suggestion suggestion = { .typed = path };
 
 	for (size_t i = 0; i < ARRAY_SIZE(routes); i++) {
-		const char *known = routes[i].path;
-		bool takes_name = known[strlen(known) - 1] == '/';
-		char *spelled = xasprintf("%s%s", known, takes_name ? "NAME" : "");
+		char *spelled =
+			xasprintf("%s%s", routes[i].path, takes_name(&routes[i]) ? "NAME" : "");
 
 		suggestion_offer(&suggestion, spelled);
 		free(spelled);
