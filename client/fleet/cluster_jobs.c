@@ -33,9 +33,10 @@ struct search {
 	const struct job_filter *filter;
 	const char *patterns;
 	struct catalog catalog;
-	json_t *hosts; /* host, then job, then family or "count", perhaps then metric: the last
-			  value */
-	int64_t from_ns;
+	json_t *hosts;	 /* host, then job, then family or "count", perhaps then metric: the last
+			    value */
+	json_t *reasons; /* host, then metric: why the node lacked it in the time below */
+	int64_t first_ns, last_ns; /* of the jobs */
 };
 
 static bool is_picked(const struct search *search, const char *name)
@@ -101,54 +102,99 @@ static void take_info(json_t *job, json_t *labels, double running)
 	json_object_set(job, "labels", labels);
 }
 
-static void take_series(struct search *search, const json_t *series)
+static void take_series(struct search *search, const char *host, const json_t *series)
 {
 	json_t *labels = json_object_get(series, "metric");
 	const char *family = reply_string(labels, "__name__"), *id = reply_string(labels, "jobid");
 	double value = engine_number(json_object_get(series, "value"));
-	char *host = engine_host_of(&search->engine, labels);
 
-	if (host && family && id && job_id_is_valid(id) && !isnan(value)) {
-		json_t *job = branch(branch(search->hosts, host), id);
-		const struct metric *metric = traces_learn(&search->catalog, labels);
-		bool counter = metric && strstr(family, "_total");
+	if (!family || !id || !job_id_is_valid(id) || isnan(value))
+		return;
+	json_t *job = branch(branch(search->hosts, host), id);
+	const struct metric *metric = traces_learn(&search->catalog, labels);
+	bool counter = metric && strstr(family, "_total");
 
-		if (strcmp(family, PREFIX "info") == 0)
-			take_info(job, labels, value);
-		if (metric)
-			json_object_set_new(branch(job, counter ? "count" : family), metric->name,
-					    json_real(value));
-		if (!metric || counter)
-			json_object_set_new(job, family, json_real(value));
-	}
-	free(host);
+	if (strcmp(family, PREFIX "info") == 0)
+		take_info(job, labels, value);
+	if (metric)
+		json_object_set_new(branch(job, counter ? "count" : family), metric->name,
+				    json_real(value));
+	if (!metric || counter)
+		json_object_set_new(job, family, json_real(value));
 }
 
-static int fetch_jobs(struct search *search, struct error *err)
+/* Passes on the last sample of each series in a range. It frees the matchers. */
+static int fetch_last(struct search *search, struct text *matchers, int64_t from_ns, int64_t to_ns,
+		      void (*take)(struct search *search, const char *host, const json_t *series),
+		      struct error *err)
 {
-	struct names families = { 0 };
-	struct text selector = { 0 };
 	json_t *result, *series;
 	size_t i;
 
+	engine_match_hosts(matchers, &search->engine);
+	char *query = xasprintf("last_over_time({%s}[%" PRId64 "ms])", matchers->data + 1,
+				MAX(to_ns - from_ns, 0) / MS_NS + 1);
+	int status = engine_query(&search->engine, query, to_ns, &result, err);
+
+	json_array_foreach(result, i, series) {
+		char *host = engine_host_of(&search->engine, json_object_get(series, "metric"));
+
+		if (host)
+			take(search, host, series);
+		free(host);
+	}
+	json_decref(result);
+	free(query);
+	text_free(matchers);
+	return status;
+}
+
+static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
+{
+	struct names families = { 0 };
+	struct text matchers = { 0 };
+
 	add_families(search, &families);
-	engine_match(&selector, "__name__", &families);
+	engine_match(&matchers, "__name__", &families);
 	names_free(&families);
 	if (*search->filter->id) {
-		text_add(&selector, ",jobid=");
-		text_add_label(&selector, search->filter->id);
+		text_add(&matchers, ",jobid=");
+		text_add_label(&matchers, search->filter->id);
 	}
-	engine_match_hosts(&selector, &search->engine);
-	char *query = xasprintf("last_over_time({%s}[%" PRId64 "ms])", selector.data + 1,
-				MAX(search->engine.now_ns - search->from_ns, 0) / MS_NS + 1);
-	int status = engine_query(&search->engine, query, search->engine.now_ns, &result, err);
+	return fetch_last(search, &matchers, from_ns, search->engine.now_ns, take_series, err);
+}
 
-	free(query);
-	text_free(&selector);
-	json_array_foreach(result, i, series)
-		take_series(search, series);
-	json_decref(result);
-	return status;
+/* Of several reasons, the more lasting one has the lower number. */
+static void take_reason(struct search *search, const char *host, const json_t *series)
+{
+	const json_t *labels = json_object_get(series, "metric");
+	const char *metric = reply_string(labels, "metric"), *name = reply_string(labels, "reason");
+	enum reason reason = metric && name ? reason_from_name(name) : REASON_NONE;
+	json_t *known = branch(search->reasons, host);
+
+	if (reason && !(reply_number(json_object_get(known, metric)) < (double)reason))
+		json_object_set_new(known, metric, json_real(reason));
+}
+
+/* A job has no series for what it lacks, but its node has. */
+static int fetch_reasons(struct search *search, struct error *err)
+{
+	struct names metrics = { 0 };
+	struct text matchers = { 0 };
+
+	names_add(&metrics, "");
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		if (figures[i].like && is_picked(search, figures[i].row))
+			names_add(&metrics, figures[i].like);
+	for (size_t i = 0; i < search->catalog.n_metrics; i++)
+		if (is_picked(search, search->catalog.metrics[i]->name))
+			names_add(&metrics, search->catalog.metrics[i]->name);
+	text_add(&matchers, ",__name__=\"hwtally_unavailable\"");
+	engine_match(&matchers, "metric", &metrics);
+	names_free(&metrics);
+	return fetch_last(search, &matchers, search->first_ns - MINUTE_NS,
+			  MIN(search->last_ns + MINUTE_NS, search->engine.now_ns), take_reason,
+			  err);
 }
 
 static double number_of(const json_t *job, const char *family, const char *metric)
@@ -158,8 +204,23 @@ static double number_of(const json_t *job, const char *family, const char *metri
 	return reply_number(metric ? json_object_get(value, metric) : value);
 }
 
-static void set_row(struct job_record *record, const json_t *job, const struct figure *row,
-		    struct result result)
+static struct result explain_absence(const struct search *search, const struct job_record *record,
+				     const char *metric)
+{
+	double reason = metric ? number_of(search->reasons, record->host, metric) : NAN;
+
+	if (!isnan(reason))
+		return result_missing((enum reason)reason, NULL, 0);
+	if (!record->stop_ns)
+		return result_missing(REASON_WAITING,
+				      "the engine has no value of it for this job yet", 0);
+	return result_missing(REASON_UNSUPPORTED,
+			      "the engine has no value of it for this job; its node can say why",
+			      0);
+}
+
+static void set_row(struct job_record *record, const struct search *search, const json_t *job,
+		    const struct figure *row, struct result result)
 {
 	double coverage = row->like ? number_of(job, PREFIX "coverage", row->like) : NAN;
 	bool additive = !isnan(result.count);
@@ -168,16 +229,14 @@ static void set_row(struct job_record *record, const json_t *job, const struct f
 	if (row->like && number_of(job, PREFIX "shared", row->like) > 0)
 		result.flags = 1U << FLAG_SHARED;
 	if (!isfinite(result.value))
-		result = result_missing(
-			REASON_UNSUPPORTED,
-			"the engine has no value of it for this job; its node can say why", 0);
+		result = explain_absence(search, record, row->like);
 	job_record_set(record, row->row, row->unit, additive, &result);
 }
 
 static void add_rows(struct job_record *record, const struct search *search, const json_t *job)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		set_row(record, job, &figures[i],
+		set_row(record, search, job, &figures[i],
 			(struct result){ number_of(job, figures[i].family, NULL), .count = NAN });
 	for (size_t i = 0; i < search->catalog.n_metrics; i++) {
 		const struct metric *metric = search->catalog.metrics[i];
@@ -189,7 +248,7 @@ static void add_rows(struct job_record *record, const struct search *search, con
 		if (result.count * result.value > 0)
 			result.seconds = result.count / result.value;
 		if (metric->kind == METRIC_BUILTIN || isfinite(result.value))
-			set_row(record, job,
+			set_row(record, search, job,
 				&(struct figure){ metric->name, metric->unit, NULL, metric->name },
 				result);
 	}
@@ -235,9 +294,14 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 	return record;
 }
 
+static int64_t last_seen(const struct job_record *record)
+{
+	return record->start_ns + (int64_t)(record->wallclock * 1e9);
+}
+
 static json_t *job_json(const struct search *search, const json_t *job, struct job_record *record)
 {
-	int64_t seen_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
+	int64_t seen_ns = last_seen(record);
 	bool lost =
 		!record->stop_ns && search->engine.now_ns - seen_ns > LONGEST_SILENCE * SECOND_NS;
 	struct text text = { 0 };
@@ -266,6 +330,24 @@ static json_t *job_json(const struct search *search, const json_t *job, struct j
 	return json;
 }
 
+static void find_times(struct search *search)
+{
+	const char *host, *id;
+	json_t *jobs, *job;
+
+	json_object_foreach(search->hosts, host, jobs) {
+		json_object_foreach(jobs, id, job) {
+			struct job_record *record = make_record(job, host, id);
+
+			if (record) {
+				search->first_ns = MIN(search->first_ns, record->start_ns);
+				search->last_ns = MAX(search->last_ns, last_seen(record));
+			}
+			job_record_free(record);
+		}
+	}
+}
+
 static void add_host(struct gathering *all, const struct search *search, const char *host)
 {
 	json_t *list = json_array(), *job;
@@ -285,21 +367,28 @@ int cluster_jobs(struct gathering *all, const struct args *args, const struct jo
 		 const char *metrics, struct error *err)
 {
 	struct job_filter open = *filter;
-	struct search search = { .filter = &open, .patterns = metrics, .hosts = json_object() };
+	struct search search = { .filter = &open,
+				 .patterns = metrics,
+				 .hosts = json_object(),
+				 .reasons = json_object(),
+				 .first_ns = INT64_MAX };
 	int status = engine_open(&search.engine, args, err);
+	int64_t usual_ns =
+		MIN(search.engine.now_ns, filter->to_ns) - (*filter->id ? SOUGHT_NS : LISTED_NS);
 	const char *host;
 	json_t *jobs;
 
 	open.viewer.all = true;
-	search.from_ns = filter->from_ns ? filter->from_ns
-					 : MIN(search.engine.now_ns, filter->to_ns) -
-						   (*filter->id ? SOUGHT_NS : LISTED_NS);
 	traces_know_builtin(&search.catalog);
 	if (status == 0)
-		status = fetch_jobs(&search, err);
+		status = fetch_jobs(&search, filter->from_ns ? filter->from_ns : usual_ns, err);
+	find_times(&search);
+	if (status == 0 && search.last_ns)
+		status = fetch_reasons(&search, err);
 	json_object_foreach(search.hosts, host, jobs)
 		add_host(all, &search, host);
 	json_decref(search.hosts);
+	json_decref(search.reasons);
 	catalog_free(&search.catalog);
 	engine_close(&search.engine);
 	return status;

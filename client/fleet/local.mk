@@ -13,5 +13,6 @@ unit_tests += tests/unit/client_derive_test tests/unit/client_hostlist_test
 tests_unit_client_derive_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 tests_unit_client_hostlist_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
-fuzz_targets += tests/fuzz/hostlist_fuzz
+fuzz_targets += tests/fuzz/fleet_reply_fuzz tests/fuzz/hostlist_fuzz
+tests_fuzz_fleet_reply_fuzz_LDADD = $(CLIENT_LIBS)
 tests_fuzz_hostlist_fuzz_LDADD = $(CLIENT_LIBS)

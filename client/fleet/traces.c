@@ -231,6 +231,7 @@ int traces_fetch(struct traces *traces, struct engine *engine, const struct cata
 	int64_t from_ms = MAX(from_ns / MS_NS - 1, 0), page_ms = FIRST_PAGE_MS;
 	int status = 0;
 
+	to_ns = MIN(to_ns, engine->now_ns + MINUTE_NS); /* the nodes' clocks may be ahead */
 	for (int64_t end_ms = to_ns / MS_NS; end_ms > from_ms && status == 0;) {
 		int64_t length_ms = MIN(page_ms, end_ms - from_ms);
 		/* Engines differ in whether a range holds its start. */
