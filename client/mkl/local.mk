@@ -1,5 +1,5 @@
 AM_CPPFLAGS += $(ARCHIVE_CFLAGS)
-CLIENT_LIBS += $(ARCHIVE_LIBS) -lz
+CLIENT_LIBS += $(ARCHIVE_LIBS)
 libclient_a_SOURCES += \
 	client/mkl/capture.c client/mkl/capture.h \
 	client/mkl/fft.c client/mkl/fft.h \
