@@ -56,8 +56,7 @@ const struct verb verb_report = {
 	.summary = "the report of a job or of saved runs",
 	.description = "Merges the reports of a job's hosts, or those in files and folders.\n"
 		       "Example: hwtally report 4711\n",
-	.options = OPTIONS(GATHER_OPTIONS, &option_format),
-	.options = OPTIONS(&option_format, &option_folded, &option_flamegraph),
+	.options = OPTIONS(GATHER_OPTIONS, &option_format, &option_folded, &option_flamegraph),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = run,
