@@ -39,5 +39,6 @@ void uncounted_mark(struct job_record *report, const struct frame *totals)
 		if (metric && metric->compiled)
 			row->result.coverage *= 1 - missed / used;
 	}
-	job_record_set(report, ROW_UNCOUNTED, "s", false, &(struct result){ missed, .coverage = 1 });
+	job_record_set(report, ROW_UNCOUNTED, "s", false,
+		       &(struct result){ missed, .coverage = 1 });
 }
