@@ -9,9 +9,10 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define LOOKBACK_NS (10 * MINUTE_NS) /* for the sample at which an interval began */
-#define REMEMBERED_NS DAY_NS	     /* for how long a silent host is still named */
-#define DELIVERY_SECONDS 15	     /* from a node's reading until an engine shows it */
+/* For the sample at which an interval began. At 5 minutes, push is up to two intervals behind. */
+#define LOOKBACK_NS (16 * MINUTE_NS)
+#define REMEMBERED_NS DAY_NS /* for how long a silent host is still named */
+#define DELIVERY_SECONDS 15  /* from a node's reading until an engine shows it */
 
 /* Ticks from first to before end. */
 struct span {
@@ -76,12 +77,6 @@ static void add_remarks(json_t *item, const struct result *result)
 		json_object_set_new(item, "flags", json_pack("[s]", flag_name(FLAG_IMPLAUSIBLE)));
 }
 
-static void add_silent(struct gathering *all, const struct survey_host *host, const char *detail)
-{
-	gather_reject(gather_add(all, host->name, NULL), -ENODATA, reason_name(REASON_OFFLINE),
-		      detail);
-}
-
 static json_t *make_value(const struct derivation *derivation, const struct metric *metric,
 			  const void *context)
 {
@@ -130,9 +125,10 @@ static void add_snapshot(struct gathering *all, const struct survey *survey,
 				     ticks_seconds(ticks, span.first, span.end), "values",
 				     list_items(survey, host, make_value, &span)));
 	else if (host->origin == SIZE_MAX)
-		add_silent(all, host, "the engine has no samples of it from the last day");
+		gather_add_offline(all, host->name,
+				   "the engine has no samples of it from the last day");
 	else
-		add_silent(all, host, "the engine has no recent interval of it");
+		gather_add_offline(all, host->name, "the engine has no recent interval of it");
 }
 
 /* The oldest sample that any host's snapshot needs. */
@@ -320,9 +316,25 @@ static int add_histories(struct gathering *all, const struct survey *survey,
 		if (status == 0 && steps.n)
 			gather_add(all, host->name, make_history(survey, host, &steps));
 		else
-			add_silent(all, host, "the engine has no interval of it in that time");
+			gather_add_offline(all, host->name,
+					   "the engine has no interval of it in that time");
 	}
 	return status;
+}
+
+/* The oldest sample that any host's history needs. */
+static int64_t find_baseline(const struct survey *survey, int64_t from_ns)
+{
+	int64_t oldest_ns = from_ns;
+
+	for (size_t i = 0; i < survey->n_hosts; i++) {
+		const struct ticks *ticks = &survey->hosts[i].ticks;
+		size_t n_before = ticks_until(ticks, from_ns);
+
+		if (n_before && n_before < ticks->n)
+			oldest_ns = MIN(oldest_ns, ticks->list[n_before - 1].ms * MS_NS);
+	}
+	return oldest_ns;
 }
 
 int cluster_history(struct gathering *all, const struct args *args,
@@ -335,7 +347,8 @@ int cluster_history(struct gathering *all, const struct args *args,
 	if (status == 0)
 		status = survey_hosts(&survey, from_ns, from_ns, request->to_ns, err);
 	if (status == 0)
-		status = survey_metrics(&survey, request->query.metrics, from_ns, request->to_ns,
+		status = survey_metrics(&survey, request->query.metrics,
+					find_baseline(&survey, request->from_ns), request->to_ns,
 					err);
 	if (status == 0)
 		status = add_histories(all, &survey, request, err);

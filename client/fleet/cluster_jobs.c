@@ -1,42 +1,45 @@
 /* Jobs' records from the last samples that an engine has of them. */
 #include "client/fleet/cluster.h"
-#include "client/fleet/traces.h"
+#include "client/fleet/sightings.h"
 
 #include <fnmatch.h>
-#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define PREFIX "hwtally_job_"
 #define LISTED_NS DAY_NS    /* how far back a list reaches without --from */
 #define SOUGHT_NS YEAR_NS   /* and the search for one job */
 #define LONGEST_SILENCE 600 /* seconds, after which a job is no longer taken to be running */
+#define SHORTEST_REPORT 1   /* seconds; the one that is made at a job's start says nothing */
 #define LAST_SECOND 9e9
 
-/* The rows that are no metrics. */
+/* The rows that are no metrics: each is a family's value, or else a metric's count. */
 static const struct figure {
-	const char *row, *unit, *family;
-	const char *like; /* the metric whose coverage, flags and reason it has */
+	const char *row, *unit, *family, *metric;
 } figures[] = {
-	{ "time.wall", "s", PREFIX "wall_seconds" },
-	{ "time.user", "s", PREFIX "user_seconds_total" },
-	{ "time.system", "s", PREFIX "system_seconds_total" },
-	{ "memory.peak", "B", PREFIX "memory_peak_bytes" },
-	{ "energy.package", "J", PREFIX "energy_package_joules_total", "power.package" },
-	{ "energy.dram", "J", PREFIX "energy_dram_joules_total", "power.dram" },
+	{ "time.user", "s", JOB_FAMILY "user_seconds_total" },
+	{ "time.system", "s", JOB_FAMILY "system_seconds_total" },
+	{ "memory.peak", "B", JOB_FAMILY "memory_peak_bytes" },
+	{ "energy.package", "J", NULL, "power.package" },
+	{ "energy.dram", "J", NULL, "power.dram" },
+	{ "energy.gpu", "J", NULL, "power.gpu" },
 };
 
 struct search {
-	struct engine engine;
-	const struct job_filter *filter;
+	struct sightings seen;
+	struct job_filter filter;
 	const char *patterns;
-	struct catalog catalog;
-	json_t *hosts;	 /* host, then job, then family or "count", perhaps then metric: the last
-			    value */
-	json_t *reasons; /* host, then metric: why the node lacked it in the time below */
 	int64_t first_ns, last_ns; /* of the jobs */
+};
+
+/* One job on one host, while its rows are made. */
+struct draft {
+	const struct search *search;
+	const json_t *job;
+	struct job_record *record;
+	double reported; /* the seconds that CPU time, peak memory and the means are about */
+	bool behind;	 /* they are fewer than it has run: push has them only every few minutes */
 };
 
 static bool is_picked(const struct search *search, const char *name)
@@ -50,229 +53,167 @@ static bool is_picked(const struct search *search, const char *name)
 	return picked;
 }
 
-static void add_families(const struct search *search, struct names *families)
+/* Those that the picked rows rest on. */
+static void list_metrics(const struct search *search, struct names *metrics)
 {
-	static const char *const always[] = {
-		"info",		"start_time_seconds", "stop_time_seconds",
-		"wall_seconds", "exit_status",	      "cpus",
-		"mean",		"coverage",	      "shared",
-		"event_total",	"custom_total"
-	};
-	struct names endings = { 0 };
+	const struct catalog *catalog = &search->seen.catalog;
 
-	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		names_add(&endings, always[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (is_picked(search, figures[i].row))
-			names_add(families, figures[i].family);
-	for (size_t i = 0; i < search->catalog.n_metrics; i++) {
-		const struct metric *metric = search->catalog.metrics[i];
-
-		if (metric->additive && is_picked(search, metric->name))
-			names_add(&endings, metric->prometheus + strlen("hwtally_"));
-	}
-	for (size_t i = 0; i < endings.n; i++) {
-		char *family = xasprintf(PREFIX "%s", endings.list[i]);
-
-		names_add(families, family);
-		free(family);
-	}
-	names_free(&endings);
+		if (figures[i].metric && is_picked(search, figures[i].row))
+			names_add(metrics, figures[i].metric);
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (is_picked(search, catalog->metrics[i]->name))
+			names_add(metrics, catalog->metrics[i]->name);
 }
 
-/* The object under a key, which is added if it is new. */
-static json_t *branch(json_t *object, const char *key)
+static void add_family(struct names *families, const char *ending)
 {
-	if (!json_object_get(object, key))
-		json_object_set_new_nocheck(object, key, json_object());
-	return json_object_get(object, key);
-}
+	char *family = xasprintf(JOB_FAMILY "%s", ending);
 
-/* A job's user and attribution may become known late, and each change begins another series. */
-static void take_info(json_t *job, json_t *labels, double running)
-{
-	const char *attribution = reply_string(labels, "attribution");
-	double rank =
-		4 * (running == 0) + 2 * (reply_string(labels, "user") != NULL) +
-		(attribution && strcmp(attribution, attribution_names[ATTRIBUTION_NONE]) != 0);
-
-	if (rank < reply_number(json_object_get(job, "rank")))
-		return;
-	json_object_set_new(job, "rank", json_real(rank));
-	json_object_set(job, "labels", labels);
-}
-
-static void take_series(struct search *search, const char *host, const json_t *series)
-{
-	json_t *labels = json_object_get(series, "metric");
-	const char *family = reply_string(labels, "__name__"), *id = reply_string(labels, "jobid");
-	double value = engine_number(json_object_get(series, "value"));
-
-	if (!family || !id || !job_id_is_valid(id) || isnan(value))
-		return;
-	json_t *job = branch(branch(search->hosts, host), id);
-	const struct metric *metric = traces_learn(&search->catalog, labels);
-	bool counter = metric && strstr(family, "_total");
-
-	if (strcmp(family, PREFIX "info") == 0)
-		take_info(job, labels, value);
-	if (metric)
-		json_object_set_new(branch(job, counter ? "count" : family), metric->name,
-				    json_real(value));
-	if (!metric || counter)
-		json_object_set_new(job, family, json_real(value));
-}
-
-/* Passes on the last sample of each series in a range. It frees the matchers. */
-static int fetch_last(struct search *search, struct text *matchers, int64_t from_ns, int64_t to_ns,
-		      void (*take)(struct search *search, const char *host, const json_t *series),
-		      struct error *err)
-{
-	json_t *result, *series;
-	size_t i;
-
-	engine_match_hosts(matchers, &search->engine);
-	char *query = xasprintf("last_over_time({%s}[%" PRId64 "ms])", matchers->data + 1,
-				MAX(to_ns - from_ns, 0) / MS_NS + 1);
-	int status = engine_query(&search->engine, query, to_ns, &result, err);
-
-	json_array_foreach(result, i, series) {
-		char *host = engine_host_of(&search->engine, json_object_get(series, "metric"));
-
-		if (host)
-			take(search, host, series);
-		free(host);
-	}
-	json_decref(result);
-	free(query);
-	text_free(matchers);
-	return status;
+	names_add(families, family);
+	free(family);
 }
 
 static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 {
-	struct names families = { 0 };
-	struct text matchers = { 0 };
+	static const char *const always[] = { "info",
+					      "start_time_seconds",
+					      "stop_time_seconds",
+					      "wall_seconds",
+					      "exit_status",
+					      "reported_seconds",
+					      "cpus",
+					      "mean",
+					      "coverage",
+					      "shared",
+					      "event_total",
+					      "custom_total" };
+	struct names families = { 0 }, metrics = { 0 };
 
-	add_families(search, &families);
-	engine_match(&matchers, "__name__", &families);
-	names_free(&families);
-	if (*search->filter->id) {
-		text_add(&matchers, ",jobid=");
-		text_add_label(&matchers, search->filter->id);
-	}
-	return fetch_last(search, &matchers, from_ns, search->engine.now_ns, take_series, err);
-}
-
-/* Of several reasons, the more lasting one has the lower number. */
-static void take_reason(struct search *search, const char *host, const json_t *series)
-{
-	const json_t *labels = json_object_get(series, "metric");
-	const char *metric = reply_string(labels, "metric"), *name = reply_string(labels, "reason");
-	enum reason reason = metric && name ? reason_from_name(name) : REASON_NONE;
-	json_t *known = branch(search->reasons, host);
-
-	if (reason && !(reply_number(json_object_get(known, metric)) < (double)reason))
-		json_object_set_new(known, metric, json_real(reason));
-}
-
-/* A job has no series for what it lacks, but its node has. */
-static int fetch_reasons(struct search *search, struct error *err)
-{
-	struct names metrics = { 0 };
-	struct text matchers = { 0 };
-
-	names_add(&metrics, "");
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		add_family(&families, always[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (figures[i].like && is_picked(search, figures[i].row))
-			names_add(&metrics, figures[i].like);
-	for (size_t i = 0; i < search->catalog.n_metrics; i++)
-		if (is_picked(search, search->catalog.metrics[i]->name))
-			names_add(&metrics, search->catalog.metrics[i]->name);
-	text_add(&matchers, ",__name__=\"hwtally_unavailable\"");
-	engine_match(&matchers, "metric", &metrics);
+		if (figures[i].family && is_picked(search, figures[i].row))
+			names_add(&families, figures[i].family);
+	list_metrics(search, &metrics);
+	for (size_t i = 0; i < metrics.n; i++) {
+		const struct metric *metric = catalog_find(&search->seen.catalog, metrics.list[i]);
+
+		if (metric->additive)
+			add_family(&families, metric->prometheus + strlen("hwtally_"));
+	}
+	int status =
+		sightings_fetch_jobs(&search->seen, &families, search->filter.id, from_ns, err);
+
 	names_free(&metrics);
-	return fetch_last(search, &matchers, search->first_ns - MINUTE_NS,
-			  MIN(search->last_ns + MINUTE_NS, search->engine.now_ns), take_reason,
-			  err);
+	names_free(&families);
+	return status;
 }
 
-static double number_of(const json_t *job, const char *family, const char *metric)
+static struct result explain_absence(const struct draft *draft, const char *metric)
 {
-	const json_t *value = json_object_get(job, family);
-
-	return reply_number(metric ? json_object_get(value, metric) : value);
-}
-
-static struct result explain_absence(const struct search *search, const struct job_record *record,
-				     const char *metric)
-{
-	double reason = metric ? number_of(search->reasons, record->host, metric) : NAN;
+	const struct job_record *record = draft->record;
+	double reason =
+		metric ? sighting_number(draft->search->seen.reasons, record->host, metric) : NAN;
 
 	if (!isnan(reason))
 		return result_missing((enum reason)reason, NULL, 0);
 	if (!record->stop_ns)
 		return result_missing(REASON_WAITING,
 				      "the engine has no value of it for this job yet", 0);
-	return result_missing(REASON_UNSUPPORTED,
+	return result_missing(draft->behind ? REASON_LOST : REASON_UNSUPPORTED,
 			      "the engine has no value of it for this job; its node can say why",
 			      0);
 }
 
-static void set_row(struct job_record *record, const struct search *search, const json_t *job,
-		    const struct figure *row, struct result result)
+static struct result whole(double value)
 {
-	double coverage = row->like ? number_of(job, PREFIX "coverage", row->like) : NAN;
+	return (struct result){ value, .count = NAN, .coverage = 1 };
+}
+
+/* For a value that only the job's report has. */
+static struct result as_reported(const struct draft *draft, double value)
+{
+	struct result result = whole(value);
+
+	if (draft->behind && draft->reported < SHORTEST_REPORT)
+		result.value = NAN;
+	else if (draft->behind)
+		result.coverage = draft->reported / draft->record->wallclock;
+	return result;
+}
+
+/* The row takes its coverage, flags and reason from the metric, unless that is NULL. */
+static void set_row(const struct draft *draft, const char *row, const char *unit,
+		    const char *metric, struct result result)
+{
 	bool additive = !isnan(result.count);
 
-	result.coverage = isnan(coverage) ? 1 : coverage;
-	if (row->like && number_of(job, PREFIX "shared", row->like) > 0)
-		result.flags = 1U << FLAG_SHARED;
-	if (!isfinite(result.value))
-		result = explain_absence(search, record, row->like);
-	job_record_set(record, row->row, row->unit, additive, &result);
-}
-
-static void add_rows(struct job_record *record, const struct search *search, const json_t *job)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		set_row(record, search, job, &figures[i],
-			(struct result){ number_of(job, figures[i].family, NULL), .count = NAN });
-	for (size_t i = 0; i < search->catalog.n_metrics; i++) {
-		const struct metric *metric = search->catalog.metrics[i];
-		struct result result = { number_of(job, PREFIX "mean", metric->name),
-					 .count = number_of(job, "count", metric->name) };
-
-		if (metric->additive && (isnan(result.value) || isnan(result.count)))
-			result.value = result.count / record->wallclock;
-		if (result.count * result.value > 0)
-			result.seconds = result.count / result.value;
-		if (metric->kind == METRIC_BUILTIN || isfinite(result.value))
-			set_row(record, search, job,
-				&(struct figure){ metric->name, metric->unit, NULL, metric->name },
-				result);
+	if (metric) {
+		result.coverage *=
+			fmin(sighting_number(draft->job, JOB_FAMILY "coverage", metric), 1);
+		if (sighting_number(draft->job, JOB_FAMILY "shared", metric) > 0)
+			result.flags = 1U << FLAG_SHARED;
 	}
+	if (!isfinite(result.value))
+		result = explain_absence(draft, metric);
+	job_record_set(draft->record, row, unit, additive, &result);
 }
 
-static int choose(const json_t *labels, const char *key, const char *const *names, size_t n)
+static void add_figure(const struct draft *draft, const struct figure *figure)
 {
+	const struct catalog *catalog = &draft->search->seen.catalog;
+
+	if (figure->family)
+		set_row(draft, figure->row, figure->unit, NULL,
+			as_reported(draft, sighting_number(draft->job, figure->family, NULL)));
+	else if (!catalog_find(catalog, figure->metric)->absent)
+		set_row(draft, figure->row, figure->unit, figure->metric,
+			whole(sighting_number(draft->job, SIGHTING_COUNT, figure->metric)));
+}
+
+/* A count over the wallclock would be no rate: it lacks pauses, and the time before the daemon. */
+static void add_metric(const struct draft *draft, const struct metric *metric)
+{
+	struct result result =
+		as_reported(draft, sighting_number(draft->job, JOB_FAMILY "mean", metric->name));
+	double count = sighting_number(draft->job, SIGHTING_COUNT, metric->name);
+
+	result.count = count;
+	if (count * result.value > 0)
+		result.seconds = count / result.value;
+	if ((metric->kind == METRIC_BUILTIN && !metric->absent) || isfinite(result.value))
+		set_row(draft, metric->name, metric->unit, metric->name, result);
+}
+
+static void add_rows(const struct draft *draft)
+{
+	const struct catalog *catalog = &draft->search->seen.catalog;
+
+	set_row(draft, "time.wall", "s", NULL, whole(draft->record->wallclock));
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		add_figure(draft, &figures[i]);
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		add_metric(draft, catalog->metrics[i]);
+}
+
+static int choose(const json_t *job, const char *label, const char *const *names, size_t n)
+{
+	const char *word = sighting_label(job, label);
 	struct error ignored;
 
-	return reply_string(labels, key)
-		       ? parse_choice(reply_string(labels, key), names, n, &ignored)
-		       : -1;
+	return word ? parse_choice(word, names, n, &ignored) : -1;
 }
 
 /* NULL if the engine has too little of it. */
 static struct job_record *make_record(const json_t *job, const char *host, const char *id)
 {
-	const json_t *labels = json_object_get(job, "labels");
-	int kind = choose(labels, "kind", job_kind_names, N_JOB_KINDS);
-	int attribution = choose(labels, "attribution", attribution_names, N_ATTRIBUTIONS);
-	double start = number_of(job, PREFIX "start_time_seconds", NULL);
-	double stop = number_of(job, PREFIX "stop_time_seconds", NULL);
-	double wall = number_of(job, PREFIX "wall_seconds", NULL);
-	double exit_status = number_of(job, PREFIX "exit_status", NULL);
+	int kind = choose(job, "kind", job_kind_names, N_JOB_KINDS);
+	int attribution = choose(job, "attribution", attribution_names, N_ATTRIBUTIONS);
+	double start = sighting_number(job, JOB_FAMILY "start_time_seconds", NULL);
+	double stop = sighting_number(job, JOB_FAMILY "stop_time_seconds", NULL);
+	double wall = sighting_number(job, JOB_FAMILY "wall_seconds", NULL);
+	double exit_status = sighting_number(job, JOB_FAMILY "exit_status", NULL);
 
 	if (kind < 0 || !(start > 0 && wall >= 0 && start + wall < LAST_SECOND))
 		return NULL;
@@ -281,7 +222,7 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 	snprintf(record->id, sizeof(record->id), "%s", id);
 	record->kind = (enum job_kind)kind;
 	record->attribution = (enum attribution)MAX(attribution, 0);
-	record->user = xstrdup(reply_string(labels, "user"));
+	record->user = xstrdup(sighting_label(job, "user"));
 	record->host = xstrdup(host);
 	record->start_ns = llround(start * 1e6) * US_NS;
 	record->wallclock = wall;
@@ -299,53 +240,106 @@ static int64_t last_seen(const struct job_record *record)
 	return record->start_ns + (int64_t)(record->wallclock * 1e9);
 }
 
+/*
+ * A list marks old values by their coverage. A report must be incomplete too, or it would take old
+ * CPU time over the present wallclock for idle CPUs.
+ */
+static void add_notes(json_t *json, const struct draft *draft, bool lost)
+{
+	json_t *notes = json_array();
+
+	if (lost)
+		json_array_append_new(
+			notes, json_sprintf("the engine never got the end of job %s on %s, so its "
+					    "stop and its figures are those of its last sample",
+					    draft->record->id, draft->record->host));
+	if (draft->behind && *draft->search->filter.id)
+		json_array_append_new(
+			notes, json_string("push sends a running job's CPU time, peak memory and "
+					   "means only every 5 minutes, so they may be that old"));
+	if (json_array_size(notes)) {
+		json_object_set_new(json, "incomplete", json_true());
+		json_object_set(json, "notes", notes);
+	}
+	json_decref(notes);
+}
+
 static json_t *job_json(const struct search *search, const json_t *job, struct job_record *record)
 {
-	int64_t seen_ns = last_seen(record);
-	bool lost =
-		!record->stop_ns && search->engine.now_ns - seen_ns > LONGEST_SILENCE * SECOND_NS;
+	double reported = sighting_number(job, JOB_FAMILY "reported_seconds", NULL);
+	const struct draft draft = { search, job, record, reported,
+				     reported < record->wallclock - SHORTEST_REPORT };
+	bool lost = !record->stop_ns &&
+		    search->seen.engine.now_ns - last_seen(record) > LONGEST_SILENCE * SECOND_NS;
 	struct text text = { 0 };
 
 	if (lost)
-		record->stop_ns = seen_ns;
-	if (!job_filter_passes(search->filter, record))
+		record->stop_ns = last_seen(record);
+	if (!job_filter_passes(&search->filter, record))
 		return NULL;
-	add_rows(record, search, job);
+	add_rows(&draft);
 	job_record_add_json(record, search->patterns, &text);
 	json_t *json = json_loads(text.data, JSON_DECODE_INT_AS_REAL, NULL);
 
 	json_object_set_new(json, "cpus", json_null());
-	json_object_set(json, "n_cpus", json_object_get(job, PREFIX "cpus"));
-	if (lost) {
-		json_object_set_new(json, "incomplete", json_true());
-		json_object_set_new(
-			json, "notes",
-			json_pack(
-				"[o]",
-				json_sprintf("the engine never got the end of job %s on %s, so its "
-					     "stop and its figures are those of its last sample",
-					     record->id, record->host)));
-	}
+	json_object_set(json, "n_cpus", json_object_get(job, JOB_FAMILY "cpus"));
+	add_notes(json, &draft, lost);
 	text_free(&text);
 	return json;
 }
 
 static void find_times(struct search *search)
 {
+	int64_t first_ns = INT64_MAX, last_ns = 0;
 	const char *host, *id;
 	json_t *jobs, *job;
 
-	json_object_foreach(search->hosts, host, jobs) {
+	json_object_foreach(search->seen.hosts, host, jobs) {
 		json_object_foreach(jobs, id, job) {
 			struct job_record *record = make_record(job, host, id);
 
 			if (record) {
-				search->first_ns = MIN(search->first_ns, record->start_ns);
-				search->last_ns = MAX(search->last_ns, last_seen(record));
+				first_ns = MIN(first_ns, record->start_ns - MINUTE_NS);
+				last_ns = MAX(last_ns, last_seen(record) + MINUTE_NS);
 			}
 			job_record_free(record);
 		}
 	}
+	search->first_ns = first_ns;
+	search->last_ns = MIN(last_ns, search->seen.engine.now_ns);
+}
+
+static int fetch_reasons(struct search *search, struct error *err)
+{
+	struct names metrics = { 0 };
+
+	names_add(&metrics, "");
+	list_metrics(search, &metrics);
+	int status = sightings_fetch_reasons(&search->seen, &metrics, search->first_ns,
+					     search->last_ns, err);
+
+	names_free(&metrics);
+	return status;
+}
+
+/* No jobs on a node is another thing than no word from it. */
+static int check_hosts(struct search *search, int64_t from_ns, struct error *err)
+{
+	struct sightings *seen = &search->seen;
+	int64_t to_ns = MIN(seen->engine.now_ns, search->filter.to_ns);
+	bool one_job = *search->filter.id;
+
+	if (!seen->engine.hosts.names.n && (one_job || json_object_size(seen->hosts)))
+		return 0;
+	if (one_job && search->last_ns) {
+		from_ns = search->first_ns;
+		to_ns = search->last_ns;
+	}
+	int status = sightings_fetch_hosts(seen, from_ns, to_ns, err);
+
+	if (status == 0 && !seen->engine.hosts.names.n && !json_object_size(seen->hosts))
+		status = engine_lacks_samples(&seen->engine, from_ns, to_ns, err);
+	return status;
 }
 
 static void add_host(struct gathering *all, const struct search *search, const char *host)
@@ -353,7 +347,7 @@ static void add_host(struct gathering *all, const struct search *search, const c
 	json_t *list = json_array(), *job;
 	const char *id;
 
-	json_object_foreach(json_object_get(search->hosts, host), id, job) {
+	json_object_foreach(json_object_get(search->seen.hosts, host), id, job) {
 		struct job_record *record = make_record(job, host, id);
 
 		if (record)
@@ -363,33 +357,40 @@ static void add_host(struct gathering *all, const struct search *search, const c
 	gather_add(all, host, json_pack("{s:o}", "jobs", list));
 }
 
-int cluster_jobs(struct gathering *all, const struct args *args, const struct job_filter *filter,
-		 const char *metrics, struct error *err)
+static void add_hosts(struct gathering *all, const struct search *search)
 {
-	struct job_filter open = *filter;
-	struct search search = { .filter = &open,
-				 .patterns = metrics,
-				 .hosts = json_object(),
-				 .reasons = json_object(),
-				 .first_ns = INT64_MAX };
-	int status = engine_open(&search.engine, args, err);
-	int64_t usual_ns =
-		MIN(search.engine.now_ns, filter->to_ns) - (*filter->id ? SOUGHT_NS : LISTED_NS);
+	const struct names *named = &search->seen.engine.hosts.names;
 	const char *host;
 	json_t *jobs;
 
-	open.viewer.all = true;
-	traces_know_builtin(&search.catalog);
+	json_object_foreach(search->seen.hosts, host, jobs)
+		add_host(all, search, host);
+	for (size_t i = 0; i < named->n; i++)
+		if (!json_object_get(search->seen.hosts, named->list[i]))
+			gather_add_offline(all, named->list[i],
+					   "the engine has no samples of it from that time");
+}
+
+int cluster_jobs(struct gathering *all, const struct args *args, const struct job_filter *filter,
+		 const char *metrics, struct error *err)
+{
+	struct search search = { .filter = *filter, .patterns = metrics };
+	int status = sightings_open(&search.seen, args, err);
+	int64_t from_ns = filter->from_ns;
+
+	if (!from_ns)
+		from_ns = MIN(search.seen.engine.now_ns, filter->to_ns) -
+			  (*filter->id ? SOUGHT_NS : LISTED_NS);
+	search.filter.viewer.all = true;
 	if (status == 0)
-		status = fetch_jobs(&search, filter->from_ns ? filter->from_ns : usual_ns, err);
+		status = fetch_jobs(&search, from_ns, err);
 	find_times(&search);
 	if (status == 0 && search.last_ns)
 		status = fetch_reasons(&search, err);
-	json_object_foreach(search.hosts, host, jobs)
-		add_host(all, &search, host);
-	json_decref(search.hosts);
-	json_decref(search.reasons);
-	catalog_free(&search.catalog);
-	engine_close(&search.engine);
+	if (status == 0)
+		status = check_hosts(&search, from_ns, err);
+	if (status == 0)
+		add_hosts(all, &search);
+	sightings_close(&search.seen);
 	return status;
 }

@@ -106,6 +106,14 @@ int engine_query(struct engine *engine, const char *query, int64_t time_ns, json
 	return status;
 }
 
+int engine_lacks_samples(const struct engine *engine, int64_t from_ns, int64_t to_ns,
+			 struct error *err)
+{
+	return error_say(err, -ENODATA, "%s has no samples of hwtally from %s to %s",
+			 api_name(engine->api), timestamp_format(from_ns).text,
+			 timestamp_format(to_ns).text);
+}
+
 char *engine_host_of(const struct engine *engine, const json_t *labels)
 {
 	const char *instance = reply_string(labels, ENGINE_HOST_LABEL);
@@ -152,14 +160,14 @@ void engine_match(struct text *selector, const char *label, const struct names *
 }
 
 /* It only saves work: engine_host_of() has the last word. */
-void engine_match_hosts(struct text *selector, const struct engine *engine)
+void engine_match_hosts(struct text *selector, const struct names *hosts)
 {
 	struct text pattern = { 0 };
 
 	text_add(&pattern, "(");
-	add_choices(&pattern, &engine->hosts.names);
+	add_choices(&pattern, hosts);
 	text_add(&pattern, ")(:[0-9]+)?");
-	if (engine->hosts.names.n && pattern.length <= LONGEST_HOST_MATCHER) {
+	if (hosts->n && pattern.length <= LONGEST_HOST_MATCHER) {
 		text_add(selector, "," ENGINE_HOST_LABEL "=~");
 		text_add_label(selector, pattern.data);
 	}

@@ -21,6 +21,10 @@ void engine_close(struct engine *engine);
 MUST_CHECK int engine_query(struct engine *engine, const char *query, int64_t time_ns,
 			    json_t **result, struct error *err);
 
+/* Says that it has none from that time. */
+MUST_CHECK int engine_lacks_samples(const struct engine *engine, int64_t from_ns, int64_t to_ns,
+				    struct error *err);
+
 /* The name of a series' host as --hosts has it, if that is given. NULL if it is not among them. */
 char *engine_host_of(const struct engine *engine, const json_t *labels);
 
@@ -32,4 +36,4 @@ double engine_number(const json_t *sample);
  * character has a meaning; "" stands for its absence.
  */
 void engine_match(struct text *selector, const char *label, const struct names *texts);
-void engine_match_hosts(struct text *selector, const struct engine *engine);
+void engine_match_hosts(struct text *selector, const struct names *hosts); /* none: all */

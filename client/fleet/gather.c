@@ -2,6 +2,7 @@
 #include "client/fleet/gather.h"
 
 #include "base/log.h"
+#include "model/reason.h"
 
 #define MOST_CAUSES_IN_ERROR 3
 
@@ -32,6 +33,11 @@ void gather_reject(struct host_reply *reply, int status, const char *reason, con
 {
 	json_decref(reply->json);
 	*reply = (struct host_reply){ reply->host, NULL, status, reason, xstrdup(detail) };
+}
+
+void gather_add_offline(struct gathering *all, const char *host, const char *detail)
+{
+	gather_reject(gather_add(all, host, NULL), -ENODATA, reason_name(REASON_OFFLINE), detail);
 }
 
 int gather_ask(struct gathering *all, const struct args *args, const struct api_request *request,

@@ -37,6 +37,9 @@ MUST_CHECK int gather_ask(struct gathering *all, const struct args *args,
 struct host_reply *gather_add(struct gathering *all, const char *host, json_t *json);
 void gather_reject(struct host_reply *reply, int status, const char *reason, const char *detail);
 
+/* A host of which an engine has nothing to show. */
+void gather_add_offline(struct gathering *all, const char *host, const char *detail);
+
 /* Fails if hosts were asked and none answered: as a mistake, if that is what they called it. */
 MUST_CHECK int gather_require_one(const struct gathering *all, struct error *err);
 

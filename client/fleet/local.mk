@@ -6,6 +6,7 @@ libclient_a_SOURCES += \
 	client/fleet/fleet.c client/fleet/fleet.h \
 	client/fleet/gather.c client/fleet/gather.h \
 	client/fleet/hostlist.c client/fleet/hostlist.h \
+	client/fleet/sightings.c client/fleet/sightings.h \
 	client/fleet/survey.c client/fleet/survey.h \
 	client/fleet/traces.c client/fleet/traces.h
 

@@ -43,7 +43,7 @@ static char *select_families(const struct survey *survey, const char *pattern)
 	struct text selector = { 0 };
 
 	text_printf(&selector, "{__name__=~\"%s\"", pattern);
-	engine_match_hosts(&selector, &survey->engine);
+	engine_match_hosts(&selector, &survey->engine.hosts.names);
 	text_add(&selector, "}");
 	return text_take(&selector);
 }
@@ -113,9 +113,7 @@ int survey_hosts(struct survey *survey, int64_t known_ns, int64_t from_ns, int64
 		traces_origin(&survey->traces, &survey->engine, json_object_get(series, "metric"));
 	name_hosts(survey, from_ns);
 	if (status == 0 && !survey->n_hosts)
-		status = error_say(err, -ENODATA, "%s has no samples of hwtally from %s to %s",
-				   api_name(survey->engine.api), timestamp_format(known_ns).text,
-				   timestamp_format(to_ns).text);
+		status = engine_lacks_samples(&survey->engine, known_ns, to_ns, err);
 	json_decref(known);
 	free(selector);
 	return status;
@@ -212,7 +210,7 @@ static char *select_needs(const struct survey *survey)
 		engine_match(&selector, labels[i], lists[i]);
 		names_free(lists[i]);
 	}
-	engine_match_hosts(&selector, &survey->engine);
+	engine_match_hosts(&selector, &survey->engine.hosts.names);
 	text_add(&selector, "}");
 	selector.data[0] = '{';
 	return text_take(&selector);
@@ -230,18 +228,31 @@ static void warn_of_level(const struct survey *survey)
 		    level);
 }
 
+/* Of the families that tell which metrics there are beyond those of every node. For free(). */
+static char *telling_families(const struct catalog *catalog)
+{
+	struct text pattern = { 0 };
+
+	text_add(&pattern,
+		 "hwtally_(event_total|custom_total|custom_value|formula_info|unavailable)");
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (catalog->metrics[i]->absent)
+			text_printf(&pattern, "|%s", catalog->metrics[i]->prometheus);
+	return text_take(&pattern);
+}
+
 int survey_metrics(struct survey *survey, const char *metrics, int64_t from_ns, int64_t to_ns,
 		   struct error *err)
 {
+	char *families = telling_families(&survey->catalog);
 	json_t *known = NULL, *series;
 	size_t i;
 
 	forget_before(survey, from_ns);
-	int status = list_series(survey, "count by (__name__, event, metric, formula)",
-				 "hwtally_(event_total|custom_total|custom_value|formula_info|"
-				 "unavailable)",
+	int status = list_series(survey, "count by (__name__, event, metric, formula)", families,
 				 from_ns, to_ns, &known, err);
 
+	free(families);
 	json_array_foreach(known, i, series)
 		learn(survey, json_object_get(series, "metric"));
 	json_decref(known);

@@ -30,25 +30,21 @@ static const struct {
 	{ "hwtally_unavailable", TRACE_UNAVAILABLE, "reason" },
 };
 
-static bool is_counter(const char *family)
+/* A site's own gpu="a100" is no level. */
+static bool names_level(const json_t *labels, enum level level)
 {
-	const char *end = strrchr(family, '_');
+	const char *id = level == LEVEL_NODE ? NULL : reply_string(labels, level_name(level));
 
-	return end && strcmp(end, "_total") == 0;
+	return id && !id[strspn(id, "0123456789")];
 }
 
-static bool is_our_label(const char *name)
+static bool is_our_label(const json_t *labels, const char *name)
 {
-	static const char *const ours[] = { "__name__", ENGINE_HOST_LABEL, "metric", "event",
-					    "operand",	"formula",	   "reason", "scope" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
-		if (strcmp(name, ours[i]) == 0)
-			return true;
 	for (enum level level = 0; level < N_LEVELS; level++)
-		if (level != LEVEL_NODE && strcmp(name, level_name(level)) == 0)
-			return true;
-	return false;
+		if (strcmp(name, level_name(level)) == 0)
+			return names_level(labels, level);
+	return strcmp(name, "__name__") == 0 || strcmp(name, ENGINE_HOST_LABEL) == 0 ||
+	       label_names_a_value(name);
 }
 
 struct origin *traces_origin(struct traces *traces, const struct engine *engine,
@@ -59,8 +55,8 @@ struct origin *traces_origin(struct traces *traces, const struct engine *engine,
 	const char *name;
 
 	json_object_foreach((json_t *)labels, name, value)
-		if (!is_our_label(name) || (host && strcmp(name, ENGINE_HOST_LABEL) == 0 &&
-					    json_string_length(value) != strlen(host)))
+		if (!is_our_label(labels, name) || (host && strcmp(name, ENGINE_HOST_LABEL) == 0 &&
+						    json_string_length(value) != strlen(host)))
 			json_object_set(foreign, name, value);
 	char *spelled = json_dumps(foreign, JSON_COMPACT | JSON_SORT_KEYS);
 	char *key = host ? xasprintf("%s%s", spelled, host) : NULL;
@@ -100,7 +96,7 @@ void traces_know_builtin(struct catalog *catalog)
 {
 	catalog_add_builtin(catalog);
 	for (size_t i = 0; i < catalog->n_metrics; i++)
-		catalog->metrics[i]->additive = is_counter(catalog->metrics[i]->prometheus);
+		catalog->metrics[i]->additive = family_is_counter(catalog->metrics[i]->prometheus);
 }
 
 struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
@@ -115,7 +111,8 @@ struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
 
 	if (!metric)
 		metric = catalog_add(catalog, event ? METRIC_EVENT : METRIC_CUSTOM, name, "ratio");
-	if (metric->kind != METRIC_BUILTIN && (event || (family && is_counter(family)))) {
+	metric->absent = false;
+	if (metric->kind != METRIC_BUILTIN && (event || (family && family_is_counter(family)))) {
 		metric->additive = true;
 		string_replace(&metric->unit, xstrdup("1/s"));
 	}
@@ -128,7 +125,7 @@ static char *scope_of(const json_t *labels)
 	const char *scope = reply_string(labels, "scope");
 
 	for (enum level level = 0; level < N_LEVELS; level++)
-		if (level != LEVEL_NODE && reply_string(labels, level_name(level)))
+		if (names_level(labels, level))
 			return xasprintf("%s%s", level_name(level),
 					 reply_string(labels, level_name(level)));
 	return xstrdup(scope ? scope : "node");
@@ -142,7 +139,7 @@ static char *key_of(enum trace_kind kind, const char *name, const char *part)
 static struct trace *trace_for(struct origin *origin, const struct catalog *catalog,
 			       const json_t *labels, const char *family)
 {
-	struct trace new = { is_counter(family) ? TRACE_COUNTER : TRACE_GAUGE,
+	struct trace new = { family_is_counter(family) ? TRACE_COUNTER : TRACE_GAUGE,
 			     traces_name_of(labels, catalog) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {

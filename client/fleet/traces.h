@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/fleet/engine.h"
-#include "model/catalog.h"
+#include "model/exposition.h"
 
 enum trace_kind {
 	TRACE_CLOCK, /* the time that the counters have run for */
@@ -73,5 +73,8 @@ char *traces_name_of(const json_t *labels, const struct catalog *catalog);
 /* Fills an empty catalog with the built-in metrics, and marks those that add up. */
 void traces_know_builtin(struct catalog *catalog);
 
-/* Adds that metric to the catalog if it is an event or a site's own, and new. Gives it, or NULL. */
+/*
+ * Notes in the catalog that some node has that metric, which is added if it is an event or a site's
+ * own. Gives it, or NULL.
+ */
 struct metric *traces_learn(struct catalog *catalog, const json_t *labels);

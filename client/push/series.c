@@ -1,6 +1,8 @@
 /* Series, from Prometheus' text to the protocol buffers of remote write. */
 #include "client/push/series.h"
 
+#include "model/exposition.h"
+
 #include <endian.h>
 #include <jansson.h>
 #include <string.h>
@@ -58,11 +60,21 @@ int labels_take_option(struct labels *labels, const char *text, struct error *er
 			text);
 	json_t *utf8 = json_string(text);
 	char *name = xstrndup(text, length);
+	const char *value = text + length + 1;
+	struct error ignored;
+	enum level level;
+	bool taken = label_names_a_value(name) ||
+		     (level_parse(name, &level, &ignored) == 0 && level != LEVEL_NODE &&
+		      !value[strspn(value, "0123456789")]);
 
-	if (utf8)
-		labels_offer(labels, name, text + length + 1);
+	if (utf8 && !taken)
+		labels_offer(labels, name, value);
 	json_decref(utf8);
 	free(name);
+	if (taken)
+		return error_mistake(
+			err, "usage",
+			"'%.80s' has a meaning in hwtally's series; choose another name", text);
 	if (labels->n == before)
 		return error_mistake(err, "usage", "'%.80s' repeats a name, or is not UTF-8", text);
 	return 0;

@@ -4,16 +4,29 @@
 #include <math.h>
 #include <string.h>
 
-static bool ends_with(const char *text, const char *end)
+bool family_is_counter(const char *name)
 {
-	return strlen(text) >= strlen(end) && strcmp(text + strlen(text) - strlen(end), end) == 0;
+	const char *end = strrchr(name, '_');
+
+	return end && strcmp(end, "_total") == 0;
+}
+
+bool label_names_a_value(const char *name)
+{
+	static const char *const names[] = { "metric", "event", "operand", "formula",
+					     "reason", "scope", "jobid" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		if (strcmp(name, names[i]) == 0)
+			return true;
+	return false;
 }
 
 struct family prometheus_family(const struct metric *metric)
 {
 	if (metric->prometheus)
 		return (struct family){ metric->prometheus,
-					.counter = ends_with(metric->prometheus, "_total") };
+					.counter = family_is_counter(metric->prometheus) };
 	if (metric->kind == METRIC_EVENT)
 		return (struct family){ "hwtally_event_total", "Counts of the events in [events]",
 					"event", metric->name + strlen(CATALOG_EVENT_PREFIX),
@@ -91,7 +104,7 @@ static void put(const struct sink *sink, struct family family, const char *label
 
 static struct family about(const struct metric *metric, const char *name, const char *help)
 {
-	return (struct family){ name, help, "metric", metric->name, ends_with(name, "_total") };
+	return (struct family){ name, help, "metric", metric->name, family_is_counter(name) };
 }
 
 static struct family described(const struct metric *metric)
@@ -235,7 +248,7 @@ void expose_node(const struct sink *sink, const struct plan *plan, const struct 
 static void put_of_job(const struct sink *sink, const struct job_record *job, const char *name,
 		       const char *help, double number)
 {
-	put(sink, (struct family){ name, help, .counter = ends_with(name, "_total") }, "jobid",
+	put(sink, (struct family){ name, help, .counter = family_is_counter(name) }, "jobid",
 	    job->id, number);
 }
 
@@ -309,6 +322,9 @@ void expose_job_report(const struct sink *sink, const struct job_record *job,
 		  "The most memory that a job has used" },
 	};
 
+	put_of_job(sink, job, "hwtally_job_reported_seconds",
+		   "The time that a job's CPU time, peak memory and means are about",
+		   job->wallclock);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
 		const struct job_row *row = job_record_find(job, figures[i].row);
 

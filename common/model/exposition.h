@@ -13,6 +13,10 @@ struct family {
 };
 
 struct family prometheus_family(const struct metric *metric);
+bool family_is_counter(const char *name);
+
+/* Whether a label, other than a level, says what a sample is of, and not where it comes from. */
+bool label_names_a_value(const char *name);
 
 /* It lives only as long as the call that it is passed to. */
 struct sample {

@@ -43,7 +43,8 @@ reports_agree() {
 		def same(m): near(row(m).total; $own | row(m).total; 0.001);
 		(.hosts | length) == 2 and .state == "finished" and .user == $own.user and .n_cpus == 2
 		and row("time.user").total == 8 and same("time.wall") and same("cpu.busy")
-		and same("cpu.page_faults") and row("gpu.eu_idle").reason == ($own | row("gpu.eu_idle").reason)
+		and same("cpu.page_faults") and (.incomplete | not)
+		and ([., $own] | map([.rows[] | [.metric, .reason]] | sort) | .[0] == .[1])
 		and near(row("cpu.page_faults").cumulative; $own | row("cpu.page_faults").cumulative; 0.001)'
 }
 
@@ -59,6 +60,7 @@ hardware_agrees() {
 	wait_until slowly engine_has 'last_over_time(hwtally_cpu_ipc{instance="n3"}[1h])'
 	ask "${question[@]}" --hosts n3 | holds --argjson own "$(on_node 3 "${question[@]}")" "$words"'
 		.times == $own.times and ([.series[] | select(.reason == null)] | length) > 25
+		and any(.series[]; .metric == "power.gpu" and .reason == null)
 		and ([.series, $own.series] | transpose | all(.[0].metric == .[1].metric
 			and .[0].reasons == .[1].reasons and (map(.values) | transpose
 				| all(.[0] == .[1] or near(.[0]; .[1]; 1e-6)))))'
@@ -73,6 +75,13 @@ agrees_with_the_nodes() {
 	start_engine "$1"
 	wait_until slowly engine_has 'count_over_time(hwtally_job_info[1m]) > 2'
 	wait_until node 2 /v1/jobs/4711
+
+	# Push has only the CPU time of the job's start, and says so.
+	pushed_running() { push && engine_has 'last_over_time(hwtally_job_wall_seconds[1m]) - last_over_time(hwtally_job_reported_seconds[1m]) > 1.1'; }
+	wait_until slowly pushed_running
+	seen '.state == "running" and .incomplete and .findings == [] and (row("time.user")
+		| .reason == "waiting" or .coverage < 1)' report 4711 --hosts "$pushed"
+	seen '.state == "running" and (.incomplete | not) and row("time.user").total == 3' report 4711 --hosts n1
 	end_batch_job 1 4711
 	end_batch_job 2 4711
 	wait_until slowly engine_has hwtally_job_stop_time_seconds
@@ -115,6 +124,45 @@ agrees_with_the_nodes() {
 
 @test "Prometheus gives the nodes' own answers" { agrees_with_the_nodes prometheus; }
 @test "VictoriaMetrics gives the nodes' own answers" { agrees_with_the_nodes victoria-metrics; }
+
+@test "an engine's gaps are named, and a requeued job is not mixed with its first run" {
+	start_engine victoria-metrics
+	now=$EPOCHSECONDS
+	# sample SECONDS_AGO HOST LABELS FAMILY=VALUE...
+	sample() {
+		local each
+		for each in "${@:4}"; do
+			echo "hwtally_${each%=*}{instance=\"$2\",gpu=\"a100\"${3:+,$3}} ${each#*=} $((now - $1))000"
+		done
+	}
+	fails_with 1 'has no samples of hwtally from' ask jobs
+	{
+		# A node that pushes every 5 minutes, just before its next sample arrives.
+		sample 880 n1 '' seconds_total=300 memory_used_bytes=1
+		sample 580 n1 '' seconds_total=600 memory_used_bytes=2
+		sample 100 n2 '' seconds_total=1
+		sample 3000 n1 'jobid="7"' job_start_time_seconds=$((now - 4000)) job_wall_seconds=1000 \
+			job_stop_time_seconds=$((now - 3000)) job_exit_status=9 job_system_seconds_total=8
+		sample 3000 n1 'jobid="7",metric="cpu.ipc"' job_mean=3
+		sample 3000 n1 'jobid="7",kind="slurm"' job_info=0
+		sample 60 n1 'jobid="7"' job_start_time_seconds=$((now - 460)) job_wall_seconds=400 job_cpus=4 \
+			job_reported_seconds=300 job_user_seconds_total=600 job_energy_gpu_joules_total=800
+		sample 60 n1 'jobid="7",metric="power.gpu"' job_mean=5
+		sample 60 n1 'jobid="7",kind="slurm"' job_info=1
+	} | curl -fsS --noproxy '*' --data-binary @- "$engine/api/v1/import/prometheus"
+	wait_until slowly engine_has 'last_over_time(hwtally_job_info[1h])'
+	wait_until slowly seen '.values[0].value == 2' snapshot --hosts n1 -m memory.used
+
+	run -1 --separate-stderr ask report 7 --hosts 'n[1-3]' --format json
+	holds "$words"'.hosts == ["n1"] and .state == "running" and .wallclock == 400 and .incomplete
+		and (row("time.user") | [.total, .coverage]) == [600, 0.75]
+		and [row("time.system", "cpu.ipc").total] == [null, null]
+		and [row("energy.gpu", "power.gpu").total] == [800, 5] and .findings == []
+		and [.notes[] | select(contains("no report"))]
+			== ["n3 gave no report: the engine has no samples of it from that time"]' <<<"$output"
+	run -1 --separate-stderr ask jobs --hosts 'n[1-3]' -m cpu.ipc --format json
+	holds '.hosts == ["n1", "n2"] and [.failed[].host] == ["n3"] and .jobs[0].rows[0].total == null' <<<"$output"
+}
 
 @test "old samples are not shown as new, and each failure of an engine is named" {
 	cd "$dir"

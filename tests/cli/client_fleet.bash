@@ -1,5 +1,5 @@
 # Several daemons on one machine: number N listens on 127.0.0.N, and all have the same port.
-# shellcheck disable=SC2154,SC2034 # helpers.bash's variables, and the tests'
+# shellcheck disable=SC2154,SC2034,SC2016 # helpers.bash's variables, and the tests'
 
 node() { curl -fsS --noproxy '*' -m 60 --unix-socket "$dir/n$1/api.sock" "http://localhost$2"; }
 on_node() { hwtally --url "unix:$dir/n$1/api.sock" "${@:2}"; }
@@ -34,5 +34,5 @@ end_batch_job() {
 }
 
 # jq's words for a row of a report, and for two numbers that agree to that share.
-words='def row(m): .rows[] | select(.metric == m);
+words='def row($m): .rows[] | select(.metric == $m);
 	def near(a; b; share): (a - b | fabs) <= share * (b | fabs); '

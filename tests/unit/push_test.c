@@ -530,6 +530,9 @@ static void labels_keep_their_text_and_their_order(void **state)
 	assert_string_equal(labels.list[2].value, "x\"},\\\n");
 	assert_fails(labels_take_option(&labels, "user=other", &err), "repeats a name");
 	assert_fails(labels_take_option(&labels, "__name__=b", &err), "not NAME=VALUE");
+	assert_fails(labels_take_option(&labels, "scope=lab", &err), "has a meaning");
+	assert_fails(labels_take_option(&labels, "gpu=4", &err), "has a meaning");
+	assert_ok(labels_take_option(&labels, "gpu=a100", &err));
 	assert_fails(labels_take_option(&labels, "site=\xff", &err), "not UTF-8");
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
 		assert_fails(labels_take_series(&labels, wrong[i], &err),

@@ -1,0 +1,239 @@
+/* Fetches the last sample of each series about jobs, and sorts them by host and job. */
+#include "client/fleet/sightings.h"
+
+#include "model/job.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define START JOB_FAMILY "start_time_seconds"
+#define FIRST_START "first start"
+#define LAST_SECOND 9e9
+
+typedef void take_fn(struct sightings *sightings, const char *host, json_t *labels, double value);
+
+struct question {
+	const char *function;	   /* over each series' samples */
+	struct text matchers;	   /* each after a comma */
+	const struct names *hosts; /* that matter; NULL for those of --hosts */
+	int64_t from_ns, to_ns;
+};
+
+int sightings_open(struct sightings *sightings, const struct args *args, struct error *err)
+{
+	*sightings = (struct sightings){ .hosts = json_object(), .reasons = json_object() };
+	traces_know_builtin(&sightings->catalog);
+	return engine_open(&sightings->engine, args, err);
+}
+
+void sightings_close(struct sightings *sightings)
+{
+	json_decref(sightings->hosts);
+	json_decref(sightings->reasons);
+	catalog_free(&sightings->catalog);
+	engine_close(&sightings->engine);
+}
+
+double sighting_number(const json_t *job, const char *family, const char *metric)
+{
+	const json_t *value = json_object_get(job, family);
+
+	return reply_number(metric ? json_object_get(value, metric) : value);
+}
+
+const char *sighting_label(const json_t *job, const char *label)
+{
+	return reply_string(json_object_get(job, "labels"), label);
+}
+
+/* The object under a key, which is added if it is new. */
+static json_t *branch(json_t *object, const char *key)
+{
+	if (!json_object_get(object, key))
+		json_object_set_new_nocheck(object, key, json_object());
+	return json_object_get(object, key);
+}
+
+/* It frees the matchers. */
+static int ask(struct sightings *sightings, struct question *question, take_fn *take,
+	       struct error *err)
+{
+	struct engine *engine = &sightings->engine;
+	json_t *result, *series;
+	size_t i;
+
+	engine_match_hosts(&question->matchers,
+			   question->hosts ? question->hosts : &engine->hosts.names);
+	char *query = xasprintf("%s({%s}[%" PRId64 "ms])", question->function,
+				question->matchers.data + 1,
+				MAX(question->to_ns - question->from_ns, 0) / MS_NS + 1);
+	int status = engine_query(engine, query, question->to_ns, &result, err);
+
+	json_array_foreach(result, i, series) {
+		json_t *labels = json_object_get(series, "metric");
+		double value = engine_number(json_object_get(series, "value"));
+		char *host = engine_host_of(engine, labels);
+
+		if (host && !isnan(value))
+			take(sightings, host, labels, value);
+		free(host);
+	}
+	json_decref(result);
+	free(query);
+	text_free(&question->matchers);
+	return status;
+}
+
+/* A job's user and attribution may become known late, and each change begins another series. */
+static void take_info(json_t *job, json_t *labels, double running)
+{
+	const char *attribution = reply_string(labels, "attribution");
+	double rank =
+		4 * (running == 0) + 2 * (reply_string(labels, "user") != NULL) +
+		(attribution && strcmp(attribution, attribution_names[ATTRIBUTION_NONE]) != 0);
+
+	if (rank < sighting_number(job, "rank", NULL))
+		return;
+	json_object_set_new(job, "rank", json_real(rank));
+	json_object_set(job, "labels", labels);
+}
+
+static void take_job(struct sightings *sightings, const char *host, json_t *labels, double value)
+{
+	const char *family = reply_string(labels, "__name__"), *id = reply_string(labels, "jobid");
+
+	if (!family || !id || !job_id_is_valid(id))
+		return;
+	json_t *job = branch(branch(sightings->hosts, host), id);
+	const struct metric *metric = traces_learn(&sightings->catalog, labels);
+
+	if (strcmp(family, JOB_FAMILY "info") == 0)
+		take_info(job, labels, value);
+	if (metric)
+		json_object_set_new(
+			branch(job, family_is_counter(family) ? SIGHTING_COUNT : family),
+			metric->name, json_real(value));
+	else
+		json_object_set_new(job, family, json_real(value));
+}
+
+static void take_first_start(struct sightings *sightings, const char *host, json_t *labels,
+			     double value)
+{
+	const char *id = reply_string(labels, "jobid");
+	json_t *job = id ? json_object_get(json_object_get(sightings->hosts, host), id) : NULL;
+
+	if (job)
+		json_object_set_new(job, FIRST_START, json_real(value));
+}
+
+static struct question about_jobs(const struct sightings *sightings, const char *function,
+				  const struct names *families, const char *id, int64_t from_ns)
+{
+	struct question question = { function, .from_ns = from_ns,
+				     .to_ns = sightings->engine.now_ns };
+
+	engine_match(&question.matchers, "__name__", families);
+	if (*id) {
+		text_add(&question.matchers, ",jobid=");
+		text_add_label(&question.matchers, id);
+	}
+	return question;
+}
+
+/* Empties each job that has followed another of its id. Gives those ids, with their new starts. */
+static json_t *forget_requeued(struct sightings *sightings)
+{
+	json_t *starts = json_object(), *jobs, *job;
+	const char *host, *id;
+
+	json_object_foreach(sightings->hosts, host, jobs) {
+		json_object_foreach(jobs, id, job) {
+			double start = sighting_number(job, START, NULL);
+
+			if (!(sighting_number(job, FIRST_START, NULL) < start - 1 && start > 0 &&
+			      start < LAST_SECOND))
+				continue;
+			json_object_set_new(
+				starts, id,
+				json_real(fmin(start, sighting_number(starts, id, NULL))));
+			json_object_clear(job);
+		}
+	}
+	return starts;
+}
+
+/* A series that only the earlier of two such jobs had would be taken for the later one's. */
+int sightings_fetch_jobs(struct sightings *sightings, const struct names *families, const char *id,
+			 int64_t from_ns, struct error *err)
+{
+	struct question question = about_jobs(sightings, "last_over_time", families, id, from_ns);
+	struct names start_family = { 0 };
+	int status = ask(sightings, &question, take_job, err);
+
+	if (status < 0 || !json_object_size(sightings->hosts))
+		return status;
+	names_add(&start_family, START);
+	question = about_jobs(sightings, "min_over_time", &start_family, id, from_ns);
+	status = ask(sightings, &question, take_first_start, err);
+	names_free(&start_family);
+
+	json_t *starts = forget_requeued(sightings), *start;
+
+	json_object_foreach(starts, id, start) {
+		if (status < 0)
+			break;
+		question = about_jobs(sightings, "last_over_time", families, id,
+				      (int64_t)(json_real_value(start) * 1e9));
+		status = ask(sightings, &question, take_job, err);
+	}
+	json_decref(starts);
+	return status;
+}
+
+/* Of several reasons, the more lasting one has the lower number. */
+static void take_reason(struct sightings *sightings, const char *host, json_t *labels, double value)
+{
+	const char *metric = reply_string(labels, "metric"), *name = reply_string(labels, "reason");
+	enum reason reason = metric && name ? reason_from_name(name) : REASON_NONE;
+	json_t *known = branch(sightings->reasons, host);
+
+	if (!reason || sighting_number(known, metric, NULL) < (double)reason)
+		return;
+	json_object_set_new(known, metric, json_real(reason));
+	traces_learn(&sightings->catalog, labels);
+}
+
+int sightings_fetch_reasons(struct sightings *sightings, const struct names *metrics,
+			    int64_t from_ns, int64_t to_ns, struct error *err)
+{
+	struct names hosts = { 0 };
+	struct question question = { "last_over_time", .hosts = &hosts, from_ns, to_ns };
+	const char *host;
+	json_t *jobs;
+
+	json_object_foreach(sightings->hosts, host, jobs)
+		names_add(&hosts, host);
+	text_add(&question.matchers, ",__name__=\"hwtally_unavailable\"");
+	engine_match(&question.matchers, "metric", metrics);
+	int status = ask(sightings, &question, take_reason, err);
+
+	names_free(&hosts);
+	return status;
+}
+
+static void take_host(struct sightings *sightings, const char *host, json_t *labels, double value)
+{
+	branch(sightings->hosts, host);
+}
+
+int sightings_fetch_hosts(struct sightings *sightings, int64_t from_ns, int64_t to_ns,
+			  struct error *err)
+{
+	struct question question = { "last_over_time", .from_ns = from_ns, .to_ns = to_ns };
+
+	text_add(&question.matchers, ",__name__=\"hwtally_seconds_total\"");
+	return ask(sightings, &question, take_host, err);
+}
