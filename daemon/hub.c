@@ -71,6 +71,9 @@ void hub_add_notes(struct hub *hub, struct text *out)
 		text_add(out, hub->n_notes ? "," : "");
 		text_add_json(out, hub->shm_note);
 	}
+	if (!sampler_is_advancing(hub->sampler))
+		text_printf(out, "%s\"sampling has stalled, so there are no live values\"",
+			    hub->n_notes || hub->shm_note ? "," : "");
 	pthread_mutex_unlock(&hub->lock);
 	text_add(out, "]");
 }

@@ -143,6 +143,9 @@ int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *t
 		  struct error *err)
 {
 	struct feed *feed = &entry->feed;
+
+	if (feed_is_stalled(feed))
+		return feed_refuse_stalled(err);
 	int status = view_plan(&feed->view, feed->ring, err);
 
 	if (status < 0 || (feed->view.measured && from == entry->from && to == entry->to))

@@ -28,7 +28,10 @@ MUST_CHECK int cache_acquire(struct cache *cache, struct request *request, const
 			     struct cache_entry **out, struct error *err);
 void cache_release(struct cache_entry *entry); /* accepts NULL */
 
-/* Brings the view up to these frames, and drops the response if that changed anything. */
+/*
+ * Brings the view up to these frames, and drops the response if that changed anything. It refuses
+ * while the sampler is stalled, since the frames would pass for the present.
+ */
 MUST_CHECK int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *to,
 			     struct error *err);
 

@@ -101,6 +101,16 @@ int64_t feed_period(const struct feed *feed)
 	return feed->view.floored ? (GRAIN_TENTH_NS + tick_ns - 1) / tick_ns * tick_ns : tick_ns;
 }
 
+bool feed_is_stalled(const struct feed *feed)
+{
+	return !feed->job_tick_ns && !sampler_is_advancing(feed->hub->sampler);
+}
+
+int feed_refuse_stalled(struct error *err)
+{
+	return ERROR_FILL(err, "stalled", -EAGAIN, 0, "the daemon's sampling has stalled");
+}
+
 struct frame *feed_latest(const struct feed *feed)
 {
 	return ring_latest(feed->ring, view_grain(&feed->view), UINT64_MAX);

@@ -24,6 +24,10 @@ void feed_close(struct feed *feed);
 int64_t feed_tick(const struct feed *feed);
 int64_t feed_period(const struct feed *feed);
 
+/* Whether its newest interval is too old to pass for the present. */
+bool feed_is_stalled(const struct feed *feed);
+int feed_refuse_stalled(struct error *err);
+
 /* The end of its newest interval, as a reference. */
 struct frame *feed_latest(const struct feed *feed);
 

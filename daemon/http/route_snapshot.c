@@ -15,9 +15,13 @@
 /* A suspended connection is not seen to close, and would keep its place and its fast sampler. */
 #define LOOK_FOR_HANGUP_NS (2 * SECOND_NS)
 
+/* After a stop of the whole daemon, a request may run a moment before the sampler does. */
+#define STALL_GRACE_NS (500 * MS_NS)
+
 struct reading_request {
 	struct cache_entry *entry;
 	int64_t window_ns, deadline_ns, look_ns;
+	int64_t give_up_ns; /* on a sampler that has stalled, or 0 */
 	uint64_t since;
 	uint64_t first_seq; /* that will do */
 };
@@ -36,7 +40,7 @@ static bool has_arrived(struct request *request)
 		frame->seq >= reading->first_seq && (!reading->first_seq || !frame->baseline);
 
 	frame_unref(frame);
-	return arrived;
+	return arrived && !feed_is_stalled(&reading->entry->feed);
 }
 
 static int read_parameters(struct request *request, struct reading_request *reading,
@@ -134,6 +138,15 @@ static bool caller_has_left(const struct request *request, struct reading_reques
 	return poll(&socket, 1, 0) > 0;
 }
 
+static bool stays_stalled(struct reading_request *reading)
+{
+	if (!feed_is_stalled(&reading->entry->feed))
+		reading->give_up_ns = 0;
+	else if (!reading->give_up_ns)
+		reading->give_up_ns = MIN(thread_now() + STALL_GRACE_NS, reading->deadline_ns);
+	return reading->give_up_ns && thread_now() >= reading->give_up_ns;
+}
+
 /* Gives the entry with its view filled in, or NULL if the request is now waiting. */
 static int take_reading(struct request *request, const char *metrics, struct cache_entry **entry,
 			struct error *err)
@@ -148,13 +161,16 @@ static int take_reading(struct request *request, const char *metrics, struct cac
 		*entry = reading->entry;
 		return measure(reading, err);
 	}
+	if (stays_stalled(reading))
+		return feed_refuse_stalled(err);
 	if (thread_now() >= reading->deadline_ns)
 		return error_say(err, -ETIMEDOUT, "no newer interval ended before the timeout");
 	if (caller_has_left(request, reading))
 		return error_say(err, -ETIMEDOUT, "the caller closed its side of the connection");
 	status = request_hold(request, err);
 	if (status == 0)
-		request_wait(request, has_arrived, MIN(reading->deadline_ns, reading->look_ns));
+		request_wait(request, has_arrived,
+			     reading->give_up_ns ?: MIN(reading->deadline_ns, reading->look_ns));
 	return status;
 }
 

@@ -165,7 +165,7 @@ stand_in_for_systemd() {
 	logged 'reloaded the configuration'
 }
 
-@test "the watchdog is fed only while sampling advances" {
+@test "the watchdog is fed, and values are live, only while sampling advances" {
 	stand_in_for_systemd "@$dir"
 	launcher+=(WATCHDOG_USEC=150000)
 	start_daemon
@@ -181,7 +181,13 @@ stand_in_for_systemd() {
 	before=$(fed)
 	sleep 0.5 # ten turns, in which nothing may happen
 	after=$(fed)
+	for route in /v1/snapshot /v1/value/memory.used /metrics '/v1/snapshot?after=99999&timeout=1m'; do
+		[[ $(api "$route" -w '%{http_code}') == *'"code":"stalled"'*503 ]]
+	done
+	api /v1/status | holds '.notes | any(test("stalled"))'
 	kill "$holder"
+	wait_until api /v1/value/memory.used -f
+	api /v1/status | holds '.notes | all(test("stalled") | not)'
 	((after <= before + 1))
 	wait_until fed_more_than $((after + 1))
 }
