@@ -358,6 +358,9 @@ static const char *cause_of_absence(const struct transfer *transfer)
 	long cause = 0;
 
 	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
+	/* A socket's queue is full. libcurl would speak of the URL's localhost and port 80. */
+	if (transfer->endpoint->socket && (!cause || cause == EAGAIN))
+		return "it takes no more connections, so it may hang";
 	return cause ? strerror((int)cause) : transfer->problem;
 }
 

@@ -148,6 +148,14 @@ start_node() {
 	for n in 1 2 3; do start_node $n; done
 	kill -STOP "${daemons[2]}"
 
+	# In time, a hung daemon's queue of connections fills, as this one is.
+	background python3 -c 'import signal, socket, sys
+server, client = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+server.bind(sys.argv[1]); server.listen(0); client.connect(sys.argv[1]); signal.pause()' "$dir/full.sock"
+	wait_until test -S "$dir/full.sock"
+	start_top hwtally top --url unix:full.sock
+	shows 'full.sock .it takes no more connections'
+
 	start_top hwtally top --hosts 'unix:n[1-4].sock' -m answer,cpu.busy --timeout 10m
 	shows '2 of 4 answer.*n1.sock +100 .*n2.sock +does not answer.*n3.sock +300 .*n4.sock +No such file'
 	shows 'No values from unix:n\[2,4\].sock'
