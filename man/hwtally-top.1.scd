@@ -30,8 +30,8 @@ uses more where there are more.
 
 *5* job
 	The running jobs that you may see, with their values in the last interval. The columns are
-	the first twelve metrics that are measured more finely than for the whole node, the selected
-	one, and *memory.peak*.
+	the first twelve metrics that are measured for CPUs or sockets, the selected one, and
+	*memory.peak*. A job's value of a GPU metric is that of all the node's GPUs.
 
 The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 
@@ -70,7 +70,8 @@ The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 
 A value that was not measured is never drawn as 0. It is its reason in a list, a cross in the map
 and a blank in a plot, where 0 is a low line. Metrics that the node cannot measure at all are folded
-into one note at the bottom, which gives the first cause.
+into one note at the bottom, which gives the first cause. The cause of a GPU that is lost comes
+before it.
 
 *~* marks a value that was counted for only part of the time or of the CPUs. *!* marks one that a
 job shares with others, or that is implausible.

@@ -68,8 +68,7 @@ static void follow_pulse(int fd, void *context)
 					      { "interval", step.text } },
 					    .wait_ns = step_ns };
 
-	/* The snapshot only bridges the wait for the stream. That of a stalled sampler would be
-	 * old. */
+	/* The snapshot only bridges the wait for the stream. A daemon that is starting has none. */
 	if (status == 0)
 		status = api_fetch(feed->api, &(struct api_request){ "/healthz" }, "text/plain",
 				   &errand.body, &errand.err);
@@ -197,7 +196,7 @@ static void take(void *context, const struct message *message)
 	feed->changed |= message->topic == TOPIC_NODE || message->topic == TOPIC_HISTORY;
 }
 
-/* What is measured only for the whole node would be the same in every job's row. */
+/* What is measured for the whole node, or for its GPUs, would be the same in every job's row. */
 static void list_job_metrics(const struct feed *feed, struct wish *wish)
 {
 	const struct portrait *portrait = feed->portrait;
@@ -205,9 +204,11 @@ static void list_job_metrics(const struct feed *feed, struct wish *wish)
 
 	for (size_t i = 0; i < portrait->n_metrics; i++) {
 		const char *metric = portrait->metrics[i]->metric;
+		enum level finest = portrait_finest(portrait, metric);
+		bool selected = strcmp(metric, wish->metric) == 0;
 
-		if (portrait_finest(portrait, metric) == LEVEL_NODE || !portrait->catalog ||
-		    (n >= JOB_METRICS && strcmp(metric, wish->metric) != 0) ||
+		if (finest == LEVEL_NODE || !portrait->catalog ||
+		    (!selected && (finest == LEVEL_GPU || n >= JOB_METRICS)) ||
 		    length + strlen(metric) + 2 > sizeof(wish->job_metrics))
 			continue;
 		length +=

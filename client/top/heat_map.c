@@ -252,8 +252,8 @@ static void add_remark(struct pen *line, int style, char *remark)
 static void draw_legend(const struct map *map, const struct snapshot *snapshot, struct fit fit,
 			struct pen line)
 {
-	const struct reading *lowest = NULL, *highest = NULL, *missing = NULL;
-	const char *unit = snapshot->readings->unit;
+	const struct reading *lowest = NULL, *highest = NULL;
+	const char *unit = snapshot->readings->unit, *reason = NULL;
 	int n_missing = 0, n_marked = 0;
 
 	pen_printf(&line, INK_PLAIN, "%s ", snapshot->readings->metric);
@@ -264,7 +264,8 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 	     r < snapshot->readings + snapshot->n_readings; r++) {
 		n_missing += r->reason != NULL;
 		n_marked += *reading_mark(r) != '\0';
-		missing = r->reason ? r : missing;
+		if (r->reason)
+			reason = !reason || strcmp(reason, r->reason) == 0 ? r->reason : "missing";
 		lowest = !r->reason && (!lowest || r->value < lowest->value) ? r : lowest;
 		highest = !r->reason && (!highest || r->value > highest->value) ? r : highest;
 	}
@@ -280,8 +281,8 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 	}
 	if (fit.pool > 1)
 		add_remark(&line, INK_MUTED, xasprintf("means of %d", fit.pool));
-	if (missing && strcmp(missing->reason, "-") != 0)
-		add_remark(&line, INK_WARNING, xasprintf("× %d %s", n_missing, missing->reason));
+	if (reason && strcmp(reason, "-") != 0)
+		add_remark(&line, INK_WARNING, xasprintf("× %d %s", n_missing, reason));
 	if (n_marked)
 		add_remark(&line, INK_WARNING, xasprintf("%d marked (u)", n_marked));
 	for (int i = 0; i < 2 && highest; i++) {

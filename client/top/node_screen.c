@@ -62,6 +62,19 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 	text_free(&facts);
 }
 
+/* The node's own values only say that less was counted. */
+static const struct reading *find_lost_gpu(const struct snapshot *parts)
+{
+	for (size_t i = 0; i < parts->n_readings; i++) {
+		const struct reading *reading = &parts->readings[i];
+
+		if (string_after(reading->scope, "gpu") && reading->reason &&
+		    strcmp(reading->reason, "lost") == 0)
+			return reading;
+	}
+	return NULL;
+}
+
 /* One cause speaks for all: first one that the user can lift, and else that of the first headline.
  */
 static void draw_note(const struct node_screen *screen, struct canvas *canvas, struct area *area)
@@ -69,6 +82,7 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 	const struct snapshot *node = &screen->portrait->sightings[TOPIC_NODE].snapshot;
 	const struct sighting *parts = &screen->portrait->sightings[TOPIC_PARTS];
 	const struct reading *selected = node_screen_selected(screen), *first = NULL;
+	const struct reading *lost = find_lost_gpu(&parts->snapshot);
 	int n = 0, best = 0;
 	char *prose = NULL;
 
@@ -90,6 +104,8 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 				  parts->problem ?: "the daemon is slow to answer");
 	else if (selected && selected->reason && *selected->detail)
 		prose = xasprintf("%s is missing: %s", selected->metric, selected->detail);
+	else if (lost)
+		prose = xasprintf("No %s of %s (u): %s", lost->metric, lost->scope, lost->detail);
 	else if (n > 1)
 		prose = xasprintf("No %s and %d more (u): %s", first->metric, n - 1, first->detail);
 	else if (n)

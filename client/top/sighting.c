@@ -36,7 +36,7 @@ bool sighting_take(struct sighting *sighting, const struct message *message)
 		snapshot_free(&snapshot);
 		return false;
 	}
-	/* A daemon whose sampler is stuck still answers, with its last interval. */
+	/* A daemon whose sampler is stuck gives its last interval for some seconds more. */
 	bool repeated = sighting->at_ns && snapshot.time_ns == sighting->snapshot.time_ns;
 	int64_t at_ns = repeated ? sighting->at_ns : message->at_ns;
 

@@ -349,6 +349,21 @@ static void levels_are_those_of_the_metric(void **state)
 	}
 }
 
+static void each_gpu_has_its_own_reason(void **state)
+{
+	tell_node(8);
+	for (size_t topic = TOPIC_PARTS; topic <= TOPIC_MAP; topic++) {
+		for (int gpu = 0; gpu < 14; gpu++)
+			value("gpu.sm_active", "gpu", gpu, "share", 0.5);
+		missing("gpu.sm_active", "gpu", 14, "unsupported");
+		missing("gpu.sm_active", "gpu", 15, "lost");
+		tell_values(topic);
+	}
+	draw(80, 24);
+	assert_shows("× 2 missing");
+	assert_shows("No gpu.sm_active of gpu15 (u): remedy for gpu.sm_active");
+}
+
 static void any_keys_at_any_size_stay_on_the_screen(void **state)
 {
 	uint64_t seed = 9;
@@ -433,6 +448,7 @@ int main(void)
 		TEST(old_values_are_never_shown),
 		TEST(jobs_sort_with_what_is_missing_last),
 		TEST(levels_are_those_of_the_metric),
+		TEST(each_gpu_has_its_own_reason),
 		TEST(any_keys_at_any_size_stay_on_the_screen),
 		TEST(hosts_sort_and_name_the_silent),
 		TEST(an_interval_that_is_repeated_gets_old),
