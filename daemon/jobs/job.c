@@ -1,6 +1,8 @@
 /* One job's totals, and its values in a window. */
 #include "daemon/jobs/job.h"
 
+#include "source/task/uncounted.h"
+
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -398,6 +400,8 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 		if (!job_record_find(report, row->metric))
 			job_record_set(report, row->metric, row->unit, row->additive, &row->result);
 	job_record_clear_rows(&metrics);
+	if (report->kind == JOB_RUN && job->own_to)
+		uncounted_mark(report, job->own_to);
 	return report;
 }
 
