@@ -7,6 +7,8 @@
 
 #define RECORDED_METRICS "gpu.busy,gpu.frequency,gpu.eu_*"
 
+static const struct option_spec option_level = { "by", "node|gpu",
+						 "name the series node (default) or gpu0" };
 static const struct option_spec option_step = {
 	"step", "DURATION", "time between values (default: each pair of reports)"
 };
@@ -34,7 +36,7 @@ static int run(const struct args *args, struct error *err)
 	bool total = args_value(args, &option_total);
 	struct history_words words = {
 		.metrics = metrics ? metrics : RECORDED_METRICS,
-		.by = args_value(args, &option_by),
+		.by = args_value(args, &option_level),
 		.step = args_value(args, &option_step),
 		.total = total ? "yes" : NULL,
 		.format = args->format == FORMAT_CSV && !total ? "csv" : NULL,
@@ -63,8 +65,8 @@ const struct verb verb_gpu_decode = {
 	.summary = "show a file of i915-perf-recorder as a history",
 	.description = "Needs neither a daemon nor a GPU. Times count from the first report.\n"
 		       "Example: hwtally gpu decode i915_perf.record --step 1s\n",
-	.options = OPTIONS(&option_metrics, &option_by, &option_step, &option_total, &option_format,
-			   &option_long),
+	.options = OPTIONS(&option_metrics, &option_level, &option_step, &option_total,
+			   &option_format, &option_long),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,
