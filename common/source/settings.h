@@ -35,4 +35,5 @@ struct settings {
 	char *metrics_dir; /* a site's own files like those of schema/metrics, or NULL */
 	enum oa_mode oa;
 	bool oa_gen11; /* OA on Gen11, where it constrains other programs */
+	bool nvml_off; /* leave NVIDIA's GPUs alone */
 };

@@ -81,6 +81,8 @@ check_blocks() {
 		"$(api /v1/status | jq .resident_bytes) bytes resident" >&3
 
 	# A pause must leave the devices free for a profiler or a reset.
-	hwtally pause -- sh -c '! ls -l "/proc/$0/fd" | grep /dev/nvidia' "$daemon"
+	[[ $(ls -l "/proc/$daemon/fd") == */dev/nvidia* ]]
+	hwtally pause -- ls -l "/proc/$daemon/fd" >"$dir/open"
+	run ! grep /dev/nvidia "$dir/open"
 	wait_until live gpu.sm_active
 }

@@ -6,6 +6,7 @@
  *   blocks   SMs at work, of 132       error   what every call returns     hang     calls block
  *   no_gpm   it is older than Hopper   mig     it is split                 no_fp64  GPM lacks it
  *   nan      GPM gives zeros and a NaN, as it does for any window of 100 ms or less
+ *   resets   a handle from before this number changed gives only "Unknown Error"
  *
  * The file "users" there has a byte for each user, and "short" appears after such a window.
  * Built with -DBEFORE_GPM, it lacks the functions that a library of 2021 did.
@@ -31,6 +32,7 @@ NVML_FUNCTIONS(DECLARE)
 
 struct nv_device {
 	char address[32];
+	atomic_int resets;
 };
 
 struct nv_sample {
@@ -79,6 +81,8 @@ __attribute__((destructor)) static void wait_for_calls(void)
 
 static int enter(const struct nv_device *device)
 {
+	if (device->resets != setting(device->address, "resets="))
+		return NV_UNKNOWN;
 	return n_users ? obey(device->address) : NV_UNINITIALIZED;
 }
 
@@ -120,6 +124,7 @@ int nvmlDeviceGetHandleByPciBusId_v2(const char *address, struct nv_device **out
 	if (!*device->address)
 		snprintf(device->address, sizeof(device->address), "%s", address);
 	pthread_mutex_unlock(&lock);
+	device->resets = setting(address, "resets=");
 	*out = device;
 	return enter(device);
 }

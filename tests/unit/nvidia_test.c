@@ -117,6 +117,18 @@ static void nothing_is_loaded_without_such_a_gpu(void **state)
 	assert_contains(of(node, "gpu.sm_active", "node").detail, "no NVIDIA GPU");
 }
 
+static void nor_with_one_that_is_to_be_left_alone(void **state)
+{
+	struct fake_node *node = *state;
+
+	node->settings.nvml_off = true;
+	plug(node, FIRST, "blocks=33");
+	for (int i = 0; i < 20; i++)
+		await(node, "gpu.busy", "gpu0", REASON_UNSUPPORTED, "nvml = no");
+	assert_null(dlopen(NVML_LIBRARY, RTLD_NOW | RTLD_NOLOAD));
+	assert_null(strstr(fake_node_notes(node), "NVIDIA"));
+}
+
 static void one_block_is_full_use_but_one_sm(void **state)
 {
 	static const struct {
@@ -240,6 +252,32 @@ static void a_hang_is_a_gap_on_that_gpu_alone(void **state)
 	assert_true(await(node, "power.gpu", "gpu0", REASON_NONE, NULL).seconds < 3);
 }
 
+static void a_slow_start_is_no_hang(void **state)
+{
+	struct fake_node *node = *state;
+	int64_t end_ns = host_now(host_linux(), CLOCK_MONOTONIC) + METER_MAX_CARRY_NS + 300 * MS_NS;
+
+	tell("nvml", "hang=1");
+	plug(node, FIRST, "blocks=33");
+	while (host_now(host_linux(), CLOCK_MONOTONIC) < end_ns) {
+		tick(node);
+		assert_int_equal(of(node, "gpu.busy", "gpu0").reason, REASON_WARMING_UP);
+	}
+	tell("nvml", NULL);
+	assert_near(value(node, "gpu.sm_active", "gpu0"), 0.25, 1e-4);
+}
+
+static void a_handle_that_gives_only_errors_is_taken_anew(void **state)
+{
+	struct fake_node *node = *state;
+
+	plug(node, FIRST, "blocks=33");
+	value(node, "gpu.sm_active", "gpu0");
+	tell(FIRST, "blocks=66 resets=1");
+	await(node, "gpu.sm_active", "gpu0", REASON_LOST, "DeviceAllow=");
+	assert_near(value(node, "gpu.sm_active", "gpu0"), 0.5, 1e-4);
+}
+
 static void a_pause_and_an_unbind_let_go_of_nvml(void **state)
 {
 	struct fake_node *node = *state;
@@ -259,6 +297,10 @@ static void a_pause_and_an_unbind_let_go_of_nvml(void **state)
 	await(node, "gpu.busy", "gpu0", REASON_OFFLINE, "not bound");
 	assert_near(value(node, "gpu.sm_active", "gpu1"), 0.5, 1e-4);
 	assert_int_equal(size_of("users"), 1);
+
+	node->settings.nvml_off = true;
+	fake_node_scan(node);
+	assert_int_equal(size_of("users"), 0);
 }
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, load_library, teardown)
@@ -268,6 +310,8 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test_setup_teardown(nothing_is_loaded_without_such_a_gpu, setup,
 						teardown),
+		cmocka_unit_test_setup_teardown(nor_with_one_that_is_to_be_left_alone, setup,
+						teardown),
 		TEST(one_block_is_full_use_but_one_sm),
 		TEST(vendors_share_one_numbering),
 		TEST(a_fast_reader_and_a_bad_window_never_give_zeros),
@@ -275,6 +319,8 @@ int main(int argc, char **argv)
 		TEST(a_split_gpu_has_only_its_clock_and_power),
 		TEST(faults_are_named_and_pass),
 		TEST(a_hang_is_a_gap_on_that_gpu_alone),
+		TEST(a_slow_start_is_no_hang),
+		TEST(a_handle_that_gives_only_errors_is_taken_anew),
 		TEST(a_pause_and_an_unbind_let_go_of_nvml),
 	};
 

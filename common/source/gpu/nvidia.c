@@ -64,6 +64,9 @@ static const struct fault {
 	  "it has fallen off the bus; look for Xid in dmesg, and reset it or reboot" },
 	{ NV_RESET_REQUIRED, REASON_LOST, false,
 	  "it needs a reset: 'hwtally pause -- nvidia-smi --gpu-reset'" },
+	{ NV_UNKNOWN, REASON_LOST, false,
+	  "NVML says 'Unknown Error', as when a unit (DeviceAllow=) or container keeps "
+	  "/dev/nvidia* from it, or the GPU has failed; look for Xid in dmesg" },
 	{ STATUS_HUNG, REASON_LOST, false,
 	  "the driver has not answered for seconds; look for Xid in dmesg" },
 	{ STATUS_NOT_A_NUMBER, REASON_LOST, false, "NVML gives no numbers for its SM counters" },
@@ -138,6 +141,8 @@ static void explain(const struct nvidia_gpu *gpu, struct scan *scan, struct shap
 
 	if (gpu->closed == REASON_PAUSED)
 		fault = (struct fault){ 0, gpu->closed, true, "it is lent to another program" };
+	else if (gpu->closed == REASON_UNSUPPORTED)
+		fault = (struct fault){ 0, gpu->closed, true, "[gpu] nvml = no leaves it alone" };
 	else if (gpu->closed)
 		fault = (struct fault){ 0, gpu->closed, true, "it is not bound to its driver" };
 	else if (trouble == NV_OK)
@@ -159,9 +164,10 @@ static void scan_gpu(void *state, struct scan *scan, int id, bool bound)
 	struct nvidia_gpu *gpu = state;
 	int64_t window_ns = MIN(scan->settings->interval_ns / WINDOWS_PER_INTERVAL, MAX_WINDOW_NS);
 
-	gpu->closed = !bound		       ? REASON_OFFLINE
-		      : scan->settings->paused ? REASON_PAUSED
-					       : REASON_NONE;
+	gpu->closed = !bound			 ? REASON_OFFLINE
+		      : scan->settings->nvml_off ? REASON_UNSUPPORTED
+		      : scan->settings->paused	 ? REASON_PAUSED
+						 : REASON_NONE;
 	nvidia_device_order(gpu->device, gpu->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++) {
 		struct nvidia_source *source = xzalloc(sizeof(*source));

@@ -11,6 +11,8 @@
 #include <unistd.h>
 
 #define SILENCE_NS METER_MAX_CARRY_NS
+/* Without nvidia-persistenced, opening starts each GPU, which takes seconds. */
+#define OPENING_NS MINUTE_NS
 #define POWER_PERIOD_NS (300 * MS_NS) /* at least; from Ampere on it is a mean over 1 s anyway */
 #define SURVEY_PERIOD_NS (5 * SECOND_NS)
 #define FIRST_RETRY_NS SECOND_NS
@@ -25,7 +27,7 @@ struct nvidia_device {
 	pthread_cond_t change;
 	int64_t period_ns;
 	bool holding; /* NVML is open, or being opened or closed */
-	bool stopping, finished;
+	bool opening, stopping, finished;
 	int64_t calling_ns; /* since when the driver has had the thread, or 0 */
 	struct nvidia_total totals[N_QUANTITIES];
 
@@ -116,6 +118,20 @@ static void add_window(struct nvidia_device *device, enum nvml_quantity quantity
 	device->backoff_ns = 0;
 }
 
+static bool is_error(int status)
+{
+	return status != NV_OK && status != STATUS_PENDING;
+}
+
+/* Whatever the errors are, a handle that has given nothing else for seconds is of no more use. */
+static bool gives_only_errors(const struct nvidia_device *device, const struct nvml_value *values)
+{
+	for (size_t i = 0; i < N_QUANTITIES; i++)
+		if (!is_error(values[i].status) || !is_error(device->totals[i].status))
+			return false;
+	return true;
+}
+
 static void take_readings(struct nvidia_device *device)
 {
 	struct nvml_value values[N_QUANTITIES];
@@ -138,14 +154,17 @@ static void take_readings(struct nvidia_device *device)
 		if (i != QUANTITY_POWER || with_power)
 			add_window(device, i, values[i], end_ns);
 	device->due_ns = end_ns + MAX(device->period_ns, NVML_MIN_WINDOW_NS);
+	if (gives_only_errors(device, values))
+		fail(device, device->totals[QUANTITY_CLOCK].status);
 }
 
 static void connect_to_driver(struct nvidia_device *device)
 {
 	int status;
 
-	device->holding = true;
+	device->holding = device->opening = true;
 	IN_DRIVER(device, status = nvml_session_open(device->address, &device->session));
+	device->opening = false;
 	device->opened_ns = now_ns();
 	device->surveyed_ns = device->opened_ns - SURVEY_PERIOD_NS;
 	if (status != NV_OK)
@@ -264,7 +283,8 @@ struct nvidia_total nvidia_device_read(struct nvidia_device *device, enum nvml_q
 	pthread_mutex_lock(&device->lock);
 	struct nvidia_total total = device->totals[quantity];
 
-	if (device->calling_ns && now_ns() - device->calling_ns > SILENCE_NS)
+	if (device->calling_ns &&
+	    now_ns() - device->calling_ns > (device->opening ? OPENING_NS : SILENCE_NS))
 		total.status = STATUS_HUNG;
 	pthread_mutex_unlock(&device->lock);
 	return total;

@@ -22,6 +22,7 @@ enum {
 	NV_DRIVER_MISMATCH = 18,
 	NV_IN_USE = 19,
 	NV_ARGUMENT_MISMATCH = 25,
+	NV_UNKNOWN = 999,
 };
 
 enum {
