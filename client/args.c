@@ -28,10 +28,10 @@ const struct option_spec option_long = { "long", NULL, "CSV with one row for eac
 const struct option_spec option_metrics = { "metrics", "METRICS",
 					    "names or patterns, such as cpu.ipc,memory.*", 'm',
 					    true };
-const struct option_spec option_by = { "by", "node|socket|numa|core|cpu|gpu",
+const struct option_spec option_by = { "by", "node|socket|numa|core|cpu|gpu|job",
 				       "one value for each of these (default: node)" };
 const struct option_spec option_scope = { "scope", "LIST",
-					  "only part of the node, such as cpu0-15,gpu0", 0, true };
+					  "only some, such as cpu0-15,gpu0 or job:4711", 0, true };
 
 const struct option_spec *const global_options[] = { &option_url,     &option_token_file,
 						     &option_ca_file, &option_help,
@@ -123,6 +123,10 @@ static int unknown_option(const struct scanner *scanner, const char *word, struc
 
 		suggestion_offer(&suggestion, candidate);
 		free(candidate);
+		/* Other programs spell it so. */
+		if (!strcmp(known->name, option_format.name) &&
+		    (!strcmp(name, "--json") || !strcmp(name, "--csv")))
+			text_printf(&takers, "; did you mean '--format %s'?", name + 2);
 	}
 	if (!*suggestion.text)
 		snprintf(suggestion.text, sizeof(suggestion.text), "; see 'hwtally%s%s --help'",

@@ -62,6 +62,9 @@ _hwtally() {
 		# shellcheck disable=SC2086 # a verb may be two words
 		help=$("$program" $verb --help 2>/dev/null)
 		verbs=
+	elif [[ $verbs ]]; then
+		# These are not every verb's, but are often put first.
+		help+=$'\n'$("$program" snapshot --help 2>/dev/null | grep -E '^ +--(hosts|cluster) ')
 	fi
 
 	kind=$(_hwtally_argument "$previous" <<<"$help")

@@ -36,8 +36,8 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	If the output is read too slowly, *watch* skips ahead and says so on standard error. If the
 	daemon stops, it says so and exits with status 1.
 
-*top*
-	A live view in the terminal. See *hwtally-top*(1).
+*top* [*--hosts* _LIST_]
+	A live view of one node or of several, in the terminal. See *hwtally-top*(1).
 
 *history* [*--from* _TIME_] [*--to* _TIME_] [*--step* _DURATION_] [*--total*] [*--db* _FILE_]
 	Shows stored values, by default those of the last hour at the finest step that fits the
@@ -52,7 +52,7 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 
 *status*
 	Shows the daemon's version, its cost in CPU time and memory, late and dropped intervals,
-	and how far back its history reaches.
+	its jobs and pauses, and how far back its history reaches.
 
 *pause* [*--for* _DURATION_] [*--* _CMD_ [_ARG_]...]
 	Has the daemon close its hardware counters, so that a profiler gets all of them. They are
@@ -60,8 +60,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	the history. Pauses may overlap. A GPU's OA unit may stay taken for longer: *pause* waits
 	only 2 s for a driver that is blocking the daemon's open of it. NVIDIA GPUs are let go
 	altogether, so they can be reset; there too it waits only 2 s for a driver that hangs.
-	An ordinary user can pause from inside a job that has its
-	CPUs to itself, which frees the core counters of just those.
+
+	An ordinary user can pause from inside a job that has its CPUs to itself, which frees the
+	core counters of just those.
 
 	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h.
 
@@ -100,12 +101,13 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	The metrics of a GPU vendor that the node lacks are left out, unless nothing else matches.
 	The default is every metric.
 
-*--by* node|socket|numa|core|cpu|gpu
+*--by* node|socket|numa|core|cpu|gpu|job
 	One value for each of these. The default is node. A metric that is not measured so finely
-	comes at its own finest level.
+	comes at its own finest level. The jobs are those that the caller may see.
 
 *--scope* _LIST_
-	Only part of the node, such as *cpu0-15,gpu0* or *socket1*. It may be repeated.
+	Only part of the node, such as *cpu0-15,gpu0* or *socket1*; or jobs, such as *job:4711* or
+	*job:self*. It may be repeated.
 
 ## Output
 
@@ -113,7 +115,7 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	See *FORMATS*. The default is table.
 
 *--long*
-	CSV with one row for each value.
+	CSV with one row for each value, from *snapshot*, *watch* and *history*.
 
 *-h*, *--help*; *-V*, *--version*
 	Prints the help or the version.
@@ -244,7 +246,8 @@ time,seconds,cpu.frequency<cpu0> [Hz],cpu.frequency<cpu1> [Hz]
 ```
 
 The first interval fixes the columns of *watch*. A series that vanishes later has empty cells, and
-one that appears is left out, each with a warning. *--long* loses nothing:
+one that appears is left out, each with a warning. *--long* has every series, with its coverage and
+reason. Only JSON has a value's flags, such as implausible.
 
 ```
 time,seconds,host,metric,scope,value,unit,coverage,reason
@@ -295,15 +298,18 @@ from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
 	A mistake in the command, such as an unknown option, metric or scope.
 
 *3*
-	*get* has no value to print, or none for one of the hosts.
+	*get* has no value to print, or none for one of the hosts; or *selftest* could check nothing.
 
-*pause* _CMD_ exits as _CMD_ did: with its status or by the signal that killed it, with 127 if it was
+*run* and *pause* _CMD_ exit as _CMD_ did: with its status or by the signal that killed it, with 127 if it was
 not found, or 126 if it could not be run.
 
 # ENVIRONMENT
 
 *HWTALLY_URL*, *HWTALLY_TOKEN_FILE*, *HWTALLY_CA_FILE*
 	The defaults for *--url*, *--token-file* and *--ca-file*.
+
+*HWTALLY_REPORT_DIR*
+	Where *report* looks for the files of a job; see *hwtally-run*(1).
 
 *http_proxy*, *https_proxy*, *no_proxy*
 	As for *curl*(1). A Unix socket or loopback address is never reached through a proxy.
@@ -337,8 +343,8 @@ All the counters for a profiler:
 
 # SEE ALSO
 
-*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1), *hwtally-run*(1), *hwtally-top*(1),
-*hwtallyd*(8), *hwtally.conf*(5), *perf-stat*(1)
-*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1),
-*hwtally-run*(1), *hwtallyd*(8), *hwtally.conf*(5),
-*perf-stat*(1)
+*hwtally-doctor*(1), *hwtally-gpu*(1), *hwtally-mkl*(1), *hwtally-push*(1), *hwtally-run*(1),
+*hwtally-top*(1), *hwtallyd*(8), *hwtally.conf*(5), *libhwtally*(3), *perf-stat*(1)
+
+The manual, which starts at _README.md_, is installed in _share/doc/hwtally_ under the prefix, such
+as _/usr_.

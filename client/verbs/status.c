@@ -10,7 +10,7 @@
 static const char *const daemon_keys[] = {
 	"host",	    "instance", "version",	 "pid",		"started",	  "uptime",
 	"interval", "seq",	"late_ticks",	 "cpu_seconds", "resident_bytes", "cpus",
-	"gpus",	    "streams",	"fast_samplers", "pauses"
+	"gpus",	    "streams",	"fast_samplers", "jobs",	"untracked_jobs", "pauses"
 };
 static const char *const store_keys[] = { "path",	  "size",     "max_size",     "stored",
 					  "dropped",	  "raw_from", "minutes_from", "error",
@@ -130,6 +130,9 @@ static void fill_text(struct table *table, const json_t *status)
 	    AMOUNT(status, "resident_bytes", "B"));
 	say(table, "Readers", "streams: %.0f, fast samplers: %.0f", NUMBER(status, "streams"),
 	    NUMBER(status, "fast_samplers"));
+	if (NUMBER(status, "jobs") > 0)
+		say(table, "Jobs", "%.0f running, %.0f without counters", NUMBER(status, "jobs"),
+		    NUMBER(status, "untracked_jobs"));
 	say_store(table, json_object_get(status, "store"));
 	say_lists(table, status);
 }

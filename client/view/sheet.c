@@ -173,6 +173,9 @@ void sheet_add(struct text *out, const struct snapshot *snapshot, bool fold, siz
 	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->seconds, "s").text,
 		    human_time(snapshot->time_ns, 0).text);
 	add_groups(&sheet, snapshot, fold);
+	if (!snapshot->n_readings)
+		text_add(out,
+			 "\nThere are no values, as when no job that you may see is running.\n");
 	for (size_t i = 0; i < sheet.legends.n; i++) {
 		text_add(out, i ? "" : "\n");
 		text_add_printable(out, sheet.legends.list[i]);

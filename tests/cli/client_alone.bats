@@ -57,6 +57,7 @@ need_isolation() {
 	fails_with 2 "did you mean 'snapshot'?" hwtally snapshto
 	fails_with 2 "did you mean 'gpu decode'?" hwtally gpu load.record
 	fails_with 2 "did you mean '--interval'?" hwtally watch --intervall 1s
+	fails_with 2 "did you mean '--format json'?" hwtally snapshot --json
 	fails_with 2 "--interval: 'soon' is not a duration" hwtally watch --interval soon
 	fails_with 2 '--count' hwtally watch --count 0
 	fails_with 2 'get needs METRIC' hwtally get
@@ -141,6 +142,10 @@ need_isolation() {
 	[[ $(complete_line 'hwtally snapshot --co') == '' ]]
 	[[ $(complete_line 'hwtally history --by c') == 'core cpu' ]]
 	[[ $(complete_line 'hwtally status --format=') == 'table json csv' ]]
+	[[ $(complete_line 'hwtally snapshot --by j') == job ]]
+	[[ $(complete_line 'hwtally --cl') == --cluster ]]
+	[[ $(complete_line 'hwtally --hosts ') == '' ]]
+	[[ $(complete_line 'hwtally --hosts n1 top --i') == --interval ]]
 	[[ $(complete_line 'hwtallyd --r') == --run-dir ]]
 }
 
