@@ -3,9 +3,6 @@
 
 #include "source/scan.h"
 
-extern const struct source_kind linux_kind; /* the metrics of any Linux */
-extern const struct source_kind cpu_kind;   /* core and uncore counters */
-extern const struct source_kind gpu_kind;
 extern const struct source_kind user_events_kind; /* [events] */
 
 /* The kinds that give the built-in metrics, ending with NULL. */
