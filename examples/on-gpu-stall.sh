@@ -10,14 +10,19 @@ if (($# < 3)); then
 fi
 low=$1 high=$2
 shift 2
-declare -A states
+declare -A states reasons
 
 exceeds() { LC_ALL=C awk -v a="$1" -v b="$2" 'BEGIN { exit !(a + 0 > b + 0) }'; }
 
 hwtally watch -m gpu.eu_stall --by gpu --format csv --long |
-	while IFS=, read -r _ _ _ metric gpu share _; do
-		# A missing value is an empty cell, and no reason to react.
-		[[ $metric == gpu.eu_stall && -n $share ]] || continue
+	while IFS=, read -r _ _ _ metric gpu share _ _ reason; do
+		[[ $metric == gpu.eu_stall ]] || continue
+		# A missing value is an empty cell. It is no cause to react, but is said once.
+		reason=${reason%$'\r'}
+		[[ -z $reason || $reason == "${reasons[$gpu]:-}" ]] ||
+			echo "gpu.eu_stall of $gpu is missing ($reason); see 'hwtally doctor'" >&2
+		reasons[$gpu]=$reason
+		[[ -n $share ]] || continue
 		if [[ ${states[$gpu]:-} != stalled ]] && exceeds "$share" "$high"; then
 			states[$gpu]=stalled
 		elif [[ ${states[$gpu]:-} == stalled ]] && exceeds "$low" "$share"; then
