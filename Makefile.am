@@ -19,7 +19,7 @@ noinst_LIBRARIES =
 check_LIBRARIES =
 check_PROGRAMS =
 CLEANFILES =
-EXTRA_DIST = LICENSE README.md debian docs hwtally.spec scripts .clang-format .clang-tidy
+EXTRA_DIST = LICENSE debian hwtally.spec scripts .clang-format .clang-tidy
 
 # A folder adds its pages to man_pages, and their sources are man/NAME.scd.
 man_pages =
@@ -32,6 +32,7 @@ COMMON_LIBS = libcommon.a $(BASE_LIBS) $(SQLITE_LIBS) -ldl -lm
 include common/local.mk
 include daemon/local.mk
 include client/local.mk
+include docs/local.mk
 include systemd/local.mk
 include tests/local.mk
 include bench/local.mk

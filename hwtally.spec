@@ -46,7 +46,7 @@ The header, pkg-config file and manual page of libhwtally.
 %autosetup
 
 %build
-%configure --with-systemd-dir=%{_unitdir}
+%configure --docdir=%{_docdir}/%{name} --with-systemd-dir=%{_unitdir}
 %make_build
 
 %install
@@ -65,7 +65,7 @@ systemd-sysusers hwtally.conf
 
 %files
 %license LICENSE
-%doc README.md docs schema/openapi.yaml
+%doc %{_docdir}/%{name}
 %{_bindir}/hwtally
 %{_datadir}/bash-completion/completions/hwtally
 %{_mandir}/man1/*
