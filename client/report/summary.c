@@ -4,6 +4,7 @@
 #include "client/mkl/saved.h"
 #include "client/profile/profile_json.h"
 #include "client/reply.h"
+#include "source/task/uncounted.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -107,6 +108,15 @@ void summary_note(struct summary *summary, const char *format, ...)
 	free(note);
 }
 
+void summary_note_uncounted(struct summary *summary)
+{
+	if (job_record_find(summary->record, ROW_UNCOUNTED))
+		summary_note(summary,
+			     "the counters leave out the CPU time in " ROW_UNCOUNTED ": the kernel "
+			     "counts no set-user-ID or otherwise privileged program, nor its "
+			     "children, nor all of a process's exit");
+}
+
 bool row_is_per_host(const struct job_row *row)
 {
 	static const char *const families[] = { "memory.", "power.", "energy.", "gpu." };
@@ -180,6 +190,7 @@ static bool take_rest(struct summary *summary, const json_t *root)
 		snprintf(rank->launch, sizeof(rank->launch), "%s", launch);
 	take_strings(&summary->hosts, json_object_get(root, "hosts"));
 	take_strings(&summary->notes, json_object_get(root, "notes"));
+	summary_note_uncounted(summary);
 	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&
 	       take_spreads(summary, json_object_get(root, "rows")) &&

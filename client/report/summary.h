@@ -64,6 +64,7 @@ double summary_total(const struct summary *summary, const char *metric);
 struct spread summary_spread(const struct summary *summary, const char *metric);
 
 PRINTF_LIKE(2, 3) void summary_note(struct summary *summary, const char *format, ...);
+void summary_note_uncounted(struct summary *summary); /* explains that row, if it is there */
 
 /* Whether the row is measured on a socket, GPU or node, so that all tasks there see the same. */
 bool row_is_per_host(const struct job_row *row);

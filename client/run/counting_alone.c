@@ -2,6 +2,7 @@
 #include "base/timestamp.h"
 #include "client/run/counting.h"
 #include "source/task/recipe.h"
+#include "source/task/uncounted.h"
 
 #include <sys/param.h>
 
@@ -92,6 +93,10 @@ static double finish(struct counting *counting, struct summary *summary)
 
 		summary_set(summary, &row, (struct spread){ value, value, value });
 	}
+	uncounted_mark(summary->record, end);
+	if (job_record_find(summary->record, ROW_UNCOUNTED)) /* which has no spread yet */
+		summary_set_figure(summary, ROW_UNCOUNTED, "s",
+				   summary_total(summary, ROW_UNCOUNTED), 1);
 	if (!tally_descriptors(alone->tally))
 		summary->record->attribution = ATTRIBUTION_NONE;
 	else if (tally_is_user_only(alone->tally))

@@ -73,20 +73,6 @@ static double read_peak(pid_t pid)
 	return peak;
 }
 
-static bool has_become_root(pid_t pid)
-{
-	char *status = getuid() ? host_read_string(host_linux(), "/proc/%d/status", pid) : NULL;
-	char *at = status ? strstr(status, "\nUid:") : NULL;
-	bool root = false;
-
-	if (at)
-		at += strlen("\nUid:");
-	for (int i = 0; at && i < 3; i++) /* real, effective and saved */
-		root |= strtoul(at, &at, 10) == 0;
-	free(status);
-	return root;
-}
-
 void affinity_add(struct idset *cpus, pid_t pid)
 {
 	cpu_set_t set[8192 / CPU_SETSIZE]; /* the most that the kernel can be built for */
@@ -171,16 +157,13 @@ int64_t ranks_look(struct ranks *ranks, int64_t elapsed_ns)
 {
 	struct walk walk = { 0 };
 
-	if (ranks->root) {
-		ranks->saw_setuid |= has_become_root(ranks->root);
+	if (ranks->root)
 		add_children(&walk, ranks->root, NO_RANK);
-	}
 	for (size_t i = 0; i < walk.n; i++) {
 		struct visit *visit = &walk.visits[i];
 
 		if (!read_times(visit->pid, &visit->times))
 			continue;
-		ranks->saw_setuid |= has_become_root(visit->pid);
 		if (visit->rank == NO_RANK)
 			visit->rank = identify(ranks, visit);
 		if (visit->rank != NO_RANK)

@@ -23,7 +23,6 @@ struct ranks {
 	struct rank own; /* what the command inherits, which makes no rank of its descendants */
 	struct rank_usage *list;
 	size_t n;
-	bool saw_setuid; /* a process that a set-user-ID program has made root */
 };
 
 /* Takes a look, and returns the time until the next is due. elapsed_ns is the command's age. */

@@ -104,10 +104,18 @@ static int open_in_folder(struct run *run, const char *folder, struct error *err
 	return status;
 }
 
-static bool is_picture(const struct run *run, const struct sink *sink)
+static int check_files(const struct run *run, struct error *err)
 {
-	return sinks_collide(sink, &run->pictures.folded) ||
-	       sinks_collide(sink, &run->pictures.flamegraph);
+	const struct sink *sinks[] = { &run->report, &run->timeline, &run->pictures.folded,
+				       &run->pictures.flamegraph };
+
+	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
+		for (size_t j = 0; j < i; j++)
+			if (sinks_collide(sinks[i], sinks[j]))
+				return error_mistake(err, "usage",
+						     "two options name the same file, %s",
+						     sinks[i]->path);
+	return 0;
 }
 
 static int open_files(struct run *run, const struct args *args, struct error *err)
@@ -127,10 +135,7 @@ static int open_files(struct run *run, const struct args *args, struct error *er
 		status = sink_open(&run->timeline, timeline, err);
 	if (status == 0)
 		status = pictures_open(&run->pictures, args, err);
-	if (status == 0 && (is_picture(run, &run->report) || is_picture(run, &run->timeline)))
-		return error_mistake(err, "usage",
-				     "--folded and --flamegraph need files of their own");
-	return status;
+	return status < 0 ? status : check_files(run, err);
 }
 
 /* Only a mistake of the user keeps the command from running. */
@@ -194,11 +199,7 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 	else
 		outcome_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
 				      run->failure.text);
-	if (run->ranks.saw_setuid && summary->record->attribution != ATTRIBUTION_NONE) {
-		summary->incomplete = true;
-		summary_note(summary, "the counters leave out a set-user-ID program and all its "
-				      "children, because the kernel stops counting there");
-	}
+	summary_note_uncounted(summary);
 	if (run->ranks.own.number >= 0 && !run->ranks.n) {
 		summary->rank = run->ranks.own;
 		summary->mpi = summary->rank.size > 1;

@@ -7,10 +7,8 @@ load client
 load report
 
 setup() {
-	common_setup
-	cd "$dir" || return
+	report_setup
 	mkdir out
-	unset HWTALLY_REPORT_DIR
 }
 
 # saved FILE 'JQ CHANGES': a sound report of ten seconds on one CPU, changed. set(METRIC; N) sets a row.

@@ -6,11 +6,6 @@ load helpers
 load client
 load report
 
-setup() {
-	common_setup
-	cd "$dir" || return
-}
-
 @test "stdin, stdout, stderr, descriptors and the exit status are the command's own" {
 	run --separate-stderr hwtally run -- sh -c 'cat; echo oops >&2; exit 7' <<<hello
 	[[ $status == 7 && $output == hello && $stderr == $'oops\n##hwtally '* ]]
@@ -59,6 +54,7 @@ setup() {
 	fails_with 2 '--interval needs --timeline' hwtally run --interval 1s touch ran
 	fails_with 2 '--interval' hwtally run --timeline kept --interval 1ms touch ran
 	fails_with 2 'either' hwtally run -o kept --output-dir out touch ran
+	fails_with 2 'same file' hwtally run -o kept --timeline ./kept touch ran
 	fails_with 1 'cannot write absent/r' hwtally run -o absent/r touch ran
 	run -127 hwtally run -o kept ./absent
 	contains "$output" 'cannot run ./absent'
@@ -164,4 +160,11 @@ print(sum(os.times()[:4]), flush=True); os._exit(0)' >own
 	if ((paranoid == 2)); then
 		holds '.notes[0] | test("events in the kernel are not counted")' <r.json
 	fi
+}
+
+@test "counts that a privileged program takes with it are shown as missed, and no others" {
+	need_root
+	misses_privileged_program
+	hwtally run -o r.json workload faults 20000
+	holds 'all(.rows[]; .metric != "time.uncounted") and .notes == []' <r.json
 }

@@ -7,8 +7,7 @@ load client
 load report
 
 setup() {
-	common_setup
-	cd "$dir" || return
+	report_setup
 	need_perf
 	start_daemon
 }
@@ -30,6 +29,12 @@ setup() {
 	hwtally run -o roots.json true
 	fails_with 1 'is no file' as_nobody hwtally report "$(jq -r .job roots.json)"
 	as_nobody hwtally jobs --format json | holds '.jobs | length == 1'
+}
+
+@test "counts that a privileged program takes with it are shown as missed, also in the kept report" {
+	need_root
+	misses_privileged_program
+	hwtally report "$(jq -r .job r.json)" --format json | holds 'any(.notes[]; test("set-user-ID"))'
 }
 
 @test "the shortest command has a timeline, and a bad event stops one before it starts" {
