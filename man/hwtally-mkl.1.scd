@@ -60,7 +60,8 @@ that Open MPI has cut with its tags are joined again. A record that other output
 left out, and counted.
 
 An archive that is cut off or damaged gives the summary of what could be unpacked, and fails. For
-xz, zstd and bzip2, that ends up to a block before the cut: 64 KB, 128 KB and 900 KB.
+xz, zstd and bzip2, that ends up to a block before the cut: 64 KB, 128 KB and 900 KB. Of these, only
+xz's can be had, with *xz -dc* _FILE_ *| hwtally mkl*.
 
 # LIMITS
 
@@ -99,7 +100,8 @@ Notes go to standard error.
 
 *hwtally run --mkl* sends the log of the command, with its threads, children and local MPI ranks, to
 a file in *TMPDIR* or */tmp*. It reads the file as it grows, frees the space that it has read, and
-removes the file at the end. The command's output stays as it was. *MKL_VERBOSE=2* is kept. If
+removes the file at the end. If that disk is seen to be full, a note says that calls may be missing.
+The command's output stays as it was. *MKL_VERBOSE=2* is kept. If
 *MKL_VERBOSE_OUTPUT_FILE* is set, a copy of the log is appended there.
 
 The report gets the row *time.mkl* and a summary, which in JSON is the object above under *mkl*, with

@@ -9,8 +9,10 @@
 #include "client/mkl/scan.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/statvfs.h>
 #include <unistd.h>
 
 #define PATH_VARIABLE "MKL_VERBOSE_OUTPUT_FILE"
@@ -29,6 +31,7 @@ struct mkl_capture {
 	off_t offset;
 	int copy;	/* the log that the user asked for, or -1 */
 	int copy_cause; /* the errno of a failed write to it */
+	bool was_full;	/* the disk, so that MKL may have dropped records */
 	struct mkl_scan scan;
 	char block[BLOCK_SIZE];
 };
@@ -71,6 +74,14 @@ int mkl_capture_open(const struct args *args, int rank, struct mkl_capture **out
 	return 0;
 }
 
+static void check_space(struct mkl_capture *capture)
+{
+	struct statvfs disk;
+
+	if (fstatvfs(capture->fd, &disk) == 0 && disk.f_blocks)
+		capture->was_full |= !(geteuid() ? disk.f_bavail : disk.f_bfree);
+}
+
 /* Gives the number of bytes taken. */
 static ssize_t read_block(struct mkl_capture *capture)
 {
@@ -103,7 +114,24 @@ int64_t mkl_capture_work(struct mkl_capture *capture, int64_t pause_ns)
 {
 	if (!capture)
 		return pause_ns;
+	check_space(capture);
 	return read_block(capture) > BLOCK_SIZE / 2 ? 0 : MIN(pause_ns, PAUSE_NS);
+}
+
+static void add_row(struct summary *summary, const struct mkl_totals *whole)
+{
+	double seconds = whole->ns / 1e9, each = summary->tasks == 1 ? seconds : NAN;
+	const struct job_row row = {
+		ROW_MKL, "s", { seconds, .coverage = 1 - whole->untimed_calls / whole->calls }
+	};
+
+	/* Under a launcher, the log does not say which rank made a call. */
+	if (whole->untimed_calls < whole->calls)
+		summary_set(summary, &row,
+			    (struct spread){ seconds / (double)summary->tasks, each, each });
+	else
+		summary_set_missing(summary, ROW_MKL, "s", REASON_UNDEFINED,
+				    "no MKL call was timed");
 }
 
 struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary *summary)
@@ -114,6 +142,7 @@ struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary
 	/* No further, or a child that lives on could keep us here. */
 	off_t end = lseek(capture->fd, 0, SEEK_END);
 
+	check_space(capture);
 	while (capture->offset < end && read_block(capture))
 		continue;
 	mkl_scan_finish(&capture->scan);
@@ -122,14 +151,19 @@ struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary
 	const struct mkl_totals whole = mkl_tally_whole(tally);
 
 	capture->scan = (struct mkl_scan){ 0 };
-	if (whole.calls == 0)
+	tally->cut_short |= capture->was_full;
+	add_row(summary, &whole);
+	if (capture->was_full)
+		summary_note(summary,
+			     "MKL calls may be missing, because the disk for their log was "
+			     "full; set TMPDIR to a folder with room");
+	else if (whole.calls == 0)
 		summary_note(summary, NO_CALLS);
-	if (whole.untimed_calls < whole.calls)
-		summary_set_figure(summary, ROW_MKL, "s", whole.ns / 1e9,
-				   1 - whole.untimed_calls / whole.calls);
-	else
-		summary_set_missing(summary, ROW_MKL, "s", REASON_UNDEFINED,
-				    "no MKL call was timed");
+	if (whole.calls > 0 && summary->profile && !summary->profile->reason)
+		summary_note(summary,
+			     "the profile charges MKL's logging to the lines that call MKL, "
+			     "which can be a second at a process's first call; for their "
+			     "true shares, leave out --mkl");
 	if (capture->copy_cause)
 		summary_note(summary, "the log in " PATH_VARIABLE " is not whole: %s",
 			     strerror(capture->copy_cause));

@@ -7,8 +7,7 @@ load report
 load mkl
 
 setup() {
-	common_setup
-	cd "$dir" || return
+	report_setup
 	mkdir tmp
 	export TMPDIR=$dir/tmp
 	unset MKL_VERBOSE MKL_VERBOSE_OUTPUT_FILE
@@ -41,6 +40,28 @@ build_calls() {
 		yes "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1.00us" | head -n 100000 >>"$MKL_VERBOSE_OUTPUT_FILE"
 		until [ "$(stat -c %b "$MKL_VERBOSE_OUTPUT_FILE")" -lt 2000 ]; do sleep 0.05; done'
 	holds '.mkl.calls == 100000 and .mkl.seconds == 0.1' <report.json
+}
+
+@test "around a launcher, only the sum and the mean of the ranks' time in MKL are known" {
+	hwtally run --mkl -o report.json -- sh -c 'for rank in 0 1; do
+		PMI_SIZE=2 PMI_RANK=$rank sleep 1 &
+		echo "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1.${rank}s" >>"$MKL_VERBOSE_OUTPUT_FILE"
+	done; wait'
+	row time.mkl <report.json | holds '[.total, .avg, .min, .max] == [2.1, 1.05, null, null]'
+}
+
+@test "a full disk under the log is named" {
+	need_root
+	unshare --mount sh -ec 'mount -t tmpfs -o size=64k none tmp
+		cat /dev/zero >tmp/other 2>/dev/null || hwtally run --mkl -o report.json true'
+	holds '.mkl.incomplete and (.notes | length == 1 and (.[0] | test("was full; set TMPDIR")))' <report.json
+}
+
+@test "with a profile, the report warns that the logging is in it" {
+	need_perf
+	hwtally run --mkl --profile -o report.json -- awk 'BEGIN { while (i < 1e6) i++
+		print "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1us" >>ENVIRON["MKL_VERBOSE_OUTPUT_FILE"] }'
+	holds '.mkl.calls == 1 and .profile.samples > 0 and any(.notes[]; test("leave out --mkl"))' <report.json
 }
 
 @test "saved ranks merge, and a run without --mkl among them is noted" {
