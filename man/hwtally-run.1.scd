@@ -110,7 +110,8 @@ lines.
 	at meanwhile. If no caller was found, the line is (unknown).
 
 Your code is what was compiled with *-g* from source files that are on this machine, apart from
-system headers, MPI, and the libraries under /usr/lib and /lib. If the source of the main program is
+system headers, the libraries under /usr/lib and /lib, and the shared libraries of MPI, MKL,
+OpenBLAS, BLIS and compilers. If the source of the main program is
 gone, all the program's code with lines is yours. If the main program has no lines, all the
 program's code is yours, and callers are known by function only.
 

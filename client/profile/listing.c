@@ -80,6 +80,15 @@ static char *abridge(const char *name)
 	return text_take(&brief);
 }
 
+/* Beside its library, "libz.so.1+0x3a10" is just "+0x3a10". */
+static char *spell_function(const char *name, const char *library)
+{
+	const char *offset = name && library ? string_after(name, library) : NULL;
+
+	return offset && string_after(offset, "+0x") ? xstrdup(offset)
+						     : abridge(or_else(name, "-"));
+}
+
 static char *spell_line(const struct hotspot *spot)
 {
 	if (spot->path && !spot->line)
@@ -114,9 +123,10 @@ static void add_row(struct grid *grid, const struct hotspot *spot, enum hotspot_
 	if (view >= BY_LINE)
 		*cell++ = spell_line(spot);
 	if (view != BY_LIBRARY)
-		*cell++ = abridge(or_else(spot->function, "-"));
+		*cell++ =
+			spell_function(spot->function, view == BY_FUNCTION ? spot->library : NULL);
 	if (view == BY_CALLER)
-		*cell++ = abridge(or_else(spot->callee, "-"));
+		*cell++ = spell_function(spot->callee, spot->library);
 	if (view != BY_LINE)
 		*cell = xstrdup(or_else(spot->library, UNKNOWN));
 }

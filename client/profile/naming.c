@@ -41,6 +41,17 @@ static bool is_installed(const char *path)
 	return starts_with_any(path, folders);
 }
 
+/* Wherever such a library lies, and however it was built, its time belongs to its caller. */
+static bool is_third_party(const char *path)
+{
+	static const char *const names[] = { "libmkl_",	   "libopenblas", "libblis", "libiomp",
+					     "libgomp.",   "libomp.",	  "libtbb",  "libgfortran.",
+					     "libstdc++.", "libifcore",	  "libimf.", "libsvml.",
+					     NULL };
+
+	return mpi_library_of(path) || starts_with_any(basename(path), names);
+}
+
 static bool is_system_header(const char *path)
 {
 	static const char *const folders[] = { "/usr/include/", "/usr/lib/", NULL };
@@ -86,6 +97,8 @@ static char *advise(struct image *image, bool program, bool own, bool has_name)
 		return xasprintf("%s is stripped, so it has no %s; install the package with its "
 				 "debug symbols",
 				 path, program ? "source lines" : "names for some functions");
+	if (!program && is_third_party(path))
+		return NULL;
 	if (lines_exist(image))
 		return xasprintf("parts of %s have no source lines%s; compile %s with -g", path,
 				 own ? "" : ", and count as a library",
@@ -167,7 +180,7 @@ static void name_address(struct naming *naming, struct image *image, uint64_t ad
 		return;
 	}
 	enum evidence bar = bar_of(naming, image, program);
-	bool eligible = program || !mpi_library_of(image->path);
+	bool eligible = program || !is_third_party(image->path);
 
 	for (const struct activation *at = found; at < found + n; at++) {
 		bool source =

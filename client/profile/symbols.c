@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <dlfcn.h>
 #include <string.h>
+#include <sys/param.h>
 
 struct symbols {
 	struct spans spans; /* each value is a symbol's index */
@@ -16,7 +17,7 @@ struct symbols {
 /* Of aliases, a caller has most likely written "malloc", not "__libc_malloc", and "dgemm_". */
 static uint64_t rank_of(const char *name, const GElf_Sym *symbol)
 {
-	size_t length = strnlen(name, 255);
+	size_t length = MIN(strcspn(name, "@"), 255); /* without its version */
 	const bool virtues[] = { symbol->st_size > 0,
 				 GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
 				 name[0] != '_',

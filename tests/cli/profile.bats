@@ -5,8 +5,7 @@ load helpers
 load report
 
 setup() {
-	common_setup
-	cd "$dir" || return
+	report_setup
 	need_perf
 	cat >spin.c <<-'END'
 		#include <stdlib.h>
@@ -106,6 +105,36 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 	hwtally report report.json >banner
 	grep -E '^# +[0-9.]+% +3  __attribute__' banner
 	grep -E '^# +1  #include <stdlib.h>$' banner
+}
+
+@test "a shared library is the user's code if it has lines and source, unless it is a BLAS" {
+	sed '$d' spin.c >lib.c
+	sed -n '$p' spin.c | sed 's/^/#include <stdlib.h>\nvoid first(double), second(double);\n/' >app.c
+	cc -O1 -g -shared -fPIC -o libmine.so lib.c
+	cp libmine.so libopenblas.so
+	cc -O1 -g -o mine app.c "$dir/libmine.so"
+	cc -O1 -g -o blas app.c "$dir/libopenblas.so"
+	profile -- ./mine 0.1
+	holds '[.profile.callers[] | select(.file == "app.c").share] | add < 0.3' <report.json
+	profile -- ./blas 0.1
+	holds '.profile.callers[0] | .file == "app.c" and .callee == "first" and .share > 0.7' <report.json
+	strip -g libmine.so libopenblas.so
+	profile -- ./mine 0.1
+	noted 'libmine.so has no source lines; if it is yours, compile it with -g'
+	profile -- ./blas 0.1
+	holds 'all(.notes[]; test("-g") | not)' <report.json
+}
+
+@test "of a function's aliases, the one that programs use names it" {
+	cc -O1 -g -shared -fPIC -o libalias.so -x c - -Wl,--version-script=<(echo 'V1 {}; V2 {} V1;') <<-'END'
+		#include <time.h>
+		void spinf64(void) { while (clock() < 100000) for (volatile int i = 0; i < 200000; i++); }
+		__asm__(".symver spinf64, spin@@V2");
+	END
+	strip -g libalias.so
+	cc -g -o app -x c - -x none "$dir/libalias.so" <<<'void spin(void); int main(void) { spin(); return 7; }'
+	profile -- ./app
+	holds '.profile.functions[0].function == "spin"' <report.json
 }
 
 @test "lines come from LLVM's DWARF, from split DWARF, and from a static program" {

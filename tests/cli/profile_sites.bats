@@ -45,6 +45,7 @@ both_programs_agree() {
 	holds '.profile | any(.callers[]; .function == "sites::factor" and .callee == "dgetrf_" and
 		.file == "profile_seven_sites.f90" and (.library | startswith("libmkl"))) and
 		any(.functions[]; .function // "" | test("^mkl_blas.*dgemm"))' <report.json
+	holds 'all(.notes[]; test("with -g") | not)' <report.json
 }
 
 @test "static MKL: the same" {
