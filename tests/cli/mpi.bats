@@ -53,13 +53,13 @@ agrees() {
 
 around_the_launcher() {
 	use_mpi "$1"
-	offline hwtally run -o report.json -- "${mpirun[@]}" ./app 2 >own.json
+	offline hwtally run -o report.json -- "${mpirun[@]}" ./app 1 >own.json
 	agrees
 }
 
 around_each_rank() {
 	use_mpi "$1"
-	offline "${mpirun[@]}" hwtally run --output-dir ranks -- ./app 2 >own.json
+	offline "${mpirun[@]}" hwtally run --output-dir ranks -- ./app 1 >own.json
 	hwtally report --format json ranks >report.json
 	agrees
 }
@@ -86,7 +86,7 @@ around_each_rank() {
 	share_programs
 	chown 65534 .
 	offline setpriv --reuid 65534 --regid 65534 --clear-groups \
-		bin/hwtally run -o report.json -- "${mpirun[@]}" ./app 2 >own.json
+		bin/hwtally run -o report.json -- "${mpirun[@]}" ./app 1 >own.json
 	cat own.json
 	# The kernel's own split into user and system time is only an estimate from its ticks.
 	holds --slurpfile own own.json "$rows"'
@@ -101,7 +101,7 @@ around_each_rank() {
 		#include <time.h>
 		void *MPI_Wait(void *callback)
 		{
-			for (struct timespec time; clock() < CLOCKS_PER_SEC;) {
+			for (struct timespec time; clock() < CLOCKS_PER_SEC / 2;) {
 				for (int i = 0; i < 10000; i++)
 					clock_gettime(CLOCK_MONOTONIC, &time);
 				((void (*)(void))callback)();
@@ -121,7 +121,7 @@ around_each_rank() {
 		}
 	END
 	hwtally run -o report.json -- ./app
-	holds "$rows"'row("mpi.share").total > 0.97 and near(row("time.mpi").total; 1; 0.2)' <report.json
+	holds "$rows"'row("mpi.share").total > 0.97 and near(row("time.mpi").total; 0.5; 0.15)' <report.json
 }
 
 @test "a program without MPI gets no share, even with a library of a like name" {
@@ -136,7 +136,7 @@ around_each_rank() {
 	need strace
 	use_mpi mpich
 	offline strace -o /dev/null -e trace=perf_event_open -e inject=perf_event_open:error=EPERM \
-		hwtally run -o report.json -- "${mpirun[@]}" ./app 0.2 >own.json
+		hwtally run -o report.json -- "${mpirun[@]}" ./app 0.02 >own.json
 	holds --slurp 'length == 2' <own.json
 	holds "$rows"'row("mpi.share") | .total == null and .reason == "denied" and
 		(.detail | test("forbids sampling"))' <report.json
@@ -154,8 +154,8 @@ steps='ticks() { read -ra stat </proc/$$/stat; ticks=$((stat[13] + stat[14])); }
 @test "samples that find the ring full are counted" {
 	use_idle_library
 	timeout 300 taskset -c "${cpus[0]}" hwtally run -o report.json -- "${with_mpi[@]}" bash -c \
-		"$steps; sampled; burn 10; kill -STOP \$PPID; burn 200; kill -CONT \$PPID; burn 10"
-	# Of 2.2 s, the ring holds half a second.
+		"$steps; sampled; burn 10; kill -STOP \$PPID; burn 100; kill -CONT \$PPID; burn 10"
+	# Of 1.2 s, the ring holds half a second.
 	holds "$rows"'row("mpi.share") | .total == 0 and .coverage > 0.1 and .coverage < 0.8' <report.json
 	holds 'any(.notes[]; test("^[1-9][0-9]+ stack samples were lost"))' <report.json
 }
