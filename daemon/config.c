@@ -74,11 +74,31 @@ static int set_size(struct config *config, const struct key *key, const struct i
 	return status;
 }
 
+/* Each of these would be a valid path, and the daemon would make a folder of that name. */
+static int check_path(const char *path, struct error *err)
+{
+	const char *dollar = strchr(path, '$');
+
+	if (*path == '~' || (dollar && (isalpha((unsigned char)dollar[1]) || dollar[1] == '{')))
+		return error_mistake(err, "bad_value",
+				     "~ and $NAME are not expanded; write '%.80s' out in full",
+				     path);
+	if (*path == '"' || *path == '\'' || string_after(path, "“") || string_after(path, "‘"))
+		return error_mistake(
+			err, "bad_value",
+			"the quotes of %.80s are not a plain pair; # and ; after a space "
+			"start a comment even inside them",
+			path);
+	return 0;
+}
+
 static int set_path(struct config *config, const struct key *key, const struct ini_entry *entry,
 		    struct error *err)
 {
 	if (!*entry->value)
 		return error_mistake(err, "bad_value", "it is empty; give a path, or none");
+	if (check_path(entry->value, err) < 0)
+		return -EINVAL;
 	string_replace(field(config, key),
 		       strcasecmp(entry->value, "none") ? xstrdup(entry->value) : NULL);
 	return 0;
@@ -141,6 +161,27 @@ static bool same_source(const char *a, const char *b)
 	return colon && strncmp(a, b, (size_t)(colon + 1 - a)) == 0;
 }
 
+static int add_listener(struct config *config, const char *item, struct error *err)
+{
+	const char *path = strncasecmp(item, "unix:", 5) == 0 ? item + 5 : NULL;
+	const char *blank = strpbrk(item, " \t");
+	struct address address;
+
+	if (config->n_listen == MAX_LISTENERS)
+		return error_mistake(err, "bad_value", "there are more than %d addresses",
+				     MAX_LISTENERS);
+	if (blank && strchr(blank, ':'))
+		return error_mistake(err, "bad_value",
+				     "'%.120s' needs commas between its addresses", item);
+	if (path && check_path(path += strspn(path, " \t"), err) < 0)
+		return -EINVAL;
+
+	char *text = path ? xasprintf("unix:%s", path) : xstrdup(item);
+
+	*ARRAY_PUSH(config->listen, config->n_listen) = text;
+	return address_parse(text, &address, err);
+}
+
 /* The lines of one file add up. A later file, or the flags, start again. */
 static int set_listen(struct config *config, const struct key *key, const struct ini_entry *entry,
 		      struct error *err)
@@ -156,16 +197,8 @@ static int set_listen(struct config *config, const struct key *key, const struct
 	}
 	string_replace(&config->listen_origin, xstrdup(entry->origin));
 	for (char *item = strtok_r(list, ",", &rest); item && status == 0;
-	     item = strtok_r(NULL, ",", &rest)) {
-		struct address address;
-
-		item = string_trim(item);
-		if (config->n_listen == MAX_LISTENERS)
-			status = error_mistake(err, "bad_value", "there are more than %d addresses",
-					       MAX_LISTENERS);
-		else if ((status = address_parse(item, &address, err)) == 0)
-			*ARRAY_PUSH(config->listen, config->n_listen) = xstrdup(item);
-	}
+	     item = strtok_r(NULL, ",", &rest))
+		status = add_listener(config, string_trim(item), err);
 	free(list);
 	if (status == 0 && !config->n_listen)
 		return error_mistake(err, "bad_value", "it is empty; give HOST:PORT or unix:PATH");
@@ -202,7 +235,11 @@ static int set_definition(struct config *config, const struct key *key,
 				     key->section);
 	if (i == list->n)
 		ARRAY_PUSH(list->items, list->n)->name = xstrdup(entry->key);
-	string_replace(&list->items[i].text, xstrdup(entry->value));
+	/* In a formula, 'a-b' is a name and a-b a difference. */
+	bool requote =
+		list == &config->sample.metrics && entry->quote == '\'' && is_name(entry->value);
+
+	string_replace(&list->items[i].text, xasprintf(requote ? "'%s'" : "%s", entry->value));
 	string_replace(&list->items[i].origin, xstrdup(entry->origin));
 	return 0;
 }
@@ -274,16 +311,8 @@ int config_set(void *context, const struct ini_entry *entry, struct error *err)
 		if (strcasecmp(key->section, entry->section) != 0 ||
 		    (key->name && strcasecmp(key->name, entry->key) != 0))
 			continue;
+		int status = key->set(context, key, entry, err);
 
-		/* People quote values out of habit, and no value of ours starts with this quote. */
-		size_t length = strlen(entry->value);
-		bool quoted =
-			length >= 2 && entry->value[0] == '"' && entry->value[length - 1] == '"';
-		char *value = xstrndup(entry->value + quoted, quoted ? length - 2 : length);
-		struct ini_entry plain = { entry->section, entry->key, value, entry->origin };
-		int status = key->set(context, key, &plain, err);
-
-		free(value);
 		if (status >= 0)
 			return 0;
 		error_prefix(err, "[%s] %.80s", key->section, entry->key);

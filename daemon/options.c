@@ -214,7 +214,7 @@ int options_load_config(const struct options *options, struct config *config, st
 		const struct override *flag = &options->overrides[i];
 		struct ini_entry entry = { flag->section, flag->key, flag->value, flag->origin };
 
-		status = config_set(config, &entry, err);
+		status = ini_text_give(&entry, config_set, config, err);
 		if (status < 0)
 			error_prefix(err, "%s", flag->origin);
 	}

@@ -9,13 +9,15 @@ hwtally.conf - the configuration of hwtallyd
 *hwtallyd*(8) reads _hwtally.conf_, then _conf.d/\*.conf_ in order of their names, then its options. A
 later value replaces an earlier one. None of the files has to exist.
 
-A line is *[*_section_*]* or _key_ *=* _value_, of up to 4096 bytes. *#* or *;* starts a comment at
-the beginning of a line or after a space. Letter case matters only in paths and in names of your
-own. A value may stand in double quotes.
+A line is *[*_section_*]* or _key_ *=* _value_, in UTF-8, with any system's line ends. *#* or *;*
+starts a comment at the beginning of a line or after a space. Letter case matters only in paths and
+in the names of metrics and PMUs and of your own events. A value may stand in single or double
+quotes. _docs/limits.md_ has the limits on lines, names and formulas.
 
 A _DURATION_ is such as *500us*, *10ms*, *1.5s*, *5m*, *1h30m*, *90d* or *1y*. A _SIZE_ is such as
-*500MB* or *2GiB*. A _PATH_ may be *none*. The *keep\_* keys refuse a bare number and the unit *M*,
-since a wrong guess would delete history.
+*500MB* or *2GiB*. A _PATH_ may be *none*; *~* and *$*_NAME_ in it are refused, as nothing expands
+them. The *keep\_* keys refuse a bare number and the unit *M*, since a wrong guess would delete
+history.
 
 Keys marked (restart) take effect at the next start. A reload applies the others.
 
@@ -43,7 +45,7 @@ Keys marked (restart) take effect at the next start. A reload applies the others
 # EVENTS
 
 _NAME_ = _SPEC_ counts an event on every CPU or box that has it, as the rate *event.*_NAME_. A name
-is a letter and up to 63 more letters, digits, *\_*, *.* or *-*. There may be 256.
+starts with a letter, and has letters, digits, *\_*, *.* or *-*.
 
 [[ *Spelling*
 :[ *Example*
@@ -67,15 +69,14 @@ the kernel refuses, is only missing, so one file can serve unlike nodes.
 
 # METRICS
 
-_NAME_ = _FORMULA_ defines a metric. There may be 256. A formula has numbers, metrics, events (with
-or without *event.*), *+ - \* /*, *<* and *>* (which give 0 or 1), brackets, *min(*_a_, _b_*)*,
+_NAME_ = _FORMULA_ defines a metric. A formula has numbers, metrics, events (with or
+without *event.*), *+ - \* /*, *<* and *>* (which give 0 or 1), brackets, *min(*_a_, _b_*)*,
 *max(*_a_, _b_*)* and *avg(*_a_*)*. A name with a minus sign stands in single quotes.
 
 An event stands for its rate, summed over the CPUs asked for, so a quotient is a ratio of sums.
 Inside *avg()* it is the mean over them. Only CPUs that have every operand take part. A weighted
 sum of rates has the unit 1/s and, if it subtracts nothing, is a Prometheus counter; anything else
-has the unit ratio. With other formulas written out, one may have 64 operands, 1024 parts and 32
-levels.
+has the unit ratio.
 
 ```
 [events]
@@ -110,7 +111,7 @@ mpki = 1000 * misses / cpu.instructions
 # HTTP
 
 *listen* = _ADDR_[, _ADDR_]... (restart)
-	Up to 16 of *unix:*_PATH_ and _HOST_:_PORT_, where _HOST_ is *localhost*, an IPv4 address or
+	Each is *unix:*_PATH_ or _HOST_:_PORT_, where _HOST_ is *localhost*, an IPv4 address or
 	an IPv6 address in brackets. Port 0 takes any free port, which is logged. By default
 	_api.sock_ in the run folder, and *127.0.0.1:7460*. The lines of one file add up. An address
 	beyond loopback needs a token file, or *anonymous* in *[access]*.

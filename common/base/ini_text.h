@@ -8,6 +8,7 @@
 struct ini_entry {
 	const char *section, *key, *value; /* as typed, without surrounding space */
 	const char *origin;		   /* "FILE:LINE" */
+	char quote;			   /* that was taken from around the value, or 0 */
 };
 
 /* Returns 0, or a negative errno with a sentence that leaves out the origin. */
@@ -19,3 +20,7 @@ typedef int ini_entry_fn(void *context, const struct ini_entry *entry, struct er
  */
 MUST_CHECK int ini_text_parse(const char *name, const char *text, ini_entry_fn *take, void *context,
 			      struct error *err);
+
+/* Calls take as a line of a file would, which is without the quotes around the value. */
+MUST_CHECK int ini_text_give(const struct ini_entry *typed, ini_entry_fn *take, void *context,
+			     struct error *err);

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <string.h>
@@ -195,6 +194,16 @@ char *string_trim(char *text)
 	while (isspace((unsigned char)*text))
 		text++;
 	return text;
+}
+
+bool string_is_utf8(const char *text)
+{
+	uint32_t code;
+
+	for (size_t n; *text; text += n)
+		if (!(n = decode((const unsigned char *)text, &code)))
+			return false;
+	return true;
 }
 
 const char *string_after(const char *text, const char *prefix)

@@ -3,6 +3,8 @@
 
 #include "base/alloc.h"
 
+#include <stdbool.h>
+
 /* Start from { 0 }. After the first addition, data is terminated by a NUL. */
 struct text {
 	char *data;
@@ -28,6 +30,8 @@ void text_free(struct text *text);
 
 /* Cuts white space from both ends, in place. */
 char *string_trim(char *text);
+
+bool string_is_utf8(const char *text);
 
 /* What follows prefix in text, or NULL. */
 const char *string_after(const char *text, const char *prefix);

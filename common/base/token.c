@@ -7,7 +7,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#define LONGEST_TOKEN 1024
+#define LONGEST_TOKEN 8192 /* an identity provider's signed token has thousands */
 
 static bool is_one_word(const char *text)
 {
