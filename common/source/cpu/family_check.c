@@ -13,33 +13,38 @@ struct checker {
 	const struct family_files *all;
 	const struct family_file *file;
 	struct family family; /* the file and what it includes */
-	struct catalog builtin, declared;
+	struct catalog builtin;
 };
 
 typedef int check_fn(struct checker *checker, const struct definition *entry, struct error *err);
 
-static bool offer(const struct definitions *list, struct suggestion *suggestion)
+static void offer(const struct definitions *list, struct suggestion *suggestion)
 {
 	for (size_t i = 0; i < list->n; i++)
 		suggestion_offer(suggestion, list->items[i].name);
-	return family_find(list, suggestion->typed) != NULL;
+}
+
+static bool defines(const struct family_file *file, const char *name)
+{
+	return family_file_has_event(file, name) || family_find(&file->formulas, name);
 }
 
 /* A part may rest on the family that includes it, so a name from any file will do. */
 static int check_known(const struct checker *checker, const char *name, struct error *err)
 {
+	const struct family_files *all = checker->all;
 	struct suggestion suggestion = { .typed = name };
 
-	if (catalog_find(&checker->builtin, name) || strcmp(name, "busy_seconds") == 0)
+	if (defines(checker->file, name) || catalog_find(&checker->builtin, name) ||
+	    strcmp(name, "busy_seconds") == 0)
 		return 0;
-	for (size_t i = 0; i < checker->all->n; i++) {
-		const struct family_file *file = checker->all->files[i];
-
-		if (offer(&file->formulas, &suggestion))
+	for (size_t i = 0; i < all->n; i++)
+		if (defines(all->files[i], name))
 			return 0;
-		for (size_t j = 0; j < file->n_groups; j++)
-			if (offer(&file->groups[j].events, &suggestion))
-				return 0;
+	for (size_t i = 0; i < all->n; i++) {
+		offer(&all->files[i]->formulas, &suggestion);
+		for (size_t j = 0; j < all->files[i]->n_groups; j++)
+			offer(&all->files[i]->groups[j].events, &suggestion);
 	}
 	return mistake(err, "unknown event or formula '%.80s'%s", name, suggestion.text);
 }
@@ -59,15 +64,32 @@ static int look_up(void *user, const void *context, const char *name,
 	return check_known(checker, name, err);
 }
 
+static bool declares(const struct family_file *file, const char *pattern)
+{
+	for (size_t i = 0; i < file->units.n; i++)
+		if (fnmatch(pattern, file->units.items[i].name, 0) == 0)
+			return true;
+	return false;
+}
+
 static int check_is_metric(const struct checker *checker, const char *pattern, struct error *err)
 {
+	const struct family_files *all = checker->all;
+	const struct catalog *builtin = &checker->builtin;
 	struct suggestion suggestion = { .typed = pattern };
 
-	for (size_t i = 0; i < checker->declared.n_metrics; i++) {
-		if (fnmatch(pattern, checker->declared.metrics[i]->name, 0) == 0)
+	if (family_find(&checker->file->units, pattern))
+		return 0;
+	for (size_t i = 0; i < builtin->n_metrics; i++)
+		if (fnmatch(pattern, builtin->metrics[i]->name, 0) == 0)
 			return 0;
-		suggestion_offer(&suggestion, checker->declared.metrics[i]->name);
-	}
+	for (size_t i = 0; i < all->n; i++)
+		if (declares(all->files[i], pattern))
+			return 0;
+	for (size_t i = 0; i < builtin->n_metrics; i++)
+		suggestion_offer(&suggestion, builtin->metrics[i]->name);
+	for (size_t i = 0; i < all->n; i++)
+		offer(&all->files[i]->units, &suggestion);
 	return mistake(err, "unknown metric '%.80s'%s", pattern,
 		       *suggestion.text ? suggestion.text
 					: "; a new one needs a [metric NAME] section with a unit");
@@ -121,6 +143,39 @@ static int check_declared(struct checker *checker, const struct definition *entr
 	return 0;
 }
 
+/* Whether they are one once dots are underscores, with or without "_total" after the second. */
+static bool is_same_series(const char *name, const char *other)
+{
+	for (; *name; name++, other++)
+		if (*name != *other && !(*other && strchr("._", *name) && strchr("._", *other)))
+			return false;
+	return !*other || strcmp(other, "_total") == 0;
+}
+
+/* A Prometheus page must not hold a series twice. */
+static int check_series(struct checker *checker, const struct definition *entry, struct error *err)
+{
+	const char *twin = NULL;
+
+	for (size_t i = 0; i < checker->builtin.n_metrics; i++) {
+		const struct metric *metric = checker->builtin.metrics[i];
+
+		if (metric->prometheus &&
+		    is_same_series(entry->name, metric->prometheus + strlen("hwtally_")))
+			twin = metric->name;
+	}
+	for (size_t i = 0; i < checker->all->n; i++) {
+		const struct definitions *units = &checker->all->files[i]->units;
+
+		for (size_t j = 0; j < units->n; j++)
+			if (is_same_series(entry->name, units->items[j].name) &&
+			    strcmp(entry->name, units->items[j].name) != 0)
+				twin = units->items[j].name;
+	}
+	return twin ? mistake(err, "%s and %s would have one name in Prometheus", entry->name, twin)
+		    : 0;
+}
+
 static int check_each(struct checker *checker, const struct definitions *list, check_fn *check,
 		      struct error *err)
 {
@@ -138,19 +193,16 @@ int family_check(const struct family_files *all, const struct family_file *file,
 	struct checker checker = { all, file };
 
 	catalog_add_builtin(&checker.builtin);
-	catalog_add_builtin(&checker.declared);
-	for (size_t i = 0; i < all->n; i++)
-		family_declare(all->files[i], &checker.declared);
 
 	bool faulty = family_add(&checker.family, all, file, err) < 0 ||
 		      check_each(&checker, &file->units, check_declared, err) < 0 ||
+		      check_each(&checker, &file->units, check_series, err) < 0 ||
 		      check_each(&checker, &file->descriptions, check_declared, err) < 0 ||
 		      check_each(&checker, &file->formulas, check_formula, err) < 0 ||
 		      check_each(&checker, &file->implausible, check_implausible, err) < 0 ||
 		      check_each(&checker, &file->missing, check_missing, err) < 0;
 
 	catalog_free(&checker.builtin);
-	catalog_free(&checker.declared);
 	free(checker.family.files);
 	return faulty ? -EINVAL : 0;
 }
