@@ -67,6 +67,18 @@ void idset_free(struct idset *set)
 	*set = (struct idset){ 0 };
 }
 
+/* A word at a time, since a request may hold a thousand ranges of every id. */
+static void add_range(struct idset *set, long first, long last)
+{
+	idset_add(set, (int)last);
+	for (long id = first; id <= last; id = (id / 64 + 1) * 64) {
+		uint64_t from_id = UINT64_MAX << id % 64;
+
+		set->words[id / 64] |=
+			id / 64 < last / 64 ? from_id : from_id & UINT64_MAX >> (63 - last % 64);
+	}
+}
+
 static long take_id(const char **cursor)
 {
 	char *end;
@@ -95,8 +107,7 @@ int idset_parse(struct idset *set, const char *list, struct error *err)
 				err, "bad_value",
 				"'%.80s' is not a list of numbers up to %d, such as 0-3,8", list,
 				IDSET_MAX_ID);
-		for (long id = first; id <= last; id++)
-			idset_add(set, (int)id);
+		add_range(set, first, last);
 	}
 	return 0;
 }

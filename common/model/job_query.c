@@ -124,11 +124,20 @@ static bool comes_before(const struct job_filter *filter, const struct job_recor
 
 void job_list_add(struct job_list *list, const struct job_filter *filter, struct job_record *record)
 {
-	struct job_record **slot = ARRAY_PUSH(list->records, list->n);
+	size_t at = 0;
 
-	for (; slot > list->records && comes_before(filter, record, slot[-1]); slot--)
-		*slot = slot[-1];
-	*slot = record;
+	for (size_t end = list->n; at < end;) {
+		size_t middle = (at + end) / 2;
+
+		if (comes_before(filter, record, list->records[middle]))
+			end = middle;
+		else
+			at = middle + 1;
+	}
+	(void)ARRAY_PUSH(list->records, list->n);
+	memmove(&list->records[at + 1], &list->records[at],
+		(list->n - 1 - at) * sizeof(struct job_record *));
+	list->records[at] = record;
 	if (list->n > filter->limit)
 		job_record_free(list->records[--list->n]);
 }

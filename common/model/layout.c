@@ -57,10 +57,19 @@ static const struct counter *find_counter(const struct layout *layout, const cha
 	return NULL;
 }
 
-static const struct metric *find_for_user(const struct catalog *catalog, const char *name,
-					  struct error *err)
+static int unknown_name(const struct catalog *catalog, const char *name, struct error *err)
 {
 	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (metric_is_public(catalog->metrics[i]))
+			suggestion_offer(&suggestion, catalog->metrics[i]->name);
+	return error_mistake(err, "unknown_metric", "unknown event or metric '%.80s'%s", name,
+			     suggestion.text);
+}
+
+static const struct metric *find_for_user(const struct catalog *catalog, const char *name)
+{
 	const struct metric *event = NULL;
 
 	for (size_t i = 0; i < catalog->n_metrics; i++) {
@@ -73,11 +82,7 @@ static const struct metric *find_for_user(const struct catalog *catalog, const c
 			return metric;
 		if (bare && strcmp(bare, name) == 0)
 			event = metric;
-		suggestion_offer(&suggestion, metric->name);
 	}
-	if (!event)
-		(void)error_mistake(err, "unknown_metric", "unknown event or metric '%.80s'%s",
-				    name, suggestion.text);
 	return event;
 }
 
@@ -90,9 +95,9 @@ static int look_up(void *user, const void *context, const char *name,
 	const struct metric *metric;
 
 	if (owner->kind == METRIC_CUSTOM) {
-		metric = find_for_user(catalog, name, err);
+		metric = find_for_user(catalog, name);
 		if (!metric)
-			return -EINVAL;
+			return unknown_name(catalog, name, err);
 	} else if (find_counter(linker->layout, name)) {
 		meaning->operand = name;
 		return 0;

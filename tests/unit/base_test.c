@@ -1,5 +1,6 @@
 /* What users type, and how their text comes out. */
 #include "base/idset.h"
+#include "base/ini_text.h"
 #include "base/suggest.h"
 #include "base/timestamp.h"
 #include "tests/support/check.h"
@@ -129,6 +130,79 @@ static void id_lists_round_trip(void **state)
 	}
 }
 
+static int list_entry(void *list, const struct ini_entry *entry, struct error *err)
+{
+	text_printf(list, "%s %s|%s|%s\n", entry->origin, entry->section, entry->key, entry->value);
+	return 0;
+}
+
+static void ini_text_as_people_save_it(void **state)
+{
+	static const char *const alike[] = {
+		"# title\n[a b]\nkey = 1 s\n",
+		"\xef\xbb\xbf# title\r\n[a b]\r\nkey = 1 s\r\n",
+		"# title\r[a b]\rkey = 1 s",
+		"# Latin-1: \xb5s\n\xef\xbb\xbf[a b]# joined\n\tkey=1 s \t; why\n",
+		"\n [ a b ]\u00a0\n\u00a0key\u00a0=\u00a01\u00a0s\u00a0# pasted\n",
+		"\n[a b]\nkey = \"1 s\" # quoted\n",
+		"\n[a b]\nkey: '1 s'\n",
+	};
+	struct text list = { 0 };
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(alike); i++) {
+		text_clear(&list);
+		assert_ok(ini_text_parse("f", alike[i], list_entry, &list, &err));
+		assert_string_equal(list.data, "f:3 a b|key|1 s\n");
+	}
+	text_free(&list);
+}
+
+static void ini_text_loses_nothing_silently(void **state)
+{
+	char *section = xasprintf("%0100d", 1), *text = xasprintf("[%s]\nk = 'a' / 'b'", section);
+	char *longest = xasprintf("k = %0*d\r\n", INI_TEXT_MAX_LINE - 4, 7);
+	char *longer = xasprintf("\n %s", longest);
+	struct text list = { 0 };
+	struct error err;
+
+	assert_ok(ini_text_parse("f", text, list_entry, &list, &err));
+	assert_contains(list.data, section);
+	assert_contains(list.data, "|'a' / 'b'\n");
+	assert_ok(ini_text_parse("f", longest, list_entry, &list, &err));
+	assert_contains(list.data, "007\n");
+	assert_fails(ini_text_parse("f", longer, list_entry, &list, &err),
+		     "f:2: the line is longer than 4096 bytes");
+	assert_fails(ini_text_parse("f", "\n[access] fast = anyone", list_entry, &list, &err),
+		     "f:2: 'fast = anyone' needs a line of its own, below [access]");
+	assert_fails(ini_text_parse("f", "unit = \xb5s", list_entry, &list, &err),
+		     "f:1: the line is not UTF-8");
+	text_free(&list);
+	free(section);
+	free(text);
+	free(longest);
+	free(longer);
+}
+
+static void id_ranges_hold_just_their_ids(void **state)
+{
+	struct error err;
+
+	for (int first = 0; first < 200; first += 3) {
+		for (int last = first; last < 200; last++) {
+			char *text = xasprintf("%d-%d", first, last);
+			struct idset set = { 0 };
+
+			assert_ok(idset_parse(&set, text, &err));
+			assert_int_equal(idset_count(&set), last - first + 1);
+			assert_int_equal(idset_next(&set, 0), first);
+			assert_int_equal(idset_next(&set, last + 1), -1);
+			idset_free(&set);
+			free(text);
+		}
+	}
+}
+
 static void assert_escaped(void (*add)(struct text *, const char *), const char *in,
 			   const char *out)
 {
@@ -188,6 +262,9 @@ int main(void)
 		cmocka_unit_test(times),
 		cmocka_unit_test(local_times_across_clock_changes),
 		cmocka_unit_test(id_lists_round_trip),
+		cmocka_unit_test(id_ranges_hold_just_their_ids),
+		cmocka_unit_test(ini_text_as_people_save_it),
+		cmocka_unit_test(ini_text_loses_nothing_silently),
 		cmocka_unit_test(users_text_stays_text),
 		cmocka_unit_test(any_bytes_make_valid_json),
 		cmocka_unit_test(suggestions_are_near_or_absent),

@@ -1,5 +1,6 @@
 /* Formulas, layouts, scopes and the fold, with no source behind them. */
 #include "model/fold.h"
+#include "model/job_query.h"
 #include "tests/support/check.h"
 
 static int any_name(void *user, const void *context, const char *name,
@@ -214,6 +215,27 @@ static void merged_results_keep_the_count(void **state)
 	assert_near(whole.coverage, 0.5, 1e-12);
 }
 
+static void job_list_keeps_the_first_in_order(void **state)
+{
+	struct job_list list = { 0 };
+	struct job_filter filter;
+	struct error err;
+
+	assert_ok(job_filter_parse(
+		&filter, &(struct job_words){ .sort = "wallclock", .limit = "60" }, 0, &err));
+	for (int64_t i = 0; i < 200; i++) {
+		struct job_record *record = job_record_new();
+
+		record->key = i * 77 % 200;
+		record->wallclock = floor((double)record->key / 2);
+		job_list_add(&list, &filter, record);
+	}
+	assert_int_equal(list.n, 60);
+	for (size_t i = 0; i < list.n; i++) /* of two equals, the newer comes first */
+		assert_int_equal(list.records[i]->key, i ^ 1);
+	job_list_free(&list);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -224,6 +246,7 @@ int main(void)
 		cmocka_unit_test(what_rests_on_energy_is_marked),
 		cmocka_unit_test(stored_layout_gives_the_same_answers),
 		cmocka_unit_test(merged_results_keep_the_count),
+		cmocka_unit_test(job_list_keeps_the_first_in_order),
 	};
 
 	return cmocka_run_group_tests(tests, make_layout, free_layout);
