@@ -87,12 +87,12 @@ The daemon creates the folders that it needs, and replaces a socket that nothing
 Without those variables, the folders are in _~/.config_, _~/.local/state_ and _~/.cache_. In a build
 from source, _/etc_ is the one that *configure* chose; *--help* shows it.
 
+_values.shm_ holds the last interval's values for *libhwtally*(3), and has mode 0640. If the daemon
+cannot create it, it goes on and says so in its log and in *hwtally status*.
+
 # ENVIRONMENT
 
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*, *WATCHDOG_PID* and *JOURNAL_STREAM*, as *systemd*(1) sets them.
-
-_values.shm_ holds the last interval's values for *libhwtally*(3), and has mode 0640. If the daemon
-cannot create it, it goes on and says so in its log and in *hwtally status*.
 
 # EXIT STATUS
 
