@@ -73,11 +73,10 @@ static void save(struct pauses *pauses)
 struct pauses *pauses_open(struct host *host, const char *path)
 {
 	struct pauses *pauses = xzalloc(sizeof(*pauses));
-	char *boot_id = host_read_string(host, "/proc/sys/kernel/random/boot_id");
 
 	pauses->host = host;
 	pauses->path = xstrdup(path);
-	pauses->boot_id = boot_id ? boot_id : xstrdup("unknown boot");
+	pauses->boot_id = host_boot_id(host);
 	pthread_mutex_init(&pauses->lock, NULL);
 	load(pauses);
 	return pauses;

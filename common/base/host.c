@@ -6,6 +6,60 @@
 #include <fcntl.h>
 #include <string.h>
 
+static _Thread_local struct error doubt;
+
+void host_forget_doubt(void)
+{
+	doubt.text[0] = '\0';
+}
+
+int host_doubt(struct error *err)
+{
+	if (*doubt.text && err)
+		*err = doubt;
+	return *doubt.text ? -EAGAIN : 0;
+}
+
+int host_note(int result, const char *verb, const char *object)
+{
+	if (!*doubt.text && (result == -EMFILE || result == -ENFILE || result == -ENOMEM ||
+			     result == -EAGAIN || result == -EIO))
+		error_format(&doubt, NULL, -result, "cannot %s %s", verb, object);
+	return result;
+}
+
+int host_open(struct host *host, const char *path, int flags)
+{
+	return host_note(host->ops->open(host, path, flags), "open", path);
+}
+
+int host_list(struct host *host, const char *path, char ***names)
+{
+	return host_note(host->ops->list(host, path, names), "list", path);
+}
+
+int host_readlink(struct host *host, const char *path, char **target)
+{
+	return host_note(host->ops->readlink(host, path, target), "follow", path);
+}
+
+int host_stat(struct host *host, const char *path, struct stat *info)
+{
+	return host_note(host->ops->stat(host, path, info), "look up", path);
+}
+
+int host_read_start(struct host *host, const char *path, void *buffer, size_t size)
+{
+	int fd = host_open(host, path, O_RDONLY);
+
+	if (fd < 0)
+		return fd;
+	int n = (int)host_read(host, fd, buffer, size);
+
+	host_close(host, fd);
+	return host_note(n, "read", path);
+}
+
 int host_read_file(struct host *host, const char *path, struct text *out, struct error *err)
 {
 	int fd = host_open(host, path, O_RDONLY);
@@ -20,7 +74,7 @@ int host_read_file(struct host *host, const char *path, struct text *out, struct
 		text_add_bytes(out, buffer, (size_t)n);
 	host_close(host, fd);
 	if (n < 0)
-		return error_set(err, (int)n, "cannot read %s", path);
+		return error_set(err, host_note((int)n, "read", path), "cannot read %s", path);
 	if (memchr(out->data, '\0', out->length))
 		return error_mistake(err, "bad_file", "%s holds NUL bytes; save it as UTF-8 text",
 				     path);
@@ -84,4 +138,16 @@ bool host_read_idset(struct host *host, struct idset *set, const char *path, ...
 
 	free(text);
 	return found;
+}
+
+char *host_boot_id(struct host *host)
+{
+	for (int attempt = 1;; attempt++) {
+		host_forget_doubt();
+		char *id = host_read_string(host, "/proc/sys/kernel/random/boot_id");
+
+		if (id || !host_doubt(NULL) || attempt == 10)
+			return id ? id : xstrdup("");
+		host_sleep(host, 100 * MS_NS);
+	}
 }

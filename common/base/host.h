@@ -53,24 +53,42 @@ struct host {
 /* The real machine. It has no state and is never freed. */
 struct host *host_linux(void);
 
+/*
+ * Most readers take a file that they cannot read for one that is not there. That is wrong when the
+ * system was only short of something, such as memory or descriptors. So the calls below remember
+ * the first such failure of each thread, and whoever draws conclusions from many of them asks
+ * afterwards whether those hold.
+ */
+void host_forget_doubt(void);
+MUST_CHECK int host_doubt(struct error *err); /* 0, or -EAGAIN with the cause. err may be NULL. */
+int host_note(int result, const char *verb, const char *object); /* returns the result */
+
 #define host_perf_open(host, ...) (host)->ops->perf_open(host, __VA_ARGS__)
-#define host_perf_attach(host, ...) (host)->ops->perf_attach(host, __VA_ARGS__)
-#define host_stat(host, ...) (host)->ops->stat(host, __VA_ARGS__)
-#define host_open(host, ...) (host)->ops->open(host, __VA_ARGS__)
+#define host_perf_attach(host, ...)                                                                \
+	host_note((host)->ops->perf_attach(host, __VA_ARGS__), "open", "a counter")
 #define host_read(host, ...) (host)->ops->read(host, __VA_ARGS__)
 #define host_pread(host, ...) (host)->ops->pread(host, __VA_ARGS__)
 #define host_ioctl(host, ...) (host)->ops->ioctl(host, __VA_ARGS__)
 #define host_close(host, fd) (host)->ops->close(host, fd)
-#define host_list(host, ...) (host)->ops->list(host, __VA_ARGS__)
-#define host_readlink(host, ...) (host)->ops->readlink(host, __VA_ARGS__)
 #define host_now(host, clock) (host)->ops->now(host, clock)
 #define host_sleep(host, ns) (host)->ops->sleep(host, ns)
 #define host_raise_fd_limit(host) (host)->ops->raise_fd_limit(host)
 #define host_capabilities(host) (host)->ops->capabilities(host)
 
+int host_open(struct host *host, const char *path, int flags);
+int host_list(struct host *host, const char *path, char ***names);
+int host_readlink(struct host *host, const char *path, char **target);
+int host_stat(struct host *host, const char *path, struct stat *info);
+
+/* One read from the start of a file. Returns the number of bytes. */
+int host_read_start(struct host *host, const char *path, void *buffer, size_t size);
+
 /* Replaces out with a whole text file. One that is too large or holds a NUL byte is a mistake. */
 MUST_CHECK int host_read_file(struct host *host, const char *path, struct text *out,
 			      struct error *err);
+
+/* What tells this boot from others, for free(); or "". It waits out a brief shortage. */
+char *host_boot_id(struct host *host);
 
 /* These read one value from a file such as sysfs has. The path is a printf format. */
 PRINTF_LIKE(2, 3) char *host_read_string(struct host *host, const char *path, ...); /* or NULL */

@@ -3,7 +3,6 @@
 
 #include "base/parse.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -66,16 +65,13 @@ bool process_is_alive(struct host *host, const struct process *process)
 char *process_command(struct host *host, pid_t pid)
 {
 	char *path = xasprintf("/proc/%d/cmdline", pid);
-	int fd = host_open(host, path, O_RDONLY);
 	char buffer[MAX_COMMAND + 1];
-	ssize_t n = fd < 0 ? 0 : host_read(host, fd, buffer, MAX_COMMAND);
+	int n = host_read_start(host, path, buffer, MAX_COMMAND);
 
 	free(path);
-	if (fd >= 0)
-		host_close(host, fd);
 	if (n <= 0)
 		return NULL;
-	for (ssize_t i = 0; i < n; i++)
+	for (int i = 0; i < n; i++)
 		if (!buffer[i])
 			buffer[i] = ' ';
 	buffer[n] = '\0';

@@ -75,7 +75,9 @@ int cpu_topology_refresh(struct host *host, struct topology *topology, struct id
 		for (size_t i = 0; i < n_nodes; i++)
 			if (idset_has(&nodes[i].cpus, id))
 				cpu.ids[LEVEL_NUMA] = nodes[i].id;
-		topology_add_cpu(topology, cpu);
+		/* Its place is never read again. */
+		if (!host_doubt(NULL))
+			topology_add_cpu(topology, cpu);
 	}
 	for (size_t i = 0; i < n_nodes; i++)
 		idset_free(&nodes[i].cpus);

@@ -53,6 +53,11 @@ void pmu_list_refresh(struct pmu_list *list, struct host *host)
 			free(pmu.name);
 	}
 	strings_free(names, n > 0 ? (size_t)n : 0);
+	/* The old list knows of offline CPUs, which a faulty one must not make it forget. */
+	if (list->n && host_doubt(NULL)) {
+		pmu_list_free(&fresh);
+		return;
+	}
 	pmu_list_free(list);
 	*list = fresh;
 }

@@ -110,7 +110,7 @@ static int check_formulas(struct layout *layout, const struct settings *settings
 	return status;
 }
 
-int scanner_check(struct scanner *scanner, const struct settings *settings, struct error *err)
+static int check(struct scanner *scanner, const struct settings *settings, struct error *err)
 {
 	pmu_list_refresh(&scanner->pmus, scanner->host);
 	for (size_t i = 0; i < settings->events.n; i++) {
@@ -136,6 +136,14 @@ int scanner_check(struct scanner *scanner, const struct settings *settings, stru
 	return status;
 }
 
+int scanner_check(struct scanner *scanner, const struct settings *settings, struct error *err)
+{
+	host_forget_doubt();
+	int status = check(scanner, settings, err);
+
+	return status < 0 && host_doubt(err) ? -EAGAIN : status;
+}
+
 static void explain_starved(struct scan *scan)
 {
 	char *sentence = xasprintf("the limit on open files is too low for the counters; raise it "
@@ -150,7 +158,7 @@ static void explain_starved(struct scan *scan)
 	free(sentence);
 }
 
-struct source_set *scanner_scan(struct scanner *scanner, const struct settings *settings)
+static struct source_set *scan_once(struct scanner *scanner, const struct settings *settings)
 {
 	struct source_set *set = xzalloc(sizeof(*set));
 	struct scan scan = {
@@ -185,6 +193,38 @@ struct source_set *scanner_scan(struct scanner *scanner, const struct settings *
 	if (layout_finish(scan.layout, NULL, &err) < 0)
 		scan_note(&scan, "%s", err.text);
 	return set;
+}
+
+/* Nothing is open, and every metric is missing for that cause. */
+static struct source_set *blind_set(const struct scanner *scanner, const struct settings *settings,
+				    const struct error *cause)
+{
+	struct source_set *set = xzalloc(sizeof(*set));
+	struct error err;
+
+	*set = (struct source_set){ layout_for(settings), .retry = true };
+	topology_copy(&set->layout->topology, &scanner->topology);
+	for (size_t i = 0; i < set->layout->catalog.n_metrics; i++)
+		metric_refuse(set->layout->catalog.metrics[i], REASON_LOST, cause->text);
+	scan_note(&(struct scan){ .set = set }, "nothing is counted for now: %s", cause->text);
+	layout_finish(set->layout, NULL, &err);
+	return set;
+}
+
+/* A scan that missed a file may have lost a scale, a box or a socket, and give wrong values. */
+struct source_set *scanner_scan(struct scanner *scanner, const struct settings *settings)
+{
+	struct error cause;
+
+	for (int attempt = 0; attempt < 2; attempt++) {
+		host_forget_doubt();
+		struct source_set *set = scan_once(scanner, settings);
+
+		if (!host_doubt(&cause))
+			return set;
+		source_set_free(set);
+	}
+	return blind_set(scanner, settings, &cause);
 }
 
 void scanner_settle(struct scanner *scanner)

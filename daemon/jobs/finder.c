@@ -24,8 +24,12 @@ struct walk {
 
 void finder_mount(struct finder *finder, const char *root)
 {
+	host_forget_doubt();
 	char *mountinfo = root ? NULL : host_read_string(finder->host, "/proc/self/mountinfo");
 
+	finder->mounted = !host_doubt(NULL);
+	if (!finder->mounted)
+		return;
 	mounts_free(&finder->mounts);
 	finder->mounts.folders[HIERARCHY_UNIFIED] = xstrdup(root);
 	if (mountinfo)

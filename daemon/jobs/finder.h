@@ -17,6 +17,7 @@ struct finder {
 	struct host *host;
 	int inotify; /* or -1 */
 	struct mounts mounts;
+	bool mounted; /* they could be read */
 	int *watches; /* in order */
 	size_t n_watches;
 
@@ -27,7 +28,7 @@ struct finder {
 	bool blind;	      /* something could not be watched */
 };
 
-/* Finds the mounts; or with a root, takes that for the mount of cgroup v2. */
+/* Finds the mounts; or with a root, takes that for the mount of cgroup v2. See host_doubt(). */
 void finder_mount(struct finder *finder, const char *root);
 void finder_walk(struct finder *finder, const struct track_rules *rules);
 void finder_free(struct finder *finder);

@@ -14,9 +14,8 @@
 struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify)
 {
 	struct jobs *jobs = xzalloc(sizeof(*jobs));
-	char *boot_id = host_read_string(host, "/proc/sys/kernel/random/boot_id");
 
-	*jobs = (struct jobs){ host, ring, xstrdup(host_name), boot_id ? boot_id : xstrdup("") };
+	*jobs = (struct jobs){ host, ring, xstrdup(host_name), host_boot_id(host) };
 	jobs->finder = (struct finder){ host, inotify };
 	jobs->fd_budget = MIN(host_raise_fd_limit(host) / 4, MAX_FDS);
 	pthread_mutex_init(&jobs->lock, NULL);
@@ -99,9 +98,10 @@ bool jobs_want_news(const struct jobs *jobs)
 
 static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 {
+	host_forget_doubt();
 	if (process_is_alive(jobs->host, &job->process))
 		job->seen_ns = now_ns;
-	else if (now_ns >= job->seen_ns + ORPHAN_NS)
+	else if (!host_doubt(NULL) && now_ns >= job->seen_ns + ORPHAN_NS)
 		registry_finish(jobs, job);
 }
 

@@ -14,3 +14,8 @@ libdaemon_a_SOURCES += \
 unit_tests += tests/unit/jobs_path_test tests/unit/jobs_test
 tests_unit_jobs_test_SOURCES = tests/unit/jobs_test.c tests/unit/jobs_world.c tests/unit/jobs_world.h
 fuzz_targets += tests/fuzz/jobs_fuzz
+
+unit_tests += tests/unit/host_fault_test
+tests_unit_host_fault_test_SOURCES = tests/unit/host_fault_test.c tests/unit/jobs_world.c \
+	tests/support/fake_gpu.c tests/support/fake_gpu_oa.c \
+	tests/support/faulty_host.c tests/support/faulty_host.h tests/support/soak.h

@@ -20,6 +20,7 @@ struct jobs {
 	size_t fd_budget, fds_open;
 	uint64_t layout_id;
 	int64_t last_key, look_ns, rested_ns, checked_ns;
+	int64_t doubted_ns; /* since when looks have failed, or 0 */
 	bool news;
 
 	atomic_size_t n_tallies;

@@ -1,6 +1,7 @@
 /* Keeps the jobs in step with the cgroups, and decides where each one's counts come from. */
 #include "daemon/jobs/registry.h"
 
+#include "base/log.h"
 #include "source/cpu_topology.h"
 
 #include <math.h>
@@ -14,6 +15,7 @@
 #define POLL_NS (2 * SECOND_NS) /* without inotify, and under cgroup v1 */
 #define EAGER_NS (250 * MS_NS)	/* while a young job has not shown its program */
 #define YOUTH_NS (10 * SECOND_NS)
+#define TRUST_NS SECOND_NS /* for which jobs keep their CPUs while the cgroups cannot be read */
 
 /* Slurm may remove a job's cgroup between two steps. With a prolog, the epilog tells the end. */
 #define GRACE_NS MINUTE_NS
@@ -166,6 +168,10 @@ static struct job *get_acquainted(struct look *look, const struct sighting *sigh
 	int64_t uid =
 		name->uid < 0 && is_batch(name->kind) && found.command ? found.uid : name->uid;
 
+	if (host_doubt(NULL)) {
+		free(found.command);
+		return job;
+	}
 	if (job && *found.number && sluid && cgroup_path_is_sluid(job->record->id)) {
 		renumber(jobs, job, found.number);
 		job = find_by_cgroup(jobs, sighting);
@@ -268,9 +274,10 @@ static bool owns_cpus(const struct look *look, const struct claim *claim)
 	return true;
 }
 
-static struct tally *open_on_cgroup(struct jobs *jobs, const struct job *job,
+static struct tally *open_on_cgroup(struct look *look, const struct job *job,
 				    const struct idset *cpus)
 {
+	struct jobs *jobs = look->jobs;
 	const char *mount = mounts_folder(&jobs->finder.mounts, HIERARCHY_PERF_EVENT);
 	struct perf_subject subject = { 0 };
 	struct tally *tally = NULL;
@@ -280,18 +287,20 @@ static struct tally *open_on_cgroup(struct jobs *jobs, const struct job *job,
 	    snprintf(subject.cgroup, sizeof(subject.cgroup), "%s/%s", mount, job->path) >=
 		    (int)sizeof(subject.cgroup))
 		return NULL;
-	return registry_open(jobs, &(struct definitions){ 0 }, &subject, cpus, &tally, &err) < 0
-		       ? NULL
-		       : tally;
+	if (registry_open(jobs, &(struct definitions){ 0 }, &subject, cpus, &tally, &err) ==
+	    -EAGAIN)
+		look->again_ns = MIN(look->again_ns, POLL_NS);
+	return tally;
 }
 
-static void place(struct jobs *jobs, struct claim *claim, bool owner, int64_t *n_counted)
+static void place(struct look *look, struct claim *claim, bool owner, int64_t *n_counted)
 {
+	struct jobs *jobs = look->jobs;
 	struct job *job = claim->job;
 	struct tally *tally = NULL;
 
 	if (!owner && *n_counted < jobs->settings->max_counted && (!job->placed || job->untracked))
-		tally = open_on_cgroup(jobs, job, &claim->cpus);
+		tally = open_on_cgroup(look, job, &claim->cpus);
 	if (job->placed && !tally)
 		return;
 	*n_counted += tally != NULL;
@@ -332,34 +341,68 @@ static void attribute(struct look *look)
 	for (int batch = 1; batch >= 0; batch--)
 		for (size_t i = 0; i < look->n_claims; i++)
 			if (is_batch(look->claims[i].job->record->kind) == batch)
-				place(jobs, &look->claims[i], owners[i], &n_counted);
+				place(look, &look->claims[i], owners[i], &n_counted);
 	free(owners);
+}
+
+static void visit_all(struct look *look)
+{
+	struct finder *finder = &look->jobs->finder;
+	struct job **seen = xcalloc(finder->n_sightings, sizeof(*seen));
+
+	for (size_t i = 0; i < finder->n_sightings; i++)
+		seen[i] = find_by_cgroup(look->jobs, &finder->sightings[i]);
+	notice_losses(look, seen);
+	if (finder->n_sightings)
+		cpu_topology_online(look->jobs->host, &look->online);
+	for (size_t i = 0; i < finder->n_sightings; i++)
+		visit(look, &finder->sightings[i], seen[i]);
+	free(seen);
+}
+
+/* No job ends, but soon none is counted either, since its CPUs may have become another's. */
+static void wait_out(struct look *look, const struct error *cause)
+{
+	struct jobs *jobs = look->jobs;
+
+	if (!jobs->doubted_ns) {
+		log_warning("jobs are not followed for now: %s", cause->text);
+		jobs->doubted_ns = look->now_ns;
+	}
+	look->again_ns = EAGER_NS;
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n && look->now_ns >= jobs->doubted_ns + TRUST_NS; i++)
+		if (jobs->items[i]->path && jobs->items[i]->placed)
+			registry_unplace(jobs, jobs->items[i]);
+	pthread_mutex_unlock(&jobs->lock);
 }
 
 int64_t tracking_look(struct jobs *jobs)
 {
 	struct finder *finder = &jobs->finder;
 	struct look look = { jobs, .now_ns = registry_now(jobs), .again_ns = IDLE_LOOK_NS };
+	struct error cause;
 
+	host_forget_doubt();
+	pthread_mutex_lock(&jobs->lock);
+	if (!finder->mounted)
+		finder_mount(finder, jobs->settings->cgroup_root);
+	pthread_mutex_unlock(&jobs->lock);
 	finder_walk(finder, &jobs->settings->track);
-
-	struct job **seen = xcalloc(finder->n_sightings, sizeof(*seen));
-
-	for (size_t i = 0; i < finder->n_sightings; i++)
-		seen[i] = find_by_cgroup(jobs, &finder->sightings[i]);
-	notice_losses(&look, seen);
-	if (finder->n_sightings)
-		cpu_topology_online(jobs->host, &look.online);
-	for (size_t i = 0; i < finder->n_sightings; i++)
-		visit(&look, &finder->sightings[i], seen[i]);
-	attribute(&look);
+	if (!host_doubt(NULL))
+		visit_all(&look);
+	if (host_doubt(&cause)) {
+		wait_out(&look, &cause);
+	} else {
+		jobs->doubted_ns = 0;
+		attribute(&look);
+	}
 	pthread_mutex_lock(&jobs->lock);
 	jobs->n_passed_over = finder->n_passed_over;
 	pthread_mutex_unlock(&jobs->lock);
 	for (size_t i = 0; i < look.n_claims; i++)
 		idset_free(&look.claims[i].cpus);
 	free(look.claims);
-	free(seen);
 	idset_free(&look.online);
 	return finder->blind ? MIN(look.again_ns, POLL_NS) : look.again_ns;
 }

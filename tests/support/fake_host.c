@@ -184,6 +184,9 @@ static int fake_open(struct host *host, const char *path, int flags)
 {
 	ENTER(host);
 	struct text text = { 0 };
+
+	if (state->fake.opening)
+		state->fake.opening(state->fake.context, path);
 	int fd = render(state, path, &text) ? new_descriptor(state, (struct descriptor){ 0 })
 					    : -ENOENT;
 
@@ -299,9 +302,10 @@ static int fake_stat(struct host *host, const char *path, struct stat *info)
 {
 	*info = (struct stat){
 		.st_ino = (ino_t)host_read_int(host, 0, "/inode%s", path),
+		.st_dev = (dev_t)host_read_int(host, 0, "/device%s", path),
 		.st_uid = (uid_t)host_read_int(host, 0, "/owner%s", path),
 	};
-	return 0;
+	return info->st_ino == (ino_t)-1 ? -ENOENT : 0;
 }
 
 static int64_t fake_now(struct host *host, clockid_t clock)

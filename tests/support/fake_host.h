@@ -27,6 +27,9 @@ struct fake_host {
 	/* What a read returns in place of its counts, if that is 0 or less. */
 	int (*fail_read)(void *context, const struct perf_event_attr *leader, int cpu);
 
+	/* Called before a file is opened. */
+	void (*opening)(void *context, const char *path);
+
 	uint64_t fd_limit, capabilities; /* at first, no limit and all of them */
 	size_t n_perf_opens, n_perf_reads;
 };
@@ -37,7 +40,8 @@ void fake_host_free(struct fake_host *fake);
 
 /*
  * The path is a printf format. NULL text removes the file. Folders exist through their files. A
- * path's inode and owner are the numbers in /inodePATH and /ownerPATH. Processes run on CPU 0.
+ * path's inode, device and owner are the numbers in /inodePATH, /devicePATH and /ownerPATH; with
+ * the inode -1, it cannot be looked up. Processes run on CPU 0.
  */
 PRINTF_LIKE(3, 4)
 void fake_host_set(struct fake_host *fake, const char *text, const char *path, ...);

@@ -37,6 +37,7 @@ struct jobs_world *jobs_world_new(int n_cpus)
 	log_configure(LOG_ERR, false);
 	for (int cpu = 0; cpu < n_cpus; cpu++)
 		fake_host_add_cpu(fake, cpu, 2 * cpu / n_cpus, 2 * cpu / n_cpus, NULL);
+	world->host = &fake->host;
 	fake->rate = rate;
 	fake->refuse = refuse;
 	fake_host_set(fake, "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: 85\n",
@@ -80,7 +81,7 @@ void jobs_world_free(struct jobs_world *world)
 
 void jobs_world_start(struct jobs_world *world)
 {
-	struct host *host = &world->fake->host;
+	struct host *host = world->host;
 	struct hub *hub = &world->hub;
 	char *pauses = xasprintf("%s/pauses", world->folder);
 	struct error err;
@@ -90,11 +91,13 @@ void jobs_world_start(struct jobs_world *world)
 	world->scanner = scanner_new(host);
 	world->reconciler = reconciler_new(hub, host, world->scanner, &world->settings,
 					   &(struct sampler_hooks){ 0 });
-	must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
+	if (world->db_path)
+		must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
 	world->stored = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, 0);
 	hub->jobs = jobs_new(host, "n1", sampler_ring(hub->sampler), world->inotify);
 	jobs_configure(hub->jobs, &world->job_settings, &world->settings);
-	jobs_restore(hub->jobs, world->store);
+	if (world->store)
+		jobs_restore(hub->jobs, world->store);
 	jobs_step(hub->jobs, false);
 	free(pauses);
 }
@@ -106,6 +109,9 @@ static void store_interval(void *store, const struct frame *from, const struct f
 
 void jobs_world_flush(struct jobs_world *world)
 {
+	if (!world->store)
+		return;
+
 	struct ring *ring = sampler_ring(world->hub.sampler);
 	struct frame *latest = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct error err;

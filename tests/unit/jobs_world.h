@@ -10,11 +10,12 @@
 
 struct jobs_world {
 	struct fake_host *fake;
+	struct host *host; /* the fake's, unless a test wraps it before the start */
 	struct settings settings;
 	struct job_settings job_settings;
 	struct store_limits limits;
-	char *folder, *db_path;
-	int inotify; /* -1 at first, so that the cgroups are polled */
+	char *folder, *db_path; /* without the second, nothing is stored */
+	int inotify;		/* -1 at first, so that the cgroups are polled */
 	int n_made;
 
 	/* While it runs. */

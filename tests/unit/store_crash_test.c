@@ -189,13 +189,13 @@ static void sigkill_loses_at_most_one_flush(void **state)
 		MIGRATION, ELSEWHERE,  COMPACTION, RETENTION, ELSEWHERE
 	};
 	struct world *world = *state;
-	uint64_t seed = (uint64_t)world_setting("SOAK_SEED", 1);
+	uint64_t seed = (uint64_t)soak_setting("SOAK_SEED", 1);
 	int hits[N_PHASES] = { 0 };
 
 	victim = mmap(NULL, sizeof(*victim), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1,
 		      0);
 	prepare(world);
-	for (size_t i = 0; i < (size_t)world_setting("SOAK_KILLS", 20); i++) {
+	for (size_t i = 0; i < (size_t)soak_setting("SOAK_KILLS", 20); i++) {
 		if (i && i % ARRAY_SIZE(life) == 0) {
 			assert_storing_goes_on(world, 0);
 			world_forget(world);
@@ -298,7 +298,7 @@ static void each_call_to_the_disk_may_fail(void **state)
 		{ "one read error", EIO, 0, .of_reads = true },
 	};
 	struct world *world = *state;
-	long stride = world_setting("SOAK_STRIDE", 71);
+	long stride = soak_setting("SOAK_STRIDE", 71);
 
 	prepare(world);
 	world->ticks_per_flush = 0;

@@ -264,8 +264,8 @@ static void random_damage_never_changes_a_value(void **state)
 	static const char *const queries[] = { "metrics=cpu.ipc&by=cpu&scope=cpu3", "total=yes" };
 	struct world *world = *state;
 	struct text sound[ARRAY_SIZE(queries)] = { 0 }, out = { 0 };
-	uint64_t seed = (uint64_t)world_setting("SOAK_SEED", 1);
-	long n_harms = world_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0;
+	uint64_t seed = (uint64_t)soak_setting("SOAK_SEED", 1);
+	long n_harms = soak_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0;
 	struct error err;
 
 	world->ticks_per_flush = 110;

@@ -76,7 +76,7 @@ static size_t live_a_day(struct world *world, int64_t day_ns)
 	while (world->frame->wall_ns < from_ns + day_ns) {
 		world_run(world, world->ticks_per_flush);
 		world_assert_within_size(world);
-		most = MAX(most, world_heap_bytes());
+		most = MAX(most, soak_heap_bytes());
 	}
 	world_assert_stored(world, from_ns, 0);
 	return most;
@@ -85,8 +85,8 @@ static size_t live_a_day(struct world *world, int64_t day_ns)
 static void size_memory_and_queries_stay_flat(void **state)
 {
 	struct world *world = *state;
-	bool soak = world_setting("SOAK_DAYS", 0);
-	long n_days = world_setting("SOAK_DAYS", 16);
+	bool soak = soak_setting("SOAK_DAYS", 0);
+	long n_days = soak_setting("SOAK_DAYS", 16);
 	int64_t day_ns = soak ? DAY_NS : HOUR_NS;
 	static struct watch watch; /* the teardown still uses the disk */
 	struct cost early[ARRAY_SIZE(queries)] = { 0 }, late[ARRAY_SIZE(queries)] = { 0 };
@@ -94,7 +94,7 @@ static void size_memory_and_queries_stay_flat(void **state)
 
 	world->limits = (struct store_limits){ day_ns, n_days * day_ns / 10 * 9,
 					       soak ? (uint64_t)n_days * 5 << 20 : STORE_MIN_SIZE };
-	world->interval_ns = world_setting("SOAK_INTERVAL_S", 60) * SECOND_NS;
+	world->interval_ns = soak_setting("SOAK_INTERVAL_S", 60) * SECOND_NS;
 	world->ticks_per_flush = 6;
 	watch.world = world;
 	disk_control(watch_disk, &watch);

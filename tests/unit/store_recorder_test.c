@@ -211,10 +211,10 @@ static void a_stalled_disk_costs_no_count_and_no_memory(void **state)
 	/* Beyond the minute that the ring keeps, intervals are stored as one long one. */
 	stall(bench);
 	pass(bench, 100);
-	size_t heap = world_heap_bytes();
+	size_t heap = soak_heap_bytes();
 
 	pass(bench, 400);
-	size_t later_heap = world_heap_bytes();
+	size_t later_heap = soak_heap_bytes();
 
 	pthread_mutex_unlock(&bench->disk);
 	assert_in_range(later_heap, 1, heap + 8192);

@@ -2,7 +2,6 @@
 #include "tests/unit/store_world.h"
 
 #include <ftw.h>
-#include <malloc.h>
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -56,25 +55,6 @@ void world_forget(struct world *world)
 	nftw(world->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
 	assert_int_equal(mkdir(world->folder, 0700), 0);
 	world->n_intervals = 0;
-}
-
-long world_setting(const char *name, long usual)
-{
-	const char *text = getenv(name);
-
-	return text ? strtol(text, NULL, 10) : usual;
-}
-
-/* NOLINTNEXTLINE: the sanitizers' own name, which is null without them */
-extern size_t __sanitizer_get_current_allocated_bytes(void) __attribute__((weak));
-
-size_t world_heap_bytes(void)
-{
-	if (__sanitizer_get_current_allocated_bytes)
-		return __sanitizer_get_current_allocated_bytes();
-	struct mallinfo2 info = mallinfo2();
-
-	return info.uordblks + info.hblkhd;
 }
 
 static void add_shape(struct layout *layout, enum level level, int n_rows, const char *counter,

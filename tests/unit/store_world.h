@@ -4,6 +4,7 @@
 #include "store/history.h"
 #include "store/store.h"
 #include "tests/support/check.h"
+#include "tests/support/soak.h"
 
 #include <jansson.h>
 
@@ -38,10 +39,6 @@ int world_teardown(void **state);
 
 void world_forget(
 	struct world *world); /* empties the folder and the account; close the store first */
-
-/* A number from the environment, where scripts/soak puts those of the long runs. */
-long world_setting(const char *name, long usual);
-size_t world_heap_bytes(void); /* that the process has allocated */
 
 /*
  * Gives the node two sockets of CPUs numbered 0, 3, 6 and so on, with cpu.page_faults, cpu.ipc,

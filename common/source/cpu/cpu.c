@@ -27,7 +27,6 @@ static void *open_cpu(struct host *host)
 	struct cpu_state *state = xzalloc(sizeof(*state));
 
 	state->host = host;
-	state->id = cpu_id_read(host);
 	return state;
 }
 
@@ -61,6 +60,8 @@ static void scan_cpu(struct scan *scan, void *opaque)
 	struct cpu_state *state = opaque;
 	struct family_files files;
 
+	if (!*state->id.vendor)
+		state->id = cpu_id_read(scan->host);
 	state->n_pmus = count_pmus(scan->host);
 	family_files_load(&files, scan->host, scan->settings->metrics_dir);
 

@@ -3,7 +3,6 @@
 
 #include "base/parse.h"
 
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -24,11 +23,8 @@ struct cpu_id cpu_id_read(struct host *host)
 	/* Only the start: the whole file takes long to make on a large node. */
 	char text[2048];
 	struct cpu_id id = { 0 };
-	int fd = host_open(host, "/proc/cpuinfo", O_RDONLY);
-	ssize_t n = fd < 0 ? 0 : host_read(host, fd, text, sizeof(text) - 1);
+	int n = host_read_start(host, "/proc/cpuinfo", text, sizeof(text) - 1);
 
-	if (fd >= 0)
-		host_close(host, fd);
 	text[n > 0 ? n : 0] = '\0';
 	for (char *rest = text; rest && *rest != '\n';) {
 		char *value = strsep(&rest, "\n");

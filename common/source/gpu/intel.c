@@ -62,6 +62,9 @@ static void open_pmu(struct intel_gpu *gpu, struct scan *scan)
 	}
 	int status = intel_events_list(&perf->events, scan, pmu);
 
+	/* The list is kept for good, so it must not lack an engine. */
+	if (status == 0)
+		status = host_doubt(NULL);
 	perf->listed = status == 0;
 	if (status == 0)
 		status = intel_pmu_open(scan, &perf->events, &perf->pmu);

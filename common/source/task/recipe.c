@@ -57,7 +57,7 @@ struct recipe *recipe_new(struct host *host, bool alone)
 {
 	struct recipe *recipe = xzalloc(sizeof(*recipe));
 
-	*recipe = (struct recipe){ host, alone, .id = cpu_id_read(host) };
+	*recipe = (struct recipe){ host, alone };
 	if (alone)
 		event_pfm_prepare();
 	own_thread_init(&recipe->own, host);
@@ -375,6 +375,9 @@ int recipe_open(struct recipe *recipe, const struct settings *settings,
 		.user_only = is_held_to_user_code(recipe),
 	};
 
+	host_forget_doubt();
+	if (!*recipe->id.vendor)
+		recipe->id = cpu_id_read(recipe->host);
 	notes->layout = batch.scan.layout;
 	catalog_add_builtin(&batch.scan.layout->catalog);
 	pmu_list_refresh(&pmus, recipe->host);
@@ -383,6 +386,9 @@ int recipe_open(struct recipe *recipe, const struct settings *settings,
 
 	if (status == 0)
 		status = open_all(&batch, &settings->events, err);
+	/* The daemon can try again. Without it, what did open is better than nothing. */
+	if (!recipe->alone && host_doubt(err))
+		status = -EAGAIN;
 	if (status == 0)
 		*out = batch.tally;
 	else

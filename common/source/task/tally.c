@@ -26,6 +26,8 @@ struct group {
 	int *fds;		 /* plan.n for each CPU, the leader first */
 	size_t n_fds;
 	bool enabled, failed;
+	bool stuck;  /* some of its CPUs refused the last switch */
+	bool unsure; /* it has been stuck since it was last accounted for */
 	struct sample accounted;
 	uint64_t measured_subject_ns;
 };
@@ -122,11 +124,14 @@ int tally_add(struct tally *tally, const struct tally_group *plan, size_t *refus
 static void switch_group(struct tally *tally, struct group *group, bool on)
 {
 	/* A pinned group that found no room stays off until it is enabled again. */
-	if (group->enabled == on && !(on && group->failed))
+	if (group->enabled == on && !(on && group->failed) && !group->stuck)
 		return;
+	group->stuck = false;
 	for (size_t i = 0; i < group->n_fds; i += group->plan.n)
-		host_ioctl(tally->host, group->fds[i],
-			   on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL);
+		group->stuck |=
+			host_ioctl(tally->host, group->fds[i],
+				   on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL) < 0;
+	group->unsure |= group->stuck;
 	group->enabled = on;
 	group->failed = false;
 }
@@ -266,6 +271,7 @@ static void update(struct tally *tally, bool last)
 {
 	struct frame *totals = tally->totals;
 	uint64_t subject_ns = 0;
+	bool unsure = false;
 
 	totals->mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
 	totals->wall_ns = host_now(tally->host, CLOCK_REALTIME);
@@ -282,6 +288,14 @@ static void update(struct tally *tally, bool last)
 			now.mono_ns = totals->mono_ns;
 		}
 		now.subject_ns = subject_ns = i ? subject_ns : now.enabled_ns;
+		/* The first group's time scales all the others. */
+		if (group->unsure || unsure) {
+			unsure |= !i;
+			switch_group(tally, group, group->enabled);
+			group->unsure = group->stuck;
+			give_up(group, &now, words, REASON_LOST);
+			continue;
+		}
 		/* An idle subject makes no software events, and that is known at once. */
 		totals->reasons[i] =
 			(uint8_t)(i && tally->paused ? give_up(group, &now, words, REASON_PAUSED)
