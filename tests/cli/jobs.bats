@@ -115,6 +115,27 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 	nobody_api "/v1/jobs/$job?end=yes" -X POST | holds '.state == "finished" and .user == "nobody"'
 }
 
+@test "with fast = owner, a user reads finely what is their own, and nothing else" {
+	need_root
+	start_daemon --set jobs.track=none --set access.fast=owner
+	register interval=20ms true as_nobody
+	[[ $(code nobody_api "/v1/snapshot?scope=job:$job&interval=20ms") == 200 ]]
+	[[ $(code nobody_api "/v1/snapshot?scope=job:$job&window=20ms") == 200 ]]
+	for query in interval=20ms window=20ms 'scope=cpu0&interval=20ms'; do
+		[[ $(code nobody_api "/v1/snapshot?$query") == 403 ]]
+	done
+	[[ $(code tcp "/v1/snapshot?scope=job:$job&interval=20ms") == 403 ]]
+	setpriv --reuid 64001 --regid 64001 --clear-groups curl -sS --noproxy '*' --unix-socket "$socket" \
+		"http://localhost/v1/snapshot?scope=job:$job&interval=20ms" | holds '.code == "unknown_job"'
+	release
+
+	stop_daemon
+	start_daemon --set jobs.track=none --set access.fast=operator
+	register interval=20ms true as_nobody
+	holds '.code == "forbidden"' <"$dir/registered"
+	release
+}
+
 @test "a batch job is found at once, survives a restart, and leaves a report with its owner" {
 	need_root
 	start_with_tree

@@ -1,11 +1,15 @@
 /* Jobs on a fake node: whose counts they get, when they end, and what they leave behind. */
+#include "base/log.h"
 #include "daemon/jobs/orders.h"
 #include "store/history.h"
 #include "tests/support/check.h"
+#include "tests/support/soak.h"
 #include "tests/unit/jobs_world.h"
 
 #include <jansson.h>
 #include <stdio.h>
+#include <sys/param.h>
+#include <unistd.h>
 
 #define JOB(id) WORLD_SCOPE "/job_" id
 #define STEP "/step_0/user"
@@ -248,6 +252,70 @@ static void cgroup_v1_is_read_from_each_controller(void **state)
 	assert_near(row(world, "42", "memory.peak").value, 512, 0);
 }
 
+#define V1_JOB "/slurm/uid_1000/job_42"
+
+static void set_v1_folder(struct fake_host *fake, const char *hierarchy, const char *number)
+{
+	fake_host_set(fake, number, "/v1/%s" V1_JOB "/step_0/cgroup.procs", hierarchy);
+	fake_host_set(fake, number, "/inode/v1/%s" V1_JOB, hierarchy);
+	fake_host_set(fake, number, "/device/v1/%s" V1_JOB, hierarchy);
+}
+
+/* Taken for a new cgroup in each hierarchy, its CPU time would count three times. */
+static void a_job_is_followed_from_one_v1_hierarchy_to_the_next(void **state)
+{
+	struct jobs_world *world = *state;
+	struct fake_host *fake = world->fake;
+
+	fake_host_set(fake,
+		      "1 1 0:1 / /v1/cpuset rw - cgroup cgroup rw,cpuset\n"
+		      "2 1 0:2 / /v1/freezer rw - cgroup cgroup rw,freezer\n"
+		      "3 1 0:3 / /v1/acct rw - cgroup cgroup rw,cpu,cpuacct\n",
+		      "/proc/self/mountinfo");
+	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	fake_host_set(fake, "user 250\nsystem 50\n", "/v1/acct" V1_JOB "/cpuacct.stat");
+	set_v1_folder(fake, "freezer", "9");
+	jobs_world_tick(world, 4);
+	set_v1_folder(fake, "cpuset", "8");
+	jobs_world_tick(world, 4);
+	set_v1_folder(fake, "cpuset", NULL);
+	jobs_world_tick(world, 4);
+	set_v1_folder(fake, "freezer", NULL);
+	jobs_world_tick(world, 70);
+	assert_near(row(world, "42", "time.user").value, 2.5, 0);
+	assert_int_equal(listed.n, 1);
+	assert_near(job(world, "42")->wallclock, 12, 0.2);
+}
+
+static void vanish_when_asked_for_cpus(void *context, const char *path)
+{
+	struct jobs_world *world = context;
+
+	if (strcmp(path, WORLD_MOUNT "/" JOB("1") "/cpuset.cpus.effective") != 0)
+		return;
+	world->fake->opening = NULL;
+	jobs_world_remove(world, JOB("1"), STEP);
+	fake_host_set(world->fake, "-1", "/inode" WORLD_MOUNT "/" JOB("1"));
+}
+
+static void a_cgroup_that_vanishes_does_not_claim_the_node(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t n_opens = world->fake->n_perf_opens;
+
+	fake_host_set(world->fake, "0-7", WORLD_MOUNT "/" WORLD_SCOPE "/cpuset.cpus.effective");
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_make(world, JOB("2"), STEP, "1", 1002);
+	jobs_world_tick(world, 5);
+	world->fake->context = world;
+	world->fake->opening = vanish_when_asked_for_cpus;
+	jobs_world_tick(world, 5);
+	assert_null(world->fake->opening);
+	assert_int_equal(idset_count(&job(world, "1")->cpus), 1);
+	assert_near(row(world, "1", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
+	assert_int_equal(world->fake->n_perf_opens, n_opens);
+}
+
 static void totals_survive_a_restart_and_a_new_layout(void **state)
 {
 	struct jobs_world *world = *state;
@@ -309,17 +377,32 @@ static void five_hundred_cgroups_stay_under_the_cap(void **state)
 static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 {
 	struct jobs_world *world = *state;
-	size_t before = fake_host_open_fds(world->fake);
+	size_t before = fake_host_open_fds(world->fake), heap[2] = { 0 };
+	int real_stderr = dup(STDERR_FILENO);
+	FILE *log = tmpfile();
 
+	check_that(log && real_stderr >= 0, "cannot catch the log");
 	world->limits.max_size = STORE_MIN_SIZE;
 	store_set_limits(world->store, &world->limits);
 	world->job_settings.max_counted = 1;
+	log_configure(LOG_DEBUG, false);
+	dup2(fileno(log), STDERR_FILENO);
 	for (int first = 1; first <= 10000; first += 100) {
 		make_many(world, first, 100, true);
 		jobs_world_tick(world, 2);
 		make_many(world, first, 100, false);
+		heap[first > 2000] = MAX(heap[first > 2000], soak_heap_bytes());
 	}
 	jobs_world_tick(world, 10);
+	dup2(real_stderr, STDERR_FILENO);
+	close(real_stderr);
+	long log_bytes = lseek(fileno(log), 0, SEEK_END);
+
+	fclose(log);
+	printf("# heap: %zu KiB in the first 2,000 jobs, %zu KiB in the rest; log: %ld bytes\n",
+	       heap[0] >> 10, heap[1] >> 10, log_bytes);
+	assert_true(heap[1] < heap[0] + (256 << 10));
+	assert_int_equal(log_bytes, 0);
 	assert_int_equal(fake_host_open_fds(world->fake), before);
 	assert_true(store_stats(world->store).size <= STORE_MIN_SIZE);
 	assert_int_equal(store_stats(world->store).dropped, 0);
@@ -418,7 +501,7 @@ static void a_job_pauses_only_its_own_cores(void **state)
 
 #define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
-int main(void)
+int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(neighbours_get_their_own_cores_and_share_the_socket),
@@ -427,6 +510,8 @@ int main(void)
 		TEST(steps_are_one_job_and_a_reused_id_is_another),
 		TEST(a_sluid_is_a_job_before_its_number_is_known),
 		TEST(cgroup_v1_is_read_from_each_controller),
+		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
+		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
 		TEST(five_hundred_cgroups_stay_under_the_cap),
 		TEST(ten_thousand_short_jobs_leave_everything_bounded),
@@ -435,5 +520,6 @@ int main(void)
 		TEST(a_job_pauses_only_its_own_cores),
 	};
 
+	cmocka_set_test_filter(argv[1]);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
