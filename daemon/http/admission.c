@@ -19,6 +19,9 @@ enum share {
 #define HOLDS_PER_SHARE 48
 #define HOLDS_PER_USER 16
 
+#define OWED_PER_SHARE (64 << 20)
+#define SMALL_REPLY (64 << 10) /* not worth a census */
+
 struct census {
 	size_t in_share, of_user;
 	struct connection *idle_in_share, *idle_of_user;
@@ -54,6 +57,13 @@ static struct census take_census(struct admission *admission, const struct peer 
 	return census;
 }
 
+static void evict(struct connection *victim)
+{
+	victim->evicted = true;
+	victim->owed = 0;
+	shutdown(victim->fd, SHUT_RDWR);
+}
+
 struct connection *admission_admit(struct admission *admission, int fd, struct peer peer)
 {
 	struct census census = take_census(admission, &peer, NULL);
@@ -64,8 +74,7 @@ struct connection *admission_admit(struct admission *admission, int fd, struct p
 
 		if (!victim)
 			return NULL;
-		victim->evicted = true;
-		shutdown(victim->fd, SHUT_RDWR);
+		evict(victim);
 	}
 
 	struct connection *connection = xzalloc(sizeof(*connection));
@@ -95,6 +104,43 @@ void admission_forget(struct admission *admission, struct connection *connection
 {
 	TAILQ_REMOVE(admission, connection, link);
 	free(connection);
+}
+
+/* NULL if the replies fit. Otherwise the oldest of the user who is owed the most. */
+static struct connection *find_slowest(struct admission *admission, const struct connection *asker)
+{
+	struct connection *rivals[ADMISSION_MAX_CONNECTIONS], *slowest = NULL;
+	size_t n = 0, total = 0, most = 0;
+
+	for (struct connection *other = TAILQ_FIRST(admission); other && n < ARRAY_SIZE(rivals);
+	     other = TAILQ_NEXT(other, link)) {
+		if (!other->owed || share_of(&other->peer) != share_of(&asker->peer) ||
+		    other->trusted != asker->trusted)
+			continue;
+		rivals[n++] = other;
+		total += other->owed;
+	}
+	for (size_t i = 0; i < n && total > OWED_PER_SHARE; i++) {
+		size_t of_user = 0;
+
+		for (size_t j = 0; j < n; j++)
+			of_user += rivals[j]->peer.uid == rivals[i]->peer.uid ? rivals[j]->owed : 0;
+		if (of_user > most && rivals[i] != asker) {
+			most = of_user;
+			slowest = rivals[i];
+		}
+	}
+	return slowest;
+}
+
+void admission_owe(struct admission *admission, struct connection *connection, size_t bytes)
+{
+	struct connection *slowest;
+
+	connection->owed = bytes;
+	admission_touch(admission, connection);
+	while (bytes >= SMALL_REPLY && (slowest = find_slowest(admission, connection)))
+		evict(slowest);
 }
 
 int admission_hold(struct admission *admission, struct connection *connection, struct error *err)

@@ -18,6 +18,7 @@ struct connection {
 	bool holding; /* it is a stream, or waits for something */
 	bool trusted; /* that request is an operator's or has the read-only token */
 	bool evicted;
+	size_t owed; /* the size of a reply that it has not taken whole yet */
 };
 
 /* The least recently used comes first. */
@@ -28,6 +29,9 @@ struct connection *admission_admit(struct admission *admission, int fd, struct p
 struct connection *admission_find(struct admission *admission, int fd); /* or NULL */
 void admission_touch(struct admission *admission, struct connection *connection);
 void admission_forget(struct admission *admission, struct connection *connection);
+
+/* Sets owed, and makes room by shutting down those that are slowest to take their own replies. */
+void admission_owe(struct admission *admission, struct connection *connection, size_t bytes);
 
 /* Sets holding, or gives -EBUSY with the limit. */
 MUST_CHECK int admission_hold(struct admission *admission, struct connection *connection,

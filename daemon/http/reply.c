@@ -68,10 +68,16 @@ int reply_send(struct request *request, unsigned int code, struct MHD_Response *
 	return status;
 }
 
+int reply_body(struct request *request, unsigned int code, const char *type, struct text *body)
+{
+	admission_owe(&request->site->admission, request->connection, body->length);
+	return reply_send(request, code, reply_prepare(type, body));
+}
+
 int reply_json(struct request *request, unsigned int code, struct text *body)
 {
 	text_add(body, "\n");
-	return reply_send(request, code, reply_prepare(TYPE_JSON, body));
+	return reply_body(request, code, TYPE_JSON, body);
 }
 
 void reply_add_error(struct text *out, int status, const struct error *err)

@@ -11,6 +11,8 @@ void reply_add_headers(struct MHD_Response *response, const char *type);
 int reply_share(struct request *request, unsigned int code, struct MHD_Response *response);
 int reply_send(struct request *request, unsigned int code, struct MHD_Response *response);
 
+/* For a body that is made for this caller alone. It counts against the limit on those not taken. */
+int reply_body(struct request *request, unsigned int code, const char *type, struct text *body);
 int reply_json(struct request *request, unsigned int code, struct text *body);
 
 /* status and err are a route's failure. */

@@ -6,6 +6,7 @@
 #include "daemon/http/routes.h"
 #include "daemon/thread.h"
 
+#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -221,6 +222,7 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 	if (request->free_state)
 		request->free_state(request->state);
 	request->connection->busy = request->connection->holding = false;
+	request->connection->owed = 0;
 	admission_touch(&request->site->admission, request->connection);
 	request->site->n_requests--;
 	free(request);
@@ -232,6 +234,11 @@ int request_hold(struct request *request, struct error *err)
 	if (request->site->stopping)
 		return ERROR_FILL(err, "stopping", -EAGAIN, 0, "the daemon is stopping");
 	return admission_hold(&request->site->admission, request->connection, err);
+}
+
+bool request_is_abandoned(const struct request *request)
+{
+	return poll(&(struct pollfd){ request->connection->fd, POLLRDHUP }, 1, 0) > 0;
 }
 
 void request_wait(struct request *request, bool (*ready)(struct request *request),

@@ -71,6 +71,10 @@ MUST_CHECK int request_resolve_jobs(struct request *request, struct query *query
 /* Counts it against the limit on requests that wait. Fails at that limit, and at shutdown. */
 MUST_CHECK int request_hold(struct request *request, struct error *err);
 
+/* A request that waits is not seen to close, so its route asks this now and then. */
+#define REQUEST_LOOK_NS (2 * SECOND_NS)
+bool request_is_abandoned(const struct request *request);
+
 /* After request_hold(): sleeps until ready says so, the deadline passes, or the daemon stops. */
 void request_wait(struct request *request, bool (*ready)(struct request *request),
 		  int64_t deadline_ns);

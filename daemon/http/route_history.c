@@ -4,6 +4,8 @@
 #include "daemon/http/routes.h"
 #include "daemon/thread.h"
 
+#include <sys/param.h>
+
 static void release_inquiry(void *state)
 {
 	inquiry_release(state);
@@ -81,10 +83,13 @@ int route_await_inquiry(struct request *request, struct error *err)
 				 "the query took more than %s; ask for less, or read the database "
 				 "with hwtally history --db",
 				 duration_format(LIBRARIAN_DEADLINE_NS).text);
+	if (request->ready && request_is_abandoned(request))
+		return error_say(err, -ETIMEDOUT, "the caller closed its side of the connection");
 	int status = request_hold(request, err);
 
 	if (status == 0)
-		request_wait(request, is_done, inquiry->deadline_ns);
+		request_wait(request, is_done,
+			     MIN(inquiry->deadline_ns, thread_now() + REQUEST_LOOK_NS));
 	return status;
 }
 
@@ -97,9 +102,8 @@ int route_history(struct request *request, struct error *err)
 		status = route_await_inquiry(request, err);
 	if (status <= 0)
 		return status;
-	return reply_send(request, MHD_HTTP_OK,
-			  reply_prepare(inquiry->request.csv
-						? "text/csv; charset=utf-8; header=present"
-						: TYPE_JSON,
-					&inquiry->answer));
+	return reply_body(request, MHD_HTTP_OK,
+			  inquiry->request.csv ? "text/csv; charset=utf-8; header=present"
+					       : TYPE_JSON,
+			  &inquiry->answer);
 }
