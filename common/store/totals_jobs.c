@@ -231,6 +231,9 @@ static void expose_running(const struct sink *sink, struct totals_walk *walk,
 	then.stop_ns = 0;
 	then.wallclock = (double)(point->last_us * US_NS - then.start_ns) / 1e9;
 	expose_job(sink, &then);
+	/* A job's part is found by the wall time, so it would get that of both passes. */
+	if (point->repeated)
+		return;
 	for (size_t i = 0; i < job->n_places; i++)
 		add_place(&figures, walk, job, &job->places[i], point, node);
 	if (job->own)

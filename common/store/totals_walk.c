@@ -129,10 +129,16 @@ static struct stretch stretch_of(const struct totals_walk *walk, const struct cu
 
 	for (size_t i = cursor->index + 1; i < cursor->batch.n_records && recorded_ns > 0; i++)
 		recorded_ns -= cursor->stamps[i].length_ns;
-	return (struct stretch){ stamp->span,	 stamp->seq,
-				 stamp->end_seq, stamp->start_us,
-				 stamp->last_us, MAX(recorded_ns, 0) - stamp->length_ns,
-				 recorded_ns,	 stamp->last_us <= walk->request->from_us };
+	return (struct stretch){ stamp->span,
+				 stamp->seq,
+				 stamp->end_seq,
+				 stamp->start_us,
+				 stamp->last_us,
+				 MAX(recorded_ns, 0) - stamp->length_ns,
+				 recorded_ns,
+				 stamp->last_us <= walk->request->from_us,
+				 stamp->last_us <= stamp->start_us,
+				 MIN(stamp->first_us, stamp->last_us) };
 }
 
 static bool continues(const struct totals_walk *walk, const struct stretch *point, size_t n_records,
@@ -167,6 +173,8 @@ static void find_points(struct totals_walk *walk)
 			point.end_seq = next.end_seq;
 			point.last_us = next.last_us;
 			point.recorded_to_ns = next.recorded_to_ns;
+			point.repeated |= next.repeated;
+			point.earliest_us = MIN(point.earliest_us, next.earliest_us);
 			continue;
 		}
 		*ARRAY_PUSH(walk->points, walk->n_points) = point;
@@ -174,6 +182,24 @@ static void find_points(struct totals_walk *walk)
 			     next.seq != point.end_seq;
 		point = next;
 		n_records = 0;
+	}
+}
+
+static void mark_repeats(struct totals_walk *walk)
+{
+	int64_t seq = walk->points[walk->n_points - 1].end_seq;
+	int64_t earliest_us =
+		database_integer(walk->db, SQL("SELECT coalesce(min(min_us), ?) FROM batches WHERE "
+					       "tier IN (0, 2) AND seq >= ?",
+					       RECORD_MAX_US, seq));
+	const struct cursor *rest = seek(walk, seq);
+
+	for (size_t i = rest ? rest->index : 0; rest && i < rest->batch.n_records; i++)
+		earliest_us =
+			MIN(earliest_us, MIN(rest->stamps[i].first_us, rest->stamps[i].last_us));
+	for (size_t i = walk->n_points; i-- > 0;) {
+		walk->points[i].repeated |= earliest_us <= walk->points[i].last_us;
+		earliest_us = MIN(earliest_us, walk->points[i].earliest_us);
 	}
 }
 
@@ -187,6 +213,8 @@ int totals_walk_plan(struct totals_walk *walk, struct database *db,
 
 	if (status == 0)
 		find_points(walk);
+	if (walk->n_points)
+		mark_repeats(walk);
 	return status;
 }
 

@@ -10,6 +10,8 @@ struct stretch {
 	int64_t start_us, last_us;
 	int64_t recorded_from_ns, recorded_to_ns; /* on the clock of batches.recorded_ns */
 	bool early;				  /* it ends before the request's from */
+	bool repeated;	     /* the clock steps back in it, or later on to before its end */
+	int64_t earliest_us; /* at which any of its intervals ends */
 };
 
 struct totals_walk {

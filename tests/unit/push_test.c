@@ -481,6 +481,36 @@ static void a_job_grows_with_its_cpus_and_ends_at_its_report(void **state)
 	pusher_end(&pusher);
 }
 
+/* The wall time no longer tells which records are the job's. Too much could not be taken back. */
+static void a_step_back_gives_a_job_no_more_than_it_counted(void **state)
+{
+	static const int steps[] = { 3, 20, 100 };
+	struct pusher pusher = pusher_start(state);
+	struct world *world = pusher.world;
+	double faults = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		world_run(world, 130);
+		world_pass(world, -steps[i] * SECOND_NS);
+		world_run(world, 1);
+		size_t first = world->n_intervals;
+		int64_t start_ns = world->frame->wall_ns;
+		double own = 0;
+
+		store_job(world, (int64_t)i + 1, start_ns, 0, 0);
+		world_run(world, 150);
+		for (size_t j = first; j < world->n_intervals; j++)
+			own += world->intervals[j].faults;
+		store_job(world, (int64_t)i + 1, start_ns, world->frame->wall_ns, own);
+		settle(&pusher);
+		settle(&pusher);
+		faults += own;
+		assert_near(curve_of(&pusher, JOB_FAULTS).last, own, 0);
+		assert_near(curve_of(&pusher, JOB_FAULTS).increase, faults, 0);
+	}
+	pusher_end(&pusher);
+}
+
 static void a_cursor_is_checked_and_gives_no_fine_detail_away(void **state)
 {
 	static const char *const wrong[] = {
@@ -551,6 +581,7 @@ int main(void)
 		WORLD_TEST(what_expires_unsent_is_told),
 		WORLD_TEST(a_new_database_is_a_restart_and_an_old_copy_is_not_sent_again),
 		WORLD_TEST(a_job_grows_with_its_cpus_and_ends_at_its_report),
+		WORLD_TEST(a_step_back_gives_a_job_no_more_than_it_counted),
 		WORLD_TEST(a_cursor_is_checked_and_gives_no_fine_detail_away),
 		cmocka_unit_test(labels_keep_their_text_and_their_order),
 	};
