@@ -1,4 +1,5 @@
-# Scrapes hwtallyd on every node. VictoriaMetrics takes scrape_configs too: -promscrape.config.
+# Scrapes hwtallyd on every node. VictoriaMetrics takes this file too, with
+# -promscrape.config=FILE -promscrape.config.strictParse=false.
 # Scrape a node or let it push, never both: the two count from different starts under one name.
 rule_files: [rules.yml]
 

@@ -1,39 +1,41 @@
 # For Prometheus or vmalert. A ratio over several nodes is a ratio of their sums, never a mean.
+# Pushed samples arrive up to 45 s late. Without the offset, Prometheus would take that for no work.
 groups:
   - name: hwtally-recording
     rules:
       - record: instance:hwtally_cpu_flops:rate5m
-        expr: sum by (instance) (rate(hwtally_cpu_flops_total[5m]))
+        expr: sum by (instance) (rate(hwtally_cpu_flops_total[5m] offset 1m))
       - record: instance:hwtally_memory_bandwidth_bytes:rate5m
-        expr: sum by (instance) (rate(hwtally_memory_bandwidth_bytes_total[5m]))
+        expr: sum by (instance) (rate(hwtally_memory_bandwidth_bytes_total[5m] offset 1m))
       - record: instance:hwtally_energy_joules:rate5m
         expr: >
           sum by (instance) (
-            rate(hwtally_energy_package_joules_total[5m])
-            or label_replace(rate(hwtally_energy_dram_joules_total[5m]), "part", "dram", "", "")
-            or label_replace(rate(hwtally_energy_gpu_joules_total[5m]), "part", "gpu", "", ""))
+            rate(hwtally_energy_package_joules_total[5m] offset 1m)
+            or label_replace(rate(hwtally_energy_dram_joules_total[5m] offset 1m), "part", "dram", "", "")
+            or label_replace(rate(hwtally_energy_gpu_joules_total[5m] offset 1m), "part", "gpu", "", ""))
       - record: cluster:hwtally_cpu_flops:rate5m
         expr: sum(instance:hwtally_cpu_flops:rate5m)
       - record: cluster:hwtally_energy_joules:rate5m
         expr: sum(instance:hwtally_energy_joules:rate5m)
       - record: cluster:hwtally_cpu_busy:ratio_rate5m
         expr: >
-          sum(rate(hwtally_operand_total{operand="busy_seconds"}[5m]))
-          / sum(rate(hwtally_operand_total{operand=~"busy_seconds|idle_seconds"}[5m]))
+          sum(rate(hwtally_operand_total{operand="busy_seconds"}[5m] offset 1m))
+          / sum(rate(hwtally_operand_total{operand=~"busy_seconds|idle_seconds"}[5m] offset 1m))
       - record: cluster:hwtally_cpu_ipc:ratio_rate5m
         expr: >
-          sum(rate(hwtally_cpu_instructions_total[5m])) / sum(rate(hwtally_cpu_cycles_total[5m]))
+          sum(rate(hwtally_cpu_instructions_total[5m] offset 1m))
+          / sum(rate(hwtally_cpu_cycles_total[5m] offset 1m))
       # Only the nodes that measure both.
       - record: cluster:hwtally_cpu_flops_per_byte:ratio_rate5m
         expr: >
           sum(instance:hwtally_cpu_flops:rate5m and instance:hwtally_memory_bandwidth_bytes:rate5m)
           / sum(instance:hwtally_memory_bandwidth_bytes:rate5m and instance:hwtally_cpu_flops:rate5m)
       - record: jobid:hwtally_job_cpu_flops:rate5m
-        expr: sum by (jobid) (rate(hwtally_job_cpu_flops_total[5m]))
+        expr: sum by (jobid) (rate(hwtally_job_cpu_flops_total[5m] offset 1m))
 
   - name: hwtally-alerts
     rules:
-      # "up" knows nothing of nodes that push.
+      # "up" knows nothing of nodes that push. After 6 hours a node counts as retired.
       - alert: HwtallyNodeSilent
         expr: >
           group by (instance) (last_over_time(hwtally_seconds_total[6h]))

@@ -22,9 +22,10 @@ examples=$root/examples/cluster
 		cp -r "$examples" "$dir/$name"
 		cp "$dir/token" "$dir/$name/hwtally-read-token"
 		echo "- targets: ['127.0.0.1:$port']" >"$dir/$name/nodes.yml"
-		from=$([[ $name == prometheus ]] && echo 1 || echo /^scrape_configs/)
-		sed -n "s/15s/1s/; $from,\$p" "$examples/prometheus.yml" >"$dir/$name/config.yml"
-		start_engine "$name"
+		sed s/15s/1s/ "$examples/prometheus.yml" >"$dir/$name/config.yml"
+		flags=(-promscrape.config.strictParse=false)
+		[[ $name != prometheus ]] || flags=()
+		start_engine "$name" "${flags[@]}"
 		# Over TCP, only the token shows jobs.
 		wait_until slowly engine_has 'hwtally_job_info{instance="127.0.0.1", job="hwtally"}'
 		stop_engine
