@@ -1,6 +1,7 @@
 /* Joins the hosts' snapshots, histories and lists of jobs. */
 #include "client/fleet/combine.h"
 
+#include "base/host.h"
 #include "client/snapshot.h"
 
 #include <math.h>
@@ -8,7 +9,8 @@
 #include <sys/param.h>
 
 #define FEWEST_DEFAULT_POINTS 60
-#define MOST_VALUES 4000000 /* of a history, which bounds its memory */
+#define MOST_VALUES 4000000   /* of a history, which bounds its memory */
+#define DELIVERY_NS MINUTE_NS /* from a reading until a history shows it, with room to spare */
 
 typedef int check_fn(json_t *json, struct error *err);
 
@@ -184,6 +186,17 @@ static void stretch(json_t *object, const char *key, const json_t *own_times, st
 	json_decref(filler);
 }
 
+/* A host whose last step has only just ended is not offline: its next one is on the way. */
+static void await_last_steps(json_t *reasons, const json_t *own_times, struct names *times)
+{
+	const json_t *last = json_array_get(own_times, json_array_size(own_times) - 1);
+
+	if (!last || reply_time(last) < host_now(host_linux(), CLOCK_REALTIME) - DELIVERY_NS)
+		return;
+	for (size_t i = names_add(times, json_string_value(last)) + 1; i < times->n; i++)
+		json_array_set_new(reasons, i, json_string(reason_name(REASON_WAITING)));
+}
+
 static void stretch_series(json_t *series, const struct host_reply *reply, struct names *times)
 {
 	const json_t *own = json_object_get(reply->json, "times");
@@ -193,6 +206,7 @@ static void stretch_series(json_t *series, const struct host_reply *reply, struc
 	stretch(series, "coverage", own, times, json_real(0));
 	stretch(series, "reasons", own, times,
 		json_string(reply->json ? reason_name(REASON_OFFLINE) : reply->reason));
+	await_last_steps(json_object_get(series, "reasons"), own, times);
 }
 
 static void add_times(json_t *whole, const struct gathering *all, struct names *times)

@@ -140,7 +140,8 @@ agrees_with_the_nodes() {
 		# A node that pushes every 5 minutes, just before its next sample arrives.
 		sample 880 n1 '' seconds_total=300 memory_used_bytes=1
 		sample 580 n1 '' seconds_total=600 memory_used_bytes=2
-		sample 100 n2 '' seconds_total=1
+		for ago in 22 12; do sample $ago n2 '' seconds_total=$((100 - ago)) memory_used_bytes=3; done
+		for ago in 11 1; do sample $ago n4 '' seconds_total=$((100 - ago)) memory_used_bytes=4; done
 		sample 3000 n1 'jobid="7"' job_start_time_seconds=$((now - 4000)) job_wall_seconds=1000 \
 			job_stop_time_seconds=$((now - 3000)) job_exit_status=9 job_system_seconds_total=8
 		sample 3000 n1 'jobid="7",metric="cpu.ipc"' job_mean=3
@@ -152,6 +153,7 @@ agrees_with_the_nodes() {
 	} | curl -fsS --noproxy '*' --data-binary @- "$engine/api/v1/import/prometheus"
 	wait_until slowly engine_has 'last_over_time(hwtally_job_info[1h])'
 	wait_until slowly seen '.values[0].value == 2' snapshot --hosts n1 -m memory.used
+	seen '[.series[].reasons[-1]] == ["offline", "waiting", null]' history -m memory.used --step 10s
 
 	run -1 --separate-stderr ask report 7 --hosts 'n[1-3]' --format json
 	holds "$words"'.hosts == ["n1"] and .state == "running" and .wallclock == 400 and .incomplete
