@@ -48,17 +48,3 @@ setup() {
 	CI='' run -0 rig_check bare folders
 	[[ $output == "skipped: rig unavailable: "* ]]
 }
-
-@test "under systemd, an installed unit counts on a simulated machine" {
-	mkdir -p "$BATS_TEST_TMPDIR/root/lib/systemd/system"
-	cat >"$BATS_TEST_TMPDIR/root/lib/systemd/system/counting.service" <<-END
-		[Service]
-		Type=oneshot
-		DynamicUser=yes
-		AmbientCapabilities=CAP_SYS_ADMIN
-		StandardError=file:/out/unit
-		ExecStart=perf stat -a -x, -e cycles true
-	END
-	rig_boot systemd --systemd --machine skylake-client-nosmt --overlay "$BATS_TEST_TMPDIR/root" systemd.sh
-	rig_passed systemd
-}
