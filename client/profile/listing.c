@@ -13,6 +13,7 @@
 #define LEAST_EXCERPT_SHARE 0.02
 #define FEW_SAMPLES 200
 #define MOST_COLUMNS 5
+#define ANONYMOUS "(anonymous namespace)::"
 #define UNKNOWN "(unknown)"
 
 static const struct view {
@@ -70,8 +71,13 @@ static char *abridge(const char *name)
 		return xstrdup(name);
 	text_clear(&brief);
 	for (const char *c = name; *c; c++) {
+		if (string_after(c, ANONYMOUS)) {
+			c += strlen(ANONYMOUS) - 1;
+			continue;
+		}
 		depth -= depth && (*c == '>' || *c == ')');
-		if (!depth && *c == ' ' && strchr(c, '(') && !strstr(brief.data, "operator"))
+		if (!depth && *c == ' ' && strchr(c, '(') && !strpbrk(brief.data, "(") &&
+		    !strstr(brief.data, "operator"))
 			text_clear(&brief);
 		else if (!depth)
 			text_add_bytes(&brief, c, 1);

@@ -160,11 +160,18 @@ static void long_names_fit_the_listing_and_keep_their_line(void **state)
 
 	while (name.length < 3 * PROFILE_LONGEST_NAME)
 		text_add(&name, "é");
-	ADD(profile, 9,
+	ADD(profile, 7.5,
 	    &(struct place){ name.data, name.data, "/a_file_with_a_very_long_name.c", 4711,
 			     FRAME_OWN },
 	    &(struct place){ "void std::sort<std::vector<int> >(int*, int*)", name.data });
+	ADD(profile, 0.5, &(struct place){ "(anonymous namespace)::Grid::order(int, int)", "a" });
+	ADD(profile, 0.5,
+	    &(struct place){ "void A::f(int) const::{lambda()#1}::g(int, int)", "a" });
+	ADD(profile, 0.5, &(struct place){ "libz.so.1+0x3a10", "libz.so.1" });
 	listing_add(&out, profile, 78);
+	assert_contains(out.data, " Grid::order() ");
+	assert_contains(out.data, " A::f() const::{lambda()#1}::g() ");
+	assert_contains(out.data, " +0x3a10 ");
 	assert_contains(out.data, "name.c:4711 ");
 	assert_contains(out.data, " std::sort<>() ");
 	assert_contains(out.data, "(unknown)");
