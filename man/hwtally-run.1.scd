@@ -197,6 +197,7 @@ What is unknown is null. Without samples the arrays are null, and there are a *r
 
 CSV has a record for each row, which repeats the job's own fields. A profile adds up to 50 records
 each of profile.library, profile.function, profile.line and profile.caller, named in *detail*.
+Each note is a record whose metric is *note*, with its text in *detail*.
 
 # EXIT STATUS
 

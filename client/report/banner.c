@@ -311,6 +311,18 @@ static void add_csv_profile(struct table *table, const struct summary *summary)
 	}
 }
 
+static void add_csv_notes(struct table *table, const struct summary *summary)
+{
+	for (size_t i = 0; i < summary->notes.n; i++) {
+		const struct job_row row = {
+			"note", "", { NAN, .coverage = NAN, .detail = summary->notes.list[i] }
+		};
+
+		add_csv_head(table, summary);
+		add_csv_figures(table, &row, &SPREAD_UNKNOWN);
+	}
+}
+
 static void add_csv(struct text *out, const struct summary *summary)
 {
 	static const char *const keys[] = {
@@ -328,6 +340,7 @@ static void add_csv(struct text *out, const struct summary *summary)
 	}
 	if (summary->profile)
 		add_csv_profile(&table, summary);
+	add_csv_notes(&table, summary);
 	table_render(&table, FORMAT_CSV, out);
 	table_free(&table);
 }

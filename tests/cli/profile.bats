@@ -81,6 +81,7 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 	profile -- ./bare 0.1
 	hottest '.line == null and .file == null and (.function | test("^bare\\+0x"))'
 	noted '/bare is stripped.* compile it with -g, and do not strip it'
+	contains "$(hwtally report --format csv report.json | grep ,note,)" 'do not strip it'
 
 	profile -- ./split 0.1
 	hottest '.line == 3 and .file == "spin.c" and .function == "first"'
