@@ -46,13 +46,30 @@ static int by_host_then_longest(const void *left, const void *right)
 /* Of the parts that shared a host at one time, the longest has that host's energy and traffic. */
 static void choose_speakers(struct part *parts, size_t n)
 {
-	for (size_t i = 0; i < n; i++) {
-		parts[i].speaks_for_host = true;
-		for (size_t j = 0; j < i && parts[i].speaks_for_host; j++)
-			if (parts[j].speaks_for_host &&
-			    summaries_overlap(parts[i].summary, parts[j].summary, 0))
-				parts[i].speaks_for_host = false;
+	/* In order of time. None overlaps another, so only a part's neighbour can overlap it. */
+	const struct summary **speakers = xcalloc(n, sizeof(struct summary *));
+	size_t n_speakers = 0;
+
+	for (struct part *part = parts; part < parts + n; part++) {
+		size_t at = 0; /* the first that starts once the part has stopped */
+
+		for (size_t end = n_speakers; at < end;) {
+			size_t middle = (at + end) / 2;
+
+			if (speakers[middle]->record->start_ns < stop_of(part->summary))
+				at = middle + 1;
+			else
+				end = middle;
+		}
+		part->speaks_for_host =
+			!at || !summaries_overlap(part->summary, speakers[at - 1], 0);
+		if (!part->speaks_for_host)
+			continue;
+		memmove(&speakers[at + 1], &speakers[at],
+			(n_speakers++ - at) * sizeof(struct summary *));
+		speakers[at] = part->summary;
 	}
+	free(speakers);
 }
 
 /* The parts are of one host. Returns the number of CPUs that they could run on. */

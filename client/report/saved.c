@@ -36,7 +36,8 @@ static int load(const char *path, struct summary **out, struct error *err)
 	if (stat(path, &file) < 0)
 		return error_set(err, -errno, "it cannot be read");
 	if (file.st_size > SUMMARY_MAX_SIZE)
-		return error_say(err, -EFBIG, "it is too large to be a report");
+		return error_say(err, -EFBIG, "it is too large to be a report: over %d MiB",
+				 SUMMARY_MAX_SIZE >> 20);
 	int status = host_read_file(host_linux(), path, &text, err);
 
 	if (status == 0 && !text.length)
@@ -155,17 +156,22 @@ static const char *find_misfit(const struct saved *saved, const struct summary *
 	return NULL;
 }
 
-static const struct summary *latest_like(const struct saved *saved, const struct summary *part)
+/* All ranks are one kin, and so are the parts with one id. No id has a space. */
+static size_t kin_of(struct names *kins, const struct summary *part)
 {
-	const struct summary *latest = part;
+	return names_add(kins, part->rank.number >= 0 ? "any rank" : part->record->id);
+}
+
+/* The part of each kin that started last, for free(). */
+static const struct summary **find_latest(const struct saved *saved, struct names *kins)
+{
+	const struct summary **latest = xcalloc(saved->n, sizeof(struct summary *));
 
 	for (size_t i = 0; i < saved->n; i++) {
-		const struct summary *other = saved->parts[i];
+		const struct summary *part = saved->parts[i], **slot = &latest[kin_of(kins, part)];
 
-		if (other->record->start_ns > latest->record->start_ns &&
-		    (part->rank.number >= 0 ? other->rank.number >= 0
-					    : strcmp(other->record->id, part->record->id) == 0))
-			latest = other;
+		if (!*slot || part->record->start_ns > (*slot)->record->start_ns)
+			*slot = part;
 	}
 	return latest;
 }
@@ -173,18 +179,14 @@ static const struct summary *latest_like(const struct saved *saved, const struct
 /* Fills chosen, which has room for all, and returns their number. */
 static size_t choose(struct saved *saved, struct summary **chosen)
 {
-	const struct summary *latest_rank = NULL;
-	struct names seen = { 0 };
+	struct names seen = { 0 }, kins = { 0 };
+	const struct summary **latest = find_latest(saved, &kins);
 	size_t n = 0;
 
 	for (size_t i = 0; i < saved->n; i++) {
 		struct summary *part = saved->parts[i];
 		bool is_rank = part->rank.number >= 0;
-
-		if (is_rank && !latest_rank)
-			latest_rank = latest_like(saved, part);
-		const char *misfit =
-			find_misfit(saved, part, is_rank ? latest_rank : latest_like(saved, part));
+		const char *misfit = find_misfit(saved, part, latest[kin_of(&kins, part)]);
 		char *key = identity(part);
 
 		if (misfit)
@@ -196,6 +198,8 @@ static size_t choose(struct saved *saved, struct summary **chosen)
 		free(key);
 	}
 	names_free(&seen);
+	names_free(&kins);
+	free(latest);
 	return n;
 }
 
