@@ -135,7 +135,8 @@ for. A _PATH_ is a saved report, or a folder whose files \*.json are such report
 Any other word is the id of a _JOB_, or *self* for the job that the caller is in. The job's parts
 are the daemon's report and the files _JOB_._HOST_.json in the site's report folder. That folder is
 *HWTALLY_REPORT_DIR*, or else the daemon's *report_dir*, or else *report_dir* under *[jobs]* in this
-machine's configuration files.
+machine's configuration files. *report* and *jobs* can also ask several nodes, with *--hosts* or
+*--cluster*: see *SEVERAL NODES* in *hwtally*(1).
 
 A saved profile holds its names, stacks and quoted lines of source, so it needs no binary and no
 source file to be shown again. Those of several reports add up by their CPU time. *--folded* and
@@ -169,7 +170,8 @@ see their own, and an operator sees all. JSON is the reply of GET /v1/jobs.
 
 # OUTPUT
 
-A report's JSON is one object with *job*, *command*, *user*, *hosts*, *start*, *stop*, *wallclock*, *tasks*,
+A report's JSON is one object with *job*, *kind*, *state*, *command*, *user*, *uid*, *hosts*, *start*,
+*stop*, *wallclock*, *tasks*, *attribution* (where its counts come from), *cpus*,
 *n_cpus*, *exit_status*, *mpi*, *incomplete*, *notes*, *findings* and *rows*. A rank's own report
 adds *rank*, *size* and *launch*.
 

@@ -12,8 +12,10 @@
 
 static int take_setting(void *context, const struct ini_entry *entry, struct error *err)
 {
+	bool none = !*entry->value || strcasecmp(entry->value, "none") == 0;
+
 	if (strcasecmp(entry->section, "jobs") == 0 && strcasecmp(entry->key, "report_dir") == 0)
-		string_replace(context, *entry->value ? xstrdup(entry->value) : NULL);
+		string_replace(context, none ? NULL : xstrdup(entry->value));
 	return 0;
 }
 

@@ -113,6 +113,9 @@ merged() { hwtally report --format json "$@"; }
 	mkdir -p config/hwtally/conf.d
 	printf '[jobs]\nreport_dir = %s\n' "$dir/out" >config/hwtally/conf.d/site.conf
 	as_nobody env XDG_CONFIG_HOME="$dir/config" hwtally report 4711 --format json | holds '.tasks == 2'
+	ln -s out none
+	printf '[jobs]\nreport_dir = none\n' >config/hwtally/conf.d/zero.conf
+	run -1 as_nobody env XDG_CONFIG_HOME="$dir/config" hwtally report 4711
 }
 
 @test "hosts that served one job at different times are all merged" {
