@@ -120,8 +120,13 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 	struct tally *tally = NULL;
 	char id[] = "run-12345678";
 
-	if (!process_identify(jobs->host, order->pid, process) || !process->plain ||
-	    process->uid != order->caller.uid || process->parent != order->caller_pid)
+	host_forget_doubt();
+	bool found = process_identify(jobs->host, order->pid, process);
+
+	if (host_doubt(&order->err))
+		return -EAGAIN;
+	if (!found || !process->plain || process->uid != order->caller.uid ||
+	    process->parent != order->caller_pid)
 		return error_say(
 			&order->err, -EACCES,
 			"the process %d is not a child of the caller, of the same user and "

@@ -16,9 +16,11 @@
 #define BATCH WORLD_SCOPE "/job_1"
 #define STEP "/step_0/user"
 #define BOX "docker/0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+#define EU_ACTIVE "gpu.eu_active of gpu0"
 #define RUN_PID 50
 #define IMC_TYPE 20
 #define MAX_RECOVERY_S 20
+#define MAX_REAL_TICKS 2000 /* of 20 ms */
 
 static struct faulty_host faulty;
 static struct jobs_world *world;
@@ -30,6 +32,7 @@ struct scene {
 	void (*set_up)(void), (*act)(void);
 	void (*tick)(json_t *values); /* lets a second pass, and adds what can then be seen */
 	void (*tear_down)(void);
+	const char *threaded; /* a value that comes from a thread that runs in real time, or NULL */
 };
 
 /* A value is [number, coverage], or the name of its reason. */
@@ -195,6 +198,33 @@ static void add_cpu(void)
 	reconciler_configure(world->reconciler, &world->settings);
 }
 
+/* A refusal must say that it is worth trying again. */
+static int try_run(void)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.uid = 1001;
+	order->caller_pid = 1000;
+	order->pid = RUN_PID;
+	jobs_order(world->hub.jobs, order);
+	jobs_step(world->hub.jobs, false);
+	int status = order->status;
+
+	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", order->err.text,
+		   faulty.culprit);
+	job_order_release(order);
+	return status;
+}
+
+static void register_run(void)
+{
+	jobs_world_spawn(world, RUN_PID, 1001, 7, "run");
+	if (try_run() == 0)
+		return;
+	faulty_host_disarm(&faulty);
+	assert_int_equal(try_run(), 0);
+}
+
 /* Freeing a fake host fails if a descriptor is still open. */
 static void free_server(void)
 {
@@ -309,9 +339,12 @@ static json_t *rehearse(const struct scene *scene)
 
 	scene->set_up();
 	scene->act();
-	for (int i = 0; i < 8; i++) {
+	for (int i = 0, settled = 0; settled < 6; i++) {
+		assert_true(i < MAX_REAL_TICKS);
 		json_object_clear(truths);
 		scene->tick(truths);
+		settled +=
+			!scene->threaded || json_is_array(json_object_get(truths, scene->threaded));
 	}
 	scene->tear_down();
 	return truths;
@@ -333,8 +366,9 @@ static int play(const struct scene *scene, json_t *truths, long first, long last
 
 	do {
 		lacking = tick_and_compare(scene, truths);
-		check_that(++seconds <= MAX_RECOVERY_S, "%s has not recovered from call %ld%s: %s",
-			   lacking, first, first == last ? "" : " and on", faulty.culprit);
+		check_that(++seconds <= (scene->threaded ? MAX_REAL_TICKS : MAX_RECOVERY_S),
+			   "%s has not recovered from call %ld%s: %s", lacking, first,
+			   first == last ? "" : " and on", faulty.culprit);
 	} while (lacking);
 	scene->tear_down();
 	return failed ? seconds : 0;
@@ -357,7 +391,10 @@ static void each_call_may_fail(void **state)
 		longest = MAX(longest, MAX(alone, outage));
 	}
 	assert_true(n > 0);
-	printf("# %s: %ld calls, all recovered within %d s\n", scene->name, n, longest);
+	if (scene->threaded)
+		printf("# %s: %ld calls, all recovered\n", scene->name, n);
+	else
+		printf("# %s: %ld calls, all recovered within %d s\n", scene->name, n, longest);
 	json_decref(truths);
 }
 
@@ -387,10 +424,11 @@ int main(int argc, char **argv)
 		SCENE("start", make_server, start_server, tick_server, free_server),
 		SCENE("new_cpu", make_running_server, add_cpu, tick_server, free_server),
 		SCENE("new_jobs", make_running_server, make_jobs, tick_server, free_server),
+		SCENE("run", make_running_server, register_run, tick_server, free_server),
 		SCENE("pause", make_busy_server, pause_node, tick_server, free_server),
 		SCENE("reload", make_busy_server, reload, tick_server, free_server),
-		SCENE("gpu_i915", make_i915, scan_gpu, tick_gpu, free_gpu),
-		SCENE("gpu_xe", make_xe, scan_gpu, tick_gpu, free_gpu),
+		SCENE("gpu_i915", make_i915, scan_gpu, tick_gpu, free_gpu, EU_ACTIVE),
+		SCENE("gpu_xe", make_xe, scan_gpu, tick_gpu, free_gpu, EU_ACTIVE),
 		cmocka_unit_test(a_pause_survives_a_restart_in_a_brief_outage),
 	};
 
