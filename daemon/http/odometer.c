@@ -1,11 +1,11 @@
-/* The counters of /metrics, carried across changes of layout. */
+/* The counters of /metrics, carried across changes of layout and wraps of the totals. */
 #include "daemon/http/odometer.h"
 
 #include "model/exposition.h"
 
 #include <math.h>
 
-/* The two sides of a change of layout at which some total would jump. */
+/* The two sides of a change of layout, or a wrap, at which some total would jump. */
 struct seam {
 	struct frame *before, *after;
 };
@@ -95,15 +95,51 @@ static bool jumps(const struct seam *seam, struct layout *layout)
 	return jumped;
 }
 
-static void note_piece(void *context, const struct frame *from, const struct frame *to)
+static bool wraps(const struct frame *from, const struct frame *to)
+{
+	for (size_t i = 0; i < to->layout->n_words; i++)
+		if (to->words[i] < from->words[i])
+			return true;
+	return false;
+}
+
+/* A socket's energy wraps after 99 days at 500 W. In a sum, that would be no clean reset to 0. */
+static void note_wrap(void *context, const struct frame *from, const struct frame *to)
 {
 	struct odometer *odometer = context;
+
+	if (!wraps(from, to))
+		return;
+	struct seam seam = { frame_copy(to), frame_copy(to) };
+
+	for (size_t i = 0; i < to->layout->n_words; i++) {
+		if (to->words[i] < from->words[i]) {
+			seam.before->words[i] = UINT64_MAX;
+			seam.after->words[i] = 0;
+		}
+	}
+	seam.after->seq = from->seq;
+	*ARRAY_PUSH(odometer->seams, odometer->n_seams) = seam;
+}
+
+struct search {
+	struct odometer *odometer;
+	struct ring *ring;
+};
+
+static void note_piece(void *context, const struct frame *from, const struct frame *to)
+{
+	const struct search *search = context;
+	struct odometer *odometer = search->odometer;
 	struct seam seam = { odometer->seen, (struct frame *)from };
 
 	if (from->layout->id != seam.before->layout->id &&
 	    (jumps(&seam, seam.before->layout) || jumps(&seam, from->layout)))
 		*ARRAY_PUSH(odometer->seams, odometer->n_seams) =
 			(struct seam){ frame_ref(seam.before), frame_ref(seam.after) };
+	if (wraps(from, to))
+		ring_visit(search->ring, (struct frame *)from, (struct frame *)to, true, note_wrap,
+			   odometer);
 	odometer->seen = frame_ref((struct frame *)to);
 	frame_unref(seam.before);
 }
@@ -116,7 +152,7 @@ static void find_seams(struct odometer *odometer, struct ring *ring)
 		odometer->seen = frame_ref(latest);
 	struct frame *from = frame_ref(odometer->seen);
 
-	ring_visit(ring, from, latest, false, note_piece, odometer);
+	ring_visit(ring, from, latest, false, note_piece, &(struct search){ odometer, ring });
 	frame_unref(from);
 	frame_unref(latest);
 }

@@ -127,13 +127,21 @@ static int64_t tend(struct jobs *jobs, struct job *job, int64_t now_ns, bool che
 	return MIN(MIN(next_ns, turn_ns), job->interval_ns ? job->due_ns : INT64_MAX);
 }
 
-/* Totals cannot be subtracted across a change of layout, and its frames are soon gone. */
+/*
+ * Totals cannot be subtracted across a change of layout, and its frames are soon gone. Nor can they
+ * across a whole wrap, which takes a socket's energy 99 days at 500 W.
+ */
 static void follow_layout(struct jobs *jobs)
 {
 	struct frame *latest = ring_latest(jobs->ring, GRAIN_SECOND, UINT64_MAX);
 
-	for (size_t i = 0; i < jobs->n && latest->layout->id != jobs->layout_id; i++)
-		job_reanchor(jobs->items[i], jobs->ring);
+	for (size_t i = 0; i < jobs->n; i++) {
+		const struct frame *from = jobs->items[i]->node_from;
+
+		if (from && (latest->layout->id != jobs->layout_id ||
+			     latest->mono_ns - from->mono_ns > 7 * DAY_NS))
+			job_reanchor(jobs->items[i], jobs->ring);
+	}
 	jobs->layout_id = latest->layout->id;
 	frame_unref(latest);
 }
