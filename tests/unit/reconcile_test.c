@@ -4,6 +4,7 @@
 #include "daemon/view.h"
 #include "tests/support/fake_node.h"
 
+#include <stdio.h>
 #include <unistd.h>
 
 #define CPU_TYPE 4
@@ -128,6 +129,25 @@ static void suspend_drops_one_interval_and_reopens_everything(void **state)
 	assert_near(last(world, "event.work", NULL, 1).value, 2000, 1e-6);
 }
 
+/* As when the kernel takes all CPUs but the first offline for a suspend. */
+static void groups_that_come_back_short_from_a_suspend_make_no_spike(void **state)
+{
+	struct world *world = *state;
+	struct fake_node *node = world->node;
+
+	fake_node_add_event(node, "minor", "minor-faults");
+	fake_node_add_event(node, "major", "major-faults");
+	reconciler_configure(world->reconciler, &node->settings);
+	pass(world, 2);
+	fake_host_set_online(node->fake, 1, false);
+	fake_host_step(node->fake, CLOCK_BOOTTIME, 600 * SECOND_NS);
+	fake_host_set_online(node->fake, 1, true);
+	pass(world, 3);
+	assert_true(last(world, "event.major", "cpu1", 5).coverage < 1);
+	assert_near(last(world, "event.major", "cpu1", 1).coverage, 1, 1e-6);
+	assert_near(last(world, "event.major", NULL, 4).value, 2000, 1e-6);
+}
+
 static void late_tick_loses_no_count(void **state)
 {
 	struct world *world = *state;
@@ -218,6 +238,35 @@ static void lasting_fault_is_retried_ever_more_slowly(void **state)
 	assert_near(last(world, "event.work", NULL, 1).value, 2000, 1e-6);
 }
 
+static int fail_once_on_cpu_1(void *context, const struct perf_event_attr *leader, int cpu)
+{
+	return cpu == 1 && (*(int *)context)++ == 0 ? -EIO : 1;
+}
+
+static void one_failed_read_is_one_gap_and_one_line(void **state)
+{
+	struct world *world = *state;
+	struct fake_host *fake = world->node->fake;
+	int real_stderr = dup(STDERR_FILENO), n_reads = 0, n_lines = 0;
+	FILE *log = tmpfile();
+
+	pass(world, 5);
+	assert_true(log && dup2(fileno(log), STDERR_FILENO) >= 0);
+	fake->context = &n_reads;
+	fake->fail_read = fail_once_on_cpu_1;
+	pass(world, 10);
+	fake->fail_read = NULL;
+	dup2(real_stderr, STDERR_FILENO);
+	close(real_stderr);
+	rewind(log);
+	for (int c; (c = fgetc(log)) != EOF;)
+		n_lines += c == '\n';
+	fclose(log);
+	assert_int_equal(n_lines, 1);
+	assert_near(last(world, "event.work", "cpu1", 10).count, 9000, 1e-6);
+	assert_near(last(world, "event.work", "cpu0", 10).count, 10000, 1e-6);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, setup, teardown)
 
 int main(void)
@@ -225,10 +274,12 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(steps_of_the_wall_clock_change_no_rate),
 		TEST(suspend_drops_one_interval_and_reopens_everything),
+		TEST(groups_that_come_back_short_from_a_suspend_make_no_spike),
 		TEST(late_tick_loses_no_count),
 		TEST(cpus_that_leave_return_or_are_new_are_followed),
 		TEST(reload_loses_nothing_of_an_unchanged_series),
 		TEST(counting_resumes_after_the_last_pause_even_across_a_restart),
+		TEST(one_failed_read_is_one_gap_and_one_line),
 		TEST(lasting_fault_is_retried_ever_more_slowly),
 	};
 
