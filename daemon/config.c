@@ -62,6 +62,17 @@ static int set_bool(struct config *config, const struct key *key, const struct i
 	return parse_bool(entry->value, field(config, key), err);
 }
 
+/* For what is on in settings that start from { 0 }. */
+static int set_off(struct config *config, const struct key *key, const struct ini_entry *entry,
+		   struct error *err)
+{
+	bool on = true;
+	int status = parse_bool(entry->value, &on, err);
+
+	*(bool *)field(config, key) = !on;
+	return status;
+}
+
 static int set_size(struct config *config, const struct key *key, const struct ini_entry *entry,
 		    struct error *err)
 {
@@ -276,6 +287,7 @@ static const struct key keys[] = {
 	{ "jobs", "report_dir", set_path, AT(jobs.report_dir) },
 	{ "gpu", "oa", set_oa },
 	{ "gpu", "oa_gen11", set_bool, AT(sample.oa_gen11) },
+	{ "gpu", "nvml", set_off, AT(sample.nvml_off) },
 };
 
 static int unknown_key(const struct ini_entry *entry, struct error *err)

@@ -172,6 +172,10 @@ _docs/security.md_ says who is an operator, and what others may do.
 *oa_gen11* = *no*|*yes*
 	Also open it on Gen11, where that can disturb video work.
 
+*nvml* = *yes*|*no*
+	Read NVIDIA's GPUs, which keeps them awake and their devices open. With *no* they keep their
+	numbers, and the driver's library is not loaded.
+
 # SEE ALSO
 
 *hwtallyd*(8), *hwtally*(1)
