@@ -21,6 +21,7 @@ libcommon_a_SOURCES = \
 	common/model/formula.c common/model/formula.h \
 	common/model/frame.c common/model/frame.h \
 	common/model/job.c common/model/job.h \
+	common/model/job_gpus.c common/model/job_gpus.h \
 	common/model/job_query.c common/model/job_query.h \
 	common/model/layout.c common/model/layout.h common/model/layout_json.c \
 	common/model/plan.c common/model/plan.h \

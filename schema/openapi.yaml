@@ -76,7 +76,7 @@ paths:
         "410": {$ref: "#/components/responses/TooOld"}
         "429": {$ref: "#/components/responses/TooMany"}
         "503":
-          description: The value is missing, and code is its reason; or the daemon is stopping.
+          description: The value is missing, and code is its reason; or the daemon is stalled or stopping.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Error"}
@@ -271,6 +271,7 @@ paths:
       parameters:
         - {name: id, in: path, required: true, description: "The newest job of this id, or self.", schema: {type: string}}
         - {name: uid, in: query, description: "Its owner. Without end, this announces a new job.", schema: {type: integer}}
+        - {name: gpus, in: query, description: "With an announcement, a comma list of the PCI addresses of its GPUs; at most 64.", schema: {type: string}}
         - {name: command, in: query, description: "For the report.", schema: {type: string}}
         - {name: end, in: query, description: "yes to end it.", schema: {type: string}}
         - {name: exit_status, in: query, description: "With end.", schema: {type: integer}}
@@ -384,6 +385,7 @@ paths:
               schema: {type: string, pattern: "^# HELP "}
         "400": {$ref: "#/components/responses/Mistake"}
         "401": {$ref: "#/components/responses/Unauthorized"}
+        "503": {$ref: "#/components/responses/Unavailable"}
 
 components:
   securitySchemes:
@@ -639,6 +641,8 @@ components:
         attribution: {enum: [cpus, cgroup, task, none], description: Where its counts come from}
         cpus: {type: string, description: "That it could run on, such as 0-3,8"}
         n_cpus: {type: integer}
+        gpus: {type: array, items: {type: string}, description: "The PCI addresses of its GPUs, if its prolog named them"}
+        gpus_shared: {type: boolean, description: "With gpus, whether another job was given one of them meanwhile"}
         rows: {type: array, items: {$ref: "#/components/schemas/ReportRow"}}
 
     ReportRow:

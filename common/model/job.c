@@ -30,6 +30,7 @@ struct job_record *job_record_copy(const struct job_record *record)
 	copy->command = xstrdup(record->command);
 	copy->host = xstrdup(record->host);
 	copy->cpus = idset_copy(&record->cpus);
+	copy->gpus = job_gpus_copy(&record->gpus);
 	copy->rows = NULL;
 	copy->n_rows = 0;
 	for (const struct job_row *row = record->rows; copy->n_rows < record->n_rows; row++)
@@ -58,6 +59,7 @@ void job_record_free(struct job_record *record)
 		return;
 	job_record_clear_rows(record);
 	idset_free(&record->cpus);
+	job_gpus_free(&record->gpus);
 	free(record->user);
 	free(record->command);
 	free(record->host);
@@ -127,7 +129,17 @@ static void add_row(struct text *out, const struct job_row *row)
 	text_add(out, result->flags ? "]}" : "}");
 }
 
-static bool is_picked(const char *patterns, const char *name)
+static void add_gpus(struct text *out, const struct job_gpus *gpus)
+{
+	for (size_t i = 0; i < gpus->n; i++) {
+		text_add(out, i ? "," : ",\"gpus\":[");
+		text_add_json(out, gpus->addresses[i]);
+	}
+	if (gpus->n)
+		text_printf(out, "],\"gpus_shared\":%s", gpus->shared ? "true" : "false");
+}
+
+bool job_row_is_picked(const char *patterns, const char *name)
 {
 	char *list = xstrdup(patterns ? patterns : "*"), *rest = NULL;
 	bool picked = false;
@@ -163,9 +175,10 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 	add_string(out, "attribution", attribution_names[record->attribution]);
 	add_string(out, "cpus", cpus.length ? cpus.data : "");
 	add_number(out, "n_cpus", (double)idset_count(&record->cpus));
+	add_gpus(out, &record->gpus);
 	text_add(out, ",\"rows\":[");
 	for (size_t i = 0; i < record->n_rows; i++) {
-		if (!is_picked(metrics, record->rows[i].metric))
+		if (!job_row_is_picked(metrics, record->rows[i].metric))
 			continue;
 		text_add(out, comma);
 		add_row(out, &record->rows[i]);
@@ -219,6 +232,21 @@ static void take_row(struct job_record *record, const json_t *row)
 		       json_object_get(row, "cumulative") != NULL, &result);
 }
 
+static bool take_gpus(struct job_gpus *gpus, const json_t *root)
+{
+	const json_t *addresses = json_object_get(root, "gpus");
+	struct error err;
+
+	gpus->shared = json_is_true(json_object_get(root, "gpus_shared"));
+	for (size_t i = 0; i < json_array_size(addresses); i++) {
+		const char *address = json_string_value(json_array_get(addresses, i));
+
+		if (!address || job_gpus_add(gpus, address, &err) < 0)
+			return false;
+	}
+	return true;
+}
+
 static bool take_report(struct job_record *record, const json_t *root)
 {
 	const char *id = string_of(root, "job", ""), *stop = string_of(root, "stop", NULL);
@@ -229,6 +257,7 @@ static bool take_report(struct job_record *record, const json_t *root)
 				       N_ATTRIBUTIONS, &err);
 
 	if (!job_id_is_valid(id) || kind < 0 || attribution < 0 ||
+	    !take_gpus(&record->gpus, root) ||
 	    idset_parse(&record->cpus, string_of(root, "cpus", ""), &err) < 0 ||
 	    timestamp_parse(string_of(root, "start", ""), 0, TIMESTAMP_ZONE_REQUIRED,
 			    &record->start_ns, &err) < 0 ||
@@ -239,14 +268,14 @@ static bool take_report(struct job_record *record, const json_t *root)
 	record->attribution = (enum attribution)attribution;
 	record->uid = small_number_of(root, "uid", UINT32_MAX);
 	record->exit_status = (int)small_number_of(root, "exit_status", INT32_MAX);
-	record->wallclock = number_of(root, "wallclock", 0);
+	record->wallclock = number_of(root, "wallclock", -1);
 	record->user = xstrdup(string_of(root, "user", NULL));
 	record->command = xstrdup(string_of(root, "command", NULL));
 	record->host =
 		xstrdup(json_string_value(json_array_get(json_object_get(root, "hosts"), 0)));
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		take_row(record, json_array_get(rows, i));
-	return true;
+	return record->wallclock >= 0;
 }
 
 struct job_record *job_record_from_json(const char *json)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/fold.h"
+#include "model/job_gpus.h"
 
 #define JOB_ID_SIZE 64
 #define JOB_NO_UID (-1)
@@ -46,6 +47,7 @@ struct job_record {
 	double wallclock;
 	int exit_status;
 	struct idset cpus;
+	struct job_gpus gpus;
 	struct job_row *rows;
 	size_t n_rows;
 };
@@ -60,7 +62,10 @@ void job_record_set(struct job_record *record, const char *metric, const char *u
 		    const struct result *result);
 const struct job_row *job_record_find(const struct job_record *record, const char *metric);
 
-/* metrics is a comma list of shell patterns that picks the rows, or NULL for all. */
+/* patterns is a comma list of shell patterns, or NULL for all. */
+bool job_row_is_picked(const char *patterns, const char *name);
+
+/* With the rows that the patterns in metrics pick. */
 void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out);
 
 /* The reverse, without the key. NULL if the text, which is not trusted, is no report. */

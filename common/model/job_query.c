@@ -151,7 +151,8 @@ void job_list_free(struct job_list *list)
 	*list = (struct job_list){ 0 };
 }
 
-struct scope job_scope(const struct idset *cpus, const struct topology *topology)
+struct scope job_scope(const struct idset *cpus, const struct job_gpus *gpus,
+		       const struct topology *topology)
 {
 	struct scope scope = { 0 };
 
@@ -159,8 +160,7 @@ struct scope job_scope(const struct idset *cpus, const struct topology *topology
 		if (topology_find_cpu(topology, cpu))
 			idset_add(&scope.ids[LEVEL_CPU], cpu);
 	scope.narrow = scope.ids[LEVEL_CPU].n_words > 0;
-	for (size_t i = 0; i < topology->n_gpus; i++)
-		idset_add(&scope.ids[LEVEL_GPU], (int)i);
+	job_gpus_number(gpus, topology, &scope.ids[LEVEL_GPU]);
 	return scope;
 }
 
@@ -170,11 +170,13 @@ bool job_takes_from_node(const struct metric *metric, bool owns_cpus)
 }
 
 bool job_shares(const struct metric *metric, const struct topology *topology,
-		const struct idset *cpus, bool owns_cpus)
+		const struct idset *cpus, bool owns_cpus, const struct job_gpus *gpus)
 {
 	struct idset touched = { 0 };
 	bool shared = !owns_cpus;
 
+	if (metric->level == LEVEL_GPU && job_gpus_are_known(gpus, topology))
+		return gpus->shared;
 	if (shared || metric->level == LEVEL_CPU)
 		return shared;
 	/* First what the job's CPUs are part of, then whether any other CPU is part of the same. */

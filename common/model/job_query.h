@@ -55,12 +55,13 @@ void job_list_add(struct job_list *list, const struct job_filter *filter,
 		  struct job_record *record);
 void job_list_free(struct job_list *list);
 
-/* The part of the node that a job on these CPUs touches. Free it as part of a query. */
-struct scope job_scope(const struct idset *cpus, const struct topology *topology);
+/* The part of the node that a job on these CPUs and GPUs touches. Free it as part of a query. */
+struct scope job_scope(const struct idset *cpus, const struct job_gpus *gpus,
+		       const struct topology *topology);
 
 /* Whether a metric of the node says anything about a job, if only why it is missing. */
 bool job_takes_from_node(const struct metric *metric, bool owns_cpus);
 
 /* Whether others than the job can have contributed to that value. */
 bool job_shares(const struct metric *metric, const struct topology *topology,
-		const struct idset *cpus, bool owns_cpus);
+		const struct idset *cpus, bool owns_cpus, const struct job_gpus *gpus);

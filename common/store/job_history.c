@@ -14,6 +14,7 @@ struct stored_job {
 	int64_t key, start_us, stop_us;
 	char *scope;
 	struct layout *own; /* or NULL */
+	struct job_gpus gpus;
 };
 
 struct inquest {
@@ -210,14 +211,19 @@ static char *metrics_of_node(const struct inquest *inquest, const struct stored_
 static void add_place(struct inquest *inquest, size_t job, const struct job_place *place,
 		      int64_t to_us)
 {
-	const struct topology *topology = &inquest->node.views[0]->layout->topology;
+	struct topology topology = inquest->node.views[0]->layout->topology;
 	const struct timeline *timeline = &inquest->answer.timeline;
+	const struct job_gpus *gpus = &inquest->jobs[job].gpus;
 	struct history_request request = inquest->request;
 	struct answer part = { &request, .selection = { inquest->db, &request.query } };
 	struct error err;
 
+	/* So that the GPUs have the numbers that the scope knows them by. */
+	topology.gpus = inquest->node.gpus.gpus;
+	topology.n_gpus = inquest->node.gpus.n_gpus;
+	topology_copy(&part.selection.gpus, &inquest->node.gpus);
 	request.query = (struct query){ metrics_of_node(inquest, &inquest->jobs[job], place->owned),
-					LEVEL_NODE, job_scope(&place->cpus, topology) };
+					LEVEL_NODE, job_scope(&place->cpus, gpus, &topology) };
 	request.from_ns = MAX(request.from_ns, place->from_ns);
 	request.to_ns = MIN(request.to_ns, to_us * US_NS);
 	request.step_ns = request.total ? 0 : timeline->step_us * US_NS;
@@ -227,7 +233,7 @@ static void add_place(struct inquest *inquest, size_t job, const struct job_plac
 
 	for (size_t i = 0; answered && i < part.selection.n_series; i++) {
 		const struct metric *metric = part.selection.series[i].output->metric;
-		bool shared = job_shares(metric, topology, &place->cpus, place->owned);
+		bool shared = job_shares(metric, &topology, &place->cpus, place->owned, gpus);
 
 		for (size_t point = 0; point < part.timeline.n_points; point++) {
 			struct result result = part.results[i * part.timeline.n_points + point];
@@ -241,11 +247,30 @@ static void add_place(struct inquest *inquest, size_t job, const struct job_plac
 	query_free(&request.query);
 }
 
+static void read_gpus(struct database *db, struct stored_job *job)
+{
+	sqlite3_stmt *select =
+		database_query(db, SQL("SELECT report FROM jobs WHERE key = ?", job->key));
+
+	while (database_step(db, select)) {
+		const char *report = (const char *)sqlite3_column_text(select, 0);
+		struct job_record *record = job_record_from_json(report ? report : "");
+
+		if (record)
+			job->gpus = job_gpus_copy(&record->gpus);
+		else
+			database_damaged(db, "a job's report cannot be read");
+		job_record_free(record);
+	}
+}
+
 static void add_places(struct inquest *inquest, size_t job)
 {
 	size_t n;
 	struct job_place *places = job_table_places(inquest->db, inquest->jobs[job].key, &n);
 
+	if (n && inquest->node.gpus.n_gpus)
+		read_gpus(inquest->db, &inquest->jobs[job]);
 	for (size_t i = 0; i < n; i++)
 		add_place(inquest, job, &places[i],
 			  i + 1 < n ? places[i + 1].from_ns / US_NS : inquest->jobs[job].stop_us);
@@ -351,6 +376,7 @@ int job_history_answer(struct database *db, const struct history_request *reques
 	for (size_t i = 0; i < inquest.n_jobs; i++) {
 		free(inquest.jobs[i].scope);
 		layout_unref(inquest.jobs[i].own);
+		job_gpus_free(&inquest.jobs[i].gpus);
 	}
 	strings_free(inquest.sentences, inquest.n_sentences);
 	answer_free(&inquest.answer);

@@ -49,7 +49,8 @@ static bool has_own(const struct totals_job *job, const char *name)
 static struct plan *plan_job(const struct totals_job *job, struct layout *layout,
 			     const struct job_place *place)
 {
-	struct query query = { .scope = place ? job_scope(&place->cpus, &layout->topology)
+	struct query query = { .scope = place ? job_scope(&place->cpus, &job->record->gpus,
+							  &layout->topology)
 					      : (struct scope){ 0 } };
 	const struct metric **metrics = NULL;
 	size_t n = 0;
@@ -141,7 +142,7 @@ void totals_jobs_free(struct totals_jobs *jobs)
 }
 
 static void add_folded(struct figures *figures, const struct plan *plan, const struct delta *delta,
-		       const struct job_place *place)
+		       const struct job_place *place, const struct job_gpus *gpus)
 {
 	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
 
@@ -153,7 +154,7 @@ static void add_folded(struct figures *figures, const struct plan *plan, const s
 		if (results[i].reason)
 			continue;
 		if (place &&
-		    job_shares(metric, &plan->layout->topology, &place->cpus, place->owned))
+		    job_shares(metric, &plan->layout->topology, &place->cpus, place->owned, gpus))
 			results[i].flags |= 1U << FLAG_SHARED;
 		while (at < figures->n && strcmp(figures->list[at].metric->name, metric->name) != 0)
 			at++;
@@ -187,7 +188,7 @@ static void add_place(struct figures *figures, struct totals_walk *walk, struct 
 	}
 	if (from_us > point->start_us || to_us < point->last_us)
 		totals_walk_pool(walk, point, from_us, to_us, &part);
-	add_folded(figures, job->plan, part.words ? &part : node, place);
+	add_folded(figures, job->plan, part.words ? &part : node, place, &job->record->gpus);
 	delta_free(&part);
 }
 
@@ -216,7 +217,7 @@ static void add_own(struct figures *figures, struct database *db, const struct t
 	}
 	delta_init(&delta, layout);
 	record_to_delta(pooled, layout, &delta);
-	add_folded(figures, job->own, &delta, NULL);
+	add_folded(figures, job->own, &delta, NULL, NULL);
 	delta_free(&delta);
 	free(pooled);
 }

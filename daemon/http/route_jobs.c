@@ -124,6 +124,7 @@ static int read_registration(struct request *request, struct job_order *order, s
 static int read_amendment(struct request *request, struct job_order *order, struct error *err)
 {
 	const char *end = request_parameter(request, "end");
+	const char *gpus = request_parameter(request, "gpus");
 	int64_t exit_status = JOB_NO_STATUS, user_ns = -1, system_ns = -1, peak = -1;
 
 	if (end && parse_bool(end, &order->end, err) < 0) {
@@ -134,10 +135,13 @@ static int read_amendment(struct request *request, struct job_order *order, stru
 	    read_bounded(request, "exit_status", UINT8_MAX, &exit_status, err) < 0 ||
 	    read_bounded(request, "peak_memory", INT64_MAX, &peak, err) < 0 ||
 	    request_duration(request, "user_time", 0, DURATION_MAX_NS, &user_ns, err) < 0 ||
-	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0)
+	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0 ||
+	    (gpus && job_gpus_parse(&order->gpus, gpus, err) < 0))
 		return -EINVAL;
 	if (!order->end && order->uid < 0)
 		return error_mistake(err, "bad_value", "give uid to announce a job, or end=yes");
+	if (order->end && order->gpus.n)
+		return error_mistake(err, "bad_value", "gpus: name them when you announce the job");
 	order->exit_status = (int)exit_status;
 	if (user_ns >= 0)
 		order->usage.user_seconds = (double)user_ns / 1e9;

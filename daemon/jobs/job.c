@@ -99,9 +99,10 @@ struct pass {
 static struct plan *plan_for(const struct job *job, struct layout *layout, bool own)
 {
 	/* A run's share of the sockets is the whole node, so that ranks can be merged by host. */
-	struct scope scope = own || job->record->kind == JOB_RUN
-				     ? (struct scope){ 0 }
-				     : job_scope(&job->record->cpus, &layout->topology);
+	struct scope scope =
+		own || job->record->kind == JOB_RUN
+			? (struct scope){ 0 }
+			: job_scope(&job->record->cpus, &job->record->gpus, &layout->topology);
 	const struct metric **metrics = NULL;
 	size_t n = 0;
 
@@ -145,7 +146,7 @@ static void add_piece(void *context, const struct frame *from, const struct fram
 
 		if (!pass->own && !results[i].reason &&
 		    job_shares(metric, &to->layout->topology, &record->cpus,
-			       record->attribution == ATTRIBUTION_CPUS))
+			       record->attribution == ATTRIBUTION_CPUS, &record->gpus))
 			results[i].flags |= 1U << FLAG_SHARED;
 		if (!pass->skip[metric->energy])
 			merge_row(pass->rows, metric, results[i]);

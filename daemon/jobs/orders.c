@@ -35,6 +35,7 @@ void job_order_release(struct job_order *order)
 	}
 	free(order->events.items);
 	free(order->command);
+	job_gpus_free(&order->gpus);
 	job_record_free(order->report);
 	free(order);
 }
@@ -166,6 +167,25 @@ static struct job *announce(struct jobs *jobs, struct job *job, const char *id)
 	return job;
 }
 
+static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus *given)
+{
+	struct job_gpus *gpus = &job->record->gpus;
+
+	job_gpus_free(gpus);
+	*gpus = job_gpus_copy(given);
+	plan_free(job->node_plan);
+	job->node_plan = NULL;
+	job->unsaved = true;
+	jobs->generation++;
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *other = jobs->items[i];
+
+		if (other != job && job_is_running(other) &&
+		    job_gpus_overlap(gpus, &other->record->gpus))
+			gpus->shared = other->record->gpus.shared = other->unsaved = true;
+	}
+}
+
 static void end(struct jobs *jobs, struct job *job, const struct job_order *order)
 {
 	if (order->exit_status >= 0)
@@ -206,6 +226,8 @@ static int amend(struct jobs *jobs, struct job_order *order, struct job **out)
 	pthread_mutex_lock(&jobs->lock);
 	if (announcing)
 		job = announce(jobs, job, order->id);
+	if (announcing && order->gpus.n)
+		give_gpus(jobs, job, &order->gpus);
 	if (order->command)
 		string_replace(&job->record->command, xstrdup(order->command));
 	if (order->end)

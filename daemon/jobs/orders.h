@@ -17,7 +17,8 @@ struct job_order {
 
 	/* Without a pid. */
 	char id[JOB_ID_SIZE];
-	int64_t uid; /* or JOB_NO_UID */
+	int64_t uid;	      /* or JOB_NO_UID */
+	struct job_gpus gpus; /* with an announcement */
 	bool end;
 	int exit_status; /* or JOB_NO_STATUS */
 	struct usage usage;

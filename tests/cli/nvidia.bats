@@ -51,6 +51,97 @@ says() { api "/v1/snapshot?metrics=$1&scope=$2" | grep "$3"; }
 	hwtally pause -- test ! -s "$dir/nvml/users"
 	wait_until is gpu.sm_active gpu0 0.25
 	[[ ! -e $dir/nvml/short ]]
+
+	printf '[gpu]\nnvml = no\n' >"$dir/hwtally.conf"
+	kill -HUP "$daemon"
+	wait_until says gpu.busy gpu1 'nvml = no'
+	wait_until test ! -s "$dir/nvml/users"
+}
+
+# describe ADDRESS MINOR: what the driver says of that GPU in /proc.
+describe() {
+	mkdir -p "$dir/proc/nvidia/gpus/$1"
+	printf 'Model: \t\t H200\nGPU UUID: \t GPU-%s\nBus Location: \t %s\nDevice Minor: \t %s\n' \
+		"${1:5:2}" "$1" "$2" >"$dir/proc/nvidia/gpus/$1/information"
+}
+
+# slurm_job ID CPU CUDA_VISIBLE_DEVICES: the prolog, and then the job's cgroup.
+slurm_job() {
+	unshare -rm sh -c 'mount --bind "$0" /proc/driver && exec "$@"' "$dir/proc" env -i \
+		HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$1" SLURM_JOB_UID=0 CUDA_VISIBLE_DEVICES="$3" \
+		"$root/systemd/slurm-prolog"
+	mkdir -p "$dir/making/step_0/user"
+	echo "$2" >"$dir/making/cpuset.cpus.effective"
+	echo $$ >"$dir/making/step_0/user/cgroup.procs"
+	mv "$dir/making" "$dir/cgroup/system.slice/slurmstepd.scope/job_$1"
+}
+
+start_with_slurm() {
+	mkdir -p "$dir/cgroup/system.slice/slurmstepd.scope"
+	start_daemon --set "jobs.cgroup_root=$dir/cgroup"
+}
+
+# job_has ID SM_ACTIVE FLAGS: live, in its report and in the history.
+job_has() {
+	local right='(.[0] / $want - 1 | fabs) < 0.001 and (.[1] // []) == $flags'
+	local given=(--argjson want "$2" --argjson flags "$3")
+	api "/v1/snapshot?scope=job:$1&metrics=gpu.sm_active" |
+		holds "${given[@]}" ".values[0] | [.value, .flags] | $right" &&
+		api "/v1/jobs/$1?metrics=gpu.sm_active" | holds "${given[@]}" ".rows[0] | [.avg, .flags] | $right" &&
+		api "/v1/history?scope=job:$1&metrics=gpu.sm_active&total=yes" |
+		holds "${given[@]}" ".series[0] | [.values[0], .flags] | $right"
+}
+
+@test "a job gets the GPUs that its prolog names, shared only if another job has one too" {
+	use_library "$build/tests/nvml"
+	plug $first blocks=33 && describe $first 0
+	plug $second blocks=66 && describe $second 1
+	start_with_slurm
+	wait_until is power.gpu node 362
+	slurm_job 1 0 0
+	slurm_job 2 0 1
+	slurm_job 3 0 ''
+	wait_until job_has 1 0.25 '[]'
+	wait_until job_has 2 0.5 '[]'
+	wait_until job_has 3 0.375 '["shared"]'
+	api /v1/jobs/2 | holds --arg at $second '.gpus == [$at] and
+		(.rows | INDEX(.metric)["power.gpu"].avg - 214 | fabs) < 0.1'
+	pushed() {
+		api '/v1/totals?from=-1m&step=1s' | holds '[.points[].jobs[].values[$name] | numbers] |
+			length > 0 and all(. - 0.5 | fabs < 0.001)' --arg name 'hwtally_job_gpu_sm_active{jobid="2"}'
+	}
+	wait_until pushed
+	slurm_job 4 0 1
+
+	# The jobs keep their GPUs when a new one takes the first number.
+	stop_daemon
+	plug 0000:00:09.0 blocks=132
+	start_with_slurm
+	wait_until job_has 1 0.25 '[]'
+	wait_until job_has 2 0.5 '["shared"]'
+	wait_until job_has 4 0.5 '["shared"]'
+}
+
+@test "the prolog names no GPU where a number could mean another" {
+	named() { slurm_job "$1" 0 "$2" && api "/v1/jobs/$1" -f | holds ".gpus == $3"; }
+	use_library "$build/tests/nvml"
+	describe $first 0 && describe $second 1
+	start_with_slurm
+	named 1 0,1 "[\"$first\", \"$second\"]"
+	named 2 1,2 null
+	named 3 MIG-c1 null
+	mkdir -p "$dir/proc/nvidia/capabilities/gpu0/mig/gi1"
+	named 4 1 null
+	rm -r "$dir/proc/nvidia/capabilities"
+	describe $first 1 && describe $second 0
+	named 5 1 null
+	named 6 GPU-c1 "[\"$second\"]"
+	rm -r "$dir/proc/nvidia"
+	named 7 0 null
+
+	api '/v1/jobs/8?uid=0&gpus=00000000:C1:00.0,0000:c1:00.0' -X POST | holds ".gpus == [\"$second\"]"
+	[[ $(code api '/v1/jobs/9?uid=0&gpus=0,1' -X POST) == 400 ]]
+	contains "$(<"$dir/body")" "'0' is no PCI address"
 }
 
 @test "a GPU keeps its history when another takes its number, and a hung driver holds nothing up" {
