@@ -15,7 +15,9 @@ struct encoder {
 	const struct pmu *pmu;
 	struct event *event;
 	struct error *err;
-	char *unanswered; /* a term that an alias left as "?" */
+	char **unanswered; /* the terms that an alias left as "?"; NULL once it has a value
+			    */
+	size_t n_unanswered;
 };
 
 /* Returns false for a core type of which no CPU has been seen online. */
@@ -236,7 +238,14 @@ static void read_unit(struct encoder *encoder, const char *alias)
 	free(unit);
 }
 
-static int apply_terms(struct encoder *encoder, const char *terms, bool in_alias);
+/* A term that the user gives overrides an alias's, whichever is written first. */
+enum pass {
+	PASS_ALIASES,
+	PASS_TERMS,
+	PASS_IN_ALIAS,
+};
+
+static int apply_terms(struct encoder *encoder, const char *terms, enum pass pass);
 
 static int apply_field(struct encoder *encoder, const char *name, const char *text)
 {
@@ -253,27 +262,33 @@ static int apply_field(struct encoder *encoder, const char *name, const char *te
 		status = pack(encoder, name, format, value);
 	else if (status == 0)
 		encoder->event->config[word] = value;
-	if (encoder->unanswered && strcmp(encoder->unanswered, name) == 0)
-		string_replace(&encoder->unanswered, NULL);
+	for (size_t i = 0; i < encoder->n_unanswered; i++)
+		if (encoder->unanswered[i] && strcmp(encoder->unanswered[i], name) == 0)
+			string_replace(&encoder->unanswered[i], NULL);
 	free(format);
 	return status;
 }
 
-static int apply_term(struct encoder *encoder, char *term, bool in_alias)
+static int apply_term(struct encoder *encoder, char *term, enum pass pass)
 {
 	char *value = term;
 	const char *name = string_trim(strsep(&value, "="));
-	char *alias =
-		value || in_alias ? NULL : read_entry(encoder->list, encoder->pmu, "events", name);
+	char *alias = value || pass == PASS_IN_ALIAS
+			      ? NULL
+			      : read_entry(encoder->list, encoder->pmu, "events", name);
 	int status = 0;
 
+	if ((alias != NULL) != (pass == PASS_ALIASES)) {
+		free(alias);
+		return 0;
+	}
 	if (value)
 		value = string_trim(value);
 	if (alias) {
 		read_unit(encoder, name);
-		status = apply_terms(encoder, alias, true);
+		status = apply_terms(encoder, alias, PASS_IN_ALIAS);
 	} else if (value && strcmp(value, "?") == 0) {
-		string_replace(&encoder->unanswered, xstrdup(name));
+		*ARRAY_PUSH(encoder->unanswered, encoder->n_unanswered) = xstrdup(name);
 	} else if (strcmp(name, "name") != 0 && strcmp(name, "period") != 0) {
 		/* perf's own two terms label and sample an event, and do not change what it counts.
 		 */
@@ -283,13 +298,13 @@ static int apply_term(struct encoder *encoder, char *term, bool in_alias)
 	return status;
 }
 
-static int apply_terms(struct encoder *encoder, const char *terms, bool in_alias)
+static int apply_terms(struct encoder *encoder, const char *terms, enum pass pass)
 {
 	char *copy = xstrdup(terms);
 	int status = 0;
 
 	for (char *rest = copy; rest && status == 0;)
-		status = apply_term(encoder, strsep(&rest, ","), in_alias);
+		status = apply_term(encoder, strsep(&rest, ","), pass);
 	free(copy);
 	return status;
 }
@@ -300,11 +315,14 @@ int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *t
 	struct encoder encoder = { list, pmu, event, err };
 
 	*event = EVENT_INIT(.pmu = pmu, .type = pmu->type);
-	int status = apply_terms(&encoder, terms, false);
+	int status = apply_terms(&encoder, terms, PASS_ALIASES);
 
-	if (status == 0 && encoder.unanswered)
-		status = error_mistake(err, "bad_event", "'%.80s' needs a value for '%s'", terms,
-				       encoder.unanswered);
-	free(encoder.unanswered);
+	if (status == 0)
+		status = apply_terms(&encoder, terms, PASS_TERMS);
+	for (size_t i = 0; i < encoder.n_unanswered && status == 0; i++)
+		if (encoder.unanswered[i])
+			status = error_mistake(err, "bad_event", "'%.80s' needs a value for '%s'",
+					       terms, encoder.unanswered[i]);
+	strings_free(encoder.unanswered, encoder.n_unanswered);
 	return status;
 }

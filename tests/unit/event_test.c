@@ -144,6 +144,10 @@ static void aliases_expand_and_may_be_amended(void **state)
 	assert_int_equal(encode(f, "cpu/mem-loads,ldlat=64/", 1).config[1], 64);
 	assert_int_equal(encode(f, "cpu/slow-loads,ldlat=9/", 1).config[1], 9);
 	assert_refused(f, "cpu/slow-loads/", -EINVAL, "needs a value for 'ldlat'");
+	assert_int_equal(encode(f, "cpu/ldlat=64,mem-loads/", 1).config[1], 64);
+	fake_host_set(f->fake, "event=1,umask=?,ldlat=?\n", PMU_DIR "/cpu/events/watch");
+	assert_refused(f, "cpu/watch,ldlat=9/", -EINVAL, "needs a value for 'umask'");
+	assert_code(f, "cpu/umask=2,watch,ldlat=9/", PERF_TYPE_RAW, 0x201);
 }
 
 static void a_family_is_each_box_in_base_units(void **state)
