@@ -15,6 +15,7 @@
 #define NOT_PER_TASK "it cannot be counted for a process or a cgroup, only by the daemon for CPUs"
 #define NOT_PER_CGROUP "a cgroup that shares its CPUs gets only the counters for IPC and FLOPs"
 #define NEEDS_KERNEL "it needs counting in the kernel, which kernel.perf_event_paranoid forbids"
+#define SW_CGROUP_SWITCHES 11 /* older headers lack it */
 
 static const char *const node_wide[] = { "cpu.busy", "cpu.flops_per_byte", "memory.*", "power.*",
 					 "gpu.*" };
@@ -110,6 +111,17 @@ static void add_software(struct batch *batch)
 	}
 }
 
+/* Held to user code, these would count 0. The PMU msr would refuse, and take its group along. */
+static bool needs_kernel(const struct event *event)
+{
+	bool scheduling = event->config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+			  event->config[0] == PERF_COUNT_SW_CPU_MIGRATIONS ||
+			  event->config[0] == SW_CGROUP_SWITCHES;
+
+	return event->exclude_user || (event->type == PERF_TYPE_SOFTWARE && scheduling) ||
+	       (event->pmu && strcmp(event->pmu->name, "msr") == 0);
+}
+
 static int add_event(struct batch *batch, const struct definition *definition, struct error *err)
 {
 	struct scan *scan = &batch->scan;
@@ -132,6 +144,8 @@ static int add_event(struct batch *batch, const struct definition *definition, s
 		metric_refuse(metric, REASON_UNSUPPORTED, NOT_PER_TASK);
 	else if (!event_is_software(list.events) && !pmu_count(scan->pmus, PMU_CORE))
 		metric_refuse(metric, REASON_UNSUPPORTED, PERF_NO_CORE_PMU);
+	else if (batch->user_only && needs_kernel(list.events))
+		metric_refuse(metric, REASON_DENIED, NEEDS_KERNEL);
 	else if (!batch->recipe->alone &&
 		 perf_counts_siblings(scan->host, list.events->type, list.events->config[0]))
 		metric_refuse(metric, REASON_DENIED,
