@@ -231,7 +231,7 @@ static bool is_way(const struct track_rules *rules, const char *leaf)
 	};
 	static const char *const to_containers[] = {
 		"*.slice",    "user@*.service", "docker",	 "kubepods",	       "burstable",
-		"besteffort", "pod*-*",		"libpod_parent", "containerd.service", NULL,
+		"besteffort", "pod[0-9a-f]*",	"libpod_parent", "containerd.service", NULL,
 	};
 
 	return (rules->schedulers && matches_any(to_schedulers, leaf)) ||

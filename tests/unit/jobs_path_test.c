@@ -47,6 +47,8 @@ static void each_layout_gives_its_job(void **state)
 		  "0123456789ab", 1001 },
 		{ "kubepods/burstable/" POD "/" HEX, "0123456789ab", -1 },
 		{ "kubepods/" POD "/crio-" HEX, "0123456789ab", -1 },
+		/* A static pod's uid is a hash. */
+		{ "kubepods/pod8a6d5f1c2b3e4d7f9a0b1c2d3e4f5a6b/" HEX, "0123456789ab", -1 },
 		{ "kubepods.slice/kubepods-burstable.slice/" SLICE "/cri-containerd-" HEX ".scope",
 		  "0123456789ab", -1 },
 		{ "system.slice/containerd.service/" SLICE ":cri-containerd:" HEX, "0123456789ab",
