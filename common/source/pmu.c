@@ -15,8 +15,7 @@ struct encoder {
 	const struct pmu *pmu;
 	struct event *event;
 	struct error *err;
-	char **unanswered; /* the terms that an alias left as "?"; NULL once it has a value
-			    */
+	char **unanswered; /* the terms that an alias left as "?"; NULL once answered */
 	size_t n_unanswered;
 };
 

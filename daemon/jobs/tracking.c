@@ -332,6 +332,7 @@ static void attribute(struct look *look)
 		pthread_mutex_lock(&jobs->lock);
 		if (job->placed && (owners[i] != (job->record->attribution == ATTRIBUTION_CPUS) ||
 				    !idset_equal(&job->record->cpus, &look->claims[i].cpus) ||
+				    (job->tally && tally_is_dissolved(job->tally)) ||
 				    (job->tally && n_counted >= jobs->settings->max_counted)))
 			registry_unplace(jobs, job);
 		pthread_mutex_unlock(&jobs->lock);

@@ -184,6 +184,21 @@ static void a_container_does_not_own_cpus_that_it_only_inherits(void **state)
 	assert_int_equal(job(world, "bbbbbbbbbbbb")->attribution, ATTRIBUTION_CPUS);
 }
 
+static void a_cgroup_is_counted_again_after_a_cpu_has_been_offline(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_make(world, JOB("1"), STEP, "0-1", 1001);
+	jobs_world_make(world, JOB("2"), STEP, "0-1", 1002);
+	jobs_world_tick(world, 10);
+	fake_host_set_online(world->fake, 1, false);
+	fake_host_set_online(world->fake, 1, true);
+	jobs_world_tick(world, 40);
+	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CGROUP);
+	assert_near(row(world, "1", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
+	assert_near(row(world, "1", "cpu.flops").coverage, 0.93, 0.07);
+}
+
 static void steps_are_one_job_and_a_reused_id_is_another(void **state)
 {
 	struct jobs_world *world = *state;
@@ -507,6 +522,7 @@ int main(int argc, char **argv)
 		TEST(neighbours_get_their_own_cores_and_share_the_socket),
 		TEST(cpus_are_owned_only_while_nobody_else_holds_them),
 		TEST(a_container_does_not_own_cpus_that_it_only_inherits),
+		TEST(a_cgroup_is_counted_again_after_a_cpu_has_been_offline),
 		TEST(steps_are_one_job_and_a_reused_id_is_another),
 		TEST(a_sluid_is_a_job_before_its_number_is_known),
 		TEST(cgroup_v1_is_read_from_each_controller),

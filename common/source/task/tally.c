@@ -27,7 +27,7 @@ struct group {
 	size_t n_fds;
 	bool enabled, failed;
 	bool stuck;  /* some of its CPUs refused the last switch */
-	bool unsure; /* it has been stuck since it was last accounted for */
+	bool unsure; /* its next reading can only be a baseline */
 	struct sample accounted;
 	uint64_t measured_subject_ns;
 };
@@ -37,7 +37,7 @@ struct tally {
 	struct perf_subject subject;
 	int *cpus; /* of a process, just -1 */
 	size_t n_cpus;
-	bool user_only, polite, paused;
+	bool user_only, polite, paused, dissolved;
 	struct group *groups; /* the first is of software events, and always runs */
 	size_t n_groups;
 	size_t *schedule; /* of turns; empty if all groups run at once */
@@ -195,6 +195,7 @@ static bool read_group(struct tally *tally, struct group *group, struct sample *
 		ssize_t got = host_read(tally->host, group->fds[i], data, size);
 
 		group->failed |= got == 0;
+		tally->dissolved |= got > 0 && got != (ssize_t)size;
 		if (got != (ssize_t)size)
 			return false;
 		sum->enabled_ns += data[1];
@@ -280,10 +281,13 @@ static void update(struct tally *tally, bool last)
 		struct group *group = &tally->groups[i];
 		uint64_t *words = &totals->words[totals->layout->shapes[i]->first_word];
 		struct sample now = { .mono_ns = totals->mono_ns };
+		bool unread = !read_group(tally, group, &now);
 
-		if (!read_group(tally, group, &now)) {
-			if (i == 0)
+		if (unread) {
+			/* The next read makes up for it, if there is one. */
+			if (i == 0 && !last && !tally->dissolved)
 				return;
+			unsure |= !i;
 			now = group->accounted;
 			now.mono_ns = totals->mono_ns;
 		}
@@ -292,7 +296,7 @@ static void update(struct tally *tally, bool last)
 		if (group->unsure || unsure) {
 			unsure |= !i;
 			switch_group(tally, group, group->enabled);
-			group->unsure = group->stuck;
+			group->unsure = group->stuck || unread;
 			give_up(group, &now, words, REASON_LOST);
 			continue;
 		}
@@ -327,6 +331,11 @@ size_t tally_descriptors(const struct tally *tally)
 	for (size_t i = 0; i < tally->n_groups; i++)
 		n += tally->groups[i].n_fds;
 	return n;
+}
+
+bool tally_is_dissolved(const struct tally *tally)
+{
+	return tally->dissolved;
 }
 
 bool tally_is_user_only(const struct tally *tally)

@@ -56,3 +56,6 @@ MUST_CHECK int tally_add(struct tally *tally, const struct tally_group *group, s
 
 /* Starts counting. The layout has a shape for each group that was added, in their order. */
 void tally_start(struct tally *tally, struct layout *layout);
+
+/* A CPU has been offline, as in a suspend, which ends a cgroup's groups there for good. */
+bool tally_is_dissolved(const struct tally *tally);
