@@ -240,7 +240,9 @@ int layout_finish(struct layout *layout, const struct metric **faulty, struct er
 			if (faulty)
 				*faulty = metric;
 		}
-		if (metric->compiled && !metric->additive && metric_is_public(metric))
+		/* To Prometheus a difference is a gauge too. */
+		if (metric->compiled && metric_is_public(metric) &&
+		    !(metric->additive && formula_only_adds(metric->compiled)))
 			add_operands(layout, metric);
 	}
 	mark_energy(&layout->catalog);
