@@ -8,12 +8,13 @@
 
 #define LAST_SECOND INT64_C(7258118400) /* the year 2200, well inside 64-bit nanoseconds */
 
-static int not_a_time(const char *text, struct error *err)
+static int not_a_time(const char *text, enum timestamp_zone zone, struct error *err)
 {
-	return error_mistake(err, "bad_time",
-			     "'%.80s' is not a time such as 2026-12-25T10:00:00Z, 1798192800 (Unix "
-			     "seconds), now or -10m",
-			     text);
+	return error_mistake(
+		err, "bad_time",
+		"'%.80s' is not a time such as %s2026-12-25T10:00:00Z, 1798192800 (Unix "
+		"seconds), now or -10m",
+		text, zone == TIMESTAMP_ZONE_LOCAL ? "'2026-12-25 10:00', " : "");
 }
 
 /* Moves past a decimal fraction, if there is one, and returns it in nanoseconds. */
@@ -92,7 +93,7 @@ static int parse_calendar(const char *text, enum timestamp_zone zone, time_t *se
 	if (rest && *rest == ':' && (rest = strptime(rest + 1, "%S", &fields)))
 		*fraction_ns = take_fraction(&rest);
 	if (!rest || (*rest && !read_zone(rest, &east_seconds)))
-		return not_a_time(text, err);
+		return not_a_time(text, zone, err);
 
 	struct tm normal = fields;
 
@@ -109,13 +110,13 @@ static int parse_calendar(const char *text, enum timestamp_zone zone, time_t *se
 	return 0;
 }
 
-static int parse_offset(const char *text, const char *offset, int64_t now_ns, int64_t *ns,
-			struct error *err)
+static int parse_offset(const char *text, const char *offset, int64_t now_ns,
+			enum timestamp_zone zone, int64_t *ns, struct error *err)
 {
 	int64_t length_ns = 0;
 
 	if (*offset && (!strchr("-+ ", *offset) || parse_duration(offset + 1, &length_ns, err) < 0))
-		return not_a_time(text, err);
+		return not_a_time(text, zone, err);
 	*ns = *offset == '-' ? now_ns - length_ns : now_ns + length_ns;
 	if (*ns < 0)
 		*ns = 0;
@@ -130,11 +131,11 @@ int timestamp_parse(const char *text, int64_t now_ns, enum timestamp_zone zone, 
 	time_t seconds = 0;
 
 	if (strncasecmp(text, "now", 3) == 0)
-		return parse_offset(text, text + 3, now_ns, ns, err);
+		return parse_offset(text, text + 3, now_ns, zone, ns, err);
 	if (*text == '-' || *text == '+')
-		return parse_offset(text, text, now_ns, ns, err);
+		return parse_offset(text, text, now_ns, zone, ns, err);
 	if (rest == text)
-		return not_a_time(text, err);
+		return not_a_time(text, zone, err);
 	if (*rest == '-' && rest == text + 4) {
 		int status = parse_calendar(text, zone, &seconds, &fraction_ns, err);
 
@@ -144,7 +145,7 @@ int timestamp_parse(const char *text, int64_t now_ns, enum timestamp_zone zone, 
 		seconds = strtoll(text, NULL, 10);
 		fraction_ns = take_fraction(&rest);
 		if (*rest)
-			return not_a_time(text, err);
+			return not_a_time(text, zone, err);
 	}
 	if (seconds < 0 || seconds > LAST_SECOND)
 		return error_mistake(err, "bad_time",

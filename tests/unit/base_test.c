@@ -85,7 +85,7 @@ static void times(void **state)
 	assert_fails(timestamp_parse("1798192800000", 0, TIMESTAMP_ZONE_LOCAL, &ns, &err),
 		     "in seconds");
 	assert_fails(timestamp_parse("25/12/2026", 0, TIMESTAMP_ZONE_LOCAL, &ns, &err),
-		     "not a time");
+		     "not a time such as '2026-12-25 10:00'");
 }
 
 static void local_times_across_clock_changes(void **state)
