@@ -104,3 +104,11 @@ repeat() { seq "$1" | sed "s|.*|$2|" | tr -d '\n'; }
 	run -1 capped hwtally report "$dir/deep.json"
 	contains "$output" depth
 }
+
+@test "an event that an ordinary user may not count is denied, and is not 0" {
+	(($(cat /proc/sys/kernel/perf_event_paranoid) == 2)) || skip 'paranoid is not 2 here'
+	share_programs
+	as_nobody hwtally run --format json -e a=cs,b=page-faults:k,c=page-faults sleep 0.01 2>&1 |
+		holds '[.rows[] | select(.metric | startswith("event.")) | .reason] ==
+			["denied", "denied", null]'
+}
