@@ -50,6 +50,8 @@ tests_unit_client_view_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
 fuzz_targets += tests/fuzz/client_stream_fuzz
 tests_fuzz_client_stream_fuzz_LDADD = $(CLIENT_LIBS)
+fuzz_targets += tests/fuzz/words_fuzz
+tests_fuzz_words_fuzz_LDADD = libdaemon.a $(CLIENT_LIBS)
 
 include client/diagnose/local.mk
 include client/fleet/local.mk

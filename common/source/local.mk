@@ -20,7 +20,7 @@ libcommon_a_SOURCES += \
 	common/source/user_events.c
 
 unit_tests += tests/unit/event_test
-fuzz_targets += tests/fuzz/event_fuzz
+fuzz_targets += tests/fuzz/event_fuzz tests/fuzz/system_fuzz
 unit_tests += tests/unit/source_test
 
 include common/source/cpu/local.mk
