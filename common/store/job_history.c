@@ -9,12 +9,14 @@
 
 #define MAX_JOBS 1000
 #define NOT_COUNTED "the job was not running, or had no counter for it"
+#define TWICE "the clock was set back, so the job's counts cannot be told from others of that time"
 
 struct stored_job {
 	int64_t key, start_us, stop_us;
 	char *scope;
 	struct layout *own; /* or NULL */
 	struct job_gpus gpus;
+	int64_t unsure_from_us, unsure_to_us; /* both 0 unless the clock was set back */
 };
 
 struct inquest {
@@ -206,6 +208,37 @@ static char *metrics_of_node(const struct inquest *inquest, const struct stored_
 	return names.data;
 }
 
+/*
+ * Time that the clock went through twice is all the job's own if it lies well inside a place. At
+ * an edge, one of the two stretches may be another job's.
+ */
+static void note_step_back(struct stored_job *job, const struct answer *part)
+{
+	int64_t from_us = part->timeline.twice_from_us, to_us = part->timeline.twice_to_us;
+
+	if (!to_us || (from_us > part->request->from_ns / US_NS + MINUTE_US &&
+		       to_us < part->request->to_ns / US_NS - MINUTE_US))
+		return;
+	job->unsure_from_us = job->unsure_to_us ? MIN(job->unsure_from_us, from_us) : from_us;
+	job->unsure_to_us = MAX(job->unsure_to_us, to_us);
+}
+
+static void withdraw(struct inquest *inquest, size_t job, int64_t from_us, int64_t to_us)
+{
+	const struct timeline *timeline = &inquest->answer.timeline;
+	size_t end = MIN(point_at(timeline, to_us) + 1, timeline->n_points);
+
+	for (size_t m = 0; m < inquest->n_picked; m++) {
+		struct result *series =
+			&inquest->answer.results[(m * inquest->n_jobs + job) * timeline->n_points];
+
+		for (size_t point = point_at(timeline, from_us); point < end; point++)
+			if (!series[point].reason)
+				series[point] =
+					result_missing(REASON_LOST, TWICE, series[point].span);
+	}
+}
+
 /* Asks for the node's history of the place, with the same steps. A mistake means that it has none.
  */
 static void add_place(struct inquest *inquest, size_t job, const struct job_place *place,
@@ -243,6 +276,7 @@ static void add_place(struct inquest *inquest, size_t job, const struct job_plac
 				   point_at(timeline, part.timeline.points[point].time_us), result);
 		}
 	}
+	note_step_back(&inquest->jobs[job], &part);
 	answer_free(&part);
 	query_free(&request.query);
 }
@@ -274,6 +308,14 @@ static void add_places(struct inquest *inquest, size_t job)
 	for (size_t i = 0; i < n; i++)
 		add_place(inquest, job, &places[i],
 			  i + 1 < n ? places[i + 1].from_ns / US_NS : inquest->jobs[job].stop_us);
+
+	const struct stored_job *stored = &inquest->jobs[job];
+
+	/* A job that left its CPUs before it got them, by the clock, has no end to go by. */
+	if (n && !idset_count(&places->cpus))
+		withdraw(inquest, job, stored->start_us, stored->stop_us);
+	else if (stored->unsure_to_us)
+		withdraw(inquest, job, stored->unsure_from_us, stored->unsure_to_us);
 	job_places_free(places, n);
 }
 

@@ -52,6 +52,7 @@ struct walk {
 	size_t max_samples;
 	bool needed_minutes; /* raw records were wanted, but had expired */
 	int64_t n_intervals, last_us;
+	int64_t latest_us; /* of the records taken */
 	double seconds;
 };
 
@@ -160,6 +161,19 @@ static void add_sample(struct walk *walk, const struct stamp *stamp)
 	walk->seconds += (double)stamp->length_ns / 1e9;
 }
 
+static void note_step_back(struct walk *walk, const struct stamp *stamp)
+{
+	struct timeline *timeline = walk->timeline;
+
+	if (stamp->first_us < walk->latest_us) {
+		if (!timeline->twice_to_us || stamp->first_us < timeline->twice_from_us)
+			timeline->twice_from_us = stamp->first_us;
+		timeline->twice_to_us =
+			MAX(timeline->twice_to_us, MIN(stamp->last_us, walk->latest_us));
+	}
+	walk->latest_us = MAX(walk->latest_us, stamp->last_us);
+}
+
 static void take(struct walk *walk, enum tier tier, const struct stamp *stamp)
 {
 	struct timeline *timeline = walk->timeline;
@@ -168,6 +182,7 @@ static void take(struct walk *walk, enum tier tier, const struct stamp *stamp)
 
 	if (stamp->last_us <= walk->from_us || stamp->last_us > walk->to_us)
 		return;
+	note_step_back(walk, stamp);
 	if (!timeline->step_us)
 		add_sample(walk, stamp);
 	if (!last || last->tier != tier || last->span != stamp->span ||
@@ -221,6 +236,7 @@ static void walk_all(struct walk *walk, int64_t step_us)
 	int64_t end_seq = walk->extent->end_seq;
 
 	walk->timeline->n_pieces = walk->timeline->n_points = 0;
+	walk->timeline->twice_from_us = walk->timeline->twice_to_us = walk->latest_us = 0;
 	walk->timeline->step_us = step_us;
 	for (int64_t seq = walk->extent->seq; seq < end_seq && !is_over_limit(walk);) {
 		const struct stamp *found = next_record(walk, TIER_MINUTES, seq);

@@ -33,6 +33,7 @@ struct timeline {
 	size_t n_pieces;
 	struct point *points; /* in order of time */
 	size_t n_points;
+	int64_t twice_from_us, twice_to_us; /* the clock went through this twice; or both 0 */
 };
 
 struct extent timeline_extent(struct database *db, const struct history_request *request,

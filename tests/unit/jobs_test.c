@@ -359,6 +359,40 @@ static void totals_survive_a_restart_and_a_new_layout(void **state)
 	assert_near(job(world, "1")->wallclock, 201, 0.02);
 }
 
+static void run_job(struct jobs_world *world, const char *path, int before_s, int step_s,
+		    int after_s)
+{
+	jobs_world_make(world, path, STEP, "0", 1001);
+	jobs_world_tick(world, before_s);
+	fake_host_step(world->fake, CLOCK_REALTIME, step_s * SECOND_NS);
+	jobs_world_tick(world, after_s);
+	tell(world, strrchr(path, '_') + 1, JOB_NO_UID, true);
+	jobs_world_remove(world, path, STEP);
+	jobs_world_tick(world, 4);
+}
+
+static void a_step_back_gives_no_job_the_counts_of_another(void **state)
+{
+	struct jobs_world *world = *state;
+
+	run_job(world, JOB("1"), 20, 0, 0);
+	run_job(world, JOB("2"), 20, 0, 0);
+	fake_host_step(world->fake, CLOCK_REALTIME, -24 * SECOND_NS);
+	run_job(world, JOB("3"), 30, 0, 0);
+	run_job(world, JOB("4"), 80, -10, 80);
+	jobs_world_tick(world, 40);
+	run_job(world, JOB("5"), 10, -30, 10);
+	jobs_world_tick(world, 50);
+	assert_near(history_count(world, "job:1", "cpu.flops"), 18 * FLOPS_OF_CPU0, 0.12);
+	assert_true(isnan(history_count(world, "job:2", "cpu.flops")));
+	assert_true(isnan(history_count(world, "job:3", "cpu.flops")));
+	assert_near(history_count(world, "job:4", "cpu.flops"), 158 * FLOPS_OF_CPU0, 0.015);
+	assert_true(isnan(history_count(world, "job:5", "cpu.flops")));
+	assert_near(row(world, "5", "cpu.flops").count, job(world, "5")->wallclock * FLOPS_OF_CPU0,
+		    0.01);
+	assert_near(job(world, "5")->wallclock, 20, 0.12);
+}
+
 static void make_many(struct jobs_world *world, int first, int n, bool make)
 {
 	for (int i = first; i < first + n; i++) {
@@ -529,6 +563,7 @@ int main(int argc, char **argv)
 		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
+		TEST(a_step_back_gives_no_job_the_counts_of_another),
 		TEST(five_hundred_cgroups_stay_under_the_cap),
 		TEST(ten_thousand_short_jobs_leave_everything_bounded),
 		TEST(a_run_takes_turns_and_leaves_the_layout_alone),
