@@ -32,6 +32,11 @@ $(fuzz_targets): private LDFLAGS += -Wc,-fsanitize=fuzzer
 endif
 
 # Not "all", which runs a second make that would race with this one.
-test-programs: all-am $(check_PROGRAMS)
-.PHONY: test-programs
+test-tools: all-am $(filter-out $(unit_tests) $(fuzz_targets),$(check_PROGRAMS))
+test-programs: test-tools $(check_PROGRAMS)
+.PHONY: test-programs test-tools
+
+installcheck-local:
+	$(srcdir)/tests/dist/installcheck $(sbindir)/hwtallyd $(bindir)/hwtally
+
 include tests/rig/local.mk
