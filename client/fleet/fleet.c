@@ -40,6 +40,7 @@ int fleet_list(struct hostlist *hosts, const struct args *args, struct error *er
 int fleet_open(struct fleet *fleet, const struct args *args, int64_t timeout_ns, struct error *err)
 {
 	*fleet = (struct fleet){ .timeout_ns = timeout_ns };
+	STAILQ_INIT(&fleet->finished);
 	if (args_value(args, &option_url))
 		return error_mistake(err, "usage", "give either --hosts or --url, not both");
 	int status = args_duration(args, &option_timeout, &fleet->timeout_ns, err);
@@ -111,17 +112,27 @@ void fleet_ask_all(struct fleet *fleet, const struct api_request *request)
 		fleet_ask(fleet, &fleet->nodes[i], request);
 }
 
+/* All messages are taken first, since removing a handle walks those that libcurl still holds. */
 static struct fleet_node *take_finished(struct fleet *fleet)
 {
 	int n_left;
-	const CURLMsg *message = curl_multi_info_read(fleet->multi, &n_left);
-	char *node = NULL;
 
-	if (!message)
-		return NULL;
-	curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &node);
-	finish(fleet, (void *)node, message->data.result);
-	return (void *)node;
+	for (const CURLMsg *message; (message = curl_multi_info_read(fleet->multi, &n_left));) {
+		char *private = NULL;
+
+		curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &private);
+		struct fleet_node *node = (void *)private;
+
+		node->result = message->data.result;
+		STAILQ_INSERT_TAIL(&fleet->finished, node, link);
+	}
+	struct fleet_node *first = STAILQ_FIRST(&fleet->finished);
+
+	if (first) {
+		STAILQ_REMOVE_HEAD(&fleet->finished, link);
+		finish(fleet, first, first->result);
+	}
+	return first;
 }
 
 struct fleet_node *fleet_poll(struct fleet *fleet, int64_t wait_ns, int fd)

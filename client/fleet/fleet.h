@@ -5,6 +5,8 @@
 #include "client/api.h"
 #include "client/fleet/hostlist.h"
 
+#include <sys/queue.h>
+
 extern const struct option_spec option_hosts, option_timeout;
 #define FLEET_OPTIONS &option_hosts, &option_timeout
 
@@ -17,7 +19,10 @@ struct fleet_node {
 	struct error err; /* the sentence need not name the node */
 	struct text body;
 
-	struct api_call *call; /* private */
+	/* Private. */
+	struct api_call *call;
+	CURLcode result;
+	STAILQ_ENTRY(fleet_node) link;
 };
 
 struct fleet {
@@ -29,6 +34,7 @@ struct fleet {
 	/* Private. */
 	struct hostlist hosts;
 	CURLM *multi;
+	STAILQ_HEAD(, fleet_node) finished; /* and still busy */
 };
 
 /* hostlist_parse() for --hosts, which must be given. */

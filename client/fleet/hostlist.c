@@ -13,6 +13,7 @@
 #define LONGEST_ITEM 4096
 #define LONGEST_NUMBER 9
 #define MOST_BRACKETS 8
+#define MOST_REPEATS 65536 /* $PBS_NODEFILE names a host once for each of its ranks */
 
 struct expansion {
 	struct hostlist *list;
@@ -52,16 +53,28 @@ static char *with_port(const char *url)
 	return xasprintf("%.*s:" PATHS_TCP_PORT "%s", (int)(end - url), url, end);
 }
 
+/* N1 and n1 are one host, which must not count twice. */
+static bool is_new(struct expansion *expansion, const struct endpoint *endpoint)
+{
+	char *key = xstrdup(endpoint->name);
+
+	for (char *c = key + (place_of(key) - key); !endpoint->socket && *c && *c != '/'; c++)
+		*c = (char)tolower((unsigned char)*c);
+	bool fresh = names_add_new(&expansion->urls, key);
+
+	free(key);
+	return fresh;
+}
+
 static int add_host(struct expansion *expansion)
 {
 	struct hostlist *list = expansion->list;
 	const char *host = expansion->host.data;
 	struct endpoints endpoints;
 
-	if (++expansion->n_made > HOSTLIST_MAX)
+	if (++expansion->n_made > list->names.n + MOST_REPEATS + 1)
 		return error_mistake(expansion->err, "bad_hosts",
-				     "these are more than %d hosts; --cluster suits so many",
-				     HOSTLIST_MAX);
+				     "hosts are repeated more than %d times", MOST_REPEATS);
 	char *url = with_port(host);
 	int status = endpoints_init(&endpoints, url, expansion->err);
 	size_t n = list->names.n;
@@ -69,8 +82,13 @@ static int add_host(struct expansion *expansion)
 	if (status < 0)
 		status = mistake(expansion,
 				 "is not HOST, HOST:PORT, https://HOST:PORT or unix:PATH");
-	else if (names_add_new(&expansion->urls, endpoints.list->name) &&
-		 names_add_new(&list->names, endpoints.list->socket ? host : place_of(host)))
+	else if (!is_new(expansion, endpoints.list))
+		status = 0;
+	else if (n == HOSTLIST_MAX)
+		status = error_mistake(expansion->err, "bad_hosts",
+				       "these are more than %d hosts; --cluster suits so many",
+				       HOSTLIST_MAX);
+	else if (names_add_new(&list->names, endpoints.list->socket ? host : place_of(host)))
 		*ARRAY_PUSH(list->urls, n) = xstrdup(url);
 	endpoints_free(&endpoints);
 	free(url);
@@ -154,6 +172,10 @@ int hostlist_parse(struct hostlist *list, const char *text, struct error *err)
 	if (string_after(text, BYTE_ORDER_MARK))
 		text += strlen(BYTE_ORDER_MARK);
 	while (status == 0 && *(text += strspn(text, SEPARATORS))) {
+		if (*text == '#') {
+			text += strcspn(text, "\r\n");
+			continue;
+		}
 		size_t length = item_length(text);
 		char *item = xstrndup(text, length);
 

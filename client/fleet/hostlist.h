@@ -15,7 +15,7 @@ struct hostlist {
 /*
  * Commas or white space separate the items. Each is HOST[:PORT], perhaps after http:// or https://,
  * or unix:PATH, and may hold ranges in brackets anywhere. A daemon that is named twice is listed
- * once. Failures are mistakes. Call hostlist_free() even after one.
+ * once, and # starts a comment. Failures are mistakes. Call hostlist_free() even after one.
  */
 MUST_CHECK int hostlist_parse(struct hostlist *list, const char *text, struct error *err);
 void hostlist_free(struct hostlist *list);

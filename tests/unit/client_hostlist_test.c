@@ -20,7 +20,10 @@ static void lists_expand_as_in_slurm(void **state)
 		{ "n[9-10,3],gpu", "n9 n10 n3 gpu" },
 		{ "r[1-2]n[1,5]-ib", "r1n1-ib r1n5-ib r2n1-ib r2n5-ib" },
 		{ "\xef\xbb\xbfn1\r\n\r\nn2 ,n3,", "n1 n2 n3" },
-		{ "n[1-2],n2,http://n1:7460", "n1 n2" },
+		{ "n[1-2],n2,http://n1:7460,N1", "n1 n2" },
+		{ "# rack 1\nn1 # the new one, n9\r#n2\nn3", "n1 n3" },
+		{ "n[1-2,1-2,1-2,1-2]:[1,1,1,1,1,1,1,1,1]/[0,0,0,0,0,0,0,0][0,0,0,0,0,0,0,0]",
+		  "n1:1/00 n2:1/00" },
 		{ "127.0.0.[1-2]:[80-81]", "127.0.0.1:80 127.0.0.1:81 127.0.0.2:80 127.0.0.2:81" },
 		{ "[::1],[::1]:[1-2]", "[::1] [::1]:1 [::1]:2", "[::1]:7460 [::1]:1 [::1]:2" },
 		{ "https://me:secret@n[1]/x", "n1/x", "https://me:secret@n1:7460/x" },
@@ -59,6 +62,7 @@ static void each_mistake_is_named(void **state)
 		{ "n1:[65535-65536]", "is not HOST" },
 		{ "ftp://me:secret@n1", "'@n1' is not HOST" },
 		{ "n[0-999999999][0-999999999]", "more than 4096 hosts" },
+		{ "n[1-4097]", "more than 4096 hosts" },
 		{ "n[1][1][1][1][1][1][1][1][1]", "too many brackets" },
 	};
 
