@@ -2,7 +2,6 @@
 #include "client/fleet/cluster.h"
 #include "client/fleet/sightings.h"
 
-#include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -42,27 +41,16 @@ struct draft {
 	bool behind;	 /* they are fewer than it has run: push has them only every few minutes */
 };
 
-static bool is_picked(const struct search *search, const char *name)
-{
-	char *list = xstrdup(search->patterns), *rest = NULL;
-	bool picked = false;
-
-	for (char *item = strtok_r(list, ", ", &rest); item; item = strtok_r(NULL, ", ", &rest))
-		picked |= fnmatch(item, name, 0) == 0;
-	free(list);
-	return picked;
-}
-
 /* Those that the picked rows rest on. */
 static void list_metrics(const struct search *search, struct names *metrics)
 {
 	const struct catalog *catalog = &search->seen.catalog;
 
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (figures[i].metric && is_picked(search, figures[i].row))
+		if (figures[i].metric && job_row_is_picked(search->patterns, figures[i].row))
 			names_add(metrics, figures[i].metric);
 	for (size_t i = 0; i < catalog->n_metrics; i++)
-		if (is_picked(search, catalog->metrics[i]->name))
+		if (job_row_is_picked(search->patterns, catalog->metrics[i]->name))
 			names_add(metrics, catalog->metrics[i]->name);
 }
 
@@ -87,13 +75,14 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 					      "coverage",
 					      "shared",
 					      "event_total",
-					      "custom_total" };
+					      "custom_total",
+					      "cumulative" };
 	struct names families = { 0 }, metrics = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		add_family(&families, always[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (figures[i].family && is_picked(search, figures[i].row))
+		if (figures[i].family && job_row_is_picked(search->patterns, figures[i].row))
 			names_add(&families, figures[i].family);
 	list_metrics(search, &metrics);
 	for (size_t i = 0; i < metrics.n; i++) {

@@ -112,9 +112,8 @@ static void take_job(struct sightings *sightings, const char *host, json_t *labe
 	if (strcmp(family, JOB_FAMILY "info") == 0)
 		take_info(job, labels, value);
 	if (metric)
-		json_object_set_new(
-			branch(job, family_is_counter(family) ? SIGHTING_COUNT : family),
-			metric->name, json_real(value));
+		json_object_set_new(branch(job, traces_has_count(family) ? SIGHTING_COUNT : family),
+				    metric->name, json_real(value));
 	else
 		json_object_set_new(job, family, json_real(value));
 }

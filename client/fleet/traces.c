@@ -99,6 +99,11 @@ void traces_know_builtin(struct catalog *catalog)
 		catalog->metrics[i]->additive = family_is_counter(catalog->metrics[i]->prometheus);
 }
 
+bool traces_has_count(const char *family)
+{
+	return family_is_counter(family) || strcmp(family, "hwtally_job_cumulative") == 0;
+}
+
 struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
 {
 	const char *family = reply_string(labels, "__name__");
@@ -112,7 +117,7 @@ struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
 	if (!metric)
 		metric = catalog_add(catalog, event ? METRIC_EVENT : METRIC_CUSTOM, name, "ratio");
 	metric->absent = false;
-	if (metric->kind != METRIC_BUILTIN && (event || (family && family_is_counter(family)))) {
+	if (metric->kind != METRIC_BUILTIN && (event || (family && traces_has_count(family)))) {
 		metric->additive = true;
 		string_replace(&metric->unit, xstrdup("1/s"));
 	}

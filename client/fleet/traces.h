@@ -73,6 +73,9 @@ char *traces_name_of(const json_t *labels, const struct catalog *catalog);
 /* Fills an empty catalog with the built-in metrics, and marks those that add up. */
 void traces_know_builtin(struct catalog *catalog);
 
+/* Whether a family holds how much was counted: a counter, or what a job has in place of one. */
+bool traces_has_count(const char *family);
+
 /*
  * Notes in the catalog that some node has that metric, which is added if it is an event or a site's
  * own. Gives it, or NULL.

@@ -339,6 +339,11 @@ void expose_job_report(const struct sink *sink, const struct job_record *job,
 		if (metric)
 			put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"),
 			    "jobid", job->id, row->result.value);
+		if (metric && row->additive && !prometheus_family(metric).counter)
+			put(sink,
+			    about(metric, "hwtally_job_cumulative",
+				  "A job's count of a difference, which can fall"),
+			    "jobid", job->id, row->result.count);
 		if (metric && row->result.coverage < 1)
 			put(sink,
 			    about(metric, "hwtally_job_coverage",

@@ -12,8 +12,9 @@ seen() { ask "${@:2}" --format json | holds "$words$1"; }
 
 # Its name would pick both nodes if it were taken for a pattern.
 pushed='n.'
-metrics=cpu.page_faults,cpu.busy,per_switch,memory.used
-node_flags=(--set access.jobs=anyone --set 'metrics.per_switch=cpu.page_faults / cpu.context_switches')
+metrics=cpu.page_faults,cpu.busy,per_switch,difference,memory.used
+node_flags=(--set access.jobs=anyone --set 'metrics.per_switch=cpu.page_faults / cpu.context_switches'
+	--set 'metrics.difference=2 * cpu.page_faults - cpu.migrations')
 
 push() { on_node 2 push --once --interval 1s --label "instance=$pushed" --state "$dir/push.state" "$engine_write"; }
 
@@ -43,7 +44,7 @@ reports_agree() {
 		def same(m): near(row(m).total; $own | row(m).total; 0.001);
 		(.hosts | length) == 2 and .state == "finished" and .user == $own.user and .n_cpus == 2
 		and row("time.user").total == 8 and same("time.wall") and same("cpu.busy")
-		and same("cpu.page_faults") and (.incomplete | not)
+		and same("cpu.page_faults") and same("difference") and (.incomplete | not)
 		and ([., $own] | map([.rows[] | [.metric, .reason]] | sort) | .[0] == .[1])
 		and near(row("cpu.page_faults").cumulative; $own | row("cpu.page_faults").cumulative; 0.001)'
 }
