@@ -273,8 +273,9 @@ static void a_handle_that_gives_only_errors_is_taken_anew(void **state)
 
 	plug(node, FIRST, "blocks=33");
 	value(node, "gpu.sm_active", "gpu0");
-	tell(FIRST, "blocks=66 resets=1");
+	tell(FIRST, "blocks=66 resets=1 error=999");
 	await(node, "gpu.sm_active", "gpu0", REASON_LOST, "DeviceAllow=");
+	tell(FIRST, "blocks=66 resets=1");
 	assert_near(value(node, "gpu.sm_active", "gpu0"), 0.5, 1e-4);
 }
 
