@@ -314,8 +314,13 @@ static int refusal(const struct transfer *transfer, const struct text *body, str
 	const char *sentence, *code;
 	int status;
 
-	if (reply_parse(body, &json, err) < 0 ||
-	    reply_unpack(json, err, "{s:s, s:s}", "error", &sentence, "code", &code) < 0)
+	if (http == 414 || http == 431)
+		status = error_mistake(err, "refused",
+				       "the request is too long for %s; use patterns and ranges, "
+				       "such as cpu.* and cpu0-63",
+				       transfer->endpoint->name);
+	else if (reply_parse(body, &json, err) < 0 ||
+		 reply_unpack(json, err, "{s:s, s:s}", "error", &sentence, "code", &code) < 0)
 		status =
 			error_say(err, -EPROTO,
 				  "%s does not seem to be hwtallyd: it gave an unexpected reply to "
