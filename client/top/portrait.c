@@ -80,21 +80,34 @@ static void take_node(struct portrait *portrait)
 	}
 }
 
+/* No gap: an interval that ran late ends in a later step, and holds this one's time. */
+static bool is_within_next(const json_t *history, size_t step)
+{
+	const json_t *series = json_array_get(json_object_get(history, "series"), 0);
+	const char *reason =
+		json_string_value(json_array_get(json_object_get(series, "reasons"), step));
+
+	return reply_number(json_array_get(json_object_get(history, "seconds"), step)) == 0 &&
+	       reason && strcmp(reason, "waiting") == 0;
+}
+
 static void take_history(struct portrait *portrait, const json_t *history)
 {
 	const json_t *times = json_object_get(history, "times");
 	const json_t *all = json_object_get(history, "series");
 
-	for (size_t t = 0; t < json_array_size(times); t++) {
+	for (size_t t = json_array_size(times), from = t; t-- > 0;) {
 		int64_t time_ns = reply_time(json_array_get(times, t));
 
+		from = is_within_next(history, t) ? from : t;
 		for (size_t s = 0; s < json_array_size(all); s++) {
 			const json_t *series = json_array_get(all, s);
 			const json_t *values = json_object_get(series, "values");
 			struct trend *trend = find_trend(portrait, reply_string(series, "metric"));
 
 			if (trend)
-				trend_fill(trend, time_ns, reply_number(json_array_get(values, t)));
+				trend_fill(trend, time_ns,
+					   reply_number(json_array_get(values, from)));
 		}
 	}
 }

@@ -282,6 +282,13 @@ static void plots_keep_gaps_and_take_the_history(void **state)
 	     "[0.3,null,1,0.6]},{'metric':'other','values':[1,1,1,1]}]}",
 	     EPOCH_S + 98, EPOCH_S + 99, EPOCH_S + 100, EPOCH_S + 103);
 	assert_contains(draw(60, 6), " ▂ ▁  ▄▇\n");
+
+	/* The first step was within a late interval. In the third, nothing was recorded. */
+	tell(TOPIC_HISTORY,
+	     "{'times':['%d','%d','%d','%d'],'seconds':[0,2,0,1],'series':[{'metric':'cpu.busy',"
+	     "'values':[null,1,null,0.3],'reasons':['waiting',null,'offline',null]}]}",
+	     EPOCH_S + 94, EPOCH_S + 95, EPOCH_S + 96, EPOCH_S + 97);
+	assert_contains(draw(60, 6), " ▇▇ ▂▂ ▁  ▄▇\n");
 	second += 4;
 	assert_contains(draw(60, 9), " ▄▇    \n");
 }
