@@ -4,6 +4,9 @@ import { seconds } from './format.js';
 const TOKEN_KEY = 'hwtally-token';
 const PATIENCE_MS = 75_000; // the longest interval, and some
 
+/** The node's clock less the browser's, to a second. */
+let skew = 0;
+
 /** A request that failed. Its status is 0 if nothing answered. */
 export class Refusal extends Error {
 	/** @param {number} status @param {string} sentence */
@@ -38,23 +41,25 @@ export async function get(route, query, signal) {
 
 	signal.throwIfAborted();
 	if (!response.ok || !ours) throw new Refusal(response.status, body.error);
+	skew = seconds(response.headers.get('Date') ?? '') + 0.5 - Date.now() / 1000 || 0;
 	return body;
 }
 
-/** @param {AbortSignal} signal @returns {Promise<Daemon>} */
+/**
+ * It asks for no live value, so that the history can be read while the sampler is stalled.
+ * @param {AbortSignal} signal @returns {Promise<Daemon>}
+ */
 export async function connect(signal) {
 	/** @type {Status} */
 	const status = await get('status', {}, signal);
-	/** @type {Snapshot} */
-	const snapshot = await get('snapshot', { after: 0 }, signal);
-	const skew = seconds(snapshot.time) - Date.now() / 1000;
+	const offset = skew;
 	/** @type {{metrics: Metric[]}} */
 	const { metrics } = await get('metrics', {}, signal);
 
 	return {
 		status,
 		catalog: new Map(metrics.map((metric) => [metric.metric, metric])),
-		now: () => Date.now() / 1000 + skew,
+		now: () => Date.now() / 1000 + offset,
 	};
 }
 

@@ -10,7 +10,7 @@ import { measured, pointAt } from './timeline.js';
  * @property {Period} period
  * @property {Map<string, Metric>} catalog
  * @property {boolean} tables instead of plots
- * @property {boolean} live the last point is of this moment
+ * @property {boolean} live the timeline's latest values are of this moment
  */
 
 export class Card {
@@ -48,7 +48,7 @@ export class Card {
 	 * @param {Scene} scene @param {number | undefined} time
 	 */
 	readPoint({ timeline, live }, time) {
-		const latest = live ? timeline.points.at(-1) : undefined;
+		const latest = live ? timeline.latest : undefined;
 		const point = time === undefined ? latest : pointAt(timeline.points, time);
 
 		this.moment.textContent = time === undefined ? '' : clock(point?.time ?? time);
@@ -56,11 +56,11 @@ export class Card {
 	}
 
 	/** @param {Scene} scene @param {{key: string, label: string}[]} lines @param {string} unit */
-	tabulate({ timeline: { points }, live }, lines, unit) {
+	tabulate({ timeline: { points, latest }, live }, lines, unit) {
 		const rows = lines.map(({ key, label }) => {
 			const values = measured(points, [key]).sort((a, b) => a - b);
 
-			return [label, ...(live ? [valueText(points.at(-1)?.cells.get(key), unit)] : []),
+			return [label, ...(live ? [valueText(latest?.cells.get(key), unit)] : []),
 				quantity(values.at(0), unit), quantity(values.at(-1), unit)];
 		});
 

@@ -1,5 +1,6 @@
 // Pointing at a time and zooming in on it, with a mouse, a finger or the keyboard.
 import { el } from './dom.js';
+import { timeWithin } from './timeline.js';
 import { setTime, zoom } from './view.js';
 
 const LEAST_DRAG = 8; // pixels
@@ -49,7 +50,8 @@ export class TimeArea {
 		const place = ((this.cursor.time ?? NaN) - period.from) / (period.to - period.from);
 
 		this.#period = period;
-		this.#points = points.filter(({ time }) => time >= period.from && time <= period.to);
+		this.#points = points.map((point) => ({ ...point, time: timeWithin(point, period) }))
+			.filter(({ time }) => time >= period.from && time <= period.to);
 		this.#line.hidden = !(place >= 0 && place <= 1);
 		this.#line.style.left = `${100 * place}%`;
 	}

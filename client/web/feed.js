@@ -4,6 +4,7 @@ import { iso } from './format.js';
 import { chooseStep, fromSnapshot, fromStored, indexSeries, join, touches } from './timeline.js';
 
 const LONGEST_LIVE_STEP = 20; // the daemon keeps a minute of snapshots
+const LONGEST_FRESH_STEP = 2;
 const RELOAD_SECONDS = 2;
 
 /** The daemon has restarted, so its sequence numbers and its catalog are new. */
@@ -15,7 +16,7 @@ export class Restart extends Error {}
  * @param {Visit} visit @param {Query} query @param {Snapshot} [before] @returns {Promise<Snapshot>}
  */
 export async function nextSnapshot({ daemon, signal }, query, before) {
-	const snapshot = await get('snapshot', { ...query, since: before?.seq }, signal);
+	const snapshot = await get('snapshot', { ...query, ...(before ? { since: before.seq } : { after: 0 }) }, signal);
 
 	if (snapshot.instance !== daemon.status.instance) throw new Restart();
 	return snapshot;
@@ -54,13 +55,22 @@ export class Feed {
 		const live = step <= LONGEST_LIVE_STEP || !store;
 
 		if (live) await this.#extend(period, Math.min(step, LONGEST_LIVE_STEP));
-		if (store && period.to - this.#loadedAt >= (live ? RELOAD_SECONDS : LONGEST_LIVE_STEP) && !this.#meets()) {
+
+		// A longer step's last point is too old to stand for the present.
+		const latest = step > LONGEST_FRESH_STEP || !this.#snapshot ? await nextSnapshot(this.visit, this.query) : this.#snapshot;
+		// History is costly: the longer a step is, or the wait for a flush has been, the less often it is asked for.
+		const pause = live ? Math.max(RELOAD_SECONDS, (period.to - (this.#recent.at(0)?.time ?? period.to)) / 4)
+			: Math.max(LONGEST_LIVE_STEP, step / 4);
+
+		if (store && period.to - this.#loadedAt >= pause && !this.#meets()) {
 			this.#stored = await this.load(period);
 			this.#loadedAt = period.to;
 			if (live && step) this.#stored.points.pop(); // that step has not ended
 		}
 		return {
-			series: new Map([...this.#stored.series, ...indexSeries(this.#snapshot?.values ?? [])]),
+			series: new Map([...this.#stored.series, ...indexSeries(latest.values)]),
+			latest: fromSnapshot(latest),
+			absent: latest.values.filter(({ value }) => value === null),
 			points: join(this.#stored.points, this.#recent).filter(({ time }) => time > period.from),
 		};
 	}

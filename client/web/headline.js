@@ -2,22 +2,25 @@
 import { el, patch } from './dom.js';
 import { caveats, count, MISSING, sentence, split } from './format.js';
 
-/** @typedef {Cell & {metric: string, unit: string}} Figure */
+/** @typedef {Cell & {metric: string, unit: string, name?: string}} Figure */
 
 const MOST_TILES = 6;
 
 /** In order of preference. */
 export const NAMES = new Map([
 	['time.wall', 'Wall clock'],
-	['time.user', 'User time'],
 	['cpu.busy', 'CPU busy'],
 	['cpu.ipc', 'IPC'],
 	['cpu.flops', 'Floating point'],
 	['memory.bandwidth', 'Memory bandwidth'],
+	['gpu.sm_active', 'GPU SM active'],
+	['gpu.eu_active', 'GPU EU active'],
 	['energy.package', 'Package energy'],
 	['power.package', 'Package power'],
-	['gpu.sm_active', 'GPU SM active'],
 	['gpu.busy', 'GPU busy'],
+	['time.user', 'User time'],
+	['energy.gpu', 'GPU energy'],
+	['power.gpu', 'GPU power'],
 	['cpu.frequency', 'CPU frequency'],
 	['time.system', 'System time'],
 	['memory.peak', 'Peak memory'],
@@ -32,6 +35,9 @@ const PASSING = ['undefined', 'warming_up', 'idle'];
 
 /** @param {Figure} figure */
 const isMissing = ({ value, reason }) => value === null && !PASSING.includes(reason ?? '');
+
+/** @param {Figure} figure */
+const nameOf = ({ name, metric }) => name ?? metric;
 
 /** @param {Figure} figure @param {string} [suffix] */
 function tile(figure, suffix) {
@@ -69,9 +75,17 @@ export class Headline {
 	#figures = [];
 	element = el('div', {}, this.#tiles, this.#missing);
 
-	/** @param {Figure[]} figures @param {string} [suffix] for their names */
-	show(figures, suffix) {
-		const missing = figures.filter(isMissing), causes = byCause(missing);
+	/**
+	 * @param {Figure[]} figures
+	 * @param {Reading[]} [parts] of single GPUs or sockets, whose reasons a figure of the rest would hide
+	 * @param {string} [suffix] for the figures' names
+	 */
+	show(figures, parts = [], suffix) {
+		const whole = figures.filter(isMissing);
+		const missing = [...whole, ...parts
+			.filter((part) => isMissing(part) && part.scope !== 'node' && !whole.some(({ metric }) => metric === part.metric))
+			.map((part) => ({ ...part, name: `${part.metric} of ${part.scope}` }))];
+		const causes = byCause(missing), nMetrics = new Set(missing.map(({ metric }) => metric)).size;
 
 		this.#figures = [...NAMES.keys()]
 			.flatMap((name) => figures.find((figure) => figure.metric === name && !isMissing(figure)) ?? [])
@@ -83,11 +97,12 @@ export class Headline {
 		const [[chief, [first, ...others]]] = causes;
 
 		patch(this.#missing, [
-			el('summary', {}, el('b', {}, `${count(missing.length, 'metric')} not measured. `),
-				`${first.metric}${others.length ? ` and ${others.length} more` : ''}: ${chief}`),
+			el('summary', {},
+				el('b', {}, `${count(nMetrics, 'metric')} not measured${whole.length < missing.length ? ' everywhere' : ''}. `),
+				`${nameOf(first)}${others.length ? ` and ${others.length} more` : ''}: ${chief}`),
 			el('dl', {}, ...causes.flatMap(([cause, own]) => [
 				el('dt', {}, sentence(cause)),
-				el('dd', {}, own.map(({ metric }) => metric).join(', ')),
+				el('dd', {}, own.map(nameOf).join(', ')),
 			])),
 			el('p', {}, 'On the node, ', el('code', {}, 'hwtally doctor'), ' checks each cause and gives its fix.'),
 		]);

@@ -7,9 +7,11 @@ import { Feed } from './feed.js';
 import { caveats, countUnit, localTime, MISSING, quantity, seconds } from './format.js';
 import { Headline } from './headline.js';
 import { stateBadge } from './page_jobs.js';
+import { measured } from './timeline.js';
 
 const POINTS = 450;
 const PACE = 3;
+const LATE_SECONDS = 5;
 const FLUSH_SECONDS = 10; // after so long, a job's end is taken to be in the store
 
 const ATTRIBUTIONS = {
@@ -27,6 +29,7 @@ const MEANINGS = new Map([
 	['memory.peak', 'The most memory in use at once'],
 	['energy.package', 'Energy used by the processor packages'],
 	['energy.dram', 'Energy used by main memory'],
+	['energy.gpu', 'Energy used by the GPUs, with their memory'],
 ]);
 
 /** @param {Job} job */
@@ -48,12 +51,15 @@ function facts(job) {
 	];
 }
 
+/** A count of events is whole, though it comes from a rate. @param {number} sum @param {string} unit */
+const inAll = (sum, unit) => quantity(unit ? sum : Math.round(sum), unit);
+
 /** @param {JobRow[]} rows @param {Map<string, Metric>} catalog */
 const report = (rows, catalog) => table(['Metric', 'Value', 'In all', 'Notes', 'Meaning'],
 	rows.filter(({ total }) => total !== null).map((row) => [
 		el('code', {}, row.metric),
 		el('b', {}, quantity(row.total, row.unit)),
-		row.cumulative === undefined ? '' : quantity(row.cumulative, countUnit(row.unit)),
+		row.cumulative === undefined ? '' : inAll(row.cumulative, countUnit(row.unit)),
 		caveats({ ...row, value: row.total }).join(', '),
 		catalog.get(row.metric)?.description ?? MEANINGS.get(row.metric) ?? '',
 	]));
@@ -62,6 +68,14 @@ const report = (rows, catalog) => table(['Metric', 'Value', 'In all', 'Notes', '
 function unstored(error) {
 	if (error instanceof Refusal && error.status === 404) return { series: new Map(), points: [] };
 	throw error;
+}
+
+/** Drops the empty points after the end, and gives the time of the last one. @param {Timeline} timeline @param {number} end */
+function trim({ series, points }, end) {
+	const keys = [...series.keys()];
+
+	points.length = 1 + points.findLastIndex((point) => point.start < end || measured([point], keys).length);
+	return Math.max(end, points.at(-1)?.time ?? end);
 }
 
 /** @implements {Page} */
@@ -93,18 +107,22 @@ export class JobPage {
 			/** @type {Job} */
 			const job = this.#job = await get(`jobs/${encodeURIComponent(this.id)}`, {}, signal);
 			const now = daemon.now(), start = seconds(job.start);
-			// The store's last interval of a job ends a little after it.
-			const end = start + Math.max(job.wallclock, 1) + (job.stop ? daemon.status.interval : 0);
+			const end = start + Math.max(job.wallclock, 1), whole = !view.period && !view.seconds;
 			const period = view.period ?? (view.seconds ? { from: now - view.seconds, to: now } : { from: start, to: end });
 
 			patch(this.#facts, facts(job));
 			patch(this.#report, [report(job.rows, catalog)]);
 			this.#headline.show(job.rows.map((row) => ({ ...row, value: row.total })));
-			if (daemon.status.store)
-				this.#board.show({ timeline: await feed.load(period).catch(unstored), period, catalog, live: false,
-					tables: view.options.has('tables') });
+			if (daemon.status.store) {
+				// A job's last counts are stored once the daemon has seen its end, which on a busy node takes a while.
+				const slack = whole && job.stop ? daemon.status.interval + LATE_SECONDS : 0;
+				const timeline = await feed.load({ ...period, to: period.to + slack }).catch(unstored);
+
+				if (slack) period.to = trim(timeline, end);
+				this.#board.show({ timeline, period, catalog, live: false, tables: view.options.has('tables') });
+			}
 			visit.shown(period, job.stop ? undefined : PACE);
-			if (job.stop && end < now - FLUSH_SECONDS) return;
+			if (job.stop && end + daemon.status.interval < now - FLUSH_SECONDS) return;
 			await sleep(PACE, signal);
 		}
 	}

@@ -9,7 +9,8 @@ import { link } from './view.js';
 
 const LIMIT = 200;
 const PACE = 3;
-const METRICS = ['time.user', 'cpu.ipc', 'cpu.flops', 'memory.bandwidth', 'memory.peak', 'energy.package', 'gpu.busy'];
+const METRICS = ['time.user', 'cpu.ipc', 'cpu.flops', 'memory.bandwidth', 'memory.peak', 'energy.package',
+	'gpu.busy', 'gpu.sm_active', 'gpu.eu_active', 'energy.gpu'];
 const FIELDS = /** @type {const} */ (['job', 'kind', 'state', 'user', 'command', 'start', 'stop', 'wallclock', 'exit_status']);
 
 /** @param {Job} job */

@@ -78,7 +78,7 @@ export class NodePage {
 	#show({ view, daemon: { catalog } }, period, figures, plots, heat) {
 		const scene = { period, catalog, tables: view.options.has('tables'), live: !view.period };
 
-		this.#headline.show(figures, view.period && ', mean');
+		this.#headline.show(figures, figures.length ? plots.absent : [], view.period && ', mean');
 		this.#board.show({ ...scene, timeline: plots }, [this.#heatmap, { ...scene, timeline: heat }]);
 	}
 

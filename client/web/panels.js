@@ -8,7 +8,7 @@ import { valueOf } from './timeline.js';
  * @property {boolean} [stacked] the parts of a whole
  * @property {boolean} [whole] the axis runs to 100 %, whatever the values are
  *
- * @typedef {{key: string, metric: string, label: string}} Line
+ * @typedef {{key: string, metric: string, label: string, number?: number}} Line its number keeps its colour from plot to plot
  * @typedef {Omit<Recipe, 'metrics'> & {scope: string, unit: string, lines: Line[]}} Panel
  */
 
@@ -55,11 +55,14 @@ const RECIPES = [
 function follow({ metrics, ...look }, present) {
 	const own = Object.keys(metrics).flatMap((name) => present.filter(([, { metric }]) => metric === name));
 	const scopes = [...new Set(own.map(([, { scope }]) => scope))];
-	const alone = own.every(([, { metric }]) => metric === own[0][1].metric);
+	const names = [...new Set(own.map(([, { metric }]) => metric))], alone = names.length === 1;
 
-	if (alone && scopes.length > 1)
-		return [{ ...look, stacked: false, scope: Object.keys(metrics).length > 1 ? own[0][1].metric : '', unit: own[0][1].unit,
-			lines: own.map(([key, { metric, scope }]) => ({ key, metric, label: scope })) }];
+	// With more GPUs or sockets than metrics, a plot for each metric takes less room, and compares them.
+	if (scopes.length > names.length && (alone || !look.stacked))
+		return names.map((name) => ({ ...look, stacked: false, unit: own[0][1].unit,
+			scope: alone && metrics[name] === 'all' ? '' : metrics[name],
+			lines: own.filter(([, { metric }]) => metric === name).map(([key, { metric, scope }]) =>
+				({ key, metric, label: scope, number: Number(/\d*$/.exec(scope)) })) }));
 	return scopes.map((scope) => {
 		const lines = own.filter(([, series]) => series.scope === scope)
 			.map(([key, { metric }]) => ({ key, metric, label: alone ? metric : metrics[metric] }));
@@ -72,7 +75,7 @@ function follow({ metrics, ...look }, present) {
 export function choosePanels({ series, points }) {
 	const present = [...series].filter(([key]) => points.some((point) => valueOf(point, key) !== null));
 	const others = [...new Set(present.map(([, { metric }]) => metric))]
-		.filter((metric) => !RECIPES.some(({ metrics }) => metric in metrics));
+		.filter((metric) => !RECIPES.some(({ metrics }) => Object.hasOwn(metrics, metric)));
 
 	return [...RECIPES, ...others.map((metric) => single(metric, metric))].flatMap((recipe) => follow(recipe, present));
 }

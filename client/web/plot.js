@@ -4,7 +4,7 @@ import { Card, valueText } from './card.js';
 import { TimeArea } from './cursor.js';
 import { el, patch } from './dom.js';
 import { canPlot, COLOURS, Graph } from './graph.js';
-import { measured, valueOf } from './timeline.js';
+import { measured, timeWithin, valueOf } from './timeline.js';
 
 /** @typedef {import('./card.js').Scene} Scene */
 
@@ -17,7 +17,8 @@ export class Plot extends Card {
 	constructor(panel, cursor) {
 		super(panel.title, panel.scope);
 		this.panel = panel;
-		this.lines = panel.lines.map((line, i) => ({ ...line, colour: line.label === 'idle' ? GREY : i % GREY }));
+		this.lines = panel.lines.map((line, i) =>
+			({ ...line, colour: line.label === 'idle' ? GREY : (line.number ?? i) % GREY }));
 		this.area = new TimeArea(cursor, panel.title);
 		this.figure.append(this.#graph.element, this.area.element);
 	}
@@ -53,7 +54,7 @@ export class Plot extends Card {
 			const values = keys.map((key) => valueOf(point, key) ?? NaN);
 
 			// A stack that lacks a layer would show the others in the wrong place.
-			return [point.time, ...(stacked && values.includes(NaN) ? values.fill(NaN) : values)];
+			return [timeWithin(point, period), ...(stacked && values.includes(NaN) ? values.fill(NaN) : values)];
 		});
 		const ticks = valueTicks(stacked ? [1] : [...measured(points, keys), whole ? 1 : 0], unit);
 

@@ -35,7 +35,10 @@ export function fromStored({ step, times, seconds: lengths, series }) {
 
 		points.push({ start: points.at(-1)?.time ?? time - (step ?? lengths[i]), time, seconds: lengths[i], cells });
 	});
-	return { series: indexSeries(series), points };
+
+	const absent = series.filter(({ reason }) => reason).map((each) => ({ ...each, value: null, coverage: 0 }));
+
+	return { series: indexSeries(series), points, absent };
 }
 
 /** @param {Snapshot} snapshot @returns {Point} */
@@ -65,6 +68,9 @@ export function join(earlier, later) {
 	}
 	return points;
 }
+
+/** Where it is drawn: at its end, but a last step may end after the period. @param {Point} point @param {Period} period */
+export const timeWithin = ({ start, time }, { to }) => (start < to && to < time ? to : time);
 
 /** @param {Point[]} points @param {number} time */
 export const pointAt = (points, time) => points.find((point) => point.start < time && time <= point.time);

@@ -101,6 +101,10 @@ interface Point {
 interface Timeline {
 	series: Map<string, Series>;
 	points: Point[];
+	/** The present, in a live view. */
+	latest?: Point;
+	/** The series that have no value: now, in a live view, and otherwise in all of the time. */
+	absent?: Reading[];
 }
 
 /** All that a URL says. It has a period, or the seconds up to now, or leaves the time to the page. */

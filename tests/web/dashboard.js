@@ -1,12 +1,15 @@
 // The dashboard in a browser, against a real daemon. The tests run in order, on one page.
 const assert = require('node:assert/strict');
 const { once } = require('node:events');
+const fs = require('node:fs');
 const { after, before, test } = require('node:test');
 const { eventually, Stage, TOKEN } = require('./stage.js');
 
 const FAULTS = 'cpu.page_faults<node>';
 const NAME = '=<img src=x onerror=alert(1)> [a "b", c] & <b>d</b> (deleted)';
 const NO_ANSWER = /^Failed to load resource: (net::ERR_|.* 503)/;
+
+const UNSHARE = ['unshare', '--mount', ...(process.getuid() ? ['--map-root-user'] : []), 'sh', '-c'];
 
 const stage = new Stage();
 /** A few stored seconds, as the parameters from and to. */
@@ -191,7 +194,7 @@ check('GPU shares are stacked, FLOP/s meets FLOPs per byte, and 256 CPUs get a r
 		const [{ Board }, { Heatmap }, { fromStored }] =
 			await Promise.all(['board', 'heatmap', 'timeline'].map((name) => import(`/web/${name}.js`)));
 		const [plots, cpus] = replies.map((reply) =>
-			({ timeline: fromStored(reply), period: { from: 0, to: 3 }, catalog: new Map(), live: true }));
+			({ timeline: fromStored(reply), period: { from: 0, to: 3 }, catalog: new Map(), live: false }));
 		const board = new Board();
 
 		document.getElementById('content').replaceChildren();
@@ -317,6 +320,24 @@ check('a daemon that hangs or stops is not shown as live, and its absence is a g
 	assert.notEqual((await pixel('Memory used', there, 0.88))[3], 0);
 }, NO_ANSWER);
 
+check('while the sampler is stuck nothing is live, and the history can be read', async (page) => {
+	const tasks = `/proc/${stage.daemon.pid}/task`;
+	const thread = fs.readdirSync(tasks).find((id) => fs.readFileSync(`${tasks}/${id}/comm`, 'utf8') === 'sampler\n');
+	const holder = stage.spawn('python3', ['tests/cli/privilege_manager.py', 'hold', thread]);
+
+	await eventually(async () => assert.equal((await fetch(`${stage.origin}/healthz`)).status, 503));
+	await stage.go(`#/?${new URLSearchParams(period)}`, 'past');
+	await page.evaluate(() => {
+		window.states = new Set();
+		new MutationObserver(() => window.states.add(document.body.dataset.state)).observe(document.body, { attributes: true });
+	});
+	await stage.go('#/', 'stale');
+	assert.match(await page.getByRole('alert').textContent(), /sampling has stalled/);
+	assert.deepEqual(await page.evaluate(() => [...window.states]), ['loading', 'stale']);
+	holder.kill();
+	await stage.state('live');
+}, NO_ANSWER);
+
 check('it is dark when asked, and fits a phone', async (page) => {
 	const brightness = () => page.evaluate(() => Number(getComputedStyle(document.body).backgroundColor.match(/\d+/)));
 
@@ -329,10 +350,44 @@ check('it is dark when asked, and fits a phone', async (page) => {
 	assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 340);
 });
 
+// With the NVML of tests/support/fake_nvml.c.
+check('NVIDIA GPUs are compared in one plot, and one that has no values is named with its cause', async (page) => {
+	const tell = (gpu, words) => {
+		fs.mkdirSync(`${stage.dir}/drivers/nvidia/0000:0${gpu}:00.0`, { recursive: true });
+		fs.writeFileSync(`${stage.dir}/draft`, words);
+		fs.renameSync(`${stage.dir}/draft`, `${stage.dir}/0000:0${gpu}:00.0`);
+	};
+	const legend = (name) => card(name).locator('.legend span').evaluateAll((all) =>
+		all.map((span) => `${span.firstChild.className} ${span.textContent}`));
+
+	['blocks=33 no_gpm=1', 'blocks=33', 'error=15', 'blocks=66', 'blocks=132', 'blocks=0']
+		.forEach((words, gpu) => tell(gpu, words));
+	await page.goto('about:blank');
+	await stage.stopDaemon();
+	await stage.startDaemon([], [...UNSHARE, 'mount --bind "$0" /sys/bus/pci/drivers && exec "$@"', `${stage.dir}/drivers`,
+		'env', `LD_LIBRARY_PATH=${process.env.HWTALLY_BUILD}/tests/nvml`, `FAKE_NVML=${stage.dir}`]);
+
+	// The last step of so long a time is a mean with what came before, and may end in the future.
+	await eventually(async () => assert.ok((await stage.api('history',
+		{ metrics: 'gpu.sm_active', scope: 'gpu1', from: '-1d', step: '5m' })).series[0].values.some(Boolean)));
+	await page.goto(`${stage.origin}/#/?range=1d`);
+	await stage.state('live');
+	tell(1, 'blocks=99');
+	await eventually(async () => assert.deepEqual(await legend('GPU activity SM active'),
+		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']));
+	assert.ok((await stage.plotted('gpu.sm_active<gpu1>')).findLast(([, value]) => value)[0] <= Date.now());
+	assert.match(await page.locator('.missing summary').textContent(), /gpu.busy of gpu2 .*fallen off the bus/);
+	assert.match(await page.locator('.missing dl').textContent(), /Hopper or newer\.gpu.sm_active of gpu0/);
+
+	await once(stage.spawn('hwtally', ['run', '--', 'sleep', '2.5']), 'exit');
+	await stage.go('#/jobs?sort=-gpu.sm_active', 'live');
+	assert.match(await page.locator('tbody tr').first().textContent(), /sleep 2.5.*56\.\d % \*/);
+});
+
 check('without dygraphs and without a store there are live tables', async (page) => {
 	await page.goto('about:blank');
 	await stage.stopDaemon();
-	await stage.startDaemon([], ['unshare', '--mount', ...(process.getuid() ? ['--map-root-user'] : []), 'sh', '-c',
+	await stage.startDaemon([], [...UNSHARE,
 		'mount -t tmpfs none /usr/share/javascript/dygraphs && exec "$@" --db none', 'sh']);
 	await page.goto(stage.origin);
 	await stage.state('live');

@@ -62,7 +62,8 @@ class Stage {
 				'--disable-component-update', '--disable-sync', '--no-proxy-server'],
 		});
 		// A zone whose offset is not whole hours shows any mix-up with UTC.
-		this.page = await this.browser.newPage({ timezoneId: 'Asia/Kolkata', viewport: { width: 1100, height: 800 } });
+		this.page = await this.browser.newPage({ timezoneId: 'Asia/Kolkata', viewport: { width: 1100, height: 800 },
+			reducedMotion: 'reduce' });
 		this.page.setDefaultTimeout(PATIENCE_MS);
 		this.page.on('console', (message) => this.complaints.push(message.text()));
 		this.page.on('pageerror', (error) => this.complaints.push(error.stack));
