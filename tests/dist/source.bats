@@ -3,37 +3,26 @@
 # shellcheck disable=SC2154
 load ../cli/helpers
 
-# Builds $dir/source, installs it under $dir/prefix, deletes the source, and takes a snapshot.
-install_and_snapshot() {
-	(cd "$dir/source" && ./configure -q --prefix="$dir/prefix" CFLAGS=-O0 &&
-		nice make -s -j"$(nproc)" install) >"$dir/build.log" 2>&1 ||
-		{ tail -n 30 "$dir/build.log" && return 1; }
+# The other unit tests have run already, and every file of theirs is in the tarball.
+@test "make distcheck passes: the tarball builds, installs under another prefix and takes a snapshot" {
+	nice make -s -C "$build" -j"$(nproc)" distcheck DISTCHECK_CONFIGURE_FLAGS='-q CFLAGS=-O0' \
+		{check_PROGRAMS,TESTS}=tests/unit/base_test >"$dir/log" 2>&1 3>&- ||
+		{ tail -n 60 "$dir/log" && false; }
+	grep -q '^memory.used ' "$dir/log"
+	git -C "$root" rev-parse 2>/dev/null || return 0
+	left_out=$(git -C "$root" ls-files | grep -vE '^\.(ci/|gitignore)' |
+		grep -vxFf <(tar -tf "$build"/hwtally-*.tar.gz | cut -d/ -f2-) || true)
+	[[ -z $left_out ]] || { echo "not in the tarball: $left_out" && false; }
+}
+
+@test "a git clone builds and installs, and runs when it is gone" {
+	git clone -q "$root" "$dir/source" || missing 'this is not a git checkout'
+	(cd "$dir/source" && autoreconf --install && ./configure -q --prefix="$dir/prefix" CFLAGS=-O0 &&
+		nice make -s -j"$(nproc)" install) >"$dir/log" 2>&1 || { tail -n 30 "$dir/log" && false; }
 	rm -rf "$dir/source"
-	PATH=$dir/prefix/sbin:$dir/prefix/bin:$PATH
-	[[ $(command -v hwtallyd) == "$dir/prefix/sbin/hwtallyd" ]]
-	start_daemon
-	hwtally snapshot --format json | holds '.values[] | select(.metric == "memory.used") | .value > 0'
+	"$root/tests/dist/installcheck" "$dir/prefix/sbin/hwtallyd" "$dir/prefix/bin/hwtally" 3>&-
 	run ! grep -rlF "$root" "$dir/prefix"
 	[[ -s $dir/prefix/share/man/man8/hwtallyd.8 && -s $dir/prefix/etc/hwtally/hwtally.conf ]]
-}
-
-@test "make distcheck passes, and its tarball builds, installs and runs" {
-	nice make -s -C "$build" -j"$(nproc)" distcheck DISTCHECK_CONFIGURE_FLAGS='-q CFLAGS=-O0' \
-		>"$dir/distcheck.log" 2>&1 3>&- || { tail -n 60 "$dir/distcheck.log" && false; }
-	mkdir "$dir/source"
-	tar -xf "$build"/hwtally-*.tar.gz -C "$dir/source" --strip-components=1
-	if git -C "$root" rev-parse 2>/dev/null; then
-		left_out=$(git -C "$root" ls-files | grep -vE '^\.(ci/|gitignore)' |
-			while read -r file; do [[ -e $dir/source/$file ]] || echo "$file"; done)
-		[[ -z $left_out ]] || { echo "not in the tarball: $left_out" && false; }
-	fi
-	install_and_snapshot
-}
-
-@test "a git clone builds, installs and runs" {
-	git clone -q "$root" "$dir/source" || missing 'this is not a git checkout'
-	autoreconf --install "$dir/source" &>/dev/null
-	install_and_snapshot
 }
 
 @test "the RPM spec parses, and the packages have the version that configure.ac has" {
