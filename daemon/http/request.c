@@ -191,6 +191,10 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const 
 			MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
 				->socket_context;
 		status = refuse_body(request, &err);
+	} else if (request->connection->evicted) {
+		/* Its request can still be read, but the caller gets no reply and will ask again.
+		 */
+		return MHD_NO;
 	} else {
 		status = request->route ? 0 : admit(request, method, path, &err);
 		if (status == 0)
