@@ -61,6 +61,8 @@ void pmu_list_refresh(struct pmu_list *list, struct host *host)
 	}
 	pmu_list_free(list);
 	*list = fresh;
+	/* Loops end at pmus + n, which is undefined for NULL. */
+	list->pmus = fresh.n ? fresh.pmus : xzalloc(sizeof(*list->pmus));
 }
 
 void pmu_list_free(struct pmu_list *list)

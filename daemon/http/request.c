@@ -192,8 +192,7 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const 
 				->socket_context;
 		status = refuse_body(request, &err);
 	} else if (request->connection->evicted) {
-		/* Its request can still be read, but the caller gets no reply and will ask again.
-		 */
+		/* The request can still be read, but its caller gets no reply. */
 		return MHD_NO;
 	} else {
 		status = request->route ? 0 : admit(request, method, path, &err);
