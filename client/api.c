@@ -14,6 +14,7 @@
 #define CONNECT_LIMIT_NS (5 * SECOND_NS)
 #define REPLY_LIMIT_NS (10 * SECOND_NS)
 #define MAX_BODY_SIZE (256 << 20)
+#define MOST_TRIES 8
 #define STREAM_TYPE "text/event-stream"
 
 struct api {
@@ -369,6 +370,33 @@ static const char *cause_of_absence(const struct transfer *transfer)
 	return cause ? strerror((int)cause) : transfer->problem;
 }
 
+/* The daemon closes a connection unread while its user has too many, as a node's ranks may. */
+static bool was_turned_away(const struct transfer *transfer, CURLcode result)
+{
+	long cause = 0;
+
+	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
+	if (!transfer->endpoint->socket || transfer->status || http_status(transfer))
+		return false;
+	if (result == CURLE_COULDNT_CONNECT)
+		return !cause || cause == ECONNRESET;
+	return result == CURLE_GOT_NOTHING || result == CURLE_SEND_ERROR ||
+	       result == CURLE_RECV_ERROR;
+}
+
+static CURLcode perform_until_let_in(const struct api *api, struct transfer *transfer)
+{
+	for (int tries = 1;; tries++) {
+		transfer->curl = curl_easy_init();
+		CURLcode result = perform(api, transfer);
+
+		if (tries == MOST_TRIES || !was_turned_away(transfer, result))
+			return result;
+		curl_easy_cleanup(transfer->curl);
+		host_sleep(host_linux(), (20 + getpid() % 64) * MS_NS);
+	}
+}
+
 /* Tries each endpoint until one takes the connection, and from then on only that one. */
 static int run(struct api *api, struct transfer *transfer, struct error *err)
 {
@@ -381,8 +409,7 @@ static int run(struct api *api, struct transfer *transfer, struct error *err)
 		transfer->endpoint = &api->endpoints.list[i];
 		if (api->found && api->found != transfer->endpoint)
 			continue;
-		transfer->curl = curl_easy_init();
-		CURLcode result = perform(api, transfer);
+		CURLcode result = perform_until_let_in(api, transfer);
 
 		answered = result != CURLE_COULDNT_CONNECT;
 		if (answered) {
