@@ -112,3 +112,24 @@ repeat() { seq "$1" | sed "s|.*|$2|" | tr -d '\n'; }
 		holds '[.rows[] | select(.metric | startswith("event.")) | .reason] ==
 			["denied", "denied", null]'
 }
+
+@test "a client whose connection is closed unread, as past a user's 32, asks again" {
+	start_daemon
+	cat >"$dir/gate.py" <<-'END'
+		import os, socket, sys
+		gate, daemon = socket.socket(socket.AF_UNIX), socket.socket(socket.AF_UNIX)
+		gate.bind(sys.argv[1] + ".new")
+		gate.listen()
+		os.rename(sys.argv[1] + ".new", sys.argv[1])
+		for wanted in 0, 1, 9999:
+		    with gate.accept()[0] as client:
+		        client.recv(wanted)
+		with gate.accept()[0] as client:
+		    daemon.connect(sys.argv[2])
+		    daemon.sendall(client.recv(9999).replace(b"\r\n", b"\r\nConnection: close\r\n", 1))
+		    client.sendall(daemon.makefile("rb").read())
+	END
+	background python3 "$dir/gate.py" "$dir/gate.sock" "$socket"
+	wait_until test -S "$dir/gate.sock"
+	hwtally --url "unix:$dir/gate.sock" status --format json | holds '.interval == 0.1'
+}
