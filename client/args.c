@@ -162,10 +162,16 @@ static int scanner_next(struct scanner *scanner, const struct option_spec **spec
 
 static void add_option(struct args *args, const struct option_spec *spec, const char *value)
 {
-	const char *before = spec->list ? args_value(args, spec) : NULL;
-	char *whole = before ? xasprintf("%s,%s", before, value) : xstrdup(value ? value : "");
+	for (size_t i = 0; spec->list && i < args->n_given; i++) {
+		char **list = &args->given[i].value;
 
-	*ARRAY_PUSH(args->given, args->n_given) = (struct given_option){ spec, whole };
+		if (args->given[i].spec == spec) {
+			string_replace(list, xasprintf("%s,%s", *list, value));
+			return;
+		}
+	}
+	*ARRAY_PUSH(args->given, args->n_given) =
+		(struct given_option){ spec, xstrdup(value ? value : "") };
 }
 
 /* next is the word after name, or NULL. */
