@@ -147,8 +147,8 @@ history and a new daemon's first interval get a minute more.
 *--timeout*. See *SEVERAL NODES*.
 
 *--hosts* _LIST_
-	Asks these daemons, all at once. Commas or white space separate up to 4096 items, and the
-	option may be repeated. An item is _HOST_, _HOST_:_PORT_ or a URL as for *--url*; the
+	Asks these daemons, all at once. Commas or white space separate the items, *#* starts a
+	comment, and the option may be repeated. An item is _HOST_, _HOST_:_PORT_ or a URL as for *--url*; the
 	default port is 7460. Ranges in brackets may stand anywhere in it, as in Slurm:
 	*'n[01-16,20]'*, *'https://r[1-4]n[1-8]'*, *'127.0.0.1:[7460-7463]'*. Every host gets
 	*--token-file* and *--ca-file*.
@@ -200,8 +200,7 @@ only what it counted after the last scrape. A metric that rests on no counter, s
 any length. A host whose last sample is older than two of its intervals and 15 s is *offline*, and
 is listed as such for a day. That is a warning, unless *--hosts* names it.
 
-*--by* gives the levels that were scraped, and *--scope* is refused. A query may rest on up to 30
-million samples.
+*--by* gives the levels that were scraped, and *--scope* is refused.
 
 *jobs* reaches back a day unless *--from* is given, and *report* a year. An engine has no command
 lines and no uids. A job whose samples stopped 10 minutes ago without an end is shown as finished at
@@ -347,4 +346,4 @@ All the counters for a profiler:
 *hwtally-top*(1), *hwtallyd*(8), *hwtally.conf*(5), *libhwtally*(3), *perf-stat*(1)
 
 The manual, which starts at _README.md_, is installed in _share/doc/hwtally_ under the prefix, such
-as _/usr_.
+as _/usr_. Its page _docs/limits.md_ has the limits on lists, files and queries.
