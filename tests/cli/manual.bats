@@ -39,7 +39,7 @@ furnish() {
 	furnish
 	mkdir -p n1/cgroup
 	start_daemon --set "jobs.cgroup_root=$dir/n1/cgroup" --set "http.read_token_file=$dir/read-token" \
-		--set access.jobs=anyone --event minor=minor-faults --set 'metrics.major_share=minor / cpu.page_faults'
+		--event minor=minor-faults --set 'metrics.major_share=minor / cpu.page_faults'
 	batch_job 1 4711 3
 	wait_until api /v1/jobs/4711 -f
 	next_interval
