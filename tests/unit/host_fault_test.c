@@ -25,6 +25,7 @@
 static struct faulty_host faulty;
 static struct jobs_world *world;
 static struct fake_node *node;
+static struct fake_gpu *gpu;
 
 /* What happens while calls fail, on a node that is made anew each time. */
 struct scene {
@@ -242,9 +243,7 @@ static void make_gpu(const struct fake_gpu_model *model, bool xe)
 
 	fake_gpu_setup(&state);
 	node = state;
-
-	struct fake_gpu *gpu = fake_gpu_add(node, "0000:00:02.0", model);
-
+	gpu = fake_gpu_add(node, "0000:00:02.0", model);
 	gpu->xe = xe;
 	fake_gpu_set_load(gpu, &load);
 	fake_gpu_bind(gpu);
@@ -286,7 +285,11 @@ static void free_gpu(void)
 	source_set_free(node->set);
 	scanner_free(node->scanner);
 	*node = (struct fake_node){ node->fake, faulty.inner, node->settings };
-	fake_gpu_teardown(&state);
+	/* One that the driver refused to remove stays with it. */
+	int n_configs = gpu->n_configs;
+
+	assert_in_range(n_configs, 0, faulty.n_failed > 0);
+	assert_int_equal(fake_gpu_teardown(&state), n_configs);
 }
 
 /* Playing a scene. */

@@ -131,13 +131,16 @@ static int xe_open(struct opening *opening, uint64_t id)
 		chain[i - 1].next = drm_pointer(&chain[i]);
 	int stream = xe_observe(opening, XE_OBSERVATION_OPEN, chain);
 
-	/* xe has no flags for these. The kernel does them for any open file, so they cannot fail.
-	 */
-	if (stream >= 0) {
-		host_ioctl(opening->host, stream, FIOCLEX, NULL);
-		host_ioctl(opening->host, stream, FIONBIO, &on);
-	}
-	return stream;
+	if (stream < 0)
+		return stream;
+	/* xe has no flags for these. */
+	int status = host_ioctl(opening->host, stream, FIOCLEX, NULL);
+
+	if (status >= 0)
+		status = host_ioctl(opening->host, stream, FIONBIO, &on);
+	if (status < 0)
+		host_close(opening->host, stream);
+	return status < 0 ? status : stream;
 }
 
 static void xe_remove(struct opening *opening, uint64_t id)
