@@ -4,7 +4,6 @@ import { iso } from './format.js';
 import { chooseStep, fromSnapshot, fromStored, indexSeries, join, touches } from './timeline.js';
 
 const LONGEST_LIVE_STEP = 20; // the daemon keeps a minute of snapshots
-const LONGEST_FRESH_STEP = 2;
 const RELOAD_SECONDS = 2;
 
 /** The daemon has restarted, so its sequence numbers and its catalog are new. */
@@ -49,15 +48,18 @@ export class Feed {
 		return fromStored(await getStored(this.visit, { ...this.query, step: step ? `${step}s` : undefined }, period));
 	}
 
-	/** Call it again and again, with a period that ends now. @param {Period} period @returns {Promise<Timeline>} */
-	async advance(period) {
+	/**
+	 * Call it again and again, with a period that ends now.
+	 * @param {Period} period @param {Snapshot} [present] of its query, since a long step's last point is old
+	 * @returns {Promise<Timeline>}
+	 */
+	async advance(period, present) {
 		const step = this.#step(period), { store } = this.visit.daemon.status;
 		const live = step <= LONGEST_LIVE_STEP || !store;
 
 		if (live) await this.#extend(period, Math.min(step, LONGEST_LIVE_STEP));
 
-		// A longer step's last point is too old to stand for the present.
-		const latest = step > LONGEST_FRESH_STEP || !this.#snapshot ? await nextSnapshot(this.visit, this.query) : this.#snapshot;
+		const latest = present ?? this.#snapshot;
 		// History is costly: the longer a step is, or the wait for a flush has been, the less often it is asked for.
 		const pause = live ? Math.max(RELOAD_SECONDS, (period.to - (this.#recent.at(0)?.time ?? period.to)) / 4)
 			: Math.max(LONGEST_LIVE_STEP, step / 4);
@@ -68,9 +70,9 @@ export class Feed {
 			if (live && step) this.#stored.points.pop(); // that step has not ended
 		}
 		return {
-			series: new Map([...this.#stored.series, ...indexSeries(latest.values)]),
-			latest: fromSnapshot(latest),
-			absent: latest.values.filter(({ value }) => value === null),
+			series: new Map([...this.#stored.series, ...indexSeries(latest?.values ?? [])]),
+			latest: present && fromSnapshot(present),
+			absent: present?.values.filter(({ value }) => value === null),
 			points: join(this.#stored.points, this.#recent).filter(({ time }) => time > period.from),
 		};
 	}

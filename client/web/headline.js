@@ -95,10 +95,11 @@ export class Headline {
 		if (!missing.length) return;
 
 		const [[chief, [first, ...others]]] = causes;
+		const verdict = whole.length < missing.length ? 'wholly or partly missing' : 'not measured';
 
 		patch(this.#missing, [
 			el('summary', {},
-				el('b', {}, `${count(nMetrics, 'metric')} not measured${whole.length < missing.length ? ' everywhere' : ''}. `),
+				el('b', {}, `${count(nMetrics, 'metric')} ${verdict}. `),
 				`${nameOf(first)}${others.length ? ` and ${others.length} more` : ''}: ${chief}`),
 			el('dl', {}, ...causes.flatMap(([cause, own]) => [
 				el('dt', {}, sentence(cause)),

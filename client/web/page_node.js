@@ -45,15 +45,20 @@ export class NodePage {
 	/** @param {Visit} visit @param {Feed} plots @param {Feed} heat */
 	async #watch(visit, plots, heat) {
 		const { interval } = visit.daemon.status;
+		/** @type {Snapshot | undefined} */
+		let snapshot;
 
-		for (let snapshot; ;) {
-			const began = performance.now();
+		for (;;) {
+			const began = performance.now(), before = snapshot;
 
-			snapshot = await nextSnapshot(visit, {}, snapshot);
+			snapshot = await nextSnapshot(visit, {}, before);
 
+			// The legends are of the same time as the figures. The heat map has none, but its table has.
+			const parts = plots.query.by === 'node' ? snapshot : await nextSnapshot(visit, plots.query, before);
+			const cpus = visit.view.options.has('tables') ? await nextSnapshot(visit, heat.query, before) : undefined;
 			const to = seconds(snapshot.time), period = { from: to - (visit.view.seconds ?? this.seconds), to };
 
-			this.#show(visit, period, snapshot.values, await plots.advance(period), await heat.advance(period));
+			this.#show(visit, period, snapshot.values, await plots.advance(period, parts), await heat.advance(period, cpus));
 			visit.shown(period, Math.max(interval, 1));
 			// Otherwise the next snapshot does the waiting.
 			if (interval < 1) await sleep(1 - (performance.now() - began) / 1000, visit.signal);

@@ -398,5 +398,5 @@ check('without dygraphs and without a store there are live tables', async (page)
 		.map((selector) => document.querySelector(selector).textContent));
 
 	assert.match(cell, /^[\d.]+ [MG]iB$/);
-	assertNear(parseFloat(cell), parseFloat(tile), parseFloat(tile) / 5);
+	assert.equal(cell, tile);
 });
