@@ -178,7 +178,7 @@ static struct map gather(const struct portrait *portrait, const struct snapshot 
 
 static uint32_t shade_glyph(const struct canvas *canvas, int shade)
 {
-	return canvas->shades && canvas->unicode ? L'▇' : (uint32_t)(L'▁' + shade);
+	return canvas->shades && canvas->unicode ? L'▇' : (uint32_t)((int)L'▁' + shade);
 }
 
 static void draw_meter(const struct map *map, const struct reading *reading, struct pen pen)

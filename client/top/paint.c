@@ -122,7 +122,8 @@ void paint_plot(struct canvas *canvas, struct area area, const struct plot *plot
 			struct pen cell = pen_take(&pen, 1);
 
 			if (!isnan(value) && eighths > below)
-				pen_fill(cell, ink, (uint32_t)(L'▁' + MIN(eighths - below, 8) - 1));
+				pen_fill(cell, ink,
+					 (uint32_t)((int)L'▁' + MIN(eighths - below, 8) - 1));
 		}
 	}
 }
