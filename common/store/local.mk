@@ -8,11 +8,13 @@ libcommon_a_SOURCES += \
 	common/store/history.c common/store/history.h \
 	common/store/history_request.c \
 	common/store/job_history.c common/store/job_history.h \
+	common/store/job_queue.c common/store/job_queue.h \
 	common/store/job_table.c common/store/job_table.h \
 	common/store/minutes.c common/store/minutes.h \
 	common/store/pool.c common/store/pool.h \
 	common/store/record.c common/store/record.h \
 	common/store/selection.c common/store/selection.h \
+	common/store/span_writer.c common/store/span_writer.h \
 	common/store/store.c common/store/store.h \
 	common/store/sums.c common/store/sums.h \
 	common/store/tiers.c common/store/tiers.h \

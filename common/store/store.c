@@ -6,16 +6,13 @@
 
 #include "base/log.h"
 #include "store/claim.h"
-#include "store/minutes.h"
+#include "store/span_writer.h"
 #include "store/upkeep.h"
 #include "store/verify.h"
 
 #include <sys/param.h>
 
 #define QUEUE_MAX_BYTES (2 << 20) /* unless one record is larger; a full queue is committed */
-
-/* Raw sums are worth their space if they have this many times fewer columns. */
-#define RAW_SUMS_SAVING 16
 
 struct store {
 	struct claim claim;
@@ -26,12 +23,8 @@ struct store {
 	struct error obstacle; /* to setting it aside, or empty */
 	struct tiers tiers;
 	struct upkeep upkeep;
+	struct span_writer span;
 	bool loaded; /* tiers and upkeep agree with the database */
-
-	/* The newest span, or NULL before the first commit and after a failure. */
-	struct minutes *minutes;
-	struct sums *sums;
-	uint64_t layout_id;
 
 	struct layout *queue_layout;
 	uint64_t *queue;
@@ -43,22 +36,6 @@ struct store {
 	struct error failure;
 	struct store_stats stats;
 };
-
-static void forget_span(struct store *store)
-{
-	minutes_free(store->minutes);
-	sums_free(store->sums);
-	store->minutes = NULL;
-	store->sums = NULL;
-}
-
-static void use_layout(struct store *store, struct layout *layout, uint64_t id)
-{
-	forget_span(store);
-	store->sums = sums_new(layout);
-	store->minutes = minutes_new(&store->tiers, layout, store->sums);
-	store->layout_id = id;
-}
 
 static int64_t oldest_ns(const struct tier_account *account)
 {
@@ -88,7 +65,7 @@ static int settle(struct store *store, struct error *err)
 		return 0;
 	}
 	store->loaded = false;
-	forget_span(store);
+	span_writer_forget(&store->span);
 
 	/* If the log can be written back, it is used again from its start and need not grow. */
 	if (database_fault_may_pass(status))
@@ -110,7 +87,7 @@ static void name_host(struct database *db, const char *host_name)
 /* Unlike an orderly close, this does not write the log back into what may be a damaged file. */
 static void disconnect(struct store *store)
 {
-	forget_span(store);
+	span_writer_forget(&store->span);
 	if (store->db.sqlite)
 		sqlite3_db_config(store->db.sqlite, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
 	database_close(&store->db);
@@ -175,84 +152,6 @@ static bool attempt(struct store *store, work_fn *work)
 	return status == 0;
 }
 
-static int64_t next_seq(const struct store *store)
-{
-	return MAX(store->tiers.accounts[TIER_RAW].end_seq, 1);
-}
-
-/* Picks up the newest stored span, with the minute that was open in it. */
-static void resume_span(struct store *store)
-{
-	struct database *db = &store->db;
-	int64_t id = database_integer(
-		db, SQL("SELECT layout FROM spans WHERE seq = ?", store->tiers.span));
-	struct layout *layout = (uint64_t)id == store->queue_layout->id
-					? layout_ref(store->queue_layout)
-					: database_get_layout(db, id);
-
-	if (layout) {
-		use_layout(store, layout, (uint64_t)id);
-		minutes_resume(store->minutes);
-	}
-	layout_unref(layout);
-}
-
-static void start_span(struct store *store)
-{
-	struct database *db = &store->db;
-	struct layout *layout = store->queue_layout;
-
-	if (store->minutes)
-		minutes_close(store->minutes);
-	use_layout(store, layout, layout->id);
-	store->tiers.span = next_seq(store);
-	database_put_layout(db, layout);
-	if (store->sums)
-		database_put_layout(db, sums_layout(store->sums));
-	database_run(db, SQL("INSERT INTO spans VALUES (?, ?, nullif(?, 0))", store->tiers.span,
-			     (int64_t)layout->id,
-			     store->sums ? (int64_t)sums_layout(store->sums)->id : 0));
-}
-
-static void append_sums(struct store *store, int64_t seq)
-{
-	size_t n_columns = record_columns(sums_layout(store->sums));
-
-	if (n_columns * RAW_SUMS_SAVING > record_columns(store->queue_layout))
-		return;
-	uint64_t *reduced = xcalloc(store->n_queued * n_columns, sizeof(*reduced));
-
-	for (size_t i = 0; i < store->n_queued; i++)
-		sums_reduce(store->sums, &store->queue[i * record_columns(store->queue_layout)],
-			    &reduced[i * n_columns]);
-	tiers_append(&store->tiers, TIER_RAW_SUMS, seq, reduced, store->n_queued, n_columns);
-	free(reduced);
-}
-
-static void write_queue(struct store *store)
-{
-	size_t n_columns = record_columns(store->queue_layout);
-	int64_t seq = next_seq(store);
-	bool first = !store->minutes;
-
-	if (first)
-		resume_span(store);
-	if (!store->minutes || store->layout_id != store->queue_layout->id)
-		start_span(store);
-	for (size_t i = 0; i < store->n_queued; i++) {
-		const uint64_t *record = &store->queue[i * n_columns];
-
-		minutes_add(store->minutes, seq + (int64_t)i, record);
-		store->tiers.recorded_ns += (int64_t)record[RECORD_LENGTH_NS];
-	}
-	tiers_append(&store->tiers, TIER_RAW, seq, store->queue, store->n_queued, n_columns);
-	if (store->sums)
-		append_sums(store, seq);
-	/* So that a new database shows something at once. */
-	if (first)
-		minutes_preview(store->minutes);
-}
-
 static void commit_queue(struct store *store)
 {
 	struct upkeep *upkeep = &store->upkeep;
@@ -261,7 +160,8 @@ static void commit_queue(struct store *store)
 	upkeep_make_room(upkeep, (int64_t)(store->n_queued + 1) * upkeep->record_bytes);
 	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
 	if (store->db.status == 0)
-		write_queue(store);
+		span_writer_append(&store->span, store->queue_layout, store->queue,
+				   store->n_queued);
 	upkeep_commit(upkeep);
 }
 
@@ -452,7 +352,7 @@ int store_open(const char *path, const char *host_name, const struct store_limit
 	store->claim = (struct claim){ xstrdup(path), NULL, -1 };
 	store->host_name = xstrdup(host_name);
 	store->tiers.db = &store->db;
-	store->upkeep.tiers = &store->tiers;
+	store->upkeep.tiers = store->span.tiers = &store->tiers;
 	store_set_limits(store, limits);
 	if (!attempt(store, do_nothing) && store_needs_mending(store)) {
 		store->status = 0;
@@ -474,8 +374,7 @@ static void commit_open_minute(struct store *store)
 {
 	upkeep_make_room(&store->upkeep, 0);
 	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
-	if (store->minutes)
-		minutes_preview(store->minutes);
+	span_writer_preview(&store->span);
 	upkeep_commit(&store->upkeep);
 }
 
@@ -483,14 +382,14 @@ void store_close(struct store *store)
 {
 	if (!store)
 		return;
-	if (store->minutes)
+	if (store->span.minutes)
 		attempt(store, commit_open_minute);
 	if (*store->damage.text)
 		disconnect(store);
 	if (store->loaded)
 		upkeep_shrink(&store->upkeep,
 			      store->upkeep.pages_bytes - upkeep_portion(&store->upkeep));
-	forget_span(store);
+	span_writer_forget(&store->span);
 	database_close(&store->db);
 	claim_release(&store->claim);
 	layout_unref(store->queue_layout);
