@@ -7,6 +7,7 @@ libcommon_a_SOURCES = \
 	common/base/idset.c common/base/idset.h \
 	common/base/ini_text.c common/base/ini_text.h \
 	common/base/log.c common/base/log.h \
+	common/base/member.c common/base/member.h \
 	common/base/parse.c common/base/parse.h \
 	common/base/paths.c common/base/paths.h \
 	common/base/process.c common/base/process.h \
@@ -20,7 +21,7 @@ libcommon_a_SOURCES = \
 	common/model/fold.c common/model/fold.h \
 	common/model/formula.c common/model/formula.h \
 	common/model/frame.c common/model/frame.h \
-	common/model/job.c common/model/job.h \
+	common/model/job.c common/model/job.h common/model/job_json.c \
 	common/model/job_gpus.c common/model/job_gpus.h \
 	common/model/job_query.c common/model/job_query.h \
 	common/model/layout.c common/model/layout.h common/model/layout_json.c \

@@ -8,7 +8,7 @@
  *                 "reason": .., "detail": .., "absent": true}, ..]}
  */
 #include "base/idset.h"
-#include "base/text.h"
+#include "base/member.h"
 #include "model/layout.h"
 
 #include <jansson.h>
@@ -18,12 +18,10 @@ static const char *comma(size_t index)
 	return index ? "," : "";
 }
 
-static void add_member(struct text *out, const char *key, const char *value)
+static void add_unless_empty(struct text *out, const char *key, const char *value)
 {
-	if (!value || !*value)
-		return;
-	text_printf(out, ",\"%s\":", key);
-	text_add_json(out, value);
+	if (value && *value)
+		member_add_string(out, key, value);
 }
 
 static void add_topology(struct text *out, const struct topology *topology)
@@ -56,8 +54,8 @@ static void add_shape(struct text *out, const struct shape *shape)
 
 		text_printf(out, "%s{\"scale\":%.17g,\"gauge\":%s", comma(i), counter->scale,
 			    counter->gauge ? "true" : "false");
-		add_member(out, "name", counter->name);
-		add_member(out, "event", counter->event);
+		add_unless_empty(out, "name", counter->name);
+		add_unless_empty(out, "event", counter->event);
 		text_add(out, "}");
 	}
 	text_add(out, "]}");
@@ -82,12 +80,12 @@ char *layout_to_json(const struct layout *layout)
 		if (metric->kind == METRIC_OPERAND)
 			continue;
 		text_printf(&out, "%s{\"kind\":%d", comma(n++), (int)metric->kind);
-		add_member(&out, "name", metric->name);
-		add_member(&out, "unit", metric->unit);
-		add_member(&out, "formula", metric->formula);
-		add_member(&out, "implausible", metric->implausible);
-		add_member(&out, "reason", reason_name(metric->reason));
-		add_member(&out, "detail", metric->detail);
+		add_unless_empty(&out, "name", metric->name);
+		add_unless_empty(&out, "unit", metric->unit);
+		add_unless_empty(&out, "formula", metric->formula);
+		add_unless_empty(&out, "implausible", metric->implausible);
+		add_unless_empty(&out, "reason", reason_name(metric->reason));
+		add_unless_empty(&out, "detail", metric->detail);
 		text_add(&out, metric->absent ? ",\"absent\":true}" : "}");
 	}
 	text_add(&out, "]}");

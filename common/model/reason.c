@@ -47,3 +47,13 @@ const char *flag_name(enum flag flag)
 
 	return names[flag];
 }
+
+void flags_add_json(struct text *out, unsigned int flags)
+{
+	for (enum flag flag = 0, shown = 0; flag < N_FLAGS; flag++)
+		if (flags >> flag & 1)
+			text_printf(out, "%s\"%s\"", shown++ ? "," : ",\"flags\":[",
+				    flag_name(flag));
+	if (flags)
+		text_add(out, "]");
+}

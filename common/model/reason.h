@@ -1,6 +1,8 @@
 /* Why a value is missing, and what to keep in mind about one that is not. */
 #pragma once
 
+#include "base/text.h"
+
 /* The numbers are stored in databases and shared memory: add new ones at the end. */
 enum reason {
 	REASON_NONE,
@@ -32,3 +34,6 @@ enum reason reason_from_name(const char *name); /* REASON_NONE if it is not one 
 const char *reason_detail(enum reason reason);
 
 const char *flag_name(enum flag flag);
+
+/* Appends `,"flags":[NAME,..]` to a JSON object, unless there are none. */
+void flags_add_json(struct text *out, unsigned int flags);

@@ -1,10 +1,11 @@
 /* A finished answer from the history, as JSON or CSV. */
 #include "store/answer.h"
 
+#include "base/member.h"
 #include "model/csv.h"
 
 #include <math.h>
-#include <stddef.h>
+#include <sys/param.h>
 
 static const struct result *results_of(const struct answer *answer, size_t series)
 {
@@ -13,42 +14,22 @@ static const struct result *results_of(const struct answer *answer, size_t serie
 
 static struct timestamp_text time_of(const struct point *point)
 {
-	return timestamp_format((point->time_us < RECORD_MAX_US ? point->time_us : RECORD_MAX_US) *
-				US_NS);
-}
-
-static void add_key(struct text *out, const char *key)
-{
-	text_printf(out, ",\"%s\":", key);
-}
-
-static void add_string(struct text *out, const char *key, const char *value)
-{
-	add_key(out, key);
-	text_add_json(out, value);
-}
-
-static void add_number(struct text *out, double number)
-{
-	if (isfinite(number))
-		text_add_number(out, number);
-	else
-		text_add(out, "null");
+	return timestamp_format(MIN(point->time_us, RECORD_MAX_US) * US_NS);
 }
 
 static void add_value(struct text *out, const struct result *result)
 {
-	add_number(out, result->value);
+	member_add_value(out, result->value);
 }
 
 static void add_seconds(struct text *out, const struct result *result)
 {
-	add_number(out, result->seconds);
+	member_add_value(out, result->seconds);
 }
 
 static void add_coverage(struct text *out, const struct result *result)
 {
-	add_number(out, result->coverage);
+	member_add_value(out, result->coverage);
 }
 
 static void add_reason(struct text *out, const struct result *result)
@@ -59,7 +40,7 @@ static void add_reason(struct text *out, const struct result *result)
 static void add_list(struct text *out, const char *key, const struct result *results, size_t n,
 		     void (*add)(struct text *out, const struct result *result))
 {
-	add_key(out, key);
+	member_add_name(out, key);
 	text_add(out, "[");
 	for (size_t i = 0; i < n; i++) {
 		text_add(out, i ? "," : "");
@@ -72,17 +53,10 @@ static void add_list(struct text *out, const char *key, const struct result *res
 static void add_flags(struct text *out, const struct result *results, size_t n)
 {
 	unsigned int flags = 0;
-	const char *before = ",\"flags\":[";
 
 	for (size_t i = 0; i < n; i++)
 		flags |= results[i].flags;
-	for (enum flag flag = 0; flag < N_FLAGS; flag++) {
-		if (flags & 1U << flag) {
-			text_printf(out, "%s\"%s\"", before, flag_name(flag));
-			before = ",";
-		}
-	}
-	text_add(out, flags ? "]" : "");
+	flags_add_json(out, flags);
 }
 
 /* For a series without any value: the last reason that was recorded says most. */
@@ -98,8 +72,8 @@ static void add_explanation(struct text *out, const struct metric *metric,
 			why = results[i];
 	}
 	if (why.reason) {
-		add_string(out, "reason", reason_name(why.reason));
-		add_string(out, "detail", why.detail);
+		member_add_string(out, "reason", reason_name(why.reason));
+		member_add_string(out, "detail", why.detail);
 	}
 }
 
@@ -111,22 +85,19 @@ static void add_json_series(const struct answer *answer, size_t series, struct t
 
 	text_add(out, "{\"metric\":");
 	text_add_json(out, output->metric->name);
-	add_string(out, "scope", output->scope);
+	member_add_string(out, "scope", output->scope);
 	if (output->level == LEVEL_GPU && (size_t)output->id < answer->selection.gpus.n_gpus)
-		add_string(out, "address", answer->selection.gpus.gpus[output->id]);
-	add_string(out, "unit", output->metric->unit);
-	add_key(out, "additive");
-	text_add(out, output->metric->additive ? "true" : "false");
+		member_add_string(out, "address", answer->selection.gpus.gpus[output->id]);
+	member_add_string(out, "unit", output->metric->unit);
+	member_add_bool(out, "additive", output->metric->additive);
 	add_list(out, "values", results, n, add_value);
 	add_list(out, "seconds", results, n, add_seconds);
 	add_list(out, "coverage", results, n, add_coverage);
 	add_list(out, "reasons", results, n, add_reason);
 	add_flags(out, results, n);
 	add_explanation(out, output->metric, results, n);
-	if (answer->request->total && output->metric->additive) {
-		add_key(out, "count");
-		add_number(out, results->reason ? NAN : results->count);
-	}
+	if (answer->request->total && output->metric->additive)
+		member_add_number(out, "count", results->reason ? NAN : results->count);
 	text_add(out, "}");
 }
 
@@ -136,10 +107,9 @@ static void add_json(const struct answer *answer, struct text *out)
 
 	text_add(out, "{\"host\":");
 	text_add_json(out, answer->host);
-	add_string(out, "from", timestamp_format(answer->request->from_ns).text);
-	add_string(out, "to", timestamp_format(answer->request->to_ns).text);
-	add_key(out, "step");
-	add_number(out, timeline->step_us ? (double)timeline->step_us / 1e6 : NAN);
+	member_add_string(out, "from", timestamp_format(answer->request->from_ns).text);
+	member_add_string(out, "to", timestamp_format(answer->request->to_ns).text);
+	member_add_number(out, "step", timeline->step_us ? (double)timeline->step_us / 1e6 : NAN);
 	text_add(out, ",\"times\":[");
 	for (size_t i = 0; i < timeline->n_points; i++) {
 		text_add(out, i ? ",\"" : "\"");
@@ -149,7 +119,7 @@ static void add_json(const struct answer *answer, struct text *out)
 	text_add(out, "],\"seconds\":[");
 	for (size_t i = 0; i < timeline->n_points; i++) {
 		text_add(out, i ? "," : "");
-		add_number(out, timeline->points[i].seconds);
+		member_add_value(out, timeline->points[i].seconds);
 	}
 	text_add(out, "],\"series\":[");
 	for (size_t i = 0; i < answer->selection.n_series; i++) {

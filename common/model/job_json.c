@@ -1,0 +1,186 @@
+/* A job's report: its record, to and from JSON. */
+#include "base/member.h"
+#include "base/timestamp.h"
+#include "model/job.h"
+
+#include <jansson.h>
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+static void add_row(struct text *out, const struct job_row *row)
+{
+	const struct result *result = &row->result;
+
+	text_add(out, "{\"metric\":");
+	text_add_json(out, row->metric);
+	member_add_string(out, "unit", row->unit);
+	member_add_number(out, "total", result->reason ? NAN : result->value);
+	if (result->reason) {
+		member_add_string(out, "reason", reason_name(result->reason));
+		member_add_string(out, "detail", result->detail);
+		text_add(out, "}");
+		return;
+	}
+	member_add_number(out, "avg", result->value);
+	member_add_number(out, "min", result->value);
+	member_add_number(out, "max", result->value);
+	if (row->additive)
+		member_add_number(out, "cumulative", result->count);
+	if (result->seconds > 0)
+		member_add_number(out, "seconds", result->seconds);
+	member_add_number(out, "coverage", result->coverage);
+	flags_add_json(out, result->flags);
+	text_add(out, "}");
+}
+
+static void add_gpus(struct text *out, const struct job_gpus *gpus)
+{
+	for (size_t i = 0; i < gpus->n; i++) {
+		text_add(out, i ? "," : ",\"gpus\":[");
+		text_add_json(out, gpus->addresses[i]);
+	}
+	if (gpus->n)
+		text_printf(out, "],\"gpus_shared\":%s", gpus->shared ? "true" : "false");
+}
+
+void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out)
+{
+	struct text cpus = { 0 };
+	const char *comma = "";
+
+	idset_format(&record->cpus, "", &cpus);
+	text_add(out, "{\"job\":");
+	text_add_json(out, record->id);
+	member_add_string(out, "kind", job_kind_names[record->kind]);
+	member_add_string(out, "state", record->stop_ns ? "finished" : "running");
+	member_add_string(out, "user", record->user);
+	member_add_number(out, "uid", record->uid < 0 ? NAN : (double)record->uid);
+	member_add_string(out, "command", record->command);
+	text_add(out, ",\"hosts\":[");
+	text_add_json(out, record->host ? record->host : "");
+	text_add(out, "]");
+	member_add_string(out, "start", timestamp_format(record->start_ns).text);
+	member_add_time(out, "stop", record->stop_ns);
+	member_add_number(out, "wallclock", record->wallclock);
+	member_add_number(out, "tasks", 1);
+	member_add_number(out, "exit_status",
+			  record->exit_status < 0 ? NAN : (double)record->exit_status);
+	member_add_string(out, "attribution", attribution_names[record->attribution]);
+	member_add_string(out, "cpus", cpus.length ? cpus.data : "");
+	member_add_number(out, "n_cpus", (double)idset_count(&record->cpus));
+	add_gpus(out, &record->gpus);
+	text_add(out, ",\"rows\":[");
+	for (size_t i = 0; i < record->n_rows; i++) {
+		if (!job_row_is_picked(metrics, record->rows[i].metric))
+			continue;
+		text_add(out, comma);
+		add_row(out, &record->rows[i]);
+		comma = ",";
+	}
+	text_add(out, "]}");
+	text_free(&cpus);
+}
+
+static const char *string_of(const json_t *object, const char *key, const char *otherwise)
+{
+	const char *value = json_string_value(json_object_get(object, key));
+
+	return value ? value : otherwise;
+}
+
+static double number_of(const json_t *object, const char *key, double otherwise)
+{
+	const json_t *value = json_object_get(object, key);
+
+	return json_is_number(value) ? json_number_value(value) : otherwise;
+}
+
+static int64_t small_number_of(const json_t *object, const char *key, double most)
+{
+	double value = number_of(object, key, -1);
+
+	return value >= 0 && value <= most ? (int64_t)value : -1;
+}
+
+static void take_row(struct job_record *record, const json_t *row)
+{
+	const json_t *flags = json_object_get(row, "flags");
+	struct result result = {
+		.value = number_of(row, "total", NAN),
+		.seconds = number_of(row, "seconds", 0),
+		.count = number_of(row, "cumulative", 0),
+		.coverage = number_of(row, "coverage", 0),
+		.span = record->wallclock,
+		.reason = reason_from_name(string_of(row, "reason", "")),
+		.detail = string_of(row, "detail", ""),
+	};
+
+	for (size_t i = 0; i < json_array_size(flags); i++) {
+		const char *name = json_string_value(json_array_get(flags, i));
+
+		for (enum flag flag = 0; name && flag < N_FLAGS; flag++)
+			result.flags |= strcmp(name, flag_name(flag)) ? 0 : 1U << flag;
+	}
+	job_record_set(record, string_of(row, "metric", ""), string_of(row, "unit", ""),
+		       json_object_get(row, "cumulative") != NULL, &result);
+}
+
+static bool take_gpus(struct job_gpus *gpus, const json_t *root)
+{
+	const json_t *addresses = json_object_get(root, "gpus");
+	struct error err;
+
+	gpus->shared = json_is_true(json_object_get(root, "gpus_shared"));
+	for (size_t i = 0; i < json_array_size(addresses); i++) {
+		const char *address = json_string_value(json_array_get(addresses, i));
+
+		if (!address || job_gpus_add(gpus, address, &err) < 0)
+			return false;
+	}
+	return true;
+}
+
+static bool take_report(struct job_record *record, const json_t *root)
+{
+	const char *id = string_of(root, "job", ""), *stop = string_of(root, "stop", NULL);
+	const json_t *rows = json_object_get(root, "rows");
+	struct error err;
+	int kind = parse_choice(string_of(root, "kind", ""), job_kind_names, N_JOB_KINDS, &err);
+	int attribution = parse_choice(string_of(root, "attribution", ""), attribution_names,
+				       N_ATTRIBUTIONS, &err);
+
+	if (!job_id_is_valid(id) || kind < 0 || attribution < 0 ||
+	    !take_gpus(&record->gpus, root) ||
+	    idset_parse(&record->cpus, string_of(root, "cpus", ""), &err) < 0 ||
+	    timestamp_parse(string_of(root, "start", ""), 0, TIMESTAMP_ZONE_REQUIRED,
+			    &record->start_ns, &err) < 0 ||
+	    (stop && timestamp_parse(stop, 0, TIMESTAMP_ZONE_REQUIRED, &record->stop_ns, &err) < 0))
+		return false;
+	snprintf(record->id, sizeof(record->id), "%s", id);
+	record->kind = (enum job_kind)kind;
+	record->attribution = (enum attribution)attribution;
+	record->uid = small_number_of(root, "uid", UINT32_MAX);
+	record->exit_status = (int)small_number_of(root, "exit_status", INT32_MAX);
+	record->wallclock = number_of(root, "wallclock", -1);
+	record->user = xstrdup(string_of(root, "user", NULL));
+	record->command = xstrdup(string_of(root, "command", NULL));
+	record->host =
+		xstrdup(json_string_value(json_array_get(json_object_get(root, "hosts"), 0)));
+	for (size_t i = 0; i < json_array_size(rows); i++)
+		take_row(record, json_array_get(rows, i));
+	return record->wallclock >= 0;
+}
+
+struct job_record *job_record_from_json(const char *json)
+{
+	json_t *root = json_loads(json, JSON_DECODE_INT_AS_REAL, NULL);
+	struct job_record *record = job_record_new();
+
+	if (!take_report(record, root)) {
+		job_record_free(record);
+		record = NULL;
+	}
+	json_decref(root);
+	return record;
+}
