@@ -4,23 +4,30 @@
 #include "base/host.h"
 
 #include <signal.h>
+#include <sys/param.h>
 
-void gpu_thread_prepare(pthread_mutex_t *lock, pthread_cond_t *change)
+static struct timespec deadline_in(int64_t ns)
 {
-	pthread_condattr_t attributes;
-
-	pthread_mutex_init(lock, NULL);
-	pthread_condattr_init(&attributes);
-	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-	pthread_cond_init(change, &attributes);
-	pthread_condattr_destroy(&attributes);
-}
-
-struct timespec gpu_thread_deadline(int64_t in_ns)
-{
-	int64_t then_ns = host_now(host_linux(), CLOCK_MONOTONIC) + in_ns;
+	int64_t then_ns = host_now(host_linux(), CLOCK_MONOTONIC) + MAX(ns, 0);
 
 	return (struct timespec){ then_ns / SECOND_NS, then_ns % SECOND_NS };
+}
+
+void gpu_thread_nap(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns)
+{
+	struct timespec deadline = deadline_in(ns);
+
+	pthread_cond_clockwait(change, lock, CLOCK_MONOTONIC, &deadline);
+}
+
+void gpu_thread_await(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag, bool value,
+		      int64_t ns)
+{
+	struct timespec deadline = deadline_in(ns);
+
+	while (*flag != value &&
+	       pthread_cond_clockwait(change, lock, CLOCK_MONOTONIC, &deadline) == 0)
+		continue;
 }
 
 int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)

@@ -14,9 +14,10 @@
 		pthread_mutex_lock(&(device)->lock);                                               \
 	} while (0)
 
-/* The condition takes the deadlines of gpu_thread_deadline(). */
-void gpu_thread_prepare(pthread_mutex_t *lock, pthread_cond_t *change);
-struct timespec gpu_thread_deadline(int64_t in_ns);
+/* These wait for at most ns of real time: for any change, or until the flag has that value. */
+void gpu_thread_nap(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns);
+void gpu_thread_await(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag, bool value,
+		      int64_t ns);
 
 /* The thread takes no signals. Returns 0 or a positive errno. */
 int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -178,7 +178,6 @@ static void *run(void *argument)
 	pthread_mutex_lock(&device->lock);
 	while (device->holding || !device->stopping) {
 		int64_t early_ns = device->due_ns - now_ns();
-		struct timespec deadline = gpu_thread_deadline(MAX(early_ns, 0));
 
 		if (!device->period_ns && device->holding) {
 			release(device);
@@ -187,7 +186,7 @@ static void *run(void *argument)
 			device->due_ns = device->backoff_ns = 0;
 			pthread_cond_wait(&device->change, &device->lock);
 		} else if (early_ns > 0) {
-			pthread_cond_timedwait(&device->change, &device->lock, &deadline);
+			gpu_thread_nap(&device->change, &device->lock, early_ns);
 		} else if (device->session) {
 			take_readings(device);
 		} else {
@@ -205,7 +204,8 @@ struct nvidia_device *nvidia_device_new(const char *address)
 	struct nvidia_device *device = xzalloc(sizeof(*device));
 
 	device->address = xstrdup(address);
-	gpu_thread_prepare(&device->lock, &device->change);
+	pthread_mutex_init(&device->lock, NULL);
+	pthread_cond_init(&device->change, NULL);
 	set_status(device, STATUS_PENDING);
 	return device;
 }
@@ -226,11 +226,8 @@ void nvidia_device_order(struct nvidia_device *device, int64_t period_ns)
 static void await(struct nvidia_device *device, const bool *flag, bool value)
 {
 	int64_t waited_ns = device->calling_ns ? now_ns() - device->calling_ns : 0;
-	struct timespec deadline = gpu_thread_deadline(MAX(GPU_PATIENCE_NS - waited_ns, 0));
 
-	while (*flag != value &&
-	       pthread_cond_timedwait(&device->change, &device->lock, &deadline) == 0)
-		continue;
+	gpu_thread_await(&device->change, &device->lock, flag, value, GPU_PATIENCE_NS - waited_ns);
 }
 
 void nvidia_device_settle(struct nvidia_device *device)

@@ -51,11 +51,8 @@ static int64_t now_ns(const struct oa_device *device)
 
 static void await(struct oa_device *device, const bool *flag, bool value)
 {
-	struct timespec deadline = gpu_thread_deadline(GPU_PATIENCE_NS);
 
-	while (*flag != value &&
-	       pthread_cond_timedwait(&device->change, &device->lock, &deadline) == 0)
-		continue;
+	gpu_thread_await(&device->change, &device->lock, flag, value, GPU_PATIENCE_NS);
 }
 
 static void fail(struct oa_device *device, enum reason reason, const struct error *why)
@@ -255,10 +252,9 @@ static void *run(void *argument)
 		device->usable = false;
 		while (edition == device->edition) {
 			int64_t wait_ns = step(device);
-			struct timespec deadline = gpu_thread_deadline(wait_ns);
 
 			if (edition == device->edition && wait_ns)
-				pthread_cond_timedwait(&device->change, &device->lock, &deadline);
+				gpu_thread_nap(&device->change, &device->lock, wait_ns);
 			else if (edition == device->edition)
 				pthread_cond_wait(&device->change, &device->lock);
 		}
@@ -279,7 +275,8 @@ struct oa_device *oa_device_new(struct host *host, const struct oa_driver *drive
 {
 	struct oa_device *device = xzalloc(sizeof(*device));
 
-	gpu_thread_prepare(&device->lock, &device->change);
+	pthread_mutex_init(&device->lock, NULL);
+	pthread_cond_init(&device->change, NULL);
 	device->stream = (struct oa_stream){ host, driver, xstrdup(address), .fd = -1 };
 	return device;
 }
