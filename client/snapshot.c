@@ -44,10 +44,8 @@ void reading_add_legends(const struct reading *reading, struct names *legends)
 			  "~ marks a value that was counted for only part of the time or CPUs");
 	if (json_array_size(reading->flags)) {
 		char *flags = reply_join(reading->flags, " and ");
-		char *legend = xasprintf("! marks a value that is flagged as %s", flags);
 
-		names_add(legends, legend);
-		free(legend);
+		names_printf(legends, "! marks a value that is flagged as %s", flags);
 		free(flags);
 	}
 }

@@ -149,10 +149,7 @@ static int take_status(struct daemon_probe *daemon, json_t *json, struct error *
 	daemon->probe.host_name = xstrdup(host);
 	daemon->probe.daemon = xasprintf("hwtallyd %s, pid %.0f", version, pid);
 	daemon->probe.interval_s = interval;
-	for (size_t i = 0; i < json_array_size(notes); i++)
-		if (json_is_string(json_array_get(notes, i)))
-			names_add(&daemon->probe.notes,
-				  json_string_value(json_array_get(notes, i)));
+	names_add_json(&daemon->probe.notes, notes);
 	return 0;
 }
 

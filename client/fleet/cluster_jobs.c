@@ -54,14 +54,6 @@ static void list_metrics(const struct search *search, struct names *metrics)
 			names_add(metrics, catalog->metrics[i]->name);
 }
 
-static void add_family(struct names *families, const char *ending)
-{
-	char *family = xasprintf(JOB_FAMILY "%s", ending);
-
-	names_add(families, family);
-	free(family);
-}
-
 static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 {
 	static const char *const always[] = { "info",
@@ -80,7 +72,7 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 	struct names families = { 0 }, metrics = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
-		add_family(&families, always[i]);
+		names_printf(&families, JOB_FAMILY "%s", always[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		if (figures[i].family && job_row_is_picked(search->patterns, figures[i].row))
 			names_add(&families, figures[i].family);
@@ -89,7 +81,8 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 		const struct metric *metric = catalog_find(&search->seen.catalog, metrics.list[i]);
 
 		if (metric->additive)
-			add_family(&families, metric->prometheus + strlen("hwtally_"));
+			names_printf(&families, JOB_FAMILY "%s",
+				     metric->prometheus + strlen("hwtally_"));
 	}
 	int status =
 		sightings_fetch_jobs(&search->seen, &families, search->filter.id, from_ns, err);

@@ -157,16 +157,12 @@ static int compare_strings(const void *left, const void *right)
 static void unite_times(const struct gathering *all, struct names *times)
 {
 	struct names found = { 0 };
-	json_t *time;
-	size_t i;
 
 	for (size_t host = 0; host < all->n; host++)
-		json_array_foreach(json_object_get(all->replies[host].json, "times"), i, time)
-			names_add(&found, json_string_value(time));
+		names_add_json(&found, json_object_get(all->replies[host].json, "times"));
 	if (found.n)
 		qsort(found.list, found.n, sizeof(*found.list), compare_strings);
-	for (i = 0; i < found.n; i++)
-		names_add(times, found.list[i]);
+	names_add_all(times, &found);
 	names_free(&found);
 }
 

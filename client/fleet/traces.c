@@ -286,10 +286,10 @@ const struct trace *origin_find(const struct origin *origin, enum trace_kind kin
 				const char *part)
 {
 	char *key = key_of(kind, name, part);
-	const json_t *place = json_object_get(origin->keys.places, key);
+	size_t place = names_find(&origin->keys, key);
 
 	free(key);
-	return place ? &origin->traces[json_integer_value(place)] : NULL;
+	return place == SIZE_MAX ? NULL : &origin->traces[place];
 }
 
 const struct trace_sample *trace_until(const struct trace *trace, int64_t ms)

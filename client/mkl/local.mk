@@ -1,7 +1,6 @@
 AM_CPPFLAGS += $(ARCHIVE_CFLAGS)
 CLIENT_LIBS += $(ARCHIVE_LIBS)
 libclient_a_SOURCES += \
-	client/mkl/capture.c client/mkl/capture.h \
 	client/mkl/fft.c client/mkl/fft.h \
 	client/mkl/groups.c client/mkl/groups.h \
 	client/mkl/headers.c client/mkl/headers.h \

@@ -16,13 +16,6 @@ enum {
 	SHORTENED,
 };
 
-static size_t find(const struct names *names, const char *key)
-{
-	const json_t *place = json_object_get(names->places, key);
-
-	return place ? (size_t)json_integer_value(place) : SIZE_MAX;
-}
-
 /* Replaces *name with the profile's copy. False if there is no room for it. */
 static bool keep_name(struct profile *profile, const char **name)
 {
@@ -38,7 +31,7 @@ static bool keep_name(struct profile *profile, const char **name)
 			clean.length--;
 		text_add(&clean, "...");
 	}
-	size_t place = find(&profile->names, clean.data);
+	size_t place = names_find(&profile->names, clean.data);
 
 	if (place == SIZE_MAX && profile->name_bytes < PROFILE_MOST_NAME_BYTES) {
 		place = names_add(&profile->names, clean.data);
@@ -62,7 +55,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct place *place)
 		    names_add_new(&profile->frame_keys, key))
 			*ARRAY_PUSH(profile->frames, profile->n_frames) = kept;
 		if (names_has(&profile->frame_keys, key))
-			return (uint32_t)find(&profile->frame_keys, key);
+			return (uint32_t)names_find(&profile->frame_keys, key);
 	}
 	profile->shortened = true;
 	return place->kind == FRAME_OWN ? OTHER_OWN : OTHER_LIBRARY;
@@ -105,7 +98,7 @@ static bool insert(struct profile *profile, const uint32_t *frames, size_t n, do
 		char key[KEY_SIZE];
 
 		snprintf(key, sizeof(key), "%x %x", parent, frames[i]);
-		size_t node = find(&profile->node_keys, key);
+		size_t node = names_find(&profile->node_keys, key);
 
 		if (node == SIZE_MAX) {
 			if (profile->n_nodes + (n - i) > limit)
@@ -163,7 +156,7 @@ void profile_add_source(struct profile *profile, const char *path, uint32_t line
 	if (profile->n_source >= PROFILE_MOST_SOURCE_LINES || !keep_name(profile, &path) ||
 	    !keep_name(profile, &text))
 		return;
-	snprintf(key, sizeof(key), "%zu %u", find(&profile->names, path), line);
+	snprintf(key, sizeof(key), "%zu %u", names_find(&profile->names, path), line);
 	if (names_add_new(&profile->source_keys, key))
 		*ARRAY_PUSH(profile->source, profile->n_source) =
 			(struct source_line){ path, text, line };
@@ -173,8 +166,8 @@ const char *profile_get_source(const struct profile *profile, const char *path, 
 {
 	char key[KEY_SIZE];
 
-	snprintf(key, sizeof(key), "%zu %u", find(&profile->names, path), line);
-	size_t place = find(&profile->source_keys, key);
+	snprintf(key, sizeof(key), "%zu %u", names_find(&profile->names, path), line);
+	size_t place = names_find(&profile->source_keys, key);
 
 	return place == SIZE_MAX ? NULL : profile->source[place].text;
 }

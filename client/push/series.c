@@ -11,7 +11,6 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
 struct shipment_series {
-	char *name;
 	struct reading {
 		int64_t time_ms;
 		double value;
@@ -133,17 +132,9 @@ double series_stale(void)
 
 void shipment_add(struct shipment *shipment, const char *name, int64_t time_ms, double value)
 {
-	if (!shipment->places)
-		shipment->places = json_object();
-	const json_t *place = json_object_get(shipment->places, name);
-	size_t index = place ? (size_t)json_integer_value(place) : shipment->n_series;
-
-	if (!place) {
-		json_object_set_new_nocheck(shipment->places, name,
-					    json_integer((json_int_t)index));
-		ARRAY_PUSH(shipment->series, shipment->n_series)->name = xstrdup(name);
-	}
-	struct shipment_series *series = &shipment->series[index];
+	size_t n = shipment->names.n, place = names_add(&shipment->names, name);
+	struct shipment_series *series =
+		place == n ? ARRAY_PUSH(shipment->series, n) : &shipment->series[place];
 
 	if (series->n)
 		time_ms = MAX(time_ms, series->readings[series->n - 1].time_ms + 1);
@@ -152,13 +143,11 @@ void shipment_add(struct shipment *shipment, const char *name, int64_t time_ms, 
 
 void shipment_free(struct shipment *shipment)
 {
-	for (size_t i = 0; i < shipment->n_series; i++) {
-		free(shipment->series[i].name);
+	for (size_t i = 0; i < shipment->names.n; i++)
 		free(shipment->series[i].readings);
-	}
 	free(shipment->series);
 	free(shipment->times_ms);
-	json_decref(shipment->places);
+	names_free(&shipment->names);
 	*shipment = (struct shipment){ 0 };
 }
 
@@ -175,7 +164,7 @@ size_t shipment_count(const struct shipment *shipment, int64_t after_ms)
 {
 	size_t n = 0;
 
-	for (size_t i = 0; i < shipment->n_series; i++)
+	for (size_t i = 0; i < shipment->names.n; i++)
 		n += shipment->series[i].n - first_after(&shipment->series[i], after_ms);
 	return n;
 }
@@ -245,12 +234,12 @@ int shipment_encode(const struct shipment *shipment, int64_t after_ms, const str
 {
 	int status = 0;
 
-	for (size_t i = 0; i < shipment->n_series && status == 0; i++) {
+	for (size_t i = 0; i < shipment->names.n && status == 0; i++) {
 		const struct shipment_series *series = &shipment->series[i];
 		size_t first = first_after(series, after_ms);
 		struct labels labels = { 0 };
 
-		status = labels_take_series(&labels, series->name, err);
+		status = labels_take_series(&labels, shipment->names.list[i], err);
 		for (size_t l = 0; l < further->n; l++)
 			labels_offer(&labels, further->list[l].name, further->list[l].value);
 		if (status == 0 && first < series->n)

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "client/names.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -27,10 +28,9 @@ MUST_CHECK int labels_take_series(struct labels *labels, const char *series, str
 
 /* Samples that wait to be sent. Start from { 0 }. */
 struct shipment {
-	struct json_t *places; /* of each series in the list */
-	struct shipment_series *series;
-	size_t n_series;
-	int64_t *times_ms; /* of its points, rising */
+	struct names names;
+	struct shipment_series *series; /* for each name */
+	int64_t *times_ms;		/* of its points, rising */
 	size_t n_times;
 };
 

@@ -1,10 +1,10 @@
-/* Writes a report as a banner, as JSON or as CSV. */
+/* Lays out a report's banner. */
 #include "client/report/banner.h"
 
-#include "base/timestamp.h"
 #include "client/human.h"
 #include "client/mkl/view.h"
 #include "client/profile/listing.h"
+#include "client/report/csv.h"
 #include "client/report/insights.h"
 #include "client/table.h"
 #include "client/view/footnotes.h"
@@ -14,7 +14,6 @@
 
 #define WIDTH 78 /* after the "# " */
 #define MOST_HOSTS 3
-#define MOST_CSV_HOTSPOTS 50
 #define RULE "################################################################################"
 
 /* These come first, and even if they are missing. Of the rest, only values and events are shown. */
@@ -84,17 +83,6 @@ static char *figure(const struct summary *summary, const char *metric, double fa
 			 row->result.flags & 1U << FLAG_IMPLAUSIBLE ? "!" : "");
 }
 
-static char *join_hosts(const struct names *hosts, size_t most)
-{
-	struct text list = { 0 };
-
-	for (size_t i = 0; i < hosts->n && i < most; i++)
-		text_printf(&list, "%s%s", i ? "," : "", hosts->list[i]);
-	if (hosts->n > most)
-		text_printf(&list, " and %zu more", hosts->n - most);
-	return text_take(&list);
-}
-
 static void add_head(struct banner *banner)
 {
 	const struct summary *summary = banner->summary;
@@ -109,7 +97,7 @@ static void add_head(struct banner *banner)
 			   summary->incomplete ? " (incomplete)" : ""),
 		 "exit", record->exit_status < 0 ? NULL : xasprintf("%d", record->exit_status));
 	add_pair(banner, "start", xstrdup(human_time(record->start_ns, 0).text), "host",
-		 join_hosts(&summary->hosts, MOST_HOSTS));
+		 names_join(&summary->hosts, ",", MOST_HOSTS));
 	add_pair(banner, "stop",
 		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
 		 "wallclock", xstrdup(human_quantity(record->wallclock, "s").text));
@@ -125,11 +113,8 @@ static void mark(struct banner *banner, bool applies, const char *sign, const ch
 {
 	if (!applies)
 		return;
-	char *legend = xasprintf("%s %s", sign, meaning);
-
 	table_mark(&banner->table, sign);
-	names_add(&banner->legends, legend);
-	free(legend);
+	names_printf(&banner->legends, "%s %s", sign, meaning);
 }
 
 static void add_row(struct banner *banner, const struct job_row *row, const char *label)
@@ -236,115 +221,6 @@ static void add_banner(struct text *out, const struct summary *summary,
 	names_free(&banner.legends);
 }
 
-static void add_csv_head(struct table *table, const struct summary *summary)
-{
-	const struct job_record *record = summary->record;
-	char *hosts = join_hosts(&summary->hosts, SIZE_MAX);
-
-	table_add_text(table, record->id);
-	table_add_text(table, record->user);
-	table_add_text(table, record->command);
-	table_add_text(table, hosts);
-	table_add_text(table, timestamp_format(record->start_ns).text);
-	table_add_text(table, record->stop_ns ? timestamp_format(record->stop_ns).text : NULL);
-	table_add_quantity(table, record->wallclock, "s");
-	table_add_integer(table, (int64_t)summary->tasks);
-	table_add_quantity(table, record->exit_status < 0 ? NAN : (double)record->exit_status, "");
-	table_add_bool(table, summary->incomplete);
-	free(hosts);
-}
-
-static void add_csv_figures(struct table *table, const struct job_row *row,
-			    const struct spread *spread)
-{
-	const struct result *result = &row->result;
-	const double numbers[] = { result->value,
-				   spread->avg,
-				   spread->min,
-				   spread->max,
-				   row->additive ? result->count : NAN,
-				   result->coverage };
-	struct text flags = { 0 };
-
-	table_add_text(table, row->metric);
-	table_add_text(table, row->unit);
-	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
-		table_add_quantity(table, result->reason ? NAN : numbers[i], "");
-	for (enum flag flag = 0; flag < N_FLAGS; flag++)
-		if (result->flags >> flag & 1)
-			text_printf(&flags, "%s%s", flags.length ? " " : "", flag_name(flag));
-	table_add_text(table, flags.data);
-	table_add_text(table, reason_name(result->reason));
-	table_add_text(table, result->detail);
-	text_free(&flags);
-}
-
-/* Each hot spot is a row whose detail names it. */
-static void add_csv_profile(struct table *table, const struct summary *summary)
-{
-	static char *const metrics[] = { "profile.library", "profile.function", "profile.line",
-					 "profile.caller" };
-	const struct profile *profile = summary->profile;
-
-	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++) {
-		struct hotspots spots = hotspots_find(profile, view);
-		struct job_row row = { metrics[view], "share",
-				       result_missing(profile->reason, profile->detail, 0) };
-
-		if (profile->reason) {
-			add_csv_head(table, summary);
-			add_csv_figures(table, &row, &SPREAD_UNKNOWN);
-		}
-		for (size_t i = 0; i < spots.n && i < MOST_CSV_HOTSPOTS && spots.list[i].share > 0;
-		     i++) {
-			char *name = listing_describe(&spots.list[i], view);
-
-			row.result =
-				(struct result){ spots.list[i].share, .detail = name,
-						 .coverage = profile->samples /
-							     (profile->samples + profile->lost) };
-			add_csv_head(table, summary);
-			add_csv_figures(table, &row, &SPREAD_UNKNOWN);
-			free(name);
-		}
-		free(spots.list);
-	}
-}
-
-static void add_csv_notes(struct table *table, const struct summary *summary)
-{
-	for (size_t i = 0; i < summary->notes.n; i++) {
-		const struct job_row row = {
-			"note", "", { NAN, .coverage = NAN, .detail = summary->notes.list[i] }
-		};
-
-		add_csv_head(table, summary);
-		add_csv_figures(table, &row, &SPREAD_UNKNOWN);
-	}
-}
-
-static void add_csv(struct text *out, const struct summary *summary)
-{
-	static const char *const keys[] = {
-		"job",	 "user",	"command",    "hosts",	  "start", "stop",   "wallclock",
-		"tasks", "exit_status", "incomplete", "metric",	  "unit",  "total",  "avg",
-		"min",	 "max",		"cumulative", "coverage", "flags", "reason", "detail"
-	};
-	struct table table = { 0 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
-		table_add_column(&table, keys[i], NULL);
-	for (size_t i = 0; i < summary->record->n_rows; i++) {
-		add_csv_head(&table, summary);
-		add_csv_figures(&table, &summary->record->rows[i], &summary->spreads[i]);
-	}
-	if (summary->profile)
-		add_csv_profile(&table, summary);
-	add_csv_notes(&table, summary);
-	table_render(&table, FORMAT_CSV, out);
-	table_free(&table);
-}
-
 void banner_add(struct text *out, const struct summary *summary, enum format format)
 {
 	struct names findings = { 0 };
@@ -353,7 +229,7 @@ void banner_add(struct text *out, const struct summary *summary, enum format for
 	if (format == FORMAT_JSON)
 		summary_add_json(summary, &findings, out);
 	else if (format == FORMAT_CSV)
-		add_csv(out, summary);
+		report_csv_add(out, summary);
 	else
 		add_banner(out, summary, &findings);
 	names_free(&findings);

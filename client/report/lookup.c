@@ -185,8 +185,7 @@ int lookup_job_on_hosts(const struct args *args, const char *id, struct saved *s
 	if (status == 0 && saved->n == n_before)
 		status = error_say(err, -ENOENT, "no host has a job '%s' that you may see%s%s", id,
 				   silent.n ? "; " : "", silent.n ? silent.list[0] : "");
-	for (size_t i = 0; i < silent.n; i++)
-		names_add(&saved->damage, silent.list[i]);
+	names_add_all(&saved->damage, &silent);
 	if (status == 0 && silent.n)
 		status = EXIT_FAILURE;
 	names_free(&silent);

@@ -119,10 +119,8 @@ static void merge_head(struct summary *whole, const struct summary *part)
 	whole->tasks += part->tasks;
 	whole->mpi |= part->mpi;
 	whole->incomplete |= part->incomplete;
-	for (size_t i = 0; i < part->hosts.n; i++)
-		names_add(&whole->hosts, part->hosts.list[i]);
-	for (size_t i = 0; i < part->notes.n; i++)
-		names_add(&whole->notes, part->notes.list[i]);
+	names_add_all(&whole->hosts, &part->hosts);
+	names_add_all(&whole->notes, &part->notes);
 }
 
 static bool is_amount(const struct job_row *row)

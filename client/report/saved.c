@@ -22,10 +22,7 @@ void saved_add(struct saved *saved, struct summary *summary, const char *origin)
 
 static void complain(struct names *list, const char *origin, const char *cause)
 {
-	char *sentence = xasprintf("%s is left out: %s", origin, cause);
-
-	names_add(list, sentence);
-	free(sentence);
+	names_printf(list, "%s is left out: %s", origin, cause);
 }
 
 static int load(const char *path, struct summary **out, struct error *err)
@@ -217,11 +214,9 @@ int saved_merge(struct saved *saved, struct summary **out, struct error *err)
 	struct summary *whole = summary_merge(chosen, n);
 
 	whole->incomplete |= saved->damage.n > 0;
-	for (size_t i = 0; i < saved->damage.n; i++)
-		names_add(&whole->notes, saved->damage.list[i]);
+	names_add_all(&whole->notes, &saved->damage);
 	summary_note_absent_ranks(whole, chosen, n, "there is no usable rank-N" SUFFIX);
-	for (size_t i = 0; i < saved->left_out.n; i++)
-		names_add(&whole->notes, saved->left_out.list[i]);
+	names_add_all(&whole->notes, &saved->left_out);
 	free(chosen);
 	*out = whole;
 	return 0;

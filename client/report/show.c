@@ -3,7 +3,7 @@
 #include "client/fleet/gather.h"
 #include "client/report/banner.h"
 #include "client/report/lookup.h"
-#include "client/run/pictures.h"
+#include "client/report/pictures.h"
 #include "client/verb.h"
 
 #include <string.h>

@@ -139,13 +139,6 @@ static int count_at(const json_t *object, const char *key, int otherwise)
 	return number >= 0 && number <= RANK_MAX ? (int)number : otherwise;
 }
 
-static void take_strings(struct names *names, const json_t *array)
-{
-	for (size_t i = 0; i < json_array_size(array); i++)
-		if (json_is_string(json_array_get(array, i)))
-			names_add(names, json_string_value(json_array_get(array, i)));
-}
-
 /* Each row has a name of its own, and either a total or a reason. */
 static bool take_spreads(struct summary *summary, const json_t *rows)
 {
@@ -188,8 +181,8 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	rank->size = count_at(root, "size", 0);
 	if (launch && job_id_is_valid(launch))
 		snprintf(rank->launch, sizeof(rank->launch), "%s", launch);
-	take_strings(&summary->hosts, json_object_get(root, "hosts"));
-	take_strings(&summary->notes, json_object_get(root, "notes"));
+	names_add_json(&summary->hosts, json_object_get(root, "hosts"));
+	names_add_json(&summary->notes, json_object_get(root, "notes"));
 	summary_note_uncounted(summary);
 	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/child.h"
+#include "client/report/sink.h"
 #include "client/report/summary.h"
-#include "client/run/sink.h"
 #include "source/settings.h"
 
 /* All of it outlives the counting. */

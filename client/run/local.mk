@@ -4,13 +4,12 @@ libclient_a_SOURCES += \
 	client/run/counting_daemon.c \
 	client/run/event_options.c client/run/event_options.h \
 	client/run/launcher.c client/run/launcher.h \
+	client/run/mkl_capture.c client/run/mkl_capture.h \
 	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outcome.c client/run/outcome.h \
-	client/run/pictures.c client/run/pictures.h \
 	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
-	client/run/run.c \
-	client/run/sink.c client/run/sink.h
+	client/run/run.c
 man_pages += man/hwtally-run.1
 
 check_PROGRAMS += tests/tools/forbid_perf

@@ -168,8 +168,7 @@ void outcome_split(struct summary *summary, const struct ranks *ranks,
 	spread_counters(summary);
 	for (size_t i = 0; i < merged->record->n_rows; i++)
 		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
-	for (size_t i = 0; i < merged->notes.n; i++)
-		names_add(&summary->notes, merged->notes.list[i]);
+	names_add_all(&summary->notes, &merged->notes);
 	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
 	summary_set(summary,
 		    &(struct job_row){ ROW_OUTSIDE, "s", { fmax(outside, 0), .coverage = 1 } },

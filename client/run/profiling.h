@@ -3,7 +3,7 @@
 
 #include "client/profile/profiler.h"
 #include "client/profile/tracer.h"
-#include "client/run/pictures.h"
+#include "client/report/pictures.h"
 
 extern const struct option_spec option_profile, option_source_dir;
 

@@ -10,13 +10,12 @@
 void footnotes_add(struct footnotes *footnotes, const char *metric, const char *reason,
 		   const char *detail)
 {
-	char *cause = xasprintf("%s%s%s", reason, *detail ? ": " : "", detail);
-	size_t place = names_add(&footnotes->causes, cause);
+	size_t place =
+		names_printf(&footnotes->causes, "%s%s%s", reason, *detail ? ": " : "", detail);
 
 	if (place == footnotes->n)
 		(void)ARRAY_PUSH(footnotes->metrics, footnotes->n);
 	names_add(&footnotes->metrics[place], metric);
-	free(cause);
 }
 
 static bool is_unsupported(const struct footnotes *footnotes, size_t cause)
@@ -42,17 +41,15 @@ static bool is_minor(const struct footnotes *footnotes, size_t cause)
 
 static void add_note(struct text *out, const char *cause, const struct names *metrics, size_t width)
 {
-	struct text list = { 0 };
-
 	if (metrics->n == 0)
 		return;
-	for (size_t i = 0; i < metrics->n; i++)
-		text_printf(&list, "%s%s", i ? ", " : "", metrics->list[i]);
+	char *list = names_join(metrics, ", ", SIZE_MAX);
+
 	human_add_wrapped(out, cause, 0, width);
 	text_printf(out, "\n%*s", INDENT, "");
-	human_add_wrapped(out, list.data, INDENT, width);
+	human_add_wrapped(out, list, INDENT, width);
 	text_add(out, "\n");
-	text_free(&list);
+	free(list);
 }
 
 void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out)
@@ -66,8 +63,7 @@ void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *ou
 		if (!is_minor(footnotes, i))
 			add_note(out, footnotes->causes.list[i], metrics, width);
 		else
-			for (size_t j = 0; j < metrics->n; j++)
-				names_add(&others, metrics->list[j]);
+			names_add_all(&others, metrics);
 	}
 	add_note(out, "unsupported: for other causes, which 'hwtally metrics' gives", &others,
 		 width);

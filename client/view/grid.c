@@ -7,11 +7,7 @@ static size_t find_row(struct grid *grid, const struct reading *reading)
 {
 	if (!reading->host || strcmp(reading->scope, "node") == 0)
 		return names_add(&grid->scopes, reading->host ? reading->host : reading->scope);
-	char *both = xasprintf("%s %s", reading->host, reading->scope);
-	size_t row = names_add(&grid->scopes, both);
-
-	free(both);
-	return row;
+	return names_printf(&grid->scopes, "%s %s", reading->host, reading->scope);
 }
 
 void grid_init(struct grid *grid, const struct reading *const *readings, size_t n)

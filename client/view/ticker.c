@@ -31,11 +31,8 @@ static size_t column_width(const char *metric)
 
 static void note_left_out(struct ticker *ticker, size_t n, const char *why)
 {
-	char *note = xasprintf("left out %zu metric%s %s", n, n == 1 ? "" : "s", why);
-
 	if (n)
-		names_add(&ticker->notes, note);
-	free(note);
+		names_printf(&ticker->notes, "left out %zu metric%s %s", n, n == 1 ? "" : "s", why);
 }
 
 static void arrange(struct ticker *ticker, const struct snapshot *snapshot, struct grid *grid)
@@ -145,12 +142,8 @@ static void put_reading(struct ticker *ticker, struct text *line, size_t end,
 	put(line, end, text);
 	free(text);
 	reading_add_legends(reading, &ticker->notes);
-	if (reading->reason && *reading->detail && !reading->silent) {
-		char *note = xasprintf("%s: %s", reading->reason, reading->detail);
-
-		names_add(&ticker->notes, note);
-		free(note);
-	}
+	if (reading->reason && *reading->detail && !reading->silent)
+		names_printf(&ticker->notes, "%s: %s", reading->reason, reading->detail);
 }
 
 static void add_line(struct ticker *ticker, const struct page *page, size_t scope, struct text *out)

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "client/args.h"
+#include "client/report/sink.h"
 #include "client/report/summary.h"
-#include "client/run/sink.h"
 
 extern const struct option_spec option_folded, option_flamegraph;
 

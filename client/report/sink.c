@@ -1,5 +1,5 @@
-/* Writes a run's report or timeline. */
-#include "client/run/sink.h"
+/* Writes a run's report, timeline or profile. */
+#include "client/report/sink.h"
 
 #include "base/log.h"
 

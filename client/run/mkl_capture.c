@@ -2,7 +2,7 @@
  * MKL opens its log anew for each record and appends it in one write, so all threads and processes
  * can share one file. It is no FIFO, which would stall the program whenever we are slow or gone.
  */
-#include "client/mkl/capture.h"
+#include "client/run/mkl_capture.h"
 
 #include "base/parse.h"
 #include "client/mkl/saved.h"

@@ -1,5 +1,4 @@
-/* A file that a run writes: it is opened before the command starts, so that a bad path costs none.
- */
+/* A file for a run's output. It is opened before the run, so that a bad path does not waste one. */
 #pragma once
 
 #include "client/snapshot.h"

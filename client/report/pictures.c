@@ -1,5 +1,5 @@
 /* Writes a report's profile to the files for folded stacks and for a flame graph. */
-#include "client/run/pictures.h"
+#include "client/report/pictures.h"
 
 #include "client/profile/flame.h"
 
