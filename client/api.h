@@ -64,6 +64,10 @@ bool api_on_socket(const struct api *api);
 MUST_CHECK int api_fetch(struct api *api, const struct api_request *request, const char *type,
 			 struct text *body, struct error *err);
 
+/* The same for JSON, which it parses. The caller owns *json, which is NULL after a failure. */
+MUST_CHECK int api_fetch_json(struct api *api, const struct api_request *request, json_t **json,
+			      struct error *err);
+
 /*
  * api_fetch() in two halves, for an api with just one place. The caller runs the handle, under a
  * time limit of its own, and body and err must live until the end, which frees the handle.

@@ -7,7 +7,7 @@ man_pages += man/hwtally.1
 # All but main(), so that tests can link to it.
 noinst_LIBRARIES += libclient.a
 libclient_a_SOURCES = \
-	client/api.c client/api.h \
+	client/api.c client/api.h client/api_open.c client/api_target.h \
 	client/args.c client/args.h \
 	client/child.c client/child.h \
 	client/endpoint.c client/endpoint.h \
@@ -19,6 +19,7 @@ libclient_a_SOURCES = \
 	client/snapshot.c client/snapshot.h \
 	client/sse.c client/sse.h \
 	client/table.c client/table.h \
+	client/to_json.c client/to_json.h \
 	client/verb.h client/verbs.c \
 	client/verbs/history.c \
 	client/verbs/metrics.c \

@@ -52,6 +52,16 @@ int64_t reply_time(const json_t *value)
 											     : 0;
 }
 
+double reply_number_at(const json_t *object, const char *key)
+{
+	return reply_number(json_object_get(object, key));
+}
+
+int64_t reply_time_at(const json_t *object, const char *key)
+{
+	return reply_time(json_object_get(object, key));
+}
+
 char *reply_join(const json_t *array, const char *separator)
 {
 	struct text out = { 0 };

@@ -19,6 +19,8 @@ MUST_CHECK int reply_unpack(json_t *json, struct error *err, const char *format,
 double reply_number(const json_t *value);
 const char *reply_string(const json_t *object, const char *key);
 int64_t reply_time(const json_t *value);
+double reply_number_at(const json_t *object, const char *key);
+int64_t reply_time_at(const json_t *object, const char *key);
 
 /* An array's strings with a separator between them. The caller frees it. */
 char *reply_join(const json_t *array, const char *separator);

@@ -108,7 +108,7 @@ int snapshot_read(struct snapshot *snapshot, json_t *json, struct error *err)
 		return status;
 	json_t *values = json_object_get(snapshot->json, "values");
 
-	snapshot->time_ns = reply_time(json_object_get(snapshot->json, "time"));
+	snapshot->time_ns = reply_time_at(snapshot->json, "time");
 	for (size_t i = 0; i < json_array_size(values) && status == 0; i++)
 		status = parse_reading(snapshot, json_array_get(values, i), err);
 	return status;
@@ -146,7 +146,7 @@ static bool is_warming_up(const struct snapshot *snapshot)
 		const char *reason = snapshot->readings[i].reason;
 
 		if (reason && reason_from_name(reason) == REASON_WARMING_UP)
-			return reply_number(json_object_get(snapshot->json, "seq")) == 0;
+			return reply_number_at(snapshot->json, "seq") == 0;
 	}
 	return false;
 }

@@ -25,8 +25,7 @@ static struct seq_text last_seq(const struct daemon_probe *daemon)
 {
 	struct seq_text seq;
 
-	snprintf(seq.text, sizeof(seq.text), "%.0f",
-		 reply_number(json_object_get(daemon->last.json, "seq")));
+	snprintf(seq.text, sizeof(seq.text), "%.0f", reply_number_at(daemon->last.json, "seq"));
 	return seq;
 }
 
@@ -157,16 +156,13 @@ int probe_open_daemon(const struct args *args, struct probe **out, struct error 
 {
 	static const struct probe_ops ops = { glance, start, finish, close_daemon };
 	struct daemon_probe *daemon = xzalloc(sizeof(*daemon));
-	struct text body = { 0 };
 	json_t *json = NULL;
 	int status = api_open(args, &daemon->api, err);
 
 	daemon->probe.ops = &ops;
 	if (status == 0)
-		status = api_fetch(daemon->api, &(struct api_request){ "/v1/status" }, REPLY_JSON,
-				   &body, err);
-	if (status == 0)
-		status = reply_parse(&body, &json, err);
+		status = api_fetch_json(daemon->api, &(struct api_request){ "/v1/status" }, &json,
+					err);
 	if (status == 0)
 		status = take_status(daemon, json, err);
 	if (status == 0)
@@ -174,6 +170,5 @@ int probe_open_daemon(const struct args *args, struct probe **out, struct error 
 	else
 		probe_close(&daemon->probe);
 	json_decref(json);
-	text_free(&body);
 	return status;
 }

@@ -1,5 +1,4 @@
-/* From a cause and the facts about the machine to a remedy. docs/troubleshooting.md has them all.
- */
+/* From a cause and the facts about the machine to a remedy, as in docs/troubleshooting.md. */
 #include "client/diagnose/remedy.h"
 
 #include "source/perf_diagnose.h"
@@ -34,8 +33,7 @@ static char *allow_system_call(const struct machine *machine, bool own)
 	if (own && machine->user_namespace)
 		return xstrdup(
 			"This runs in a user namespace, whose capabilities perf_event ignores. Use "
-			"a "
-			"container that root starts, a unit without PrivateUsers=, or the host.");
+			"a container that root starts, a unit without PrivateUsers=, or the host.");
 	if (machine->container)
 		return xasprintf(
 			"Start the %s container with %s (--cap-add), and with a seccomp "
@@ -57,15 +55,14 @@ static char *get_core_counters(const struct machine *machine)
 		return xstrdup(
 			"This kernel has no perf_event; use one built with CONFIG_PERF_EVENTS.");
 	if (machine->hypervisor)
-		return xstrdup(
-			"This is a virtual machine. Switch on its virtual PMU: '-cpu host' in "
-			"QEMU, "
-			"<pmu state='on'/> in libvirt, vpmc.enable in VMware, or in a cloud an "
-			"instance type that has one. Or run hwtallyd on the host.");
-	return xstrdup("'dmesg | grep -i -e PMU -e \"Performance Events\"' says why the kernel's "
-		       "driver did "
-		       "not start. A new CPU may need a newer kernel, and a virtual machine a "
-		       "virtual PMU.");
+		return xstrdup("This is a virtual machine. Switch on its virtual PMU: '-cpu host' "
+			       "in QEMU, <pmu state='on'/> in libvirt, vpmc.enable in VMware, or "
+			       "in a cloud an "
+			       "instance type that has one. Or run hwtallyd on the host.");
+	return xstrdup(
+		"'dmesg | grep -i -e PMU -e \"Performance Events\"' says why the kernel's driver "
+		"did not start. A new CPU may need a newer kernel, and a virtual machine a "
+		"virtual PMU.");
 }
 
 static char *get_counters(const struct machine *machine, const char *detail)

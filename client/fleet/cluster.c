@@ -4,6 +4,7 @@
 #include "client/fleet/combine.h"
 #include "client/fleet/survey.h"
 #include "client/snapshot.h"
+#include "client/to_json.h"
 
 #include <math.h>
 #include <string.h>
@@ -57,16 +58,6 @@ static json_t *list_items(const struct survey *survey, const struct survey_host 
 	return list;
 }
 
-static json_t *number_json(double number)
-{
-	return isfinite(number) ? json_real(number) : json_null();
-}
-
-static json_t *time_json(int64_t ns)
-{
-	return json_string(timestamp_format(ns).text);
-}
-
 static void add_remarks(json_t *item, const struct result *result)
 {
 	if (result->reason) {
@@ -82,11 +73,11 @@ static json_t *make_value(const struct derivation *derivation, const struct metr
 {
 	const struct span *span = context;
 	struct result result = derive(derivation, span->first, span->end);
-	json_t *value = json_pack("{s:o}", "value", number_json(result.value));
+	json_t *value = json_pack("{s:o}", "value", to_json_number(result.value));
 
 	if (!result.reason) {
-		json_object_set_new(value, "coverage", number_json(result.coverage));
-		json_object_set_new(value, "seconds", number_json(result.seconds));
+		json_object_set_new(value, "coverage", to_json_number(result.coverage));
+		json_object_set_new(value, "seconds", to_json_number(result.seconds));
 	}
 	add_remarks(value, &result);
 	return value;
@@ -121,7 +112,7 @@ static void add_snapshot(struct gathering *all, const struct survey *survey,
 	if (span.end)
 		gather_add(all, host->name,
 			   json_pack("{s:s, s:o, s:f, s:o}", "host", "", "time",
-				     time_json(ticks->list[span.end - 1].ms * MS_NS), "seconds",
+				     to_json_time(ticks->list[span.end - 1].ms * MS_NS), "seconds",
 				     ticks_seconds(ticks, span.first, span.end), "values",
 				     list_items(survey, host, make_value, &span)));
 	else if (host->origin == SIZE_MAX)
@@ -244,11 +235,12 @@ static json_t *make_series(const struct derivation *derivation, const struct met
 
 	for (size_t i = 0; i < steps->n; i++) {
 		result = derive_step(derivation, steps, i);
-		json_array_append_new(json_object_get(series, "values"), number_json(result.value));
+		json_array_append_new(json_object_get(series, "values"),
+				      to_json_number(result.value));
 		json_array_append_new(json_object_get(series, "seconds"),
-				      number_json(result.seconds));
+				      to_json_number(result.seconds));
 		json_array_append_new(json_object_get(series, "coverage"),
-				      number_json(result.coverage));
+				      to_json_number(result.coverage));
 		json_array_append_new(json_object_get(series, "reasons"),
 				      result.reason ? json_string(reason_name(result.reason))
 						    : json_null());
@@ -264,7 +256,7 @@ static json_t *make_series(const struct derivation *derivation, const struct met
 	add_remarks(series, &remarks);
 	if (steps->request->total && metric->additive)
 		json_object_set_new(series, "count",
-				    number_json(result.reason ? NAN : result.count));
+				    to_json_number(result.reason ? NAN : result.count));
 	return series;
 }
 
@@ -277,12 +269,12 @@ static json_t *make_history(const struct survey *survey, const struct survey_hos
 	for (size_t i = 0; i < steps->n; i++) {
 		struct span span = step_span(steps, i);
 
-		json_array_append_new(times, time_json(step_time(steps, i)));
+		json_array_append_new(times, to_json_time(step_time(steps, i)));
 		json_array_append_new(
-			seconds, number_json(ticks_seconds(&host->ticks, span.first, span.end)));
+			seconds, to_json_number(ticks_seconds(&host->ticks, span.first, span.end)));
 	}
-	return json_pack("{s:o, s:o, s:f, s:o, s:o, s:o}", "from", time_json(request->from_ns),
-			 "to", time_json(request->to_ns), "step", (double)steps->step_ns / 1e9,
+	return json_pack("{s:o, s:o, s:f, s:o, s:o, s:o}", "from", to_json_time(request->from_ns),
+			 "to", to_json_time(request->to_ns), "step", (double)steps->step_ns / 1e9,
 			 "times", times, "seconds", seconds, "series",
 			 list_items(survey, host, make_series, steps));
 }

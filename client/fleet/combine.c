@@ -3,6 +3,7 @@
 
 #include "base/host.h"
 #include "client/snapshot.h"
+#include "client/to_json.h"
 
 #include <math.h>
 #include <string.h>
@@ -116,14 +117,14 @@ int combine_snapshots(struct gathering *all, struct text *body, struct error *er
 
 	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
 	     reply++) {
-		latest_ns = MAX(latest_ns, reply_time(json_object_get(reply->json, "time")));
-		longest = fmax(longest, reply_number(json_object_get(reply->json, "seconds")));
+		latest_ns = MAX(latest_ns, reply_time_at(reply->json, "time"));
+		longest = fmax(longest, reply_number_at(reply->json, "seconds"));
 		add_values(values, reply);
 		json_object_foreach(reply->json ? NULL : models, metric, model)
 			json_object_set_new(add_stand_in(values, reply, model), "value",
 					    json_null());
 	}
-	json_object_set_new(whole, "time", json_string(timestamp_format(latest_ns).text));
+	json_object_set_new(whole, "time", to_json_time(latest_ns));
 	json_object_set_new(whole, "seconds", json_real(longest));
 	json_object_set_new(whole, "values", values);
 	json_decref(models);
@@ -208,7 +209,7 @@ static void stretch_series(json_t *series, const struct host_reply *reply, struc
 static void add_times(json_t *whole, const struct gathering *all, struct names *times)
 {
 	static const char *const shared[] = { "from", "to", "step" };
-	json_t *list = json_array(), *seconds = json_array();
+	json_t *seconds = json_array();
 	double *longest = xcalloc(times->n, sizeof(*longest));
 
 	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
@@ -224,11 +225,9 @@ static void add_times(json_t *whole, const struct gathering *all, struct names *
 					  reply_number(json_array_get(
 						  json_object_get(reply->json, "seconds"), i)));
 	}
-	for (size_t i = 0; i < times->n; i++) {
-		json_array_append_new(list, json_string(times->list[i]));
+	for (size_t i = 0; i < times->n; i++)
 		json_array_append_new(seconds, json_real(longest[i]));
-	}
-	json_object_set_new(whole, "times", list);
+	json_object_set_new(whole, "times", to_json_names(times));
 	json_object_set_new(whole, "seconds", seconds);
 	free(longest);
 }
@@ -378,7 +377,7 @@ int combine_jobs(struct gathering *all, const struct job_filter *filter, struct 
 
 		if (status < 0)
 			gather_reject(reply, status, fleet_reason(status), err->text);
-		untracked += fmax(reply_number(json_object_get(reply->json, "untracked")), 0);
+		untracked += fmax(reply_number_at(reply->json, "untracked"), 0);
 	}
 	int status = gather_require_one(all, err);
 

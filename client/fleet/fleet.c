@@ -85,7 +85,7 @@ void fleet_close(struct fleet *fleet)
 	*fleet = (struct fleet){ 0 };
 }
 
-void fleet_ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request)
+static void ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request)
 {
 	long limit_ms = (long)MAX(fleet->timeout_ns / MS_NS, 1);
 
@@ -109,7 +109,7 @@ void fleet_ask(struct fleet *fleet, struct fleet_node *node, const struct api_re
 void fleet_ask_all(struct fleet *fleet, const struct api_request *request)
 {
 	for (size_t i = 0; i < fleet->n; i++)
-		fleet_ask(fleet, &fleet->nodes[i], request);
+		ask(fleet, &fleet->nodes[i], request);
 }
 
 /* All messages are taken first, since removing a handle walks those that libcurl still holds. */

@@ -49,10 +49,9 @@ MUST_CHECK int fleet_open(struct fleet *fleet, const struct args *args, int64_t 
 void fleet_close(struct fleet *fleet);
 
 /*
- * Starts a request for JSON, and never blocks. A node that is busy is passed over. The request need
- * not outlive the call. Connections stay open for the next one.
+ * Starts a request for JSON to each node that is not busy, and never blocks. The request need not
+ * outlive the call. Connections stay open for the next one.
  */
-void fleet_ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request);
 void fleet_ask_all(struct fleet *fleet, const struct api_request *request);
 
 /*

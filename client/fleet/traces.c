@@ -72,7 +72,8 @@ struct origin *traces_origin(struct traces *traces, const struct engine *engine,
 	return place == SIZE_MAX ? NULL : &traces->origins[place];
 }
 
-char *traces_name_of(const json_t *labels, const struct catalog *catalog)
+/* The metric or operand that a series is about, for free(), or NULL. It may be a job's series. */
+static char *name_of(const json_t *labels, const struct catalog *catalog)
 {
 	const char *family = reply_string(labels, "__name__"), *name;
 
@@ -107,7 +108,7 @@ bool traces_has_count(const char *family)
 struct metric *traces_learn(struct catalog *catalog, const json_t *labels)
 {
 	const char *family = reply_string(labels, "__name__");
-	char *name = traces_name_of(labels, catalog);
+	char *name = name_of(labels, catalog);
 
 	if (!name)
 		return NULL;
@@ -145,7 +146,7 @@ static struct trace *trace_for(struct origin *origin, const struct catalog *cata
 			       const json_t *labels, const char *family)
 {
 	struct trace new = { family_is_counter(family) ? TRACE_COUNTER : TRACE_GAUGE,
-			     traces_name_of(labels, catalog) };
+			     name_of(labels, catalog) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (strcmp(family, kinds[i].family) != 0)

@@ -67,9 +67,6 @@ const struct trace *origin_find(const struct origin *origin, enum trace_kind kin
 const struct trace_sample *trace_at(const struct trace *trace, int64_t ms);
 const struct trace_sample *trace_until(const struct trace *trace, int64_t ms);
 
-/* The metric or operand that a series is about, for free(), or NULL. It may be a job's series. */
-char *traces_name_of(const json_t *labels, const struct catalog *catalog);
-
 /* Fills an empty catalog with the built-in metrics, and marks those that add up. */
 void traces_know_builtin(struct catalog *catalog);
 

@@ -37,11 +37,6 @@ static bool is(char c, unsigned class)
 	return classes[(unsigned char)c] & class;
 }
 
-static bool starts(const char *text, const char *end, const char *word)
-{
-	return (size_t)(end - text) >= strlen(word) && memcmp(text, word, strlen(word)) == 0;
-}
-
 int mkl_read_number(const char **text, const char *end)
 {
 	const char *first = *text, *at = first;
@@ -114,9 +109,9 @@ static const char *copy_argument(const char *at, const char *end, char **key)
 		return at;
 	}
 	/* Fortran callers pass a blank for "any other letter". */
-	at = at == first && starts(at, end, " ,") ? at + 1 : skip_brackets(first, end);
+	at = at == first && mkl_starts(at, end, " ,") ? at + 1 : skip_brackets(first, end);
 	/* ScaLAPACK's place in the grid differs between the ranks of one call. */
-	if (at && (starts(first, at, "(nil)") || starts(first, at, "myid=")))
+	if (at && (mkl_starts(first, at, "(nil)") || mkl_starts(first, at, "myid=")))
 		*(*key)++ = '*';
 	else if (at)
 		*key = mempcpy(*key, first, (size_t)(at - first));
@@ -177,7 +172,7 @@ static inline int read_field(const char *text, const char *end, const char *labe
 {
 	const char *at = memrchr(text, label[1], (size_t)(end - text));
 
-	if (!at || !starts(at - 1, end, label))
+	if (!at || !mkl_starts(at - 1, end, label))
 		return -1;
 	at += strlen(label) - 1;
 	return mkl_read_number(&at, end);
@@ -201,7 +196,7 @@ bool mkl_record_read(struct mkl_record *record, const char *text, const char *en
 	if (at == text || at == end || *at != '(')
 		return false;
 	record->routine_length = (size_t)(key - record->key);
-	record->kind = starts(text, end, "FFT(") ? MKL_FFT : MKL_ALGEBRA;
+	record->kind = mkl_starts(text, end, "FFT(") ? MKL_FFT : MKL_ALGEBRA;
 	at = copy_arguments(record, at, end);
 	at = at ? read_time(at, end, &record->ns) : NULL;
 	if (!at)

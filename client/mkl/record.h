@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 #define MKL_RECORD_MAX 2048 /* bytes, up to the end of its time */
 
@@ -40,3 +41,8 @@ enum mkl_kind mkl_key_kind(const char *key);
 
 /* Reads up to nine digits and moves past them. -1 if there are none, or more. */
 int mkl_read_number(const char **text, const char *end);
+
+static inline bool mkl_starts(const char *text, const char *end, const char *word)
+{
+	return (size_t)(end - text) >= strlen(word) && memcmp(text, word, strlen(word)) == 0;
+}

@@ -65,7 +65,7 @@ BOTH(gebrd, geqrf, geqrf)
 #define RANGE "vl vu il iu abstol m w z ldz"
 #define REFINE "ferr berr work +rwork -iwork info"
 
-const struct mkl_routine mkl_routines[] = {
+static const struct mkl_routine routines[] = {
 	/* BLAS 1 */
 	{ "?axpy", "n alpha " XY, dot },
 	{ "?axpby", "n alpha x incx beta y incy", axpby },
@@ -235,7 +235,7 @@ static bool matches(const char *pattern, const char *name, bool *is_complex)
 
 const struct mkl_routine *mkl_routine_find(const char *name, bool *is_complex)
 {
-	for (const struct mkl_routine *routine = mkl_routines; routine->names; routine++)
+	for (const struct mkl_routine *routine = routines; routine->names; routine++)
 		for (const char *at = routine->names; *at; at += *at == ' ') {
 			if (matches(at, name, is_complex))
 				return routine;

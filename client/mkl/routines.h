@@ -27,7 +27,5 @@ struct mkl_routine {
 		struct mkl_sizes sizes); /* NULL if there is no standard one */
 };
 
-extern const struct mkl_routine mkl_routines[]; /* ends with NULL names */
-
 /* Takes a name in lower case, and gives NULL if it is unknown. */
 const struct mkl_routine *mkl_routine_find(const char *name, bool *is_complex);

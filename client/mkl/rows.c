@@ -1,7 +1,7 @@
 /* Sorts the groups of a tally, and spells them as JSON. */
 #include "client/mkl/rows.h"
 
-#include "base/text.h"
+#include "client/to_json.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,22 +12,7 @@ const char *const mkl_kind_names[] = { "blas_lapack", "fft" };
 
 static void put_number(json_t *row, const char *key, bool known, double number)
 {
-	json_t *value = json_null();
-
-	if (known && isfinite(number))
-		value = number == floor(number) && number < 1e15 ? json_integer((json_int_t)number)
-								 : json_real(number);
-	json_object_set_new(row, key, value);
-}
-
-/* By way of our own quoting, because jansson refuses a file name that is not UTF-8. */
-static void put_text(json_t *row, const char *key, const char *string)
-{
-	struct text quoted = { 0 };
-
-	text_add_json(&quoted, string);
-	json_object_set_new(row, key, json_loads(quoted.data, JSON_DECODE_ANY, NULL));
-	text_free(&quoted);
+	json_object_set_new(row, key, to_json_number(known ? number : NAN));
 }
 
 static json_t *with_totals(json_t *row, const struct mkl_tally *tally, const struct mkl_totals *sum)
@@ -55,7 +40,7 @@ static json_t *call_row(const struct mkl_tally *tally, const char *key)
 				*key == MKL_ON_GPU ? "gpu" : "cpu");
 
 	if (key[length]) {
-		put_text(row, "call", key + 1);
+		json_object_set_new(row, "call", to_json_text(key + 1));
 		json_object_set_new(row, "arguments", mkl_shape_arguments(key, tally->declared));
 	}
 	return row;
@@ -70,7 +55,7 @@ static json_t *rank_row(const char *key)
 		memcpy(&rank, key + 1, sizeof(rank));
 	put_number(row, "rank", rank >= 0, rank);
 	if (*key == MKL_BY_FILE)
-		put_text(row, "file", key + 1);
+		json_object_set_new(row, "file", to_json_text(key + 1));
 	return row;
 }
 
@@ -151,7 +136,7 @@ static void add_slowest(json_t *rows, const struct mkl_tally *tally, enum mkl_ki
 		put_number(row, "rank", origin->rank >= 0, origin->rank);
 		put_number(row, "line", origin->line > 0, (double)origin->line);
 		if (origin->file)
-			put_text(row, "file", origin->file);
+			json_object_set_new(row, "file", to_json_text(origin->file));
 		json_array_append_new(rows, row);
 	}
 	free(calls);
@@ -230,15 +215,6 @@ void mkl_notes(const struct mkl_tally *tally, struct names *notes)
 	     "shown");
 }
 
-static json_t *strings(const struct names *names)
-{
-	json_t *array = json_array();
-
-	for (size_t i = 0; i < names->n; i++)
-		json_array_append_new(array, json_string(names->list[i]));
-	return array;
-}
-
 json_t *mkl_json(const struct mkl_tally *tally, size_t n)
 {
 	json_t *root = mkl_whole_row(tally);
@@ -248,13 +224,13 @@ json_t *mkl_json(const struct mkl_tally *tally, size_t n)
 	put_number(root, "skipped_lines", true, tally->torn);
 	put_number(root, "processes", true, tally->processes);
 	json_object_set_new(root, "incomplete", json_boolean(tally->cut_short));
-	json_object_set_new(root, "versions", strings(&tally->versions));
+	json_object_set_new(root, "versions", to_json_names(&tally->versions));
 	for (enum mkl_list list = 0; list < MKL_N_LISTS; list++)
 		json_object_set_new(root, mkl_list_names[list],
 				    mkl_rows(tally, list, MKL_ANY_KIND,
 					     list == MKL_SLOWEST ? tally->most_slowest : n));
 	mkl_notes(tally, &notes);
-	json_object_set_new(root, "notes", strings(&notes));
+	json_object_set_new(root, "notes", to_json_names(&notes));
 	names_free(&notes);
 	return root;
 }

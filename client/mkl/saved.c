@@ -54,7 +54,7 @@ static struct mkl_totals totals_of(const json_t *row, bool *sound)
 /* -1 if there is none. */
 static int index_at(const json_t *row, const char *key)
 {
-	double number = reply_number(json_object_get(row, key));
+	double number = reply_number_at(row, key);
 
 	return number >= 0 && number < 1e9 ? (int)number : -1;
 }
@@ -157,7 +157,7 @@ struct mkl_tally *mkl_saved_from_json(const json_t *root)
 
 	if (!tally->ranks.n && whole.calls > 0)
 		mkl_tally_add_rank(tally, &(struct mkl_origin){ -1 }, &whole);
-	if (sound && whole.calls == reply_number(json_object_get(root, "calls")))
+	if (sound && whole.calls == reply_number_at(root, "calls"))
 		return tally;
 	mkl_tally_free(tally);
 	return NULL;

@@ -21,11 +21,6 @@ struct mkl_held {
 	char rejected[32]; /* the routine that MKL's error message has just named */
 };
 
-static bool starts(const char *text, const char *end, const char *word)
-{
-	return (size_t)(end - text) >= strlen(word) && memcmp(text, word, strlen(word)) == 0;
-}
-
 static const char *find(const char *text, const char *end, const char *word)
 {
 	const char *at = memmem(text, (size_t)(end - text), word, strlen(word));
@@ -37,7 +32,7 @@ static const char *find(const char *text, const char *end, const char *word)
 static const char *find_marker(const char *text, const char *end)
 {
 	for (const char *at = text; (at = memchr(at, 'K', (size_t)(end - at))); at++)
-		if (at > text && starts(at - 1, end, MARKER))
+		if (at > text && mkl_starts(at - 1, end, MARKER))
 			return at - 1;
 	return end;
 }
@@ -171,11 +166,11 @@ static void read_record(struct mkl_scan *scan, const char *text, const char *end
 		call->rejected = scan->n_held && was_rejected(scan, &call->record, rank);
 		if (++scan->n_batched == MKL_BATCH)
 			add_batch(scan);
-	} else if (starts(text, end, "oneMKL ") || starts(text, end, "Intel(R) ")) {
+	} else if (mkl_starts(text, end, "oneMKL ") || mkl_starts(text, end, "Intel(R) ")) {
 		read_banner(tally, text, end);
-	} else if (starts(text, end, "Detected GPU")) {
+	} else if (mkl_starts(text, end, "Detected GPU")) {
 		read_gpu_name(tally, text + LENGTH("Detected GPU"), end);
-	} else if (starts(text, end, "WARNING:")) {
+	} else if (mkl_starts(text, end, "WARNING:")) {
 		tally->lost_file |= find(text, end, "output file") < end;
 	} else if (mkl_record_ends_in(text, end)) {
 		tally->torn++;
@@ -256,7 +251,7 @@ static int rank_of_line(const struct mkl_scan *scan, const char *line, const cha
 
 static void read_line(struct mkl_scan *scan, const char *line, const char *end)
 {
-	if (starts(line, end, BYTE_ORDER_MARK))
+	if (mkl_starts(line, end, BYTE_ORDER_MARK))
 		line += LENGTH(BYTE_ORDER_MARK);
 
 	struct mkl_tag tag = mkl_tag_find(line, end);

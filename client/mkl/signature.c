@@ -144,7 +144,7 @@ struct mkl_signature *mkl_signature_new(const char *key)
 	return signature;
 }
 
-json_t *mkl_signature_names(const struct mkl_signature *signature)
+static json_t *argument_names(const struct mkl_signature *signature)
 {
 	json_t *names = json_array();
 
@@ -299,7 +299,7 @@ json_t *mkl_shape_arguments(const char *key, const json_t *declared)
 	split(key, &call);
 
 	json_t *object = json_object();
-	json_t *names = signature ? mkl_signature_names(signature)
+	json_t *names = signature ? argument_names(signature)
 				  : json_incref(json_object_get(declared, routine));
 	bool named = fits(&call, json_array_size(names));
 

@@ -19,9 +19,6 @@ struct mkl_signature;
 /* For the key of a routine or a shape (record.h). NULL if it is unknown; otherwise for free(). */
 struct mkl_signature *mkl_signature_new(const char *key);
 
-/* The names of its arguments, as a new array. */
-json_t *mkl_signature_names(const struct mkl_signature *signature);
-
 /* The signature may be NULL. */
 struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *signature);
 

@@ -24,11 +24,6 @@ struct page {
 	bool partial; /* some rate has a mark */
 };
 
-static double number_at(const json_t *row, const char *key)
-{
-	return reply_number(json_object_get(row, key));
-}
-
 /* An FFT's four words speak for themselves, and so does its length. */
 static void add_arguments(struct text *text, const json_t *row)
 {
@@ -59,12 +54,12 @@ static void add_label(struct table *table, enum mkl_list list, const json_t *row
 
 		text_add(&label, fft ? "FFT" : "BLAS and LAPACK");
 	} else if (list == MKL_GPUS) {
-		text_printf(&label, "GPU%.0f%s%s", number_at(row, "gpu"), name ? " " : "",
+		text_printf(&label, "GPU%.0f%s%s", reply_number_at(row, "gpu"), name ? " " : "",
 			    name ? name : "");
-	} else if (list == MKL_RANKS && isnan(number_at(row, "rank"))) {
+	} else if (list == MKL_RANKS && isnan(reply_number_at(row, "rank"))) {
 		text_add(&label, file ? file : "no rank");
 	} else if (list == MKL_RANKS) {
-		text_printf(&label, "rank %.0f", number_at(row, "rank"));
+		text_printf(&label, "rank %.0f", reply_number_at(row, "rank"));
 	} else {
 		text_printf(&label, "%s%s", name,
 			    strcmp(reply_string(row, "device"), "gpu") == 0 ? " on GPU" : "");
@@ -76,23 +71,24 @@ static void add_label(struct table *table, enum mkl_list list, const json_t *row
 
 static void add_count(struct table *table, const json_t *row, const char *key)
 {
-	if (isnan(number_at(row, key)))
+	if (isnan(reply_number_at(row, key)))
 		table_add_missing(table, "");
 	else
-		table_add_integer(table, (int64_t)fmin(number_at(row, key), 1e18));
+		table_add_integer(table, (int64_t)fmin(reply_number_at(row, key), 1e18));
 }
 
 static void add_row(struct page *page, struct table *table, enum mkl_list list, const json_t *row)
 {
-	double rate = number_at(row, "flop_rate");
+	double rate = reply_number_at(row, "flop_rate");
 
 	if (list != MKL_SLOWEST)
 		add_count(table, row, "calls");
-	table_add_quantity(table, number_at(row, "seconds"), "s");
-	table_add_quantity(table, number_at(row, "share"), "share");
+	table_add_quantity(table, reply_number_at(row, "seconds"), "s");
+	table_add_quantity(table, reply_number_at(row, "share"), "share");
 	table_add_quantity(table, rate / 1e9, "ratio");
-	if (!isnan(rate) && number_at(row, "counted_calls") + number_at(row, "no_work_calls") <
-				    number_at(row, "calls")) {
+	if (!isnan(rate) &&
+	    reply_number_at(row, "counted_calls") + reply_number_at(row, "no_work_calls") <
+		    reply_number_at(row, "calls")) {
 		table_mark(table, "~");
 		page->partial = true;
 	}

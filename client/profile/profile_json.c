@@ -4,6 +4,7 @@
 
 #include "client/profile/hotspots.h"
 #include "client/reply.h"
+#include "client/to_json.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,11 +13,6 @@
 #define LARGEST_NUMBER 1e15
 
 static const char *const view_keys[] = { "libraries", "functions", "lines", "callers" };
-
-static json_t *name_json(const char *name)
-{
-	return name ? json_string(name) : json_null();
-}
 
 static json_t *count_json(double count)
 {
@@ -29,19 +25,19 @@ static json_t *hotspot_json(const struct hotspot *spot, enum hotspot_view view)
 
 	if (view >= BY_LINE) {
 		json_object_set_new(row, "file",
-				    name_json(spot->path ? basename(spot->path) : NULL));
+				    to_json_text(spot->path ? basename(spot->path) : NULL));
 		json_object_set_new(row, "line",
 				    spot->line ? json_integer(spot->line) : json_null());
-		json_object_set_new(row, "path", name_json(spot->path));
+		json_object_set_new(row, "path", to_json_text(spot->path));
 	}
 	if (view != BY_LIBRARY)
-		json_object_set_new(row, "function", name_json(spot->function));
-	json_object_set_new(row, "library", name_json(spot->library));
+		json_object_set_new(row, "function", to_json_text(spot->function));
+	json_object_set_new(row, "library", to_json_text(spot->library));
 	json_object_set_new(row, "share", json_real(spot->share));
 	if (view == BY_FUNCTION)
 		json_object_set_new(row, "inclusive", json_real(spot->inclusive));
 	if (view == BY_CALLER) {
-		json_object_set_new(row, "callee", name_json(spot->callee));
+		json_object_set_new(row, "callee", to_json_text(spot->callee));
 		json_object_set_new(row, "inferred", json_real(spot->inferred));
 	}
 	return row;

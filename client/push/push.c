@@ -67,12 +67,8 @@ static int fetch_page(struct push *push, json_t **page, struct error *err)
 					 { "step", step.text },
 					 { "limit", limit } },
 				       .wait_ns = DAEMON_WAIT_NS };
-	struct text body = { 0 };
-	int status = api_fetch(push->api, &request, REPLY_JSON, &body, err);
+	int status = api_fetch_json(push->api, &request, page, err);
 
-	if (status == 0)
-		status = reply_parse(&body, page, err);
-	text_free(&body);
 	free(limit);
 	free(from);
 	return status;

@@ -88,8 +88,8 @@ static const json_t *find_row(const json_t *job, const char *metric)
 static void add_figure(struct list *list, const json_t *job, const char *metric)
 {
 	const json_t *row = find_row(job, metric);
-	struct reading reading = { .value = reply_number(json_object_get(row, "total")),
-				   .coverage = reply_number(json_object_get(row, "coverage")),
+	struct reading reading = { .value = reply_number_at(row, "total"),
+				   .coverage = reply_number_at(row, "coverage"),
 				   .flags = json_object_get(row, "flags") };
 
 	if (!isnan(reading.value)) {
@@ -165,7 +165,7 @@ static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 static void add_remarks(struct text *out, struct list *list, const struct args *args,
 			const json_t *reply)
 {
-	double untracked = reply_number(json_object_get(reply, "untracked"));
+	double untracked = reply_number_at(reply, "untracked");
 	size_t n_failed = json_array_size(json_object_get(reply, "failed"));
 
 	if (n_failed)

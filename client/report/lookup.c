@@ -41,16 +41,13 @@ static void read_configuration(const char *folder, char **report_dir)
 static char *ask_for_report_dir(struct api *api)
 {
 	const struct api_request request = { "/v1/jobs", { { "limit", "1" } } };
-	struct text body = { 0 };
 	struct error ignored;
-	json_t *reply = NULL;
+	json_t *reply;
 	char *folder = NULL;
 
-	if (api_fetch(api, &request, REPLY_JSON, &body, &ignored) == 0 &&
-	    reply_parse(&body, &reply, &ignored) == 0)
+	if (api_fetch_json(api, &request, &reply, &ignored) == 0)
 		folder = xstrdup(reply_string(reply, "report_dir"));
 	json_decref(reply);
-	text_free(&body);
 	return folder;
 }
 
@@ -89,8 +86,8 @@ static int ask_for_job(struct api *api, const char *id, struct summary **out, st
 	struct text body = { 0 };
 	int status = api_fetch(api, &(struct api_request){ route }, REPLY_JSON, &body, err);
 
-	if (status == 0 && (status = summary_parse(body.length ? body.data : "", out, err)) < 0)
-		error_prefix(err, "cannot read the daemon's reply");
+	if (status == 0)
+		status = summary_parse_reply(&body, out, err);
 	free(route);
 	text_free(&body);
 	return status;

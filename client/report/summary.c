@@ -4,6 +4,7 @@
 #include "client/mkl/saved.h"
 #include "client/profile/profile_json.h"
 #include "client/reply.h"
+#include "client/to_json.h"
 #include "source/task/uncounted.h"
 
 #include <math.h>
@@ -127,14 +128,9 @@ bool row_is_per_host(const struct job_row *row)
 	return row->result.flags & 1U << FLAG_SHARED;
 }
 
-static double number_at(const json_t *object, const char *key)
-{
-	return reply_number(json_object_get(object, key));
-}
-
 static int count_at(const json_t *object, const char *key, int otherwise)
 {
-	double number = number_at(object, key);
+	double number = reply_number_at(object, key);
 
 	return number >= 0 && number <= RANK_MAX ? (int)number : otherwise;
 }
@@ -150,8 +146,9 @@ static bool take_spreads(struct summary *summary, const json_t *rows)
 
 		if (!*known->metric || isnan(known->result.value) != (known->result.reason != 0))
 			return false;
-		summary->spreads[i] = (struct spread){ number_at(row, "avg"), number_at(row, "min"),
-						       number_at(row, "max") };
+		summary->spreads[i] =
+			(struct spread){ reply_number_at(row, "avg"), reply_number_at(row, "min"),
+					 reply_number_at(row, "max") };
 	}
 	return true;
 }
@@ -216,27 +213,13 @@ int summary_parse(const char *text, struct summary **out, struct error *err)
 	return 0;
 }
 
-static json_t *number_json(double number)
+int summary_parse_reply(const struct text *body, struct summary **out, struct error *err)
 {
-	if (!isfinite(number))
-		return json_null();
-	return number == floor(number) && fabs(number) < 1e15 ? json_integer((json_int_t)number)
-							      : json_real(number);
-}
+	int status = summary_parse(body->length ? body->data : "", out, err);
 
-static json_t *strings_json(const struct names *names)
-{
-	json_t *array = json_array();
-	struct text quoted = { 0 };
-
-	/* This way round, because jansson refuses what is not UTF-8. */
-	for (size_t i = 0; i < names->n; i++) {
-		text_clear(&quoted);
-		text_add_json(&quoted, names->list[i]);
-		json_array_append_new(array, json_loads(quoted.data, JSON_DECODE_ANY, NULL));
-	}
-	text_free(&quoted);
-	return array;
+	if (status < 0)
+		error_prefix(err, "cannot read the daemon's reply");
+	return status;
 }
 
 static void put_spreads(const struct summary *summary, json_t *rows)
@@ -246,9 +229,9 @@ static void put_spreads(const struct summary *summary, json_t *rows)
 
 		if (summary->record->rows[i].result.reason)
 			continue;
-		json_object_set_new(row, "avg", number_json(summary->spreads[i].avg));
-		json_object_set_new(row, "min", number_json(summary->spreads[i].min));
-		json_object_set_new(row, "max", number_json(summary->spreads[i].max));
+		json_object_set_new(row, "avg", to_json_number(summary->spreads[i].avg));
+		json_object_set_new(row, "min", to_json_number(summary->spreads[i].min));
+		json_object_set_new(row, "max", to_json_number(summary->spreads[i].max));
 	}
 }
 
@@ -260,7 +243,7 @@ void summary_add_json(const struct summary *summary, const struct names *finding
 	job_record_add_json(summary->record, NULL, &plain);
 	json_t *root = json_loads(plain.data, 0, NULL);
 
-	json_object_set_new(root, "hosts", strings_json(&summary->hosts));
+	json_object_set_new(root, "hosts", to_json_names(&summary->hosts));
 	json_object_set_new(root, "tasks", json_integer((json_int_t)summary->tasks));
 	json_object_set_new(root, "n_cpus", json_integer((json_int_t)summary->n_cpus));
 	put_spreads(summary, json_object_get(root, "rows"));
@@ -269,12 +252,12 @@ void summary_add_json(const struct summary *summary, const struct names *finding
 		json_object_set_new(root, "rank", json_integer(summary->rank.number));
 		json_object_set_new(
 			root, "size",
-			number_json(summary->rank.size ? (double)summary->rank.size : NAN));
+			to_json_number(summary->rank.size ? (double)summary->rank.size : NAN));
 		json_object_set_new(root, "launch", json_string(summary->rank.launch));
 	}
 	json_object_set_new(root, "incomplete", json_boolean(summary->incomplete));
-	json_object_set_new(root, "notes", strings_json(&summary->notes));
-	json_object_set_new(root, "findings", strings_json(findings));
+	json_object_set_new(root, "notes", to_json_names(&summary->notes));
+	json_object_set_new(root, "findings", to_json_names(findings));
 	if (summary->profile)
 		json_object_set_new(root, "profile", profile_to_json(summary->profile));
 	if (summary->mkl)

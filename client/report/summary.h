@@ -71,5 +71,7 @@ bool row_is_per_host(const struct job_row *row);
 
 /* Reads a report of the daemon or a saved one. The text is not trusted. */
 MUST_CHECK int summary_parse(const char *text, struct summary **out, struct error *err);
+MUST_CHECK int summary_parse_reply(const struct text *body, struct summary **out,
+				   struct error *err);
 void summary_add_json(const struct summary *summary, const struct names *findings,
 		      struct text *out);

@@ -116,8 +116,8 @@ static int post(struct registered *job, const struct api_request *request, struc
 			host_sleep(host_linux(), (20 + getpid() % 64) * MS_NS);
 		status = api_fetch(job->api, request, REPLY_JSON, &body, err);
 	}
-	if (status == 0 && (status = summary_parse(body.length ? body.data : "", out, err)) < 0)
-		error_prefix(err, "cannot read the daemon's reply");
+	if (status == 0)
+		status = summary_parse_reply(&body, out, err);
 	text_free(&body);
 	return status;
 }

@@ -27,25 +27,12 @@ static bool is_id(const char *text)
 	return text && *text && !text[strspn(text, ID_CHARACTERS)];
 }
 
-static int call(struct api *api, const struct api_request *request, json_t **reply,
-		struct error *err)
-{
-	struct text body = { 0 };
-	int status = api_fetch(api, request, REPLY_JSON, &body, err);
-
-	*reply = NULL;
-	if (status == 0)
-		status = reply_parse(&body, reply, err);
-	text_free(&body);
-	return status;
-}
-
 /* The caller owns *pause, even after a failure. */
 static int begin(struct api *api, int64_t length_ns, json_t **pause, struct error *err)
 {
 	struct duration_text length = duration_format(length_ns);
 	const struct api_request request = { ROUTE, { { "for", length.text } }, "POST" };
-	int status = call(api, &request, pause, err);
+	int status = api_fetch_json(api, &request, pause, err);
 
 	if (status == 0 && !is_id(reply_string(*pause, "id")))
 		return error_say(err, -EPROTO, "the daemon's reply does not name the pause");
@@ -61,7 +48,8 @@ static int end(struct api *api, const char *id, struct error *err)
 				     id ? id : "");
 	char *route = xasprintf(ROUTE "/%s", id);
 	json_t *pause;
-	int status = call(api, &(struct api_request){ route, .method = "DELETE" }, &pause, err);
+	int status = api_fetch_json(api, &(struct api_request){ route, .method = "DELETE" }, &pause,
+				    err);
 
 	json_decref(pause);
 	free(route);
@@ -83,7 +71,7 @@ static int print_pause(const json_t *pause, struct error *err)
 
 	if (isatty(STDERR_FILENO))
 		log_info("paused until %s, or until 'hwtally resume'",
-			 human_time(reply_time(json_object_get(pause, "until")), 0).text);
+			 human_time(reply_time_at(pause, "until"), 0).text);
 	text_printf(&out, "%s\n", id);
 	return output_finish(&out, err);
 }
@@ -174,7 +162,7 @@ static int run_pause(const struct args *args, struct error *err)
 /* Over TCP the daemon knows no uid, so all pauses made that way belong to the token. */
 static bool is_own(const struct api *api, const json_t *pause)
 {
-	double uid = reply_number(json_object_get(pause, "uid"));
+	double uid = reply_number_at(pause, "uid");
 
 	return api_on_socket(api) ? uid == geteuid() : isnan(uid);
 }
@@ -183,7 +171,7 @@ static int end_own(struct api *api, struct error *err)
 {
 	json_t *reply;
 	size_t n_own = 0;
-	int status = call(api, &(struct api_request){ ROUTE }, &reply, err);
+	int status = api_fetch_json(api, &(struct api_request){ ROUTE }, &reply, err);
 	const json_t *pauses = json_object_get(reply, "pauses");
 	size_t n = json_array_size(pauses);
 

@@ -86,7 +86,7 @@ static void load_step(struct snapshot *snapshot, size_t step)
 
 static struct time_text bound(const struct snapshot *snapshot, const char *key)
 {
-	return human_time(reply_time(json_object_get(snapshot->json, key)), 0);
+	return human_time(reply_time_at(snapshot->json, key), 0);
 }
 
 /* A history flags a whole series, so it cannot be said which of its values is meant. */
@@ -113,7 +113,7 @@ int past_print_timeline(const struct text *body, bool fold, struct error *err)
 	size_t n_steps = json_array_size(json_object_get(snapshot.json, "times"));
 	struct ticker ticker = { .fold = fold,
 				 .dated = true,
-				 .step = reply_number(json_object_get(snapshot.json, "step")),
+				 .step = reply_number_at(snapshot.json, "step"),
 				 .screen = output_screen() };
 
 	if (isnan(ticker.step))
@@ -184,7 +184,7 @@ static void add_total(struct table *table, const struct snapshot *snapshot, size
 {
 	const struct reading *reading = &snapshot->readings[index];
 	const json_t *series = item(snapshot->json, "series", index);
-	double count = reply_number(json_object_get(series, "count"));
+	double count = reply_number_at(series, "count");
 	char *count_unit = human_count_unit(reading->unit);
 
 	table_add_text(table, reply_string(snapshot->json, "from"));
