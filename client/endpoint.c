@@ -3,9 +3,8 @@
 
 #include "base/parse.h"
 #include "base/paths.h"
+#include "client/url.h"
 
-#include <arpa/inet.h>
-#include <curl/curl.h>
 #include <string.h>
 #include <sys/un.h>
 
@@ -38,25 +37,6 @@ static int add_socket(struct endpoints *endpoints, const char *path, struct erro
 	return 0;
 }
 
-/* NULL if the URL has no such part. The caller frees it. */
-static char *url_part(CURLU *url, CURLUPart part)
-{
-	char *text = NULL;
-	char *copy = curl_url_get(url, part, &text, 0) == CURLUE_OK ? xstrdup(text) : NULL;
-
-	curl_free(text);
-	return copy;
-}
-
-static bool url_has(CURLU *url, CURLUPart part)
-{
-	char *text = url_part(url, part);
-	bool has = text != NULL;
-
-	free(text);
-	return has;
-}
-
 static char *url_without_slash(CURLU *url)
 {
 	char *text = url_part(url, CURLUPART_URL);
@@ -64,18 +44,6 @@ static char *url_without_slash(CURLU *url)
 	for (size_t n = text ? strlen(text) : 0; n && text[n - 1] == '/'; n--)
 		text[n - 1] = '\0';
 	return text;
-}
-
-static bool is_loopback(CURLU *url)
-{
-	char *host = url_part(url, CURLUPART_HOST);
-	struct in_addr address;
-	bool loopback = host && (strcasecmp(host, "localhost") == 0 || strcmp(host, "[::1]") == 0 ||
-				 (inet_pton(AF_INET, host, &address) == 1 &&
-				  ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
-
-	free(host);
-	return loopback;
 }
 
 static int add_tcp(struct endpoints *endpoints, const char *text, struct error *err)
@@ -88,13 +56,13 @@ static int add_tcp(struct endpoints *endpoints, const char *text, struct error *
 
 	if ((!tls && strncasecmp(whole, "http://", 7) != 0) || *text == '/' ||
 	    strpbrk(text, "?#") || curl_url_set(url, CURLUPART_URL, whole, 0) != CURLUE_OK ||
-	    (bare && !url_has(url, CURLUPART_PORT))) {
+	    (bare && !url_has(url, CURLUPART_PORT, NULL))) {
 		status = not_a_url(text, err);
 	} else {
 		struct endpoint *endpoint = &endpoints->list[endpoints->n++];
 
 		*endpoint = (struct endpoint){ .base = url_without_slash(url),
-					       .local = is_loopback(url),
+					       .local = url_is_loopback(url),
 					       .tls = tls };
 		curl_url_set(url, CURLUPART_PASSWORD, NULL, 0);
 		endpoint->name = url_without_slash(url);

@@ -20,6 +20,7 @@ libclient_a_SOURCES = \
 	client/sse.c client/sse.h \
 	client/table.c client/table.h \
 	client/to_json.c client/to_json.h \
+	client/url.c client/url.h \
 	client/verb.h client/verbs.c \
 	client/verbs/history.c \
 	client/verbs/metrics.c \

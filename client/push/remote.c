@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/token.h"
+#include "client/url.h"
 
 #include <ctype.h>
 #include <curl/curl.h>
@@ -40,24 +41,6 @@ struct remote {
 	int64_t date_ms, dated_ns; /* the second is CLOCK_BOOTTIME */
 };
 
-static char *url_part(CURLU *url, CURLUPart part)
-{
-	char *found = NULL;
-	char *copy = curl_url_get(url, part, &found, 0) == CURLUE_OK ? xstrdup(found) : NULL;
-
-	curl_free(found);
-	return copy;
-}
-
-static bool url_has(CURLU *url, CURLUPart part, const char *value)
-{
-	char *found = url_part(url, part);
-	bool has = found && (!value || strcmp(found, value) == 0);
-
-	free(found);
-	return has;
-}
-
 static int check_credentials(const struct args *args, CURLU *url, struct error *err)
 {
 	bool user = url_has(url, CURLUPART_USER, NULL);
@@ -88,9 +71,7 @@ static int take_url(struct remote *remote, CURLU *url, const char *text, struct 
 			"Prometheus and VictoriaMetrics");
 	if (check_credentials(remote->args, url, err) < 0)
 		return -EINVAL;
-	bool local = url_has(url, CURLUPART_HOST, "localhost") ||
-		     url_has(url, CURLUPART_HOST, "127.0.0.1") ||
-		     url_has(url, CURLUPART_HOST, "[::1]");
+	bool local = url_is_loopback(url);
 	bool secret = url_has(url, CURLUPART_USER, NULL) ||
 		      args_value(remote->args, &option_write_token_file);
 	char *user = NULL;

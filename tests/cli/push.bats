@@ -168,6 +168,15 @@ has_news() { api "/v1/totals?step=1s&after=$(jq -r '.cursor // ""' "$dir/push.js
 	refuses 1 'format 2' "$url"
 }
 
+@test "any address of loopback is kept from a proxy, and is not warned of as unencrypted" {
+	start_daemon --listen 127.0.0.2:0
+	place=$(sed -n 's/.*listening on \(127.0.0.2:\)/\1/p' "$dir/log")
+	# The daemon is no engine, but its refusal shows that the request came.
+	http_proxy=unsupported://$place no_proxy='' NO_PROXY='' run -1 push_once "http://me:secret@$place/api/v1/write"
+	contains "$output" "$place/api/v1/write answered 4"
+	[[ $output != *unencrypted* ]]
+}
+
 @test "the unit is hardened" {
 	need systemd-analyze
 	systemd-analyze security --offline=true --threshold=20 "$build/systemd/hwtally-push.service"

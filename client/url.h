@@ -1,0 +1,14 @@
+/* Questions about a URL that libcurl has parsed. */
+#pragma once
+
+#include <curl/curl.h>
+#include <stdbool.h>
+
+/* NULL if the URL has no such part. The caller frees it. */
+char *url_part(CURLU *url, CURLUPart part);
+
+/* With a value of NULL, any will do. */
+bool url_has(CURLU *url, CURLUPart part, const char *value);
+
+/* Such a URL needs no encryption, and must not go to a proxy. */
+bool url_is_loopback(CURLU *url);
