@@ -99,8 +99,20 @@ static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
 		choose_speakers(parts + first, end - first);
 		whole->n_cpus += merge_cpus(parts + first, end - first, &whole->record->cpus);
 	}
-	if (whole->hosts.n > 1)
+	if (whole->hosts.n > 1) {
 		idset_free(&whole->record->cpus);
+		job_gpus_free(&whole->record->gpus);
+	}
+}
+
+static void merge_gpus(struct job_gpus *into, const struct job_gpus *from)
+{
+	struct error ignored; /* each is sound, and no host has too many */
+
+	into->shared |= from->shared;
+	for (size_t i = 0; i < from->n; i++)
+		if (job_gpus_add(into, from->addresses[i], &ignored) < 0)
+			break;
 }
 
 static void merge_head(struct summary *whole, const struct summary *part)
@@ -116,6 +128,7 @@ static void merge_head(struct summary *whole, const struct summary *part)
 	into->stop_ns = into->stop_ns && from->stop_ns ? MAX(into->stop_ns, from->stop_ns) : 0;
 	into->wallclock = fmax(into->wallclock, from->wallclock);
 	into->exit_status = MAX(into->exit_status, from->exit_status);
+	merge_gpus(&into->gpus, &from->gpus);
 	whole->tasks += part->tasks;
 	whole->mpi |= part->mpi;
 	whole->incomplete |= part->incomplete;

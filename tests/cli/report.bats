@@ -126,6 +126,14 @@ merged() { hwtally report --format json "$@"; }
 	HWTALLY_REPORT_DIR=out merged 7 | holds '.hosts == ["n1", "n2", "n3"]'
 }
 
+@test "a merged report lists all GPUs of one host, and none of several" {
+	saved a.json '. + {gpus: ["0000:3b:00.0"], gpus_shared: false}'
+	saved b.json '. + {job: "run-2", gpus: ["0000:5e:00.0", "0000:3b:00.0"], gpus_shared: true}'
+	saved c.json '. + {hosts: ["n2"], gpus: ["0000:3b:00.0"], gpus_shared: false}'
+	merged a.json b.json | holds '.gpus == ["0000:3b:00.0", "0000:5e:00.0"] and .gpus_shared'
+	merged a.json c.json | holds '.hosts == ["n1", "n2"] and (has("gpus") | not)'
+}
+
 @test "findings need their numbers, and there are at most three" {
 	finds() { saved r.json "$1" && merged r.json | holds --arg want "$2" '.findings | map(split(":")[0]) | join(",") == $want'; }
 	finds . ''
