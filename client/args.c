@@ -280,24 +280,34 @@ static int name_option(int status, const struct option_spec *spec, struct error 
 	return status;
 }
 
+static const char *const format_names[] = {
+	[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
+};
+
+int args_format(const struct args *args, const struct option_spec *spec, enum format *out,
+		struct error *err)
+{
+	const char *text = args_value(args, spec);
+	int choice =
+		text ? parse_choice(text, format_names, ARRAY_SIZE(format_names), err) : (int)*out;
+
+	if (choice < 0)
+		return name_option(choice, spec, err);
+	*out = (enum format)choice;
+	return 0;
+}
+
 static int read_format(struct args *args, struct error *err)
 {
-	static const char *const names[] = {
-		[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
-	};
-	const char *text = args_value(args, &option_format);
 	bool long_layout = args_value(args, &option_long) != NULL;
-	int choice = long_layout ? FORMAT_CSV : FORMAT_TABLE;
 
-	if (text)
-		choice = parse_choice(text, names, ARRAY_SIZE(names), err);
-	if (choice < 0)
-		return name_option(choice, &option_format, err);
-	if (long_layout && choice != FORMAT_CSV)
+	args->format = long_layout ? FORMAT_CSV : FORMAT_TABLE;
+	int status = args_format(args, &option_format, &args->format, err);
+
+	if (long_layout && args->format != FORMAT_CSV)
 		return error_mistake(err, "usage", "--long is a layout of CSV, not of --format %s",
-				     names[choice]);
-	args->format = (enum format)choice;
-	return 0;
+				     format_names[args->format]);
+	return status;
 }
 
 int args_parse(struct args *args, const struct verb *const *table, int argc, char **argv,
@@ -349,6 +359,15 @@ int args_duration(const struct args *args, const struct option_spec *spec, int64
 	return name_option(status, spec, err);
 }
 
+int args_duration_within(const struct args *args, const struct option_spec *spec, int64_t min_ns,
+			 int64_t max_ns, int64_t *out, struct error *err)
+{
+	const char *text = args_value(args, spec);
+
+	return text ? name_option(parse_duration_within(text, min_ns, max_ns, out, err), spec, err)
+		    : 0;
+}
+
 /* As Unix seconds, 20261225 and 1030 would be in 1970, and 2026122510 in the future. */
 static bool is_doubtful_number(const char *word)
 {
@@ -379,10 +398,8 @@ int args_time(const struct args *args, const struct option_spec *spec,
 		return 0;
 	int status = timestamp_parse(*word, 0, TIMESTAMP_ZONE_LOCAL, &ns, err);
 
-	if (status < 0) {
-		error_prefix(err, "--%s", spec->name);
-		return status;
-	}
+	if (status < 0)
+		return name_option(status, spec, err);
 	*buffer = timestamp_format(ns);
 	*word = buffer->text;
 	return 0;

@@ -50,6 +50,11 @@ const char *args_value(const struct args *args, const struct option_spec *spec);
 /* These leave *out alone if the option was not given, and name it in a failure. */
 MUST_CHECK int args_duration(const struct args *args, const struct option_spec *spec, int64_t *out,
 			     struct error *err); /* more than 0 */
+MUST_CHECK int args_duration_within(const struct args *args, const struct option_spec *spec,
+				    int64_t min_ns, int64_t max_ns, int64_t *out,
+				    struct error *err);
+MUST_CHECK int args_format(const struct args *args, const struct option_spec *spec,
+			   enum format *out, struct error *err);
 MUST_CHECK int args_count(const struct args *args, const struct option_spec *spec, uint64_t *out,
 			  struct error *err); /* 1 or more */
 

@@ -44,6 +44,12 @@ void table_add_column(struct table *table, const char *key, const char *title)
 		(struct table_column){ xstrdup(key), clean.data };
 }
 
+void table_add_columns(struct table *table, const char *const columns[][2], size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		table_add_column(table, columns[i][0], columns[i][1]);
+}
+
 /* The cell takes over value. */
 static void add_cell(struct table *table, enum cell_type type, char *value, const char *shown,
 		     const char *unit)

@@ -20,6 +20,9 @@ struct table {
  */
 void table_add_column(struct table *table, const char *key, const char *title);
 
+/* The same for pairs of key and title. */
+void table_add_columns(struct table *table, const char *const columns[][2], size_t n);
+
 void table_add_text(struct table *table, const char *text); /* NULL is an empty cell, or null */
 void table_add_bool(struct table *table, bool value);
 

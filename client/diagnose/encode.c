@@ -1,6 +1,5 @@
 /* hwtally encode: what perf_event_open is given for an event. */
 #include "base/log.h"
-#include "base/parse.h"
 #include "client/table.h"
 #include "client/verb.h"
 #include "source/event.h"
@@ -48,29 +47,15 @@ static void add_row(struct table *table, const char *spec, const struct event *e
 	table_add_text(table, *warning ? warning : NULL);
 }
 
-static int read_format(const struct args *args, struct error *err)
-{
-	static const char *const names[] = {
-		[FORMAT_TABLE] = "table", [FORMAT_JSON] = "json", [FORMAT_CSV] = "csv"
-	};
-	const char *text = args_value(args, &option_json_format);
-	int format = text ? parse_choice(text, names, ARRAY_SIZE(names), err) : FORMAT_JSON;
-
-	if (format < 0)
-		error_prefix(err, "--format");
-	return format;
-}
-
 static int run(const struct args *args, struct error *err)
 {
 	struct table table = { .hide_empty_columns = true };
 	struct pmu_list pmus = { 0 };
-	int format = read_format(args, err);
-	int status = format;
+	enum format format = FORMAT_JSON;
+	int status = args_format(args, &option_json_format, &format, err);
 
 	pmu_list_refresh(&pmus, host_linux());
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		table_add_column(&table, columns[i][0], columns[i][1]);
+	table_add_columns(&table, columns, ARRAY_SIZE(columns));
 	for (char **spec = args->operands; *spec && status >= 0; spec++) {
 		struct event_list list;
 
@@ -82,7 +67,7 @@ static int run(const struct args *args, struct error *err)
 		free(list.events);
 	}
 	if (status >= 0)
-		status = table_print(&table, (enum format)format, err);
+		status = table_print(&table, format, err);
 	table_free(&table);
 	pmu_list_free(&pmus);
 	return status;

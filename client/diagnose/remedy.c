@@ -57,8 +57,8 @@ static char *get_core_counters(const struct machine *machine)
 	if (machine->hypervisor)
 		return xstrdup("This is a virtual machine. Switch on its virtual PMU: '-cpu host' "
 			       "in QEMU, <pmu state='on'/> in libvirt, vpmc.enable in VMware, or "
-			       "in a cloud an "
-			       "instance type that has one. Or run hwtallyd on the host.");
+			       "in a cloud an instance type that has one. Or run hwtallyd on the "
+			       "host.");
 	return xstrdup(
 		"'dmesg | grep -i -e PMU -e \"Performance Events\"' says why the kernel's driver "
 		"did not start. A new CPU may need a newer kernel, and a virtual machine a "

@@ -111,8 +111,7 @@ static void add_checks(struct text *out, enum format format, const struct checks
 	};
 	struct table table = { .hide_empty_columns = true };
 
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		table_add_column(&table, columns[i][0], columns[i][1]);
+	table_add_columns(&table, columns, ARRAY_SIZE(columns));
 	for (const struct check *check = checks->items; check < checks->items + checks->n;
 	     check++) {
 		table_add_text(&table, verdict_name(check->verdict));
@@ -176,7 +175,6 @@ static int print_report(enum format format, const struct selftest *test, struct 
 static int read_options(const struct args *args, struct trial *trial, struct error *err)
 {
 	const char *cpu = args_value(args, &option_cpu);
-	const char *duration = args_value(args, &option_duration);
 	uint64_t number = 0;
 
 	if (cpu && (parse_u64(cpu, &number, err) < 0 || number > IDSET_MAX_ID))
@@ -184,13 +182,8 @@ static int read_options(const struct args *args, struct trial *trial, struct err
 				     cpu);
 	trial->cpu = cpu ? (int)number : -1;
 	trial->duration_ns = DEFAULT_DURATION_NS;
-	int status = duration ? parse_duration_within(duration, 100 * MS_NS, 30 * SECOND_NS,
-						      &trial->duration_ns, err)
-			      : 0;
-
-	if (status < 0)
-		error_prefix(err, "--duration");
-	return status;
+	return args_duration_within(args, &option_duration, 100 * MS_NS, 30 * SECOND_NS,
+				    &trial->duration_ns, err);
 }
 
 static int check_probe(const struct probe *probe, struct error *err)

@@ -201,8 +201,7 @@ static void add_message(struct text *out, unsigned int field, struct text *messa
 	text_clear(message);
 }
 
-/* A TimeSeries has Labels (1) of name (1) and value (2), and Samples (2) of value (1) and ms (2).
- */
+/* A TimeSeries: Labels (1) of name (1) and value (2), and Samples (2) of value (1) and ms (2). */
 static void add_series(struct text *out, const struct labels *labels,
 		       const struct reading *readings, size_t n)
 {

@@ -177,11 +177,7 @@ static void add_remarks(struct text *out, struct list *list, const struct args *
 	if (!args_value(args, &option_limit) &&
 	    json_array_size(json_object_get(reply, "jobs")) == USUAL_LIMIT)
 		text_printf(out, "\nThese are the first %d; --limit shows more.\n", USUAL_LIMIT);
-	for (size_t i = 0; i < list->legends.n; i++) {
-		text_add(out, i ? "" : "\n");
-		text_add_printable(out, list->legends.list[i]);
-		text_add(out, "\n");
-	}
+	footnotes_add_legends(&list->legends, out);
 }
 
 /* A table has room for only a few metrics. The one that it is sorted by is always among them. */

@@ -74,13 +74,11 @@ static int read_options(struct run *run, const struct args *args, struct error *
 		run->request.timeline = &run->timeline;
 	else if (interval)
 		return error_mistake(err, "usage", "--interval needs --timeline");
-	if (interval && parse_duration_within(interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
-					      &run->request.interval_ns, err) < 0) {
-		error_prefix(err, "--interval");
-		return -EINVAL;
-	}
-	int status = api_open(args, &api, err); /* for a mistake in --url */
+	int status = args_duration_within(args, &option_interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
+					  &run->request.interval_ns, err);
 
+	if (status == 0)
+		status = api_open(args, &api, err); /* for a mistake in --url */
 	api_close(api);
 	if (status == 0)
 		status = profiling_read_options(args, &run->profiler, err);

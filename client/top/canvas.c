@@ -25,17 +25,6 @@ void canvas_free(struct canvas *canvas)
 	canvas->cells = NULL;
 }
 
-void canvas_add_line(const struct canvas *canvas, int y, struct text *out)
-{
-	for (int x = 0; x < canvas->width; x++) {
-		uint32_t code = canvas->cells[y * canvas->width + x].code;
-
-		if (code)
-			text_printf(out, "%lc", (wint_t)code);
-	}
-	text_add(out, "\n");
-}
-
 struct pen pen_at(struct canvas *canvas, struct area area, int line)
 {
 	int y = area.y + line;

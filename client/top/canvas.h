@@ -50,9 +50,6 @@ struct canvas {
 void canvas_reset(struct canvas *canvas, int width, int height); /* to blanks */
 void canvas_free(struct canvas *canvas);
 
-/* Adds a line's characters in UTF-8, and a line end. */
-void canvas_add_line(const struct canvas *canvas, int y, struct text *out);
-
 /*
  * Writes along one line, from x to before end; what does not fit is cut, with a sign. Text may be
  * anybody's: control characters are spelled out, and those that take no room are replaced.

@@ -115,7 +115,7 @@ static void map_free(struct map *map)
 int heat_map_height(const struct portrait *portrait, int width, int most)
 {
 	struct map map = { .id_width = 3, .run = run_of(portrait) };
-	double cpus = fmin(reply_number(json_object_get(portrait->status, "cpus")), IDSET_MAX_ID);
+	double cpus = fmin(reply_number_at(portrait->status, "cpus"), IDSET_MAX_ID);
 	size_t n = (int)portrait->n_sockets < most ? MAX(portrait->n_sockets, 1) : 1;
 
 	while (map.n_groups < n)

@@ -34,7 +34,7 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 	struct text facts = { 0 }, words = { 0 };
 
 	text_add(&facts, "");
-	add_count(&facts, reply_number(json_object_get(portrait->status, "cpus")), "CPU");
+	add_count(&facts, reply_number_at(portrait->status, "cpus"), "CPU");
 	add_count(&facts, (double)portrait->n_sockets, "socket");
 	add_count(&facts, (double)json_array_size(json_object_get(portrait->status, "gpus")),
 		  "GPU");

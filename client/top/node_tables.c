@@ -24,15 +24,15 @@ static void put_job(const struct portrait *portrait, struct listing *listing, co
 	const json_t *peak = json_array_get(json_object_get(job, "rows"), 0);
 	struct reading reading = { .metric = "memory.peak",
 				   .unit = "B",
-				   .value = reply_number(json_object_get(peak, "total")),
-				   .coverage = reply_number(json_object_get(peak, "coverage")),
+				   .value = reply_number_at(peak, "total"),
+				   .coverage = reply_number_at(peak, "coverage"),
 				   .flags = json_object_get(peak, "flags") };
-	double wallclock = floor(reply_number(json_object_get(job, "wallclock")));
+	double wallclock = floor(reply_number_at(job, "wallclock"));
 	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
 
 	row->tail = reply_string(job, "command");
 	listing_put_text(listing, row, "user", reply_string(job, "user"));
-	listing_put_number(listing, row, "cpus", reply_number(json_object_get(job, "n_cpus")), "");
+	listing_put_number(listing, row, "cpus", reply_number_at(job, "n_cpus"), "");
 	listing_put_number(listing, row, "time", portrait->jobs_fresh ? wallclock : NAN, "s");
 	if (portrait->jobs_fresh && !isnan(reading.value))
 		listing_put(listing, row, &reading);

@@ -24,7 +24,7 @@ int portrait_rank(const char *metric)
 
 int64_t portrait_step(const json_t *status, int64_t asked_ns)
 {
-	double interval_ns = round(reply_number(json_object_get(status, "interval")) * SECOND_NS);
+	double interval_ns = round(reply_number_at(status, "interval") * SECOND_NS);
 
 	if (!(interval_ns >= MS_NS && interval_ns <= MINUTE_NS))
 		return asked_ns;
@@ -35,10 +35,9 @@ int64_t portrait_step(const json_t *status, int64_t asked_ns)
 
 static struct trend *find_trend(const struct portrait *portrait, const char *metric)
 {
-	for (size_t i = 0; metric && i < portrait->trend_names.n; i++)
-		if (strcmp(portrait->trend_names.list[i], metric) == 0)
-			return &portrait->trends[i];
-	return NULL;
+	size_t place = metric ? names_find(&portrait->trend_names, metric) : SIZE_MAX;
+
+	return place == SIZE_MAX ? NULL : &portrait->trends[place];
 }
 
 const struct trend *portrait_trend(const struct portrait *portrait, const char *metric)

@@ -20,7 +20,7 @@ static void expire(struct sighting *sighting)
 	sighting->fresh = false;
 }
 
-void sighting_fail(struct sighting *sighting, const char *problem)
+static void fail(struct sighting *sighting, const char *problem)
 {
 	string_replace(&sighting->problem, xstrdup(problem));
 	expire(sighting);
@@ -32,7 +32,7 @@ bool sighting_take(struct sighting *sighting, const struct message *message)
 	struct error err;
 
 	if (message->status < 0 || snapshot_parse(&snapshot, &message->body, &err) < 0) {
-		sighting_fail(sighting, message->status < 0 ? message->body.data : err.text);
+		fail(sighting, message->status < 0 ? message->body.data : err.text);
 		snapshot_free(&snapshot);
 		return false;
 	}

@@ -15,7 +15,6 @@ struct sighting {
 
 /* Returns whether it was a snapshot. Anything else is a problem, and ends the freshness. */
 bool sighting_take(struct sighting *sighting, const struct message *message);
-void sighting_fail(struct sighting *sighting, const char *problem);
 
 /* Whether something that comes at each step, and last came then, is overdue. */
 bool sighting_is_late(int64_t at_ns, int64_t now_ns, int64_t step_ns);

@@ -66,9 +66,9 @@ static const char *word(const json_t *value)
 }
 
 #define WORD(object, key) word(json_object_get(object, key))
-#define NUMBER(object, key) reply_number(json_object_get(object, key))
+#define NUMBER(object, key) reply_number_at(object, key)
 #define AMOUNT(object, key, unit) human_quantity(NUMBER(object, key), unit).text
-#define TIME(object, key) human_time(reply_time(json_object_get(object, key)), 0).text
+#define TIME(object, key) human_time(reply_time_at(object, key), 0).text
 
 static void say_store(struct table *table, const json_t *store)
 {

@@ -73,3 +73,12 @@ void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *ou
 	names_free(&footnotes->causes);
 	free(footnotes->metrics);
 }
+
+void footnotes_add_legends(const struct names *legends, struct text *out)
+{
+	for (size_t i = 0; i < legends->n; i++) {
+		text_add(out, i ? "" : "\n");
+		text_add_printable(out, legends->list[i]);
+		text_add(out, "\n");
+	}
+}

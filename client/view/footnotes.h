@@ -17,3 +17,6 @@ void footnotes_add(struct footnotes *footnotes, const char *metric, const char *
 
 /* Appends them after an empty line, if there are any, and frees them. Width 0 is no limit. */
 void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out);
+
+/* Appends what the marks on values mean, a line for each, after an empty line if there are any. */
+void footnotes_add_legends(const struct names *legends, struct text *out);

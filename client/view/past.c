@@ -176,8 +176,7 @@ static void add_total_columns(struct table *table, bool with_hosts)
 		{ "reason", NULL },
 	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(columns); i++)
-		table_add_column(table, columns[i][0], columns[i][1]);
+	table_add_columns(table, columns, ARRAY_SIZE(columns));
 }
 
 static void add_total(struct table *table, const struct snapshot *snapshot, size_t index)

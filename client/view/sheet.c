@@ -176,11 +176,7 @@ void sheet_add(struct text *out, const struct snapshot *snapshot, bool fold, siz
 	if (!snapshot->n_readings)
 		text_add(out,
 			 "\nThere are no values, as when no job that you may see is running.\n");
-	for (size_t i = 0; i < sheet.legends.n; i++) {
-		text_add(out, i ? "" : "\n");
-		text_add_printable(out, sheet.legends.list[i]);
-		text_add(out, "\n");
-	}
+	footnotes_add_legends(&sheet.legends, out);
 	names_free(&sheet.legends);
 	footnotes_finish(&sheet.footnotes, width, out);
 }

@@ -12,7 +12,6 @@ setup() {
 	need_perf
 }
 
-status_is() { api /v1/status | holds "$1"; }
 latest_seq() { api /v1/status | jq .seq; }
 header() { sed -n "s/^$1: \(.*\)\r$/\1/p" "$dir/headers"; }
 

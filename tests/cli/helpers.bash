@@ -114,6 +114,9 @@ holds() {
 	return 1
 }
 
+# status_is 'JQ CONDITION': about the daemon's status.
+status_is() { api /v1/status | holds "$1"; }
+
 # contains TEXT PART
 contains() {
 	[[ $1 == *"$2"* ]] && return

@@ -88,8 +88,6 @@ decodes_like() {
 	[[ $output == '12:20:00 SUM 150'*', 11:40:00 WIN 150'*', 12:00:00 WIN 150'* ]]
 }
 
-status_holds() { api /v1/status | holds "$1"; }
-
 @test "a damaged database is set aside, whether the start or a query finds it" {
 	need sqlite3
 	unpack daemon
@@ -103,15 +101,15 @@ status_holds() { api /v1/status | holds "$1"; }
 
 	unpack daemon
 	start_daemon
-	status_holds '.store.damage == null'
+	status_is '.store.damage == null'
 	page=$(sqlite3 -readonly "$db" "SELECT rootpage FROM sqlite_master WHERE name = 'chunks'")
 	dd if=/dev/zero of="$db" bs=16384 seek=$((page - 1)) count=1 conv=notrunc status=none
 	[[ $(code api '/v1/history?from=0&to=2100-01-01T00:00:00Z') == 500 ]]
 	holds '.error | contains("is damaged")' <"$dir/body"
-	wait_until status_holds '.store.damage | contains("history.db.damaged-1")'
+	wait_until status_is '.store.damage | contains("history.db.damaged-1")'
 	next_interval
 	api '/v1/history?from=0' | holds '.times | length > 0'
-	status_holds '.store | .dropped == 0 and .error == null'
+	status_is '.store | .dropped == 0 and .error == null'
 	[[ $(grep -c 'set aside' "$dir/log") == 1 ]]
 }
 
@@ -120,12 +118,12 @@ status_holds() { api /v1/status | holds "$1"; }
 	need_root
 	seconds=${SOAK_STALL_S:-11}
 	start_daemon --interval 1s --set store.flush=1s
-	wait_until status_holds '.store.stored > 1'
+	wait_until status_is '.store.stored > 1'
 	api /v1/status >"$dir/before"
 	thread=$(grep -lx store /proc/"$daemon"/task/*/comm | cut -d/ -f5)
 	background strace -qq -o /dev/null -p "$thread" -e trace=pwrite64 -e inject=pwrite64:delay_enter=600s
 	tracer=$!
-	until status_holds "(.store.error // \"0\" | scan(\"[0-9]+\") | tonumber) >= $seconds" 2>/dev/null; do
+	until status_is "(.store.error // \"0\" | scan(\"[0-9]+\") | tonumber) >= $seconds" 2>/dev/null; do
 		api /healthz -f >/dev/null
 		((SECONDS < 5 * seconds + 60))
 		sleep 2
@@ -140,6 +138,6 @@ status_holds() { api /v1/status | holds "$1"; }
 	cat "$dir"/{before,during} | holds -s --argjson n "$seconds" --arg soak "${SOAK_STALL_S:-}" '
 		.[1].seq - .[0].seq > $n / 2 and .[1].resident_bytes - .[0].resident_bytes < 2e6 and
 		($soak == "" or .[1].late_ticks == .[0].late_ticks)'
-	wait_until status_holds '.store | .error == null and .dropped == 0'
+	wait_until status_is '.store | .error == null and .dropped == 0'
 	api '/v1/history?metrics=memory.used' | holds "(.seconds | add) > $seconds and all(.series[0].values[]; . > 0)"
 }

@@ -84,6 +84,17 @@ static void tell_values(size_t topic)
 	text_clear(&values);
 }
 
+static void show_line(int y)
+{
+	for (int x = 0; x < canvas.width; x++) {
+		uint32_t code = canvas.cells[y * canvas.width + x].code;
+
+		if (code)
+			text_printf(&shown, "%lc", (wint_t)code);
+	}
+	text_add(&shown, "\n");
+}
+
 static const char *draw(int width, int height)
 {
 	canvas_reset(&canvas, width, height);
@@ -95,7 +106,7 @@ static const char *draw(int width, int height)
 		node_screen_draw(&screen, &canvas);
 	text_clear(&shown);
 	for (int y = 0; y < height; y++)
-		canvas_add_line(&canvas, y, &shown);
+		show_line(y);
 	return shown.data;
 }
 
@@ -235,7 +246,7 @@ static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
 				      (struct area){ 0, 0, width, height });
 			text_clear(&shown);
 			for (int y = 0; y < height; y++)
-				canvas_add_line(&canvas, y, &shown);
+				show_line(y);
 			const char *pooled = strstr(shown.data, "means of ");
 			int hot = count_cells(INK_HEAT + N_SHADES - 1, L'█');
 			int cold = count_cells(INK_HEAT, L'▁') + count_cells(INK_MUTED, L'×');
