@@ -22,7 +22,7 @@ static void copy_visible(char *to, const char *from, size_t length)
 {
 	for (const char *end = from + length; from < end;) {
 		const char *after_space = string_after(from, "\xc2\xa0");
-		const char *after_mark = string_after(from, "\xef\xbb\xbf");
+		const char *after_mark = string_after(from, BYTE_ORDER_MARK);
 
 		if (!after_mark)
 			*to++ = (char)(after_space ? ' ' : *from);

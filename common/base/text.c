@@ -196,6 +196,13 @@ char *string_trim(char *text)
 	return text;
 }
 
+char *string_skip_bom(const char *text)
+{
+	const char *rest = string_after(text, BYTE_ORDER_MARK);
+
+	return (char *)(rest ? rest : text);
+}
+
 bool string_is_utf8(const char *text)
 {
 	uint32_t code;

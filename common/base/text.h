@@ -31,6 +31,11 @@ void text_free(struct text *text);
 /* Cuts white space from both ends, in place. */
 char *string_trim(char *text);
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* What follows a byte-order mark at its start, or else the text itself. */
+char *string_skip_bom(const char *text);
+
 bool string_is_utf8(const char *text);
 
 /* What follows prefix in text, or NULL. */

@@ -23,8 +23,7 @@ int token_read(const char *path, char **token, struct error *err)
 	int status = host_read_file(host_linux(), path, &text, err);
 
 	if (status == 0) {
-		const char *word =
-			string_trim(text.data + (string_after(text.data, "\xef\xbb\xbf") ? 3 : 0));
+		const char *word = string_trim(string_skip_bom(text.data));
 
 		if (is_one_word(word))
 			*token = xstrdup(word);
