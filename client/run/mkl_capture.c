@@ -1,6 +1,7 @@
 /*
  * MKL opens its log anew for each record and appends it in one write, so all threads and processes
- * can share one file. It is no FIFO, which would stall the program whenever we are slow or gone.
+ * can share one file, though threads may lose a record (docs/mkl.md). It is no FIFO, which would
+ * stall the program whenever we are slow or gone.
  */
 #include "client/run/mkl_capture.h"
 

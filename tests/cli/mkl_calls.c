@@ -30,10 +30,16 @@ static void multiply(int lda)
 	dgemm_("N", "N", &m, &n, &k, &one, a, &lda, b, &k, &one, c, &m);
 }
 
+/* In turn, because MKL drops or repeats a record when two threads log to a file at once. */
 static void *work(void *unused)
 {
-	for (long i = 0; i < rounds; i++)
+	static pthread_mutex_t turn = PTHREAD_MUTEX_INITIALIZER;
+
+	for (long i = 0; i < rounds; i++) {
+		pthread_mutex_lock(&turn);
 		multiply(3);
+		pthread_mutex_unlock(&turn);
+	}
 	return NULL;
 }
 
