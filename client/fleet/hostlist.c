@@ -9,7 +9,6 @@
 
 #define DIGITS "0123456789"
 #define SEPARATORS ", \t\r\n"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LONGEST_ITEM 4096
 #define LONGEST_NUMBER 9
 #define MOST_BRACKETS 8
@@ -169,8 +168,7 @@ int hostlist_parse(struct hostlist *list, const char *text, struct error *err)
 	int status = 0;
 
 	*list = (struct hostlist){ 0 };
-	if (string_after(text, BYTE_ORDER_MARK))
-		text += strlen(BYTE_ORDER_MARK);
+	text = string_skip_bom(text);
 	while (status == 0 && *(text += strspn(text, SEPARATORS))) {
 		if (*text == '#') {
 			text += strcspn(text, "\r\n");

@@ -10,7 +10,6 @@
 
 #define MARKER "MKL_VERBOSE "
 #define REJECTION "was incorrect on entry to "
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define LENGTH(literal) (sizeof(literal) - 1)
 #define LONGEST_LINE (64 << 10) /* a longer one is read in parts */
 #define LONGEST_NAME 100

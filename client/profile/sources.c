@@ -13,7 +13,6 @@
 #define LONGEST_LINE 200
 #define TAB_WIDTH 4
 #define CLOCK_SLACK 2 /* seconds, for file servers */
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 struct source_file {
 	char *found; /* NULL if it is nowhere */
@@ -92,7 +91,7 @@ static char *quote(const struct source_file *file, struct profile *profile,
 		text_free(&text);
 		return xasprintf("no source is shown: %s", err.text);
 	}
-	char *rest = text.data + (string_after(text.data, BYTE_ORDER_MARK) ? 3 : 0);
+	char *rest = string_skip_bom(text.data);
 
 	for (; rest && *rest && number <= spot->line + LISTING_CONTEXT; number++) {
 		const char *line = strsep(&rest, "\n");

@@ -157,7 +157,7 @@ static int read_password(const char *path, char **password, struct error *err)
 	int status = host_read_file(host_linux(), path, &text, err);
 
 	if (status == 0) {
-		const char *line = text.data + (string_after(text.data, "\xef\xbb\xbf") ? 3 : 0);
+		const char *line = string_skip_bom(text.data);
 		size_t length = strcspn(line, "\r\n");
 
 		if (length && !line[length + strspn(line + length, "\r\n")])

@@ -12,7 +12,6 @@
 #include <string.h>
 
 #define MAX_ROWS 1000
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 static struct spread single(double value)
 {
@@ -190,8 +189,7 @@ static bool take_rest(struct summary *summary, const json_t *root)
 
 int summary_parse(const char *text, struct summary **out, struct error *err)
 {
-	const char *unmarked = string_after(text, BYTE_ORDER_MARK);
-	const char *json = unmarked ? unmarked : text;
+	const char *json = string_skip_bom(text);
 	json_error_t problem;
 	json_t *root = json_loads(json, JSON_DECODE_INT_AS_REAL, &problem);
 
