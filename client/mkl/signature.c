@@ -233,7 +233,7 @@ struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *sign
 	split(key, &call);
 	if (!fits(&call, signature->n))
 		return (struct mkl_work){ MKL_UNCOUNTED };
-	for (size_t i = 0; i < signature->n; i++) {
+	for (size_t i = 0; i < signature->n && call.n_leading + i < call.n; i++) {
 		const struct parameter *parameter = &signature->parameters[i];
 		struct argument argument = call.list[call.n_leading + i];
 		enum role role = parameter->role;
