@@ -57,7 +57,8 @@ they did before. If that interval has expired, it starts at the present, from 0.
 	for each request. A password in the URL works too, but *ps*(1) shows it.
 
 *--write-header* _HEADER_
-	A further header, such as 'X-Scope-OrgID: hpc'. It may be repeated.
+	A further header, such as 'X-Scope-OrgID: hpc'. It may be repeated. Remote write reserves
+	Content-Encoding, Content-Type, User-Agent and X-Prometheus-Remote-Write-Version.
 
 *--write-ca-file* _FILE_
 	Trusts only these authorities for the engine's certificate, in place of the system's.

@@ -103,6 +103,18 @@ static bool is_header(const char *text)
 	return length && text[length] == ':' && text[length + 1];
 }
 
+/* Remote write forbids a sender to let its user set these. */
+static bool is_reserved(const char *header)
+{
+	static const char *const reserved[] = { "Content-Encoding:", "Content-Type:", "User-Agent:",
+						"X-Prometheus-Remote-Write-Version:" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(reserved); i++)
+		if (strncasecmp(header, reserved[i], strlen(reserved[i])) == 0)
+			return true;
+	return false;
+}
+
 static int take_headers(struct remote *remote, struct error *err)
 {
 	static const char *const always[] = { "Content-Encoding: snappy",
@@ -114,12 +126,19 @@ static int take_headers(struct remote *remote, struct error *err)
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		remote->headers = curl_slist_append(remote->headers, always[i]);
 	for (size_t i = 0; i < args->n_given; i++) {
+		const char *header = args->given[i].value;
+
 		if (args->given[i].spec != &option_write_header)
 			continue;
-		if (!is_header(args->given[i].value))
+		if (!is_header(header))
 			return error_mistake(err, "usage",
 					     "--write-header takes one line like 'Name: value'");
-		remote->headers = curl_slist_append(remote->headers, args->given[i].value);
+		if (is_reserved(header))
+			return error_mistake(err, "usage",
+					     "--write-header cannot set %.*s, which remote write "
+					     "reserves",
+					     (int)strcspn(header, ":"), header);
+		remote->headers = curl_slist_append(remote->headers, header);
 	}
 	curl_easy_setopt(remote->curl, CURLOPT_HTTPHEADER, remote->headers);
 	return 0;

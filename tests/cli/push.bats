@@ -158,6 +158,8 @@ has_news() { api "/v1/totals?step=1s&after=$(jq -r '.cursor // ""' "$dir/push.js
 	refuses 2 'three times' --backfill 20s "$url"
 	refuses 2 NAME=VALUE --label rack "$url"
 	refuses 2 'one line' --write-header $'A: b\r\nC: d' "$url"
+	refuses 2 'cannot set content-encoding' --write-header 'content-encoding: gzip' "$url"
+	refuses 2 'cannot set User-Agent' --write-header 'User-Agent: other' "$url"
 	refuses 2 'needs a user' --write-password-file "$dir/none" "$url"
 	refuses 2 'No such file' --write-token-file "$dir/none" "$url"
 	refuses 2 'is not a file' --state "$dir" "$url"
