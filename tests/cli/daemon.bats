@@ -176,5 +176,5 @@ second_daemon() {
 	stop_daemon
 	sed -i '/LeakSanitizer/d' "$dir/log" # the opener's complains that it is traced
 	grep -q "history.db.*O_RDWR" "$dir/calls"
-	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/|/dev/nvidia|/proc/self/task/[0-9]+/comm)" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
+	run ! grep -vE "\"($dir/|/dev/null|/dev/dri/|/dev/nvidia|/proc/self/task/[0-9]+/comm|.*\.gcda\")" <(grep -E 'O_WRONLY|O_RDWR|creat\(' "$dir/calls")
 }

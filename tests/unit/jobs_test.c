@@ -242,6 +242,49 @@ static void a_sluid_is_a_job_before_its_number_is_known(void **state)
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 1);
 }
 
+static void a_sluid_joins_the_job_that_a_prolog_announced(void **state)
+{
+	struct jobs_world *world = *state;
+
+	tell(world, "4711", 1001, false);
+	jobs_world_make(world, WORLD_SCOPE "/sEKNKTV3WPV500", STEP "/task_0", "0", 1001);
+	jobs_world_tick(world, 3);
+	jobs_world_spawn(world, 77, 0, 1, "slurmstepd: [4711.0]");
+	fake_host_set(world->fake, "77",
+		      WORLD_MOUNT "/" WORLD_SCOPE "/sEKNKTV3WPV500/step_0/slurm/cgroup.procs");
+	jobs_world_tick(world, 10);
+	assert_near(row(world, "4711", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
+	assert_int_equal(listed.n, 1);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 1);
+	tell(world, "4711", JOB_NO_UID, true);
+	jobs_world_tick(world, 3);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+}
+
+static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **state)
+{
+	struct jobs_world *world = *state;
+	struct job_order *order = job_order_new();
+	int pid = 5000, status = 0;
+
+	tell(world, "7", 1001, false);
+	order->caller.uid = 1001;
+	order->end = true;
+	strcpy(order->id, "7");
+	assert_int_equal(carry_out(world, order, NULL), -EACCES);
+	assert_int_equal(job(world, "7")->stop_ns, 0);
+
+	for (; status == 0 && pid < 6000; pid++) {
+		jobs_world_spawn(world, pid, 1001, 7, "run");
+		status = register_run(world, pid, 1001, NULL);
+	}
+	assert_int_equal(status, -EBUSY);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 256);
+	assert_int_equal(register_run(world, 5000, 1001, NULL), -EINVAL);
+	jobs_world_spawn(world, pid, 1002, 7, "run");
+	assert_int_equal(register_run(world, pid, 1002, NULL), 0);
+}
+
 static void cgroup_v1_is_read_from_each_controller(void **state)
 {
 	struct jobs_world *world = *state;
@@ -559,6 +602,8 @@ int main(int argc, char **argv)
 		TEST(a_cgroup_is_counted_again_after_a_cpu_has_been_offline),
 		TEST(steps_are_one_job_and_a_reused_id_is_another),
 		TEST(a_sluid_is_a_job_before_its_number_is_known),
+		TEST(a_sluid_joins_the_job_that_a_prolog_announced),
+		TEST(a_user_cannot_end_their_batch_job_or_register_without_limit),
 		TEST(cgroup_v1_is_read_from_each_controller),
 		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
