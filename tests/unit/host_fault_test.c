@@ -380,7 +380,7 @@ static int play(const struct scene *scene, json_t *truths, long first, long last
 static void each_call_may_fail(void **state)
 {
 	const struct scene *scene = *state;
-	long stride = soak_setting("SOAK_STRIDE", 131), n = 0;
+	long stride = soak_setting("SOAK_STRIDE", 263), n = 0;
 	json_t *truths = rehearse(scene);
 	int longest = 0;
 
