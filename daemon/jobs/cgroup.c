@@ -57,8 +57,8 @@ bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char
 		      struct idset *cpus)
 {
 	const char *mount = mounts_folder(mounts, HIERARCHY_CPUSET);
-	const char *file = mounts->folders[HIERARCHY_CPUSET] ? "cpuset.effective_cpus"
-							     : "cpuset.cpus.effective";
+	const char *v1_file = mounts->noprefix ? "effective_cpus" : "cpuset.effective_cpus";
+	const char *file = mounts->folders[HIERARCHY_CPUSET] ? v1_file : "cpuset.cpus.effective";
 
 	for (int length = (int)strlen(path); mount && length > 0; length--)
 		if ((!path[length] || path[length] == '/') &&

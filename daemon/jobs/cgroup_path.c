@@ -53,6 +53,7 @@ static void take_mount(struct mounts *mounts, char *line)
 	while (folder && tail && strcmp(type, "cgroup") == 0) {
 		const char *option = strsep(&tail, ",");
 
+		mounts->noprefix |= strcmp(option, "noprefix") == 0;
 		for (size_t i = HIERARCHY_UNIFIED + 1; i < N_HIERARCHIES; i++)
 			if (strcmp(option, controllers[i]) == 0 && !mounts->folders[i])
 				mounts->folders[i] = unescape(folder);
@@ -72,6 +73,7 @@ void mounts_free(struct mounts *mounts)
 {
 	for (size_t i = 0; i < N_HIERARCHIES; i++)
 		string_replace(&mounts->folders[i], NULL);
+	mounts->noprefix = false;
 }
 
 const char *mounts_folder(const struct mounts *mounts, enum hierarchy hierarchy)
@@ -161,7 +163,8 @@ static bool is_scheduler_job(const char *parent, const char *leaf, struct job_na
 		return give_name(name, JOB_SLURM, number, strlen(number));
 	if (cgroup_path_is_sluid(leaf) && matches("*slurmstepd.scope", parent))
 		return give_name(name, JOB_SLURM, leaf, strlen(leaf));
-	return isdigit((unsigned char)*leaf) &&
+	/* PBS renames what an ended job has left behind, before it tries to remove it. */
+	return isdigit((unsigned char)*leaf) && !matches("*.orphan", leaf) &&
 	       (strcmp(parent, "jobid") == 0 || strcmp(parent, "pbspro") == 0) &&
 	       give_name(name, JOB_PBS, leaf, strlen(leaf));
 }

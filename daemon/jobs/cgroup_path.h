@@ -16,6 +16,7 @@ enum hierarchy {
 /* Start from { 0 }. */
 struct mounts {
 	char *folders[N_HIERARCHIES]; /* each may be NULL */
+	bool noprefix;		      /* an option of v1's cpuset alone: its files lack "cpuset." */
 };
 
 void mounts_parse(struct mounts *mounts, const char *mountinfo);

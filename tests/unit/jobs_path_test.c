@@ -57,6 +57,7 @@ static void each_layout_gives_its_job(void **state)
 		{ "slurm/uid_1000/job_", "", -1 },
 		{ "slurm/uid_1000/job_4x", "", -1 },
 		{ "pbs_jobs.service/jobid/cgroup.procs", "", -1 },
+		{ "pbs_jobs.service/jobid/0.headnode.orphan", "", -1 },
 		{ "kubepods/" POD "/crio-conmon-" HEX, "", -1 },
 		{ "machine.slice/libpod-conmon-" HEX ".scope", "", -1 },
 		{ "system.slice/cron.service", "", -1 },

@@ -310,6 +310,21 @@ static void cgroup_v1_is_read_from_each_controller(void **state)
 	assert_near(row(world, "42", "memory.peak").value, 512, 0);
 }
 
+/* As after "mount -t cpuset". Were its CPUs not found, the job would get the whole node's. */
+static void a_cpuset_is_read_under_noprefix(void **state)
+{
+	struct jobs_world *world = *state;
+	struct fake_host *fake = world->fake;
+
+	fake_host_set(fake, "1 1 0:1 / /v1/cpuset rw - cgroup none rw,cpuset,noprefix\n",
+		      "/proc/self/mountinfo");
+	fake_host_set(fake, "2", "/v1/cpuset/pbspro/42.head/effective_cpus");
+	fake_host_set(fake, "9", "/v1/cpuset/pbspro/42.head/cgroup.procs");
+	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_world_tick(world, 5);
+	assert_near(row(world, "42.head", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
+}
+
 #define V1_JOB "/slurm/uid_1000/job_42"
 
 static void set_v1_folder(struct fake_host *fake, const char *hierarchy, const char *number)
@@ -605,6 +620,7 @@ int main(int argc, char **argv)
 		TEST(a_sluid_joins_the_job_that_a_prolog_announced),
 		TEST(a_user_cannot_end_their_batch_job_or_register_without_limit),
 		TEST(cgroup_v1_is_read_from_each_controller),
+		TEST(a_cpuset_is_read_under_noprefix),
 		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
