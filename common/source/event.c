@@ -87,10 +87,17 @@ static int encode_terms(const struct pmu_list *pmus, const char *family, const c
 		suggestion_offer(&suggestion, pmu->name);
 		if (!pmu_in_family(pmu, family))
 			continue;
-		int status = pmu_encode(pmus, pmu, terms, ARRAY_PUSH(out->events, out->n), err);
+		struct event *event = ARRAY_PUSH(out->events, out->n);
+		int status = pmu_encode(pmus, pmu, terms, event, err);
 
 		if (status < 0)
 			return status;
+		/* xe's clocks add the MHz of the moment at each read, however often that comes. */
+		if (strcmp(event->unit, "MHz/s") == 0)
+			return error_mistake(err, "bad_event",
+					     "%s/%.80s/ is no count, so it has no rate; see the "
+					     "metric gpu.frequency",
+					     pmu->name, terms);
 	}
 	if (!out->n && strcmp(family, "cpu") == 0 && pmu_find(pmus, "cpu_core"))
 		return error_say(err, -ENOENT,

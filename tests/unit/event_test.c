@@ -167,6 +167,17 @@ static void a_family_is_each_box_in_base_units(void **state)
 	assert_string_equal(f->list.events->unit, "W");
 }
 
+static void a_reading_of_the_moment_is_not_taken_for_a_count(void **state)
+{
+	struct fixture *f = *state;
+
+	add_server(f->fake);
+	fake_host_set(f->fake, "event=4\n", PMU_DIR "/cpu/events/clock");
+	assert_code(f, "cpu/clock/", PERF_TYPE_RAW, 4);
+	fake_host_set(f->fake, "MHz\n", PMU_DIR "/cpu/events/clock.unit");
+	assert_refused(f, "cpu/clock/", -EINVAL, "is no count");
+}
+
 static void modifiers_pick_user_or_kernel_code(void **state)
 {
 	static const char *const user_only[] = { "cycles:u", "r3c:u", "cpu/event=1/u",
@@ -333,6 +344,7 @@ int main(void)
 		TEST(terms_fill_split_fields_low_bits_first),
 		TEST(aliases_expand_and_may_be_amended),
 		TEST(a_family_is_each_box_in_base_units),
+		TEST(a_reading_of_the_moment_is_not_taken_for_a_count),
 		TEST(modifiers_pick_user_or_kernel_code),
 		TEST(hybrid_cpus_get_an_event_for_each_core_type_that_has_it),
 		TEST(mistakes_name_their_cause),
