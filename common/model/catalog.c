@@ -64,6 +64,13 @@ struct metric *catalog_find(const struct catalog *catalog, const char *name)
 	return NULL;
 }
 
+const struct metric *catalog_find_measured(const struct catalog *catalog, const char *name)
+{
+	const struct metric *metric = catalog_find(catalog, name);
+
+	return metric && metric->compiled ? metric : NULL;
+}
+
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender)
 {
 	for (size_t i = 0; i < lender->n_metrics; i++) {

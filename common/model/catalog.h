@@ -51,6 +51,9 @@ struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const
 struct metric *catalog_find(const struct catalog *catalog, const char *name); /* or NULL */
 void catalog_free(struct catalog *catalog);
 
+/* The same as catalog_find() for a finished layout, but NULL for one without a formula. */
+const struct metric *catalog_find_measured(const struct catalog *catalog, const char *name);
+
 /* Adds another catalog's metrics that are new or absent here, without copies: free only the array.
  */
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender);

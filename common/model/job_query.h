@@ -55,7 +55,7 @@ void job_list_add(struct job_list *list, const struct job_filter *filter,
 		  struct job_record *record);
 void job_list_free(struct job_list *list);
 
-/* The part of the node that a job on these CPUs and GPUs touches. Free it as part of a query. */
+/* The part of the node that a job on these CPUs and GPUs touches. For scope_free(). */
 struct scope job_scope(const struct idset *cpus, const struct job_gpus *gpus,
 		       const struct topology *topology);
 

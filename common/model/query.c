@@ -92,8 +92,13 @@ void query_free(struct query *query)
 	strings_free(query->jobs, query->n_jobs);
 	query->jobs = NULL;
 	query->n_jobs = 0;
+	scope_free(&query->scope);
+}
+
+void scope_free(struct scope *scope)
+{
 	for (size_t i = 0; i < N_LEVELS; i++)
-		idset_free(&query->scope.ids[i]);
+		idset_free(&scope->ids[i]);
 }
 
 bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu)

@@ -27,6 +27,7 @@ MUST_CHECK int query_parse(struct query *query, const char *metrics, const char 
 			   const char *scope, struct error *err);
 void query_free(struct query *query);
 
+void scope_free(struct scope *scope); /* of one that is not part of a query */
 bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu);
 
 /*

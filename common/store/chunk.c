@@ -8,15 +8,11 @@
 #include <assert.h>
 #include <endian.h>
 #include <string.h>
+#include <sys/param.h>
 
 #define BLOCK 16
 #define BLOCK_MAX_BYTES (BLOCK * 8)
 #define VARINT_MAX_BYTES 10
-
-static size_t smaller(size_t a, size_t b)
-{
-	return a < b ? a : b;
-}
 
 static uint64_t load_word(const uint8_t *bytes)
 {
@@ -70,7 +66,7 @@ void chunk_add_column(struct text *chunk, const uint64_t *values, size_t n, size
 
 	assert(n >= 1 && n <= CHUNK_MAX_VALUES);
 	for (size_t first = 1; first < n; first += BLOCK) {
-		size_t count = smaller(BLOCK, n - first);
+		size_t count = MIN(BLOCK, n - first);
 		uint64_t codes[BLOCK], all = 0;
 
 		for (size_t i = 0; i < count; i++) {
@@ -152,7 +148,7 @@ bool chunk_read_column(struct chunk_reader *reader, uint64_t *values, size_t n)
 	    (column.next < column.end && !take_varint(&column, &values[0])))
 		return false;
 	for (size_t first = 1; first < n; first += BLOCK)
-		if (!take_block(&column, &values[first], smaller(BLOCK, n - first)))
+		if (!take_block(&column, &values[first], MIN(BLOCK, n - first)))
 			return false;
 	return column.next == column.end;
 }

@@ -313,6 +313,13 @@ void database_run(struct database *db, struct sql sql)
 		continue;
 }
 
+const char *database_text(sqlite3_stmt *statement, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(statement, column);
+
+	return text ? text : "";
+}
+
 int64_t database_integer(struct database *db, struct sql sql)
 {
 	sqlite3_stmt *statement = database_query(db, sql);

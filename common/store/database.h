@@ -70,6 +70,9 @@ sqlite3_stmt *database_query(struct database *db, struct sql sql);
 bool database_step(struct database *db, sqlite3_stmt *statement); /* true if it has a row */
 void database_run(struct database *db, struct sql sql);
 
+/* A column of the current row, until the next step. NULL gives "". */
+const char *database_text(sqlite3_stmt *statement, int column);
+
 /* The first column of the first row, or 0. */
 int64_t database_integer(struct database *db, struct sql sql);
 

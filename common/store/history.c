@@ -6,9 +6,7 @@
 char *history_read_host(struct database *db)
 {
 	sqlite3_stmt *select = database_query(db, SQL("SELECT host FROM node"));
-	const char *name =
-		database_step(db, select) ? (const char *)sqlite3_column_text(select, 0) : NULL;
-	char *host = xstrdup(name ? name : "");
+	char *host = xstrdup(database_step(db, select) ? database_text(select, 0) : "");
 
 	sqlite3_reset(select);
 	return host;

@@ -3,7 +3,6 @@
 
 #include "store/job_table.h"
 
-#include <endian.h>
 #include <string.h>
 #include <sys/param.h>
 
@@ -33,13 +32,12 @@ struct inquest {
 };
 
 #define JOB_COLUMNS                                                                                \
-	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id FROM jobs WHERE (?1 OR uid = "    \
-	"?2) AND "
+	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id FROM jobs "                       \
+	"WHERE (?1 OR uid = ?2) AND "
 
 static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
 {
 	while (database_step(inquest->db, select)) {
-		const char *id = (const char *)sqlite3_column_text(select, 4);
 		int64_t layout_id = sqlite3_column_int64(select, 3);
 		struct layout *own = NULL;
 
@@ -52,7 +50,7 @@ static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
 			sqlite3_column_int64(select, 0),
 			MIN(MAX(sqlite3_column_int64(select, 1), 0), RECORD_MAX_US),
 			MIN(MAX(sqlite3_column_int64(select, 2), 0), RECORD_MAX_US),
-			xasprintf("job:%s", id ? id : ""), own
+			xasprintf("job:%s", database_text(select, 4)), own
 		};
 	}
 }
@@ -126,9 +124,7 @@ static int pick_metrics(struct inquest *inquest, struct error *err)
 
 static const struct metric *own_metric(const struct stored_job *job, const char *name)
 {
-	const struct metric *metric = job->own ? catalog_find(&job->own->catalog, name) : NULL;
-
-	return metric && metric->compiled ? metric : NULL;
+	return job->own ? catalog_find_measured(&job->own->catalog, name) : NULL;
 }
 
 static void list_series(struct inquest *inquest, struct plan *plan)
@@ -284,16 +280,13 @@ static void add_place(struct inquest *inquest, size_t job, const struct job_plac
 static void read_gpus(struct database *db, struct stored_job *job)
 {
 	sqlite3_stmt *select =
-		database_query(db, SQL("SELECT report FROM jobs WHERE key = ?", job->key));
+		database_query(db, SQL("SELECT key, report FROM jobs WHERE key = ?", job->key));
 
 	while (database_step(db, select)) {
-		const char *report = (const char *)sqlite3_column_text(select, 0);
-		struct job_record *record = job_record_from_json(report ? report : "");
+		struct job_record *record = job_table_report(db, select);
 
 		if (record)
 			job->gpus = job_gpus_copy(&record->gpus);
-		else
-			database_damaged(db, "a job's report cannot be read");
 		job_record_free(record);
 	}
 }
@@ -349,22 +342,18 @@ static void add_own_intervals(struct inquest *inquest, size_t job)
 	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &(struct scope){ 0 });
 	sqlite3_stmt *select = database_query(
 		inquest->db,
-		SQL("SELECT end_us, record, checksum FROM job_intervals WHERE job = ? AND layout = "
-		    "? AND "
-		    "end_us > ? AND end_us <= ? AND length(record) = ? AND typeof(record) = 'blob' "
-		    "ORDER BY end_us",
+		SQL("SELECT record, checksum, end_us FROM job_intervals WHERE job = ? AND "
+		    "layout = ? AND end_us > ? AND end_us <= ? AND length(record) = ? AND "
+		    "typeof(record) = 'blob' ORDER BY end_us",
 		    inquest->jobs[job].key, (int64_t)layout->id, inquest->request.from_ns / US_NS,
 		    inquest->request.to_ns / US_NS, (int64_t)(n_columns * sizeof(*record))));
 
-	while (database_step(inquest->db, select) && job_table_record(inquest->db, select, 1)) {
-		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 0));
+	while (job_table_next_interval(inquest->db, select, record, n_columns)) {
+		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 2));
 
 		if (here != point)
 			fold_point(inquest, job, plan, pooled, point);
 		point = here;
-		memcpy(record, sqlite3_column_blob(select, 1), n_columns * sizeof(*record));
-		for (size_t i = 0; i < n_columns; i++)
-			record[i] = le64toh(record[i]);
 		record_extend(pooled, record, layout);
 	}
 	fold_point(inquest, job, plan, pooled, point);

@@ -7,21 +7,20 @@
 
 #include <endian.h>
 #include <string.h>
-#include <sys/param.h>
 
 #define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
 #define PAGE_ROWS 256	/* read in one transaction, so that no reader holds up the log */
 
 static void find_oldest(struct database *db, struct job_account *account)
 {
-	account->oldest_job_ns = database_integer(
-		db, SQL("SELECT coalesce((SELECT min(recorded_ns) FROM jobs WHERE stop_us IS NOT "
-			"NULL), ?)",
-			INT64_MAX));
-	account->oldest_interval_ns = database_integer(
-		db, SQL("SELECT coalesce((SELECT recorded_ns FROM job_intervals ORDER BY id LIMIT "
-			"1), ?)",
-			INT64_MAX));
+	account->oldest_job_ns =
+		database_integer(db, SQL("SELECT coalesce((SELECT min(recorded_ns) FROM jobs "
+					 "WHERE stop_us IS NOT NULL), ?)",
+					 INT64_MAX));
+	account->oldest_interval_ns =
+		database_integer(db, SQL("SELECT coalesce((SELECT recorded_ns FROM job_intervals "
+					 "ORDER BY id LIMIT 1), ?)",
+					 INT64_MAX));
 }
 
 void job_table_load(struct database *db, struct job_account *account)
@@ -64,13 +63,13 @@ static int64_t write_entry(struct database *db, struct job_account *account,
 	    !database_integer(db, SQL("SELECT 1 FROM layouts WHERE id = ?", layout_id)))
 		database_put_layout(db, entry->layout);
 
-	sqlite3_stmt *insert =
-		database_query(db, SQL("INSERT OR REPLACE INTO jobs VALUES (?1, nullif(?2, -1), "
-				       "?3, nullif(?4, 0), ?5, "
-				       "?6, coalesce(nullif(?7, 0), (SELECT layout FROM jobs WHERE "
-				       "key = ?1)), ?8, ?9, ?10)",
-				       job->key, job->uid, job->start_ns / US_NS,
-				       job->stop_ns / US_NS, recorded_ns, bytes, layout_id));
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT OR REPLACE INTO jobs VALUES "
+			"(?1, nullif(?2, -1), ?3, nullif(?4, 0), ?5, ?6, "
+			"coalesce(nullif(?7, 0), (SELECT layout FROM jobs WHERE key = ?1)), "
+			"?8, ?9, ?10)",
+			job->key, job->uid, job->start_ns / US_NS, job->stop_ns / US_NS,
+			recorded_ns, bytes, layout_id));
 
 	sqlite3_bind_text(insert, 8, job->id, -1, SQLITE_STATIC);
 	sqlite3_bind_text(insert, 9, entry->state, -1, SQLITE_STATIC);
@@ -144,20 +143,22 @@ int64_t job_table_drop_jobs(struct database *db, struct job_account *account, in
 	return bytes;
 }
 
-static const char *text_at(sqlite3_stmt *select, int column)
-{
-	const char *text = (const char *)sqlite3_column_text(select, column);
-
-	return text ? text : "";
-}
-
 /* From the columns key and report. NULL if it has been altered. */
 static struct job_record *read_record(sqlite3_stmt *select)
 {
-	struct job_record *record = job_record_from_json(text_at(select, 1));
+	struct job_record *record = job_record_from_json(database_text(select, 1));
 
 	if (record)
 		record->key = sqlite3_column_int64(select, 0);
+	return record;
+}
+
+struct job_record *job_table_report(struct database *db, sqlite3_stmt *select)
+{
+	struct job_record *record = read_record(select);
+
+	if (!record)
+		database_damaged(db, "a job's report cannot be read");
 	return record;
 }
 
@@ -170,7 +171,7 @@ void job_table_running(struct database *db, job_restore_fn *restore, void *conte
 		struct job_record *record = read_record(select);
 
 		if (record)
-			restore(context, record, text_at(select, 2));
+			restore(context, record, database_text(select, 2));
 	}
 }
 
@@ -189,22 +190,35 @@ struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
 
 		place->from_ns = sqlite3_column_int64(select, 0) * US_NS;
 		place->owned = sqlite3_column_int(select, 1);
-		if (idset_parse(&place->cpus, text_at(select, 2), &err) < 0)
+		if (idset_parse(&place->cpus, database_text(select, 2), &err) < 0)
 			database_damaged(db, "a job has impossible CPUs");
 	}
 	return places;
 }
 
-const void *job_table_record(struct database *db, sqlite3_stmt *select, int column)
+/* From the columns record and checksum. NULL if it has been altered. */
+static const void *checked_interval(struct database *db, sqlite3_stmt *select)
 {
-	const void *record = sqlite3_column_blob(select, column);
-	size_t size = (size_t)sqlite3_column_bytes(select, column);
+	const void *record = sqlite3_column_blob(select, 0);
+	size_t size = (size_t)sqlite3_column_bytes(select, 0);
 
-	if (record &&
-	    (int64_t)chunk_checksum(record, size) == sqlite3_column_int64(select, column + 1))
+	if (record && (int64_t)chunk_checksum(record, size) == sqlite3_column_int64(select, 1))
 		return record;
 	database_damaged(db, "an interval of a job has been altered");
 	return NULL;
+}
+
+bool job_table_next_interval(struct database *db, sqlite3_stmt *select, uint64_t *record,
+			     size_t n_columns)
+{
+	const void *bytes = database_step(db, select) ? checked_interval(db, select) : NULL;
+
+	if (!bytes)
+		return false;
+	memcpy(record, bytes, n_columns * sizeof(*record));
+	for (size_t i = 0; i < n_columns; i++)
+		record[i] = le64toh(record[i]);
+	return true;
 }
 
 static void requeue(void *queue, struct job_record *record, const char *state)
@@ -238,18 +252,16 @@ void job_table_verify(struct database *db)
 	sqlite3_stmt *select = database_query(db, SQL("SELECT key, report FROM jobs"));
 
 	while (database_step(db, select)) {
-		struct job_record *record = read_record(select);
+		struct job_record *record = job_table_report(db, select);
 		size_t n = 0;
 		struct job_place *places = record ? job_table_places(db, record->key, &n) : NULL;
 
-		if (!record)
-			database_damaged(db, "a job's report cannot be read");
 		job_places_free(places, n);
 		job_record_free(record);
 	}
 	select = database_query(db, SQL("SELECT record, checksum FROM job_intervals"));
 	while (database_step(db, select))
-		job_table_record(db, select, 0);
+		checked_interval(db, select);
 }
 
 static bool is_known(const struct job_list *list, int64_t key)
@@ -286,11 +298,9 @@ static bool list_page(struct database *db, const struct job_filter *filter, stru
 		if (is_known(list, *key))
 			continue;
 
-		struct job_record *record = read_record(select);
+		struct job_record *record = job_table_report(db, select);
 
-		if (!record)
-			database_damaged(db, "a job's report cannot be read");
-		else if (job_filter_passes(filter, record))
+		if (record && job_filter_passes(filter, record))
 			job_list_add(list, filter, record);
 		else
 			job_record_free(record);

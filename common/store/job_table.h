@@ -42,8 +42,15 @@ void job_table_running(struct database *db, job_restore_fn *restore, void *conte
 /* In order of time, for job_places_free(). */
 struct job_place *job_table_places(struct database *db, int64_t key, size_t *n);
 
-/* The record in a column that is followed by its checksum, or NULL if it has been altered. */
-const void *job_table_record(struct database *db, struct sqlite3_stmt *select, int column);
+/* From a row that begins with the columns key and report. NULL if it is damaged. */
+struct job_record *job_table_report(struct database *db, struct sqlite3_stmt *select);
+
+/*
+ * Steps to the next row, which begins with the columns record and checksum. The statement must
+ * select only records of n_columns. False at the end, or if it is damaged.
+ */
+bool job_table_next_interval(struct database *db, struct sqlite3_stmt *select, uint64_t *record,
+			     size_t n_columns);
 
 /* Puts the running jobs that can still be read at the start of the queue. */
 void job_table_salvage(struct database *db, struct job_queue *queue);

@@ -8,6 +8,7 @@
 #include "model/frame.h"
 
 /* Stored wall times are in microseconds, as they are printed, so a printed time is a sharp edge. */
+#define SECOND_US (SECOND_NS / US_NS)
 #define MINUTE_US (MINUTE_NS / US_NS)
 #define RECORD_MAX_US (INT64_MAX / US_NS)
 

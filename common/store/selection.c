@@ -15,8 +15,8 @@ static void read_spans(struct selection *selection, int64_t seq, int64_t end_seq
 {
 	sqlite3_stmt *select = database_query(
 		selection->db,
-		SQL("SELECT seq, layout, sums_layout FROM spans WHERE seq = (SELECT max(seq) FROM "
-		    "spans) "
+		SQL("SELECT seq, layout, sums_layout FROM spans "
+		    "WHERE seq = (SELECT max(seq) FROM spans) "
 		    "OR (seq < ?2 AND seq >= (SELECT max(seq) FROM spans WHERE seq <= ?1)) "
 		    "ORDER BY seq DESC",
 		    seq, end_seq));

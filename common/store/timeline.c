@@ -6,7 +6,6 @@
 
 #include <sys/param.h>
 
-#define SECOND_US INT64_C(1000000)
 #define HOUR_US (60 * MINUTE_US)
 #define DAY_US (24 * HOUR_US)
 
@@ -67,9 +66,8 @@ static void add_tier(struct extent *extent, struct database *db, enum tier tier,
 		SQL("SELECT min_us, max_us, seq, end_seq" COMPACTED " AND max_us >= "
 		    "coalesce((SELECT max(max_us)" COMPACTED " AND max_us <= ?2), 0) "
 		    "UNION ALL SELECT min_us, max_us, seq, end_seq FROM batches WHERE tier = ?1 "
-		    "AND "
-		    "seq > coalesce((SELECT seq FROM batches WHERE tier = ?1 AND NOT in_journal "
-		    "ORDER BY seq DESC LIMIT 1), 0)",
+		    "AND seq > coalesce((SELECT seq FROM batches WHERE tier = ?1 AND "
+		    "NOT in_journal ORDER BY seq DESC LIMIT 1), 0)",
 		    tier, from_us));
 
 	while (database_step(db, select)) {

@@ -7,11 +7,8 @@
 #include "base/timestamp.h"
 #include "store/job_table.h"
 
-#include <endian.h>
 #include <string.h>
 #include <sys/param.h>
-
-#define SECOND_US (SECOND_NS / US_NS)
 
 /* An interval that was written later than this has its time from a clock that has stepped back. */
 #define LATEST_WRITE_NS MINUTE_NS
@@ -39,23 +36,19 @@ struct figures {
 
 static bool has_own(const struct totals_job *job, const char *name)
 {
-	const struct metric *metric =
-		job->own ? catalog_find(&job->own->layout->catalog, name) : NULL;
-
-	return metric && metric->compiled;
+	return job->own && catalog_find_measured(&job->own->layout->catalog, name);
 }
 
 /* What a job gets of the node's layout in a place, or without one, of its own. */
 static struct plan *plan_job(const struct totals_job *job, struct layout *layout,
 			     const struct job_place *place)
 {
-	struct query query = { .scope = place ? job_scope(&place->cpus, &job->record->gpus,
-							  &layout->topology)
-					      : (struct scope){ 0 } };
+	struct scope scope = place ? job_scope(&place->cpus, &job->record->gpus, &layout->topology)
+				   : (struct scope){ 0 };
 	const struct metric **metrics = NULL;
 	size_t n = 0;
 
-	for (size_t i = 0; i < layout->catalog.n_metrics && (!place || query.scope.narrow); i++) {
+	for (size_t i = 0; i < layout->catalog.n_metrics && (!place || scope.narrow); i++) {
 		const struct metric *metric = layout->catalog.metrics[i];
 
 		if (metric_is_public(metric) && metric->compiled &&
@@ -63,9 +56,9 @@ static struct plan *plan_job(const struct totals_job *job, struct layout *layout
 				(place->owned || !has_own(job, metric->name)))))
 			*ARRAY_PUSH(metrics, n) = metric;
 	}
-	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &query.scope);
+	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &scope);
 
-	query_free(&query);
+	scope_free(&scope);
 	free(metrics);
 	return plan;
 }
@@ -87,21 +80,17 @@ static struct plan *plan_own(struct totals_jobs *jobs, int64_t layout_id)
 
 static void load_job(struct totals_jobs *jobs, sqlite3_stmt *select)
 {
-	const char *report = (const char *)sqlite3_column_text(select, 3);
-	struct totals_job job = { job_record_from_json(report ? report : ""),
-				  sqlite3_column_int64(select, 1) };
+	struct totals_job job = { job_table_report(jobs->walk->db, select),
+				  sqlite3_column_int64(select, 2) };
 
-	if (!job.record) {
-		database_damaged(jobs->walk->db, "a job's report cannot be read");
+	if (!job.record)
 		return;
-	}
-	job.record->key = sqlite3_column_int64(select, 0);
 	job.places = job_table_places(jobs->walk->db, job.record->key, &job.n_places);
-	job.own = plan_own(jobs, sqlite3_column_int64(select, 2));
+	job.own = plan_own(jobs, sqlite3_column_int64(select, 3));
 	*ARRAY_PUSH(jobs->jobs, jobs->n) = job;
 }
 
-#define JOBS_WHERE "SELECT key, recorded_ns, layout, report FROM jobs WHERE (?1 OR uid = ?2) AND "
+#define JOBS_WHERE "SELECT key, report, recorded_ns, layout FROM jobs WHERE (?1 OR uid = ?2) AND "
 
 struct totals_jobs totals_jobs_load(struct totals_walk *walk)
 {
@@ -206,15 +195,10 @@ static void add_own(struct figures *figures, struct database *db, const struct t
 		    job->record->key, point->start_us, point->last_us, point->recorded_from_ns,
 		    point->recorded_to_ns + LATEST_WRITE_NS, (int64_t)layout->id,
 		    (int64_t)(n_columns * sizeof(*record))));
-	const void *bytes;
 	struct delta delta;
 
-	while (database_step(db, select) && (bytes = job_table_record(db, select, 0))) {
-		memcpy(record, bytes, n_columns * sizeof(*record));
-		for (size_t i = 0; i < n_columns; i++)
-			record[i] = le64toh(record[i]);
+	while (job_table_next_interval(db, select, record, n_columns))
 		record_extend(pooled, record, layout);
-	}
 	delta_init(&delta, layout);
 	record_to_delta(pooled, layout, &delta);
 	add_folded(figures, job->own, &delta, NULL, NULL);

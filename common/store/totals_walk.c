@@ -3,7 +3,6 @@
 
 #include <sys/param.h>
 
-#define SECOND_US (SECOND_NS / US_NS)
 #define PAGE_VALUES (1 << 24) /* to decode; the page's transaction lasts tens of milliseconds */
 #define EARLY_RECORDS 240     /* in one point */
 

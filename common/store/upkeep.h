@@ -27,6 +27,5 @@ void upkeep_make_room(struct upkeep *upkeep, int64_t bytes);
 /* Expires, evicts and compacts. It touches the database only if one of them is due. */
 void upkeep_run(struct upkeep *upkeep);
 
-/* Empties the log, and gives free pages back until the file has this size, unless a reader is in
- * the way. */
+/* Empties the log and gives back free pages down to this size, unless a reader is in the way. */
 void upkeep_shrink(struct upkeep *upkeep, int64_t largest);
