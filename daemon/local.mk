@@ -10,6 +10,7 @@ libdaemon_a_SOURCES = \
 	daemon/config.c daemon/config.h \
 	daemon/http/access.c daemon/http/access.h \
 	daemon/http/admission.c daemon/http/admission.h \
+	daemon/http/asking.c daemon/http/asking.h \
 	daemon/http/cache.c daemon/http/cache.h \
 	daemon/http/feed.c daemon/http/feed.h \
 	daemon/http/librarian.c daemon/http/librarian.h \

@@ -95,10 +95,10 @@ static void on_published(void *context, struct ring *main)
 {
 	struct daemon *daemon = context;
 
-	if (main)
+	if (main) {
 		shm_publish(daemon->shm, main);
-	if (main)
 		jobs_sample(daemon->hub.jobs);
+	}
 	hub_wake_http(&daemon->hub);
 }
 

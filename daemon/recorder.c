@@ -120,8 +120,7 @@ static void *run(void *argument)
 
 	pthread_mutex_lock(&recorder->lock);
 	while (!stopping) {
-		/* From the start of the last flush, so that a slow disk does not add to what a kill
-		 * loses. */
+		/* From the last flush's start, so a slow disk adds nothing to what a kill loses. */
 		int64_t due_ns = began_ns + recorder->flush_ns;
 
 		while (!recorder->stopping && !recorder->hurry &&
@@ -212,19 +211,18 @@ struct recorder_status recorder_status(struct recorder *recorder)
 
 static void catch_up(struct recorder *recorder)
 {
-	struct frame *latest = ring_latest(recorder->ring, GRAIN_TICK, UINT64_MAX);
+	uint64_t seq = ring_seq(recorder->ring);
 	int64_t deadline_ns = thread_now() + CATCH_UP_WAIT_NS;
 
 	pthread_mutex_lock(&recorder->lock);
-	if (recorder->stored_seq < latest->seq) {
+	if (recorder->stored_seq < seq) {
 		recorder->hurry = true;
 		pthread_cond_signal(&recorder->wake);
 	}
-	while (recorder->stored_seq < latest->seq &&
+	while (recorder->stored_seq < seq &&
 	       thread_wait(&recorder->flushed, &recorder->lock, deadline_ns))
 		continue;
 	pthread_mutex_unlock(&recorder->lock);
-	frame_unref(latest);
 }
 
 void recorder_begin_read(struct recorder *recorder)

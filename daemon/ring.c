@@ -141,6 +141,15 @@ struct frame *ring_latest(struct ring *ring, enum grain grain, uint64_t seq)
 	return unlock_with(ring, ring->entries[i].frame);
 }
 
+uint64_t ring_seq(struct ring *ring)
+{
+	struct frame *frame = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
+	uint64_t seq = frame->seq;
+
+	frame_unref(frame);
+	return seq;
+}
+
 struct frame *ring_find(struct ring *ring, enum grain grain, uint64_t seq)
 {
 	pthread_mutex_lock(&ring->lock);

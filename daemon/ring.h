@@ -38,6 +38,9 @@ struct layout *ring_layout(struct ring *ring);
 /* The end of the last interval up to seq. Before the first one, that is the first baseline. */
 struct frame *ring_latest(struct ring *ring, enum grain grain, uint64_t seq);
 
+/* The seq of the newest interval; before the first one, of the first baseline. */
+uint64_t ring_seq(struct ring *ring);
+
 /* These give NULL if there is no such frame. */
 struct frame *ring_find(struct ring *ring, enum grain grain, uint64_t seq);
 struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,

@@ -58,8 +58,7 @@ bool access_allows(const struct policy *policy, enum role role, enum right right
 /* Whether a user on the Unix socket has the right where it concerns only jobs of their own. */
 bool access_allows_owner(const struct policy *policy, enum right right);
 
-/* The same as access_allows(), as an error: -EPERM if a token is needed first, and otherwise
- * -EACCES. */
+/* access_allows() as an error: -EPERM if a token is needed first, and otherwise -EACCES. */
 MUST_CHECK int access_require(const struct policy *policy, enum role role, enum right right,
 			      struct error *err);
 

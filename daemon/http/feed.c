@@ -127,22 +127,19 @@ static void add_value(struct text *out, const struct plan_output *output,
 {
 	text_add(out, "{\"metric\":");
 	text_add_json(out, output->metric->name);
-	reply_add_string(out, "scope", output->scope);
-	reply_add_number(out, "value", result->value);
-	reply_add_string(out, "unit", output->metric->unit);
+	member_add_string(out, "scope", output->scope);
+	member_add_number(out, "value", result->value);
+	member_add_string(out, "unit", output->metric->unit);
 	if (result->reason) {
-		reply_add_string(out, "reason", reason_name(result->reason));
-		reply_add_string(out, "detail", result->detail);
+		member_add_string(out, "reason", reason_name(result->reason));
+		member_add_string(out, "detail", result->detail);
 	} else {
-		reply_add_number(out, "coverage", result->coverage);
+		member_add_number(out, "coverage", result->coverage);
 		if (fabs(result->seconds - seconds) > seconds / 50)
-			reply_add_number(out, "seconds", result->seconds);
+			member_add_number(out, "seconds", result->seconds);
 	}
-	for (enum flag flag = 0, shown = 0; flag < N_FLAGS; flag++)
-		if (result->flags >> flag & 1)
-			text_printf(out, "%s\"%s\"", shown++ ? "," : ",\"flags\":[",
-				    flag_name(flag));
-	text_add(out, result->flags ? "]}" : "}");
+	flags_add_json(out, result->flags);
+	text_add(out, "}");
 }
 
 void feed_add_json(const struct feed *feed, uint64_t skipped, struct text *out)
@@ -150,11 +147,11 @@ void feed_add_json(const struct feed *feed, uint64_t skipped, struct text *out)
 	const struct view *view = &feed->view;
 
 	reply_start_object(out, feed->hub);
-	reply_add_number(out, "seq", (double)view->seq);
-	reply_add_time(out, "time", view->wall_ns);
-	reply_add_number(out, "seconds", view->seconds);
+	member_add_number(out, "seq", (double)view->seq);
+	member_add_time(out, "time", view->wall_ns);
+	member_add_number(out, "seconds", view->seconds);
 	if (skipped)
-		reply_add_number(out, "skipped", (double)skipped);
+		member_add_number(out, "skipped", (double)skipped);
 	text_add(out, ",\"values\":[");
 	for (size_t i = 0; i < view->plan->n_outputs; i++) {
 		text_add(out, i ? "," : "");

@@ -1,10 +1,7 @@
-/* Replies, and the pieces of JSON that they share. */
+/* Replies, and the errors that they can carry. */
 #include "daemon/http/reply.h"
 
-#include "base/timestamp.h"
 #include "daemon/http/routes.h"
-
-#include <math.h>
 
 static const struct failure {
 	int status;
@@ -84,7 +81,7 @@ void reply_add_error(struct text *out, int status, const struct error *err)
 {
 	text_add(out, "{\"error\":");
 	text_add_json(out, err->text);
-	reply_add_string(out, "code", err->code ? err->code : find_failure(status)->code);
+	member_add_string(out, "code", err->code ? err->code : find_failure(status)->code);
 	text_add(out, "}");
 }
 
@@ -120,44 +117,9 @@ int reply_wrong_method(struct request *request, const char *path, const struct e
 	return status;
 }
 
-static void add_name(struct text *out, const char *name)
-{
-	text_add(out, ",\"");
-	text_add(out, name);
-	text_add(out, "\":");
-}
-
-void reply_add_string(struct text *out, const char *name, const char *value)
-{
-	add_name(out, name);
-	text_add_json(out, value);
-}
-
-void reply_add_number(struct text *out, const char *name, double value)
-{
-	add_name(out, name);
-	if (isfinite(value))
-		text_add_number(out, value);
-	else
-		text_add(out, "null");
-}
-
-void reply_add_bool(struct text *out, const char *name, bool value)
-{
-	add_name(out, name);
-	text_add(out, value ? "true" : "false");
-}
-
-void reply_add_time(struct text *out, const char *name, int64_t wall_ns)
-{
-	struct timestamp_text time = timestamp_format(wall_ns);
-
-	reply_add_string(out, name, wall_ns ? time.text : NULL);
-}
-
 void reply_start_object(struct text *out, const struct hub *hub)
 {
 	text_add(out, "{\"host\":");
 	text_add_json(out, hub->identity.host);
-	reply_add_string(out, "instance", hub->identity.instance);
+	member_add_string(out, "instance", hub->identity.instance);
 }

@@ -1,6 +1,7 @@
 /* Replies. Each that returns a status gives 0, or -EPIPE if the connection must be dropped. */
 #pragma once
 
+#include "base/member.h"
 #include "daemon/http/request.h"
 
 /* A response with the headers that all of ours have. It takes the body, and leaves it empty. */
@@ -19,12 +20,6 @@ int reply_json(struct request *request, unsigned int code, struct text *body);
 void reply_add_error(struct text *out, int status, const struct error *err);
 int reply_error(struct request *request, int status, const struct error *err);
 int reply_wrong_method(struct request *request, const char *path, const struct error *err);
-
-/* These append `,"name":value`. NULL, NaN and the time 0 give null. */
-void reply_add_string(struct text *out, const char *name, const char *value);
-void reply_add_number(struct text *out, const char *name, double value);
-void reply_add_bool(struct text *out, const char *name, bool value);
-void reply_add_time(struct text *out, const char *name, int64_t wall_ns);
 
 /* Starts an object with the daemon's "host" and "instance". */
 void reply_start_object(struct text *out, const struct hub *hub);

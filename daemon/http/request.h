@@ -63,8 +63,7 @@ bool request_may(const struct request *request, enum right right);
 /* Which jobs the caller may see. */
 struct job_viewer request_viewer(const struct request *request);
 
-/* Puts the caller's job in place of "self", and refuses a caller who may see no job at all. The
- * query may be NULL. */
+/* Spells out "self" in the query, which may be NULL. Refuses a caller who may see no job at all. */
 MUST_CHECK int request_resolve_jobs(struct request *request, struct query *query,
 				    struct error *err);
 

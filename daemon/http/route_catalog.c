@@ -36,7 +36,7 @@ static void add_prometheus_name(struct text *out, const struct metric *metric)
 			     ? xasprintf("%s{%s=\"%s\"}", family.name, family.label, family.value)
 			     : xstrdup(family.name);
 
-	reply_add_string(out, "prometheus", name);
+	member_add_string(out, "prometheus", name);
 	free(name);
 }
 
@@ -48,17 +48,17 @@ static void add_metric(struct text *out, const struct layout *layout, const stru
 
 	text_add(out, "{\"metric\":");
 	text_add_json(out, metric->name);
-	reply_add_string(out, "unit", metric->unit);
-	reply_add_string(out, "description", metric->description ? metric->description : "");
-	reply_add_string(out, "formula", metric->formula);
+	member_add_string(out, "unit", metric->unit);
+	member_add_string(out, "description", metric->description ? metric->description : "");
+	member_add_string(out, "formula", metric->formula);
 	add_events(out, layout, metric->compiled);
 	add_prometheus_name(out, metric);
-	reply_add_string(out, "level", metric->compiled ? level_name(metric->level) : NULL);
-	reply_add_bool(out, "additive", metric->additive);
-	reply_add_bool(out, "available", available);
+	member_add_string(out, "level", metric->compiled ? level_name(metric->level) : NULL);
+	member_add_bool(out, "additive", metric->additive);
+	member_add_bool(out, "available", available);
 	if (!available) {
-		reply_add_string(out, "reason", reason_name(result->reason));
-		reply_add_string(out, "detail", result->detail);
+		member_add_string(out, "reason", reason_name(result->reason));
+		member_add_string(out, "detail", result->detail);
 	}
 	text_add(out, "}");
 }

@@ -1,40 +1,12 @@
 /* /v1/history: stored series, by way of the librarian. */
-#include "daemon/http/librarian.h"
+#include "daemon/http/asking.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
-#include "daemon/thread.h"
-
-#include <sys/param.h>
-
-static void release_inquiry(void *state)
-{
-	inquiry_release(state);
-}
-
-static bool is_done(struct request *request)
-{
-	return ((struct inquiry *)request->state)->done;
-}
-
-struct inquiry *route_start_inquiry(struct request *request)
-{
-	request->free_state = release_inquiry;
-	return request->state = inquiry_new();
-}
-
-void route_ask_librarian(struct request *request, struct inquiry *inquiry)
-{
-	struct site *site = request->site;
-
-	if (!site->librarian)
-		site->librarian = librarian_start(site->hub);
-	librarian_ask(site->librarian, inquiry, request->role >= ROLE_READER);
-}
 
 static int ask(struct request *request, struct error *err)
 {
 	struct site *site = request->site;
-	struct inquiry *inquiry = route_start_inquiry(request);
+	struct inquiry *inquiry = asking_start(request);
 	struct history_words words = {
 		.metrics = request_parameter(request, "metrics"),
 		.by = request_parameter(request, "by"),
@@ -66,31 +38,8 @@ static int ask(struct request *request, struct error *err)
 		inquiry->request.min_step_ns = GRAIN_TENTH_NS;
 		inquiry->request.min_energy_step_ns = GRAIN_SECOND_NS;
 	}
-	route_ask_librarian(request, inquiry);
+	asking_submit(request, inquiry);
 	return 0;
-}
-
-int route_await_inquiry(struct request *request, struct error *err)
-{
-	const struct inquiry *inquiry = request->state;
-
-	if (inquiry->done) {
-		*err = inquiry->err;
-		return inquiry->status < 0 ? inquiry->status : 1;
-	}
-	if (thread_now() >= inquiry->deadline_ns)
-		return error_say(err, -ETIMEDOUT,
-				 "the query took more than %s; ask for less, or read the database "
-				 "with hwtally history --db",
-				 duration_format(LIBRARIAN_DEADLINE_NS).text);
-	if (request->ready && request_is_abandoned(request))
-		return error_say(err, -ETIMEDOUT, "the caller closed its side of the connection");
-	int status = request_hold(request, err);
-
-	if (status == 0)
-		request_wait(request, is_done,
-			     MIN(inquiry->deadline_ns, thread_now() + REQUEST_LOOK_NS));
-	return status;
 }
 
 int route_history(struct request *request, struct error *err)
@@ -99,7 +48,7 @@ int route_history(struct request *request, struct error *err)
 	struct inquiry *inquiry = request->state;
 
 	if (status == 0)
-		status = route_await_inquiry(request, err);
+		status = asking_await(request, err);
 	if (status <= 0)
 		return status;
 	return reply_body(request, MHD_HTTP_OK,

@@ -1,6 +1,6 @@
 /* /v1/jobs: reports from memory and from the database, and the orders that the main thread takes.
  */
-#include "daemon/http/librarian.h"
+#include "daemon/http/asking.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
 #include "daemon/jobs/orders.h"
@@ -45,7 +45,7 @@ static int ask(struct request *request, struct inquiry *inquiry, struct error *e
 	inquiry->done = !hub->recorder || filter->running || (*filter->id && inquiry->jobs.n);
 	status = inquiry->done ? 0 : request_hold(request, err);
 	if (status == 0 && !inquiry->done)
-		route_ask_librarian(request, inquiry);
+		asking_submit(request, inquiry);
 	return status;
 }
 
@@ -55,8 +55,8 @@ static void add_list(struct request *request, const struct job_list *list, struc
 	char *report_dir = jobs_report_dir(hub->jobs);
 
 	reply_start_object(body, hub);
-	reply_add_string(body, "report_dir", report_dir);
-	reply_add_number(body, "untracked", (double)jobs_stats(hub->jobs).untracked);
+	member_add_string(body, "report_dir", report_dir);
+	member_add_number(body, "untracked", (double)jobs_stats(hub->jobs).untracked);
 	text_add(body, ",\"jobs\":[");
 	for (size_t i = 0; i < list->n; i++) {
 		text_add(body, i ? "," : "");
@@ -68,12 +68,12 @@ static void add_list(struct request *request, const struct job_list *list, struc
 
 int route_get_jobs(struct request *request, struct error *err)
 {
-	int status = request->state ? 0 : ask(request, route_start_inquiry(request), err);
+	int status = request->state ? 0 : ask(request, asking_start(request), err);
 	const struct inquiry *inquiry = request->state;
 	struct text body = { 0 };
 
 	if (status == 0)
-		status = route_await_inquiry(request, err);
+		status = asking_await(request, err);
 	if (status <= 0)
 		return status;
 	if (!*request->segment)

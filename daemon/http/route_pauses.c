@@ -17,11 +17,11 @@ static void add_pause(struct text *out, const struct pause *pause)
 {
 	text_add(out, "{\"id\":");
 	text_add_json(out, pause->id);
-	reply_add_number(out, "uid", pause->uid < 0 ? NAN : (double)pause->uid);
+	member_add_number(out, "uid", pause->uid < 0 ? NAN : (double)pause->uid);
 	if (*pause->job)
-		reply_add_string(out, "job", pause->job);
-	reply_add_time(out, "from", pause->from_ns);
-	reply_add_time(out, "until", pause->until_ns);
+		member_add_string(out, "job", pause->job);
+	member_add_time(out, "from", pause->from_ns);
+	member_add_time(out, "until", pause->until_ns);
 	text_add(out, "}");
 }
 

@@ -5,15 +5,11 @@
 #include "daemon/thread.h"
 
 #include <inttypes.h>
-#include <poll.h>
 #include <string.h>
 #include <sys/param.h>
 
 #define NO_SEQ UINT64_MAX
 #define MAX_TIMEOUT_NS (5 * MINUTE_NS)
-
-/* A suspended connection is not seen to close, and would keep its place and its fast sampler. */
-#define LOOK_FOR_HANGUP_NS (2 * SECOND_NS)
 
 /* After a stop of the whole daemon, a request may run a moment before the sampler does. */
 #define STALL_GRACE_NS (500 * MS_NS)
@@ -62,7 +58,7 @@ static int read_parameters(struct request *request, struct reading_request *read
 		return error_mistake(err, "bad_duration",
 				     "interval: one reading covers at most 1m");
 	reading->deadline_ns = thread_now() + timeout_ns;
-	reading->look_ns = thread_now() + LOOK_FOR_HANGUP_NS;
+	reading->look_ns = thread_now() + REQUEST_LOOK_NS;
 	/* NO_SEQ + 1 is 0. A fast sampler that has just started is worth the short wait. */
 	reading->first_seq =
 		MAX(MAX(after + 1, reading->since + 1), (uint64_t)(feed->fast != NULL));
@@ -80,10 +76,8 @@ static int check_since(const struct reading_request *reading, struct error *err)
 	if (reading->since == NO_SEQ)
 		return 0;
 
-	struct frame *newest = ring_latest(feed->ring, GRAIN_TICK, UINT64_MAX);
-	uint64_t seq = newest->seq;
+	uint64_t seq = ring_seq(feed->ring);
 
-	frame_unref(newest);
 	if (reading->since > seq)
 		return error_mistake(
 			err, "bad_value",
@@ -130,12 +124,10 @@ static int measure(const struct reading_request *reading, struct error *err)
 
 static bool caller_has_left(const struct request *request, struct reading_request *reading)
 {
-	struct pollfd socket = { request->connection->fd, POLLRDHUP };
-
 	if (thread_now() < reading->look_ns)
 		return false;
-	reading->look_ns = thread_now() + LOOK_FOR_HANGUP_NS;
-	return poll(&socket, 1, 0) > 0;
+	reading->look_ns = thread_now() + REQUEST_LOOK_NS;
+	return request_is_abandoned(request);
 }
 
 static bool stays_stalled(struct reading_request *reading)
@@ -207,8 +199,8 @@ static struct MHD_Response *prepare_value(const struct result *result)
 	if (result->reason) {
 		text_add(&body, "{\"error\":");
 		text_add_json(&body, result->detail);
-		reply_add_string(&body, "code", reason_name(result->reason));
-		reply_add_string(&body, "reason", reason_name(result->reason));
+		member_add_string(&body, "code", reason_name(result->reason));
+		member_add_string(&body, "reason", reason_name(result->reason));
 		text_add(&body, "}\n");
 		return reply_prepare(TYPE_JSON, &body);
 	}

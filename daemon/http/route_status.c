@@ -19,11 +19,11 @@ static double resident_bytes(void)
 
 static void add_topology(struct text *out, const struct topology *topology)
 {
-	reply_add_number(out, "cpus", (double)topology->n_cpus);
+	member_add_number(out, "cpus", (double)topology->n_cpus);
 	text_add(out, ",\"gpus\":[");
 	for (size_t i = 0; i < topology->n_gpus; i++) {
 		text_printf(out, "%s{\"scope\":\"gpu%zu\"", i ? "," : "", i);
-		reply_add_string(out, "address", topology->gpus[i]);
+		member_add_string(out, "address", topology->gpus[i]);
 		text_add(out, "}");
 	}
 	text_add(out, "]");
@@ -41,25 +41,16 @@ static void add_store(struct text *out, struct hub *hub)
 
 	text_add(out, "{\"path\":");
 	text_add_json(out, hub->db_path);
-	reply_add_number(out, "size", (double)status.stats.size);
-	reply_add_number(out, "max_size", (double)status.max_size);
-	reply_add_number(out, "stored", (double)status.stats.stored);
-	reply_add_number(out, "dropped", (double)status.stats.dropped);
-	reply_add_number(out, "dropped_jobs", (double)status.stats.dropped_jobs);
-	reply_add_time(out, "raw_from", status.stats.raw_from_ns);
-	reply_add_time(out, "minutes_from", status.stats.minutes_from_ns);
-	reply_add_string(out, "error", *status.error.text ? status.error.text : NULL);
-	reply_add_string(out, "damage", *damage ? damage : NULL);
+	member_add_number(out, "size", (double)status.stats.size);
+	member_add_number(out, "max_size", (double)status.max_size);
+	member_add_number(out, "stored", (double)status.stats.stored);
+	member_add_number(out, "dropped", (double)status.stats.dropped);
+	member_add_number(out, "dropped_jobs", (double)status.stats.dropped_jobs);
+	member_add_time(out, "raw_from", status.stats.raw_from_ns);
+	member_add_time(out, "minutes_from", status.stats.minutes_from_ns);
+	member_add_string(out, "error", *status.error.text ? status.error.text : NULL);
+	member_add_string(out, "damage", *damage ? damage : NULL);
 	text_add(out, "}");
-}
-
-static uint64_t latest_seq(struct hub *hub)
-{
-	struct frame *frame = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, UINT64_MAX);
-	uint64_t seq = frame->seq;
-
-	frame_unref(frame);
-	return seq;
 }
 
 int route_status(struct request *request, struct error *err)
@@ -70,22 +61,22 @@ int route_status(struct request *request, struct error *err)
 	struct text body = { 0 };
 
 	reply_start_object(&body, hub);
-	reply_add_string(&body, "version", PACKAGE_VERSION);
-	reply_add_number(&body, "pid", getpid());
-	reply_add_time(&body, "started", hub->identity.started_wall_ns);
-	reply_add_number(&body, "uptime",
-			 (double)(thread_now() - hub->identity.started_mono_ns) / 1e9);
-	reply_add_number(&body, "interval", (double)sampler.interval_ns / 1e9);
-	reply_add_number(&body, "seq", (double)latest_seq(hub));
-	reply_add_number(&body, "late_ticks", (double)sampler.late_ticks);
-	reply_add_number(&body, "cpu_seconds",
-			 (double)host_now(host_linux(), CLOCK_PROCESS_CPUTIME_ID) / 1e9);
-	reply_add_number(&body, "resident_bytes", resident_bytes());
+	member_add_string(&body, "version", PACKAGE_VERSION);
+	member_add_number(&body, "pid", getpid());
+	member_add_time(&body, "started", hub->identity.started_wall_ns);
+	member_add_number(&body, "uptime",
+			  (double)(thread_now() - hub->identity.started_mono_ns) / 1e9);
+	member_add_number(&body, "interval", (double)sampler.interval_ns / 1e9);
+	member_add_number(&body, "seq", (double)ring_seq(sampler_ring(hub->sampler)));
+	member_add_number(&body, "late_ticks", (double)sampler.late_ticks);
+	member_add_number(&body, "cpu_seconds",
+			  (double)host_now(host_linux(), CLOCK_PROCESS_CPUTIME_ID) / 1e9);
+	member_add_number(&body, "resident_bytes", resident_bytes());
 	add_topology(&body, &layout->topology);
-	reply_add_number(&body, "streams", (double)request->site->n_streams);
-	reply_add_number(&body, "fast_samplers", (double)sampler.n_fast);
-	reply_add_number(&body, "jobs", (double)jobs_stats(hub->jobs).running);
-	reply_add_number(&body, "untracked_jobs", (double)jobs_stats(hub->jobs).untracked);
+	member_add_number(&body, "streams", (double)request->site->n_streams);
+	member_add_number(&body, "fast_samplers", (double)sampler.n_fast);
+	member_add_number(&body, "jobs", (double)jobs_stats(hub->jobs).running);
+	member_add_number(&body, "untracked_jobs", (double)jobs_stats(hub->jobs).untracked);
 	text_add(&body, ",\"notes\":");
 	hub_add_notes(hub, &body);
 	text_add(&body, ",\"pauses\":");
@@ -102,7 +93,7 @@ int route_health(struct request *request, struct error *err)
 	struct hub *hub = request->site->hub;
 	struct text body = { 0 };
 
-	if (latest_seq(hub) == 0)
+	if (ring_seq(sampler_ring(hub->sampler)) == 0)
 		return ERROR_FILL(err, "warming_up", -EAGAIN, 0, "%s",
 				  reason_detail(REASON_WARMING_UP));
 	if (!sampler_is_advancing(hub->sampler))

@@ -1,12 +1,12 @@
 /* /v1/totals: the stored counts from a cursor on, by way of the librarian. */
-#include "daemon/http/librarian.h"
+#include "daemon/http/asking.h"
 #include "daemon/http/prometheus.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
 
 static int ask(struct request *request, struct error *err)
 {
-	struct inquiry *inquiry = route_start_inquiry(request);
+	struct inquiry *inquiry = asking_start(request);
 	struct totals_words words = {
 		.after = request_parameter(request, "after"),
 		.from = request_parameter(request, "from"),
@@ -26,7 +26,7 @@ static int ask(struct request *request, struct error *err)
 		return status;
 	inquiry->totals.viewer = request_viewer(request);
 	inquiry->totals.floored = !request_may(request, RIGHT_FAST);
-	route_ask_librarian(request, inquiry);
+	asking_submit(request, inquiry);
 	return 0;
 }
 
@@ -38,14 +38,14 @@ int route_totals(struct request *request, struct error *err)
 	struct text body = { 0 };
 
 	if (status == 0)
-		status = route_await_inquiry(request, err);
+		status = asking_await(request, err);
 	if (status <= 0)
 		return status;
 	reply_start_object(&body, request->site->hub);
-	reply_add_time(&body, "now", host_now(host_linux(), CLOCK_REALTIME));
+	member_add_time(&body, "now", host_now(host_linux(), CLOCK_REALTIME));
 	expose_daemon(&(struct sink){ totals_members_take, &daemon }, request->site->hub);
 	totals_members_write(&daemon, "daemon_totals", "daemon_values", &body);
 	text_add(&body, inquiry->answer.data);
-	text_add(&body, "}\n");
+	text_add(&body, "}");
 	return reply_json(request, MHD_HTTP_OK, &body);
 }

@@ -16,11 +16,3 @@ char *routes_methods(const char *path);
 
 /* Appends the pauses in force as a JSON array, without those of other users' jobs. */
 void route_add_pauses_json(struct text *out, const struct request *request);
-
-/* For routes that ask the librarian. The inquiry is the request's state. */
-struct inquiry *route_start_inquiry(struct request *request);
-void route_ask_librarian(struct request *request,
-			 struct inquiry *inquiry); /* after request_hold() */
-
-/* 1 once it has been answered, 0 if the request is now waiting, or the failure. */
-MUST_CHECK int route_await_inquiry(struct request *request, struct error *err);
