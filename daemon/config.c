@@ -352,23 +352,13 @@ void config_init(struct config *config)
 	free(config_dir);
 }
 
-static void free_definitions(struct definitions *list)
-{
-	for (size_t i = 0; i < list->n; i++) {
-		free(list->items[i].name);
-		free(list->items[i].text);
-		free(list->items[i].origin);
-	}
-	free(list->items);
-}
-
 void config_free(struct config *config)
 {
 	for (const struct key *key = keys; key < keys + ARRAY_SIZE(keys); key++) {
 		if (key->set == set_path)
 			string_replace(field(config, key), NULL);
 		else if (key->set == set_definition)
-			free_definitions(field(config, key));
+			definitions_free(field(config, key));
 	}
 	idset_free(&config->run_on);
 	track_rules_free(&config->jobs.track);

@@ -181,7 +181,7 @@ static int load_drop_ins(struct config *config, const char *main_file, struct er
 			status = load_file(config, path, err);
 		free(path);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	free(dir);
 	free(copy);
 	return status;

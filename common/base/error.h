@@ -9,8 +9,9 @@
 
 struct error {
 	char text[768];
-	const char
-		*code; /* static, for programs ("unknown_metric"); NULL if the errno says enough */
+
+	/* Static, for programs ("unknown_metric"). NULL if the errno says enough. */
+	const char *code;
 };
 
 PRINTF_LIKE(4, 5)

@@ -38,6 +38,11 @@ int host_list(struct host *host, const char *path, char ***names)
 	return host_note(host->ops->list(host, path, names), "list", path);
 }
 
+void host_list_free(char **names, int n)
+{
+	strings_free(names, n > 0 ? (size_t)n : 0);
+}
+
 int host_readlink(struct host *host, const char *path, char **target)
 {
 	return host_note(host->ops->readlink(host, path, target), "follow", path);

@@ -28,7 +28,7 @@ struct host_ops {
 	ssize_t (*pread)(struct host *host, int fd, void *buffer, size_t size, off_t offset);
 	int (*ioctl)(struct host *host, int fd, unsigned long request, void *argument);
 	void (*close)(struct host *host, int fd);
-	/* The entries of a folder in version order, for strings_free(); returns their number. */
+	/* The entries of a folder in version order, for host_list_free(); returns their number. */
 	int (*list)(struct host *host, const char *path, char ***names);
 	/* A link's target, for free(). */
 	int (*readlink)(struct host *host, const char *path, char **target);
@@ -77,6 +77,7 @@ int host_note(int result, const char *verb, const char *object); /* returns the 
 
 int host_open(struct host *host, const char *path, int flags);
 int host_list(struct host *host, const char *path, char ***names);
+void host_list_free(char **names, int n); /* start from NULL; n may be a failure */
 int host_readlink(struct host *host, const char *path, char **target);
 int host_stat(struct host *host, const char *path, struct stat *info);
 

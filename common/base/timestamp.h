@@ -6,8 +6,7 @@
 /* What a date and time without a zone means. */
 enum timestamp_zone {
 	TIMESTAMP_ZONE_REQUIRED, /* a mistake: a server cannot know its caller's zone */
-	TIMESTAMP_ZONE_LOCAL, /* local time; one that a clock change skips or repeats is a mistake
-			       */
+	TIMESTAMP_ZONE_LOCAL,	 /* a mistake only if a clock change skips or repeats it */
 };
 
 /* RFC 3339, Unix seconds, "now", "-10m" or "now-10m", or "2026-12-25[ 10:00[:00]]". */

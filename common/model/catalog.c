@@ -4,7 +4,6 @@
 #include "base/embedded.h"
 #include "base/ini_text.h"
 #include "base/parse.h"
-#include "base/suggest.h"
 
 #include <assert.h>
 #include <fnmatch.h>
@@ -122,13 +121,20 @@ void metric_refuse(struct metric *metric, enum reason reason, const char *detail
 	metric->reason = reason;
 }
 
-static int unknown_metric(const struct catalog *catalog, const char *item, struct error *err)
+struct suggestion catalog_suggest(const struct catalog *catalog, const char *typed)
 {
-	struct suggestion suggestion = { .typed = item };
+	struct suggestion suggestion = { .typed = typed };
 
 	for (size_t i = 0; i < catalog->n_metrics; i++)
 		if (metric_is_public(catalog->metrics[i]))
 			suggestion_offer(&suggestion, catalog->metrics[i]->name);
+	return suggestion;
+}
+
+static int unknown_metric(const struct catalog *catalog, const char *item, struct error *err)
+{
+	struct suggestion suggestion = catalog_suggest(catalog, item);
+
 	return error_mistake(err, "unknown_metric", "%s '%.80s'%s",
 			     strpbrk(item, "*?[") ? "no metric matches" : "unknown metric", item,
 			     *suggestion.text ? suggestion.text : "; 'hwtally metrics' lists them");

@@ -1,6 +1,7 @@
 /* The metrics that a node knows: their names, units, meanings and formulas. */
 #pragma once
 
+#include "base/suggest.h"
 #include "model/formula.h"
 #include "model/reason.h"
 #include "model/topology.h"
@@ -57,6 +58,9 @@ const struct metric *catalog_find_measured(const struct catalog *catalog, const 
 /* Adds another catalog's metrics that are new or absent here, without copies: free only the array.
  */
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender);
+
+/* The public metric that is nearest to a mistyped name. */
+struct suggestion catalog_suggest(const struct catalog *catalog, const char *typed);
 
 /* Each of these two undoes the other. */
 void metric_define(struct metric *metric, const char *formula);

@@ -2,7 +2,6 @@
 #include "model/layout.h"
 
 #include "base/parse.h"
-#include "base/suggest.h"
 
 #include <string.h>
 
@@ -57,17 +56,6 @@ static const struct counter *find_counter(const struct layout *layout, const cha
 	return NULL;
 }
 
-static int unknown_name(const struct catalog *catalog, const char *name, struct error *err)
-{
-	struct suggestion suggestion = { .typed = name };
-
-	for (size_t i = 0; i < catalog->n_metrics; i++)
-		if (metric_is_public(catalog->metrics[i]))
-			suggestion_offer(&suggestion, catalog->metrics[i]->name);
-	return error_mistake(err, "unknown_metric", "unknown event or metric '%.80s'%s", name,
-			     suggestion.text);
-}
-
 static const struct metric *find_for_user(const struct catalog *catalog, const char *name)
 {
 	const struct metric *event = NULL;
@@ -97,7 +85,9 @@ static int look_up(void *user, const void *context, const char *name,
 	if (owner->kind == METRIC_CUSTOM) {
 		metric = find_for_user(catalog, name);
 		if (!metric)
-			return unknown_name(catalog, name, err);
+			return error_mistake(err, "unknown_metric",
+					     "unknown event or metric '%.80s'%s", name,
+					     catalog_suggest(catalog, name).text);
 	} else if (find_counter(linker->layout, name)) {
 		meaning->operand = name;
 		return 0;

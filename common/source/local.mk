@@ -15,7 +15,7 @@ libcommon_a_SOURCES += \
 	common/source/procfs.c common/source/procfs.h \
 	common/source/scan.c common/source/scan.h \
 	common/source/scanner.c common/source/scanner.h \
-	common/source/settings.h \
+	common/source/settings.c common/source/settings.h \
 	common/source/source.h \
 	common/source/user_events.c
 

@@ -53,7 +53,7 @@ void pmu_list_refresh(struct pmu_list *list, struct host *host)
 		else
 			free(pmu.name);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	/* The old list knows of offline CPUs, which a faulty one must not make it forget. */
 	if (list->n && host_doubt(NULL)) {
 		pmu_list_free(&fresh);

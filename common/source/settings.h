@@ -18,6 +18,8 @@ struct definitions {
 	size_t n;
 };
 
+void definitions_free(struct definitions *list); /* with their strings */
+
 enum oa_mode {
 	OA_AUTO,
 	OA_ALWAYS,

@@ -28,7 +28,7 @@ static bool only_counts(struct host *host, uint32_t type)
 			if (string_after(names[i], tracing_pmus[t]) &&
 			    host_read_int(host, type, PMU_FOLDER "/%s/type", names[i]) == type)
 				counts = false;
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	return counts;
 }
 

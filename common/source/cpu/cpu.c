@@ -18,7 +18,7 @@ static int count_pmus(struct host *host)
 	char **names = NULL;
 	int n = host_list(host, PMU_DIR, &names);
 
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	return n;
 }
 

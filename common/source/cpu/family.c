@@ -49,7 +49,7 @@ static void load_site(struct family_files *all, struct host *host, const char *d
 			load_site_file(all, host, path);
 		free(path);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 }
 
 /* Leaving one out may spoil another that rests on it, so each time the checks start again. */

@@ -37,16 +37,6 @@ static void define_words(struct definitions *list, const struct ini_entry *entry
 	free(words);
 }
 
-static void forget(struct definitions *list)
-{
-	for (size_t i = 0; i < list->n; i++) {
-		free(list->items[i].name);
-		free(list->items[i].text);
-		free(list->items[i].origin);
-	}
-	free(list->items);
-}
-
 const struct definition *family_find(const struct definitions *list, const char *name)
 {
 	for (size_t i = 0; i < list->n; i++)
@@ -104,7 +94,7 @@ static int take_match(struct family_file *file, const struct ini_entry *entry, s
 	}
 	for (size_t i = 2; i < words.n && status == 0; i++)
 		status = add_models(file, id, words.items[i].name, err);
-	forget(&words);
+	definitions_free(&words);
 	return status;
 }
 
@@ -159,7 +149,7 @@ static int add_event_list(struct family_file *file, struct family_group *group,
 	if (status == 0)
 		define(&file->formulas, entry->key, sum.data, entry->origin);
 	text_free(&sum);
-	forget(&words);
+	definitions_free(&words);
 	free(copy);
 	return status;
 }
@@ -289,18 +279,18 @@ void family_file_free(struct family_file *file)
 	if (!file)
 		return;
 	for (size_t i = 0; i < file->n_groups; i++) {
-		forget(&file->groups[i].events);
-		forget(&file->groups[i].pmus);
+		definitions_free(&file->groups[i].events);
+		definitions_free(&file->groups[i].pmus);
 		free(file->groups[i].name);
 		free(file->groups[i].module);
 		free(file->groups[i].lacking);
 	}
-	forget(&file->includes);
-	forget(&file->formulas);
-	forget(&file->missing);
-	forget(&file->implausible);
-	forget(&file->units);
-	forget(&file->descriptions);
+	definitions_free(&file->includes);
+	definitions_free(&file->formulas);
+	definitions_free(&file->missing);
+	definitions_free(&file->implausible);
+	definitions_free(&file->units);
+	definitions_free(&file->descriptions);
 	free(file->groups);
 	free(file->matches);
 	free(file->title);

@@ -44,7 +44,7 @@ static struct gpu_list list_bound(struct host *host)
 			if (is_pci_address(names[i]))
 				*ARRAY_PUSH(bound.gpus, bound.n) =
 					(struct gpu){ xstrdup(names[i]), drivers[d] };
-		strings_free(names, n > 0 ? (size_t)n : 0);
+		host_list_free(names, n);
 		free(path);
 	}
 	return bound;

@@ -30,7 +30,7 @@ static bool find_nodes(struct oa_stream *stream)
 		card |= take_number(names[i], "card", &stream->card);
 		render |= take_number(names[i], "renderD", &stream->render);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	free(path);
 	return card && render;
 }
@@ -41,7 +41,7 @@ static bool driver_has_oa(const struct oa_stream *stream)
 	char **names = NULL;
 	int n = host_list(stream->host, path, &names);
 
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	free(path);
 	return n >= 0;
 }
