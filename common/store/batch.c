@@ -110,7 +110,7 @@ void batch_delete(struct database *db, const struct batch *batch)
 		db, SQL("DELETE FROM batches WHERE tier = ? AND seq = ?", batch->tier, batch->seq));
 }
 
-size_t batch_chunk_of(size_t column)
+static size_t batch_chunk_of(size_t column)
 {
 	return column < RECORD_HEAD ? 0 : 1 + (column - RECORD_HEAD) / BATCH_STRIPE;
 }

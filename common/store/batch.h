@@ -40,7 +40,6 @@ void batch_insert(struct database *db, const struct batch *batch);
 void batch_delete(struct database *db, const struct batch *batch); /* with its data */
 
 size_t batch_chunks(const struct batch *batch);
-size_t batch_chunk_of(size_t column);
 
 /* The first column in a chunk; for one past the last chunk, the number of columns. */
 size_t batch_first_column(const struct batch *batch, size_t chunk);
