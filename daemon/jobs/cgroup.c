@@ -11,6 +11,18 @@
 #define MAX_DEPTH 3	  /* step_0/user/task_0 */
 #define MAX_CANDIDATES 64 /* folders and processes that one search looks at */
 
+static double sum_known(double a, double b)
+{
+	return isnan(a) || isnan(b) ? fmax(a, b) : a + b;
+}
+
+struct usage usage_join(struct usage a, struct usage b)
+{
+	return (struct usage){ sum_known(a.user_seconds, b.user_seconds),
+			       sum_known(a.system_seconds, b.system_seconds),
+			       fmax(a.peak_bytes, b.peak_bytes) };
+}
+
 /* The number after a key in a file of "key number" lines, or NaN. */
 static double keyed(const char *text, const char *key)
 {
@@ -134,7 +146,7 @@ static void search_folder(struct search *search, const char *folder, int depth)
 			search_folder(search, below, depth + 1);
 		free(below);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 }
 
 struct occupants cgroup_read_occupants(struct host *host, const char *folder)

@@ -11,6 +11,9 @@ struct usage {
 
 #define USAGE_UNKNOWN ((struct usage){ NAN, NAN, NAN })
 
+/* Of two cgroups that a job had in turn. A figure is unknown only if it is in both. */
+struct usage usage_join(struct usage a, struct usage b);
+
 /* Raises each figure that can be read. */
 void cgroup_read_usage(struct host *host, const struct mounts *mounts, const char *path,
 		       struct usage *usage);

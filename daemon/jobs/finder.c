@@ -73,7 +73,7 @@ static void watch_job(struct walk *walk, const struct sighting *sighting)
 		}
 		free(step);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 }
 
 static void sight(struct walk *walk, const char *path, const struct job_name *name)
@@ -119,7 +119,7 @@ static void walk_folder(struct walk *walk, const char *path, int depth)
 			walk_folder(walk, below, depth + 1);
 		free(below);
 	}
-	strings_free(names, n > 0 ? (size_t)n : 0);
+	host_list_free(names, n);
 	free(folder);
 }
 

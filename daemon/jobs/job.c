@@ -116,7 +116,7 @@ static struct plan *plan_for(const struct job *job, struct layout *layout, bool 
 
 	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &scope);
 
-	query_free(&(struct query){ .scope = scope });
+	scope_free(&scope);
 	free(metrics);
 	return plan;
 }
@@ -321,24 +321,17 @@ static void set_figure(struct job_record *report, const char *metric, const char
 	job_record_set(report, metric, unit, false, &result);
 }
 
-static double sum_known(double a, double b)
-{
-	return isnan(a) || isnan(b) ? fmax(a, b) : a + b;
-}
-
 static void set_usage(const struct job *job, struct job_record *report)
 {
-	const struct usage *now = &job->usage, *earlier = &job->earlier_usage;
+	struct usage usage = usage_join(job->earlier_usage, job->usage);
 	const char *absence = report->kind == JOB_RUN
 				      ? "hwtally run supplies it when the command ends"
 				      : "the job's cgroup does not say, or was gone too soon";
 
 	set_figure(report, "time.wall", "s", report->wallclock, NULL);
-	set_figure(report, "time.user", "s", sum_known(now->user_seconds, earlier->user_seconds),
-		   absence);
-	set_figure(report, "time.system", "s",
-		   sum_known(now->system_seconds, earlier->system_seconds), absence);
-	set_figure(report, "memory.peak", "B", fmax(now->peak_bytes, earlier->peak_bytes), absence);
+	set_figure(report, "time.user", "s", usage.user_seconds, absence);
+	set_figure(report, "time.system", "s", usage.system_seconds, absence);
+	set_figure(report, "memory.peak", "B", usage.peak_bytes, absence);
 }
 
 /* Less than a period of the node is left out at each end. Any longer gap stays a gap. */

@@ -29,11 +29,7 @@ void job_order_release(struct job_order *order)
 {
 	if (atomic_fetch_sub(&order->refs, 1) > 1)
 		return;
-	for (size_t i = 0; i < order->events.n; i++) {
-		free(order->events.items[i].name);
-		free(order->events.items[i].text);
-	}
-	free(order->events.items);
+	definitions_free(&order->events);
 	free(order->command);
 	job_gpus_free(&order->gpus);
 	job_record_free(order->report);

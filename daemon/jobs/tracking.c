@@ -59,24 +59,15 @@ static struct job *find_by_cgroup(const struct jobs *jobs, const struct sighting
 	return NULL;
 }
 
-static double add_known(double total, double more)
-{
-	return isnan(total) ? more : total + fmax(more, 0);
-}
-
 static void lose_cgroup(struct jobs *jobs, struct job *job)
 {
-	struct usage *earlier = &job->earlier_usage;
-
 	job->present = job->occupied = false;
 	if (!job_is_running(job))
 		return;
 	/* After a restart, it is not known when the cgroup went. */
 	if (job->placed)
 		job->seen_ns = registry_now(jobs);
-	earlier->user_seconds = add_known(earlier->user_seconds, job->usage.user_seconds);
-	earlier->system_seconds = add_known(earlier->system_seconds, job->usage.system_seconds);
-	earlier->peak_bytes = fmax(earlier->peak_bytes, job->usage.peak_bytes);
+	job->earlier_usage = usage_join(job->earlier_usage, job->usage);
 	job->usage = USAGE_UNKNOWN;
 	registry_unplace(jobs, job);
 	if (job->record->kind != JOB_SLURM && !job->announced)
