@@ -14,15 +14,21 @@ int fake_node_setup(void **state)
 	return 0;
 }
 
-int fake_node_teardown(void **state)
+void fake_node_stop(struct fake_node *node)
 {
-	struct fake_node *node = *state;
-
 	frame_unref(node->from);
 	frame_unref(node->to);
 	meter_free(node->meter);
 	source_set_free(node->set);
 	scanner_free(node->scanner);
+	*node = (struct fake_node){ node->fake, node->host, node->settings };
+}
+
+int fake_node_teardown(void **state)
+{
+	struct fake_node *node = *state;
+
+	fake_node_stop(node);
 	fake_host_free(node->fake);
 	free(node->settings.events.items);
 	free(node->settings.metrics.items);

@@ -30,8 +30,10 @@ void fake_node_add_metric(struct fake_node *node, const char *name, const char *
 /* Scans with the node's settings, and goes on from the totals so far. */
 void fake_node_scan(struct fake_node *node);
 
-/* Lets one interval pass. Scans first if there is no set, and afterwards if a source asks for it.
- */
+/* Closes all that the scans have opened. */
+void fake_node_stop(struct fake_node *node);
+
+/* Lets one interval pass. Scans first if there is no set, and afterwards if a source asks. */
 void fake_node_tick(struct fake_node *node);
 
 /* The result of the last interval under the name scope, when the query asks for by. */

@@ -279,12 +279,8 @@ static void free_gpu(void)
 {
 	void *state = node;
 
-	frame_unref(node->from);
-	frame_unref(node->to);
-	meter_free(node->meter);
-	source_set_free(node->set);
-	scanner_free(node->scanner);
-	*node = (struct fake_node){ node->fake, faulty.inner, node->settings };
+	fake_node_stop(node);
+	node->host = faulty.inner;
 	/* One that the driver refused to remove stays with it. */
 	int n_configs = gpu->n_configs;
 

@@ -2,6 +2,7 @@
 #include "tests/unit/jobs_world.h"
 
 #include "base/log.h"
+#include "tests/support/scratch.h"
 
 #include <stdio.h>
 #include <unistd.h>
@@ -51,9 +52,7 @@ struct jobs_world *jobs_world_new(int n_cpus)
 	world->job_settings = (struct job_settings){ { true, true }, .max_counted = 4 };
 	world->limits = (struct store_limits){ DAY_NS, DAY_NS, UINT64_C(1) << 30, DAY_NS };
 	world->inotify = -1;
-	world->folder = xstrdup("/tmp/hwtally-jobs.XXXXXX");
-	if (!mkdtemp(world->folder))
-		abort();
+	world->folder = scratch_new("hwtally-jobs");
 	world->db_path = xasprintf("%s/db", world->folder);
 	free(mask);
 	return world;
@@ -61,17 +60,9 @@ struct jobs_world *jobs_world_new(int n_cpus)
 
 void jobs_world_free(struct jobs_world *world)
 {
-	static const char *const files[] = { "db", "db-wal", "db-shm", "db-lock", "pauses" };
-
 	if (world->scanner)
 		jobs_world_stop(world);
-	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
-		char *path = xasprintf("%s/%s", world->folder, files[i]);
-
-		unlink(path);
-		free(path);
-	}
-	rmdir(world->folder);
+	scratch_remove(world->folder);
 	fake_host_free(world->fake);
 	track_rules_free(&world->job_settings.track);
 	free(world->folder);

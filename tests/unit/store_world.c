@@ -1,7 +1,8 @@
 /* A simulated node that feeds a store. */
 #include "tests/unit/store_world.h"
 
-#include <ftw.h>
+#include "tests/support/scratch.h"
+
 #include <sqlite3.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -17,10 +18,8 @@ enum {
 int world_setup(void **state)
 {
 	struct world *world = xzalloc(sizeof(*world));
-	const char *tmp = getenv("TMPDIR");
 
-	world->folder = xasprintf("%s/hwtally store?#%%41-XXXXXX", tmp ? tmp : "/tmp");
-	assert_non_null(mkdtemp(world->folder));
+	world->folder = scratch_new("hwtally store?#%41");
 	world->path = xasprintf("%s/history.db", world->folder);
 	world->limits = (struct store_limits){ DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30, YEAR_NS };
 	world->seed = 1;
@@ -30,11 +29,6 @@ int world_setup(void **state)
 	return 0;
 }
 
-static int remove_entry(const char *path, const struct stat *info, int type, struct FTW *walk)
-{
-	return remove(path);
-}
-
 int world_teardown(void **state)
 {
 	struct world *world = *state;
@@ -42,7 +36,7 @@ int world_teardown(void **state)
 	store_close(world->store);
 	frame_unref(world->frame);
 	chmod(world->folder, 0700);
-	nftw(world->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	scratch_remove(world->folder);
 	free(world->folder);
 	free(world->path);
 	free(world->intervals);
@@ -52,7 +46,7 @@ int world_teardown(void **state)
 
 void world_forget(struct world *world)
 {
-	nftw(world->folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+	scratch_remove(world->folder);
 	assert_int_equal(mkdir(world->folder, 0700), 0);
 	world->n_intervals = 0;
 }
