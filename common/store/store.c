@@ -31,6 +31,7 @@ struct store {
 	size_t n_queued, queue_words;
 	struct job_queue jobs;
 	struct job_progress jobs_written;
+	int64_t last_job_key;
 
 	int status; /* the first failure since the last flush */
 	struct error failure;
@@ -256,6 +257,11 @@ void store_running_jobs(struct store *store, job_restore_fn *restore, void *cont
 		store->status = settle(store, &store->failure);
 }
 
+int64_t store_last_job_key(const struct store *store)
+{
+	return store->last_job_key;
+}
+
 /* The files are looked for only while there are any, so that a sound store pays nothing. */
 static void note_aside(struct store *store)
 {
@@ -340,8 +346,9 @@ void store_mend(struct store *store)
 		store->stats.raw_from_ns = store->stats.minutes_from_ns = 0;
 }
 
-static void do_nothing(struct store *store)
+static void find_last_job_key(struct store *store)
 {
+	store->last_job_key = database_integer(&store->db, SQL("SELECT max(key) FROM jobs"));
 }
 
 int store_open(const char *path, const char *host_name, const struct store_limits *limits,
@@ -354,10 +361,10 @@ int store_open(const char *path, const char *host_name, const struct store_limit
 	store->tiers.db = &store->db;
 	store->upkeep.tiers = store->span.tiers = &store->tiers;
 	store_set_limits(store, limits);
-	if (!attempt(store, do_nothing) && store_needs_mending(store)) {
+	if (!attempt(store, find_last_job_key) && store_needs_mending(store)) {
 		store->status = 0;
 		store_mend(store);
-		attempt(store, do_nothing);
+		attempt(store, find_last_job_key);
 	}
 	int status = take_failure(store, err);
 

@@ -65,5 +65,8 @@ struct job_queue *store_job_queue(struct store *store);
 /* Gives each job that is stored as running, oldest first. store_flush() reports failures. */
 void store_running_jobs(struct store *store, job_restore_fn *restore, void *context);
 
+/* The highest key of a stored job as of store_open(), or 0 if it found none. It does no I/O. */
+int64_t store_last_job_key(const struct store *store);
+
 /* As of the last flush. It does no I/O. */
 struct store_stats store_stats(const struct store *store);
