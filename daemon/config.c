@@ -6,6 +6,7 @@
 #include "base/paths.h"
 #include "base/suggest.h"
 #include "daemon/address.h"
+#include "daemon/recorder.h"
 
 #include <ctype.h>
 #include <stddef.h>
@@ -266,7 +267,7 @@ static const struct key keys[] = {
 	{ "events", NULL, set_definition, AT(sample.events) },
 	{ "metrics", NULL, set_definition, AT(sample.metrics) },
 	{ "store", "path", set_path, AT(db_path) },
-	{ "store", "flush", set_duration, AT(flush_ns), 10 * MS_NS, 10 * MINUTE_NS },
+	{ "store", "flush", set_duration, AT(flush_ns), 10 * MS_NS, RECORDER_MAX_FLUSH_NS },
 	{ "store", "keep_raw", set_duration, AT(limits.keep_raw_ns), SECOND_NS, DURATION_MAX_NS },
 	{ "store", "keep_minutes", set_duration, AT(limits.keep_minutes_ns), MINUTE_NS,
 	  DURATION_MAX_NS },

@@ -141,7 +141,6 @@ static void set_limits(struct recorder *recorder, int64_t flush_ns,
 	recorder->flush_ns = flush_ns;
 	recorder->limits = *limits;
 	recorder->status.max_size = limits->max_size;
-	ring_keep(recorder->ring, 2 * flush_ns);
 }
 
 struct recorder *recorder_start(struct store *store, struct ring *ring, int64_t flush_ns,

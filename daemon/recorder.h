@@ -5,6 +5,9 @@
 #include "daemon/ring.h"
 #include "store/store.h"
 
+/* Frames, of the node and of jobs, must still be in their rings when a late flush comes. */
+#define RECORDER_MAX_FLUSH_NS (RING_WINDOW_NS / 2)
+
 struct recorder;
 
 struct recorder_status {

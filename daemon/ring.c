@@ -19,7 +19,6 @@ struct ring {
 	size_t capacity;
 	struct entry *entries; /* oldest first */
 	size_t n, bytes, max_bytes;
-	int64_t keep_ns;
 };
 
 struct ring *ring_new(size_t max_bytes)
@@ -30,7 +29,6 @@ struct ring *ring_new(size_t max_bytes)
 	ring->capacity = 64;
 	ring->entries = ring->buffer = xcalloc(ring->capacity, sizeof(struct entry));
 	ring->max_bytes = max_bytes;
-	ring->keep_ns = RING_WINDOW_NS;
 	return ring;
 }
 
@@ -42,13 +40,6 @@ void ring_free(struct ring *ring)
 		frame_unref(ring->entries[i].frame);
 	free(ring->buffer);
 	free(ring);
-}
-
-void ring_keep(struct ring *ring, int64_t ns)
-{
-	pthread_mutex_lock(&ring->lock);
-	ring->keep_ns = MAX(ns, RING_WINDOW_NS);
-	pthread_mutex_unlock(&ring->lock);
 }
 
 static void drop(struct ring *ring, size_t index)
@@ -87,7 +78,7 @@ void ring_publish(struct ring *ring, struct frame *frame, enum grain grain)
 	ring->bytes += frame_size(frame->layout);
 
 	while (ring->n > 3 &&
-	       frame->mono_ns - ring->entries[1].frame->mono_ns > ring->keep_ns + SECOND_NS)
+	       frame->mono_ns - ring->entries[1].frame->mono_ns > RING_WINDOW_NS + SECOND_NS)
 		drop(ring, 0);
 	for (size_t i = 0; ring->bytes > ring->max_bytes && i + spared < ring->n;) {
 		if (ring->entries[i].grain == GRAIN_SECOND)

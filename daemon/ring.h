@@ -22,12 +22,9 @@ enum grain {
 
 struct ring;
 
-/* Past max_bytes, the oldest frames are thinned to those of GRAIN_SECOND. */
+/* It keeps frames for RING_WINDOW_NS. Past max_bytes, the oldest are thinned to GRAIN_SECOND. */
 struct ring *ring_new(size_t max_bytes);
 void ring_free(struct ring *ring); /* accepts NULL */
-
-/* It keeps frames for RING_WINDOW_NS, or for this long if that is longer. */
-void ring_keep(struct ring *ring, int64_t ns);
 
 /* Takes over the frame. The first must be a baseline, and the rest need one before any reader. */
 void ring_publish(struct ring *ring, struct frame *frame, enum grain grain);

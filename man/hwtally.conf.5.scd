@@ -92,7 +92,7 @@ mpki = 1000 * misses / cpu.instructions
 	The database. *none* keeps no history, for a node without a disk.
 
 *flush* = _DURATION_
-	How often it is written, from 10ms to 10m; 5s by default. A crash loses at most this much.
+	How often it is written, from 10ms to 30s; 5s by default. A crash loses at most this much.
 	A history query to the daemon flushes first.
 
 *keep_raw* = _DURATION_

@@ -45,7 +45,8 @@ static void add_store(struct text *out, struct hub *hub)
 	member_add_number(out, "max_size", (double)status.max_size);
 	member_add_number(out, "stored", (double)status.stats.stored);
 	member_add_number(out, "dropped", (double)status.stats.dropped);
-	member_add_number(out, "dropped_jobs", (double)status.stats.dropped_jobs);
+	member_add_number(out, "dropped_jobs",
+			  (double)(status.stats.dropped_jobs + jobs_stats(hub->jobs).dropped));
 	member_add_time(out, "raw_from", status.stats.raw_from_ns);
 	member_add_time(out, "minutes_from", status.stats.minutes_from_ns);
 	member_add_string(out, "error", *status.error.text ? status.error.text : NULL);

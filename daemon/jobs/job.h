@@ -15,6 +15,7 @@ struct job {
 	struct job_record *record; /* its rows hold only the stretches that have ended */
 	int64_t start_ns, seen_ns; /* monotonic; it was last known to run at the second */
 	bool announced;		   /* by a prolog, so an epilog will end it */
+	bool nameless;		   /* its owner's name is still to be looked up */
 
 	struct process process;		   /* of a run */
 	char *path;			   /* of its cgroup, or NULL */
@@ -38,7 +39,7 @@ struct job {
 	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
 
 	/* What the database does not have yet. */
-	bool unsaved;
+	bool unsaved, stored_as_running;
 	int64_t saved_ns;
 	struct frame *own_saved;
 	struct job_place *places;

@@ -1,6 +1,7 @@
 /* The jobs' timers, and the questions that other threads ask about them. */
 #include "daemon/jobs/orders.h"
 #include "daemon/jobs/registry.h"
+#include "daemon/thread.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -10,6 +11,7 @@
 #define REST_FACTOR 20 /* a look is followed by this many times its CPU time without one */
 #define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
 #define MAX_ANCESTORS 64
+#define NAMES_NS SECOND_NS /* for which a step waits for users' names */
 
 struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify)
 {
@@ -148,8 +150,14 @@ static void follow_layout(struct jobs *jobs)
 
 int64_t jobs_step(struct jobs *jobs, bool notified)
 {
-	orders_carry_out(jobs);
-	int64_t next_ns = look_if_due(jobs, notified), now_ns = registry_now(jobs);
+	int64_t deadline_ns = thread_now() + NAMES_NS;
+
+	orders_carry_out(jobs, deadline_ns);
+	int64_t next_ns = look_if_due(jobs, notified);
+
+	if (!registry_name_owners(jobs, deadline_ns))
+		next_ns = MIN(next_ns, registry_now(jobs) + NAMES_NS);
+	int64_t now_ns = registry_now(jobs);
 	bool check = now_ns >= jobs->checked_ns + SECOND_NS;
 
 	jobs->checked_ns = check ? now_ns : jobs->checked_ns;
@@ -216,7 +224,8 @@ void jobs_sample(struct jobs *jobs)
 struct job_stats jobs_stats(struct jobs *jobs)
 {
 	pthread_mutex_lock(&jobs->lock);
-	struct job_stats stats = { .untracked = jobs->n_passed_over, jobs->generation };
+	struct job_stats stats = { .untracked = jobs->n_passed_over, jobs->generation,
+				   jobs->n_dropped };
 
 	for (size_t i = 0; i < jobs->n; i++) {
 		const struct job *job = jobs->items[i];

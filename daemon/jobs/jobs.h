@@ -56,6 +56,7 @@ void jobs_save(void *context, struct store *store);
 struct job_stats {
 	size_t running, untracked;
 	uint64_t generation; /* changes whenever a job begins or ends */
+	uint64_t dropped;    /* ended jobs that were too many to wait for a flush */
 };
 
 struct job_stats jobs_stats(struct jobs *jobs);

@@ -9,7 +9,8 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/orders.c daemon/jobs/orders.h \
 	daemon/jobs/registry.c daemon/jobs/registry.h \
 	daemon/jobs/saving.c \
-	daemon/jobs/tracking.c
+	daemon/jobs/tracking.c \
+	daemon/jobs/user_name.c daemon/jobs/user_name.h
 
 unit_tests += tests/unit/jobs_path_test tests/unit/jobs_test
 tests_unit_jobs_test_SOURCES = tests/unit/jobs_test.c tests/unit/jobs_world.c tests/unit/jobs_world.h

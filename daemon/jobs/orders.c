@@ -147,8 +147,8 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 	read_affinity(jobs->host, process->pid, &job->record->cpus);
 	registry_place(jobs, job, tally_descriptors(tally) ? ATTRIBUTION_TASK : ATTRIBUTION_NONE,
 		       tally);
-	pthread_mutex_unlock(&jobs->lock);
 	registry_set_owner(jobs, job, process->uid);
+	pthread_mutex_unlock(&jobs->lock);
 	return 0;
 }
 
@@ -228,16 +228,16 @@ static int amend(struct jobs *jobs, struct job_order *order, struct job **out)
 		string_replace(&job->record->command, xstrdup(order->command));
 	if (order->end)
 		end(jobs, job, order);
-	pthread_mutex_unlock(&jobs->lock);
 	if (order->uid >= 0)
 		registry_set_owner(jobs, job, order->uid);
+	pthread_mutex_unlock(&jobs->lock);
 	if (job->path)
 		jobs->look_ns = 0; /* its CPUs may be another's now */
 	*out = job;
 	return 0;
 }
 
-void orders_carry_out(struct jobs *jobs)
+void orders_carry_out(struct jobs *jobs, int64_t deadline_ns)
 {
 	pthread_mutex_lock(&jobs->lock);
 	struct job_order **orders = jobs->orders;
@@ -252,6 +252,7 @@ void orders_carry_out(struct jobs *jobs)
 
 		order->status =
 			order->pid ? register_run(jobs, order, &job) : amend(jobs, order, &job);
+		registry_name_owners(jobs, deadline_ns);
 		pthread_mutex_lock(&jobs->lock);
 		if (job)
 			order->report = registry_report(jobs, job, true);

@@ -1,7 +1,8 @@
 /* The list of jobs, and the changes that keep its accounts true. */
 #include "daemon/jobs/registry.h"
 
-#include <pwd.h>
+#include "daemon/jobs/user_name.h"
+
 #include <string.h>
 #include <sys/param.h>
 
@@ -54,11 +55,20 @@ void registry_unplace(struct jobs *jobs, struct job *job)
 void registry_finish(struct jobs *jobs, struct job *job)
 {
 	int64_t length_ns = job->seen_ns - job->start_ns;
+	int64_t ago_ns = registry_now(jobs) - job->seen_ns;
+	int64_t seen_wall_ns = host_now(jobs->host, CLOCK_REALTIME) - ago_ns;
 
 	registry_unplace(jobs, job);
-	job->record->stop_ns = job->record->start_ns + length_ns;
+	/* Samples have wall times, which a suspend or a step forward puts later than this sum. */
+	job->record->stop_ns = MAX(job->record->start_ns + length_ns, seen_wall_ns);
 	job->record->wallclock = (double)length_ns / 1e9;
 	job->unsaved = true;
+}
+
+/* One whose cgroup lingers would be taken for a new job, and one stored as running would stay so. */
+static bool must_stay(const struct job *job)
+{
+	return job_is_running(job) || (job->path && job->present) || job->stored_as_running;
 }
 
 void registry_forget_old(struct jobs *jobs)
@@ -69,12 +79,12 @@ void registry_forget_old(struct jobs *jobs)
 		n_finished += !job_is_running(jobs->items[i]);
 	for (size_t i = 0; i < jobs->n; i++) {
 		struct job *job = jobs->items[i];
+		bool waiting = job->unsaved && jobs->saving;
 
-		/* One whose cgroup lingers is kept, so that it is not taken for a new job. */
-		if (job_is_running(job) || (job->path && job->present) ||
-		    n_finished <= (job->unsaved && jobs->saving ? KEEP_UNSAVED : KEEP_FINISHED)) {
+		if (must_stay(job) || n_finished <= (waiting ? KEEP_UNSAVED : KEEP_FINISHED)) {
 			jobs->items[kept++] = job;
 		} else {
+			jobs->n_dropped += waiting;
 			job_unref(job);
 			n_finished--;
 		}
@@ -99,18 +109,32 @@ struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whol
 
 void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid)
 {
-	struct passwd entry, *found = NULL;
-	char buffer[4096];
-
 	if (uid == job->record->uid)
 		return;
-	getpwuid_r((uid_t)uid, &entry, buffer, sizeof(buffer), &found);
-	pthread_mutex_lock(&jobs->lock);
 	job->record->uid = uid;
-	string_replace(&job->record->user, found ? xstrdup(found->pw_name) : NULL);
-	job->unsaved = true;
+	string_replace(&job->record->user, NULL);
+	job->nameless = job->unsaved = true;
 	jobs->generation++;
-	pthread_mutex_unlock(&jobs->lock);
+}
+
+bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns)
+{
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *job = jobs->items[i];
+		char *name;
+
+		if (!job->nameless)
+			continue;
+		if (!user_name_find((uid_t)job->record->uid, deadline_ns, &name))
+			return false;
+		pthread_mutex_lock(&jobs->lock);
+		string_replace(&job->record->user, name);
+		job->nameless = false;
+		job->unsaved |= job_is_running(job);
+		jobs->generation++;
+		pthread_mutex_unlock(&jobs->lock);
+	}
+	return true;
 }
 
 int registry_open(struct jobs *jobs, const struct definitions *events,

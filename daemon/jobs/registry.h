@@ -33,7 +33,8 @@ struct jobs {
 	uint64_t sampled_seq;
 	int64_t tick_ns;
 	size_t n_passed_over;
-	bool saving; /* there is a database */
+	bool saving;	    /* there is a database */
+	uint64_t n_dropped; /* jobs that were forgotten before it had them */
 	char *report_dir;
 	struct job_order **orders;
 	size_t n_orders;
@@ -52,6 +53,7 @@ struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id);
 void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
 		    struct tally *tally);
 void registry_unplace(struct jobs *jobs, struct job *job);
+void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 
 /* Ends it at the time when it was last seen. */
 void registry_finish(struct jobs *jobs, struct job *job);
@@ -61,7 +63,8 @@ struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whol
 
 /* The main thread calls these without the lock, since they can take a while. */
 
-void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
+/* Gives the jobs their owners' names. False if some are left at the deadline, in thread_now(). */
+bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns);
 
 /* As recipe_open(). -EBUSY if the jobs have had their share of the descriptors. */
 MUST_CHECK int registry_open(struct jobs *jobs, const struct definitions *events,
@@ -71,4 +74,5 @@ MUST_CHECK int registry_open(struct jobs *jobs, const struct definitions *events
 /* Brings the jobs in step with the cgroups, and returns how soon that is needed again unasked. */
 int64_t tracking_look(struct jobs *jobs);
 
-void orders_carry_out(struct jobs *jobs);
+/* It waits for users' names until the deadline. */
+void orders_carry_out(struct jobs *jobs, int64_t deadline_ns);

@@ -4,7 +4,6 @@
 #include <jansson.h>
 #include <math.h>
 #include <string.h>
-#include <sys/param.h>
 
 /* A daemon that is killed loses this much of a running job's totals, and its coverage says so. */
 #define SAVE_NS (5 * MINUTE_NS)
@@ -80,10 +79,15 @@ static void restore(void *context, struct job_record *record, const char *state)
 	job_record_free(job->record);
 	job->record = record;
 	job->saved_ns = registry_now(jobs);
-	jobs->last_key = MAX(jobs->last_key, record->key);
-	if (!unpack_state(jobs, job, state)) {
-		job->seen_ns = (int64_t)(fmin(fmax(record->wallclock, 0), 1e9) * 1e9);
-		registry_finish(jobs, job);
+	job->stored_as_running = job->unsaved = true;
+	job->nameless = record->uid >= 0 && !record->user;
+	if (unpack_state(jobs, job, state)) {
+		/* A daemon that was killed has not said that the job's last place has ended. */
+		ARRAY_PUSH(job->places, job->n_places)->from_ns =
+			host_now(jobs->host, CLOCK_REALTIME);
+	} else {
+		record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
+		record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
 	}
 }
 
@@ -91,6 +95,7 @@ void jobs_restore(struct jobs *jobs, struct store *store)
 {
 	pthread_mutex_lock(&jobs->lock);
 	jobs->saving = true;
+	jobs->last_key = store_last_job_key(store);
 	store_running_jobs(store, restore, jobs);
 	pthread_mutex_unlock(&jobs->lock);
 }
@@ -122,6 +127,7 @@ static void save(struct jobs *jobs, struct job *job, struct store *store, int64_
 		job->places = NULL;
 		job->n_places = 0;
 		job->unsaved = false;
+		job->stored_as_running = running;
 		job->saved_ns = now_ns;
 	}
 	if (job->own_saved != job->own_to) {

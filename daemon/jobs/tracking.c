@@ -169,9 +169,9 @@ static struct job *get_acquainted(struct look *look, const struct sighting *sigh
 	}
 	if (!job && (found.any || *found.number || (is_batch(name->kind) && !sluid)))
 		job = adopt(jobs, sighting, sluid && *found.number ? found.number : name->id, uid);
+	pthread_mutex_lock(&jobs->lock);
 	if (job && uid >= 0 && job->record->uid < 0)
 		registry_set_owner(jobs, job, uid);
-	pthread_mutex_lock(&jobs->lock);
 	if (job)
 		job->occupied |= found.any;
 	if (job && found.command && !job->record->command) {

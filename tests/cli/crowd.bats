@@ -15,7 +15,7 @@ export PYTHONDONTWRITEBYTECODE=1
 	echo "# $(<"$dir/figures")" >&3
 
 	# On CI's crowded machine a tick can be late for other reasons.
-	holds --arg soak "${SOAK_CROWD_S:-}" '($soak == "" or .late == 0) and .intervals > 0 and
+	holds --arg soak "${SOAK_CROWD_S:-}" '($soak == "" or .late == 0) and .intervals > .late and
 		.streams == 0 and .more_fds > 128 and .more_fds < 300 and
 		.peak_mib < 2 * 64 + 4 * .reply_mib + 32 and .after_mib < .before_mib + 16' <"$dir/figures"
 	[[ $(wc -l <"$dir/log") == "$logged" ]]

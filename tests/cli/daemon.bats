@@ -45,6 +45,7 @@ second_daemon() {
 	mistaken_file "hwtally.conf:1: the key 'flush' belongs under [store]" 'flush = 1s'
 	mistaken_file "hwtally.conf:2: expected '[section]' or 'key = value'" '[sample]' 'interval 1s'
 	mistaken_file "hwtally.conf:2: [store] max_size: 'big' is not a size" '[store]' 'max_size = big'
+	mistaken_file "hwtally.conf:2: [store] flush: " '[store]' 'flush = 31s'
 	mistaken_file "hwtally.conf:2: unknown event 'nonsense'" '[events]' 'x = nonsense'
 	mistaken_file "hwtally.conf:3: [events] x: the name is used twice" '[events]' 'x = cs' 'x = faults'
 	mistaken_file "hwtally.conf:2: metric 'm': expected ')'" '[metrics]' 'm = (cpu.busy + 1'

@@ -7,6 +7,8 @@
 #include "tests/unit/jobs_world.h"
 
 #include <jansson.h>
+#include <pwd.h>
+#include <semaphore.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -451,6 +453,46 @@ static void a_step_back_gives_no_job_the_counts_of_another(void **state)
 	assert_near(job(world, "5")->wallclock, 20, 0.12);
 }
 
+static void a_step_forward_leaves_a_job_its_whole_history(void **state)
+{
+	struct jobs_world *world = *state;
+
+	run_job(world, JOB("1"), 40, 3600, 40);
+	assert_near(history_count(world, "job:1", "cpu.flops"), 78 * FLOPS_OF_CPU0, 0.03);
+	assert_near(job(world, "1")->wallclock, 80, 0.03);
+	assert_in_range(host_now(world->host, CLOCK_REALTIME) - job(world, "1")->stop_ns,
+			3 * SECOND_NS, 5 * SECOND_NS);
+}
+
+static void a_step_back_and_a_restart_overwrite_no_job(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_make(world, JOB("1"), STEP, "1", 1001);
+	jobs_world_tick(world, 4);
+	fake_host_step(world->fake, CLOCK_REALTIME, -HOUR_NS);
+	run_job(world, JOB("2"), 4, 0, 0);
+	jobs_world_stop(world);
+	jobs_world_start(world);
+	run_job(world, JOB("3"), 4, 0, 0);
+	jobs_world_flush(world);
+	assert_int_equal(list(world, "", (struct job_viewer){ true }), 3);
+}
+
+static void a_job_that_ends_behind_a_killed_daemon_gets_no_later_counts(void **state)
+{
+	struct jobs_world *world = *state;
+
+	tell(world, "1", 1001, false);
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_tick(world, 20);
+	jobs_world_kill(world);
+	jobs_world_remove(world, JOB("1"), STEP);
+	jobs_world_start(world);
+	jobs_world_tick(world, 60);
+	assert_near(history_count(world, "job:1", "cpu.flops"), 18 * FLOPS_OF_CPU0, 0.12);
+}
+
 static void make_many(struct jobs_world *world, int first, int n, bool make)
 {
 	for (int i = first; i < first + n; i++) {
@@ -523,6 +565,57 @@ static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 	store_set_limits(world->store, &world->limits);
 	jobs_world_tick(world, 30);
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 128);
+}
+
+static void jobs_beyond_what_can_wait_for_a_flush_are_counted(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE];
+
+	tell(world, "long", 1001, false);
+	jobs_world_flush(world);
+	tell(world, "long", JOB_NO_UID, true);
+	for (int i = 0; i < 1100; i++) {
+		snprintf(id, sizeof(id), "%d", i);
+		tell(world, id, 1001, false);
+		tell(world, id, JOB_NO_UID, true);
+	}
+	uint64_t dropped = jobs_stats(world->hub.jobs).dropped;
+
+	jobs_world_stop(world);
+	jobs_world_start(world);
+	assert_int_equal(dropped, 1101 - 1024);
+	assert_int_equal(list(world, "", (struct job_viewer){ true }), 1024);
+	assert_true(job(world, "long")->stop_ns);
+}
+
+static sem_t directory_is_back;
+
+/* Stands in for the C library's. Only one user has a name, and it comes late. */
+int getpwuid_r(uid_t uid, struct passwd *entry, char *buffer, size_t size, struct passwd **found)
+{
+	*entry = (struct passwd){ "ada" };
+	*found = uid == 7007 && sem_wait(&directory_is_back) == 0 ? entry : NULL;
+	return 0;
+}
+
+static void a_directory_that_hangs_delays_only_the_name(void **state)
+{
+	struct jobs_world *world = *state;
+
+	sem_init(&directory_is_back, 0, 0);
+	jobs_world_make(world, JOB("1"), STEP, "0", 7007);
+	jobs_world_tick(world, 10);
+	assert_near(row(world, "1", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
+	assert_int_equal(job(world, "1")->uid, 7007);
+	assert_null(job(world, "1")->user);
+	sem_post(&directory_is_back);
+	for (int i = 0; i < 1000 && !job(world, "1")->user; i++) {
+		usleep(10000);
+		jobs_world_tick(world, 1);
+	}
+	assert_non_null(job(world, "1")->user);
+	assert_string_equal(job(world, "1")->user, "ada");
 }
 
 static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
@@ -625,8 +718,13 @@ int main(int argc, char **argv)
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
 		TEST(a_step_back_gives_no_job_the_counts_of_another),
+		TEST(a_step_forward_leaves_a_job_its_whole_history),
+		TEST(a_step_back_and_a_restart_overwrite_no_job),
+		TEST(a_job_that_ends_behind_a_killed_daemon_gets_no_later_counts),
 		TEST(five_hundred_cgroups_stay_under_the_cap),
 		TEST(ten_thousand_short_jobs_leave_everything_bounded),
+		TEST(jobs_beyond_what_can_wait_for_a_flush_are_counted),
+		TEST(a_directory_that_hangs_delays_only_the_name),
 		TEST(a_run_takes_turns_and_leaves_the_layout_alone),
 		TEST(only_a_process_of_the_caller_can_be_registered),
 		TEST(a_job_pauses_only_its_own_cores),

@@ -118,6 +118,11 @@ void jobs_world_stop(struct jobs_world *world)
 {
 	jobs_stop(world->hub.jobs);
 	jobs_world_flush(world);
+	jobs_world_kill(world);
+}
+
+void jobs_world_kill(struct jobs_world *world)
+{
 	frame_unref(world->stored);
 	store_close(world->store);
 	jobs_free(world->hub.jobs);

@@ -33,6 +33,7 @@ void jobs_world_free(struct jobs_world *world);
 
 void jobs_world_start(struct jobs_world *world);
 void jobs_world_stop(struct jobs_world *world);
+void jobs_world_kill(struct jobs_world *world); /* stops without saving anything */
 
 /* Each tick is a second, and every fifth is followed by a flush. */
 void jobs_world_tick(struct jobs_world *world, int n);
