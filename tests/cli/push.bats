@@ -54,9 +54,10 @@ has_news() { api "/v1/totals?step=1s&after=$(jq -r '.cursor // ""' "$dir/push.js
 		wait_until slowly has_reached $((down + 59))
 		matches_node
 		samples "$faults" | holds "map(select(.[0] > $down and .[0] < $down + 60)) | length >= 30"
+		# VictoriaMetrics rounds the last digits.
 		samples hwtally_job_cpu_page_faults_total | holds --argjson total "$job_faults" \
-			'map(.[1] | select(. >= 0)) | .[0] == 0 and . == sort and .[-1] == $total and
-			any(. > 0.3 * $total and . < 0.8 * $total)'
+			'map(.[1] | select(. >= 0)) | .[0] == 0 and . == sort and
+			(.[-1] / $total - 1 | fabs) < 1e-9 and any(. > 0.3 * $total and . < 0.8 * $total)'
 		samples hwtally_job_exit_status | holds '.[0][1] == 7'
 		run ! engine_has hwtally_job_info
 		# Every name of a scrape is there, but for the daemon's start.
