@@ -224,7 +224,8 @@ void jobs_sample(struct jobs *jobs)
 struct job_stats jobs_stats(struct jobs *jobs)
 {
 	pthread_mutex_lock(&jobs->lock);
-	struct job_stats stats = { .untracked = jobs->n_passed_over, jobs->generation,
+	struct job_stats stats = { .untracked = jobs->n_passed_over,
+				   jobs->generation,
 				   jobs->n_dropped };
 
 	for (size_t i = 0; i < jobs->n; i++) {

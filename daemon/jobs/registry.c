@@ -65,7 +65,8 @@ void registry_finish(struct jobs *jobs, struct job *job)
 	job->unsaved = true;
 }
 
-/* One whose cgroup lingers would be taken for a new job, and one stored as running would stay so. */
+/* One whose cgroup lingers would be taken for a new job, and one stored as running would stay so.
+ */
 static bool must_stay(const struct job *job)
 {
 	return job_is_running(job) || (job->path && job->present) || job->stored_as_running;

@@ -8,7 +8,7 @@
 /* A daemon that is killed loses this much of a running job's totals, and its coverage says so. */
 #define SAVE_NS (5 * MINUTE_NS)
 
-#define STATE_FORMAT "{s:s,s:I,s:I,s:b,s:b,s:s,s:I,s:i,s:I,s:[ffffff]}"
+#define STATE_FORMAT "{s:s,s:I,s:I,s:b,s:b,s:b,s:s,s:I,s:i,s:I,s:[ffffff]}"
 
 static double to_json(double figure)
 {
@@ -26,14 +26,15 @@ static void from_json(struct usage *usage, const double *figures)
 static char *pack_state(const struct jobs *jobs, const struct job *job)
 {
 	const struct usage *now = &job->usage, *earlier = &job->earlier_usage;
-	json_t *state = json_pack(
-		STATE_FORMAT, "boot", jobs->boot_id, "start", (json_int_t)job->start_ns, "seen",
-		(json_int_t)job->seen_ns, "announced", job->announced, "present", job->present,
-		"path", job->path ? job->path : "", "inode", (json_int_t)job->inode, "pid",
-		job->process.pid, "ticks", (json_int_t)job->process.start_ticks, "usage",
-		to_json(now->user_seconds), to_json(now->system_seconds), to_json(now->peak_bytes),
-		to_json(earlier->user_seconds), to_json(earlier->system_seconds),
-		to_json(earlier->peak_bytes));
+	json_t *state =
+		json_pack(STATE_FORMAT, "boot", jobs->boot_id, "start", (json_int_t)job->start_ns,
+			  "seen", (json_int_t)job->seen_ns, "announced", job->announced, "present",
+			  job->present, "placed", job->node_from != NULL, "path",
+			  job->path ? job->path : "", "inode", (json_int_t)job->inode, "pid",
+			  job->process.pid, "ticks", (json_int_t)job->process.start_ticks, "usage",
+			  to_json(now->user_seconds), to_json(now->system_seconds),
+			  to_json(now->peak_bytes), to_json(earlier->user_seconds),
+			  to_json(earlier->system_seconds), to_json(earlier->peak_bytes));
 	char *text = json_dumps(state, JSON_COMPACT);
 
 	json_decref(state);
@@ -46,12 +47,13 @@ static bool unpack_state(const struct jobs *jobs, struct job *job, const char *t
 	json_t *state = json_loads(text, 0, NULL);
 	json_int_t start, seen, inode, ticks;
 	const char *boot, *path;
-	int announced, present, pid;
+	int announced, present, placed, pid;
 	double usage[6];
-	bool whole = json_unpack(state, STATE_FORMAT, "boot", &boot, "start", &start, "seen", &seen,
-				 "announced", &announced, "present", &present, "path", &path,
-				 "inode", &inode, "pid", &pid, "ticks", &ticks, "usage", &usage[0],
-				 &usage[1], &usage[2], &usage[3], &usage[4], &usage[5]) == 0;
+	bool whole =
+		json_unpack(state, STATE_FORMAT, "boot", &boot, "start", &start, "seen", &seen,
+			    "announced", &announced, "present", &present, "placed", &placed, "path",
+			    &path, "inode", &inode, "pid", &pid, "ticks", &ticks, "usage",
+			    &usage[0], &usage[1], &usage[2], &usage[3], &usage[4], &usage[5]) == 0;
 	bool same_boot = whole && strcmp(boot, jobs->boot_id) == 0;
 
 	if (whole) {
@@ -67,6 +69,10 @@ static bool unpack_state(const struct jobs *jobs, struct job *job, const char *t
 		job->inode = (uint64_t)inode;
 		job->process = (struct process){ pid, .start_ticks = (uint64_t)ticks };
 	}
+	/* A daemon that was killed has not said that the job's last place has ended. */
+	if (same_boot && placed)
+		ARRAY_PUSH(job->places, job->n_places)->from_ns =
+			host_now(jobs->host, CLOCK_REALTIME);
 	json_decref(state);
 	return same_boot;
 }
@@ -81,11 +87,7 @@ static void restore(void *context, struct job_record *record, const char *state)
 	job->saved_ns = registry_now(jobs);
 	job->stored_as_running = job->unsaved = true;
 	job->nameless = record->uid >= 0 && !record->user;
-	if (unpack_state(jobs, job, state)) {
-		/* A daemon that was killed has not said that the job's last place has ended. */
-		ARRAY_PUSH(job->places, job->n_places)->from_ns =
-			host_now(jobs->host, CLOCK_REALTIME);
-	} else {
+	if (!unpack_state(jobs, job, state)) {
 		record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
 		record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
 	}

@@ -9,7 +9,11 @@
 static struct {
 	pthread_mutex_t lock;
 	pthread_cond_t answered;
-	enum { LOOKUP_IDLE, LOOKUP_OPEN, LOOKUP_ANSWERED } state;
+	enum {
+		LOOKUP_IDLE,
+		LOOKUP_OPEN,
+		LOOKUP_ANSWERED
+	} state;
 	uid_t uid; /* constant while it is open */
 	char *name;
 } lookup = { PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER };
