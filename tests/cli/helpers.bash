@@ -5,7 +5,7 @@ bats_require_minimum_version 1.5.0
 
 root=$(cd "$BATS_TEST_DIRNAME/../.." && pwd)
 build=${HWTALLY_BUILD:-$root/build/main}
-PATH=$build:$build/tests/tools:$PATH:$root/build/tools/usr/bin
+PATH=$build:$build/tests/tools:$root/build/tools/jq/bin:$PATH:$root/build/tools/usr/bin
 
 common_setup() {
 	# Not the test's own folder: a socket's path is short, and other users must reach it.

@@ -87,7 +87,7 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 	holds --arg job "$job" '.job == $job' <"$dir/self"
 	api "/v1/jobs/$job?end=yes" -X POST | holds "$row"'row("cpu.page_faults").cumulative > 100'
 	wait "$stream"
-	sed -n 's/^data: //p' "$dir/stream" | holds -s '[.[] | .seconds * (.values[0].value // 0)?] | add > 100'
+	sed -n 's/^data: //p' "$dir/stream" | holds -s '[.[] | select(.values) | .seconds * (.values[0].value // 0)] | add > 100'
 	[[ $(code api /v1/jobs/self) == 404 ]]
 }
 

@@ -8,9 +8,11 @@ system=$BATS_FILE_TMPDIR/root
 
 build_packages() {
 	need dh
+	git -C "$root" rev-parse 2>/dev/null || missing 'this is not a git checkout'
 	[[ ! -e $debs/built ]] || return 0
 	mkdir -p "$debs/source"
-	tar -C "$root" --exclude=./build --exclude=./.git -c . | tar -C "$debs/source" -x
+	# Only what a clone has.
+	(cd "$root" && git ls-files -z --cached --others --exclude-standard | tar --null -T - -c) | tar -C "$debs/source" -x
 	(cd "$debs/source" && DEB_BUILD_OPTIONS="nocheck noopt noautodbgsym parallel=$(nproc)" \
 		nice dpkg-buildpackage -b -us -uc -Zgzip -z1) >"$debs/log" 2>&1 3>&- ||
 		{ tail -n 40 "$debs/log" && return 1; }
@@ -42,6 +44,12 @@ make_clean_root() {
 	need lintian
 	build_packages
 	nice lintian --allow-root --fail-on error "$debs"/*.deb
+}
+
+@test "no packaged file names the folder that it was built in" {
+	build_packages
+	for deb in "$debs"/*.deb; do dpkg-deb -x "$deb" "$dir/all"; done
+	run ! grep -rlF "$debs" "$dir/all"
 }
 
 @test "each link in the packaged manual leads to a file" {

@@ -15,14 +15,9 @@ load ../cli/helpers
 	[[ -z $left_out ]] || { echo "not in the tarball: $left_out" && false; }
 }
 
-@test "a git clone builds and installs, and runs when it is gone" {
-	git clone -q "$root" "$dir/source" || missing 'this is not a git checkout'
-	(cd "$dir/source" && autoreconf --install && ./configure -q --prefix="$dir/prefix" CFLAGS=-O0 &&
-		nice make -s -j"$(nproc)" install) >"$dir/log" 2>&1 || { tail -n 30 "$dir/log" && false; }
-	rm -rf "$dir/source"
-	"$root/tests/dist/installcheck" "$dir/prefix/sbin/hwtallyd" "$dir/prefix/bin/hwtally" 3>&-
-	run ! grep -rlF "$root" "$dir/prefix"
-	[[ -s $dir/prefix/share/man/man8/hwtallyd.8 && -s $dir/prefix/etc/hwtally/hwtally.conf ]]
+@test "make install gives the manual and a configuration" {
+	make -s -C "$build" install DESTDIR="$dir/root" >/dev/null
+	[[ -s $dir/root/usr/local/share/man/man8/hwtallyd.8 && -s $dir/root/usr/local/etc/hwtally/hwtally.conf ]]
 }
 
 @test "the RPM spec parses, and the packages have the version that configure.ac has" {
