@@ -173,9 +173,9 @@ int claim_database(struct claim *claim, struct database *db, struct error *err)
 		status = create_if_missing(place, err);
 	if (status == 0)
 		status = refuse_unknown(claim->path, err);
-	bool damaged = status == -EBADMSG;
+	int flaw = status;
 
-	if (status < 0 && !damaged)
+	if (flaw < 0 && flaw != -EBADMSG && flaw != -ENODATA)
 		return status;
 	if (!claim->real_path && !(claim->real_path = realpath(claim->path, NULL)))
 		return error_set(err, -errno, "cannot find the database %s", claim->path);
@@ -184,7 +184,7 @@ int claim_database(struct claim *claim, struct database *db, struct error *err)
 		status = refuse_unwritable(claim->real_path, err);
 	if (status < 0)
 		return status;
-	return damaged ? -EBADMSG : open_to_write(claim, db, err);
+	return flaw < 0 ? flaw : open_to_write(claim, db, err);
 }
 
 void claim_release(struct claim *claim)

@@ -15,7 +15,8 @@ struct claim {
 
 /*
  * Creates or migrates the database and opens it for writing, or refuses it untouched. After
- * -EBADMSG the lock is held. Close db even after a failure; then this may be called again.
+ * -EBADMSG or -ENODATA the lock is held. Close db even after a failure; then this may be called
+ * again.
  */
 MUST_CHECK int claim_database(struct claim *claim, struct database *db, struct error *err);
 void claim_release(struct claim *claim);

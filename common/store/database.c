@@ -31,9 +31,17 @@ void database_fail(struct database *db, int status, const char *format, ...)
 	db->status = status;
 }
 
+static void fail_to_read(struct database *db, int cause)
+{
+	database_fail(db, -ENODATA, "cannot read the database %s: %s", db->path, strerror(cause));
+}
+
 void database_damaged(struct database *db, const char *what)
 {
-	database_fail(db, -EBADMSG, "the database %s is damaged: %s", db->path, what);
+	if (db->read_errno)
+		fail_to_read(db, db->read_errno);
+	else
+		database_fail(db, -EBADMSG, "the database %s is damaged: %s", db->path, what);
 }
 
 static void refuse_foreign(struct database *db)
@@ -50,25 +58,35 @@ static void refuse_newer(struct database *db, int64_t version, int64_t known)
 }
 
 /* Our statements fit our tables, and never add a key twice. */
-static bool means_damage(struct database *db, int result, const char *message)
+static bool means_damage(int extended, const char *message)
 {
+	int result = extended & 0xff;
+
 	if (result == SQLITE_ERROR)
 		return string_after(message, "no such table") ||
 		       string_after(message, "no such column") || strstr(message, "has no column");
 	return result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
-	       sqlite3_extended_errcode(db->sqlite) == SQLITE_CONSTRAINT_PRIMARYKEY;
+	       extended == SQLITE_CONSTRAINT_PRIMARYKEY;
 }
 
+/*
+ * Clear errno before the call that gives the result. SQLite passes some failed reads off as
+ * corruption, or as a finding of integrity_check, and sqlite3_system_errno() does not tell.
+ */
 static void check(struct database *db, int result)
 {
-	if (result == SQLITE_OK || result == SQLITE_DONE)
+	db->read_errno = errno == EIO || errno == ENXIO || errno == ERANGE ? errno : 0;
+	if (result == SQLITE_OK || result == SQLITE_ROW || result == SQLITE_DONE)
 		return;
+	int extended = sqlite3_extended_errcode(db->sqlite);
 	const char *message = sqlite3_errmsg(db->sqlite);
 	bool from_system = result == SQLITE_IOERR || result == SQLITE_CANTOPEN;
 	int cause = from_system ? sqlite3_system_errno(db->sqlite) : 0;
 	int status = result == SQLITE_FULL ? -ENOSPC : result == SQLITE_READONLY ? -EBADF : -EIO;
 
-	if (means_damage(db, result, message))
+	if (extended == SQLITE_IOERR_READ || extended == SQLITE_IOERR_CORRUPTFS)
+		fail_to_read(db, cause ? cause : EIO);
+	else if (means_damage(extended, message))
 		database_damaged(db, message);
 	else
 		database_fail(db, status, "cannot use the database %s: %s%s%s", db->path, message,
@@ -77,12 +95,14 @@ static void check(struct database *db, int result)
 
 bool database_fault_may_pass(int status)
 {
-	return status == -EIO || status == -ENOSPC || status == -EDQUOT || status == -EBADF;
+	return status == -EIO || status == -ENODATA || status == -ENOSPC || status == -EDQUOT ||
+	       status == -EBADF;
 }
 
 void database_connect(struct database *db, const char *path, const char *uri, int flags)
 {
 	*db = (struct database){ .path = xstrdup(path) };
+	errno = 0;
 	check(db, sqlite3_open_v2(uri, &db->sqlite, flags | SQLITE_OPEN_NOMUTEX, NULL));
 	if (db->status < 0)
 		return;
@@ -162,27 +182,44 @@ struct header {
 	uint32_t user_version, incremental_vacuum, application_id;
 };
 
+/* Through SQLite's own descriptor, since closing another would drop its locks. */
+static bool read_header(struct database *db, struct header *header)
+{
+	sqlite3_file *file = NULL;
+
+	*header = (struct header){ 0 };
+	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	int result = file ? file->pMethods->xRead(file, header, sizeof(*header), 0) : SQLITE_IOERR;
+
+	return result == SQLITE_OK || result == SQLITE_IOERR_SHORT_READ;
+}
+
+static bool lies_beside_a_lock(const char *path)
+{
+	char *real_path = realpath(path, NULL);
+	bool found = real_path && companion_size(real_path, DATABASE_LOCK_SUFFIX) >= 0;
+
+	free(real_path);
+	return found;
+}
+
 /*
- * A file that SQLite cannot read is a damaged one of ours if its header says so, or if it has no
- * header left and lies beside a daemon's lock.
+ * A file that SQLite cannot read is one of ours if its header says so, or if it has no header left
+ * and lies beside a daemon's lock.
  */
 static void judge_unreadable(struct database *db, int64_t known_version)
 {
-	struct header header = { 0 };
-	sqlite3_file *file = NULL;
-
-	/* Through SQLite's own descriptor, since closing another would drop its locks. */
-	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-	bool has_header = file->pMethods->xRead(file, &header, sizeof(header), 0) == SQLITE_OK &&
-			  memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) == 0;
+	struct header header;
+	bool was_read = read_header(db, &header);
+	bool has_header = memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) == 0 &&
+			  companion_size(db->path, "") >= (off_t)sizeof(header);
 	bool ours = be32toh(header.application_id) == DATABASE_APPLICATION_ID;
 
 	if (ours && has_header && be32toh(header.user_version) > known_version) {
 		db->status = 0;
 		refuse_newer(db, be32toh(header.user_version), known_version);
-	} else if (!ours && (has_header || companion_size(sqlite3_db_filename(db->sqlite, "main"),
-							  DATABASE_LOCK_SUFFIX) < 0)) {
-		db->status = 0;
+	} else if (!ours && (has_header || !lies_beside_a_lock(db->path))) {
+		db->status = was_read ? 0 : -EIO; /* unread, it may be anybody's */
 		refuse_foreign(db);
 	}
 }
@@ -195,7 +232,7 @@ int64_t database_inspect(struct database *db, const char *path,
 	int64_t application = database_integer(db, SQL("PRAGMA application_id"));
 	int64_t version = database_integer(db, SQL("PRAGMA user_version"));
 
-	if (db->status == -EBADMSG && db->sqlite) {
+	if ((db->status == -EBADMSG || db->status == -ENODATA) && db->sqlite) {
 		judge_unreadable(db, count_scripts(migrations));
 	} else if (application != DATABASE_APPLICATION_ID || version < 1) {
 		if (application || version ||
@@ -264,6 +301,7 @@ void database_script(struct database *db, const char *format, ...)
 	va_start(args, format);
 	char *script = xvasprintf(format, args);
 	va_end(args);
+	errno = 0;
 	check(db, sqlite3_exec(db->sqlite, script, NULL, NULL, NULL));
 	free(script);
 }
@@ -275,6 +313,7 @@ static sqlite3_stmt *prepare(struct database *db, const char *text)
 	for (size_t i = 0; i < db->n_statements; i++)
 		if (db->statements[i].text == text)
 			return db->statements[i].prepared;
+	errno = 0;
 	check(db,
 	      sqlite3_prepare_v3(db->sqlite, text, -1, SQLITE_PREPARE_PERSISTENT, &prepared, NULL));
 	if (prepared)
@@ -295,12 +334,14 @@ sqlite3_stmt *database_query(struct database *db, struct sql sql)
 
 bool database_step(struct database *db, sqlite3_stmt *statement)
 {
-	int result = db->status == 0 ? sqlite3_step(statement) : SQLITE_DONE;
+	if (db->status == 0) {
+		errno = 0;
+		int result = sqlite3_step(statement);
 
-	if (result == SQLITE_ROW)
-		return true;
-	if (result != SQLITE_DONE)
 		check(db, result);
+		if (result == SQLITE_ROW)
+			return true;
+	}
 	sqlite3_reset(statement);
 	return false;
 }

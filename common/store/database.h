@@ -18,6 +18,7 @@ struct database {
 	char *path;
 	int status;
 	struct error failure;
+	int read_errno; /* of a read that may have failed in the last call to SQLite, or 0 */
 	struct statement *statements;
 	size_t n_statements;
 };
@@ -41,7 +42,9 @@ void database_migrate(struct database *db, const struct embedded_file *migration
 MUST_CHECK int database_finish(struct database *db, struct error *err);
 
 PRINTF_LIKE(3, 4) void database_fail(struct database *db, int status, const char *format, ...);
-void database_damaged(struct database *db, const char *what); /* fails with -EBADMSG */
+
+/* Fails with -EBADMSG, unless a read has just failed: that gives -ENODATA, and may pass. */
+void database_damaged(struct database *db, const char *what);
 
 /*
  * Whether the disk is at fault, rather than the file or its permissions. -EBADF calls for a new

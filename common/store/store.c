@@ -14,6 +14,10 @@
 
 #define QUEUE_MAX_BYTES (2 << 20) /* unless one record is larger; a full queue is committed */
 
+/* An outage of the disk must not cost the history, so only a read that keeps failing is damage. */
+#define REREADS 10
+#define REREAD_PAUSE_NS MINUTE_NS
+
 struct store {
 	struct claim claim;
 	char *host_name;
@@ -21,6 +25,9 @@ struct store {
 	bool connected;
 	struct error damage;   /* unless its text is empty, nothing is written until it is mended */
 	struct error obstacle; /* to setting it aside, or empty */
+	bool only_unreadable;  /* is the damage */
+	int rereads_left;      /* 0 unless a read has failed */
+	int64_t reread_in_ns;  /* of recorded time */
 	struct tiers tiers;
 	struct upkeep upkeep;
 	struct span_writer span;
@@ -129,6 +136,14 @@ static int try_once(struct store *store, work_fn *work, struct error *err)
 	return status;
 }
 
+static void note_failed_read(struct store *store)
+{
+	if (store->rereads_left)
+		return;
+	store->rereads_left = REREADS;
+	store->reread_in_ns = REREAD_PAUSE_NS;
+}
+
 /* Returns whether it succeeded. Work must be safe to repeat after a failure. */
 static bool attempt(struct store *store, work_fn *work)
 {
@@ -139,13 +154,15 @@ static bool attempt(struct store *store, work_fn *work)
 		status = try_once(store, work, &err);
 
 	/*
-	 * SQLite calls a read that failed corruption, so damage counts only if it is met twice. And
-	 * on a full disk, the checkpoint after a failure may have made room in the log.
+	 * Damage counts only if it is met twice. And on a full disk, the checkpoint after a failure
+	 * may have made room in the log.
 	 */
 	if (!*store->damage.text && (status == -EBADMSG || database_fault_may_pass(status)))
 		status = try_once(store, work, &err);
 	if (status == -EBADMSG && !*store->damage.text)
 		store->damage = err;
+	if (status == -ENODATA)
+		note_failed_read(store);
 	if (status < 0 && store->status == 0) {
 		store->status = status;
 		store->failure = err;
@@ -194,6 +211,8 @@ void store_add(struct store *store, const struct frame *from, const struct frame
 {
 	size_t n_columns = record_columns(to->layout);
 
+	if (store->rereads_left)
+		store->reread_in_ns -= to->mono_ns - from->mono_ns;
 	if (store->n_queued && (to->layout->id != store->queue_layout->id || queue_is_full(store)))
 		commit(store);
 	if (to->layout != store->queue_layout) {
@@ -275,8 +294,35 @@ static void note_aside(struct store *store)
 	text_free(&paths);
 }
 
+static int verify(struct store *store, struct error *err)
+{
+	int status = verify_database(store->claim.path, err);
+
+	if (status == -EBADMSG) /* twice, as in attempt() */
+		status = verify_database(store->claim.path, err);
+	if (status == -EBADMSG)
+		store->damage = *err;
+	return status;
+}
+
+static void reread(struct store *store)
+{
+	struct error err;
+
+	store->reread_in_ns = REREAD_PAUSE_NS;
+	if (verify(store, &err) != -ENODATA) {
+		store->rereads_left = 0;
+	} else if (--store->rereads_left == 0) {
+		error_prefix(&err, "%d times in a row", REREADS);
+		store->damage = err;
+		store->only_unreadable = true;
+	}
+}
+
 int store_flush(struct store *store, struct error *err)
 {
+	if (store->rereads_left && store->reread_in_ns <= 0 && !*store->damage.text)
+		reread(store);
 	commit(store);
 	commit_jobs(store);
 	if (*store->stats.set_aside.text)
@@ -288,10 +334,8 @@ void store_verify(struct store *store)
 {
 	struct error err;
 
-	/* Twice, as in attempt(). */
-	if (store->connected && verify_database(store->claim.path, &err) == -EBADMSG &&
-	    verify_database(store->claim.path, &err) == -EBADMSG)
-		store->damage = err;
+	if (store->connected && verify(store, &err) == -ENODATA)
+		note_failed_read(store);
 }
 
 static bool has_moved(const struct store *store)
@@ -344,6 +388,14 @@ void store_mend(struct store *store)
 		set_aside(store);
 	if (!*store->damage.text)
 		store->stats.raw_from_ns = store->stats.minutes_from_ns = 0;
+
+	/* A disk that cannot rename either may come back, with a sound database on it. */
+	if (store->only_unreadable && *store->damage.text) {
+		log_error("%s", store->obstacle.text);
+		store->damage.text[0] = store->obstacle.text[0] = '\0';
+	}
+	store->only_unreadable = false;
+	store->rereads_left = 0;
 }
 
 static void find_last_job_key(struct store *store)

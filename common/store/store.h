@@ -47,7 +47,10 @@ void store_add(struct store *store, const struct frame *from, const struct frame
  */
 MUST_CHECK int store_flush(struct store *store, struct error *err);
 
-/* Reads the whole database. For when a reader has met damage, which the writer may never meet. */
+/*
+ * Reads the whole database. For when a reader has met damage or a failed read, which the writer may
+ * never meet. After a failed read, flushes look again until it has passed or counts as damage.
+ */
 void store_verify(struct store *store);
 
 /* Whether the database is damaged, so that flushes drop everything, or is gone from its path. */

@@ -62,7 +62,9 @@ static void answer(struct hub *hub, struct inquiry *inquiry)
 		recorder_begin_read(hub->recorder);
 		inquiry->request.live = ring_layout(sampler_ring(hub->sampler));
 		inquiry->status = look_up(hub->db_path, inquiry);
-		recorder_end_read(hub->recorder, inquiry->status);
+		/* A read that failed is looked into like damage: it may be a bad sector. */
+		recorder_end_read(hub->recorder,
+				  inquiry->status == -ENODATA ? -EBADMSG : inquiry->status);
 		layout_unref(inquiry->request.live);
 		inquiry->done = inquiry->status != -ECANCELED;
 		hub_wake_http(hub);

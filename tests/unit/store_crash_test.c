@@ -1,5 +1,6 @@
 /* SIGKILL at random moments, and a failure of each call to the disk in turn. */
-#include "store/database.h"
+#include "base/log.h"
+#include "store/claim.h"
 #include "store/verify.h"
 #include "tests/unit/store_disk.h"
 #include "tests/unit/store_world.h"
@@ -7,6 +8,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -296,6 +298,7 @@ static void each_call_to_the_disk_may_fail(void **state)
 		{ "lasting I/O errors", EIO, 2 },
 		{ "a disk that stays full", ENOSPC, 2 },
 		{ "one read error", EIO, 0, .of_reads = true },
+		{ "lasting read errors", EIO, 2, .of_reads = true },
 	};
 	struct world *world = *state;
 	long stride = soak_setting("SOAK_STRIDE", 71);
@@ -312,6 +315,114 @@ static void each_call_to_the_disk_may_fail(void **state)
 		print_message("# %s, at %d places\n", fault.name, n);
 		assert_true(n * stride > 50);
 	}
+}
+
+/* As the recorder does. Returns whether a database has been set aside. */
+static bool record_minutes(struct world *world, int n)
+{
+	struct error err;
+
+	for (int i = 0; i < n; i++) {
+		if (store_needs_mending(world->store))
+			store_mend(world->store);
+		world_run(world, 2);
+		if (store_flush(world->store, &err) < 0)
+			assert_contains(err.text, world->path);
+	}
+	return world_file_size(world, ".damaged-1") > 0;
+}
+
+/* A query meets it in the old chunks, or a start in one of the others. */
+static const char *const places[] = { "chunks", "batches", "sqlite_master" };
+
+static void meet_bad_sector(struct world *world, const char *table)
+{
+	struct text out = { 0 };
+	struct error err;
+
+	world_close(world);
+	double page = world_sql(
+		world->path,
+		"SELECT coalesce(max(rootpage), 1) FROM sqlite_master WHERE name = '%s'", table);
+
+	disk_spoil(world->path, ((off_t)page - 1) * DATABASE_PAGE_SIZE);
+	world_open(world);
+	assert_fails(world_try(world, "metrics=cpu.ipc", &out, &err), "Input/output error");
+	store_verify(world->store);
+	text_free(&out);
+}
+
+static void begin_with_chunks(struct world *world)
+{
+	disk_control(NULL, NULL);
+	world_forget(world);
+	world->interval_ns = MINUTE_NS / 2;
+	world->ticks_per_flush = 0;
+	world_start(world, 2);
+	world_run(world, 310);
+}
+
+static void end_outage(struct world *world)
+{
+	disk_control(NULL, NULL);
+	assert_false(record_minutes(world, 3));
+	world_flush(world);
+	assert_near(world_stored_faults(world, 0, WORLD_AT(9000)),
+		    world_sum(world, 0, WORLD_AT(9000)).faults, 0);
+}
+
+static void reads_that_fail_for_minutes_set_nothing_aside(void **state)
+{
+	struct world *world = *state;
+
+	begin_with_chunks(world);
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		meet_bad_sector(world, places[i]);
+		assert_false(record_minutes(world, 9));
+		end_outage(world);
+	}
+
+	/* Outages do not add up. */
+	for (int i = 0; i < 2; i++) {
+		disk_spoil(world->path, 0);
+		store_verify(world->store);
+		assert_false(record_minutes(world, 7));
+		end_outage(world);
+	}
+}
+
+static void a_sector_that_stays_unreadable_is_damage(void **state)
+{
+	struct world *world = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+		begin_with_chunks(world);
+		meet_bad_sector(world, places[i]);
+		assert_true(record_minutes(world, 11));
+		int64_t from_ns = world->frame->wall_ns;
+
+		record_minutes(world, 1);
+		world_assert_stored(world, from_ns, 0);
+		world_close(world);
+	}
+	disk_control(NULL, NULL);
+}
+
+static void an_outage_that_also_prevents_renaming_is_forgotten(void **state)
+{
+	struct world *world = *state;
+	char *obstacle = NULL;
+
+	begin_with_chunks(world);
+	meet_bad_sector(world, "chunks");
+	for (int number = 1; number <= CLAIM_MAX_ASIDE; number++) {
+		string_replace(&obstacle, xasprintf("%s.damaged-%d", world->path, number));
+		assert_int_equal(mknod(obstacle, S_IFREG | 0600, 0), 0);
+	}
+	record_minutes(world, 12);
+	assert_int_equal(unlink(obstacle), 0);
+	end_outage(world);
+	free(obstacle);
 }
 
 static void retention_needs_no_temporary_folder(void **state)
@@ -335,9 +446,13 @@ int main(int argc, char **argv)
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(sigkill_loses_at_most_one_flush),
 		WORLD_TEST(each_call_to_the_disk_may_fail),
+		WORLD_TEST(reads_that_fail_for_minutes_set_nothing_aside),
+		WORLD_TEST(a_sector_that_stays_unreadable_is_damage),
+		WORLD_TEST(an_outage_that_also_prevents_renaming_is_forgotten),
 		WORLD_TEST(retention_needs_no_temporary_folder),
 	};
 
 	cmocka_set_test_filter(argv[1]);
+	log_configure(LOG_CRIT, false);
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }

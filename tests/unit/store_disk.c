@@ -6,10 +6,13 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sqlite3.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static disk_hook_fn *disk_hook;
 static void *disk_context;
+static ino_t spoilt_file;
+static off_t spoilt_byte;
 
 static int judge(enum disk_call call)
 {
@@ -27,7 +30,11 @@ static int refuse(int verdict)
 static ssize_t disk_pread(int fd, void *buffer, size_t size, off_t offset)
 {
 	int verdict = judge(DISK_READ);
+	struct stat info;
 
+	if (spoilt_file && spoilt_byte >= offset && spoilt_byte < offset + (off_t)size &&
+	    fstat(fd, &info) == 0 && info.st_ino == spoilt_file)
+		verdict = EIO;
 	return verdict ? refuse(verdict) : pread(fd, buffer, size, offset);
 }
 
@@ -93,4 +100,14 @@ void disk_control(disk_hook_fn *hook, void *context)
 		assert_int_equal(vfs->xSetSystemCall(vfs, calls[i].name, calls[i].call), SQLITE_OK);
 	disk_hook = hook;
 	disk_context = context;
+	spoilt_file = 0;
+}
+
+void disk_spoil(const char *path, off_t byte)
+{
+	struct stat info;
+
+	assert_int_equal(stat(path, &info), 0);
+	spoilt_file = info.st_ino;
+	spoilt_byte = byte;
 }
