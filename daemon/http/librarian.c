@@ -123,12 +123,26 @@ void librarian_stop(struct librarian *librarian)
 	free(librarian);
 }
 
+/* While a read stalls, nothing else takes them out. */
+static void drop_cancelled(struct queue *queue)
+{
+	for (struct inquiry *inquiry = TAILQ_FIRST(queue), *next; inquiry; inquiry = next) {
+		next = TAILQ_NEXT(inquiry, link);
+		if (is_cancelled(inquiry)) {
+			TAILQ_REMOVE(queue, inquiry, link);
+			inquiry_release(inquiry);
+		}
+	}
+}
+
 void librarian_ask(struct librarian *librarian, struct inquiry *inquiry, bool urgent)
 {
 	struct queue *queue = urgent ? &librarian->urgent : &librarian->other;
 
 	inquiry->refs++;
 	pthread_mutex_lock(&librarian->lock);
+	drop_cancelled(&librarian->urgent);
+	drop_cancelled(&librarian->other);
 	TAILQ_INSERT_TAIL(queue, inquiry, link);
 	pthread_cond_signal(&librarian->asked);
 	pthread_mutex_unlock(&librarian->lock);

@@ -1,4 +1,5 @@
 /* The sampler, the recorder and a store together, on a fake host and a disk that misbehaves. */
+#include "daemon/http/librarian.h"
 #include "daemon/recorder.h"
 #include "daemon/view.h"
 #include "tests/support/fake_daemon.h"
@@ -19,17 +20,17 @@ struct bench {
 	int real_stderr;
 
 	atomic_int disk_error;
-	pthread_mutex_t disk; /* writes stall while a test holds it */
-	atomic_bool writing;
+	pthread_mutex_t disk; /* writes, or else reads, stall while a test holds it */
+	atomic_bool of_reads, called;
 };
 
 static int misbehave(void *context, enum disk_call call)
 {
 	struct bench *bench = context;
 
-	if (call != DISK_WRITE)
+	if (call != (bench->of_reads ? DISK_READ : DISK_WRITE))
 		return 0;
-	bench->writing = true;
+	bench->called = true;
 	pthread_mutex_lock(&bench->disk);
 	pthread_mutex_unlock(&bench->disk);
 	return bench->disk_error;
@@ -193,9 +194,9 @@ static void a_full_disk_is_counted_and_logged_once(void **state)
 static void stall(struct bench *bench)
 {
 	pthread_mutex_lock(&bench->disk);
-	bench->writing = false;
+	bench->called = false;
 	pass(bench, 5);
-	for (hurry(bench); !bench->writing; usleep(200))
+	for (hurry(bench); !bench->called; usleep(200))
 		continue;
 }
 
@@ -285,6 +286,50 @@ static void a_false_alarm_sets_nothing_aside(void **state)
 	assert_near(stored_count(bench), 5 * RATE, 1e-6);
 }
 
+static struct inquiry *ask(struct librarian *librarian, bool urgent)
+{
+	struct inquiry *inquiry = inquiry_new();
+	struct error err;
+
+	assert_ok(world_parse("metrics=event.work", &inquiry->request, &err));
+	librarian_ask(librarian, inquiry, urgent);
+	return inquiry;
+}
+
+static void abandoned_queries_do_not_pile_up_behind_a_stalled_read(void **state)
+{
+	struct bench *bench = *state;
+	struct hub hub = { .sampler = bench->daemon->sampler,
+			   .recorder = bench->recorder,
+			   .db_path = bench->world->path,
+			   .http_bell = -1 };
+	struct librarian *librarian = librarian_start(&hub);
+
+	pass(bench, 5);
+	flush(bench);
+	bench->of_reads = true;
+	pthread_mutex_lock(&bench->disk);
+	bench->called = false;
+	struct inquiry *stalled = ask(librarian, false), *patient = ask(librarian, false);
+
+	while (!bench->called)
+		usleep(200);
+	size_t heap = soak_heap_bytes();
+
+	for (int i = 0; i < 1000; i++)
+		inquiry_release(ask(librarian, i % 2));
+	size_t later_heap = soak_heap_bytes();
+
+	pthread_mutex_unlock(&bench->disk);
+	while (!patient->done)
+		usleep(200);
+	assert_int_equal(patient->status, 0);
+	inquiry_release(stalled);
+	inquiry_release(patient);
+	librarian_stop(librarian);
+	assert_in_range(later_heap, 1, heap + 100 * sizeof(struct inquiry));
+}
+
 #define BENCH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
 
 int main(void)
@@ -295,6 +340,7 @@ int main(void)
 		BENCH_TEST(what_a_reload_in_a_long_stall_loses_is_counted),
 		BENCH_TEST(clock_steps_and_suspend_change_no_rate_and_erase_nothing),
 		BENCH_TEST(a_false_alarm_sets_nothing_aside),
+		BENCH_TEST(abandoned_queries_do_not_pile_up_behind_a_stalled_read),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
