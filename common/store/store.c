@@ -253,6 +253,7 @@ static void commit_jobs(struct store *store)
 	while (store->jobs.n_entries || store->jobs.n_intervals) {
 		/* A job's last report comes only once, and without it the job would never end. */
 		if (!attempt(store, commit_some_jobs)) {
+			store->stats.dropped += store->jobs.n_intervals;
 			store->stats.dropped_jobs += job_queue_hold(&store->jobs);
 			return;
 		}

@@ -15,7 +15,8 @@ struct store_limits {
 
 struct store_stats {
 	uint64_t size;			      /* in bytes, the write-ahead log included */
-	uint64_t stored, dropped;	      /* intervals, since store_open() */
+	uint64_t stored;		      /* the node's intervals, since store_open() */
+	uint64_t dropped;		      /* those, and the intervals of jobs' own events */
 	int64_t raw_from_ns, minutes_from_ns; /* the oldest wall time in each tier, or 0 */
 	uint64_t dropped_jobs;
 	struct error set_aside; /* names the damaged databases that are there; else empty */

@@ -93,12 +93,15 @@ static void jobs_wait_for_the_disk_in_bounded_memory(void **state)
 
 	for (int i = 0; i < 2 * (JOB_QUEUE_MAX_HELD + 5); i++) {
 		world_report_job(world, 1 + i / 2, i % 2);
+		job_queue_add_interval(store_job_queue(world->store), 1 + i / 2, world->frame,
+				       world->frame);
 		failures += i % 201 == 200 && store_flush(world->store, &err) < 0;
 	}
 	setrlimit(RLIMIT_FSIZE, &old);
 	assert_int_equal(failures, 10);
 	world_flush(world);
 	assert_int_equal(store_stats(world->store).dropped_jobs, 5);
+	assert_int_equal(store_stats(world->store).dropped, 2 * (JOB_QUEUE_MAX_HELD + 5));
 	assert_near(world_sql(world->path, "SELECT count(*) FROM jobs JOIN job_places ON job = key "
 					   "WHERE key > 5 AND stop_us AND layout"),
 		    JOB_QUEUE_MAX_HELD, 0);
