@@ -96,7 +96,7 @@ static void check(struct database *db, int result)
 bool database_fault_may_pass(int status)
 {
 	return status == -EIO || status == -ENODATA || status == -ENOSPC || status == -EDQUOT ||
-	       status == -EBADF;
+	       status == -EROFS || status == -EBADF;
 }
 
 void database_connect(struct database *db, const char *path, const char *uri, int flags)
@@ -150,7 +150,7 @@ static void connect_to_read(struct database *db, const char *path)
 	*db = (struct database){ 0 };
 	if (!real_path || stat(real_path, &info) < 0 ||
 	    faccessat(AT_FDCWD, real_path, R_OK, AT_EACCESS) < 0) {
-		database_fail(db, errno == ENOENT || errno == EIO ? -errno : -EROFS,
+		database_fail(db, errno == ENOENT || errno == EIO ? -errno : -EPROTO,
 			      "cannot read the database %s: %s", path, strerror(errno));
 	} else if (!S_ISREG(info.st_mode)) {
 		database_fail(db, -EPROTO, "%s is not a hwtally database, or even a file", path);

@@ -25,7 +25,8 @@ struct store_stats {
 /*
  * Creates or migrates the database, and locks it against other daemons. It refuses, and leaves
  * untouched, one that is newer or foreign (-EPROTO), in use (-EBUSY) or on a network file system
- * (-EREMOTE). A damaged one is set aside. A full or failing disk is left to store_flush().
+ * (-EREMOTE). A damaged one is set aside. A full, failing or read-only disk is left to
+ * store_flush().
  */
 MUST_CHECK int store_open(const char *path, const char *host_name,
 			  const struct store_limits *limits, struct store **out, struct error *err);

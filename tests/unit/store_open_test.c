@@ -12,13 +12,21 @@
 
 #define NOBODY 65534
 
-static bool on_nfs;
+static bool on_nfs, read_only;
 
-/* Takes the place of the C library's. */
+/* These take the place of the C library's. */
 int statfs(const char *file, struct statfs *buf)
 {
 	*buf = (struct statfs){ .f_type = on_nfs ? 0x6969 : 0xef53 };
 	return access(file, F_OK);
+}
+
+int faccessat(int fd, const char *file, int type, int flag)
+{
+	if (!read_only || !(type & W_OK))
+		return access(file, type);
+	errno = EROFS;
+	return -1;
 }
 
 /* Appends a file's bytes. It drops this process's locks on it, so no store may have it open. */
@@ -197,6 +205,23 @@ static void a_network_file_system_is_refused(void **state)
 	free(deep);
 }
 
+static void a_read_only_file_system_is_waited_for(void **state)
+{
+	struct world *world = *state;
+	struct error err;
+
+	record_and_stop(world);
+	read_only = true;
+	int opened = store_open(world->path, "n1", &world->limits, &world->store, &err);
+	int flushed = opened < 0 ? 0 : store_flush(world->store, &err);
+
+	read_only = false;
+	assert_ok(opened);
+	assert_fails(flushed, "Read-only file system");
+	world_run(world, 5);
+	world_assert_stored(world, 0, 0);
+}
+
 static void assert_in_child(bool (*holds)(struct world *world), struct world *world)
 {
 	int status;
@@ -361,6 +386,7 @@ int main(void)
 		WORLD_TEST(damaged_databases_are_set_aside_up_to_a_limit),
 		WORLD_TEST(a_link_leads_to_the_new_database),
 		WORLD_TEST(a_network_file_system_is_refused),
+		WORLD_TEST(a_read_only_file_system_is_waited_for),
 		WORLD_TEST(a_second_daemon_is_refused),
 		WORLD_TEST(files_are_private_and_need_no_write_access_to_read),
 		WORLD_TEST(what_is_no_database_is_named),
