@@ -6,6 +6,7 @@
 #include "store/record.h"
 
 #include <endian.h>
+#include <math.h>
 #include <string.h>
 
 #define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
@@ -162,7 +163,7 @@ struct job_record *job_table_report(struct database *db, sqlite3_stmt *select)
 	return record;
 }
 
-void job_table_running(struct database *db, job_restore_fn *restore, void *context)
+void job_table_running(struct database *db, struct job_queue *queue)
 {
 	sqlite3_stmt *select = database_query(
 		db, SQL("SELECT key, report, state FROM jobs WHERE stop_us IS NULL ORDER BY key"));
@@ -171,7 +172,21 @@ void job_table_running(struct database *db, job_restore_fn *restore, void *conte
 		struct job_record *record = read_record(select);
 
 		if (record)
-			restore(context, record, database_text(select, 2));
+			job_queue_add(queue, (struct job_entry){
+						     record, xstrdup(database_text(select, 2)) });
+	}
+}
+
+void job_table_end_running(struct database *db, struct job_queue *queue)
+{
+	size_t first = queue->n_entries;
+
+	job_table_running(db, queue);
+	for (size_t i = first; i < queue->n_entries; i++) {
+		struct job_record *record = queue->entries[i].report;
+
+		record->stop_ns = record->start_ns + (int64_t)(fmin(record->wallclock, 1e9) * 1e9);
+		string_replace(&queue->entries[i].state, NULL);
 	}
 }
 
@@ -221,16 +236,11 @@ bool job_table_next_interval(struct database *db, sqlite3_stmt *select, uint64_t
 	return true;
 }
 
-static void requeue(void *queue, struct job_record *record, const char *state)
-{
-	job_queue_add(queue, (struct job_entry){ record, xstrdup(state) });
-}
-
 void job_table_salvage(struct database *db, struct job_queue *queue)
 {
 	struct job_queue salvaged = { 0 };
 
-	job_table_running(db, requeue, &salvaged);
+	job_table_running(db, &salvaged);
 	for (size_t i = 0; i < salvaged.n_entries; i++) {
 		struct job_entry *entry = &salvaged.entries[i];
 		int64_t key = entry->report->key;

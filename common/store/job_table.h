@@ -7,9 +7,6 @@
 struct database;
 struct sqlite3_stmt;
 
-/* Takes over the record. */
-typedef void job_restore_fn(void *context, struct job_record *record, const char *state);
-
 /*
  * Opens the database, adds the jobs that pass the filter and are not known to the list, and closes
  * it again. cancelled may be NULL; once it says true, this gives -ECANCELED.
@@ -37,7 +34,9 @@ int64_t job_table_drop_intervals(struct database *db, struct job_account *accoun
 				 int64_t before_ns);
 int64_t job_table_drop_jobs(struct database *db, struct job_account *account, int64_t before_ns);
 
-void job_table_running(struct database *db, job_restore_fn *restore, void *context);
+/* Each queues the jobs that are stored as running: as they are, or as ended when last saved. */
+void job_table_running(struct database *db, struct job_queue *queue);
+void job_table_end_running(struct database *db, struct job_queue *queue);
 
 /* In order of time, for job_places_free(). */
 struct job_place *job_table_places(struct database *db, int64_t key, size_t *n);

@@ -39,6 +39,7 @@ struct store {
 	struct job_queue jobs;
 	struct job_progress jobs_written;
 	int64_t last_job_key;
+	bool has_orphans; /* the jobs that are stored as running could not be given back */
 
 	int status; /* the first failure since the last flush */
 	struct error failure;
@@ -241,6 +242,11 @@ static void commit_some_jobs(struct store *store)
 {
 	struct upkeep *upkeep = &store->upkeep;
 
+	/* Before a job of this run is written, which would be taken for one of them. */
+	if (store->has_orphans) {
+		job_table_end_running(&store->db, &store->jobs);
+		store->has_orphans = store->db.status < 0;
+	}
 	upkeep_make_room(upkeep, upkeep_portion(upkeep));
 	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
 	store->jobs_written = job_table_write(&store->db, &upkeep->jobs, &store->jobs,
@@ -250,7 +256,7 @@ static void commit_some_jobs(struct store *store)
 
 static void commit_jobs(struct store *store)
 {
-	while (store->jobs.n_entries || store->jobs.n_intervals) {
+	while (store->has_orphans || store->jobs.n_entries || store->jobs.n_intervals) {
 		/* A job's last report comes only once, and without it the job would never end. */
 		if (!attempt(store, commit_some_jobs)) {
 			store->stats.dropped += store->jobs.n_intervals;
@@ -270,11 +276,18 @@ struct job_queue *store_job_queue(struct store *store)
 
 void store_running_jobs(struct store *store, job_restore_fn *restore, void *context)
 {
-	if (!store->connected)
-		return;
-	job_table_running(&store->db, restore, context);
+	struct job_queue running = { 0 };
+
+	if (store->connected)
+		job_table_running(&store->db, &running);
+	store->has_orphans = !store->connected || store->db.status < 0;
 	if (store->db.status < 0)
 		store->status = settle(store, &store->failure);
+	for (size_t i = 0; i < running.n_entries && !store->has_orphans; i++) {
+		restore(context, running.entries[i].report, running.entries[i].state);
+		running.entries[i].report = NULL;
+	}
+	job_queue_free(&running);
 }
 
 int64_t store_last_job_key(const struct store *store)
@@ -372,7 +385,7 @@ void store_mend(struct store *store)
 {
 	struct error err;
 
-	if (store->connected) {
+	if (store->connected && !store->has_orphans) {
 		job_table_salvage(&store->db, &store->jobs);
 		settle(store, &err); /* what cannot be read is saved again within minutes */
 	}
@@ -416,6 +429,7 @@ int store_open(const char *path, const char *host_name, const struct store_limit
 	store_set_limits(store, limits);
 	if (!attempt(store, find_last_job_key) && store_needs_mending(store)) {
 		store->status = 0;
+		disconnect(store); /* so that no job is salvaged, which nobody would end */
 		store_mend(store);
 		attempt(store, find_last_job_key);
 	}

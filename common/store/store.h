@@ -67,7 +67,13 @@ void store_mend(struct store *store);
 /* The jobs that the next flush writes. Those that it cannot write wait for a later one. */
 struct job_queue *store_job_queue(struct store *store);
 
-/* Gives each job that is stored as running, oldest first. store_flush() reports failures. */
+/* Takes over the record. */
+typedef void job_restore_fn(void *context, struct job_record *record, const char *state);
+
+/*
+ * Gives each job that is stored as running, oldest first. If that fails it gives none, and a later
+ * flush ends them as of their last report. store_flush() reports failures.
+ */
 void store_running_jobs(struct store *store, job_restore_fn *restore, void *context);
 
 /* The highest key of a stored job as of store_open(), or 0 if it found none. It does no I/O. */

@@ -222,6 +222,40 @@ static void a_read_only_file_system_is_waited_for(void **state)
 	world_assert_stored(world, 0, 0);
 }
 
+static void count_restored(void *n, struct job_record *record, const char *job_state)
+{
+	++*(int *)n;
+	job_record_free(record);
+}
+
+static void jobs_that_a_start_cannot_restore_are_ended_later(void **state)
+{
+	struct world *world = *state;
+	int n_restored = 0;
+
+	world_start(world, 2);
+	world_report_job(world, 7, false);
+	world_close(world);
+	world_open(world);
+	store_running_jobs(world->store, count_restored, &n_restored);
+	assert_int_equal(n_restored, 1);
+	assert_int_equal(store_last_job_key(world->store), 7);
+	world_close(world);
+
+	read_only = true;
+	world_open(world);
+	store_running_jobs(world->store, count_restored, &n_restored);
+	read_only = false;
+	assert_int_equal(n_restored, 1);
+	world_report_job(world, 8, false);
+	world_run(world, 50);
+	assert_near(world_sql(world->path, "SELECT sum(key) FROM jobs WHERE stop_us IS NULL"), 8,
+		    0);
+	assert_near(world_sql(world->path, "SELECT key FROM jobs WHERE state IS NULL AND "
+					   "json_extract(report, '$.state') = 'finished'"),
+		    7, 0);
+}
+
 static void assert_in_child(bool (*holds)(struct world *world), struct world *world)
 {
 	int status;
@@ -387,6 +421,7 @@ int main(void)
 		WORLD_TEST(a_link_leads_to_the_new_database),
 		WORLD_TEST(a_network_file_system_is_refused),
 		WORLD_TEST(a_read_only_file_system_is_waited_for),
+		WORLD_TEST(jobs_that_a_start_cannot_restore_are_ended_later),
 		WORLD_TEST(a_second_daemon_is_refused),
 		WORLD_TEST(files_are_private_and_need_no_write_access_to_read),
 		WORLD_TEST(what_is_no_database_is_named),
