@@ -34,6 +34,10 @@ struct inquest {
 #define JOB_COLUMNS                                                                                \
 	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id FROM jobs "                       \
 	"WHERE (?1 OR uid = ?2) AND "
+#define NEWEST_OF_EACH_ID                                                                          \
+	JOB_COLUMNS                                                                                \
+		"key IN (SELECT max(key) FROM " JOBS_IN_RANGE("key, id") " GROUP BY id) "          \
+									 "ORDER BY key LIMIT ?5"
 
 static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
 {
@@ -65,11 +69,7 @@ static int find_jobs(struct inquest *inquest, struct error *err)
 	if (!request->query.n_jobs)
 		take_jobs(inquest,
 			  database_query(inquest->db,
-					 SQL(JOB_COLUMNS "key IN (SELECT max(key) FROM jobs WHERE "
-							 "(?1 OR uid = ?2) AND start_us <= ?3 AND "
-							 "coalesce(stop_us, ?3) >= ?4 GROUP BY id) "
-							 "ORDER BY key LIMIT ?5",
-					     viewer.all, viewer.uid, to_us,
+					 SQL(NEWEST_OF_EACH_ID, viewer.all, viewer.uid, to_us,
 					     request->from_ns / US_NS, MAX_JOBS + 1)));
 	if (inquest->n_jobs > MAX_JOBS)
 		return error_mistake(err, "too_many_points",

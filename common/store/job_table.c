@@ -282,19 +282,27 @@ static bool is_known(const struct job_list *list, int64_t key)
 	return false;
 }
 
-#define LISTED                                                                                     \
-	"key < ?1 AND (?2 OR uid = ?3) AND start_us <= ?5 AND coalesce(stop_us, ?4) >= ?4 "        \
-	"ORDER BY key DESC LIMIT ?6"
+#define LISTED "key < ?5 AND (?1 OR uid = ?2) AND start_us <= ?3 AND coalesce(stop_us, ?4) >= ?4 "
+#define NEWEST "ORDER BY key DESC LIMIT ?6"
+#define REPORTS "SELECT key, report FROM jobs WHERE "
+
+static const char *page_query(const struct job_filter *filter)
+{
+	if (*filter->id)
+		return REPORTS "id = ?7 AND " LISTED NEWEST;
+	if (filter->from_ns <= 0 && filter->to_ns == INT64_MAX)
+		return REPORTS LISTED NEWEST;
+	return REPORTS "key IN (SELECT key FROM " JOBS_IN_RANGE("key") " WHERE key < ?5 " NEWEST
+								       ") " NEWEST;
+}
 
 /* Goes on below *key, newest first. False after the last job that matters. */
 static bool list_page(struct database *db, const struct job_filter *filter, struct job_list *list,
 		      int64_t *key)
 {
-	const char *text = *filter->id ? "SELECT key, report FROM jobs WHERE id = ?7 AND " LISTED
-				       : "SELECT key, report FROM jobs WHERE " LISTED;
-	sqlite3_stmt *select =
-		database_query(db, SQL(text, *key, filter->viewer.all, filter->viewer.uid,
-				       filter->from_ns / US_NS, filter->to_ns / US_NS, PAGE_ROWS));
+	sqlite3_stmt *select = database_query(db, SQL(page_query(filter), filter->viewer.all,
+						      filter->viewer.uid, filter->to_ns / US_NS,
+						      filter->from_ns / US_NS, *key, PAGE_ROWS));
 	bool newest_first = filter->descending && strcmp(filter->sort, "start") == 0;
 	size_t n = 0;
 

@@ -17,6 +17,17 @@ MUST_CHECK int job_table_list(const char *path, const struct job_filter *filter,
 
 /* The rest is for the store. Failures stick to the database. */
 
+/*
+ * A subquery for these columns of the jobs that ran from ?4 to ?3, and that all (?1) or a user (?2)
+ * may see. It reads nothing of jobs that ended earlier, and only the index of those that began
+ * later.
+ */
+#define JOBS_IN_RANGE(columns)                                                                     \
+	"(" JOBS_BY_TIME(columns) "IS NULL UNION ALL " JOBS_BY_TIME(columns) ">= ?4)"
+#define JOBS_BY_TIME(columns)                                                                      \
+	"SELECT " columns " FROM jobs INDEXED BY jobs_by_time WHERE (?1 OR uid = ?2) AND "         \
+	"start_us <= ?3 AND stop_us "
+
 struct job_account {
 	int64_t bytes;
 	int64_t oldest_job_ns, oldest_interval_ns; /* in recorded time; INT64_MAX without any */

@@ -2,6 +2,8 @@
 #include "store/batch.h"
 #include "tests/unit/store_world.h"
 
+#include <sqlite3.h>
+
 static double minute_field(const struct world *world, const char *field, const char *metric,
 			   const char *scope, int minute)
 {
@@ -169,6 +171,75 @@ static void a_layout_goes_with_its_last_job(void **state)
 	world_assert_stored(world, 0, 0);
 }
 
+static long n_steps; /* of SQLite's virtual machine */
+
+static int count_step(void *context)
+{
+	n_steps++;
+	return 0;
+}
+
+static int count_steps(sqlite3 *sqlite, char **message, const void *routines)
+{
+	sqlite3_progress_handler(sqlite, 1, count_step, NULL);
+	return SQLITE_OK;
+}
+
+static size_t list_jobs(const struct world *world, struct job_words words)
+{
+	struct job_filter filter;
+	struct job_list list = { 0 };
+	struct error err;
+
+	assert_ok(job_filter_parse(&filter, &words, world->frame->wall_ns, &err));
+	filter.viewer.all = true;
+	assert_ok(job_table_list(world->path, &filter, &list, NULL, NULL, &err));
+	size_t n = list.n;
+
+	job_list_free(&list);
+	return n;
+}
+
+/* In the last seconds, one job has ended and one runs. */
+static long steps_for_recent_jobs(const struct world *world)
+{
+	n_steps = 0;
+	sqlite3_auto_extension((void (*)(void))count_steps);
+	json_t *answer = world_ask(world, "metrics=cpu.ipc&by=job&from=%s",
+				   timestamp_format(world->frame->wall_ns - 5 * SECOND_NS).text);
+
+	assert_int_equal(answer_n_series(answer), 2);
+	assert_int_equal(list_jobs(world, (struct job_words){ .from = "-5s" }), 2);
+	assert_int_equal(list_jobs(world, (struct job_words){ .limit = "1" }), 1);
+	sqlite3_reset_auto_extension();
+	json_decref(answer);
+	return n_steps;
+}
+
+static void old_jobs_add_no_work_to_queries_for_recent_ones(void **state)
+{
+	struct world *world = *state;
+	const int n_old[] = { 3, 600 };
+	long steps[ARRAY_SIZE(n_old)];
+
+	for (size_t i = 0; i < ARRAY_SIZE(n_old); i++) {
+		world_start(world, 2);
+		world_report_job(world, 1, false);
+		for (int key = 2; key < 2 + n_old[i]; key++)
+			world_report_job(world, key, true);
+		world_run(world, 60);
+		world_report_job(world, 1000, true);
+		world_flush(world);
+		steps[i] = steps_for_recent_jobs(world);
+		assert_int_equal(
+			list_jobs(world, (struct job_words){ .from = "-1h", .limit = "1000" }),
+			n_old[i] + 2);
+		world_close(world);
+		world_forget(world);
+	}
+	assert_in_range(steps[1], 1, steps[0] + 100);
+}
+
 static void run_within_size(struct world *world, int n_flushes)
 {
 	for (int i = 0; i < n_flushes; i++) {
@@ -236,6 +307,7 @@ int main(void)
 		WORLD_TEST(steps_of_the_clock_erase_nothing),
 		WORLD_TEST(no_hour_is_lost_or_doubled_when_summer_time_changes),
 		WORLD_TEST(a_layout_goes_with_its_last_job),
+		WORLD_TEST(old_jobs_add_no_work_to_queries_for_recent_ones),
 		WORLD_TEST(max_size_holds_and_tiers_borrow),
 		WORLD_TEST(a_lower_max_size_shrinks_the_file),
 		WORLD_TEST(a_large_node_fits_the_smallest_size),
