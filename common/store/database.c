@@ -99,6 +99,35 @@ bool database_fault_may_pass(int status)
 	       status == -EROFS || status == -EBADF;
 }
 
+static uint64_t checksum_word(sqlite3_value *value)
+{
+	if (sqlite3_value_type(value) == SQLITE_NULL)
+		return UINT64_MAX;
+	if (sqlite3_value_type(value) == SQLITE_INTEGER)
+		return (uint64_t)sqlite3_value_int64(value);
+	const void *bytes = sqlite3_value_blob(value);
+
+	return chunk_checksum(bytes, (size_t)sqlite3_value_bytes(value));
+}
+
+static void sql_checksum_of(sqlite3_context *context, int n, sqlite3_value **values)
+{
+	uint64_t *words = xcalloc((size_t)n, sizeof(*words));
+
+	for (int i = 0; i < n; i++)
+		words[i] = htole64(checksum_word(values[i]));
+	sqlite3_result_int64(context, (int64_t)chunk_checksum(words, (size_t)n * sizeof(*words)));
+	free(words);
+}
+
+static void sql_checked(sqlite3_context *context, int n, sqlite3_value **values)
+{
+	if (sqlite3_value_int(values[0]))
+		return;
+	sqlite3_result_error(context, "a row has been altered", -1);
+	sqlite3_result_error_code(context, SQLITE_CORRUPT);
+}
+
 void database_connect(struct database *db, const char *path, const char *uri, int flags)
 {
 	*db = (struct database){ .path = xstrdup(path) };
@@ -107,6 +136,10 @@ void database_connect(struct database *db, const char *path, const char *uri, in
 	if (db->status < 0)
 		return;
 	sqlite3_busy_timeout(db->sqlite, BUSY_TIMEOUT_MS);
+	sqlite3_create_function(db->sqlite, "checksum_of", -1, SQLITE_UTF8 | SQLITE_DIRECTONLY,
+				NULL, sql_checksum_of, NULL, NULL);
+	sqlite3_create_function(db->sqlite, "checked", 1, SQLITE_UTF8 | SQLITE_DIRECTONLY, NULL,
+				sql_checked, NULL, NULL);
 
 	/* We use neither, and in somebody else's file they could run for ever. */
 	sqlite3_db_config(db->sqlite, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);

@@ -68,6 +68,14 @@ struct sql {
 	((struct sql){ text, (const int64_t[]){ 0, __VA_ARGS__ },                                  \
 		       sizeof((const int64_t[]){ 0, __VA_ARGS__ }) / sizeof(int64_t) })
 
+/*
+ * For rows that end in a checksum of their other columns: the values to insert, a condition, and a
+ * column to select that fails as damage if the row has been altered.
+ */
+#define SQL_WITH_CHECKSUM(values) values ", checksum_of(" values ")"
+#define SQL_IS_SOUND(columns) "checksum = checksum_of(" columns ")"
+#define SQL_CHECKED(columns) "checked(" SQL_IS_SOUND(columns) ")"
+
 /* NULL after a failure, which sqlite3_bind_*() accept. Step it to its end, or reset it. */
 sqlite3_stmt *database_query(struct database *db, struct sql sql);
 bool database_step(struct database *db, sqlite3_stmt *statement); /* true if it has a row */

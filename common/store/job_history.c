@@ -32,12 +32,12 @@ struct inquest {
 };
 
 #define JOB_COLUMNS                                                                                \
-	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id FROM jobs "                       \
+	"SELECT key, start_us, coalesce(stop_us, ?3), layout, id, " JOB_CHECKED " FROM jobs "      \
 	"WHERE (?1 OR uid = ?2) AND "
 #define NEWEST_OF_EACH_ID                                                                          \
 	JOB_COLUMNS                                                                                \
-		"key IN (SELECT max(key) FROM " JOBS_IN_RANGE("key, id") " GROUP BY id) "          \
-									 "ORDER BY key LIMIT ?5"
+	"key IN (SELECT max(key) FROM " JOBS_IN_RANGE("key, id") " GROUP BY id) "                  \
+								 "ORDER BY key LIMIT ?5"
 
 static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
 {
@@ -50,6 +50,8 @@ static void take_jobs(struct inquest *inquest, sqlite3_stmt *select)
 				own = layout_ref(inquest->jobs[i].own);
 		if (!own && layout_id)
 			own = database_get_layout(inquest->db, layout_id);
+		if (!own && layout_id)
+			database_damaged(inquest->db, "a layout is missing");
 		*ARRAY_PUSH(inquest->jobs, inquest->n_jobs) = (struct stored_job){
 			sqlite3_column_int64(select, 0),
 			MIN(MAX(sqlite3_column_int64(select, 1), 0), RECORD_MAX_US),
@@ -342,14 +344,15 @@ static void add_own_intervals(struct inquest *inquest, size_t job)
 	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &(struct scope){ 0 });
 	sqlite3_stmt *select = database_query(
 		inquest->db,
-		SQL("SELECT record, checksum, end_us FROM job_intervals WHERE job = ? AND "
-		    "layout = ? AND end_us > ? AND end_us <= ? AND length(record) = ? AND "
+		SQL("SELECT record, end_us, " JOB_INTERVAL_CHECKED " FROM job_intervals "
+		    "WHERE job = ? AND layout = ? AND end_us > ? AND end_us <= ? AND "
+		    "length(record) = ? AND "
 		    "typeof(record) = 'blob' ORDER BY end_us",
 		    inquest->jobs[job].key, (int64_t)layout->id, inquest->request.from_ns / US_NS,
 		    inquest->request.to_ns / US_NS, (int64_t)(n_columns * sizeof(*record))));
 
 	while (job_table_next_interval(inquest->db, select, record, n_columns)) {
-		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 2));
+		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 1));
 
 		if (here != point)
 			fold_point(inquest, job, plan, pooled, point);

@@ -1,7 +1,6 @@
 /* The tables of jobs. */
 #include "store/job_table.h"
 
-#include "store/chunk.h"
 #include "store/database.h"
 #include "store/record.h"
 
@@ -11,6 +10,16 @@
 
 #define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
 #define PAGE_ROWS 256	/* read in one transaction, so that no reader holds up the log */
+
+#define PLACES_OF_JOB " FROM job_places WHERE job = ? AND from_us BETWEEN 0 AND ?"
+#define PLACE_CHECKED SQL_CHECKED("job, from_us, owned, cpus")
+#define REPORTS "SELECT key, report, " JOB_CHECKED " FROM jobs "
+
+#define PLACE_VALUES SQL_WITH_CHECKSUM("?1, ?2, ?3, ?4")
+#define INTERVAL_VALUES SQL_WITH_CHECKSUM("?1, ?2, ?3, ?4, ?5")
+#define JOB_VALUES                                                                                 \
+	SQL_WITH_CHECKSUM(                                                                         \
+		"?1, nullif(?2, -1), ?3, nullif(?4, 0), ?5, ?6, nullif(?7, 0), ?9, ?10, ?11, ?8")
 
 static void find_oldest(struct database *db, struct job_account *account)
 {
@@ -36,9 +45,9 @@ void job_table_load(struct database *db, struct job_account *account)
 
 static void write_place(struct database *db, int64_t key, const struct job_place *place)
 {
-	sqlite3_stmt *insert =
-		database_query(db, SQL("INSERT OR REPLACE INTO job_places VALUES (?, ?, ?, ?)", key,
-				       place->from_ns / US_NS, place->owned));
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT OR REPLACE INTO job_places VALUES (" PLACE_VALUES ")", key,
+			place->from_ns / US_NS, place->owned));
 	struct text cpus = { 0 };
 
 	idset_format(&place->cpus, "", &cpus);
@@ -63,22 +72,24 @@ static int64_t write_entry(struct database *db, struct job_account *account,
 	if (layout_id &&
 	    !database_integer(db, SQL("SELECT 1 FROM layouts WHERE id = ?", layout_id)))
 		database_put_layout(db, entry->layout);
-
-	sqlite3_stmt *insert = database_query(
-		db, SQL("INSERT OR REPLACE INTO jobs VALUES "
-			"(?1, nullif(?2, -1), ?3, nullif(?4, 0), ?5, ?6, "
-			"coalesce(nullif(?7, 0), (SELECT layout FROM jobs WHERE key = ?1)), "
-			"?8, ?9, ?10)",
-			job->key, job->uid, job->start_ns / US_NS, job->stop_ns / US_NS,
-			recorded_ns, bytes, layout_id));
-
-	sqlite3_bind_text(insert, 8, job->id, -1, SQLITE_STATIC);
-	sqlite3_bind_text(insert, 9, entry->state, -1, SQLITE_STATIC);
-	sqlite3_bind_text(insert, 10, report.data, -1, SQLITE_STATIC);
-	database_step(db, insert);
-	text_free(&report);
+	if (!layout_id)
+		layout_id = database_integer(
+			db, SQL("SELECT layout FROM jobs WHERE key = ?", job->key));
 	for (size_t i = 0; i < entry->n_places; i++)
 		write_place(db, job->key, &entry->places[i]);
+
+	int64_t n_places =
+		database_integer(db, SQL("SELECT count(*)" PLACES_OF_JOB, job->key, RECORD_MAX_US));
+	sqlite3_stmt *insert = database_query(
+		db, SQL("INSERT OR REPLACE INTO jobs VALUES (" JOB_VALUES ")", job->key, job->uid,
+			job->start_ns / US_NS, job->stop_ns / US_NS, recorded_ns, bytes, layout_id,
+			n_places));
+
+	sqlite3_bind_text(insert, 9, job->id, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 10, entry->state, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 11, report.data, -1, SQLITE_STATIC);
+	database_step(db, insert);
+	text_free(&report);
 	return bytes;
 }
 
@@ -93,11 +104,10 @@ struct job_progress job_table_write(struct database *db, struct job_account *acc
 	while (n_intervals < queue->n_intervals && max_bytes > 0) {
 		const struct job_interval *interval = &queue->intervals[n_intervals++];
 		sqlite3_stmt *insert = database_query(
-			db, SQL("INSERT INTO job_intervals VALUES (NULL, ?, ?, ?, ?, ?, ?)",
-				interval->key, interval->end_us, interval->layout_id, recorded_ns,
-				(int64_t)chunk_checksum(interval->record, interval->bytes)));
+			db, SQL("INSERT INTO job_intervals VALUES (NULL, " INTERVAL_VALUES ")",
+				interval->key, interval->end_us, interval->layout_id, recorded_ns));
 
-		sqlite3_bind_blob(insert, 6, interval->record, (int)interval->bytes, SQLITE_STATIC);
+		sqlite3_bind_blob(insert, 5, interval->record, (int)interval->bytes, SQLITE_STATIC);
 		database_step(db, insert);
 		account->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
 		max_bytes -= (int64_t)interval->bytes + ROW_OVERHEAD;
@@ -166,7 +176,9 @@ struct job_record *job_table_report(struct database *db, sqlite3_stmt *select)
 void job_table_running(struct database *db, struct job_queue *queue)
 {
 	sqlite3_stmt *select = database_query(
-		db, SQL("SELECT key, report, state FROM jobs WHERE stop_us IS NULL ORDER BY key"));
+		db,
+		SQL("SELECT key, report, state FROM jobs WHERE stop_us IS NULL AND " SQL_IS_SOUND(
+			JOB_FIELDS) " ORDER BY key"));
 
 	while (database_step(db, select)) {
 		struct job_record *record = read_record(select);
@@ -192,10 +204,10 @@ void job_table_end_running(struct database *db, struct job_queue *queue)
 
 struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
 {
-	sqlite3_stmt *select = database_query(
-		db, SQL("SELECT from_us, owned, cpus FROM job_places WHERE job = ? AND "
-			"from_us BETWEEN 0 AND ? ORDER BY from_us",
-			key, RECORD_MAX_US));
+	sqlite3_stmt *select =
+		database_query(db, SQL("SELECT from_us, owned, cpus, " PLACE_CHECKED PLACES_OF_JOB
+				       " ORDER BY from_us",
+				       key, RECORD_MAX_US));
 	struct job_place *places = NULL;
 	struct error err;
 
@@ -208,25 +220,22 @@ struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
 		if (idset_parse(&place->cpus, database_text(select, 2), &err) < 0)
 			database_damaged(db, "a job has impossible CPUs");
 	}
-	return places;
-}
-
-/* From the columns record and checksum. NULL if it has been altered. */
-static const void *checked_interval(struct database *db, sqlite3_stmt *select)
-{
-	const void *record = sqlite3_column_blob(select, 0);
-	size_t size = (size_t)sqlite3_column_bytes(select, 0);
-
-	if (record && (int64_t)chunk_checksum(record, size) == sqlite3_column_int64(select, 1))
-		return record;
-	database_damaged(db, "an interval of a job has been altered");
+	/* Without a place, the one before it would go on, with CPUs that are no longer the job's.
+	 */
+	if ((int64_t)*n !=
+	    database_integer(db, SQL("SELECT n_places FROM jobs WHERE key = ?", key)))
+		database_damaged(db, "a place of a job is missing");
+	if (db->status == 0)
+		return places;
+	job_places_free(places, *n);
+	*n = 0;
 	return NULL;
 }
 
 bool job_table_next_interval(struct database *db, sqlite3_stmt *select, uint64_t *record,
 			     size_t n_columns)
 {
-	const void *bytes = database_step(db, select) ? checked_interval(db, select) : NULL;
+	const void *bytes = database_step(db, select) ? sqlite3_column_blob(select, 0) : NULL;
 
 	if (!bytes)
 		return false;
@@ -245,6 +254,7 @@ void job_table_salvage(struct database *db, struct job_queue *queue)
 		struct job_entry *entry = &salvaged.entries[i];
 		int64_t key = entry->report->key;
 
+		db->status = 0; /* what is lost of one job does not cost the others theirs */
 		entry->places = job_table_places(db, key, &entry->n_places);
 		entry->layout = database_get_layout(
 			db,
@@ -259,7 +269,7 @@ void job_table_salvage(struct database *db, struct job_queue *queue)
 
 void job_table_verify(struct database *db)
 {
-	sqlite3_stmt *select = database_query(db, SQL("SELECT key, report FROM jobs"));
+	sqlite3_stmt *select = database_query(db, SQL(REPORTS));
 
 	while (database_step(db, select)) {
 		struct job_record *record = job_table_report(db, select);
@@ -269,9 +279,7 @@ void job_table_verify(struct database *db)
 		job_places_free(places, n);
 		job_record_free(record);
 	}
-	select = database_query(db, SQL("SELECT record, checksum FROM job_intervals"));
-	while (database_step(db, select))
-		checked_interval(db, select);
+	database_run(db, SQL("SELECT " JOB_INTERVAL_CHECKED " FROM job_intervals"));
 }
 
 static bool is_known(const struct job_list *list, int64_t key)
@@ -284,16 +292,16 @@ static bool is_known(const struct job_list *list, int64_t key)
 
 #define LISTED "key < ?5 AND (?1 OR uid = ?2) AND start_us <= ?3 AND coalesce(stop_us, ?4) >= ?4 "
 #define NEWEST "ORDER BY key DESC LIMIT ?6"
-#define REPORTS "SELECT key, report FROM jobs WHERE "
 
 static const char *page_query(const struct job_filter *filter)
 {
 	if (*filter->id)
-		return REPORTS "id = ?7 AND " LISTED NEWEST;
+		return REPORTS "WHERE id = ?7 AND " LISTED NEWEST;
 	if (filter->from_ns <= 0 && filter->to_ns == INT64_MAX)
-		return REPORTS LISTED NEWEST;
-	return REPORTS "key IN (SELECT key FROM " JOBS_IN_RANGE("key") " WHERE key < ?5 " NEWEST
-								       ") " NEWEST;
+		return REPORTS "WHERE " LISTED NEWEST;
+	return REPORTS
+		"WHERE key IN (SELECT key FROM " JOBS_IN_RANGE("key") " WHERE key < ?5 " NEWEST
+								      ") " NEWEST;
 }
 
 /* Goes on below *key, newest first. False after the last job that matters. */

@@ -17,6 +17,12 @@ MUST_CHECK int job_table_list(const char *path, const struct job_filter *filter,
 
 /* The rest is for the store. Failures stick to the database. */
 
+/* Whoever reads from a row of jobs or of job_intervals selects one of these too. */
+#define JOB_CHECKED SQL_CHECKED(JOB_FIELDS)
+#define JOB_INTERVAL_CHECKED SQL_CHECKED("job, end_us, layout, recorded_ns, record")
+#define JOB_FIELDS                                                                                 \
+	"key, uid, start_us, stop_us, recorded_ns, bytes, layout, id, state, report, n_places"
+
 /*
  * A subquery for these columns of the jobs that ran from ?4 to ?3, and that all (?1) or a user (?2)
  * may see. It reads nothing of jobs that ended earlier, and only the index of those that began
@@ -49,15 +55,15 @@ int64_t job_table_drop_jobs(struct database *db, struct job_account *account, in
 void job_table_running(struct database *db, struct job_queue *queue);
 void job_table_end_running(struct database *db, struct job_queue *queue);
 
-/* In order of time, for job_places_free(). */
+/* In order of time, for job_places_free(). All of them, or after a failure none. */
 struct job_place *job_table_places(struct database *db, int64_t key, size_t *n);
 
 /* From a row that begins with the columns key and report. NULL if it is damaged. */
 struct job_record *job_table_report(struct database *db, struct sqlite3_stmt *select);
 
 /*
- * Steps to the next row, which begins with the columns record and checksum. The statement must
- * select only records of n_columns. False at the end, or if it is damaged.
+ * Steps to the next row, which begins with the column record. The statement must select only
+ * records of n_columns. False at the end, or if it is damaged.
  */
 bool job_table_next_interval(struct database *db, struct sqlite3_stmt *select, uint64_t *record,
 			     size_t n_columns);

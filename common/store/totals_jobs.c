@@ -72,6 +72,8 @@ static struct plan *plan_own(struct totals_jobs *jobs, int64_t layout_id)
 			layout = layout_ref(jobs->jobs[i].own->layout);
 	if (!layout && layout_id)
 		layout = totals_walk_named_layout(jobs->walk, layout_id);
+	if (!layout && layout_id)
+		database_damaged(jobs->walk->db, "a layout is missing");
 	struct plan *plan = layout ? plan_job(NULL, layout, NULL) : NULL;
 
 	layout_unref(layout);
@@ -90,7 +92,9 @@ static void load_job(struct totals_jobs *jobs, sqlite3_stmt *select)
 	*ARRAY_PUSH(jobs->jobs, jobs->n) = job;
 }
 
-#define JOBS_WHERE "SELECT key, report, recorded_ns, layout FROM jobs WHERE (?1 OR uid = ?2) AND "
+#define JOBS_WHERE                                                                                 \
+	"SELECT key, report, recorded_ns, layout, " JOB_CHECKED                                    \
+	" FROM jobs WHERE (?1 OR uid = ?2) AND "
 
 struct totals_jobs totals_jobs_load(struct totals_walk *walk)
 {
@@ -189,13 +193,13 @@ static void add_own(struct figures *figures, struct database *db, const struct t
 	size_t n_columns = record_columns(layout);
 	uint64_t *pooled = xcalloc(2 * n_columns, sizeof(*pooled)), *record = pooled + n_columns;
 	sqlite3_stmt *select = database_query(
-		db,
-		SQL("SELECT record, checksum FROM job_intervals WHERE job = ? AND end_us > ? AND "
-		    "end_us <= ? AND recorded_ns BETWEEN ? AND ? AND layout = ? AND "
-		    "length(record) = ? AND typeof(record) = 'blob' ORDER BY end_us",
-		    job->record->key, point->start_us, point->last_us, point->recorded_from_ns,
-		    point->recorded_to_ns + LATEST_WRITE_NS, (int64_t)layout->id,
-		    (int64_t)(n_columns * sizeof(*record))));
+		db, SQL("SELECT record, " JOB_INTERVAL_CHECKED " FROM job_intervals "
+			"WHERE job = ? AND end_us > ? AND end_us <= ? AND "
+			"recorded_ns BETWEEN ? AND ? AND layout = ? AND "
+			"length(record) = ? AND typeof(record) = 'blob' ORDER BY end_us",
+			job->record->key, point->start_us, point->last_us, point->recorded_from_ns,
+			point->recorded_to_ns + LATEST_WRITE_NS, (int64_t)layout->id,
+			(int64_t)(n_columns * sizeof(*record))));
 	struct delta delta;
 
 	while (job_table_next_interval(db, select, record, n_columns))

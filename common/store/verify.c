@@ -18,7 +18,8 @@ static void verify_layouts(struct database *db)
 {
 	sqlite3_stmt *select = database_query(db, SQL("SELECT layout FROM spans UNION SELECT "
 						      "coalesce(sums_layout, layout) FROM spans "
-						      "UNION SELECT id FROM layouts"));
+						      "UNION SELECT layout FROM jobs WHERE layout "
+						      "IS NOT NULL UNION SELECT id FROM layouts"));
 
 	while (database_step(db, select))
 		if (!layout_columns(db, sqlite3_column_int64(select, 0)))

@@ -86,7 +86,9 @@ CREATE TABLE jobs (
 	layout INTEGER,               -- of its own events, if it has any
 	id TEXT NOT NULL,
 	state TEXT,                   -- what finds a running job again after a restart
-	report TEXT NOT NULL
+	report TEXT NOT NULL,
+	n_places INTEGER NOT NULL,    -- its rows in job_places
+	checksum INTEGER NOT NULL     -- of the columns above
 );
 CREATE INDEX jobs_by_id ON jobs (id);
 CREATE INDEX jobs_by_age ON jobs (recorded_ns) WHERE stop_us IS NOT NULL;
@@ -100,6 +102,7 @@ CREATE TABLE job_places (
 	from_us INTEGER NOT NULL,
 	owned INTEGER NOT NULL,
 	cpus TEXT NOT NULL,
+	checksum INTEGER NOT NULL, -- of the columns above
 	PRIMARY KEY (job, from_us)
 ) WITHOUT ROWID;
 
@@ -110,7 +113,7 @@ CREATE TABLE job_intervals (
 	end_us INTEGER NOT NULL,
 	layout INTEGER NOT NULL,
 	recorded_ns INTEGER NOT NULL,
-	checksum INTEGER NOT NULL, -- of the record
-	record BLOB NOT NULL
+	record BLOB NOT NULL,
+	checksum INTEGER NOT NULL -- of the columns above, but for id
 );
 CREATE INDEX job_intervals_by_job ON job_intervals (job, end_us);

@@ -17,12 +17,26 @@ def words(data):
     return struct.unpack(f'<{len(data) // 8}Q', data)
 
 
-def checked(data, checksum):
+def checksum_of(data):
     total = len(data)
     for word in words(data + bytes(8 - len(data) % 8)):
         total = (((total << 31 | total >> 33) & MASK) ^ word) * 0x9e3779b97f4a7c15 & MASK
-    assert total == checksum & MASK, 'wrong checksum'
+    return total
+
+
+def checked(data, checksum):
+    assert checksum_of(data) == checksum & MASK, 'wrong checksum'
     return data
+
+
+def word_of(value):
+    if value is None or isinstance(value, int):
+        return MASK if value is None else value & MASK
+    return checksum_of(value.encode() if isinstance(value, str) else value)
+
+
+def check_row(*values):
+    checked(b''.join(struct.pack('<Q', word_of(value)) for value in values[:-1]), values[-1])
 
 
 def varint(data):
@@ -54,7 +68,7 @@ def columns(chunk, n):
 
 
 def batch_records(db, batch):
-    checked(struct.pack('<12q', *tuple(batch)[:12]), batch['checksum'])
+    check_row(*batch)
     table = 'journal' if batch['in_journal'] else 'chunks'
     found, chunk = [], batch['chunk']
     while len(found) < batch['n_columns']:
@@ -102,8 +116,11 @@ def main(path, metric):
                               **describe(record, meaning, metric)}))
             seq += record[4]
         assert seq == batch['end_seq']
+    for row in *db.execute('SELECT * FROM jobs'), *db.execute('SELECT * FROM job_places'):
+        check_row(*row)
     for row in db.execute('SELECT * FROM job_intervals'):
-        record = words(checked(row['record'], row['checksum']))
+        check_row(*row[1:])
+        record = words(row['record'])
         print(json.dumps({'job': row['job'],
                           **describe(record, layout(db, row['layout']), metric)}))
 

@@ -132,7 +132,14 @@ static void damage_that_a_reader_meets_is_confirmed_and_set_aside(void **state)
 		"DELETE FROM spans",
 		"DROP TABLE chunks",
 		"UPDATE jobs SET report = '{'",
+		"UPDATE jobs SET report = replace(report, 'finished', 'finishee')",
+		"UPDATE jobs SET stop_us = stop_us + 1",
+		"UPDATE jobs SET uid = 1",
 		"UPDATE job_places SET cpus = 'x'",
+		"UPDATE job_places SET cpus = '0-3'",
+		"UPDATE job_places SET from_us = from_us + 1",
+		"UPDATE job_places SET job = 2",
+		"UPDATE job_intervals SET end_us = end_us - 1",
 		"UPDATE job_intervals SET record = zeroblob(length(record))",
 	};
 	struct world *world = *state;
