@@ -57,16 +57,49 @@ static void refuse_newer(struct database *db, int64_t version, int64_t known)
 		      db->path, (long long)version, (long long)known);
 }
 
+/* The start of SQLite's file format. Its numbers are big-endian. */
+struct header {
+	char magic[16];
+	uint8_t page_size[2], write_version, others[41];
+	uint32_t user_version, incremental_vacuum, application_id;
+};
+
+/* Through SQLite's own descriptor, since closing another would drop its locks. */
+static bool read_header(struct database *db, struct header *header)
+{
+	sqlite3_file *file = NULL;
+
+	*header = (struct header){ 0 };
+	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	int result = file ? file->pMethods->xRead(file, header, sizeof(*header), 0) : SQLITE_IOERR;
+
+	return result == SQLITE_OK || result == SQLITE_IOERR_SHORT_READ;
+}
+
+/* What SQLite says if the header or the schema's text has been altered. */
+static const char *const misfits[] = {
+	"unsupported file format",
+	"no such table",
+	"no such column",
+	"no such index",
+	"has no column",
+	"values were supplied",
+	"ON CONFLICT clause does not match",
+};
+
 /* Our statements fit our tables, and never add a key twice. */
-static bool means_damage(int extended, const char *message)
+static bool means_damage(struct database *db, int extended, const char *message)
 {
 	int result = extended & 0xff;
+	struct header header;
 
-	if (result == SQLITE_ERROR)
-		return string_after(message, "no such table") ||
-		       string_after(message, "no such column") || strstr(message, "has no column");
+	for (size_t i = 0; i < ARRAY_SIZE(misfits) && result == SQLITE_ERROR; i++)
+		if (strstr(message, misfits[i]))
+			return true;
+	if (result == SQLITE_READONLY)
+		return read_header(db, &header) && header.write_version > 2;
 	return result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
-	       extended == SQLITE_CONSTRAINT_PRIMARYKEY;
+	       extended == SQLITE_CONSTRAINT_PRIMARYKEY || extended == SQLITE_CONSTRAINT_CHECK;
 }
 
 /*
@@ -86,7 +119,7 @@ static void check(struct database *db, int result)
 
 	if (extended == SQLITE_IOERR_READ || extended == SQLITE_IOERR_CORRUPTFS)
 		fail_to_read(db, cause ? cause : EIO);
-	else if (means_damage(extended, message))
+	else if (means_damage(db, extended, message))
 		database_damaged(db, message);
 	else
 		database_fail(db, status, "cannot use the database %s: %s%s%s", db->path, message,
@@ -207,24 +240,6 @@ static int64_t count_scripts(const struct embedded_file *migrations)
 	while (migrations[n].name)
 		n++;
 	return n;
-}
-
-/* The start of SQLite's file format. Its numbers are big-endian. */
-struct header {
-	char magic[16], others[44];
-	uint32_t user_version, incremental_vacuum, application_id;
-};
-
-/* Through SQLite's own descriptor, since closing another would drop its locks. */
-static bool read_header(struct database *db, struct header *header)
-{
-	sqlite3_file *file = NULL;
-
-	*header = (struct header){ 0 };
-	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-	int result = file ? file->pMethods->xRead(file, header, sizeof(*header), 0) : SQLITE_IOERR;
-
-	return result == SQLITE_OK || result == SQLITE_IOERR_SHORT_READ;
 }
 
 static bool lies_beside_a_lock(const char *path)

@@ -35,7 +35,7 @@ tests_unit_store_crash_test_SOURCES = tests/unit/store_crash_test.c $(store_disk
 tests_unit_store_long_test_SOURCES = tests/unit/store_long_test.c $(store_disk)
 tests_unit_store_recorder_test_SOURCES = tests/unit/store_recorder_test.c $(store_disk)
 tests_unit_store_recorder_test_LDADD = libreader.a $(LDADD)
-tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_world)
+tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_disk)
 tests_unit_store_open_test_SOURCES = tests/unit/store_open_test.c $(store_world)
 tests_unit_store_test_SOURCES = tests/unit/store_test.c $(store_world)
 if HAVE_CMOCKA

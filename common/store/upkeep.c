@@ -52,6 +52,8 @@ static void measure_pages(struct upkeep *upkeep)
 	int64_t pages = database_integer(db, SQL("PRAGMA page_count"));
 	int64_t free_pages = database_integer(db, SQL("PRAGMA freelist_count"));
 
+	if (free_pages < 0 || free_pages > pages)
+		database_damaged(db, "it has an impossible number of free pages");
 	if (db->status < 0)
 		return;
 	upkeep->pages_bytes = pages * DATABASE_PAGE_SIZE;

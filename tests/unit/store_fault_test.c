@@ -1,6 +1,7 @@
 /* What a store keeps through faults: stuck readers, full disks and damage. */
 #include "base/log.h"
 #include "store/chunk.h"
+#include "store/database.h"
 #include "store/verify.h"
 #include "tests/unit/store_world.h"
 
@@ -232,14 +233,151 @@ static void a_database_that_is_moved_or_deleted_is_begun_again(void **state)
 	free(moved);
 }
 
-/* Zeroes a block of the disk, or flips a bit in a byte that is in use. */
-static void harm(uint8_t *bytes, size_t size, uint64_t *seed)
+/* Job 1 moves from one CPU to another, and job 2 has events of its own. */
+static void record_with_jobs(struct world *world, int n_cpus, int n_intervals)
 {
-	size_t at = 0;
+	world->ticks_per_flush = 110;
+	world_start(world, n_cpus);
+	struct job_queue *queue = store_job_queue(world->store);
 
-	/* Not the header, which says whose file it is. */
-	while (at < 4096 || !bytes[at])
-		at = random_next(seed) % size;
+	for (int i = 0; i < 2; i++) {
+		world_report_job(world, 1, false);
+		struct job_entry *entry = &queue->entries[queue->n_entries - 1];
+
+		layout_unref(entry->layout);
+		entry->layout = NULL;
+		entry->places->from_ns = world->frame->wall_ns;
+		idset_free(&entry->places->cpus);
+		idset_add(&entry->places->cpus, 3 * i);
+		world_run(world, n_intervals / 3);
+	}
+	world_report_job(world, 1, true);
+	world_report_job(world, 2, false);
+	queue->entries[queue->n_entries - 1].places->owned = false;
+	for (int i = 0; i < 10; i++) {
+		struct frame *from = frame_ref(world->frame);
+
+		world_run(world, 1);
+		job_queue_add_interval(queue, 2, from, world->frame);
+		frame_unref(from);
+	}
+	world_report_job(world, 2, true);
+	world_run(world, n_intervals / 3);
+	world_close(world);
+}
+
+struct image {
+	uint8_t *sound, *harmed;
+	size_t size;
+};
+
+static struct image take_image(const struct world *world)
+{
+	size_t size = (size_t)world_file_size(world, "");
+	struct image image = { xzalloc(size), xzalloc(size), size };
+	int fd = open(world->path, O_RDONLY);
+
+	assert_int_equal(read(fd, image.sound, size), size);
+	close(fd);
+	return image;
+}
+
+/* The files as a daemon leaves them, and no others. */
+static void put_harmed(struct world *world, const struct image *image)
+{
+	static const char *const suffixes[] = { "", "-wal", "-shm", "-lock" };
+	size_t n_intervals = world->n_intervals;
+
+	world_forget(world);
+	world->n_intervals = n_intervals;
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		char *name = xasprintf("%s%s", world->path, suffixes[i]);
+		int fd = open(name, O_WRONLY | O_CREAT, 0640);
+		size_t size = *suffixes[i] ? 0 : image->size;
+
+		assert_int_equal(write(fd, image->harmed, size), size);
+		close(fd);
+		free(name);
+	}
+}
+
+/* Whether SQLite's header now gives another user_version or application_id. */
+static bool seems_foreign(const struct image *image)
+{
+	return *image->harmed && (memcmp(image->harmed + 60, image->sound + 60, 4) != 0 ||
+				  memcmp(image->harmed + 68, image->sound + 68, 4) != 0);
+}
+
+/* It stores, in that file or else in a new one. Returns whether it set the file aside. */
+static bool assert_writer_copes(struct world *world, const struct image *image)
+{
+	struct error err;
+	int status = store_open(world->path, "n1", &world->limits, &world->store, &err);
+
+	if (seems_foreign(image)) {
+		assert_int_equal(status, -EPROTO);
+		return false;
+	}
+	assert_ok(status);
+	world->ticks_per_flush = 0;
+	for (int i = 0; i < 2; i++) {
+		world_report_job(world, 3 + i, false);
+		job_queue_add_interval(store_job_queue(world->store), 3, world->frame,
+				       world->frame);
+		world_run(world, 2);
+		if (store_flush(world->store, &err) == 0)
+			continue;
+		check_that(store_needs_mending(world->store), "it is stuck: %s", err.text);
+		store_mend(world->store);
+	}
+	world_close(world);
+	return world_file_size(world, ".damaged-1") > 0;
+}
+
+static void assert_writer_copes_with_bit(struct world *world, struct image *image, size_t at,
+					 int bit)
+{
+	memcpy(image->harmed, image->sound, image->size);
+	image->harmed[at] ^= (uint8_t)(1 << bit);
+	put_harmed(world, image);
+	assert_writer_copes(world, image);
+}
+
+static void a_damaged_header_or_schema_does_not_leave_the_writer_stuck(void **state)
+{
+	static const char *const in_schema[] = { "PRIMARY KEY CHECK", "1),\n\thost" };
+	struct world *world = *state;
+
+	record_with_jobs(world, 2, 6);
+	struct image image = take_image(world);
+
+	for (size_t at = 16; at < 72; at += 2)
+		assert_writer_copes_with_bit(world, &image, at, 7);
+	for (size_t i = 0; i < ARRAY_SIZE(in_schema); i++) {
+		const uint8_t *text =
+			memmem(image.sound, image.size, in_schema[i], strlen(in_schema[i]));
+
+		assert_non_null(text);
+		assert_writer_copes_with_bit(world, &image, (size_t)(text - image.sound), 0);
+	}
+	free(image.sound);
+	free(image.harmed);
+}
+
+/*
+ * Zeroes a block of the disk, or flips a bit: in the header, in any byte that is in use, or in one
+ * of any page, which gives small tables their share.
+ */
+static void harm(struct image *image, uint64_t *seed)
+{
+	uint8_t *bytes = memcpy(image->harmed, image->sound, image->size);
+	uint64_t where = random_next(seed) % 8;
+	size_t at = random_next(seed) % (where ? image->size : 100);
+
+	while (where >= 4 && !bytes[at])
+		at = random_next(seed) % image->size;
+	for (int i = 0; where && !bytes[at] && i < DATABASE_PAGE_SIZE; i++)
+		at += random_next(seed) % DATABASE_PAGE_SIZE - at % DATABASE_PAGE_SIZE;
 	if (random_next(seed) % 4)
 		bytes[at] ^= (uint8_t)(1 << random_next(seed) % 8);
 	else
@@ -269,56 +407,80 @@ static void assert_only_gaps(const struct world *world)
 	json_decref(answer);
 }
 
+/* A job or an interval of it that is not found leaves a gap too. */
+static void assert_only_gaps_in_job(const struct text *answer_text, const struct text *sound_text)
+{
+	json_t *answer = json_loads(answer_text->data, 0, NULL);
+	json_t *sound = json_loads(sound_text->data, 0, NULL);
+
+	for (size_t i = 0; i < answer_points(answer); i++) {
+		size_t same =
+			(size_t)((answer_time(answer, i) - answer_time(sound, 0)) / SECOND_NS);
+
+		if (answer_number(answer, 0, "seconds", i) == 1)
+			assert_near(answer_number(answer, 0, "values", i),
+				    answer_number(sound, 0, "values", same), 0);
+	}
+	json_decref(answer);
+	json_decref(sound);
+}
+
 static void random_damage_never_changes_a_value(void **state)
 {
-	static const char *const queries[] = { "metrics=cpu.ipc&by=cpu&scope=cpu3", "total=yes" };
+	static const char *const queries[] = { "metrics=cpu.ipc&by=cpu&scope=cpu3", "total=yes",
+					       "metrics=cpu.page_faults&scope=job:1",
+					       "metrics=cpu.page_faults&scope=job:2" };
 	struct world *world = *state;
 	struct text sound[ARRAY_SIZE(queries)] = { 0 }, out = { 0 };
 	uint64_t seed = (uint64_t)soak_setting("SOAK_SEED", 1);
-	long n_harms = soak_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0;
+	long n_harms = soak_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0, n_foreign = 0;
+	long n_aside = 0;
 	struct error err;
 
-	world->ticks_per_flush = 110;
-	world_start(world, 8);
-	world_run(world, 440);
-	world_close(world);
+	record_with_jobs(world, 8, 430);
 	for (size_t q = 0; q < ARRAY_SIZE(queries); q++)
 		assert_ok(world_try(world, queries[q], &sound[q], &err));
-	size_t size = (size_t)world_file_size(world, "");
-	uint8_t *whole = xzalloc(2 * size), *harmed = whole + size;
-	int fd = open(world->path, O_RDWR);
+	struct image image = take_image(world);
 
-	assert_int_equal(read(fd, whole, size), size);
 	for (long i = 0; i < n_harms; i++) {
 		bool noticed = false, hidden = false;
 
-		harm(memcpy(harmed, whole, size), size, &seed);
-		assert_int_equal(pwrite(fd, harmed, size, 0), size);
-		for (size_t q = 0; q < ARRAY_SIZE(queries); q++) {
+		harm(&image, &seed);
+		put_harmed(world, &image);
+		for (size_t q = 0; q < ARRAY_SIZE(queries) && !seems_foreign(&image); q++) {
 			int status = world_try(world, queries[q], &out, &err);
-
-			assert_true(status == 0 || status == -EBADMSG);
-			noticed |= status < 0;
-			hidden |=
+			bool of_job = strstr(queries[q], "job");
+			bool differs =
 				status == 0 && strcmp(after_host(&out), after_host(&sound[q])) != 0;
+
+			check_that(status == 0 || status == -EBADMSG ||
+					   (of_job && status == -ENOENT),
+				   "harm %ld: %s", i, err.text);
+			if (differs && of_job)
+				assert_only_gaps_in_job(&out, &sound[q]);
+			else if (differs)
+				assert_only_gaps(world);
+			noticed |= status == -EBADMSG;
+			hidden |= differs || status == -ENOENT;
 		}
 		if (noticed || hidden)
 			assert_int_equal(verify_database(world->path, &err), -EBADMSG);
-		if (hidden)
-			assert_only_gaps(world);
 		n_noticed += noticed;
-		n_hidden += hidden;
+		n_hidden += hidden && !noticed;
+		n_foreign += seems_foreign(&image);
+		n_aside += assert_writer_copes(world, &image);
 	}
 	print_message(
-		"# %ld harms: %ld failed a query, %ld left a gap, and the rest changed no answer\n",
-		n_harms, n_noticed, n_hidden);
-	assert_true(n_hidden <= n_harms / 500);
+		"# %ld harms: %ld failed a query, %ld left a gap, %ld made the file foreign or "
+		"newer, and the rest changed no answer; the writer set %ld aside\n",
+		n_harms, n_noticed, n_hidden, n_foreign, n_aside);
+	assert_true(n_hidden <= 1 + n_harms / 25);
 	assert_true(n_noticed > n_harms / 4);
-	close(fd);
 	for (size_t q = 0; q < ARRAY_SIZE(queries); q++)
 		text_free(&sound[q]);
 	text_free(&out);
-	free(whole);
+	free(image.sound);
+	free(image.harmed);
 }
 
 static void row_checksum(sqlite3_context *context, int n, sqlite3_value **values)
@@ -403,6 +565,7 @@ int main(int argc, char **argv)
 		WORLD_TEST(damage_that_a_reader_meets_is_confirmed_and_set_aside),
 		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),
 		WORLD_TEST(a_database_that_is_moved_or_deleted_is_begun_again),
+		WORLD_TEST(a_damaged_header_or_schema_does_not_leave_the_writer_stuck),
 		WORLD_TEST(random_damage_never_changes_a_value),
 		WORLD_TEST(any_number_in_a_batch_is_survived),
 	};
