@@ -92,9 +92,14 @@ static void load_job(struct totals_jobs *jobs, sqlite3_stmt *select)
 	*ARRAY_PUSH(jobs->jobs, jobs->n) = job;
 }
 
-#define JOBS_WHERE                                                                                 \
-	"SELECT key, report, recorded_ns, layout, " JOB_CHECKED                                    \
-	" FROM jobs WHERE (?1 OR uid = ?2) AND "
+/* Left to itself, SQLite reads every job to save itself the sorting. */
+#define JOBS_BY(index)                                                                             \
+	"SELECT key, report, recorded_ns, layout, " JOB_CHECKED " FROM jobs INDEXED BY " index     \
+	" WHERE (?1 OR uid = ?2) AND "
+#define RUNNING_JOBS JOBS_BY("jobs_by_time") "stop_us IS NULL AND start_us <= ?3"
+#define ENDED_JOBS                                                                                 \
+	JOBS_BY("jobs_by_age")                                                                     \
+	"stop_us > ?4 AND recorded_ns >= ?5 AND (start_us <= ?3 OR recorded_ns < ?6)"
 
 struct totals_jobs totals_jobs_load(struct totals_walk *walk)
 {
@@ -106,16 +111,11 @@ struct totals_jobs totals_jobs_load(struct totals_walk *walk)
 		return jobs;
 	for (size_t i = 0; i < walk->n_points; i++)
 		last_us = MAX(last_us, walk->points[i].last_us);
-	/* The + leaves jobs_by_age as the only index, since from_us may be 0. */
 	sqlite3_stmt *select = database_query(
-		walk->db, SQL("SELECT * FROM (" JOBS_WHERE
-			      "stop_us IS NULL AND start_us <= ?3 UNION ALL " JOBS_WHERE
-			      "stop_us IS NOT NULL AND +stop_us > ?4 AND recorded_ns >= ?5 AND "
-			      "(start_us <= ?3 OR recorded_ns < ?6) "
-			      "LIMIT -1) ORDER BY key",
-			      viewer.all, viewer.uid, last_us, walk->request->from_us,
-			      walk->points[0].recorded_from_ns,
-			      walk->points[walk->n_points - 1].recorded_to_ns));
+		walk->db,
+		SQL(RUNNING_JOBS " UNION ALL " ENDED_JOBS " ORDER BY key", viewer.all, viewer.uid,
+		    last_us, walk->request->from_us, walk->points[0].recorded_from_ns,
+		    walk->points[walk->n_points - 1].recorded_to_ns));
 
 	while (database_step(walk->db, select))
 		load_job(&jobs, select);

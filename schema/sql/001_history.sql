@@ -93,7 +93,6 @@ CREATE TABLE jobs (
 CREATE INDEX jobs_by_id ON jobs (id);
 CREATE INDEX jobs_by_age ON jobs (recorded_ns) WHERE stop_us IS NOT NULL;
 CREATE INDEX jobs_by_time ON jobs (stop_us, start_us, uid);
-CREATE INDEX jobs_running ON jobs (key) WHERE stop_us IS NULL;
 CREATE INDEX jobs_by_layout ON jobs (layout) WHERE layout IS NOT NULL;
 
 -- The CPUs of a job, from one time until that of its next row or its stop.

@@ -1,5 +1,6 @@
 /* What a store keeps: across restarts, and within its limits. */
 #include "store/batch.h"
+#include "store/totals.h"
 #include "tests/unit/store_world.h"
 
 #include <sqlite3.h>
@@ -200,9 +201,30 @@ static size_t list_jobs(const struct world *world, struct job_words words)
 	return n;
 }
 
+/* Returns the cursor after it. */
+static char *totals_page(const struct world *world, struct totals_words words)
+{
+	struct totals_request request;
+	struct text out = { 0 };
+	struct error err;
+
+	assert_ok(totals_request_parse(&request, &words, 0, &err));
+	request.viewer.all = true;
+	request.live = world->frame->layout;
+	assert_ok(totals_answer(world->path, &request, &out, &err));
+	assert_contains(out.data, "\"key\":\"1\"");
+	const char *start = strstr(out.data, "\"cursor\":\"") + strlen("\"cursor\":\"");
+	char *cursor = xasprintf("%.*s", (int)strcspn(start, "\""), start);
+
+	text_free(&out);
+	return cursor;
+}
+
 /* In the last seconds, one job has ended and one runs. */
 static long steps_for_recent_jobs(const struct world *world)
 {
+	char *cursor = totals_page(world, (struct totals_words){ .limit = "6" });
+
 	n_steps = 0;
 	sqlite3_auto_extension((void (*)(void))count_steps);
 	json_t *answer = world_ask(world, "metrics=cpu.ipc&by=job&from=%s",
@@ -211,7 +233,9 @@ static long steps_for_recent_jobs(const struct world *world)
 	assert_int_equal(answer_n_series(answer), 2);
 	assert_int_equal(list_jobs(world, (struct job_words){ .from = "-5s" }), 2);
 	assert_int_equal(list_jobs(world, (struct job_words){ .limit = "1" }), 1);
+	free(totals_page(world, (struct totals_words){ .after = cursor }));
 	sqlite3_reset_auto_extension();
+	free(cursor);
 	json_decref(answer);
 	return n_steps;
 }
@@ -227,7 +251,7 @@ static void old_jobs_add_no_work_to_queries_for_recent_ones(void **state)
 		world_report_job(world, 1, false);
 		for (int key = 2; key < 2 + n_old[i]; key++)
 			world_report_job(world, key, true);
-		world_run(world, 60);
+		world_run(world, 130);
 		world_report_job(world, 1000, true);
 		world_flush(world);
 		steps[i] = steps_for_recent_jobs(world);
