@@ -211,6 +211,20 @@ static void add_own(struct figures *figures, struct database *db, const struct t
 	free(pooled);
 }
 
+/* By the wall time, unless the job's report and the recorded time show that the clock has stepped.
+ */
+static double wallclock_at(const struct totals_job *job, const struct stretch *point)
+{
+	double by_clock = (double)(point->last_us * US_NS - job->record->start_ns) / 1e9;
+	double since_report = (double)(point->recorded_to_ns - job->recorded_ns) / 1e9;
+	double by_report = job->record->wallclock + since_report;
+	double slack = (double)LATEST_WRITE_NS / 1e9;
+	/* Before the report, the daemon may have been down, and that time is not recorded. */
+	bool behind = by_clock < 0 || (since_report >= 0 && by_clock < by_report - slack);
+
+	return behind || by_clock > by_report + slack ? MAX(by_report, 0) : by_clock;
+}
+
 static void expose_running(const struct sink *sink, struct totals_walk *walk,
 			   struct totals_job *job, const struct stretch *point,
 			   const struct delta *node)
@@ -219,7 +233,7 @@ static void expose_running(const struct sink *sink, struct totals_walk *walk,
 	struct figures figures = { 0 };
 
 	then.stop_ns = 0;
-	then.wallclock = (double)(point->last_us * US_NS - then.start_ns) / 1e9;
+	then.wallclock = wallclock_at(job, point);
 	expose_job(sink, &then);
 	/* A job's part is found by the wall time, so it would get that of both passes. */
 	if (point->repeated)

@@ -432,6 +432,7 @@ static void store_job(struct world *world, int64_t key, int64_t start_ns, int64_
 	job->uid = 1000;
 	job->start_ns = entry.places->from_ns = start_ns;
 	job->stop_ns = stop_ns;
+	job->wallclock = (double)((stop_ns ? stop_ns : world->frame->wall_ns) - start_ns) / 1e9;
 	entry.places->owned = true;
 	for (int cpu = 0; cpu < 4; cpu++)
 		idset_add(&entry.places->cpus, 3 * cpu);
@@ -511,6 +512,24 @@ static void a_step_back_gives_a_job_no_more_than_it_counted(void **state)
 	pusher_end(&pusher);
 }
 
+static void a_step_of_the_clock_is_not_part_of_a_jobs_time(void **state)
+{
+	static const int64_t steps_ns[] = { 0, -10 * MINUTE_NS, 365 * DAY_NS };
+	struct pusher pusher = pusher_start(state);
+	struct world *world = pusher.world;
+
+	world_run(world, 1000);
+	store_job(world, 1, world->frame->wall_ns - HOUR_NS, 0, 0);
+	for (size_t i = 0; i < ARRAY_SIZE(steps_ns); i++) {
+		world_pass(world, steps_ns[i]);
+		world_run(world, 100);
+		settle(&pusher);
+		assert_near(curve_of(&pusher, "hwtally_job_wall_seconds,4711").last,
+			    3600 + (double)(world->n_intervals - 1 - 1000), 0.001);
+	}
+	pusher_end(&pusher);
+}
+
 static void a_cursor_is_checked_and_gives_no_fine_detail_away(void **state)
 {
 	static const char *const wrong[] = {
@@ -582,6 +601,7 @@ int main(void)
 		WORLD_TEST(a_new_database_is_a_restart_and_an_old_copy_is_not_sent_again),
 		WORLD_TEST(a_job_grows_with_its_cpus_and_ends_at_its_report),
 		WORLD_TEST(a_step_back_gives_a_job_no_more_than_it_counted),
+		WORLD_TEST(a_step_of_the_clock_is_not_part_of_a_jobs_time),
 		WORLD_TEST(a_cursor_is_checked_and_gives_no_fine_detail_away),
 		cmocka_unit_test(labels_keep_their_text_and_their_order),
 	};
