@@ -108,6 +108,10 @@ void batch_delete(struct database *db, const struct batch *batch)
 				 batch->chunk, batch->chunk + (int64_t)batch_chunks(batch)));
 	database_run(
 		db, SQL("DELETE FROM batches WHERE tier = ? AND seq = ?", batch->tier, batch->seq));
+
+	/* Where keys are out of order, a scan finds it again and again, and this never does. */
+	if (db->status == 0 && !sqlite3_changes(db->sqlite))
+		database_damaged(db, "a batch cannot be deleted");
 }
 
 static size_t batch_chunk_of(size_t column)

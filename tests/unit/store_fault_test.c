@@ -364,6 +364,23 @@ static void a_damaged_header_or_schema_does_not_leave_the_writer_stuck(void **st
 	free(image.harmed);
 }
 
+static void a_batch_that_is_out_of_order_does_not_hang_the_writer(void **state)
+{
+	static const uint8_t key[] = { 4, 361 >> 8, 361 & 0xff, 421 >> 8, 421 & 0xff };
+	struct world *world = *state;
+
+	record_with_jobs(world, 8, 430);
+	struct image image = take_image(world);
+	const uint8_t *row = memmem(image.sound, image.size, key, sizeof(key));
+
+	assert_non_null(row);
+	world_pass(world, MINUTE_NS); /* so that the open minute is replaced */
+	assert_writer_copes_with_bit(world, &image, (size_t)(row + 1 - image.sound), 4);
+	assert_true(world_file_size(world, ".damaged-1") > 0);
+	free(image.sound);
+	free(image.harmed);
+}
+
 /*
  * Zeroes a block of the disk, or flips a bit: in the header, in any byte that is in use, or in one
  * of any page, which gives small tables their share.
@@ -566,6 +583,7 @@ int main(int argc, char **argv)
 		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),
 		WORLD_TEST(a_database_that_is_moved_or_deleted_is_begun_again),
 		WORLD_TEST(a_damaged_header_or_schema_does_not_leave_the_writer_stuck),
+		WORLD_TEST(a_batch_that_is_out_of_order_does_not_hang_the_writer),
 		WORLD_TEST(random_damage_never_changes_a_value),
 		WORLD_TEST(any_number_in_a_batch_is_survived),
 	};
