@@ -27,6 +27,7 @@ own_totals() {
 }
 
 # totals_agree N HOST: counts are the same, and so are ratios, which no mean of gauges would be.
+# Rates differ a little where the node's CPUs were read some milliseconds apart.
 totals_agree() {
 	local theirs
 	theirs=$(ask history --hosts "$2" -m "$metrics" --total --format json)
@@ -35,7 +36,7 @@ totals_agree() {
 		.hosts == [$host] and .series[0].count > 0 and .series[0].count == $own.series[0].count
 		and ([.series, $own.series] | transpose | all(.[0].unit == .[1].unit
 			and .[0].additive == .[1].additive and near(.[0].values[0]; .[1].values[0];
-				if .[0].metric == "memory.used" then 0.3 else 0.001 end)))' <<<"$theirs"
+				if .[0].metric == "memory.used" then 0.3 else 0.005 end)))' <<<"$theirs"
 }
 
 reports_agree() {

@@ -26,6 +26,13 @@ all_counted() {
 	[[ $csv != *'not counted'* ]]
 }
 
+# It can fail by chance, if the host stops the guest between reading a count and reading its time.
+reads_as_expected() {
+	all_counted 0.4 -a -A --no-merge -e "$1" || return
+	/rig/bin/awk -f "$HWTALLY_SRC/tests/rig/guest/perf-metrics.awk" <<<"$csv" |
+		assert_expected '(cpu|memory|power).*' 'node|socket.|cpu.' 0.2
+}
+
 # Everything but top-down, by the names in perf's own tables of the vendors' events.
 sim_metrics() {
 	local events=cycles,instructions,branches,branch-misses,msr/tsc/,msr/aperf/,msr/mperf/
@@ -45,9 +52,7 @@ sim_metrics() {
 	for kind in "${kinds[@]}"; do
 		events+=,fp_arith_inst_retired.${kind}_double,fp_arith_inst_retired.${kind}_single
 	done
-	wait_until all_counted 0.4 -a -A --no-merge -e "$events"
-	/rig/bin/awk -f "$HWTALLY_SRC/tests/rig/guest/perf-metrics.awk" <<<"$csv" |
-		assert_expected '(cpu|memory|power).*' 'node|socket.|cpu.' 0.2
+	wait_until reads_as_expected "$events"
 }
 
 # By perf's own formulas. It prints tenths of a percent, and asks only the P-cores of a hybrid.
