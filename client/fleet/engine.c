@@ -85,7 +85,8 @@ int engine_query(struct engine *engine, const char *query, int64_t time_ns, json
 	const struct api_request request = {
 		"/api/v1/query", { { "query", query }, { "time", time }, { "nocache", "1" } }
 	};
-	struct api_call *call = api_begin(engine->api, &request, REPLY_JSON, &body, err);
+	/* Any type will do: VictoriaMetrics sends raw samples as application/stream+json. */
+	struct api_call *call = api_begin(engine->api, &request, "", &body, err);
 	CURL *curl = api_handle(call);
 
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(engine->timeout_ns / MS_NS, 1));
