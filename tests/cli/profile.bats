@@ -166,8 +166,8 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 	hwtally report report.json >banner
 	grep -E '^# +[0-9.]+% +4  __attribute__\(\(noinline\)\) void second' banner
 	run -1 grep -P '\x1b' banner all.txt all.svg
-	contains "$(xmllint --xpath '//*[@data-d=1]/@data-w' all.svg)" '"1.0000'
-	contains "$(xmllint --xpath 'string(//*[@data-d=1]/@data-n)' all.svg)" 'a <b>&"c;'
+	# The ranks share one box. Beside it may be a sample from just before an exec.
+	contains "$(xmllint --xpath 'string(//*[@data-d=1 and @data-w>0.95]/@data-n)' all.svg)" 'a <b>&"c;'
 	grep -q '^a <b>&"c:[^;]*;_start;.*;main;second [0-9]*$' all.txt
 	contains "$(hwtally report --format csv ranks)" ',profile.function,share,0.7'
 	run -1 hwtally report --folded none.txt ranks/rank-2.json
