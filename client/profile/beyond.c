@@ -63,8 +63,8 @@ const struct outer_frames *beyond_choose(struct beyond *beyond, const struct out
 	if (known && fresh->proven && !latest->proven)
 		known = false;
 	if (!fresh->n || (known && latest->proven && !fresh->proven)) {
-		beyond->urgent |=
-			known ? sighting->ambiguous : beyond->misses++ < MOST_URGENT_MISSES;
+		beyond->urgent |= known && sighting->ambiguous;
+		beyond->missing |= !known && beyond->misses++ < MOST_URGENT_MISSES;
 		return known ? latest : NULL;
 	}
 	bool same = known && latest->n == fresh->n &&

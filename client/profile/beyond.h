@@ -23,8 +23,10 @@ struct outer_frames {
 struct beyond {
 	struct sighting *sightings;
 	size_t misses;
-	bool urgent; /* set when the next samples should be looked at sooner; for the caller to
-			clear */
+
+	/* Why the next samples should be looked at sooner. For the caller to clear. */
+	bool urgent;  /* a function has several callers at one depth */
+	bool missing; /* one has returned each time before its callers could be read */
 };
 
 /* Makes the window's stack the memory around that address. buffer has BEYOND_WINDOW bytes. */

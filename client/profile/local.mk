@@ -2,6 +2,7 @@ libclient_a_SOURCES += \
 	client/profile/beyond.c client/profile/beyond.h \
 	client/profile/calls.c client/profile/calls.h \
 	client/profile/cfi.c client/profile/cfi.h \
+	client/profile/crew.c client/profile/crew.h \
 	client/profile/flame.c client/profile/flame.h \
 	client/profile/hotspots.c client/profile/hotspots.h \
 	client/profile/image.c client/profile/image.h \
@@ -26,7 +27,8 @@ libclient_a_SOURCES += \
 AM_CPPFLAGS += $(DW_CFLAGS)
 CLIENT_LIBS += $(DW_LIBS)
 
-unit_tests += tests/unit/profile_test tests/unit/profile_report_test
+unit_tests += tests/unit/profile_test tests/unit/profile_crew_test tests/unit/profile_report_test
+tests_unit_profile_crew_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 tests_unit_profile_report_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 tests_unit_profile_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 

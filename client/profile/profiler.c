@@ -102,8 +102,7 @@ static void push_process(struct profiler *profiler, struct stack *stack)
 	     (struct place){ program ? basename(program) : NULL, .kind = FRAME_LABEL });
 }
 
-static void push_worker(struct profiler *profiler, struct stack *stack, const struct crew *crew,
-			const struct trace *trace)
+static void push_worker(struct profiler *profiler, struct stack *stack, const struct trace *trace)
 {
 	size_t n = trace->n;
 
@@ -114,33 +113,11 @@ static void push_worker(struct profiler *profiler, struct stack *stack, const st
 
 	const struct mapping *home = trace->frames[n - 1].mapping;
 
-	stack->n = crew->lead_depth;
-	if (crew->lead)
-		memcpy(stack->frames, crew->lead, stack->n * sizeof(*crew->lead));
-	else
-		push_process(profiler, stack);
+	push_process(profiler, stack);
 	push(profiler, stack,
 	     (struct place){ "[worker thread]", home ? basename(home->path) : NULL,
 			     .kind = FRAME_WORKER });
 	push_frames(profiler, stack, trace->frames, n, true);
-}
-
-static pid_t *find_thread(const struct crew *crew, pid_t thread)
-{
-	for (size_t i = 0; i < crew->n_own_threads; i++)
-		if (crew->own_threads[i] == thread)
-			return &crew->own_threads[i];
-	return NULL;
-}
-
-static void take_lead(struct crew *crew, pid_t thread, const struct stack *stack, size_t depth)
-{
-	if (!find_thread(crew, thread))
-		*ARRAY_PUSH(crew->own_threads, crew->n_own_threads) = thread;
-	if (!crew->lead)
-		crew->lead = xcalloc(PROFILE_DEEPEST_STACK, sizeof(*crew->lead));
-	crew->lead_depth = MIN(depth, stack->n);
-	memcpy(crew->lead, stack->frames, crew->lead_depth * sizeof(*crew->lead));
 }
 
 /* Returns whether it has pushed a placeholder, which the trace then needs. */
@@ -171,7 +148,7 @@ static bool take_cut(struct profiler *profiler, struct stack *stack, const struc
 }
 
 static void push_thread(struct profiler *profiler, struct stack *stack, struct crew *crew,
-			pid_t thread, const struct trace *trace)
+			const struct record *record, const struct trace *trace)
 {
 	push_process(profiler, stack);
 
@@ -181,12 +158,15 @@ static void push_thread(struct profiler *profiler, struct stack *stack, struct c
 	push_frames(profiler, stack, trace->frames, trace->n, trace->whole || held);
 
 	size_t caller = profile_find_caller(profiler->naming.profile, stack->frames, stack->n);
+	struct crew_sample sample = { stack->frames, stack->n, record->time_ns };
 
 	/* If the caller is unknown, so is what the workers are working for. */
 	if (caller < stack->n)
-		take_lead(crew, thread, stack, caller + 2);
-	else if (thread == profiler->scene->pid || find_thread(crew, thread))
-		take_lead(crew, thread, stack, outer);
+		crew_add_lead(crew, record->tid,
+			      &(struct lead){ sample, caller + 2, stack->frames[caller] });
+	else if (record->tid == record->pid || crew_is_own(crew, record->tid))
+		crew_add_lead(crew, record->tid,
+			      &(struct lead){ sample, outer, stack->frames[outer - 1] });
 }
 
 void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct crew *crew,
@@ -202,14 +182,21 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 	while (own < trace->n && !is_own(profiler, &trace->frames[own]))
 		own++;
 	/* A broken stack of one of the user's threads has a caller, which is not known. */
-	if (own == trace->n && record->tid != record->pid &&
-	    (trace->whole || !find_thread(crew, record->tid)))
-		push_worker(profiler, &stack, crew, trace);
+	bool worker = own == trace->n && record->tid != record->pid &&
+		      (trace->whole || !crew_is_own(crew, record->tid));
+
+	if (worker)
+		push_worker(profiler, &stack, trace);
 	else
-		push_thread(profiler, &stack, crew, record->tid, trace);
+		push_thread(profiler, &stack, crew, record, trace);
 	if (in_kernel)
 		push(profiler, &stack, (struct place){ PROFILE_KERNEL, PROFILE_KERNEL });
-	profile_add_stack(profile, stack.frames, stack.n, seconds);
+	if (worker)
+		crew_add_worker(crew, profile,
+				&(struct crew_sample){ stack.frames, stack.n, record->time_ns },
+				seconds);
+	else
+		profile_add_stack(profile, stack.frames, stack.n, seconds);
 	profile->samples++;
 	profile->reread += trace->cut && own < trace->n;
 
@@ -256,19 +243,4 @@ struct profile *profiler_finish(struct profiler *profiler, struct names *notes)
 	sources_quote(&profiler->naming.sources, profile, notes);
 	profiler->naming.profile = NULL;
 	return profile;
-}
-
-void crew_forget(struct crew *crew, pid_t thread)
-{
-	pid_t *found = find_thread(crew, thread);
-
-	if (found)
-		*found = crew->own_threads[--crew->n_own_threads];
-}
-
-void crew_free(struct crew *crew)
-{
-	free(crew->own_threads);
-	free(crew->lead);
-	*crew = (struct crew){ 0 };
 }

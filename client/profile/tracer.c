@@ -17,6 +17,8 @@
 #define LONGEST_PROFILING_PAUSE_NS (100 * MS_NS)
 #define URGENT_PAUSE_NS (4 * MS_NS)
 #define URGENCY_NS (150 * MS_NS)
+#define HUNTING_PAUSE_NS MS_NS /* to catch a call that takes about that long */
+#define HUNT_NS (400 * MS_NS)
 #define LARGEST_STACK_COPY (63 << 10) /* a record has less than 64 KiB */
 
 /* The rate is a prime, so as not to keep step with a program. BLAS has frames of over 32 KiB. */
@@ -41,7 +43,7 @@ struct tracer {
 	struct images images;
 	struct trace trace; /* of the sample in hand */
 	int64_t stirred_ns; /* when a process last forked, mapped something or ended */
-	int64_t urgent_until_ns;
+	int64_t urgent_until_ns, hunt_until_ns;
 	void *tasks; /* a search tree, by pid */
 	struct tracer_process *processes;
 	size_t n_processes;
@@ -193,7 +195,9 @@ static void take_sample(struct tracer *tracer, struct task *task, const struct r
 		count_mpi(process, &task->scene, &tracer->trace);
 	if (task->unwinder.beyond.urgent)
 		tracer->urgent_until_ns = (int64_t)record->time_ns + URGENCY_NS;
-	task->unwinder.beyond.urgent = false;
+	if (task->unwinder.beyond.missing)
+		tracer->hunt_until_ns = (int64_t)record->time_ns + HUNT_NS;
+	task->unwinder.beyond.urgent = task->unwinder.beyond.missing = false;
 }
 
 static void take_record(void *context, const struct record *record)
@@ -266,6 +270,8 @@ static int64_t choose_pause(const struct tracer *tracer)
 	if (!tracer->profiler)
 		return MIN(MAX(quiet_ns / 4, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
 	/* The unwinder reads from processes, and a new one has stack pages to be touched. */
+	if (now_ns < tracer->hunt_until_ns)
+		return HUNTING_PAUSE_NS;
 	if (now_ns < tracer->urgent_until_ns)
 		return URGENT_PAUSE_NS;
 	return MIN(URGENT_PAUSE_NS + quiet_ns / 16, LONGEST_PROFILING_PAUSE_NS);
@@ -300,6 +306,8 @@ struct tracer_result tracer_finish(struct tracer *tracer)
 		sampler_drain(tracer->sampler, take_record, tracer);
 		totals = sampler_totals(tracer->sampler);
 	}
+	for (size_t i = 0; i < tracer->n_processes; i++)
+		crew_settle(&find_task(tracer, tracer->processes[i].pid)->crew);
 	return (struct tracer_result){ .processes = tracer->processes,
 				       .n_processes = tracer->n_processes,
 				       .lost = totals.lost_samples,

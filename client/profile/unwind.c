@@ -6,8 +6,10 @@
 #include "client/profile/unwind.h"
 
 #include "base/host.h"
+#include "base/text.h"
 #include "client/profile/cfi.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 #define WORD sizeof(uint64_t)
@@ -227,6 +229,24 @@ static bool try_candidate(struct walk *walk, struct cursor candidate, enum link 
 	return false;
 }
 
+static bool in_loader(const struct location *location)
+{
+	return location->mapping && string_after(basename(location->mapping->path), "ld-");
+}
+
+/*
+ * Each first call through the PLT leaves a whole chain of ld.so's frames behind, and the tables of
+ * jumps in its string functions look as if they led anywhere.
+ */
+static enum link check_candidate(struct walk *walk, const struct location *after)
+{
+	const struct location *callee = last_frame(walk);
+
+	if (!calls_precede(after) || (in_loader(after) && !in_loader(callee)))
+		return LINK_WRONG;
+	return calls_check(&walk->unwinder->calls, after, callee);
+}
+
 /* Looks above the cursor for the return address of the trace's last frame. */
 static bool search(struct walk *walk, const struct cursor *from, int nesting)
 {
@@ -243,9 +263,7 @@ static bool search(struct walk *walk, const struct cursor *from, int nesting)
 		if (candidate.pc < 4096 || candidate.pc >> 47)
 			continue;
 		struct location after = scene_locate(walk->scene, candidate.pc);
-		enum link link = calls_precede(&after) ? calls_check(&walk->unwinder->calls, &after,
-								     last_frame(walk))
-						       : LINK_WRONG;
+		enum link link = check_candidate(walk, &after);
 
 		candidate.registers[RECORD_SP] = slot + WORD;
 		walk->steps_left -= link != LINK_WRONG;

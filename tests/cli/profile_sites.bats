@@ -16,7 +16,8 @@ setup() {
 agrees() {
 	local lines
 	lines=$(grep -n '! site [0-9]$' "$BATS_TEST_DIRNAME/profile_$1.f90" | cut -d: -f1 | jq -sc .)
-	MKL_NUM_THREADS=$2 OPENBLAS_NUM_THREADS=$2 OMP_NUM_THREADS=$2 \
+	# Left on one CPU, libgomp's threads would spin through a time slice at every barrier.
+	MKL_NUM_THREADS=$2 OPENBLAS_NUM_THREADS=$2 OMP_NUM_THREADS=$2 OMP_PROC_BIND=true \
 		hwtally run --profile -o report.json -- "./$1" "$3" >own
 	jq -c --slurpfile own own --argjson lines "$lines" '.profile |
 		def share($line): [.callers[] | select(.line == $line).share] | add // 0;
@@ -35,8 +36,8 @@ both_programs_agree() {
 		gfortran -O2 -g -fstack-arrays -o $program "$BATS_TEST_DIRNAME/profile_$program.f90" "$@"
 		agrees $program 1 2 0.02
 	done
-	agrees two_sites 2 2 0.03
-	agrees seven_sites 2 "${longest:-3}" 0.03
+	agrees two_sites 2 4 0.03
+	agrees seven_sites 2 "${longest:-5}" 0.03
 }
 
 @test "shared MKL: each call site gets the share that the program measures" {
@@ -57,9 +58,14 @@ both_programs_agree() {
 @test "OpenBLAS's Haswell kernels: the same" {
 	grep -qw avx2 /proc/cpuinfo || skip 'the CPU has no AVX2'
 	[[ $(gfortran -print-file-name=libopenblas.so.0) == /* ]] || missing 'OpenBLAS is not installed'
+	cc -c -o spread.o "$BATS_TEST_DIRNAME/profile_spread.c"
 	# Its threads leave untouched pages at many depths, and each costs a few samples their caller.
-	longest=6 OPENBLAS_CORETYPE=Haswell both_programs_agree -l:libopenblas.so.0
+	longest=8 OPENBLAS_CORETYPE=Haswell both_programs_agree spread.o -l:libopenblas.so.0
 	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <report.json
+	# The first call of each kernel leaves ld.so's return addresses on the worker's stack.
+	hwtally report --folded stacks report.json >/dev/null
+	grep -q 'worker thread.*_HASWELL' stacks || (($(nproc) == 1))
+	run -1 grep -E ';(_dl_|ld-linux).*_kernel_HASWELL' stacks
 }
 
 @test "built without -g, the program gets the advice, and its callers by function" {

@@ -254,13 +254,13 @@ static void a_cut_stack_gets_the_callers_read_nearest_in_time(void **state)
 	struct beyond beyond = { 0 };
 
 	assert_null(beyond_choose(&beyond, &gone, 40));
-	assert_true(beyond.urgent);
-	beyond.urgent = false;
+	assert_true(beyond.missing);
+	beyond.missing = false;
 	assert_int_equal(beyond_choose(&beyond, &by_pointer, 80)->addresses[0], 0xc);
 	assert_int_equal(beyond_choose(&beyond, &first, 90)->addresses[0], 0xa);
 	assert_int_equal(beyond_choose(&beyond, &gone, 110)->addresses[0], 0xa);
 	assert_int_equal(beyond_choose(&beyond, &by_pointer, 120)->addresses[0], 0xa);
-	assert_false(beyond.urgent);
+	assert_false(beyond.urgent || beyond.missing);
 	assert_int_equal(beyond_choose(&beyond, &second, 140)->addresses[0], 0xa);
 	assert_int_equal(beyond_choose(&beyond, &second, 160)->addresses[0], 0xb);
 	assert_true(beyond.urgent);

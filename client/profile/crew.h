@@ -1,0 +1,49 @@
+/* Decides which call of the user's code a library's own threads are working for. */
+#pragma once
+
+#include "client/profile/profile.h"
+
+#include <sys/types.h>
+
+#define CREW_LEADS 128
+
+/* A sampled stack, outermost frame first. */
+struct crew_sample {
+	uint32_t *frames;
+	size_t n;
+	uint64_t time_ns;
+};
+
+/* A sample of a thread that has run the user's code. */
+struct lead {
+	struct crew_sample sample;
+	size_t depth;  /* of the frames that workers hang under */
+	uint32_t site; /* the frame of the user's line, or what stands for it */
+};
+
+/* What is remembered of one process's threads. Start from { 0 }. */
+struct crew {
+	pid_t *own_threads;
+	size_t n_own_threads;
+	struct lead *leads; /* the latest CREW_LEADS, in a ring */
+	size_t n_leads;	    /* ever */
+	struct errand *errands;
+	size_t n_errands;
+	struct profile *profile; /* which the errands go into */
+};
+
+bool crew_is_own(const struct crew *crew, pid_t thread);
+void crew_forget(struct crew *crew, pid_t thread);
+
+/* Copies the lead. It does not go into the profile. */
+void crew_add_lead(struct crew *crew, pid_t thread, const struct lead *lead);
+
+/*
+ * Copies a worker's sample, which begins with its process and a FRAME_WORKER. It goes into the
+ * profile once the next lead is known, and at the latest in crew_settle().
+ */
+void crew_add_worker(struct crew *crew, struct profile *profile, const struct crew_sample *sample,
+		     double seconds);
+
+void crew_settle(struct crew *crew);
+void crew_free(struct crew *crew); /* settles it, and leaves it empty */

@@ -1,0 +1,138 @@
+/* Which line the samples of a library's own threads are charged to. */
+#include "base/parse.h"
+#include "client/profile/crew.h"
+#include "tests/support/check.h"
+
+static const struct place process = { "app", .kind = FRAME_LABEL };
+static const struct place label = { "[worker thread]", "libblas.so", .kind = FRAME_WORKER };
+static const struct place server = { "server", "libblas.so" };
+static const struct place entry = { "entry", "libblas.so" };
+static const struct place multiply = { "multiply", "libblas.so" };
+static const struct place copy = { "copy", "libblas.so" };
+static const struct place yield = { "sched_yield", "libc.so.6" };
+
+static struct profile *profile;
+static struct crew crew;
+
+static uint32_t frame(const struct place *place)
+{
+	return profile_add_frame(profile, place);
+}
+
+static void lead(int ms, uint32_t line, const struct place *routine)
+{
+	uint32_t site = frame(&(struct place){ "main", "app", "a.c", line, FRAME_OWN });
+	uint32_t frames[] = { frame(&process), site, frame(&entry), frame(routine) };
+
+	crew_add_lead(&crew, 1, &(struct lead){ { frames, 4, (uint64_t)ms * MS_NS }, 3, site });
+}
+
+static void work(int ms, const struct place *routine)
+{
+	uint32_t frames[] = { frame(&process), frame(&label), frame(&server), frame(routine) };
+
+	crew_add_worker(&crew, profile, &(struct crew_sample){ frames, 4, (uint64_t)ms * MS_NS },
+			1);
+}
+
+/* Line 0 stands for no caller. */
+static int samples_at(uint32_t line)
+{
+	uint32_t frames[PROFILE_DEEPEST_STACK];
+	double sum = 0;
+
+	crew_settle(&crew);
+	for (size_t node = 1; node < profile->n_nodes; node++) {
+		size_t n = profile_get_stack(profile, node, frames);
+		size_t caller = profile_find_caller(profile, frames, n);
+
+		if ((caller < n ? profile->frames[frames[caller]].line : 0) == line)
+			sum += profile->nodes[node].seconds;
+	}
+	return (int)sum;
+}
+
+static int begin(void **state)
+{
+	profile = profile_new();
+	return 0;
+}
+
+static int end(void **state)
+{
+	crew_free(&crew);
+	profile_free(profile);
+	return 0;
+}
+
+static void the_nearest_lead_may_be_the_next(void **state)
+{
+	lead(0, 10, &multiply);
+	work(3, &multiply);
+	work(7, &multiply);
+	work(9, &multiply);
+	lead(10, 20, &multiply);
+	assert_int_equal(samples_at(10), 1);
+	assert_int_equal(samples_at(20), 2);
+}
+
+static void work_goes_to_a_line_that_runs_its_routine(void **state)
+{
+	lead(0, 10, &multiply);
+	lead(60, 20, &copy);
+	work(61, &multiply);
+	lead(62, 20, &copy);
+	assert_int_equal(samples_at(10), 1);
+}
+
+static void a_line_need_not_be_in_that_routine_just_then(void **state)
+{
+	lead(0, 10, &multiply);
+	lead(50, 20, &multiply);
+	lead(60, 10, &copy);
+	work(61, &multiply);
+	assert_int_equal(samples_at(10), 1);
+}
+
+static void waiting_goes_to_the_line_of_the_moment(void **state)
+{
+	lead(0, 10, &yield);
+	lead(60, 20, &copy);
+	work(61, &yield);
+	assert_int_equal(samples_at(20), 1);
+}
+
+static void without_a_lead_samples_neither_pile_up_nor_get_lost(void **state)
+{
+	for (int ms = 0; ms < 1000; ms++)
+		work(ms, &multiply);
+	assert_in_range(crew.n_errands, 1, 60);
+	crew_free(&crew);
+	assert_int_equal(samples_at(0), 1000);
+}
+
+static void old_leads_are_forgotten(void **state)
+{
+	lead(0, 10, &multiply);
+	for (int ms = 1; ms <= CREW_LEADS; ms++)
+		lead(ms, 20, &copy);
+	work(CREW_LEADS, &multiply);
+	assert_int_equal(samples_at(20), 1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(the_nearest_lead_may_be_the_next, begin, end),
+		cmocka_unit_test_setup_teardown(work_goes_to_a_line_that_runs_its_routine, begin,
+						end),
+		cmocka_unit_test_setup_teardown(a_line_need_not_be_in_that_routine_just_then, begin,
+						end),
+		cmocka_unit_test_setup_teardown(waiting_goes_to_the_line_of_the_moment, begin, end),
+		cmocka_unit_test_setup_teardown(without_a_lead_samples_neither_pile_up_nor_get_lost,
+						begin, end),
+		cmocka_unit_test_setup_teardown(old_leads_are_forgotten, begin, end),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
