@@ -1,8 +1,8 @@
 /*
- * A worker's sample goes under the lead that is nearest in time, of those at a line that has been
- * seen to run the same routine, if there are any. Time alone is not enough: where threads share a
- * CPU, the caller stands still while its worker runs, and its samples before and after often lie
- * outside a short call.
+ * A worker's sample goes under the lead that is nearest in time, of those at a line that has just
+ * been seen to run the same routine, if there are any. Time alone is not enough: where threads
+ * share a CPU, the caller stands still while its worker runs, and its samples before and after
+ * often lie outside a short call.
  */
 #include "client/profile/crew.h"
 
@@ -14,6 +14,7 @@
 #include <sys/param.h>
 
 #define LONGEST_WAIT_NS (50 * MS_NS) /* for the next lead */
+#define MEMORY_NS (250 * MS_NS)	     /* for which line runs a routine */
 #define FIRST_WORKER_FRAME 2	     /* after the process and the label */
 
 /* A worker's sample that waits for the next lead. */
@@ -94,13 +95,23 @@ static bool has_site(const struct sites *sites, uint32_t site)
 	return false;
 }
 
-static void find_sites(const struct crew *crew, const char *routine, struct sites *sites)
+static uint64_t gap_between(const struct lead *lead, const struct crew_sample *worker)
 {
+	return MAX(lead->sample.time_ns, worker->time_ns) -
+	       MIN(lead->sample.time_ns, worker->time_ns);
+}
+
+static void find_sites(const struct crew *crew, const struct crew_sample *worker,
+		       struct sites *sites)
+{
+	const char *routine = routine_of(crew->profile, worker);
+
 	sites->n = 0;
 	for (size_t i = 0; routine && i < MIN(crew->n_leads, CREW_LEADS); i++) {
 		const struct lead *lead = &crew->leads[i];
 
-		if (!has_site(sites, lead->site) && runs(crew->profile, lead, routine))
+		if (gap_between(lead, worker) < MEMORY_NS && !has_site(sites, lead->site) &&
+		    runs(crew->profile, lead, routine))
 			sites->list[sites->n++] = lead->site;
 	}
 }
@@ -111,11 +122,10 @@ static const struct lead *choose_lead(const struct crew *crew, const struct crew
 	uint64_t best_gap_ns = UINT64_MAX;
 	struct sites sites;
 
-	find_sites(crew, routine_of(crew->profile, worker), &sites);
+	find_sites(crew, worker, &sites);
 	for (size_t i = 0; i < MIN(crew->n_leads, CREW_LEADS); i++) {
 		const struct lead *lead = &crew->leads[i];
-		uint64_t gap_ns = MAX(lead->sample.time_ns, worker->time_ns) -
-				  MIN(lead->sample.time_ns, worker->time_ns);
+		uint64_t gap_ns = gap_between(lead, worker);
 
 		if (gap_ns < best_gap_ns && (!sites.n || has_site(&sites, lead->site))) {
 			best = lead;

@@ -118,6 +118,10 @@ static void old_leads_are_forgotten(void **state)
 		lead(ms, 20, &copy);
 	work(CREW_LEADS, &multiply);
 	assert_int_equal(samples_at(20), 1);
+	lead(200, 10, &multiply);
+	lead(500, 20, &copy);
+	work(501, &multiply);
+	assert_int_equal(samples_at(20), 2);
 }
 
 int main(void)
