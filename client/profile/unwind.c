@@ -229,14 +229,26 @@ static bool try_candidate(struct walk *walk, struct cursor candidate, enum link 
 	return false;
 }
 
+static bool in_file(const struct location *location, const char *prefix)
+{
+	return location->mapping && string_after(basename(location->mapping->path), prefix);
+}
+
 static bool in_loader(const struct location *location)
 {
-	return location->mapping && string_after(basename(location->mapping->path), "ld-");
+	return in_file(location, "ld-linux") || in_file(location, "ld-2.");
+}
+
+static bool in_libc(const struct location *location)
+{
+	return in_file(location, "libc.so") || in_file(location, "libc-2.") ||
+	       in_file(location, "[vdso]");
 }
 
 /*
  * Each first call through the PLT leaves a whole chain of ld.so's frames behind, and the tables of
- * jumps in its string functions look as if they led anywhere.
+ * jumps in its string functions look as if they led anywhere. So do libc's calls through pointers,
+ * such as that of clock_gettime.
  */
 static enum link check_candidate(struct walk *walk, const struct location *after)
 {
@@ -244,7 +256,9 @@ static enum link check_candidate(struct walk *walk, const struct location *after
 
 	if (!calls_precede(after) || (in_loader(after) && !in_loader(callee)))
 		return LINK_WRONG;
-	return calls_check(&walk->unwinder->calls, after, callee);
+	enum link link = calls_check(&walk->unwinder->calls, after, callee);
+
+	return link == LINK_POSSIBLE && in_libc(after) && !in_libc(callee) ? LINK_WRONG : link;
 }
 
 /* Looks above the cursor for the return address of the trace's last frame. */

@@ -26,16 +26,20 @@ agrees() {
 	holds --argjson within "$4" '(.own | length) == (.found | length) and (.own | add) > 0.4 and
 		all([.own, .found] | transpose[]; .[0] - .[1] | fabs <= $within) and
 		.unknown <= 0.02' <result.json
-	(($2 == 1 || $(nproc) == 1)) || holds '.inferred > 0.02' <result.json
+	(($2 == 1)) || holds '.inferred > 0.02' <result.json
 }
 
 # Its arguments link a BLAS.
 both_programs_agree() {
 	local program
+	cc -O2 -g -c -o clock.o "$BATS_TEST_DIRNAME/profile_clock.c"
 	for program in two_sites seven_sites; do
-		gfortran -O2 -g -fstack-arrays -o $program "$BATS_TEST_DIRNAME/profile_$program.f90" "$@"
-		agrees $program 1 2 0.02
+		gfortran -O2 -g -fstack-arrays -o $program "$BATS_TEST_DIRNAME/profile_$program.f90" \
+			clock.o "$@"
 	done
+	agrees two_sites 1 2 0.02
+	agrees seven_sites 1 6 0.02
+	(($(nproc) > 1)) || return 0
 	agrees two_sites 2 4 0.03
 	agrees seven_sites 2 "${longest:-5}" 0.03
 }
@@ -62,10 +66,10 @@ both_programs_agree() {
 	# Its threads leave untouched pages at many depths, and each costs a few samples their caller.
 	longest=8 OPENBLAS_CORETYPE=Haswell both_programs_agree spread.o -l:libopenblas.so.0
 	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <report.json
-	# The first call of each kernel leaves ld.so's return addresses on the worker's stack.
+	# The first call of each kernel leaves ld.so's return addresses on the stack, and the clock libc's.
 	hwtally report --folded stacks report.json >/dev/null
 	grep -q 'worker thread.*_HASWELL' stacks || (($(nproc) == 1))
-	run -1 grep -E ';(_dl_|ld-linux).*_kernel_HASWELL' stacks
+	run -1 grep -E ';(_dl_|ld-linux|clock_gettime).*_kernel_HASWELL' stacks
 }
 
 @test "built without -g, the program gets the advice, and its callers by function" {
