@@ -26,7 +26,7 @@ agrees() {
 	holds --argjson within "$4" '(.own | length) == (.found | length) and (.own | add) > 0.4 and
 		all([.own, .found] | transpose[]; .[0] - .[1] | fabs <= $within) and
 		.unknown <= 0.02' <result.json
-	(($2 == 1)) || holds '.inferred > 0.02' <result.json
+	(($2 == 1 || $(nproc) == 1)) || holds '.inferred > 0.02' <result.json
 }
 
 # Its arguments link a BLAS.
@@ -39,7 +39,6 @@ both_programs_agree() {
 	done
 	agrees two_sites 1 2 0.02
 	agrees seven_sites 1 6 0.02
-	(($(nproc) > 1)) || return 0
 	agrees two_sites 2 4 0.03
 	agrees seven_sites 2 "${longest:-5}" 0.03
 }
