@@ -5,7 +5,9 @@
 load helpers
 load client
 
-terminal() { LC_ALL=C.UTF-8 tmux -S "$dir/tmux" -f /dev/null "$@"; }
+export LC_ALL=C.UTF-8 # for tmux, and for patterns such as ■+
+
+terminal() { tmux -S "$dir/tmux" -f /dev/null "$@"; }
 screen() { terminal capture-pane -p "$@"; }
 keys() { terminal send-keys "$@"; }
 has() { [[ $(screen "${@:2}") =~ $1 ]]; }
