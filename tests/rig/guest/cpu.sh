@@ -29,7 +29,7 @@ next_interval() {
 	get "/v1/snapshot?metrics=cpu.ipc&after=${BASH_REMATCH[1]}"
 }
 
-# save NAME PATH: every metric at every level. It fails while a value is merely late.
+# save NAME PATH: every metric at every level. It fails on a refusal, and while a value is merely late.
 save() {
 	local by replies=''
 	for by in node socket core cpu; do
@@ -37,7 +37,7 @@ save() {
 		replies+=$reply
 	done
 	echo "$replies" >"/out/$1.json"
-	[[ ! $replies =~ \"(warming_up|waiting|not_scheduled)\" ]]
+	[[ ! $replies =~ \"(error|warming_up|waiting|not_scheduled)\" ]]
 }
 
 # save_live NAME: two intervals that end after now.
@@ -49,6 +49,8 @@ save_live() {
 
 # A late value stays late in the history, so after one the range starts again.
 save_range() {
+	# Power is refused to us until the range is a second long.
+	wait_until answers "/v1/history?from=$range_start&metrics=$all" '"series"'
 	wait_until answers "/v1/history?from=$range_start&metrics=cpu.ipc" '"values":\[[^]]*[0-9],[0-9]'
 	save "$1" "/v1/history?from=$range_start" && return
 	range_start=$EPOCHREALTIME
