@@ -31,9 +31,10 @@ answers() { get "$1" 2>/dev/null && [[ $reply == *"$2"* ]]; }
 says() { answers "/v1/snapshot?metrics=gpu.$2&scope=${scope[$1]}" "\"$3\""; }
 measures() { answers "/v1/value/gpu.eu_stall?scope=${scope[$1]}" ' 200 '; }
 
-# next_interval: returns once an interval that began after the call is published.
+# next_interval: returns once an interval that began after the call is published. The tick under way
+# may have read the GPUs already, and their windows end at a report from before it.
 next_interval() {
-	for _ in 1 2 3; do
+	for _ in 1 2 3 4; do
 		get "/v1/snapshot?metrics=cpu.busy${seq:+&after=$seq}"
 		[[ $reply =~ \"seq\":\ ?([0-9]+) ]]
 		local seq=${BASH_REMATCH[1]}
