@@ -64,8 +64,9 @@ shared_cgroup() {
 	local cgroup='/sys/fs/cgroup/shared/ceph\x2d"osd", =1' id
 	mkdir -p "$cgroup"
 	mkfifo go
-	taskset -c 3 sh -c 'read -r _ <go; /rig/bin/awk "$1"; : >worked; read -r _ <go' "$hostile" "$work" &
+	sh -c 'read -r _ <go; /rig/bin/awk "$1"; : >worked; read -r _ <go' "$hostile" "$work" &
 	echo $! >"$cgroup/cgroup.procs"
+	taskset -pc 3 $! # only now, as the move can reset it
 	found() { id=$(api '/v1/jobs?kind=cgroup' | jq -er '.jobs[0] | select(.attribution == "cgroup").job'); }
 	wait_until found
 	await_interval
@@ -141,11 +142,11 @@ echo 0 >/proc/sys/fs/protected_fifos
 hwtallyd --user user3 --interval 500ms --set jobs.report_dir=/reports --set 'jobs.track=schedulers,/shared/*' &
 start_slurm
 wait_until api /healthz -f
+is_idle() { [ "$(sinfo -h -o %T)" = idle ]; }
+wait_until is_idle # slurmd has made its cpusets, which could undo a taskset
 check user_run
 check shared_cgroup
 
-is_idle() { [ "$(sinfo -h -o %T)" = idle ]; }
-wait_until is_idle
 where='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status >cpu.$SLURM_JOB_ID'
 self='curl -s --unix-socket /run/hwtally/api.sock "http://localhost/v1/snapshot?scope=job:self&metrics=cpu.ipc"'
 a=$(submit 1001 -n1 "srun true; $where; srun cat hold.a; exit 7")
