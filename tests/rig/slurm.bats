@@ -4,6 +4,8 @@ load helpers
 
 setup() {
 	local slurm status=0
+	[[ $(stat -c %A "$RIG/../..") == *x ]] ||
+		rig_missing "the guest's users cannot enter the checkout; chmod o+x lets them"
 	slurm=$("$RIG/slurm-packages" 2>&1) || status=$?
 	((status != 77)) || rig_missing "$slurm"
 	((status == 0))
