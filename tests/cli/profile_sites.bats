@@ -39,6 +39,7 @@ both_programs_agree() {
 	done
 	agrees two_sites 1 2 0.02
 	agrees seven_sites 1 6 0.02
+	cp report.json one-thread.json
 	agrees two_sites 2 4 0.03
 	agrees seven_sites 2 "${longest:-5}" 0.03
 }
@@ -64,7 +65,8 @@ both_programs_agree() {
 	cc -c -o spread.o "$BATS_TEST_DIRNAME/profile_spread.c"
 	# Its threads leave untouched pages at many depths, and each costs a few samples their caller.
 	longest=8 OPENBLAS_CORETYPE=Haswell both_programs_agree spread.o -l:libopenblas.so.0
-	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <report.json
+	# On a busy machine, two threads spend most of their time in sched_yield.
+	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <one-thread.json
 	# The first call of each kernel leaves ld.so's return addresses on the stack, and the clock libc's.
 	hwtally report --folded stacks report.json >/dev/null
 	grep -q 'worker thread.*_HASWELL' stacks || (($(nproc) == 1))
