@@ -157,6 +157,8 @@ server.bind(sys.argv[1]); server.listen(0); client.connect(sys.argv[1]); signal.
 	wait_until test -S "$dir/full.sock"
 	start_top hwtally top --url unix:full.sock
 	shows 'full.sock .it takes no more connections'
+	keys q # a hangup during LeakSanitizer's check would leave it spinning for good
+	ends_with 0
 
 	start_top hwtally top --hosts 'unix:n[1-4].sock' -m answer,cpu.busy --timeout 10m
 	shows '2 of 4 answer.*n1.sock +100 .*n2.sock +does not answer.*n3.sock +300 .*n4.sock +No such file'
