@@ -51,7 +51,7 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 		"perl -e '\$x = 1 x 40e6'"
 	api "/v1/stream?scope=job:$job&metrics=event.minor" -N >"$dir/stream" 3>&- &
 	stream=$!
-	wait_until test -s "$dir/stream"
+	wait_until grep -q ^data "$dir/stream"
 	api /metrics >"$dir/metrics"
 	grep -F "hwtally_job_info{jobid=\"$job\",kind=\"run\"" "$dir/metrics"
 	grep -F "hwtally_job_cpu_page_faults_total{jobid=\"$job\"}" "$dir/metrics"
