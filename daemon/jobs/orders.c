@@ -147,6 +147,8 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 	read_affinity(jobs->host, process->pid, &job->record->cpus);
 	registry_place(jobs, job, tally_descriptors(tally) ? ATTRIBUTION_TASK : ATTRIBUTION_NONE,
 		       tally);
+	/* A run lasts from its counters' first read to their last, so no count is scaled to fit. */
+	job->start_ns = job->seen_ns = job->own_from->mono_ns;
 	registry_set_owner(jobs, job, process->uid);
 	pthread_mutex_unlock(&jobs->lock);
 	return 0;
@@ -196,8 +198,12 @@ static void end(struct jobs *jobs, struct job *job, const struct job_order *orde
 	if (!job_is_running(job))
 		return;
 	registry_read_usage(jobs, job);
-	if (job->present || !job->path)
+	if (job->record->kind == JOB_RUN && job->tally) {
+		registry_unplace(jobs, job);
+		job->seen_ns = job->own_to->mono_ns;
+	} else if (job->present || !job->path) {
 		job->seen_ns = registry_now(jobs);
+	}
 	registry_finish(jobs, job);
 }
 

@@ -47,6 +47,16 @@ setup() {
 	hwtally jobs --state running --format json | holds '.jobs == []'
 }
 
+@test "a run's count is exact and whole, however short the run is" {
+	hwtally run -o r.json --timeline t.csv true
+	csv_to_json <t.csv | jq 'map((.seconds | tonumber) * (.["cpu.page_faults<job> [1/s]"] | tonumber)) | add | round' >counted
+	hwtally report "$(jq -r .job r.json)" --format json >kept.json
+	for report in r.json kept.json; do
+		holds --argjson n "$(<counted)" '.wallclock as $wall | .rows[] | select(.metric == "cpu.page_faults") |
+			$n > 0 and .cumulative == $n and .coverage == 1 and (.total * $wall / $n - 1 | fabs) < 1e-6' <$report
+	done
+}
+
 @test "the daemon counts each of many ranks that start together" {
 	local rank pids=()
 	for rank in {0..39}; do
