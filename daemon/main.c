@@ -195,16 +195,15 @@ static int start(struct daemon *daemon, struct error *err)
 		recorder_set_feeder(hub->recorder, jobs_save, hub->jobs);
 	daemon->store = NULL;
 	sampler_start(hub->sampler);
-	int status = server_start(hub, &daemon->listeners, &daemon->tls, daemon->policy,
-				  &daemon->server, err);
-
-	for (size_t i = 0; i < daemon->listeners.n && status == 0; i++) {
+	/* Before the first reply, so that whoever gets one finds a chosen port in the log. */
+	for (size_t i = 0; i < daemon->listeners.n; i++) {
 		char *address = address_format(&daemon->listeners.items[i].address);
 
 		log_info("listening on %s", address);
 		free(address);
 	}
-	return status;
+	return server_start(hub, &daemon->listeners, &daemon->tls, daemon->policy, &daemon->server,
+			    err);
 }
 
 static int serve(struct daemon *daemon, const sigset_t *signals, struct error *err)
