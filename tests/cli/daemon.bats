@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Starting, configuring and stopping the daemon, and its database.
 # bats file_tags=asan
-# shellcheck disable=SC2154
+# shellcheck disable=SC2016,SC2154
 load helpers
 
 # mistake WORDS FLAG...: the daemon refuses with status 2 and one line that holds the words.
@@ -133,9 +133,11 @@ second_daemon() {
 	first=$(api '/v1/history?metrics=memory.used' | jq -r '.times[0]')
 	kill -KILL "$daemon"
 	wait "$daemon" || true
+	killed=$(date -u +%FT%T.%6NZ)
 	start_daemon --event minor=minor-faults
 	api '/v1/history?metrics=memory.used' |
-		holds ".times[0] == \"$first\" and (.series[0].values | .[0] > 0 and .[-1] > 0)"
+		holds --arg first "$first" --arg killed "$killed" '.times[0] == $first and .series[0].values[0] > 0
+			and any([.times, .series[0].values] | transpose[]; .[0] > $killed and .[1] > 0)'
 }
 
 @test "a file in the socket's place is not deleted" {

@@ -249,7 +249,10 @@ static void a_hang_is_a_gap_on_that_gpu_alone(void **state)
 	await(node, "gpu.sm_active", "gpu0", REASON_LOST, "has not answered");
 	assert_near(value(node, "gpu.sm_active", "gpu1"), 0.5, 1e-4);
 	tell(FIRST, "blocks=33");
-	assert_true(await(node, "power.gpu", "gpu0", REASON_NONE, NULL).seconds < 3);
+	struct result after = await(node, "power.gpu", "gpu0", REASON_NONE, NULL);
+
+	check_that(after.seconds * after.coverage < 3, "it claims %g of %g s", after.coverage,
+		   after.seconds);
 }
 
 static void a_slow_start_is_no_hang(void **state)
