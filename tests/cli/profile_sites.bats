@@ -12,6 +12,9 @@ setup() {
 	[[ $(uname -m) == x86_64 ]] || skip 'kernels are unwound only on x86-64'
 }
 
+# A BLAS then starts no worker. nproc would obey OpenMP's variables.
+has_one_cpu() { (($(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc) == 1)); }
+
 # agrees PROGRAM THREADS SECONDS WITHIN
 agrees() {
 	local lines
@@ -26,7 +29,7 @@ agrees() {
 	holds --argjson within "$4" '(.own | length) == (.found | length) and (.own | add) > 0.4 and
 		all([.own, .found] | transpose[]; .[0] - .[1] | fabs <= $within) and
 		.unknown <= 0.02' <result.json
-	(($2 == 1 || $(nproc) == 1)) || holds '.inferred > 0.02' <result.json
+	(($2 == 1)) || has_one_cpu || holds '.inferred > 0.02' <result.json
 }
 
 # Its arguments link a BLAS.
@@ -69,7 +72,7 @@ both_programs_agree() {
 	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <one-thread.json
 	# The first call of each kernel leaves ld.so's return addresses on the stack, and the clock libc's.
 	hwtally report --folded stacks report.json >/dev/null
-	grep -q 'worker thread.*_HASWELL' stacks || (($(nproc) == 1))
+	grep -q 'worker thread.*_HASWELL' stacks || has_one_cpu
 	run -1 grep -E ';(_dl_|ld-linux|clock_gettime).*_kernel_HASWELL' stacks
 }
 
