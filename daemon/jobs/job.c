@@ -334,18 +334,6 @@ static void set_usage(const struct job *job, struct job_record *report)
 	set_figure(report, "memory.peak", "B", usage.peak_bytes, absence);
 }
 
-/* Less than a period of the node is left out at each end. Any longer gap stays a gap. */
-static void fit_to_wall(struct result *result, double wallclock, double period)
-{
-	double gap = wallclock - result->span;
-
-	if (result->reason || result->span <= 0 || gap <= 0)
-		return;
-	result->coverage *= result->span / wallclock;
-	result->count *= 1 + fmin(gap, 2 * period) / result->span;
-	result->seconds *= 1 + fmin(gap, 2 * period) / result->span;
-}
-
 static double node_period(struct ring *node)
 {
 	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
@@ -355,6 +343,31 @@ static double node_period(struct ring *node)
 	frame_unref(from);
 	frame_unref(to);
 	return (double)MAX(period_ns, GRAIN_SECOND_NS) / 1e9;
+}
+
+/* Less than a period of the node is left out at each end. Any longer gap stays a gap. */
+static void fit_to_wall(const struct job *job, struct ring *node, bool extend,
+			struct job_record *counted)
+{
+	struct layout *layout = ring_layout(node);
+	double ends = 2 * node_period(node);
+
+	for (size_t i = 0; i < counted->n_rows; i++) {
+		struct result *result = &counted->rows[i].result;
+		double gap = counted->wallclock - result->span;
+
+		if (result->reason || result->span <= 0 || gap <= 0)
+			continue;
+		const struct metric *metric =
+			catalog_find(&layout->catalog, counted->rows[i].metric);
+
+		result->coverage *= result->span / counted->wallclock;
+		if (extend && metric && metric->compiled && comes_from_node(job, metric)) {
+			result->count *= 1 + fmin(gap, ends) / result->span;
+			result->seconds *= 1 + fmin(gap, ends) / result->span;
+		}
+	}
+	layout_unref(layout);
 }
 
 static void set_energy(struct job_record *report, const struct job_record *counted,
@@ -367,17 +380,15 @@ static void set_energy(struct job_record *report, const struct job_record *count
 	job_record_set(report, name, "J", false, &result);
 }
 
-struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, bool whole)
+struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, enum job_fit fit)
 {
 	struct job_record *counted = job_record_copy(job->record);
 
 	if (job_is_running(job))
 		counted->wallclock = (double)(now_ns - job->start_ns) / 1e9;
 	add_stretch(job, node, counted);
-	double period = node_period(node);
-
-	for (size_t i = 0; whole && i < counted->n_rows; i++)
-		fit_to_wall(&counted->rows[i].result, counted->wallclock, period);
+	if (fit != FIT_NOTHING)
+		fit_to_wall(job, node, fit == FIT_NODE_COUNTS, counted);
 
 	/* The same record, with the rows that are no metrics in front. */
 	struct job_record *report = counted;

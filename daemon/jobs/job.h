@@ -70,8 +70,15 @@ void job_reanchor(struct job *job, struct ring *node);
 /* Publishes what its events have counted, under a wall time, or with 0 under the present one. */
 void job_sample(struct job *job, bool last, int64_t wall_ns);
 
-/* Its totals so far. With whole, the counts are extended to the edges of its wall time. */
-struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, bool whole);
+/* What a report makes of the wall time in which nothing was read. */
+enum job_fit {
+	FIT_NOTHING,
+	FIT_COVERAGE,	 /* it lowers the coverage */
+	FIT_NODE_COUNTS, /* and counts from the node's counters are extended over the two ends */
+};
+
+/* Its totals so far. */
+struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, enum job_fit fit);
 
 struct job_window {
 	struct ring *node;

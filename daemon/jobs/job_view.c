@@ -221,7 +221,7 @@ struct job_list job_view_totals(const struct view *view)
 	for (size_t i = 0; i < mine->n; i++) {
 		pthread_mutex_lock(&mine->jobs->lock);
 		*ARRAY_PUSH(list.records, list.n) =
-			registry_report(mine->jobs, mine->members[i].job, false);
+			registry_report(mine->jobs, mine->members[i].job, FIT_NOTHING);
 		pthread_mutex_unlock(&mine->jobs->lock);
 	}
 	return list;

@@ -103,6 +103,8 @@ static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 	host_forget_doubt();
 	if (process_is_alive(jobs->host, &job->process))
 		job->seen_ns = now_ns;
+	else if (!host_doubt(NULL) && job->tally)
+		registry_stop_counting(jobs, job);
 	else if (!host_doubt(NULL) && now_ns >= job->seen_ns + ORPHAN_NS)
 		registry_finish(jobs, job);
 }
@@ -302,7 +304,7 @@ void jobs_list(struct jobs *jobs, const struct job_filter *filter, struct job_li
 		struct job *job = jobs->items[i];
 
 		if (job_filter_passes(filter, job->record))
-			job_list_add(list, filter, registry_report(jobs, job, true));
+			job_list_add(list, filter, registry_report(jobs, job, FIT_NODE_COUNTS));
 		/* The database may still have it in another state. */
 		if (job_filter_passes(&any_state, job->record))
 			*ARRAY_PUSH(list->known, list->n_known) = job->record->key;

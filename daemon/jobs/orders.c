@@ -147,7 +147,7 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 	read_affinity(jobs->host, process->pid, &job->record->cpus);
 	registry_place(jobs, job, tally_descriptors(tally) ? ATTRIBUTION_TASK : ATTRIBUTION_NONE,
 		       tally);
-	/* A run lasts from its counters' first read to their last, so no count is scaled to fit. */
+	/* A run lasts from its counters' first read to their last, so its rates fit its counts. */
 	job->start_ns = job->seen_ns = job->own_from->mono_ns;
 	registry_set_owner(jobs, job, process->uid);
 	pthread_mutex_unlock(&jobs->lock);
@@ -198,12 +198,10 @@ static void end(struct jobs *jobs, struct job *job, const struct job_order *orde
 	if (!job_is_running(job))
 		return;
 	registry_read_usage(jobs, job);
-	if (job->record->kind == JOB_RUN && job->tally) {
-		registry_unplace(jobs, job);
-		job->seen_ns = job->own_to->mono_ns;
-	} else if (job->present || !job->path) {
+	if (job->record->kind == JOB_RUN && job->own_to)
+		registry_stop_counting(jobs, job);
+	else if (job->present || !job->path)
 		job->seen_ns = registry_now(jobs);
-	}
 	registry_finish(jobs, job);
 }
 
@@ -261,7 +259,7 @@ void orders_carry_out(struct jobs *jobs, int64_t deadline_ns)
 		registry_name_owners(jobs, deadline_ns);
 		pthread_mutex_lock(&jobs->lock);
 		if (job)
-			order->report = registry_report(jobs, job, true);
+			order->report = registry_report(jobs, job, FIT_NODE_COUNTS);
 		pthread_mutex_unlock(&jobs->lock);
 		order->done = true;
 		job_order_release(order);

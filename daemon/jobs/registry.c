@@ -52,6 +52,12 @@ void registry_unplace(struct jobs *jobs, struct job *job)
 	tally_close(tally);
 }
 
+void registry_stop_counting(struct jobs *jobs, struct job *run)
+{
+	registry_unplace(jobs, run);
+	run->seen_ns = run->own_to->mono_ns;
+}
+
 void registry_finish(struct jobs *jobs, struct job *job)
 {
 	int64_t length_ns = job->seen_ns - job->start_ns;
@@ -101,11 +107,11 @@ void registry_read_usage(struct jobs *jobs, struct job *job)
 	job->usage_read_ns = registry_now(jobs);
 }
 
-struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whole)
+struct job_record *registry_report(struct jobs *jobs, struct job *job, enum job_fit fit)
 {
 	if (registry_now(jobs) - job->usage_read_ns >= SECOND_NS)
 		registry_read_usage(jobs, job);
-	return job_report(job, jobs->ring, registry_now(jobs), whole);
+	return job_report(job, jobs->ring, registry_now(jobs), fit);
 }
 
 void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid)

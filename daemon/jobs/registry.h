@@ -55,11 +55,14 @@ void registry_place(struct jobs *jobs, struct job *job, enum attribution attribu
 void registry_unplace(struct jobs *jobs, struct job *job);
 void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 
+/* Reads a run's counters for the last time, unless that is done. It was last seen then. */
+void registry_stop_counting(struct jobs *jobs, struct job *run);
+
 /* Ends it at the time when it was last seen. */
 void registry_finish(struct jobs *jobs, struct job *job);
 void registry_forget_old(struct jobs *jobs);
 void registry_read_usage(struct jobs *jobs, struct job *job);
-struct job_record *registry_report(struct jobs *jobs, struct job *job, bool whole);
+struct job_record *registry_report(struct jobs *jobs, struct job *job, enum job_fit fit);
 
 /* The main thread calls these without the lock, since they can take a while. */
 

@@ -119,7 +119,9 @@ static void save(struct jobs *jobs, struct job *job, struct store *store, int64_
 	bool running = job_is_running(job);
 
 	if (job->unsaved || (running && now_ns >= job->saved_ns + SAVE_NS)) {
-		struct job_record *report = registry_report(jobs, job, true);
+		/* The next daemon counts on from a running job's, and would extend it again. */
+		struct job_record *report =
+			registry_report(jobs, job, running ? FIT_COVERAGE : FIT_NODE_COUNTS);
 
 		job_queue_add(
 			store_job_queue(store),

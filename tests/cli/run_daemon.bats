@@ -48,7 +48,7 @@ setup() {
 }
 
 @test "a run's count is exact and whole, however short the run is" {
-	hwtally run -o r.json --timeline t.csv true
+	hwtally run -o r.json --timeline t.csv --interval 1m true
 	csv_to_json <t.csv | jq 'map((.seconds | tonumber) * (.["cpu.page_faults<job> [1/s]"] | tonumber)) | add | round' >counted
 	hwtally report "$(jq -r .job r.json)" --format json >kept.json
 	for report in r.json kept.json; do

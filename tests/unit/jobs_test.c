@@ -419,6 +419,69 @@ static void totals_survive_a_restart_and_a_new_layout(void **state)
 	assert_near(job(world, "1")->wallclock, 201, 0.02);
 }
 
+static void restart(struct jobs_world *world)
+{
+	jobs_world_stop(world);
+	fake_host_advance(world->fake, 3 * SECOND_NS);
+	jobs_world_start(world);
+}
+
+/* A job's CPU counts 1e6 instructions in each second. */
+static void restarts_add_nothing_to_a_count(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, 11);
+	restart(world);
+	double of_run = row(world, id, "cpu.page_faults").count;
+	double of_job = row(world, "1", "cpu.instructions").count;
+
+	assert_near(of_run, 10e6, 0.11);
+	for (int i = 0; i < 5; i++)
+		restart(world);
+	assert_near(row(world, id, "cpu.page_faults").count, of_run, 0);
+	assert_near(row(world, id, "cpu.page_faults").coverage,
+		    of_run / 1e6 / job(world, id)->wallclock, 1e-6);
+	assert_true(row(world, "1", "cpu.instructions").count <= of_job);
+}
+
+static void a_run_whose_client_was_killed_has_the_rate_of_its_count(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, 4);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_tick(world, 10);
+	struct result faults = row(world, id, "cpu.page_faults");
+
+	assert_true(job(world, id)->stop_ns);
+	assert_near(job(world, id)->wallclock, 4, 0.26);
+	assert_near(faults.value * job(world, id)->wallclock, faults.count, 1e-9);
+	assert_near(faults.coverage, 1, 1e-9);
+}
+
+static void a_running_jobs_own_count_is_not_extended(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, 4);
+	double counted = row(world, id, "cpu.page_faults").count;
+
+	fake_host_advance(world->fake, 900 * MS_NS);
+	assert_near(row(world, id, "cpu.page_faults").count, counted, 0);
+	assert_true(row(world, id, "cpu.page_faults").coverage < 0.85);
+}
+
 static void run_job(struct jobs_world *world, const char *path, int before_s, int step_s,
 		    int after_s)
 {
@@ -717,6 +780,9 @@ int main(int argc, char **argv)
 		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
+		TEST(restarts_add_nothing_to_a_count),
+		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
+		TEST(a_running_jobs_own_count_is_not_extended),
 		TEST(a_step_back_gives_no_job_the_counts_of_another),
 		TEST(a_step_forward_leaves_a_job_its_whole_history),
 		TEST(a_step_back_and_a_restart_overwrite_no_job),
