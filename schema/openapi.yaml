@@ -239,7 +239,7 @@ paths:
         - {name: interval, in: query, description: "How often its events are read, from 10ms to 1m. Below 100ms it needs [access] fast.", schema: {type: string}}
       responses:
         "201":
-          description: It is being counted. It ends by itself 5 s after its process.
+          description: It is being counted. Counting stops within a second of its process, and about 5 s later it ends by itself.
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Report"}

@@ -2,6 +2,7 @@
 #include "daemon/http/cache.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
+#include "daemon/jobs/job_view.h"
 #include "daemon/thread.h"
 
 #include <inttypes.h>
@@ -153,6 +154,10 @@ static int take_reading(struct request *request, const char *metrics, struct cac
 		*entry = reading->entry;
 		return measure(reading, err);
 	}
+	if (reading->entry->feed.view.jobs)
+		status = job_view_check_running(&reading->entry->feed.view, err);
+	if (status < 0)
+		return status;
 	if (stays_stalled(reading))
 		return feed_refuse_stalled(err);
 	if (thread_now() >= reading->deadline_ns)

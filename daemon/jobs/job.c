@@ -13,6 +13,7 @@
 
 #define TOO_SHORT "the job has not run for one whole interval of the daemon, or one whole second"
 #define NOT_PLACED "no process of the job was seen on this node"
+#define EXITED "the run's process has ended"
 #define OVER_CAP                                                                                   \
 	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
 #define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
@@ -162,7 +163,8 @@ static struct result explain(const struct job *job, const struct metric *metric)
 	const struct metric *own = own_metric(job, metric->name);
 
 	if (own && own->compiled)
-		return result_missing(REASON_WARMING_UP, NULL, 0);
+		return job_has_exited(job) ? result_missing(REASON_IDLE, EXITED, 0)
+					   : result_missing(REASON_WARMING_UP, NULL, 0);
 	if (!metric->compiled)
 		return result_missing(metric->reason, metric->detail, 0);
 	if (!job->placed && !own)
@@ -383,9 +385,10 @@ static void set_energy(struct job_record *report, const struct job_record *count
 struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, enum job_fit fit)
 {
 	struct job_record *counted = job_record_copy(job->record);
+	int64_t until_ns = job_has_exited(job) ? job->seen_ns : now_ns;
 
 	if (job_is_running(job))
-		counted->wallclock = (double)(now_ns - job->start_ns) / 1e9;
+		counted->wallclock = (double)(until_ns - job->start_ns) / 1e9;
 	add_stretch(job, node, counted);
 	if (fit != FIT_NOTHING)
 		fit_to_wall(job, node, fit == FIT_NODE_COUNTS, counted);
@@ -443,7 +446,7 @@ void job_measure(struct job *job, const struct job_window *window, struct job_re
 
 		measure_ring(&pass, window->node, window, owned ? job->placed_ns : 0);
 	}
-	if (has_events(job))
+	if (has_events(job) && !(job_has_exited(job) && window->from_ns >= job->own_to->mono_ns))
 		measure_ring(&(struct pass){ job, rows, .own = true }, job->ring, window,
 			     job->placed_ns);
 }

@@ -55,6 +55,12 @@ static inline bool job_is_running(const struct job *job)
 	return !job->record->stop_ns;
 }
 
+/* Of a run whose counting has stopped. It counts as running until its client ends it. */
+static inline bool job_has_exited(const struct job *job)
+{
+	return job->record->kind == JOB_RUN && !job->present;
+}
+
 /* Starts a stretch, on the record's CPUs. It takes over the tally, which may be NULL. */
 void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns);
 

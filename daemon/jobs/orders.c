@@ -198,9 +198,9 @@ static void end(struct jobs *jobs, struct job *job, const struct job_order *orde
 	if (!job_is_running(job))
 		return;
 	registry_read_usage(jobs, job);
-	if (job->record->kind == JOB_RUN && job->own_to)
+	if (job->record->kind == JOB_RUN && job->tally)
 		registry_stop_counting(jobs, job);
-	else if (job->present || !job->path)
+	else if (job->present || (!job->path && !job_has_exited(job)))
 		job->seen_ns = registry_now(jobs);
 	registry_finish(jobs, job);
 }

@@ -56,6 +56,7 @@ void registry_stop_counting(struct jobs *jobs, struct job *run)
 {
 	registry_unplace(jobs, run);
 	run->seen_ns = run->own_to->mono_ns;
+	run->present = false;
 }
 
 void registry_finish(struct jobs *jobs, struct job *job)

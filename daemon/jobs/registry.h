@@ -55,7 +55,7 @@ void registry_place(struct jobs *jobs, struct job *job, enum attribution attribu
 void registry_unplace(struct jobs *jobs, struct job *job);
 void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 
-/* Reads a run's counters for the last time, unless that is done. It was last seen then. */
+/* Reads a run's counters for the last time, which is where its wall time ends. */
 void registry_stop_counting(struct jobs *jobs, struct job *run);
 
 /* Ends it at the time when it was last seen. */

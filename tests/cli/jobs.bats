@@ -91,6 +91,20 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 	[[ $(code api /v1/jobs/self) == 404 ]]
 }
 
+@test "a run whose process is gone has no current value, and ends those who wait for one" {
+	need_perf
+	start_daemon --set jobs.track=none
+	register '' true
+	background code api "/v1/snapshot?scope=job:$job&after=999999&timeout=50s" >"$dir/code"
+	waiter=$!
+	background api '/v1/stream?by=job&metrics=cpu.page_faults' -N >"$dir/stream"
+	wait_until grep -q '"value":[0-9]' "$dir/stream"
+	release
+	wait "$waiter"
+	[[ $(<"$dir/code") == 410 ]]
+	grep -q '"reason":"idle"' "$dir/stream"
+}
+
 @test "users register, see and end only what is their own" {
 	need_root
 	start_daemon --set jobs.track=none

@@ -467,6 +467,27 @@ static void a_run_whose_client_was_killed_has_the_rate_of_its_count(void **state
 	assert_near(faults.coverage, 1, 1e-9);
 }
 
+static void waiting_for_the_client_lowers_no_coverage(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, 4);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_tick(world, 3);
+	assert_int_equal(job(world, id)->stop_ns, 0);
+	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
+	double wallclock = job(world, id)->wallclock;
+
+	jobs_world_stop(world);
+	jobs_world_start(world);
+	tell(world, id, JOB_NO_UID, true);
+	assert_near(job(world, id)->wallclock, wallclock, 1e-9);
+	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
+}
+
 static void a_running_jobs_own_count_is_not_extended(void **state)
 {
 	struct jobs_world *world = *state;
@@ -782,6 +803,7 @@ int main(int argc, char **argv)
 		TEST(totals_survive_a_restart_and_a_new_layout),
 		TEST(restarts_add_nothing_to_a_count),
 		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
+		TEST(waiting_for_the_client_lowers_no_coverage),
 		TEST(a_running_jobs_own_count_is_not_extended),
 		TEST(a_step_back_gives_no_job_the_counts_of_another),
 		TEST(a_step_forward_leaves_a_job_its_whole_history),
