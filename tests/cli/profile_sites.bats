@@ -73,7 +73,8 @@ both_programs_agree() {
 	# The first call of each kernel leaves ld.so's return addresses on the stack, and the clock libc's.
 	hwtally report --folded stacks report.json >/dev/null
 	grep -q 'worker thread.*_HASWELL' stacks || has_one_cpu
-	run -1 grep -E ';(_dl_|ld-linux|clock_gettime).*_kernel_HASWELL' stacks
+	# Above [worker thread] is another thread's stack, which may really be in the clock.
+	run -1 grep -E ';(_dl_|ld-linux|clock_gettime)[^[]*_kernel_HASWELL' stacks
 }
 
 @test "built without -g, the program gets the advice, and its callers by function" {
