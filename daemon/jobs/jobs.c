@@ -101,11 +101,15 @@ bool jobs_want_news(const struct jobs *jobs)
 static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 {
 	host_forget_doubt();
-	if (process_is_alive(jobs->host, &job->process))
+	if (process_is_alive(jobs->host, &job->process)) {
 		job->seen_ns = now_ns;
-	else if (!host_doubt(NULL) && job->tally)
+		return;
+	}
+	if (host_doubt(NULL))
+		return;
+	if (job->tally)
 		registry_stop_counting(jobs, job);
-	else if (!host_doubt(NULL) && now_ns >= job->seen_ns + ORPHAN_NS)
+	else if (now_ns >= job->seen_ns + ORPHAN_NS)
 		registry_finish(jobs, job);
 }
 
