@@ -1,123 +1,13 @@
 /* Jobs on a fake node: whose counts they get, when they end, and what they leave behind. */
 #include "base/log.h"
-#include "daemon/jobs/orders.h"
-#include "store/history.h"
-#include "tests/support/check.h"
 #include "tests/support/soak.h"
-#include "tests/unit/jobs_world.h"
+#include "tests/unit/jobs_check.h"
 
-#include <jansson.h>
 #include <pwd.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <sys/param.h>
 #include <unistd.h>
-
-#define JOB(id) WORLD_SCOPE "/job_" id
-#define STEP "/step_0/user"
-#define FLOPS_OF_CPU0 31e6 /* five events, weighted 1, 2, 4, 8 and 16 */
-
-static struct job_list listed;
-
-static int setup(void **state)
-{
-	*state = jobs_world_new(8);
-	jobs_world_start(*state);
-	return 0;
-}
-
-static int teardown(void **state)
-{
-	job_list_free(&listed);
-	jobs_world_free(*state);
-	return 0;
-}
-
-/* As the route does it: from memory, then from the database. */
-static size_t list(struct jobs_world *world, const char *id, struct job_viewer viewer)
-{
-	struct job_filter filter;
-	struct error err;
-
-	job_list_free(&listed);
-	assert_ok(job_filter_parse(&filter, &(struct job_words){ .limit = "10000" }, 0, &err));
-	filter.viewer = viewer;
-	snprintf(filter.id, sizeof(filter.id), "%s", id);
-	jobs_list(world->hub.jobs, &filter, &listed);
-	assert_ok(job_table_list(world->db_path, &filter, &listed, NULL, NULL, &err));
-	return listed.n;
-}
-
-static const struct job_record *job(struct jobs_world *world, const char *id)
-{
-	check_that(list(world, id, (struct job_viewer){ true }) > 0, "there is no job %s", id);
-	return *listed.records;
-}
-
-static struct result row(struct jobs_world *world, const char *id, const char *metric)
-{
-	const struct job_row *found = job_record_find(job(world, id), metric);
-
-	check_that(found, "there is no row %s", metric);
-	return found->result;
-}
-
-static double history_count(struct jobs_world *world, const char *scope, const char *metric)
-{
-	struct history_words words = { metric, .scope = scope, .total = "yes" };
-	struct history_request request;
-	struct text answer = { 0 };
-	struct error err;
-	double count = NAN;
-
-	jobs_world_flush(world);
-	assert_ok(history_request_parse(&request, &words,
-					host_now(&world->fake->host, CLOCK_REALTIME),
-					TIMESTAMP_ZONE_REQUIRED, &err));
-	assert_ok(history_answer(world->db_path, &request, &answer, &err));
-
-	json_t *root = json_loads(answer.data, 0, NULL);
-
-	json_unpack(root, "{s:[{s:F}]}", "series", "count", &count);
-	json_decref(root);
-	text_free(&answer);
-	history_request_free(&request);
-	return count;
-}
-
-/* Returns the status, and leaves the job's id in id. */
-static int carry_out(struct jobs_world *world, struct job_order *order, char *id)
-{
-	jobs_order(world->hub.jobs, order);
-	jobs_step(world->hub.jobs, false);
-	int status = order->status;
-
-	if (id && order->report)
-		memcpy(id, order->report->id, JOB_ID_SIZE);
-	job_order_release(order);
-	return status;
-}
-
-static int register_run(struct jobs_world *world, int pid, int uid, char *id)
-{
-	struct job_order *order = job_order_new();
-
-	order->caller.uid = uid;
-	order->caller_pid = 1000;
-	order->pid = pid;
-	return carry_out(world, order, id);
-}
-
-static void tell(struct jobs_world *world, const char *id, int64_t uid, bool end)
-{
-	struct job_order *order = job_order_new();
-
-	order->caller.all = true;
-	order->uid = uid;
-	order->end = end;
-	snprintf(order->id, sizeof(order->id), "%s", id);
-	assert_int_equal(carry_out(world, order, NULL), 0);
-}
 
 static void neighbours_get_their_own_cores_and_share_the_socket(void **state)
 {
@@ -263,30 +153,6 @@ static void a_sluid_joins_the_job_that_a_prolog_announced(void **state)
 	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
 }
 
-static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **state)
-{
-	struct jobs_world *world = *state;
-	struct job_order *order = job_order_new();
-	int pid = 5000, status = 0;
-
-	tell(world, "7", 1001, false);
-	order->caller.uid = 1001;
-	order->end = true;
-	strcpy(order->id, "7");
-	assert_int_equal(carry_out(world, order, NULL), -EACCES);
-	assert_int_equal(job(world, "7")->stop_ns, 0);
-
-	for (; status == 0 && pid < 6000; pid++) {
-		jobs_world_spawn(world, pid, 1001, 7, "run");
-		status = register_run(world, pid, 1001, NULL);
-	}
-	assert_int_equal(status, -EBUSY);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 256);
-	assert_int_equal(register_run(world, 5000, 1001, NULL), -EINVAL);
-	jobs_world_spawn(world, pid, 1002, 7, "run");
-	assert_int_equal(register_run(world, pid, 1002, NULL), 0);
-}
-
 static void cgroup_v1_is_read_from_each_controller(void **state)
 {
 	struct jobs_world *world = *state;
@@ -397,9 +263,7 @@ static void totals_survive_a_restart_and_a_new_layout(void **state)
 
 	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
 	jobs_world_tick(world, 42);
-	jobs_world_stop(world);
-	fake_host_advance(world->fake, 40 * SECOND_NS);
-	jobs_world_start(world);
+	restart(world, 40);
 	jobs_world_tick(world, 20);
 	world->settings.flops_detail = true;
 	reconciler_configure(world->reconciler, &world->settings);
@@ -417,90 +281,6 @@ static void totals_survive_a_restart_and_a_new_layout(void **state)
 	jobs_world_start(world);
 	assert_true(job(world, "1")->stop_ns);
 	assert_near(job(world, "1")->wallclock, 201, 0.02);
-}
-
-static void restart(struct jobs_world *world)
-{
-	jobs_world_stop(world);
-	fake_host_advance(world->fake, 3 * SECOND_NS);
-	jobs_world_start(world);
-}
-
-/* A job's CPU counts 1e6 instructions in each second. */
-static void restarts_add_nothing_to_a_count(void **state)
-{
-	struct jobs_world *world = *state;
-	char id[JOB_ID_SIZE] = "";
-
-	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1001, id), 0);
-	jobs_world_tick(world, 11);
-	restart(world);
-	double of_run = row(world, id, "cpu.page_faults").count;
-	double of_job = row(world, "1", "cpu.instructions").count;
-
-	assert_near(of_run, 10e6, 0.11);
-	for (int i = 0; i < 5; i++)
-		restart(world);
-	assert_near(row(world, id, "cpu.page_faults").count, of_run, 0);
-	assert_near(row(world, id, "cpu.page_faults").coverage,
-		    of_run / 1e6 / job(world, id)->wallclock, 1e-6);
-	assert_true(row(world, "1", "cpu.instructions").count <= of_job);
-}
-
-static void a_run_whose_client_was_killed_has_the_rate_of_its_count(void **state)
-{
-	struct jobs_world *world = *state;
-	char id[JOB_ID_SIZE] = "";
-
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1001, id), 0);
-	jobs_world_tick(world, 4);
-	jobs_world_spawn(world, 50, 0, 0, NULL);
-	jobs_world_tick(world, 10);
-	struct result faults = row(world, id, "cpu.page_faults");
-
-	assert_true(job(world, id)->stop_ns);
-	assert_near(job(world, id)->wallclock, 4, 0.26);
-	assert_near(faults.value * job(world, id)->wallclock, faults.count, 1e-9);
-	assert_near(faults.coverage, 1, 1e-9);
-}
-
-static void waiting_for_the_client_lowers_no_coverage(void **state)
-{
-	struct jobs_world *world = *state;
-	char id[JOB_ID_SIZE] = "";
-
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1001, id), 0);
-	jobs_world_tick(world, 4);
-	jobs_world_spawn(world, 50, 0, 0, NULL);
-	jobs_world_tick(world, 3);
-	assert_int_equal(job(world, id)->stop_ns, 0);
-	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
-	double wallclock = job(world, id)->wallclock;
-
-	jobs_world_stop(world);
-	jobs_world_start(world);
-	tell(world, id, JOB_NO_UID, true);
-	assert_near(job(world, id)->wallclock, wallclock, 1e-9);
-	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
-}
-
-static void a_running_jobs_own_count_is_not_extended(void **state)
-{
-	struct jobs_world *world = *state;
-	char id[JOB_ID_SIZE] = "";
-
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1001, id), 0);
-	jobs_world_tick(world, 4);
-	double counted = row(world, id, "cpu.page_faults").count;
-
-	fake_host_advance(world->fake, 900 * MS_NS);
-	assert_near(row(world, id, "cpu.page_faults").count, counted, 0);
-	assert_true(row(world, id, "cpu.page_faults").coverage < 0.85);
 }
 
 static void run_job(struct jobs_world *world, const char *path, int before_s, int step_s,
@@ -556,8 +336,7 @@ static void a_step_back_and_a_restart_overwrite_no_job(void **state)
 	jobs_world_tick(world, 4);
 	fake_host_step(world->fake, CLOCK_REALTIME, -HOUR_NS);
 	run_job(world, JOB("2"), 4, 0, 0);
-	jobs_world_stop(world);
-	jobs_world_start(world);
+	restart(world, 0);
 	run_job(world, JOB("3"), 4, 0, 0);
 	jobs_world_flush(world);
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 3);
@@ -666,8 +445,7 @@ static void jobs_beyond_what_can_wait_for_a_flush_are_counted(void **state)
 	}
 	uint64_t dropped = jobs_stats(world->hub.jobs).dropped;
 
-	jobs_world_stop(world);
-	jobs_world_start(world);
+	restart(world, 0);
 	assert_int_equal(dropped, 1101 - 1024);
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 1024);
 	assert_true(job(world, "long")->stop_ns);
@@ -702,61 +480,6 @@ static void a_directory_that_hangs_delays_only_the_name(void **state)
 	assert_string_equal(job(world, "1")->user, "ada");
 }
 
-static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
-{
-	struct jobs_world *world = *state;
-	struct layout *before = ring_layout(sampler_ring(world->hub.sampler));
-	char id[JOB_ID_SIZE] = "", scope[JOB_ID_SIZE + 4];
-
-	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1001, id), 0);
-	jobs_world_tick(world, 20);
-	assert_near(row(world, id, "cpu.flops").value, FLOPS_OF_CPU0, 1e-3);
-	assert_near(row(world, id, "cpu.branch_miss_ratio").value, 1, 1e-3);
-	assert_true(row(world, id, "cpu.flops").coverage > 0.3 &&
-		    row(world, id, "cpu.flops").coverage < 0.5);
-	assert_near(row(world, id, "power.package").value, 200, 1e-6);
-	snprintf(scope, sizeof(scope), "job:%s", id);
-	assert_near(history_count(world, scope, "cpu.flops"), 20 * FLOPS_OF_CPU0, 0.06);
-	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CPUS);
-
-	struct layout *after = ring_layout(sampler_ring(world->hub.sampler));
-
-	assert_true(after->id == before->id);
-	layout_unref(before);
-	layout_unref(after);
-
-	/* Another process has its pid now. */
-	jobs_world_spawn(world, 50, 1001, 8, "run");
-	jobs_world_tick(world, 8);
-	assert_true(job(world, id)->stop_ns);
-}
-
-static int reuse_pid(void *context, const struct perf_event_attr *attr, int cpu,
-		     const struct perf_event_attr *members, size_t n_members)
-{
-	jobs_world_spawn(context, 50, 0, 9, "root's");
-	return 0;
-}
-
-static void only_a_process_of_the_caller_can_be_registered(void **state)
-{
-	struct jobs_world *world = *state;
-	size_t before = fake_host_open_fds(world->fake);
-
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	assert_int_equal(register_run(world, 50, 1002, NULL), -EACCES);
-	assert_int_equal(register_run(world, 51, 1001, NULL), -EACCES);
-	fake_host_set(world->fake, "0", "/owner/proc/50/status"); /* it may not be traced */
-	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
-	jobs_world_spawn(world, 50, 1001, 7, "run");
-	world->fake->context = world;
-	world->fake->refuse = reuse_pid;
-	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
-	assert_int_equal(fake_host_open_fds(world->fake), before);
-}
-
 static void a_job_pauses_only_its_own_cores(void **state)
 {
 	struct jobs_world *world = *state;
@@ -783,8 +506,6 @@ static void a_job_pauses_only_its_own_cores(void **state)
 	assert_int_equal(fake_host_open_events(world->fake, PERF_TYPE_RAW), paused / 6 * 8);
 }
 
-#define TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)
-
 int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
@@ -795,16 +516,11 @@ int main(int argc, char **argv)
 		TEST(steps_are_one_job_and_a_reused_id_is_another),
 		TEST(a_sluid_is_a_job_before_its_number_is_known),
 		TEST(a_sluid_joins_the_job_that_a_prolog_announced),
-		TEST(a_user_cannot_end_their_batch_job_or_register_without_limit),
 		TEST(cgroup_v1_is_read_from_each_controller),
 		TEST(a_cpuset_is_read_under_noprefix),
 		TEST(a_job_is_followed_from_one_v1_hierarchy_to_the_next),
 		TEST(a_cgroup_that_vanishes_does_not_claim_the_node),
 		TEST(totals_survive_a_restart_and_a_new_layout),
-		TEST(restarts_add_nothing_to_a_count),
-		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
-		TEST(waiting_for_the_client_lowers_no_coverage),
-		TEST(a_running_jobs_own_count_is_not_extended),
 		TEST(a_step_back_gives_no_job_the_counts_of_another),
 		TEST(a_step_forward_leaves_a_job_its_whole_history),
 		TEST(a_step_back_and_a_restart_overwrite_no_job),
@@ -813,8 +529,6 @@ int main(int argc, char **argv)
 		TEST(ten_thousand_short_jobs_leave_everything_bounded),
 		TEST(jobs_beyond_what_can_wait_for_a_flush_are_counted),
 		TEST(a_directory_that_hangs_delays_only_the_name),
-		TEST(a_run_takes_turns_and_leaves_the_layout_alone),
-		TEST(only_a_process_of_the_caller_can_be_registered),
 		TEST(a_job_pauses_only_its_own_cores),
 	};
 

@@ -1,0 +1,114 @@
+/* What the tests of jobs ask of a fake node. */
+#include "tests/unit/jobs_check.h"
+
+#include "store/history.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+struct job_list listed;
+
+int setup(void **state)
+{
+	*state = jobs_world_new(8);
+	jobs_world_start(*state);
+	return 0;
+}
+
+int teardown(void **state)
+{
+	job_list_free(&listed);
+	jobs_world_free(*state);
+	return 0;
+}
+
+size_t list(struct jobs_world *world, const char *id, struct job_viewer viewer)
+{
+	struct job_filter filter;
+	struct error err;
+
+	job_list_free(&listed);
+	assert_ok(job_filter_parse(&filter, &(struct job_words){ .limit = "10000" }, 0, &err));
+	filter.viewer = viewer;
+	snprintf(filter.id, sizeof(filter.id), "%s", id);
+	jobs_list(world->hub.jobs, &filter, &listed);
+	assert_ok(job_table_list(world->db_path, &filter, &listed, NULL, NULL, &err));
+	return listed.n;
+}
+
+const struct job_record *job(struct jobs_world *world, const char *id)
+{
+	check_that(list(world, id, (struct job_viewer){ true }) > 0, "there is no job %s", id);
+	return *listed.records;
+}
+
+struct result row(struct jobs_world *world, const char *id, const char *metric)
+{
+	const struct job_row *found = job_record_find(job(world, id), metric);
+
+	check_that(found, "there is no row %s", metric);
+	return found->result;
+}
+
+double history_count(struct jobs_world *world, const char *scope, const char *metric)
+{
+	struct history_words words = { metric, .scope = scope, .total = "yes" };
+	struct history_request request;
+	struct text answer = { 0 };
+	struct error err;
+	double count = NAN;
+
+	jobs_world_flush(world);
+	assert_ok(history_request_parse(&request, &words,
+					host_now(&world->fake->host, CLOCK_REALTIME),
+					TIMESTAMP_ZONE_REQUIRED, &err));
+	assert_ok(history_answer(world->db_path, &request, &answer, &err));
+
+	json_t *root = json_loads(answer.data, 0, NULL);
+
+	json_unpack(root, "{s:[{s:F}]}", "series", "count", &count);
+	json_decref(root);
+	text_free(&answer);
+	history_request_free(&request);
+	return count;
+}
+
+int carry_out(struct jobs_world *world, struct job_order *order, char *id)
+{
+	jobs_order(world->hub.jobs, order);
+	jobs_step(world->hub.jobs, false);
+	int status = order->status;
+
+	if (id && order->report)
+		memcpy(id, order->report->id, JOB_ID_SIZE);
+	job_order_release(order);
+	return status;
+}
+
+int register_run(struct jobs_world *world, int pid, int uid, char *id)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.uid = uid;
+	order->caller_pid = 1000;
+	order->pid = pid;
+	return carry_out(world, order, id);
+}
+
+void tell(struct jobs_world *world, const char *id, int64_t uid, bool end)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.all = true;
+	order->uid = uid;
+	order->end = end;
+	snprintf(order->id, sizeof(order->id), "%s", id);
+	assert_int_equal(carry_out(world, order, NULL), 0);
+}
+
+void restart(struct jobs_world *world, int down_s)
+{
+	jobs_world_stop(world);
+	fake_host_advance(world->fake, down_s * SECOND_NS);
+	jobs_world_start(world);
+}

@@ -1,0 +1,173 @@
+/* Registered runs on a fake node: who may have one, and that its counts stay exact. */
+#include "tests/unit/jobs_check.h"
+
+#include <stdio.h>
+
+/* Registers process 50 of user 1001, and leaves the job's id in id. */
+static void run_for(struct jobs_world *world, int seconds, char *id)
+{
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1001, id), 0);
+	jobs_world_tick(world, seconds);
+}
+
+static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
+{
+	struct jobs_world *world = *state;
+	struct layout *before = ring_layout(sampler_ring(world->hub.sampler));
+	char id[JOB_ID_SIZE] = "", scope[JOB_ID_SIZE + 4];
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	run_for(world, 20, id);
+	assert_near(row(world, id, "cpu.flops").value, FLOPS_OF_CPU0, 1e-3);
+	assert_near(row(world, id, "cpu.branch_miss_ratio").value, 1, 1e-3);
+	assert_true(row(world, id, "cpu.flops").coverage > 0.3 &&
+		    row(world, id, "cpu.flops").coverage < 0.5);
+	assert_near(row(world, id, "power.package").value, 200, 1e-6);
+	snprintf(scope, sizeof(scope), "job:%s", id);
+	assert_near(history_count(world, scope, "cpu.flops"), 20 * FLOPS_OF_CPU0, 0.06);
+	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CPUS);
+
+	struct layout *after = ring_layout(sampler_ring(world->hub.sampler));
+
+	assert_true(after->id == before->id);
+	layout_unref(before);
+	layout_unref(after);
+
+	/* Another process has its pid now. */
+	jobs_world_spawn(world, 50, 1001, 8, "run");
+	jobs_world_tick(world, 8);
+	assert_true(job(world, id)->stop_ns);
+}
+
+static int reuse_pid(void *context, const struct perf_event_attr *attr, int cpu,
+		     const struct perf_event_attr *members, size_t n_members)
+{
+	jobs_world_spawn(context, 50, 0, 9, "root's");
+	return 0;
+}
+
+static void only_a_process_of_the_caller_can_be_registered(void **state)
+{
+	struct jobs_world *world = *state;
+	size_t before = fake_host_open_fds(world->fake);
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	assert_int_equal(register_run(world, 50, 1002, NULL), -EACCES);
+	assert_int_equal(register_run(world, 51, 1001, NULL), -EACCES);
+	fake_host_set(world->fake, "0", "/owner/proc/50/status"); /* it may not be traced */
+	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	world->fake->context = world;
+	world->fake->refuse = reuse_pid;
+	assert_int_equal(register_run(world, 50, 1001, NULL), -EACCES);
+	assert_int_equal(fake_host_open_fds(world->fake), before);
+}
+
+static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **state)
+{
+	struct jobs_world *world = *state;
+	struct job_order *order = job_order_new();
+	int pid = 5000, status = 0;
+
+	tell(world, "7", 1001, false);
+	order->caller.uid = 1001;
+	order->end = true;
+	strcpy(order->id, "7");
+	assert_int_equal(carry_out(world, order, NULL), -EACCES);
+	assert_int_equal(job(world, "7")->stop_ns, 0);
+
+	for (; status == 0 && pid < 6000; pid++) {
+		jobs_world_spawn(world, pid, 1001, 7, "run");
+		status = register_run(world, pid, 1001, NULL);
+	}
+	assert_int_equal(status, -EBUSY);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 256);
+	assert_int_equal(register_run(world, 5000, 1001, NULL), -EINVAL);
+	jobs_world_spawn(world, pid, 1002, 7, "run");
+	assert_int_equal(register_run(world, pid, 1002, NULL), 0);
+}
+
+/* A job's CPU counts 1e6 instructions in each second. */
+static void restarts_add_nothing_to_a_count(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	run_for(world, 11, id);
+	restart(world, 3);
+	double of_run = row(world, id, "cpu.page_faults").count;
+	double of_job = row(world, "1", "cpu.instructions").count;
+
+	assert_near(of_run, 10e6, 0.11);
+	for (int i = 0; i < 5; i++)
+		restart(world, 3);
+	assert_near(row(world, id, "cpu.page_faults").count, of_run, 0);
+	assert_near(row(world, id, "cpu.page_faults").coverage,
+		    of_run / 1e6 / job(world, id)->wallclock, 1e-6);
+	assert_true(row(world, "1", "cpu.instructions").count <= of_job);
+}
+
+static void a_run_whose_client_was_killed_has_the_rate_of_its_count(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 4, id);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_tick(world, 10);
+	struct result faults = row(world, id, "cpu.page_faults");
+
+	assert_true(job(world, id)->stop_ns);
+	assert_near(job(world, id)->wallclock, 4, 0.26);
+	assert_near(faults.value * job(world, id)->wallclock, faults.count, 1e-9);
+	assert_near(faults.coverage, 1, 1e-9);
+}
+
+static void waiting_for_the_client_lowers_no_coverage(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 4, id);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_tick(world, 3);
+	assert_int_equal(job(world, id)->stop_ns, 0);
+	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
+	double wallclock = job(world, id)->wallclock;
+
+	restart(world, 0);
+	tell(world, id, JOB_NO_UID, true);
+	assert_near(job(world, id)->wallclock, wallclock, 1e-9);
+	assert_near(row(world, id, "cpu.page_faults").coverage, 1, 1e-9);
+}
+
+static void a_running_jobs_own_count_is_not_extended(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 4, id);
+	double counted = row(world, id, "cpu.page_faults").count;
+
+	fake_host_advance(world->fake, 900 * MS_NS);
+	assert_near(row(world, id, "cpu.page_faults").count, counted, 0);
+	assert_true(row(world, id, "cpu.page_faults").coverage < 0.85);
+}
+
+int main(int argc, char **argv)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_run_takes_turns_and_leaves_the_layout_alone),
+		TEST(only_a_process_of_the_caller_can_be_registered),
+		TEST(a_user_cannot_end_their_batch_job_or_register_without_limit),
+		TEST(restarts_add_nothing_to_a_count),
+		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
+		TEST(waiting_for_the_client_lowers_no_coverage),
+		TEST(a_running_jobs_own_count_is_not_extended),
+	};
+
+	cmocka_set_test_filter(argv[1]);
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
