@@ -275,6 +275,9 @@ paths:
         - {name: command, in: query, description: "For the report.", schema: {type: string}}
         - {name: end, in: query, description: "yes to end it.", schema: {type: string}}
         - {name: exit_status, in: query, description: "With end.", schema: {type: integer}}
+        - {name: outcome, in: query, description: "With end. Without it, an exit_status above 0 means failed, and 0 means completed for a run and unknown for any other job.", schema: {enum: [completed, failed, signalled, timeout, cancelled, out_of_memory, unknown]}}
+        - {name: signal, in: query, description: "With end, the number of the signal that ended it.", schema: {type: integer}}
+        - {name: hosts, in: query, description: "All hosts of a batch job, such as n[01-04].", schema: {type: string}}
         - {name: user_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
         - {name: system_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
         - {name: peak_memory, in: query, description: "In bytes, with the end of a run.", schema: {type: integer}}
@@ -458,7 +461,7 @@ components:
     Reason:
       enum: [unsupported, denied, busy, waiting, paused, idle, not_scheduled, offline, lost, warming_up, undefined]
     Flag:
-      enum: [implausible, shared]
+      enum: [implausible, shared, estimated, partial]
     Flags: {type: array, items: {$ref: "#/components/schemas/Flag"}}
 
     Error:
@@ -624,7 +627,7 @@ components:
       type: object
       additionalProperties: false
       required: [job, kind, state, user, uid, command, hosts, start, stop, wallclock, tasks, exit_status,
-                 attribution, cpus, n_cpus, rows]
+                 outcome, signal, attribution, cpus, n_cpus, rows]
       properties:
         job: {type: string}
         kind: {enum: [slurm, pbs, container, cgroup, run]}
@@ -638,6 +641,11 @@ components:
         wallclock: {type: number}
         tasks: {const: 1}
         exit_status: {type: [integer, "null"]}
+        outcome:
+          enum: [completed, failed, signalled, timeout, cancelled, out_of_memory, unknown, null]
+          description: Null while it runs
+        signal: {type: [string, "null"], description: "That ended it, such as SIGKILL"}
+        allocated_hosts: {type: string, description: "All hosts of a batch job, if its prolog or epilog named them, such as n[01-04]"}
         attribution: {enum: [cpus, cgroup, task, none], description: Where its counts come from}
         cpus: {type: string, description: "That it could run on, such as 0-3,8"}
         n_cpus: {type: integer}

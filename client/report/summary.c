@@ -123,7 +123,7 @@ bool row_is_per_host(const struct job_row *row)
 
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
 		if (string_after(row->metric, families[i]))
-			return strcmp(row->metric, ROW_PEAK) != 0;
+			return !string_after(row->metric, ROW_PEAK);
 	return row->result.flags & 1U << FLAG_SHARED;
 }
 
@@ -137,15 +137,22 @@ static int count_at(const json_t *object, const char *key, int otherwise)
 /* Each row has a name of its own, and either a total or a reason. */
 static bool take_spreads(struct summary *summary, const json_t *rows)
 {
-	if (!summary->record->n_rows || summary->record->n_rows != json_array_size(rows))
-		return false;
-	for (size_t i = 0; i < summary->record->n_rows; i++) {
-		const struct job_row *known = &summary->record->rows[i];
-		const json_t *row = json_array_get(rows, i);
+	const struct job_record *record = summary->record;
 
-		if (!*known->metric || isnan(known->result.value) != (known->result.reason != 0))
+	if (!json_array_size(rows) || record->n_rows < json_array_size(rows))
+		return false;
+	for (size_t i = 0; i < json_array_size(rows); i++) {
+		const struct job_row *known = &record->rows[i];
+		const json_t *row = json_array_get(rows, i);
+		const char *metric = reply_string(row, "metric");
+
+		if (!metric || !*metric || strcmp(metric, known->metric) != 0 ||
+		    isnan(known->result.value) != (known->result.reason != 0))
 			return false;
-		summary->spreads[i] =
+		/* A row that the record has moved to another name takes its spread along. */
+		if (known->result.reason && !reply_string(row, "reason"))
+			known = &record->rows[record->n_rows - 1];
+		summary->spreads[known - record->rows] =
 			(struct spread){ reply_number_at(row, "avg"), reply_number_at(row, "min"),
 					 reply_number_at(row, "max") };
 	}

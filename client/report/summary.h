@@ -7,13 +7,9 @@
 
 #define SUMMARY_MAX_SIZE (16 << 20) /* of its JSON */
 
-#define ROW_WALL "time.wall"
-#define ROW_USER "time.user"
-#define ROW_SYSTEM "time.system"
 #define ROW_MPI "time.mpi"
 #define ROW_OUTSIDE "time.outside_ranks"
 #define ROW_MPI_SHARE "mpi.share"
-#define ROW_PEAK "memory.peak"
 #define ROW_FLOPS "cpu.flops"
 
 /* Each is NaN if only the total is known. */

@@ -3,8 +3,13 @@
 
 #include <ctype.h>
 #include <fnmatch.h>
+#include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
+const char *const job_outcome_names[N_OUTCOMES] = { "completed",    "unknown",	 "failed",
+						    "signalled",    "cancelled", "timeout",
+						    "out_of_memory" };
 const char *const job_kind_names[N_JOB_KINDS] = { "slurm", "pbs", "container", "cgroup", "run" };
 const char *const attribution_names[N_ATTRIBUTIONS] = { "none", "cpus", "cgroup", "task" };
 
@@ -13,6 +18,7 @@ struct job_record *job_record_new(void)
 	struct job_record *record = xzalloc(sizeof(*record));
 
 	record->uid = JOB_NO_UID;
+	record->outcome = OUTCOME_UNKNOWN;
 	record->exit_status = JOB_NO_STATUS;
 	return record;
 }
@@ -24,6 +30,7 @@ struct job_record *job_record_copy(const struct job_record *record)
 	copy->user = xstrdup(record->user);
 	copy->command = xstrdup(record->command);
 	copy->host = xstrdup(record->host);
+	copy->allocated_hosts = xstrdup(record->allocated_hosts);
 	copy->cpus = idset_copy(&record->cpus);
 	copy->gpus = job_gpus_copy(&record->gpus);
 	copy->rows = NULL;
@@ -58,6 +65,7 @@ void job_record_free(struct job_record *record)
 	free(record->user);
 	free(record->command);
 	free(record->host);
+	free(record->allocated_hosts);
 	free(record);
 }
 
@@ -80,6 +88,32 @@ void job_record_set(struct job_record *record, const char *metric, const char *u
 		slot = ARRAY_PUSH(record->rows, record->n_rows);
 	free_row(slot);
 	*slot = row;
+}
+
+enum job_outcome job_outcome_of_status(enum job_kind kind, int exit_status)
+{
+	if (exit_status > 0)
+		return OUTCOME_FAILED;
+	return exit_status == 0 && kind == JOB_RUN ? OUTCOME_COMPLETED : OUTCOME_UNKNOWN;
+}
+
+struct signal_name signal_name(int signal)
+{
+	struct signal_name name;
+
+	if (sigabbrev_np(signal))
+		snprintf(name.text, sizeof(name.text), "SIG%s", sigabbrev_np(signal));
+	else
+		snprintf(name.text, sizeof(name.text), "SIG%d", signal);
+	return name;
+}
+
+int signal_from_name(const char *name)
+{
+	for (int signal = 1; *name && signal < NSIG; signal++)
+		if (strcmp(name, signal_name(signal).text) == 0)
+			return signal;
+	return 0;
 }
 
 bool job_row_is_picked(const char *patterns, const char *name)

@@ -66,6 +66,11 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 	member_add_number(out, "tasks", 1);
 	member_add_number(out, "exit_status",
 			  record->exit_status < 0 ? NAN : (double)record->exit_status);
+	member_add_string(out, "outcome",
+			  record->stop_ns ? job_outcome_names[record->outcome] : NULL);
+	member_add_string(out, "signal", record->signal ? signal_name(record->signal).text : NULL);
+	if (record->allocated_hosts)
+		member_add_string(out, "allocated_hosts", record->allocated_hosts);
 	member_add_string(out, "attribution", attribution_names[record->attribution]);
 	member_add_string(out, "cpus", cpus.length ? cpus.data : "");
 	member_add_number(out, "n_cpus", (double)idset_count(&record->cpus));
@@ -141,6 +146,34 @@ static bool take_gpus(struct job_gpus *gpus, const json_t *root)
 	return true;
 }
 
+/* A report without "outcome" is of the first release, whose peak of a cgroup has the page cache. */
+static void migrate_first_release(struct job_record *record)
+{
+	const struct job_row *peak = job_record_find(record, ROW_PEAK);
+	const struct result missing = result_missing(
+		REASON_UNSUPPORTED,
+		"this report was stored by a release that measured only " ROW_PEAK_WITH_CACHE, 0);
+
+	if (record->stop_ns)
+		record->outcome = job_outcome_of_status(record->kind, record->exit_status);
+	if (!peak || record->kind == JOB_RUN)
+		return;
+	job_record_set(record, ROW_PEAK_WITH_CACHE, peak->unit, false, &peak->result);
+	job_record_set(record, ROW_PEAK, "B", false, &missing);
+}
+
+static void take_outcome(struct job_record *record, const json_t *root)
+{
+	struct error err;
+	int outcome = parse_choice(string_of(root, "outcome", "unknown"), job_outcome_names,
+				   N_OUTCOMES, &err);
+
+	record->outcome = outcome < 0 ? OUTCOME_UNKNOWN : (enum job_outcome)outcome;
+	record->signal = signal_from_name(string_of(root, "signal", ""));
+	if (!json_object_get(root, "outcome"))
+		migrate_first_release(record);
+}
+
 static bool take_report(struct job_record *record, const json_t *root)
 {
 	const char *id = string_of(root, "job", ""), *stop = string_of(root, "stop", NULL);
@@ -169,6 +202,8 @@ static bool take_report(struct job_record *record, const json_t *root)
 		xstrdup(json_string_value(json_array_get(json_object_get(root, "hosts"), 0)));
 	for (size_t i = 0; i < json_array_size(rows); i++)
 		take_row(record, json_array_get(rows, i));
+	record->allocated_hosts = xstrdup(string_of(root, "allocated_hosts", NULL));
+	take_outcome(record, root);
 	return record->wallclock >= 0;
 }
 

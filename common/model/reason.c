@@ -42,7 +42,10 @@ const char *reason_detail(enum reason reason)
 const char *flag_name(enum flag flag)
 {
 	static const char *const names[N_FLAGS] = {
-		[FLAG_IMPLAUSIBLE] = "implausible", [FLAG_SHARED] = "shared"
+		[FLAG_IMPLAUSIBLE] = "implausible",
+		[FLAG_SHARED] = "shared",
+		[FLAG_ESTIMATED] = "estimated",
+		[FLAG_PARTIAL] = "partial",
 	};
 
 	return names[flag];

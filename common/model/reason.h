@@ -23,7 +23,10 @@ enum reason {
 /* Bit numbers in a result's flags. */
 enum flag {
 	FLAG_IMPLAUSIBLE,
-	FLAG_SHARED, /* others than the job contributed */
+	FLAG_SHARED,	/* others than the job contributed */
+	FLAG_ESTIMATED, /* a part of it was inferred, not measured */
+	FLAG_PARTIAL,	/* a part of what it names cannot be counted on this hardware, so it may be
+			   low */
 	N_FLAGS
 };
 

@@ -7,6 +7,7 @@
 #include "daemon/thread.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <string.h>
 
 #define MAX_COMMAND 4096
@@ -121,18 +122,37 @@ static int read_registration(struct request *request, struct job_order *order, s
 		       : 0;
 }
 
+static int read_outcome(struct request *request, struct job_order *order, struct error *err)
+{
+	const char *outcome = request_parameter(request, "outcome");
+	int64_t exit_status = JOB_NO_STATUS, signal = 0;
+
+	if (read_bounded(request, "exit_status", UINT8_MAX, &exit_status, err) < 0 ||
+	    read_bounded(request, "signal", NSIG - 1, &signal, err) < 0)
+		return -EINVAL;
+	order->exit_status = (int)exit_status;
+	order->signal = (int)signal;
+	if (!outcome)
+		return 0;
+	order->outcome = parse_choice(outcome, job_outcome_names, N_OUTCOMES, err);
+	if (order->outcome >= 0)
+		return 0;
+	error_prefix(err, "outcome");
+	return -EINVAL;
+}
+
 static int read_amendment(struct request *request, struct job_order *order, struct error *err)
 {
 	const char *end = request_parameter(request, "end");
 	const char *gpus = request_parameter(request, "gpus");
-	int64_t exit_status = JOB_NO_STATUS, user_ns = -1, system_ns = -1, peak = -1;
+	int64_t user_ns = -1, system_ns = -1, peak = -1;
 
 	if (end && parse_bool(end, &order->end, err) < 0) {
 		error_prefix(err, "end");
 		return -EINVAL;
 	}
 	if (read_bounded(request, "uid", UINT32_MAX - 1, &order->uid, err) < 0 ||
-	    read_bounded(request, "exit_status", UINT8_MAX, &exit_status, err) < 0 ||
+	    read_outcome(request, order, err) < 0 ||
 	    read_bounded(request, "peak_memory", INT64_MAX, &peak, err) < 0 ||
 	    request_duration(request, "user_time", 0, DURATION_MAX_NS, &user_ns, err) < 0 ||
 	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0 ||
@@ -142,7 +162,7 @@ static int read_amendment(struct request *request, struct job_order *order, stru
 		return error_mistake(err, "bad_value", "give uid to announce a job, or end=yes");
 	if (order->end && order->gpus.n)
 		return error_mistake(err, "bad_value", "gpus: name them when you announce the job");
-	order->exit_status = (int)exit_status;
+	order->hosts = xstrdup(request_parameter(request, "hosts"));
 	if (user_ns >= 0)
 		order->usage.user_seconds = (double)user_ns / 1e9;
 	if (system_ns >= 0)

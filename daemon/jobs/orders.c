@@ -20,6 +20,7 @@ struct job_order *job_order_new(void)
 
 	atomic_init(&order->refs, 1);
 	order->uid = JOB_NO_UID;
+	order->outcome = -1;
 	order->exit_status = JOB_NO_STATUS;
 	order->usage = USAGE_UNKNOWN;
 	return order;
@@ -31,6 +32,7 @@ void job_order_release(struct job_order *order)
 		return;
 	definitions_free(&order->events);
 	free(order->command);
+	free(order->hosts);
 	job_gpus_free(&order->gpus);
 	job_record_free(order->report);
 	free(order);
@@ -186,8 +188,14 @@ static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus 
 
 static void end(struct jobs *jobs, struct job *job, const struct job_order *order)
 {
-	if (order->exit_status >= 0)
+	if (order->exit_status >= 0) {
 		job->record->exit_status = order->exit_status;
+		job->record->outcome = job_outcome_of_status(job->record->kind, order->exit_status);
+	}
+	if (order->outcome >= 0)
+		job->record->outcome = (enum job_outcome)order->outcome;
+	if (order->signal)
+		job->record->signal = order->signal;
 	if (job->record->kind == JOB_RUN && !isnan(order->usage.user_seconds))
 		job->usage.user_seconds = order->usage.user_seconds;
 	if (job->record->kind == JOB_RUN && !isnan(order->usage.system_seconds))
@@ -230,6 +238,8 @@ static int amend(struct jobs *jobs, struct job_order *order, struct job **out)
 		give_gpus(jobs, job, &order->gpus);
 	if (order->command)
 		string_replace(&job->record->command, xstrdup(order->command));
+	if (order->hosts && job->record->kind != JOB_RUN)
+		string_replace(&job->record->allocated_hosts, xstrdup(order->hosts));
 	if (order->end)
 		end(jobs, job, order);
 	if (order->uid >= 0)

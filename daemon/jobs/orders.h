@@ -19,7 +19,10 @@ struct job_order {
 	char id[JOB_ID_SIZE];
 	int64_t uid;	      /* or JOB_NO_UID */
 	struct job_gpus gpus; /* with an announcement */
+	char *hosts;	      /* or NULL */
 	bool end;
+	int outcome; /* an enum job_outcome, or -1 to go by the exit status */
+	int signal;
 	int exit_status; /* or JOB_NO_STATUS */
 	struct usage usage;
 
