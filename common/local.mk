@@ -1,6 +1,7 @@
 noinst_LIBRARIES += libcommon.a
 libcommon_a_SOURCES = \
 	common/base/alloc.c common/base/alloc.h \
+	common/base/command.c common/base/command.h \
 	common/base/embedded.h \
 	common/base/error.c common/base/error.h \
 	common/base/host.c common/base/host.h common/base/host_linux.c \

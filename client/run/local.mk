@@ -7,6 +7,7 @@ libclient_a_SOURCES += \
 	client/run/mkl_capture.c client/run/mkl_capture.h \
 	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outcome.c client/run/outcome.h \
+	client/run/outputs.c client/run/outputs.h \
 	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c

@@ -1,33 +1,24 @@
 /* hwtally run: runs a command, counts it and all its descendants, and reports. */
+#include "base/command.h"
 #include "base/host.h"
 #include "base/parse.h"
-#include "base/paths.h"
 #include "client/api.h"
-#include "client/report/banner.h"
 #include "client/run/counting.h"
 #include "client/run/event_options.h"
 #include "client/run/launcher.h"
 #include "client/run/mkl_capture.h"
 #include "client/run/outcome.h"
+#include "client/run/outputs.h"
 #include "client/run/profiling.h"
 #include "client/verb.h"
 
 #include <fcntl.h>
-#include <string.h>
 #include <sys/param.h>
-#include <sys/utsname.h>
 #include <unistd.h>
 
 #define SHORTEST_INTERVAL_NS (10 * MS_NS)
 #define LONGEST_COMMAND 4096
 
-static const struct option_spec option_output = { "output", "FILE",
-						  "write the report there, not to stderr", 'o' };
-static const struct option_spec option_output_dir = {
-	"output-dir", "DIR", "save it there as JSON, in a file for each MPI rank"
-};
-static const struct option_spec option_timeline = { "timeline", "FILE",
-						    "write each interval's values there, as CSV" };
 static const struct option_spec option_interval = {
 	"interval", "DURATION", "a timeline's step (default: 1s, or the daemon's)"
 };
@@ -42,37 +33,15 @@ struct run {
 	struct tracer *tracer;
 	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct mkl_capture *mkl;   /* the same */
-	struct sink report, timeline;
-	struct pictures pictures;
-	enum format format;
+	struct outputs *outputs;
 };
-
-static enum format choose_format(const struct args *args)
-{
-	const char *path = args_value(args, &option_output);
-	const char *suffix = path && strrchr(path, '.') ? strrchr(path, '.') : "";
-
-	if (args_value(args, &option_format))
-		return args->format;
-	if (args_value(args, &option_output_dir) || strcasecmp(suffix, ".json") == 0)
-		return FORMAT_JSON;
-	return strcasecmp(suffix, ".csv") == 0 ? FORMAT_CSV : FORMAT_TABLE;
-}
 
 static int read_options(struct run *run, const struct args *args, struct error *err)
 {
 	const char *interval = args_value(args, &option_interval);
 	struct api *api = NULL;
 
-	run->format = choose_format(args);
-	if (args_value(args, &option_output_dir) && args_value(args, &option_output))
-		return error_mistake(err, "usage", "give either --output or --output-dir");
-	if (args_value(args, &option_output_dir) && run->format != FORMAT_JSON)
-		return error_mistake(err, "usage",
-				     "--output-dir saves JSON; give --format to 'hwtally report'");
-	if (args_value(args, &option_timeline))
-		run->request.timeline = &run->timeline;
-	else if (interval)
+	if (interval && !args_value(args, &option_timeline))
 		return error_mistake(err, "usage", "--interval needs --timeline");
 	int status = args_duration_within(args, &option_interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
 					  &run->request.interval_ns, err);
@@ -83,57 +52,6 @@ static int read_options(struct run *run, const struct args *args, struct error *
 	if (status == 0)
 		status = profiling_read_options(args, &run->profiler, err);
 	return status < 0 ? status : event_options_read(args, &run->request.events, err);
-}
-
-static int open_in_folder(struct run *run, const char *folder, struct error *err)
-{
-	struct utsname system;
-	int status = paths_make_dir(folder, 0777, err);
-
-	uname(&system);
-	char *path = run->ranks.own.number >= 0
-			     ? xasprintf("%s/rank-%d.json", folder, run->ranks.own.number)
-			     : xasprintf("%s/run-%d-%lld.%s.json", folder, getpid(),
-					 (long long)time(NULL), system.nodename);
-
-	if (status == 0)
-		status = sink_open(&run->report, path, err);
-	free(path);
-	return status;
-}
-
-static int check_files(const struct run *run, struct error *err)
-{
-	const struct sink *sinks[] = { &run->report, &run->timeline, &run->pictures.folded,
-				       &run->pictures.flamegraph };
-
-	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
-		for (size_t j = 0; j < i; j++)
-			if (sinks_collide(sinks[i], sinks[j]))
-				return error_mistake(err, "usage",
-						     "two options name the same file, %s",
-						     sinks[i]->path);
-	return 0;
-}
-
-static int open_files(struct run *run, const struct args *args, struct error *err)
-{
-	const char *output = args_value(args, &option_output);
-	const char *folder = args_value(args, &option_output_dir);
-	const char *timeline = args_value(args, &option_timeline);
-	int status = 0;
-
-	if (output && timeline && strcmp(output, timeline) == 0)
-		return error_mistake(err, "usage", "--output and --timeline name the same file");
-	if (output)
-		status = sink_open(&run->report, output, err);
-	else if (folder)
-		status = open_in_folder(run, folder, err);
-	if (status == 0 && timeline)
-		status = sink_open(&run->timeline, timeline, err);
-	if (status == 0)
-		status = pictures_open(&run->pictures, args, err);
-	return status < 0 ? status : check_files(run, err);
 }
 
 /* Only a mistake of the user keeps the command from running. */
@@ -188,7 +106,6 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 {
 	struct summary *summary =
 		outcome_new(&run->child, run->request.command, start_ns, elapsed_ns);
-	struct text out = { 0 };
 
 	if (run->refusal)
 		summary_note(summary, "the daemon did not count this run: %s", run->refusal);
@@ -207,11 +124,8 @@ static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
 	outcome_split(summary, &run->ranks, &traced);
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
-	pictures_write(&run->pictures, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
-	banner_add(&out, summary, run->format);
-	sink_write(&run->report, &out);
-	text_free(&out);
+	outputs_write(run->outputs, summary);
 	summary_free(summary);
 }
 
@@ -222,8 +136,9 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 	if (status < 0)
 		return status;
 	run->ranks.root = run->child.pid;
-	status = open_files(run, args, err);
+	status = outputs_open(args, &run->ranks.own, &run->outputs, err);
 	if (status == 0) {
+		run->request.timeline = outputs_timeline(run->outputs);
 		let_go_of_streams();
 		status = start_counting(run, err);
 	}
@@ -232,29 +147,19 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 		return status;
 	}
 	run->tracer = tracer_open(run->child.pid, run->profiler);
+	outputs_begin(run->outputs);
 
 	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME);
 	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 
-	if (child_release(&run->child)) {
-		sink_empty(&run->report);
+	if (child_release(&run->child))
 		report(run, wall_ns, attend(run, start_ns));
-	}
 	return 0;
-}
-
-static char *spell_command(char *const *words)
-{
-	struct text command = { 0 };
-
-	for (size_t i = 0; words[i] && command.length < LONGEST_COMMAND; i++)
-		text_printf(&command, "%s%.*s", i ? " " : "", LONGEST_COMMAND, words[i]);
-	return text_take(&command);
 }
 
 static int run_command(const struct args *args, struct error *err)
 {
-	char *command = spell_command(args->operands);
+	char *whole = command_spell(args->operands), *command = command_cut(whole, LONGEST_COMMAND);
 	struct run run = { { args, &run.child, command },
 			   .ranks = { .own = launcher_rank_of(getpid()) } };
 	int status = read_options(&run, args, err);
@@ -268,13 +173,12 @@ static int run_command(const struct args *args, struct error *err)
 	tracer_close(run.tracer);
 	mkl_capture_close(run.mkl);
 	profiler_free(run.profiler);
-	pictures_close(&run.pictures);
-	sink_close(&run.report);
-	sink_close(&run.timeline);
+	outputs_close(run.outputs);
 	event_options_free(&run.request.events);
 	ranks_free(&run.ranks);
 	free(run.refusal);
 	free(command);
+	free(whole);
 	return status < 0 ? status : child_exit_status(&run.child);
 }
 

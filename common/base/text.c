@@ -213,6 +213,14 @@ bool string_is_utf8(const char *text)
 	return true;
 }
 
+size_t string_printable_length(const char *text)
+{
+	uint32_t code;
+	size_t n = decode((const unsigned char *)text, &code);
+
+	return is_control(code) ? 0 : n;
+}
+
 const char *string_after(const char *text, const char *prefix)
 {
 	size_t length = strlen(prefix);

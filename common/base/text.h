@@ -38,5 +38,11 @@ char *string_skip_bom(const char *text);
 
 bool string_is_utf8(const char *text);
 
+/* The bytes in text's first character; 0 if that is a control character, or is not UTF-8. */
+size_t string_printable_length(const char *text);
+
+/* Stands for the rest of a text that was cut. */
+#define TEXT_CUT_MARK "..."
+
 /* What follows prefix in text, or NULL. */
 const char *string_after(const char *text, const char *prefix);

@@ -1,0 +1,28 @@
+/* The files of "run": its report, its timeline and the pictures of its profile. */
+#pragma once
+
+#include "client/report/pictures.h"
+
+extern const struct option_spec option_output, option_output_dir, option_timeline;
+
+struct outputs;
+
+/*
+ * Checks the options and that each file can be written, so that a bad path does not waste a run.
+ * Changes no file that exists. Call it while standard output is still the user's, and call
+ * outputs_close() even after a failure. args must outlive *out.
+ */
+MUST_CHECK int outputs_open(const struct args *args, const struct rank *rank, struct outputs **out,
+			    struct error *err);
+
+/* For sink_write_interval(); NULL if no timeline is wanted. */
+struct sink *outputs_timeline(struct outputs *outputs);
+
+/* Call it once nothing can keep a report from being due, just before the command is released. */
+void outputs_begin(struct outputs *outputs);
+
+/* Writes the report and the pictures. The summary need not have a profile. */
+void outputs_write(struct outputs *outputs, const struct summary *summary);
+
+/* Logs whatever could not be written. Accepts NULL. */
+void outputs_close(struct outputs *outputs);
