@@ -1,6 +1,7 @@
 /* Reads the command line twice: once to find the verb, and again with that verb's options. */
 #include "client/args.h"
 
+#include "base/host.h"
 #include "base/parse.h"
 #include "base/suggest.h"
 #include "client/verb.h"
@@ -8,10 +9,12 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <time.h>
 
-#define OPERAND 1		     /* what getopt_long() calls one */
-#define FIRST_LONG_OPTION 256	     /* above every letter */
+#define OPERAND 1	      /* what getopt_long() calls one */
+#define FIRST_LONG_OPTION 256 /* above every letter */
+#define MAX_TIME_WORDS 8
 #define FIRST_UNIX_SECOND 1000000000 /* in 2001 */
 
 const struct option_spec option_url = { "url", "URL",
@@ -47,6 +50,7 @@ struct scanner {
 	struct option *longs;
 	size_t n_specs, n_longs;
 	struct text letters;
+	struct text value; /* of the last option */
 };
 
 static void scanner_add(struct scanner *scanner, const struct option_spec *const *specs)
@@ -80,6 +84,7 @@ static void scanner_free(struct scanner *scanner)
 	free(scanner->specs);
 	free(scanner->longs);
 	text_free(&scanner->letters);
+	text_free(&scanner->value);
 }
 
 static const struct option_spec *scanner_find(const struct scanner *scanner, int code)
@@ -140,6 +145,41 @@ static int unknown_option(const struct scanner *scanner, const char *word, struc
 	return status;
 }
 
+/* Whether the option takes a time or a duration, and the words are one. */
+static bool spells_time(const struct option_spec *spec, const char *words)
+{
+	struct error ignored;
+	int64_t ns;
+
+	if (strcmp(spec->argument, "TIME") == 0)
+		return timestamp_parse(words, host_now(host_linux(), CLOCK_REALTIME),
+				       TIMESTAMP_ZONE_LOCAL, &ns, &ignored) == 0;
+	return strcmp(spec->argument, "DURATION") == 0 && parse_duration(words, &ns, &ignored) == 0;
+}
+
+/* So that --from 2 hours ago needs no quotes, optarg takes as many words as belong to the time. */
+static void take_further_words(struct scanner *scanner, const struct option_spec *spec)
+{
+	bool runs_command = scanner->verb && scanner->verb->runs_command;
+	int end = MIN(scanner->argc, optind + MAX_TIME_WORDS - 1);
+	struct text *value = &scanner->value;
+	size_t length = strlen(optarg);
+
+	text_clear(value);
+	text_add(value, optarg);
+	for (int i = optind; i < end && *scanner->argv[i] && *scanner->argv[i] != '-'; i++) {
+		if (runs_command && !scanner->argv[i][1])
+			break; /* w is a command, not only a unit */
+		text_printf(value, " %s", scanner->argv[i]);
+		if (spells_time(spec, value->data)) {
+			length = value->length;
+			optind = i + 1;
+		}
+	}
+	value->data[length] = '\0';
+	optarg = value->data;
+}
+
 /* Returns 1 with an option or, if *spec is NULL, an operand in optarg; 0 at the end or "--". */
 static int scanner_next(struct scanner *scanner, const struct option_spec **spec, struct error *err)
 {
@@ -149,6 +189,8 @@ static int scanner_next(struct scanner *scanner, const struct option_spec **spec
 
 	if (code != '?' && code != ':') {
 		*spec = code == OPERAND ? NULL : scanner_find(scanner, code);
+		if (*spec && (*spec)->argument && *optarg)
+			take_further_words(scanner, *spec);
 		return code != -1;
 	}
 	*spec = scanner_find(scanner, optopt);
@@ -382,6 +424,15 @@ static bool is_doubtful_number(const char *word)
 	       (strlen(word) == 10 && *word == '2' && rest && !*rest && seconds > time(NULL));
 }
 
+/* For --to, the value of --from. Otherwise NULL. */
+static const char *start_of_range(const struct args *args, const struct option_spec *spec)
+{
+	for (size_t i = args->n_given; strcmp(spec->name, "to") == 0 && i-- > 0;)
+		if (strcmp(args->given[i].spec->name, "from") == 0)
+			return args->given[i].value;
+	return NULL;
+}
+
 int args_time(const struct args *args, const struct option_spec *spec,
 	      struct timestamp_text *buffer, const char **word, struct error *err)
 {
@@ -394,12 +445,18 @@ int args_time(const struct args *args, const struct option_spec *spec,
 			"--%s: '%.80s' is not a likely time in Unix seconds; write a date as "
 			"'2026-12-25 10:00', or an offset as -10m",
 			spec->name, *word);
-	if (!*word || timestamp_parse(*word, 0, TIMESTAMP_ZONE_REQUIRED, &ns, err) == 0)
+	if (!*word)
 		return 0;
-	int status = timestamp_parse(*word, 0, TIMESTAMP_ZONE_LOCAL, &ns, err);
+	int64_t now_ns = host_now(host_linux(), CLOCK_REALTIME);
+	int status = timestamp_parse_end(*word, start_of_range(args, spec), now_ns,
+					 TIMESTAMP_ZONE_LOCAL, &ns, err);
+	int64_t elsewhere_ns;
 
 	if (status < 0)
 		return name_option(status, spec, err);
+	if (timestamp_parse(*word, now_ns, TIMESTAMP_ZONE_REQUIRED, &elsewhere_ns, err) == 0 &&
+	    elsewhere_ns == ns)
+		return 0;
 	*buffer = timestamp_format(ns);
 	*word = buffer->text;
 	return 0;

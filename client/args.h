@@ -61,7 +61,7 @@ MUST_CHECK int args_count(const struct args *args, const struct option_spec *spe
 /*
  * Only the client knows the user's zone, so a local time is rewritten into buffer. An offset stays
  * as it is, to be taken from the clock that stamped the data. *word is NULL if the option was not
- * given.
+ * given. The day of a time of day after --to depends on --from.
  */
 MUST_CHECK int args_time(const struct args *args, const struct option_spec *spec,
 			 struct timestamp_text *buffer, const char **word, struct error *err);

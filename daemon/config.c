@@ -15,6 +15,7 @@
 #define MAX_DEFINITIONS 256 /* of events, and of metrics */
 #define MAX_NAME_LENGTH 64
 #define MAX_LISTENERS 16
+#define LEAST_BARE_SIZE 1000000000 /* a smaller number may be in KiB, as df and quota print */
 
 struct key;
 
@@ -33,28 +34,55 @@ static void *field(struct config *config, const struct key *key)
 	return (char *)config + key->offset;
 }
 
-/* Read as seconds or minutes, "90" or "6M" would have the history deleted at the next flush. */
-static int check_retention(const char *value, struct error *err)
-{
-	char last = value[strlen(value) - 1];
-
-	if (last == 'M')
-		return error_mistake(err, "bad_duration",
-				     "'%.80s' could be minutes or months; write m or d, as in 90d",
-				     value);
-	if (!isalpha((unsigned char)last))
-		return error_mistake(err, "bad_duration", "'%.80s' needs a unit, as in 24h or 90d",
-				     value);
-	return 0;
-}
-
 static int set_duration(struct config *config, const struct key *key, const struct ini_entry *entry,
 			struct error *err)
 {
-	if (*entry->value && string_after(key->name, "keep_") &&
-	    check_retention(entry->value, err) < 0)
-		return -EINVAL;
 	return parse_duration_within(entry->value, key->min, key->max, field(config, key), err);
+}
+
+/*
+ * A limit of the store that is read as smaller than it was meant has history deleted at the next
+ * flush. So this refuses "1.500", which in much of Europe is 1500.
+ */
+static int refuse_thousands_mark(const char *value, struct error *err)
+{
+	size_t n_digits = strspn(value, "0123456789");
+
+	if (n_digits >= 1 && n_digits <= 3 && *value != '0' && value[n_digits] == '.' &&
+	    strspn(value + n_digits + 1, "0123456789") == 3)
+		return error_mistake(
+			err, "bad_value",
+			"the dot in '%.80s' could mark thousands or a fraction; write a "
+			"whole number",
+			value);
+	return 0;
+}
+
+static bool is_bare_number(const char *value)
+{
+	return *value && !value[strspn(value, "0123456789. \t")];
+}
+
+static int set_retention(struct config *config, const struct key *key,
+			 const struct ini_entry *entry, struct error *err)
+{
+	if (is_bare_number(entry->value))
+		return error_mistake(err, "bad_duration", "'%.80s' needs a unit, as in 24h or 90d",
+				     entry->value);
+	if (refuse_thousands_mark(entry->value, err) < 0)
+		return -EINVAL;
+	return set_duration(config, key, entry, err);
+}
+
+/* For what is commonly kept for months, so that "6m" may well mean those. */
+static int set_long_retention(struct config *config, const struct key *key,
+			      const struct ini_entry *entry, struct error *err)
+{
+	int64_t ns;
+
+	if (parse_long_duration(entry->value, &ns, err) < 0)
+		return -EINVAL;
+	return set_retention(config, key, entry, err);
 }
 
 static int set_bool(struct config *config, const struct key *key, const struct ini_entry *entry,
@@ -80,10 +108,15 @@ static int set_size(struct config *config, const struct key *key, const struct i
 	uint64_t *size = field(config, key);
 	int status = parse_size(entry->value, size, err);
 
-	if (status == 0 && *size < (uint64_t)key->min)
+	if (status < 0 || refuse_thousands_mark(entry->value, err) < 0)
+		return -EINVAL;
+	if (is_bare_number(entry->value) && *size < LEAST_BARE_SIZE)
+		return error_mistake(err, "bad_size", "'%.80s' needs a unit, as in 500MB or 2GiB",
+				     entry->value);
+	if (*size < (uint64_t)key->min)
 		return error_mistake(err, "bad_size", "'%s' is less than %dMiB", entry->value,
 				     (int)(key->min >> 20));
-	return status;
+	return 0;
 }
 
 /* Each of these would be a valid path, and the daemon would make a folder of that name. */
@@ -268,10 +301,11 @@ static const struct key keys[] = {
 	{ "metrics", NULL, set_definition, AT(sample.metrics) },
 	{ "store", "path", set_path, AT(db_path) },
 	{ "store", "flush", set_duration, AT(flush_ns), 10 * MS_NS, RECORDER_MAX_FLUSH_NS },
-	{ "store", "keep_raw", set_duration, AT(limits.keep_raw_ns), SECOND_NS, DURATION_MAX_NS },
-	{ "store", "keep_minutes", set_duration, AT(limits.keep_minutes_ns), MINUTE_NS,
+	{ "store", "keep_raw", set_retention, AT(limits.keep_raw_ns), SECOND_NS, DURATION_MAX_NS },
+	{ "store", "keep_minutes", set_long_retention, AT(limits.keep_minutes_ns), MINUTE_NS,
 	  DURATION_MAX_NS },
-	{ "store", "keep_jobs", set_duration, AT(limits.keep_jobs_ns), SECOND_NS, DURATION_MAX_NS },
+	{ "store", "keep_jobs", set_long_retention, AT(limits.keep_jobs_ns), SECOND_NS,
+	  DURATION_MAX_NS },
 	{ "store", "max_size", set_size, AT(limits.max_size), STORE_MIN_SIZE },
 	{ "http", "listen", set_listen },
 	{ "http", "token_file", set_path, AT(token_file) },

@@ -208,11 +208,32 @@ its last sample, with a note.
 
 # TIMES
 
-A _DURATION_ is written like *500us*, *10ms*, *1.5s*, *1h30m* or *90d*.
+A _DURATION_ is written like *500us*, *10ms*, *1.5s*, *1h30m*, *90d* or *2 days*. The units are *ns*,
+*us*, *ms*, *s*, *m* or *min*, *h*, *d*, *w*, *mo* (30 days) and *y* (365 days), or their names. A
+bare number is seconds. *M* is refused, since it could be minutes or months.
 
-A _TIME_ is *now*, an offset such as *-10m*, Unix seconds, RFC 3339 (*2026-12-25T10:00:00Z*), or a
-local time (*'2026-12-25 10:00'*). A local time that a clock change skips or repeats is refused;
-add its offset. So is a number that is more likely a date or a time of day, such as *20261225*.
+A _TIME_ is one of these. Neither a time nor a duration needs quotes.
+
+*now*, *-10m*, *-2 days*, *2h ago*
+	Now, or a duration before it.
+
+*2026-12-25*, *today*, *yesterday*
+	The start of that day.
+
+*2026-12-25 10:00*, *yesterday 3pm*
+	A time on that day.
+
+*11:30*, *11:30:15*, *3pm*, *noon*, *midnight*
+	The latest time at which the clock showed that: in the morning, *22:00* is last night. After
+	*--to* it is the next such time after *--from*, if *--from* has a time of day too or would
+	otherwise be the later; but it is never after today.
+
+*2026-12-25T10:00:00Z*, *1798192800*
+	RFC 3339, or Unix seconds. A number that is more likely a date or a time of day, such as
+	*20261225*, is refused.
+
+Days and times of day are local, unless *Z*, *UTC* or an offset such as *+01:00* follows. A local
+time that a clock change skips or repeats is refused; add its offset.
 
 A printed time marks the end of an interval. It is local in tables, and RFC 3339 in UTC otherwise.
 

@@ -14,10 +14,16 @@ starts a comment at the beginning of a line or after a space. Letter case matter
 in the names of metrics and PMUs and of your own events. A value may stand in single or double
 quotes. _docs/limits.md_ has the limits on lines, names and formulas.
 
-A _DURATION_ is such as *500us*, *10ms*, *1.5s*, *5m*, *1h30m*, *90d* or *1y*. A _SIZE_ is such as
-*500MB* or *2GiB*. A _PATH_ may be *none*; *~* and *$*_NAME_ in it are refused, as nothing expands
-them. The *keep\_* keys refuse a bare number and the unit *M*, since a wrong guess would delete
-history.
+A _DURATION_ is such as *500us*, *10ms*, *1.5s*, *5min*, *1h30m*, *2 days*, *6mo* or *1y*; *hwtally*(1)
+has the units. A _SIZE_ is such as *500MB* or *2GiB*. A _PATH_ may be *none*; *~* and *$*_NAME_ in it
+are refused, as nothing expands them.
+
+A limit of the store that is read as too small would delete history, so these are refused:
+
+- the unit *M* in any duration, and *m* for *keep_minutes* and *keep_jobs* unless it follows hours.
+  Write *min* for minutes, or *mo* for months of 30 days.
+- a number without a unit for the *keep\_* keys, and one below 1000000000 for *max_size*.
+- a number such as *1.500*, whose dot could mark thousands.
 
 Keys marked (restart) take effect at the next start. A reload applies the others.
 

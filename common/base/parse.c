@@ -9,22 +9,40 @@
 #include <stdio.h>
 #include <string.h>
 
+#define MAX_SPELLINGS 5
+
 struct unit {
-	const char *name;
 	double factor;
+	const char *names[MAX_SPELLINGS];
 };
 
-/* Largest first; of the spellings of one unit, duration_format() takes the first. */
+/* duration_format() takes the first name of the first unit that divides a duration. */
 static const struct unit duration_units[] = {
-	{ "y", YEAR_NS },     { "d", DAY_NS },	  { "h", HOUR_NS },	{ "m", MINUTE_NS },
-	{ "min", MINUTE_NS }, { "s", SECOND_NS }, { "sec", SECOND_NS }, { "ms", MS_NS },
-	{ "us", US_NS },      { "ns", 1 },	  { "w", 7 * DAY_NS },	{ "", SECOND_NS },
+	{ YEAR_NS, { "y", "yr", "yrs", "year", "years" } },
+	{ DAY_NS, { "d", "day", "days" } },
+	{ HOUR_NS, { "h", "hr", "hrs", "hour", "hours" } },
+	{ MINUTE_NS, { "m", "min", "mins", "minute", "minutes" } },
+	{ SECOND_NS, { "s", "sec", "secs", "second", "seconds" } },
+	{ MS_NS, { "ms", "msec", "millisecond", "milliseconds" } },
+	{ US_NS, { "us", "usec", "microsecond", "microseconds" } },
+	{ 1, { "ns", "nsec", "nanosecond", "nanoseconds" } },
+	{ 7 * DAY_NS, { "w", "wk", "wks", "week", "weeks" } },
+	{ 30 * DAY_NS, { "mo", "month", "months" } },
+	{ SECOND_NS, { "" } },
 };
 
 static const struct unit size_units[] = {
-	{ "", 1 },	   { "B", 1 },	   { "K", 0x1p10 }, { "KiB", 0x1p10 }, { "kB", 1e3 },
-	{ "M", 0x1p20 },   { "MB", 1e6 },  { "G", 0x1p30 }, { "MiB", 0x1p20 }, { "GB", 1e9 },
-	{ "GiB", 0x1p30 }, { "TB", 1e12 }, { "T", 0x1p40 }, { "TiB", 0x1p40 },
+	{ 1, { "", "B" } },	    { 1e3, { "kB" } },		{ 1e6, { "MB" } },
+	{ 1e9, { "GB" } },	    { 1e12, { "TB" } },		{ 0x1p10, { "K", "KiB" } },
+	{ 0x1p20, { "M", "MiB" } }, { 0x1p30, { "G", "GiB" } }, { 0x1p40, { "T", "TiB" } },
+};
+
+/* A plain decimal number and its unit. The pointers are into the text that was read. */
+struct quantity {
+	const char *digits, *unit;
+	size_t n_letters;
+	double number;
+	double factor; /* NaN if there is no number, or the unit is unknown */
 };
 
 int parse_u64(const char *text, uint64_t *out, struct error *err)
@@ -65,44 +83,82 @@ int parse_choice(const char *text, const char *const *names, size_t n, struct er
 	return status;
 }
 
-/* Reads a plain decimal number and its unit, and moves *cursor past them. NaN if there is none. */
-static double take_quantity(const char **cursor, const struct unit *units, size_t n_units)
+/* Moves *cursor past the quantity and the blanks after it. */
+static struct quantity take_quantity(const char **cursor, const struct unit *units, size_t n_units)
 {
-	const char *text = *cursor;
-	size_t digits = strspn(text, "0123456789.");
-	const char *name = text + digits + strspn(text + digits, " ");
-	size_t letters = 0;
+	struct quantity q = { .digits = *cursor, .factor = NAN };
+	size_t n_digits = strspn(q.digits, "0123456789.");
 	char *end;
-	double number = strtod(text, &end);
 
-	while (isalpha((unsigned char)name[letters]))
-		letters++;
-	if (digits == 0 || end != text + digits || (letters == 0 && *name))
-		return NAN;
-	*cursor = name + letters + strspn(name + letters, " ");
-	for (size_t i = 0; i < n_units; i++)
-		if (strlen(units[i].name) == letters && !strncasecmp(name, units[i].name, letters))
-			return number * units[i].factor;
-	return NAN;
+	q.number = strtod(q.digits, &end);
+	q.unit = q.digits + n_digits + strspn(q.digits + n_digits, " \t");
+	while (isalpha((unsigned char)q.unit[q.n_letters]))
+		q.n_letters++;
+	*cursor = q.unit + q.n_letters + strspn(q.unit + q.n_letters, " \t");
+	if (n_digits == 0 || end != q.digits + n_digits)
+		return q;
+	for (const struct unit *unit = units; unit < units + n_units; unit++)
+		for (size_t i = 0; i < MAX_SPELLINGS && unit->names[i]; i++)
+			if (strlen(unit->names[i]) == q.n_letters &&
+			    strncasecmp(q.unit, unit->names[i], q.n_letters) == 0)
+				q.factor = unit->factor;
+	return q;
 }
 
-int parse_duration(const char *text, int64_t *ns, struct error *err)
+static bool has_unit_letter(const struct quantity *q, char letter)
+{
+	return q->n_letters == 1 && *q->unit == letter;
+}
+
+static int refuse_minutes_or_months(const char *text, const struct quantity *q, struct error *err)
+{
+	return error_mistake(err, "bad_duration",
+			     "'%.80s' could be minutes or months; write %gmin, or %gmo for %g days",
+			     text, q->number, q->number, 30 * q->number);
+}
+
+/* Moves past what joins the parts of "1 day, 2 hours and 5 minutes". */
+static const char *skip_conjunction(const char *cursor)
+{
+	cursor = string_after(cursor, ", ") ?: cursor;
+	return string_after(cursor, "and ") ?: cursor;
+}
+
+static int read_duration(const char *text, bool m_is_minutes, int64_t *ns, struct error *err)
 {
 	const char *cursor = text;
 	double sum = 0;
 
-	do
-		sum += take_quantity(&cursor, duration_units, ARRAY_SIZE(duration_units));
-	while (*cursor && !isnan(sum));
-	/* "1h30" could mean minutes or seconds. */
-	if (isnan(sum) || (isdigit((unsigned char)cursor[-1]) && text[strspn(text, "0123456789.")]))
-		return error_mistake(err, "bad_duration",
-				     "'%.80s' is not a duration such as 10ms, 1.5s, 5m, 24h or 90d",
-				     text);
+	do {
+		struct quantity part =
+			take_quantity(&cursor, duration_units, ARRAY_SIZE(duration_units));
+
+		/* A number without a unit stands alone: "1h30" could mean minutes or seconds. */
+		if (isnan(part.factor) || (!part.n_letters && (part.digits != text || *cursor)))
+			return error_mistake(
+				err, "bad_duration",
+				"'%.80s' is not a duration such as 10ms, 1.5s, 5min, 24h or 90d",
+				text);
+		if (has_unit_letter(&part, 'M') || (has_unit_letter(&part, 'm') && !m_is_minutes))
+			return refuse_minutes_or_months(text, &part, err);
+		m_is_minutes |= part.factor == HOUR_NS; /* as in "1h30m" */
+		sum += part.number * part.factor;
+		cursor = skip_conjunction(cursor);
+	} while (*cursor);
 	if (sum > (double)DURATION_MAX_NS)
 		return error_mistake(err, "bad_duration", "'%.80s' is longer than 100 years", text);
 	*ns = llround(sum);
 	return 0;
+}
+
+int parse_duration(const char *text, int64_t *ns, struct error *err)
+{
+	return read_duration(text, true, ns, err);
+}
+
+int parse_long_duration(const char *text, int64_t *ns, struct error *err)
+{
+	return read_duration(text, false, ns, err);
 }
 
 int parse_duration_within(const char *text, int64_t min_ns, int64_t max_ns, int64_t *ns,
@@ -123,7 +179,8 @@ int parse_duration_within(const char *text, int64_t min_ns, int64_t max_ns, int6
 int parse_size(const char *text, uint64_t *bytes, struct error *err)
 {
 	const char *cursor = text;
-	double size = take_quantity(&cursor, size_units, ARRAY_SIZE(size_units));
+	struct quantity q = take_quantity(&cursor, size_units, ARRAY_SIZE(size_units));
+	double size = q.number * q.factor;
 
 	if (isnan(size) || *cursor || size >= 0x1p62)
 		return error_mistake(err, "bad_size", "'%.80s' is not a size such as 500MB or 2GiB",
@@ -141,6 +198,6 @@ struct duration_text duration_format(int64_t ns)
 		unit++;
 	if (ns)
 		snprintf(out.text, sizeof(out.text), "%" PRId64 "%s", ns / (int64_t)unit->factor,
-			 unit->name);
+			 unit->names[0]);
 	return out;
 }

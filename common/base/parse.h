@@ -25,10 +25,16 @@ MUST_CHECK int parse_bool(const char *text, bool *out, struct error *err);
 MUST_CHECK int parse_choice(const char *text, const char *const *names, size_t n,
 			    struct error *err);
 
-/* "500us", "1.5s", "1h30m", "90d"; a bare number is seconds. From 0 to DURATION_MAX_NS. */
+/*
+ * "500us", "1.5s", "1h30m", "2 days"; a bare number is seconds, and a month 30 days. From 0 to
+ * DURATION_MAX_NS. The unit "M" is refused: it could be minutes or months.
+ */
 MUST_CHECK int parse_duration(const char *text, int64_t *ns, struct error *err);
 MUST_CHECK int parse_duration_within(const char *text, int64_t min_ns, int64_t max_ns, int64_t *ns,
 				     struct error *err);
+
+/* For where months are likely. It refuses the unit "m" too, unless hours come before it. */
+MUST_CHECK int parse_long_duration(const char *text, int64_t *ns, struct error *err);
 
 /* "2GiB", "500 MB", "64M" (binary, as systemd has it); a bare number is bytes. */
 MUST_CHECK int parse_size(const char *text, uint64_t *bytes, struct error *err);

@@ -63,7 +63,8 @@ int job_filter_parse(struct job_filter *filter, const struct job_words *words, i
 		return blame(err, "kind");
 	if (words->from && timestamp_parse(words->from, now_ns, zone, &filter->from_ns, err) < 0)
 		return blame(err, "from");
-	if (words->to && timestamp_parse(words->to, now_ns, zone, &filter->to_ns, err) < 0)
+	if (words->to &&
+	    timestamp_parse_end(words->to, words->from, now_ns, zone, &filter->to_ns, err) < 0)
 		return blame(err, "to");
 	snprintf(filter->user, sizeof(filter->user), "%s", words->user ? words->user : "");
 	return parse_order(filter, words, err);

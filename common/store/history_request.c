@@ -18,7 +18,8 @@ static int parse_range(struct history_request *request, const struct history_wor
 {
 	request->to_ns = now_ns;
 	request->from_given = given(words->from);
-	if (given(words->to) && timestamp_parse(words->to, now_ns, zone, &request->to_ns, err) < 0)
+	if (given(words->to) &&
+	    timestamp_parse_end(words->to, words->from, now_ns, zone, &request->to_ns, err) < 0)
 		return blame(err, "to", "bad_time");
 	request->from_ns = request->to_ns > HOUR_NS ? request->to_ns - HOUR_NS : 0;
 	if (given(words->from) &&

@@ -16,6 +16,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (timestamp_parse(text, 50 * YEAR_NS, TIMESTAMP_ZONE_LOCAL, &ns, &err) == 0)
 		text_add(&out, timestamp_format(ns).text);
+	if (timestamp_parse_end("11:30", text, 50 * YEAR_NS, TIMESTAMP_ZONE_LOCAL, &ns, &err) == 0)
+		text_add(&out, timestamp_format(ns).text);
+	if (parse_long_duration(text, &ns, &err) == 0)
+		text_add(&out, duration_format(ns).text);
 	if (parse_duration(text, &ns, &err) == 0)
 		text_add(&out, duration_format(ns).text);
 	if (parse_size(text, &bytes, &err) == 0)

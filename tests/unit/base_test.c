@@ -16,10 +16,23 @@ static void durations(void **state)
 		const char *text;
 		int64_t ns;
 	} good[] = {
-		{ "500us", 500 * US_NS }, { "10 MS", 10 * MS_NS },     { "1.5s", 1500 * MS_NS },
-		{ "2", 2 * SECOND_NS },	  { "1h30m", 90 * MINUTE_NS }, { "90d", 90 * DAY_NS },
+		{ "500us", 500 * US_NS },
+		{ "10 MS", 10 * MS_NS },
+		{ "1.5s", 1500 * MS_NS },
+		{ "2", 2 * SECOND_NS },
+		{ "1h30m", 90 * MINUTE_NS },
+		{ "90d", 90 * DAY_NS },
+		{ "2 days", 2 * DAY_NS },
+		{ "1 Week", 7 * DAY_NS },
+		{ "6mo", 180 * DAY_NS },
+		{ "6 months", 180 * DAY_NS },
+		{ "5 MIN", 5 * MINUTE_NS },
+		{ "1 year", YEAR_NS },
+		{ "1 day, 2 hours and 30 mins", 1590 * MINUTE_NS },
 	};
-	static const char *const bad[] = { "", "s", "-1s", "1,5s", "1h30", "1e3s", "nan", "101y" };
+	static const char *const bad[] = { "",	    "s",      "-1s",  "1,5s",  "1h30",
+					   "1e3s",  "nan",    "101y", "1h30 ", "1 2",
+					   "1, 5s", "2 dayz", "1M",   "1H30M" };
 	struct error err;
 	int64_t ns;
 
@@ -31,6 +44,22 @@ static void durations(void **state)
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
 		assert_fails(parse_duration(bad[i], &ns, &err), bad[i]);
+}
+
+static void minutes_are_not_mistaken_for_months(void **state)
+{
+	struct error err;
+	int64_t ns;
+
+	assert_fails(parse_duration("1y 6 M", &ns, &err),
+		     "could be minutes or months; write 6min, or 6mo for 180 days");
+	assert_fails(timestamp_parse("-1M", NOW_NS, TIMESTAMP_ZONE_LOCAL, &ns, &err), "write 1min");
+	assert_string_equal(err.code, "bad_time");
+	assert_fails(timestamp_parse("3M ago", NOW_NS, TIMESTAMP_ZONE_LOCAL, &ns, &err), "or 3mo");
+	assert_fails(parse_long_duration("6m", &ns, &err), "minutes or months");
+	assert_fails(parse_long_duration("1y6m", &ns, &err), "minutes or months");
+	assert_ok(parse_long_duration("1h30m", &ns, &err));
+	assert_int_equal(ns, 90 * MINUTE_NS);
 }
 
 static void sizes_and_numbers(void **state)
@@ -63,6 +92,14 @@ static void times(void **state)
 	static const char *const ten_minutes_ago[] = {
 		"-10m",
 		"now-10m",
+		"now - 10 min",
+		"-10 minutes",
+		"10m ago",
+		"10 Minutes Ago",
+		"09:50Z",
+		"10:50 01:00",
+		"today 9:50am UTC",
+		"today 22:50+13:00",
 		"1798192200",
 		"2026-12-25T09:50:00Z",
 		"2026-12-25t09:50z",
@@ -88,13 +125,18 @@ static void times(void **state)
 		     "not a time such as '2026-12-25 10:00'");
 }
 
+static void use_zone(const char *zone)
+{
+	setenv("TZ", zone, 1);
+	tzset();
+}
+
 static void local_times_across_clock_changes(void **state)
 {
 	struct error err;
 	int64_t ns;
 
-	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
-	tzset();
+	use_zone("CET-1CEST,M3.5.0,M10.5.0/3");
 	assert_int_equal(seconds_from_now("2026-12-25 11:00", TIMESTAMP_ZONE_LOCAL), 0);
 	assert_int_equal(seconds_from_now("2026-03-30", TIMESTAMP_ZONE_LOCAL) -
 				 seconds_from_now("2026-03-29", TIMESTAMP_ZONE_LOCAL),
@@ -106,6 +148,78 @@ static void local_times_across_clock_changes(void **state)
 		     "skips");
 	assert_fails(timestamp_parse("2026-10-25 02:30", 0, TIMESTAMP_ZONE_LOCAL, &ns, &err),
 		     "repeats");
+}
+
+static void times_as_people_say_them(void **state)
+{
+	static const char friday[] = "2026-12-25T11:00+01:00", spring[] = "2026-03-29T12:00+02:00",
+			  autumn[] = "2026-10-25T12:00+01:00";
+	static const struct {
+		const char *now, *start, *text, *meant;
+	} cases[] = {
+		{ friday, NULL, "9:30", "2026-12-25T09:30+01:00" },
+		{ friday, NULL, "11:00", friday },
+		{ friday, NULL, "11:00:00.5", "2026-12-24T11:00:00.5+01:00" },
+		{ friday, NULL, "11:30", "2026-12-24T11:30+01:00" },
+		{ friday, NULL, "today 11:30", "2026-12-25T11:30+01:00" },
+		{ friday, NULL, "12:15 AM", "2026-12-25T00:15+01:00" },
+		{ friday, NULL, "noon", "2026-12-24T12:00+01:00" },
+		{ friday, NULL, "midnight", "2026-12-25T00:00+01:00" },
+		{ friday, NULL, "Yesterday", "2026-12-24T00:00+01:00" },
+		{ friday, NULL, "yesterday at 3pm", "2026-12-24T15:00+01:00" },
+		{ friday, NULL, "yesterday UTC", "2026-12-24T00:00Z" },
+		{ friday, NULL, "tomorrow", "2026-12-26T00:00+01:00" },
+		{ friday, NULL, "an hour ago", "2026-12-25T10:00+01:00" },
+		{ friday, NULL, "-2 days", "2026-12-23T11:00+01:00" },
+		{ "2027-01-01T00:30+01:00", NULL, "yesterday", "2026-12-31T00:00+01:00" },
+		{ spring, NULL, "13:00", "2026-03-28T13:00+01:00" },
+		{ spring, NULL, "today", "2026-03-29T00:00+01:00" },
+		{ autumn, NULL, "yesterday", "2026-10-24T00:00+02:00" },
+		{ autumn, NULL, "02:30+02:00", "2026-10-25T00:30Z" },
+		{ friday, "10:30", "11:30", "2026-12-25T11:30+01:00" },
+		{ friday, "-2h", "11:30", "2026-12-25T11:30+01:00" },
+		{ friday, "12:00", "17:00", "2026-12-24T17:00+01:00" },
+		{ friday, "22:00", "06:00", "2026-12-25T06:00+01:00" },
+		{ friday, "10:00", "09:00", "2026-12-25T09:00+01:00" },
+		{ friday, "yesterday", "09:00", "2026-12-25T09:00+01:00" },
+		{ friday, "2026-12-20 08:00", "09:00", "2026-12-20T09:00+01:00" },
+	};
+	static const char *const bad[] = {
+		"2 ago",  "ago",	"-2h ago", "24:30",	  "13pm",     "11:30:99",
+		"11.30h", "yesterdays", "tuesday", "11:30 12:30", "now what", "2026-12-2510:00"
+	};
+	int64_t now_ns, meant_ns, ns;
+	struct error err;
+
+	use_zone("CET-1CEST,M3.5.0,M10.5.0/3");
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		assert_ok(timestamp_parse(cases[i].now, 0, TIMESTAMP_ZONE_REQUIRED, &now_ns, &err));
+		assert_ok(timestamp_parse(cases[i].meant, 0, TIMESTAMP_ZONE_REQUIRED, &meant_ns,
+					  &err));
+		assert_ok(timestamp_parse_end(cases[i].text, cases[i].start, now_ns,
+					      TIMESTAMP_ZONE_LOCAL, &ns, &err));
+		check_that(ns == meant_ns, "'%s' gave %s", cases[i].text,
+			   timestamp_format(ns).text);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(bad); i++)
+		assert_fails(timestamp_parse(bad[i], NOW_NS, TIMESTAMP_ZONE_LOCAL, &ns, &err),
+			     bad[i]);
+	assert_fails(timestamp_parse("11:30", NOW_NS, TIMESTAMP_ZONE_REQUIRED, &ns, &err),
+		     "needs a zone");
+
+	/* The clock shows 02:10 for the second time, so it has shown 02:30 today. */
+	assert_ok(
+		timestamp_parse("2026-10-25T02:10+01:00", 0, TIMESTAMP_ZONE_LOCAL, &now_ns, &err));
+	assert_fails(timestamp_parse("02:30", now_ns, TIMESTAMP_ZONE_LOCAL, &ns, &err), "repeats");
+}
+
+static void a_day_has_a_start_where_the_clock_changes_at_midnight(void **state)
+{
+	use_zone("CST5CDT,M3.2.0/0,M11.1.0/1"); /* Cuba */
+	assert_int_equal(seconds_from_now("2026-03-08", TIMESTAMP_ZONE_LOCAL),
+			 seconds_from_now("2026-03-08T05:00Z", TIMESTAMP_ZONE_LOCAL));
+	assert_int_equal(seconds_from_now("2026-11-01", TIMESTAMP_ZONE_LOCAL),
+			 seconds_from_now("2026-11-01T04:00Z", TIMESTAMP_ZONE_LOCAL));
 }
 
 static void id_lists_round_trip(void **state)
@@ -261,6 +375,9 @@ int main(void)
 		cmocka_unit_test(sizes_and_numbers),
 		cmocka_unit_test(times),
 		cmocka_unit_test(local_times_across_clock_changes),
+		cmocka_unit_test(minutes_are_not_mistaken_for_months),
+		cmocka_unit_test(times_as_people_say_them),
+		cmocka_unit_test(a_day_has_a_start_where_the_clock_changes_at_midnight),
 		cmocka_unit_test(id_lists_round_trip),
 		cmocka_unit_test(id_ranges_hold_just_their_ids),
 		cmocka_unit_test(ini_text_as_people_save_it),

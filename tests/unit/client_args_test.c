@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 static const struct option_spec option_from = { "from", "TIME", "the start" };
+static const struct option_spec option_for = { "for", "DURATION", "how long" };
 static const struct option_spec option_total = { "total", NULL, "one sum" };
 
 static const struct verb history = { .name = "history",
@@ -15,7 +16,7 @@ static const struct verb decode = {
 	.name = "gpu decode", .operands = "FILE", .min_operands = 1, .max_operands = 1
 };
 static const struct verb run = { .name = "run",
-				 .options = OPTIONS(&option_total),
+				 .options = OPTIONS(&option_total, &option_for),
 				 .max_operands = SIZE_MAX,
 				 .runs_command = true };
 static const struct verb *const table[] = { &history, &decode, &run, NULL };
@@ -146,6 +147,20 @@ static void a_number_that_may_be_a_date_is_no_time(void **state)
 	assert_string_equal(word, "1798192800");
 }
 
+static void a_time_of_several_words_needs_no_quotes(void **state)
+{
+	assert_ok(parse("--from 1 day 2 hours ago history --total"));
+	assert_string_equal(args_value(&args, &option_from), "1 day 2 hours ago");
+	assert_ok(parse("history --from=-2 days"));
+	assert_string_equal(args_value(&args, &option_from), "-2 days");
+	assert_fails(parse("history --from 11:30 12:30"), "unexpected '12:30'");
+	assert_ok(parse("run --for 2 hours sleep 1"));
+	assert_string_equal(args_value(&args, &option_for), "2 hours");
+	assert_string_equal(args.operands[0], "sleep");
+	assert_ok(parse("run --for 2 w"));
+	assert_string_equal(args.operands[0], "w");
+}
+
 static void every_verb_has_help_that_fits_a_terminal(void **state)
 {
 	struct text out = { 0 };
@@ -169,6 +184,7 @@ int main(void)
 		cmocka_unit_test(each_mistake_is_named),
 		cmocka_unit_test(numbers_are_checked_under_their_option),
 		cmocka_unit_test(a_number_that_may_be_a_date_is_no_time),
+		cmocka_unit_test(a_time_of_several_words_needs_no_quotes),
 		cmocka_unit_test(every_verb_has_help_that_fits_a_terminal),
 	};
 
