@@ -67,6 +67,8 @@ systemd-sysusers hwtally.conf
 %license LICENSE
 %doc %{_docdir}/%{name}
 %{_bindir}/hwtally
+%dir %{_libexecdir}/hwtally
+%{_libexecdir}/hwtally/hwtally-starter
 %{_datadir}/bash-completion/completions/hwtally
 %{_mandir}/man1/*
 
@@ -76,7 +78,9 @@ systemd-sysusers hwtally.conf
 %dir %{_sysconfdir}/hwtally/conf.d
 %config(noreplace) %{_sysconfdir}/hwtally/hwtally.conf
 %{_sbindir}/hwtallyd
-%{_libexecdir}/hwtally
+%dir %{_libexecdir}/hwtally
+%{_libexecdir}/hwtally/hwtally-opener
+%{_libexecdir}/hwtally/slurm-*
 %{_unitdir}/hwtallyd.service
 %{_unitdir}/hwtally-push.service
 %{_sysusersdir}/hwtally.conf

@@ -104,7 +104,7 @@ static int keep_watch(void *context, curl_off_t to_get, curl_off_t got, curl_off
 	}
 	if (transfer->stop && *transfer->stop)
 		transfer->status = 1;
-	else if (is_overdue(transfer))
+	else if (!transfer->request->deadline_ns && is_overdue(transfer))
 		transfer->status = error_say(transfer->err, -ETIMEDOUT,
 					     "%s has not answered for %s", transfer->endpoint->name,
 					     duration_format(time_limit(transfer)).text);
@@ -161,12 +161,20 @@ static void prepare(const struct api *api, struct transfer *transfer)
 	text_clear(transfer->body);
 }
 
+static int64_t time_left(const struct transfer *transfer)
+{
+	return transfer->request->deadline_ns - host_now(host_linux(), CLOCK_MONOTONIC);
+}
+
 static CURLcode perform(const struct api *api, struct transfer *transfer)
 {
 	CURL *curl = transfer->curl;
 
 	prepare(api, transfer);
 	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
+	if (transfer->request->deadline_ns)
+		curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
+				 (long)MAX(time_left(transfer) / MS_NS, 1));
 	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keep_watch);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
@@ -221,6 +229,8 @@ static int conclude(const struct transfer *transfer, CURLcode result, struct err
 				 problem);
 	if (result == CURLE_PEER_FAILED_VERIFICATION)
 		return error_say(err, -EIO, "cannot trust %s (%s); see --ca-file", name, problem);
+	if (result == CURLE_OPERATION_TIMEDOUT && transfer->request->deadline_ns)
+		return error_say(err, -ETIMEDOUT, "%s did not answer in time", name);
 	if (result != CURLE_OK)
 		return error_say(err, -EIO, "the request to %s failed: %s", name, problem);
 	return is_good_reply(transfer) ? 0 : refusal(transfer, transfer->body, err);
@@ -253,14 +263,18 @@ static bool was_turned_away(const struct transfer *transfer, CURLcode result)
 
 static CURLcode perform_until_let_in(const struct api *api, struct transfer *transfer)
 {
+	int64_t pause_ns = (20 + getpid() % 64) * MS_NS;
+
 	for (int tries = 1;; tries++) {
 		transfer->curl = curl_easy_init();
 		CURLcode result = perform(api, transfer);
+		bool last = transfer->request->deadline_ns ? time_left(transfer) <= pause_ns
+							   : tries == MOST_TRIES;
 
-		if (tries == MOST_TRIES || !was_turned_away(transfer, result))
+		if (last || !was_turned_away(transfer, result))
 			return result;
 		curl_easy_cleanup(transfer->curl);
-		host_sleep(host_linux(), (20 + getpid() % 64) * MS_NS);
+		host_sleep(host_linux(), pause_ns);
 	}
 }
 

@@ -31,6 +31,9 @@ struct api_request {
 	const char *method; /* NULL for GET */
 	int64_t wait_ns;    /* how long the daemon may take, beyond the usual limit */
 
+	/* 0, or the time on CLOCK_MONOTONIC at which it fails with -ETIMEDOUT, in place of that. */
+	int64_t deadline_ns;
+
 	/* NULL, or called with the context of a stream once the daemon has accepted that. */
 	void (*opened)(void *context);
 };
@@ -41,6 +44,12 @@ struct api_request {
 	{                                                                                          \
 		"scope", args_value(args, &option_scope)                                           \
 	}
+
+/* For the verbs that run a command, which a daemon must not hold up for long. */
+extern const struct option_spec option_wait;
+
+/* From that option or HWTALLY_WAIT. Leaves *wait_ns alone without either. */
+MUST_CHECK int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err);
 
 /* From the global options and the environment. It does not connect yet. */
 MUST_CHECK int api_open(const struct args *args, struct api **out, struct error *err);

@@ -125,3 +125,19 @@ bool api_on_socket(const struct api *api)
 {
 	return api->found && api->found->socket;
 }
+
+const struct option_spec option_wait = { "wait", "DURATION",
+					 "how long the daemon may hold CMD up" };
+
+int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err)
+{
+	const char *inherited = getenv("HWTALLY_WAIT");
+
+	if (args_value(args, &option_wait) || !inherited || !*inherited)
+		return args_duration_within(args, &option_wait, 100 * MS_NS, HOUR_NS, wait_ns, err);
+	if (parse_duration_within(inherited, 100 * MS_NS, HOUR_NS, wait_ns, err) == 0)
+		return 0;
+	error_prefix(err, "HWTALLY_WAIT");
+	err->code = "usage";
+	return -EINVAL;
+}

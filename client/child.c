@@ -4,7 +4,9 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/parse.h"
+#include "base/paths.h"
 
+#include <fcntl.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/param.h>
@@ -27,55 +29,68 @@ static sigset_t passed_signals(void)
 	return signals;
 }
 
-/* In the child. The gate closes with the exec, or carries the cause of its failure. */
-static _Noreturn void exec_when_told(int gate, char *const *argv, const sigset_t *mask)
+/* In the child. It returns only if that program is not installed. */
+static void exec_starter(const char *path, int gate, char *const *argv)
 {
-	char go;
+	size_t n = 0;
 
-	if (read(gate, &go, 1) != 1)
-		_exit(126);
-	sigprocmask(SIG_SETMASK, mask, NULL);
-	execvp(argv[0], argv);
+	while (argv[n])
+		n++;
+	char **words = xcalloc(n + 3, sizeof(*words));
 
-	int cause = errno;
-
-	send(gate, &cause, sizeof(cause), MSG_NOSIGNAL);
-	_exit(cause == ENOENT ? 127 : 126);
+	words[0] = (char *)path;
+	words[1] = xasprintf("%d", gate);
+	memcpy(words + 2, argv, n * sizeof(*words));
+	fcntl(gate, F_SETFD, 0);
+	execv(path, words);
 }
 
-static int fork_held(struct child *child, char *const *argv, int death_signal, struct error *err)
+/* starter is the path of hwtally-starter, or NULL. */
+static int fork_held(struct child *child, char *const *argv, const char *starter, struct error *err)
 {
-	sigset_t signals = passed_signals(), before;
+	sigset_t signals = passed_signals();
 	/* If it were ignored, the exit status would be lost. */
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	int gate[2];
 
-	sigprocmask(SIG_BLOCK, &signals, &before);
-	*child = (struct child){ .name = argv[0],
-				 .signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK),
-				 .wake_fd = -1,
-				 .status = W_EXITCODE(126, 0) };
+	*child = (struct child){ .name = argv[0], .wake_fd = -1, .status = W_EXITCODE(126, 0) };
+	sigprocmask(SIG_BLOCK, &signals, &child->order.mask);
+	child->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (child->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return error_set(err, -errno, "cannot run %s", argv[0]);
-	pid_t pid = fork();
+	pid_t forked = fork(), held = 0;
 
-	if (pid < 0)
+	if (forked < 0)
 		return error_set(err, -errno, "cannot run %s", argv[0]);
-	if (pid == 0) {
+	if (forked == 0) {
 		close(gate[0]);
 		signal(SIGCHLD, on_child);
-		prctl(PR_SET_PDEATHSIG, death_signal);
-		exec_when_told(gate[1], argv, &before);
+		if (starter)
+			exec_starter(starter, gate[1], argv);
+		gate_wait_and_exec(gate[1], argv);
 	}
 	close(gate[1]);
-	child->pid = pid;
 	child->gate = gate[0];
+	bool waits = recv(child->gate, &held, sizeof(held), MSG_WAITALL) == sizeof(held);
+
+	if (held != forked)
+		waitpid(forked, NULL, 0);
+	if (!waits)
+		return error_say(err, -ECHILD, "cannot run %s: its process ended at once", argv[0]);
+	child->pid = held;
 	return 0;
 }
 
 int child_hold(struct child *child, char *const *argv, struct error *err)
 {
-	return fork_held(child, argv, SIGKILL, err);
+	char *starter = paths_helper("hwtally-starter");
+
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	int status = fork_held(child, argv, starter, err);
+
+	child->order.death_signal = SIGKILL;
+	free(starter);
+	return status;
 }
 
 void child_abandon(struct child *child)
@@ -83,30 +98,6 @@ void child_abandon(struct child *child)
 	close(child->gate);
 	waitpid(child->pid, &child->status, 0);
 	child->pid = 0;
-}
-
-bool child_release(struct child *child)
-{
-	int cause = 0;
-
-	send(child->gate, "", 1, MSG_NOSIGNAL);
-	if (read(child->gate, &cause, sizeof(cause)) != sizeof(cause)) {
-		close(child->gate);
-		return true;
-	}
-	log_error("cannot run %s: %s", child->name, strerror(cause));
-	child_abandon(child);
-	return false;
-}
-
-void child_start(struct child *child, char *const *argv)
-{
-	struct error err;
-
-	if (fork_held(child, argv, 0, &err) < 0)
-		log_error("%s", err.text);
-	else
-		child_release(child);
 }
 
 /*
@@ -121,24 +112,75 @@ static bool is_for_command(const struct signalfd_siginfo *info)
 	return info->ssi_signo != SIGCHLD && !keyboard && (pid_t)info->ssi_pid != getpid();
 }
 
+static void pass_signals(struct child *child)
+{
+	struct signalfd_siginfo info;
+
+	while (read(child->signals, &info, sizeof(info)) == sizeof(info))
+		if (is_for_command(&info))
+			kill(child->pid, (int)info.ssi_signo);
+}
+
+bool child_release(struct child *child)
+{
+	int cause = 0;
+
+	pass_signals(child); /* one that is fatal then keeps the command from starting */
+	send(child->gate, &child->order, sizeof(child->order), MSG_NOSIGNAL);
+	if (read(child->gate, &cause, sizeof(cause)) != sizeof(cause)) {
+		close(child->gate);
+		return true;
+	}
+	log_error("cannot run %s: %s", child->name, strerror(cause));
+	child_abandon(child);
+	return false;
+}
+
+void child_start(struct child *child, char *const *argv)
+{
+	struct error err;
+
+	if (fork_held(child, argv, NULL, &err) < 0)
+		log_error("%s", err.text);
+	else
+		child_release(child);
+}
+
+/* Reaps every child that has ended. Returns whether the command has. */
+static bool reap(struct child *child)
+{
+	struct rusage usage;
+	pid_t pid;
+	int status;
+
+	while ((pid = wait4(-1, &status, WNOHANG, &usage)) > 0) {
+		if (child->on_reaping)
+			child->on_reaping(child->context, pid, &usage);
+		if (pid == child->pid) {
+			child->status = status;
+			child->pid = 0;
+		}
+	}
+	return !child->pid || pid < 0;
+}
+
 bool child_wait(struct child *child, int64_t timeout_ns)
 {
 	int64_t end_ns = host_now(host_linux(), CLOCK_MONOTONIC) + timeout_ns;
 	bool over = false;
 
-	while (child->pid && wait4(child->pid, &child->status, WNOHANG, &child->usage) == 0) {
+	while (!reap(child)) {
 		int64_t left_ns = end_ns - host_now(host_linux(), CLOCK_MONOTONIC);
 		const struct timespec left = { MAX(left_ns, 0) / SECOND_NS,
 					       MAX(left_ns, 0) % SECOND_NS };
 		struct pollfd fds[] = { { child->signals, POLLIN }, { child->wake_fd, POLLIN } };
-		struct signalfd_siginfo info;
 
 		if (over)
 			return false;
-		over = ppoll(fds, ARRAY_SIZE(fds), &left, NULL) == 0 || fds[1].revents;
-		while (fds[0].revents && read(child->signals, &info, sizeof(info)) == sizeof(info))
-			if (is_for_command(&info))
-				kill(child->pid, (int)info.ssi_signo);
+		over = ppoll(fds, ARRAY_SIZE(fds), &left, NULL) == 0 || fds[1].revents ||
+		       left_ns <= 0;
+		if (fds[0].revents)
+			pass_signals(child);
 	}
 	child->pid = 0;
 	return true;

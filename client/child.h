@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "client/gate.h"
 
 #include <signal.h>
 #include <stdbool.h>
@@ -11,18 +12,22 @@
 struct child {
 	pid_t pid;
 	const char *name;
-	int gate;    /* a socket to the child while it is held */
+	int gate; /* a socket to the child while it is held */
+	struct gate_order order;
 	int signals; /* a signalfd; they are blocked from child_hold() on */
 	int wake_fd; /* -1, or the caller's descriptor whose being readable ends child_wait() */
 
-	/* As from wait4(), once it has ended. */
-	int status;
-	struct rusage usage;
+	int status; /* as from wait4(), once it has ended */
+
+	/* NULL, or called for the command and for each orphan that this process reaps. */
+	void (*on_reaping)(void *context, pid_t pid, const struct rusage *usage);
+	void *context;
 };
 
 /*
  * Forks a child that waits before its exec, and that is killed if the client is. Call it before
- * any thread is started, and then one of the next two.
+ * any thread is started, and then one of the next two. The client becomes the parent of the
+ * command's orphans, in place of init.
  */
 MUST_CHECK int child_hold(struct child *child, char *const *argv, struct error *err);
 

@@ -47,6 +47,12 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 	interval, or 1s without one. If the daemon refuses the interval, *run* counts by itself and
 	says so in the report.
 
+*--wait* _DURATION_
+	How long to wait for the daemon, before _CMD_ and again after it; also *HWTALLY_WAIT*. By
+	default _CMD_ starts within 1 s, and *run* ends within 2 s of it. If the daemon is too late
+	at the start, *run* counts by itself. If it is at the end, the counters are missing from this
+	report, and the daemon's own report of the run has them.
+
 *--mkl*
 	Adds a summary of the command's MKL calls, and the row time.mkl. See *hwtally-mkl*(1).
 

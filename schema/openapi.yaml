@@ -237,6 +237,7 @@ paths:
         - {name: command, in: query, description: "For the report.", schema: {type: string}}
         - {name: events, in: query, description: "Up to 16 lines of NAME=SPEC.", schema: {type: string}}
         - {name: interval, in: query, description: "How often its events are read, from 10ms to 1m. Below 100ms it needs [access] fast.", schema: {type: string}}
+        - {name: until, in: query, description: "A time after which the caller no longer waits. The daemon then refuses with 504, since it would miss the first counts.", schema: {type: string}}
       responses:
         "201":
           description: It is being counted. Counting stops within a second of its process, and about 5 s later it ends by itself.
@@ -247,6 +248,7 @@ paths:
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
         "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
 
   /v1/jobs/{id}:
     get:
@@ -281,6 +283,7 @@ paths:
         - {name: user_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
         - {name: system_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
         - {name: peak_memory, in: query, description: "In bytes, with the end of a run.", schema: {type: integer}}
+        - {name: usage, in: query, description: "With the end of a run, a JSON object of what else its client has measured. Each member is optional: start_ns, stop_ns, wallclock, page_faults, context_switches, stolen_share, survivors, cpu_coverage and peak_estimated.", schema: {type: string}}
       responses:
         "200":
           description: Its report, which after an end is final.

@@ -5,7 +5,7 @@
 #include "client/profile/profile_json.h"
 #include "client/reply.h"
 #include "client/to_json.h"
-#include "source/task/uncounted.h"
+#include "source/task/run_usage.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -5,6 +5,7 @@
 #include "client/report/sink.h"
 #include "client/report/summary.h"
 #include "source/settings.h"
+#include "source/task/run_usage.h"
 
 /* All of it outlives the counting. */
 struct counting_request {
@@ -14,17 +15,19 @@ struct counting_request {
 	struct definitions events;
 	struct sink *timeline; /* or NULL */
 	int64_t interval_ns;   /* of the timeline; 0 for the default */
+
+	/* For how long the daemon is waited for: until a monotonic time, and after the command. */
+	int64_t start_deadline_ns, end_wait_ns;
 };
 
 struct counting {
 	/* Does what is due. Returns when to call it again on CLOCK_MONOTONIC, or INT64_MAX. */
 	int64_t (*work)(struct counting *counting);
 
-	/*
-	 * Ends the counting, and adds its rows and notes to a summary that has the command's own
-	 * figures. Rates are per second of counting, which is what it returns.
+	/* Ends the counting, and adds its rows and notes to a summary that has the usage's figures.
 	 */
-	double (*finish)(struct counting *counting, struct summary *summary);
+	void (*finish)(struct counting *counting, const struct run_usage *usage,
+		       struct summary *summary);
 	void (*close)(struct counting *counting);
 };
 

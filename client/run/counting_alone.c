@@ -1,8 +1,8 @@
 /* Counts a command with events of the client's own. */
 #include "base/timestamp.h"
 #include "client/run/counting.h"
+#include "client/run/outcome.h"
 #include "source/task/recipe.h"
-#include "source/task/uncounted.h"
 
 #include <sys/param.h>
 
@@ -74,15 +74,15 @@ static int64_t work(struct counting *counting)
 	return MIN(turn_due_ns, alone->row_due_ns);
 }
 
-static double finish(struct counting *counting, struct summary *summary)
+static void finish(struct counting *counting, const struct run_usage *usage,
+		   struct summary *summary)
 {
 	struct alone *alone = (struct alone *)counting;
 	struct frame *end = tally_read(alone->tally, true);
 
 	if (alone->request->timeline)
 		extend_timeline(alone, end);
-	double seconds = fold_between(alone, alone->first, end);
-
+	fold_between(alone, alone->first, end);
 	summary_set_missing(summary, "energy.package", "J", REASON_UNSUPPORTED, NEEDS_DAEMON);
 	summary_set_missing(summary, "energy.dram", "J", REASON_UNSUPPORTED, NEEDS_DAEMON);
 	for (size_t i = 0; i < alone->plan->n_outputs; i++) {
@@ -93,17 +93,13 @@ static double finish(struct counting *counting, struct summary *summary)
 
 		summary_set(summary, &row, (struct spread){ value, value, value });
 	}
-	uncounted_mark(summary->record, end);
-	if (job_record_find(summary->record, ROW_UNCOUNTED)) /* which has no spread yet */
-		summary_set_figure(summary, ROW_UNCOUNTED, "s",
-				   summary_total(summary, ROW_UNCOUNTED), 1);
+	outcome_apply_usage(summary, usage, end);
 	if (!tally_descriptors(alone->tally))
 		summary->record->attribution = ATTRIBUTION_NONE;
 	else if (tally_is_user_only(alone->tally))
 		summary_note(summary, "events in the kernel are not counted, because "
 				      "kernel.perf_event_paranoid forbids it");
 	frame_unref(end);
-	return seconds;
 }
 
 static void close_alone(struct counting *counting)

@@ -1,6 +1,7 @@
 /* Registers a command with the daemon as a job, and follows its stream for a timeline. */
+#include "base/command.h"
 #include "base/host.h"
-#include "base/parse.h"
+#include "base/timestamp.h"
 #include "client/api.h"
 #include "client/run/counting.h"
 #include "client/run/outcome.h"
@@ -12,16 +13,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#define LONGEST_COMMAND 1000 /* so that the URL fits */
-#define STREAM_PATIENCE_S 5
-#define MOST_TRIES 200
+#define LONGEST_COMMAND 1000	     /* so that the URL fits */
+#define REPLY_MARGIN_NS (50 * MS_NS) /* in which a reply must get from the daemon to here */
 
 struct registered {
 	struct counting counting;
 	const struct counting_request *request;
 	struct api *api;
 	char id[JOB_ID_SIZE];
-	bool ended;
 
 	/* The thread that writes the timeline has these to itself until it is joined. */
 	pthread_t thread;
@@ -67,15 +66,28 @@ static void *follow(void *context)
 	return NULL;
 }
 
-static struct timespec patience(void)
+static int64_t now(void)
 {
-	return (struct timespec){ time(NULL) + STREAM_PATIENCE_S };
+	return host_now(host_linux(), CLOCK_MONOTONIC);
+}
+
+/* The calls that wait for a thread take a wall time. */
+static int64_t to_wall_time(int64_t deadline_ns)
+{
+	return host_now(host_linux(), CLOCK_REALTIME) + deadline_ns - now();
+}
+
+static struct timespec to_timespec(int64_t deadline_ns)
+{
+	int64_t wall_ns = to_wall_time(deadline_ns);
+
+	return (struct timespec){ wall_ns / SECOND_NS, wall_ns % SECOND_NS };
 }
 
 /* A short command could otherwise end before the stream has begun. */
 static int start_following(struct registered *job, struct error *err)
 {
-	struct timespec limit = patience();
+	struct timespec limit = to_timespec(job->request->start_deadline_ns);
 	int status = api_open(job->request->args, &job->stream_api, err);
 
 	if (status < 0)
@@ -88,18 +100,32 @@ static int start_following(struct registered *job, struct error *err)
 	return 0;
 }
 
-/* The daemon closes the stream after the job's last interval. Returns whether it got that far. */
-static bool stop_following(struct registered *job)
+static bool join_by(pthread_t thread, int64_t deadline_ns)
 {
-	struct timespec limit = patience();
+	struct timespec limit = to_timespec(deadline_ns);
 
+	return pthread_timedjoin_np(thread, NULL, &limit) == 0;
+}
+
+static void interrupt(int signal)
+{
+}
+
+/* The daemon closes the stream after the job's last interval. Returns whether it got that far. */
+static bool stop_following(struct registered *job, int64_t deadline_ns)
+{
 	if (!job->following)
 		return true;
 	job->following = false;
-	if (pthread_timedjoin_np(job->thread, NULL, &limit) == 0)
+	if (join_by(job->thread, deadline_ns))
 		return job->stream_status == API_JOB_ENDED;
+	/* libcurl would see the flag only after a second. This signal is not blocked, and harmless.
+	 */
 	job->stop = 1;
-	pthread_join(job->thread, NULL);
+	signal(SIGWINCH, interrupt);
+	do
+		pthread_kill(job->thread, SIGWINCH);
+	while (!join_by(job->thread, now() + 10 * MS_NS));
 	error_format(&job->stream_err, NULL, 0, "the daemon did not send its last interval");
 	return false;
 }
@@ -107,42 +133,49 @@ static bool stop_following(struct registered *job)
 static int post(struct registered *job, const struct api_request *request, struct summary **out,
 		struct error *err)
 {
-	struct text body = { 0 };
-	int status = API_BUSY;
-
 	/* A node's ranks all ask at once. Their pids spread the next tries. */
-	for (int i = 0; i < MOST_TRIES && status == API_BUSY; i++) {
-		if (i)
-			host_sleep(host_linux(), (20 + getpid() % 64) * MS_NS);
-		status = api_fetch(job->api, request, REPLY_JSON, &body, err);
-	}
+	int64_t pause_ns = (20 + getpid() % 64) * MS_NS;
+	struct text body = { 0 };
+	int status;
+
+	while ((status = api_fetch(job->api, request, REPLY_JSON, &body, err)) == API_BUSY &&
+	       now() + pause_ns < request->deadline_ns)
+		host_sleep(host_linux(), pause_ns);
 	if (status == 0)
 		status = summary_parse_reply(&body, out, err);
 	text_free(&body);
 	return status;
 }
 
-/* own is NULL if the command never ran. */
-static int end(struct registered *job, const struct summary *own, struct summary **out,
+/* A daemon that answers too late still carries the request out, and so stores these figures. */
+static int end(struct registered *job, const struct job_record *record,
+	       const struct run_usage *usage, int64_t deadline_ns, struct summary **out,
 	       struct error *err)
 {
-	char *route = xasprintf("/v1/jobs/%s", job->id);
-	char exit_status[16], user[32], system[32], peak[32];
-	struct api_request request = { route, { { "end", "yes" } }, "POST" };
+	char *route = xasprintf("/v1/jobs/%s", job->id), *rest = run_usage_to_json(usage);
+	char exit_status[16], signal[16], user[32], system[32], peak[32];
+	const struct api_request request = {
+		route,
+		{ { "end", "yes" },
+		  { "outcome", job_outcome_names[record->outcome] },
+		  { "exit_status", exit_status },
+		  { "signal", signal },
+		  { "user_time", user },
+		  { "system_time", system },
+		  { "peak_memory", peak },
+		  { "usage", rest } },
+		"POST",
+		.deadline_ns = deadline_ns,
+	};
 
-	if (own) {
-		snprintf(exit_status, sizeof(exit_status), "%d", own->record->exit_status);
-		snprintf(user, sizeof(user), "%.0fus", summary_total(own, ROW_USER) * 1e6);
-		snprintf(system, sizeof(system), "%.0fus", summary_total(own, ROW_SYSTEM) * 1e6);
-		snprintf(peak, sizeof(peak), "%.0f", summary_total(own, ROW_PEAK));
-		request.parameters[1] = (struct api_parameter){ "exit_status", exit_status };
-		request.parameters[2] = (struct api_parameter){ "user_time", user };
-		request.parameters[3] = (struct api_parameter){ "system_time", system };
-		request.parameters[4] = (struct api_parameter){ "peak_memory", peak };
-	}
+	snprintf(exit_status, sizeof(exit_status), "%d", record->exit_status);
+	snprintf(signal, sizeof(signal), "%d", record->signal);
+	snprintf(user, sizeof(user), "%.0fus", usage->user_seconds * 1e6);
+	snprintf(system, sizeof(system), "%.0fus", usage->system_seconds * 1e6);
+	snprintf(peak, sizeof(peak), "%.0f", usage->peak_bytes);
 	int status = post(job, &request, out, err);
 
-	job->ended = true;
+	free(rest);
 	free(route);
 	return status;
 }
@@ -152,40 +185,34 @@ static int64_t work(struct counting *counting)
 	return INT64_MAX;
 }
 
-static double finish(struct counting *counting, struct summary *summary)
+static void finish(struct counting *counting, const struct run_usage *usage,
+		   struct summary *summary)
 {
 	struct registered *job = (struct registered *)counting;
-	double seconds = summary->record->wallclock;
+	int64_t deadline_ns = now() + job->request->end_wait_ns;
 	struct summary *counted = NULL;
 	struct error err;
 
 	memcpy(summary->record->id, job->id, sizeof(job->id));
-	if (end(job, summary, &counted, &err) != 0) {
+	if (end(job, summary->record, usage, deadline_ns, &counted, &err) != 0) {
 		error_prefix(&err, "the daemon that counted the run gave no report");
 		outcome_add_uncounted(summary, &job->request->events, REASON_LOST, err.text);
 	} else {
 		for (size_t i = 0; i < counted->record->n_rows; i++)
-			if (!job_record_find(summary->record, counted->record->rows[i].metric))
-				summary_set(summary, &counted->record->rows[i],
-					    counted->spreads[i]);
+			summary_set(summary, &counted->record->rows[i], counted->spreads[i]);
 		summary->record->attribution = counted->record->attribution;
-		seconds = counted->record->wallclock;
 	}
-	if (!stop_following(job))
+	if (!stop_following(job, deadline_ns))
 		summary_note(summary, "the timeline ends early: %s", job->stream_err.text);
 	summary_free(counted);
-	return seconds;
 }
 
+/* The daemon itself ends a run whose process is gone, with an unknown outcome. */
 static void close_registered(struct counting *counting)
 {
 	struct registered *job = (struct registered *)counting;
-	struct summary *unwanted = NULL;
-	struct error ignored; /* the daemon ends a run whose process is gone */
 
-	if (*job->id && !job->ended && end(job, NULL, &unwanted, &ignored) == 0)
-		summary_free(unwanted);
-	stop_following(job);
+	stop_following(job, now());
 	sem_destroy(&job->opened);
 	api_close(job->stream_api);
 	api_close(job->api);
@@ -196,7 +223,9 @@ static int begin(struct registered *job, struct error *err)
 {
 	const struct counting_request *request = job->request;
 	struct duration_text interval = duration_format(request->interval_ns);
-	char *command = xstrndup(request->command, LONGEST_COMMAND);
+	char *command = command_cut(request->command, LONGEST_COMMAND);
+	struct timestamp_text until =
+		timestamp_format(to_wall_time(request->start_deadline_ns - REPLY_MARGIN_NS));
 	char *pid = xasprintf("%d", request->child->pid);
 	struct summary *reply = NULL;
 	struct text events = { 0 };
@@ -210,9 +239,10 @@ static int begin(struct registered *job, struct error *err)
 		{ { "pid", pid },
 		  { "command", command },
 		  { "events", events.data },
-		  { "interval", request->interval_ns ? interval.text : NULL } },
+		  { "interval", request->interval_ns ? interval.text : NULL },
+		  { "until", until.text } },
 		"POST",
-		.wait_ns = MINUTE_NS, /* the first run waits for the trials of its events */
+		.deadline_ns = request->start_deadline_ns,
 	};
 	int status = post(job, &call, &reply, err);
 

@@ -8,10 +8,23 @@ libclient_a_SOURCES += \
 	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outcome.c client/run/outcome.h \
 	client/run/outputs.c client/run/outputs.h \
+	client/run/peak_memory.c client/run/peak_memory.h \
+	client/run/process_tree.c client/run/process_tree.h \
 	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
-	client/run/run.c
+	client/run/run.c \
+	client/run/tree_meter.c client/run/tree_meter.h
+libclient_a_SOURCES += client/gate.c client/gate.h
+
+# It is to be small, so it links no library but the C one.
+pkglibexec_PROGRAMS += hwtally-starter
+hwtally_starter_SOURCES = client/run/starter.c
+hwtally_starter_LDADD = libclient.a
+
 man_pages += man/hwtally-run.1
 
 check_PROGRAMS += tests/tools/forbid_perf
 tests_tools_forbid_perf_LDADD =
+
+fuzz_targets += tests/fuzz/run_usage_fuzz
+tests_fuzz_run_usage_fuzz_LDADD = $(CLIENT_LIBS) $(LDADD)

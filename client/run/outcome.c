@@ -10,15 +10,25 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-static double seconds_of(struct timeval time)
+void outcome_apply_usage(struct summary *summary, const struct run_usage *usage,
+			 const struct frame *totals)
 {
-	return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+	struct job_record *record = job_record_copy(summary->record);
+
+	run_usage_apply(usage, totals, record);
+	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++) {
+		double value = row->result.value;
+
+		summary_set(summary, row, (struct spread){ value, value, value });
+	}
+	job_record_free(record);
 }
 
-struct summary *outcome_new(const struct child *child, const char *command, int64_t start_ns,
-			    int64_t elapsed_ns)
+struct summary *outcome_new(const struct child *child, const char *command,
+			    const struct run_usage *usage)
 {
 	struct job_record *record = job_record_new();
 	const struct passwd *user = getpwuid(getuid());
@@ -32,18 +42,19 @@ struct summary *outcome_new(const struct child *child, const char *command, int6
 	record->user = xstrdup(user ? user->pw_name : NULL);
 	record->command = xstrdup(command);
 	record->host = xstrdup(system.nodename);
-	record->start_ns = start_ns;
-	record->stop_ns = start_ns + elapsed_ns;
-	record->wallclock = (double)elapsed_ns / SECOND_NS;
+	record->start_ns = usage->start_ns;
+	record->stop_ns = usage->stop_ns;
+	record->wallclock = usage->wall_seconds;
 	record->exit_status = child_shell_status(child);
+	record->signal = WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
+	record->outcome = record->signal ? OUTCOME_SIGNALLED
+					 : job_outcome_of_status(JOB_RUN, record->exit_status);
 	affinity_add(&record->cpus, 0);
 
 	struct summary *summary = summary_new(record);
 
 	summary_set_figure(summary, ROW_WALL, "s", record->wallclock, 1);
-	summary_set_figure(summary, ROW_USER, "s", seconds_of(child->usage.ru_utime), 1);
-	summary_set_figure(summary, ROW_SYSTEM, "s", seconds_of(child->usage.ru_stime), 1);
-	summary_set_figure(summary, ROW_PEAK, "B", 1024 * (double)child->usage.ru_maxrss, 1);
+	outcome_apply_usage(summary, usage, NULL);
 	return summary;
 }
 
@@ -69,23 +80,6 @@ void outcome_add_uncounted(struct summary *summary, const struct definitions *ev
 	}
 }
 
-void outcome_fit_rates(struct summary *summary, double counted_seconds)
-{
-	double factor = counted_seconds / summary->record->wallclock;
-
-	for (size_t i = 0; i < summary->record->n_rows && factor > 0; i++) {
-		struct job_row *row = &summary->record->rows[i];
-
-		if (!row->additive || row->result.reason || row_is_per_host(row))
-			continue;
-		double rate = row->result.value * factor;
-
-		row->result.value = rate;
-		row->result.seconds /= factor;
-		summary->spreads[i] = (struct spread){ rate, rate, rate };
-	}
-}
-
 /* A script may launch several times, and then each rank is the sum of the processes of its number.
  */
 static struct summary *summarize_rank(const struct summary *whole, const struct ranks *ranks,
@@ -101,8 +95,8 @@ static struct summary *summarize_rank(const struct summary *whole, const struct 
 		if (usage->rank.number != rank->number)
 			continue;
 		sum.wall += usage->wall;
-		sum.user += usage->user;
-		sum.system += usage->system;
+		sum.cpu.user += usage->cpu.user;
+		sum.cpu.system += usage->cpu.system;
 		sum.unseen += usage->unseen;
 		sum.peak = fmax(sum.peak, usage->peak);
 		IDSET_FOR_EACH(cpu, &usage->cpus)
@@ -113,8 +107,8 @@ static struct summary *summarize_rank(const struct summary *whole, const struct 
 
 	part->rank = *rank;
 	summary_set_figure(part, ROW_WALL, "s", sum.wall, coverage);
-	summary_set_figure(part, ROW_USER, "s", sum.user, coverage);
-	summary_set_figure(part, ROW_SYSTEM, "s", sum.system, coverage);
+	summary_set_figure(part, ROW_USER, "s", sum.cpu.user, coverage);
+	summary_set_figure(part, ROW_SYSTEM, "s", sum.cpu.system, coverage);
 	if (sum.peak > 0)
 		summary_set_figure(part, ROW_PEAK, "B", sum.peak, coverage);
 	else
@@ -162,12 +156,16 @@ void outcome_split(struct summary *summary, const struct ranks *ranks,
 		mpi_time_add_rank(parts[n++], traced, ranks);
 	}
 	struct summary *merged = summary_merge(parts, n);
+	const struct result peak = job_record_find(summary->record, ROW_PEAK)->result;
 
 	summary->mpi = true;
 	summary->tasks = n;
 	spread_counters(summary);
 	for (size_t i = 0; i < merged->record->n_rows; i++)
 		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
+	/* The total stays that of the whole tree, since the ranks' peaks need not coincide. */
+	summary_set(summary, &(struct job_row){ ROW_PEAK, "B", peak },
+		    summary_spread(merged, ROW_PEAK));
 	names_add_all(&summary->notes, &merged->notes);
 	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
 	summary_set(summary,

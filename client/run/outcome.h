@@ -5,18 +5,20 @@
 #include "client/profile/tracer.h"
 #include "client/run/ranks.h"
 #include "source/settings.h"
+#include "source/task/run_usage.h"
 
-/* What the kernel tells any parent: times, memory and exit status. The caller owns it. */
-struct summary *outcome_new(const struct child *child, const char *command, int64_t start_ns,
-			    int64_t elapsed_ns);
+/* What is known without counters: times, memory and how it ended. The caller owns it. */
+struct summary *outcome_new(const struct child *child, const char *command,
+			    const struct run_usage *usage);
 
 /* Adds each metric and event as missing. */
 void outcome_add_uncounted(struct summary *summary, const struct definitions *events,
 			   enum reason reason, const char *detail);
 
-/* Counting starts before the command and ends after it. This makes the rates the command's own. */
-void outcome_fit_rates(struct summary *summary, double counted_seconds);
+/* run_usage_apply() for a summary of one task. */
+void outcome_apply_usage(struct summary *summary, const struct run_usage *usage,
+			 const struct frame *totals);
 
-/* Adds the time in MPI. If there are ranks, their times and memory replace the whole command's. */
+/* Adds the time in MPI. If there are ranks, their times replace the whole command's. */
 void outcome_split(struct summary *summary, const struct ranks *ranks,
 		   const struct tracer_result *traced);

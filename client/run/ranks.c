@@ -1,76 +1,18 @@
-/* Walks the command's tree of processes, and keeps the latest figures of each rank. */
+/* Tells the MPI ranks among a command's descendants, and keeps the latest figures of each. */
 #include "client/run/ranks.h"
 
-#include "base/host.h"
 #include "base/parse.h"
 #include "client/run/launcher.h"
+#include "client/run/peak_memory.h"
 
 #include <math.h>
 #include <sched.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/param.h>
 #include <unistd.h>
 
-#define SHORTEST_PAUSE_NS (20 * MS_NS)
-#define LONGEST_PAUSE_NS SECOND_NS
-#define NO_RANK SIZE_MAX
-
-/* From /proc/PID/stat, in seconds and with the children that it has waited for. */
-struct times {
-	double user, system;
-	uint64_t start_ticks;
-};
-
-struct visit {
-	pid_t pid;
-	size_t rank; /* the place in the list of the rank that it belongs to, or NO_RANK */
-	struct times times;
-	double peak;
-};
-
-struct walk {
-	struct visit *visits; /* parents before their children */
-	size_t n;
-};
-
-static double tick_seconds(uint64_t ticks)
+void ranks_init(struct ranks *ranks, const struct rank *own, pid_t root)
 {
-	return (double)ticks / (double)sysconf(_SC_CLK_TCK);
-}
-
-static bool read_times(pid_t pid, struct times *times)
-{
-	enum {
-		UTIME = 14,
-		STIME,
-		CUTIME,
-		CSTIME,
-		START = 22
-	}; /* proc(5) */
-	char *stat = host_read_string(host_linux(), "/proc/%d/stat", pid);
-	char *at = stat ? strrchr(stat, ')') : NULL;
-	uint64_t fields[START + 1] = { 0 };
-
-	for (size_t i = 3; at && i <= START; i++)
-		if ((at = strchr(at + 1, ' ')))
-			fields[i] = strtoull(at, NULL, 10);
-	*times = (struct times){ tick_seconds(fields[UTIME] + fields[CUTIME]),
-				 tick_seconds(fields[STIME] + fields[CSTIME]), fields[START] };
-	bool whole = at != NULL;
-
-	free(stat);
-	return whole;
-}
-
-static double read_peak(pid_t pid)
-{
-	char *status = host_read_string(host_linux(), "/proc/%d/status", pid);
-	const char *line = status ? strstr(status, "\nVmHWM:") : NULL;
-	double peak = line ? 1024 * strtod(line + strlen("\nVmHWM:"), NULL) : 0;
-
-	free(status);
-	return peak;
+	*ranks = (struct ranks){ .root = root, .own = *own };
 }
 
 void affinity_add(struct idset *cpus, pid_t pid)
@@ -87,96 +29,110 @@ void affinity_add(struct idset *cpus, pid_t pid)
 	}
 }
 
-/* Each thread lists the children that it has made. */
-static void add_children(struct walk *walk, pid_t pid, size_t rank)
+static size_t identify(struct ranks *ranks, const struct descendant *descendant)
 {
-	char *folder = xasprintf("/proc/%d/task", pid), **threads = NULL;
-	int n = host_list(host_linux(), folder, &threads);
-
-	for (int i = 0; i < n; i++) {
-		char *list = host_read_string(host_linux(), "%s/%s/children", folder, threads[i]);
-		char *at = list;
-
-		for (long child; at && (child = strtol(at, &at, 10)) > 0;)
-			*ARRAY_PUSH(walk->visits, walk->n) = (struct visit){ (pid_t)child, rank };
-		free(list);
-	}
-	if (n >= 0)
-		strings_free(threads, (size_t)n);
-	free(folder);
-}
-
-/* Until its exec, a new rank has the launcher's environment, so "no" is never the last word. */
-static size_t identify(struct ranks *ranks, const struct visit *visit)
-{
-	for (size_t i = 0; i < ranks->n; i++)
-		if (ranks->list[i].pid == visit->pid &&
-		    ranks->list[i].start_ticks == visit->times.start_ticks)
-			return i;
-
-	struct rank rank = launcher_rank_of(visit->pid);
+	struct rank rank = launcher_rank_of(descendant->pid);
 
 	if (rank.number < 0 || (rank.number == ranks->own.number && rank.size == ranks->own.size &&
 				strcmp(rank.launch, ranks->own.launch) == 0))
-		return NO_RANK;
-	*ARRAY_PUSH(ranks->list, ranks->n) =
-		(struct rank_usage){ rank, visit->pid, visit->times.start_ticks };
+		return TREE_NO_RANK;
+	/* An orphan of a rank, or a child that was found in the same walk as its rank. */
+	for (size_t i = 0; i < ranks->n; i++) {
+		const struct rank_usage *usage = &ranks->list[i];
+
+		if (usage->rank.number == rank.number && usage->rank.size == rank.size &&
+		    strcmp(usage->rank.launch, rank.launch) == 0 && usage->unseen <= 0)
+			return i;
+	}
+	*ARRAY_PUSH(ranks->list, ranks->n) = (struct rank_usage){
+		.rank = rank, .pid = descendant->pid, .start_ticks = descendant->start_ticks
+	};
 	return ranks->n - 1;
 }
 
-static void update(struct rank_usage *usage, const struct walk *walk, size_t place, double now)
+void ranks_identify(struct ranks *ranks, struct process_tree *tree)
 {
-	double user = 0, system = 0, peak = 0;
-	bool seen = false;
-
-	for (size_t i = 0; i < walk->n; i++) {
-		const struct visit *visit = &walk->visits[i];
-
-		if (visit->rank != place)
+	for (struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		if (!one->ran || one->pid == ranks->root || !one->start_ticks)
 			continue;
-		user += visit->times.user;
-		system += visit->times.system;
-		peak += visit->peak;
-		affinity_add(&usage->cpus, visit->pid);
-		seen = true;
+		/* A new rank has the launcher's environment until its exec, which changes its
+		 * memory. */
+		if (one->rank == TREE_NO_RANK && one->changed)
+			one->rank = identify(ranks, one);
+		if (one->rank != TREE_NO_RANK)
+			affinity_add(&ranks->list[one->rank].cpus, one->pid);
 	}
-	if (!seen) {
-		usage->unseen = usage->unseen > 0 ? usage->unseen : now - usage->seen_at;
-		return;
-	}
-	usage->seen_at = now;
-	usage->unseen = 0;
-	usage->wall = fmax(0, now - tick_seconds(usage->start_ticks));
-	/* A child that is reaped during the walk is missed until the next one. */
-	usage->user = fmax(usage->user, user);
-	usage->system = fmax(usage->system, system);
-	usage->peak = fmax(usage->peak, peak);
 }
 
-int64_t ranks_look(struct ranks *ranks, int64_t elapsed_ns)
+void ranks_depart(struct ranks *ranks, const struct descendant *descendant)
 {
-	struct walk walk = { 0 };
+	if (descendant->rank == TREE_NO_RANK)
+		return;
+	ranks->list[descendant->rank].departed.user += descendant->own.user;
+	ranks->list[descendant->rank].departed.system += descendant->own.system;
+}
 
-	if (ranks->root)
-		add_children(&walk, ranks->root, NO_RANK);
-	for (size_t i = 0; i < walk.n; i++) {
-		struct visit *visit = &walk.visits[i];
+static void raise_cpu_time(struct cpu_time *time, struct cpu_time least)
+{
+	if (least.user + least.system >= time->user + time->system)
+		*time = least;
+}
 
-		if (!read_times(visit->pid, &visit->times))
+void ranks_update_times(struct ranks *ranks, const struct process_tree *tree)
+{
+	double now = (double)host_now(tree->host, CLOCK_BOOTTIME) / SECOND_NS;
+	struct living {
+		struct cpu_time own, reaped;
+		bool seen;
+	} *sums = xcalloc(ranks->n, sizeof(*sums));
+
+	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		if (one->rank == TREE_NO_RANK)
 			continue;
-		if (visit->rank == NO_RANK)
-			visit->rank = identify(ranks, visit);
-		if (visit->rank != NO_RANK)
-			visit->peak = read_peak(visit->pid);
-		add_children(&walk, visit->pid, visit->rank);
-	}
-	double now = (double)host_now(host_linux(), CLOCK_BOOTTIME) / SECOND_NS;
+		struct living *sum = &sums[one->rank];
 
-	for (size_t i = 0; i < ranks->n; i++)
-		update(&ranks->list[i], &walk, i, now);
-	free(walk.visits);
-	/* A rank's last moments go unseen: keep them under 1 % of the run. */
-	return MIN(MAX(elapsed_ns / (ranks->n ? 100 : 4), SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+		sum->own.user += one->own.user;
+		sum->own.system += one->own.system;
+		sum->reaped.user += one->reaped.user;
+		sum->reaped.system += one->reaped.system;
+		sum->seen |= one->threads > 0;
+	}
+	for (size_t i = 0; i < ranks->n; i++) {
+		struct rank_usage *usage = &ranks->list[i];
+		const struct cpu_time own = sums[i].own,
+				      ended[] = { sums[i].reaped, usage->departed };
+
+		/* The reaped times lack orphans, and the departed ones whoever was never polled. */
+		for (size_t j = 0; j < ARRAY_SIZE(ended); j++)
+			raise_cpu_time(&usage->cpu,
+				       (struct cpu_time){ own.user + ended[j].user,
+							  own.system + ended[j].system });
+		if (!sums[i].seen && usage->seen_at > 0) {
+			usage->unseen = usage->unseen > 0 ? usage->unseen : now - usage->seen_at;
+			continue;
+		}
+		usage->seen_at = now;
+		usage->unseen = 0;
+		usage->wall =
+			fmax(0, now - (double)usage->start_ticks / (double)sysconf(_SC_CLK_TCK));
+	}
+	free(sums);
+}
+
+void ranks_update_memory(struct ranks *ranks, const struct process_tree *tree)
+{
+	double *levels = xcalloc(ranks->n, sizeof(*levels));
+
+	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		if (one->rank == TREE_NO_RANK)
+			continue;
+		struct rank_usage *usage = &ranks->list[one->rank];
+
+		levels[one->rank] += peak_memory_charge(one);
+		usage->peak = fmax(usage->peak, fmax(levels[one->rank],
+						     one->most_resident - one->resident.mapped));
+	}
+	free(levels);
 }
 
 void ranks_free(struct ranks *ranks)

@@ -1,10 +1,11 @@
 /*
  * Finds the MPI ranks among a command's descendants. Their launcher reaps them, so their times and
- * memory are known only from looking at /proc while they run.
+ * memory are known only from polling while they run.
  */
 #pragma once
 
 #include "client/report/summary.h"
+#include "client/run/process_tree.h"
 
 /* A rank and all its descendants. */
 struct rank_usage {
@@ -12,12 +13,13 @@ struct rank_usage {
 	pid_t pid;
 	uint64_t start_ticks;
 	double seen_at; /* the last time, in seconds since the boot */
-	double wall, user, system, peak;
-	double unseen; /* it ended at most this many seconds after it was last seen */
+	double wall, peak;
+	struct cpu_time cpu;
+	struct cpu_time departed; /* the own times of its processes that have gone */
+	double unseen;		  /* it ended at most this many seconds after it was last seen */
 	struct idset cpus;
 };
 
-/* Start from { root, own }. */
 struct ranks {
 	pid_t root;
 	struct rank own; /* what the command inherits, which makes no rank of its descendants */
@@ -25,9 +27,15 @@ struct ranks {
 	size_t n;
 };
 
-/* Takes a look, and returns the time until the next is due. elapsed_ns is the command's age. */
-int64_t ranks_look(struct ranks *ranks, int64_t elapsed_ns);
+void ranks_init(struct ranks *ranks, const struct rank *own, pid_t root);
 void ranks_free(struct ranks *ranks);
+
+/* After a walk: marks each process of a rank with that rank's place in the list. */
+void ranks_identify(struct ranks *ranks, struct process_tree *tree);
+
+void ranks_update_times(struct ranks *ranks, const struct process_tree *tree);
+void ranks_update_memory(struct ranks *ranks, const struct process_tree *tree);
+void ranks_depart(struct ranks *ranks, const struct descendant *descendant);
 
 /* Adds the CPUs that a process may run on. */
 void affinity_add(struct idset *cpus, pid_t pid);

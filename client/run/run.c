@@ -10,6 +10,7 @@
 #include "client/run/outcome.h"
 #include "client/run/outputs.h"
 #include "client/run/profiling.h"
+#include "client/run/tree_meter.h"
 #include "client/verb.h"
 
 #include <fcntl.h>
@@ -18,6 +19,10 @@
 
 #define SHORTEST_INTERVAL_NS (10 * MS_NS)
 #define LONGEST_COMMAND 4096
+
+/* With the client's own work, the command starts within 1 s, and run ends within 2 s of it. */
+#define START_WAIT_NS (800 * MS_NS)
+#define END_WAIT_NS (1700 * MS_NS)
 
 static const struct option_spec option_interval = {
 	"interval", "DURATION", "a timeline's step (default: 1s, or the daemon's)"
@@ -29,23 +34,31 @@ struct run {
 	struct error failure;
 	char *refusal; /* why a daemon that answered is not the one that counts, or NULL */
 	struct child child;
-	struct ranks ranks;
+	struct rank rank; /* of this process */
+	struct tree_meter meter;
 	struct tracer *tracer;
 	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct mkl_capture *mkl;   /* the same */
 	struct outputs *outputs;
+	bool keeps_output; /* the command did not start, which is no reason to lose a report */
 };
 
 static int read_options(struct run *run, const struct args *args, struct error *err)
 {
 	const char *interval = args_value(args, &option_interval);
 	struct api *api = NULL;
+	int64_t wait_ns = 0;
 
 	if (interval && !args_value(args, &option_timeline))
 		return error_mistake(err, "usage", "--interval needs --timeline");
 	int status = args_duration_within(args, &option_interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
 					  &run->request.interval_ns, err);
 
+	if (status == 0)
+		status = api_read_wait(args, &wait_ns, err);
+	run->request.start_deadline_ns =
+		host_now(host_linux(), CLOCK_MONOTONIC) + (wait_ns ?: START_WAIT_NS);
+	run->request.end_wait_ns = wait_ns ?: END_WAIT_NS;
 	if (status == 0)
 		status = api_open(args, &api, err); /* for a mistake in --url */
 	api_close(api);
@@ -80,53 +93,71 @@ static void let_go_of_streams(void)
 		close(null);
 }
 
-/* Returns the time that the command took. */
-static int64_t attend(struct run *run, int64_t start_ns)
+static void attend(struct run *run)
 {
-	int64_t now_ns = start_ns, look_due_ns = start_ns, pause_ns;
+	int64_t pause_ns;
 
 	do {
 		int64_t due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
 
 		pause_ns = tracer_work(run->tracer);
 		pause_ns = mkl_capture_work(run->mkl, pause_ns);
-		now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
-		if (now_ns >= look_due_ns)
-			look_due_ns = now_ns + ranks_look(&run->ranks, now_ns - start_ns);
-		pause_ns = MIN(pause_ns, MIN(due_ns, look_due_ns) - now_ns);
+
+		int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+		int64_t poll_due_ns = tree_meter_work(&run->meter, now_ns);
+
+		pause_ns = MIN(pause_ns, MIN(due_ns, poll_due_ns) - now_ns);
 		run->child.wake_fd = tracer_fd(run->tracer);
 	} while (!child_wait(&run->child, pause_ns));
-	now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
-	run->ranks.root = 0;
-	ranks_look(&run->ranks, 0); /* which finds them all gone */
-	return now_ns - start_ns;
 }
 
-static void report(struct run *run, int64_t start_ns, int64_t elapsed_ns)
+static void report(struct run *run, const struct run_usage *usage)
 {
-	struct summary *summary =
-		outcome_new(&run->child, run->request.command, start_ns, elapsed_ns);
+	struct summary *summary = outcome_new(&run->child, run->request.command, usage);
+	const struct ranks *ranks = &run->meter.ranks;
 
 	if (run->refusal)
 		summary_note(summary, "the daemon did not count this run: %s", run->refusal);
 	if (run->counting)
-		outcome_fit_rates(summary, run->counting->finish(run->counting, summary));
+		run->counting->finish(run->counting, usage, summary);
 	else
 		outcome_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
 				      run->failure.text);
 	summary_note_uncounted(summary);
-	if (run->ranks.own.number >= 0 && !run->ranks.n) {
-		summary->rank = run->ranks.own;
+	if (run->rank.number >= 0 && !ranks->n) {
+		summary->rank = run->rank;
 		summary->mpi = summary->rank.size > 1;
 	}
 	const struct tracer_result traced = tracer_finish(run->tracer);
 
-	outcome_split(summary, &run->ranks, &traced);
+	outcome_split(summary, ranks, &traced);
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
-	outputs_write(run->outputs, summary);
+	if (!run->keeps_output)
+		outputs_write(run->outputs, summary);
 	summary_free(summary);
+}
+
+static void execute(struct run *run)
+{
+	struct run_usage usage;
+
+	run_usage_init(&usage);
+	tree_meter_start(&run->meter);
+	usage.start_ns = host_now(host_linux(), CLOCK_REALTIME);
+	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
+
+	if (child_release(&run->child))
+		attend(run);
+	else
+		run->keeps_output = args_value(run->request.args, &option_output);
+	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - start_ns;
+
+	usage.wall_seconds = (double)elapsed_ns / SECOND_NS;
+	usage.stop_ns = MAX(usage.start_ns + elapsed_ns, host_now(host_linux(), CLOCK_REALTIME));
+	tree_meter_finish(&run->meter, &usage);
+	report(run, &usage);
 }
 
 static int measure(struct run *run, const struct args *args, struct error *err)
@@ -135,8 +166,8 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 
 	if (status < 0)
 		return status;
-	run->ranks.root = run->child.pid;
-	status = outputs_open(args, &run->ranks.own, &run->outputs, err);
+	tree_meter_init(&run->meter, &run->child, &run->rank);
+	status = outputs_open(args, &run->rank, &run->outputs, err);
 	if (status == 0) {
 		run->request.timeline = outputs_timeline(run->outputs);
 		let_go_of_streams();
@@ -148,24 +179,18 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 	}
 	run->tracer = tracer_open(run->child.pid, run->profiler);
 	outputs_begin(run->outputs);
-
-	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME);
-	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
-
-	if (child_release(&run->child))
-		report(run, wall_ns, attend(run, start_ns));
+	execute(run);
 	return 0;
 }
 
 static int run_command(const struct args *args, struct error *err)
 {
 	char *whole = command_spell(args->operands), *command = command_cut(whole, LONGEST_COMMAND);
-	struct run run = { { args, &run.child, command },
-			   .ranks = { .own = launcher_rank_of(getpid()) } };
+	struct run run = { { args, &run.child, command }, .rank = launcher_rank_of(getpid()) };
 	int status = read_options(&run, args, err);
 
 	if (status == 0)
-		status = mkl_capture_open(args, run.ranks.own.number, &run.mkl, err);
+		status = mkl_capture_open(args, run.rank.number, &run.mkl, err);
 	if (status == 0)
 		status = measure(&run, args, err);
 	if (run.counting)
@@ -175,7 +200,7 @@ static int run_command(const struct args *args, struct error *err)
 	profiler_free(run.profiler);
 	outputs_close(run.outputs);
 	event_options_free(&run.request.events);
-	ranks_free(&run.ranks);
+	tree_meter_free(&run.meter);
 	free(run.refusal);
 	free(command);
 	free(whole);
@@ -192,7 +217,7 @@ const struct verb verb_run = {
 		       "Example: mpirun -n 512 hwtally run --output-dir ranks -- ./solver\n",
 	.options = OPTIONS(&option_output, &option_output_dir, &option_format, &option_event,
 			   &option_timeline, &option_interval, &option_profile, &option_folded,
-			   &option_flamegraph, &option_source_dir, &option_mkl),
+			   &option_flamegraph, &option_source_dir, &option_mkl, &option_wait),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.runs_command = true,

@@ -18,6 +18,14 @@
 /* A command's pause is a chain of short ones, so that it lapses soon if the client is killed. */
 #define LINK_NS MINUTE_NS
 #define RENEWAL_NS (10 * SECOND_NS)
+#define WAIT_NS (3 * SECOND_NS) /* the daemon itself may wait 2 s for a GPU's driver */
+
+/* The pause around a command. */
+struct chain {
+	struct api *api;
+	int64_t wait_ns; /* for each answer of the daemon */
+	json_t *held;	 /* the link that is in force, or NULL */
+};
 
 static const struct option_spec option_for = { "for", "DURATION",
 					       "how long (default: 1h, or as long as CMD runs)" };
@@ -27,11 +35,20 @@ static bool is_id(const char *text)
 	return text && *text && !text[strspn(text, ID_CHARACTERS)];
 }
 
+/* A wait of 0 leaves the usual limit. */
+static int64_t deadline_after(int64_t wait_ns)
+{
+	return wait_ns ? host_now(host_linux(), CLOCK_MONOTONIC) + wait_ns : 0;
+}
+
 /* The caller owns *pause, even after a failure. */
-static int begin(struct api *api, int64_t length_ns, json_t **pause, struct error *err)
+static int begin(struct api *api, int64_t length_ns, int64_t wait_ns, json_t **pause,
+		 struct error *err)
 {
 	struct duration_text length = duration_format(length_ns);
-	const struct api_request request = { ROUTE, { { "for", length.text } }, "POST" };
+	const struct api_request request = {
+		ROUTE, { { "for", length.text } }, "POST", .deadline_ns = deadline_after(wait_ns)
+	};
 	int status = api_fetch_json(api, &request, pause, err);
 
 	if (status == 0 && !is_id(reply_string(*pause, "id")))
@@ -39,7 +56,7 @@ static int begin(struct api *api, int64_t length_ns, json_t **pause, struct erro
 	return status;
 }
 
-static int end(struct api *api, const char *id, struct error *err)
+static int end(struct api *api, const char *id, int64_t wait_ns, struct error *err)
 {
 	if (!is_id(id))
 		return error_mistake(err, "usage",
@@ -47,9 +64,10 @@ static int end(struct api *api, const char *id, struct error *err)
 				     "lists them",
 				     id ? id : "");
 	char *route = xasprintf(ROUTE "/%s", id);
+	const struct api_request request = { route, .method = "DELETE",
+					     .deadline_ns = deadline_after(wait_ns) };
 	json_t *pause;
-	int status = api_fetch_json(api, &(struct api_request){ route, .method = "DELETE" }, &pause,
-				    err);
+	int status = api_fetch_json(api, &request, &pause, err);
 
 	json_decref(pause);
 	free(route);
@@ -57,40 +75,50 @@ static int end(struct api *api, const char *id, struct error *err)
 }
 
 /* One that the daemon no longer knows has run out, which is just as good. */
-static int end_if_running(struct api *api, const json_t *pause, struct error *err)
+static int end_if_running(struct api *api, const json_t *pause, int64_t wait_ns, struct error *err)
 {
-	int status = pause ? end(api, reply_string(pause, "id"), err) : 0;
+	int status = pause ? end(api, reply_string(pause, "id"), wait_ns, err) : 0;
 
 	return status == -EINVAL ? 0 : status;
 }
 
-static int print_pause(const json_t *pause, struct error *err)
+/* A pause whose id nobody has got would stay in force for all its length, so it is ended. */
+static int print_pause(struct api *api, const json_t *pause, struct error *err)
 {
-	const char *id = reply_string(pause, "id");
 	struct text out = { 0 };
+	struct error cause;
 
-	if (isatty(STDERR_FILENO))
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	text_printf(&out, "%s\n", reply_string(pause, "id"));
+	int status = output_finish(&out, err);
+
+	if (status == 0 && isatty(STDERR_FILENO))
 		log_info("paused until %s, or until 'hwtally resume'",
 			 human_time(reply_time_at(pause, "until"), 0).text);
-	text_printf(&out, "%s\n", id);
-	return output_finish(&out, err);
+	else if (status < 0 && end_if_running(api, pause, 0, &cause) == 0)
+		error_prefix(err, "the pause is ended again");
+	else if (status < 0)
+		log_warning("the pause stays until 'hwtally resume': %s", cause.text);
+	return status;
 }
 
 /* Begins the next link of the chain, and only then ends the last one. */
-static int renew(struct api *api, int64_t left_ns, json_t **held, struct error *err)
+static int renew(struct chain *chain, int64_t left_ns, struct error *err)
 {
 	struct error ignored; /* the old link runs out by itself */
 	json_t *next;
-	int status = begin(api, MAX(MIN(LINK_NS, left_ns) / MS_NS, SECOND_NS / MS_NS) * MS_NS,
-			   &next, err);
+	int status =
+		begin(chain->api, MAX(MIN(LINK_NS, left_ns) / MS_NS, SECOND_NS / MS_NS) * MS_NS,
+		      chain->wait_ns, &next, err);
 
 	if (status < 0) {
 		json_decref(next);
 		return status;
 	}
-	end_if_running(api, *held, &ignored);
-	json_decref(*held);
-	*held = next;
+	end_if_running(chain->api, chain->held, chain->wait_ns, &ignored);
+	json_decref(chain->held);
+	chain->held = next;
 	return 0;
 }
 
@@ -102,7 +130,7 @@ static int64_t time_left(int64_t end_ns)
 }
 
 /* status is that of the first link. Each outage is reported once. */
-static void hold(struct api *api, struct child *child, int64_t end_ns, int status, json_t **held)
+static void hold(struct chain *chain, struct child *child, int64_t end_ns, int status)
 {
 	struct error err;
 
@@ -116,28 +144,35 @@ static void hold(struct api *api, struct child *child, int64_t end_ns, int statu
 				continue;
 			return;
 		}
-		status = renew(api, left_ns, held, &err);
+		status = renew(chain, left_ns, &err);
 		if (status < 0 && worked)
 			log_warning("cannot renew the pause: %s", err.text);
 	}
 }
 
-static int pause_around(struct api *api, char *const *command, int64_t limit_ns, struct error *err)
+/* Only a refusal keeps the command from running. A daemon that is out of order does not. */
+static int pause_around(struct api *api, const struct args *args, int64_t limit_ns,
+			struct error *err)
 {
 	int64_t end_ns = host_now(host_linux(), CLOCK_MONOTONIC) + limit_ns;
-	json_t *held = NULL;
+	struct chain chain = { .api = api, .wait_ns = WAIT_NS };
 	struct child child;
-	int status = renew(api, limit_ns, &held, err);
+	int status = api_read_wait(args, &chain.wait_ns, err);
 
+	if (status == 0)
+		status = renew(&chain, limit_ns, err);
+	if (status == -EINVAL || status == API_DENIED)
+		return status;
 	if (status == API_NO_DAEMON)
 		log_info("no daemon answers, so there is nothing to pause");
 	else if (status < 0)
-		return status;
-	child_start(&child, command);
-	hold(api, &child, end_ns, status, &held);
-	if (end_if_running(api, held, err) < 0)
+		log_warning("the command runs without a pause, so the counters may be taken: %s",
+			    err->text);
+	child_start(&child, args->operands);
+	hold(&chain, &child, end_ns, status);
+	if (end_if_running(api, chain.held, chain.wait_ns, err) < 0)
 		log_warning("the pause will run out within a minute: %s", err->text);
-	json_decref(held);
+	json_decref(chain.held);
 	return child_exit_status(&child);
 }
 
@@ -151,9 +186,9 @@ static int run_pause(const struct args *args, struct error *err)
 	if (status == 0)
 		status = api_open(args, &api, err);
 	if (status == 0 && args->n_operands)
-		status = pause_around(api, args->operands, length_ns, err);
-	else if (status == 0 && (status = begin(api, length_ns, &pause, err)) == 0)
-		status = print_pause(pause, err);
+		status = pause_around(api, args, length_ns, err);
+	else if (status == 0 && (status = begin(api, length_ns, 0, &pause, err)) == 0)
+		status = print_pause(api, pause, err);
 	json_decref(pause);
 	api_close(api);
 	return status;
@@ -179,7 +214,7 @@ static int end_own(struct api *api, struct error *err)
 		status = reply_unpack(reply, err, "{s:[]}", "pauses");
 	for (size_t i = 0; i < n && status == 0; i++) {
 		if (is_own(api, json_array_get(pauses, i))) {
-			status = end_if_running(api, json_array_get(pauses, i), err);
+			status = end_if_running(api, json_array_get(pauses, i), 0, err);
 			n_own++;
 		}
 	}
@@ -197,7 +232,7 @@ static int run_resume(const struct args *args, struct error *err)
 	int status = api_open(args, &api, err);
 
 	if (status == 0)
-		status = args->n_operands ? end(api, args->operands[0], err) : end_own(api, err);
+		status = args->n_operands ? end(api, args->operands[0], 0, err) : end_own(api, err);
 	api_close(api);
 	return status;
 }
@@ -210,7 +245,7 @@ const struct verb verb_pause = {
 		"Frees the hardware counters while CMD runs, and exits as it did. Without CMD,\n"
 		"prints the id of a pause that lasts until it runs out or is resumed.\n"
 		"Example: hwtally pause -- perf stat ./solver\n",
-	.options = OPTIONS(&option_for),
+	.options = OPTIONS(&option_for, &option_wait),
 	.max_operands = SIZE_MAX,
 	.runs_command = true,
 	.run = run_pause,

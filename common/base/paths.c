@@ -3,6 +3,7 @@
 
 #include <libgen.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -64,4 +65,21 @@ int paths_make_parent(const char *file, mode_t mode, struct error *err)
 
 	free(copy);
 	return status;
+}
+
+/* With file capabilities, the folder of this program may be one that the caller chose. */
+char *paths_helper(const char *name)
+{
+	static const char *const places[] = { ".", "../libexec/" PACKAGE };
+	char *self = getauxval(AT_SECURE) ? NULL : realpath("/proc/self/exe", NULL);
+	const char *folder = self ? dirname(self) : NULL;
+	char *path = NULL;
+
+	for (size_t i = 0; folder && !path && i < ARRAY_SIZE(places); i++) {
+		path = xasprintf("%s/%s/%s", folder, places[i], name);
+		if (access(path, X_OK) < 0)
+			string_replace(&path, NULL);
+	}
+	free(self);
+	return path ? path : xasprintf(LIBEXECDIR "/%s", name);
 }

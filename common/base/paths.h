@@ -18,6 +18,9 @@ char *paths_run_dir(void);
 char *paths_state_dir(void);
 char *paths_config_dir(void);
 
+/* A program of ours that users do not call: in the build folder, or under libexec. For free(). */
+char *paths_helper(const char *name);
+
 /* Like mkdir -p. Only the last folder gets mode; missing parents get 0755. */
 MUST_CHECK int paths_make_dir(const char *path, mode_t mode, struct error *err);
 MUST_CHECK int paths_make_parent(const char *file, mode_t mode, struct error *err);

@@ -1,5 +1,7 @@
 /* /v1/jobs: reports from memory and from the database, and the orders that the main thread takes.
  */
+#include "base/command.h"
+#include "base/timestamp.h"
 #include "daemon/http/asking.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes.h"
@@ -104,8 +106,14 @@ static int read_bounded(struct request *request, const char *name, uint64_t most
 static int read_registration(struct request *request, struct job_order *order, struct error *err)
 {
 	const char *events = request_parameter(request, "events");
+	const char *until = request_parameter(request, "until");
 	int64_t pid = 0;
 
+	if (until && timestamp_parse(until, host_now(host_linux(), CLOCK_REALTIME),
+				     TIMESTAMP_ZONE_REQUIRED, &order->until_ns, err) < 0) {
+		error_prefix(err, "until");
+		return -EINVAL;
+	}
 	if (read_bounded(request, "pid", INT32_MAX, &pid, err) < 0 ||
 	    request_duration(request, "interval", MIN_INTERVAL_NS, MINUTE_NS, &order->interval_ns,
 			     err) < 0 ||
@@ -145,6 +153,7 @@ static int read_amendment(struct request *request, struct job_order *order, stru
 {
 	const char *end = request_parameter(request, "end");
 	const char *gpus = request_parameter(request, "gpus");
+	const char *usage = request_parameter(request, "usage");
 	int64_t user_ns = -1, system_ns = -1, peak = -1;
 
 	if (end && parse_bool(end, &order->end, err) < 0) {
@@ -156,6 +165,7 @@ static int read_amendment(struct request *request, struct job_order *order, stru
 	    read_bounded(request, "peak_memory", INT64_MAX, &peak, err) < 0 ||
 	    request_duration(request, "user_time", 0, DURATION_MAX_NS, &user_ns, err) < 0 ||
 	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0 ||
+	    (usage && run_usage_from_json(&order->usage, usage, err) < 0) ||
 	    (gpus && job_gpus_parse(&order->gpus, gpus, err) < 0))
 		return -EINVAL;
 	if (!order->end && order->uid < 0)
@@ -188,7 +198,7 @@ static int place_order(struct request *request, struct error *err)
 	request->free_state = release_order;
 	order->caller = (struct job_viewer){ request->role == ROLE_OPERATOR, peer->uid };
 	order->caller_pid = peer->pid;
-	order->command = command ? xstrndup(command, MAX_COMMAND) : NULL;
+	order->command = command ? command_cut(command, MAX_COMMAND) : NULL;
 	if (request->role == ROLE_READER)
 		return access_require(request->site->policy, request->role, RIGHT_PAUSE, err);
 	if (status == 0)

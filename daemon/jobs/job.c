@@ -1,8 +1,6 @@
 /* One job's totals, and its values in a window. */
 #include "daemon/jobs/job.h"
 
-#include "source/task/uncounted.h"
-
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -16,6 +14,9 @@
 #define EXITED "the run's process has ended"
 #define OVER_CAP                                                                                   \
 	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
+#define CGROUP_SILENT "the job's cgroup does not say, or was gone too soon"
+#define CLIENT_WILL_TELL "hwtally run supplies it when the command ends"
+#define CLIENT_SILENT "hwtally run was killed, or could not reach the daemon when the command ended"
 #define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
 
 struct job *job_new(enum job_kind kind, const char *id)
@@ -27,6 +28,7 @@ struct job *job_new(enum job_kind kind, const char *id)
 	job->record->kind = kind;
 	snprintf(job->record->id, sizeof(job->record->id), "%s", id);
 	job->usage = job->earlier_usage = USAGE_UNKNOWN;
+	run_usage_init(&job->run_usage);
 	return job;
 }
 
@@ -314,26 +316,44 @@ struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns)
 }
 
 static void set_figure(struct job_record *report, const char *metric, const char *unit,
-		       double value, const char *absence)
+		       double value, const struct result *absence)
 {
-	struct result result = { value, .coverage = 1 };
+	const struct result result = { .value = value, .coverage = 1 };
 
-	if (isnan(value))
-		result = result_missing(REASON_UNSUPPORTED, absence, 0);
-	job_record_set(report, metric, unit, false, &result);
+	job_record_set(report, metric, unit, false, isnan(value) ? absence : &result);
+}
+
+/* The coverage is the share of the longest possible time in which the job is known to have run. */
+static void set_wall_time(const struct job *job, struct job_record *report)
+{
+	struct result wall = { .value = report->wallclock, .coverage = 1 };
+	double doubt = job_is_running(job) ? 0 : (double)job->end_doubt_ns / 1e9;
+	double longest = wall.value + fmax(doubt, 0);
+
+	if (fabs(doubt) > 0.005 * longest) {
+		wall.flags = 1U << FLAG_ESTIMATED;
+		wall.coverage = fmax(0, 1 - fabs(doubt) / longest);
+	}
+	job_record_set(report, ROW_WALL, "s", false, &wall);
+}
+
+static struct result usage_absence(const struct job *job)
+{
+	if (job->record->kind != JOB_RUN)
+		return result_missing(REASON_UNSUPPORTED, CGROUP_SILENT, 0);
+	return job_is_running(job) ? result_missing(REASON_UNSUPPORTED, CLIENT_WILL_TELL, 0)
+				   : result_missing(REASON_LOST, CLIENT_SILENT, 0);
 }
 
 static void set_usage(const struct job *job, struct job_record *report)
 {
 	struct usage usage = usage_join(job->earlier_usage, job->usage);
-	const char *absence = report->kind == JOB_RUN
-				      ? "hwtally run supplies it when the command ends"
-				      : "the job's cgroup does not say, or was gone too soon";
+	const struct result absence = usage_absence(job);
 
-	set_figure(report, "time.wall", "s", report->wallclock, NULL);
-	set_figure(report, "time.user", "s", usage.user_seconds, absence);
-	set_figure(report, "time.system", "s", usage.system_seconds, absence);
-	set_figure(report, "memory.peak", "B", usage.peak_bytes, absence);
+	set_wall_time(job, report);
+	set_figure(report, ROW_USER, "s", usage.user_seconds, &absence);
+	set_figure(report, ROW_SYSTEM, "s", usage.system_seconds, &absence);
+	set_figure(report, ROW_PEAK, "B", usage.peak_bytes, &absence);
 }
 
 static double node_period(struct ring *node)
@@ -358,7 +378,16 @@ static void fit_to_wall(const struct job *job, struct ring *node, bool extend,
 		struct result *result = &counted->rows[i].result;
 		double gap = counted->wallclock - result->span;
 
-		if (result->reason || result->span <= 0 || gap <= 0)
+		if (result->reason || result->span <= 0)
+			continue;
+		/* The daemon heard late of a run's end, so the node's last interval goes beyond it.
+		 */
+		if (gap < 0 && job->record->kind == JOB_RUN && result->flags >> FLAG_SHARED & 1) {
+			result->count *= counted->wallclock / result->span;
+			result->seconds *= counted->wallclock / result->span;
+			result->flags |= -gap > 0.05 * result->span ? 1U << FLAG_ESTIMATED : 0;
+		}
+		if (gap <= 0)
 			continue;
 		const struct metric *metric =
 			catalog_find(&layout->catalog, counted->rows[i].metric);
@@ -408,8 +437,8 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 		if (!job_record_find(report, row->metric))
 			job_record_set(report, row->metric, row->unit, row->additive, &row->result);
 	job_record_clear_rows(&metrics);
-	if (report->kind == JOB_RUN && job->own_to)
-		uncounted_mark(report, job->own_to);
+	if (report->kind == JOB_RUN)
+		run_usage_apply(&job->run_usage, job->own_to, report);
 	return report;
 }
 

@@ -7,6 +7,7 @@
 
 #include "daemon/jobs/cgroup.h"
 #include "daemon/ring.h"
+#include "source/task/run_usage.h"
 #include "source/task/tally.h"
 #include "store/job_table.h"
 
@@ -17,7 +18,11 @@ struct job {
 	bool announced;		   /* by a prolog, so an epilog will end it */
 	bool nameless;		   /* its owner's name is still to be looked up */
 
+	/* If nobody saw its end: by how much it may have run longer, or below 0 less long. */
+	int64_t end_doubt_ns;
+
 	struct process process;		   /* of a run */
+	struct run_usage run_usage;	   /* what the run's client has measured */
 	char *path;			   /* of its cgroup, or NULL */
 	uint64_t inode, device;		   /* the device is 0 until a look has seen it */
 	bool present;			   /* its cgroup or process is there now */

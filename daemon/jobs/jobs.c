@@ -11,7 +11,7 @@
 #define REST_FACTOR 20 /* a look is followed by this many times its CPU time without one */
 #define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
 #define MAX_ANCESTORS 64
-#define NAMES_NS SECOND_NS /* for which a step waits for users' names */
+#define NAMES_NS (200 * MS_NS) /* for which a step waits for users' names */
 
 struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify)
 {
@@ -107,9 +107,15 @@ static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 	}
 	if (host_doubt(NULL))
 		return;
-	if (job->tally)
+	if (job->tally) {
 		registry_stop_counting(jobs, job);
-	else if (now_ns >= job->seen_ns + ORPHAN_NS)
+		return;
+	}
+	/* It was taken up after a restart, and has ended at some time since it was last seen. */
+	if (job->present)
+		job->end_doubt_ns = now_ns - job->seen_ns;
+	job->present = false;
+	if (now_ns >= job->seen_ns + MAX(job->end_doubt_ns, 0) + ORPHAN_NS)
 		registry_finish(jobs, job);
 }
 
@@ -162,7 +168,7 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 	int64_t next_ns = look_if_due(jobs, notified);
 
 	if (!registry_name_owners(jobs, deadline_ns))
-		next_ns = MIN(next_ns, registry_now(jobs) + NAMES_NS);
+		next_ns = MIN(next_ns, registry_now(jobs) + SECOND_NS);
 	int64_t now_ns = registry_now(jobs);
 	bool check = now_ns >= jobs->checked_ns + SECOND_NS;
 

@@ -22,7 +22,7 @@ struct job_order *job_order_new(void)
 	order->uid = JOB_NO_UID;
 	order->outcome = -1;
 	order->exit_status = JOB_NO_STATUS;
-	order->usage = USAGE_UNKNOWN;
+	run_usage_init(&order->usage);
 	return order;
 }
 
@@ -112,6 +112,14 @@ static void read_affinity(struct host *host, pid_t pid, struct idset *cpus)
 	free(status);
 }
 
+/* A client that has given up has started its command, whose first counts would be missed. */
+static int check_in_time(struct jobs *jobs, const struct job_order *order, struct error *err)
+{
+	if (order->until_ns && host_now(jobs->host, CLOCK_REALTIME) > order->until_ns)
+		return error_say(err, -ETIMEDOUT, "it did not get to the run in time");
+	return 0;
+}
+
 static int register_run(struct jobs *jobs, struct job_order *order, struct job **out)
 {
 	struct perf_subject subject = { 0 };
@@ -131,10 +139,14 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 			"the process %d is not a child of the caller, of the same user and "
 			"in the daemon's pid namespace",
 			order->pid);
-	int status = check_room(jobs, process, &order->err);
+	int status = check_in_time(jobs, order, &order->err);
 
 	if (status == 0)
+		status = check_room(jobs, process, &order->err);
+	if (status == 0)
 		status = registry_open(jobs, &order->events, &subject, NULL, &tally, &order->err);
+	if (status == 0 && (status = check_in_time(jobs, order, &order->err)) < 0)
+		registry_close(jobs, tally);
 	if (status < 0)
 		return status == -ESRCH ? -EACCES : status;
 	identity_random(id + strlen("run-"), strlen(id) - strlen("run-"));
@@ -186,31 +198,63 @@ static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus 
 	}
 }
 
-static void end(struct jobs *jobs, struct job *job, const struct job_order *order)
+static void take_outcome(struct job_record *record, const struct job_order *order)
 {
 	if (order->exit_status >= 0) {
-		job->record->exit_status = order->exit_status;
-		job->record->outcome = job_outcome_of_status(job->record->kind, order->exit_status);
+		record->exit_status = order->exit_status;
+		record->outcome = job_outcome_of_status(record->kind, order->exit_status);
 	}
 	if (order->outcome >= 0)
-		job->record->outcome = (enum job_outcome)order->outcome;
+		record->outcome = (enum job_outcome)order->outcome;
 	if (order->signal)
-		job->record->signal = order->signal;
-	if (job->record->kind == JOB_RUN && !isnan(order->usage.user_seconds))
-		job->usage.user_seconds = order->usage.user_seconds;
-	if (job->record->kind == JOB_RUN && !isnan(order->usage.system_seconds))
-		job->usage.system_seconds = order->usage.system_seconds;
-	if (job->record->kind == JOB_RUN && !isnan(order->usage.peak_bytes))
-		job->usage.peak_bytes = order->usage.peak_bytes;
-	job->unsaved = true;
-	if (!job_is_running(job))
+		record->signal = order->signal;
+}
+
+/* The client saw its command start and end, which the daemon may hear of much later. */
+static void take_run_usage(struct jobs *jobs, struct job *run, const struct run_usage *usage)
+{
+	struct job_record *record = run->record;
+	int64_t now_ns = host_now(jobs->host, CLOCK_REALTIME);
+
+	run->run_usage = *usage;
+	/* A user must not be able to date a job outside the time in which the daemon knew it. */
+	if (!(usage->wall_seconds <= (double)(registry_now(jobs) - run->start_ns) / 1e9))
 		return;
+	int64_t length_ns = (int64_t)(usage->wall_seconds * 1e9);
+
+	record->wallclock = usage->wall_seconds;
+	run->end_doubt_ns = 0;
+	if (usage->start_ns >= record->start_ns && usage->start_ns <= now_ns - length_ns)
+		record->start_ns = usage->start_ns;
+	if (usage->stop_ns >= record->start_ns && usage->stop_ns <= now_ns)
+		record->stop_ns = MAX(usage->stop_ns, record->start_ns + length_ns);
+}
+
+static void finish_now(struct jobs *jobs, struct job *job)
+{
 	registry_read_usage(jobs, job);
-	if (job->record->kind == JOB_RUN && job->tally)
+	if (job->record->kind == JOB_RUN && job->tally) {
 		registry_stop_counting(jobs, job);
-	else if (job->present || (!job->path && !job_has_exited(job)))
+		job->end_doubt_ns = -registry_stall(jobs);
+	} else if (job->present || (!job->path && !job_has_exited(job))) {
 		job->seen_ns = registry_now(jobs);
+		job->end_doubt_ns = -registry_stall(jobs);
+	}
 	registry_finish(jobs, job);
+}
+
+static void end(struct jobs *jobs, struct job *job, const struct job_order *order)
+{
+	const struct run_usage *usage = &order->usage;
+
+	take_outcome(job->record, order);
+	job->unsaved = true;
+	if (job_is_running(job))
+		finish_now(jobs, job);
+	if (job->record->kind == JOB_RUN &&
+	    !(isnan(usage->wall_seconds) && isnan(usage->user_seconds) &&
+	      isnan(usage->system_seconds) && isnan(usage->peak_bytes)))
+		take_run_usage(jobs, job, usage);
 }
 
 static int amend(struct jobs *jobs, struct job_order *order, struct job **out)
@@ -266,7 +310,9 @@ void orders_carry_out(struct jobs *jobs, int64_t deadline_ns)
 
 		order->status =
 			order->pid ? register_run(jobs, order, &job) : amend(jobs, order, &job);
-		registry_name_owners(jobs, deadline_ns);
+		if (job &&
+		    job->record->kind != JOB_RUN) /* whose client knows the name, and waits */
+			registry_name_owners(jobs, deadline_ns);
 		pthread_mutex_lock(&jobs->lock);
 		if (job)
 			order->report = registry_report(jobs, job, FIT_NODE_COUNTS);

@@ -1,8 +1,8 @@
 /* What HTTP asks the main thread to do to a job: register a run, announce a job, or end either. */
 #pragma once
 
-#include "daemon/jobs/cgroup.h"
 #include "daemon/jobs/jobs.h"
+#include "source/task/run_usage.h"
 
 /* Shared by the asker and the main thread. The second to let go frees it. */
 struct job_order {
@@ -14,6 +14,7 @@ struct job_order {
 	pid_t pid;
 	struct definitions events;
 	int64_t interval_ns;
+	int64_t until_ns; /* the wall time after which the client no longer waits, or 0 */
 
 	/* Without a pid. */
 	char id[JOB_ID_SIZE];
@@ -24,7 +25,7 @@ struct job_order {
 	int outcome; /* an enum job_outcome, or -1 to go by the exit status */
 	int signal;
 	int exit_status; /* or JOB_NO_STATUS */
-	struct usage usage;
+	struct run_usage usage;
 
 	/* The asker may read these once done is set. */
 	int status;

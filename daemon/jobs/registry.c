@@ -48,13 +48,25 @@ void registry_unplace(struct jobs *jobs, struct job *job)
 	if (!tally)
 		return;
 	jobs->n_tallies--;
-	jobs->fds_open -= tally_descriptors(tally);
-	tally_close(tally);
+	registry_close(jobs, tally);
+}
+
+int64_t registry_stall(const struct jobs *jobs)
+{
+	struct frame *latest = ring_latest(jobs->ring, GRAIN_TICK, UINT64_MAX);
+	struct frame *before = ring_nearest(jobs->ring, GRAIN_TICK, latest->mono_ns, latest);
+	int64_t gap_ns = MAX(registry_now(jobs) - latest->mono_ns,
+			     before ? latest->mono_ns - before->mono_ns : 0);
+
+	frame_unref(before);
+	frame_unref(latest);
+	return gap_ns > jobs->tick_ns + SECOND_NS ? gap_ns : 0;
 }
 
 void registry_stop_counting(struct jobs *jobs, struct job *run)
 {
 	registry_unplace(jobs, run);
+	run->end_doubt_ns = run->seen_ns - run->own_to->mono_ns;
 	run->seen_ns = run->own_to->mono_ns;
 	run->present = false;
 }
@@ -163,4 +175,10 @@ int registry_open(struct jobs *jobs, const struct definitions *events,
 	if (status == 0)
 		jobs->fds_open += tally_descriptors(*out);
 	return status;
+}
+
+void registry_close(struct jobs *jobs, struct tally *tally)
+{
+	jobs->fds_open -= tally_descriptors(tally);
+	tally_close(tally);
 }

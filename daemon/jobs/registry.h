@@ -58,6 +58,9 @@ void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 /* Reads a run's counters for the last time, which is where its wall time ends. */
 void registry_stop_counting(struct jobs *jobs, struct job *run);
 
+/* For how long the whole daemon has just stood still, as when it was stopped; mostly 0. */
+int64_t registry_stall(const struct jobs *jobs);
+
 /* Ends it at the time when it was last seen. */
 void registry_finish(struct jobs *jobs, struct job *job);
 void registry_forget_old(struct jobs *jobs);
@@ -73,6 +76,8 @@ bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns);
 MUST_CHECK int registry_open(struct jobs *jobs, const struct definitions *events,
 			     const struct perf_subject *subject, const struct idset *cpus,
 			     struct tally **out, struct error *err);
+
+void registry_close(struct jobs *jobs, struct tally *tally); /* which no job has */
 
 /* Brings the jobs in step with the cgroups, and returns how soon that is needed again unasked. */
 int64_t tracking_look(struct jobs *jobs);

@@ -88,6 +88,7 @@ static void restore(void *context, struct job_record *record, const char *state)
 	job->stored_as_running = job->unsaved = true;
 	job->nameless = record->uid >= 0 && !record->user;
 	if (!unpack_state(jobs, job, state)) {
+		job->end_doubt_ns = SAVE_NS;
 		record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
 		record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
 	}

@@ -67,6 +67,7 @@ static void lose_cgroup(struct jobs *jobs, struct job *job)
 	/* After a restart, it is not known when the cgroup went. */
 	if (job->placed)
 		job->seen_ns = registry_now(jobs);
+	job->end_doubt_ns = job->placed ? -registry_stall(jobs) : registry_now(jobs) - job->seen_ns;
 	job->earlier_usage = usage_join(job->earlier_usage, job->usage);
 	job->usage = USAGE_UNKNOWN;
 	registry_unplace(jobs, job);

@@ -1,16 +1,15 @@
 /* The opener as the daemon sees it. */
 #include "daemon/opener/remote.h"
 
+#include "base/paths.h"
 #include "base/text.h"
 #include "daemon/capabilities.h"
 #include "daemon/opener/protocol.h"
 
-#include <libgen.h>
 #include <linux/perf_event.h>
 #include <poll.h>
 #include <spawn.h>
 #include <string.h>
-#include <sys/auxv.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -141,23 +140,6 @@ void opener_attach(struct opener *opener, int socket, uint64_t capabilities)
 	opener->capabilities = capabilities;
 }
 
-/* With file capabilities, the folder of this program may be one that the caller chose. */
-static char *find_program(void)
-{
-	static const char *const places[] = { ".", "../libexec/" PACKAGE };
-	char *self = getauxval(AT_SECURE) ? NULL : realpath("/proc/self/exe", NULL);
-	const char *folder = self ? dirname(self) : NULL;
-	char *path = NULL;
-
-	for (size_t i = 0; folder && !path && i < ARRAY_SIZE(places); i++) {
-		path = xasprintf("%s/%s/" PROGRAM, folder, places[i]);
-		if (access(path, X_OK) < 0)
-			string_replace(&path, NULL);
-	}
-	free(self);
-	return path ? path : xstrdup(LIBEXECDIR "/" PROGRAM);
-}
-
 /* In a session of its own, so that Ctrl-C reaches only the daemon. */
 static int spawn(const char *path, int socket, pid_t *pid)
 {
@@ -205,7 +187,7 @@ int opener_start(struct opener *opener, struct error *err)
 	if (!capabilities)
 		return 0;
 
-	char *path = find_program();
+	char *path = paths_helper(PROGRAM);
 	int status = geteuid() == 0 ? 0 : capabilities_hand_down(capabilities, err);
 
 	if (status == 0)

@@ -13,6 +13,7 @@ common_setup() {
 	chmod 755 "$dir"
 	socket=$dir/api.sock
 	export HWTALLY_URL=unix:$socket
+	export HWTALLY_WAIT=1m # under the load of other tests, the default would pass the daemon by
 	unset HWTALLY_TOKEN_FILE HWTALLY_CA_FILE JOURNAL_STREAM NOTIFY_SOCKET
 	started=()
 	launcher=()

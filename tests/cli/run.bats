@@ -100,8 +100,11 @@ print(sum(os.times()[:4]), flush=True); os._exit(0)' >own
 	local name=$'=a,"b" <x> [1] $(touch pwned)\n\e[2J\xff (deleted)'
 	ln -s "$(type -P sleep)" "$name"
 	PATH=$dir:$PATH hwtally run -o r.json -- "$name" 0
-	holds '.command == "=a,\"b\" <x> [1] $(touch pwned)\n\u001b[2J\ufffd (deleted) 0"' <r.json
-	hwtally report r.json --format csv | csv_to_json | holds 'all(.command | test("^[^=]=a,\"b\" <x>"))'
+	local words
+	eval "words=($(jq -r .command r.json))"
+	[[ ${#words[@]} == 2 && ${words[0]} == "$name" ]]
+	hwtally report r.json --format csv | csv_to_json |
+		holds --arg command "$(jq -r .command r.json)" 'all(.command == $command)'
 	hwtally report r.json >banner
 	contains "$(cat banner)" '=a,"b" <x> [1] $(touch pwned)'
 	run -1 grep -v '^#[^[:cntrl:]]*$' banner

@@ -85,7 +85,7 @@ setup() {
 	hwtally run -o r.json -e cs true "$name"
 	background hwtally run -o r.json sleep 600
 	wait_until sh -c 'hwtally jobs --state running | grep "sleep 600"'
-	hwtally jobs --format csv | csv_to_json | holds --arg name "$name" \
+	hwtally jobs --format csv | csv_to_json | holds --arg name "\$'a,\"b\"\\n\\033[2J'" \
 		'map(.command) == ["sleep 600", "true " + $name, "workload faults 20000"] and
 		map(.["event.cs [1/s]"] != "") == [false, true, false] and .[0].stop == ""'
 	hwtally jobs --state finished --sort -cpu.page_faults --format csv | csv_to_json |

@@ -125,6 +125,68 @@ static void a_run_whose_client_was_killed_has_the_rate_of_its_count(void **state
 	assert_near(faults.coverage, 1, 1e-9);
 }
 
+static void an_end_that_nobody_saw_is_unknown_and_its_wallclock_marked(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 2, id);
+	jobs_world_stop(world);
+	fake_host_advance(world->fake, 8 * SECOND_NS);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_start(world);
+	jobs_world_tick(world, 8);
+	assert_true(job(world, id)->stop_ns);
+	assert_int_equal(job(world, id)->outcome, OUTCOME_UNKNOWN);
+	assert_int_equal(row(world, id, ROW_WALL).flags, 1U << FLAG_ESTIMATED);
+	assert_near(row(world, id, ROW_WALL).coverage, 0.2, 0.15);
+	assert_int_equal(row(world, id, ROW_USER).reason, REASON_LOST);
+}
+
+static void end_with_wallclock(struct jobs_world *world, const char *id, double seconds)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.uid = 1001;
+	order->end = true;
+	order->usage.wall_seconds = seconds;
+	snprintf(order->id, sizeof(order->id), "%s", id);
+	assert_int_equal(carry_out(world, order, NULL), 0);
+}
+
+static void the_clients_wallclock_wins_however_late_it_comes(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 4, id);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	jobs_world_tick(world, 10);
+	double faults = row(world, id, "cpu.page_faults").count;
+
+	end_with_wallclock(world, id, 1e6); /* longer than the daemon has known of it */
+	assert_true(job(world, id)->wallclock < 6);
+	end_with_wallclock(world, id, 2);
+	assert_near(job(world, id)->wallclock, 2, 0);
+	assert_int_equal(row(world, id, ROW_WALL).flags, 0);
+	assert_near(row(world, id, "cpu.page_faults").value, faults / 2, 1e-9);
+	assert_near(row(world, id, "energy.package").value, 2 * 200, 1e-6);
+}
+
+static void a_run_whose_client_has_given_up_is_not_registered(void **state)
+{
+	struct jobs_world *world = *state;
+	struct job_order *order = job_order_new();
+
+	jobs_world_spawn(world, 50, 1001, 7, "run");
+	order->caller.uid = 1001;
+	order->caller_pid = 1000;
+	order->pid = 50;
+	order->until_ns = host_now(&world->fake->host, CLOCK_REALTIME) - 1;
+	assert_int_equal(carry_out(world, order, NULL), -ETIMEDOUT);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+}
+
 static void waiting_for_the_client_lowers_no_coverage(void **state)
 {
 	struct jobs_world *world = *state;
@@ -164,6 +226,9 @@ int main(int argc, char **argv)
 		TEST(a_user_cannot_end_their_batch_job_or_register_without_limit),
 		TEST(restarts_add_nothing_to_a_count),
 		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
+		TEST(an_end_that_nobody_saw_is_unknown_and_its_wallclock_marked),
+		TEST(the_clients_wallclock_wins_however_late_it_comes),
+		TEST(a_run_whose_client_has_given_up_is_not_registered),
 		TEST(waiting_for_the_client_lowers_no_coverage),
 		TEST(a_running_jobs_own_count_is_not_extended),
 	};

@@ -5,6 +5,8 @@
 # costs 0.03 s (busybox's, in /rig/bin) to 0.5 s (jq, perf), so prefer builtins, and one jq to several.
 # shellcheck shell=bash
 
+export HWTALLY_WAIT=2m # an emulated daemon needs longer than the default allows
+
 # check NAME [COMMAND...]: run COMMAND, by default the function NAME, in a subshell that stops at
 # the first failure. The script goes on either way; the host asks for the result with rig_check.
 check() {

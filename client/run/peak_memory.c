@@ -1,0 +1,199 @@
+/* Measures or estimates the memory of a tree of processes, and keeps its peak. */
+#include "client/run/peak_memory.h"
+
+#include "base/parse.h"
+
+#include <math.h>
+#include <unistd.h>
+
+#define TOLERANCE 0.03 /* of a level that counts as measured */
+#define READING_NS_PER_BYTE (5.5e6 / (1 << 30))
+#define READING_NS_PER_PROCESS 1e5
+
+/* In bytes. */
+struct level {
+	double likely, least, most;
+	double resident; /* the plain sum */
+};
+
+void peak_memory_init(struct peak_memory *peak, bool is_rank)
+{
+	*peak = (struct peak_memory){ .is_rank = is_rank };
+}
+
+static double sum_of(struct resident resident)
+{
+	return resident.anonymous + resident.mapped;
+}
+
+/* What another process may map too. */
+static double shareable(const struct descendant *descendant)
+{
+	return descendant->resident.mapped +
+	       (descendant->charge.shares_anonymous ? descendant->resident.anonymous : 0);
+}
+
+double peak_memory_charge(const struct descendant *descendant)
+{
+	return descendant->charge.anonymous +
+	       descendant->resident.mapped * descendant->charge.mapped_share;
+}
+
+void peak_memory_depart(struct peak_memory *peak, const struct descendant *descendant)
+{
+	peak->drift += shareable(descendant);
+}
+
+/* A forked child starts out with its parent's pages, and a page fault is what makes one its own. */
+static void charge_newcomer(struct process_tree *tree, struct descendant *child, double faulted)
+{
+	struct descendant *parent = (struct descendant *)process_tree_find(tree, child->parent);
+	double inherited = 0;
+
+	/* An orphan's parent is not known, so any process may be. */
+	for (size_t i = 0; i < tree->n && child->forked; i++) {
+		struct descendant *other = &tree->list[i];
+
+		if (parent ? other == parent : other < child) {
+			other->charge.shares_anonymous = true;
+			inherited = fmax(inherited, other->resident.anonymous);
+		}
+	}
+	child->charge.shares_anonymous = child->forked;
+	child->charge.anonymous = fmax(child->resident.anonymous - inherited, faulted);
+}
+
+static void update_charge(struct peak_memory *peak, struct process_tree *tree,
+			  struct descendant *descendant, bool any_forked)
+{
+	struct memory_charge *charge = &descendant->charge;
+	double growth = descendant->resident.anonymous - charge->resident.anonymous;
+	double faulted = (descendant->own_faults - charge->faults) * (double)sysconf(_SC_PAGESIZE);
+
+	if (!sum_of(descendant->resident) && !charge->known)
+		return;
+	if (!charge->known)
+		charge_newcomer(tree, descendant, faulted);
+	else
+		charge->anonymous += growth < 0 ? growth : fmax(growth, faulted);
+	/* An exec ends the sharing, which the process's next forked child starts again. */
+	charge->shares_anonymous &= any_forked && (descendant->forked || !charge->forked);
+	if (!charge->shares_anonymous)
+		charge->anonymous = descendant->resident.anonymous;
+	else
+		peak->drift += fmax(fabs(growth), faulted);
+	peak->drift += fabs(descendant->resident.mapped - charge->resident.mapped);
+	charge->anonymous = fmin(fmax(charge->anonymous, 0), descendant->resident.anonymous);
+	charge->resident = descendant->resident;
+	charge->faults = descendant->own_faults;
+	charge->forked = descendant->forked;
+	charge->known = true;
+}
+
+static struct level find_level(const struct peak_memory *peak, const struct process_tree *tree)
+{
+	struct level level = { .likely = peak->shared_huge };
+	double unshared = 0, largest = 0;
+
+	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		level.resident += sum_of(one->resident);
+		level.likely += peak_memory_charge(one);
+		unshared += sum_of(one->resident) - shareable(one);
+		largest =
+			fmax(largest, shareable(one) - (peak->is_rank ? one->resident.mapped : 0));
+	}
+	level.likely = fmin(fmax(level.likely, unshared + largest), level.resident);
+	level.least = fmax(level.likely - peak->drift, unshared + largest);
+	level.most = fmin(level.likely + peak->drift, level.resident);
+	return level;
+}
+
+/* What a process maps that cannot be read, such as a set-user-ID one, stays in doubt. */
+static void read_shares(struct peak_memory *peak, struct process_tree *tree)
+{
+	double unread = 0;
+
+	peak->shared_huge = 0;
+	for (struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		struct resident share;
+		double huge;
+
+		if (!one->charge.known || !sum_of(one->resident))
+			continue;
+		if (!process_tree_read_share(tree, one, &share, &huge)) {
+			unread += shareable(one);
+			continue;
+		}
+		one->charge.anonymous = share.anonymous;
+		one->charge.mapped_share =
+			one->resident.mapped > 0 ? fmin(share.mapped / one->resident.mapped, 1) : 0;
+		peak->shared_huge = fmax(peak->shared_huge, huge);
+		if (peak->is_rank)
+			peak->with_others =
+				fmax(peak->with_others, one->resident.mapped - share.mapped - huge);
+	}
+	peak->drift = unread;
+}
+
+static void update_charges(struct peak_memory *peak, struct process_tree *tree)
+{
+	bool any_forked = false;
+
+	for (size_t i = 0; i < tree->n; i++)
+		any_forked |= tree->list[i].forked && sum_of(tree->list[i].resident) > 0;
+	for (size_t i = 0; i < tree->n; i++)
+		update_charge(peak, tree, &tree->list[i], any_forked);
+}
+
+static bool is_measured(struct level level)
+{
+	return level.most - level.least <= TOLERANCE * level.likely;
+}
+
+static bool may_be_peak(const struct peak_memory *peak, struct level level)
+{
+	return !is_measured(level) && level.most > peak->measured * (1 + TOLERANCE);
+}
+
+/* While the tree still grows, the budget is saved for the level at which it will stay. */
+static bool is_worth_reading(const struct peak_memory *peak, const struct process_tree *tree,
+			     struct level level, int64_t budget_ns)
+{
+	double cost_ns =
+		level.resident * READING_NS_PER_BYTE + (double)tree->n * READING_NS_PER_PROCESS;
+	bool steady = fabs(level.resident - peak->last_resident) <= TOLERANCE * level.resident;
+
+	return cost_ns * (steady ? 1 : 20) <= (double)budget_ns;
+}
+
+void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns)
+{
+	update_charges(peak, tree);
+	struct level level = find_level(peak, tree);
+
+	if (may_be_peak(peak, level) && is_worth_reading(peak, tree, level, budget_ns)) {
+		read_shares(peak, tree);
+		/* A process that has changed meanwhile has shifted the shares of the others. */
+		process_tree_walk(tree);
+		update_charges(peak, tree);
+		level = find_level(peak, tree);
+	}
+	peak->measured = fmax(peak->measured, is_measured(level) ? level.likely : level.least);
+	if (is_measured(level) && level.resident >= peak->estimated_resident * (1 - TOLERANCE))
+		peak->estimated = peak->estimated_bound = peak->estimated_resident = 0;
+	if (may_be_peak(peak, level) && peak->in_doubt) {
+		peak->estimated = fmax(peak->estimated, level.likely);
+		peak->estimated_bound = fmax(peak->estimated_bound, level.most);
+		peak->estimated_resident = fmax(peak->estimated_resident, level.resident);
+	}
+	peak->in_doubt = may_be_peak(peak, level);
+	peak->last_resident = level.resident;
+}
+
+double peak_memory_result(const struct peak_memory *peak, double most_resident, bool *estimated)
+{
+	double certain = fmax(peak->measured, most_resident - peak->with_others);
+
+	*estimated = peak->estimated_bound > certain * 1.05;
+	return fmax(certain, peak->estimated);
+}

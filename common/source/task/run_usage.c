@@ -1,0 +1,213 @@
+/* Reconciles the kernel's process accounting of a run with what its counters saw. */
+#include "source/task/run_usage.h"
+
+#include "base/member.h"
+#include "base/parse.h"
+
+#include <jansson.h>
+#include <math.h>
+
+#define CLOCK_NOISE_SECONDS 0.002 /* between task-clock and the accounting of a short command */
+#define TICK_SECONDS 0.01	  /* the unit of a living process's times in /proc */
+#define MOST_SECONDS 1e9
+
+void run_usage_init(struct run_usage *usage)
+{
+	*usage = (struct run_usage){ .wall_seconds = NAN,
+				     .user_seconds = NAN,
+				     .system_seconds = NAN,
+				     .peak_bytes = NAN,
+				     .page_faults = NAN,
+				     .context_switches = NAN,
+				     .cpu_coverage = 1 };
+}
+
+char *run_usage_to_json(const struct run_usage *usage)
+{
+	struct text out = { 0 };
+
+	text_printf(&out, "{\"start_ns\":%lld,\"stop_ns\":%lld", (long long)usage->start_ns,
+		    (long long)usage->stop_ns);
+	member_add_number(&out, "wallclock", usage->wall_seconds);
+	member_add_number(&out, "page_faults", usage->page_faults);
+	member_add_number(&out, "context_switches", usage->context_switches);
+	member_add_number(&out, "stolen_share", usage->stolen_share);
+	member_add_number(&out, "survivors", usage->survivors);
+	member_add_number(&out, "cpu_coverage", usage->cpu_coverage);
+	member_add_bool(&out, "peak_estimated", usage->peak_estimated);
+	text_add(&out, "}");
+	return text_take(&out);
+}
+
+static bool is_within(double value, double most)
+{
+	return isnan(value) || (value >= 0 && value <= most);
+}
+
+int run_usage_from_json(struct run_usage *usage, const char *json, struct error *err)
+{
+	json_error_t problem;
+	json_t *root = json_loads(json, 0, &problem);
+	json_int_t start_ns = 0, stop_ns = 0;
+	int estimated = 0;
+	bool parsed =
+		root &&
+		json_unpack_ex(root, &problem, 0, "{s?I s?I s?F s?F s?F s?F s?i s?F s?b}",
+			       "start_ns", &start_ns, "stop_ns", &stop_ns, "wallclock",
+			       &usage->wall_seconds, "page_faults", &usage->page_faults,
+			       "context_switches", &usage->context_switches, "stolen_share",
+			       &usage->stolen_share, "survivors", &usage->survivors, "cpu_coverage",
+			       &usage->cpu_coverage, "peak_estimated", &estimated) == 0;
+
+	json_decref(root);
+	if (!parsed)
+		return error_mistake(err, "bad_value", "usage: %s", problem.text);
+	if (usage->survivors < 0 || !is_within(usage->wall_seconds, MOST_SECONDS) ||
+	    usage->wall_seconds == 0 || !is_within(usage->page_faults, 0x1p63) ||
+	    !is_within(usage->context_switches, 0x1p63) || !is_within(usage->stolen_share, 1) ||
+	    !is_within(usage->cpu_coverage, 1))
+		return error_mistake(err, "bad_value", "usage: a figure is out of range");
+	usage->start_ns = start_ns;
+	usage->stop_ns = stop_ns;
+	usage->peak_estimated = estimated;
+	return 0;
+}
+
+/* NaN without one. */
+static double task_clock_seconds(const struct frame *totals)
+{
+	const struct shape *software =
+		totals && totals->layout->n_shapes ? totals->layout->shapes[0] : NULL;
+	int clock = software ? shape_find_counter(software, "busy_seconds") : -1;
+
+	if (clock < 0)
+		return NAN;
+	return (double)totals->words[software->first_word + ROW_COUNTERS + (size_t)clock] / 1e9;
+}
+
+/* Whether the row has a value from the run's own counters, not from the node's. */
+static bool is_own(const struct job_row *row)
+{
+	return !row->result.reason && row->result.span > 0 &&
+	       !(row->result.flags & 1U << FLAG_SHARED);
+}
+
+/*
+ * Counting starts before the command and ends after it, by seconds if the daemon stalls. Makes the
+ * rates the command's, and returns for how much longer it was counted.
+ */
+static double fit_rates(struct job_record *report, double wall_seconds)
+{
+	double overrun = 0;
+
+	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++) {
+		double factor = row->result.span / wall_seconds;
+
+		if (!is_own(row) || !row->additive || !(factor > 1))
+			continue;
+		overrun = fmax(overrun, row->result.span - wall_seconds);
+		row->result.value *= factor;
+		row->result.seconds /= factor;
+		row->result.span = wall_seconds;
+	}
+	return overrun;
+}
+
+static void set_figure(struct job_record *report, const char *metric, const char *unit,
+		       double value, double coverage, bool estimated)
+{
+	const struct result result = { .value = value,
+				       .coverage = coverage,
+				       .flags = estimated ? 1U << FLAG_ESTIMATED : 0 };
+
+	if (!isnan(value))
+		job_record_set(report, metric, unit, false, &result);
+}
+
+/* The CPU time that the counters saw and the accounting did not. */
+static double find_unaccounted(const struct run_usage *usage, double clock_seconds,
+			       double overrun_seconds)
+{
+	double accounted = usage->user_seconds + usage->system_seconds;
+	double excess = clock_seconds * (1 - usage->stolen_share) - accounted;
+	/* The node's share of stolen time only roughly tells this command's. */
+	double noise = CLOCK_NOISE_SECONDS + clock_seconds * fmax(0.01, 2 * usage->stolen_share) +
+		       usage->survivors * (overrun_seconds + 2 * TICK_SECONDS);
+
+	return excess > (usage->cpu_coverage < 1 ? usage->survivors * overrun_seconds : noise)
+		       ? excess
+		       : 0;
+}
+
+static void set_cpu_time(const struct run_usage *usage, double clock_seconds, double unaccounted,
+			 struct job_record *report)
+{
+	double total = usage->user_seconds + usage->system_seconds + unaccounted;
+	/* task-clock has no split. The less is known of the whole, the more counts as user time. */
+	double system = unaccounted > 0 ? unaccounted * usage->system_seconds / total : 0;
+	double coverage = isnan(clock_seconds) ? usage->cpu_coverage : 1;
+	bool estimated = unaccounted > 0 || usage->cpu_coverage < 1;
+
+	set_figure(report, ROW_USER, "s", usage->user_seconds + unaccounted - system, coverage,
+		   estimated);
+	set_figure(report, ROW_SYSTEM, "s", usage->system_seconds + system, coverage, estimated);
+}
+
+/* Lowers the coverage of the counters' rows to the share of the CPU time that they saw. */
+static bool show_uncounted(double used_seconds, double clock_seconds, struct job_record *report)
+{
+	double missed = used_seconds - clock_seconds;
+
+	if (!(missed > CLOCK_NOISE_SECONDS && missed > 0.005 * used_seconds))
+		return false;
+	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
+		if (is_own(row))
+			row->result.coverage *= 1 - missed / used_seconds;
+	/* The end of every exit goes uncounted, which is not worth a row and a note. */
+	if (missed > TICK_SECONDS && missed > 0.01 * used_seconds)
+		set_figure(report, ROW_UNCOUNTED, "s", missed, 1, false);
+	return true;
+}
+
+/*
+ * The accounting has these two counts whole. It also has a few that no counter sees, such as the
+ * faults with which the kernel copies a program's arguments, so a small difference proves nothing.
+ */
+static void complete_count(struct job_record *report, const char *metric, double accounted,
+			   double tolerance)
+{
+	const struct job_row *row = job_record_find(report, metric);
+
+	if (!row || !is_own(row) || !(accounted > row->result.count * (1 + tolerance) + 10))
+		return;
+	const struct result whole = { .value = accounted / report->wallclock,
+				      .seconds = report->wallclock,
+				      .count = accounted,
+				      .coverage = 1,
+				      .span = report->wallclock };
+
+	job_record_set(report, metric, row->unit, true, &whole);
+}
+
+void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
+		     struct job_record *report)
+{
+	double clock_seconds = task_clock_seconds(totals);
+	double overrun = fit_rates(report, usage->wall_seconds);
+	double unaccounted = find_unaccounted(usage, clock_seconds, overrun);
+	double used = usage->user_seconds + usage->system_seconds;
+
+	/* What the survivors did after the command's end is in the counts, and cannot be told. */
+	if (usage->survivors && overrun > 0.02 * usage->wall_seconds + TICK_SECONDS)
+		for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
+			row->result.flags |= is_own(row) ? 1U << FLAG_ESTIMATED : 0;
+	set_cpu_time(usage, clock_seconds, unaccounted, report);
+	set_figure(report, ROW_PEAK, "B", usage->peak_bytes, 1, usage->peak_estimated);
+
+	double tolerance = show_uncounted(used, clock_seconds, report) ? 0.005 : 0.05;
+
+	if (usage->cpu_coverage < 1 || unaccounted > 0 || !(report->wallclock > 0))
+		return;
+	complete_count(report, "cpu.page_faults", usage->page_faults, tolerance);
+	complete_count(report, "cpu.context_switches", usage->context_switches, tolerance);
+}

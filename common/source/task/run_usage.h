@@ -1,0 +1,42 @@
+/*
+ * What "hwtally run" measures of its command without counters, and how that corrects a report.
+ *
+ * Process accounting and counters have opposite blind spots. Accounting misses a process whose
+ * parent ignores SIGCHLD. Counters stop, with no error, at a program that gains privileges.
+ */
+#pragma once
+
+#include "model/frame.h"
+#include "model/job.h"
+
+#define ROW_UNCOUNTED "time.uncounted"
+
+/* A figure that is not known is NaN. */
+struct run_usage {
+	int64_t start_ns, stop_ns; /* wall times, or 0 */
+	double wall_seconds, user_seconds, system_seconds, peak_bytes;
+	double page_faults, context_switches;
+
+	/* Of the node's busy time, what went to the hypervisor and interrupts. task-clock has it.
+	 */
+	double stolen_share;
+	int survivors; /* threads that outlived the command, and are counted until the daemon hears
+			*/
+
+	/* Below 1 if a process left the accounting: its CPU time is then that of the last poll. */
+	double cpu_coverage;
+	bool peak_estimated;
+};
+
+void run_usage_init(struct run_usage *usage);
+
+/* All but the user time, system time and peak, which have parameters of their own in the API. */
+NEVER_NULL char *run_usage_to_json(const struct run_usage *usage); /* for free() */
+MUST_CHECK int run_usage_from_json(struct run_usage *usage, const char *json, struct error *err);
+
+/*
+ * Sets the report's CPU time and peak memory where the usage has them, and fits its counts to the
+ * usage. totals is the last frame of the tally that counted the command, or NULL if none did.
+ */
+void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
+		     struct job_record *report);
