@@ -305,7 +305,7 @@ bool process_tree_read_share(const struct process_tree *tree, const struct desce
 	char *rollup = host_read_string(tree->host, "/proc/%d/smaps_rollup", descendant->pid);
 	double all = rollup ? bytes_at(rollup, "\nPss:") : 0;
 
-	if (all > 0) {
+	if (rollup && all > 0) {
 		/* Before Linux 5.3 there is no split, and the resident pages' has to do. */
 		share->anonymous = strstr(rollup, "\nPss_Anon:")
 					   ? bytes_at(rollup, "\nPss_Anon:")

@@ -4,7 +4,7 @@
 #include "base/parse.h"
 
 #include <math.h>
-#include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <sys/time.h>
 #include <unistd.h>
@@ -84,15 +84,27 @@ void tree_meter_start(struct tree_meter *meter)
 /* In ticks, from the first line of /proc/stat. */
 static struct node_time read_node_time(void)
 {
-	char line[256] = "";
-	double user, nice, system, irq, softirq, steal;
+	enum {
+		USER,
+		NICE,
+		SYSTEM,
+		IDLE,
+		IOWAIT,
+		IRQ,
+		SOFTIRQ,
+		STEAL,
+		N_COLUMNS
+	};
+	char line[256] = "", *at = line + strlen("cpu");
+	double ticks[N_COLUMNS];
 
-	if (host_read_start(host_linux(), "/proc/stat", line, sizeof(line) - 1) <= 0 ||
-	    sscanf(line, "cpu %lf %lf %lf %*f %*f %lf %lf %lf", &user, &nice, &system, &irq,
-		   &softirq, &steal) != 6)
+	if (host_read_start(host_linux(), "/proc/stat", line, sizeof(line) - 1) <= 0)
 		return (struct node_time){ NAN, NAN };
-	return (struct node_time){ user + nice + system + irq + softirq + steal,
-				   irq + softirq + steal };
+	for (size_t i = 0; i < N_COLUMNS; i++)
+		ticks[i] = strtod(at, &at);
+	double stolen = ticks[IRQ] + ticks[SOFTIRQ] + ticks[STEAL];
+
+	return (struct node_time){ ticks[USER] + ticks[NICE] + ticks[SYSTEM] + stolen, stolen };
 }
 
 static int64_t cpu_now(void)

@@ -26,7 +26,8 @@ static void touch(volatile char *memory, double mib)
 
 static volatile char *map(double mib, int flags)
 {
-	void *memory = mmap(NULL, (size_t)mib << 20, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+	void *memory =
+		mmap(NULL, (size_t)mib << 20, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
 
 	madvise(memory, (size_t)mib << 20, MADV_NOHUGEPAGE);
 	return memory;
@@ -160,7 +161,8 @@ static void ignored(double seconds)
 /* Nothing in /proc shows this flag. */
 static void discarded(double seconds)
 {
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT }, NULL);
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT },
+		  NULL);
 	unreaped(seconds, 2, 1, 0);
 }
 
@@ -171,8 +173,9 @@ int main(int argc, char **argv)
 		void (*run)(double amount);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(spin), MODE(faults), MODE(private), MODE(inherited), MODE(copied), MODE(shared), MODE(in_turn),
-		MODE(borrowed), MODE(unwaited), MODE(orphan), MODE(survivor), MODE(ignored), MODE(discarded),
+		MODE(spin),	MODE(faults),  MODE(private),	MODE(inherited), MODE(copied),
+		MODE(shared),	MODE(in_turn), MODE(borrowed),	MODE(unwaited),	 MODE(orphan),
+		MODE(survivor), MODE(ignored), MODE(discarded),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {

@@ -75,8 +75,8 @@ counts_every_descendant() {
 @test "run neither waits for what the command leaves behind, nor counts the shell's children" {
 	hwtally run -o r.json sh -c 'sleep 30 >/dev/null 2>&1 3>&- & echo $! >pid'
 	kill "$(<pid)"
-	mkfifo done
-	sh -c './known spin 0.3 >done & exec hwtally run -o r.json cat done'
+	mkfifo spun
+	sh -c './known spin 0.3 >spun & exec hwtally run -o r.json cat spun'
 	holds "$rows"'cpu < 0.1' <r.json
 }
 
