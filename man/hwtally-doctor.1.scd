@@ -122,7 +122,8 @@ A core event that ends in *:u* or *:k* counts only user or kernel code. The exit
 mistake, and 1 for an event that only other nodes have.
 
 libpfm4 4.13 gives some events another code than their vendor does. If the installed library does so
-for yours, *encode*, *events* and the daemon warn, and give the raw code to use.
+for yours, hwtally counts the vendor's. *encode* and *events* show that code as _config_, and the
+library's in _warning_.
 
 # EXAMPLES
 

@@ -1,5 +1,4 @@
 /* hwtally encode: what perf_event_open is given for an event. */
-#include "base/log.h"
 #include "client/table.h"
 #include "client/verb.h"
 #include "source/event.h"
@@ -62,8 +61,6 @@ static int run(const struct args *args, struct error *err)
 		status = event_encode(&pmus, *spec, &list, err);
 		for (size_t i = 0; i < list.n; i++)
 			add_row(&table, *spec, &list.events[i], list.warning);
-		if (*list.warning)
-			log_warning("%s", list.warning);
 		free(list.events);
 	}
 	if (status >= 0)

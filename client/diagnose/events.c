@@ -29,16 +29,13 @@ static void add_event(struct listing *listing, const char *spec, const char *sou
 		return;
 	bool encoded = event_encode(&listing->pmus, spec, &list, &err) == 0;
 	char *config = encoded ? xasprintf("0x%" PRIx64, list.events->config[0]) : NULL;
-	char *remark = *list.warning ? xasprintf("WARNING: %s", list.warning) : NULL;
 
 	table_add_text(&listing->table, spec);
 	table_add_text(&listing->table, source);
 	table_add_text(&listing->table, config);
 	table_add_text(&listing->table, encoded ? list.events->unit : NULL);
 	table_add_text(&listing->table, description);
-	table_add_text(&listing->table, remark ? list.warning : NULL);
-	table_add_text(&listing->table, remark ? remark : description);
-	free(remark);
+	table_add_text(&listing->table, *list.warning ? list.warning : NULL);
 	free(config);
 	free(list.events);
 }
@@ -124,9 +121,8 @@ static int run(const struct args *args, struct error *err)
 	table_add_column(&listing.table, "source", "SOURCE");
 	table_add_column(&listing.table, "config", "CONFIG");
 	table_add_column(&listing.table, "unit", NULL);
-	table_add_column(&listing.table, "description", NULL);
+	table_add_column(&listing.table, "description", "MEANING");
 	table_add_column(&listing.table, "warning", NULL);
-	table_add_column(&listing.table, NULL, "MEANING");
 	if (tables)
 		add_pfm_events(&listing, tables);
 	else

@@ -9,8 +9,7 @@
 struct event_list {
 	struct event *events; /* for free() */
 	size_t n;
-	char warning[EVENT_WARNING_SIZE]; /* "", or why its code is wrong and what to write instead
-					   */
+	char warning[EVENT_WARNING_SIZE]; /* "", or how libpfm4's own code differs from this one */
 };
 
 /* The names that perf gives to the kernel's own events, ending with NULL. */

@@ -252,11 +252,10 @@ static int check_modifiers(const char *name, const char *full_name, const struct
 }
 
 /* The full name has the default unit mask, and only the typed one has a mask that is an alias. */
-static void warn_of_fault(const char *name, const char *full_name, const char *table,
-			  const char *event_name, const struct event *event, char *warning)
+static void mend_fault(const char *name, const char *full_name, const char *table,
+		       const char *event_name, struct event *event, char *warning)
 {
 	char *words = xasprintf("%s:%s", name, full_name);
-	const char *modifier = event->exclude_kernel ? ":u" : event->exclude_user ? ":k" : "";
 	uint64_t right;
 
 	for (char *rest = words; rest;) {
@@ -264,9 +263,10 @@ static void warn_of_fault(const char *name, const char *full_name, const char *t
 				      event->config[0], &right))
 			continue;
 		snprintf(warning, EVENT_WARNING_SIZE,
-			 "this libpfm4 encodes '%.80s' as %#" PRIx64
-			 ", which is not the vendor's event of that name; use r%" PRIx64 "%s",
-			 name, event->config[0], right, modifier);
+			 "this is the vendor's code; other programs that use this libpfm4 count "
+			 "%#" PRIx64 " under that name",
+			 event->config[0]);
+		event->config[0] = right;
 	}
 	free(words);
 }
@@ -301,7 +301,7 @@ int event_pfm_encode(const struct pmu_list *pmus, const char *name, struct sugge
 	if (status == 0)
 		status = check_modifiers(name, full_name, event, err);
 	if (status == 0)
-		warn_of_fault(name, full_name, table.name, info.name, event, warning);
+		mend_fault(name, full_name, table.name, info.name, event, warning);
 	free(full_name);
 	return status;
 }

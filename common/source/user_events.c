@@ -44,8 +44,6 @@ static enum reason add_event(struct scan *scan, struct metric *metric, const cha
 
 	if (event_encode(scan->pmus, spelling, &list, err) < 0)
 		return reason;
-	if (*list.warning)
-		scan_note(scan, "%s: %s", metric->name, list.warning);
 	string_replace(&metric->unit, xstrdup(unit_of(list.events)));
 	if (list.events->foreign)
 		error_format(err, NULL, 0, "'%s' is an event of another CPU than this one",

@@ -24,15 +24,11 @@ need_x86() { [[ $HOSTTYPE == x86_64 ]] || skip "libpfm4 has x86 tables only on x
 	hwtally encode --format table cs | grep -E '^cs +software +1 +0x3 '
 }
 
-@test "encode warns of a fault of libpfm4, and the code that it advises is the vendor's" {
+@test "encode gives the vendor's code where libpfm4 has another" {
 	need_x86
 	run -0 --separate-stderr hwtally encode spr::TOPDOWN:BAD_SPEC_SLOTS
-	if [[ $(jq -r '.[0].config' <<<"$output") == 0x4a4 ]]; then
-		[ -z "$stderr" ]
-	else
-		[[ $stderr == *'; use r4a4' ]]
-		holds '.[0].warning | endswith("use r4a4")' <<<"$output"
-	fi
+	holds '.[0].config == "0x4a4"' <<<"$output"
+	[ -z "$stderr" ]
 }
 
 @test "encode tells a mistake from an event that only other nodes have" {

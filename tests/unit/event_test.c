@@ -284,8 +284,8 @@ static void uncore_names_never_become_core_events(void **state)
 	assert_near(f->list.events->scale, 0x1p-32, 1e-12);
 }
 
-/* Whichever libpfm4 is installed, an event has the vendor's code or a warning that gives it. */
-static void each_known_fault_is_right_or_warned_of(void **state)
+/* Whichever libpfm4 is installed, an event has the vendor's code. */
+static void each_known_fault_is_mended(void **state)
 {
 	struct fixture *f = *state;
 	char line[512], spec[128], code[24];
@@ -300,13 +300,10 @@ static void each_known_fault_is_right_or_warned_of(void **state)
 		/* The vendor's 0x100 stands for the fixed counter, which Linux gives to 0xc0. */
 		const char *right = strcmp(spec, "spr::INST_RETIRED:ANY") == 0 ? "c0" : code;
 		uint64_t config = encode(f, spec, 1).config[0];
-		const char *advice = strstr(f->list.warning, "; use r");
 
-		if (config == strtoull(code, NULL, 16) || config == strtoull(right, NULL, 16))
-			assert_string_equal(f->list.warning, "");
-		else
-			check_that(advice && strcmp(advice + strlen("; use r"), right) == 0,
-				   "%s: '%s'", spec, f->list.warning);
+		check_that(config == strtoull(code, NULL, 16) ||
+				   config == strtoull(right, NULL, 16),
+			   "%s is %#llx", spec, (unsigned long long)config);
 	}
 	fclose(file);
 	assert_int_equal(n, 42);
@@ -325,13 +322,11 @@ static void a_fault_is_known_by_its_name_and_its_code(void **state)
 	assert_false(event_fault_find("spr", "ARITH", "IDIV_ACTIVE", 0x20008b0, &right));
 
 	need_x86_tables();
-	if (encode(f, "spr::topdown.bad_spec_slots:u", 1).config[0] != 0x4a4)
-		assert_contains(f->list.warning, "use r4a4:u");
-	if (encode(f, "spr::INST_RETIRED", 1).config[0] == 0x1c0)
-		assert_contains(f->list.warning, "use rc0");
-	if (encode(f, "spr::CPU_CLK_UNHALTED:THREAD", 1).config[0] == 0x200)
-		assert_contains(f->list.warning, "use r3c");
-	encode(f, "skl::UOPS_RETIRED:ALL:c=1:i", 1);
+	assert_int_equal(encode(f, "spr::topdown.bad_spec_slots:u", 1).config[0], 0x4a4);
+	assert_true(f->list.events->exclude_kernel);
+	assert_int_equal(encode(f, "spr::INST_RETIRED", 1).config[0], 0xc0);
+	assert_int_equal(encode(f, "spr::CPU_CLK_UNHALTED:THREAD", 1).config[0], 0x3c);
+	assert_int_equal(encode(f, "skl::UOPS_RETIRED:ALL:c=1:i", 1).config[0], 0x18001c2);
 	assert_string_equal(f->list.warning, "");
 }
 
@@ -351,7 +346,7 @@ int main(void)
 		TEST(libpfm4_encodes_any_cpus_events),
 		TEST(libpfm4_mistakes_name_their_cause),
 		TEST(uncore_names_never_become_core_events),
-		TEST(each_known_fault_is_right_or_warned_of),
+		TEST(each_known_fault_is_mended),
 		TEST(a_fault_is_known_by_its_name_and_its_code),
 	};
 

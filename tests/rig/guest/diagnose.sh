@@ -68,7 +68,9 @@ wrong_counts() {
 daemon_view() {
 	as_nobody -- hwtally doctor --format json >doctor.json
 	assert_contains "$(said_of cpu.ipc <doctor.json)" 'daemon true null'
-	assert_contains "$(jq -r '.notes[]' doctor.json)" 'use r18002c2'
+	assert_contains "$(jq -r '.notes[]' doctor.json)" 'event.other is missing'
+	# The vendor's code for the stalls, where libpfm4 4.13 has 0x18001c2.
+	assert_near "$(hwtally get event.stalls --scope cpu0)" 7e6 2
 }
 
 check unprivileged
@@ -77,7 +79,8 @@ check remedies_work
 paranoid 3
 check changes_nothing
 check events
-hwtallyd --interval 200ms --event stalls=UOPS_RETIRED:STALL_CYCLES &
+set_rate cpu 0x18002c2 7M
+hwtallyd --interval 200ms --event stalls=UOPS_RETIRED:STALL_CYCLES --event other=spr::EXE:AMX_BUSY &
 daemon=$!
 wait_until curl -sf localhost:7460/healthz
 check daemon_view
