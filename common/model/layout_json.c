@@ -99,7 +99,7 @@ static bool is_id(int id)
 
 static bool read_cpu(struct layout *layout, json_t *json)
 {
-	struct topology_cpu cpu;
+	struct topology_cpu cpu = { 0 };
 	int *ids = cpu.ids;
 
 	if (json_unpack(json, "[iiii]", &ids[0], &ids[1], &ids[2], &ids[3]) < 0 || !is_id(ids[0]) ||

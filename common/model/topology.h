@@ -3,6 +3,8 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
+
 /* The levels that hold CPUs come first, finest first. */
 enum level {
 	LEVEL_CPU,
@@ -19,6 +21,7 @@ enum level {
 /* A CPU's own number, and those of what holds it. A core has the number of one of its CPUs. */
 struct topology_cpu {
 	int ids[N_CPU_LEVELS];
+	uint32_t package; /* the kernel's id of its socket; not stored, so only a scan knows it */
 };
 
 /* Start from { 0 }. */

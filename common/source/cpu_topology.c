@@ -48,11 +48,66 @@ static int find_core(struct host *host, const struct topology *topology, int cpu
 	return core;
 }
 
+/*
+ * A package's id is its socket's number where it can be one. On Arm the id is the firmware's, such
+ * as 0x11000000 for Grace's second socket, and then the package gets the lowest free number.
+ */
+static int find_socket(const struct topology *topology, uint32_t package)
+{
+	struct idset taken = { 0 };
+	int socket = -1;
+
+	for (size_t i = 0; i < topology->n_cpus && socket < 0; i++) {
+		idset_add(&taken, topology->cpus[i].ids[LEVEL_SOCKET]);
+		if (topology->cpus[i].package == package)
+			socket = topology->cpus[i].ids[LEVEL_SOCKET];
+	}
+	if (socket < 0 && package <= IDSET_MAX_ID && !idset_has(&taken, (int)package))
+		socket = (int)package;
+	for (int number = 0; socket < 0; number++)
+		if (!idset_has(&taken, number))
+			socket = number;
+	idset_free(&taken);
+	return socket;
+}
+
+static int compare_packages(const void *left, const void *right)
+{
+	const struct topology_cpu *a = left, *b = right;
+
+	if (a->package != b->package)
+		return a->package < b->package ? -1 : 1;
+	return a->ids[LEVEL_CPU] - b->ids[LEVEL_CPU];
+}
+
+/* The online CPUs that the topology lacks, in the order of their packages. Returns their number. */
+static size_t find_new_cpus(struct host *host, const struct topology *topology,
+			    const struct idset *online, struct topology_cpu **cpus)
+{
+	size_t n = 0;
+
+	IDSET_FOR_EACH(id, online) {
+		if (topology_find_cpu(topology, id))
+			continue;
+		int64_t package =
+			host_read_int(host, 0, CPU_DIR "/cpu%d/topology/physical_package_id", id);
+
+		/* Firmware that describes no packages gives -1. */
+		*ARRAY_PUSH(*cpus, n) =
+			(struct topology_cpu){ .ids[LEVEL_CPU] = id,
+					       .package = package == -1 ? 0 : (uint32_t)package };
+	}
+	if (n)
+		qsort(*cpus, n, sizeof(**cpus), compare_packages);
+	return n;
+}
+
 int cpu_topology_refresh(struct host *host, struct topology *topology, struct idset *online,
 			 struct error *err)
 {
 	struct idset now = { 0 };
 	struct numa_node *nodes = NULL;
+	struct topology_cpu *cpus = NULL;
 
 	if (!cpu_topology_online(host, &now)) {
 		idset_free(&now);
@@ -62,25 +117,23 @@ int cpu_topology_refresh(struct host *host, struct topology *topology, struct id
 	*online = now;
 
 	size_t n_nodes = read_numa_nodes(host, &nodes);
+	size_t n_cpus = find_new_cpus(host, topology, online, &cpus);
 
-	IDSET_FOR_EACH(id, online) {
-		if (topology_find_cpu(topology, id))
-			continue;
-		int64_t socket =
-			host_read_int(host, 0, CPU_DIR "/cpu%d/topology/physical_package_id", id);
-		struct topology_cpu cpu = { { id, find_core(host, topology, id) } };
+	for (size_t c = 0; c < n_cpus; c++) {
+		int *ids = cpus[c].ids;
 
-		/* Firmware that describes no packages gives -1. */
-		cpu.ids[LEVEL_SOCKET] = socket < 0 ? 0 : (int)(socket % (IDSET_MAX_ID + 1));
+		ids[LEVEL_CORE] = find_core(host, topology, ids[LEVEL_CPU]);
+		ids[LEVEL_SOCKET] = find_socket(topology, cpus[c].package);
 		for (size_t i = 0; i < n_nodes; i++)
-			if (idset_has(&nodes[i].cpus, id))
-				cpu.ids[LEVEL_NUMA] = nodes[i].id;
+			if (idset_has(&nodes[i].cpus, ids[LEVEL_CPU]))
+				ids[LEVEL_NUMA] = nodes[i].id;
 		/* Its place is never read again. */
 		if (!host_doubt(NULL))
-			topology_add_cpu(topology, cpu);
+			topology_add_cpu(topology, cpus[c]);
 	}
 	for (size_t i = 0; i < n_nodes; i++)
 		idset_free(&nodes[i].cpus);
 	free(nodes);
+	free(cpus);
 	return 0;
 }

@@ -12,6 +12,7 @@ libcommon_a_SOURCES += \
 	common/source/perf_spec.c common/source/perf_spec.h \
 	common/source/pfm_library.c common/source/pfm_library.h \
 	common/source/pmu.c common/source/pmu.h \
+	common/source/pmu_quirks.c common/source/pmu_quirks.h \
 	common/source/procfs.c common/source/procfs.h \
 	common/source/scan.c common/source/scan.h \
 	common/source/scanner.c common/source/scanner.h \

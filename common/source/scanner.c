@@ -6,6 +6,7 @@
 #include "source/event_pfm.h"
 #include "source/kinds.h"
 #include "source/perf_source.h"
+#include "source/pmu_quirks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -179,6 +180,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	}
 	topology_copy(&scan.layout->topology, &scanner->topology);
 	pmu_list_refresh(&scanner->pmus, scanner->host);
+	pmu_quirks_drop_repeats(&scanner->pmus, &scanner->topology);
 	perf_pool_start_scan(scanner->pool);
 
 	scanner->defaults = settings->defaults;
