@@ -65,7 +65,11 @@ static void add_remarks(json_t *item, const struct result *result)
 		json_object_set_new(item, "detail", json_string(result->detail));
 	}
 	if (result->flags)
-		json_object_set_new(item, "flags", json_pack("[s]", flag_name(FLAG_IMPLAUSIBLE)));
+		json_object_set_new(item, "flags", json_array());
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (result->flags >> flag & 1)
+			json_array_append_new(json_object_get(item, "flags"),
+					      json_string(flag_name(flag)));
 }
 
 static json_t *make_value(const struct derivation *derivation, const struct metric *metric,

@@ -193,7 +193,8 @@ struct derivation *derivation_new(const struct origin *origin, const struct tick
 					   origin_find(origin, TRACE_GAUGE, metric->name, scope) };
 	for (size_t i = 0; i < origin->keys.n; i++) {
 		const struct trace *trace = &origin->traces[i];
-		bool remark = trace->kind == TRACE_COVERAGE || trace->kind == TRACE_IMPLAUSIBLE;
+		bool remark = trace->kind == TRACE_COVERAGE || trace->kind == TRACE_IMPLAUSIBLE ||
+			      trace->kind == TRACE_PARTIAL;
 
 		if (strcmp(trace->name, metric->name) != 0)
 			continue;
@@ -357,7 +358,7 @@ static struct result explain_absence(const struct derivation *derivation, size_t
 	return result_missing(reason, NULL, 0);
 }
 
-/* The node's own word on multiplexing, and on values that cannot be true. */
+/* The node's own word on multiplexing, and its flags. */
 static void heed_notes(const struct derivation *derivation, size_t first, size_t end,
 		       struct result *result)
 {
@@ -371,6 +372,8 @@ static void heed_notes(const struct derivation *derivation, size_t first, size_t
 
 			if (sample && note->kind == TRACE_IMPLAUSIBLE)
 				result->flags |= 1U << FLAG_IMPLAUSIBLE;
+			else if (sample && note->kind == TRACE_PARTIAL)
+				result->flags |= 1U << FLAG_PARTIAL;
 			else if (sample)
 				uncounted += (1 - sample->value) * tick->seconds;
 		}

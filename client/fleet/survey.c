@@ -192,6 +192,7 @@ static char *select_needs(const struct survey *survey)
 		"hwtally_unavailable",
 		"hwtally_coverage",
 		"hwtally_implausible",
+		"hwtally_partial",
 	};
 	struct needs needs = { 0 };
 	struct names *lists[] = { &needs.families, &needs.metrics, &needs.events, &needs.operands };

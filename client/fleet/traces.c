@@ -26,6 +26,7 @@ static const struct {
 	{ "hwtally_operand_rows", TRACE_ROWS },
 	{ "hwtally_coverage", TRACE_COVERAGE },
 	{ "hwtally_implausible", TRACE_IMPLAUSIBLE },
+	{ "hwtally_partial", TRACE_PARTIAL },
 	{ "hwtally_formula_info", TRACE_FORMULA, "formula" },
 	{ "hwtally_unavailable", TRACE_UNAVAILABLE, "reason" },
 };

@@ -13,6 +13,7 @@ enum trace_kind {
 	TRACE_ROWS,    /* what avg() divides by */
 	TRACE_COVERAGE,
 	TRACE_IMPLAUSIBLE,
+	TRACE_PARTIAL,
 	TRACE_FORMULA,
 	TRACE_UNAVAILABLE,
 };

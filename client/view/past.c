@@ -84,6 +84,14 @@ static void load_step(struct snapshot *snapshot, size_t step)
 	}
 }
 
+/* A history flags a whole series, so each value that the step has gets those flags. */
+static void load_flags(struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->n_readings; i++)
+		if (!snapshot->readings[i].reason)
+			snapshot->readings[i].flags = flags_of(snapshot, i);
+}
+
 static struct time_text bound(const struct snapshot *snapshot, const char *key)
 {
 	return human_time(reply_time_at(snapshot->json, key), 0);
@@ -148,6 +156,7 @@ int past_print_csv(const struct text *body, bool long_layout, struct error *err)
 	}
 	for (size_t step = 0; step < n_steps && status == 0; step++) {
 		load_step(&snapshot, step);
+		load_flags(&snapshot);
 		records_add(&records, &snapshot, &out);
 		status = output_write(&out, err);
 	}
@@ -174,6 +183,7 @@ static void add_total_columns(struct table *table, bool with_hosts)
 		{ "unit", NULL },
 		{ "coverage", NULL },
 		{ "reason", NULL },
+		{ "flags", NULL },
 	};
 
 	table_add_columns(table, columns, ARRAY_SIZE(columns));
@@ -185,6 +195,7 @@ static void add_total(struct table *table, const struct snapshot *snapshot, size
 	const json_t *series = item(snapshot->json, "series", index);
 	double count = reply_number_at(series, "count");
 	char *count_unit = human_count_unit(reading->unit);
+	char *flags = reply_join(reading->flags, " ");
 
 	table_add_text(table, reply_string(snapshot->json, "from"));
 	table_add_text(table, reply_string(snapshot->json, "to"));
@@ -203,6 +214,8 @@ static void add_total(struct table *table, const struct snapshot *snapshot, size
 	table_add_text(table, reading->unit);
 	table_add_quantity(table, reading->coverage, "share");
 	table_add_text(table, reading->reason);
+	table_add_text(table, flags);
+	free(flags);
 	free(count_unit);
 }
 
@@ -243,8 +256,7 @@ int past_print_totals(const struct text *body, bool fold, enum format format, st
 				    bound(&snapshot, "to").text);
 		}
 		load_step(&snapshot, 0);
-		for (size_t i = 0; i < snapshot.n_readings; i++)
-			snapshot.readings[i].flags = flags_of(&snapshot, i);
+		load_flags(&snapshot);
 		add_totals(&out, &snapshot, fold && format == FORMAT_TABLE, format);
 		status = output_finish(&out, err);
 	}

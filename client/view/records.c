@@ -131,6 +131,25 @@ static size_t add_host_row(struct records *records, const struct snapshot *snaps
 	return end;
 }
 
+/* The wide layout has no place for flags. */
+static void warn_of_flags(struct records *records, const struct snapshot *snapshot)
+{
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		const struct reading *reading = &snapshot->readings[i];
+
+		if (!json_array_size(reading->flags))
+			continue;
+		char *flags = reply_join(reading->flags, " and ");
+		char *warning =
+			xasprintf("some values of %s are flagged as %s", reading->metric, flags);
+
+		if (names_add_new(&records->warnings, warning))
+			log_warning("%s", warning);
+		free(warning);
+		free(flags);
+	}
+}
+
 void records_start(struct records *records, const struct snapshot *snapshot, struct text *out)
 {
 	if (records->started)
@@ -145,6 +164,8 @@ void records_start(struct records *records, const struct snapshot *snapshot, str
 void records_add(struct records *records, const struct snapshot *snapshot, struct text *out)
 {
 	records_start(records, snapshot, out);
+	if (!records->long_layout)
+		warn_of_flags(records, snapshot);
 	if (records->long_layout)
 		add_long(snapshot, out);
 	else if (!has_hosts(snapshot))
@@ -157,4 +178,5 @@ void records_add(struct records *records, const struct snapshot *snapshot, struc
 void records_free(struct records *records)
 {
 	names_free(&records->columns);
+	names_free(&records->warnings);
 }

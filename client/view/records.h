@@ -10,7 +10,8 @@ struct records {
 	bool started;
 	struct names columns; /* those of the header, and then those that came too late for it */
 	size_t n_in_header;
-	size_t n_absent; /* from the last snapshot */
+	size_t n_absent;       /* from the last snapshot */
+	struct names warnings; /* about flags, each of which is given once */
 };
 
 /*

@@ -116,6 +116,19 @@ need_isolation() {
 	[[ $output == 1 && $stderr == *'m is flagged as implausible' ]]
 }
 
+@test "wide CSV warns once of a flagged value, and that of totals has a column for it" {
+	start_stub
+	local flagged
+	flagged=$(snapshot node | jq -c '.values[0].flags = ["partial"]')
+	reply 200 text/event-stream "$(printf 'data: %s\n\n' "$flagged" "$flagged")"$'\n\n'
+	run -0 --separate-stderr hwtally watch --format csv --count 2
+	[ "$stderr" = 'hwtally: warning: some values of m are flagged as partial' ]
+
+	reply 200 application/json "$(jq -c '{host, times: [.time], seconds: [1],
+		series: [.values[0] | .values = [1] | .coverage = [1]]}' <<<"$flagged")"
+	hwtally history --total --format csv | csv_to_json | holds '.[0].flags == "partial"'
+}
+
 @test "watch keeps its CSV whole and speaks up when series change, it skips, or the stream ends" {
 	start_stub
 	reply 200 text/event-stream "$(printf 'data: %s\n\n: beat\n\n' "$(snapshot cpu0 cpu1)" \

@@ -150,13 +150,15 @@ static void a_pause_lowers_the_coverage_and_not_the_rate(void **state)
 	SERIES("unavailable", "'metric':'cpu.cycles','reason':'paused'", NONE, NONE, 1);
 	SERIES("coverage", "'metric':'cpu.cycles'", NONE, NONE, NONE, NONE, 0.25);
 	SERIES("implausible", "'metric':'cpu.cycles'", NONE, NONE, NONE, NONE, 1);
+	SERIES("partial", "'metric':'cpu.cycles'", NONE, NONE, NONE, NONE, 1);
 	assert_result(over("cpu.cycles", "node", 1, 2), 10, 2, 0.2);
 	assert_int_equal(over("cpu.cycles", "node", 2, 3).reason, REASON_PAUSED);
 	assert_true(isnan(over("cpu.cycles", "node", 2, 3).value));
 	assert_result(over("cpu.cycles", "node", 1, 4), 10, 7, 7.0 / 30);
 	assert_int_equal(over("cpu.cycles", "node", 1, 4).flags, 0);
 	assert_result(over("cpu.cycles", "node", 4, 5), 10, 10, 0.25);
-	assert_int_equal(over("cpu.cycles", "node", 4, 5).flags, 1U << FLAG_IMPLAUSIBLE);
+	assert_int_equal(over("cpu.cycles", "node", 4, 5).flags,
+			 1U << FLAG_IMPLAUSIBLE | 1U << FLAG_PARTIAL);
 	assert_int_equal(over("cpu.cycles", "node", 3, 3).reason, REASON_OFFLINE);
 	assert_int_equal(over("cpu.flops", "node", 1, 5).reason, REASON_UNSUPPORTED);
 }
