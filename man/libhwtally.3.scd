@@ -74,7 +74,8 @@ _reason_
 	doctor* says what to do about it.
 
 _flags_
-	*HWTALLY_FLAG_IMPLAUSIBLE* marks a value that cannot be true.
+	*HWTALLY_FLAG_IMPLAUSIBLE* marks a value that cannot be true, and *HWTALLY_FLAG_PARTIAL* one
+	that leaves out a part that could not be counted.
 
 # RETURN VALUE
 

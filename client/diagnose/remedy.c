@@ -71,6 +71,10 @@ static char *get_counters(const struct machine *machine, const char *detail)
 
 	if (strstr(detail, PERF_NO_CORE_PMU))
 		return get_core_counters(machine);
+	if (strstr(detail, PERF_WITHHELD))
+		return xstrdup(
+			"Have the event allowed in the hypervisor's filter, or in a cloud take "
+			"an instance type with a fuller PMU. Or run hwtallyd on the host.");
 	if (!module)
 		return NULL;
 	if (machine->hypervisor)

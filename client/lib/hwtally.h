@@ -51,7 +51,8 @@ enum hwtally_reason {
 };
 
 enum hwtally_flag {
-	HWTALLY_FLAG_IMPLAUSIBLE = 1
+	HWTALLY_FLAG_IMPLAUSIBLE = 1, /* the value cannot be true */
+	HWTALLY_FLAG_PARTIAL = 8      /* the value leaves out a part that could not be counted */
 };
 
 struct hwtally_reading {

@@ -44,6 +44,9 @@ struct host_ops {
 	int (*perf_attach)(struct host *host, const struct perf_event_attr *attr,
 			   const struct perf_subject *subject, int cpu, int leader);
 	int (*stat)(struct host *host, const char *path, struct stat *info);
+	/* Calls a function while this thread is kept on its present CPU. The member may be NULL. */
+	int (*run_pinned)(struct host *host, int (*function)(void *context, int cpu),
+			  void *context);
 };
 
 struct host {

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -143,6 +144,23 @@ static uint64_t linux_capabilities(struct host *host)
 	return (uint64_t)data[1].effective << 32 | data[0].effective;
 }
 
+static int linux_run_pinned(struct host *host, int (*function)(void *context, int cpu),
+			    void *context)
+{
+	cpu_set_t before[(IDSET_MAX_ID + 1) / CPU_SETSIZE], only[ARRAY_SIZE(before)] = { 0 };
+	int cpu = sched_getcpu();
+
+	if (cpu < 0 || sched_getaffinity(0, sizeof(before), before) < 0)
+		return -errno;
+	CPU_SET_S((size_t)cpu, sizeof(only), only);
+	if (sched_setaffinity(0, sizeof(only), only) < 0)
+		return -errno;
+	int result = function(context, cpu);
+
+	sched_setaffinity(0, sizeof(before), before);
+	return result;
+}
+
 struct host *host_linux(void)
 {
 	static const struct host_ops ops = {
@@ -160,6 +178,7 @@ struct host *host_linux(void)
 		.capabilities = linux_capabilities,
 		.perf_attach = linux_perf_attach,
 		.stat = linux_stat,
+		.run_pinned = linux_run_pinned,
 	};
 	static struct host host = { &ops };
 

@@ -100,6 +100,7 @@ void catalog_free(struct catalog *catalog)
 		free(metric->detail);
 		formula_free(metric->compiled);
 		formula_free(metric->compiled_implausible);
+		free(metric->partial_checks);
 		free(metric);
 	}
 	free(catalog->metrics);

@@ -8,6 +8,12 @@
 
 #define CATALOG_EVENT_PREFIX "event."
 
+/*
+ * Before a metric's name, it names a term that is not 0 while a part of that metric goes uncounted.
+ * That flags the metric as partial, and each metric whose formula uses it.
+ */
+#define CATALOG_PARTIAL_PREFIX "partial:"
+
 /* The numbers are stored in databases. */
 enum metric_kind {
 	METRIC_BUILTIN, /* from schema/catalog.ini */
@@ -31,6 +37,8 @@ struct metric {
 
 	/* Set by layout_finish(), where there is a formula. */
 	struct formula *compiled, *compiled_implausible;
+	const struct metric **partial_checks; /* its own such term, and those of what it uses */
+	size_t n_partial_checks;
 	enum level level; /* the finest at which it is measured */
 	bool additive;	  /* a rate whose counts add up over CPUs and over time */
 	bool share;	  /* its unit is "share" */

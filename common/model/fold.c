@@ -131,18 +131,32 @@ static struct result explain_absence(const struct sums *sums, const struct delta
 	return result_missing(reason, shape_detail(sums->absent->shape, reason), delta->seconds);
 }
 
+/* Whether a check, which may be NULL, can be worked out and is not 0. */
+static bool holds(const struct formula *check, const struct plan_terms *terms,
+		  const struct delta *delta)
+{
+	struct sums sums;
+
+	if (!check)
+		return false;
+	sum_terms(&sums, check, terms, delta);
+	return sums.n_entities && fabs(evaluate_rates(check, &sums)) > 0;
+}
+
 static bool is_implausible(const struct plan_output *output, const struct delta *delta,
 			   double value)
 {
-	const struct formula *check = output->metric->compiled_implausible;
-	struct sums sums;
-
 	if (output->metric->share && fabs(value - 0.5) > 0.5 + SHARE_SLACK)
 		return true;
-	if (!check)
-		return false;
-	sum_terms(&sums, check, &output->implausible, delta);
-	return sums.n_entities && fabs(evaluate_rates(check, &sums)) > 0;
+	return holds(output->metric->compiled_implausible, &output->implausible, delta);
+}
+
+static bool is_partial(const struct plan_output *output, const struct delta *delta)
+{
+	for (size_t i = 0; i < output->n_partial; i++)
+		if (holds(output->metric->partial_checks[i]->compiled, &output->partial[i], delta))
+			return true;
+	return false;
 }
 
 static struct result fold_output(const struct plan_output *output, const struct delta *delta)
@@ -173,6 +187,8 @@ static struct result fold_output(const struct plan_output *output, const struct 
 		if (result.count * result.value > 0)
 			result.seconds = result.count / result.value;
 	}
+	if (is_partial(output, delta))
+		result.flags |= 1U << FLAG_PARTIAL;
 	if (is_implausible(output, delta, result.value))
 		result.flags |= 1U << FLAG_IMPLAUSIBLE;
 	else if (metric->share)

@@ -8,6 +8,7 @@
 struct linker {
 	struct layout *layout;
 	const struct metric *missing; /* the metric without a formula that stopped the last link */
+	struct metric *user; /* if set, it gets the partial checks of the metrics that are met */
 };
 
 struct layout *layout_new(void)
@@ -74,6 +75,20 @@ static const struct metric *find_for_user(const struct catalog *catalog, const c
 	return event;
 }
 
+static void inherit_partial_check(const struct catalog *catalog, struct metric *user,
+				  const struct metric *used)
+{
+	char *name = xasprintf(CATALOG_PARTIAL_PREFIX "%s", used->name);
+	const struct metric *check = catalog_find(catalog, name);
+
+	free(name);
+	for (size_t i = 0; i < user->n_partial_checks; i++)
+		if (user->partial_checks[i] == check)
+			return;
+	if (check)
+		*ARRAY_PUSH(user->partial_checks, user->n_partial_checks) = check;
+}
+
 static int look_up(void *user, const void *context, const char *name,
 		   struct formula_meaning *meaning, struct error *err)
 {
@@ -104,6 +119,8 @@ static int look_up(void *user, const void *context, const char *name,
 		meaning->operand = name;
 		return 0;
 	}
+	if (linker->user)
+		inherit_partial_check(catalog, linker->user, metric);
 	meaning->formula = metric->formula;
 	meaning->context = metric;
 	return 0;
@@ -150,7 +167,7 @@ static int compile(struct linker *linker, const struct metric *owner, const char
 
 static int link_metric(struct layout *layout, struct metric *metric, struct error *err)
 {
-	struct linker linker = { .layout = layout };
+	struct linker linker = { .layout = layout, .user = metric };
 	int status = compile(&linker, metric, metric->formula, &metric->compiled, err);
 
 	if (status < 0) {
@@ -159,6 +176,8 @@ static int link_metric(struct layout *layout, struct metric *metric, struct erro
 		metric_refuse(metric, linker.missing->reason, linker.missing->detail);
 	} else {
 		classify(layout, metric);
+		inherit_partial_check(&layout->catalog, metric, metric);
+		linker.user = NULL;
 		if (metric->implausible)
 			status = compile(&linker, metric, metric->implausible,
 					 &metric->compiled_implausible, err);

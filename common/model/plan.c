@@ -142,6 +142,26 @@ static char *name_scope(const struct planner *planner, const struct plan_output 
 	return text_take(&name);
 }
 
+/* Gives the terms of a metric's partial checks to its outputs, which are the plan's last. */
+static void add_partial_checks(const struct planner *planner, const struct metric *metric,
+			       size_t first_output)
+{
+	struct plan *plan = planner->plan;
+
+	for (size_t c = 0; c < metric->n_partial_checks; c++) {
+		struct plan_terms all =
+			collect_terms(planner, metric, metric->partial_checks[c]->compiled);
+
+		for (size_t i = first_output, next = 0; i < plan->n_outputs; i++) {
+			struct plan_output *output = &plan->outputs[i];
+
+			*ARRAY_PUSH(output->partial, output->n_partial) =
+				take_group(&all, &next, output->id);
+		}
+		free(all.terms);
+	}
+}
+
 static void add_metric(const struct planner *planner, const struct metric *metric)
 {
 	struct plan *plan = planner->plan;
@@ -154,6 +174,7 @@ static void add_metric(const struct planner *planner, const struct metric *metri
 
 	struct plan_terms value = collect_terms(planner, metric, metric->compiled);
 	struct plan_terms check = collect_terms(planner, metric, metric->compiled_implausible);
+	size_t first_output = plan->n_outputs;
 
 	for (size_t next_value = 0, next_check = 0; next_value < value.n;) {
 		struct plan_output *output = ARRAY_PUSH(plan->outputs, plan->n_outputs);
@@ -165,6 +186,7 @@ static void add_metric(const struct planner *planner, const struct metric *metri
 		output->implausible = take_group(&check, &next_check, output->id);
 		output->scope = name_scope(planner, output);
 	}
+	add_partial_checks(planner, metric, first_output);
 	free(value.terms);
 	free(check.terms);
 }
@@ -221,6 +243,9 @@ void plan_free(struct plan *plan)
 		free(plan->outputs[i].scope);
 		free(plan->outputs[i].value.terms);
 		free(plan->outputs[i].implausible.terms);
+		for (size_t c = 0; c < plan->outputs[i].n_partial; c++)
+			free(plan->outputs[i].partial[c].terms);
+		free(plan->outputs[i].partial);
 	}
 	free(plan->outputs);
 	layout_unref(plan->layout);
@@ -246,6 +271,8 @@ void plan_mark_needs(const struct plan *plan, bool *rows, bool *words)
 	for (size_t i = 0; i < plan->n_outputs; i++) {
 		mark_terms(&plan->outputs[i].value, rows, words);
 		mark_terms(&plan->outputs[i].implausible, rows, words);
+		for (size_t c = 0; c < plan->outputs[i].n_partial; c++)
+			mark_terms(&plan->outputs[i].partial[c], rows, words);
 	}
 }
 

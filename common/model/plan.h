@@ -28,6 +28,8 @@ struct plan_output {
 	enum level level;
 	int id; /* at that level */
 	struct plan_terms value, implausible;
+	struct plan_terms *partial; /* for each of the metric's partial checks */
+	size_t n_partial;
 };
 
 /* Immutable. It fits every frame whose layout has the same id. */

@@ -25,8 +25,7 @@ enum flag {
 	FLAG_IMPLAUSIBLE,
 	FLAG_SHARED,	/* others than the job contributed */
 	FLAG_ESTIMATED, /* a part of it was inferred, not measured */
-	FLAG_PARTIAL,	/* a part of what it names cannot be counted on this hardware, so it may be
-			   low */
+	FLAG_PARTIAL,	/* it leaves out a part of what it names, which could not be counted */
 	N_FLAGS
 };
 

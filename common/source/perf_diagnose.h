@@ -4,6 +4,7 @@
 #include "model/reason.h"
 #include "source/perf_spec.h"
 
+#define PERF_WITHHELD "a hypervisor withholds the event"
 #define PERF_NO_CORE_PMU                                                                           \
 	"the kernel found no hardware counters; in a virtual machine, the hypervisor must pass "   \
 	"them through"

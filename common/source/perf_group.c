@@ -15,6 +15,7 @@
 #define TURN_NS (10 * MS_NS)
 #define POLL_NS (2 * MS_NS)
 #define FOREIGN_GROUPS 3 /* of other programs, that a trial allows for */
+#define SILENT_BURSTS 3	 /* of work that count nothing, before an event is taken for withheld */
 
 /* Past the meter's carry, so that the scan that follows drops nothing that was still owed. */
 #define STARVED_NS (METER_MAX_CARRY_NS + 500 * MS_NS)
@@ -252,19 +253,26 @@ int perf_pool_find_starving(const struct perf_pool *pool, const struct event *ev
 	return -1;
 }
 
+/* How long the groups before a trial may keep it from the counters. */
+static int64_t patience_ns(const struct perf_group *trial)
+{
+	int64_t ns = FOREIGN_GROUPS * TURN_NS;
+
+	for (const struct perf_group *other = trial; other; other = other->next)
+		if (other->members[0].event.type == trial->members[0].event.type)
+			ns += TURN_NS;
+	return ns;
+}
+
 /*
  * A pinned group would get its answer at once, but it would also put another program's pinned
  * per-task events into their error state for good. So the trial queues like any other group.
  */
 static int await_turn(const struct perf_group *trial)
 {
-	int64_t patience_ns = FOREIGN_GROUPS * TURN_NS;
 	struct group_data data;
 
-	for (const struct perf_group *other = trial; other; other = other->next)
-		if (other->members[0].event.type == trial->members[0].event.type)
-			patience_ns += TURN_NS;
-	for (; patience_ns > 0; patience_ns -= POLL_NS) {
+	for (int64_t left_ns = patience_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
 		if (read_data(trial, &data) != REASON_NONE)
 			return -EIO;
 		if (data.running_ns)
@@ -284,4 +292,55 @@ int perf_group_try(struct perf_pool *pool, const struct event *events, size_t n,
 		status = await_turn(trial);
 	perf_group_close(trial);
 	return status;
+}
+
+/* A burst of work says something only if the event had a counter throughout. */
+static int await_count(const struct perf_group *trial, void (*work)(void))
+{
+	struct group_data before, after;
+	int n_silent = 0;
+
+	for (int64_t left_ns = patience_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
+		if (read_data(trial, &before) != REASON_NONE)
+			return -EIO;
+		work();
+		if (read_data(trial, &after) != REASON_NONE)
+			return -EIO;
+		if (after.values[0])
+			return 0;
+		uint64_t running_ns = after.running_ns - before.running_ns;
+
+		n_silent += running_ns && running_ns == after.enabled_ns - before.enabled_ns;
+		if (n_silent == SILENT_BURSTS)
+			return -ENODATA;
+		host_sleep(trial->pool->host, POLL_NS);
+	}
+	return -EAGAIN;
+}
+
+struct probe {
+	struct perf_pool *pool;
+	const struct event *event;
+	void (*work)(void);
+};
+
+static int probe_on(void *context, int cpu)
+{
+	const struct probe *probe = context;
+	struct perf_group *trial = NULL;
+	size_t refused;
+	int status = open_group(probe->pool, probe->event, 1, cpu, true, &trial, &refused);
+
+	if (trial)
+		status = await_count(trial, probe->work);
+	perf_group_close(trial);
+	return status;
+}
+
+int perf_group_probe(struct perf_pool *pool, const struct event *event, void (*work)(void))
+{
+	struct probe probe = { .pool = pool, .event = event, .work = work };
+	struct host *host = pool->host;
+
+	return host->ops->run_pinned ? host->ops->run_pinned(host, probe_on, &probe) : -EOPNOTSUPP;
 }

@@ -50,5 +50,12 @@ int perf_pool_find_starving(const struct perf_pool *pool, const struct event *ev
 MUST_CHECK int perf_group_try(struct perf_pool *pool, const struct event *events, size_t n, int cpu,
 			      bool run);
 
+/*
+ * The same for one event on this thread's CPU, while the thread does the work. Returns -ENODATA if
+ * the event had a counter and yet counted nothing.
+ */
+MUST_CHECK int perf_group_probe(struct perf_pool *pool, const struct event *event,
+				void (*work)(void));
+
 /* Whether the kernel would be asked for the same thing. */
 bool perf_events_equal(const struct event *a, const struct event *b, size_t n);

@@ -8,11 +8,12 @@
 
 struct perf_row {
 	struct perf_group *group;
-	enum reason reason; /* why there is no group */
+	enum reason reason; /* why there is no group; without one, the row counts zero */
 };
 
 struct perf_source {
 	struct source source;
+	struct host *host;
 	size_t n_rows;
 	struct perf_row rows[];
 };
@@ -24,6 +25,9 @@ static void read_rows(struct source *source, const bool *wanted, struct reading 
 	for (size_t i = 0; i < perf->n_rows; i++) {
 		if (wanted[i] && perf->rows[i].group)
 			perf_group_read(perf->rows[i].group, &readings[i]);
+		else if (wanted[i] && !perf->rows[i].reason)
+			readings[i].enabled_ns = readings[i].running_ns =
+				(uint64_t)host_now(perf->host, CLOCK_MONOTONIC);
 		else
 			readings[i].reason = perf->rows[i].reason;
 	}
@@ -83,6 +87,8 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 
 	if (target->cpu < 0)
 		return (struct perf_row){ .reason = REASON_OFFLINE };
+	if (spec->zero)
+		return row;
 	if (spec->lacking)
 		return (struct perf_row){ .reason = REASON_UNSUPPORTED };
 	if (spec->lendable &&
@@ -133,6 +139,7 @@ struct shape *perf_source_add(struct scan *scan, struct perf_spec *spec)
 	if (spec->lacking)
 		shape_explain(shape, REASON_UNSUPPORTED, spec->lacking);
 	perf->source.ops = &ops;
+	perf->host = scan->host;
 	scan_add(scan, &perf->source, shape);
 	perf_spec_free(spec);
 	return shape;

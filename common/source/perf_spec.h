@@ -27,6 +27,7 @@ struct perf_spec {
 	size_t n_targets;
 	bool lendable;	     /* a pause closes it */
 	const char *lacking; /* if set, nothing is opened: why these targets cannot count it */
+	bool zero; /* if set, nothing is opened: the events never happen on these targets */
 };
 
 /* These copy their strings. */

@@ -12,6 +12,7 @@ on() {
 	machine=$1
 	case $machine in
 	skylake-client) further=(pause watchdog pinned) ;;
+	skylake-server) further=(withheld) ;;
 	icelake-server | alder-lake) further=(precision) ;;
 	# As under Linux 6.1, which has no names for the memory events; and with no APERF.
 	sapphire-rapids) options=(--module 'simpmu without=cas_count_read,cas_count_write,aperf,mperf') ;;
@@ -60,6 +61,8 @@ all_values() {
 @test "Skylake server: live and stored values, also after a socket was offline" {
 	all_values skylake-server
 }
+
+@test "a run lacks FLOPs if one of their events counts nothing" { on skylake-server withheld; }
 
 @test "Ice Lake: the same" { all_values icelake-server; }
 

@@ -16,7 +16,7 @@
 
 struct group {
 	int cpu;
-	bool enabled, stopped;
+	bool enabled, stopped, attached;
 	int64_t read_ns;
 	double enabled_ns, running_ns;
 	struct perf_event_attr *attrs;
@@ -114,7 +114,12 @@ static int fake_perf_open(struct host *host, const struct perf_event_attr *attr,
 static int fake_perf_attach(struct host *host, const struct perf_event_attr *attr,
 			    const struct perf_subject *subject, int cpu, int leader)
 {
-	return fake_perf_open(host, attr, MAX(cpu, 0), leader);
+	ENTER(host);
+	int fd = fake_perf_open(host, attr, MAX(cpu, 0), leader);
+
+	if (fd >= 0 && leader < 0)
+		state->fds[fd].group->attached = true;
+	return fd;
 }
 
 static void count(struct state *state, struct group *group)
@@ -124,6 +129,9 @@ static void count(struct state *state, struct group *group)
 
 	group->read_ns = state->clocks[CLOCK_MONOTONIC];
 	if (!group->enabled || group->stopped)
+		return;
+	if (group->attached && fake->subject_cpus.n_words &&
+	    !idset_has(&fake->subject_cpus, group->cpu))
 		return;
 	/* A real clock never stands still between two reads. */
 	group->enabled_ns += MAX(ns, 1);
@@ -330,6 +338,14 @@ static uint64_t fake_capabilities(struct host *host)
 	return ((struct fake_host *)host)->capabilities;
 }
 
+static int fake_run_pinned(struct host *host, int (*function)(void *context, int cpu),
+			   void *context)
+{
+	ENTER(host);
+
+	return function(context, idset_next(&state->online, 0));
+}
+
 struct fake_host *fake_host_new(void)
 {
 	static const struct host_ops ops = {
@@ -347,6 +363,7 @@ struct fake_host *fake_host_new(void)
 		fake_capabilities,
 		.perf_attach = fake_perf_attach,
 		.stat = fake_stat,
+		.run_pinned = fake_run_pinned,
 	};
 	struct state *state = xzalloc(sizeof(*state));
 	struct fake_host *fake = &state->fake;

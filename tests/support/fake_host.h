@@ -30,6 +30,9 @@ struct fake_host {
 	/* Called before a file is opened. */
 	void (*opening)(void *context, const char *path);
 
+	/* The CPUs on which a process or cgroup runs, and so its groups too. Empty means all. */
+	struct idset subject_cpus;
+
 	uint64_t fd_limit, capabilities; /* at first, no limit and all of them */
 	size_t n_perf_opens, n_perf_reads;
 };

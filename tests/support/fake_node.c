@@ -91,8 +91,8 @@ void fake_node_tick(struct fake_node *node)
 		fake_node_scan(node);
 }
 
-struct result fake_node_result(struct fake_node *node, const char *metric, const char *by,
-			       const char *scope)
+struct result fake_frames_result(const struct frame *from, const struct frame *to,
+				 const char *metric, const char *by, const char *scope)
 {
 	struct query query;
 	struct plan *plan;
@@ -100,14 +100,14 @@ struct result fake_node_result(struct fake_node *node, const char *metric, const
 	struct error err;
 
 	assert_ok(query_parse(&query, metric, by, by ? NULL : scope, &err));
-	assert_ok(plan_new(node->to->layout, &query, &plan, &err));
+	assert_ok(plan_new(to->layout, &query, &plan, &err));
 
 	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
 	long index = plan_find(plan, metric, scope, 0);
 
 	check_that(index >= 0, "there is no %s<%s>", metric, scope);
 	delta_init(&delta, plan->layout);
-	delta_between(&delta, node->from, node->to);
+	delta_between(&delta, from, to);
 	fold(plan, &delta, results);
 
 	struct result result = results[index];
@@ -117,6 +117,12 @@ struct result fake_node_result(struct fake_node *node, const char *metric, const
 	plan_free(plan);
 	query_free(&query);
 	return result;
+}
+
+struct result fake_node_result(struct fake_node *node, const char *metric, const char *by,
+			       const char *scope)
+{
+	return fake_frames_result(node->from, node->to, metric, by, scope);
 }
 
 double fake_node_value(struct fake_node *node, const char *metric)

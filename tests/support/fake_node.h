@@ -40,6 +40,10 @@ void fake_node_tick(struct fake_node *node);
 struct result fake_node_result(struct fake_node *node, const char *metric, const char *by,
 			       const char *scope);
 
+/* The same between any two frames, such as a tally's. */
+struct result fake_frames_result(const struct frame *from, const struct frame *to,
+				 const char *metric, const char *by, const char *scope);
+
 /* The node's value, which must not be missing. */
 double fake_node_value(struct fake_node *node, const char *metric);
 

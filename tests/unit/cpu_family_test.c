@@ -38,7 +38,7 @@ static const struct topdown
 	uops_smt = { 4.6 / 11.6, 1.8 / 11.6, 4.32 / 11.6, 0.88 / 11.6 },
 	icelake = { 0.3, 0.19, 0.43, 0.08 },
 	sapphire = { 0.3, 0.19, 0.4, 0.11 },
-	p_core = { 0.3, 0.2, 0.4, 0.1 },
+	p_core = { 0.3, 0.19, 0.4, 0.11 },
 	e_core = { 0.15, 0.25, 0.55, 0.05 },
 	zen4 = { 0.3, 0.2, 0.4, 0.05 },
 	zen5 = { 0.225, 0.15, 0.3, 0.0375 },
@@ -117,16 +117,30 @@ static void finish(struct machine *machine)
 	machine_teardown(&state);
 }
 
+/* Neoverse's cache events leave out writes, and Grace's fabric leaves out devices. */
+static unsigned int is_partial(const struct machine *machine, const char *metric)
+{
+	static const char *const traffic[] = { "memory.read", "memory.write", "memory.bandwidth",
+					       "cpu.flops_per_byte" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(traffic); i++)
+		if (strcmp(metric, traffic[i]) == 0)
+			return strcmp(machine->table, "neoverse-v2") == 0;
+	return string_after(machine->table, "neoverse") &&
+	       strcmp(metric, "cpu.llc_miss_ratio") == 0;
+}
+
 static void expect(struct machine *machine, const char *metric, double value)
 {
 	struct result result = fake_node_result(machine->node, metric, "node", "node");
+	unsigned int flags = is_partial(machine, metric) << FLAG_PARTIAL;
 
 	if (value == NONE)
 		check_that(result.reason == REASON_UNSUPPORTED &&
 				   !strstr(result.detail, "no formula"),
 			   "%s: %s is %g: %s", machine->table, metric, result.value, result.detail);
 	else
-		check_that(fabs(result.value / value - 1) < 1e-6 && !result.flags,
+		check_that(fabs(result.value / value - 1) < 1e-6 && result.flags == flags,
 			   "%s: %s is %g, not %g: %s", machine->table, metric, result.value, value,
 			   result.reason ? result.detail : "");
 }

@@ -106,6 +106,8 @@ static void faulty_file_is_named_with_its_line_and_stops_nothing(void **state)
 	} cases[] = {
 		{ "[formulas]\ncpu.ipc = instructions / cycels",
 		  ":2: unknown event or formula 'cycels'; did you mean 'cycles'?" },
+		{ "[partial]\ncpu.flop = cycles", ":2: unknown metric 'cpu.flop'" },
+		{ "[probes]\nx = avx", ":2: this file has no event 'x' to probe" },
 		{ "[formulas]\ncpu.icp = cycles",
 		  ":2: unknown metric 'cpu.icp'; did you mean 'cpu.ipc'?" },
 		{ "[formulas]\n\ncpu.ipc = (cycles", ":3: expected ')'" },

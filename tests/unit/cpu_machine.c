@@ -32,6 +32,7 @@ const struct rate usual_rates[] = {
 	{ "UNC_M_CAS_COUNT.RD", 9e7 }, { "UNC_M_CAS_COUNT.WR", 3e7 },
 	{ "UNC_M_CAS_COUNT_SCH0.RD", 5e7 }, { "UNC_M_CAS_COUNT_SCH1.RD", 4e7 },
 	{ "UNC_M_CAS_COUNT_SCH0.WR", 2e7 }, { "UNC_M_CAS_COUNT_SCH1.WR", 1e7 },
+	{ "UNC_MCHBM_CAS_COUNT.RD", 7e8 }, { "UNC_MCHBM_CAS_COUNT.WR", 2e8 },
 	{ "data_read", 9e7 }, { "data_write", 3e7 },
 
 	{ "ex_ret_instr", 3.1e9 }, { "ls_not_halted_cyc", 2e9 }, { "ex_ret_brn_misp", 1.2e7 },
@@ -57,6 +58,7 @@ const struct rate usual_rates[] = {
 	{ "L2D_CACHE_REFILL", 2.6e7 }, { "L2D_SWAP_DM", 2.5e6 }, { "L2D_CACHE_MIBMCH_PRF", 1e6 },
 	{ "L2D_CACHE_WB", 7.5e6 }, { "hnf_mc_reqs", 1.3e8 }, { "hnf_mc_retries", 1e7 },
 	{ "cmem_rd_data", 1.8e8 }, { "cmem_wr_total_bytes", 1.92e9 },
+	{ "rd_bytes_loc", 4e10 }, { "wr_bytes_loc", 1e10 },
 
 	{ "tsc", 2.4e9 }, { "aperf", 2e9 }, { "mperf", 1.6e9 },
 	{ "energy-pkg", 95 * 0x1p32 }, { "energy-ram", 12 * 0x1p32 },

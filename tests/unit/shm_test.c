@@ -160,6 +160,7 @@ static void the_library_spells_reasons_as_the_daemon_does(void **state)
 		assert_string_equal(hwtally_reason_name(reason), reason_name(reason));
 	assert_int_equal(HWTALLY_REASON_UNDEFINED, REASON_UNDEFINED);
 	assert_int_equal(HWTALLY_FLAG_IMPLAUSIBLE, 1 << FLAG_IMPLAUSIBLE);
+	assert_int_equal(HWTALLY_FLAG_PARTIAL, 1 << FLAG_PARTIAL);
 	assert_string_equal(hwtally_reason_name(N_REASONS), "unknown");
 	for (enum hwtally_status status = 0; status <= HWTALLY_SYSTEM + 1; status++)
 		assert_non_null(hwtally_status_text(status));

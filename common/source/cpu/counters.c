@@ -125,9 +125,6 @@ static void encode_spec(struct search *search, struct event_list *list)
 	if (status < 0) {
 		blame(search, WEIGHT_NO_EVENT, &err);
 		list->n = 0;
-	} else if (*list->warning) {
-		scan_note(search->counters->scan, "%s: %s", search->definition->origin,
-			  list->warning);
 	}
 	for (size_t i = 0; i < list->n; i++) {
 		list->events[i].pmu = pmu_of(pmus, &list->events[i]);
@@ -228,6 +225,27 @@ static bool opens(struct search *search, const struct cpu_counter *counter)
 	return false;
 }
 
+/* An event that a hypervisor withholds opens and runs, so only known work can expose it. */
+static bool is_withheld(struct search *search, const struct cpu_counter *counter)
+{
+	struct counters *counters = search->counters;
+	const struct definition *probe =
+		family_find_pattern(&search->file->probes, counter->perf.name);
+	probe_work_fn *work = NULL;
+	struct error err;
+
+	if (!counters->probe || !probe || counter->leader ||
+	    counter->place->pmu->kind != PMU_CORE ||
+	    probe_work_find(probe->text, &work, &err) < 0 || !work ||
+	    trials_probe(counters->trials, counters->scan, &counter->place->spec,
+			 &counter->perf.event, work) != TRIAL_WITHHELD)
+		return false;
+	error_format(&err, NULL, 0, "%s counts nothing for known work: " PERF_WITHHELD,
+		     counter->perf.spelling);
+	blame(search, WEIGHT_NO_EVENT, &err);
+	return true;
+}
+
 static void free_counter(struct cpu_counter *counter)
 {
 	free(counter->perf.spelling);
@@ -258,7 +276,7 @@ static void add_counter(struct search *search, const struct event *events, size_
 		.place = place_of(counters, events, n, group->per_core),
 		.leader = leader,
 	};
-	if (opens(search, counter))
+	if (opens(search, counter) && !is_withheld(search, counter))
 		*ARRAY_PUSH(counters->items, counters->n) = counter;
 	else
 		free_counter(counter);

@@ -20,11 +20,12 @@ struct cpu_counter {
 	bool needed;			  /* by a formula */
 };
 
-/* Start from { scan, trials, family }. It lasts for one scan. */
+/* Start from { scan, trials, family, probe }. It lasts for one scan. */
 struct counters {
 	struct scan *scan;
 	struct trials *trials;
 	const struct family *family;
+	bool probe; /* whether to try the events of [probes] with known work */
 	struct place **places;
 	size_t n_places;
 	struct cpu_counter **items;

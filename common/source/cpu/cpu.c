@@ -66,7 +66,8 @@ static void scan_cpu(struct scan *scan, void *opaque)
 	family_files_load(&files, scan->host, scan->settings->metrics_dir);
 
 	struct family family = family_for(&files, &state->id);
-	struct counters counters = { scan, &state->trials, &family };
+	struct counters counters = { scan, &state->trials, &family,
+				     .probe = state->id.may_be_virtual };
 
 	note_files(scan, &files, &family, &state->id);
 	trials_review(&state->trials, scan);

@@ -10,6 +10,8 @@ static void take_field(struct cpu_id *id, const char *key, const char *value)
 {
 	bool implementer = strcmp(key, "CPU implementer") == 0;
 
+	if (implementer || (strcmp(key, "flags") == 0 && strstr(value, " hypervisor")))
+		id->may_be_virtual = true;
 	if (implementer || strcmp(key, "vendor_id") == 0)
 		snprintf(id->vendor, sizeof(id->vendor), "%s", implementer ? "arm" : value);
 	if (implementer || strcmp(key, "cpu family") == 0)

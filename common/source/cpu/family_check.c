@@ -2,6 +2,7 @@
 #include "source/cpu/family_check.h"
 
 #include "base/suggest.h"
+#include "source/cpu/probe_work.h"
 #include "source/event.h"
 
 #include <fnmatch.h>
@@ -114,8 +115,8 @@ static int check_formula(struct checker *checker, const struct definition *entry
 	return status;
 }
 
-static int check_implausible(struct checker *checker, const struct definition *entry,
-			     struct error *err)
+static int check_flag_rule(struct checker *checker, const struct definition *entry,
+			   struct error *err)
 {
 	struct formula *formula = NULL;
 	int status = check_is_metric(checker, entry->name, err);
@@ -124,6 +125,18 @@ static int check_implausible(struct checker *checker, const struct definition *e
 		status = formula_compile(entry->text, look_up, checker, NULL, &formula, err);
 	formula_free(formula);
 	return status;
+}
+
+static int check_probe(struct checker *checker, const struct definition *entry, struct error *err)
+{
+	const struct family_file *file = checker->file;
+	probe_work_fn *work;
+
+	for (size_t g = 0; g < file->n_groups; g++)
+		for (size_t i = 0; i < file->groups[g].events.n; i++)
+			if (fnmatch(entry->name, file->groups[g].events.items[i].name, 0) == 0)
+				return probe_work_find(entry->text, &work, err);
+	return mistake(err, "this file has no event '%.80s' to probe", entry->name);
 }
 
 static int check_missing(struct checker *checker, const struct definition *entry, struct error *err)
@@ -199,7 +212,9 @@ int family_check(const struct family_files *all, const struct family_file *file,
 		      check_each(&checker, &file->units, check_series, err) < 0 ||
 		      check_each(&checker, &file->descriptions, check_declared, err) < 0 ||
 		      check_each(&checker, &file->formulas, check_formula, err) < 0 ||
-		      check_each(&checker, &file->implausible, check_implausible, err) < 0 ||
+		      check_each(&checker, &file->implausible, check_flag_rule, err) < 0 ||
+		      check_each(&checker, &file->partial, check_flag_rule, err) < 0 ||
+		      check_each(&checker, &file->probes, check_probe, err) < 0 ||
 		      check_each(&checker, &file->missing, check_missing, err) < 0;
 
 	catalog_free(&checker.builtin);

@@ -180,6 +180,7 @@ static int take_group(struct family_file *file, const char *name, const struct i
 		string_replace(&group->module, xstrdup(entry->value));
 	} else if (strcasecmp(entry->key, "lacking") == 0) {
 		string_replace(&group->lacking, xstrdup(entry->value));
+		group->zero_elsewhere = strcasecmp(entry->value, "zero") == 0;
 	} else if (strcasecmp(entry->key, "whole") == 0) {
 		status = parse_bool(entry->value, &group->whole, err);
 	} else if (strcasecmp(entry->key, "when") == 0) {
@@ -247,10 +248,15 @@ static int take_entry(void *context, const struct ini_entry *entry, struct error
 		list = &file->implausible;
 	else if (strcasecmp(entry->section, "missing") == 0)
 		list = &file->missing;
+	else if (strcasecmp(entry->section, "partial") == 0)
+		list = &file->partial;
+	else if (strcasecmp(entry->section, "probes") == 0)
+		list = &file->probes;
 	else
 		return mistake(err,
 			       "unknown section [%.80s]; there are [family], [group NAME], "
-			       "[formulas], [missing], [implausible] and [metric NAME]",
+			       "[formulas], [missing], [implausible], [partial], [probes] and "
+			       "[metric NAME]",
 			       entry->section);
 	if (list == &file->formulas && check_name(entry->key, true, err) < 0)
 		return -EINVAL;
@@ -289,6 +295,8 @@ void family_file_free(struct family_file *file)
 	definitions_free(&file->formulas);
 	definitions_free(&file->missing);
 	definitions_free(&file->implausible);
+	definitions_free(&file->partial);
+	definitions_free(&file->probes);
 	definitions_free(&file->units);
 	definitions_free(&file->descriptions);
 	free(file->groups);

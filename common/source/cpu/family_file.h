@@ -21,8 +21,9 @@ struct family_group {
 	char *module;		 /* of the kernel, that brings those PMUs; or NULL */
 	char *lacking;		 /* what other core types say in place of a value; or NULL */
 	enum family_condition when;
-	bool whole;    /* the others count only in a group that the first event leads */
-	bool per_core; /* one CPU counts for its siblings too */
+	bool whole;	     /* the others count only in a group that the first event leads */
+	bool per_core;	     /* one CPU counts for its siblings too */
+	bool zero_elsewhere; /* its events never happen on the core types that lack them */
 };
 
 struct family_match {
@@ -40,8 +41,9 @@ struct family_file {
 	size_t n_groups;
 	struct definitions includes;
 	struct definitions formulas; /* those of one name are alternatives, the best first */
-	struct definitions missing, implausible; /* their names are shell patterns */
-	struct definitions units, descriptions;	 /* of the metrics that it adds to the catalog */
+	struct definitions missing, implausible, partial,
+		probes;				/* their names are shell patterns */
+	struct definitions units, descriptions; /* of the metrics that it adds to the catalog */
 };
 
 /* Checks the syntax of all but formulas and events. Errors name path and the line. */

@@ -162,20 +162,41 @@ static void use_operands(struct chooser *chooser, const struct formula *formula)
 	}
 }
 
-static void add_plausibility_check(struct chooser *chooser, struct metric *metric)
+/* Asks for the events of a check, which may be NULL. Returns whether they can all be counted. */
+static bool use_check(struct chooser *chooser, const struct definition *entry)
 {
-	const struct family *family = chooser->counters->family;
-	const struct definition *entry = NULL;
 	struct choice check = { 0 };
+	bool usable = entry && try_formula(chooser, &check, entry->text);
 
-	for (size_t i = family->n; i-- && !entry;)
-		entry = family_find_pattern(&family->files[i]->implausible, metric->name);
-	if (entry && try_formula(chooser, &check, entry->text)) {
+	if (usable)
 		use_operands(chooser, check.compiled);
-		string_replace(&metric->implausible, xstrdup(entry->text));
-	}
 	formula_free(check.compiled);
 	free(check.detail);
+	return usable;
+}
+
+static void add_checks(struct chooser *chooser, struct metric *metric)
+{
+	const struct family *family = chooser->counters->family;
+	const struct definition *implausible = NULL, *partial = NULL;
+
+	for (size_t i = family->n; i--;) {
+		const struct family_file *file = family->files[i];
+
+		if (!implausible)
+			implausible = family_find_pattern(&file->implausible, metric->name);
+		if (!partial)
+			partial = family_find_pattern(&file->partial, metric->name);
+	}
+	if (use_check(chooser, implausible))
+		string_replace(&metric->implausible, xstrdup(implausible->text));
+	if (use_check(chooser, partial)) {
+		char *name = xasprintf(CATALOG_PARTIAL_PREFIX "%s", metric->name);
+
+		metric_define(catalog_add(chooser->catalog, METRIC_TERM, name, "ratio"),
+			      partial->text);
+		free(name);
+	}
 }
 
 static char *prometheus_name(const char *metric, bool adds_up)
@@ -197,7 +218,7 @@ static void fill_metric(struct chooser *chooser, struct metric *metric)
 	}
 	metric_define(metric, choice->text);
 	use_operands(chooser, choice->compiled);
-	add_plausibility_check(chooser, metric);
+	add_checks(chooser, metric);
 	if (!metric->prometheus)
 		metric->prometheus = prometheus_name(metric->name, choice->linear);
 }

@@ -110,7 +110,10 @@ static void join_software(const struct counters *counters)
 	}
 }
 
-/* Rows that say why a core type has no value, and that count against the node's coverage. */
+/*
+ * Rows that say why a core type has no value, and that count against the node's coverage. For
+ * events that never happen on that type, rows of zeros.
+ */
 static void add_lacking(const struct counters *counters, const struct pmu *pmu)
 {
 	struct scan *scan = counters->scan;
@@ -127,6 +130,7 @@ static void add_lacking(const struct counters *counters, const struct pmu *pmu)
 		if (group && (!counter || counter->group != group)) {
 			spec.lacking = group->lacking ? group->lacking
 						      : "this type of core has no event for it";
+			spec.zero = group->zero_elsewhere;
 			perf_spec_add_pmu(&spec, &scan->layout->topology, scan->online, pmu);
 			perf_source_add(scan, &spec);
 		}

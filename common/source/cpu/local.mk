@@ -7,14 +7,17 @@ libcommon_a_SOURCES += \
 	common/source/cpu/formulas.c common/source/cpu/formulas.h \
 	common/source/cpu/groups.c common/source/cpu/groups.h \
 	common/source/cpu/packing.c common/source/cpu/packing.h \
+	common/source/cpu/probe_work.c common/source/cpu/probe_work.h \
 	common/source/cpu/trials.c common/source/cpu/trials.h \
 	common/source/cpu/cpu.c
 
-unit_tests += tests/unit/cpu_family_test tests/unit/cpu_files_test tests/unit/cpu_schedule_test \
-	tests/unit/cpu_uncore_test
+unit_tests += tests/unit/cpu_family_test tests/unit/cpu_files_test tests/unit/cpu_hybrid_test \
+	tests/unit/cpu_schedule_test tests/unit/cpu_uncounted_test tests/unit/cpu_uncore_test
 cpu_machine = tests/unit/cpu_machine.c tests/unit/cpu_machine.h
 tests_unit_cpu_family_test_SOURCES = tests/unit/cpu_family_test.c $(cpu_machine)
 tests_unit_cpu_files_test_SOURCES = tests/unit/cpu_files_test.c $(cpu_machine)
+tests_unit_cpu_hybrid_test_SOURCES = tests/unit/cpu_hybrid_test.c $(cpu_machine)
 tests_unit_cpu_schedule_test_SOURCES = tests/unit/cpu_schedule_test.c $(cpu_machine)
 tests_unit_cpu_uncore_test_SOURCES = tests/unit/cpu_uncore_test.c $(cpu_machine)
+tests_unit_cpu_uncounted_test_SOURCES = tests/unit/cpu_uncounted_test.c $(cpu_machine)
 fuzz_targets += tests/fuzz/cpu_family_fuzz

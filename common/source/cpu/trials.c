@@ -13,6 +13,7 @@ struct trial {
 	struct event *events; /* their PMUs are stale */
 	size_t n;
 	bool run;
+	probe_work_fn *work; /* or NULL */
 	int cpu, status;
 };
 
@@ -128,35 +129,43 @@ int trials_cpu(const struct trials *trials, const struct perf_spec *where,
 }
 
 static struct trial *find_trial(struct trials *trials, const struct event *events, size_t n,
-				bool run)
+				bool run, probe_work_fn *work)
 {
 	for (size_t i = 0; i < trials->n; i++) {
 		struct trial *trial = &trials->trials[i];
 
-		if (trial->run == run && trial->n == n &&
+		if (trial->run == run && trial->work == work && trial->n == n &&
 		    perf_events_equal(trial->events, events, n))
 			return trial;
 	}
 
 	struct trial *trial = ARRAY_PUSH(trials->trials, trials->n);
 
-	*trial = (struct trial){ xmemdup(events, n, sizeof(*events)), n, run, -1, TRIAL_UNKNOWN };
+	*trial = (struct trial){
+		xmemdup(events, n, sizeof(*events)), n, run, work, -1, TRIAL_UNKNOWN
+	};
 	return trial;
 }
 
-static int try(struct trials *trials, struct scan *scan, const struct perf_spec *where,
-	       const struct event *events, size_t n, bool run)
+static bool is_answer(int status)
 {
-	struct trial *trial = find_trial(trials, events, n, run);
+	return status == 0 || status == TRIAL_STARVED || status == TRIAL_WITHHELD ||
+	       trial_is_refusal(status);
+}
+
+static int try(struct trials *trials, struct scan *scan, const struct perf_spec *where,
+	       const struct event *events, struct trial *trial)
+{
 	int cpu = trials_cpu(trials, where, events);
 
-	if (trial->status == 0 || trial->status == TRIAL_STARVED || trial_is_refusal(trial->status))
+	if (is_answer(trial->status))
 		return trial->status;
 	if (cpu >= 0 && (!scan->settings->paused || event_is_software(events))) {
 		trial->cpu = cpu;
-		trial->status = perf_group_try(scan->pool, events, n, cpu, run);
-		scan->set->retry |= trial->status < 0 && trial->status != TRIAL_STARVED &&
-				    !trial_is_refusal(trial->status);
+		trial->status =
+			trial->work ? perf_group_probe(scan->pool, events, trial->work)
+				    : perf_group_try(scan->pool, events, trial->n, cpu, trial->run);
+		scan->set->retry |= !is_answer(trial->status);
 	}
 	return trial->status;
 }
@@ -164,11 +173,17 @@ static int try(struct trials *trials, struct scan *scan, const struct perf_spec 
 int trials_open(struct trials *trials, struct scan *scan, const struct perf_spec *where,
 		const struct event *events, size_t n)
 {
-	return try(trials, scan, where, events, n, false);
+	return try(trials, scan, where, events, find_trial(trials, events, n, false, NULL));
 }
 
 int trials_run(struct trials *trials, struct scan *scan, const struct perf_spec *where,
 	       const struct event *events, size_t n)
 {
-	return try(trials, scan, where, events, n, true);
+	return try(trials, scan, where, events, find_trial(trials, events, n, true, NULL));
+}
+
+int trials_probe(struct trials *trials, struct scan *scan, const struct perf_spec *where,
+		 const struct event *event, probe_work_fn *work)
+{
+	return try(trials, scan, where, event, find_trial(trials, event, 1, true, work));
 }

@@ -4,10 +4,12 @@
  */
 #pragma once
 
+#include "source/cpu/probe_work.h"
 #include "source/scan.h"
 
 #define TRIAL_STARVED (-EAGAIN)	     /* it opens, but gets no counters */
 #define TRIAL_UNKNOWN (-EINPROGRESS) /* it cannot be tried now */
+#define TRIAL_WITHHELD (-ENODATA)    /* it gets a counter, which stays at 0 */
 
 /* Start from { 0 }. */
 struct trials {
@@ -27,14 +29,18 @@ bool trials_due(const struct trials *trials, int64_t now_ns);
 
 /*
  * Whether the events open as one group on a target of where, and whether they then get counters
- * too. Each returns 0, one of the two values above, or the negative errno of the open.
+ * too. Each returns 0, TRIAL_STARVED, TRIAL_UNKNOWN, or the negative errno of the open.
  */
 int trials_open(struct trials *trials, struct scan *scan, const struct perf_spec *where,
 		const struct event *events, size_t n);
 int trials_run(struct trials *trials, struct scan *scan, const struct perf_spec *where,
 	       const struct event *events, size_t n);
 
-/* The CPU on which those two would try an event, or -1. */
+/* Whether an event counts something during the work. It may also return TRIAL_WITHHELD. */
+int trials_probe(struct trials *trials, struct scan *scan, const struct perf_spec *where,
+		 const struct event *event, probe_work_fn *work);
+
+/* The CPU on which the first two would try an event, or -1. */
 int trials_cpu(const struct trials *trials, const struct perf_spec *where,
 	       const struct event *event);
 

@@ -44,6 +44,12 @@ static uint64_t own_fd_limit(struct host *host)
 	return UINT32_MAX;
 }
 
+/* These counters follow the thread, so it need not stay on one CPU. */
+static int own_run_pinned(struct host *host, int (*function)(void *context, int cpu), void *context)
+{
+	return function(context, 0);
+}
+
 void own_thread_init(struct own_thread *own, struct host *inner)
 {
 	static const struct host_ops ops = {
@@ -53,6 +59,7 @@ void own_thread_init(struct own_thread *own, struct host *inner)
 		.close = own_close,
 		.sleep = own_sleep,
 		.raise_fd_limit = own_fd_limit,
+		.run_pinned = own_run_pinned,
 	};
 
 	*own = (struct own_thread){ { &ops }, inner };

@@ -178,6 +178,25 @@ static void explain_refusal(struct batch *batch, const struct perf_counter *coun
 			     counter->spelling, batch->cgroup ? "cgroup" : "process");
 }
 
+static void add_shape(struct layout *layout, const struct tally_group *group, uint32_t members)
+{
+	if (!members)
+		return;
+
+	struct shape *shape = shape_new(LEVEL_NODE);
+
+	for (size_t i = 0; i < group->n; i++)
+		if (members >> i & 1)
+			shape_add_counter(shape, group->members[i]->name,
+					  group->members[i]->spelling,
+					  group->members[i]->event.scale, false);
+	shape_add_row(shape, 0, "");
+	shape_explain(shape, REASON_NOT_SCHEDULED,
+		      "its events had no turn on the counters while the job was running");
+	shape_explain(shape, REASON_UNSUPPORTED, "it ran on a type of core that has no such event");
+	layout_add_shape(layout, shape);
+}
+
 static int open_group(struct batch *batch, const struct tally_group *group)
 {
 	size_t refused = 0;
@@ -187,17 +206,8 @@ static int open_group(struct batch *batch, const struct tally_group *group)
 		explain_refusal(batch, group->members[refused], status);
 		return status;
 	}
-
-	struct shape *shape = shape_new(LEVEL_NODE);
-
-	for (size_t i = 0; i < group->n; i++)
-		shape_add_counter(shape, group->members[i]->name, group->members[i]->spelling,
-				  group->members[i]->event.scale, false);
-	shape_add_row(shape, 0, "");
-	shape_explain(shape, REASON_NOT_SCHEDULED,
-		      "its events had no turn on the counters while the job was running");
-	shape_explain(shape, REASON_UNSUPPORTED, "it ran on a type of core that has no such event");
-	layout_add_shape(batch->scan.layout, shape);
+	add_shape(batch->scan.layout, group, tally_group_members(group, false));
+	add_shape(batch->scan.layout, group, tally_group_members(group, true));
 	return 0;
 }
 
@@ -243,16 +253,23 @@ static void pack_family(const struct counters *counters, const struct pmu *pmu, 
 	}
 }
 
-static bool is_partial(const struct batch *batch, const struct bundle *bundle)
+/* A bit for each member that some core type cannot count. */
+static uint32_t partial_members(const struct batch *batch, const struct bundle *bundle)
 {
 	const struct pmu_list *pmus = batch->scan.pmus;
+	uint32_t partial = 0;
 
-	for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++)
-		for (size_t i = 0; pmu->kind == PMU_CORE && i < bundle->n; i++)
-			if (counters_on(&batch->counters, bundle->members[i]->name, NULL) &&
-			    !counters_on(&batch->counters, bundle->members[i]->name, pmu))
-				return true;
-	return false;
+	for (size_t i = 0; i < bundle->n; i++) {
+		const char *name = bundle->members[i]->name;
+		const struct cpu_counter *counter = counters_on(&batch->counters, name, NULL);
+
+		if (!counter || counter->group->zero_elsewhere)
+			continue;
+		for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++)
+			if (pmu->kind == PMU_CORE && !counters_on(&batch->counters, name, pmu))
+				partial |= UINT32_C(1) << i;
+	}
+	return partial;
 }
 
 static void open_core_type(struct batch *batch, const struct pmu *pmu, bool first)
@@ -279,7 +296,7 @@ static void open_core_type(struct batch *batch, const struct pmu *pmu, bool firs
 
 		open_group(batch,
 			   &(struct tally_group){ bundle->members, bundle->n, i, i < n_urgent,
-						  hybrid, is_partial(batch, bundle) });
+						  hybrid, partial_members(batch, bundle) });
 	}
 	free(packing.groups);
 	perf_spec_free(&where);
@@ -295,7 +312,8 @@ static void open_hardware(struct batch *batch)
 
 	struct family family = family_for(&files, &batch->recipe->id);
 
-	batch->counters = (struct counters){ scan, &batch->recipe->trials, &family };
+	batch->counters = (struct counters){ scan, &batch->recipe->trials, &family,
+					     .probe = batch->recipe->id.may_be_virtual };
 	trials_review(&batch->recipe->trials, scan);
 	/* The time stamp counter, which the CPUs' formula needs, stands still with the subject. */
 	scan_define(scan, "cpu.frequency", "cpu.cycles / busy_seconds");

@@ -11,7 +11,8 @@
 
 /* Long enough for each of the CPUs' own groups to run in a turn that is left to them. */
 #define TURN_NS (40 * MS_NS)
-#define ROUNDS 3 /* in which the urgent turns come, for each time that the others do */
+#define ROUNDS 3	 /* in which the urgent turns come, for each time that the others do */
+#define BRIEF_VISIT 0.01 /* of a cgroup's time; less is left uncounted if it had no turn */
 #define NO_TURN SIZE_MAX
 
 /* A group's raw totals, over all its CPUs. */
@@ -21,6 +22,14 @@ struct sample {
 	int64_t mono_ns;
 };
 
+/* What the totals hold of some of a group's members. It is one shape of the layout. */
+struct account {
+	uint32_t members; /* a bit for each */
+	bool partial;	  /* another core type lacks them */
+	struct sample accounted;
+	uint64_t measured_ns; /* of the subject's time */
+};
+
 struct group {
 	struct tally_group plan; /* without its members */
 	int *fds;		 /* plan.n for each CPU, the leader first */
@@ -28,8 +37,14 @@ struct group {
 	bool enabled, failed;
 	bool stuck;  /* some of its CPUs refused the last switch */
 	bool unsure; /* its next reading can only be a baseline */
-	struct sample accounted;
-	uint64_t measured_subject_ns;
+
+	/*
+	 * A cgroup's group on one of several core types. The kernel's clock for the group is the
+	 * cgroup's time on that type's CPUs, where for a process it is the time on any CPU.
+	 */
+	bool has_own_clock;
+	struct account accounts[2];
+	size_t n_accounts;
 };
 
 struct tally {
@@ -95,6 +110,12 @@ static int open_member(struct tally *tally, const struct event *event, int cpu, 
 	return perf_subject_open(tally->host, &attr, &tally->subject, cpu, leader);
 }
 
+uint32_t tally_group_members(const struct tally_group *group, bool partial)
+{
+	return partial ? group->partial
+		       : ~group->partial & (uint32_t)((UINT64_C(1) << group->n) - 1);
+}
+
 int tally_add(struct tally *tally, const struct tally_group *plan, size_t *refused)
 {
 	const struct pmu *pmu = plan->members[0]->event.pmu;
@@ -117,6 +138,14 @@ int tally_add(struct tally *tally, const struct tally_group *plan, size_t *refus
 		}
 	}
 	group.plan.members = NULL;
+	group.has_own_clock = plan->hybrid && !is_process(tally);
+	for (int partial = 0; partial <= 1; partial++) {
+		uint32_t members = tally_group_members(plan, partial);
+
+		if (members)
+			group.accounts[group.n_accounts++] =
+				(struct account){ .members = members, .partial = partial };
+	}
 	*ARRAY_PUSH(tally->groups, tally->n_groups) = group;
 	return 0;
 }
@@ -180,7 +209,9 @@ void tally_start(struct tally *tally, struct layout *layout)
 	tally->totals = frame_new(layout);
 	make_schedule(tally);
 	for (size_t i = 0; i < tally->n_groups; i++)
-		tally->groups[i].accounted.mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
+		for (size_t j = 0; j < tally->groups[i].n_accounts; j++)
+			tally->groups[i].accounts[j].accounted.mono_ns =
+				host_now(tally->host, CLOCK_MONOTONIC);
 	if (tally->n_groups)
 		switch_group(tally, tally->groups, true);
 	tally_turn(tally);
@@ -211,60 +242,78 @@ static uint64_t growth(uint64_t now, uint64_t before)
 	return now > before ? now - before : 0;
 }
 
-static enum reason give_up(struct group *group, const struct sample *now, uint64_t *words,
+static enum reason give_up(struct account *account, const struct sample *now, uint64_t *words,
 			   enum reason reason)
 {
-	words[ROW_MISSED_NS] += (uint64_t)(now->mono_ns - group->accounted.mono_ns);
-	group->accounted = *now;
+	words[ROW_MISSED_NS] += (uint64_t)(now->mono_ns - account->accounted.mono_ns);
+	account->accounted = *now;
 	return reason;
 }
 
-/* Fills the time since the group's last turn with the mean of what it has counted. */
-static enum reason extrapolate(struct group *group, const struct sample *now, uint64_t *words)
+/* Fills the subject's time since the group's last turn with the mean of what it has counted. */
+static enum reason extrapolate(struct account *account, const struct sample *now, uint64_t *words,
+			       uint64_t uncounted_ns)
 {
-	uint64_t wall_ns = (uint64_t)(now->mono_ns - group->accounted.mono_ns);
-	double subject_ns = (double)growth(now->subject_ns, group->accounted.subject_ns);
+	uint64_t wall_ns = (uint64_t)(now->mono_ns - account->accounted.mono_ns);
+	uint64_t *counts = &words[ROW_COUNTERS];
 
-	if (!group->measured_subject_ns)
-		return give_up(group, now, words, REASON_NOT_SCHEDULED);
-	for (size_t i = ROW_COUNTERS; i < ROW_COUNTERS + group->plan.n; i++)
-		words[i] += (uint64_t)round((double)words[i] * subject_ns /
-					    (double)group->measured_subject_ns);
+	if (!account->measured_ns)
+		return give_up(account, now, words, REASON_NOT_SCHEDULED);
+	for (int i = 0; i < __builtin_popcount(account->members); i++)
+		counts[i] += (uint64_t)round((double)counts[i] * (double)uncounted_ns /
+					     (double)account->measured_ns);
 	words[ROW_MEASURED_NS] += wall_ns;
 	words[ROW_ESTIMATED_NS] += wall_ns;
-	group->accounted = *now;
+	account->accounted = *now;
 	return REASON_NONE;
 }
 
-/* Counts are scaled by the time for which the subject ran, and not by the wall time. */
-static enum reason account(struct group *group, const struct sample *now, uint64_t *words,
-			   bool last)
+static double share_of(uint64_t part, uint64_t whole)
 {
-	const struct sample *before = &group->accounted;
+	return part < whole ? (double)part / (double)whole : 1;
+}
+
+/* Counts are scaled by the time for which the subject ran, and not by the wall time. */
+static enum reason add_counts(const struct group *group, struct account *account,
+			      const struct sample *now, uint64_t *words, bool last)
+{
+	const struct sample *before = &account->accounted;
 	uint64_t wall_ns = (uint64_t)(now->mono_ns - before->mono_ns);
 	uint64_t subject_ns = growth(now->subject_ns, before->subject_ns);
+	uint64_t enabled_ns = growth(now->enabled_ns, before->enabled_ns);
 	uint64_t running_ns = growth(now->running_ns, before->running_ns);
 	/* Time on another core type is not lost: that type's own group counts it. */
-	uint64_t seen_ns =
-		group->plan.hybrid ? growth(now->enabled_ns, before->enabled_ns) : running_ns;
+	uint64_t due_ns = group->has_own_clock ? enabled_ns : subject_ns;
+	uint64_t seen_ns = group->plan.hybrid && !group->has_own_clock ? enabled_ns : running_ns;
+	/* A cgroup's brief visit to a core type may bring no turn, and the next may never come. */
+	bool only_elsewhere = !running_ns &&
+			      (group->has_own_clock ? share_of(enabled_ns, subject_ns) < BRIEF_VISIT
+						    : enabled_ns > 0);
+	/* A core type that a cgroup has never used adds zero to what the other types count. */
+	bool needs_a_turn = !account->measured_ns && (!group->has_own_clock || account->partial);
 
-	if (!seen_ns && (subject_ns || (!group->measured_subject_ns && !last)))
-		return last ? extrapolate(group, now, words) : REASON_NOT_SCHEDULED;
-	if (group->plan.partial && seen_ns && !running_ns)
-		return give_up(group, now, words, REASON_UNSUPPORTED);
+	if (only_elsewhere && account->partial)
+		return give_up(account, now, words, REASON_UNSUPPORTED);
+	if (only_elsewhere && group->has_own_clock)
+		due_ns = 0;
+	if (!seen_ns && (due_ns || (needs_a_turn && !last)))
+		return last ? extrapolate(account, now, words, due_ns) : REASON_NOT_SCHEDULED;
 
-	double factor = seen_ns < subject_ns ? (double)subject_ns / (double)seen_ns : 1;
-	double covered = (double)(group->plan.partial ? running_ns : seen_ns);
+	double seen = share_of(seen_ns, due_ns);
+	double covered = account->partial ? share_of(running_ns, subject_ns) : seen;
+
+	if (only_elsewhere && group->has_own_clock)
+		covered -= share_of(enabled_ns, subject_ns);
+	uint64_t *count = &words[ROW_COUNTERS];
 
 	for (size_t i = 0; i < group->plan.n; i++)
-		words[ROW_COUNTERS + i] +=
-			(uint64_t)round((double)growth(now->values[i], before->values[i]) * factor);
+		if (account->members >> i & 1)
+			*count++ += (uint64_t)round(
+				(double)growth(now->values[i], before->values[i]) / seen);
 	words[ROW_MEASURED_NS] += wall_ns;
-	if (covered < (double)subject_ns)
-		words[ROW_ESTIMATED_NS] +=
-			(uint64_t)((double)wall_ns * (1 - covered / (double)subject_ns));
-	group->measured_subject_ns += subject_ns;
-	group->accounted = *now;
+	words[ROW_ESTIMATED_NS] += (uint64_t)((double)wall_ns * (1 - covered));
+	account->measured_ns += due_ns;
+	account->accounted = *now;
 	return REASON_NONE;
 }
 
@@ -272,38 +321,48 @@ static void update(struct tally *tally, bool last)
 {
 	struct frame *totals = tally->totals;
 	uint64_t subject_ns = 0;
-	bool unsure = false;
+	bool subject_unsure = false;
 
 	totals->mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
 	totals->wall_ns = host_now(tally->host, CLOCK_REALTIME);
 	memset(totals->reasons, REASON_LOST, totals->layout->n_rows);
-	for (size_t i = 0; i < tally->n_groups; i++) {
+	for (size_t i = 0, row = 0; i < tally->n_groups; i++) {
 		struct group *group = &tally->groups[i];
-		uint64_t *words = &totals->words[totals->layout->shapes[i]->first_word];
-		struct sample now = { .mono_ns = totals->mono_ns };
-		bool unread = !read_group(tally, group, &now);
+		struct sample fresh = { 0 };
+		bool unread = !read_group(tally, group, &fresh);
+		enum reason gap = i && tally->paused ? REASON_PAUSED : REASON_NONE;
 
-		if (unread) {
-			/* The next read makes up for it, if there is one. */
-			if (i == 0 && !last && !tally->dissolved)
-				return;
-			unsure |= !i;
-			now = group->accounted;
-			now.mono_ns = totals->mono_ns;
-		}
-		now.subject_ns = subject_ns = i ? subject_ns : now.enabled_ns;
+		/* The next read makes up for it, if there is one. */
+		if (unread && i == 0 && !last && !tally->dissolved)
+			return;
 		/* The first group's time scales all the others. */
-		if (group->unsure || unsure) {
-			unsure |= !i;
+		if (i == 0) {
+			subject_ns = (unread ? &group->accounts->accounted : &fresh)->enabled_ns;
+			subject_unsure = unread || group->unsure;
+		}
+		if (group->unsure || subject_unsure) {
 			switch_group(tally, group, group->enabled);
 			group->unsure = group->stuck || unread;
-			give_up(group, &now, words, REASON_LOST);
-			continue;
+			gap = REASON_LOST;
 		}
-		/* An idle subject makes no software events, and that is known at once. */
-		totals->reasons[i] =
-			(uint8_t)(i && tally->paused ? give_up(group, &now, words, REASON_PAUSED)
-						     : account(group, &now, words, last || !i));
+		for (size_t j = 0; j < group->n_accounts; j++, row++) {
+			struct account *account = &group->accounts[j];
+			uint64_t *words = &totals->words[totals->layout->shapes[row]->first_word];
+			struct sample now = unread ? account->accounted : fresh;
+
+			now.mono_ns = totals->mono_ns;
+			now.subject_ns = subject_ns;
+			/* By its own clock, a group that was not read would seem unused. */
+			if (unread && group->has_own_clock && !gap) {
+				if (last)
+					give_up(account, &now, words, REASON_LOST);
+				continue;
+			}
+			/* An idle subject makes no software events, and that is known at once. */
+			totals->reasons[row] = (uint8_t)(gap ? give_up(account, &now, words, gap)
+							     : add_counts(group, account, &now,
+									  words, last || !i));
+		}
 	}
 }
 

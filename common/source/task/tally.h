@@ -1,7 +1,7 @@
 /*
  * The counters of one process and its descendants, or of one cgroup, as running totals. Its frames
- * have one row for each group, at the node's level, and their rates are per second of wall time.
- * Calls must not overlap. recipe_open() makes one.
+ * have a row or two for each group, at the node's level, and their rates are per second of wall
+ * time. Calls must not overlap. recipe_open() makes one.
  */
 #pragma once
 
@@ -38,11 +38,14 @@ bool tally_is_user_only(const struct tally *tally);
 struct tally_group {
 	const struct perf_counter *const *members;
 	size_t n;
-	size_t turn;  /* groups of different core types share one */
-	bool urgent;  /* its turn comes more often */
-	bool hybrid;  /* it counts on one of several core types */
-	bool partial; /* and another lacks its events */
+	size_t turn;	  /* groups of different core types share one */
+	bool urgent;	  /* its turn comes more often */
+	bool hybrid;	  /* it counts on one of several core types */
+	uint32_t partial; /* a bit for each member that another core type lacks */
 };
+
+/* A bit for each member that is partial, or for each that is not. */
+uint32_t tally_group_members(const struct tally_group *group, bool partial);
 
 /* cpus is NULL for a process. With polite, there are turns for the counters of the CPUs too. */
 struct tally *tally_new(struct host *host, const struct perf_subject *subject,
@@ -54,7 +57,10 @@ struct tally *tally_new(struct host *host, const struct perf_subject *subject,
  */
 MUST_CHECK int tally_add(struct tally *tally, const struct tally_group *group, size_t *refused);
 
-/* Starts counting. The layout has a shape for each group that was added, in their order. */
+/*
+ * Starts counting. For each group in the order of adding, the layout has a shape of the members
+ * that are not partial, and then one of those that are. It leaves out a shape without members.
+ */
 void tally_start(struct tally *tally, struct layout *layout);
 
 /* A CPU has been offline, as in a suspend, which ends a cgroup's groups there for good. */

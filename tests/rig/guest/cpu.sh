@@ -148,6 +148,13 @@ pinned() {
 	wait_until shows cpu.flops cpu1 not_scheduled
 }
 
+# As under a hypervisor's filter, an event opens and stays at 0. A run probes it for itself.
+withheld() {
+	set_rate cpu 0x4c7 0
+	hwtally run -o run.json -- true
+	assert_contains "$(<run.json)" 'umask=0x04/ counts nothing for known work'
+}
+
 # Where the daemon may run says nothing about which CPUs it counts.
 configure
 taskset -c 0 hwtallyd -c hwtally.conf --db /tmp/hwtally.db 2>/out/daemon.log &
