@@ -5,7 +5,7 @@ from typing import Iterator
 
 from contenders import hwtallyd
 from figures import Figure, Target, alternate, row
-from programs import BUILD, ROOT, built, cpu_seconds, output, require, scratch
+from programs import BUILD, ROOT, built, cpu_seconds, numbers, output, require, scratch
 
 
 def seconds_per_round(*command: object) -> float:
@@ -82,3 +82,32 @@ def profile(rounds: int) -> Iterator[Figure]:
 
         yield compare("CPU time, a 5 s loop", built("spin"), "work", 5000)
         yield compare("CPU time a round, 10 s of MKL", folder / "solver", 10, "rounds")
+
+
+TREES = {
+    "one busy process": "./known spin 4",
+    "128 ranks that wake often":
+        "for i in $(seq 0 127); do PMI_RANK=$i PMI_SIZE=128 ./known doze 4 & done; wait",
+    "4,000 execs in a row": "for _ in $(seq 4000); do /bin/true; done",
+    "forks that share 2 GiB": "for _ in 1 2; do ./known inherited 2048; done; sleep 1",
+    "a script's short ones": "for _ in $(seq 400); do sleep 0.01; done",
+}
+
+
+@row
+def meter(rounds: int) -> Iterator[Figure]:
+    """CPU time that "hwtally run" takes to measure a tree of processes, against its wall time"""
+    with scratch() as folder:
+        output("cc", "-O1", "-o", folder / "known", ROOT / "tests/cli/run_known.c")
+
+        def measured(script: str) -> tuple[float, float]:
+            own = "cut -d' ' -f1 /proc/$PPID/schedstat"
+            before, after = numbers(BUILD / "hwtally", "--url", f"unix:{folder}/none", "run",
+                                    "-o", folder / "report.json", "--",
+                                    "sh", "-c", f"cd {folder}; {own}; {script}; {own}")
+            report = json.loads((folder / "report.json").read_text())
+            return (after - before) / 1e9, report["wallclock"]
+
+        for name, script in TREES.items():
+            cpu, wall = zip(*(measured(script) for _ in range(rounds)))
+            yield Figure(name, "s", cpu, "of wall time", wall, Target(most=0.01))

@@ -15,9 +15,10 @@
 #define SHORTEST_PAUSE_NS (5 * MS_NS)
 #define PROMISED_GAP_NS (500 * MS_NS)
 
-/* Walks and readings of page tables may each take a share of the time, and a little in advance. */
+/* Each kind of poll may take a share of the time, and some a little in advance. */
 #define WALK_SHARE 0.004
 #define WALK_ADVANCE_NS (2 * MS_NS)
+#define CLOCKS_SHARE 0.001
 #define READING_SHARE 0.003
 #define READING_ADVANCE_NS (8 * MS_NS)
 
@@ -146,17 +147,25 @@ static void walk(struct tree_meter *meter, int64_t now_ns)
 
 int64_t tree_meter_work(struct tree_meter *meter, int64_t now_ns)
 {
-	if (now_ns >= meter->walk_due_ns)
+	if (now_ns >= meter->walk_due_ns) {
 		walk(meter, now_ns);
-	else if (now_ns >= meter->clocks_due_ns)
+	} else if (now_ns >= meter->clocks_due_ns) {
+		int64_t before_ns = cpu_now();
+
 		process_tree_read_clocks(&meter->tree);
-	else
+		meter->clocks_cost_ns = cpu_now() - before_ns;
+	} else {
 		return MIN(meter->walk_due_ns, meter->clocks_due_ns);
+	}
 	ranks_update_times(&meter->ranks, &meter->tree);
-	/* A rank's last moments go unseen: keep them under 1 % of the run. */
+	/* A rank's last moments go unseen: keep them under 1 % of the run, if that can be afforded.
+	 */
+	int64_t pause_ns = MAX((now_ns - meter->start_ns) / 100, RANK_PAUSE_NS);
+
 	if (meter->ranks.n)
 		meter->clocks_due_ns =
-			now_ns + MAX((now_ns - meter->start_ns) / 100, RANK_PAUSE_NS);
+			now_ns +
+			MAX(pause_ns, (int64_t)((double)meter->clocks_cost_ns / CLOCKS_SHARE));
 	return MIN(meter->walk_due_ns, meter->clocks_due_ns);
 }
 

@@ -14,6 +14,7 @@ struct tree_meter {
 	int64_t start_ns, walked_ns; /* monotonic */
 	int64_t walk_due_ns, clocks_due_ns;
 	int64_t walking_ns, reading_ns; /* CPU time spent on walks, and on page tables */
+	int64_t clocks_cost_ns;		/* of the last reading of the clocks alone */
 	int64_t longest_gap_ns;		/* between two walks, with several processes in the tree */
 	struct descendant held; /* the command before its exec, which is not its own doing */
 	struct rusage reaped;	/* the sum of this process's children, but for strangers */

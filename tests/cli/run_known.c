@@ -18,6 +18,12 @@ static void spin(double seconds)
 			continue;
 }
 
+static void doze(double seconds)
+{
+	for (int i = 0; i < seconds * 20; i++)
+		usleep(50000);
+}
+
 static void touch(volatile char *memory, double mib)
 {
 	for (size_t i = 0; i < (size_t)mib << 20; i += 4096)
@@ -173,9 +179,9 @@ int main(int argc, char **argv)
 		void (*run)(double amount);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(spin),	MODE(faults),  MODE(private),	MODE(inherited), MODE(copied),
-		MODE(shared),	MODE(in_turn), MODE(borrowed),	MODE(unwaited),	 MODE(orphan),
-		MODE(survivor), MODE(ignored), MODE(discarded),
+		MODE(spin),   MODE(doze),     MODE(faults),  MODE(private),   MODE(inherited),
+		MODE(copied), MODE(shared),   MODE(in_turn), MODE(borrowed),  MODE(unwaited),
+		MODE(orphan), MODE(survivor), MODE(ignored), MODE(discarded),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {
