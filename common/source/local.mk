@@ -23,6 +23,8 @@ libcommon_a_SOURCES += \
 unit_tests += tests/unit/event_test
 fuzz_targets += tests/fuzz/event_fuzz tests/fuzz/system_fuzz
 unit_tests += tests/unit/source_test
+unit_tests += tests/unit/partial_history_test
+tests_unit_partial_history_test_SOURCES = tests/unit/partial_history_test.c $(store_world)
 
 include common/source/cpu/local.mk
 include common/source/gpu/local.mk
