@@ -4,6 +4,7 @@ import re
 import socket
 import time
 from datetime import datetime
+from functools import partial
 from statistics import median
 from typing import Iterator
 
@@ -12,12 +13,34 @@ from figures import Figure, Target, alternate, row
 from programs import PATIENCE_SECONDS, built, numbers, output, require
 
 STREAM_SECONDS = 2
+CROWD_SECONDS = 2
+HISTORY = "/v1/history?from=-2s"
 
 
 def requests_per_second(server: Server, path: str) -> float:
     report = output("wrk", "-t1", "-c1", "-d1s", f"http://{server.address}{path}")
     require("Non-2xx" not in report and "Socket errors" not in report, report)
     return float(re.findall(r"Requests/sec:\s*(\S+)", report)[0])
+
+
+def answers_per_second(server: Server, path: str, connections: int) -> float:
+    """Refusals are allowed, and do not count."""
+    report = output("wrk", "-t1", f"-c{connections}", f"-d{CROWD_SECONDS}s",
+                    f"http://{server.address}{path}")
+    refused = sum(map(int, re.findall(r"Non-2xx or 3xx responses: (\d+)", report)))
+    return (int(re.findall(r"(\d+) requests in", report)[0]) - refused) / CROWD_SECONDS
+
+
+@row
+def crowd(rounds: int) -> Iterator[Figure]:
+    """answers in a second past the limits on connections and on waiting requests"""
+    with hwtallyd(1000) as daemon:
+        for path, within, crowds in ("/metrics", 100, (200, 1000)), (HISTORY, 40, (200,)):
+            calm, *crowded = alternate(rounds, *(partial(answers_per_second, daemon, path, n)
+                                                 for n in (within, *crowds)))
+            for n, ours in zip(crowds, crowded):
+                yield Figure(f"{path.partition('?')[0]}, {n} connections", "/s", ours,
+                             f"with {within}", calm, Target(least=0.8))
 
 
 @row

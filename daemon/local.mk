@@ -28,6 +28,7 @@ libdaemon_a_SOURCES = \
 	daemon/http/route_totals.c \
 	daemon/http/routes.c daemon/http/routes.h \
 	daemon/http/server.c daemon/http/server.h \
+	daemon/http/spares.c daemon/http/spares.h \
 	daemon/hub.c daemon/hub.h \
 	daemon/identity.c daemon/identity.h \
 	daemon/notify.c daemon/notify.h \
@@ -45,6 +46,9 @@ libdaemon_a_SOURCES = \
 	daemon/track.c daemon/track.h \
 	daemon/view.c daemon/view.h \
 	daemon/http/prometheus.h daemon/http/site.h
+
+unit_tests += tests/unit/admission_test
+tests_unit_admission_test_LDADD = $(LDADD) $(MHD_LIBS)
 
 include daemon/opener/local.mk
 include daemon/jobs/local.mk

@@ -10,6 +10,8 @@
 #include <string.h>
 #include <sys/param.h>
 
+#define REFUSAL_DELAY_NS (50 * MS_NS)
+
 struct parameter_walk {
 	struct request *request;
 	struct error *err;
@@ -158,8 +160,8 @@ static int admit(struct request *request, const char *method, const char *path, 
 					   request->site->hub->identity.host, err);
 	if (status < 0)
 		return status;
-	request->connection->busy = true;
-	request->connection->trusted = request->role >= ROLE_READER;
+	admission_begin(request->site->admission, request->connection,
+			request->role >= ROLE_READER);
 	MHD_get_connection_values_n(request->mhd, MHD_GET_ARGUMENT_KIND, take_parameter, &walk);
 	return walk.status;
 }
@@ -173,32 +175,91 @@ static int refuse_body(const struct request *request, struct error *err)
 	return 0;
 }
 
+static struct request *request_new(struct site *site, struct MHD_Connection *mhd)
+{
+	struct request *request = xzalloc(sizeof(*request));
+
+	request->site = site;
+	request->mhd = mhd;
+	request->connection =
+		MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+	site->n_requests++;
+	return request;
+}
+
+/*
+ * libmicrohttpd discards what it has yet to read from a caller who has hung up, except on a new
+ * connection. So the end of a run must not come on the connection that registered the run.
+ */
+static bool is_last_on_connection(const struct request *request, const char *method)
+{
+	return request->connection->stage == STAGE_SINGLE ||
+	       (request->connection->peer.uid >= 0 && strcmp(method, "POST") == 0);
+}
+
+static bool only_reads(const struct request *request)
+{
+	return strcmp(request->route->method, "GET") == 0;
+}
+
+static void free_state(struct request *request)
+{
+	if (request->free_state)
+		request->free_state(request->state);
+	request->free_state = NULL;
+	request->state = NULL;
+}
+
+static bool is_never_ready(struct request *request)
+{
+	return false;
+}
+
+/* Callers who are refused at once ask again at once, at the cost of those within the limit. */
+static void put_off_refusal(struct request *request, const struct error *err)
+{
+	free_state(request); /* which may hold a fast sampler */
+	request->refusal = xmemdup(err, 1, sizeof(*err));
+	request_wait(request, is_never_ready,
+		     (thread_now() / REFUSAL_DELAY_NS + 1) * REFUSAL_DELAY_NS);
+}
+
+static int answer(struct request *request, const char *method, const char *path, struct error *err)
+{
+	if (request->refusal) {
+		*err = *request->refusal;
+		return -EBUSY;
+	}
+	int status = request->route ? 0 : admit(request, method, path, err);
+
+	if (status == 0)
+		status = request->route->handle(request, err);
+	if (status != -EBUSY || !only_reads(request))
+		return status;
+	put_off_refusal(request, err);
+	return 0;
+}
+
 enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const char *path,
 			       const char *method, const char *version, const char *body,
 			       size_t *body_size, void **slot)
 {
 	struct request *request = *slot;
 	struct error err;
-	int status;
+	int status = 0;
 
 	if (!request) {
-		/* A reply in this first call makes libmicrohttpd close the connection. */
-		request = *slot = xzalloc(sizeof(*request));
-		request->site = context;
-		request->site->n_requests++;
-		request->mhd = mhd;
-		request->connection =
-			MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)
-				->socket_context;
+		request = *slot = request_new(context, mhd);
 		status = refuse_body(request, &err);
-	} else if (request->connection->evicted) {
-		/* The request can still be read, but its caller gets no reply. */
-		return MHD_NO;
-	} else {
-		status = request->route ? 0 : admit(request, method, path, &err);
-		if (status == 0)
-			status = request->route->handle(request, &err);
+		/* A reply before its second call makes libmicrohttpd close the connection. */
+		if (status == 0 && !is_last_on_connection(request, method))
+			return MHD_YES;
 	}
+	/* The request can still be read, but its caller gets no reply. */
+	if (request->connection->stage == STAGE_CLOSING)
+		return MHD_NO;
+	if (status == 0)
+		status = answer(request, method, path, &err);
 	if (status == -EOPNOTSUPP)
 		status = reply_wrong_method(request, path, &err);
 	else if (status < 0)
@@ -222,12 +283,10 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 		return;
 	if (request->waiting)
 		stop_waiting(request);
-	if (request->free_state)
-		request->free_state(request->state);
-	request->connection->busy = request->connection->holding = false;
-	request->connection->owed = 0;
-	admission_touch(&request->site->admission, request->connection);
+	free_state(request);
+	admission_finish(request->site->admission, request->connection);
 	request->site->n_requests--;
+	free(request->refusal);
 	free(request);
 	*slot = NULL;
 }
@@ -236,7 +295,9 @@ int request_hold(struct request *request, struct error *err)
 {
 	if (request->site->stopping)
 		return ERROR_FILL(err, "stopping", -EAGAIN, 0, "the daemon is stopping");
-	return admission_hold(&request->site->admission, request->connection, err);
+	return only_reads(request)
+		       ? admission_hold(request->site->admission, request->connection, err)
+		       : 0;
 }
 
 bool request_is_abandoned(const struct request *request)
@@ -249,27 +310,35 @@ void request_wait(struct request *request, bool (*ready)(struct request *request
 {
 	request->ready = ready;
 	request->deadline_ns = deadline_ns;
+	request->site->wake_ns = MIN(request->site->wake_ns, deadline_ns);
 	if (request->waiting)
 		return;
 	request->waiting = true;
+	request->checked = false;
 	request->site->hub->n_waiting++;
 	LIST_INSERT_HEAD(&request->site->waiting, request, link);
 	MHD_suspend_connection(request->mhd);
 }
 
-int64_t request_wake(struct site *site)
+int64_t request_wake(struct site *site, bool rung)
 {
-	int64_t next_ns = INT64_MAX;
+	int64_t now_ns = thread_now();
+	bool check_all = rung || site->stopping || now_ns >= site->wake_ns, resumed = false;
 
-	for (struct request *request = LIST_FIRST(&site->waiting), *next; request; request = next) {
+	if (check_all)
+		site->wake_ns = INT64_MAX;
+	/* The newest come first. They may have become ready just before they began to wait. */
+	for (struct request *request = LIST_FIRST(&site->waiting), *next;
+	     request && (check_all || !request->checked); request = next) {
 		next = LIST_NEXT(request, link);
-		if (site->stopping || thread_now() >= request->deadline_ns ||
-		    request->ready(request)) {
+		request->checked = true;
+		if (site->stopping || now_ns >= request->deadline_ns || request->ready(request)) {
 			stop_waiting(request);
 			MHD_resume_connection(request->mhd);
-			next_ns = 0;
+			resumed = true;
+		} else {
+			site->wake_ns = MIN(site->wake_ns, request->deadline_ns);
 		}
-		next_ns = MIN(next_ns, request->deadline_ns);
 	}
-	return next_ns;
+	return resumed ? 0 : site->wake_ns;
 }

@@ -34,6 +34,7 @@ struct request {
 	const struct route *route;
 	const char *segment;			    /* the further one of the path */
 	const char *values[REQUEST_MAX_PARAMETERS]; /* in the order of the route's parameters */
+	struct error *refusal;			    /* at a limit, while the reply is put off */
 	enum role role;
 	bool of_own_jobs; /* it can concern nothing else, so an owner's rights apply */
 
@@ -42,6 +43,7 @@ struct request {
 	void (*free_state)(void *state);
 
 	bool waiting;
+	bool checked; /* ready has been asked since the wait began */
 	LIST_ENTRY(request) link;
 	bool (*ready)(struct request *request);
 	int64_t deadline_ns;
@@ -67,14 +69,20 @@ struct job_viewer request_viewer(const struct request *request);
 MUST_CHECK int request_resolve_jobs(struct request *request, struct query *query,
 				    struct error *err);
 
-/* Counts it against the limit on requests that wait. Fails at that limit, and at shutdown. */
+/*
+ * Counts it against the limit on requests that wait. Fails at that limit, and at shutdown. A POST
+ * or DELETE waits only for the main thread, so it does not count and meets no limit.
+ */
 MUST_CHECK int request_hold(struct request *request, struct error *err);
 
 /* A request that waits is not seen to close, so its route asks this now and then. */
 #define REQUEST_LOOK_NS (2 * SECOND_NS)
 bool request_is_abandoned(const struct request *request);
 
-/* After request_hold(): sleeps until ready says so, the deadline passes, or the daemon stops. */
+/*
+ * After request_hold(): sleeps until ready says so, the deadline passes, or the daemon stops.
+ * Whatever makes it ready must then call hub_wake_http().
+ */
 void request_wait(struct request *request, bool (*ready)(struct request *request),
 		  int64_t deadline_ns);
 
@@ -85,5 +93,8 @@ enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const 
 void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 		    enum MHD_RequestTerminationCode code);
 
-/* Resumes those whose wait is over. Returns when to run the engines next: 0 if it resumed any. */
-int64_t request_wake(struct site *site);
+/*
+ * Resumes those whose wait is over. rung is whether the bell has rung since the last call. Returns
+ * when to run the engines next: 0 if it resumed any.
+ */
+int64_t request_wake(struct site *site, bool rung);

@@ -178,6 +178,9 @@ int route_stream(struct request *request, struct error *err)
 
 	if (status == 0)
 		status = view_plan(&feed->view, feed->ring, err);
+	if (status == 0 && feed->job_tick_ns)
+		admission_follow_run(request->site->admission, request->connection,
+				     *feed->view.query.jobs);
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status < 0)

@@ -7,8 +7,10 @@
 #include "daemon/http/cache.h"
 #include "daemon/http/librarian.h"
 #include "daemon/http/request.h"
+#include "daemon/http/spares.h"
 #include "daemon/thread.h"
 
+#include <limits.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -17,6 +19,7 @@
 #define REQUEST_BYTES 16384 /* for the line and the headers */
 #define ACCEPTS_PER_TURN 16
 #define EVENTS_PER_TURN 8
+#define ACCEPT_REST_NS (2 * MS_NS)
 #define FAREWELL_NS SECOND_NS
 
 enum {
@@ -29,9 +32,11 @@ struct server {
 	struct site site;
 	const struct listeners *listeners;
 	struct MHD_Daemon *engines[N_ENGINES];
-	int epoll; /* of the engines, the bell, and while accepting the listeners */
-	bool accepting;
+	int epoll;	   /* of the engines, the queue, the bell and the listeners */
+	bool accepting[2]; /* by whether a listener is TCP */
 	int64_t accept_from_ns;
+	struct spares spares;
+	struct connection *arriving; /* while it is being given to an engine */
 	pthread_t thread;
 	_Atomic(struct policy *) new_policy;
 	atomic_bool stop;
@@ -40,32 +45,35 @@ struct server {
 static void on_connection(void *context, struct MHD_Connection *mhd, void **slot,
 			  enum MHD_ConnectionNotificationCode code)
 {
-	struct site *site = context;
+	struct server *server = context;
 
-	if (code == MHD_CONNECTION_NOTIFY_STARTED)
-		*slot = admission_find(
-			&site->admission,
-			MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_CONNECTION_FD)
-				->connect_fd);
-	else if (*slot)
-		admission_forget(&site->admission, *slot);
+	if (code == MHD_CONNECTION_NOTIFY_STARTED) {
+		*slot = server->arriving;
+		return;
+	}
+	if (*slot == server->arriving)
+		server->arriving = NULL;
+	if (*slot)
+		admission_forget(server->site.admission, *slot);
 }
 
-static struct MHD_Daemon *start_engine(struct site *site, const struct tls *tls)
+static struct MHD_Daemon *start_engine(struct server *server, const struct tls *tls)
 {
+	struct site *site = server ? &server->site : NULL;
 	struct MHD_OptionItem options[] = {
-		{ MHD_OPTION_CONNECTION_LIMIT, 2 * ADMISSION_MAX_CONNECTIONS, NULL },
+		{ MHD_OPTION_CONNECTION_LIMIT, INT_MAX, NULL }, /* admission.c has the limits */
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES, NULL },
-		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, site },
+		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
 		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_finish, site },
 		{ tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? tls->cert : NULL },
 		{ MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
 		{ MHD_OPTION_END, 0, NULL },
 	};
-	unsigned int flags = MHD_USE_EPOLL | MHD_ALLOW_SUSPEND_RESUME | MHD_USE_NO_LISTEN_SOCKET |
-			     (tls ? MHD_USE_TLS : 0);
+	/* With "turbo", a new connection is read even if its caller has hung up. */
+	unsigned int flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME |
+			     MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0);
 
 	return MHD_start_daemon(flags, 0, NULL, NULL, request_handle, site, MHD_OPTION_ARRAY,
 				options, MHD_OPTION_END);
@@ -101,33 +109,62 @@ void tls_free(struct tls *tls)
 	string_replace(&tls->key, NULL);
 }
 
+static bool is_tcp(const struct address *address)
+{
+	return address->any.sa_family != AF_UNIX;
+}
+
 static bool accept_one(struct server *server, const struct listener *listener)
 {
 	struct site *site = &server->site;
-	bool tcp = listener->address.any.sa_family != AF_UNIX;
 	struct address from = { .size = sizeof(from.local) };
-	int fd = accept4(listener->fd, &from.any, &from.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	int fd;
 
+	if (is_tcp(&listener->address) && admission_tcp_is_full(site->admission))
+		return false;
+	do
+		fd = accept4(listener->fd, &from.any, &from.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
+	while (fd < 0 && errno == EMFILE && spares_release(&server->spares));
 	if (fd < 0) {
-		/* The connection stays in the queue, so without a rest the loop would spin. */
+		/* The connection stays in the kernel's queue, so without a rest the loop would
+		 * spin. */
 		if (errno != EAGAIN && errno != ECONNABORTED)
-			server->accept_from_ns = thread_now() + 100 * MS_NS;
+			server->accept_from_ns = thread_now() + ACCEPT_REST_NS;
 		return false;
 	}
 
 	struct peer peer = { .uid = PAUSE_NO_UID,
 			     .exposed = !address_is_local(&listener->address) };
-	struct MHD_Daemon *engine =
-		server->engines[tcp && server->engines[SECURE] ? SECURE : PLAIN];
-	struct connection *connection = admission_admit(
-		&site->admission, fd, tcp ? peer : access_identify(site->policy, fd));
 
-	if (!connection)
-		close(fd);
-	else if (MHD_add_connection(engine, fd, &from.any, from.size) != MHD_YES &&
-		 (connection = admission_find(&site->admission, fd)))
-		admission_forget(&site->admission, connection);
+	admission_enqueue(site->admission, fd,
+			  is_tcp(&listener->address) ? peer : access_identify(site->policy, fd),
+			  &from);
 	return true;
+}
+
+static void give_to_engine(void *context, struct connection *connection)
+{
+	struct server *server = context;
+	bool secure = is_tcp(&connection->from) && server->engines[SECURE];
+
+	server->arriving = connection;
+	/* It closes the descriptor if it fails, and may or may not report that. */
+	if (MHD_add_connection(server->engines[secure ? SECURE : PLAIN], connection->fd,
+			       &connection->from.any, connection->from.size) != MHD_YES &&
+	    server->arriving)
+		admission_forget(server->site.admission, connection);
+	server->arriving = NULL;
+}
+
+static void serve_queue(struct server *server)
+{
+	struct site *site = &server->site;
+
+	if (!server->spares.n)
+		admission_shed_idle(site->admission);
+	admission_set_scarce(site->admission,
+			     !spares_refill(&server->spares, site->hub->http_bell));
+	admission_serve(site->admission, give_to_engine, server);
 }
 
 /* Runs the engines, and returns when they next need to run. */
@@ -145,43 +182,51 @@ static int64_t run_engines(struct server *server)
 	return next_ns;
 }
 
-/* An event carries its listener, the hub for the bell, or NULL for an engine. */
+/* An event carries its listener, the hub for the bell, or NULL for anything else. */
 static int watch(struct server *server, int operation, int fd, uint32_t events, const void *what)
 {
 	return epoll_ctl(server->epoll, operation, fd,
 			 &(struct epoll_event){ events, { .ptr = (void *)what } });
 }
 
-static void set_accepting(struct server *server, bool accepting)
+static void set_accepting(struct server *server, bool tcp, bool accepting)
 {
 	const struct listeners *listeners = server->listeners;
 
-	for (size_t i = 0; accepting != server->accepting && i < listeners->n; i++)
-		watch(server, EPOLL_CTL_MOD, listeners->items[i].fd, accepting ? EPOLLIN : 0,
-		      &listeners->items[i]);
-	server->accepting = accepting;
+	for (size_t i = 0; accepting != server->accepting[tcp] && i < listeners->n; i++)
+		if (is_tcp(&listeners->items[i].address) == tcp)
+			watch(server, EPOLL_CTL_MOD, listeners->items[i].fd,
+			      accepting ? EPOLLIN : 0, &listeners->items[i]);
+	server->accepting[tcp] = accepting;
 }
 
-static void wait_and_accept(struct server *server, int64_t until_ns)
+/* Returns whether the bell has rung. */
+static bool wait_and_accept(struct server *server, int64_t until_ns)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	struct hub *hub = server->site.hub;
-	bool resting = thread_now() < server->accept_from_ns;
+	struct site *site = &server->site;
+	bool resting = thread_now() < server->accept_from_ns, rung = false;
+	bool accepting = !resting && !site->stopping;
 
 	if (resting)
 		until_ns = MIN(until_ns, server->accept_from_ns);
-	set_accepting(server, !resting && !server->site.stopping);
+	until_ns = MIN(until_ns, admission_deadline(site->admission));
+	set_accepting(server, false, accepting);
+	set_accepting(server, true, accepting && !admission_tcp_is_full(site->admission));
 
 	int n = epoll_wait(server->epoll, events, EVENTS_PER_TURN, thread_timeout_ms(until_ns));
 
 	for (int i = 0; i < n; i++) {
-		if (events[i].data.ptr == hub)
-			bell_clear(hub->http_bell);
-		else if (events[i].data.ptr)
+		if (events[i].data.ptr == site->hub) {
+			bell_clear(site->hub->http_bell);
+			rung = true;
+		} else if (events[i].data.ptr) {
 			for (int left = ACCEPTS_PER_TURN; left > 0; left--)
 				if (!accept_one(server, events[i].data.ptr))
 					break;
+		}
 	}
+	return rung;
 }
 
 static void *run(void *argument)
@@ -189,6 +234,7 @@ static void *run(void *argument)
 	struct server *server = argument;
 	struct site *site = &server->site;
 	int64_t end_ns = INT64_MAX;
+	bool rung = false;
 
 	while (!site->stopping || (site->n_requests && thread_now() < end_ns) ||
 	       !LIST_EMPTY(&site->waiting)) {
@@ -200,15 +246,17 @@ static void *run(void *argument)
 			site->stopping = true;
 			end_ns = thread_now() + FAREWELL_NS;
 		}
-		request_wake(site);
+		serve_queue(server);
+		request_wake(site, rung);
 		int64_t next_ns = run_engines(server);
 
 		/* Again, for those that have only just begun to wait. */
-		int64_t waiters_ns = request_wake(site), cache_ns = cache_expire(site->cache);
+		int64_t waiters_ns = request_wake(site, false);
+		int64_t cache_ns = cache_expire(site->cache);
 
 		if (!site->stopping || site->n_requests)
-			wait_and_accept(server,
-					MIN(MIN(next_ns, end_ns), MIN(waiters_ns, cache_ns)));
+			rung = wait_and_accept(
+				server, MIN(MIN(next_ns, end_ns), MIN(waiters_ns, cache_ns)));
 	}
 	run_engines(server); /* libmicrohttpd aborts if it stops with a connection suspended */
 	return NULL;
@@ -219,6 +267,9 @@ static void server_free(struct server *server)
 	for (size_t i = 0; i < N_ENGINES; i++)
 		if (server->engines[i])
 			MHD_stop_daemon(server->engines[i]);
+	admission_free(server->site.admission);
+	while (spares_release(&server->spares))
+		;
 	librarian_stop(server->site.librarian);
 	cache_free(server->site.cache);
 	odometer_free(&server->site.odometer);
@@ -235,6 +286,9 @@ static bool watch_all(struct server *server)
 	struct hub *hub = server->site.hub;
 	int status = watch(server, EPOLL_CTL_ADD, hub->http_bell, EPOLLIN, hub);
 
+	if (status == 0)
+		status = watch(server, EPOLL_CTL_ADD, admission_fd(server->site.admission), EPOLLIN,
+			       NULL);
 	for (size_t i = 0; status == 0 && i < N_ENGINES && server->engines[i]; i++)
 		status = watch(
 			server, EPOLL_CTL_ADD,
@@ -253,20 +307,21 @@ int server_start(struct hub *hub, const struct listeners *listeners, const struc
 	struct site *site = &server->site;
 
 	*site = (struct site){ hub, policy_copy(policy), .cache = cache_new() };
-	TAILQ_INIT(&site->admission);
+	site->admission = admission_new(host_linux());
 	server->listeners = listeners;
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
-	server->engines[PLAIN] = start_engine(site, NULL);
+	server->engines[PLAIN] = start_engine(server, NULL);
 	if (tls->cert)
-		server->engines[SECURE] = start_engine(site, tls);
-	if (!server->engines[PLAIN] || (tls->cert && !server->engines[SECURE]) ||
-	    !watch_all(server)) {
+		server->engines[SECURE] = start_engine(server, tls);
+	if (!site->admission || !server->engines[PLAIN] ||
+	    (tls->cert && !server->engines[SECURE]) || !watch_all(server)) {
 		int status = error_set(err, -errno, "cannot start libmicrohttpd");
 
 		server_free(server);
 		return status;
 	}
 
+	spares_refill(&server->spares, hub->http_bell);
 	server->thread = thread_start("http", run, server);
 	*out = server;
 	return 0;

@@ -8,8 +8,9 @@
 struct site {
 	struct hub *hub;
 	struct policy *policy;
-	struct admission admission;
+	struct admission *admission;
 	LIST_HEAD(, request) waiting;
+	int64_t wake_ns; /* no waiting request has an earlier deadline */
 	size_t n_requests, n_streams;
 	bool stopping;
 

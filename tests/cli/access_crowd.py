@@ -2,7 +2,6 @@
 
     access_crowd.py SOCKET PORT TOKEN
 """
-import select
 import sys
 
 from access_caller import Caller
@@ -24,13 +23,12 @@ def take_all(caller, requests):
 
 
 def crowd(caller, n):
-    """Opens connections that never finish their request. Returns how many are left open."""
+    """Opens connections that never finish their request. The caller is still answered."""
     connections = [caller.connect() for _ in range(n)]
-    for connection in connections[-5:]:
+    for connection in connections[10:]:
         connection.sendall(b"GET /healthz HTTP/1.1\r\n")
-    with caller.ask("GET", "/healthz"):  # so all have been accepted
-        held.extend(connections)
-        return n - len(select.select(connections, [], [], 0)[0])
+    held.extend(connections)
+    assert caller.status("GET", "/healthz") == 200
 
 
 root, tcp = Caller(path), Caller(("127.0.0.1", port))
@@ -41,10 +39,9 @@ assert take_all(users[0], [FAST.format(ms) for ms in range(80, 90)]) == 6
 assert take_all(users[0], [STREAM] * 99) == 16 - 6
 assert [take_all(user, [STREAM] * 99) for user in users[1:4]] == [16, 16, 0]
 assert take_all(tcp, [STREAM] * 99) == 48
-assert crowd(users[0], 60) == 32 - 16 - 1
-for user in users[1:]:
-    crowd(user, 40)
-assert crowd(tcp, 150) <= 128 - 48
+for user in users:
+    crowd(user, 80)
+crowd(tcp, 300)
 
 early.sendall(b"GET /healthz HTTP/1.0\r\n\r\n")
 assert b" 200 " in early.recv(100)

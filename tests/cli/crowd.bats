@@ -9,6 +9,7 @@ export PYTHONDONTWRITEBYTECODE=1
 	need_root
 	mkdir "$dir/state"
 	wide_history "$dir/state/history.db"
+	launcher=(prlimit --nofile=768) # which makes the limits on connections smaller than the crowd
 	start_daemon
 	logged=$(wc -l <"$dir/log")
 	python3 "$BATS_TEST_DIRNAME/crowd.py" "$socket" "$port" "$daemon" 1000 "${SOAK_CROWD_S:-1}" >"$dir/figures"
