@@ -78,3 +78,11 @@ void names_free(struct names *names)
 	json_decref(names->places);
 	*names = (struct names){ 0 };
 }
+
+bool name_starts_with_any(const char *name, const char *const *prefixes)
+{
+	for (; name && *prefixes; prefixes++)
+		if (string_after(name, *prefixes))
+			return true;
+	return false;
+}

@@ -32,3 +32,6 @@ bool names_has(const struct names *names, const char *name);
 char *names_join(const struct names *names, const char *separator, size_t most);
 
 void names_free(struct names *names); /* leaves it empty */
+
+/* The prefixes end with a NULL. A name that is NULL starts with none. */
+bool name_starts_with_any(const char *name, const char *const *prefixes);

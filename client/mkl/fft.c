@@ -68,8 +68,11 @@ struct mkl_work mkl_fft_work(const char *key)
 
 	if (!read_descriptor(key, &fft))
 		return (struct mkl_work){ MKL_UNCOUNTED };
-	return (struct mkl_work){ MKL_COUNTED, round((fft.descriptor[1] == 'c' ? 5 : 2.5) *
-						     fft.points * log2(fft.points) * fft.batch) };
+
+	double flops = round((fft.descriptor[1] == 'c' ? 5 : 2.5) * fft.points * log2(fft.points) *
+			     fft.batch);
+
+	return (struct mkl_work){ MKL_COUNTED, flops, .ns = 1000 + flops };
 }
 
 json_t *mkl_fft_arguments(const char *key)

@@ -70,8 +70,8 @@ void mkl_groups_prefetch(const struct mkl_groups *groups, uint32_t hash, size_t 
 		const struct mkl_group *group = groups->slots[at].group;
 
 		if (groups->slots[at].hash == hash) {
-			__builtin_prefetch(&group->totals);
-			__builtin_prefetch(&group->signature);
+			__builtin_prefetch(&group->routine);
+			__builtin_prefetch(&group->pending);
 			__builtin_prefetch(group->key + length);
 			return;
 		}

@@ -1,6 +1,7 @@
 /* Totals of calls by some key, in bounded memory: past a limit, new keys share "other". */
 #pragma once
 
+#include "client/mkl/overhead.h"
 #include "client/mkl/record.h"
 #include "client/mkl/signature.h"
 
@@ -10,7 +11,10 @@
 struct mkl_totals {
 	double calls, untimed_calls, counted_calls, no_work_calls;
 	double ns, flops;
-	double rated_ns, rated_flops; /* of the calls that are both timed and counted */
+	double rated_ns, rated_flops; /* of the calls that are both resolved and counted */
+	double unresolved_calls;      /* too short for the log to time; they are not in ns */
+	double unresolved_ns;	      /* an upper bound for those */
+	double overhead_ns;	      /* what was taken off the logged times */
 };
 
 static inline void mkl_totals_add(struct mkl_totals *sum, const struct mkl_totals *part)
@@ -23,6 +27,15 @@ static inline void mkl_totals_add(struct mkl_totals *sum, const struct mkl_total
 	sum->flops += part->flops;
 	sum->rated_ns += part->rated_ns;
 	sum->rated_flops += part->rated_flops;
+	sum->unresolved_calls += part->unresolved_calls;
+	sum->unresolved_ns += part->unresolved_ns;
+	sum->overhead_ns += part->overhead_ns;
+}
+
+/* The number of calls whose time is in ns. */
+static inline double mkl_totals_resolved_calls(const struct mkl_totals *totals)
+{
+	return totals->calls - totals->untimed_calls - totals->unresolved_calls;
 }
 
 struct mkl_group {
@@ -30,8 +43,10 @@ struct mkl_group {
 	struct mkl_signature *signature; /* of a routine, which owns it */
 	struct mkl_group *routine;	 /* of a shape; NULL if it is among the other routines */
 	struct mkl_work work;		 /* of each call of a shape */
+	struct mkl_times times;		 /* of a shape's calls in the log that is being read */
+	struct mkl_times pending;	 /* those of them that are not yet in any totals */
 	uint32_t length;
-	bool known; /* the three above are filled in */
+	bool known; /* signature, routine and work are filled in */
 	char key[];
 };
 

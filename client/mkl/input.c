@@ -35,7 +35,7 @@ static void show_progress(struct input *input, const struct mkl_tally *tally)
 		return;
 	input->progress_due_ns = now_ns + PROGRESS_NS;
 	input->progress_shown = true;
-	fprintf(stderr, CLEAR_LINE "%.0f calls in %s", mkl_tally_whole(tally).calls,
+	fprintf(stderr, CLEAR_LINE "%.0f calls in %s", tally->calls_read,
 		human_quantity((double)archive_filter_bytes(input->archive, 0), "B").text);
 	if (input->size)
 		fprintf(stderr, ", %.0f %% of the file",

@@ -6,6 +6,7 @@ libclient_a_SOURCES += \
 	client/mkl/headers.c client/mkl/headers.h \
 	client/mkl/input.c client/mkl/input.h \
 	client/mkl/mkl.c \
+	client/mkl/overhead.c client/mkl/overhead.h \
 	client/mkl/prefix.c client/mkl/prefix.h \
 	client/mkl/record.c client/mkl/record.h \
 	client/mkl/routines.c client/mkl/routines.h \
@@ -19,6 +20,8 @@ man_pages += man/hwtally-mkl.1
 
 unit_tests += tests/unit/mkl_test
 tests_unit_mkl_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+unit_tests += tests/unit/mkl_overhead_test
+tests_unit_mkl_overhead_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
 fuzz_targets += tests/fuzz/mkl_fuzz
 tests_fuzz_mkl_fuzz_LDADD = $(CLIENT_LIBS)

@@ -203,6 +203,7 @@ bool mkl_record_read(struct mkl_record *record, const char *text, const char *en
 		return false;
 	record->gpu = read_field(at, end, " GPU");
 	record->threads = MAX(read_field(at, end, " NThr:"), 0);
+	record->in_team = read_field(at, end, "TID:") > 0;
 	record->key[0] = record->gpu < 0 ? MKL_ON_CPU : MKL_ON_GPU;
 	/* Unless it is told to wait for the GPU, MKL prints "0.00s". */
 	if (record->gpu >= 0 && record->ns == 0)

@@ -26,9 +26,10 @@ struct mkl_record {
 	char key[MKL_RECORD_MAX + 8];
 	size_t length, routine_length;
 	enum mkl_kind kind;
-	double ns;   /* NaN if MKL did not time the call */
-	int gpu;     /* -1 on the CPU */
-	int threads; /* 0 if the record does not say */
+	double ns;    /* NaN if MKL did not time the call */
+	int gpu;      /* -1 on the CPU */
+	int threads;  /* 0 if the record does not say */
+	bool in_team; /* the caller is an OpenMP thread, and not the first of its team */
 };
 
 /* Reads what follows the marker. False if it is no whole call. */

@@ -7,7 +7,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-const char *const mkl_list_names[] = { "kinds", "routines", "shapes", "slowest", "ranks", "gpus" };
+const char *const mkl_list_names[] = { "kinds", "routines", "shapes",	 "slowest",
+				       "ranks", "gpus",	    "unresolved" };
 const char *const mkl_kind_names[] = { "blas_lapack", "fft" };
 
 static void put_number(json_t *row, const char *key, bool known, double number)
@@ -17,7 +18,7 @@ static void put_number(json_t *row, const char *key, bool known, double number)
 
 static json_t *with_totals(json_t *row, const struct mkl_tally *tally, const struct mkl_totals *sum)
 {
-	bool timed = sum->untimed_calls < sum->calls || sum->calls == 0;
+	bool timed = mkl_totals_resolved_calls(sum) > 0 || sum->calls == 0;
 
 	put_number(row, "calls", true, sum->calls);
 	put_number(row, "seconds", timed, sum->ns / 1e9);
@@ -28,6 +29,9 @@ static json_t *with_totals(json_t *row, const struct mkl_tally *tally, const str
 	put_number(row, "counted_calls", true, sum->counted_calls);
 	put_number(row, "no_work_calls", true, sum->no_work_calls);
 	put_number(row, "untimed_calls", true, sum->untimed_calls);
+	put_number(row, "unresolved_calls", true, sum->unresolved_calls);
+	put_number(row, "unresolved_seconds", true, sum->unresolved_ns / 1e9);
+	put_number(row, "overhead_seconds", true, sum->overhead_ns / 1e9);
 	return row;
 }
 
@@ -59,20 +63,75 @@ static json_t *rank_row(const char *key)
 	return row;
 }
 
+static int larger_first(double a, double b)
+{
+	return (a < b) - (a > b);
+}
+
+static int compare_totals(const struct mkl_totals *a, const struct mkl_totals *b)
+{
+	int order = larger_first(a->ns, b->ns);
+
+	if (!order)
+		order = larger_first(a->unresolved_ns, b->unresolved_ns);
+	return order ? order : larger_first(a->calls, b->calls);
+}
+
 static int compare_groups(const void *first, const void *second)
 {
 	const struct mkl_group *a = *(struct mkl_group *const *)first;
 	const struct mkl_group *b = *(struct mkl_group *const *)second;
 
-	if (a->totals.ns != b->totals.ns)
-		return a->totals.ns > b->totals.ns ? -1 : 1;
-	if (a->totals.calls != b->totals.calls)
-		return a->totals.calls > b->totals.calls ? -1 : 1;
-	return memcmp(a->key, b->key, MIN(a->length, b->length) + 1);
+	return compare_totals(&a->totals, &b->totals)
+		       ?: memcmp(a->key, b->key, MIN(a->length, b->length) + 1);
+}
+
+static int compare_unresolved(const void *first, const void *second)
+{
+	const struct mkl_totals *a = &(*(struct mkl_group *const *)first)->totals;
+	const struct mkl_totals *b = &(*(struct mkl_group *const *)second)->totals;
+	int order = larger_first(a->unresolved_ns, b->unresolved_ns);
+
+	if (!order)
+		order = larger_first(a->unresolved_calls, b->unresolved_calls);
+	return order ? order : compare_groups(first, second);
+}
+
+/* Which groups get a row: the n that took longest, and of the rest n_unresolved by their bound. */
+struct choice {
+	enum mkl_kind kind;
+	size_t n, n_unresolved;
+};
+
+/* Moves the chosen groups to the front, in their order, and returns how many they are. */
+static size_t choose(struct mkl_group **groups, size_t n_groups, struct choice choice)
+{
+	size_t n = MIN(choice.n, n_groups), end = n, most = n + choice.n_unresolved;
+
+	if (n)
+		qsort(groups, n_groups, sizeof(struct mkl_group *), compare_groups);
+	for (size_t i = n; i < n_groups && choice.n_unresolved; i++) {
+		struct mkl_group *group = groups[i];
+
+		if (group->totals.unresolved_calls > 0) {
+			groups[i] = groups[end];
+			groups[end++] = group;
+		}
+	}
+	qsort(groups + n, end - n, sizeof(struct mkl_group *), compare_unresolved);
+	return MIN(end, most);
+}
+
+/* For the row "other" in a list of only unresolved shapes. */
+static struct mkl_totals unresolved_part(const struct mkl_totals *totals)
+{
+	return (struct mkl_totals){ .calls = totals->unresolved_calls,
+				    .unresolved_calls = totals->unresolved_calls,
+				    .unresolved_ns = totals->unresolved_ns };
 }
 
 static void add_groups(json_t *rows, const struct mkl_tally *tally, const struct mkl_groups *groups,
-		       enum mkl_kind kind, size_t n)
+		       struct choice choice)
 {
 	struct mkl_group **sorted = xcalloc(groups->n + 1, sizeof(struct mkl_group *));
 	bool ranks = groups == &tally->ranks;
@@ -80,10 +139,13 @@ static void add_groups(json_t *rows, const struct mkl_tally *tally, const struct
 	size_t n_sorted = 0;
 
 	for (size_t i = 0; i < groups->n; i++)
-		if (kind == MKL_ANY_KIND || mkl_key_kind(groups->list[i]->key) == kind)
+		if (choice.kind == MKL_ANY_KIND ||
+		    mkl_key_kind(groups->list[i]->key) == choice.kind)
 			sorted[n_sorted++] = groups->list[i];
-	qsort(sorted, n_sorted, sizeof(struct mkl_group *), compare_groups);
-	for (size_t i = 0; i < MIN(n, n_sorted); i++) {
+
+	size_t n = choose(sorted, n_sorted, choice);
+
+	for (size_t i = 0; i < n; i++) {
 		json_t *row = ranks ? rank_row(sorted[i]->key) : call_row(tally, sorted[i]->key);
 
 		json_array_append_new(rows, with_totals(row, tally, &sorted[i]->totals));
@@ -91,8 +153,10 @@ static void add_groups(json_t *rows, const struct mkl_tally *tally, const struct
 	for (size_t i = n; i < n_sorted; i++)
 		mkl_totals_add(&rest, &sorted[i]->totals);
 	for (enum mkl_kind each = 0; each < MKL_N_KINDS; each++)
-		if (kind == MKL_ANY_KIND || kind == each)
+		if (choice.kind == MKL_ANY_KIND || choice.kind == each)
 			mkl_totals_add(&rest, &groups->other[each]);
+	if (!choice.n)
+		rest = unresolved_part(&rest);
 	if (rest.calls > 0)
 		json_array_append_new(rows,
 				      with_totals(json_pack("{sssb}", "name", "other", "other", 1),
@@ -103,7 +167,7 @@ static void add_groups(json_t *rows, const struct mkl_tally *tally, const struct
 /* Where no call has a rank or a file, one row for them all would say nothing. */
 static void add_ranks(json_t *rows, const struct mkl_tally *tally, size_t n)
 {
-	add_groups(rows, tally, &tally->ranks, MKL_ANY_KIND, n);
+	add_groups(rows, tally, &tally->ranks, (struct choice){ MKL_ANY_KIND, .n = n });
 
 	const json_t *first = json_array_get(rows, 0);
 
@@ -112,9 +176,12 @@ static void add_ranks(json_t *rows, const struct mkl_tally *tally, size_t n)
 		json_array_clear(rows);
 }
 
-static int compare_calls(const void *a, const void *b)
+static int compare_calls(const void *first, const void *second)
 {
-	return mkl_call_is_slower(b, a) - mkl_call_is_slower(a, b);
+	const struct mkl_slow_call *a = first, *b = second;
+
+	return compare_totals(&a->totals, &b->totals)
+		       ?: (a->serial > b->serial) - (a->serial < b->serial);
 }
 
 static void add_slowest(json_t *rows, const struct mkl_tally *tally, enum mkl_kind kind, size_t n)
@@ -124,7 +191,8 @@ static void add_slowest(json_t *rows, const struct mkl_tally *tally, enum mkl_ki
 
 	for (enum mkl_kind each = 0; each < MKL_N_KINDS; each++)
 		for (size_t i = 0; i < tally->slowest[each].n; i++)
-			if (kind == MKL_ANY_KIND || kind == each)
+			if ((kind == MKL_ANY_KIND || kind == each) &&
+			    !tally->slowest[each].calls[i].totals.unresolved_calls)
 				*ARRAY_PUSH(calls, n_calls) = tally->slowest[each].calls[i];
 	if (n_calls)
 		qsort(calls, n_calls, sizeof(*calls), compare_calls);
@@ -159,11 +227,22 @@ json_t *mkl_rows(const struct mkl_tally *tally, enum mkl_list list, enum mkl_kin
 							  tally, &tally->gpus[i]));
 	if (list == MKL_ROUTINES || list == MKL_SHAPES)
 		add_groups(rows, tally, list == MKL_SHAPES ? &tally->shapes : &tally->routines,
-			   kind, n);
+			   (struct choice){ kind, .n = n });
+	if (list == MKL_UNRESOLVED)
+		add_groups(rows, tally, &tally->shapes, (struct choice){ kind, .n_unresolved = n });
 	if (list == MKL_SLOWEST)
 		add_slowest(rows, tally, kind, n);
 	if (list == MKL_RANKS)
 		add_ranks(rows, tally, n);
+	return rows;
+}
+
+json_t *mkl_rows_of_both_shapes(const struct mkl_tally *tally, size_t n)
+{
+	json_t *rows = json_array();
+
+	add_groups(rows, tally, &tally->shapes,
+		   (struct choice){ MKL_ANY_KIND, .n = n, .n_unresolved = n });
 	return rows;
 }
 
@@ -200,6 +279,16 @@ void mkl_notes(const struct mkl_tally *tally, struct names *notes)
 	note(notes, whole.untimed_calls > 0,
 	     "%.0f call%s no time; MKL times those on a GPU only with MKL_VERBOSE=2",
 	     whole.untimed_calls, whole.untimed_calls > 1 ? "s have" : " has");
+	note(notes, whole.unresolved_calls > 0,
+	     "%.0f call%s too short for the log, whose own overhead is in each time; unresolved "
+	     "time is an upper bound, and is in no other time, share or rate",
+	     whole.unresolved_calls, whole.unresolved_calls > 1 ? "s are" : " is");
+	note(notes, tally->uncorrected,
+	     "an earlier hwtally saved these times with the log's overhead in them, so calls of a "
+	     "few microseconds can weigh far too much; run the program again");
+	note(notes, tally->threaded,
+	     "several threads made calls; in a log file, but not on standard output, MKL can then "
+	     "drop a record or repeat another in its place, so counts may be slightly off");
 	note(notes, whole.no_work_calls > 0,
 	     "%.0f call%s no FLOPs, being rejected or a workspace query", whole.no_work_calls,
 	     whole.no_work_calls > 1 ? "s have" : " has");

@@ -12,6 +12,7 @@ enum mkl_list {
 	MKL_SLOWEST,
 	MKL_RANKS,
 	MKL_GPUS,
+	MKL_UNRESOLVED, /* the shapes with calls too short to time, by the bound on those */
 	MKL_N_LISTS
 };
 
@@ -20,10 +21,13 @@ extern const char *const mkl_kind_names[MKL_N_KINDS];
 
 /*
  * A new array of the n rows that took longest. Except for the slowest calls, a last row with
- * "other": true makes up the total, if there is a rest. The kind narrows routines, shapes and
- * calls.
+ * "other": true makes up the total, if there is a rest. Unresolved calls are not among the slowest.
+ * The kind narrows routines, shapes and calls.
  */
 json_t *mkl_rows(const struct mkl_tally *tally, enum mkl_list list, enum mkl_kind kind, size_t n);
+
+/* As for MKL_SHAPES, but with up to n unresolved shapes more. */
+json_t *mkl_rows_of_both_shapes(const struct mkl_tally *tally, size_t n);
 
 /* A new object with the figures that every row has, for all calls. */
 json_t *mkl_whole_row(const struct mkl_tally *tally);

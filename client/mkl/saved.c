@@ -15,11 +15,15 @@ json_t *mkl_saved_to_json(const struct mkl_tally *tally)
 {
 	json_t *root = mkl_json(tally, SAVED_ROWS);
 
+	/* With the unresolved shapes, whose own list is not read back. */
+	json_object_set_new(root, "shapes", mkl_rows_of_both_shapes(tally, SAVED_ROWS));
 	/* These have a row for each task of the report, or are short. */
 	json_object_set_new(root, "routines",
 			    mkl_rows(tally, MKL_ROUTINES, MKL_ANY_KIND, MKL_MOST_ROUTINES));
 	json_object_set_new(root, "ranks", mkl_rows(tally, MKL_RANKS, MKL_ANY_KIND, 10000));
 	json_object_set_new(root, "partial_shapes", json_boolean(tally->part_lists));
+	json_object_set_new(root, "threaded", json_boolean(tally->threaded));
+	json_object_set_new(root, "corrected", json_boolean(!tally->uncorrected));
 	return root;
 }
 
@@ -35,6 +39,12 @@ static double figure(const json_t *row, const char *key, bool *sound)
 	return 0;
 }
 
+/* The same for a member that the first release did not write. */
+static double optional_figure(const json_t *row, const char *key, bool *sound)
+{
+	return json_object_get(row, key) ? figure(row, key, sound) : 0;
+}
+
 static struct mkl_totals totals_of(const json_t *row, bool *sound)
 {
 	double rated_seconds = figure(row, "rated_seconds", sound);
@@ -48,6 +58,9 @@ static struct mkl_totals totals_of(const json_t *row, bool *sound)
 		.flops = figure(row, "flops", sound),
 		.rated_ns = round(rated_seconds * 1e9),
 		.rated_flops = figure(row, "flop_rate", sound) * rated_seconds,
+		.unresolved_calls = optional_figure(row, "unresolved_calls", sound),
+		.unresolved_ns = round(optional_figure(row, "unresolved_seconds", sound) * 1e9),
+		.overhead_ns = round(optional_figure(row, "overhead_seconds", sound) * 1e9),
 	};
 }
 
@@ -141,11 +154,12 @@ struct mkl_tally *mkl_saved_from_json(const json_t *root)
 	tally->torn = figure(root, "skipped_lines", &sound);
 	tally->cut_short = json_is_true(json_object_get(root, "incomplete"));
 	tally->part_lists = json_is_true(json_object_get(root, "partial_shapes"));
+	tally->threaded = json_is_true(json_object_get(root, "threaded"));
 	for (size_t i = 0; i < json_array_size(versions); i++)
 		if (json_is_string(json_array_get(versions, i)))
 			mkl_tally_add_version(tally,
 					      json_string_value(json_array_get(versions, i)));
-	for (enum mkl_list list = 0; list < MKL_N_LISTS; list++) {
+	for (enum mkl_list list = 0; list < MKL_UNRESOLVED; list++) {
 		const json_t *rows = json_object_get(root, mkl_list_names[list]);
 
 		sound &= json_is_array(rows);
@@ -155,6 +169,7 @@ struct mkl_tally *mkl_saved_from_json(const json_t *root)
 
 	const struct mkl_totals whole = mkl_tally_whole(tally);
 
+	tally->uncorrected = whole.calls > 0 && !json_is_true(json_object_get(root, "corrected"));
 	if (!tally->ranks.n && whole.calls > 0)
 		mkl_tally_add_rank(tally, &(struct mkl_origin){ -1 }, &whole);
 	if (sound && whole.calls == reply_number_at(root, "calls"))
@@ -202,5 +217,7 @@ void mkl_saved_merge(struct mkl_tally **out, const struct mkl_tally *part)
 	whole->torn += part->torn;
 	whole->cut_short |= part->cut_short;
 	whole->part_lists |= part->part_lists;
+	whole->threaded |= part->threaded;
+	whole->uncorrected |= part->uncorrected;
 	*out = whole;
 }

@@ -150,7 +150,7 @@ static bool is_prose(const char *text, const char *end)
 
 static void add_batch(struct mkl_scan *scan)
 {
-	mkl_tally_add(scan->tally, scan->batch, scan->n_batched);
+	mkl_tally_add(scan->tally, &scan->source, scan->batch, scan->n_batched);
 	scan->n_batched = 0;
 }
 
@@ -324,6 +324,7 @@ void mkl_scan_finish(struct mkl_scan *scan)
 		text_free(&held.start);
 	}
 	add_batch(scan);
+	mkl_tally_end_log(scan->tally, &scan->source);
 	free(scan->held);
 	text_free(&scan->rest);
 }

@@ -23,5 +23,5 @@ struct mkl_scan {
 
 void mkl_scan_feed(struct mkl_scan *scan, const char *bytes, size_t n);
 
-/* Takes what is left as a last line, and frees the scan. */
+/* Takes what is left as a last line, completes the tally, and frees the scan. */
 void mkl_scan_finish(struct mkl_scan *scan);

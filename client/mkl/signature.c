@@ -62,7 +62,7 @@ struct parameter {
 
 struct mkl_signature {
 	const struct mkl_routine *routine;
-	bool is_complex, has_matrix;
+	bool is_complex, has_matrix, is_lapack;
 	size_t n;
 	struct parameter parameters[];
 };
@@ -118,6 +118,7 @@ static void add_parameter(struct mkl_signature *signature, const char *word)
 		parameter->least[1] = role_of(word + length + (word[length + 2] == '/' ? 3 : 1), 1);
 	}
 	signature->has_matrix |= parameter->role == LEADING || parameter->role == UPLO;
+	signature->is_lapack |= parameter->role == INFO;
 }
 
 struct mkl_signature *mkl_signature_new(const char *key)
@@ -221,9 +222,38 @@ static bool does_nothing(const struct mkl_signature *signature, const struct par
 	return value < 0;
 }
 
+/* NaN if the routine has no count, or a size is no number. */
+static double count_flops(const struct mkl_signature *signature, const double *values)
+{
+	/* fmax() and fmin() in a count would hide such a size. */
+	if (!signature->routine->count || isnan(values[M] + values[N]))
+		return NAN;
+
+	struct mkl_operations count = signature->routine->count(
+		(struct mkl_sizes){ values[M] < 0 ? values[N] : values[M], values[N], values[K],
+				    values[NRHS], values[SIDE] == 'R' });
+
+	return values[BATCH] * (signature->is_complex
+					? 6 * count.multiplications + 2 * count.additions
+					: count.multiplications + count.additions);
+}
+
+/* Several times what small calls take on an EPYC of 2024, to allow for slower CPUs. */
+static double guess_ns(const struct mkl_signature *signature, const double *values, double flops)
+{
+	double size = fmax(fmax(values[M], values[N]), fmax(values[K], values[NRHS]));
+
+	if (signature->is_lapack)
+		return 5000 + (flops >= 0 ? 2 * flops : 50 * size * size * size);
+	if (flops >= 0)
+		return 300 + flops / 2;
+	return 300 + values[BATCH] * (signature->has_matrix ? size * size * size : size);
+}
+
 struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *signature)
 {
 	double values[N_ROLES] = { [M] = -1, [BATCH] = 1, [GROUPS] = 1 };
+	bool strided = false; /* so that each element may miss the cache */
 	struct call call;
 
 	if (mkl_key_kind(key) == MKL_FFT)
@@ -245,22 +275,17 @@ struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *sign
 					    : integer_of(argument);
 		if (does_nothing(signature, parameter, values[role], values))
 			return (struct mkl_work){ MKL_NO_WORK };
+		strided |= role == INCREMENT && fabs(values[role]) > 1;
 	}
 	/* A batch's record has the sizes of its first group only. */
-	if (!signature->routine->count || values[INFO] > 0 || values[GROUPS] != 1)
+	if (values[INFO] > 0 || values[GROUPS] != 1)
 		return (struct mkl_work){ MKL_UNCOUNTED };
 
-	struct mkl_operations count = signature->routine->count(
-		(struct mkl_sizes){ values[M] < 0 ? values[N] : values[M], values[N], values[K],
-				    values[NRHS], values[SIDE] == 'R' });
-	double flops = values[BATCH] * (signature->is_complex
-						? 6 * count.multiplications + 2 * count.additions
-						: count.multiplications + count.additions);
+	double flops = count_flops(signature, values);
+	double ns = strided ? 0 : guess_ns(signature, values, flops);
 
-	/* fmax() and fmin() would hide a size that is no number. */
-	return flops >= 0 && !isnan(values[M] + values[N])
-		       ? (struct mkl_work){ MKL_COUNTED, round(flops) }
-		       : (struct mkl_work){ MKL_UNCOUNTED };
+	return flops >= 0 ? (struct mkl_work){ MKL_COUNTED, round(flops), ns }
+			  : (struct mkl_work){ MKL_UNCOUNTED, .ns = ns };
 }
 
 static void put_argument(json_t *object, const char *name, size_t place, struct argument argument)

@@ -12,6 +12,7 @@ enum mkl_outcome {
 struct mkl_work {
 	enum mkl_outcome outcome;
 	double flops;
+	double ns; /* a generous guess of how long the work takes, if it is small; 0 for none */
 };
 
 struct mkl_signature;

@@ -21,8 +21,9 @@ struct mkl_slow_call {
 	char *key;
 	struct mkl_totals totals;
 	struct mkl_origin origin;
-	int threads;	 /* 0 if that is unknown */
-	uint64_t serial; /* of two that took as long, the earlier is kept */
+	int threads;			 /* 0 if that is unknown */
+	uint64_t serial;		 /* of two that took as long, the earlier is kept */
+	const struct mkl_group *pending; /* its shape, while totals has the time as logged */
 };
 
 /* A heap, with the quickest first. */
@@ -35,7 +36,20 @@ struct mkl_slowest {
 #define MKL_BY_RANK 'r' /* an int follows */
 #define MKL_BY_FILE 'f'
 
+/*
+ * Calls of the log that is being read. They join the totals at its end, when the overhead in their
+ * times is known best.
+ */
+struct mkl_pending {
+	struct mkl_overhead overhead;
+	struct mkl_group **shapes; /* those with times */
+	size_t n_shapes;
+	struct mkl_groups ranked; /* the calls whose lines name a rank, by shape and rank */
+};
+
 struct mkl_tally {
+	struct mkl_pending pending;
+	double calls_read; /* from logs, including the pending ones */
 	struct mkl_totals kinds[MKL_N_KINDS];
 	struct mkl_groups routines, shapes, ranks;
 	struct mkl_totals gpus[MKL_MOST_GPUS];
@@ -44,9 +58,11 @@ struct mkl_tally {
 	size_t most_slowest;
 	uint64_t serial;
 	double processes, torn;
-	bool lost_file;	 /* MKL could not open its log */
-	bool cut_short;	 /* the input ended in an error */
-	bool part_lists; /* it is merged from lists of shapes that were cut */
+	bool lost_file;	  /* MKL could not open its log */
+	bool cut_short;	  /* the input ended in an error */
+	bool part_lists;  /* it is merged from lists of shapes that were cut */
+	bool threaded;	  /* several threads of a process made calls */
+	bool uncorrected; /* some times are from a saved tally that left the overhead in them */
 	struct names versions;
 	json_t *declared; /* from headers.h, or NULL; the tally owns it */
 };
@@ -62,8 +78,15 @@ struct mkl_call {
 
 #define MKL_BATCH 16
 
-/* n is MKL_BATCH at most. */
-void mkl_tally_add(struct mkl_tally *tally, const struct mkl_call *calls, size_t n);
+/*
+ * n is MKL_BATCH at most. source is the origin of the log's lines that name no rank. The totals are
+ * whole only after mkl_tally_end_log().
+ */
+void mkl_tally_add(struct mkl_tally *tally, const struct mkl_origin *source,
+		   const struct mkl_call *calls, size_t n);
+
+/* The next log may be from another machine, so its overhead is found anew. */
+void mkl_tally_end_log(struct mkl_tally *tally, const struct mkl_origin *source);
 
 /* The parts of that, and more, for those that merge tallies. The second copies the key. */
 void mkl_tally_add_rank(struct mkl_tally *tally, const struct mkl_origin *origin,
@@ -72,4 +95,6 @@ void mkl_tally_add_slow(struct mkl_tally *tally, struct mkl_slow_call call);
 void mkl_tally_add_version(struct mkl_tally *tally, const char *version);
 
 struct mkl_totals mkl_tally_whole(const struct mkl_tally *tally);
-bool mkl_call_is_slower(const struct mkl_slow_call *a, const struct mkl_slow_call *b);
+
+/* Whether logging may have taken a tenth or more of a run's CPU time. NULL gives false. */
+bool mkl_tally_distorts(const struct mkl_tally *tally, double cpu_seconds);

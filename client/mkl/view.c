@@ -10,6 +10,7 @@
 #include <string.h>
 
 #define BRIEF_ROWS 5
+#define UNRESOLVED_TITLE "Unresolved: too short for the log to time"
 
 struct section {
 	enum mkl_list list;
@@ -77,22 +78,39 @@ static void add_count(struct table *table, const json_t *row, const char *key)
 		table_add_integer(table, (int64_t)fmin(reply_number_at(row, key), 1e18));
 }
 
-static void add_row(struct page *page, struct table *table, enum mkl_list list, const json_t *row)
+static void add_bound(struct table *table, const json_t *row)
+{
+	if (reply_number_at(row, "unresolved_calls") > 0)
+		table_add_quantity(table, reply_number_at(row, "unresolved_seconds"), "s");
+	else
+		table_add_missing(table, "");
+}
+
+static void add_resolved(struct page *page, struct table *table, const json_t *row)
 {
 	double rate = reply_number_at(row, "flop_rate");
+	double rated =
+		reply_number_at(row, "counted_calls") + reply_number_at(row, "no_work_calls");
 
-	if (list != MKL_SLOWEST)
-		add_count(table, row, "calls");
 	table_add_quantity(table, reply_number_at(row, "seconds"), "s");
 	table_add_quantity(table, reply_number_at(row, "share"), "share");
 	table_add_quantity(table, rate / 1e9, "ratio");
-	if (!isnan(rate) &&
-	    reply_number_at(row, "counted_calls") + reply_number_at(row, "no_work_calls") <
-		    reply_number_at(row, "calls")) {
+	if (!isnan(rate) && (rated < reply_number_at(row, "calls") ||
+			     reply_number_at(row, "unresolved_calls") > 0)) {
 		table_mark(table, "~");
 		page->partial = true;
 	}
-	if (list == MKL_SLOWEST) {
+}
+
+static void add_row(struct page *page, struct table *table, enum mkl_list list, const json_t *row)
+{
+	if (list != MKL_SLOWEST)
+		add_count(table, row, list == MKL_UNRESOLVED ? "unresolved_calls" : "calls");
+	if (list != MKL_UNRESOLVED)
+		add_resolved(page, table, row);
+	if (list != MKL_SLOWEST) {
+		add_bound(table, row);
+	} else {
 		add_count(table, row, "threads");
 		add_count(table, row, "rank");
 		table_add_text(table, reply_string(row, "file"));
@@ -101,16 +119,23 @@ static void add_row(struct page *page, struct table *table, enum mkl_list list, 
 	add_label(table, list, row);
 }
 
+static const char *const *titles_of(enum mkl_list list)
+{
+	static const char *const of_groups[] = { "calls",   "time",	  "share",
+						 "GFLOP/s", "unresolved", NULL };
+	static const char *const of_calls[] = { "time", "share", "GFLOP/s", "threads",
+						"rank", "file",	 "line",    NULL };
+	static const char *const of_unresolved[] = { "calls", "at most", NULL };
+
+	return list == MKL_SLOWEST ? of_calls : list == MKL_UNRESOLVED ? of_unresolved : of_groups;
+}
+
 static void add_section(struct page *page, const struct section *section)
 {
-	static const char *const titles[] = { "calls", "time", "share", "GFLOP/s", NULL };
-	static const char *const titles_of_calls[] = { "time", "share", "GFLOP/s", "threads",
-						       "rank", "file",	"line",	   NULL };
 	json_t *rows = mkl_rows(page->tally, section->list, section->kind, page->n);
 	struct table table = { .hide_empty_columns = true, .width = page->width };
 
-	for (const char *const *title = section->list == MKL_SLOWEST ? titles_of_calls : titles;
-	     *title; title++)
+	for (const char *const *title = titles_of(section->list); *title; title++)
 		table_add_column(&table, NULL, *title);
 	table_add_column(&table, NULL, section->title);
 	for (size_t i = 0; i < json_array_size(rows); i++)
@@ -137,8 +162,13 @@ static void add_headline(struct page *page)
 	struct text line = { 0 };
 
 	text_printf(&line, "%.0f call%s", whole.calls, whole.calls == 1 ? "" : "s");
-	if (whole.untimed_calls < whole.calls)
+	if (mkl_totals_resolved_calls(&whole) > 0)
 		text_printf(&line, " took %s", human_quantity(whole.ns / 1e9, "s").text);
+	if (whole.unresolved_calls > 0)
+		text_printf(&line,
+			    mkl_totals_resolved_calls(&whole) > 0 ? " and at most %s more"
+								  : " took at most %s",
+			    human_quantity(whole.unresolved_ns / 1e9, "s").text);
 	if (tally->processes > 1)
 		text_printf(&line, " in %.0f processes", tally->processes);
 	for (size_t i = 0; i < tally->versions.n; i++)
@@ -158,7 +188,8 @@ static void add_page(struct page *page, const struct section *sections, size_t n
 	mkl_notes(page->tally, &notes);
 	text_add(page->out, page->partial || notes.n ? "\n" : "");
 	if (page->partial)
-		add_sentence(page, "~ ", "is the rate of those calls that have an operation count");
+		add_sentence(page, "~ ",
+			     "is the rate of those calls that have an operation count and a time");
 	for (size_t i = 0; i < notes.n; i++)
 		add_sentence(page, "Note: ", notes.list[i]);
 	names_free(&notes);
@@ -173,6 +204,7 @@ void mkl_view_tables(struct text *out, const struct mkl_tally *tally, size_t n, 
 		{ MKL_SLOWEST, MKL_ALGEBRA, "Slowest BLAS and LAPACK calls" },
 		{ MKL_SHAPES, MKL_FFT, "FFT by shape" },
 		{ MKL_SLOWEST, MKL_FFT, "Slowest FFT calls" },
+		{ MKL_UNRESOLVED, MKL_ANY_KIND, UNRESOLVED_TITLE },
 		{ MKL_RANKS, MKL_ANY_KIND, "By rank" },
 		{ MKL_GPUS, MKL_ANY_KIND, "By GPU" },
 	};
@@ -186,6 +218,7 @@ void mkl_view_brief(struct text *out, const struct mkl_tally *tally, size_t widt
 		{ MKL_ROUTINES, MKL_ANY_KIND, "By routine" },
 		{ MKL_SHAPES, MKL_ANY_KIND, "By shape" },
 		{ MKL_SLOWEST, MKL_ANY_KIND, "Slowest calls" },
+		{ MKL_UNRESOLVED, MKL_ANY_KIND, UNRESOLVED_TITLE },
 		{ MKL_RANKS, MKL_ANY_KIND, "By rank" },
 		{ MKL_GPUS, MKL_ANY_KIND, "By GPU" },
 	};
@@ -195,9 +228,26 @@ void mkl_view_brief(struct text *out, const struct mkl_tally *tally, size_t widt
 }
 
 static const char *const csv_keys[] = {
-	"name",		 "kind",	  "device",  "arguments", "rank",      "gpu",
-	"calls",	 "seconds",	  "share",   "flops",	  "flop_rate", "counted_calls",
-	"no_work_calls", "untimed_calls", "threads", "file",	  "line",
+	"name",
+	"kind",
+	"device",
+	"arguments",
+	"rank",
+	"gpu",
+	"calls",
+	"seconds",
+	"share",
+	"flops",
+	"flop_rate",
+	"counted_calls",
+	"no_work_calls",
+	"untimed_calls",
+	"threads",
+	"file",
+	"line",
+	"unresolved_calls",
+	"unresolved_seconds",
+	"overhead_seconds",
 };
 
 static void add_csv_row(struct table *table, const char *list, const json_t *row)

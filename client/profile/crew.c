@@ -53,13 +53,11 @@ void crew_forget(struct crew *crew, pid_t thread)
 /* Threads wait in the same functions of these, whatever the call. */
 static bool manages_threads(const char *library)
 {
-	static const char *const names[] = { "libc.",	"libc-",   "libpthread", "libgomp",
-					     "libiomp", "libomp.", "libtbb",	 "[" };
+	static const char *const names[] = { "libc.",	"libc-",   "libpthread",
+					     "libgomp", "libiomp", "libomp.",
+					     "libtbb",	"[",	   NULL };
 
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		if (string_after(library, names[i]))
-			return true;
-	return false;
+	return name_starts_with_any(library, names);
 }
 
 /* The outermost function that the worker's loop has called to do work, or NULL if it is idle. */
@@ -102,10 +100,8 @@ static uint64_t gap_between(const struct lead *lead, const struct crew_sample *w
 }
 
 static void find_sites(const struct crew *crew, const struct crew_sample *worker,
-		       struct sites *sites)
+		       const char *routine, struct sites *sites)
 {
-	const char *routine = routine_of(crew->profile, worker);
-
 	sites->n = 0;
 	for (size_t i = 0; routine && i < MIN(crew->n_leads, CREW_LEADS); i++) {
 		const struct lead *lead = &crew->leads[i];
@@ -118,15 +114,18 @@ static void find_sites(const struct crew *crew, const struct crew_sample *worker
 
 static const struct lead *choose_lead(const struct crew *crew, const struct crew_sample *worker)
 {
+	const char *routine = routine_of(crew->profile, worker);
 	const struct lead *best = NULL;
 	uint64_t best_gap_ns = UINT64_MAX;
 	struct sites sites;
 
-	find_sites(crew, worker, &sites);
+	find_sites(crew, worker, routine, &sites);
 	for (size_t i = 0; i < MIN(crew->n_leads, CREW_LEADS); i++) {
 		const struct lead *lead = &crew->leads[i];
 		uint64_t gap_ns = gap_between(lead, worker);
 
+		if (routine && lead->logging)
+			continue;
 		if (gap_ns < best_gap_ns && (!sites.n || has_site(&sites, lead->site))) {
 			best = lead;
 			best_gap_ns = gap_ns;
@@ -142,6 +141,11 @@ static void settle(const struct crew *crew, const struct errand *errand)
 	uint32_t frames[2 * PROFILE_DEEPEST_STACK];
 	size_t depth = lead ? lead->depth : 1;
 
+	if (lead && lead->logging) {
+		crew->profile->mkl_logging += errand->seconds;
+		return;
+	}
+	crew->profile->samples++;
 	memcpy(frames, lead ? lead->sample.frames : worker->frames, depth * sizeof(*frames));
 	memcpy(frames + depth, worker->frames + 1, (worker->n - 1) * sizeof(*frames));
 	profile_add_stack(crew->profile, frames, depth + worker->n - 1, errand->seconds);
@@ -168,7 +172,8 @@ void crew_add_lead(struct crew *crew, pid_t thread, const struct lead *lead)
 	struct lead *place = &crew->leads[crew->n_leads++ % CREW_LEADS];
 
 	free(place->sample.frames);
-	*place = (struct lead){ copy(&lead->sample), MIN(lead->depth, lead->sample.n), lead->site };
+	*place = (struct lead){ copy(&lead->sample), MIN(lead->depth, lead->sample.n), lead->site,
+				lead->logging };
 	crew_settle(crew);
 }
 

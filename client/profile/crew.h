@@ -19,6 +19,7 @@ struct lead {
 	struct crew_sample sample;
 	size_t depth;  /* of the frames that workers hang under */
 	uint32_t site; /* the frame of the user's line, or what stands for it */
+	bool logging;  /* the thread is writing MKL's log, so that idle workers wait for the log */
 };
 
 /* What is remembered of one process's threads. Start from { 0 }. */
@@ -40,7 +41,8 @@ void crew_add_lead(struct crew *crew, pid_t thread, const struct lead *lead);
 
 /*
  * Copies a worker's sample, which begins with its process and a FRAME_WORKER. It goes into the
- * profile once the next lead is known, and at the latest in crew_settle().
+ * profile once the next lead is known, and at the latest in crew_settle(). It is counted in the
+ * profile's samples then.
  */
 void crew_add_worker(struct crew *crew, struct profile *profile, const struct crew_sample *sample,
 		     double seconds);

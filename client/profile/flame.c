@@ -262,6 +262,8 @@ void flame_add_svg(struct text *out, const struct profile *profile, const char *
 			    "%.0f samples of %.2f s of CPU time. Your code is orange. Click a box "
 			    "to zoom in, and the bottom one to zoom out.",
 			    profile->samples, profile->seconds);
+	if (profile->mkl_logging > 0)
+		text_printf(out, " %.2f s of MKL's logging are left out.", profile->mkl_logging);
 	text_printf(out,
 		    "</text>\n<text id=\"search\" x=\"%d\" y=\"24\" text-anchor=\"end\" "
 		    "fill=\"#06c\">Search</text>\n<text id=\"status\" x=\"%d\" y=\"%zu\"></text>\n",

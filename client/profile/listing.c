@@ -286,6 +286,9 @@ static void add_heading(struct text *out, const struct profile *profile, size_t 
 	if (profile->lost > 0)
 		text_printf(out, "; %.0f more were lost", profile->lost);
 	text_add(out, "\n");
+	if (profile->mkl_logging > 0)
+		text_printf(out, "MKL's logging took another %s, which is left out.\n",
+			    human_quantity(profile->mkl_logging, "s").text);
 	if (profile->samples < FEW_SAMPLES)
 		add_remark(out, "With so few samples, the shares are rough.", width);
 	if (profile->shortened)

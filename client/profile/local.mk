@@ -9,6 +9,7 @@ libclient_a_SOURCES += \
 	client/profile/lines.c client/profile/lines.h \
 	client/profile/linkage.c client/profile/linkage.h \
 	client/profile/listing.c client/profile/listing.h \
+	client/profile/mkl_logging.c client/profile/mkl_logging.h \
 	client/profile/mpi_library.c client/profile/mpi_library.h \
 	client/profile/naming.c client/profile/naming.h \
 	client/profile/profile.c client/profile/profile.h \

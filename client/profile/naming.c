@@ -23,14 +23,6 @@ struct lack {
 	double samples;
 };
 
-static bool starts_with_any(const char *path, const char *const *starts)
-{
-	for (; *starts; starts++)
-		if (string_after(path, *starts))
-			return true;
-	return false;
-}
-
 static bool is_installed(const char *path)
 {
 	static const char *const folders[] = { "/usr/lib/", "/usr/lib64/", "/usr/libexec/",
@@ -38,7 +30,7 @@ static bool is_installed(const char *path)
 					       "/lib64/",   "/bin/",	   "/sbin/",
 					       "[",	    NULL };
 
-	return starts_with_any(path, folders);
+	return name_starts_with_any(path, folders);
 }
 
 /* Wherever such a library lies, and however it was built, its time belongs to its caller. */
@@ -49,14 +41,14 @@ static bool is_third_party(const char *path)
 					     "libstdc++.", "libifcore",	  "libimf.", "libsvml.",
 					     NULL };
 
-	return mpi_library_of(path) || starts_with_any(basename(path), names);
+	return mpi_library_of(path) || name_starts_with_any(basename(path), names);
 }
 
 static bool is_system_header(const char *path)
 {
 	static const char *const folders[] = { "/usr/include/", "/usr/lib/", NULL };
 
-	return starts_with_any(path, folders) || strstr(path, "/include/c++/");
+	return name_starts_with_any(path, folders) || strstr(path, "/include/c++/");
 }
 
 static bool in_plt(const struct image *image, uint64_t address)

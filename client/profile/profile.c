@@ -200,6 +200,7 @@ void profile_merge(struct profile *into, const struct profile *from)
 	into->samples += from->samples;
 	into->lost += from->lost;
 	into->reread += from->reread;
+	into->mkl_logging += from->mkl_logging;
 	into->shortened |= from->shortened;
 	if (into->seconds > 0)
 		profile_set_missing(into, REASON_NONE, NULL);

@@ -52,6 +52,8 @@ struct profile {
 
 	double samples, lost, seconds;
 	double reread;	    /* the samples whose caller was read from the process afterwards */
+	double mkl_logging; /* CPU seconds in MKL's log, which are in no stack, samples or seconds
+			     */
 	bool shortened;	    /* a limit was reached */
 	enum reason reason; /* why there are no stacks, or REASON_NONE */
 	char *detail;

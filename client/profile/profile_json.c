@@ -93,9 +93,10 @@ static json_t *stacks_json(const struct profile *profile)
 json_t *profile_to_json(const struct profile *profile)
 {
 	json_t *json =
-		json_pack("{so so so sf sb}", "samples", count_json(profile->samples), "lost",
+		json_pack("{so so so sf sf sb}", "samples", count_json(profile->samples), "lost",
 			  count_json(profile->lost), "reread", count_json(profile->reread),
-			  "seconds", profile->seconds, "shortened", profile->shortened);
+			  "seconds", profile->seconds, "mkl_logging_seconds", profile->mkl_logging,
+			  "shortened", profile->shortened);
 
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++)
 		json_object_set_new(json, view_keys[view],
@@ -219,6 +220,7 @@ struct profile *profile_from_json(const json_t *json)
 {
 	const char *word = reply_string(json, "reason"), *detail = reply_string(json, "detail");
 	enum reason reason = word ? reason_from_name(word) : REASON_NONE;
+	const json_t *logging = json_object_get(json, "mkl_logging_seconds");
 	struct profile *profile = profile_new();
 
 	profile->shortened = json_is_true(json_object_get(json, "shortened"));
@@ -227,6 +229,7 @@ struct profile *profile_from_json(const json_t *json)
 	if (take_amount(json_object_get(json, "samples"), &profile->samples) &&
 	    take_amount(json_object_get(json, "lost"), &profile->lost) &&
 	    take_amount(json_object_get(json, "reread"), &profile->reread) &&
+	    (!logging || take_amount(logging, &profile->mkl_logging)) &&
 	    (reason || take_stacks(profile, json_object_get(json, "stacks"))))
 		return profile;
 	profile_free(profile);

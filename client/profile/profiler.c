@@ -2,6 +2,7 @@
 #include "client/profile/profiler.h"
 
 #include "base/alloc.h"
+#include "client/profile/mkl_logging.h"
 #include "client/profile/naming.h"
 
 #include <inttypes.h>
@@ -31,6 +32,7 @@ struct placeholder {
 
 struct profiler {
 	struct naming naming;
+	struct names logged_routines; /* for mkl_logging_is_in() */
 	struct names cuts;
 	struct placeholder
 		*placeholders;	   /* for each cut; its frame has its number, from 1, as a line */
@@ -55,6 +57,7 @@ void profiler_free(struct profiler *profiler)
 		free(profiler->placeholders[i].callers);
 	free(profiler->placeholders);
 	names_free(&profiler->cuts);
+	names_free(&profiler->logged_routines);
 	free(profiler);
 }
 
@@ -169,6 +172,31 @@ static void push_thread(struct profiler *profiler, struct stack *stack, struct c
 			      &(struct lead){ sample, outer, stack->frames[outer - 1] });
 }
 
+static bool is_logging(struct profiler *profiler, const struct trace *trace)
+{
+	const struct place *frames[TRACE_MOST_FRAMES];
+	uint32_t numbers[TRACE_MOST_FRAMES];
+
+	/* Naming may move the profile's frames. */
+	for (size_t i = 0; i < trace->n; i++)
+		numbers[i] = name(profiler, &trace->frames[i])->frames[0];
+	for (size_t i = 0; i < trace->n; i++)
+		frames[i] = &profiler->naming.profile->frames[numbers[i]];
+	return mkl_logging_is_in(&profiler->logged_routines, frames, trace->n);
+}
+
+static void take_logging(struct profiler *profiler, struct crew *crew, const struct record *record,
+			 double seconds)
+{
+	struct stack stack = { .n = 0 };
+
+	push_process(profiler, &stack);
+	crew_add_lead(crew, record->tid,
+		      &(struct lead){ .sample = { stack.frames, stack.n, record->time_ns },
+				      .logging = true });
+	profiler->naming.profile->mkl_logging += seconds;
+}
+
 void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct crew *crew,
 		   const struct record *record, double seconds, struct trace *trace)
 {
@@ -179,6 +207,10 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 
 	profiler->scene = unwinder->calls.scene;
 	unwind(unwinder, record, is_own, profiler, trace);
+	if (is_logging(profiler, trace)) {
+		take_logging(profiler, crew, record, seconds);
+		return;
+	}
 	while (own < trace->n && !is_own(profiler, &trace->frames[own]))
 		own++;
 	/* A broken stack of one of the user's threads has a caller, which is not known. */
@@ -197,7 +229,7 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 				seconds);
 	else
 		profile_add_stack(profile, stack.frames, stack.n, seconds);
-	profile->samples++;
+	profile->samples += !worker;
 	profile->reread += trace->cut && own < trace->n;
 
 	struct lack *inner = in_kernel ? NULL : name(profiler, trace->frames)->lack;

@@ -18,6 +18,7 @@
 
 #define PATH_VARIABLE "MKL_VERBOSE_OUTPUT_FILE"
 #define ROW_MKL "time.mkl"
+#define ROW_UNRESOLVED "time.mkl_unresolved_max"
 #define BLOCK_SIZE (512 << 10)
 #define PAUSE_NS (200 * MS_NS)
 #define NO_CALLS                                                                                   \
@@ -116,23 +117,33 @@ int64_t mkl_capture_work(struct mkl_capture *capture, int64_t pause_ns)
 	if (!capture)
 		return pause_ns;
 	check_space(capture);
+	mkl_overhead_measure(&capture->scan.tally->pending.overhead);
 	return read_block(capture) > BLOCK_SIZE / 2 ? 0 : MIN(pause_ns, PAUSE_NS);
 }
 
-static void add_row(struct summary *summary, const struct mkl_totals *whole)
+/* Under a launcher, the log does not say which rank made a call. */
+static void add_row(struct summary *summary, char *metric, double ns, double coverage)
 {
-	double seconds = whole->ns / 1e9, each = summary->tasks == 1 ? seconds : NAN;
-	const struct job_row row = {
-		ROW_MKL, "s", { seconds, .coverage = 1 - whole->untimed_calls / whole->calls }
-	};
+	double seconds = ns / 1e9, each = summary->tasks == 1 ? seconds : NAN;
 
-	/* Under a launcher, the log does not say which rank made a call. */
-	if (whole->untimed_calls < whole->calls)
-		summary_set(summary, &row,
-			    (struct spread){ seconds / (double)summary->tasks, each, each });
+	summary_set(summary, &(struct job_row){ metric, "s", { seconds, .coverage = coverage } },
+		    (struct spread){ seconds / (double)summary->tasks, each, each });
+}
+
+static void add_rows(struct summary *summary, const struct mkl_totals *whole)
+{
+	double timed_share = 1 - whole->untimed_calls / whole->calls;
+
+	if (whole->ns > 0)
+		add_row(summary, ROW_MKL, whole->ns,
+			timed_share * whole->ns / (whole->ns + whole->unresolved_ns));
 	else
 		summary_set_missing(summary, ROW_MKL, "s", REASON_UNDEFINED,
-				    "no MKL call was timed");
+				    whole->unresolved_calls > 0
+					    ? "the calls are too short for MKL's log to time"
+					    : "no MKL call was timed");
+	if (timed_share > 0)
+		add_row(summary, ROW_UNRESOLVED, whole->unresolved_ns, 1);
 }
 
 struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary *summary)
@@ -144,6 +155,7 @@ struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary
 	off_t end = lseek(capture->fd, 0, SEEK_END);
 
 	check_space(capture);
+	mkl_overhead_measure(&capture->scan.tally->pending.overhead);
 	while (capture->offset < end && read_block(capture))
 		continue;
 	mkl_scan_finish(&capture->scan);
@@ -153,18 +165,18 @@ struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary
 
 	capture->scan = (struct mkl_scan){ 0 };
 	tally->cut_short |= capture->was_full;
-	add_row(summary, &whole);
+	add_rows(summary, &whole);
 	if (capture->was_full)
 		summary_note(summary,
 			     "MKL calls may be missing, because the disk for their log was "
 			     "full; set TMPDIR to a folder with room");
 	else if (whole.calls == 0)
 		summary_note(summary, NO_CALLS);
-	if (whole.calls > 0 && summary->profile && !summary->profile->reason)
+	if (mkl_tally_distorts(tally, summary_total(summary, ROW_USER) +
+					      summary_total(summary, ROW_SYSTEM)))
 		summary_note(summary,
-			     "the profile charges MKL's logging to the lines that call MKL, "
-			     "which can be a second at a process's first call; for their "
-			     "true shares, leave out --mkl");
+			     "the wallclock, CPU times and counters include MKL's logging, which "
+			     "may be a large part of them; for the program's own, leave out --mkl");
 	if (capture->copy_cause)
 		summary_note(summary, "the log in " PATH_VARIABLE " is not whole: %s",
 			     strerror(capture->copy_cause));
@@ -181,7 +193,8 @@ void mkl_capture_close(struct mkl_capture *capture)
 	}
 	if (capture->copy >= 0)
 		close(capture->copy);
-	mkl_scan_finish(&capture->scan);
+	if (capture->scan.tally)
+		mkl_scan_finish(&capture->scan);
 	mkl_tally_free(capture->scan.tally);
 	free(capture->path);
 	free(capture);

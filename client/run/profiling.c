@@ -28,7 +28,8 @@ int profiling_read_options(const struct args *args, struct profiler **out, struc
 static void note_unsampled(struct summary *summary, const struct tracer_result *traced)
 {
 	const struct profile *profile = summary->profile;
-	double due = profile->seconds * (1 + profile->lost / profile->samples);
+	double all_samples = profile->samples * (1 + profile->mkl_logging / profile->seconds);
+	double due = (profile->seconds + profile->mkl_logging) * (1 + profile->lost / all_samples);
 	double used = summary_total(summary, ROW_USER) +
 		      (traced->user_only ? 0 : summary_total(summary, ROW_SYSTEM));
 

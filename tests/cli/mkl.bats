@@ -17,10 +17,11 @@ setup() {
 	seconds=$(sed -nE 's/.*\) ([0-9]+)[.,]([0-9]+)([mu]?)s .*/\1.\2 \3/p' "$log" |
 		awk '{ sum += $1 / ($2 == "m" ? 1e3 : $2 == "u" ? 1e6 : 1) } END { printf "%.9f", sum }')
 	hwtally mkl --format json <"$log" | holds --argjson seconds "$seconds" '
+		def logged: .seconds + .unresolved_seconds + .overhead_seconds | . * 1e9 | round / 1e9;
 		.calls == 114 and .skipped_lines == 0 and .processes == 8 and .no_work_calls == 4 and
-		.seconds == $seconds and (.kinds | map(.calls)) == [77, 37] and .ranks == [] and
+		logged == $seconds and (.kinds | map(.calls)) == [77, 37] and .ranks == [] and
 		.routines[0].name == "DGEMM" and (.routines | length) == 15 and
-		(.slowest[0] | .seconds == 1.86 and .arguments.k == 4500 and .line == 8 and
+		(.slowest[0] | logged == 1.86 and .arguments.k == 4500 and .line == 8 and
 			.threads == 2 and .flops == 2 * 4500 * 4500 * 4500)'
 	hwtally mkl -n 2 --format csv "$log" 2>notes | csv_to_json | holds '
 		.[0].calls == "114" and (map(select(.table == "slowest")) | length) == 2 and
@@ -28,7 +29,7 @@ setup() {
 			(map(.calls | tonumber) | add) == 114)'
 	contains "$(cat notes)" 'could not open'
 	run -0 hwtally mkl "$log"
-	contains "$output" '98.0   DGEMM transa=N transb=N m=4500 n=4500 k=4500'
+	contains "$output" '98.0               DGEMM transa=N transb=N m=4500 n=4500 k=4500'
 	contains "$output" 'FFT double complex forward in-place 64:40:40x32:1:1'
 	cp "$log" '=a,"b'
 	hwtally mkl --format json '=a,"b' - <"$log" |

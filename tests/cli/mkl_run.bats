@@ -37,9 +37,9 @@ build_calls() {
 @test "the log's space is given back while the command runs" {
 	# The command is a stand-in that ends once its 4 MB take less than 1 MB.
 	hwtally run --mkl -o report.json -- timeout 60 sh -c '
-		yes "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1.00us" | head -n 100000 >>"$MKL_VERBOSE_OUTPUT_FILE"
+		yes "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1.00ms" | head -n 100000 >>"$MKL_VERBOSE_OUTPUT_FILE"
 		until [ "$(stat -c %b "$MKL_VERBOSE_OUTPUT_FILE")" -lt 2000 ]; do sleep 0.05; done'
-	holds '.mkl.calls == 100000 and .mkl.seconds == 0.1' <report.json
+	holds '.mkl.calls == 100000 and (.mkl | .seconds + .overhead_seconds | round) == 100' <report.json
 }
 
 @test "around a launcher, only the sum and the mean of the ranks' time in MKL are known" {
@@ -47,7 +47,7 @@ build_calls() {
 		PMI_SIZE=2 PMI_RANK=$rank sleep 1 &
 		echo "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1.${rank}s" >>"$MKL_VERBOSE_OUTPUT_FILE"
 	done; wait'
-	row time.mkl <report.json | holds '[.total, .avg, .min, .max] == [2.1, 1.05, null, null]'
+	row time.mkl <report.json | holds '[(.total, .avg | . * 100 | round), .min, .max] == [210, 105, null, null]'
 }
 
 @test "a full disk under the log is named" {
@@ -57,11 +57,72 @@ build_calls() {
 	holds '.mkl.incomplete and (.notes | length == 1 and (.[0] | test("was full; set TMPDIR")))' <report.json
 }
 
-@test "with a profile, the report warns that the logging is in it" {
+# Sets $own to the share that the tiny calls have in a run without the log.
+build_phases() {
+	cc -g -o phases "$BATS_TEST_DIRNAME/mkl_phases.c" "$@"
+	export MKL_NUM_THREADS=1
+	own=$(./phases)
+}
+
+# tiny_calls_have_their_share: in the profile of report.json
+tiny_calls_have_their_share() {
+	holds --argjson own "$own" '.profile |
+		def total($name): [.functions[] | select(.function == $name).inclusive] | add // 0;
+		.mkl_logging_seconds > 0.1 and total("tiny") < $own + 0.15 and
+		total("large") > 0.75 - $own and
+		all(.functions[].function; . // "" | test("verbose_info|dsecnd|frequency") | not)' <report.json
+}
+
+@test "tiny calls do not outrank large ones, in the log or in the profile" {
 	need_perf
-	hwtally run --mkl --profile -o report.json -- awk 'BEGIN { while (i < 1e6) i++
-		print "MKL_VERBOSE DSCAL(10,0x1,0x1,1) 1us" >>ENVIRON["MKL_VERBOSE_OUTPUT_FILE"] }'
-	holds '.mkl.calls == 1 and .profile.samples > 0 and any(.notes[]; test("leave out --mkl"))' <report.json
+	need_mkl
+	build_phases "${mkl_shared[@]}"
+	MKL_VERBOSE_OUTPUT_FILE=kept hwtally run --mkl --flamegraph flame.svg -o report.json ./phases
+	hwtally report --format json report.json | jq .mkl >saved.json
+	hwtally mkl --format json kept >log.json
+	for summary in saved.json log.json; do
+		holds --argjson own "$own" '.calls == 80012 and
+			(.shapes[0] | .arguments.n == 1000 and .share > 0.9 - $own)' <$summary
+	done
+	tiny_calls_have_their_share
+	grep -q "logging are left out" flame.svg
+	run -0 hwtally report report.json
+	contains "$output" "MKL's logging took another"
+	contains "$output" "CPU times and counters include MKL's logging"
+}
+
+@test "a profile leaves out the log of a static MKL, whoever switched it on" {
+	need_perf
+	need_mkl
+	build_phases "${mkl_static[@]}"
+	MKL_VERBOSE=1 hwtally run --profile -o report.json ./phases >/dev/null
+	tiny_calls_have_their_share
+}
+
+@test "the program's own use of MKL's clock is no logging" {
+	need_perf
+	need_mkl
+	cc -g -o phases "$BATS_TEST_DIRNAME/mkl_phases.c" "${mkl_shared[@]}"
+	hwtally run --mkl --profile -o report.json ./phases wait
+	holds '.profile | .mkl_logging_seconds == 0 and .callers[0].function == "wait_by_mkl"' <report.json
+}
+
+@test "calls too short to time are a row of their own, and are not time.mkl" {
+	hwtally run --mkl -o report.json -- sh -c \
+		'yes "MKL_VERBOSE DSCAL(1,0x1,0x1,1) 100us" | head -n 1000 >>"$MKL_VERBOSE_OUTPUT_FILE"'
+	row time.mkl <report.json | holds '.total == null and (.detail | test("too short"))'
+	row time.mkl_unresolved_max <report.json | holds '.total > 0 and .total <= 0.1'
+}
+
+@test "a report of the first release opens whole, and says what its times include" {
+	local old=$root/tests/fixtures/mkl-report-0.1.json
+	hwtally report --format json "$old" >again.json
+	holds --slurpfile old "$old" '
+		def figures: [(.mkl | .shapes[], .routines[], .slowest[] | [.call, .calls, .seconds]),
+			.profile.callers[].line];
+		figures == ($old[0] | figures)' <again.json
+	run -0 hwtally report again.json
+	contains "$output" 'an earlier hwtally saved these times'
 }
 
 @test "saved ranks merge, and a run without --mkl among them is noted" {

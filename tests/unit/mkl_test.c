@@ -49,6 +49,13 @@ static double at(const json_t *root, const char *list, size_t row, const char *k
 		list ? json_array_get(json_object_get(root, list), row) : root, key));
 }
 
+static double logged_ns(const json_t *row)
+{
+	return round(1e9 * (json_number_value(json_object_get(row, "seconds")) +
+			    reply_number_at(row, "unresolved_seconds") +
+			    reply_number_at(row, "overhead_seconds")));
+}
+
 static void assert_same(const json_t *a, const json_t *b, const char *key)
 {
 	check_that(json_object_get(a, key) &&
@@ -166,7 +173,7 @@ static void a_torn_record_counts_once_wherever_it_is_torn(void **state)
 		char *text = xasprintf("%.*s" DSCAL "1.00us" TAIL "%s", cut, record, record + cut);
 		json_t *root = summarise(text, 7);
 
-		assert_near(at(root, NULL, 0, "seconds"), 1e-6, 0);
+		assert_near(at(root, NULL, 0, "unresolved_seconds"), 1e-6, 0);
 		check_that(at(root, NULL, 0, "skipped_lines") == 1, "%s", text);
 		json_decref(root);
 		free(text);
@@ -180,7 +187,7 @@ static void times_are_exact_in_every_unit(void **state)
 				 100);
 
 	assert_near(at(root, NULL, 0, "calls"), 5, 0);
-	assert_near(at(root, NULL, 0, "seconds"), 1.868627645, 0);
+	assert_near(logged_ns(root), 1868627645, 0);
 	assert_near(at(root, NULL, 0, "skipped_lines"), 2, 0);
 	json_decref(root);
 }
@@ -244,7 +251,7 @@ static void an_error_message_marks_its_own_ranks_next_call(void **state)
 {
 	json_t *root =
 		summarise("0: Intel MKL ERROR: Parameter 1 was incorrect on entry to DSCAL .\n"
-			  "1: " DSCAL "3us\n0: " DSCAL "2us\n0: " DSCAL "1us\n",
+			  "1: " DSCAL "3ms\n0: " DSCAL "2ms\n0: " DSCAL "1ms\n",
 			  100);
 
 	assert_near(at(root, NULL, 0, "flops"), 200, 0);
@@ -269,11 +276,11 @@ static void assert_shown(const char *log, const char *const *parts)
 
 static void arguments_get_names(void **state)
 {
-	assert_shown("MKL_VERBOSE DRARE(5,0x1,v) 1us\nMKL_VERBOSE DNEW(5,0x1, ,7) 1us\n"
-		     "MKL_VERBOSE PDPOTRF(L,99,(nil),1,1,0x1,0,nb={8,8},myid={0,0}) 1us\n"
-		     "MKL_VERBOSE PDPOTRF(L,99,0x1,1,1,0x1,0,nb={8,8},myid={0,1}) 1us\n",
+	assert_shown("MKL_VERBOSE DRARE(5,0x1,v) 1ms\nMKL_VERBOSE DNEW(5,0x1, ,7) 1ms\n"
+		     "MKL_VERBOSE PDPOTRF(L,99,(nil),1,1,0x1,0,nb={8,8},myid={0,0}) 1ms\n"
+		     "MKL_VERBOSE PDPOTRF(L,99,0x1,1,1,0x1,0,nb={8,8},myid={0,1}) 1ms\n",
 		     (const char *[]){ "DRARE n=5 job=V\n", "DNEW arg1=5 arg3=  arg4=7\n",
-				       "2  2 us   50 %        -  PDPOTRF uplo=L n=99 ia=1 ja=1 "
+				       "2  2 ms   50 %        -  PDPOTRF uplo=L n=99 ia=1 ja=1 "
 				       "info=0 nb={8,8}\n",
 				       NULL });
 }
@@ -308,7 +315,8 @@ static void totals_stay_exact_past_the_limits(void **state)
 	scan.tally->shapes.limit = scan.tally->ranks.limit = 100;
 	for (int i = 0; i < n; i++) {
 		text_clear(&line);
-		text_printf(&line, "%d: MKL_VERBOSE DSCAL(%d,0x1,0x1,1) %dns\n", i, i, i * 377 % n);
+		text_printf(&line, "%d: MKL_VERBOSE DSCAL(%d,0x1,0x1,1) %dms\n", i, i,
+			    1 + i * 377 % n);
 		mkl_scan_feed(&scan, line.data, line.length);
 	}
 	mkl_scan_finish(&scan);
@@ -316,12 +324,12 @@ static void totals_stay_exact_past_the_limits(void **state)
 	json_t *root = mkl_json(scan.tally, 1000);
 
 	assert_near(at(root, "routines", 0, "flops"), 499500, 0);
-	assert_near(at(root, "routines", 0, "seconds"), 499500e-9, 1e-15);
+	assert_near(at(root, "routines", 0, "seconds"), 500.5, 0);
 	assert_near(at(root, "shapes", 100, "calls"), 900, 0);
 	assert_near(at(root, "shapes", 100, "flops"), 499500 - 4950, 0);
 	assert_near(at(root, "ranks", 100, "calls"), 900, 0);
 	for (size_t i = 0; i < 5; i++)
-		assert_near(at(root, "slowest", i, "seconds"), (999 - (double)i) / 1e9, 0);
+		assert_near(at(root, "slowest", i, "seconds"), (1000 - (double)i) / 1e3, 0);
 	assert_contains(json_string_value(json_array_get(json_object_get(root, "notes"), 0)),
 			"shapes after the first 100");
 	json_decref(root);
@@ -352,14 +360,18 @@ static void saved_ranks_merge_to_the_sum(void **state)
 
 	assert_near(at(merged, NULL, 0, "calls"), 228, 0);
 	for (size_t i = 0; i < json_array_size(json_object_get(clean, "shapes")); i++) {
-		assert_near(at(merged, "shapes", i, "seconds"), at(clean, "shapes", i, "seconds"),
-			    0);
-		assert_near(at(merged, "shapes", i, "calls"), at(clean, "shapes", i, "calls"), 0);
+		const json_t *ours = json_array_get(json_object_get(merged, "shapes"), i);
+		const json_t *theirs = json_array_get(json_object_get(clean, "shapes"), i);
+
+		assert_same(ours, theirs, "seconds");
+		assert_same(ours, theirs, "unresolved_seconds");
+		assert_same(ours, theirs, "overhead_seconds");
+		assert_same(ours, theirs, "calls");
 	}
 	assert_near(at(merged, NULL, 0, "flop_rate"), at(clean, NULL, 0, "flop_rate"), 1e-12);
 	assert_near(at(merged, "ranks", 1, "calls"), 114, 0);
 	assert_near(at(merged, "slowest", 1, "rank"), 1, 0);
-	assert_near(at(merged, "slowest", 1, "seconds"), 1.86, 0);
+	assert_near(logged_ns(json_array_get(json_object_get(merged, "slowest"), 1)), 1.86e9, 0);
 	json_decref(merged);
 	json_decref(clean);
 	mkl_tally_free(whole);

@@ -124,9 +124,24 @@ static void old_leads_are_forgotten(void **state)
 	assert_int_equal(samples_at(20), 2);
 }
 
+static void only_idle_workers_wait_for_the_log(void **state)
+{
+	uint32_t frames[] = { frame(&process) };
+
+	lead(0, 10, &copy);
+	crew_add_lead(&crew, 1, &(struct lead){ { frames, 1, 20 * MS_NS }, .logging = true });
+	work(20, &multiply);
+	work(21, &yield);
+	work(22, &yield);
+	assert_int_equal(samples_at(10), 1);
+	assert_near(profile->mkl_logging, 2, 0);
+	assert_near(profile->samples, 1, 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test_setup_teardown(only_idle_workers_wait_for_the_log, begin, end),
 		cmocka_unit_test_setup_teardown(the_nearest_lead_may_be_the_next, begin, end),
 		cmocka_unit_test_setup_teardown(work_goes_to_a_line_that_runs_its_routine, begin,
 						end),
