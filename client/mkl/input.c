@@ -16,15 +16,23 @@
 
 #define BLOCK_SIZE (64 << 10)
 #define PROGRESS_NS (250 * MS_NS)
+#define GZIP_ONLY (16 + MAX_WBITS)
+#define MIXED "other data follows the compressed part; name the files one by one"
 #define CLEAR_LINE "\r\033[K"
 
 struct input {
-	gzFile file;
+	int fd;
+	off_t offset;	   /* the bytes read from fd */
+	bool gzipped;	   /* then the stream unpacks raw into block */
+	bool in_member;	   /* a gzip member has begun, and has not ended */
+	z_stream stream;   /* its input is the unused part of raw, also for other files */
+	int64_t handed_on; /* the bytes given to libarchive */
+	const char *fault; /* why reading has stopped before the end, or NULL */
 	struct archive *archive;
 	off_t size; /* 0 for a pipe */
 	bool on_terminal, progress_shown;
 	int64_t progress_due_ns;
-	char block[BLOCK_SIZE];
+	unsigned char raw[BLOCK_SIZE], block[BLOCK_SIZE];
 };
 
 static void show_progress(struct input *input, const struct mkl_tally *tally)
@@ -39,35 +47,111 @@ static void show_progress(struct input *input, const struct mkl_tally *tally)
 		human_quantity((double)archive_filter_bytes(input->archive, 0), "B").text);
 	if (input->size)
 		fprintf(stderr, ", %.0f %% of the file",
-			100 * (double)gzoffset(input->file) / (double)input->size);
+			100 * (double)input->offset / (double)input->size);
+}
+
+/* Whether there are n unused bytes, after reading more if need be. */
+static bool fill(struct input *input, size_t n)
+{
+	z_stream *stream = &input->stream;
+
+	if (stream->avail_in >= n)
+		return true;
+	if (stream->avail_in)
+		memmove(input->raw, stream->next_in, stream->avail_in);
+	stream->next_in = input->raw;
+	while (stream->avail_in < n) {
+		ssize_t got = read(input->fd, input->raw + stream->avail_in,
+				   BLOCK_SIZE - stream->avail_in);
+
+		if (got < 0)
+			input->fault = strerror(errno);
+		if (got <= 0)
+			return false;
+		stream->avail_in += (uInt)got;
+		input->offset += got;
+	}
+	return true;
+}
+
+static bool at_gzip(struct input *input)
+{
+	return fill(input, 2) && memcmp(input->stream.next_in, "\x1f\x8b", 2) == 0;
+}
+
+/* False at the end of the file, which zeros may pad, and at anything that is no gzip. */
+static bool begin_member(struct input *input)
+{
+	z_stream *stream = &input->stream;
+
+	for (; fill(input, 1) && !*stream->next_in; stream->avail_in--)
+		stream->next_in++;
+	input->in_member = at_gzip(input) && inflateReset(stream) == Z_OK;
+	if (!input->in_member && stream->avail_in)
+		input->fault = MIXED;
+	return input->in_member;
 }
 
 /*
- * libarchive's own gzip filter ignores the checksum, so damage would pass. zlib hands on as it is
- * whatever is no gzip, and keeps its error for later.
+ * libarchive's own gzip filter ignores the checksum, so damage would pass, and gzread() drops what
+ * follows the last member without a word.
  */
+static size_t unpack_gzip(struct input *input)
+{
+	z_stream *stream = &input->stream;
+
+	stream->next_out = input->block;
+	stream->avail_out = BLOCK_SIZE;
+	while (stream->avail_out == BLOCK_SIZE && !input->fault &&
+	       (input->in_member || begin_member(input))) {
+		fill(input, 1);
+
+		int status = inflate(stream, Z_NO_FLUSH);
+
+		input->in_member = status == Z_OK;
+		if (status != Z_OK && status != Z_STREAM_END && !input->fault)
+			input->fault = stream->msg ? stream->msg : "it ends early";
+	}
+	return BLOCK_SIZE - stream->avail_out;
+}
+
+/* A fault looks like the end, so that libarchive hands on all that came before it. */
 static la_ssize_t read_block(struct archive *archive, void *data, const void **block)
 {
 	struct input *input = data;
-	int n = gzread(input->file, input->block, BLOCK_SIZE);
+	size_t n = 0;
 
-	*block = input->block;
-	return n < 0 ? 0 : n;
+	if (input->gzipped) {
+		n = unpack_gzip(input);
+		*block = input->block;
+	} else if (fill(input, 1)) {
+		n = input->stream.avail_in;
+		*block = input->stream.next_in;
+		input->stream.avail_in = 0;
+	}
+	input->handed_on += (int64_t)n;
+	return (la_ssize_t)n;
+}
+
+/* The bzip2 filter stops at anything else, and calls that the end. */
+static bool has_unread_data(struct input *input)
+{
+	const void *block;
+
+	return archive_filter_code(input->archive, 0) == ARCHIVE_FILTER_BZIP2 &&
+	       (archive_filter_bytes(input->archive, -1) < input->handed_on ||
+		read_block(input->archive, input, &block) > 0);
 }
 
 static int check_end(struct input *input, int archive_status, struct error *err)
 {
-	int zlib_status;
-	const char *cause = gzerror(input->file, &zlib_status);
+	const char *cause = input->fault;
 
-	if (zlib_status == Z_OK && archive_status == ARCHIVE_EOF)
-		return 0;
-	if (zlib_status == Z_OK)
-		cause = archive_error_string(input->archive);
-	else if (strstr(cause, ": ")) /* after "<fd:3>" */
-		cause = strstr(cause, ": ") + 2;
-	return error_say(err, -EIO, "it is cut off, damaged or unreadable (%s)",
-			 cause ? cause : "it ends early");
+	if (!cause && archive_status != ARCHIVE_EOF)
+		cause = archive_error_string(input->archive) ?: "it ends early";
+	if (!cause && has_unread_data(input))
+		cause = MIXED;
+	return cause ? error_say(err, -EIO, "it is cut off, damaged or unreadable (%s)", cause) : 0;
 }
 
 static int scan_input(struct input *input, struct mkl_scan *scan, struct error *err)
@@ -99,6 +183,8 @@ static int scan_input(struct input *input, struct mkl_scan *scan, struct error *
 		if (input->on_terminal)
 			show_progress(input, scan->tally);
 	}
+	if (scan->met_archive && !input->fault)
+		input->fault = "compressed data follows the text; name the files one by one";
 	return check_end(input, status, err);
 }
 
@@ -114,9 +200,12 @@ static int scan_file(const char *path, struct mkl_scan *scan, struct error *err)
 	if (S_ISDIR(about.st_mode))
 		return error_say(err, -EISDIR, "it is a folder; name the logs in it");
 	input.size = S_ISREG(about.st_mode) ? about.st_size : 0;
-	input.file = gzdopen(path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO), "r");
-	if (!input.file)
+	input.fd = path ? open(path, O_RDONLY | O_CLOEXEC) : dup(STDIN_FILENO);
+	if (input.fd < 0)
 		return error_set(err, -errno, "cannot open it");
+	if (inflateInit2(&input.stream, GZIP_ONLY) != Z_OK)
+		abort(); /* there is no memory */
+	input.gzipped = at_gzip(&input);
 	input.archive = archive_read_new();
 
 	int status = scan_input(&input, scan, err);
@@ -124,7 +213,8 @@ static int scan_file(const char *path, struct mkl_scan *scan, struct error *err)
 	if (input.progress_shown)
 		fputs(CLEAR_LINE, stderr);
 	archive_read_free(input.archive);
-	gzclose(input.file);
+	inflateEnd(&input.stream);
+	close(input.fd);
 	return status;
 }
 

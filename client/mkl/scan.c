@@ -248,10 +248,23 @@ static int rank_of_line(const struct mkl_scan *scan, const char *line, const cha
 	return rank < 0 ? scan->source.rank : rank;
 }
 
+/* The first bytes of gzip, xz, zstd and bzip2, as after "cat a.log b.log.gz". */
+static bool starts_archive(const char *line, const char *end)
+{
+	return mkl_starts(line, end, "\x1f\x8b\x08") ||
+	       mkl_starts(line, end,
+			  "\xfd"
+			  "7zXZ") ||
+	       mkl_starts(line, end, "\x28\xb5\x2f\xfd") ||
+	       (mkl_starts(line, end, "BZh") && end - line > 4 &&
+		mkl_starts(line + 4, end, "1AY&SY"));
+}
+
 static void read_line(struct mkl_scan *scan, const char *line, const char *end)
 {
 	if (mkl_starts(line, end, BYTE_ORDER_MARK))
 		line += LENGTH(BYTE_ORDER_MARK);
+	scan->met_archive |= starts_archive(line, end);
 
 	struct mkl_tag tag = mkl_tag_find(line, end);
 

@@ -14,6 +14,7 @@ struct mkl_scan {
 	struct text rest;	  /* of a line that has not ended */
 	bool mid_line;		  /* the start of that line is gone, */
 	int line_rank;		  /* and had this rank */
+	bool met_archive;	  /* a line began as a compressed file does */
 	size_t open_records;	  /* torn ones whose other half may follow */
 	struct mkl_held *held;	  /* what is kept for a rank until its next output */
 	size_t n_held;

@@ -59,6 +59,18 @@ sys.stdout.buffer.write(b)' <one >damaged
 	contains "$output" DGEMM
 }
 
+@test "logs that are joined, but packed differently, are not taken for the first alone" {
+	local packer
+	for packer in gzip bzip2 xz zstd; do
+		need "$packer"
+		run -1 hwtally mkl < <("$packer" <"$log" && cat "$log")
+		contains "$output" 'cut off, damaged or unreadable'
+		run -1 hwtally mkl < <(cat "$log" && "$packer" <"$log" && echo)
+		contains "$output" 'name the files one by one'
+	done
+	(gzip <"$log" && head -c 999 /dev/zero) | hwtally mkl --format json | holds '.calls == 114'
+}
+
 @test "bad input is named" {
 	fails_with 1 'MKL_VERBOSE=1 ./program' hwtally mkl </dev/null
 	fails_with 1 'there are no MKL_VERBOSE lines' hwtally mkl "$BATS_TEST_DIRNAME/mkl_calls.c"
