@@ -2,6 +2,7 @@
 #include "store/claim.h"
 
 #include "base/paths.h"
+#include "store/header.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -95,8 +96,7 @@ static int take_lock(struct claim *claim, struct error *err)
 	return status;
 }
 
-/* The lock stays for as long as its file does, so that no other daemon can slip in. */
-static int keep_lock(struct claim *claim, struct error *err)
+bool claim_holds_lock(const struct claim *claim)
 {
 	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
 	struct stat held, named;
@@ -104,12 +104,39 @@ static int keep_lock(struct claim *claim, struct error *err)
 		     stat(name, &named) == 0 && held.st_ino == named.st_ino;
 
 	free(name);
-	if (holds)
+	return holds;
+}
+
+/* The lock stays for as long as its file does, so that no other daemon can slip in. */
+static int keep_lock(struct claim *claim, struct error *err)
+{
+	if (claim_holds_lock(claim))
 		return 0;
 	if (claim->lock >= 0)
 		close(claim->lock);
 	claim->lock = -1;
 	return take_lock(claim, err);
+}
+
+/* A seal is only evidence, so it does not matter if it cannot be written. */
+static bool write_seal(const struct claim *claim, const char *seal)
+{
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
+	int fd = open(name, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	bool written = fd >= 0 && write(fd, seal, strlen(seal)) >= 0;
+
+	if (fd >= 0)
+		close(fd);
+	free(name);
+	return written;
+}
+
+void claim_seal(const struct claim *claim, struct database *db)
+{
+	char *seal = header_seal(db);
+
+	write_seal(claim, seal);
+	free(seal);
 }
 
 static const char *const companions[] = { "-wal", "-shm", "-journal", "" };
@@ -139,10 +166,11 @@ static void choose_page_format(struct database *db)
 			DATABASE_PAGE_SIZE, has_pages ? "VACUUM" : "");
 }
 
-static int open_to_write(const struct claim *claim, struct database *db, struct error *err)
+static int open_to_write(struct claim *claim, struct database *db, struct error *err)
 {
 	int on = 1;
 
+	write_seal(claim, ""); /* from now on the header changes */
 	database_connect(db, claim->path, claim->real_path, SQLITE_OPEN_READWRITE);
 
 	/* A reader that may not write to the folder needs the -wal and -shm files to be there. */
@@ -159,6 +187,8 @@ static int open_to_write(const struct claim *claim, struct database *db, struct 
 			      claim->path);
 	database_script(db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256");
 	database_migrate(db, embedded_sql);
+	if (db->status == 0)
+		claim->wal = wal_protect(claim->real_path);
 	return database_finish(db, err);
 }
 
@@ -175,15 +205,19 @@ int claim_database(struct claim *claim, struct database *db, struct error *err)
 		status = refuse_unknown(claim->path, err);
 	int flaw = status;
 
-	if (flaw < 0 && flaw != -EBADMSG && flaw != -ENODATA)
+	if (flaw < 0 && flaw != -EBADMSG && flaw != -ENODATA && flaw != -ESTALE)
 		return status;
 	if (!claim->real_path && !(claim->real_path = realpath(claim->path, NULL)))
 		return error_set(err, -errno, "cannot find the database %s", claim->path);
 	status = keep_lock(claim, err);
 	if (status == 0)
 		status = refuse_unwritable(claim->real_path, err);
+	if (status == 0)
+		status = wal_recover(claim->real_path, err);
 	if (status < 0)
 		return status;
+	if (flaw == -ESTALE)
+		flaw = refuse_unknown(claim->path, err);
 	return flaw < 0 ? flaw : open_to_write(claim, db, err);
 }
 
@@ -237,8 +271,10 @@ int claim_set_aside(struct claim *claim, char **aside_path, struct error *err)
 {
 	for (int number = 1; number <= CLAIM_MAX_ASIDE; number++) {
 		string_replace(aside_path, claim_aside_path(claim, number));
-		if (!is_taken(*aside_path))
-			return move_files(claim->real_path, *aside_path, err);
+		if (is_taken(*aside_path))
+			continue;
+		wal_remove_spare(claim->real_path);
+		return move_files(claim->real_path, *aside_path, err);
 	}
 	return error_say(err, -EMLINK, "%d are set aside already; remove %s.damaged-*",
 			 CLAIM_MAX_ASIDE, claim->real_path);

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "store/database.h"
+#include "store/wal.h"
 
 /* So that a disk that keeps damaging databases is not filled with them. */
 #define CLAIM_MAX_ASIDE 4
@@ -10,7 +11,8 @@
 /* Start from { path, NULL, -1 }. It owns its strings. */
 struct claim {
 	char *path, *real_path;
-	int lock; /* a descriptor that keeps other daemons out */
+	int lock;	      /* a descriptor that keeps other daemons out */
+	struct wal_files wal; /* of the latest connection */
 };
 
 /*
@@ -20,6 +22,12 @@ struct claim {
  */
 MUST_CHECK int claim_database(struct claim *claim, struct database *db, struct error *err);
 void claim_release(struct claim *claim);
+
+/* False once the lock's file has been deleted. claim_database() takes a new lock. */
+bool claim_holds_lock(const struct claim *claim);
+
+/* Notes the header as the writer leaves it. Call it last, when the log has been written back. */
+void claim_seal(const struct claim *claim, struct database *db);
 
 /* Renames the files of a closed database. The caller frees *aside_path, even after a failure. */
 MUST_CHECK int claim_set_aside(struct claim *claim, char **aside_path, struct error *err);

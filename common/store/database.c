@@ -3,6 +3,8 @@
 
 #include "base/text.h"
 #include "store/chunk.h"
+#include "store/header.h"
+#include "store/wal.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -57,25 +59,6 @@ static void refuse_newer(struct database *db, int64_t version, int64_t known)
 		      db->path, (long long)version, (long long)known);
 }
 
-/* The start of SQLite's file format. Its numbers are big-endian. */
-struct header {
-	char magic[16];
-	uint8_t page_size[2], write_version, others[41];
-	uint32_t user_version, incremental_vacuum, application_id;
-};
-
-/* Through SQLite's own descriptor, since closing another would drop its locks. */
-static bool read_header(struct database *db, struct header *header)
-{
-	sqlite3_file *file = NULL;
-
-	*header = (struct header){ 0 };
-	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
-	int result = file ? file->pMethods->xRead(file, header, sizeof(*header), 0) : SQLITE_IOERR;
-
-	return result == SQLITE_OK || result == SQLITE_IOERR_SHORT_READ;
-}
-
 /* What SQLite says if the header or the schema's text has been altered. */
 static const char *const misfits[] = {
 	"unsupported file format",
@@ -97,7 +80,7 @@ static bool means_damage(struct database *db, int extended, const char *message)
 		if (strstr(message, misfits[i]))
 			return true;
 	if (result == SQLITE_READONLY)
-		return read_header(db, &header) && header.write_version > 2;
+		return header_read(db, &header) && header.write_version > 2;
 	return result == SQLITE_CORRUPT || result == SQLITE_NOTADB ||
 	       extended == SQLITE_CONSTRAINT_PRIMARYKEY || extended == SQLITE_CONSTRAINT_CHECK;
 }
@@ -220,6 +203,12 @@ static void connect_to_read(struct database *db, const char *path)
 			      "cannot read the database %s: %s", path, strerror(errno));
 	} else if (!S_ISREG(info.st_mode)) {
 		database_fail(db, -EPROTO, "%s is not a hwtally database, or even a file", path);
+	} else if (info.st_size > 0 && wal_is_astray(real_path)) {
+		database_fail(db, -ESTALE,
+			      "the write-ahead log of %s was deleted or replaced; hwtallyd puts it "
+			      "back when it starts or flushes, and so does "
+			      "'ln -f %s" WAL_SPARE_SUFFIX " %s-wal'",
+			      path, real_path, real_path);
 	} else if (info.st_size == 0 && companion_size(real_path, "-wal") > 0) {
 		/* SQLite would delete the log, which is all that is left. */
 		db->path = xstrdup(path);
@@ -258,18 +247,33 @@ static bool lies_beside_a_lock(const char *path)
 static void judge_unreadable(struct database *db, int64_t known_version)
 {
 	struct header header;
-	bool was_read = read_header(db, &header);
-	bool has_header = memcmp(header.magic, "SQLite format 3", sizeof(header.magic)) == 0 &&
-			  companion_size(db->path, "") >= (off_t)sizeof(header);
-	bool ours = be32toh(header.application_id) == DATABASE_APPLICATION_ID;
+	bool was_read = header_read(db, &header);
+	bool ours = header.application_id == DATABASE_APPLICATION_ID;
 
-	if (ours && has_header && be32toh(header.user_version) > known_version) {
+	if (ours && header.is_sqlite && header.user_version > known_version) {
 		db->status = 0;
-		refuse_newer(db, be32toh(header.user_version), known_version);
-	} else if (!ours && (has_header || !lies_beside_a_lock(db->path))) {
+		refuse_newer(db, header.user_version, known_version);
+	} else if (!ours && (header.is_sqlite || !lies_beside_a_lock(db->path))) {
 		db->status = was_read ? 0 : -EIO; /* unread, it may be anybody's */
 		refuse_foreign(db);
 	}
+}
+
+/* Its header is not that of a format that this program knows. */
+static void judge_unknown(struct database *db, int64_t application, int64_t version,
+			  const struct embedded_file *migrations)
+{
+	if (db->status < 0)
+		return;
+	bool damaged = header_is_damaged(db, migrations);
+
+	db->status = 0; /* if its tables cannot be read, the header has the last word */
+	if (damaged)
+		database_damaged(db, "its header has been altered");
+	else if (application == DATABASE_APPLICATION_ID && version > 0)
+		refuse_newer(db, version, count_scripts(migrations));
+	else
+		refuse_foreign(db);
 }
 
 int64_t database_inspect(struct database *db, const char *path,
@@ -279,15 +283,14 @@ int64_t database_inspect(struct database *db, const char *path,
 	database_script(db, "PRAGMA cache_size = -256; PRAGMA temp_store = MEMORY; BEGIN");
 	int64_t application = database_integer(db, SQL("PRAGMA application_id"));
 	int64_t version = database_integer(db, SQL("PRAGMA user_version"));
+	int64_t known = count_scripts(migrations);
 
 	if ((db->status == -EBADMSG || db->status == -ENODATA) && db->sqlite) {
-		judge_unreadable(db, count_scripts(migrations));
-	} else if (application != DATABASE_APPLICATION_ID || version < 1) {
+		judge_unreadable(db, known);
+	} else if (application != DATABASE_APPLICATION_ID || version < 1 || version > known) {
 		if (application || version ||
 		    database_integer(db, SQL("SELECT 1 FROM sqlite_master")))
-			refuse_foreign(db);
-	} else if (version > count_scripts(migrations)) {
-		refuse_newer(db, version, count_scripts(migrations));
+			judge_unknown(db, application, version, migrations);
 	}
 	return version;
 }

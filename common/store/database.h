@@ -29,7 +29,7 @@ void database_connect(struct database *db, const char *path, const char *uri, in
 /*
  * Opens a database without changing or creating any file, and returns its format version: 0 if it
  * is empty. A foreign one, or one newer than the last of migrations, fails with -EPROTO,
- * whether or not it is damaged.
+ * whether or not it is damaged. One whose log is astray (wal.h) fails with -ESTALE.
  */
 int64_t database_inspect(struct database *db, const char *path,
 			 const struct embedded_file *migrations);

@@ -5,6 +5,7 @@ libcommon_a_SOURCES += \
 	common/store/claim.c common/store/claim.h \
 	common/store/cursor.c common/store/cursor.h \
 	common/store/database.c common/store/database.h \
+	common/store/header.c common/store/header.h \
 	common/store/history.c common/store/history.h \
 	common/store/history_request.c \
 	common/store/job_history.c common/store/job_history.h \
@@ -23,11 +24,12 @@ libcommon_a_SOURCES += \
 	common/store/totals_jobs.c common/store/totals_jobs.h \
 	common/store/totals_walk.c common/store/totals_walk.h \
 	common/store/upkeep.c common/store/upkeep.h \
-	common/store/verify.c common/store/verify.h
+	common/store/verify.c common/store/verify.h \
+	common/store/wal.c common/store/wal.h
 
 unit_tests += tests/unit/chunk_test tests/unit/history_test tests/unit/store_open_test \
 	tests/unit/store_crash_test tests/unit/store_fault_test tests/unit/store_long_test \
-	tests/unit/store_recorder_test tests/unit/store_test
+	tests/unit/store_recorder_test tests/unit/store_test tests/unit/store_wal_test
 store_world = tests/unit/store_world.c tests/unit/store_world.h
 store_disk = tests/unit/store_disk.c tests/unit/store_disk.h $(store_world)
 tests_unit_history_test_SOURCES = tests/unit/history_test.c $(store_world)
@@ -38,6 +40,7 @@ tests_unit_store_recorder_test_LDADD = libreader.a $(LDADD)
 tests_unit_store_fault_test_SOURCES = tests/unit/store_fault_test.c $(store_disk)
 tests_unit_store_open_test_SOURCES = tests/unit/store_open_test.c $(store_world)
 tests_unit_store_test_SOURCES = tests/unit/store_test.c $(store_world)
+tests_unit_store_wal_test_SOURCES = tests/unit/store_wal_test.c $(store_disk)
 if HAVE_CMOCKA
 check_PROGRAMS += tests/tools/wide_history
 endif

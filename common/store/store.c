@@ -361,9 +361,66 @@ static bool has_moved(const struct store *store)
 	return moved;
 }
 
+static enum wal_fault check_log(const struct store *store)
+{
+	if (!store->connected || has_moved(store))
+		return WAL_SOUND;
+	return wal_check(&store->claim.wal, store->claim.real_path, store->db.sqlite);
+}
+
 bool store_needs_mending(const struct store *store)
 {
-	return *store->damage.text || has_moved(store);
+	return *store->damage.text || has_moved(store) || check_log(store) != WAL_SOUND ||
+	       (store->connected && !claim_holds_lock(&store->claim));
+}
+
+/* A log without a name ends with the connection, so all of it must go into the database first. */
+static bool write_log_back(struct store *store)
+{
+	if (sqlite3_wal_checkpoint_v2(store->db.sqlite, NULL, SQLITE_CHECKPOINT_FULL, NULL, NULL) ==
+	    SQLITE_OK)
+		return true;
+	store->status = error_say(&store->failure, -EIO,
+				  "the write-ahead log %s-wal was deleted or replaced, and what is "
+				  "in it cannot be saved yet: %s",
+				  store->claim.real_path, sqlite3_errmsg(store->db.sqlite));
+	return false;
+}
+
+/* Where it leaves the store disconnected, the next flush connects anew. */
+static void mend_log(struct store *store)
+{
+	const char *path = store->claim.real_path;
+
+	if (check_log(store) == WAL_NAME_LOST)
+		wal_restore_name(&store->claim.wal, path);
+	enum wal_fault fault = check_log(store);
+
+	switch (fault) {
+	case WAL_SOUND:
+		return;
+	case WAL_NAME_LOST:
+	case WAL_NAMES_LOST:
+		if (!write_log_back(store))
+			return;
+		log_warning("the write-ahead log %s-wal was deleted or replaced; what was in it is "
+			    "saved in the database, and nothing is lost",
+			    path);
+		break;
+	case WAL_INDEX_LOST:
+		log_warning("the index %s-shm was deleted or replaced; it is rebuilt, and nothing "
+			    "is lost",
+			    path);
+		break;
+	case WAL_CUT:
+	case WAL_OVERWRITTEN:
+		log_error("the write-ahead log %s-wal was cut short or overwritten, so the latest "
+			  "history is lost; the older history is kept",
+			  path);
+		break;
+	}
+	disconnect(store);
+	wal_discard(path, fault);
 }
 
 static void set_aside(struct store *store)
@@ -385,6 +442,13 @@ void store_mend(struct store *store)
 {
 	struct error err;
 
+	mend_log(store);
+	if (!*store->damage.text && !has_moved(store)) {
+		if (store->connected && !claim_holds_lock(&store->claim) &&
+		    check_log(store) == WAL_SOUND)
+			disconnect(store);
+		return;
+	}
 	if (store->connected && !store->has_orphans) {
 		job_table_salvage(&store->db, &store->jobs);
 		settle(store, &err); /* what cannot be read is saved again within minutes */
@@ -463,6 +527,8 @@ void store_close(struct store *store)
 	if (store->loaded)
 		upkeep_shrink(&store->upkeep,
 			      store->upkeep.pages_bytes - upkeep_portion(&store->upkeep));
+	if (store->connected && store->upkeep.log_bytes == 0)
+		claim_seal(&store->claim, &store->db);
 	span_writer_forget(&store->span);
 	database_close(&store->db);
 	claim_release(&store->claim);

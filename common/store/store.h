@@ -55,12 +55,16 @@ MUST_CHECK int store_flush(struct store *store, struct error *err);
  */
 void store_verify(struct store *store);
 
-/* Whether the database is damaged, so that flushes drop everything, or is gone from its path. */
+/*
+ * Whether the database is damaged, so that flushes drop everything, or one of its files has been
+ * deleted or replaced. Ask before each flush.
+ */
 bool store_needs_mending(const struct store *store);
 
 /*
- * Sets it aside if it is damaged; the next flush begins a new one, with the running jobs. No other
- * thread may have it open meanwhile, since SQLite would pair the old file with the new log.
+ * Saves a log whose files are gone. Sets the database aside if it is damaged; the next flush begins
+ * a new one, with the running jobs. No other thread may have it open meanwhile, since SQLite would
+ * pair the old file with the new log.
  */
 void store_mend(struct store *store);
 

@@ -113,6 +113,37 @@ decodes_like() {
 	[[ $(grep -c 'set aside' "$dir/log") == 1 ]]
 }
 
+kill_daemon() {
+	kill -KILL "$daemon"
+	wait "$daemon" || true
+}
+intervals_in_file() {
+	hwtally history --db "$db" -m memory.used --format json | jq '[.seconds[] | select(. > 0)] | length'
+}
+
+@test "a kill after the log has been deleted loses nothing, and the daemon says what happened" {
+	db=$dir/state/history.db
+	for files in -wal -shm '-*'; do
+		rm -rf "$dir/state"
+		start_daemon --set store.flush=100ms
+		wait_until status_is '.store.stored > 2'
+		# shellcheck disable=SC2086 # a pattern
+		rm "$db"$files
+		wait_until grep -q 'was deleted or replaced.*nothing is lost' "$dir/log"
+		next_interval
+		stored=$(api /v1/history?metrics=memory.used | jq '[.seconds[] | select(. > 0)] | length')
+		kill_daemon
+		((stored > 3 && $(intervals_in_file) >= stored))
+	done
+
+	rm "$db-wal"
+	run -1 hwtally history --db "$db"
+	contains "$output" "ln -f $db-spare $db-wal"
+	start_daemon
+	grep -q 'history.db-wal was deleted or replaced; it is put back' "$dir/log"
+	(($(intervals_in_file) >= stored))
+}
+
 @test "sampling and serving go on while the disk stalls" {
 	need strace
 	need_root

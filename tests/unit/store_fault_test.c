@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <sqlite3.h>
 #include <stdio.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -301,24 +302,12 @@ static void put_harmed(struct world *world, const struct image *image)
 	}
 }
 
-/* Whether SQLite's header now gives another user_version or application_id. */
-static bool seems_foreign(const struct image *image)
-{
-	return *image->harmed && (memcmp(image->harmed + 60, image->sound + 60, 4) != 0 ||
-				  memcmp(image->harmed + 68, image->sound + 68, 4) != 0);
-}
-
 /* It stores, in that file or else in a new one. Returns whether it set the file aside. */
-static bool assert_writer_copes(struct world *world, const struct image *image)
+static bool assert_writer_copes(struct world *world)
 {
 	struct error err;
-	int status = store_open(world->path, "n1", &world->limits, &world->store, &err);
 
-	if (seems_foreign(image)) {
-		assert_int_equal(status, -EPROTO);
-		return false;
-	}
-	assert_ok(status);
+	world_open(world);
 	world->ticks_per_flush = 0;
 	for (int i = 0; i < 2; i++) {
 		world_report_job(world, 3 + i, false);
@@ -340,10 +329,61 @@ static void assert_writer_copes_with_bit(struct world *world, struct image *imag
 	memcpy(image->harmed, image->sound, image->size);
 	image->harmed[at] ^= (uint8_t)(1 << bit);
 	put_harmed(world, image);
-	assert_writer_copes(world, image);
+	assert_writer_copes(world);
 }
 
-static void a_damaged_header_or_schema_does_not_leave_the_writer_stuck(void **state)
+/* Returns whether the file was set aside. If not, all its history is there, and more is added. */
+static bool assert_header_byte_is_survived(struct world *world, struct image *image, size_t at,
+					   uint8_t value)
+{
+	size_t n_intervals = world->n_intervals;
+
+	memcpy(image->harmed, image->sound, image->size);
+	image->harmed[at] = value;
+	put_harmed(world, image);
+	bool aside = assert_writer_copes(world);
+
+	if (!aside) {
+		world_open(world);
+		store_verify(world->store);
+		if (store_needs_mending(world->store))
+			store_mend(world->store);
+		world_close(world);
+		aside = world_file_size(world, ".damaged-1") > 0;
+	}
+	if (!aside)
+		world_assert_stored(world, 0, 0);
+	world->n_intervals = n_intervals;
+	return aside;
+}
+
+static void any_byte_of_the_header_is_harmless_or_set_aside(void **state)
+{
+	struct world *world = *state;
+	long stride = soak_setting("SOAK_STRIDE", 255), n_harms = 0, n_aside = 0;
+
+	record_with_jobs(world, 2, 6);
+	struct image image = take_image(world);
+
+	for (size_t at = 0; at < 100; at++) {
+		bool names_format = (at >= 60 && at < 64) || (at >= 68 && at < 72);
+		long step = names_format ? MIN(stride, 63) : stride;
+
+		for (long flip = 1 + (long)at * 37 % step; flip < 256; flip += step, n_harms++) {
+			bool aside = assert_header_byte_is_survived(
+				world, &image, at, (uint8_t)(image.sound[at] ^ flip));
+
+			assert_true(aside || !names_format);
+			n_aside += aside;
+		}
+	}
+	print_message("# %ld headers: %ld were set aside, and the rest lost nothing\n", n_harms,
+		      n_aside);
+	free(image.sound);
+	free(image.harmed);
+}
+
+static void a_damaged_schema_does_not_leave_the_writer_stuck(void **state)
 {
 	static const char *const in_schema[] = { "PRIMARY KEY CHECK", "1),\n\thost" };
 	struct world *world = *state;
@@ -351,8 +391,6 @@ static void a_damaged_header_or_schema_does_not_leave_the_writer_stuck(void **st
 	record_with_jobs(world, 2, 6);
 	struct image image = take_image(world);
 
-	for (size_t at = 16; at < 72; at += 2)
-		assert_writer_copes_with_bit(world, &image, at, 7);
 	for (size_t i = 0; i < ARRAY_SIZE(in_schema); i++) {
 		const uint8_t *text =
 			memmem(image.sound, image.size, in_schema[i], strlen(in_schema[i]));
@@ -450,7 +488,7 @@ static void random_damage_never_changes_a_value(void **state)
 	struct world *world = *state;
 	struct text sound[ARRAY_SIZE(queries)] = { 0 }, out = { 0 };
 	uint64_t seed = (uint64_t)soak_setting("SOAK_SEED", 1);
-	long n_harms = soak_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0, n_foreign = 0;
+	long n_harms = soak_setting("SOAK_HARMS", 30), n_noticed = 0, n_hidden = 0;
 	long n_aside = 0;
 	struct error err;
 
@@ -464,7 +502,7 @@ static void random_damage_never_changes_a_value(void **state)
 
 		harm(&image, &seed);
 		put_harmed(world, &image);
-		for (size_t q = 0; q < ARRAY_SIZE(queries) && !seems_foreign(&image); q++) {
+		for (size_t q = 0; q < ARRAY_SIZE(queries); q++) {
 			int status = world_try(world, queries[q], &out, &err);
 			bool of_job = strstr(queries[q], "job");
 			bool differs =
@@ -484,13 +522,12 @@ static void random_damage_never_changes_a_value(void **state)
 			assert_int_equal(verify_database(world->path, &err), -EBADMSG);
 		n_noticed += noticed;
 		n_hidden += hidden && !noticed;
-		n_foreign += seems_foreign(&image);
-		n_aside += assert_writer_copes(world, &image);
+		n_aside += assert_writer_copes(world);
 	}
 	print_message(
-		"# %ld harms: %ld failed a query, %ld left a gap, %ld made the file foreign or "
-		"newer, and the rest changed no answer; the writer set %ld aside\n",
-		n_harms, n_noticed, n_hidden, n_foreign, n_aside);
+		"# %ld harms: %ld failed a query, %ld left a gap, and the rest changed no answer; "
+		"the writer set %ld aside\n",
+		n_harms, n_noticed, n_hidden, n_aside);
 	assert_true(n_hidden <= 1 + n_harms / 25);
 	assert_true(n_noticed > n_harms / 4);
 	for (size_t q = 0; q < ARRAY_SIZE(queries); q++)
@@ -582,7 +619,8 @@ int main(int argc, char **argv)
 		WORLD_TEST(damage_that_a_reader_meets_is_confirmed_and_set_aside),
 		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),
 		WORLD_TEST(a_database_that_is_moved_or_deleted_is_begun_again),
-		WORLD_TEST(a_damaged_header_or_schema_does_not_leave_the_writer_stuck),
+		WORLD_TEST(any_byte_of_the_header_is_harmless_or_set_aside),
+		WORLD_TEST(a_damaged_schema_does_not_leave_the_writer_stuck),
 		WORLD_TEST(a_batch_that_is_out_of_order_does_not_hang_the_writer),
 		WORLD_TEST(random_damage_never_changes_a_value),
 		WORLD_TEST(any_number_in_a_batch_is_survived),

@@ -120,6 +120,42 @@ static void a_newer_database_is_refused_untouched(void **state)
 	assert_refused_untouched(world, -EPROTO, "has format 999, which needs a newer hwtally");
 }
 
+static void overwrite(const char *path, off_t at, const char *bytes, size_t size)
+{
+	int fd = open(path, O_WRONLY);
+
+	assert_int_equal(pwrite(fd, bytes, size, at), size);
+	close(fd);
+}
+
+static void remove_lock(const struct world *world)
+{
+	char *lock = xasprintf("%s-lock", world->path);
+
+	assert_int_equal(unlink(lock), 0);
+	free(lock);
+}
+
+static void a_header_that_a_program_changed_by_one_byte_is_no_damage(void **state)
+{
+	struct world *world = *state;
+
+	record_and_stop(world);
+	world_sql(world->path, "PRAGMA user_version = 2");
+	assert_refused_untouched(world, -EPROTO, "has format 2, which needs a newer hwtally");
+	world_sql(world->path, "PRAGMA user_version = 1; PRAGMA application_id = %d",
+		  DATABASE_APPLICATION_ID + 1);
+	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
+
+	/* A copy has only its tables to go by. */
+	remove_lock(world);
+	world_sql(world->path, "ALTER TABLE node ADD COLUMN rack");
+	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
+	world_sql(world->path, "PRAGMA user_version = 2; PRAGMA application_id = %d",
+		  DATABASE_APPLICATION_ID);
+	assert_refused_untouched(world, -EPROTO, "has format 2, which needs a newer hwtally");
+}
+
 static void assert_set_aside_as_it_is(struct world *world, int number)
 {
 	char *aside = xasprintf("%s.damaged-%d", world->path, number);
@@ -171,6 +207,40 @@ static void damaged_databases_are_set_aside_up_to_a_limit(void **state)
 	assert_int_equal(world_file_size(world, ".damaged-1"), 30000);
 	free(first);
 	free(log);
+}
+
+static void a_header_that_only_looks_newer_or_foreign_is_set_aside(void **state)
+{
+	struct world *world = *state;
+	struct text out = { 0 };
+	struct error err;
+
+	record_and_stop(world);
+	overwrite(world->path, 63, "\2", 1);
+	assert_fails(world_try(world, "", &out, &err), "is damaged: its header has been altered");
+	assert_set_aside_as_it_is(world, 1);
+	overwrite(world->path, 60, "twelve bytes", 12);
+	assert_set_aside_as_it_is(world, 2);
+	remove_lock(world);
+	overwrite(world->path, 63, "\2", 1);
+	assert_set_aside_as_it_is(world, 3);
+	text_free(&out);
+}
+
+/* Otherwise a copy of the newer format would be taken for a damaged one of the older. */
+static void each_format_changes_the_schema(void **state)
+{
+	struct world *world = *state;
+	double before = 0;
+
+	for (const struct embedded_file *script = embedded_sql; script->name; script++) {
+		double after =
+			world_sql(world->path, "%s\n; SELECT total(length(sql)) FROM sqlite_master",
+				  script->text);
+
+		assert_true(after != before);
+		before = after;
+	}
 }
 
 static void a_link_leads_to_the_new_database(void **state)
@@ -418,6 +488,9 @@ int main(void)
 		WORLD_TEST(foreign_files_are_refused_untouched),
 		WORLD_TEST(a_newer_database_is_refused_untouched),
 		WORLD_TEST(damaged_databases_are_set_aside_up_to_a_limit),
+		WORLD_TEST(a_header_that_a_program_changed_by_one_byte_is_no_damage),
+		WORLD_TEST(a_header_that_only_looks_newer_or_foreign_is_set_aside),
+		WORLD_TEST(each_format_changes_the_schema),
 		WORLD_TEST(a_link_leads_to_the_new_database),
 		WORLD_TEST(a_network_file_system_is_refused),
 		WORLD_TEST(a_read_only_file_system_is_waited_for),
