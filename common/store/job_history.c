@@ -185,10 +185,9 @@ static void add_result(struct inquest *inquest, size_t job, const char *metric, 
 	result.detail = result.reason ? keep_sentence(inquest, result.detail) : NULL;
 	for (size_t m = 0; m < inquest->n_picked && point < n_points; m++)
 		if (strcmp(inquest->picked[m]->name, metric) == 0)
-			result_merge(
-				&inquest->answer
-					 .results[(m * inquest->n_jobs + job) * n_points + point],
-				&result);
+			pool_merge(&inquest->answer.results[(m * inquest->n_jobs + job) * n_points +
+							    point],
+				   &result, inquest->picked[m]);
 }
 
 static char *metrics_of_node(const struct inquest *inquest, const struct stored_job *job,

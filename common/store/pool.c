@@ -224,13 +224,22 @@ static bool read_pieces(struct reader *reader, struct selection *selection,
 	return true;
 }
 
+void pool_merge(struct result *into, const struct result *later, const struct metric *metric)
+{
+	bool has_two_values = into->seconds > 0 && later->seconds > 0;
+
+	result_merge(into, later);
+	if (has_two_values && metric->compiled && !metric->compiled->linear)
+		into->flags |= 1U << FLAG_ESTIMATED;
+}
+
 static void merge_result(struct pool *pool, size_t series, size_t point,
 			 const struct result *result)
 {
 	struct result *into = &pool->results[series * pool->timeline->n_points + point];
 
 	if (into->span > 0)
-		result_merge(into, result);
+		pool_merge(into, result, pool->selection->series[series].output->metric);
 	else
 		*into = *result;
 }
@@ -245,6 +254,8 @@ static void fold_reader(struct pool *pool, struct reader *reader, size_t point)
 				: &reader->absences[pool->selection->series[i].rank];
 
 		result->span = reader->delta.seconds;
+		if (reader->uneven && result->reason == REASON_NONE)
+			result->flags |= 1U << FLAG_ESTIMATED;
 		merge_result(pool, i, point, result);
 	}
 }

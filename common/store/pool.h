@@ -11,3 +11,7 @@
  */
 struct result *pool_timeline(const struct timeline *timeline, struct selection *selection,
 			     struct pager *pager);
+
+/* Like result_merge(). A mean of ratios is not the ratio of the sums, so it is flagged estimated.
+ */
+void pool_merge(struct result *into, const struct result *later, const struct metric *metric);

@@ -9,6 +9,16 @@ static void assert_field(json_t *answer, size_t series, const char *key, const c
 		   text ? text : "", expected);
 }
 
+static bool is_estimated(const struct world *world, const char *words)
+{
+	json_t *answer = world_ask(world, "total=yes&%s", words);
+	const char *flag = json_string_value(json_array_get(answer_field(answer, 0, "flags"), 0));
+	bool estimated = flag && strcmp(flag, "estimated") == 0;
+
+	json_decref(answer);
+	return estimated;
+}
+
 static double step_of(json_t *answer)
 {
 	return json_number_value(json_object_get(answer, "step"));
@@ -186,7 +196,10 @@ static void sums_of_256_sparse_cpus_equal_their_rows(void **state)
 	json_decref(cpus);
 
 	/* With the CPUs' own rows gone, the sums still give every count. */
+	assert_false(is_estimated(world, "metrics=cpu.ipc"));
 	world_sql(world->path, "DELETE FROM batches WHERE tier IN (0, 2)");
+	assert_true(is_estimated(world, "metrics=cpu.ipc"));
+	assert_false(is_estimated(world, "metrics=cpu.ipc&to=+1m"));
 	assert_near(world_stored_faults(world, WORLD_AT(7), WORLD_AT(325)),
 		    world_sum(world, WORLD_AT(7), WORLD_AT(325)).faults, 0);
 }
@@ -263,6 +276,10 @@ static void series_go_on_across_layouts(void **state)
 	assert_near(json_number_value(answer_field(total, 0, "count")), 10000, 1e-10);
 	assert_near(answer_number(total, 0, "coverage", 0), 1.0 / 3, 1e-10);
 	json_decref(total);
+	assert_true(is_estimated(world, "metrics=cpu.ipc"));
+	assert_false(is_estimated(world, "metrics=cpu.ipc&to=+10s"));
+	assert_false(is_estimated(world, "metrics=cpu.page_faults"));
+	assert_false(is_estimated(world, "metrics=memory.used"));
 	assert_fails(world_try(world, "metrics=event.extra&from=+25s", &out, &err),
 		     "unknown metric");
 	text_free(&out);
