@@ -189,14 +189,21 @@ static void keep_up(struct store *store)
 	upkeep_run(&store->upkeep);
 }
 
+/* After a failure the intervals stay in the queue, for a later flush. */
 static void commit(struct store *store)
 {
-	if (store->n_queued && attempt(store, commit_queue))
+	if (store->n_queued && attempt(store, commit_queue)) {
 		store->stats.stored += store->n_queued;
-	else
-		store->stats.dropped += store->n_queued;
-	store->n_queued = 0;
+		store->n_queued = 0;
+	}
 	attempt(store, keep_up);
+}
+
+static void empty_queue(struct store *store)
+{
+	commit(store);
+	store->stats.dropped += store->n_queued;
+	store->n_queued = 0;
 }
 
 static bool queue_is_full(const struct store *store)
@@ -215,7 +222,7 @@ void store_add(struct store *store, const struct frame *from, const struct frame
 	if (store->rereads_left)
 		store->reread_in_ns -= to->mono_ns - from->mono_ns;
 	if (store->n_queued && (to->layout->id != store->queue_layout->id || queue_is_full(store)))
-		commit(store);
+		empty_queue(store);
 	if (to->layout != store->queue_layout) {
 		layout_unref(store->queue_layout);
 		store->queue_layout = layout_ref(to->layout);

@@ -45,7 +45,8 @@ void store_add(struct store *store, const struct frame *from, const struct frame
 
 /*
  * Commits the queue, then compacts and applies the limits as needed. After a failure the store is
- * still usable, and what could not be kept is counted as dropped.
+ * still usable, and the intervals wait in the queue. They are dropped, and counted, only if
+ * store_add() needs the queue and cannot commit it.
  */
 MUST_CHECK int store_flush(struct store *store, struct error *err);
 
@@ -56,7 +57,7 @@ MUST_CHECK int store_flush(struct store *store, struct error *err);
 void store_verify(struct store *store);
 
 /*
- * Whether the database is damaged, so that flushes drop everything, or one of its files has been
+ * Whether the database is damaged, so that every flush fails, or one of its files has been
  * deleted or replaced. Ask before each flush.
  */
 bool store_needs_mending(const struct store *store);

@@ -233,60 +233,74 @@ static int fail_in_turn(void *context, enum disk_call call)
 	return fault->struck ? fault->error : 0;
 }
 
-/* Returns the page faults that were dropped. */
-static double flush_through(struct world *world, struct fault *fault, size_t *n_dropped)
+/* The intervals that are not stored. */
+struct unstored {
+	size_t n_waiting, n_dropped;
+	double dropped_faults;
+};
+
+static void drop_oldest_waiting(const struct world *world, struct unstored *unstored, size_t n)
 {
-	struct store_stats before = store_stats(world->store);
-	int64_t from_ns = world->frame->wall_ns;
+	assert_true(n <= unstored->n_waiting);
+	unstored->n_dropped += n;
+	for (; n > 0; n--)
+		unstored->dropped_faults +=
+			world->intervals[world->n_intervals - unstored->n_waiting--].faults;
+}
+
+static void flush_through(struct world *world, struct fault *fault, struct unstored *unstored)
+{
 	struct error err;
 
-	world_run(world, 2 * TICKS_PER_FLUSH);
+	for (int i = 0; i < 2 * TICKS_PER_FLUSH; i++) {
+		struct store_stats before = store_stats(world->store);
+
+		world_run(world, 1);
+		unstored->n_waiting += 1 - (store_stats(world->store).stored - before.stored);
+		drop_oldest_waiting(world, unstored,
+				    store_stats(world->store).dropped - before.dropped);
+	}
+	uint64_t stored = store_stats(world->store).stored;
 	int status = store_flush(world->store, &err);
-	struct store_stats after = store_stats(world->store);
-	uint64_t dropped = after.dropped - before.dropped;
 
 	if (fault->flushes <= 0 || !fault->struck)
 		assert_ok(status);
 	if (status < 0)
 		assert_contains(err.text, world->path);
 	assert_false(store_needs_mending(world->store));
-	assert_int_equal(after.stored - before.stored + dropped, 2 * TICKS_PER_FLUSH);
+	unstored->n_waiting -= store_stats(world->store).stored - stored;
+	assert_true(status < 0 || unstored->n_waiting == 0);
 	fault->flushes -= fault->struck;
-	if (!dropped)
-		return 0;
-	assert_true(status < 0);
-	*n_dropped += dropped;
-	return world_sum(world, from_ns, INT64_MAX).faults;
 }
 
 /* It is created, compacts, expires, checkpoints, sees a job start and end, and restarts. */
 static bool live_with_fault(struct world *world, struct fault fault)
 {
-	size_t n_dropped = 0;
-	double lost = 0;
+	struct unstored unstored = { 0 };
 	struct error err;
 
 	disk_control(fail_in_turn, &fault);
 	world_open(world);
 	for (int i = 0; i < 8; i++) {
 		if (i == 2) {
+			drop_oldest_waiting(world, &unstored, unstored.n_waiting);
 			store_close(world->store);
 			world_open(world);
 		}
 		if (i == 3 || i == 4)
 			world_report_job(world, 1, i == 4);
-		lost += flush_through(world, &fault, &n_dropped);
+		flush_through(world, &fault, &unstored);
 	}
 	disk_control(NULL, NULL);
 	fault.flushes = 0;
-	assert_true(flush_through(world, &fault, &n_dropped) == 0);
+	flush_through(world, &fault, &unstored);
 	world_close(world);
 	assert_ok(verify_database(world->path, &err));
-	world_assert_stored(world, 0, lost);
+	world_assert_stored(world, 0, unstored.dropped_faults);
 	assert_near(
 		world_sql(world->path, "SELECT count(*) FROM jobs, job_places WHERE stop_us > 0"),
 		1, 0);
-	assert_storing_goes_on(world, n_dropped);
+	assert_storing_goes_on(world, unstored.n_dropped);
 	world_forget(world);
 	return fault.struck;
 }

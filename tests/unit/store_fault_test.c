@@ -14,8 +14,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-/* Runs until a flush fails. Returns the page faults that went with it. */
-static double run_into_failure(struct world *world, int n_per_flush, struct error *err)
+/* Runs until a flush fails. */
+static void run_into_failure(struct world *world, int n_per_flush, struct error *err)
 {
 	world->ticks_per_flush = 0;
 	for (int i = 0; i < 1000; i++) {
@@ -23,14 +23,8 @@ static double run_into_failure(struct world *world, int n_per_flush, struct erro
 		if (store_flush(world->store, err) < 0)
 			break;
 	}
-	size_t dropped = store_stats(world->store).dropped;
-
-	assert_in_range(dropped, 1, n_per_flush);
-	assert_int_equal(store_stats(world->store).stored + dropped, world->n_intervals);
+	assert_in_range(world->n_intervals - store_stats(world->store).stored, 1, n_per_flush);
 	world->ticks_per_flush = 25;
-	return world_sum(world, world->intervals[world->n_intervals - dropped - 1].end_ns,
-			 INT64_MAX)
-		.faults;
 }
 
 static void a_stuck_reader_cannot_push_it_past_max_size(void **state)
@@ -45,17 +39,16 @@ static void a_stuck_reader_cannot_push_it_past_max_size(void **state)
 	sqlite3_open_v2(world->path, &reader, SQLITE_OPEN_READONLY, NULL);
 	assert_int_equal(sqlite3_exec(reader, "BEGIN; SELECT * FROM spans", NULL, NULL, NULL),
 			 SQLITE_OK);
-	double lost = run_into_failure(world, 1, &err);
-
+	run_into_failure(world, 1, &err);
 	assert_contains(err.text, "keeps a transaction open");
 	world_assert_within_size(world);
 	sqlite3_close(reader);
 	world_run(world, 150);
 	world_assert_within_size(world);
-	world_assert_stored(world, 0, lost);
+	world_assert_stored(world, 0, 0);
 }
 
-static void a_full_disk_costs_only_what_is_counted(void **state)
+static void a_disk_that_is_full_for_a_while_costs_nothing(void **state)
 {
 	struct world *world = *state;
 	struct rlimit old, low;
@@ -67,17 +60,40 @@ static void a_full_disk_costs_only_what_is_counted(void **state)
 	low = (struct rlimit){ (rlim_t)world_file_size(world, "-wal") + 100000, old.rlim_max };
 	signal(SIGXFSZ, SIG_IGN);
 	setrlimit(RLIMIT_FSIZE, &low);
-	double lost = run_into_failure(world, 10, &err);
-
+	run_into_failure(world, 10, &err);
 	setrlimit(RLIMIT_FSIZE, &old);
 	assert_contains(err.text, world->path);
 	world_run(world, 400);
-	assert_int_equal(store_stats(world->store).dropped, 10);
-	world_assert_stored(world, 0, lost);
+	assert_int_equal(store_stats(world->store).dropped, 0);
+	world_assert_stored(world, 0, 0);
 	world_close(world);
 	assert_near(world_sql(world->path, "SELECT sum(seconds) FROM metric_minutes "
 					   "WHERE metric = 'memory.used'"),
-		    world->n_intervals - 10, 1e-12);
+		    world->n_intervals, 1e-12);
+}
+
+static void a_disk_that_stays_full_costs_only_what_is_counted(void **state)
+{
+	struct world *world = *state;
+	struct rlimit old;
+	struct error err;
+	int failures = 0;
+
+	world_start(world, 2);
+	world_run(world, 50);
+	world->ticks_per_flush = 0;
+	getrlimit(RLIMIT_FSIZE, &old);
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ 0, old.rlim_max });
+	for (int i = 0; i < 7; i++) {
+		world_run(world, 100);
+		failures += store_flush(world->store, &err) < 0;
+	}
+	setrlimit(RLIMIT_FSIZE, &old);
+	assert_int_equal(failures, 7);
+	world_flush(world);
+	assert_int_equal(store_stats(world->store).dropped, 600);
+	world_assert_stored(world, 0, world_sum(world, WORLD_AT(50), WORLD_AT(650)).faults);
 }
 
 static void jobs_wait_for_the_disk_in_bounded_memory(void **state)
@@ -109,9 +125,10 @@ static void jobs_wait_for_the_disk_in_bounded_memory(void **state)
 		    JOB_QUEUE_MAX_HELD, 0);
 }
 
-static void assert_new_database_is_begun(struct world *world)
+/* The last n_waiting intervals could not be written to the old one. */
+static void assert_new_database_is_begun(struct world *world, int n_waiting)
 {
-	int64_t from_ns = world->frame->wall_ns;
+	int64_t from_ns = world->frame->wall_ns - n_waiting * world->interval_ns;
 
 	assert_true(store_needs_mending(world->store));
 	store_mend(world->store);
@@ -173,7 +190,7 @@ static void damage_that_a_reader_meets_is_confirmed_and_set_aside(void **state)
 					   -EBADMSG,
 			   "unnoticed: %s", harms[i]);
 		store_verify(world->store);
-		assert_new_database_is_begun(world);
+		assert_new_database_is_begun(world, 0);
 		assert_true(world_file_size(world, ".damaged-1") > 0);
 		world_close(world);
 		job_list_free(&list);
@@ -199,9 +216,8 @@ static void damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on(voi
 	assert_fails(store_flush(world->store, &err), "is damaged: a chunk");
 	world_run(world, 7);
 	assert_fails(store_flush(world->store, &err), "is damaged: a chunk");
-	assert_int_equal(store_stats(world->store).dropped, 7);
 	world->ticks_per_flush = 25;
-	assert_new_database_is_begun(world);
+	assert_new_database_is_begun(world, 7);
 	assert_contains(store_stats(world->store).set_aside.text, aside);
 	assert_true(world_sql(world->path, "SELECT identity FROM node") != identity);
 	assert_near(world_sql(world->path,
@@ -225,10 +241,10 @@ static void a_database_that_is_moved_or_deleted_is_begun_again(void **state)
 	world_start(world, 2);
 	world_run(world, 100);
 	assert_int_equal(rename(world->path, moved), 0);
-	assert_new_database_is_begun(world);
+	assert_new_database_is_begun(world, 0);
 	assert_near(world_sql(moved, "SELECT max(end_seq) FROM batches"), 101, 0);
 	world_forget(world);
-	assert_new_database_is_begun(world);
+	assert_new_database_is_begun(world, 0);
 	assert_int_equal(world_file_size(world, "-lock"), 0);
 	assert_string_equal(store_stats(world->store).set_aside.text, "");
 	free(moved);
@@ -614,7 +630,8 @@ int main(int argc, char **argv)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(a_stuck_reader_cannot_push_it_past_max_size),
-		WORLD_TEST(a_full_disk_costs_only_what_is_counted),
+		WORLD_TEST(a_disk_that_is_full_for_a_while_costs_nothing),
+		WORLD_TEST(a_disk_that_stays_full_costs_only_what_is_counted),
 		WORLD_TEST(jobs_wait_for_the_disk_in_bounded_memory),
 		WORLD_TEST(damage_that_a_reader_meets_is_confirmed_and_set_aside),
 		WORLD_TEST(damage_that_the_writer_meets_is_set_aside_and_running_jobs_go_on),

@@ -162,7 +162,7 @@ static double stored_count(const struct bench *bench)
 	return count;
 }
 
-static void a_full_disk_is_counted_and_logged_once(void **state)
+static void a_full_disk_is_waited_for_and_logged_once(void **state)
 {
 	struct bench *bench = *state;
 
@@ -184,9 +184,9 @@ static void a_full_disk_is_counted_and_logged_once(void **state)
 		pass(bench, 5);
 		assert_string_equal(flush(bench).error.text, "");
 	}
-	assert_int_equal(flush(bench).stats.dropped, 30);
-	assert_int_equal(flush(bench).stats.stored, 75);
-	assert_near(stored_count(bench), 75 * RATE, 1e-6);
+	assert_int_equal(flush(bench).stats.dropped, 0);
+	assert_int_equal(flush(bench).stats.stored, 105);
+	assert_near(stored_count(bench), 105 * RATE, 1e-6);
 	assert_int_equal(times_logged(bench, "cannot store history"), 1);
 	assert_int_equal(times_logged(bench, "storing history again"), 1);
 }
@@ -335,7 +335,7 @@ static void abandoned_queries_do_not_pile_up_behind_a_stalled_read(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		BENCH_TEST(a_full_disk_is_counted_and_logged_once),
+		BENCH_TEST(a_full_disk_is_waited_for_and_logged_once),
 		BENCH_TEST(a_stalled_disk_costs_no_count_and_no_memory),
 		BENCH_TEST(what_a_reload_in_a_long_stall_loses_is_counted),
 		BENCH_TEST(clock_steps_and_suspend_change_no_rate_and_erase_nothing),
