@@ -13,7 +13,13 @@ enum format {
 	FORMAT_CSV,
 };
 
-/* Writes and flushes the text. The first then clears it, and the second frees it. */
+/*
+ * Writes all of the text, and returns 0 or a negative errno. A terminal gets control characters as
+ * escapes, and a file or pipe gets the text as it is.
+ */
+int output_send(int fd, const struct text *text);
+
+/* The same to standard output. The first then clears the text, and the second frees it. */
 MUST_CHECK int output_write(struct text *text, struct error *err);
 MUST_CHECK int output_finish(struct text *text, struct error *err);
 

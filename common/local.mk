@@ -44,5 +44,8 @@ $(nodist_libcommon_a_SOURCES): $(srcdir)/scripts/embed
 	$(AM_V_GEN)$(srcdir)/scripts/embed $(@:.c=) $(sort $(filter %.ini %.sql,$^)) >$@.tmp && \
 		mv $@.tmp $@
 
+unit_tests += tests/unit/command_test
+fuzz_targets += tests/fuzz/command_fuzz
+
 include common/source/local.mk
 include common/store/local.mk

@@ -85,7 +85,7 @@ void fleet_close(struct fleet *fleet)
 	*fleet = (struct fleet){ 0 };
 }
 
-static void ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request)
+void fleet_ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request)
 {
 	long limit_ms = (long)MAX(fleet->timeout_ns / MS_NS, 1);
 
@@ -109,7 +109,7 @@ static void ask(struct fleet *fleet, struct fleet_node *node, const struct api_r
 void fleet_ask_all(struct fleet *fleet, const struct api_request *request)
 {
 	for (size_t i = 0; i < fleet->n; i++)
-		ask(fleet, &fleet->nodes[i], request);
+		fleet_ask(fleet, &fleet->nodes[i], request);
 }
 
 /* All messages are taken first, since removing a handle walks those that libcurl still holds. */

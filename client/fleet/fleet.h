@@ -53,6 +53,7 @@ void fleet_close(struct fleet *fleet);
  * outlive the call. Connections stay open for the next one.
  */
 void fleet_ask_all(struct fleet *fleet, const struct api_request *request);
+void fleet_ask(struct fleet *fleet, struct fleet_node *node, const struct api_request *request);
 
 /*
  * Moves every request on, and returns a node whose request has ended, well or badly. If there is

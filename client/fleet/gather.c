@@ -40,19 +40,14 @@ void gather_add_offline(struct gathering *all, const char *host, const char *det
 	gather_reject(gather_add(all, host, NULL), -ENODATA, reason_name(REASON_OFFLINE), detail);
 }
 
-int gather_ask(struct gathering *all, const struct args *args, const struct api_request *request,
-	       int64_t timeout_ns, struct error *err)
+static void collect(struct gathering *all, struct fleet *fleet, const struct api_request *request)
 {
-	struct fleet fleet;
-	int status = fleet_open(&fleet, args, timeout_ns, err);
-
-	if (status == 0)
-		fleet_ask_all(&fleet, request);
+	fleet_ask_all(fleet, request);
 	/* Parsing comes afterwards, so that it takes none of the time of a slower node. */
-	while (fleet_next(&fleet))
+	while (fleet_next(fleet))
 		continue;
-	for (size_t i = 0; i < fleet.n && status == 0; i++) {
-		struct fleet_node *node = &fleet.nodes[i];
+	for (size_t i = 0; i < fleet->n; i++) {
+		struct fleet_node *node = &fleet->nodes[i];
 		struct host_reply *reply = gather_add(all, node->name, NULL);
 
 		if (node->status == 0)
@@ -61,6 +56,74 @@ int gather_ask(struct gathering *all, const struct args *args, const struct api_
 			gather_reject(reply, node->status, fleet_reason(node->status),
 				      node->err.text);
 		text_free(&node->body);
+	}
+}
+
+int gather_ask(struct gathering *all, const struct args *args, const struct api_request *request,
+	       int64_t timeout_ns, struct error *err)
+{
+	struct fleet fleet;
+	int status = fleet_open(&fleet, args, timeout_ns, err);
+
+	if (status == 0)
+		collect(all, &fleet, request);
+	fleet_close(&fleet);
+	return status;
+}
+
+static void free_reply(struct host_reply *reply)
+{
+	free(reply->host);
+	free(reply->detail);
+	json_decref(reply->json);
+}
+
+/* A job's report has no instance, so the daemon's status is asked for that. */
+static void ask_instances(const struct gathering *all, struct fleet *fleet)
+{
+	for (size_t i = 0; i < all->n && all->n > 1; i++)
+		if (all->replies[i].json && !reply_string(all->replies[i].json, "instance"))
+			fleet_ask(fleet, &fleet->nodes[i], &(struct api_request){ "/v1/status" });
+	for (struct fleet_node *node; (node = fleet_next(fleet));) {
+		json_t *status = NULL;
+
+		if (node->status == 0 && reply_parse(&node->body, &status, &node->err) == 0)
+			json_object_set(all->replies[node - fleet->nodes].json, "instance",
+					json_object_get(status, "instance"));
+		json_decref(status);
+		text_free(&node->body);
+	}
+}
+
+static void drop_repeats(struct gathering *all)
+{
+	struct names instances = { 0 };
+	size_t n = 0;
+
+	for (struct host_reply *reply = all->replies; reply < all->replies + all->n; reply++) {
+		const char *instance = reply_string(reply->json, "instance");
+
+		if (!instance || names_add_new(&instances, instance)) {
+			all->replies[n++] = *reply;
+			continue;
+		}
+		log_warning("%s is a daemon that --hosts has named already", reply->host);
+		free_reply(reply);
+	}
+	all->n = n;
+	names_free(&instances);
+}
+
+int gather_ask_distinct(struct gathering *all, const struct args *args,
+			const struct api_request *request, struct error *err)
+{
+	struct fleet fleet;
+	int status = fleet_open(&fleet, args, GATHER_TIMEOUT_NS, err);
+
+	if (status == 0) {
+		collect(all, &fleet, request);
+		ask_instances(all, &fleet);
+		drop_repeats(all);
 	}
 	fleet_close(&fleet);
 	return status;
@@ -156,11 +219,8 @@ int gather_finish(struct gathering *all, int status)
 
 void gather_free(struct gathering *all)
 {
-	for (size_t i = 0; i < all->n; i++) {
-		free(all->replies[i].host);
-		free(all->replies[i].detail);
-		json_decref(all->replies[i].json);
-	}
+	for (size_t i = 0; i < all->n; i++)
+		free_reply(&all->replies[i]);
 	free(all->replies);
 	*all = (struct gathering){ 0 };
 }

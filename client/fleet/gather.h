@@ -33,6 +33,10 @@ MUST_CHECK int gather_check_options(const struct args *args, struct error *err);
 MUST_CHECK int gather_ask(struct gathering *all, const struct args *args,
 			  const struct api_request *request, int64_t timeout_ns, struct error *err);
 
+/* For replies about jobs: the same, but a daemon that has several of the names is there once. */
+MUST_CHECK int gather_ask_distinct(struct gathering *all, const struct args *args,
+				   const struct api_request *request, struct error *err);
+
 /* Takes over json. The result lives until the next addition. */
 struct host_reply *gather_add(struct gathering *all, const char *host, json_t *json);
 void gather_reject(struct host_reply *reply, int status, const char *reason, const char *detail);

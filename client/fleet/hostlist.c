@@ -12,9 +12,12 @@
 #define LONGEST_ITEM 4096
 #define LONGEST_NUMBER 9
 #define MOST_BRACKETS 8
+#define MOST_NAMES 65536 /* of a scheduler's list */
+#define LONGEST_NAME 255
 #define MOST_REPEATS 65536 /* $PBS_NODEFILE names a host once for each of its ranks */
 
 struct expansion {
+	int (*add)(struct expansion *expansion); /* takes the host */
 	struct hostlist *list;
 	struct names urls; /* of the list, to find repeats */
 	size_t n_made;	   /* repeats included, so that the work is bounded too */
@@ -94,6 +97,14 @@ static int add_host(struct expansion *expansion)
 	return status;
 }
 
+static int add_name(struct expansion *expansion)
+{
+	if (++expansion->n_made > MOST_NAMES || expansion->host.length > LONGEST_NAME)
+		return mistake(expansion, "has too many hosts, or too long a name");
+	names_add(&expansion->list->names, expansion->host.data);
+	return 0;
+}
+
 /* Moves past a number, and returns its count of digits, or 0. */
 static int take_number(const char **cursor, long *number)
 {
@@ -126,7 +137,7 @@ static int expand(struct expansion *expansion, const char *rest, int depth)
 	size_t stem = expansion->host.length;
 
 	if (!*cursor)
-		return add_host(expansion);
+		return expansion->add(expansion);
 	if (!close)
 		return mistake(expansion, "lacks a closing ]");
 	if (depth == MOST_BRACKETS)
@@ -162,12 +173,10 @@ static size_t item_length(const char *text)
 	return n;
 }
 
-int hostlist_parse(struct hostlist *list, const char *text, struct error *err)
+static int expand_items(struct expansion expansion, const char *text, size_t longest_item)
 {
-	struct expansion expansion = { list, .err = err };
 	int status = 0;
 
-	*list = (struct hostlist){ 0 };
 	text = string_skip_bom(text);
 	while (status == 0 && *(text += strspn(text, SEPARATORS))) {
 		if (*text == '#') {
@@ -179,15 +188,36 @@ int hostlist_parse(struct hostlist *list, const char *text, struct error *err)
 
 		expansion.item = item;
 		text_clear(&expansion.host);
-		status = length > LONGEST_ITEM ? mistake(&expansion, "is too long")
+		status = length > longest_item ? mistake(&expansion, "is too long")
 					       : expand(&expansion, item, 0);
 		text += length;
 		free(item);
 	}
-	if (status == 0 && list->names.n == 0)
-		status = error_mistake(err, "bad_hosts", "the list is empty");
 	text_free(&expansion.host);
 	names_free(&expansion.urls);
+	return status;
+}
+
+int hostlist_parse(struct hostlist *list, const char *text, struct error *err)
+{
+	*list = (struct hostlist){ 0 };
+	int status =
+		expand_items((struct expansion){ add_host, list, .err = err }, text, LONGEST_ITEM);
+
+	if (status == 0 && list->names.n == 0)
+		status = error_mistake(err, "bad_hosts", "the list is empty");
+	return status;
+}
+
+int hostlist_expand(struct names *names, const char *text, struct error *err)
+{
+	struct hostlist list = { 0 };
+	int status =
+		expand_items((struct expansion){ add_name, &list, .err = err }, text, SIZE_MAX);
+
+	if (status == 0)
+		names_add_all(names, &list.names);
+	names_free(&list.names);
 	return status;
 }
 

@@ -20,5 +20,8 @@ struct hostlist {
 MUST_CHECK int hostlist_parse(struct hostlist *list, const char *text, struct error *err);
 void hostlist_free(struct hostlist *list);
 
+/* Adds the names of a scheduler's list, which may be longer and which names no daemons. */
+MUST_CHECK int hostlist_expand(struct names *names, const char *text, struct error *err);
+
 /* The reverse, for messages: neighbours that differ only in their last number share brackets. */
 void hostlist_fold(const struct names *names, struct text *out);

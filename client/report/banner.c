@@ -14,6 +14,7 @@
 
 #define WIDTH 78 /* after the "# " */
 #define MOST_HOSTS 3
+#define MOST_COMMANDS 5
 #define RULE "################################################################################"
 
 /* These come first, and even if they are missing. Of the rest, only values and events are shown. */
@@ -28,10 +29,21 @@ static const struct headline {
 	{ "time.mkl", "MKL" },
 	{ ROW_FLOPS, "FLOP rate" },
 	{ ROW_PEAK, "peak memory" },
+	{ ROW_PEAK_WITH_CACHE, "peak with cache" },
 	{ "cpu.ipc", "IPC" },
 	{ "memory.bandwidth", "memory traffic" },
 	{ "energy.package", "CPU energy" },
 	{ "gpu.busy", "GPU use" },
+};
+
+static const struct flag_mark {
+	enum flag flag;
+	const char *sign, *meaning;
+} flag_marks[] = {
+	{ FLAG_ESTIMATED, "?", "is in part estimated, not measured" },
+	{ FLAG_PARTIAL, "+", "may be too low: this hardware cannot count all of it" },
+	{ FLAG_SHARED, "*", "is shared: it includes other work on the same socket, GPU or node" },
+	{ FLAG_IMPLAUSIBLE, "!", "is implausible" },
 };
 
 struct banner {
@@ -64,57 +76,121 @@ static void add_pair(struct banner *banner, const char *key, char *value, const 
 	free(second);
 }
 
-static bool is_partial(const struct result *result)
+struct marks {
+	char text[N_FLAGS + 2];
+};
+
+/* The signs that follow a value. Each gets its line in the legend. */
+static struct marks mark(struct banner *banner, const struct result *result)
 {
-	return result->coverage < 0.995;
+	struct marks marks = { "" };
+	char *end = marks.text;
+
+	if (!result_is_covered(result)) {
+		*end++ = '~';
+		names_add(&banner->legends, "~ was measured for only part of the time or tasks");
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(flag_marks); i++) {
+		if (!(result->flags & 1U << flag_marks[i].flag))
+			continue;
+		*end++ = *flag_marks[i].sign;
+		names_printf(&banner->legends, "%s %s", flag_marks[i].sign, flag_marks[i].meaning);
+	}
+	return marks;
 }
 
 /* NULL if there is no such row. */
-static char *figure(const struct summary *summary, const char *metric, double factor)
+static char *figure(struct banner *banner, const char *metric, double factor)
 {
-	const struct job_row *row = job_record_find(summary->record, metric);
+	const struct job_row *row = job_record_find(banner->summary->record, metric);
 
 	if (!row)
 		return NULL;
 	if (row->result.reason)
 		return xasprintf("%s (see below)", reason_name(row->result.reason));
-	return xasprintf("%s%s%s", human_quantity(row->result.value * factor, "ratio").text,
-			 is_partial(&row->result) ? "~" : "",
-			 row->result.flags & 1U << FLAG_IMPLAUSIBLE ? "!" : "");
+	return xasprintf("%s%s", human_quantity(row->result.value * factor, "ratio").text,
+			 mark(banner, &row->result).text);
+}
+
+/* In GB like IPM's, and then as every table spells it. */
+static char *peak_memory(struct banner *banner)
+{
+	char *text = figure(banner, ROW_PEAK, 1e-9);
+	double bytes = summary_total(banner->summary, ROW_PEAK);
+
+	if (!isnan(bytes))
+		string_replace(&text, xasprintf("%s (%s)", text, human_quantity(bytes, "B").text));
+	return text ? text : xstrdup("-");
+}
+
+/* The row's coverage may be that of ranks that were polled, which the head's time is not. */
+static char *wallclock(struct banner *banner)
+{
+	const struct job_record *record = banner->summary->record;
+	const struct job_row *row = job_record_find(record, ROW_WALL);
+	const struct result result = { .coverage = 1, .flags = row ? row->result.flags : 0 };
+
+	return xasprintf("%s%s", human_quantity(record->wallclock, "s").text,
+			 mark(banner, &result).text);
+}
+
+static void add_commands(struct banner *banner)
+{
+	const struct names *commands = &banner->summary->commands;
+
+	if (banner->summary->record->command) {
+		add_pair(banner, "command", xstrdup(banner->summary->record->command), NULL, NULL);
+		return;
+	}
+	for (size_t i = 0; i < commands->n && i < MOST_COMMANDS; i++)
+		add_pair(banner, "command", xstrdup(commands->list[i]), NULL, NULL);
+	if (commands->n > MOST_COMMANDS)
+		add_pair(banner, "", xasprintf("and %zu more", commands->n - MOST_COMMANDS), NULL,
+			 NULL);
+}
+
+static void add_job(struct banner *banner)
+{
+	const struct summary *summary = banner->summary;
+	const struct job_record *record = summary->record;
+	struct text job = { 0 }, outcome = { 0 };
+
+	if (summary->runs > 1)
+		text_printf(&job, "%zu separate runs", summary->runs);
+	else
+		text_printf(&job, "%s%s%s", record->id, record->user ? " of " : "",
+			    record->user ?: "");
+	text_add(&job, summary->incomplete ? " (incomplete)" : "");
+	add_pair(banner, "job", text_take(&job), NULL, NULL);
+	if (!record->stop_ns)
+		return;
+	text_add(&outcome, job_outcome_names[record->outcome]);
+	if (record->signal)
+		text_printf(&outcome, " (%s)", signal_name(record->signal).text);
+	add_pair(banner, "outcome", text_take(&outcome), "exit",
+		 summary_has_exit_status(summary) ? xasprintf("%d", record->exit_status) : NULL);
 }
 
 static void add_head(struct banner *banner)
 {
 	const struct summary *summary = banner->summary;
 	const struct job_record *record = summary->record;
-	char *memory = figure(summary, ROW_PEAK, 1e-9);
 
-	if (record->command)
-		add_pair(banner, "command", xstrdup(record->command), NULL, NULL);
-	add_pair(banner, "job",
-		 xasprintf("%s%s%s%s", record->id, record->user ? " of " : "",
-			   record->user ? record->user : "",
-			   summary->incomplete ? " (incomplete)" : ""),
-		 "exit", record->exit_status < 0 ? NULL : xasprintf("%d", record->exit_status));
+	add_commands(banner);
+	add_job(banner);
 	add_pair(banner, "start", xstrdup(human_time(record->start_ns, 0).text), "host",
 		 names_join(&summary->hosts, ",", MOST_HOSTS));
 	add_pair(banner, "stop",
 		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
-		 "wallclock", xstrdup(human_quantity(record->wallclock, "s").text));
+		 "wallclock", wallclock(banner));
 	add_pair(banner, summary->mpi ? "mpi_tasks" : "tasks",
 		 xasprintf("%zu on %zu node%s", summary->tasks, summary->hosts.n,
 			   summary->hosts.n == 1 ? "" : "s"),
-		 "%comm", figure(summary, ROW_MPI_SHARE, 100));
-	add_pair(banner, "mem [GB]", memory ? memory : xstrdup("-"), "gflop/sec",
-		 figure(summary, ROW_FLOPS, 1e-9));
-}
+		 "%comm", figure(banner, ROW_MPI_SHARE, 100));
 
-static void mark(struct banner *banner, bool applies, const char *sign, const char *meaning)
-{
-	if (!applies)
-		return;
-	table_mark(&banner->table, sign);
-	names_printf(&banner->legends, "%s %s", sign, meaning);
+	char *memory = peak_memory(banner);
+
+	add_pair(banner, "mem [GB]", memory, "gflop/sec", figure(banner, ROW_FLOPS, 1e-9));
 }
 
 static void add_row(struct banner *banner, const struct job_row *row, const char *label)
@@ -132,11 +208,7 @@ static void add_row(struct banner *banner, const struct job_row *row, const char
 			      result->detail);
 	} else {
 		table_add_quantity(table, result->value, row->unit);
-		mark(banner, is_partial(result), "~",
-		     "was measured for only part of the time or tasks");
-		mark(banner, result->flags & 1U << FLAG_SHARED, "*",
-		     "is shared: it includes other work on the same socket, GPU or node");
-		mark(banner, result->flags & 1U << FLAG_IMPLAUSIBLE, "!", "is implausible");
+		table_mark(table, mark(banner, result).text);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
 		if (result->reason)
@@ -153,6 +225,7 @@ static void add_count(struct banner *banner, const struct job_row *row)
 
 	table_add_text(&banner->table, "  in all");
 	table_add_quantity(&banner->table, row->result.count, unit);
+	table_mark(&banner->table, mark(banner, &row->result).text);
 	for (int i = 0; i < 3; i++)
 		table_add_missing(&banner->table, "");
 	free(unit);
@@ -213,7 +286,7 @@ static void add_banner(struct text *out, const struct summary *summary,
 		mkl_view_brief(&banner.body, summary->mkl, WIDTH);
 	add_sentences(&banner.body, "Note: ", &summary->notes);
 	add_sentences(&banner.body, "> ", findings);
-	text_printf(out, "%.*s\n", WIDTH + 2, "##" PACKAGE_STRING RULE);
+	text_printf(out, "%.*s\n", WIDTH + 2, BANNER_START PACKAGE_VERSION RULE);
 	for (char *rest = banner.body.data, *line; (line = strsep(&rest, "\n"));)
 		text_printf(out, "#%s%s\n", *line ? " " : "", line);
 	text_add(out, RULE "\n");

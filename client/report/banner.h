@@ -4,4 +4,6 @@
 #include "client/output.h"
 #include "client/report/summary.h"
 
+#define BANNER_START "##" PACKAGE_NAME " "
+
 void banner_add(struct text *out, const struct summary *summary, enum format format);

@@ -22,7 +22,8 @@ static void add_head(struct table *table, const struct summary *summary)
 	table_add_text(table, record->stop_ns ? timestamp_format(record->stop_ns).text : NULL);
 	table_add_quantity(table, record->wallclock, "s");
 	table_add_integer(table, (int64_t)summary->tasks);
-	table_add_quantity(table, record->exit_status < 0 ? NAN : (double)record->exit_status, "");
+	table_add_quantity(
+		table, summary_has_exit_status(summary) ? (double)record->exit_status : NAN, "");
 	table_add_bool(table, summary->incomplete);
 	free(hosts);
 }
@@ -51,6 +52,18 @@ static void add_figures(struct table *table, const struct job_row *row, const st
 	text_free(&flags);
 }
 
+static void add_record(struct table *table, const struct summary *summary,
+		       const struct job_row *row, const struct spread *spread)
+{
+	const struct job_record *record = summary->record;
+
+	add_head(table, summary);
+	add_figures(table, row, spread);
+	table_add_text(table, record->stop_ns ? job_outcome_names[record->outcome] : NULL);
+	table_add_text(table, record->signal ? signal_name(record->signal).text : NULL);
+	table_add_integer(table, (int64_t)summary->runs);
+}
+
 /* Each hot spot is a row whose detail names it. */
 static void add_profile(struct table *table, const struct summary *summary)
 {
@@ -63,10 +76,8 @@ static void add_profile(struct table *table, const struct summary *summary)
 		struct job_row row = { metrics[view], "share",
 				       result_missing(profile->reason, profile->detail, 0) };
 
-		if (profile->reason) {
-			add_head(table, summary);
-			add_figures(table, &row, &SPREAD_UNKNOWN);
-		}
+		if (profile->reason)
+			add_record(table, summary, &row, &SPREAD_UNKNOWN);
 		for (size_t i = 0; i < spots.n && i < MOST_HOTSPOTS && spots.list[i].share > 0;
 		     i++) {
 			char *name = listing_describe(&spots.list[i], view);
@@ -75,8 +86,7 @@ static void add_profile(struct table *table, const struct summary *summary)
 				(struct result){ spots.list[i].share, .detail = name,
 						 .coverage = profile->samples /
 							     (profile->samples + profile->lost) };
-			add_head(table, summary);
-			add_figures(table, &row, &SPREAD_UNKNOWN);
+			add_record(table, summary, &row, &SPREAD_UNKNOWN);
 			free(name);
 		}
 		free(spots.list);
@@ -90,26 +100,24 @@ static void add_notes(struct table *table, const struct summary *summary)
 			"note", "", { NAN, .coverage = NAN, .detail = summary->notes.list[i] }
 		};
 
-		add_head(table, summary);
-		add_figures(table, &row, &SPREAD_UNKNOWN);
+		add_record(table, summary, &row, &SPREAD_UNKNOWN);
 	}
 }
 
 void report_csv_add(struct text *out, const struct summary *summary)
 {
-	static const char *const keys[] = {
-		"job",	 "user",	"command",    "hosts",	  "start", "stop",   "wallclock",
-		"tasks", "exit_status", "incomplete", "metric",	  "unit",  "total",  "avg",
-		"min",	 "max",		"cumulative", "coverage", "flags", "reason", "detail"
-	};
+	static const char *const keys[] = { "job",	   "user",	 "command",   "hosts",
+					    "start",	   "stop",	 "wallclock", "tasks",
+					    "exit_status", "incomplete", "metric",    "unit",
+					    "total",	   "avg",	 "min",	      "max",
+					    "cumulative",  "coverage",	 "flags",     "reason",
+					    "detail",	   "outcome",	 "signal",    "runs" };
 	struct table table = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		table_add_column(&table, keys[i], NULL);
-	for (size_t i = 0; i < summary->record->n_rows; i++) {
-		add_head(&table, summary);
-		add_figures(&table, &summary->record->rows[i], &summary->spreads[i]);
-	}
+	for (size_t i = 0; i < summary->record->n_rows; i++)
+		add_record(&table, summary, &summary->record->rows[i], &summary->spreads[i]);
 	if (summary->profile)
 		add_profile(&table, summary);
 	add_notes(&table, summary);

@@ -3,4 +3,6 @@
 
 #include "client/report/summary.h"
 
+#define REPORT_CSV_START "job,user,command,hosts,"
+
 void report_csv_add(struct text *out, const struct summary *summary);

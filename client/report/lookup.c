@@ -133,8 +133,8 @@ static int gather_job(struct gathering *all, const struct args *args, const char
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(all, args, &filter, "*", err)
-				 : gather_ask(all, args, &(struct api_request){ route },
-					      GATHER_TIMEOUT_NS, err);
+				 : gather_ask_distinct(all, args, &(struct api_request){ route },
+						       err);
 	free(route);
 	return status;
 }
@@ -152,14 +152,19 @@ static void take_part(struct saved *saved, struct host_reply *reply)
 		reply->json = json_null();
 	if (!job)
 		return;
+	json_t *own_names = json_incref(json_object_get(job, "hosts"));
+
 	json_object_set_new(job, "hosts", json_pack("[o]", json_string_nocheck(reply->host)));
 	reply_add_json(&text, job);
 	int status = summary_parse(text.data, &part, &err);
 
-	if (status < 0)
+	if (status < 0) {
 		gather_reject(reply, status, fleet_reason(status), err.text);
-	else
+	} else {
+		names_add_json(&part->host_aliases, own_names);
 		saved_add(saved, part, reply->host);
+	}
+	json_decref(own_names);
 	text_free(&text);
 }
 

@@ -12,6 +12,7 @@
 struct part {
 	const struct summary *summary;
 	bool speaks_for_host;
+	double host_coverage; /* the share of its host's time in use that the speakers saw */
 };
 
 /* One row, as it grows over the parts. */
@@ -72,6 +73,32 @@ static void choose_speakers(struct part *parts, size_t n)
 	free(speakers);
 }
 
+static int by_start(const void *left, const void *right)
+{
+	int64_t a = ((const struct part *)left)->summary->record->start_ns;
+	int64_t b = ((const struct part *)right)->summary->record->start_ns;
+
+	return (a > b) - (a < b);
+}
+
+/* The parts are of one host. Those that overlap a speaker may also reach beyond it. */
+static void measure_speakers(struct part *parts, size_t n)
+{
+	double spoken = 0, in_use = 0, until = 0;
+
+	qsort(parts, n, sizeof(*parts), by_start);
+	for (size_t i = 0; i < n; i++) {
+		const struct job_record *record = parts[i].summary->record;
+		double start = (double)(record->start_ns - parts->summary->record->start_ns) / 1e9;
+
+		spoken += parts[i].speaks_for_host ? record->wallclock : 0;
+		in_use += fmax(start + record->wallclock - fmax(start, until), 0);
+		until = fmax(until, start + record->wallclock);
+	}
+	for (size_t i = 0; i < n; i++)
+		parts[i].host_coverage = spoken < in_use ? spoken / in_use : 1;
+}
+
 /* The parts are of one host. Returns the number of CPUs that they could run on. */
 static size_t merge_cpus(const struct part *parts, size_t n, struct idset *cpus)
 {
@@ -97,6 +124,7 @@ static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
 					 parts[first].summary->record->host) == 0)
 			end++;
 		choose_speakers(parts + first, end - first);
+		measure_speakers(parts + first, end - first);
 		whole->n_cpus += merge_cpus(parts + first, end - first, &whole->record->cpus);
 	}
 	if (whole->hosts.n > 1) {
@@ -115,25 +143,57 @@ static void merge_gpus(struct job_gpus *into, const struct job_gpus *from)
 			break;
 }
 
+/* An outcome brings its own signal and status. */
+static void merge_outcome(struct job_record *into, const struct summary *part)
+{
+	const struct job_record *from = part->record;
+	enum job_outcome outcome = from->outcome;
+
+	/* The ranks whose absence left it unknown may be among the other parts. */
+	if (part->absences.n && outcome == OUTCOME_UNKNOWN && from->kind == JOB_RUN)
+		outcome = job_outcome_of_status(from->kind, from->exit_status);
+	if (outcome < into->outcome ||
+	    (outcome == into->outcome && from->exit_status < into->exit_status))
+		return;
+	into->outcome = outcome;
+	into->exit_status = from->exit_status;
+	into->signal = from->signal;
+}
+
+/* What is absent is found out anew, since another part may be just that. */
+static void merge_notes(struct summary *whole, const struct summary *part)
+{
+	whole->incomplete |= part->incomplete && !part->absences.n;
+	for (size_t i = 0; i < part->notes.n; i++)
+		if (!names_has(&part->absences, part->notes.list[i]))
+			names_add(&whole->notes, part->notes.list[i]);
+}
+
 static void merge_head(struct summary *whole, const struct summary *part)
 {
 	struct job_record *into = whole->record;
 	const struct job_record *from = part->record;
 
 	if (strcmp(into->id, from->id) != 0)
-		snprintf(into->id, sizeof(into->id), "merged");
+		snprintf(into->id, sizeof(into->id), MERGED_ID);
 	if (!into->command)
 		into->command = xstrdup(from->command);
+	if (from->command)
+		names_add(&whole->commands, from->command);
+	if (!into->allocated_hosts)
+		into->allocated_hosts = xstrdup(from->allocated_hosts);
 	into->start_ns = MIN(into->start_ns, from->start_ns);
 	into->stop_ns = into->stop_ns && from->stop_ns ? MAX(into->stop_ns, from->stop_ns) : 0;
 	into->wallclock = fmax(into->wallclock, from->wallclock);
-	into->exit_status = MAX(into->exit_status, from->exit_status);
+	merge_outcome(into, part);
+	merge_notes(whole, part);
 	merge_gpus(&into->gpus, &from->gpus);
 	whole->tasks += part->tasks;
-	whole->mpi |= part->mpi;
-	whole->incomplete |= part->incomplete;
+	whole->mpi &= part->mpi;
 	names_add_all(&whole->hosts, &part->hosts);
-	names_add_all(&whole->notes, &part->notes);
+	names_add_all(&whole->host_aliases, &part->host_aliases);
+	names_add_all(&whole->commands, &part->commands);
+	names_add_all(&whole->keys, &part->keys);
 }
 
 static bool is_amount(const struct job_row *row)
@@ -147,8 +207,13 @@ static double weight_of(const struct summary *summary, const struct job_row *row
 {
 	const char *divisor = NULL;
 
-	if (row_is_per_host(row) || strcmp(row->metric, "cpu.busy") == 0)
-		return summary->record->wallclock;
+	if (strcmp(row->metric, "cpu.busy") == 0)
+		return summary->record->wallclock * (double)MAX(summary->n_cpus, 1);
+	if (row_is_per_host(row)) {
+		size_t n_gpus = string_after(row->metric, "gpu.") ? summary->record->gpus.n : 0;
+
+		return summary->record->wallclock * (double)MAX(n_gpus, summary->hosts.n);
+	}
 	if (strcmp(row->metric, ROW_MPI_SHARE) == 0 && row->result.seconds > 0)
 		return row->result.seconds; /* the CPU time that was sampled */
 	if (strcmp(row->metric, "cpu.ipc") == 0 || string_after(row->metric, "topdown."))
@@ -164,17 +229,17 @@ static double weight_of(const struct summary *summary, const struct job_row *row
 }
 
 static void pool_add(struct pool *pool, const struct summary *summary, const struct job_row *row,
-		     double tasks)
+		     double tasks, double coverage)
 {
 	const struct spread *spread = &summary->spreads[row - summary->record->rows];
-	double weight = weight_of(summary, row);
+	double weight = spread->weight > 0 ? spread->weight : weight_of(summary, row);
 
 	pool->additive |= row->additive;
 	pool->counted_tasks += tasks;
 	pool->result.value += row->result.value;
 	pool->result.count += row->result.count;
 	pool->result.seconds = fmax(pool->result.seconds, row->result.seconds);
-	pool->result.coverage += row->result.coverage * tasks;
+	pool->result.coverage += row->result.coverage * coverage * tasks;
 	pool->result.flags |= row->result.flags;
 	pool->weighted += row->result.value * weight;
 	pool->weights += weight;
@@ -184,6 +249,13 @@ static void pool_add(struct pool *pool, const struct summary *summary, const str
 		pool->spread.min = spread->min;
 	if (isnan(spread->max) || spread->max > pool->spread.max)
 		pool->spread.max = spread->max;
+}
+
+/* A batch job may have a socket or a GPU to itself, and then no other part has seen the same. */
+static bool is_exclusive(const struct summary *summary, const struct job_row *row)
+{
+	return row && !row->result.reason && summary->record->kind != JOB_RUN &&
+	       !(row->result.flags & 1U << FLAG_SHARED);
 }
 
 /* model is the row as the first part has it, which gives the reason if no part has a value. */
@@ -197,19 +269,25 @@ static void merge_row(struct summary *whole, const struct part *parts, size_t n,
 		const struct job_row *row = job_record_find(part->summary->record, model->metric);
 		bool per_host = row_is_per_host(row ? row : model);
 		double tasks = (double)(per_host ? part->summary->hosts.n : part->summary->tasks);
+		bool shared = per_host && !is_exclusive(part->summary, row);
 
-		if (per_host && !part->speaks_for_host)
+		if (shared && !part->speaks_for_host)
 			continue;
 		pool.tasks += tasks;
 		if (row && !row->result.reason && strcmp(row->unit, model->unit) == 0)
-			pool_add(&pool, part->summary, row, tasks);
+			pool_add(&pool, part->summary, row, tasks,
+				 shared ? part->host_coverage : 1);
 	}
 	if (pool.counted_tasks > 0) {
 		pool.spread.avg /= pool.counted_tasks;
 		pool.result.coverage /= pool.tasks;
-		if (!pool.additive && !is_amount(model))
+		if (!pool.additive && !is_amount(model)) {
 			pool.result.value =
 				pool.weights > 0 ? pool.weighted / pool.weights : pool.spread.avg;
+			pool.spread.weight = whole->tasks > 1 ? pool.weights : 0;
+		}
+		if (pool.counted_tasks < pool.tasks)
+			pool.result.seconds = 0; /* there is no time in which all were measured */
 		merged.result = pool.result;
 		merged.additive = pool.additive;
 	}
@@ -275,6 +353,9 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	struct summary *whole = summary_new(record);
 
 	whole->tasks = 0;
+	whole->mpi = true;
+	record->outcome = OUTCOME_COMPLETED;
+	record->exit_status = JOB_NO_STATUS;
 	for (size_t i = 0; i < n; i++) {
 		merge_head(whole, parts[i]);
 		sorted[i].summary = parts[i];
@@ -325,9 +406,16 @@ void summary_note_absent_ranks(struct summary *whole, struct summary *const *par
 
 	bool *seen = xcalloc((size_t)size + 1, sizeof(*seen));
 
-	for (size_t i = 0; i < n; i++)
+	for (size_t i = 0; i < n; i++) {
 		if (parts[i]->rank.number >= 0)
 			seen[parts[i]->rank.number] = true;
+		for (size_t j = 0; j < parts[i]->keys.n; j++) {
+			int number = summary_rank_of_key(parts[i]->keys.list[j]);
+
+			if (number >= 0 && number < size)
+				seen[number] = true;
+		}
+	}
 
 	int n_absent = list_absent(seen, size, &list);
 

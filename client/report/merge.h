@@ -3,7 +3,7 @@
 
 #include "client/report/summary.h"
 
-/* n is 1 or more. The parts are left as they are, and the caller owns the result. */
+/* n is 1 or more. All parts count, and are left as they are, and the caller owns the result. */
 struct summary *summary_merge(struct summary *const *parts, size_t n);
 
 /*

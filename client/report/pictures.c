@@ -1,7 +1,11 @@
 /* Writes a report's profile to the files for folded stacks and for a flame graph. */
 #include "client/report/pictures.h"
 
+#include "base/command.h"
+#include "base/log.h"
 #include "client/profile/flame.h"
+
+#define LONGEST_TITLE 110
 
 const struct option_spec option_folded = { "folded", "FILE",
 					   "write the profile's stacks there, folded" };
@@ -13,37 +17,49 @@ bool pictures_wanted(const struct args *args)
 	return args_value(args, &option_folded) || args_value(args, &option_flamegraph);
 }
 
-int pictures_open(struct pictures *pictures, const struct args *args, struct error *err)
+static int open_both(struct pictures *pictures, const struct args *args, struct error *err)
 {
 	const char *folded = args_value(args, &option_folded);
 	const char *flamegraph = args_value(args, &option_flamegraph);
-	int status = folded ? sink_open(&pictures->folded, folded, err) : 0;
+	int status = folded ? sink_open(&pictures->folded, folded, SINK_PICTURE, args, err) : 0;
 
 	if (status == 0 && flamegraph)
-		status = sink_open(&pictures->flamegraph, flamegraph, err);
+		status = sink_open(&pictures->flamegraph, flamegraph, SINK_PICTURE, args, err);
 	if (status == 0 && sinks_collide(&pictures->folded, &pictures->flamegraph))
 		return error_mistake(err, "usage", "--folded and --flamegraph name the same file");
 	return status;
 }
 
-void pictures_write(struct pictures *pictures, const struct summary *summary)
+/* Frees the text. */
+static bool save(struct sink *sink, struct text *text)
+{
+	struct error err;
+	bool saved = sink_save(sink, text, &err) == 0;
+
+	if (!saved)
+		log_error("%s", err.text);
+	text_free(text);
+	return saved;
+}
+
+bool pictures_write(struct pictures *pictures, const struct summary *summary)
 {
 	const struct job_record *record = summary->record;
 	struct text out = { 0 };
+	bool saved = true;
 
-	if (pictures->folded.file) {
+	if (pictures->folded.path) {
 		flame_add_folded(&out, summary->profile);
-		sink_empty(&pictures->folded);
-		sink_write(&pictures->folded, &out);
-		text_clear(&out);
+		saved &= save(&pictures->folded, &out);
 	}
-	if (pictures->flamegraph.file) {
-		flame_add_svg(&out, summary->profile,
-			      record->command ? record->command : record->id);
-		sink_empty(&pictures->flamegraph);
-		sink_write(&pictures->flamegraph, &out);
+	if (pictures->flamegraph.path) {
+		char *title = command_cut(record->command ?: record->id, LONGEST_TITLE);
+
+		flame_add_svg(&out, summary->profile, title);
+		saved &= save(&pictures->flamegraph, &out);
+		free(title);
 	}
-	text_free(&out);
+	return saved;
 }
 
 void pictures_close(struct pictures *pictures)
@@ -62,12 +78,10 @@ int pictures_save(const struct args *args, const struct summary *summary, struct
 		return error_say(
 			err, -ENODATA,
 			"this report has no profile; save one with 'hwtally run --profile'");
-	int status = pictures_open(&pictures, args, err);
+	int status = open_both(&pictures, args, err);
 
-	if (status == 0)
-		pictures_write(&pictures, summary);
+	if (status == 0 && !pictures_write(&pictures, summary))
+		status = error_say(err, -EIO, "the profile was not saved");
 	pictures_close(&pictures);
-	if (status == 0 && (pictures.folded.cause || pictures.flamegraph.cause))
-		return error_say(err, -EIO, "the profile was not saved");
 	return status;
 }

@@ -12,8 +12,20 @@ struct saved {
 	struct names left_out; /* and for each sound one that does not belong */
 };
 
-/* Takes over the summary. */
+/* Takes over the summary, which is from summary_parse(). */
 void saved_add(struct saved *saved, struct summary *summary, const char *origin);
+
+/* Adds a sentence to damage or to left_out. */
+void saved_complain(struct names *list, const char *origin, const char *cause);
+
+/* One file. A failure is a clause about it, such as "it is empty". */
+MUST_CHECK int saved_load(const char *path, struct summary **out, struct error *err);
+
+/*
+ * The hidden file that stands beside a rank's report from the start of a later run until that run
+ * has replaced the report. For free().
+ */
+char *saved_marker_path(const char *path);
 
 /* A file, or the files *.json of a folder. */
 void saved_read(struct saved *saved, const char *path);

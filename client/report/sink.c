@@ -2,72 +2,118 @@
 #include "client/report/sink.h"
 
 #include "base/log.h"
+#include "client/report/guard.h"
+#include "client/report/replace.h"
 
+#include <fcntl.h>
+#include <signal.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/file.h>
 #include <unistd.h>
 
-int sink_open(struct sink *sink, const char *path, struct error *err)
+/* Standard output or error, if the file is one of those; otherwise -1. */
+static int standard_fd_of(const struct stat *file)
 {
-	sink->file = fopen(path, "ae");
-	if (!sink->file)
-		return error_set(err, -errno, "cannot write %s", path);
-	sink->path = xstrdup(path);
-	return 0;
+	for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+		if (file_is_open_as(file, fd))
+			return fd;
+	return -1;
 }
 
-/* /dev/stdout may lead to a log that others append to. */
-static bool owns_file(const struct sink *sink, struct stat *file)
-{
-	return sink->file && !string_after(sink->path, "/dev/std") &&
-	       fstat(fileno(sink->file), file) == 0 && S_ISREG(file->st_mode);
-}
-
-void sink_empty(struct sink *sink)
+bool sink_is_stream(const char *path)
 {
 	struct stat file;
 
-	if (owns_file(sink, &file) && ftruncate(fileno(sink->file), 0) < 0)
-		sink->cause = errno;
+	return stat(path, &file) == 0 &&
+	       (!S_ISREG(file.st_mode) || standard_fd_of(&file) >= 0 || path_is_descriptor(path));
+}
+
+static int open_stream(const struct sink *sink)
+{
+	int standard = standard_fd_of(&sink->before);
+	sigset_t endings, blocked;
+
+	/* A second opening of a file would have an offset of its own, and a socket has none. */
+	if (standard >= 0 && (S_ISREG(sink->before.st_mode) || S_ISSOCK(sink->before.st_mode)))
+		return fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+
+	/* Opening a FIFO waits for a reader, and the user must be able to end that wait. */
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
+	sigprocmask(SIG_UNBLOCK, &endings, &blocked);
+	int fd = open(sink->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+
+	sigprocmask(SIG_SETMASK, &blocked, NULL);
+	return fd;
+}
+
+static int open_in_place(struct sink *sink, struct error *err)
+{
+	sink->fd = sink->stream ? open_stream(sink)
+				: open(sink->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+	if (sink->fd < 0)
+		return error_set(err, -errno, "cannot write %s", sink->path);
+	sink->in_place = true;
+	/* Some network file systems have no locks, which is no reason to refuse. */
+	if (!sink->stream && flock(sink->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+		return error_say(err, -EBUSY, "cannot write %s: another run is writing it",
+				 sink->path);
+	return 0;
+}
+
+int sink_open(struct sink *sink, const char *path, enum sink_kind kind, const struct args *args,
+	      struct error *err)
+{
+	*sink = (struct sink){ .path = xstrdup(path),
+			       .kind = kind,
+			       .stream = sink_is_stream(path) };
+	int status = stat(path, &sink->before) == 0 ? guard_check(sink, args, err) : 0;
+
+	if (status < 0)
+		return status;
+	if (sink->stream || kind == SINK_TIMELINE)
+		return open_in_place(sink, err);
+	status = replace_check(path);
+	return status < 0 ? error_set(err, status, "cannot write %s", path) : 0;
 }
 
 bool sinks_collide(const struct sink *a, const struct sink *b)
 {
-	struct stat first, second;
-
-	return owns_file(a, &first) && owns_file(b, &second) && first.st_dev == second.st_dev &&
-	       first.st_ino == second.st_ino;
+	return a->path && b->path && !a->stream && !b->stream && paths_are_one(a->path, b->path);
 }
 
-void sink_write(struct sink *sink, const struct text *text)
+int sink_save(struct sink *sink, const struct text *text, struct error *err)
 {
-	FILE *file = sink->file ? sink->file : stderr;
+	if (!sink->in_place && guard_was_taken(sink))
+		return error_say(err, -EEXIST, "cannot write %s: another program has written it",
+				 sink->path);
+	int status = sink->in_place ? output_send(sink->fd, text) : replace_file(sink->path, text);
 
-	if (!sink->cause && text->length &&
-	    (fwrite(text->data, text->length, 1, file) != 1 || fflush(file)))
-		sink->cause = errno;
+	return status < 0 ? error_set(err, status, "cannot write %s", sink->path) : 0;
 }
 
 void sink_write_interval(struct sink *sink, struct snapshot *snapshot)
 {
 	struct text row = { 0 };
 
-	if (!sink->has_header)
-		sink_empty(sink);
+	if (!sink->has_header && !sink->stream && ftruncate(sink->fd, 0) < 0)
+		sink->cause = errno;
 	sink->has_header = true;
 	/* Without the job's id, every run has the same header. */
 	for (size_t i = 0; i < snapshot->n_readings; i++)
 		snapshot->readings[i].scope = "job";
 	records_add(&sink->records, snapshot, &row);
-	sink_write(sink, &row);
+	if (!sink->cause)
+		sink->cause = -output_send(sink->fd, &row);
 	text_free(&row);
 }
 
 void sink_close(struct sink *sink)
 {
-	if (sink->file && fclose(sink->file) && !sink->cause)
+	if (sink->in_place && close(sink->fd) < 0 && !sink->cause)
 		sink->cause = errno;
-	if (sink->cause && sink->path)
+	if (sink->cause)
 		log_error("cannot write %s: %s", sink->path, strerror(sink->cause));
 	records_free(&sink->records);
 	free(sink->path);

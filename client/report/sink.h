@@ -1,29 +1,52 @@
-/* A file for a run's output. It is opened before the run, so that a bad path does not waste one. */
+/* A file for a verb's output. It is opened before a run, so that a bad path does not waste one. */
 #pragma once
 
+#include "client/args.h"
 #include "client/snapshot.h"
 #include "client/view/records.h"
 
-/* Start from { 0 }, which is standard error. */
+#include <sys/stat.h>
+
+enum sink_kind {
+	SINK_REPORT,
+	SINK_TIMELINE,
+	SINK_PICTURE,
+};
+
+/* All zero is a sink that was never opened. */
 struct sink {
 	char *path;
-	FILE *file;
-	int cause;		/* the errno of the first write that failed */
+	enum sink_kind kind;
+	bool in_place;		/* a timeline or a stream, which is written through fd */
+	bool stream;		/* see sink_is_stream() */
+	int fd;			/* only if in_place */
+	struct stat before;	/* the file at the opening; all zero if there was none */
+	int cause;		/* the errno of a timeline's first write that failed */
 	struct records records; /* of a timeline */
 	bool has_header;
 };
 
-/* Opens the file, but leaves what it holds until sink_empty(). */
-MUST_CHECK int sink_open(struct sink *sink, const char *path, struct error *err);
-void sink_empty(struct sink *sink);
+/*
+ * Whether the path is not a plain file of the caller's own: a pipe, a device, or a file that the
+ * caller has as a descriptor, such as /dev/stdout. A stream is added to, and never replaced.
+ */
+bool sink_is_stream(const char *path);
 
-/* Whether both write to one plain file, which each would empty. */
+/*
+ * Checks that the file can be written, and leaves what it holds. It is a mistake if the file is an
+ * input of the verb in args, or a saved report that another kind of output would replace.
+ */
+MUST_CHECK int sink_open(struct sink *sink, const char *path, enum sink_kind kind,
+			 const struct args *args, struct error *err);
+
+/* Whether both are one plain file, which each would replace. */
 bool sinks_collide(const struct sink *a, const struct sink *b);
 
-void sink_write(struct sink *sink, const struct text *text);
+/* Writes a report or a picture. After a failure, a plain file is as it was. */
+MUST_CHECK int sink_save(struct sink *sink, const struct text *text, struct error *err);
 
 /* Writes a row of a timeline. Before the first, it empties the file and writes the header. */
 void sink_write_interval(struct sink *sink, struct snapshot *snapshot);
 
-/* Logs it if something could not be written. */
+/* Logs it if a timeline could not be written. */
 void sink_close(struct sink *sink);

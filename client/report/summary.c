@@ -1,12 +1,14 @@
 /* A report in memory, and to and from JSON. */
 #include "client/report/summary.h"
 
+#include "base/parse.h"
 #include "client/mkl/saved.h"
 #include "client/profile/profile_json.h"
 #include "client/reply.h"
 #include "client/to_json.h"
 #include "source/task/run_usage.h"
 
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
@@ -22,9 +24,9 @@ struct summary *summary_new(struct job_record *record)
 {
 	struct summary *summary = xzalloc(sizeof(*summary));
 
-	*summary = (struct summary){ record, xcalloc(record->n_rows, sizeof(struct spread)),
-				     .tasks = 1, .n_cpus = idset_count(&record->cpus),
-				     .rank = { -1 } };
+	*summary = (struct summary){ record,	     xcalloc(record->n_rows, sizeof(struct spread)),
+				     .tasks = 1,     .n_cpus = idset_count(&record->cpus),
+				     .rank = { -1 }, .runs = 1 };
 	for (size_t i = 0; i < record->n_rows; i++)
 		summary->spreads[i] = single(record->rows[i].result.value);
 	if (record->host)
@@ -40,6 +42,10 @@ void summary_free(struct summary *summary)
 	free(summary->spreads);
 	names_free(&summary->hosts);
 	names_free(&summary->notes);
+	names_free(&summary->commands);
+	names_free(&summary->keys);
+	names_free(&summary->host_aliases);
+	names_free(&summary->absences);
 	profile_free(summary->profile);
 	mkl_tally_free(summary->mkl);
 	free(summary);
@@ -117,6 +123,26 @@ void summary_note_uncounted(struct summary *summary)
 			     "children, nor all of a process's exit");
 }
 
+bool summary_has_exit_status(const struct summary *summary)
+{
+	const struct job_record *record = summary->record;
+
+	return record->exit_status > 0 ||
+	       (record->exit_status == 0 && record->outcome == OUTCOME_COMPLETED);
+}
+
+bool result_is_covered(const struct result *result)
+{
+	return result->coverage >= 0.995;
+}
+
+int summary_rank_of_key(const char *key)
+{
+	long rank = strtol(key, NULL, 10);
+
+	return rank >= 0 && rank <= RANK_MAX ? (int)rank : -1;
+}
+
 bool row_is_per_host(const struct job_row *row)
 {
 	static const char *const families[] = { "memory.", "power.", "energy.", "gpu." };
@@ -146,15 +172,18 @@ static bool take_spreads(struct summary *summary, const json_t *rows)
 		const json_t *row = json_array_get(rows, i);
 		const char *metric = reply_string(row, "metric");
 
-		if (!metric || !*metric || strcmp(metric, known->metric) != 0 ||
-		    isnan(known->result.value) != (known->result.reason != 0))
+		if (!metric || !*metric || strcmp(metric, known->metric) != 0)
 			return false;
-		/* A row that the record has moved to another name takes its spread along. */
-		if (known->result.reason && !reply_string(row, "reason"))
-			known = &record->rows[record->n_rows - 1];
+		/* The first release's peak of a batch job has moved, and takes its spread along. */
+		if (strcmp(metric, ROW_PEAK) == 0 && known->result.reason &&
+		    !reply_string(row, "reason"))
+			known = job_record_find(record, ROW_PEAK_WITH_CACHE);
+		if (!known || isnan(known->result.value) != (known->result.reason != 0))
+			return false;
 		summary->spreads[known - record->rows] =
 			(struct spread){ reply_number_at(row, "avg"), reply_number_at(row, "min"),
-					 reply_number_at(row, "max") };
+					 reply_number_at(row, "max"),
+					 fmax(reply_number_at(row, "weight"), 0) };
 	}
 	return true;
 }
@@ -171,9 +200,33 @@ static bool take_mkl(struct summary *summary, const json_t *mkl)
 	return !mkl || summary->mkl;
 }
 
+static void take_launch(struct rank *rank, const json_t *object)
+{
+	const char *launch = reply_string(object, "launch");
+
+	rank->size = count_at(object, "size", rank->size);
+	if (launch && job_id_is_valid(launch))
+		snprintf(rank->launch, sizeof(rank->launch), "%s", launch);
+}
+
+static void take_merging(struct summary *summary, const json_t *root)
+{
+	const json_t *merging = json_object_get(root, "merging");
+	const struct job_record *record = summary->record;
+
+	summary->runs = (size_t)(count_at(root, "runs", 1) ?: 1);
+	names_add_json(&summary->commands, json_object_get(root, "commands"));
+	names_add_json(&summary->keys, json_object_get(merging, "keys"));
+	names_add_json(&summary->host_aliases, json_object_get(merging, "host_aliases"));
+	names_add_json(&summary->absences, json_object_get(merging, "absences"));
+	take_launch(&summary->rank, merging);
+	if (!summary->keys.n)
+		names_printf(&summary->keys, "%d %s %" PRId64 " %s", summary->rank.number,
+			     record->id, record->start_ns / US_NS, record->host ?: "");
+}
+
 static bool take_rest(struct summary *summary, const json_t *root)
 {
-	const char *launch = reply_string(root, "launch");
 	struct rank *rank = &summary->rank;
 
 	summary->tasks = (size_t)count_at(root, "tasks", 0);
@@ -181,9 +234,8 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	summary->mpi = json_is_true(json_object_get(root, "mpi"));
 	summary->incomplete = json_is_true(json_object_get(root, "incomplete"));
 	rank->number = count_at(root, "rank", -1);
-	rank->size = count_at(root, "size", 0);
-	if (launch && job_id_is_valid(launch))
-		snprintf(rank->launch, sizeof(rank->launch), "%s", launch);
+	take_launch(rank, root);
+	take_merging(summary, root);
 	names_add_json(&summary->hosts, json_object_get(root, "hosts"));
 	names_add_json(&summary->notes, json_object_get(root, "notes"));
 	summary_note_uncounted(summary);
@@ -237,7 +289,24 @@ static void put_spreads(const struct summary *summary, json_t *rows)
 		json_object_set_new(row, "avg", to_json_number(summary->spreads[i].avg));
 		json_object_set_new(row, "min", to_json_number(summary->spreads[i].min));
 		json_object_set_new(row, "max", to_json_number(summary->spreads[i].max));
+		if (summary->spreads[i].weight > 0)
+			json_object_set_new(row, "weight",
+					    to_json_number(summary->spreads[i].weight));
 	}
+}
+
+static void put_merging(const struct summary *summary, json_t *root)
+{
+	json_object_set_new(root, "runs", json_integer((json_int_t)summary->runs));
+	if (summary->runs > 1)
+		json_object_set_new(root, "commands", to_json_names(&summary->commands));
+	if (summary->keys.n > 1 || summary->host_aliases.n || summary->absences.n)
+		json_object_set_new(root, "merging",
+				    json_pack("{s:o, s:o, s:o, s:i, s:s}", "keys",
+					      to_json_names(&summary->keys), "host_aliases",
+					      to_json_names(&summary->host_aliases), "absences",
+					      to_json_names(&summary->absences), "size",
+					      summary->rank.size, "launch", summary->rank.launch));
 }
 
 /* The record's own JSON, and what a record does not know. */
@@ -263,6 +332,7 @@ void summary_add_json(const struct summary *summary, const struct names *finding
 	json_object_set_new(root, "incomplete", json_boolean(summary->incomplete));
 	json_object_set_new(root, "notes", to_json_names(&summary->notes));
 	json_object_set_new(root, "findings", to_json_names(findings));
+	put_merging(summary, root);
 	if (summary->profile)
 		json_object_set_new(root, "profile", profile_to_json(summary->profile));
 	if (summary->mkl)

@@ -7,6 +7,8 @@
 
 #define SUMMARY_MAX_SIZE (16 << 20) /* of its JSON */
 
+#define MERGED_ID "merged" /* of a report whose parts have different ids */
+
 #define ROW_MPI "time.mpi"
 #define ROW_OUTSIDE "time.outside_ranks"
 #define ROW_MPI_SHARE "mpi.share"
@@ -15,6 +17,7 @@
 /* Each is NaN if only the total is known. */
 struct spread {
 	double avg, min, max;
+	double weight; /* of a merged ratio, the sum of its parts' weights; otherwise 0 */
 };
 
 #define SPREAD_UNKNOWN ((struct spread){ NAN, NAN, NAN })
@@ -34,12 +37,21 @@ struct summary {
 	struct spread *spreads;	   /* one for each row */
 	struct names hosts;
 	size_t tasks, n_cpus;
-	struct rank rank;
-	bool mpi;	 /* its tasks are ranks */
-	bool incomplete; /* some tasks are left out, and a note says which */
+	struct rank rank; /* merged ranks of one launch keep its size and name */
+	bool mpi;	  /* its tasks are ranks */
+	bool incomplete;  /* some tasks are left out, and a note says which */
 	struct names notes;
 	struct profile *profile; /* NULL if none was asked for */
 	struct mkl_tally *mkl;	 /* the same */
+
+	/* How many separate runs, launches and jobs it adds up. If several, their commands. */
+	size_t runs;
+	struct names commands;
+
+	/* For merging a report that was read, which may be a merged one. */
+	struct names keys;	   /* one for each task's report in it, and no other has that key */
+	struct names host_aliases; /* what its hosts call themselves, if hosts has other names */
+	struct names absences;	   /* the notes on absent parts, if only those make it incomplete */
 };
 
 /* Of one task. It takes over the record. */
@@ -61,6 +73,14 @@ struct spread summary_spread(const struct summary *summary, const char *metric);
 
 PRINTF_LIKE(2, 3) void summary_note(struct summary *summary, const char *format, ...);
 void summary_note_uncounted(struct summary *summary); /* explains that row, if it is there */
+
+/* A status of 0 says nothing unless the job completed: Slurm also gives it after a timeout. */
+bool summary_has_exit_status(const struct summary *summary);
+
+/* Whether a value was measured throughout, but for rounding. */
+bool result_is_covered(const struct result *result);
+
+int summary_rank_of_key(const char *key); /* -1 if the key is not a rank's */
 
 /* Whether the row is measured on a socket, GPU or node, so that all tasks there see the same. */
 bool row_is_per_host(const struct job_row *row);

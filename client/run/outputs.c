@@ -1,9 +1,12 @@
 /* Opens and writes the files of "run". */
 #include "client/run/outputs.h"
 
+#include "base/log.h"
 #include "base/paths.h"
 #include "client/report/banner.h"
+#include "client/report/saved.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -18,10 +21,12 @@ const struct option_spec option_timeline = { "timeline", "FILE",
 					     "write each interval's values there, as CSV" };
 
 struct outputs {
+	const struct args *args;
+	struct rank rank;
 	struct sink report, timeline;
 	struct pictures pictures;
 	enum format format;
-	bool in_folder;
+	char *marker; /* see saved_marker_path(); NULL unless the report is for merging */
 };
 
 static enum format choose_format(const struct args *args)
@@ -36,20 +41,87 @@ static enum format choose_format(const struct args *args)
 	return strcasecmp(suffix, ".csv") == 0 ? FORMAT_CSV : FORMAT_TABLE;
 }
 
-static int open_in_folder(struct outputs *outputs, const char *folder, int rank, struct error *err)
+static const char *scheduler_job(void)
+{
+	static const char *const variables[] = { "SLURM_JOB_ID", "PBS_JOBID" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++) {
+		const char *id = getenv(variables[i]);
+
+		if (id && job_id_is_valid(id))
+			return id;
+	}
+	return "none";
+}
+
+/* Fills in %r, %h, %j and %%. Any other % stands for itself. Returns whether there was a %r. */
+static bool expand(struct text *path, const char *pattern, const struct rank *rank)
 {
 	struct utsname system;
-	int status = paths_make_dir(folder, 0777, err);
+	bool has_rank = false;
 
-	outputs->in_folder = true;
 	uname(&system);
-	char *path = rank >= 0 ? xasprintf("%s/rank-%d.json", folder, rank)
-			       : xasprintf("%s/run-%d-%lld.%s.json", folder, getpid(),
-					   (long long)time(NULL), system.nodename);
+	text_clear(path);
+	for (const char *c = pattern; *c; c++) {
+		if (*c != '%' || !c[1] || !strchr("rhj%", c[1])) {
+			text_add_bytes(path, c, 1);
+		} else if (*++c == 'r') {
+			text_printf(path, "%d", rank->number < 0 ? 0 : rank->number);
+			has_rank = true;
+		} else {
+			text_add(path, *c == 'h'   ? system.nodename
+				       : *c == 'j' ? scheduler_job()
+						   : "%");
+		}
+	}
+	return has_rank;
+}
 
-	if (status == 0)
-		status = sink_open(&outputs->report, path, err);
+/* NAME.RANK.EXT, or NAME.RANK. For free(). */
+static char *with_rank(const char *path, int rank)
+{
+	const char *name = basename(path), *dot = strrchr(name, '.');
+	const char *suffix = dot && dot != name ? dot : name + strlen(name);
+
+	return xasprintf("%.*s.%d%s", (int)(suffix - path), path, rank, suffix);
+}
+
+static int open_option(struct outputs *outputs, const struct option_spec *option, struct sink *sink,
+		       enum sink_kind kind, struct error *err)
+{
+	const char *pattern = args_value(outputs->args, option);
+	struct text expanded = { 0 };
+
+	if (!pattern)
+		return 0;
+	bool has_rank = expand(&expanded, pattern, &outputs->rank);
+	char *path = text_take(&expanded);
+
+	if (!has_rank && outputs->rank.size > 1 && *basename(path) && !sink_is_stream(path))
+		string_replace(&path, with_rank(path, outputs->rank.number));
+	int status = sink_open(sink, path, kind, outputs->args, err);
+
 	free(path);
+	return status;
+}
+
+static int open_in_folder(struct outputs *outputs, const char *pattern, struct error *err)
+{
+	struct text path = { 0 };
+	struct utsname system;
+
+	expand(&path, pattern, &outputs->rank);
+	int status = paths_make_dir(path.data, 0777, err);
+
+	uname(&system);
+	if (outputs->rank.number >= 0)
+		text_printf(&path, "/rank-%d.json", outputs->rank.number);
+	else
+		text_printf(&path, "/run-%d-%lld.%s.json", getpid(), (long long)time(NULL),
+			    system.nodename);
+	if (status == 0)
+		status = sink_open(&outputs->report, path.data, SINK_REPORT, outputs->args, err);
+	text_free(&path);
 	return status;
 }
 
@@ -67,23 +139,25 @@ static int check_files(const struct outputs *outputs, struct error *err)
 	return 0;
 }
 
-static int open_files(struct outputs *outputs, const struct args *args, int rank, struct error *err)
+static int open_files(struct outputs *outputs, struct error *err)
 {
-	const char *output = args_value(args, &option_output);
-	const char *folder = args_value(args, &option_output_dir);
-	const char *timeline = args_value(args, &option_timeline);
-	int status = 0;
+	const char *folder = args_value(outputs->args, &option_output_dir);
+	struct sink *report = &outputs->report;
+	struct pictures *pictures = &outputs->pictures;
+	int status = folder ? open_in_folder(outputs, folder, err)
+			    : open_option(outputs, &option_output, report, SINK_REPORT, err);
 
-	if (output && timeline && strcmp(output, timeline) == 0)
-		return error_mistake(err, "usage", "--output and --timeline name the same file");
-	if (output)
-		status = sink_open(&outputs->report, output, err);
-	else if (folder)
-		status = open_in_folder(outputs, folder, rank, err);
-	if (status == 0 && timeline)
-		status = sink_open(&outputs->timeline, timeline, err);
 	if (status == 0)
-		status = pictures_open(&outputs->pictures, args, err);
+		status = open_option(outputs, &option_folded, &pictures->folded, SINK_PICTURE, err);
+	if (status == 0)
+		status = open_option(outputs, &option_flamegraph, &pictures->flamegraph,
+				     SINK_PICTURE, err);
+	if (status == 0)
+		status = open_option(outputs, &option_timeline, &outputs->timeline, SINK_TIMELINE,
+				     err);
+	if (report->path && !report->stream && outputs->format == FORMAT_JSON &&
+	    (folder || outputs->rank.size > 1))
+		outputs->marker = saved_marker_path(report->path);
 	return status < 0 ? status : check_files(outputs, err);
 }
 
@@ -92,36 +166,57 @@ int outputs_open(const struct args *args, const struct rank *rank, struct output
 {
 	struct outputs *outputs = *out = xzalloc(sizeof(*outputs));
 
-	outputs->format = choose_format(args);
+	*outputs = (struct outputs){ .args = args, .rank = *rank, .format = choose_format(args) };
 	if (args_value(args, &option_output_dir) && args_value(args, &option_output))
 		return error_mistake(err, "usage", "give either --output or --output-dir");
 	if (args_value(args, &option_output_dir) && outputs->format != FORMAT_JSON)
 		return error_mistake(err, "usage",
 				     "--output-dir saves JSON; give --format to 'hwtally report'");
-	return open_files(outputs, args, rank->number, err);
+	return open_files(outputs, err);
 }
 
 struct sink *outputs_timeline(struct outputs *outputs)
 {
-	return outputs->timeline.file ? &outputs->timeline : NULL;
+	return outputs->timeline.path ? &outputs->timeline : NULL;
 }
 
+static bool create_empty(const char *path)
+{
+	int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+
+	return fd >= 0 && close(fd) == 0;
+}
+
+/* If this run is killed, "report" finds an empty file, or a marker beside the earlier report. */
 void outputs_begin(struct outputs *outputs)
 {
-	if (outputs->in_folder)
-		sink_empty(&outputs->report);
+	if (outputs->marker && !create_empty(outputs->report.path))
+		create_empty(outputs->marker);
+}
+
+static bool save_report(struct outputs *outputs, const struct text *text)
+{
+	struct error err;
+
+	if (sink_save(&outputs->report, text, &err) < 0) {
+		log_error("%s; the report follows", err.text);
+		return false;
+	}
+	if (outputs->marker)
+		unlink(outputs->marker);
+	return true;
 }
 
 void outputs_write(struct outputs *outputs, const struct summary *summary)
 {
 	struct text out = { 0 };
 
+	banner_add(&out, summary, outputs->format);
+	if (!outputs->report.path || !save_report(outputs, &out))
+		output_send(STDERR_FILENO, &out);
+	text_free(&out);
 	if (summary->profile)
 		pictures_write(&outputs->pictures, summary);
-	banner_add(&out, summary, outputs->format);
-	sink_empty(&outputs->report);
-	sink_write(&outputs->report, &out);
-	text_free(&out);
 }
 
 void outputs_close(struct outputs *outputs)
@@ -131,5 +226,6 @@ void outputs_close(struct outputs *outputs)
 	pictures_close(&outputs->pictures);
 	sink_close(&outputs->report);
 	sink_close(&outputs->timeline);
+	free(outputs->marker);
 	free(outputs);
 }

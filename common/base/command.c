@@ -85,6 +85,39 @@ char *command_spell(char *const *words)
 	return text_take(&line);
 }
 
+/* As setproctitle(3) makes one: "slurmstepd: [4711.batch]". It needs no quotes to be harmless. */
+static bool is_plain_title(const char *word)
+{
+	return string_after(word + strcspn(word, " :"), ": ") &&
+	       !word[strspn(word, PLAIN_CHARACTERS " []")];
+}
+
+char *command_from_cmdline(const char *bytes, size_t n)
+{
+	struct text copy = { 0 };
+	char **words = NULL;
+	size_t n_words = 0, n_empty = 0;
+
+	text_add_bytes(&copy, bytes, n);
+	for (char *word = copy.data; word < copy.data + n; word += strlen(word) + 1) {
+		*ARRAY_PUSH(words, n_words) = word;
+		n_empty += !*word;
+	}
+	*ARRAY_PUSH(words, n_words) = NULL;
+	/* A process that has set a title fills the room of its arguments with NULs or spaces. */
+	bool alone = *copy.data && n_words == n_empty + 2;
+
+	if (alone && (n_empty > 1 || strchr(copy.data, ' '))) {
+		words[0] = string_trim(words[0]);
+		words[1] = NULL;
+	}
+	char *line = alone && is_plain_title(words[0]) ? xstrdup(words[0]) : command_spell(words);
+
+	free(words);
+	text_free(&copy);
+	return line;
+}
+
 char *command_cut(const char *command, size_t limit)
 {
 	if (strnlen(command, limit + 1) <= limit)

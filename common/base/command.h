@@ -9,6 +9,9 @@
  */
 NEVER_NULL char *command_spell(char *const *words);
 
+/* The same from the bytes of /proc/PID/cmdline. For free(). */
+NEVER_NULL char *command_from_cmdline(const char *bytes, size_t n);
+
 /*
  * A copy of at most limit bytes, which must be 3 or more. A longer command is cut between two
  * characters, and ends with TEXT_CUT_MARK. For free().

@@ -1,6 +1,7 @@
 /* What /proc says of a process. */
 #include "base/process.h"
 
+#include "base/command.h"
 #include "base/parse.h"
 
 #include <linux/perf_event.h>
@@ -65,17 +66,17 @@ bool process_is_alive(struct host *host, const struct process *process)
 char *process_command(struct host *host, pid_t pid)
 {
 	char *path = xasprintf("/proc/%d/cmdline", pid);
-	char buffer[MAX_COMMAND + 1];
-	int n = host_read_start(host, path, buffer, MAX_COMMAND);
+	char buffer[2 * MAX_COMMAND]; /* so that whatever does not fit gets the mark of a cut */
+	int n = host_read_start(host, path, buffer, sizeof(buffer));
 
 	free(path);
 	if (n <= 0)
 		return NULL;
-	for (int i = 0; i < n; i++)
-		if (!buffer[i])
-			buffer[i] = ' ';
-	buffer[n] = '\0';
-	return xstrdup(string_trim(buffer));
+	char *whole = command_from_cmdline(buffer, (size_t)n);
+	char *command = command_cut(whole, MAX_COMMAND);
+
+	free(whole);
+	return command;
 }
 
 static bool is_unchanged(struct host *host, const struct process *process)

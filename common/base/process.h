@@ -24,7 +24,8 @@ struct perf_subject {
 bool process_identify(struct host *host, pid_t pid, struct process *process);
 bool process_is_alive(struct host *host, const struct process *process);
 
-/* Its arguments with spaces between them, cut to a size fit to show; or NULL. For free(). */
+/* Its command, as from command_from_cmdline() and cut to a size fit to show; or NULL. For free().
+ */
 char *process_command(struct host *host, pid_t pid);
 
 /*

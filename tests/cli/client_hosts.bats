@@ -93,6 +93,18 @@ has_past() { node "$1" '/v1/history?metrics=cpu.busy' | holds '.times | length >
 	fails_with 1 "no host has a job '9' that you may see; $gone gave no report" ask report 9
 }
 
+@test "a daemon that goes by two names counts once in a report" {
+	for n in 1 2; do
+		launch_node $n --set access.jobs=anyone
+		batch_job $n 4711 $n
+		wait_until node $n /v1/jobs/4711
+	done
+	run -0 --separate-stderr hwtally report 4711 --format json --timeout 1m \
+		--hosts "127.0.0.[1-2]:$port,unix:$dir/n1/api.sock"
+	holds "$words"'.tasks == 2 and row("time.user").total == 3 and (.incomplete | not)' <<<"$output"
+	contains "$stderr" 'n1/api.sock is a daemon that --hosts has named already'
+}
+
 @test "every host gets the token, and has its certificate checked" {
 	need openssl
 	openssl req -x509 -newkey ed25519 -nodes -subj /CN=nodes -days 1 -out "$dir/nodes.pem" \

@@ -42,6 +42,9 @@ three_ranks() {
 
 merged() { hwtally report --format json "$@"; }
 
+# finds 'JQ CHANGES' FINDINGS
+finds() { saved r.json "$1" && merged r.json | holds --arg want "$2" '.findings | map(split(":")[0]) | join(",") == $want'; }
+
 @test "ranks add up, ratios are ratios of sums, and a host's energy counts once" {
 	three_ranks
 	merged out >r.json
@@ -135,7 +138,6 @@ merged() { hwtally report --format json "$@"; }
 }
 
 @test "findings need their numbers, and there are at most three" {
-	finds() { saved r.json "$1" && merged r.json | holds --arg want "$2" '.findings | map(split(":")[0]) | join(",") == $want'; }
 	finds . ''
 	finds '.cpus = "0-7"' 'Idle CPUs'
 	finds 'set("cpu.vector_share"; 0.02)' 'Scalar code'
@@ -146,4 +148,158 @@ merged() { hwtally report --format json "$@"; }
 	finds '.rows[1].max = 15' Imbalance
 	finds '.cpus = "0-7" | set("cpu.ipc"; 0.2) | set("mpi.share"; 0.4) | .rows[8].min = 0.05' \
 		'Imbalance,Idle CPUs,Communication'
+}
+
+# host_part N 'JQ CHANGES': the part of job 7 on the host nN.
+host_part() { saved "out/7.n$1.json" ". + {job: \"7\", kind: \"slurm\", outcome: \"completed\", hosts: [\"n$1\"]} | $2"; }
+
+# What the first release saved of a merged report.
+as_first_release() { jq 'del(.merging, .runs, .commands, .outcome, .signal, .rows[].weight)'; }
+
+@test "a share is weighted by the CPUs or GPUs that it is about, also in a report merged twice" {
+	local busy='def busy($m; $v): .rows |= map(select(.metric != $m)) + [{metric: $m, unit: "share"}] | set($m; $v);'
+	host_part 1 "$busy"'busy("cpu.busy"; 1) | busy("gpu.busy"; 1) | . + {cpus: "0-63", n_cpus: 64,
+		gpus: ["0000:01:00.0", "0000:02:00.0", "0000:03:00.0"]}'
+	host_part 2 "$busy"'busy("cpu.busy"; 0) | busy("gpu.busy"; 0) | .gpus = ["0000:01:00.0"]'
+	merged out >two.json
+	row cpu.busy <two.json | holds '(.total - 64 / 65 | fabs) < 1e-9'
+	row gpu.busy <two.json | holds '.total == 0.75'
+	host_part 3 "$busy"'busy("cpu.busy"; 0) | busy("gpu.busy"; 0) | .gpus = ["0000:01:00.0", "0000:02:00.0"]'
+	merged two.json out/7.n3.json >r.json
+	row cpu.busy <r.json | holds '(.total - 64 / 66 | fabs) < 1e-9'
+	row gpu.busy <r.json | holds '.total == 0.5'
+}
+
+@test "jobs on one host each bring what they own, and time that no shared figure covers is a gap" {
+	saved a.json '. + {job: "1", kind: "slurm"} | .rows[9].flags = []'
+	saved b.json '. + {job: "2", kind: "slurm"} | .rows[9].flags = []'
+	merged a.json b.json | row energy.package | holds '.total == 1000 and .coverage == 1'
+	saved a.json .
+	saved b.json '. + {job: "run-2", start: "2026-01-01T10:00:06Z", stop: "2026-01-01T10:00:16Z"}'
+	merged a.json b.json | row energy.package | holds '.total == 500 and .coverage == 0.625'
+}
+
+@test "a merged report among its parts counts once, whichever of them are left" {
+	once() { merged "$@" | holds '.tasks == 3 and .runs == 1 and (.incomplete | not) and
+		(.rows[1] | .total == 25 and .min == 5)'; }
+	for age in cat as_first_release; do
+		three_ranks
+		merged out >out/all.json
+		holds '.incomplete | not' <out/all.json
+		$age <out/all.json >all && mv all out/all.json
+		once out
+		once out/all.json out/all.json
+		rm out/rank-1.json
+		once out
+		rm out/*
+	done
+	for n in 1 2; do host_part $n .; done
+	merged out | as_first_release >all && mv all out/all.json
+	merged out | holds '.tasks == 2 and .rows[1].total == 20'
+}
+
+@test "ranks that were merged in pieces make a whole launch, unless the pieces overlap" {
+	three_ranks
+	merged out/rank-[01].json >first.json
+	holds '.incomplete and .outcome == "unknown"' <first.json
+	[[ $(merged first.json) == "$(cat first.json)" ]]
+	merged out/rank-2.json >second.json
+	merged first.json second.json |
+		holds '.tasks == 3 and .runs == 1 and (.incomplete | not) and .notes == [] and .outcome == "completed"'
+	merged out/rank-[12].json >second.json
+	merged first.json second.json | holds '.tasks == 2 and .incomplete and any(.notes[]; test("some of its tasks"))'
+}
+
+@test "unrelated runs and launches add up, but are shown as several and never as an imbalance" {
+	saved a.json .
+	saved b.json '. + {job: "run-2", command: "./post", cpus: "1-7"} | set("time.user"; 1)'
+	merged a.json b.json >r.json
+	holds '.runs == 2 and .command == null and .commands == ["./xnet", "./post"] and .findings == []
+		and .rows[1].total == 11' <r.json
+	[[ $(merged r.json) == "$(cat r.json)" ]]
+	as_first_release <r.json >old.json
+	merged old.json | holds '.runs == 2 and .findings == []'
+	run -0 hwtally report r.json
+	for part in 'job       : 2 separate runs' 'command   : ./xnet' 'command   : ./post'; do
+		contains "$output" "$part"
+	done
+
+	three_ranks
+	mkdir later
+	for n in 0 1 2; do
+		jq '.start = "2026-01-01T10:00:20Z" | .stop = "2026-01-01T10:00:32Z"' out/rank-$n.json >later/rank-$n.json
+	done
+	merged out later | holds '.runs == 2 and .tasks == 6 and (.incomplete | not)'
+	rm out/rank-1.json
+	merged out later | holds '.runs == 2 and .tasks == 5 and .incomplete'
+}
+
+@test "a host of the job that has no report is named" {
+	for n in 1 2; do host_part $n '.allocated_hosts = "n[1-4]" | .hosts[0] |= ascii_upcase + ".example.org"'; done
+	merged out >two.json
+	holds '.incomplete and .notes == ["job 7 has 4 hosts, and there is no report from n[3-4]"]' <two.json
+	rm out/*
+	for n in 3 4; do host_part $n '.allocated_hosts = "n[1-4]"'; done
+	merged two.json out | holds '.tasks == 4 and (.incomplete | not) and .notes == []'
+
+	# The scheduler's names are not the hosts' own.
+	for n in 3 4; do host_part $n '.allocated_hosts = "cn[1-2]"'; done
+	merged out | holds '.incomplete | not'
+	merged out/7.n3.json | holds '.incomplete and (.notes[0] | endswith("no report from 1 of cn[1-2]"))'
+	host_part 3 '.allocated_hosts = "n[1-9000]"'
+	merged out/7.n3.json | holds '.notes[0] | endswith("n[1-2,4-9000]")'
+	host_part 3 '.allocated_hosts = "n[1-"'
+	merged out | holds '.notes[0] | test("it is unknown whether all hosts")'
+}
+
+@test "the worst outcome wins with its signal and status, and only a success looks like one" {
+	host_part 1 '. + {outcome: "failed", exit_status: 200}'
+	host_part 2 '. + {outcome: "signalled", signal: "SIGKILL", exit_status: 137}'
+	host_part 3 .
+	merged out | holds '[.outcome, .signal, .exit_status] == ["signalled", "SIGKILL", 137]'
+	hwtally report out | grep -x '# outcome   : signalled (SIGKILL) *exit      : 137'
+	hwtally report out --format csv >r.csv
+	[[ $(head -n 1 r.csv) == *$',detail,outcome,signal,runs\r' ]]
+	csv_to_json <r.csv | holds 'all([.outcome, .signal, .exit_status] == ["signalled", "SIGKILL", "137"])'
+	for outcome in unknown timeout cancelled; do
+		host_part 1 ".outcome = \"$outcome\""
+		hwtally report out/7.n[13].json | grep -x "# outcome   : $outcome"
+		hwtally report out/7.n[13].json --format csv | csv_to_json |
+			holds --arg outcome $outcome 'all(.outcome == $outcome and .exit_status == "")'
+	done
+}
+
+@test "estimated and partial values are marked in the head, the rows and the CSV" {
+	saved r.json '.rows[0, 3].flags = ["estimated"] | .rows[4].flags = ["partial"] | set("memory.peak"; 400 * 1048576)'
+	run -0 hwtally report r.json
+	for part in 'wallclock : 10 s?' 'mem [GB]  : 0.419? (400 MiB)' '400 MiB?' 'gflop/sec : 2+' 'GFLOP/s+' \
+		'? is in part estimated' '+ may be too low'; do
+		contains "$output" "$part"
+	done
+	hwtally report r.json --format csv | csv_to_json | holds '.[3].flags == "estimated" and .[4].flags == "partial"'
+}
+
+@test "a first release's peak of a batch job is shown as the one with cache, with its spread" {
+	for n in 1 2; do host_part $n "del(.outcome) | set(\"memory.peak\"; $n * 1e9)"; done
+	saved old.json '. + {job: "7", kind: "slurm", hosts: ["n1", "n2"], tasks: 2} |
+		.rows[3] += {total: 3e9, avg: 1.5e9, min: 1e9, max: 2e9}'
+	for path in out old.json; do
+		merged $path >r.json
+		row memory.peak <r.json | holds '.total == null'
+		row memory.peak_with_cache <r.json | holds '[.total, .avg, .min, .max] == [3e9, 1.5e9, 1e9, 2e9]'
+		[[ $(merged r.json) == "$(cat r.json)" ]]
+	done
+	hwtally report old.json | grep -E '^# peak with cache +2.79 GiB +1.40 GiB +954 MiB +1.86 GiB'
+	jq '.rows[3].total = null' old.json >damaged.json
+	fails_with 1 'not a whole report' hwtally report damaged.json
+}
+
+@test "no finding rests on a value with a gap" {
+	finds '.cpus = "0-7" | .rows[1].coverage = 0.98' ''
+	finds '.cpus = "0-7" | .rows[0].flags = ["estimated"]' ''
+	finds 'set("time.system"; 9) | .rows[2].flags = ["estimated"]' ''
+	finds '.rows[1] += {max: 15, coverage: 0.5}' ''
+	finds 'set("cpu.vector_share"; 0.02) | .rows[7].flags = ["partial"]' ''
+	finds 'set("cpu.ipc"; 0.2) | .rows[6] += {coverage: 0.3, seconds: 3}' ''
+	finds 'set("cpu.ipc"; 0.2) | .rows[6] += {coverage: 0.3, seconds: 10}' Stalls # multiplexed
 }
