@@ -8,6 +8,10 @@
 #include "base/parse.h"
 #include "client/mkl/saved.h"
 #include "client/mkl/scan.h"
+#include "client/report/guard.h"
+#include "client/report/replace.h"
+#include "client/run/launcher.h"
+#include "client/run/outputs.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -17,6 +21,7 @@
 #include <unistd.h>
 
 #define PATH_VARIABLE "MKL_VERBOSE_OUTPUT_FILE"
+#define FILE_PREFIX "hwtally-mkl."
 #define ROW_MKL "time.mkl"
 #define ROW_UNRESOLVED "time.mkl_unresolved_max"
 #define BLOCK_SIZE (512 << 10)
@@ -38,20 +43,84 @@ struct mkl_capture {
 	char block[BLOCK_SIZE];
 };
 
-static int open_files(struct mkl_capture *capture, struct error *err)
+/* NAME.RANK.EXT, or NAME.RANK. For free(). */
+static char *path_with_rank(const char *path, int rank)
+{
+	const char *name = basename(path), *dot = strrchr(name, '.');
+	const char *suffix = dot && dot != name ? dot : name + strlen(name);
+
+	return xasprintf("%.*s.%d%s", (int)(suffix - path), path, rank, suffix);
+}
+
+/* The option that names the copy too, or NULL. given is the variable's value. */
+static const struct option_spec *find_rival(const struct args *args, const char *given,
+					    const struct stat *copy)
+{
+	const struct option_spec *options[] = { &option_output, &option_timeline, &option_folded,
+						&option_flamegraph };
+	struct stat file;
+
+	for (size_t i = 0; i < ARRAY_SIZE(options); i++) {
+		const char *path = args_value(args, options[i]);
+
+		if (path && (strcmp(path, given) == 0 ||
+			     (stat(path, &file) == 0 && files_are_one(&file, copy))))
+			return options[i];
+	}
+	return NULL;
+}
+
+static int check_copy(int fd, char *path, const char *given, const struct args *args,
+		      struct error *err)
+{
+	struct sink sink = { .path = path, .kind = SINK_TIMELINE }; /* also written in place */
+
+	if (fstat(fd, &sink.before) < 0)
+		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", path);
+
+	const struct option_spec *rival = find_rival(args, given, &sink.before);
+
+	if (rival)
+		return error_mistake(err, "usage", PATH_VARIABLE " and --%s name the same file, %s",
+				     rival->name, path);
+	if (guard_check(&sink, args, err) < 0)
+		return error_mistake(err, "usage",
+				     PATH_VARIABLE ": %s is an input of the command or a saved "
+						   "report, so no log is added; name another file",
+				     path);
+	return 0;
+}
+
+/* Ranks share only a stream, and the file of a "run --mkl" around their launcher, which reads it.
+ */
+static int open_copy(struct mkl_capture *capture, const char *given, const struct args *args,
+		     struct error *err)
+{
+	const struct rank rank = launcher_rank_of(getpid());
+	bool shared = sink_is_stream(given) || string_after(basename(given), FILE_PREFIX);
+	char *path = rank.size > 1 && !shared ? path_with_rank(given, rank.number) : xstrdup(given);
+	int status = 0;
+
+	capture->copy = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+	if (capture->copy < 0)
+		status = error_set(err, -errno, PATH_VARIABLE ": cannot open %s", path);
+	else if (!shared)
+		status = check_copy(capture->copy, path, given, args, err);
+	free(path);
+	return status;
+}
+
+static int open_files(struct mkl_capture *capture, const struct args *args, struct error *err)
 {
 	const char *folder = getenv("TMPDIR"), *copy = getenv(PATH_VARIABLE);
 
 	if (!folder || *folder != '/') /* the command may change its directory */
 		folder = "/tmp";
-	capture->path = xasprintf("%s/hwtally-mkl.XXXXXX", folder);
+	capture->path = xasprintf("%s/" FILE_PREFIX "XXXXXX", folder);
 	capture->fd = mkostemp(capture->path, O_CLOEXEC);
 	if (capture->fd < 0)
 		return error_set(err, -errno, "--mkl: cannot make a file in %s", folder);
-	if (copy && *copy &&
-	    (capture->copy = open(copy, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666)) < 0)
-		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", copy);
-	return 0;
+	return copy && *copy ? open_copy(capture, copy, args, err) : 0;
 }
 
 int mkl_capture_open(const struct args *args, int rank, struct mkl_capture **out, struct error *err)
@@ -66,7 +135,7 @@ int mkl_capture_open(const struct args *args, int rank, struct mkl_capture **out
 	capture->scan =
 		(struct mkl_scan){ mkl_tally_new(MKL_SAVED_SLOWEST), { rank }, .unnumbered = true };
 
-	int status = open_files(capture, err);
+	int status = open_files(capture, args, err);
 
 	if (status < 0)
 		return status;

@@ -71,6 +71,28 @@ sys.stdout.buffer.write(b)' <one >damaged
 	(gzip <"$log" && head -c 999 /dev/zero) | hwtally mkl --format json | holds '.calls == 114'
 }
 
+@test "no control character in a log, its name or a saved run reaches a terminal" {
+	need script
+	export name=$'a\e[2J\xc2\x9b\a' log
+	printf 'MKL_VERBOSE %s\n' "oneMKL $name build 1" "Detected GPU0 $name" "D$name(1) 1ms" \
+		"DSCAL($name) 1ms" 'DSCAL(1,0x1,0x1,1) 1ms GPU0' >"$name"
+	jq --arg name "$name" '.mkl.versions = [$name] | .profile.stacks.names[] += $name' \
+		"$root/tests/fixtures/mkl-report-0.1.json" >run.json
+	cat >show <<-'END'
+		for format in table csv json; do
+			hwtally mkl --format $format "$name" "$log" /dev/null
+			hwtally report --format $format run.json
+		done
+		hwtally report --folded /dev/stdout run.json
+		hwtally mkl "$name-absent" || :
+	END
+	script -qec 'sh -e show' /dev/null </dev/null >screen
+	grep -q 'GPU0 a' screen
+	# All but the erasing of a line of progress.
+	sed -i 's/\r\x1b\[K//g' screen
+	run -1 env LC_ALL=C grep -naP '[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]|\xc2[\x80-\x9f]' screen
+}
+
 @test "bad input is named" {
 	fails_with 1 'MKL_VERBOSE=1 ./program' hwtally mkl </dev/null
 	fails_with 1 'there are no MKL_VERBOSE lines' hwtally mkl "$BATS_TEST_DIRNAME/mkl_calls.c"

@@ -136,6 +136,36 @@ tiny_calls_have_their_share() {
 		any(.notes[]; test("MKL.* 2 of the 3 tasks"))'
 }
 
+@test "each rank keeps a log of its own, and a run around them still gets all calls" {
+	export log='echo "MKL_VERBOSE DSCAL($1,0x1,0x1,1) 1ms" >>"$MKL_VERBOSE_OUTPUT_FILE"'
+	for rank in 0 1; do
+		MKL_VERBOSE_OUTPUT_FILE=kept.log as_rank $rank 2 hwtally run --mkl sh -c "$log" sh 1$rank
+		[[ $(cat kept.$rank.log) == "MKL_VERBOSE DSCAL(1$rank,0x1,0x1,1) 1ms" ]]
+	done
+	[[ ! -e kept.log ]]
+	hwtally run --mkl -o outer.json -- sh -c 'for rank in 0 1; do
+		PMI_SIZE=2 PMI_RANK=$rank hwtally run --mkl sh -c "$log" sh 1; done'
+	holds '.mkl.calls == 2' <outer.json
+	[[ -z $(ls tmp) ]]
+}
+
+@test "the kept log is added to no input, saved report or other output" {
+	echo data >input
+	hwtally run -o saved.json true
+	cp saved.json before.json
+	MKL_VERBOSE_OUTPUT_FILE=./input fails_with 2 'is an input' hwtally run --mkl cat input
+	MKL_VERBOSE_OUTPUT_FILE=saved.json fails_with 2 'saved report' hwtally run --mkl touch ran
+	MKL_VERBOSE_OUTPUT_FILE=./t.csv fails_with 2 'and --timeline name the same file' \
+		hwtally run --mkl --timeline t.csv touch ran
+	cmp saved.json before.json
+	[[ $(cat input) == data && ! -e ran ]]
+	for _ in 1 2; do
+		MKL_VERBOSE_OUTPUT_FILE=kept hwtally run --mkl \
+			sh -c 'echo "MKL_VERBOSE DSCAL(1,0x1,0x1,1) 1ms" >>"$MKL_VERBOSE_OUTPUT_FILE"'
+	done
+	hwtally mkl --format json kept | holds '.calls == 2'
+}
+
 @test "under mpirun, the ranks are all counted" {
 	need_root
 	need mpirun.openmpi
