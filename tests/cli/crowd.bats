@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
-# A real daemon under a crowd of bad callers, and under a stream of short jobs.
-# shellcheck disable=SC2154,SC2016 # helpers.bash's variables, and jq's
+# A real daemon under a crowd of bad callers or of runs, and under a stream of short jobs.
+# shellcheck disable=SC2154,SC2034,SC2016 # helpers.bash's variables, and jq's
 load helpers
 
 export PYTHONDONTWRITEBYTECODE=1
@@ -20,6 +20,16 @@ export PYTHONDONTWRITEBYTECODE=1
 		.streams == 0 and .more_fds > 128 and .more_fds < 300 and
 		.peak_mib < 2 * 64 + 4 * .reply_mib + 32 and .after_mib < .before_mib + 16' <"$dir/figures"
 	[[ $(wc -l <"$dir/log") == "$logged" ]]
+}
+
+@test "a user's run on each of 512 CPUs gets its counts and its stream" {
+	need_root
+	unshare --mount true || missing 'it needs a mount namespace'
+	(($(ulimit -Hn) >= 20000)) || missing 'it needs a limit of 20,000 open files'
+	echo 0-511 >"$dir/online"
+	launcher=(unshare --mount sh -c 'mount --bind "$0" /sys/devices/system/cpu/online && exec "$@"' "$dir/online")
+	start_daemon --interval 1s
+	python3 "$BATS_TEST_DIRNAME/ranks_at_once.py" "$socket" 512 | holds '.counted == 512 and .timelines == 512'
 }
 
 @test "short jobs leave no descriptor, memory or line of the log behind" {
