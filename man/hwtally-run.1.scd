@@ -20,7 +20,8 @@ own, which cannot measure memory traffic, energy or GPUs. If the kernel forbids 
 still runs, and the report has times, memory and the reason.
 
 _CMD_ keeps its standard input, output and error, its environment, and the signals that were blocked
-or ignored. No shell is involved. Signals sent to *hwtally* are passed on, except those of job
+or ignored. No shell is involved. Processes that it orphans have *hwtally* as their parent,
+so that their CPU time counts. Signals sent to *hwtally* are passed on, except those of job
 control and of faults, and _CMD_ is killed if *hwtally* is. A signal that a program sends to the
 whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 
@@ -40,7 +41,7 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 
 *--timeline* _FILE_
 	Writes a CSV row for each interval, with a column for each metric and event. The last
-	interval ends with the command. Under a launcher, give each rank a name of its own.
+	interval ends with the command.
 
 *--interval* _DURATION_
 	The time between the timeline's rows, from 10ms to 1m. The default is the daemon's
@@ -65,12 +66,29 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 
 *--flamegraph* _FILE_
 	Writes the profile as a flame graph: an SVG file that needs no other, with zoom and search
-	in a browser. It implies *--profile*. Under a launcher, save the ranks with *--output-dir*,
-	and give this option or *--folded* to *hwtally report*.
+	in a browser. It implies *--profile*. For one picture of all ranks, save them with
+	*--output-dir*, and give this option or *--folded* to *hwtally report*.
 
 *--source-dir* _DIR_
 	Looks there first for source files that have moved. For /a/b/c.f90 it tries _DIR_/a/b/c.f90,
 	_DIR_/b/c.f90 and _DIR_/c.f90.
+
+## Files
+
+In the name of a _FILE_ or of the *--output-dir*, *%r* is the rank (0 outside a launch), *%h* the
+host, *%j* the Slurm or PBS job (*none* outside one), and *%%* a %. If a _FILE_ has no *%r*, one of
+several ranks writes _NAME_._RANK_._EXT_.
+
+A report or a picture replaces its file whole or not at all, and the file keeps its links, owner and
+permissions. A report that cannot be saved, or whose file another program has written meanwhile,
+goes to standard error. A timeline is written in place. Pipes, devices and descriptors such as
+/dev/stdout are added to, and keep their name under a launcher.
+
+It is a mistake if a _FILE_ is the command's program, its standard input or a file that its
+arguments name, or if a timeline or a picture would replace a saved report.
+
+While a rank runs, its JSON report is an empty file, or the earlier one with a file ._NAME_.rerun
+beside it. If the rank is killed, these tell *hwtally report* so.
 
 ## MPI
 
@@ -148,9 +166,11 @@ A saved profile holds its names, stacks and quoted lines of source, so it needs 
 source file to be shown again. Those of several reports add up by their CPU time. *--folded* and
 *--flamegraph* write the sum as for *run*.
 
-A file that is damaged or unreadable, and a rank that has no file, are named in the report, which is
-then marked incomplete. With JSON or CSV they are also named on standard error. Files of an earlier
-launch, or of an earlier job with the same id, are named and left out.
+A file that is damaged or unreadable, a rank that has no file, and a host of the job that has no
+report are named in the report, which is then marked incomplete. With JSON or CSV they are also
+named on standard error. What is left of an earlier launch in the same folder, and the files of an
+earlier job with the same id, are named and left out. A task counts once, even if a merged report
+also holds it. Separate runs, launches and jobs add up, and are shown as several.
 
 # JOBS
 
@@ -181,6 +201,17 @@ A report's JSON is one object with *job*, *kind*, *state*, *command*, *user*, *u
 *n_cpus*, *exit_status*, *mpi*, *incomplete*, *notes*, *findings* and *rows*. A rank's own report
 adds *rank*, *size* and *launch*.
 
+*outcome* is completed, failed, signalled, timeout, cancelled, out_of_memory or unknown, and null
+while the job runs. *signal* is the name of the one that ended it, or null. *allocated_hosts* is the
+scheduler's list of a batch job's hosts.
+
+*runs* is the number of separate runs, launches and jobs in it. If there are several, *commands*
+lists theirs, and *command* is null unless they have the same. The key *merging* and a row's
+*weight* are for *hwtally report*, and may change.
+
+A *command* is quoted so that it can be pasted into a shell. One that was cut ends with three dots.
+On a terminal, CSV and JSON show control characters as escapes such as \\u001b.
+
 Each row has *metric*, *unit* and *total*, in base units. A measured row adds *avg*, *min* and *max*
 over the tasks, which are null where only the total is known, *coverage*, any *flags*, and for a
 rate the count, *cumulative*. A missing row has a *total* of null, a *reason* and a *detail*.
@@ -203,7 +234,8 @@ those whose caller was *reread* from the process, the *seconds* of CPU time, whe
 What is unknown is null. Without samples the arrays are null, and there are a *reason* and a
 *detail*. The key *stacks* is for *hwtally report*, and its layout may change.
 
-CSV has a record for each row, which repeats the job's own fields. A profile adds up to 50 records
+CSV has a record for each row, which repeats the job's own fields. Its *exit_status* is 0 only if
+its *outcome* is completed. A profile adds up to 50 records
 each of profile.library, profile.function, profile.line and profile.caller, named in *detail*.
 Each note is a record whose metric is *note*, with its text in *detail*.
 

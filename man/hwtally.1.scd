@@ -54,7 +54,7 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	Shows the daemon's version, its cost in CPU time and memory, late and dropped intervals,
 	its jobs and pauses, and how far back its history reaches.
 
-*pause* [*--for* _DURATION_] [*--* _CMD_ [_ARG_]...]
+*pause* [*--for* _DURATION_] [*--wait* _DURATION_] [*--* _CMD_ [_ARG_]...]
 	Has the daemon close its hardware counters, so that a profiler gets all of them. They are
 	free when *pause* returns or starts _CMD_. Their metrics read *paused* meanwhile, also in
 	the history. Pauses may overlap. A GPU's OA unit may stay taken for longer: *pause* waits
@@ -64,7 +64,11 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	An ordinary user can pause from inside a job that has its CPUs to itself, which frees the
 	core counters of just those.
 
-	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h.
+	Without _CMD_, it prints the id of a pause that lasts _DURATION_, by default 1h. If the
+	id cannot be printed, the pause is ended again.
+
+	If the daemon does not answer within *--wait*, by default 3s, _CMD_ runs without a pause,
+	after a warning.
 
 	With _CMD_, the pause lasts as long as the command runs, but no longer than _DURATION_ if
 	that is given. It is a chain of one-minute pauses, renewed every 10 s, so it lapses within a
@@ -188,6 +192,7 @@ that only other hosts have) or *failed*. The rest is printed, and the exit statu
 gives at most 4000 points over all hosts, or 60 for each. *jobs* has a row for each job and host,
 sorted and limited as one list. *report* merges the hosts that know the job, and does not look in the
 _report_dir_. If a host did not answer, the report says so and is marked as incomplete.
+For *jobs* and *report*, a daemon that has several of the names counts once, under the first.
 
 ## From an engine
 
@@ -327,6 +332,9 @@ not found, or 126 if it could not be run.
 
 *HWTALLY_URL*, *HWTALLY_TOKEN_FILE*, *HWTALLY_CA_FILE*
 	The defaults for *--url*, *--token-file* and *--ca-file*.
+
+*HWTALLY_WAIT*
+	The default for *--wait* of *run* and *pause*.
 
 *HWTALLY_REPORT_DIR*
 	Where *report* looks for the files of a job; see *hwtally-run*(1).

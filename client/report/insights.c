@@ -2,6 +2,7 @@
 #include "client/report/insights.h"
 
 #include "client/human.h"
+#include "client/mkl/tally.h"
 #include "source/task/run_usage.h"
 
 #include <math.h>
@@ -139,12 +140,23 @@ static char *stalls(const struct summary *summary)
 			 ipc);
 }
 
+/* Then the figures describe the log, not the program. */
+static bool is_distorted_by_mkl_log(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+
+	if (profile && profile->mkl_logging > 0)
+		return profile->mkl_logging >= (profile->mkl_logging + profile->seconds) / 10;
+	return mkl_tally_distorts(summary->mkl, summary_total(summary, ROW_USER) +
+							summary_total(summary, ROW_SYSTEM));
+}
+
 void insights_find(const struct summary *summary, struct names *findings)
 {
 	static rule_fn *const rules[] = { imbalance,   idle_cpus,   communication,
 					  scalar_code, kernel_time, stalls };
 
-	if (summary->record->wallclock < LEAST_SECONDS)
+	if (summary->record->wallclock < LEAST_SECONDS || is_distorted_by_mkl_log(summary))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(rules) && findings->n < INSIGHTS_MOST; i++) {
 		char *sentence = rules[i](summary);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define LONGEST_COMMAND 1000	     /* so that the URL fits */
+#define STREAM_WAIT_NS (100 * MS_NS) /* beyond the deadline of the registration */
 #define REPLY_MARGIN_NS (50 * MS_NS) /* in which a reply must get from the daemon to here */
 
 struct registered {
@@ -24,7 +25,7 @@ struct registered {
 
 	/* The thread that writes the timeline has these to itself until it is joined. */
 	pthread_t thread;
-	bool following;
+	bool following, late; /* the stream was not yet open when the command started */
 	struct api *stream_api;
 	sem_t opened;
 	volatile sig_atomic_t stop;
@@ -87,7 +88,7 @@ static struct timespec to_timespec(int64_t deadline_ns)
 /* A short command could otherwise end before the stream has begun. */
 static int start_following(struct registered *job, struct error *err)
 {
-	struct timespec limit = to_timespec(job->request->start_deadline_ns);
+	struct timespec limit = to_timespec(job->request->start_deadline_ns + STREAM_WAIT_NS);
 	int status = api_open(job->request->args, &job->stream_api, err);
 
 	if (status < 0)
@@ -96,7 +97,7 @@ static int start_following(struct registered *job, struct error *err)
 	if (status)
 		return error_set(err, -status, "cannot start a thread for the timeline");
 	job->following = true;
-	sem_timedwait(&job->opened, &limit);
+	job->late = sem_timedwait(&job->opened, &limit) < 0;
 	return 0;
 }
 
@@ -204,6 +205,9 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 	}
 	if (!stop_following(job, deadline_ns))
 		summary_note(summary, "the timeline ends early: %s", job->stream_err.text);
+	if (job->late)
+		summary_note(summary, "the timeline may lack its first intervals, because the "
+				      "daemon was slow to open its stream");
 	summary_free(counted);
 }
 

@@ -43,15 +43,6 @@ struct mkl_capture {
 	char block[BLOCK_SIZE];
 };
 
-/* NAME.RANK.EXT, or NAME.RANK. For free(). */
-static char *path_with_rank(const char *path, int rank)
-{
-	const char *name = basename(path), *dot = strrchr(name, '.');
-	const char *suffix = dot && dot != name ? dot : name + strlen(name);
-
-	return xasprintf("%.*s.%d%s", (int)(suffix - path), path, rank, suffix);
-}
-
 /* The option that names the copy too, or NULL. given is the variable's value. */
 static const struct option_spec *find_rival(const struct args *args, const char *given,
 					    const struct stat *copy)
@@ -98,7 +89,8 @@ static int open_copy(struct mkl_capture *capture, const char *given, const struc
 {
 	const struct rank rank = launcher_rank_of(getpid());
 	bool shared = sink_is_stream(given) || string_after(basename(given), FILE_PREFIX);
-	char *path = rank.size > 1 && !shared ? path_with_rank(given, rank.number) : xstrdup(given);
+	char *path = rank.size > 1 && !shared ? outputs_path_with_rank(given, rank.number)
+					      : xstrdup(given);
 	int status = 0;
 
 	capture->copy = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);

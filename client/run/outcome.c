@@ -142,6 +142,7 @@ void outcome_split(struct summary *summary, const struct ranks *ranks,
 		return;
 	}
 	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+	struct result outside_result = job_record_find(summary->record, ROW_USER)->result;
 	struct summary **parts = xcalloc(ranks->n, sizeof(struct summary *));
 	size_t n = 0;
 
@@ -168,9 +169,8 @@ void outcome_split(struct summary *summary, const struct ranks *ranks,
 		    summary_spread(merged, ROW_PEAK));
 	names_add_all(&summary->notes, &merged->notes);
 	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
-	summary_set(summary,
-		    &(struct job_row){ ROW_OUTSIDE, "s", { fmax(outside, 0), .coverage = 1 } },
-		    SPREAD_UNKNOWN);
+	outside_result.value = fmax(outside, 0);
+	summary_set(summary, &(struct job_row){ ROW_OUTSIDE, "s", outside_result }, SPREAD_UNKNOWN);
 	summary_note_absent_ranks(
 		summary, parts, n,
 		"only those that run on this node, and for long enough, are seen");

@@ -77,8 +77,7 @@ static bool expand(struct text *path, const char *pattern, const struct rank *ra
 	return has_rank;
 }
 
-/* NAME.RANK.EXT, or NAME.RANK. For free(). */
-static char *with_rank(const char *path, int rank)
+char *outputs_path_with_rank(const char *path, int rank)
 {
 	const char *name = basename(path), *dot = strrchr(name, '.');
 	const char *suffix = dot && dot != name ? dot : name + strlen(name);
@@ -98,7 +97,7 @@ static int open_option(struct outputs *outputs, const struct option_spec *option
 	char *path = text_take(&expanded);
 
 	if (!has_rank && outputs->rank.size > 1 && *basename(path) && !sink_is_stream(path))
-		string_replace(&path, with_rank(path, outputs->rank.number));
+		string_replace(&path, outputs_path_with_rank(path, outputs->rank.number));
 	int status = sink_open(sink, path, kind, outputs->args, err);
 
 	free(path);
@@ -192,6 +191,11 @@ void outputs_begin(struct outputs *outputs)
 {
 	if (outputs->marker && !create_empty(outputs->report.path))
 		create_empty(outputs->marker);
+}
+
+bool outputs_would_replace(const struct outputs *outputs)
+{
+	return outputs->report.before.st_size > 0 && !outputs->report.stream && !outputs->marker;
 }
 
 static bool save_report(struct outputs *outputs, const struct text *text)

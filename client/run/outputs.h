@@ -21,8 +21,14 @@ struct sink *outputs_timeline(struct outputs *outputs);
 /* Call it once nothing can keep a report from being due, just before the command is released. */
 void outputs_begin(struct outputs *outputs);
 
+/* Whether the report would take the place of a file, other than that of the same rank. */
+bool outputs_would_replace(const struct outputs *outputs);
+
 /* Writes the report and the pictures. The summary need not have a profile. */
 void outputs_write(struct outputs *outputs, const struct summary *summary);
 
 /* Logs whatever could not be written. Accepts NULL. */
 void outputs_close(struct outputs *outputs);
+
+/* NAME.RANK.EXT, or NAME.RANK. For free(). */
+char *outputs_path_with_rank(const char *path, int rank);

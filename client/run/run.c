@@ -40,7 +40,7 @@ struct run {
 	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct mkl_capture *mkl;   /* the same */
 	struct outputs *outputs;
-	bool keeps_output; /* the command did not start, which is no reason to lose a report */
+	bool started; /* a command that cannot be is no reason to lose an earlier report */
 };
 
 static int read_options(struct run *run, const struct args *args, struct error *err)
@@ -134,7 +134,7 @@ static void report(struct run *run, const struct run_usage *usage)
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
-	if (!run->keeps_output)
+	if (run->started || !outputs_would_replace(run->outputs))
 		outputs_write(run->outputs, summary);
 	summary_free(summary);
 }
@@ -148,10 +148,9 @@ static void execute(struct run *run)
 	usage.start_ns = host_now(host_linux(), CLOCK_REALTIME);
 	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 
-	if (child_release(&run->child))
+	run->started = child_release(&run->child);
+	if (run->started)
 		attend(run);
-	else
-		run->keeps_output = args_value(run->request.args, &option_output);
 	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - start_ns;
 
 	usage.wall_seconds = (double)elapsed_ns / SECOND_NS;

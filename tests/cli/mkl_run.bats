@@ -114,6 +114,15 @@ tiny_calls_have_their_share() {
 	row time.mkl_unresolved_max <report.json | holds '.total > 0 and .total <= 0.1'
 }
 
+@test "figures that are mostly MKL's logging support no finding" {
+	hwtally run --mkl -o logged.json -- sh -c \
+		'yes "MKL_VERBOSE DSCAL(1,0x1,0x1,1) 4us" | head -n 100000 >>"$MKL_VERBOSE_OUTPUT_FILE"
+		sleep 1'
+	jq 'del(.mkl)' logged.json >plain.json
+	hwtally report --format json plain.json | holds 'any(.findings[]; test("Idle CPUs"))'
+	holds '.findings == []' <logged.json
+}
+
 @test "a report of the first release opens whole, and says what its times include" {
 	local old=$root/tests/fixtures/mkl-report-0.1.json
 	hwtally report --format json "$old" >again.json

@@ -41,10 +41,10 @@ load report
 	background env PMI_RANK=0 PMI_SIZE=1 hwtally run --output-dir out -- \
 		sh -c 'echo $$ >pid; exec sleep 600'
 	local pid=$!
-	wait_until test -s pid -a ! -s out/rank-0.json
+	wait_until test -s pid
 	kill -KILL "$pid"
 	wait_until sh -c '! grep -q "^State:.[RS]" "/proc/$(cat pid)/status"'
-	fails_with 1 'rank-0.json is left out: it is empty' hwtally report out
+	fails_with 1 'rank-0.json is left out: a later run was killed' hwtally report out
 }
 
 @test "a mistake stops the command before it starts, and keeps the last report" {
@@ -58,9 +58,13 @@ load report
 	fails_with 1 'cannot write absent/r' hwtally run -o absent/r touch ran
 	run -127 hwtally run -o kept ./absent
 	contains "$output" 'cannot run ./absent'
-	fails_with 126 'Permission denied' hwtally run -o kept ./kept
+	touch plain
+	fails_with 126 'Permission denied' hwtally run -o kept ./plain
+	run -127 hwtally run -o new.json ./absent
+	holds '.outcome == "failed" and .exit_status == 127' <new.json
 	[[ ! -e ran && $(cat kept) == precious ]]
-	fails_with 0 'cannot write /dev/full: No space' hwtally run -o /dev/full true
+	run -0 hwtally run -o /dev/full true
+	contains "$output" 'cannot write /dev/full: No space'
 }
 
 @test "children's events are counted, and the timeline adds up to the report" {

@@ -1,6 +1,7 @@
 /* Decides what to count on a process or a cgroup, and opens it. */
 #include "source/task/recipe.h"
 
+#include "base/parse.h"
 #include "source/cpu/formulas.h"
 #include "source/cpu/packing.h"
 #include "source/cpu_topology.h"
@@ -38,6 +39,10 @@ struct recipe {
 	struct own_thread own;
 	struct perf_pool *pool;
 	struct cpu_id id;
+	struct topology topology; /* kept, since reading it takes two files for each CPU */
+	struct family_files files;
+	struct pmu_list pmus;
+	int64_t reread_ns; /* when those two are out of date: a node's ranks share one reading */
 	struct trials trials;
 	struct layout *last; /* which the next tally shares, if it has the same */
 };
@@ -70,6 +75,9 @@ void recipe_free(struct recipe *recipe)
 {
 	if (!recipe)
 		return;
+	topology_free(&recipe->topology);
+	family_files_free(&recipe->files);
+	pmu_list_free(&recipe->pmus);
 	trials_free(&recipe->trials);
 	perf_pool_free(recipe->pool);
 	layout_unref(recipe->last);
@@ -305,12 +313,8 @@ static void open_core_type(struct batch *batch, const struct pmu *pmu, bool firs
 static void open_hardware(struct batch *batch)
 {
 	struct scan *scan = &batch->scan;
-	struct family_files files;
 	bool first = true;
-
-	family_files_load(&files, scan->host, scan->settings->metrics_dir);
-
-	struct family family = family_for(&files, &batch->recipe->id);
+	struct family family = family_for(&batch->recipe->files, &batch->recipe->id);
 
 	batch->counters = (struct counters){ scan, &batch->recipe->trials, &family,
 					     .probe = batch->recipe->id.may_be_virtual };
@@ -329,7 +333,6 @@ static void open_hardware(struct batch *batch)
 	counters_free(&batch->counters);
 	batch->counters = (struct counters){ 0 };
 	free(family.files);
-	family_files_free(&files);
 }
 
 /* Links the formulas, and says why those whose counters were left out are missing. */
@@ -391,6 +394,18 @@ static int open_all(struct batch *batch, const struct definitions *events, struc
 	return 0;
 }
 
+static void reread_if_due(struct recipe *recipe, const char *metrics_dir)
+{
+	int64_t now_ns = host_now(recipe->host, CLOCK_MONOTONIC);
+
+	if (now_ns < recipe->reread_ns)
+		return;
+	pmu_list_refresh(&recipe->pmus, recipe->host);
+	family_files_free(&recipe->files);
+	family_files_load(&recipe->files, recipe->host, metrics_dir);
+	recipe->reread_ns = host_doubt(NULL) ? 0 : now_ns + SECOND_NS;
+}
+
 int recipe_open(struct recipe *recipe, const struct settings *settings,
 		const struct perf_subject *subject, const struct idset *cpus, struct tally **out,
 		struct error *err)
@@ -399,10 +414,9 @@ int recipe_open(struct recipe *recipe, const struct settings *settings,
 				  .metrics_dir = settings->metrics_dir };
 	struct source_set *notes = xzalloc(sizeof(*notes));
 	struct idset online = { 0 };
-	struct pmu_list pmus = { 0 };
 	struct batch batch = {
 		recipe,
-		{ recipe->host, &plain, &online, &pmus, recipe->pool, layout_new(), notes },
+		{ recipe->host, &plain, &online, &recipe->pmus, recipe->pool, layout_new(), notes },
 		.cgroup = cpus != NULL,
 		.user_only = is_held_to_user_code(recipe),
 	};
@@ -412,10 +426,11 @@ int recipe_open(struct recipe *recipe, const struct settings *settings,
 		recipe->id = cpu_id_read(recipe->host);
 	notes->layout = batch.scan.layout;
 	catalog_add_builtin(&batch.scan.layout->catalog);
-	pmu_list_refresh(&pmus, recipe->host);
+	reread_if_due(recipe, settings->metrics_dir);
 	batch.tally = tally_new(recipe->host, subject, cpus, batch.user_only, !recipe->alone);
-	int status = cpu_topology_refresh(recipe->host, &batch.scan.layout->topology, &online, err);
+	int status = cpu_topology_refresh(recipe->host, &recipe->topology, &online, err);
 
+	topology_copy(&batch.scan.layout->topology, &recipe->topology);
 	if (status == 0)
 		status = open_all(&batch, &settings->events, err);
 	/* The daemon can try again. Without it, what did open is better than nothing. */
@@ -428,7 +443,6 @@ int recipe_open(struct recipe *recipe, const struct settings *settings,
 	perf_spec_free(&batch.scan.software);
 	perf_spec_free(&batch.hardware);
 	source_set_free(notes);
-	pmu_list_free(&pmus);
 	idset_free(&online);
 	return status;
 }
