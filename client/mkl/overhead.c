@@ -50,7 +50,7 @@ void mkl_overhead_measure(struct mkl_overhead *overhead)
 
 		double ns = (double)(host_now(host_linux(), CLOCK_MONOTONIC) - start_ns) / readings;
 
-		if (!overhead->measured_ns || ns < overhead->measured_ns)
+		if (overhead->measured_ns == 0 || ns < overhead->measured_ns)
 			overhead->measured_ns = ns;
 	}
 #endif
@@ -66,14 +66,14 @@ static bool shows_in_log(const struct mkl_overhead *overhead)
 struct mkl_correction mkl_overhead_correction(const struct mkl_overhead *overhead,
 					      const struct mkl_times *shape, double work_ns)
 {
-	double quickest_ns = overhead->all.calls ? overhead->all.quickest_ns : ASSUMED_NS;
+	double quickest_ns = overhead->all.calls > 0 ? overhead->all.quickest_ns : ASSUMED_NS;
 	/* A log with calls far quicker than the measurement was timed in some other way. */
 	double measured_ns = quickest_ns >= overhead->measured_ns / 2
 				     ? fmin(overhead->measured_ns, quickest_ns)
 				     : 0;
 	double known_ns = shows_in_log(overhead) ? quickest_ns : measured_ns;
-	double resolution_ns = known_ns ? RESOLVED_IF_KNOWN * known_ns
-					: RESOLVED_IF_BOUNDED * fmin(quickest_ns, ASSUMED_NS);
+	double resolution_ns = known_ns > 0 ? RESOLVED_IF_KNOWN * known_ns
+					    : RESOLVED_IF_BOUNDED * fmin(quickest_ns, ASSUMED_NS);
 	bool returned_early = !mkl_work_is_trivial(work_ns) &&
 			      shape->ns >= EARLY_RETURN_FACTOR * resolution_ns * shape->calls;
 

@@ -15,7 +15,7 @@ struct mkl_times {
 
 static inline void mkl_times_add(struct mkl_times *times, double ns)
 {
-	if (!times->calls || ns < times->quickest_ns)
+	if (times->calls == 0 || ns < times->quickest_ns)
 		times->quickest_ns = ns;
 	times->calls++;
 	times->ns += ns;

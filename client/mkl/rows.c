@@ -192,7 +192,7 @@ static void add_slowest(json_t *rows, const struct mkl_tally *tally, enum mkl_ki
 	for (enum mkl_kind each = 0; each < MKL_N_KINDS; each++)
 		for (size_t i = 0; i < tally->slowest[each].n; i++)
 			if ((kind == MKL_ANY_KIND || kind == each) &&
-			    !tally->slowest[each].calls[i].totals.unresolved_calls)
+			    tally->slowest[each].calls[i].totals.unresolved_calls == 0)
 				*ARRAY_PUSH(calls, n_calls) = tally->slowest[each].calls[i];
 	if (n_calls)
 		qsort(calls, n_calls, sizeof(*calls), compare_calls);

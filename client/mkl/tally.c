@@ -187,7 +187,7 @@ static bool defer(struct mkl_pending *pending, struct mkl_group *shape,
 			? shape
 			: mkl_groups_get(&pending->ranked, (const char *)&key, sizeof(key));
 
-	if (!shape->times.calls)
+	if (shape->times.calls == 0)
 		*ARRAY_PUSH(pending->shapes, pending->n_shapes) = shape;
 	mkl_times_add(&shape->times, call->record.ns);
 	if (holder)
@@ -294,7 +294,7 @@ static void add_pending(struct mkl_tally *tally, struct mkl_group *shape,
 {
 	const struct mkl_totals part = corrected(tally, shape, times->calls, times->ns);
 
-	if (times->calls)
+	if (times->calls > 0)
 		add_totals(tally, mkl_key_kind(shape->key), shape, shape->routine, origin, &part);
 }
 
