@@ -15,10 +15,9 @@ declare -A states reasons
 exceeds() { LC_ALL=C awk -v a="$1" -v b="$2" 'BEGIN { exit !(a + 0 > b + 0) }'; }
 
 hwtally watch -m gpu.eu_stall --by gpu --format csv --long |
-	while IFS=, read -r _ _ _ metric gpu share _ _ reason; do
+	while IFS=, read -r _ _ _ metric gpu share _ _ reason _; do
 		[[ $metric == gpu.eu_stall ]] || continue
 		# A missing value is an empty cell. It is no cause to react, but is said once.
-		reason=${reason%$'\r'}
 		[[ -z $reason || $reason == "${reasons[$gpu]:-}" ]] ||
 			echo "gpu.eu_stall of $gpu is missing ($reason); see 'hwtally doctor'" >&2
 		reasons[$gpu]=$reason

@@ -271,11 +271,11 @@ time,seconds,cpu.frequency<cpu0> [Hz],cpu.frequency<cpu1> [Hz]
 ```
 
 The first interval fixes the columns of *watch*. A series that vanishes later has empty cells, and
-one that appears is left out, each with a warning. *--long* has every series, with its coverage and
-reason. Only JSON has a value's flags, such as implausible.
+one that appears is left out, each with a warning. *--long* has every series, with its coverage,
+reason and flags, such as partial.
 
 ```
-time,seconds,host,metric,scope,value,unit,coverage,reason
+time,seconds,host,metric,scope,value,unit,coverage,reason,flags
 ```
 
 There _seconds_ is the time that the value was measured for, live as in a history: a rate times it
@@ -284,7 +284,7 @@ is the count, and it is 0 for a missing value.
 *history --total* has a row for each series. Its _seconds_ is the time that was measured:
 
 ```
-from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason
+from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason,flags
 ```
 
 # REASONS

@@ -24,6 +24,7 @@ static void add_long(const struct snapshot *snapshot, struct text *out)
 {
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct reading *reading = &snapshot->readings[i];
+		char *flags = reply_join(reading->flags, " ");
 
 		csv_add_long_row(out,
 				 &(struct csv_reading){
@@ -33,9 +34,11 @@ static void add_long(const struct snapshot *snapshot, struct text *out)
 					 .scope = reading->scope,
 					 .unit = reading->unit,
 					 .reason = reading->reason,
+					 .flags = flags,
 					 .seconds = seconds_measured(snapshot, reading),
 					 .value = reading->value,
 					 .coverage = reading->coverage });
+		free(flags);
 	}
 }
 

@@ -35,5 +35,6 @@ void csv_add_long_row(struct text *out, const struct csv_reading *reading)
 	add_field(out, reading->unit);
 	csv_add_number(out, reading->coverage);
 	add_field(out, reading->reason);
+	add_field(out, reading->flags);
 	text_add(out, CSV_END);
 }

@@ -5,11 +5,12 @@
 
 #define CSV_END "\r\n"
 #define CSV_WIDE_START "time,seconds"
-#define CSV_LONG_HEADER "time,seconds,host,metric,scope,value,unit,coverage,reason" CSV_END
+#define CSV_LONG_HEADER "time,seconds,host,metric,scope,value,unit,coverage,reason,flags" CSV_END
 
 struct csv_reading {
 	const char *time, *host, *metric, *scope, *unit;
 	const char *reason; /* NULL or "" if there is a value */
+	const char *flags;  /* names with spaces between them, or NULL */
 	double seconds, value, coverage;
 };
 

@@ -51,6 +51,16 @@ const char *flag_name(enum flag flag)
 	return names[flag];
 }
 
+char *flags_join(unsigned int flags, const char *separator)
+{
+	struct text names = { 0 };
+
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (flags >> flag & 1)
+			text_printf(&names, "%s%s", names.length ? separator : "", flag_name(flag));
+	return names.data;
+}
+
 void flags_add_json(struct text *out, unsigned int flags)
 {
 	for (enum flag flag = 0, shown = 0; flag < N_FLAGS; flag++)

@@ -37,5 +37,8 @@ const char *reason_detail(enum reason reason);
 
 const char *flag_name(enum flag flag);
 
+/* The names of the flags with a separator between them, for free(); NULL if there are none. */
+char *flags_join(unsigned int flags, const char *separator);
+
 /* Appends `,"flags":[NAME,..]` to a JSON object, unless there are none. */
 void flags_add_json(struct text *out, unsigned int flags);

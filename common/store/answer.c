@@ -158,6 +158,7 @@ static void add_long_csv(const struct answer *answer, struct text *out)
 		for (size_t i = 0; i < answer->selection.n_series; i++) {
 			const struct plan_output *output = answer->selection.series[i].output;
 			const struct result *result = &results_of(answer, i)[point];
+			char *flags = flags_join(result->flags, " ");
 
 			csv_add_long_row(out, &(struct csv_reading){
 						      .time = time.text,
@@ -166,10 +167,12 @@ static void add_long_csv(const struct answer *answer, struct text *out)
 						      .scope = output->scope,
 						      .unit = output->metric->unit,
 						      .reason = reason_name(result->reason),
+						      .flags = flags,
 						      .seconds = result->seconds,
 						      .value = result->value,
 						      .coverage = result->coverage,
 					      });
+			free(flags);
 		}
 	}
 }

@@ -120,18 +120,15 @@ static void write_value(struct database *db, int64_t seq, const struct plain_ser
 	sqlite3_stmt *insert = database_query(
 		db, SQL("INSERT INTO minute_values VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", seq,
 			series->id));
-	struct text flags = { 0 };
+	char *flags = flags_join(result->flags, ",");
 
-	for (enum flag flag = 0; flag < N_FLAGS; flag++)
-		if (result->flags & 1U << flag)
-			text_printf(&flags, "%s%s", flags.length ? "," : "", flag_name(flag));
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
 		sqlite3_bind_double(insert, 3 + (int)i, numbers[i]);
 	sqlite3_bind_text(insert, 8, result->reason ? reason_name(result->reason) : NULL, -1,
 			  SQLITE_STATIC);
-	sqlite3_bind_text(insert, 9, flags.data, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 9, flags, -1, SQLITE_STATIC);
 	database_step(db, insert);
-	text_free(&flags);
+	free(flags);
 }
 
 void minutes_preview(struct minutes *minutes)

@@ -72,8 +72,8 @@ has_past() { node "$1" '/v1/history?metrics=cpu.busy' | holds '.times | length >
 		and .series[1].values[$first:$first + ($own.times | length)] == $own.series[0].values
 		and (.series[2].reasons | unique) == ["unreachable"]' <<<"$output"
 	run -1 --separate-stderr ask history "${range[@]}" --step 1s --long
-	diff <(grep ",$b,.*,.$" <<<"$output" | cut -d, -f1,2,4-) \
-		<(on_node 2 history "${range[@]}" --step 1s --long | grep ',.$' | cut -d, -f1,2,4-)
+	diff <(grep ",$b,.*,,.$" <<<"$output" | cut -d, -f1,2,4-) \
+		<(on_node 2 history "${range[@]}" --step 1s --long | grep ',,.$' | cut -d, -f1,2,4-)
 	run -1 --separate-stderr ask history "${range[@]}"
 	[[ ${lines[0]} == TIME*HOST*cpu.page_faults && ${lines[3]} == *"$gone "*unreachable ]]
 	run -1 --separate-stderr ask history "${range[@]}" --total --format csv

@@ -50,7 +50,7 @@ refused() {
 	[[ ${lines[0]} == $'time,seconds,gpu.frequency<gpu0> [Hz]\r' && ${#lines[@]} == 6 ]]
 	[[ ${lines[1]} == 1970-01-01T00:00:00.349525Z,0.3495* ]]
 	run -0 hwtally gpu decode good.record -m gpu.busy --format csv --long
-	[[ ${lines[1]} == *,good.record,gpu.busy,node,1,share,1,$'\r' ]]
+	[[ ${lines[1]} == *,good.record,gpu.busy,node,1,share,1,,$'\r' ]]
 }
 
 @test "steps and totals pool the clocks, not the percentages" {

@@ -185,12 +185,17 @@ static void long_csv_keeps_text_as_text_and_missing_as_missing(void **state)
 
 	records_add(&records, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
 	records_add(&records, with(MISSING("b", "node", "paused", "lent")), &out);
-	assert_output("time,seconds,host,metric,scope,value,unit,coverage,reason\r\n"
-		      "2026-12-25T10:00:01.250000Z,1.0003,n1,a,\"job:a,\"\"b\"\"\n\",1,W,1,\r\n"
-		      "2026-12-25T10:00:01.250000Z,0,n1,b,node,,share,0,paused\r\n");
+	assert_output("time,seconds,host,metric,scope,value,unit,coverage,reason,flags\r\n"
+		      "2026-12-25T10:00:01.250000Z,1.0003,n1,a,\"job:a,\"\"b\"\"\n\",1,W,1,,\r\n"
+		      "2026-12-25T10:00:01.250000Z,0,n1,b,node,,share,0,paused,\r\n");
 	records_add(&records, with(START("c", "node", "W") "'value':2,'coverage':1,'seconds':3},"),
 		    &out);
-	assert_output("2026-12-25T10:00:01.250000Z,3,n1,c,node,2,W,1,\r\n");
+	assert_output("2026-12-25T10:00:01.250000Z,3,n1,c,node,2,W,1,,\r\n");
+	records_add(&records,
+		    with(START("d", "node",
+			       "W") "'value':2,'coverage':1,'flags':['shared','partial']},"),
+		    &out);
+	assert_output("2026-12-25T10:00:01.250000Z,1.0003,n1,d,node,2,W,1,,shared partial\r\n");
 	records_free(&records);
 }
 

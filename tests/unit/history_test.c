@@ -333,10 +333,10 @@ static void output_is_spelled_as_documented(void **state)
 			    &err));
 	assert_string_equal(
 		out.data,
-		"time,seconds,host,metric,scope,value,unit,coverage,reason\r\n"
-		"2026-12-25T10:00:01.000000Z,1,\"n\"\"1,\",power.package,node,150,W,1,\r\n"
+		"time,seconds,host,metric,scope,value,unit,coverage,reason,flags\r\n"
+		"2026-12-25T10:00:01.000000Z,1,\"n\"\"1,\",power.package,node,150,W,1,,\r\n"
 		"2026-12-25T10:00:01.000000Z,0,\"n\"\"1,\",gpu.busy,node,,share,0,"
-		"unsupported\r\n");
+		"unsupported,\r\n");
 	assert_ok(world_try(world, "metrics=power.*&from=now&to=+1m&total=yes", &out, &err));
 	assert_string_equal(
 		out.data, "{\"host\":\"n\\\"1,\",\"from\":\"2026-12-25T10:00:00.000000Z\","

@@ -39,12 +39,18 @@ static void expect_flags(const struct world *world, const char *words)
 static void raw_points_minutes_and_totals_keep_the_flag(void **state)
 {
 	struct world *world = *state;
+	struct text csv = { 0 };
+	struct error err;
 
 	start_with_partial_power(world);
 	world_run(world, 185);
 	world_flush(world);
 	expect_flags(world, "from=now&to=+5s");
 	expect_flags(world, "total=yes");
+	assert_ok(world_try(world, "metrics=power.package&to=+1s&format=csv&layout=long", &csv,
+			    &err));
+	assert_contains(csv.data, ",W,1,,partial\r\n");
+	text_free(&csv);
 	world_sql(world->path, "DELETE FROM batches WHERE tier IN (0, 1)");
 	expect_flags(world, "from=now&to=+2m&step=1m");
 	assert_true(world_sql(world->path,
