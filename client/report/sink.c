@@ -100,6 +100,7 @@ void sink_write_interval(struct sink *sink, struct snapshot *snapshot)
 	if (!sink->has_header && !sink->stream && ftruncate(sink->fd, 0) < 0)
 		sink->cause = errno;
 	sink->has_header = true;
+	sink->records.quiet = true; /* the report has the flags, and stderr is the command's */
 	/* Without the job's id, every run has the same header. */
 	for (size_t i = 0; i < snapshot->n_readings; i++)
 		snapshot->readings[i].scope = "job";

@@ -70,7 +70,7 @@ static void update_charge(struct peak_memory *peak, struct process_tree *tree,
 	double growth = descendant->resident.anonymous - charge->resident.anonymous;
 	double faulted = (descendant->own_faults - charge->faults) * (double)sysconf(_SC_PAGESIZE);
 
-	if (!sum_of(descendant->resident) && !charge->known)
+	if (sum_of(descendant->resident) == 0 && !charge->known)
 		return;
 	if (!charge->known)
 		charge_newcomer(tree, descendant, faulted);
@@ -118,7 +118,7 @@ static void read_shares(struct peak_memory *peak, struct process_tree *tree)
 		struct resident share;
 		double huge;
 
-		if (!one->charge.known || !sum_of(one->resident))
+		if (!one->charge.known || sum_of(one->resident) == 0)
 			continue;
 		if (!process_tree_read_share(tree, one, &share, &huge)) {
 			unread += shareable(one);

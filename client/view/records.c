@@ -167,7 +167,7 @@ void records_start(struct records *records, const struct snapshot *snapshot, str
 void records_add(struct records *records, const struct snapshot *snapshot, struct text *out)
 {
 	records_start(records, snapshot, out);
-	if (!records->long_layout)
+	if (!records->long_layout && !records->quiet)
 		warn_of_flags(records, snapshot);
 	if (records->long_layout)
 		add_long(snapshot, out);

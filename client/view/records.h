@@ -7,6 +7,7 @@
 /* Start from { long_layout }. */
 struct records {
 	bool long_layout;
+	bool quiet; /* about flags, which the caller shows otherwise */
 	bool started;
 	struct names columns; /* those of the header, and then those that came too late for it */
 	size_t n_in_header;

@@ -38,7 +38,8 @@ setup() {
 }
 
 @test "the shortest command has a timeline, and a bad event stops one before it starts" {
-	hwtally run -o r.json --timeline t.csv true
+	run -0 hwtally run -o r.json --timeline t.csv true
+	[[ -z $output ]]
 	holds '.notes == []' <r.json
 	csv_to_json <t.csv | holds 'map(.["cpu.page_faults<job> [1/s]"] | tonumber) | add > 0'
 	fails_with 2 no-such-event hwtally run -e no-such-event touch ran
