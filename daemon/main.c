@@ -171,7 +171,7 @@ static void start_jobs(struct daemon *daemon)
 			     daemon->inotify);
 	jobs_configure(hub->jobs, &daemon->config.jobs, &daemon->config.sample);
 	if (daemon->store)
-		jobs_restore(hub->jobs, daemon->store);
+		jobs_restore(hub->jobs, daemon->store, daemon->options.run_dir);
 	jobs_step(hub->jobs, false);
 }
 
@@ -227,6 +227,8 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 		int64_t feed_ns =
 			notify_feed_watchdog(&watchdog, sampler_is_advancing(daemon->hub.sampler));
 
+		if (daemon->hub.recorder && jobs_want_flush(daemon->hub.jobs))
+			recorder_hurry(daemon->hub.recorder);
 		next_ns = MIN(next_ns, jobs_ns);
 		polls[3].events = jobs_want_news(daemon->hub.jobs) ? POLLIN : 0;
 		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, feed_ns)));

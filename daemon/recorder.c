@@ -15,7 +15,8 @@ struct recorder {
 	struct frame *last; /* the end of what has been stored */
 	uint64_t unseen;    /* intervals that left the ring before they were stored */
 	int flushes_to_calm;
-	int64_t next_verify_ns;
+	int64_t next_verify_ns, next_drop_log_ns;
+	uint64_t logged_drops; /* of jobs */
 	pthread_t thread;
 	pthread_rwlock_t files; /* readers of the database against its being renamed */
 
@@ -79,6 +80,18 @@ static void judge_flush(struct recorder *recorder, const struct error *failure, 
 	}
 }
 
+/* While a fault lasts, once a minute at most. */
+static void log_dropped_jobs(struct recorder *recorder, uint64_t dropped, bool fault_is_over)
+{
+	if (dropped == recorder->logged_drops ||
+	    (!fault_is_over && thread_now() < recorder->next_drop_log_ns))
+		return;
+	log_error("dropped the reports of %llu jobs, since the database could not be written",
+		  (unsigned long long)(dropped - recorder->logged_drops));
+	recorder->logged_drops = dropped;
+	recorder->next_drop_log_ns = thread_now() + MINUTE_NS;
+}
+
 /* Called and left with the lock held. */
 static void flush(struct recorder *recorder)
 {
@@ -86,7 +99,7 @@ static void flush(struct recorder *recorder)
 	struct recorder_status status = recorder->status;
 	void (*feed)(void *context, struct store *store) = recorder->feed;
 	void *feed_context = recorder->feed_context;
-	bool suspect = recorder->suspect;
+	bool suspect = recorder->suspect, last = recorder->stopping;
 	struct error err;
 
 	recorder->suspect = false;
@@ -103,6 +116,9 @@ static void flush(struct recorder *recorder)
 	judge_flush(recorder, failed ? &err : NULL, stats.stored > status.stats.stored,
 		    &status.error);
 	stats.dropped += recorder->unseen;
+	if (last) /* no later flush writes what still waits */
+		stats.dropped_jobs += store_job_queue(recorder->store)->n_entries;
+	log_dropped_jobs(recorder, stats.dropped_jobs, last || !failed);
 
 	pthread_mutex_lock(&recorder->lock);
 	recorder->busy_since_ns = 0;
@@ -189,6 +205,13 @@ void recorder_configure(struct recorder *recorder, int64_t flush_ns,
 {
 	pthread_mutex_lock(&recorder->lock);
 	set_limits(recorder, flush_ns, limits);
+	pthread_mutex_unlock(&recorder->lock);
+	recorder_hurry(recorder);
+}
+
+void recorder_hurry(struct recorder *recorder)
+{
+	pthread_mutex_lock(&recorder->lock);
 	recorder->hurry = true;
 	pthread_cond_signal(&recorder->wake);
 	pthread_mutex_unlock(&recorder->lock);

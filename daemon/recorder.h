@@ -28,6 +28,7 @@ void recorder_set_feeder(struct recorder *recorder,
 			 void (*feed)(void *context, struct store *store), void *context);
 void recorder_configure(struct recorder *recorder, int64_t flush_ns,
 			const struct store_limits *limits);
+void recorder_hurry(struct recorder *recorder); /* asks for a flush, and does not wait for it */
 struct recorder_status recorder_status(struct recorder *recorder);
 
 /*

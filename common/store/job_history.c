@@ -91,17 +91,33 @@ static int find_jobs(struct inquest *inquest, struct error *err)
 	return 0;
 }
 
+/* A daemon that has stalled reads a run's events for the last time long after the run's stop. */
+static int64_t counted_until(struct database *db, const struct stored_job *job)
+{
+	int64_t read_us = database_integer(
+		db, SQL("SELECT max(end_us) FROM job_intervals WHERE job = ?", job->key));
+
+	return read_us > job->stop_us + SECOND_US ? MIN(read_us, RECORD_MAX_US) : job->stop_us;
+}
+
 /* Without a start, a question about named jobs is about their whole time. */
+static bool is_about_whole_jobs(const struct history_request *request)
+{
+	return !request->from_given && request->query.n_jobs;
+}
+
 static void span_jobs(struct inquest *inquest)
 {
 	struct history_request *request = &inquest->request;
 	int64_t from_us = RECORD_MAX_US, to_us = 0;
 
-	if (request->from_given || !request->query.n_jobs)
+	if (!is_about_whole_jobs(request))
 		return;
 	for (size_t i = 0; i < inquest->n_jobs; i++) {
+		int64_t until_us = counted_until(inquest->db, &inquest->jobs[i]);
+
 		from_us = MIN(from_us, inquest->jobs[i].start_us);
-		to_us = MAX(to_us, inquest->jobs[i].stop_us);
+		to_us = MAX(to_us, until_us);
 	}
 	request->from_ns = from_us * US_NS;
 	/* Further by a second, for the point that holds a job's last moments. */
@@ -299,11 +315,14 @@ static void add_places(struct inquest *inquest, size_t job)
 
 	if (n && inquest->node.gpus.n_gpus)
 		read_gpus(inquest->db, &inquest->jobs[job]);
-	for (size_t i = 0; i < n; i++)
-		add_place(inquest, job, &places[i],
-			  i + 1 < n ? places[i + 1].from_ns / US_NS : inquest->jobs[job].stop_us);
 
 	const struct stored_job *stored = &inquest->jobs[job];
+
+	for (size_t i = 0; i < n; i++) {
+		int64_t left_us = i + 1 < n ? places[i + 1].from_ns / US_NS : RECORD_MAX_US;
+
+		add_place(inquest, job, &places[i], MIN(left_us, stored->stop_us));
+	}
 
 	/* A job that left its CPUs before it got them, by the clock, has no end to go by. */
 	if (n && !idset_count(&places->cpus))
@@ -353,6 +372,10 @@ static void add_own_intervals(struct inquest *inquest, size_t job)
 	while (job_table_next_interval(inquest->db, select, record, n_columns)) {
 		size_t here = point_at(&inquest->answer.timeline, sqlite3_column_int64(select, 1));
 
+		/* The node's interval that holds a job's last moments may end after the range. */
+		if (here && here == inquest->answer.timeline.n_points &&
+		    is_about_whole_jobs(&inquest->request))
+			here--;
 		if (here != point)
 			fold_point(inquest, job, plan, pooled, point);
 		point = here;

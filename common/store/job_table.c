@@ -189,6 +189,15 @@ void job_table_running(struct database *db, struct job_queue *queue)
 	}
 }
 
+/* The job may have gone on for any time after it was last saved. */
+static void mark_end_as_unknown(struct job_record *record)
+{
+	for (struct job_row *row = record->rows; row < record->rows + record->n_rows; row++)
+		if (!row->result.reason &&
+		    job_row_is_picked("time.*," ROW_PEAK "," ROW_PEAK_WITH_CACHE, row->metric))
+			row->result.flags |= 1U << FLAG_ESTIMATED;
+}
+
 void job_table_end_running(struct database *db, struct job_queue *queue)
 {
 	size_t first = queue->n_entries;
@@ -198,6 +207,7 @@ void job_table_end_running(struct database *db, struct job_queue *queue)
 		struct job_record *record = queue->entries[i].report;
 
 		record->stop_ns = record->start_ns + (int64_t)(fmin(record->wallclock, 1e9) * 1e9);
+		mark_end_as_unknown(record);
 		string_replace(&queue->entries[i].state, NULL);
 	}
 }

@@ -164,7 +164,11 @@ static void add_place(struct figures *figures, struct totals_walk *walk, struct 
 		      const struct delta *node)
 {
 	bool last = place == &job->places[job->n_places - 1];
-	int64_t to_ns = last ? job->record->stop_ns : place[1].from_ns;
+	int64_t stop_ns = job->record->stop_ns, to_ns = last ? stop_ns : place[1].from_ns;
+
+	/* A daemon that has stalled ends a run's place long after the run's stop. */
+	if (stop_ns)
+		to_ns = MIN(to_ns, stop_ns);
 	int64_t from_us = place->from_ns / US_NS, to_us = to_ns ? to_ns / US_NS : RECORD_MAX_US;
 	struct delta part = { 0 };
 

@@ -49,6 +49,38 @@ static void add_sample(void *page, const struct sample *sample)
 	text_add(out, "\n");
 }
 
+static void pass_gauges(void *sink, const struct sample *sample)
+{
+	const struct sink *next = sink;
+
+	if (!sample->family.counter)
+		next->take(next->context, sample);
+}
+
+/*
+ * Exposes who a job is and its report, and returns the sink for its further samples. rate() takes a
+ * counter that falls for one that began again at 0, so one that might is left out.
+ */
+static struct sink add_job(const struct sink *sink, struct jobs *jobs, struct job_record *job,
+			   const struct catalog *catalog)
+{
+	const struct sample lost = {
+		.family = { "hwtally_job_counters_lost",
+			    "1 for a job whose counters are left out, since a crash lost counts" },
+		.number = 1,
+		.labels = { { "jobid", job->id } },
+	};
+	struct sink rest = *sink;
+
+	if (!job_view_hold_counters(jobs, job, catalog)) {
+		sink->take(sink->context, &lost);
+		rest = (struct sink){ pass_gauges, (void *)sink };
+	}
+	expose_job(&rest, job);
+	expose_job_report(&rest, job, catalog);
+	return rest;
+}
+
 static bool has_id(struct job_record *const *records, size_t n, const char *id)
 {
 	for (size_t i = 0; i < n; i++)
@@ -57,9 +89,9 @@ static bool has_id(struct job_record *const *records, size_t n, const char *id)
 	return false;
 }
 
-/* Of several jobs with one id, only the newest has the series. */
-static void add_ended_jobs(const struct sink *sink, struct jobs *jobs, struct job_viewer viewer,
-			   const struct job_list *running, const struct catalog *catalog)
+/* Of several jobs with one id, only the newest has the series. Returns how many there were. */
+static size_t add_ended_jobs(const struct sink *sink, struct jobs *jobs, struct job_viewer viewer,
+			     const struct job_list *running, const struct catalog *catalog)
 {
 	struct job_words words = { .state = "finished", .from = LINGER, .limit = "1000" };
 	struct job_list ended = { 0 };
@@ -67,20 +99,23 @@ static void add_ended_jobs(const struct sink *sink, struct jobs *jobs, struct jo
 	struct error err;
 
 	if (job_filter_parse(&filter, &words, host_now(host_linux(), CLOCK_REALTIME), &err) < 0)
-		return;
+		return 0;
 	filter.viewer = viewer;
 	jobs_list(jobs, &filter, &ended);
 	for (size_t i = 0; i < ended.n; i++) {
-		const struct job_record *job = ended.records[i];
+		struct job_record *job = ended.records[i];
 
 		if (has_id(running->records, running->n, job->id) ||
 		    has_id(ended.records, i, job->id))
 			continue;
-		expose_job(sink, job);
-		expose_job_report(sink, job, catalog);
-		expose_job_counts(sink, job, catalog);
+		struct sink rest = add_job(sink, jobs, job, catalog);
+
+		expose_job_counts(&rest, job, catalog);
 	}
+	size_t n = ended.n;
+
 	job_list_free(&ended);
+	return n;
 }
 
 static void add_job_view(const struct sink *sink, const struct view *view, struct jobs *jobs,
@@ -88,23 +123,27 @@ static void add_job_view(const struct sink *sink, const struct view *view, struc
 {
 	const struct catalog *catalog = &view->plan->layout->catalog;
 	struct job_list totals = job_view_totals(view);
+	struct sink *sinks = xcalloc(totals.n, sizeof(*sinks));
 
-	for (size_t i = 0; i < totals.n; i++) {
-		expose_job(sink, totals.records[i]);
-		expose_job_report(sink, totals.records[i], catalog);
-	}
+	for (size_t i = 0; i < totals.n; i++)
+		sinks[i] = add_job(sink, jobs, totals.records[i], catalog);
 	for (size_t i = 0; i < view->plan->n_outputs; i++) {
 		const struct metric *metric = view->plan->outputs[i].metric;
 		const struct job_record *job = totals.records[view->plan->outputs[i].id];
 		const struct job_row *total = job_record_find(job, metric->name);
 
-		expose_job_result(sink, job, metric,
+		expose_job_result(&sinks[view->plan->outputs[i].id], job, metric,
 				  prometheus_family(metric).counter && total ? &total->result
 									     : &view->results[i]);
 	}
+	size_t n_shown = totals.n;
+
 	if (!view->query.n_jobs && !view->query.metrics)
-		add_ended_jobs(sink, jobs, viewer, &totals, catalog);
+		n_shown += add_ended_jobs(sink, jobs, viewer, &totals, catalog);
+	if (n_shown)
+		jobs_checkpoint(jobs);
 	job_list_free(&totals);
+	free(sinks);
 }
 
 /* A page of the whole node also has the jobs that the caller may see. */

@@ -3,24 +3,35 @@
 
 #include "base/parse.h"
 
+#include <limits.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
+#define FILE_SIZE 8192	  /* memory.stat has about 2 KiB */
 #define MAX_DEPTH 3	  /* step_0/user/task_0 */
 #define MAX_CANDIDATES 64 /* folders and processes that one search looks at */
 
-static double sum_known(double a, double b)
+/* Gives the text of a controller's file in the buffer, or "" if the file cannot be read. */
+static const char *read_file(struct host *host, const char *mount, const char *path,
+			     const char *name, char buffer[static FILE_SIZE])
 {
-	return isnan(a) || isnan(b) ? fmax(a, b) : a + b;
+	char file[PATH_MAX];
+
+	if (!mount || strlen(mount) + strlen(path) + strlen(name) + 2 >= sizeof(file))
+		return "";
+	stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(file, mount), "/"), path), "/"), name);
+	int n = host_read_start(host, file, buffer, FILE_SIZE - 1);
+
+	buffer[n > 0 ? n : 0] = '\0';
+	return buffer;
 }
 
-struct usage usage_join(struct usage a, struct usage b)
+/* NaN unless the text begins with a digit. */
+static double number(const char *text)
 {
-	return (struct usage){ sum_known(a.user_seconds, b.user_seconds),
-			       sum_known(a.system_seconds, b.system_seconds),
-			       fmax(a.peak_bytes, b.peak_bytes) };
+	return *text >= '0' && *text <= '9' ? (double)strtoull(text, NULL, 10) : NAN;
 }
 
 /* The number after a key in a file of "key number" lines, or NaN. */
@@ -30,39 +41,106 @@ static double keyed(const char *text, const char *key)
 		const char *value = string_after(line += *line == '\n', key);
 
 		if (value && *value == ' ')
-			return strtod(value, NULL);
+			return number(value + 1);
 	}
 	return NAN;
 }
 
-static void read_times(struct host *host, const struct mounts *mounts, const char *path,
-		       struct usage *usage)
+bool cgroup_read_times(struct host *host, const struct mounts *mounts, const char *path,
+		       double *user, double *system)
 {
 	bool v1 = mounts->folders[HIERARCHY_CPUACCT];
-	const char *mount = mounts_folder(mounts, HIERARCHY_CPUACCT);
-	char *text = mount ? host_read_string(host, "%s/%s/%s", mount, path,
-					      v1 ? "cpuacct.stat" : "cpu.stat")
-			   : NULL;
+	char buffer[FILE_SIZE];
+	const char *text = read_file(host, mounts_folder(mounts, HIERARCHY_CPUACCT), path,
+				     v1 ? "cpuacct.stat" : "cpu.stat", buffer);
 	double per_second = v1 ? (double)sysconf(_SC_CLK_TCK) : 1e6;
 
-	usage->user_seconds =
-		fmax(usage->user_seconds, keyed(text, v1 ? "user" : "user_usec") / per_second);
-	usage->system_seconds = fmax(usage->system_seconds,
-				     keyed(text, v1 ? "system" : "system_usec") / per_second);
-	free(text);
+	*user = keyed(text, v1 ? "user" : "user_usec") / per_second;
+	*system = keyed(text, v1 ? "system" : "system_usec") / per_second;
+	return !isnan(*user + *system);
 }
 
-void cgroup_read_usage(struct host *host, const struct mounts *mounts, const char *path,
-		       struct usage *usage)
-{
-	const char *mount = mounts_folder(mounts, HIERARCHY_MEMORY);
-	const char *file =
-		mounts->folders[HIERARCHY_MEMORY] ? "memory.max_usage_in_bytes" : "memory.peak";
-	int64_t peak = mount ? host_read_int(host, -1, "%s/%s/%s", mount, path, file) : -1;
+/* The keys of memory.stat, from the kernel's admin-guide/cgroup-v2 and cgroup-v1/memory. */
+struct memory_keys {
+	const char *anonymous, *cache, *shared, *active_cache, *inactive_cache, *unevictable;
+	const char *others[8]; /* what cannot be reclaimed either, where a kernel lists it */
+};
 
-	if (peak >= 0)
-		usage->peak_bytes = fmax(usage->peak_bytes, (double)peak);
-	read_times(host, mounts, path, usage);
+static const struct memory_keys v1_keys = {
+	.anonymous = "total_rss",
+	.cache = "total_cache",
+	.shared = "total_shmem",
+	.active_cache = "total_active_file",
+	.inactive_cache = "total_inactive_file",
+	.unevictable = "total_unevictable",
+};
+
+static const struct memory_keys v2_keys = {
+	.anonymous = "anon",
+	.cache = "file",
+	.shared = "shmem",
+	.active_cache = "active_file",
+	.inactive_cache = "inactive_file",
+	.unevictable = "unevictable",
+	.others = { "kernel_stack", "pagetables", "slab_unreclaimable", "percpu", "sock", "vmalloc",
+		    "hugetlb" },
+};
+
+/*
+ * All from one file. The charge less the cache would take two reads, and a file that is deleted
+ * between them would pass for a peak.
+ */
+double cgroup_read_memory(struct host *host, const struct mounts *mounts, const char *path)
+{
+	const struct memory_keys *keys = mounts->folders[HIERARCHY_MEMORY] ? &v1_keys : &v2_keys;
+	char buffer[FILE_SIZE];
+	const char *text = read_file(host, mounts_folder(mounts, HIERARCHY_MEMORY), path,
+				     "memory.stat", buffer);
+	double shared = keyed(text, keys->shared);
+	double unlisted = keyed(text, keys->cache) - keyed(text, keys->active_cache) -
+			  keyed(text, keys->inactive_cache);
+	double bytes = keyed(text, keys->anonymous);
+
+	/*
+	 * Cache that is on neither list for reclaim is shared memory, locked, or about to be
+	 * listed. Before Linux 4.12 the first has no key.
+	 */
+	if (isnan(shared))
+		bytes += fmax(unlisted, 0);
+	else
+		bytes += shared + fmin(fmax(unlisted - shared, 0), keyed(text, keys->unevictable));
+	for (const char *const *key = keys->others; *key; key++)
+		bytes += fmax(keyed(text, *key), 0);
+	return bytes;
+}
+
+static double read_bytes(struct host *host, const struct mounts *mounts, const char *path,
+			 const char *v1_name, const char *v2_name)
+{
+	char buffer[FILE_SIZE];
+
+	return number(read_file(host, mounts_folder(mounts, HIERARCHY_MEMORY), path,
+				mounts->folders[HIERARCHY_MEMORY] ? v1_name : v2_name, buffer));
+}
+
+double cgroup_read_memory_with_cache(struct host *host, const struct mounts *mounts,
+				     const char *path)
+{
+	return read_bytes(host, mounts, path, "memory.usage_in_bytes", "memory.current");
+}
+
+double cgroup_read_peak_with_cache(struct host *host, const struct mounts *mounts, const char *path)
+{
+	return read_bytes(host, mounts, path, "memory.max_usage_in_bytes", "memory.peak");
+}
+
+bool cgroup_is_empty(struct host *host, const struct mounts *mounts, const char *path)
+{
+	char buffer[FILE_SIZE];
+
+	return keyed(read_file(host, mounts->folders[HIERARCHY_UNIFIED], path, "cgroup.events",
+			       buffer),
+		     "populated") == 0;
 }
 
 bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char *path,
@@ -88,12 +166,11 @@ struct search {
 /* A step daemon's title is "slurmstepd: [4711.batch]". */
 static void take_number(struct search *search, const char *command)
 {
-	const char *number = string_after(command, "slurmstepd: [");
-	int length = number ? (int)strspn(number, "0123456789") : 0;
+	const char *id = string_after(command, "slurmstepd: [");
+	int length = id ? (int)strspn(id, "0123456789") : 0;
 
-	if (length && number[length] == '.')
-		snprintf(search->found.number, sizeof(search->found.number), "%.*s", length,
-			 number);
+	if (length && id[length] == '.')
+		snprintf(search->found.number, sizeof(search->found.number), "%.*s", length, id);
 }
 
 static void meet(struct search *search, pid_t pid, const char *folder)
@@ -113,7 +190,7 @@ static void meet(struct search *search, pid_t pid, const char *folder)
 	    !string_after(command, "slurmstepd") && !strstr(command, "pbs_mom") &&
 	    process_identify(search->host, pid, &process)) {
 		search->found.command = command;
-		search->found.uid = process.uid;
+		search->found.process = process;
 		return;
 	}
 	free(command);

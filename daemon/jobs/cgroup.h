@@ -4,19 +4,19 @@
 #include "base/process.h"
 #include "daemon/jobs/cgroup_path.h"
 
-/* Each is NaN until it has been read. */
-struct usage {
-	double user_seconds, system_seconds, peak_bytes;
-};
+/* Its CPU time in seconds. False if that cannot be read. */
+bool cgroup_read_times(struct host *host, const struct mounts *mounts, const char *path,
+		       double *user, double *system);
 
-#define USAGE_UNKNOWN ((struct usage){ NAN, NAN, NAN })
+/* Each gives bytes, or NaN. The first leaves out the cache that the kernel can reclaim. */
+double cgroup_read_memory(struct host *host, const struct mounts *mounts, const char *path);
+double cgroup_read_memory_with_cache(struct host *host, const struct mounts *mounts,
+				     const char *path);
+double cgroup_read_peak_with_cache(struct host *host, const struct mounts *mounts,
+				   const char *path);
 
-/* Of two cgroups that a job had in turn. A figure is unknown only if it is in both. */
-struct usage usage_join(struct usage a, struct usage b);
-
-/* Raises each figure that can be read. */
-void cgroup_read_usage(struct host *host, const struct mounts *mounts, const char *path,
-		       struct usage *usage);
+/* Whether it is known to have no process, not even below it. Only v2 tells that. */
+bool cgroup_is_empty(struct host *host, const struct mounts *mounts, const char *path);
 
 /* The CPUs of its cpuset, or of the nearest one above it. False if there is none. */
 bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char *path,
@@ -26,7 +26,7 @@ bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char
 struct occupants {
 	bool any;      /* other than a scheduler's own, which come before the cpuset is set */
 	char *command; /* of the first that is the user's, for free(); or NULL */
-	uint32_t uid;  /* with a command */
+	struct process process;	  /* with a command */
 	char number[JOB_ID_SIZE]; /* Slurm's for the job, or "" */
 };
 

@@ -1,6 +1,7 @@
 /* Finds the cgroups of jobs. */
 #include "daemon/jobs/finder.h"
 
+#include "base/log.h"
 #include "base/parse.h"
 
 #include <limits.h>
@@ -97,6 +98,16 @@ static void sight(struct walk *walk, const char *path, const struct job_name *na
 	watch_job(walk, sighting);
 }
 
+static void warn_of_limit(struct finder *finder, const char *path)
+{
+	if (!finder->warned)
+		log_warning(
+			"jobs below the cgroup %s, and perhaps others, are not found: the search "
+			"ends after %d folders, or %d levels down",
+			path, MAX_WAYS, MAX_DEPTH);
+	finder->warned = true;
+}
+
 /* Each folder is watched before it is listed, so that nothing made meanwhile is missed. */
 static void walk_folder(struct walk *walk, const char *path, int depth)
 {
@@ -117,6 +128,8 @@ static void walk_folder(struct walk *walk, const char *path, int depth)
 			sight(walk, below, &name);
 		else if (role == PATH_WAY && depth < MAX_DEPTH && walk->n_ways++ < MAX_WAYS)
 			walk_folder(walk, below, depth + 1);
+		else if (role == PATH_WAY)
+			warn_of_limit(walk->finder, below);
 		free(below);
 	}
 	host_list_free(names, n);

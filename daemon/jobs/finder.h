@@ -18,6 +18,7 @@ struct finder {
 	int inotify; /* or -1 */
 	struct mounts mounts;
 	bool mounted; /* they could be read */
+	bool warned;  /* that a walk was cut short */
 	int *watches; /* in order */
 	size_t n_watches;
 

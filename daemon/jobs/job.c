@@ -8,13 +8,14 @@
 
 #define RING_BYTES (4 << 20)
 #define MAX_UNSAVED_PLACES 1024
+#define DOUBT_SHARE 0.005 /* of a wallclock; a smaller doubt is not marked */
+#define DOUBT_SECONDS 5	  /* unless it is longer than this */
 
 #define TOO_SHORT "the job has not run for one whole interval of the daemon, or one whole second"
 #define NOT_PLACED "no process of the job was seen on this node"
 #define EXITED "the run's process has ended"
 #define OVER_CAP                                                                                   \
 	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
-#define CGROUP_SILENT "the job's cgroup does not say, or was gone too soon"
 #define CLIENT_WILL_TELL "hwtally run supplies it when the command ends"
 #define CLIENT_SILENT "hwtally run was killed, or could not reach the daemon when the command ended"
 #define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
@@ -27,7 +28,7 @@ struct job *job_new(enum job_kind kind, const char *id)
 	job->record = job_record_new();
 	job->record->kind = kind;
 	snprintf(job->record->id, sizeof(job->record->id), "%s", id);
-	job->usage = job->earlier_usage = USAGE_UNKNOWN;
+	cgroup_meter_init(&job->meter);
 	run_usage_init(&job->run_usage);
 	return job;
 }
@@ -43,6 +44,7 @@ void job_unref(struct job *job)
 	if (!job || atomic_fetch_sub(&job->refs, 1) > 1)
 		return;
 	job_record_free(job->record);
+	job_record_free(job->scraped);
 	frame_unref(job->node_from);
 	frame_unref(job->own_from);
 	frame_unref(job->own_to);
@@ -96,8 +98,17 @@ struct pass {
 	bool own;
 	struct ring *lender; /* of a slow source's last interval, or NULL */
 	enum grain grain;
-	bool skip[2]; /* by whether a metric is of energy */
+	bool skip[2];	  /* by whether a metric is of energy */
+	double extension; /* of the counts, as a share of the time that they are about */
 };
+
+static void extend(struct result *result, double factor)
+{
+	result->count *= factor;
+	result->seconds *= factor;
+	result->span *= factor;
+	result->coverage /= factor;
+}
 
 static struct plan *plan_for(const struct job *job, struct layout *layout, bool own)
 {
@@ -151,6 +162,7 @@ static void add_piece(void *context, const struct frame *from, const struct fram
 		    job_shares(metric, &to->layout->topology, &record->cpus,
 			       record->attribution == ATTRIBUTION_CPUS, &record->gpus))
 			results[i].flags |= 1U << FLAG_SHARED;
+		extend(&results[i], 1 + pass->extension);
 		if (!pass->skip[metric->energy])
 			merge_row(pass->rows, metric, results[i]);
 	}
@@ -202,8 +214,24 @@ static void start_rows(const struct job *job, struct ring *node, struct job_reco
 	layout_unref(layouts[0]);
 }
 
-/* Only whole seconds count, which keeps the totals from giving energy away more finely. */
-static void add_node_stretch(struct job *job, struct ring *node, struct job_record *rows)
+static double node_period(struct ring *node)
+{
+	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+	struct frame *from = ring_nearest(node, GRAIN_SECOND, to->mono_ns, to);
+	int64_t period_ns = from ? to->mono_ns - from->mono_ns : 0;
+
+	frame_unref(from);
+	frame_unref(to);
+	return (double)MAX(period_ns, GRAIN_SECOND_NS) / 1e9;
+}
+
+/*
+ * Only whole seconds count, which keeps the totals from giving energy away more finely. So less
+ * than a period of the node is left out at each end of a stretch. Unless until_ns is 0, the counts
+ * are extended over those ends at their mean rate. Any longer gap stays a gap.
+ */
+static void add_node_stretch(struct job *job, struct ring *node, int64_t until_ns,
+			     struct job_record *rows)
 {
 	struct pass pass = { job, rows };
 
@@ -211,7 +239,11 @@ static void add_node_stretch(struct job *job, struct ring *node, struct job_reco
 		return;
 
 	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+	double inside = (double)(to->mono_ns - job->node_from->mono_ns) / 1e9;
+	double ends = (double)(job->lead_ns + MAX(until_ns - to->mono_ns, 0)) / 1e9;
 
+	if (until_ns && inside > 0)
+		pass.extension = fmin(ends, 2 * node_period(node)) / inside;
 	if (to->layout->id != job->node_from->layout->id)
 		ring_visit(node, job->node_from, to, false, add_piece, &pass);
 	else if (to->seq > job->node_from->seq)
@@ -219,11 +251,12 @@ static void add_node_stretch(struct job *job, struct ring *node, struct job_reco
 	frame_unref(to);
 }
 
-static void add_stretch(struct job *job, struct ring *node, struct job_record *rows)
+static void add_stretch(struct job *job, struct ring *node, int64_t until_ns,
+			struct job_record *rows)
 {
 	start_rows(job, node, rows);
 	if (job->placed)
-		add_node_stretch(job, node, rows);
+		add_node_stretch(job, node, until_ns, rows);
 	if (job->tally && job->own_to != job->own_from)
 		add_piece(&(struct pass){ job, rows, .own = true }, job->own_from, job->own_to);
 }
@@ -252,16 +285,18 @@ bool job_anchor(struct job *job, struct ring *node)
 	if (job->node_from || !job->placed)
 		return job->node_from;
 	job->node_from = ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->placed_ns + 1);
-	if (job->node_from)
-		note_place(job, job->node_from->wall_ns, true);
-	return job->node_from;
+	if (!job->node_from)
+		return false;
+	job->lead_ns = job->node_from->mono_ns - job->placed_ns;
+	note_place(job, job->node_from->wall_ns, true);
+	return true;
 }
 
 void job_reanchor(struct job *job, struct ring *node)
 {
 	if (!job->node_from)
 		return;
-	add_node_stretch(job, node, job->record);
+	add_node_stretch(job, node, 0, job->record);
 	replace_frame(&job->node_from, ring_latest(node, GRAIN_SECOND, UINT64_MAX));
 }
 
@@ -296,7 +331,7 @@ void job_place(struct job *job, enum attribution attribution, struct tally *tall
 	job->own_saved = job->own_saved ? job->own_saved : frame_ref(job->own_to);
 }
 
-struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns)
+struct tally *job_unplace(struct job *job, struct ring *node, int64_t now_ns, int64_t wall_ns)
 {
 	struct tally *tally = job->tally;
 
@@ -304,7 +339,7 @@ struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns)
 		return NULL;
 	if (tally)
 		job_sample(job, true, 0);
-	add_stretch(job, node, job->record);
+	add_stretch(job, node, now_ns, job->record);
 	if (job->node_from)
 		note_place(job, wall_ns, false);
 	replace_frame(&job->node_from, NULL);
@@ -315,90 +350,64 @@ struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns)
 	return tally;
 }
 
-static void set_figure(struct job_record *report, const char *metric, const char *unit,
-		       double value, const struct result *absence)
+static double longest_wallclock(const struct job *job, const struct job_record *report)
 {
-	const struct result result = { .value = value, .coverage = 1 };
+	int64_t later_ns = job_is_running(job) ? 0 : MAX(job->end_doubt_ns, 0);
 
-	job_record_set(report, metric, unit, false, isnan(value) ? absence : &result);
+	return report->wallclock + (double)(job->start_doubt_ns + later_ns) / 1e9;
 }
 
 /* The coverage is the share of the longest possible time in which the job is known to have run. */
 static void set_wall_time(const struct job *job, struct job_record *report)
 {
 	struct result wall = { .value = report->wallclock, .coverage = 1 };
-	double doubt = job_is_running(job) ? 0 : (double)job->end_doubt_ns / 1e9;
-	double longest = wall.value + fmax(doubt, 0);
+	int64_t end_doubt_ns = job_is_running(job) ? 0 : llabs(job->end_doubt_ns);
+	double doubt = (double)(job->start_doubt_ns + end_doubt_ns) / 1e9;
+	double longest = longest_wallclock(job, report);
 
-	if (fabs(doubt) > 0.005 * longest) {
+	if (doubt > fmin(DOUBT_SHARE * longest, DOUBT_SECONDS)) {
 		wall.flags = 1U << FLAG_ESTIMATED;
-		wall.coverage = fmax(0, 1 - fabs(doubt) / longest);
+		wall.coverage = fmax(0, 1 - doubt / longest);
 	}
 	job_record_set(report, ROW_WALL, "s", false, &wall);
 }
 
-static struct result usage_absence(const struct job *job)
+static void set_usage(const struct job *job, int64_t now_ns, struct job_record *report)
 {
-	if (job->record->kind != JOB_RUN)
-		return result_missing(REASON_UNSUPPORTED, CGROUP_SILENT, 0);
-	return job_is_running(job) ? result_missing(REASON_UNSUPPORTED, CLIENT_WILL_TELL, 0)
-				   : result_missing(REASON_LOST, CLIENT_SILENT, 0);
-}
-
-static void set_usage(const struct job *job, struct job_record *report)
-{
-	struct usage usage = usage_join(job->earlier_usage, job->usage);
-	const struct result absence = usage_absence(job);
-
 	set_wall_time(job, report);
-	set_figure(report, ROW_USER, "s", usage.user_seconds, &absence);
-	set_figure(report, ROW_SYSTEM, "s", usage.system_seconds, &absence);
-	set_figure(report, ROW_PEAK, "B", usage.peak_bytes, &absence);
+	if (job->record->kind != JOB_RUN) {
+		cgroup_meter_report(&job->meter, job_has_cgroup(job) ? now_ns : 0,
+				    longest_wallclock(job, report), report);
+		return;
+	}
+
+	/* run_usage_apply() replaces those that the client has told. */
+	const struct result untold =
+		job_is_running(job) ? result_missing(REASON_UNSUPPORTED, CLIENT_WILL_TELL, 0)
+				    : result_missing(REASON_LOST, CLIENT_SILENT, 0);
+
+	job_record_set(report, ROW_USER, "s", false, &untold);
+	job_record_set(report, ROW_SYSTEM, "s", false, &untold);
+	job_record_set(report, ROW_PEAK, "B", false, &untold);
 }
 
-static double node_period(struct ring *node)
+static void fit_to_wall(struct job_record *counted, bool shorten)
 {
-	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
-	struct frame *from = ring_nearest(node, GRAIN_SECOND, to->mono_ns, to);
-	int64_t period_ns = from ? to->mono_ns - from->mono_ns : 0;
-
-	frame_unref(from);
-	frame_unref(to);
-	return (double)MAX(period_ns, GRAIN_SECOND_NS) / 1e9;
-}
-
-/* Less than a period of the node is left out at each end. Any longer gap stays a gap. */
-static void fit_to_wall(const struct job *job, struct ring *node, bool extend,
-			struct job_record *counted)
-{
-	struct layout *layout = ring_layout(node);
-	double ends = 2 * node_period(node);
-
 	for (size_t i = 0; i < counted->n_rows; i++) {
 		struct result *result = &counted->rows[i].result;
 		double gap = counted->wallclock - result->span;
 
 		if (result->reason || result->span <= 0)
 			continue;
-		/* The daemon heard late of a run's end, so the node's last interval goes beyond it.
-		 */
-		if (gap < 0 && job->record->kind == JOB_RUN && result->flags >> FLAG_SHARED & 1) {
+		/* The daemon heard late of a run's end, so the node's counts go beyond it. */
+		if (gap < 0 && shorten && result->flags >> FLAG_SHARED & 1) {
 			result->count *= counted->wallclock / result->span;
 			result->seconds *= counted->wallclock / result->span;
 			result->flags |= -gap > 0.05 * result->span ? 1U << FLAG_ESTIMATED : 0;
 		}
-		if (gap <= 0)
-			continue;
-		const struct metric *metric =
-			catalog_find(&layout->catalog, counted->rows[i].metric);
-
-		result->coverage *= result->span / counted->wallclock;
-		if (extend && metric && metric->compiled && comes_from_node(job, metric)) {
-			result->count *= 1 + fmin(gap, ends) / result->span;
-			result->seconds *= 1 + fmin(gap, ends) / result->span;
-		}
+		if (gap > 0)
+			result->coverage *= result->span / counted->wallclock;
 	}
-	layout_unref(layout);
 }
 
 static void set_energy(struct job_record *report, const struct job_record *counted,
@@ -418,9 +427,9 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 
 	if (job_is_running(job))
 		counted->wallclock = (double)(until_ns - job->start_ns) / 1e9;
-	add_stretch(job, node, counted);
+	add_stretch(job, node, fit == FIT_NODE_COUNTS ? until_ns : 0, counted);
 	if (fit != FIT_NOTHING)
-		fit_to_wall(job, node, fit == FIT_NODE_COUNTS, counted);
+		fit_to_wall(counted, fit == FIT_NODE_COUNTS && counted->kind == JOB_RUN);
 
 	/* The same record, with the rows that are no metrics in front. */
 	struct job_record *report = counted;
@@ -428,7 +437,7 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 
 	report->rows = NULL;
 	report->n_rows = 0;
-	set_usage(job, report);
+	set_usage(job, now_ns, report);
 	set_energy(report, &metrics, "energy.package", "power.package");
 	set_energy(report, &metrics, "energy.dram", "power.dram");
 	if (job_record_find(&metrics, "power.gpu"))

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "daemon/jobs/cgroup.h"
+#include "daemon/jobs/cgroup_meter.h"
 #include "daemon/ring.h"
 #include "source/task/run_usage.h"
 #include "source/task/tally.h"
@@ -20,28 +20,34 @@ struct job {
 
 	/* If nobody saw its end: by how much it may have run longer, or below 0 less long. */
 	int64_t end_doubt_ns;
+	int64_t start_doubt_ns; /* by how much earlier it may have begun */
 
-	struct process process;		   /* of a run */
-	struct run_usage run_usage;	   /* what the run's client has measured */
-	char *path;			   /* of its cgroup, or NULL */
-	uint64_t inode, device;		   /* the device is 0 until a look has seen it */
-	bool present;			   /* its cgroup or process is there now */
-	bool sighted;			   /* by the look that is under way */
-	bool occupied;			   /* and has had a process, so its cpuset is settled */
-	bool untracked;			   /* it would need events, but is beyond the cap */
-	struct usage usage, earlier_usage; /* of its cgroup, and of those that it had before */
-	int64_t usage_read_ns;
+	struct process process;	    /* of a run */
+	struct run_usage run_usage; /* what the run's client has measured */
+	char *path;		    /* of its cgroup, or NULL */
+	uint64_t inode, device;	    /* the device is 0 until a look has seen it */
+	bool present;		    /* its cgroup or process is there now */
+	bool sighted;		    /* by the look that is under way */
+	bool occupied;		    /* and has had a process, so its cpuset is settled */
+	bool untracked;		    /* it would need events, but is beyond the cap */
+	struct cgroup_meter meter;  /* open while it runs and its cgroup is there */
 
 	/* The present stretch, in which its CPUs and attribution have stayed the same. */
 	bool placed;
 	int64_t placed_ns;
 	struct frame *node_from; /* the node's first whole second in it, or NULL so far */
+	int64_t lead_ns;	 /* from the start of the stretch to its first such frame */
 	struct plan *node_plan;
 
 	struct tally *tally; /* NULL without events of its own */
 	struct ring *ring;   /* of what those have counted; NULL if it never had any */
 	struct frame *own_from, *own_to;
 	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
+
+	/* Its counters in /metrics must never fall. */
+	struct job_record *scraped; /* the totals that it last showed while the job ran, or NULL */
+	bool checkpointed;
+	bool counters_lost; /* an earlier daemon may have shown more than this one has */
 
 	/* What the database does not have yet. */
 	bool unsaved, stored_as_running;
@@ -66,11 +72,16 @@ static inline bool job_has_exited(const struct job *job)
 	return job->record->kind == JOB_RUN && !job->present;
 }
 
+static inline bool job_has_cgroup(const struct job *job)
+{
+	return job->path && job->present && job_is_running(job);
+}
+
 /* Starts a stretch, on the record's CPUs. It takes over the tally, which may be NULL. */
 void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns);
 
 /* Ends the stretch, if there is one, and gives back its tally for the caller to close. */
-struct tally *job_unplace(struct job *job, struct ring *node, int64_t wall_ns);
+struct tally *job_unplace(struct job *job, struct ring *node, int64_t now_ns, int64_t wall_ns);
 
 /* Takes hold of the node's first frame in the stretch. False while there is none. */
 bool job_anchor(struct job *job, struct ring *node);
@@ -85,7 +96,8 @@ void job_sample(struct job *job, bool last, int64_t wall_ns);
 enum job_fit {
 	FIT_NOTHING,
 	FIT_COVERAGE,	 /* it lowers the coverage */
-	FIT_NODE_COUNTS, /* and counts from the node's counters are extended over the two ends */
+	FIT_NODE_COUNTS, /* and counts from the node's counters are extended over the ends of the
+			    present stretch */
 };
 
 /* Its totals so far. */

@@ -2,6 +2,7 @@
 #include "daemon/jobs/job_view.h"
 
 #include "daemon/jobs/registry.h"
+#include "model/exposition.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -219,10 +220,50 @@ struct job_list job_view_totals(const struct view *view)
 	struct job_list list = { 0 };
 
 	for (size_t i = 0; i < mine->n; i++) {
+		struct job *job = mine->members[i].job;
+
 		pthread_mutex_lock(&mine->jobs->lock);
-		*ARRAY_PUSH(list.records, list.n) =
-			registry_report(mine->jobs, mine->members[i].job, FIT_NOTHING);
+		struct job_record *totals = registry_report(mine->jobs, job, FIT_NOTHING);
+
+		job_record_free(job->scraped);
+		job->scraped = job_record_copy(totals);
 		pthread_mutex_unlock(&mine->jobs->lock);
+		*ARRAY_PUSH(list.records, list.n) = totals;
 	}
 	return list;
+}
+
+/* The report of a run takes back what the node counted after the end that its client tells. */
+static void raise_counters(struct job_record *report, const struct job_record *scraped,
+			   const struct catalog *catalog)
+{
+	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++) {
+		const struct job_row *shown = job_record_find(scraped, row->metric);
+
+		if (!shown || shown->result.count <= row->result.count)
+			continue;
+		const struct metric *metric = catalog_find(catalog, row->metric);
+
+		if (metric && prometheus_family(metric).counter)
+			row->result.count = shown->result.count;
+	}
+}
+
+bool job_view_hold_counters(struct jobs *jobs, struct job_record *report,
+			    const struct catalog *catalog)
+{
+	bool lost = false;
+
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n; i++) {
+		const struct job *job = jobs->items[i];
+
+		if (job->record->key != report->key)
+			continue;
+		lost = job->counters_lost;
+		if (job->scraped && report->stop_ns)
+			raise_counters(report, job->scraped, catalog);
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	return !lost;
 }

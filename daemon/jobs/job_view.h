@@ -27,5 +27,12 @@ struct ring *job_view_ring(const struct view *view, int64_t *period_ns);
 /* Gives -ESTALE once every job that it names has ended. */
 MUST_CHECK int job_view_check_running(const struct view *view, struct error *err);
 
-/* The totals so far of each of its jobs, in the order of their outputs' ids. */
+/* For /metrics: the totals so far of each of its jobs, in the order of their outputs' ids. */
 struct job_list job_view_totals(const struct view *view);
+
+/*
+ * Raises the counters in a job's totals or report to what job_view_totals() last gave. False if an
+ * earlier daemon may have shown more, so that the counters must be left out.
+ */
+bool job_view_hold_counters(struct jobs *jobs, struct job_record *report,
+			    const struct catalog *catalog);

@@ -1,4 +1,5 @@
 /* The jobs' timers, and the questions that other threads ask about them. */
+#include "base/log.h"
 #include "daemon/jobs/orders.h"
 #include "daemon/jobs/registry.h"
 #include "daemon/thread.h"
@@ -8,8 +9,12 @@
 #include <sys/param.h>
 
 #define MAX_FDS 65536
-#define REST_FACTOR 20 /* a look is followed by this many times its CPU time without one */
+#define REST_FACTOR                                                                                \
+	20 /* a look or poll is followed by this many times its CPU time without one               \
+	    */
 #define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
+#define POLLS_FOR_TOTALS 3	  /* CPU time is read in one of so many */
+#define FLUSH_AT_WAITING 256
 #define MAX_ANCESTORS 64
 #define NAMES_NS (200 * MS_NS) /* for which a step waits for users' names */
 
@@ -24,16 +29,32 @@ struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *rin
 	return jobs;
 }
 
+/* Once a minute at most, since a disk that stalls drops one job after the other. */
+static void log_drops(struct jobs *jobs, bool last)
+{
+	if (jobs->n_dropped == jobs->n_dropped_logged ||
+	    (!last && jobs->n_dropped_logged &&
+	     registry_now(jobs) < jobs->drop_logged_ns + MINUTE_NS))
+		return;
+	log_error("dropped the reports of %llu jobs, since %d others were waiting for the disk",
+		  (unsigned long long)(jobs->n_dropped - jobs->n_dropped_logged), JOBS_MAX_WAITING);
+	jobs->n_dropped_logged = jobs->n_dropped;
+	jobs->drop_logged_ns = registry_now(jobs);
+}
+
 void jobs_stop(struct jobs *jobs)
 {
+	log_drops(jobs, true);
+	for (size_t i = 0; i < jobs->n; i++)
+		registry_read_cgroup(jobs, jobs->items[i], READ_TOTALS);
 	pthread_mutex_lock(&jobs->lock);
+	jobs->stopped = true;
 	for (size_t i = 0; i < jobs->n; i++) {
 		struct job *job = jobs->items[i];
 
 		if (!job_is_running(job))
 			continue;
 		job->seen_ns = job->placed ? registry_now(jobs) : job->seen_ns;
-		registry_read_usage(jobs, job);
 		registry_unplace(jobs, job);
 		job->unsaved = true;
 	}
@@ -55,6 +76,7 @@ void jobs_free(struct jobs *jobs)
 	free(jobs->orders);
 	free(jobs->items);
 	free(jobs->report_dir);
+	free(jobs->checkpoint_path);
 	free(jobs->host_name);
 	free(jobs->boot_id);
 	free(jobs);
@@ -75,6 +97,10 @@ void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
 
 static int64_t look_if_due(struct jobs *jobs, bool notified)
 {
+	/* After a stall, a path may be another cgroup's, which no poll must take for the old one.
+	 */
+	if (jobs->poll_ns && registry_now(jobs) > jobs->poll_ns + SECOND_NS)
+		jobs->look_ns = 0;
 	if (notified)
 		jobs->news |= finder_has_news(&jobs->finder);
 	if (registry_now(jobs) >= (jobs->news ? jobs->rested_ns : jobs->look_ns) ||
@@ -91,6 +117,42 @@ static int64_t look_if_due(struct jobs *jobs, bool notified)
 		jobs->look_ns = MAX(registry_now(jobs) + again_ns, jobs->rested_ns);
 	}
 	return jobs->news ? jobs->rested_ns : jobs->look_ns;
+}
+
+/* All cgroups at once, so that the daemon wakes no more often for many jobs than for one. */
+static int64_t poll_if_due(struct jobs *jobs)
+{
+	int64_t now_ns = registry_now(jobs);
+	bool any = false;
+
+	for (size_t i = 0; i < jobs->n && !any; i++)
+		any = job_has_cgroup(jobs->items[i]);
+	if (!any || !jobs->poll_ns)
+		jobs->poll_ns = any ? now_ns + CGROUP_POLL_NS : 0;
+	if (!any || now_ns < jobs->poll_ns)
+		return any ? jobs->poll_ns : INT64_MAX;
+
+	int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
+	enum cgroup_read depth = ++jobs->n_polls % POLLS_FOR_TOTALS ? READ_MEMORY : READ_TOTALS;
+
+	host_forget_doubt();
+	/* While looks fail, nobody knows whose cgroup a path is. */
+	for (size_t i = 0; i < jobs->n && !jobs->doubted_ns; i++)
+		registry_read_cgroup(jobs, jobs->items[i], depth);
+	cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	/* Without drift, so that a scraper's steps each hold the same number of reads. */
+	jobs->poll_ns += ((now_ns - jobs->poll_ns) / CGROUP_POLL_NS + 1) * CGROUP_POLL_NS;
+	jobs->poll_ns = MAX(jobs->poll_ns, now_ns + REST_FACTOR * cpu_ns);
+	return jobs->poll_ns;
+}
+
+bool jobs_want_flush(struct jobs *jobs)
+{
+	pthread_mutex_lock(&jobs->lock);
+	bool crowded = jobs->n_waiting >= FLUSH_AT_WAITING;
+
+	pthread_mutex_unlock(&jobs->lock);
+	return crowded;
 }
 
 bool jobs_want_news(const struct jobs *jobs)
@@ -166,7 +228,9 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 
 	orders_carry_out(jobs, deadline_ns);
 	int64_t next_ns = look_if_due(jobs, notified);
+	int64_t poll_ns = poll_if_due(jobs);
 
+	next_ns = MIN(next_ns, poll_ns);
 	if (!registry_name_owners(jobs, deadline_ns))
 		next_ns = MIN(next_ns, registry_now(jobs) + SECOND_NS);
 	int64_t now_ns = registry_now(jobs);
@@ -184,6 +248,9 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 	}
 	registry_forget_old(jobs);
 	pthread_mutex_unlock(&jobs->lock);
+	log_drops(jobs, false);
+	if (jobs->n_dropped > jobs->n_dropped_logged)
+		next_ns = MIN(next_ns, jobs->drop_logged_ns + MINUTE_NS);
 	return next_ns;
 }
 

@@ -7,6 +7,9 @@
 #include "source/settings.h"
 #include "store/store.h"
 
+/* Ended jobs that may wait for the database: all cgroups at once, or 16 s at 500 a second. */
+#define JOBS_MAX_WAITING 8192
+
 struct jobs;
 
 /* The keys of [jobs]. */
@@ -26,11 +29,17 @@ void jobs_free(struct jobs *jobs); /* accepts NULL */
 void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
 		    const struct settings *sample);
 
-/* Takes up the jobs that were running when the database was last written. */
-void jobs_restore(struct jobs *jobs, struct store *store);
+/*
+ * Takes up the jobs that were running when the database was last written, each from the checkpoint
+ * in run_dir if that is newer.
+ */
+void jobs_restore(struct jobs *jobs, struct store *store, const char *run_dir);
 
 /* Does what is due, and returns when to call it again; or call it when inotify or the bell ring. */
 int64_t jobs_step(struct jobs *jobs, bool notified);
+
+/* Whether so many jobs have ended that the next flush should not wait for its time. */
+bool jobs_want_flush(struct jobs *jobs);
 
 /* Whether inotify is worth waiting for: not while a look is due anyway. */
 bool jobs_want_news(const struct jobs *jobs);
@@ -52,6 +61,12 @@ void jobs_sample(struct jobs *jobs);
 
 /* Queues what has changed. context is the jobs. */
 void jobs_save(void *context, struct store *store);
+
+/*
+ * Writes the jobs' totals to a file that outlasts the process, though not the boot. Call it before
+ * a scraper sees them, so that they do not fall if the daemon is killed. Calls must not overlap.
+ */
+void jobs_checkpoint(struct jobs *jobs);
 
 struct job_stats {
 	size_t running, untracked;

@@ -1,7 +1,9 @@
 libdaemon_a_SOURCES += \
 	daemon/http/route_jobs.c \
 	daemon/jobs/cgroup.c daemon/jobs/cgroup.h \
+	daemon/jobs/cgroup_meter.c daemon/jobs/cgroup_meter.h \
 	daemon/jobs/cgroup_path.c daemon/jobs/cgroup_path.h \
+	daemon/jobs/checkpoint.c daemon/jobs/checkpoint.h \
 	daemon/jobs/finder.c daemon/jobs/finder.h \
 	daemon/jobs/job.c daemon/jobs/job.h \
 	daemon/jobs/job_view.c daemon/jobs/job_view.h \
@@ -12,10 +14,12 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/tracking.c \
 	daemon/jobs/user_name.c daemon/jobs/user_name.h
 
-unit_tests += tests/unit/jobs_path_test tests/unit/jobs_run_test tests/unit/jobs_test
+unit_tests += tests/unit/jobs_path_test tests/unit/jobs_run_test tests/unit/jobs_test \
+	tests/unit/jobs_usage_test
 jobs_check = tests/unit/jobs_check.c tests/unit/jobs_check.h tests/unit/jobs_world.c tests/unit/jobs_world.h
 tests_unit_jobs_run_test_SOURCES = tests/unit/jobs_run_test.c $(jobs_check)
 tests_unit_jobs_test_SOURCES = tests/unit/jobs_test.c $(jobs_check)
+tests_unit_jobs_usage_test_SOURCES = tests/unit/jobs_usage_test.c $(jobs_check)
 fuzz_targets += tests/fuzz/jobs_fuzz
 
 unit_tests += tests/unit/host_fault_test

@@ -9,7 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define MIN_RUNS_FOR_USER 256
+#define MIN_RUNS_FOR_USER 512
 #define RUNS_FOR_EACH_CPU 2
 #define MAX_NAME_LENGTH 64
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-"
@@ -172,7 +172,7 @@ static int register_run(struct jobs *jobs, struct job_order *order, struct job *
 static struct job *announce(struct jobs *jobs, struct job *job, const char *id)
 {
 	if (job && job_is_running(job) && !job->present)
-		registry_finish(jobs, job);
+		registry_give_up(jobs, job);
 	if (!job || !job_is_running(job))
 		job = registry_add(jobs, JOB_SLURM, id);
 	job->announced = true;
@@ -232,7 +232,6 @@ static void take_run_usage(struct jobs *jobs, struct job *run, const struct run_
 
 static void finish_now(struct jobs *jobs, struct job *job)
 {
-	registry_read_usage(jobs, job);
 	if (job->record->kind == JOB_RUN && job->tally) {
 		registry_stop_counting(jobs, job);
 		job->end_doubt_ns = -registry_stall(jobs);

@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 #define KEEP_FINISHED 128
-#define KEEP_UNSAVED 1024
 #define FDS_FOR_EACH_CPU 16 /* about what a cgroup needs */
 
 struct job *registry_find(const struct jobs *jobs, const char *id)
@@ -42,7 +41,8 @@ void registry_place(struct jobs *jobs, struct job *job, enum attribution attribu
 
 void registry_unplace(struct jobs *jobs, struct job *job)
 {
-	struct tally *tally = job_unplace(job, jobs->ring, host_now(jobs->host, CLOCK_REALTIME));
+	struct tally *tally = job_unplace(job, jobs->ring, registry_now(jobs),
+					  host_now(jobs->host, CLOCK_REALTIME));
 
 	jobs->generation++;
 	if (!tally)
@@ -77,11 +77,21 @@ void registry_finish(struct jobs *jobs, struct job *job)
 	int64_t ago_ns = registry_now(jobs) - job->seen_ns;
 	int64_t seen_wall_ns = host_now(jobs->host, CLOCK_REALTIME) - ago_ns;
 
+	if (job_has_cgroup(job))
+		cgroup_meter_close(&job->meter, job->seen_ns);
 	registry_unplace(jobs, job);
 	/* Samples have wall times, which a suspend or a step forward puts later than this sum. */
 	job->record->stop_ns = MAX(job->record->start_ns + length_ns, seen_wall_ns);
 	job->record->wallclock = (double)length_ns / 1e9;
 	job->unsaved = true;
+}
+
+void registry_give_up(struct jobs *jobs, struct job *job)
+{
+	/* Only the prolog has told of it. */
+	if (!job->path)
+		job->end_doubt_ns = registry_now(jobs) - job->seen_ns;
+	registry_finish(jobs, job);
 }
 
 /* One whose cgroup lingers would be taken for a new job, and one stored as running would stay so.
@@ -95,16 +105,23 @@ void registry_forget_old(struct jobs *jobs)
 {
 	size_t n_finished = 0, kept = 0;
 
-	for (size_t i = 0; i < jobs->n; i++)
-		n_finished += !job_is_running(jobs->items[i]);
+	jobs->n_waiting = 0;
+	for (size_t i = 0; i < jobs->n; i++) {
+		const struct job *job = jobs->items[i];
+
+		n_finished += !job_is_running(job);
+		jobs->n_waiting += !job_is_running(job) && job->unsaved && jobs->saving;
+	}
 	for (size_t i = 0; i < jobs->n; i++) {
 		struct job *job = jobs->items[i];
 		bool waiting = job->unsaved && jobs->saving;
 
-		if (must_stay(job) || n_finished <= (waiting ? KEEP_UNSAVED : KEEP_FINISHED)) {
+		if (must_stay(job) ||
+		    (waiting ? jobs->n_waiting <= JOBS_MAX_WAITING : n_finished <= KEEP_FINISHED)) {
 			jobs->items[kept++] = job;
 		} else {
 			jobs->n_dropped += waiting;
+			jobs->n_waiting -= waiting;
 			job_unref(job);
 			n_finished--;
 		}
@@ -112,18 +129,21 @@ void registry_forget_old(struct jobs *jobs)
 	jobs->n = kept;
 }
 
-void registry_read_usage(struct jobs *jobs, struct job *job)
+void registry_read_cgroup(struct jobs *jobs, struct job *job, enum cgroup_read depth)
 {
-	if (!job->path || !job->present || !job_is_running(job))
+	struct cgroup_meter meter = job->meter;
+
+	if (!job_has_cgroup(job))
 		return;
-	cgroup_read_usage(jobs->host, &jobs->finder.mounts, job->path, &job->usage);
-	job->usage_read_ns = registry_now(jobs);
+	cgroup_meter_read(&meter, jobs->host, &jobs->finder.mounts, job->path, depth);
+	pthread_mutex_lock(&jobs->lock);
+	job->meter = meter;
+	job->seen_ns = MAX(job->seen_ns, meter.times_read_ns);
+	pthread_mutex_unlock(&jobs->lock);
 }
 
 struct job_record *registry_report(struct jobs *jobs, struct job *job, enum job_fit fit)
 {
-	if (registry_now(jobs) - job->usage_read_ns >= SECOND_NS)
-		registry_read_usage(jobs, job);
 	return job_report(job, jobs->ring, registry_now(jobs), fit);
 }
 
@@ -165,8 +185,8 @@ int registry_open(struct jobs *jobs, const struct definitions *events,
 	size_t wanted = FDS_FOR_EACH_CPU * (cpus ? idset_count(cpus) : 3);
 
 	if (jobs->fds_open + wanted > jobs->fd_budget)
-		return error_say(err, -EBUSY,
-				 "jobs have had their share of the daemon's limit on open files");
+		return ERROR_FILL(err, "too_many_runs", -EBUSY, 0,
+				  "jobs have had their share of the daemon's limit on open files");
 	if (!jobs->recipe)
 		jobs->recipe = recipe_new(jobs->host, false);
 	settings.events = *events;

@@ -20,6 +20,11 @@ struct jobs {
 	size_t fd_budget, fds_open;
 	uint64_t layout_id;
 	int64_t last_key, look_ns, rested_ns, checked_ns;
+	int64_t looked_ns; /* when the last look that succeeded began, or 0 */
+	int64_t poll_ns;   /* when the cgroups' meters are next read; 0 while there is none */
+	uint64_t n_polls;
+	uint64_t n_dropped_logged;
+	int64_t drop_logged_ns;
 	int64_t doubted_ns; /* since when looks have failed, or 0 */
 	bool news;
 
@@ -34,8 +39,11 @@ struct jobs {
 	int64_t tick_ns;
 	size_t n_passed_over;
 	bool saving;	    /* there is a database */
+	size_t n_waiting;   /* ended jobs that it does not have yet */
 	uint64_t n_dropped; /* jobs that were forgotten before it had them */
 	char *report_dir;
+	char *checkpoint_path; /* NULL without a database */
+	bool checkpoint_failed, stopped;
 	struct job_order **orders;
 	size_t n_orders;
 };
@@ -63,11 +71,16 @@ int64_t registry_stall(const struct jobs *jobs);
 
 /* Ends it at the time when it was last seen. */
 void registry_finish(struct jobs *jobs, struct job *job);
+
+/* The same for a batch job without a cgroup whose epilog has not come. */
+void registry_give_up(struct jobs *jobs, struct job *job);
 void registry_forget_old(struct jobs *jobs);
-void registry_read_usage(struct jobs *jobs, struct job *job);
 struct job_record *registry_report(struct jobs *jobs, struct job *job, enum job_fit fit);
 
 /* The main thread calls these without the lock, since they can take a while. */
+
+/* Reads a job's cgroup, if it has one. The sampler must never wait for that, as for the lock. */
+void registry_read_cgroup(struct jobs *jobs, struct job *job, enum cgroup_read depth);
 
 /* Gives the jobs their owners' names. False if some are left at the deadline, in thread_now(). */
 bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns);

@@ -1,85 +1,118 @@
 /* Hands jobs to the database, and takes the running ones back after a restart. */
+#include "base/log.h"
+#include "daemon/jobs/checkpoint.h"
 #include "daemon/jobs/registry.h"
 
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
-/* A daemon that is killed loses this much of a running job's totals, and its coverage says so. */
+/* A daemon that is killed loses up to this much of a job's totals, and its coverage says so. */
 #define SAVE_NS (5 * MINUTE_NS)
+#define COMMIT_NS MINUTE_NS /* within which a job that was queued is taken to be on the disk */
 
-#define STATE_FORMAT "{s:s,s:I,s:I,s:b,s:b,s:b,s:s,s:I,s:i,s:I,s:[ffffff]}"
+#define NOT_SAVED "the daemon ended before it had saved a value, and a run is not counted again"
 
-static double to_json(double figure)
-{
-	return isnan(figure) ? -1 : figure;
-}
+#define FIRST_MEMBERS "s:s,s:I,s:I,s:b,s:b,s:b,s:s,s:I,s:i,s:I"
 
-static void from_json(struct usage *usage, const double *figures)
-{
-	usage->user_seconds = figures[0] < 0 ? NAN : figures[0];
-	usage->system_seconds = figures[1] < 0 ? NAN : figures[1];
-	usage->peak_bytes = figures[2] < 0 ? NAN : figures[2];
-}
+/* What finds a running job again, beside its meter. Times are monotonic. */
+struct state {
+	const char *boot, *path;
+	json_int_t start, seen, inode, ticks;
+	int announced, present, placed, pid;
 
-/* What finds a running job again. NULL for a path that is not UTF-8, whose job starts anew. */
+	/* The first release did not have these. */
+	json_int_t saved, start_doubt, end_doubt;
+	int stopped; /* the daemon counted nothing after this */
+	int checkpointed, counters_lost;
+
+	json_t *json; /* which the strings belong to */
+};
+
+/* NULL for a path that is not UTF-8, whose job starts anew. */
 static char *pack_state(const struct jobs *jobs, const struct job *job)
 {
-	const struct usage *now = &job->usage, *earlier = &job->earlier_usage;
-	json_t *state =
-		json_pack(STATE_FORMAT, "boot", jobs->boot_id, "start", (json_int_t)job->start_ns,
-			  "seen", (json_int_t)job->seen_ns, "announced", job->announced, "present",
-			  job->present, "placed", job->node_from != NULL, "path",
-			  job->path ? job->path : "", "inode", (json_int_t)job->inode, "pid",
-			  job->process.pid, "ticks", (json_int_t)job->process.start_ticks, "usage",
-			  to_json(now->user_seconds), to_json(now->system_seconds),
-			  to_json(now->peak_bytes), to_json(earlier->user_seconds),
-			  to_json(earlier->system_seconds), to_json(earlier->peak_bytes));
+	json_t *state = json_pack(
+		"{" FIRST_MEMBERS ",s:I,s:I,s:I,s:b,s:b,s:b}", "boot", jobs->boot_id, "start",
+		(json_int_t)job->start_ns, "seen", (json_int_t)job->seen_ns, "announced",
+		job->announced, "present", job->present, "placed", job->node_from != NULL, "path",
+		job->path ? job->path : "", "inode", (json_int_t)job->inode, "pid",
+		job->process.pid, "ticks", (json_int_t)job->process.start_ticks, "saved",
+		(json_int_t)registry_now(jobs), "start_doubt", (json_int_t)job->start_doubt_ns,
+		"end_doubt", (json_int_t)job->end_doubt_ns, "stopped", jobs->stopped,
+		"checkpointed", job->checkpointed, "counters_lost", job->counters_lost);
+
+	cgroup_meter_save(&job->meter, state);
 	char *text = json_dumps(state, JSON_COMPACT);
 
 	json_decref(state);
 	return text;
 }
 
-/* False if the job cannot be running any more. */
-static bool unpack_state(const struct jobs *jobs, struct job *job, const char *text)
+/* One that cannot be read has no boot. Release its JSON. */
+static struct state unpack_state(const char *text)
 {
-	json_t *state = json_loads(text, 0, NULL);
-	json_int_t start, seen, inode, ticks;
-	const char *boot, *path;
-	int announced, present, placed, pid;
-	double usage[6];
-	bool whole =
-		json_unpack(state, STATE_FORMAT, "boot", &boot, "start", &start, "seen", &seen,
-			    "announced", &announced, "present", &present, "placed", &placed, "path",
-			    &path, "inode", &inode, "pid", &pid, "ticks", &ticks, "usage",
-			    &usage[0], &usage[1], &usage[2], &usage[3], &usage[4], &usage[5]) == 0;
-	bool same_boot = whole && strcmp(boot, jobs->boot_id) == 0;
+	struct state s = { .json = json_loads(text, 0, NULL) };
 
-	if (whole) {
-		from_json(&job->usage, usage);
-		from_json(&job->earlier_usage, usage + 3);
-	}
-	if (same_boot) {
-		job->start_ns = start;
-		job->seen_ns = seen;
-		job->announced = announced;
-		job->present = present;
-		job->path = *path ? xstrdup(path) : NULL;
-		job->inode = (uint64_t)inode;
-		job->process = (struct process){ pid, .start_ticks = (uint64_t)ticks };
-	}
-	/* A daemon that was killed has not said that the job's last place has ended. */
-	if (same_boot && placed)
-		ARRAY_PUSH(job->places, job->n_places)->from_ns =
-			host_now(jobs->host, CLOCK_REALTIME);
-	json_decref(state);
-	return same_boot;
+	if (json_unpack(s.json, "{" FIRST_MEMBERS ",s?I,s?I,s?I,s?b,s?b,s?b}", "boot", &s.boot,
+			"start", &s.start, "seen", &s.seen, "announced", &s.announced, "present",
+			&s.present, "placed", &s.placed, "path", &s.path, "inode", &s.inode, "pid",
+			&s.pid, "ticks", &s.ticks, "saved", &s.saved, "start_doubt", &s.start_doubt,
+			"end_doubt", &s.end_doubt, "stopped", &s.stopped, "checkpointed",
+			&s.checkpointed, "counters_lost", &s.counters_lost) < 0)
+		return (struct state){ .json = s.json };
+	s.saved = MAX(s.saved, s.seen);
+	return s;
 }
 
-static void restore(void *context, struct job_record *record, const char *state)
+static bool is_of_boot(const struct state *state, const char *boot)
 {
-	struct jobs *jobs = context;
+	return state->boot && boot && strcmp(state->boot, boot) == 0;
+}
+
+/* The job ends as it was last saved, though it may have run until the node went down. */
+static void end_at_reboot(const struct jobs *jobs, struct job *job, const struct state *state)
+{
+	struct job_record *record = job->record;
+	int64_t boot_ns =
+		host_now(jobs->host, CLOCK_REALTIME) - host_now(jobs->host, CLOCK_BOOTTIME);
+
+	record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
+	record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
+	job->end_doubt_ns = boot_ns > record->stop_ns ? boot_ns - record->stop_ns : SAVE_NS;
+	if (state->present)
+		cgroup_meter_close(&job->meter, state->saved + job->end_doubt_ns);
+}
+
+static void resume(const struct jobs *jobs, struct job *job, const struct state *state)
+{
+	job->start_ns = state->start;
+	job->seen_ns = state->seen;
+	job->end_doubt_ns = state->end_doubt;
+	job->announced = state->announced;
+	job->present = state->present;
+	job->path = *state->path ? xstrdup(state->path) : NULL;
+	job->inode = (uint64_t)state->inode;
+	job->process = (struct process){ state->pid, .start_ticks = (uint64_t)state->ticks };
+	if (job->present || job->record->kind == JOB_RUN)
+		return;
+	/* A batch job that was between two steps may have had further ones meanwhile. */
+	job->end_doubt_ns = registry_now(jobs) - job->seen_ns;
+	cgroup_meter_open(&job->meter, state->saved);
+	cgroup_meter_close(&job->meter, registry_now(jobs));
+}
+
+static void give_up_waiting_rows(struct job_record *run)
+{
+	const struct result lost = result_missing(REASON_LOST, NOT_SAVED, 0);
+
+	for (const struct job_row *row = run->rows; row < run->rows + run->n_rows; row++)
+		if (row->result.reason == REASON_WARMING_UP)
+			job_record_set(run, row->metric, row->unit, false, &lost);
+}
+
+static struct job *take_up(struct jobs *jobs, struct job_record *record, const struct state *state)
+{
 	struct job *job = *ARRAY_PUSH(jobs->items, jobs->n) = job_new(record->kind, record->id);
 
 	job_record_free(job->record);
@@ -87,20 +120,112 @@ static void restore(void *context, struct job_record *record, const char *state)
 	job->saved_ns = registry_now(jobs);
 	job->stored_as_running = job->unsaved = true;
 	job->nameless = record->uid >= 0 && !record->user;
-	if (!unpack_state(jobs, job, state)) {
-		job->end_doubt_ns = SAVE_NS;
-		record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
-		record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
-	}
+	job->start_doubt_ns = state->start_doubt;
+	job->checkpointed = state->checkpointed;
+	job->counters_lost = state->counters_lost;
+	cgroup_meter_restore(&job->meter, state->json, state->start, state->seen);
+	if (record->kind == JOB_RUN)
+		give_up_waiting_rows(record);
+	if (is_of_boot(state, jobs->boot_id))
+		resume(jobs, job, state);
+	else
+		end_at_reboot(jobs, job, state);
+	return job;
 }
 
-void jobs_restore(struct jobs *jobs, struct store *store)
+struct restorer {
+	struct jobs *jobs;
+	struct store *store;
+	json_t *checkpoint;
+};
+
+static void restore(void *context, struct job_record *stored, const char *state_text)
 {
+	const struct restorer *restorer = context;
+	struct jobs *jobs = restorer->jobs;
+	const char *shown_text = NULL;
+	struct job_record *shown = checkpoint_find(restorer->checkpoint, stored->key, &shown_text);
+
+	/* It has ended, and the daemon was killed before the next flush. */
+	if (shown && shown->stop_ns) {
+		job_queue_add(store_job_queue(restorer->store),
+			      (struct job_entry){ .report = shown });
+		job_record_free(stored);
+		return;
+	}
+
+	struct state state = unpack_state(state_text), shown_state = unpack_state(shown_text);
+	bool same_boot = is_of_boot(&state, jobs->boot_id);
+	bool has_checkpoint = shown && is_of_boot(&shown_state, state.boot);
+	bool newer = has_checkpoint && shown_state.saved > state.saved;
+	struct job *job = take_up(jobs, newer ? shown : stored, newer ? &shown_state : &state);
+
+	job->counters_lost |=
+		!has_checkpoint && !state.stopped && (state.checkpointed || !same_boot);
+	/* A daemon that was killed has not said that the job's last place has ended. */
+	if (same_boot && state.placed)
+		ARRAY_PUSH(job->places, job->n_places)->from_ns =
+			host_now(jobs->host, CLOCK_REALTIME);
+	job_record_free(newer ? stored : shown);
+	json_decref(state.json);
+	json_decref(shown_state.json);
+}
+
+void jobs_restore(struct jobs *jobs, struct store *store, const char *run_dir)
+{
+	char *path = xasprintf("%s/jobs.json", run_dir);
+	struct restorer restorer = { jobs, store, checkpoint_read(path) };
+
 	pthread_mutex_lock(&jobs->lock);
 	jobs->saving = true;
+	jobs->checkpoint_path = path;
 	jobs->last_key = store_last_job_key(store);
-	store_running_jobs(store, restore, jobs);
+	store_running_jobs(store, restore, &restorer);
 	pthread_mutex_unlock(&jobs->lock);
+	json_decref(restorer.checkpoint);
+}
+
+/* The next daemon counts on from a running job's report, and must not take an extension for counts.
+ */
+static struct job_entry make_entry(struct jobs *jobs, struct job *job)
+{
+	if (!job_is_running(job))
+		return (struct job_entry){ .report = registry_report(jobs, job, FIT_NODE_COUNTS) };
+	return (struct job_entry){ .report = registry_report(jobs, job, FIT_COVERAGE),
+				   .state = pack_state(jobs, job) };
+}
+
+static bool needs_checkpoint(const struct job *job, int64_t now_ns)
+{
+	return job_is_running(job) ||
+	       (job->checkpointed && (job->unsaved || now_ns < job->saved_ns + COMMIT_NS));
+}
+
+void jobs_checkpoint(struct jobs *jobs)
+{
+	struct job_queue entries = { 0 };
+	struct error err;
+
+	if (!jobs->checkpoint_path)
+		return;
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t i = 0; i < jobs->n; i++) {
+		struct job *job = jobs->items[i];
+
+		if (!needs_checkpoint(job, registry_now(jobs)))
+			continue;
+		job->unsaved |= !job->checkpointed;
+		job->checkpointed = true;
+		job_queue_add(&entries, make_entry(jobs, job));
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	bool failed = checkpoint_write(jobs->checkpoint_path, &entries, &err) < 0;
+
+	if (failed && !jobs->checkpoint_failed)
+		log_warning("%s; if the daemon is killed, /metrics will lack the jobs' counters",
+			    err.text);
+	jobs->checkpoint_failed = failed;
+	job_queue_free(&entries);
 }
 
 struct saver {
@@ -120,15 +245,12 @@ static void save(struct jobs *jobs, struct job *job, struct store *store, int64_
 	bool running = job_is_running(job);
 
 	if (job->unsaved || (running && now_ns >= job->saved_ns + SAVE_NS)) {
-		/* The next daemon counts on from a running job's, and would extend it again. */
-		struct job_record *report =
-			registry_report(jobs, job, running ? FIT_COVERAGE : FIT_NODE_COUNTS);
+		struct job_entry entry = make_entry(jobs, job);
 
-		job_queue_add(
-			store_job_queue(store),
-			(struct job_entry){ report, running ? pack_state(jobs, job) : NULL,
-					    job->places, job->n_places,
-					    job->own_to ? layout_ref(job->own_to->layout) : NULL });
+		entry.places = job->places;
+		entry.n_places = job->n_places;
+		entry.layout = job->own_to ? layout_ref(job->own_to->layout) : NULL;
+		job_queue_add(store_job_queue(store), entry);
 		job->places = NULL;
 		job->n_places = 0;
 		job->unsaved = false;

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define IDLE_LOOK_NS (10 * MINUTE_NS)
 #define LOOK_NS MINUTE_NS	/* inotify does not tell of a changed cpuset */
@@ -34,6 +35,7 @@ struct look {
 	struct claim *claims;
 	size_t n_claims;
 	int64_t now_ns, again_ns;
+	int64_t unwatched_ns; /* for how long a cgroup can have come or gone unnoticed */
 };
 
 static bool is_batch(enum job_kind kind)
@@ -59,17 +61,20 @@ static struct job *find_by_cgroup(const struct jobs *jobs, const struct sighting
 	return NULL;
 }
 
-static void lose_cgroup(struct jobs *jobs, struct job *job)
+static void lose_cgroup(const struct look *look, struct job *job)
 {
+	struct jobs *jobs = look->jobs;
+	int64_t unseen_ns = registry_now(jobs) - job->seen_ns;
+
 	job->present = job->occupied = false;
 	if (!job_is_running(job))
 		return;
 	/* After a restart, it is not known when the cgroup went. */
 	if (job->placed)
 		job->seen_ns = registry_now(jobs);
-	job->end_doubt_ns = job->placed ? -registry_stall(jobs) : registry_now(jobs) - job->seen_ns;
-	job->earlier_usage = usage_join(job->earlier_usage, job->usage);
-	job->usage = USAGE_UNKNOWN;
+	job->end_doubt_ns = job->placed ? -MIN(unseen_ns, look->unwatched_ns) : unseen_ns;
+	cgroup_meter_close(&job->meter, registry_now(jobs));
+	job->unsaved = true;
 	registry_unplace(jobs, job);
 	if (job->record->kind != JOB_SLURM && !job->announced)
 		registry_finish(jobs, job);
@@ -88,12 +93,12 @@ static void notice_losses(struct look *look, struct job *const *seen)
 		int64_t grace_ns = job->announced ? ANNOUNCED_GRACE_NS : GRACE_NS;
 
 		if (job->path && job->present && !job->sighted)
-			lose_cgroup(jobs, job);
+			lose_cgroup(look, job);
 		job->sighted = false;
 		if (job->record->kind == JOB_RUN || job->present || !job_is_running(job))
 			continue;
 		if (look->now_ns >= job->seen_ns + grace_ns)
-			registry_finish(jobs, job);
+			registry_give_up(jobs, job);
 		else
 			look->again_ns =
 				MIN(look->again_ns, job->seen_ns + grace_ns - look->now_ns);
@@ -101,9 +106,18 @@ static void notice_losses(struct look *look, struct job *const *seen)
 	pthread_mutex_unlock(&jobs->lock);
 }
 
+/* How long a new cgroup may have been in use, as far as the age of its first process tells. */
+static int64_t unnoticed_time(const struct look *look, const struct occupants *found)
+{
+	double started = (double)found->process.start_ticks / (double)sysconf(_SC_CLK_TCK);
+	double age_ns = (double)host_now(look->jobs->host, CLOCK_BOOTTIME) - started * 1e9;
+
+	return found->command && age_ns > 0 ? MIN((int64_t)age_ns, look->unwatched_ns) : 0;
+}
+
 /* The job that waits for this cgroup, or a new one. NULL if another cgroup has the id. */
 static struct job *adopt(struct jobs *jobs, const struct sighting *sighting, const char *id,
-			 int64_t uid)
+			 int64_t uid, int64_t unnoticed_ns)
 {
 	struct job *job = registry_find(jobs, id);
 
@@ -117,7 +131,11 @@ static struct job *adopt(struct jobs *jobs, const struct sighting *sighting, con
 		registry_finish(jobs, job);
 		job = NULL;
 	}
-	job = job ? job : registry_add(jobs, sighting->name.kind, id);
+	if (!job) {
+		job = registry_add(jobs, sighting->name.kind, id);
+		job->start_doubt_ns = unnoticed_ns;
+	}
+	cgroup_meter_open(&job->meter, registry_now(jobs) - unnoticed_ns);
 	string_replace(&job->path, xstrdup(sighting->path));
 	job->record->kind = sighting->name.kind;
 	job->inode = sighting->inode;
@@ -138,6 +156,8 @@ static void renumber(struct jobs *jobs, struct job *job, const char *number)
 		job->path = NULL;
 		other->inode = job->inode;
 		other->present = true;
+		other->meter = job->meter;
+		cgroup_meter_init(&job->meter); /* or the cgroup would count in both reports */
 		job->present = false;
 		registry_finish(jobs, job);
 	} else {
@@ -157,8 +177,8 @@ static struct job *get_acquainted(struct look *look, const struct sighting *sigh
 	struct occupants found = cgroup_read_occupants(jobs->host, sighting->folder);
 	bool sluid = name->kind == JOB_SLURM && cgroup_path_is_sluid(name->id);
 	/* The user inside a container says nothing about who started it. */
-	int64_t uid =
-		name->uid < 0 && is_batch(name->kind) && found.command ? found.uid : name->uid;
+	int64_t uid = name->uid < 0 && is_batch(name->kind) && found.command ? found.process.uid
+									     : name->uid;
 
 	if (host_doubt(NULL)) {
 		free(found.command);
@@ -169,7 +189,8 @@ static struct job *get_acquainted(struct look *look, const struct sighting *sigh
 		job = find_by_cgroup(jobs, sighting);
 	}
 	if (!job && (found.any || *found.number || (is_batch(name->kind) && !sluid)))
-		job = adopt(jobs, sighting, sluid && *found.number ? found.number : name->id, uid);
+		job = adopt(jobs, sighting, sluid && *found.number ? found.number : name->id, uid,
+			    unnoticed_time(look, &found));
 	pthread_mutex_lock(&jobs->lock);
 	if (job && uid >= 0 && job->record->uid < 0)
 		registry_set_owner(jobs, job, uid);
@@ -224,8 +245,8 @@ static void visit(struct look *look, const struct sighting *sighting, struct job
 	pthread_mutex_lock(&jobs->lock);
 	job->device = sighting->device;
 	job->seen_ns = registry_now(jobs);
-	registry_read_usage(jobs, job);
 	pthread_mutex_unlock(&jobs->lock);
+	registry_read_cgroup(jobs, job, READ_FULL);
 	if (!job->occupied)
 		return;
 
@@ -376,6 +397,12 @@ int64_t tracking_look(struct jobs *jobs)
 	struct look look = { jobs, .now_ns = registry_now(jobs), .again_ns = IDLE_LOOK_NS };
 	struct error cause;
 
+	if (!jobs->looked_ns)
+		look.unwatched_ns = INT64_MAX;
+	else if (finder->blind || jobs->doubted_ns)
+		look.unwatched_ns = look.now_ns - jobs->looked_ns;
+	else
+		look.unwatched_ns = registry_stall(jobs);
 	host_forget_doubt();
 	pthread_mutex_lock(&jobs->lock);
 	if (!finder->mounted)
@@ -388,6 +415,7 @@ int64_t tracking_look(struct jobs *jobs)
 		wait_out(&look, &cause);
 	} else {
 		jobs->doubted_ns = 0;
+		jobs->looked_ns = look.now_ns;
 		attribute(&look);
 	}
 	pthread_mutex_lock(&jobs->lock);

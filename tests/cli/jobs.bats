@@ -31,7 +31,8 @@ slurm_job() {
 	mkdir -p "$job/step_0/user" "$dir/cgroup/system.slice/slurmstepd.scope"
 	echo "$2" >"$job/cpuset.cpus.effective"
 	printf 'usage_usec 1\nuser_usec 2500000\nsystem_usec 500000\n' >"$job/cpu.stat"
-	echo 1048576 >"$job/memory.peak"
+	echo 3145728 | tee "$job/memory.peak" >"$job/memory.current"
+	echo 'anon 1048576' >"$job/memory.stat"
 	echo $$ >"$job/step_0/user/cgroup.procs"
 	mv "$job" "$dir/cgroup/system.slice/slurmstepd.scope/job_$1"
 }
@@ -167,7 +168,8 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 	[[ $(stat -c %u:%a "$file") == 65534:600 ]]
 	holds --argjson before "$before" "$row"'.start == $before.start and .exit_status == 137
 		and .attribution == "cpus" and .cpus == "0" and row("time.user").total == 2.5
-		and row("memory.peak").total == 1048576 and row("cpu.page_faults").seconds > 0.9' <"$file"
+		and row("memory.peak").total == 1048576 and row("memory.peak_with_cache").total == 3145728
+		and row("cpu.page_faults").seconds > 0.9' <"$file"
 	api /v1/pauses | holds '.pauses == []'
 	api '/v1/history?scope=job:4711&metrics=cpu.busy,memory.used&total=yes' |
 		holds '.series | (.[0].values[0] | type) == "number" and .[1].flags == ["shared"]'

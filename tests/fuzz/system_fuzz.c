@@ -3,11 +3,12 @@
  * comes what it holds at the next read.
  */
 #include "base/process.h"
-#include "daemon/jobs/cgroup.h"
+#include "daemon/jobs/cgroup_meter.h"
 #include "tests/support/fake_node.h"
 #include "tests/support/fuzz.h"
 
 #include <assert.h>
+#include <math.h>
 
 #define CPU_DIR "/sys/devices/system/cpu"
 #define MOST_CPUS 64 /* more only take longer */
@@ -41,7 +42,7 @@ static const char *const node_files[] = {
 static void read_job(struct fake_node *node, const char *path, const char *text)
 {
 	struct mounts mounts = { { [HIERARCHY_UNIFIED] = (char *)"/cg" } };
-	struct usage usage = USAGE_UNKNOWN;
+	struct cgroup_meter meter;
 	struct idset cpus = { 0 };
 
 	fake_host_set(node->fake, "7\n", "/cg/job/slurm/cgroup.procs");
@@ -49,8 +50,14 @@ static void read_job(struct fake_node *node, const char *path, const char *text)
 	fake_host_set(node->fake, "Name:\ta\nUid:\t1\t1\t1\t1\n", "/proc/7/status");
 	fake_host_set(node->fake, "7 (a) S 1", "/proc/7/stat");
 	fake_host_set(node->fake, "a", "/proc/7/cmdline");
+	fake_host_set(node->fake, "1", "/cg/job/memory.current");
+	/* The files of keys and numbers share one parser. */
+	fake_host_set(node->fake, text, "/cg/job/memory.stat");
+	fake_host_set(node->fake, text, "/cg/job/cgroup.events");
 	fake_host_set(node->fake, text, "%s", path);
-	cgroup_read_usage(node->host, &mounts, "job", &usage);
+	cgroup_meter_init(&meter);
+	cgroup_meter_read(&meter, node->host, &mounts, "job", READ_FULL);
+	assert(!isinf(meter.peak_bytes) && !(meter.peak_bytes < 0));
 	cgroup_read_cpus(node->host, &mounts, "job", &cpus);
 	free(cgroup_read_occupants(node->host, "/cg/job").command);
 	idset_free(&cpus);

@@ -13,4 +13,7 @@ setup() {
 }
 
 @test "the shell example reacts when gpu.eu_stall rises and falls" { rig_check main stall_example; }
+
+@test "a batch job's peak has its /dev/shm and not its cache, under cgroup v2" { rig_check main peak_v2; }
+
 @test "the control loops' guest ends cleanly" { rig_passed main; }

@@ -1,6 +1,8 @@
 /* Registered runs on a fake node: who may have one, and that its counts stay exact. */
+#include "store/totals.h"
 #include "tests/unit/jobs_check.h"
 
+#include <jansson.h>
 #include <stdio.h>
 
 /* Registers process 50 of user 1001, and leaves the job's id in id. */
@@ -82,7 +84,7 @@ static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **s
 		status = register_run(world, pid, 1001, NULL);
 	}
 	assert_int_equal(status, -EBUSY);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 256);
+	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 512);
 	assert_int_equal(register_run(world, 5000, 1001, NULL), -EINVAL);
 	jobs_world_spawn(world, pid, 1002, 7, "run");
 	assert_int_equal(register_run(world, pid, 1002, NULL), 0);
@@ -173,6 +175,108 @@ static void the_clients_wallclock_wins_however_late_it_comes(void **state)
 	assert_near(row(world, id, "energy.package").value, 2 * 200, 1e-6);
 }
 
+/* The run lasts 4.5 s, and the daemon stands still from its fourth second to its fourteenth. */
+static void run_into_a_stall(struct jobs_world *world, char *id)
+{
+	struct job_order *order = job_order_new();
+
+	order->caller.uid = 1001;
+	order->end = true;
+	order->usage.wall_seconds = 4.5;
+	order->usage.start_ns = host_now(world->host, CLOCK_REALTIME);
+	order->usage.stop_ns = order->usage.start_ns + 4500 * MS_NS;
+	run_for(world, 4, id);
+	jobs_world_spawn(world, 50, 0, 0, NULL);
+	fake_host_advance(world->fake, 10 * SECOND_NS);
+	sampler_tick(world->hub.sampler);
+	jobs_sample(world->hub.jobs);
+	fake_host_advance(world->fake, MS_NS);
+	snprintf(order->id, sizeof(order->id), "%s", id);
+	assert_int_equal(carry_out(world, order, NULL), 0);
+	jobs_world_tick(world, 40);
+	jobs_world_flush(world);
+}
+
+static void the_history_has_what_was_read_after_a_runs_stop(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "", scope[JOB_ID_SIZE + 4];
+
+	run_into_a_stall(world, id);
+	snprintf(scope, sizeof(scope), "job:%s", id);
+	assert_near(history_count(world, scope, "cpu.page_faults"),
+		    row(world, id, "cpu.page_faults").count, 1e-9);
+	assert_true(history_count(world, scope, "power.package") <= 4.5 * 200);
+}
+
+/* As push does it: counts add up, and a report's total replaces a smaller sum. */
+static double pushed_total(struct jobs_world *world, const char *step, const char *family,
+			   const char *id)
+{
+	struct totals_words words = { .from = "-1h", .step = step };
+	struct layout *live = ring_layout(sampler_ring(world->hub.sampler));
+	char *series = xasprintf("%s{jobid=\"%s\"}", family, id);
+	struct totals_request request;
+	struct text body = { 0 };
+	struct error err;
+	double total = 0;
+	json_t *point;
+	size_t i;
+
+	assert_ok(totals_request_parse(&request, &words, host_now(world->host, CLOCK_REALTIME),
+				       &err));
+	request.viewer.all = true;
+	request.live = live;
+	text_add(&body, "{\"host\":\"n1\"");
+	assert_ok(totals_answer(world->db_path, &request, &body, &err));
+	text_add(&body, "}");
+
+	json_t *page = json_loads(body.data, 0, NULL);
+
+	json_array_foreach(json_object_get(page, "points"), i, point) {
+		const json_t *run = json_array_get(json_object_get(point, "jobs"), 0);
+
+		total += json_number_value(json_object_get(json_object_get(run, "counts"), series));
+		total = fmax(total, json_number_value(json_object_get(
+					    json_object_get(run, "totals"), series)));
+	}
+	json_decref(page);
+	text_free(&body);
+	layout_unref(live);
+	free(series);
+	return total;
+}
+
+static void push_ends_at_the_report_of_a_run_that_ended_in_a_stall(void **state)
+{
+	static const char *const steps[] = { "1s", "15s" };
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_into_a_stall(world, id);
+	for (size_t i = 0; i < ARRAY_SIZE(steps); i++) {
+		assert_near(pushed_total(world, steps[i], "hwtally_job_cpu_page_faults_total", id),
+			    row(world, id, "cpu.page_faults").count, 1e-6);
+		assert_near(pushed_total(world, steps[i], "hwtally_job_energy_package_joules_total",
+					 id),
+			    4.5 * 200, 1e-6);
+	}
+}
+
+static void a_run_that_was_saved_too_early_says_that_its_counts_are_lost(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 0, id);
+	jobs_world_flush(world);
+	jobs_world_tick(world, 3);
+	jobs_world_kill(world);
+	jobs_world_start(world);
+	jobs_world_tick(world, 3);
+	assert_int_equal(row(world, id, "cpu.page_faults").reason, REASON_LOST);
+}
+
 static void a_run_whose_client_has_given_up_is_not_registered(void **state)
 {
 	struct jobs_world *world = *state;
@@ -228,6 +332,9 @@ int main(int argc, char **argv)
 		TEST(a_run_whose_client_was_killed_has_the_rate_of_its_count),
 		TEST(an_end_that_nobody_saw_is_unknown_and_its_wallclock_marked),
 		TEST(the_clients_wallclock_wins_however_late_it_comes),
+		TEST(the_history_has_what_was_read_after_a_runs_stop),
+		TEST(push_ends_at_the_report_of_a_run_that_ended_in_a_stall),
+		TEST(a_run_that_was_saved_too_early_says_that_its_counts_are_lost),
 		TEST(a_run_whose_client_has_given_up_is_not_registered),
 		TEST(waiting_for_the_client_lowers_no_coverage),
 		TEST(a_running_jobs_own_count_is_not_extended),

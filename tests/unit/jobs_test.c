@@ -175,7 +175,7 @@ static void cgroup_v1_is_read_from_each_controller(void **state)
 	assert_int_equal(list(world, "", (struct job_viewer){ .uid = 1000 }), 1);
 	assert_near(row(world, "42", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
 	assert_near(row(world, "42", "time.user").value, 2.5, 0);
-	assert_near(row(world, "42", "memory.peak").value, 512, 0);
+	assert_near(row(world, "42", ROW_PEAK_WITH_CACHE).value, 512, 0);
 }
 
 /* As after "mount -t cpuset". Were its CPUs not found, the job would get the whole node's. */
@@ -430,25 +430,87 @@ static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 128);
 }
 
-static void jobs_beyond_what_can_wait_for_a_flush_are_counted(void **state)
+static void end_many(struct jobs_world *world, int first, int n)
 {
-	struct jobs_world *world = *state;
-	char id[JOB_ID_SIZE];
+	for (int i = first; i < first + n; i++) {
+		char id[JOB_ID_SIZE];
 
-	tell(world, "long", 1001, false);
-	jobs_world_flush(world);
-	tell(world, "long", JOB_NO_UID, true);
-	for (int i = 0; i < 1100; i++) {
 		snprintf(id, sizeof(id), "%d", i);
 		tell(world, id, 1001, false);
 		tell(world, id, JOB_NO_UID, true);
 	}
+}
+
+static void many_ended_jobs_ask_for_a_flush(void **state)
+{
+	struct jobs_world *world = *state;
+
+	end_many(world, 0, 100);
+	assert_false(jobs_want_flush(world->hub.jobs));
+	end_many(world, 100, 200);
+	assert_true(jobs_want_flush(world->hub.jobs));
+	jobs_world_flush(world);
+	jobs_step(world->hub.jobs, false);
+	assert_false(jobs_want_flush(world->hub.jobs));
+}
+
+static void jobs_beyond_what_can_wait_for_the_disk_are_counted_and_logged(void **state)
+{
+	struct jobs_world *world = *state;
+	int real_stderr = dup(STDERR_FILENO);
+	FILE *log = tmpfile();
+	char said[512] = "";
+
+	check_that(log && real_stderr >= 0, "cannot catch the log");
+	tell(world, "long", 1001, false);
+	jobs_world_flush(world);
+	tell(world, "long", JOB_NO_UID, true);
+	dup2(fileno(log), STDERR_FILENO);
+	end_many(world, 0, JOBS_MAX_WAITING + 76);
 	uint64_t dropped = jobs_stats(world->hub.jobs).dropped;
 
 	restart(world, 0);
-	assert_int_equal(dropped, 1101 - 1024);
-	assert_int_equal(list(world, "", (struct job_viewer){ true }), 1024);
+	dup2(real_stderr, STDERR_FILENO);
+	close(real_stderr);
+	assert_true(pread(fileno(log), said, sizeof(said) - 1, 0) > 0);
+	fclose(log);
+	assert_int_equal(dropped, 1 + 76);
+	assert_contains(said, "reports of 1 jobs");
+	assert_contains(said, "reports of 76 jobs");
+	assert_int_equal(list(world, "", (struct job_viewer){ true }), JOBS_MAX_WAITING);
 	assert_true(job(world, "long")->stop_ns);
+}
+
+/* Job 1 owns CPU 0 but for the time in which job 2 is there too, and then has events of its own. */
+static void only_the_nodes_counts_are_extended_whichever_came_last(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	for (int turn = 0; turn < 5; turn++) {
+		jobs_world_tick(world, 6);
+		assert_int_equal(job(world, "1")->attribution,
+				 turn % 2 ? ATTRIBUTION_CGROUP : ATTRIBUTION_CPUS);
+		double wallclock = job(world, "1")->wallclock;
+
+		assert_near(row(world, "1", "cpu.instructions").count, wallclock * 1e6, 1e-6);
+		if (turn % 2)
+			jobs_world_remove(world, JOB("2"), STEP);
+		else
+			jobs_world_make(world, JOB("2"), STEP, "0", 1002);
+	}
+}
+
+static void a_time_without_a_cgroup_is_not_extended_over(void **state)
+{
+	struct jobs_world *world = *state;
+
+	tell(world, "1", 1001, false);
+	jobs_world_tick(world, 20);
+	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
+	tell(world, "2", 1002, false); /* which makes the daemon look */
+	jobs_world_tick(world, 5);
+	assert_near(row(world, "1", "cpu.instructions").count, 5e6, 1e-6);
 }
 
 static sem_t directory_is_back;
@@ -527,7 +589,10 @@ int main(int argc, char **argv)
 		TEST(a_job_that_ends_behind_a_killed_daemon_gets_no_later_counts),
 		TEST(five_hundred_cgroups_stay_under_the_cap),
 		TEST(ten_thousand_short_jobs_leave_everything_bounded),
-		TEST(jobs_beyond_what_can_wait_for_a_flush_are_counted),
+		TEST(many_ended_jobs_ask_for_a_flush),
+		TEST(jobs_beyond_what_can_wait_for_the_disk_are_counted_and_logged),
+		TEST(only_the_nodes_counts_are_extended_whichever_came_last),
+		TEST(a_time_without_a_cgroup_is_not_extended_over),
 		TEST(a_directory_that_hangs_delays_only_the_name),
 		TEST(a_job_pauses_only_its_own_cores),
 	};

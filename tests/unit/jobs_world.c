@@ -88,7 +88,7 @@ void jobs_world_start(struct jobs_world *world)
 	hub->jobs = jobs_new(host, "n1", sampler_ring(hub->sampler), world->inotify);
 	jobs_configure(hub->jobs, &world->job_settings, &world->settings);
 	if (world->store)
-		jobs_restore(hub->jobs, world->store);
+		jobs_restore(hub->jobs, world->store, world->folder);
 	jobs_step(hub->jobs, false);
 	free(pauses);
 }
@@ -182,6 +182,9 @@ static void set_files(struct jobs_world *world, const char *path, const char *in
 	fake_host_set(world->fake, number ? "user_usec 3000000\nsystem_usec 1000000\n" : NULL,
 		      WORLD_MOUNT "/%s/cpu.stat", path);
 	fake_host_set(world->fake, number ? "4096" : NULL, WORLD_MOUNT "/%s/memory.peak", path);
+	fake_host_set(world->fake, number ? "4096" : NULL, WORLD_MOUNT "/%s/memory.current", path);
+	fake_host_set(world->fake, number ? "anon 4096\n" : NULL, WORLD_MOUNT "/%s/memory.stat",
+		      path);
 	fake_host_set(world->fake, number, WORLD_MOUNT "/%s%s/cgroup.procs", path, inner);
 	fake_host_set(world->fake, number, "/inode" WORLD_MOUNT "/%s", path);
 }

@@ -1,7 +1,10 @@
 # A Skylake with too few counters for its events, and a GPU. One daemon goes through the checks.
+# One of cgroups.sh follows, to save a boot.
 # shellcheck shell=bash disable=SC2016
 # shellcheck source=tests/rig/guest/gpu-lib.sh
 source "$HWTALLY_SRC/tests/rig/guest/gpu-lib.sh"
+# shellcheck source=tests/rig/guest/cgroups.sh
+source "$HWTALLY_SRC/tests/rig/guest/cgroups.sh"
 
 metrics=cpu.instructions,cpu.flops,cpu.llc_miss_ratio,cpu.branch_miss_ratio
 
@@ -63,3 +66,4 @@ check beside_a_stream
 check stall_example
 kill $daemon
 wait $daemon
+check peak_v2

@@ -253,3 +253,8 @@ check new_load
 kill "$daemon"
 wait "$daemon"
 check wrong_flex
+
+# No GPU is in this one, which only needs a boot that has not used the memory controller.
+# shellcheck source=tests/rig/guest/cgroups.sh
+source "$guest/cgroups.sh"
+check peak_v1
