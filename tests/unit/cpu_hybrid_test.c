@@ -96,7 +96,7 @@ static void each_core_type_is_scaled_by_its_own_time(void **state)
 		struct result flops = cgroup_result(&cgroup, "cpu.flops");
 
 		assert_near(instructions.value, cores * INSTRUCTIONS, 1e-6);
-		assert_true((instructions.coverage > 0.999) == (cases[i].share == 1));
+		assert_near(instructions.coverage, cases[i].share, 1e-6);
 		assert_near(cgroup_result(&cgroup, "cpu.ipc").value, 1.55, 1e-6);
 		if (p_cores) {
 			assert_near(flops.value, p_cores * FLOPS, 1e-6);
@@ -123,6 +123,18 @@ static void move_to_the_other_core_type_leaves_no_gap_in_what_both_count(void **
 	assert_near(instructions.coverage, 1, 1e-6);
 	assert_near(flops.count, 5 * FLOPS, 1e-6);
 	assert_near(flops.coverage, 0.5, 1e-6);
+	cgroup_close(&cgroup);
+}
+
+static void coverage_weighs_each_core_type_by_the_time_on_it(void **state)
+{
+	alder_lake(*state);
+	struct cgroup cgroup = cgroup_open(*state, 0.2);
+
+	cgroup_run(&cgroup, "0", 9);
+	share_on_counters = 0.8;
+	cgroup_run(&cgroup, "8", 1);
+	assert_near(cgroup_result(&cgroup, "cpu.ipc").coverage, 0.9 * 0.2 + 0.1 * 0.8, 1e-6);
 	cgroup_close(&cgroup);
 }
 
@@ -163,6 +175,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MACHINE_TEST(each_core_type_is_scaled_by_its_own_time),
 		MACHINE_TEST(move_to_the_other_core_type_leaves_no_gap_in_what_both_count),
+		MACHINE_TEST(coverage_weighs_each_core_type_by_the_time_on_it),
 		MACHINE_TEST(brief_visit_without_a_turn_holds_nothing_back),
 		MACHINE_TEST(dropped_operations_correct_the_p_cores_alone),
 	};

@@ -18,7 +18,8 @@
 /* A group's raw totals, over all its CPUs. */
 struct sample {
 	uint64_t enabled_ns, running_ns, values[PERF_GROUP_MAX];
-	uint64_t subject_ns; /* for which the subject had run by then */
+	uint64_t subject_ns;			 /* for which the subject had run by then */
+	uint64_t all_enabled_ns, all_running_ns; /* see add_core_types() */
 	int64_t mono_ns;
 };
 
@@ -37,6 +38,8 @@ struct group {
 	bool enabled, failed;
 	bool stuck;  /* some of its CPUs refused the last switch */
 	bool unsure; /* its next reading can only be a baseline */
+	bool unread; /* the last attempt failed, so that latest is older */
+	struct sample latest;
 
 	/*
 	 * A cgroup's group on one of several core types. The kernel's clock for the group is the
@@ -300,12 +303,14 @@ static enum reason add_counts(const struct group *group, struct account *account
 		return last ? extrapolate(account, now, words, due_ns) : REASON_NOT_SCHEDULED;
 
 	double seen = share_of(seen_ns, due_ns);
-	double covered = account->partial ? share_of(running_ns, subject_ns) : seen;
-
-	if (only_elsewhere && group->has_own_clock)
-		covered -= share_of(enabled_ns, subject_ns);
+	double covered = seen;
 	uint64_t *count = &words[ROW_COUNTERS];
 
+	if (account->partial)
+		covered = share_of(running_ns, subject_ns);
+	else if (group->has_own_clock)
+		covered = share_of(growth(now->all_running_ns, before->all_running_ns),
+				   growth(now->all_enabled_ns, before->all_enabled_ns));
 	for (size_t i = 0; i < group->plan.n; i++)
 		if (account->members >> i & 1)
 			*count++ += (uint64_t)round(
@@ -317,6 +322,35 @@ static enum reason add_counts(const struct group *group, struct account *account
 	return REASON_NONE;
 }
 
+static void read_groups(struct tally *tally)
+{
+	for (size_t i = 0; i < tally->n_groups; i++) {
+		struct group *group = &tally->groups[i];
+		struct sample fresh = { 0 };
+
+		group->unread = !read_group(tally, group, &fresh);
+		if (!group->unread)
+			group->latest = fresh;
+	}
+}
+
+/*
+ * Adds up the times of a group and of its counterparts on the other core types. A value's coverage
+ * is the mean of its rows', so the row of each type must have the coverage of all types together.
+ */
+static void add_core_types(const struct tally *tally, const struct group *group, struct sample *now)
+{
+	now->all_enabled_ns = now->all_running_ns = 0;
+	for (size_t i = 0; i < tally->n_groups; i++) {
+		const struct group *other = &tally->groups[i];
+
+		if (other->has_own_clock && other->plan.turn == group->plan.turn) {
+			now->all_enabled_ns += other->latest.enabled_ns;
+			now->all_running_ns += other->latest.running_ns;
+		}
+	}
+}
+
 static void update(struct tally *tally, bool last)
 {
 	struct frame *totals = tally->totals;
@@ -326,10 +360,11 @@ static void update(struct tally *tally, bool last)
 	totals->mono_ns = host_now(tally->host, CLOCK_MONOTONIC);
 	totals->wall_ns = host_now(tally->host, CLOCK_REALTIME);
 	memset(totals->reasons, REASON_LOST, totals->layout->n_rows);
+	read_groups(tally);
 	for (size_t i = 0, row = 0; i < tally->n_groups; i++) {
 		struct group *group = &tally->groups[i];
-		struct sample fresh = { 0 };
-		bool unread = !read_group(tally, group, &fresh);
+		struct sample fresh = group->latest;
+		bool unread = group->unread;
 		enum reason gap = i && tally->paused ? REASON_PAUSED : REASON_NONE;
 
 		/* The next read makes up for it, if there is one. */
@@ -352,6 +387,8 @@ static void update(struct tally *tally, bool last)
 
 			now.mono_ns = totals->mono_ns;
 			now.subject_ns = subject_ns;
+			if (group->has_own_clock)
+				add_core_types(tally, group, &now);
 			/* By its own clock, a group that was not read would seem unused. */
 			if (unread && group->has_own_clock && !gap) {
 				if (last)
