@@ -76,9 +76,11 @@ static void infer_keys(const struct sorting *sorting, struct summary *whole)
 	for (size_t i = 0; i < sorting->n; i++) {
 		const struct summary *part = sorting->parts[i].summary;
 
-		if (part->keys.n == 1 && !is_unlisted_merge(part) && encloses(whole, part) &&
-		    names_add_new(&keys, part->keys.list[0]))
-			tasks += part->tasks;
+		if (is_unlisted_merge(part) || part->tasks > whole->tasks || !encloses(whole, part))
+			continue;
+		tasks += part->tasks * (part->keys.n - count_among(&part->keys, &keys)) /
+			 part->keys.n;
+		names_add_all(&keys, &part->keys);
 	}
 	if (tasks < whole->tasks)
 		names_printf(&keys, "%s and others", whole->keys.list[0]);

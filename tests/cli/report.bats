@@ -189,8 +189,11 @@ as_first_release() { jq 'del(.merging, .runs, .commands, .outcome, .signal, .row
 		$age <out/all.json >all && mv all out/all.json
 		once out
 		once out/all.json out/all.json
+		merged out/rank-?.json >again.json
+		once out/all.json again.json
 		rm out/rank-1.json
 		once out
+		once out again.json
 		rm out/*
 	done
 	for n in 1 2; do host_part $n .; done
