@@ -272,7 +272,7 @@ time,seconds,cpu.frequency<cpu0> [Hz],cpu.frequency<cpu1> [Hz]
 
 The first interval fixes the columns of *watch*. A series that vanishes later has empty cells, and
 one that appears is left out, each with a warning. *--long* has every series, with its coverage,
-reason and flags, such as partial.
+reason and flags, such as partial. Without it, a warning names each metric that has a flag.
 
 ```
 time,seconds,host,metric,scope,value,unit,coverage,reason,flags

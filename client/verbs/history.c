@@ -133,10 +133,10 @@ static int run(const struct args *args, struct error *err)
 		return error_mistake(
 			err, "usage",
 			"--db is one node's, so it cannot go with --hosts or --cluster");
-	/* The CSV of totals is made here, because it has a place for the counts. */
-	if (args->format == FORMAT_CSV && !words.total && !many) {
+	/* Other CSV is made here: the daemon's has no counts, and only its long one has flags. */
+	if (args->format == FORMAT_CSV && args_value(args, &option_long) && !words.total && !many) {
 		words.format = "csv";
-		words.layout = args_value(args, &option_long) ? "long" : NULL;
+		words.layout = "long";
 	}
 	if (many)
 		status = ask_many(&all, args, &words, &body, err);

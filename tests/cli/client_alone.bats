@@ -127,6 +127,8 @@ need_isolation() {
 	reply 200 application/json "$(jq -c '{host, times: [.time], seconds: [1],
 		series: [.values[0] | .values = [1] | .coverage = [1]]}' <<<"$flagged")"
 	hwtally history --total --format csv | csv_to_json | holds '.[0].flags == "partial"'
+	run -0 --separate-stderr hwtally history --format csv
+	[ "$stderr" = 'hwtally: warning: some values of m are flagged as partial' ]
 }
 
 @test "watch keeps its CSV whole and speaks up when series change, it skips, or the stream ends" {
@@ -144,7 +146,7 @@ need_isolation() {
 @test "a local time is sent in UTC, and an offset as it is" {
 	start_stub
 	reply 200 text/csv ''
-	TZ=CET-1 hwtally history --from '2026-12-25 10:00' --to -5m -m 'a&b=*' --format csv
+	TZ=CET-1 hwtally history --from '2026-12-25 10:00' --to -5m -m 'a&b=*' --long
 	grep -F 'metrics=a%26b%3D%2A&from=2026-12-25T09%3A00%3A00.000000Z&to=-5m' requests
 }
 
