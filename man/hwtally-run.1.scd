@@ -84,8 +84,9 @@ permissions. A report that cannot be saved, or whose file another program has wr
 goes to standard error. A timeline is written in place. Pipes, devices and descriptors such as
 /dev/stdout are added to, and keep their name under a launcher.
 
-It is a mistake if a _FILE_ is the command's program, its standard input or a file that its
-arguments name, or if a timeline or a picture would replace a saved report.
+It is a mistake if a _FILE_ is a program, the command's standard input or a file that its
+arguments name, or if a timeline or a picture would replace a saved report. A command that cannot be
+started replaces no file, other than a rank's JSON report.
 
 While a rank runs, its JSON report is an empty file, or the earlier one with a file ._NAME_.rerun
 beside it. If the rank is killed, these tell *hwtally report* so.

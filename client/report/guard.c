@@ -9,6 +9,8 @@
 #include "client/verb.h"
 #include "model/csv.h"
 
+#include <ctype.h>
+#include <elf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -51,6 +53,16 @@ static bool holds_kind(const char *path, enum sink_kind kind)
 	       string_after(start, "{\"job\":") || is_json_report(path);
 }
 
+/* The mode alone does not tell, since on some file systems every file is executable. */
+static bool holds_program(const struct sink *sink)
+{
+	char start[SELFMAG + 1] = "";
+
+	host_read_start(host_linux(), sink->path, start, SELFMAG);
+	return sink->before.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) &&
+	       (string_after(start, ELFMAG) || string_after(start, "#!"));
+}
+
 static bool leads_to(const char *path, const struct stat *file)
 {
 	struct stat other;
@@ -84,6 +96,13 @@ static bool is_argument(const struct stat *file, const char *word)
 	return leads_to(word, file) || (equals && leads_to(equals + 1, file));
 }
 
+/* As -fFILE or @FILE. */
+static bool is_attached(const struct stat *file, const char *word)
+{
+	return (word[0] == '-' && isalpha((unsigned char)word[1]) && leads_to(word + 2, file)) ||
+	       (word[0] == '@' && leads_to(word + 1, file));
+}
+
 /* As in sh -c 'sort <FILE'. */
 static bool is_in_script(const struct stat *file, const char *script)
 {
@@ -91,7 +110,7 @@ static bool is_in_script(const struct stat *file, const char *script)
 	bool named = false;
 
 	for (char *word; !named && (word = strsep(&rest, SCRIPT_SEPARATORS));)
-		named = *word && leads_to(word, file);
+		named = leads_to(word, file) || is_attached(file, word);
 	free(words);
 	return named;
 }
@@ -123,6 +142,9 @@ int guard_check(const struct sink *sink, const struct args *args, struct error *
 		return 0;
 	const char *use = find_use(sink, args);
 
+	/* As in "run --flamegraph ./solver input", where the option's file was forgotten. */
+	if (!use && holds_program(sink))
+		use = "a program";
 	if (!use && sink->kind != SINK_REPORT && holds_kind(sink->path, SINK_REPORT))
 		use = "a saved report";
 	return use ? error_mistake(err, "usage",

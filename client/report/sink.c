@@ -93,29 +93,36 @@ int sink_save(struct sink *sink, const struct text *text, struct error *err)
 	return status < 0 ? error_set(err, status, "cannot write %s", sink->path) : 0;
 }
 
+static void write_rows(struct sink *sink)
+{
+	if (!sink->started || !sink->rows.length)
+		return;
+	if (!sink->emptied && !sink->stream && ftruncate(sink->fd, 0) < 0)
+		sink->cause = errno;
+	sink->emptied = true;
+	if (!sink->cause)
+		sink->cause = -output_send(sink->fd, &sink->rows);
+	text_clear(&sink->rows);
+}
+
 void sink_write_interval(struct sink *sink, struct snapshot *snapshot)
 {
-	struct text row = { 0 };
-
-	if (!sink->has_header && !sink->stream && ftruncate(sink->fd, 0) < 0)
-		sink->cause = errno;
-	sink->has_header = true;
 	sink->records.quiet = true; /* the report has the flags, and stderr is the command's */
 	/* Without the job's id, every run has the same header. */
 	for (size_t i = 0; i < snapshot->n_readings; i++)
 		snapshot->readings[i].scope = "job";
-	records_add(&sink->records, snapshot, &row);
-	if (!sink->cause)
-		sink->cause = -output_send(sink->fd, &row);
-	text_free(&row);
+	records_add(&sink->records, snapshot, &sink->rows);
+	write_rows(sink);
 }
 
 void sink_close(struct sink *sink)
 {
+	write_rows(sink);
 	if (sink->in_place && close(sink->fd) < 0 && !sink->cause)
 		sink->cause = errno;
 	if (sink->cause)
 		log_error("cannot write %s: %s", sink->path, strerror(sink->cause));
 	records_free(&sink->records);
+	text_free(&sink->rows);
 	free(sink->path);
 }

@@ -5,6 +5,7 @@
 #include "client/snapshot.h"
 #include "client/view/records.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 enum sink_kind {
@@ -23,7 +24,9 @@ struct sink {
 	struct stat before;	/* the file at the opening; all zero if there was none */
 	int cause;		/* the errno of a timeline's first write that failed */
 	struct records records; /* of a timeline */
-	bool has_header;
+	struct text rows;	/* of a timeline, not yet written */
+	atomic_bool started;	/* the command, so that the timeline may replace the file */
+	bool emptied;
 };
 
 /*
@@ -45,7 +48,10 @@ bool sinks_collide(const struct sink *a, const struct sink *b);
 /* Writes a report or a picture. After a failure, a plain file is as it was. */
 MUST_CHECK int sink_save(struct sink *sink, const struct text *text, struct error *err);
 
-/* Writes a row of a timeline. Before the first, it empties the file and writes the header. */
+/*
+ * Writes a row of a timeline. Before the first, it empties the file and writes the header. Rows are
+ * held back until started is set, which another thread may do.
+ */
 void sink_write_interval(struct sink *sink, struct snapshot *snapshot);
 
 /* Logs it if a timeline could not be written. */

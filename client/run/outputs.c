@@ -26,6 +26,7 @@ struct outputs {
 	struct sink report, timeline;
 	struct pictures pictures;
 	enum format format;
+	bool started;
 	char *marker; /* see saved_marker_path(); NULL unless the report is for merging */
 };
 
@@ -193,7 +194,13 @@ void outputs_begin(struct outputs *outputs)
 		create_empty(outputs->marker);
 }
 
-bool outputs_would_replace(const struct outputs *outputs)
+void outputs_note_start(struct outputs *outputs)
+{
+	outputs->started = true;
+	outputs->timeline.started = true;
+}
+
+static bool would_replace(const struct outputs *outputs)
 {
 	return outputs->report.before.st_size > 0 && !outputs->report.stream && !outputs->marker;
 }
@@ -215,11 +222,13 @@ void outputs_write(struct outputs *outputs, const struct summary *summary)
 {
 	struct text out = { 0 };
 
+	if (!outputs->started && would_replace(outputs))
+		return;
 	banner_add(&out, summary, outputs->format);
 	if (!outputs->report.path || !save_report(outputs, &out))
 		output_send(STDERR_FILENO, &out);
 	text_free(&out);
-	if (summary->profile)
+	if (summary->profile && outputs->started)
 		pictures_write(&outputs->pictures, summary);
 }
 

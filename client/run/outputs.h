@@ -21,8 +21,8 @@ struct sink *outputs_timeline(struct outputs *outputs);
 /* Call it once nothing can keep a report from being due, just before the command is released. */
 void outputs_begin(struct outputs *outputs);
 
-/* Whether the report would take the place of a file, other than that of the same rank. */
-bool outputs_would_replace(const struct outputs *outputs);
+/* The command has started. Without this, no file is replaced but the report of the same rank. */
+void outputs_note_start(struct outputs *outputs);
 
 /* Writes the report and the pictures. The summary need not have a profile. */
 void outputs_write(struct outputs *outputs, const struct summary *summary);

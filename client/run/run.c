@@ -40,7 +40,6 @@ struct run {
 	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct mkl_capture *mkl;   /* the same */
 	struct outputs *outputs;
-	bool started; /* a command that cannot be is no reason to lose an earlier report */
 };
 
 static int read_options(struct run *run, const struct args *args, struct error *err)
@@ -134,8 +133,7 @@ static void report(struct run *run, const struct run_usage *usage)
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
-	if (run->started || !outputs_would_replace(run->outputs))
-		outputs_write(run->outputs, summary);
+	outputs_write(run->outputs, summary);
 	summary_free(summary);
 }
 
@@ -148,9 +146,10 @@ static void execute(struct run *run)
 	usage.start_ns = host_now(host_linux(), CLOCK_REALTIME);
 	int64_t start_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 
-	run->started = child_release(&run->child);
-	if (run->started)
+	if (child_release(&run->child)) {
+		outputs_note_start(run->outputs);
 		attend(run);
+	}
 	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - start_ns;
 
 	usage.wall_seconds = (double)elapsed_ns / SECOND_NS;

@@ -43,12 +43,39 @@ on_full_disk() { prlimit --fsize=1000 "$@" 2>&1 | cat; }
 	done
 	fails_with 2 'an argument' hwtally run -o hard bin/app --input=data
 	fails_with 2 'named in the command' hwtally run -o data sh -c 'bin/app <data'
+	fails_with 2 'named in the command' hwtally run -o data bin/app -fdata
+	fails_with 2 'named in the command' hwtally run -o data bin/app @data
 	fails_with 2 'standard input' hwtally run -o data bin/app <hard
 	[[ ! -e ran ]]
 	cmp data bin/app
 
 	run -0 hwtally run -o result sh -c 'echo 42 >result'
 	[[ $(cat result) == 42 && $output == *'another program has written it'*'##hwtally'* ]]
+}
+
+@test "an option whose file was forgotten replaces no program" {
+	cp /bin/true solver
+	printf '#!/bin/sh\n' >script
+	chmod +x script
+	sha256sum solver script >sums
+	for option in --output --timeline --flamegraph --folded; do
+		fails_with 2 'solver is a program' hwtally run $option ./solver true
+		fails_with 2 'script is a program' hwtally run $option ./script true
+	done
+	sha256sum -c sums
+
+	# On some file systems every file is executable.
+	hwtally run -o r.json true
+	chmod +x r.json
+	hwtally run -o r.json true
+}
+
+@test "a command that never starts replaces no file" {
+	echo earlier | tee r.json t.csv f.svg >f.txt
+	run -127 hwtally run -o r.json --timeline t.csv --flamegraph f.svg --folded f.txt ./absent
+	[[ $(sort r.json t.csv f.svg f.txt | uniq -c | xargs) == '4 earlier' ]]
+	run -127 hwtally run --timeline t.csv --flamegraph f.svg --folded f.txt ./absent
+	[[ $(sort t.csv f.svg f.txt | uniq -c | xargs) == '3 earlier' ]]
 }
 
 @test "a rerun replaces its own kind of output, but no picture or timeline a saved report" {
