@@ -410,13 +410,13 @@ int args_duration_within(const struct args *args, const struct option_spec *spec
 		    : 0;
 }
 
-/* As Unix seconds, 20261225 and 1030 would be in 1970, and 2026122510 in the future. */
+/* As Unix seconds, 20261225, 1030 and 11.30 would be in 1970, and 2026122510 in the future. */
 static bool is_doubtful_number(const char *word)
 {
 	long long seconds = strtoll(word, NULL, 10);
 	struct tm fields;
 
-	if (word[strspn(word, "0123456789")] || seconds == 0)
+	if (word[strspn(word, "0123456789.")] || seconds == 0)
 		return false;
 	const char *rest = strptime(word, "%Y%m%d%H", &fields);
 

@@ -115,7 +115,9 @@ paths:
         - $ref: "#/components/parameters/scope"
         - name: from
           in: query
-          description: RFC 3339, Unix seconds, "now", or an offset such as -10m. An hour before "to" by default.
+          description: >-
+            RFC 3339, Unix seconds, "now", an offset such as -10m or "2h ago", or a day or time of day
+            with its zone, such as "yesterday UTC" or 11:30Z. An hour before "to" by default.
           schema: {type: string}
         - {name: to, in: query, schema: {type: string, default: now}}
         - name: step
