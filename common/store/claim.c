@@ -118,12 +118,12 @@ static int keep_lock(struct claim *claim, struct error *err)
 	return take_lock(claim, err);
 }
 
-/* A seal is only evidence, so it does not matter if it cannot be written. */
-static bool write_seal(const struct claim *claim, const char *seal)
+/* The lock file holds a bond or a seal. Both are only evidence, so the write may fail. */
+static bool write_note(const struct claim *claim, const char *note)
 {
 	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
 	int fd = open(name, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
-	bool written = fd >= 0 && write(fd, seal, strlen(seal)) >= 0;
+	bool written = fd >= 0 && write(fd, note, strlen(note)) == (ssize_t)strlen(note);
 
 	if (fd >= 0)
 		close(fd);
@@ -131,11 +131,21 @@ static bool write_seal(const struct claim *claim, const char *seal)
 	return written;
 }
 
+void claim_note_bond(struct claim *claim, struct database *db)
+{
+	struct wal_bond bond = wal_bond(claim->real_path);
+
+	/* The file that has taken the place of a moved database is not the log's. */
+	if (strcmp(bond.text, claim->bond.text) != 0 && !database_has_moved(db) &&
+	    write_note(claim, bond.text))
+		claim->bond = bond;
+}
+
 void claim_seal(const struct claim *claim, struct database *db)
 {
 	char *seal = header_seal(db);
 
-	write_seal(claim, seal);
+	write_note(claim, seal);
 	free(seal);
 }
 
@@ -170,7 +180,8 @@ static int open_to_write(struct claim *claim, struct database *db, struct error 
 {
 	int on = 1;
 
-	write_seal(claim, ""); /* from now on the header changes */
+	write_note(claim, ""); /* from now on the header changes */
+	claim->bond = (struct wal_bond){ 0 };
 	database_connect(db, claim->path, claim->real_path, SQLITE_OPEN_READWRITE);
 
 	/* A reader that may not write to the folder needs the -wal and -shm files to be there. */

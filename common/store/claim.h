@@ -13,6 +13,7 @@ struct claim {
 	char *path, *real_path;
 	int lock;	      /* a descriptor that keeps other daemons out */
 	struct wal_files wal; /* of the latest connection */
+	struct wal_bond bond; /* as it is in the lock file, or empty */
 };
 
 /*
@@ -25,6 +26,9 @@ void claim_release(struct claim *claim);
 
 /* False once the lock's file has been deleted. claim_database() takes a new lock. */
 bool claim_holds_lock(const struct claim *claim);
+
+/* Notes which state of the database the log continues. Call it after each stretch of writing. */
+void claim_note_bond(struct claim *claim, struct database *db);
 
 /* Notes the header as the writer leaves it. Call it last, when the log has been written back. */
 void claim_seal(const struct claim *claim, struct database *db);

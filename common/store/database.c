@@ -276,6 +276,14 @@ static void judge_unknown(struct database *db, int64_t application, int64_t vers
 		refuse_foreign(db);
 }
 
+bool database_has_moved(const struct database *db)
+{
+	int moved = 0;
+
+	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
+	return moved;
+}
+
 int64_t database_inspect(struct database *db, const char *path,
 			 const struct embedded_file *migrations)
 {

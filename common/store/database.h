@@ -89,3 +89,6 @@ int64_t database_integer(struct database *db, struct sql sql);
 
 void database_put_layout(struct database *db, const struct layout *layout);
 struct layout *database_get_layout(struct database *db, int64_t id); /* NULL if it is not there */
+
+/* Whether the path of an open database no longer leads to its file. */
+bool database_has_moved(const struct database *db);

@@ -132,6 +132,7 @@ static int try_once(struct store *store, work_fn *work, struct error *err)
 	load(store);
 	work(store);
 	status = settle(store, err);
+	claim_note_bond(&store->claim, &store->db);
 	if (status == -EBADF)
 		disconnect(store);
 	return status;
@@ -361,11 +362,7 @@ void store_verify(struct store *store)
 
 static bool has_moved(const struct store *store)
 {
-	int moved = 0;
-
-	if (store->connected)
-		sqlite3_file_control(store->db.sqlite, "main", SQLITE_FCNTL_HAS_MOVED, &moved);
-	return moved;
+	return store->connected && database_has_moved(&store->db);
 }
 
 static enum wal_fault check_log(const struct store *store)

@@ -2,10 +2,12 @@
  */
 #include "store/wal.h"
 
+#include "base/host.h"
 #include "base/log.h"
 #include "store/database.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
@@ -17,6 +19,7 @@
 #define FRAME_HEADER_BYTES 24
 #define INDEX_REGION_BYTES 32768
 #define INDEX_VERSION 3007000
+#define BOND_START "log "
 
 /* The salt is new each time that the log starts over, so it tells one log from another. */
 struct log_header {
@@ -178,25 +181,63 @@ static bool differs_from_spare(const char *path, const struct stat *spare)
 	return log.st_size < spare->st_size || memcmp(&header, &spare_header, sizeof(header)) != 0;
 }
 
-/*
- * A database that has changed since the log's last write has taken the log in, or else is another
- * one, such as a restored backup. The old log would corrupt that. No copy can keep its ctime.
- * Within one tick of the file system's clock the order is unknown, and only an empty log is safe.
- */
-static bool has_outlived(const char *path, const struct stat *spare)
+struct wal_bond wal_bond(const char *path)
 {
 	struct stat database = look_at(path, "");
-	int64_t later = database.st_ctim.tv_sec - spare->st_mtim.tv_sec
-				?: database.st_ctim.tv_nsec - spare->st_mtim.tv_nsec;
+	struct log_header header;
+	struct wal_bond bond;
+	uint64_t salt;
 
-	return later > 0 || (later == 0 && spare->st_size > 0);
+	read_log_header(path, WAL_SPARE_SUFFIX, &header);
+	memcpy(&salt, header.salt, sizeof(salt));
+	snprintf(bond.text, sizeof(bond.text), BOND_START "%016" PRIx64 " %lld %lld.%09ld\n", salt,
+		 (long long)database.st_size, (long long)database.st_mtim.tv_sec,
+		 database.st_mtim.tv_nsec);
+	return bond;
+}
+
+static int64_t compare_times(struct timespec a, struct timespec b)
+{
+	return a.tv_sec - b.tv_sec ?: a.tv_nsec - b.tv_nsec;
+}
+
+/* Without a bond, only the order of the last changes is known. No copy can keep its ctime. */
+static bool was_written_last(const char *path, const struct stat *spare)
+{
+	struct stat log = look_at(path, LOG_SUFFIX);
+	int64_t lead = compare_times(spare->st_mtim, look_at(path, "").st_ctim);
+
+	/* Within one tick of the file system's clock the order is unknown. */
+	if (spare->st_size > 0)
+		return lead > 0;
+	/* An empty spare keeps out an outdated log, but not that of a later writer. */
+	return lead >= 0 && compare_times(spare->st_mtim, log.st_mtim) >= 0;
+}
+
+/*
+ * A database that has been written since has taken the spare's content in, or else is another one,
+ * such as a restored backup. The spare would corrupt that.
+ */
+static bool continues_database(const char *path, const struct stat *spare)
+{
+	struct file_name lock = name_of(path, DATABASE_LOCK_SUFFIX);
+	struct text noted = { 0 };
+	struct error ignored;
+	bool has_bond = spare->st_size > 0 &&
+			host_read_file(host_linux(), lock.text, &noted, &ignored) == 0 &&
+			noted.data && string_after(noted.data, BOND_START);
+	bool continues = has_bond ? strcmp(noted.data, wal_bond(path).text) == 0
+				  : was_written_last(path, spare);
+
+	text_free(&noted);
+	return continues;
 }
 
 bool wal_is_astray(const char *path)
 {
 	struct stat spare = look_at(path, WAL_SPARE_SUFFIX);
 
-	return differs_from_spare(path, &spare) && !has_outlived(path, &spare);
+	return differs_from_spare(path, &spare) && continues_database(path, &spare);
 }
 
 int wal_recover(const char *path, struct error *err)
@@ -212,10 +253,10 @@ int wal_recover(const char *path, struct error *err)
 		log_put_back(path);
 	} else if (spare.st_ino != look_at(path, LOG_SUFFIX).st_ino) {
 		if (spare.st_size > 0 && differs_from_spare(path, &spare))
-			log_info("the write-ahead log %s" LOG_SUFFIX
-				 " was deleted or replaced; it is "
-				 "not needed, since the database has been written after it",
-				 path);
+			log_warning("the write-ahead log %s" LOG_SUFFIX " was deleted or replaced; "
+				    "it is not put back, since the database has been written or "
+				    "replaced after it",
+				    path);
 		wal_remove_spare(path);
 	}
 	return 0;

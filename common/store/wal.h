@@ -41,6 +41,14 @@ void wal_remove_spare(const char *path);
 /* Removes what is of no more use after a fault. The writer must have closed the database. */
 void wal_discard(const char *path, enum wal_fault fault);
 
+/* Names a database file as last written, and the log that continues it. */
+struct wal_bond {
+	char text[96];
+};
+
+/* As the files are now. The writer keeps it in the lock file, for wal_is_astray(). */
+struct wal_bond wal_bond(const char *path);
+
 /* Whether only the spare has the log, so that the database alone would lack its latest history. */
 bool wal_is_astray(const char *path);
 

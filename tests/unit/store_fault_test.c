@@ -245,7 +245,7 @@ static void a_database_that_is_moved_or_deleted_is_begun_again(void **state)
 	assert_near(world_sql(moved, "SELECT max(end_seq) FROM batches"), 101, 0);
 	world_forget(world);
 	assert_new_database_is_begun(world, 0);
-	assert_int_equal(world_file_size(world, "-lock"), 0);
+	assert_true(world_file_size(world, "-lock") > 0);
 	assert_string_equal(store_stats(world->store).set_aside.text, "");
 	free(moved);
 }

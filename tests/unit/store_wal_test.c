@@ -5,6 +5,7 @@
 #include "tests/unit/store_world.h"
 
 #include <signal.h>
+#include <sqlite3.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -174,6 +175,58 @@ static void a_restored_backup_does_not_get_the_log_of_its_successor(void **state
 	assert_sound(world, lost);
 }
 
+/* As after the clock was set back, or the folder was copied without its times. */
+static void a_restored_backup_does_not_get_a_log_that_seems_newer(void **state)
+{
+	struct world *world = *state;
+
+	kill_after(world, "cp \"$DB\" \"$DB.backup\"", 0);
+	shell(world, "rm \"$DB-wal\" \"$DB-shm\"; mv \"$DB.backup\" \"$DB\"; "
+		     "touch -d tomorrow \"$DB-spare\"");
+	double lost = world_sum(world, world->intervals[9].end_ns, INT64_MAX).faults;
+
+	restart(world);
+	assert_sound(world, lost);
+}
+
+static void a_deleted_log_is_put_back_after_a_chmod_or_without_the_lock(void **state)
+{
+	static const char *const chores[] = { "chmod 640 \"$DB\"", "rm \"$DB-lock\"" };
+	struct world *world = *state;
+
+	for (size_t i = 0; i < ARRAY_SIZE(chores); i++) {
+		kill_after(world, "rm \"$DB-wal\"", 0);
+		shell(world, chores[i]);
+		restart(world);
+		assert_sound(world, 0);
+	}
+}
+
+/* Such as a release that keeps no spare, after sqlite3 has removed the empty log. */
+static void the_log_of_a_later_writer_is_kept(void **state)
+{
+	struct world *world = *state;
+	int status;
+
+	world_open(world);
+	record(world, 5);
+	world_close(world);
+	shell(world, "rm \"$DB-wal\" \"$DB-shm\"; sleep 0.02");
+	pid_t child = fork();
+
+	if (child == 0) {
+		sqlite3 *db;
+
+		_exit(sqlite3_open(world->path, &db) ||
+		      sqlite3_exec(db, "CREATE TABLE later AS SELECT 7 AS n", NULL, NULL, NULL));
+	}
+	assert_int_equal(waitpid(child, &status, 0), child);
+	assert_int_equal(status, 0);
+	assert_sound(world, 0);
+	restart(world);
+	assert_near(world_sql(world->path, "SELECT n FROM later"), 7, 0);
+}
+
 static void a_log_that_is_put_beside_a_closed_database_is_not_applied(void **state)
 {
 	struct world *world = *state;
@@ -251,6 +304,9 @@ int main(void)
 		WAL_TEST(a_writer_that_is_killed_before_it_notices_loses_nothing),
 		WAL_TEST(a_log_that_is_overwritten_costs_only_what_was_in_it),
 		WAL_TEST(a_restored_backup_does_not_get_the_log_of_its_successor),
+		WAL_TEST(a_restored_backup_does_not_get_a_log_that_seems_newer),
+		WAL_TEST(a_deleted_log_is_put_back_after_a_chmod_or_without_the_lock),
+		WAL_TEST(the_log_of_a_later_writer_is_kept),
 		WAL_TEST(a_log_that_is_put_beside_a_closed_database_is_not_applied),
 		WAL_TEST(a_copy_of_the_folder_is_read_whole),
 		WAL_TEST(a_log_without_a_name_is_held_until_it_can_be_saved),
