@@ -214,6 +214,20 @@ int job_view_check_running(const struct view *view, struct error *err)
 			  *view->query.jobs);
 }
 
+static bool has_grown(const struct job_record *totals, const struct job_record *before)
+{
+	if (!before || totals->n_rows != before->n_rows)
+		return true;
+	for (size_t i = 0; i < totals->n_rows; i++) {
+		const struct result *now = &totals->rows[i].result, *then = &before->rows[i].result;
+
+		if (!now->reason && strcmp(totals->rows[i].metric, ROW_WALL) != 0 &&
+		    (now->count != then->count || now->value != then->value))
+			return true;
+	}
+	return false;
+}
+
 struct job_list job_view_totals(const struct view *view)
 {
 	const struct job_view *mine = view->jobs;
@@ -225,6 +239,7 @@ struct job_list job_view_totals(const struct view *view)
 		pthread_mutex_lock(&mine->jobs->lock);
 		struct job_record *totals = registry_report(mine->jobs, job, FIT_NOTHING);
 
+		mine->jobs->checkpoint_stale |= has_grown(totals, job->scraped);
 		job_record_free(job->scraped);
 		job->scraped = job_record_copy(totals);
 		pthread_mutex_unlock(&mine->jobs->lock);

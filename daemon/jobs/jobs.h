@@ -64,7 +64,8 @@ void jobs_save(void *context, struct store *store);
 
 /*
  * Writes the jobs' totals to a file that outlasts the process, though not the boot. Call it before
- * a scraper sees them, so that they do not fall if the daemon is killed. Calls must not overlap.
+ * a scraper sees them, so that they do not fall if the daemon is killed. It does nothing if
+ * the file has them already. Calls must not overlap.
  */
 void jobs_checkpoint(struct jobs *jobs);
 

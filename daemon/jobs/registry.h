@@ -43,6 +43,8 @@ struct jobs {
 	uint64_t n_dropped; /* jobs that were forgotten before it had them */
 	char *report_dir;
 	char *checkpoint_path; /* NULL without a database */
+	uint64_t checkpoint_generation;
+	bool checkpoint_stale; /* a scrape has been given totals that it lacks */
 	bool checkpoint_failed, stopped;
 	struct job_order **orders;
 	size_t n_orders;

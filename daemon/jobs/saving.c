@@ -206,10 +206,13 @@ void jobs_checkpoint(struct jobs *jobs)
 	struct job_queue entries = { 0 };
 	struct error err;
 
-	if (!jobs->checkpoint_path)
-		return;
 	pthread_mutex_lock(&jobs->lock);
-	for (size_t i = 0; i < jobs->n; i++) {
+	bool due = jobs->checkpoint_path &&
+		   (jobs->checkpoint_stale || jobs->checkpoint_generation != jobs->generation);
+
+	jobs->checkpoint_stale = false;
+	jobs->checkpoint_generation = jobs->generation;
+	for (size_t i = 0; i < jobs->n && due; i++) {
 		struct job *job = jobs->items[i];
 
 		if (!needs_checkpoint(job, registry_now(jobs)))
@@ -219,6 +222,9 @@ void jobs_checkpoint(struct jobs *jobs)
 		job_queue_add(&entries, make_entry(jobs, job));
 	}
 	pthread_mutex_unlock(&jobs->lock);
+	if (!due)
+		return;
+
 	bool failed = checkpoint_write(jobs->checkpoint_path, &entries, &err) < 0;
 
 	if (failed && !jobs->checkpoint_failed)

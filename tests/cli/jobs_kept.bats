@@ -68,10 +68,10 @@ kill_daemon() { kill -KILL "$daemon" && ! wait "$daemon"; }
 	api "/v1/snapshot?after=$(($(api /v1/status | jq .seq) + 20))" -f >/dev/null
 	before=$(counters)
 	kill_daemon
-	[[ $(stat -c %a "$dir/run/jobs.json") == 600 ]]
 	start_with_job 30s
 	counters | holds --argjson before "$before" '. as $now | $before | to_entries |
 		all($now[.key] >= .value)'
+	[[ $(stat -c %a "$dir/run/jobs.json") == 600 ]]
 
 	# An end that only a scrape has seen is kept too.
 	api '/v1/jobs/7?end=yes&exit_status=3' -X POST -f >"$dir/report"

@@ -1,9 +1,11 @@
 /* Registered runs on a fake node: who may have one, and that its counts stay exact. */
+#include "daemon/jobs/job_view.h"
 #include "store/totals.h"
 #include "tests/unit/jobs_check.h"
 
 #include <jansson.h>
 #include <stdio.h>
+#include <unistd.h>
 
 /* Registers process 50 of user 1001, and leaves the job's id in id. */
 static void run_for(struct jobs_world *world, int seconds, char *id)
@@ -263,6 +265,60 @@ static void push_ends_at_the_report_of_a_run_that_ended_in_a_stall(void **state)
 	}
 }
 
+/* What /metrics does, for the one job that runs. Returns its energy. */
+static double scrape(struct jobs_world *world)
+{
+	struct view view = { .query.of_jobs = true };
+	struct error err;
+
+	job_view_attach(&view, world->hub.jobs, (struct job_viewer){ .all = true }, false);
+	assert_ok(view_plan(&view, sampler_ring(world->hub.sampler), &err));
+
+	struct job_list totals = job_view_totals(&view);
+	double joules = job_record_find(*totals.records, "power.package")->result.count;
+
+	jobs_checkpoint(world->hub.jobs);
+	job_list_free(&totals);
+	view_free(&view);
+	return joules;
+}
+
+static void a_scraped_counter_does_not_fall_to_a_shorter_report(void **state)
+{
+	struct jobs_world *world = *state;
+	struct layout *layout = ring_layout(sampler_ring(world->hub.sampler));
+	char id[JOB_ID_SIZE] = "";
+
+	run_for(world, 8, id);
+	double joules = scrape(world);
+
+	end_with_wallclock(world, id, 2);
+	assert_true(row(world, id, "power.package").count < joules);
+	assert_true(job_view_hold_counters(world->hub.jobs, *listed.records, &layout->catalog));
+	assert_near(job_record_find(*listed.records, "power.package")->result.count, joules, 0);
+	layout_unref(layout);
+}
+
+static void the_checkpoint_is_written_only_for_new_totals(void **state)
+{
+	struct jobs_world *world = *state;
+	char id[JOB_ID_SIZE] = "", *path = xasprintf("%s/jobs.json", world->folder);
+
+	run_for(world, 6, id);
+	scrape(world);
+	assert_int_equal(unlink(path), 0);
+	fake_host_advance(world->fake, MS_NS);
+	scrape(world);
+	assert_int_equal(access(path, F_OK), -1);
+	jobs_world_tick(world, 2);
+	double joules = scrape(world);
+
+	jobs_world_kill(world);
+	jobs_world_start(world);
+	assert_near(scrape(world), joules, 1e-9);
+	free(path);
+}
+
 static void a_run_that_was_saved_too_early_says_that_its_counts_are_lost(void **state)
 {
 	struct jobs_world *world = *state;
@@ -334,6 +390,8 @@ int main(int argc, char **argv)
 		TEST(the_clients_wallclock_wins_however_late_it_comes),
 		TEST(the_history_has_what_was_read_after_a_runs_stop),
 		TEST(push_ends_at_the_report_of_a_run_that_ended_in_a_stall),
+		TEST(a_scraped_counter_does_not_fall_to_a_shorter_report),
+		TEST(the_checkpoint_is_written_only_for_new_totals),
 		TEST(a_run_that_was_saved_too_early_says_that_its_counts_are_lost),
 		TEST(a_run_whose_client_has_given_up_is_not_registered),
 		TEST(waiting_for_the_client_lowers_no_coverage),

@@ -1,5 +1,6 @@
 /* A batch job's peak memory, CPU time and wallclock, and how each shows what was not watched. */
 #include "daemon/jobs/cgroup.h"
+#include "store/database.h"
 #include "tests/unit/jobs_check.h"
 
 #include <stdio.h>
@@ -295,6 +296,24 @@ static void an_end_by_a_reboot_is_marked(void **state)
 	assert_half_unseen(world, 20);
 }
 
+/* As the store does with the jobs that it could not read at the start. */
+static void a_job_that_the_store_must_end_is_marked(void **state)
+{
+	struct jobs_world *world = *state;
+	struct job_queue queue = { 0 };
+	struct database db;
+
+	begin(world, JOB("1"), STEP);
+	jobs_world_tick(world, 5);
+	assert_true(database_inspect(&db, world->db_path, embedded_sql) > 0);
+	job_table_end_running(&db, &queue);
+	database_close(&db);
+	assert_int_equal(queue.n_entries, 1);
+	assert_int_equal(job_record_find(queue.entries->report, ROW_WALL)->result.flags, ESTIMATED);
+	assert_int_equal(job_record_find(queue.entries->report, ROW_USER)->result.flags, ESTIMATED);
+	job_queue_free(&queue);
+}
+
 static void a_job_that_only_its_prolog_told_of_is_marked(void **state)
 {
 	struct jobs_world *world = *state;
@@ -382,6 +401,7 @@ int main(int argc, char **argv)
 		NOTIFIED(an_end_while_the_daemon_was_down_is_marked),
 		NOTIFIED(an_end_during_a_stall_is_marked),
 		NOTIFIED(an_end_by_a_reboot_is_marked),
+		NOTIFIED(a_job_that_the_store_must_end_is_marked),
 		NOTIFIED(a_job_that_only_its_prolog_told_of_is_marked),
 		NOTIFIED(a_job_that_is_older_than_the_daemon_is_marked),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
