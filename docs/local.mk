@@ -6,7 +6,7 @@ manualdir = $(docdir)
 nobase_manual_DATA = $(manual)
 nobase_manual_SCRIPTS = $(wildcard $(addprefix $(srcdir)/examples/,*.py *.sh))
 
-EXTRA_DIST += CONTRIBUTING.md README.md docs
+EXTRA_DIST += CONTRIBUTING.md NEWS.md README.md docs
 
 # NAME:PAGE, for what shares a man page.
 man_links = hwtally-report.1:hwtally-run.1 hwtally-jobs.1:hwtally-run.1 \

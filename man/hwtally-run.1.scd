@@ -55,7 +55,8 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 	report, and the daemon's own report of the run has them.
 
 *--mkl*
-	Adds a summary of the command's MKL calls, and the row time.mkl. See *hwtally-mkl*(1).
+	Adds a summary of the command's MKL calls, and the rows time.mkl and
+	time.mkl_unresolved_max. See *hwtally-mkl*(1).
 
 *--profile*
 	Adds hot spots to the report. See *PROFILES*.
@@ -121,6 +122,9 @@ With *--profile*, *run* samples the stack of each thread of _CMD_ and its descen
 second of CPU time. With more than 15 CPUs to run on, it takes 4001 samples a second over all of
 them. It needs no hardware counters and no daemon. Time asleep is in no sample, nor is a
 process or thread that ends within 4 ms of CPU time. A note says so if a fifth of the time is missed.
+
+Samples in MKL's logging are left out. Their CPU time is given apart, in JSON as
+*mkl_logging_seconds*.
 
 The report then has four tables, whose shares are of all samples, and the source around the hottest
 lines.
@@ -194,6 +198,10 @@ see their own, and an operator sees all. JSON is the reply of GET /v1/jobs.
 *-m*, *--metrics* _METRICS_
 	A comma list of names and shell patterns. By default a table has time.user, memory.peak,
 	cpu.flops and cpu.ipc, and JSON and CSV have all. The metric of *--sort* is always there.
+
+The table shows each ended job's outcome, with the signal that ended it. After *command*, CSV has
+*outcome*, *signal*, *coverage* (such as _time.user=0.75_, for each row below 1) and *flags* (such
+as _memory.peak=estimated_).
 
 # OUTPUT
 

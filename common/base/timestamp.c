@@ -145,6 +145,9 @@ static bool read_calendar(const char *text, enum timestamp_zone zone, struct cal
 	if (time->has_clock)
 		text = clock;
 	time->has_zone = *skip_spaces(text);
+	/* Whoever types 11:30-12:30 means a range, not a zone. */
+	if (zone == TIMESTAMP_ZONE_LOCAL && !time->has_day && *skip_spaces(text) == '-')
+		return false;
 	return (time->has_day || time->has_clock) &&
 	       (!time->has_zone ||
 		read_zone(text, zone == TIMESTAMP_ZONE_REQUIRED, &time->east_seconds));

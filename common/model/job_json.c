@@ -156,7 +156,7 @@ static void migrate_first_release(struct job_record *record)
 
 	if (record->stop_ns)
 		record->outcome = job_outcome_of_status(record->kind, record->exit_status);
-	if (!peak || record->kind == JOB_RUN)
+	if (!peak || peak->result.reason || record->kind == JOB_RUN)
 		return;
 	job_record_set(record, ROW_PEAK_WITH_CACHE, peak->unit, false, &peak->result);
 	job_record_set(record, ROW_PEAK, "B", false, &missing);
