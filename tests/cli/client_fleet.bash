@@ -24,12 +24,15 @@ batch_job() {
 	echo 0 >"$job/cpuset.cpus.effective"
 	printf 'usage_usec 1\nuser_usec %s000000\nsystem_usec 0\n' "$3" >"$job/cpu.stat"
 	echo 1048576 >"$job/memory.peak"
+	echo 1048576 >"$job/memory.current"
+	echo 'anon 1048576' >"$job/memory.stat"
 	echo $$ >"$job/step_0/user/cgroup.procs"
 	mv "$job" "$scope/job_$2"
 }
 
 end_batch_job() {
-	env HWTALLY_SOCKET="$dir/n$1/api.sock" SLURM_JOB_ID="$2" SLURM_JOB_UID=$EUID "$root/systemd/slurm-epilog"
+	env HWTALLY_SOCKET="$dir/n$1/api.sock" SLURM_JOB_ID="$2" SLURM_JOB_UID=$EUID \
+		SLURM_JOB_EXIT_CODE2=0:9 "$root/systemd/slurm-epilog"
 	rm -r "$dir/n$1/cgroup/system.slice/slurmstepd.scope/job_$2"
 }
 

@@ -18,4 +18,5 @@ setup() {
 @test "two users' jobs get their own FLOPs, and share the socket's values" { rig_check main side_by_side; }
 @test "a job of several steps is one job, with its exit status" { rig_check main steps; }
 @test "a job that takes the whole node gets its counters too" { rig_check main whole_node; }
+@test "a job that timed out or was cancelled is told from one that completed" { rig_check main outcomes; }
 @test "the guest ends cleanly" { rig_passed main; }

@@ -26,6 +26,9 @@ start_slurm() {
 		sed 's/-s KILL [0-9]/&0/' "$HWTALLY_SRC/systemd/slurm-$script" >/etc/slurm/$script
 		chmod +x /etc/slurm/$script
 	done
+	# The epilog notes the code that it got, and its squeue needs the unpacked libraries.
+	sed -i -e '1a [ -n "$1" ] || echo "$SLURM_JOB_EXIT_CODE2" >"/tmp/code.$SLURM_JOB_ID"' \
+		-e "1a export LD_LIBRARY_PATH=$LD_LIBRARY_PATH" /etc/slurm/epilog
 	cat >/etc/slurm/slurm.conf <<-END
 		ClusterName=rig
 		SlurmctldHost=node1
@@ -33,6 +36,7 @@ start_slurm() {
 		SlurmctldLogFile=/out/slurmctld.log
 		SlurmdLogFile=/out/slurmd.log
 		MessageTimeout=60
+		SchedulerParameters=batch_sched_delay=0,sched_min_interval=0
 		ProctrackType=proctrack/cgroup
 		TaskPlugin=task/cgroup
 		SelectType=select/cons_tres
@@ -55,7 +59,7 @@ user_run() {
 	as 1001 taskset -c 2 hwtally run --format json -o run.json -- /rig/bin/awk "$work" "$hostile"
 	assert_near "$(jq "$row"'row("cpu.flops").cumulative / (row("time.user").total + row("time.system").total)' run.json)" \
 		"$(expected cpu.flops cpu2)" 5
-	holds 'row("cpu.flops").total > 0 and row("cpu.ipc").total > 0 and (.command | contains("a,\"b\"\n\u001b"))' run.json
+	holds 'row("cpu.flops").total > 0 and row("cpu.ipc").total > 0 and (.command | contains("a,\"b\"\\n\\033"))' run.json
 	api /v1/status >status.json
 	holds '.notes | all(contains("no counter") or contains("smaller groups") | not)' status.json
 }
@@ -95,8 +99,8 @@ privacy() {
 	user=1002 api "/v1/pauses?scope=job:$b" -X POST >pause.json
 	await_interval
 	api '/v1/snapshot?by=job&metrics=cpu.ipc,power.package' >paused.json
-	holds '[.values[] | select(.reason) | [.metric, .scope, .reason]] == [["cpu.ipc", "job:" + $b, "paused"]]' \
-		--arg b "$b" paused.json
+	holds '[.values[] | select(.reason and .scope != "job:" + $late) | [.metric, .scope, .reason]]
+		== [["cpu.ipc", "job:" + $b, "paused"]]' --arg b "$b" --arg late "$late" paused.json
 }
 
 side_by_side() {
@@ -113,20 +117,35 @@ side_by_side() {
 	assert_contains "$(as 1001 env HWTALLY_REPORT_DIR=/reports HWTALLY_URL=unix:/none hwtally report "$a")" GFLOP/s
 }
 
+# saved JOB: waits until the epilog has saved the job's outcome, and prints the report's path.
+saved() {
+	wait_until grep -qs '"outcome":"[^u]' "/reports/$1.node1.json"
+	echo "/reports/$1.node1.json"
+}
+
+# To the epilog, all of these look like job b, which has completed.
+outcomes() {
+	local job
+	for job in "$b" "$late" "$tidy"; do assert_equal "$(<"code.$job")" 0:0; done
+	holds '[.outcome, .exit_status, .allocated_hosts] == ["completed", 0, "node1"]' "$(saved "$b")"
+	holds '[.outcome, .exit_status, .signal] == ["timeout", 143, "SIGTERM"]' "$(saved "$late")"
+	holds '[.outcome, .exit_status, .signal] == ["cancelled", null, null]' "$(saved "$tidy")"
+}
+
 steps() {
 	api '/v1/jobs?kind=slurm&user=user1&metrics=none' >list.json
-	holds '[.jobs[] | [.job, .exit_status]] == [[$a, 7]]' --arg a "$a" list.json
+	holds '[.jobs[] | [.job, .exit_status, .outcome]] == [[$a, 7, "failed"]]' --arg a "$a" list.json
 }
 
 whole_node() {
 	local job
-	job=$(submit 1002 -n4 'read -r _ <hold.c')
+	job=$(submit 1002 -n4 'read -r _ <hold.c; kill -USR1 $$')
 	wait_until job_is "$job" 'row("cpu.flops").seconds >= 2'
 	echo >hold.c
 	wait_until test -e "/reports/$job.node1.json"
 	assert_near "$(jq "$row"'row("cpu.flops").total' "/reports/$job.node1.json")" "$(expected cpu.flops node)" 5
-	holds '.cpus == "0-3" and (row("power.package") | .flags == null and .total > 360 and .total < 380)' \
-		"/reports/$job.node1.json"
+	holds '.cpus == "0-3" and (row("power.package") | .flags == null and .total > 360 and .total < 380)
+		and [.outcome, .signal] == ["signalled", "SIGUSR1"]' "/reports/$job.node1.json"
 }
 
 hostname node1
@@ -144,8 +163,15 @@ start_slurm
 wait_until api /healthz -f
 is_idle() { [ "$(sinfo -h -o %T)" = idle ]; }
 wait_until is_idle # slurmd has made its cpusets, which could undo a taskset
+# slurmctld looks at time limits only every 30 s, so the first job may last until whole_node.
+late=$(submit 1003 -n1 ': >late; exec sleep 900')
+tidy=$(submit 1003 -n1 'trap "exit 0" TERM; sleep 900 & : >tidy; wait')
+wait_until test -e late -a -e tidy
+scontrol update "JobId=$late" TimeLimit=0
+scancel "$tidy"
 check user_run
 check shared_cgroup
+wait_until test -e "/reports/$tidy.node1.json"
 
 where='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status >cpu.$SLURM_JOB_ID'
 self='curl -s --unix-socket /run/hwtally/api.sock "http://localhost/v1/snapshot?scope=job:self&metrics=cpu.ipc"'
@@ -161,4 +187,5 @@ wait_until test -e "/reports/$a.node1.json" -a -e "/reports/$b.node1.json"
 check side_by_side
 check steps
 check whole_node
+check outcomes
 cp /reports/* ./*.json /out
