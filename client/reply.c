@@ -5,6 +5,7 @@
 
 #include <ctype.h>
 #include <math.h>
+#include <string.h>
 
 static int unreadable(const json_error_t *problem, struct error *err)
 {
@@ -114,4 +115,22 @@ void reply_add_verbatim(struct text *out, const struct text *body)
 		length--;
 	text_add_bytes(out, body->data, length);
 	text_add(out, "\n");
+}
+
+char *reply_outcome(const json_t *job)
+{
+	const char *outcome = reply_string(job, "outcome"), *signal = reply_string(job, "signal");
+
+	return outcome && signal ? xasprintf("%s (%s)", outcome, signal) : xstrdup(outcome);
+}
+
+const json_t *reply_row(const json_t *job, const char *metric)
+{
+	json_t *row;
+	size_t i;
+
+	json_array_foreach(json_object_get(job, "rows"), i, row)
+		if (strcmp(reply_string(row, "metric") ?: "", metric) == 0)
+			return row;
+	return NULL;
 }

@@ -25,6 +25,15 @@ void reading_set_missing(struct reading *reading, const char *reason, const char
 	reading->unmeasurable = known == REASON_UNSUPPORTED || known == REASON_DENIED;
 }
 
+struct reading reading_of_row(const json_t *row)
+{
+	return (struct reading){ .metric = reply_string(row, "metric"),
+				 .unit = reply_string(row, "unit"),
+				 .value = reply_number_at(row, "total"),
+				 .coverage = reply_number_at(row, "coverage"),
+				 .flags = json_object_get(row, "flags") };
+}
+
 bool reading_is_partial(const struct reading *reading)
 {
 	return !reading->reason && reading->coverage < 0.995;

@@ -54,6 +54,9 @@ void snapshot_add_hosts(const struct snapshot *snapshot, struct text *out);
 /* Marks a reading as missing. Either text may be NULL. */
 void reading_set_missing(struct reading *reading, const char *reason, const char *detail);
 
+/* Borrows from a row of a job's report. The value is NaN if it is missing, or if row is NULL. */
+struct reading reading_of_row(const json_t *row);
+
 /* Whether it is a value with a coverage that does not round to 100 %. */
 bool reading_is_partial(const struct reading *reading);
 

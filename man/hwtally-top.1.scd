@@ -32,6 +32,7 @@ uses more where there are more.
 	The running jobs that you may see, with their values in the last interval. The columns are
 	the first twelve metrics that are measured for CPUs or sockets, the selected one, and
 	*memory.peak*. A job's value of a GPU metric is that of all the node's GPUs.
+	Below them come up to 20 jobs that ended in the last minute, each with its outcome.
 
 The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 
@@ -74,7 +75,7 @@ into one note at the bottom, which gives the first cause. The cause of a GPU tha
 before it.
 
 *~* marks a value that was counted for only part of the time or of the CPUs. *!* marks one that a
-job shares with others, or that is implausible.
+job shares with others, or that is estimated, partial or implausible.
 
 When the daemon goes away, or its values are 2 s overdue, every value is replaced by a dash and a
 banner says since when and why. *hwtally top* connects again once a second, and fills the gap from

@@ -13,13 +13,18 @@
 #define SHORTEST_REPORT 1   /* seconds; the one that is made at a job's start says nothing */
 #define LAST_SECOND 9e9
 
+#define PEAK_FAMILY JOB_FAMILY "memory_peak_bytes"
+#define PEAK_WITH_CACHE_FAMILY JOB_FAMILY "memory_peak_with_cache_bytes"
+#define FIGURE_COVERAGE_FAMILY JOB_FAMILY "figure_coverage"
+
 /* The rows that are no metrics: each is a family's value, or else a metric's count. */
 static const struct figure {
 	const char *row, *unit, *family, *metric;
 } figures[] = {
-	{ "time.user", "s", JOB_FAMILY "user_seconds_total" },
-	{ "time.system", "s", JOB_FAMILY "system_seconds_total" },
-	{ "memory.peak", "B", JOB_FAMILY "memory_peak_bytes" },
+	{ ROW_USER, "s", JOB_FAMILY "user_seconds_total" },
+	{ ROW_SYSTEM, "s", JOB_FAMILY "system_seconds_total" },
+	{ ROW_PEAK, "B", PEAK_FAMILY },
+	{ ROW_PEAK_WITH_CACHE, "B", PEAK_WITH_CACHE_FAMILY },
 	{ "energy.package", "J", NULL, "power.package" },
 	{ "energy.dram", "J", NULL, "power.dram" },
 	{ "energy.gpu", "J", NULL, "power.gpu" },
@@ -61,11 +66,14 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 					      "stop_time_seconds",
 					      "wall_seconds",
 					      "exit_status",
+					      "outcome",
+					      "hosts_info",
+					      "counters_lost",
 					      "reported_seconds",
 					      "cpus",
 					      "mean",
 					      "coverage",
-					      "shared",
+					      "figure_coverage",
 					      "event_total",
 					      "custom_total",
 					      "cumulative" };
@@ -73,6 +81,10 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		names_printf(&families, JOB_FAMILY "%s", always[i]);
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		names_add(&families, job_flag_family(flag));
+	if (job_row_is_picked(search->patterns, ROW_PEAK_WITH_CACHE))
+		names_add(&families, PEAK_FAMILY); /* see is_of_first_release() */
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		if (figures[i].family && job_row_is_picked(search->patterns, figures[i].row))
 			names_add(&families, figures[i].family);
@@ -108,6 +120,21 @@ static struct result explain_absence(const struct draft *draft, const char *metr
 			      0);
 }
 
+/* The node has stopped giving the job's counters, so their last samples are old. */
+static bool counters_are_lost(const struct draft *draft)
+{
+	return sighting_number(draft->job, JOB_FAMILY "counters_lost", NULL) > 0;
+}
+
+static void set_lost(const struct draft *draft, const char *row, const char *unit, bool additive)
+{
+	struct result lost = result_missing(
+		REASON_LOST,
+		"the node lost this job's running totals, so the engine has only older ones", 0);
+
+	job_record_set(draft->record, row, unit, additive, &lost);
+}
+
 static struct result whole(double value)
 {
 	return (struct result){ value, .count = NAN, .coverage = 1 };
@@ -125,31 +152,54 @@ static struct result as_reported(const struct draft *draft, double value)
 	return result;
 }
 
-/* The row takes its coverage, flags and reason from the metric, unless that is NULL. */
+/* The row takes its coverage, flags and reason from the metric, or has its own if that is NULL. */
 static void set_row(const struct draft *draft, const char *row, const char *unit,
 		    const char *metric, struct result result)
 {
 	bool additive = !isnan(result.count);
 
-	if (metric) {
-		result.coverage *=
-			fmin(sighting_number(draft->job, JOB_FAMILY "coverage", metric), 1);
-		if (sighting_number(draft->job, JOB_FAMILY "shared", metric) > 0)
-			result.flags = 1U << FLAG_SHARED;
-	}
+	result.coverage *= fmin(metric ? sighting_number(draft->job, JOB_FAMILY "coverage", metric)
+				       : sighting_number(draft->job, FIGURE_COVERAGE_FAMILY, row),
+				1);
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (sighting_number(draft->job, job_flag_family(flag), metric ?: row) > 0)
+			result.flags |= 1U << flag;
 	if (!isfinite(result.value))
 		result = explain_absence(draft, metric);
 	job_record_set(draft->record, row, unit, additive, &result);
+}
+
+/* That release sent no outcome, and its PEAK_FAMILY of a cgroup has the page cache. */
+static bool is_of_first_release(const json_t *job)
+{
+	return !json_object_get(job, FIGURE_COVERAGE_FAMILY);
+}
+
+static double read_figure(const struct draft *draft, const char *family)
+{
+	if (is_of_first_release(draft->job) && draft->record->kind != JOB_RUN) {
+		if (strcmp(family, PEAK_FAMILY) == 0)
+			return NAN;
+		if (strcmp(family, PEAK_WITH_CACHE_FAMILY) == 0)
+			family = PEAK_FAMILY;
+	}
+	return sighting_number(draft->job, family, NULL);
 }
 
 static void add_figure(const struct draft *draft, const struct figure *figure)
 {
 	const struct catalog *catalog = &draft->search->seen.catalog;
 
-	if (figure->family)
+	if (draft->record->kind == JOB_RUN && strcmp(figure->row, ROW_PEAK_WITH_CACHE) == 0)
+		return;
+	if (!figure->family && catalog_find(catalog, figure->metric)->absent)
+		return;
+	if (counters_are_lost(draft) && (!figure->family || family_is_counter(figure->family)))
+		set_lost(draft, figure->row, figure->unit, false);
+	else if (figure->family)
 		set_row(draft, figure->row, figure->unit, NULL,
-			as_reported(draft, sighting_number(draft->job, figure->family, NULL)));
-	else if (!catalog_find(catalog, figure->metric)->absent)
+			as_reported(draft, read_figure(draft, figure->family)));
+	else
 		set_row(draft, figure->row, figure->unit, figure->metric,
 			whole(sighting_number(draft->job, SIGHTING_COUNT, figure->metric)));
 }
@@ -164,7 +214,9 @@ static void add_metric(const struct draft *draft, const struct metric *metric)
 	result.count = count;
 	if (count * result.value > 0)
 		result.seconds = count / result.value;
-	if ((metric->kind == METRIC_BUILTIN && !metric->absent) || isfinite(result.value))
+	if (counters_are_lost(draft) && metric->additive && isfinite(result.value))
+		set_lost(draft, metric->name, metric->unit, true);
+	else if ((metric->kind == METRIC_BUILTIN && !metric->absent) || isfinite(result.value))
 		set_row(draft, metric->name, metric->unit, metric->name, result);
 }
 
@@ -172,7 +224,7 @@ static void add_rows(const struct draft *draft)
 {
 	const struct catalog *catalog = &draft->search->seen.catalog;
 
-	set_row(draft, "time.wall", "s", NULL, whole(draft->record->wallclock));
+	set_row(draft, ROW_WALL, "s", NULL, whole(draft->record->wallclock));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		add_figure(draft, &figures[i]);
 	for (size_t i = 0; i < catalog->n_metrics; i++)
@@ -206,6 +258,7 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 	record->attribution = (enum attribution)MAX(attribution, 0);
 	record->user = xstrdup(sighting_label(job, "user"));
 	record->host = xstrdup(host);
+	record->allocated_hosts = xstrdup(sighting_hosts(job));
 	record->start_ns = llround(start * 1e6) * US_NS;
 	record->wallclock = wall;
 	/* An end before the start is that of an earlier job with this id. */
@@ -213,6 +266,9 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 		record->stop_ns = llround(stop * 1e6) * US_NS;
 		if (exit_status >= 0 && exit_status <= INT32_MAX)
 			record->exit_status = (int)exit_status;
+		if (is_of_first_release(job))
+			record->outcome = job_outcome_of_status(record->kind, record->exit_status);
+		sighting_take_outcome(job, record);
 	}
 	return record;
 }
@@ -235,6 +291,11 @@ static void add_notes(json_t *json, const struct draft *draft, bool lost)
 			notes, json_sprintf("the engine never got the end of job %s on %s, so its "
 					    "stop and its figures are those of its last sample",
 					    draft->record->id, draft->record->host));
+	if (sighting_has_namesake(draft->job))
+		json_array_append_new(notes,
+				      json_sprintf("under other labels, the engine has an older "
+						   "job %s on a host %s, which is left out",
+						   draft->record->id, draft->record->host));
 	if (draft->behind && *draft->search->filter.id)
 		json_array_append_new(
 			notes, json_string("push sends a running job's CPU time, peak memory and "

@@ -1,6 +1,7 @@
 /* Fetches the last sample of each series about jobs, and sorts them by host and job. */
 #include "client/fleet/sightings.h"
 
+#include "base/parse.h"
 #include "model/job.h"
 
 #include <inttypes.h>
@@ -9,6 +10,8 @@
 #include <sys/param.h>
 
 #define START JOB_FAMILY "start_time_seconds"
+#define STOP JOB_FAMILY "stop_time_seconds"
+#define WALL JOB_FAMILY "wall_seconds"
 #define FIRST_START "first start"
 #define LAST_SECOND 9e9
 
@@ -23,7 +26,9 @@ struct question {
 
 int sightings_open(struct sightings *sightings, const struct args *args, struct error *err)
 {
-	*sightings = (struct sightings){ .hosts = json_object(), .reasons = json_object() };
+	*sightings = (struct sightings){ .hosts = json_object(),
+					 .versions = json_object(),
+					 .reasons = json_object() };
 	traces_know_builtin(&sightings->catalog);
 	return engine_open(&sightings->engine, args, err);
 }
@@ -31,6 +36,7 @@ int sightings_open(struct sightings *sightings, const struct args *args, struct 
 void sightings_close(struct sightings *sightings)
 {
 	json_decref(sightings->hosts);
+	json_decref(sightings->versions);
 	json_decref(sightings->reasons);
 	catalog_free(&sightings->catalog);
 	engine_close(&sightings->engine);
@@ -46,6 +52,26 @@ double sighting_number(const json_t *job, const char *family, const char *metric
 const char *sighting_label(const json_t *job, const char *label)
 {
 	return reply_string(json_object_get(job, "labels"), label);
+}
+
+bool sighting_has_namesake(const json_t *job)
+{
+	return json_object_get(job, "namesake") != NULL;
+}
+
+const char *sighting_hosts(const json_t *job)
+{
+	return reply_string(job, "hosts");
+}
+
+void sighting_take_outcome(const json_t *job, struct job_record *record)
+{
+	double outcome = sighting_number(job, "outcome", NULL);
+
+	if (isnan(outcome))
+		return;
+	record->outcome = (enum job_outcome)outcome;
+	record->signal = (int)sighting_number(job, "signal", NULL);
 }
 
 /* The object under a key, which is added if it is new. */
@@ -100,17 +126,78 @@ static void take_info(json_t *job, json_t *labels, double running)
 	json_object_set(job, "labels", labels);
 }
 
+/* Each amendment of the outcome begins another series, and the engine does not say which is last.
+ */
+static void take_outcome(json_t *job, const json_t *labels)
+{
+	struct error ignored;
+	int outcome = parse_choice(reply_string(labels, "outcome") ?: "", job_outcome_names,
+				   N_OUTCOMES, &ignored);
+	int signal = signal_from_name(reply_string(labels, "signal") ?: "");
+	double known = sighting_number(job, "outcome", NULL);
+
+	if (outcome < 0 || outcome < known || (outcome == known && !signal))
+		return;
+	json_object_set_new(job, "outcome", json_real(outcome));
+	json_object_set_new(job, "signal", json_real(signal));
+}
+
+/* Spells the labels that a scraper or pusher has added. For free(). */
+static char *spell_origin(json_t *labels)
+{
+	static const char *const ours[] = { "__name__", "kind",	  "user", "attribution",
+					    "outcome",	"signal", "hosts" };
+	json_t *foreign = json_object(), *value;
+	const char *name;
+
+	json_object_foreach(labels, name, value)
+		/* Prometheus renames one of ours in this way if the scraper has it too. */
+		if (!label_names_a_value(name) && !string_after(name, "exported_"))
+			json_object_set(foreign, name, value);
+	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
+		json_object_del(foreign, ours[i]);
+	char *spelled = json_dumps(foreign, JSON_COMPACT | JSON_SORT_KEYS);
+
+	json_decref(foreign);
+	return spelled;
+}
+
+/* The version of a job that a series belongs to, which is added if it is new. NULL without an id.
+ */
+static json_t *version_of(struct sightings *sightings, const char *host, json_t *labels)
+{
+	const char *id = reply_string(labels, "jobid");
+
+	if (!id || !job_id_is_valid(id))
+		return NULL;
+	char *origin = spell_origin(labels), *key = xasprintf("%s %s", id, origin);
+	json_t *version = branch(sightings->versions, key);
+
+	if (!json_object_size(version)) {
+		json_object_set_new(version, "host", json_string(host));
+		json_object_set_new(version, "id", json_string(id));
+	}
+	free(origin);
+	free(key);
+	return branch(version, "job");
+}
+
 static void take_job(struct sightings *sightings, const char *host, json_t *labels, double value)
 {
-	const char *family = reply_string(labels, "__name__"), *id = reply_string(labels, "jobid");
+	const char *family = reply_string(labels, "__name__");
+	json_t *job = family ? version_of(sightings, host, labels) : NULL;
 
-	if (!family || !id || !job_id_is_valid(id))
+	if (!job)
 		return;
-	json_t *job = branch(branch(sightings->hosts, host), id);
 	const struct metric *metric = traces_learn(&sightings->catalog, labels);
 
 	if (strcmp(family, JOB_FAMILY "info") == 0)
 		take_info(job, labels, value);
+	if (strcmp(family, JOB_FAMILY "outcome") == 0)
+		take_outcome(job, labels);
+	/* An epilog's list has the last word, since a prolog may get only that of one step. */
+	if (strcmp(family, JOB_FAMILY "hosts_info") == 0 && (value == 0 || !sighting_hosts(job)))
+		json_object_set(job, "hosts", json_object_get(labels, "hosts"));
 	if (metric)
 		json_object_set_new(branch(job, traces_has_count(family) ? SIGHTING_COUNT : family),
 				    metric->name, json_real(value));
@@ -121,8 +208,7 @@ static void take_job(struct sightings *sightings, const char *host, json_t *labe
 static void take_first_start(struct sightings *sightings, const char *host, json_t *labels,
 			     double value)
 {
-	const char *id = reply_string(labels, "jobid");
-	json_t *job = id ? json_object_get(json_object_get(sightings->hosts, host), id) : NULL;
+	json_t *job = version_of(sightings, host, labels);
 
 	if (job)
 		json_object_set_new(job, FIRST_START, json_real(value));
@@ -145,23 +231,56 @@ static struct question about_jobs(const struct sightings *sightings, const char 
 /* Empties each job that has followed another of its id. Gives those ids, with their new starts. */
 static json_t *forget_requeued(struct sightings *sightings)
 {
-	json_t *starts = json_object(), *jobs, *job;
-	const char *host, *id;
+	json_t *starts = json_object(), *version;
+	const char *key;
 
-	json_object_foreach(sightings->hosts, host, jobs) {
-		json_object_foreach(jobs, id, job) {
-			double start = sighting_number(job, START, NULL);
+	json_object_foreach(sightings->versions, key, version) {
+		json_t *job = json_object_get(version, "job");
+		const char *id = reply_string(version, "id");
+		double start = sighting_number(job, START, NULL);
 
-			if (!(sighting_number(job, FIRST_START, NULL) < start - 1 && start > 0 &&
-			      start < LAST_SECOND))
-				continue;
-			json_object_set_new(
-				starts, id,
-				json_real(fmin(start, sighting_number(starts, id, NULL))));
-			json_object_clear(job);
-		}
+		if (!(sighting_number(job, FIRST_START, NULL) < start - 1 && start > 0 &&
+		      start < LAST_SECOND))
+			continue;
+		json_object_set_new(starts, id,
+				    json_real(fmin(start, sighting_number(starts, id, NULL))));
+		json_object_clear(job);
 	}
 	return starts;
+}
+
+/* Of two versions of one job, the one with the job's end, or else with more of its time. */
+static bool knows_more(const json_t *job, const json_t *other)
+{
+	bool ended = json_object_get(job, STOP), other_ended = json_object_get(other, STOP);
+
+	if (ended != other_ended)
+		return ended;
+	return sighting_number(job, WALL, NULL) > sighting_number(other, WALL, NULL);
+}
+
+/* A node may be both scraped and pushed, and two clusters may each have an n1 with a job 7. */
+static void choose_versions(struct sightings *sightings)
+{
+	json_t *version;
+	const char *key;
+
+	json_object_foreach(sightings->versions, key, version) {
+		const char *id = reply_string(version, "id");
+		json_t *jobs = branch(sightings->hosts, reply_string(version, "host"));
+		json_t *job = json_object_get(version, "job"), *other = json_object_get(jobs, id);
+		double start = sighting_number(job, START, NULL);
+		double later = start - sighting_number(other, START, NULL);
+		bool unlike = fabs(later) > 1, namesake = unlike || sighting_has_namesake(other);
+
+		if (isnan(start))
+			continue;
+		if (!other || (unlike ? later > 0 : knows_more(job, other)))
+			json_object_set(jobs, id, job);
+		if (namesake)
+			json_object_set_new(json_object_get(jobs, id), "namesake", json_true());
+	}
+	json_object_clear(sightings->versions);
 }
 
 /* A series that only the earlier of two such jobs had would be taken for the later one's. */
@@ -172,7 +291,7 @@ int sightings_fetch_jobs(struct sightings *sightings, const struct names *famili
 	struct names start_family = { 0 };
 	int status = ask(sightings, &question, take_job, err);
 
-	if (status < 0 || !json_object_size(sightings->hosts))
+	if (status < 0 || !json_object_size(sightings->versions))
 		return status;
 	names_add(&start_family, START);
 	question = about_jobs(sightings, "min_over_time", &start_family, id, from_ns);
@@ -189,6 +308,7 @@ int sightings_fetch_jobs(struct sightings *sightings, const struct names *famili
 		status = ask(sightings, &question, take_job, err);
 	}
 	json_decref(starts);
+	choose_versions(sightings);
 	return status;
 }
 

@@ -10,7 +10,8 @@ libclient_a_SOURCES += \
 man_pages += man/hwtally-push.1
 EXTRA_DIST += examples/cluster
 
-unit_tests += tests/unit/push_test
+unit_tests += tests/unit/exposition_test tests/unit/push_test
+tests_unit_exposition_test_SOURCES = tests/unit/exposition_test.c $(store_world)
 tests_unit_push_test_SOURCES = tests/unit/push_test.c $(store_world)
 tests_unit_push_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 

@@ -1,4 +1,5 @@
 /* hwtally jobs: the daemon's running and finished jobs. */
+#include "base/command.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "base/suggest.h"
@@ -17,7 +18,7 @@
 
 #define USUAL_METRICS ROW_USER "," ROW_PEAK "," ROW_FLOPS ",cpu.ipc"
 #define USUAL_LIMIT 100
-#define LONGEST_SHOWN_COMMAND 60
+#define LONGEST_SHOWN_COMMAND 63 /* bytes, with the mark of a cut */
 
 static const struct option_spec option_state = { "state", "running|finished", "only those" };
 static const struct option_spec option_kind = { "kind", "slurm|pbs|container|cgroup|run",
@@ -52,13 +53,25 @@ static const struct field {
 	{ "exit_status", "EXIT", INTEGER },
 };
 
+/* CSV has these after the command. A table has the outcome before the metrics, and marks. */
+static const char *const last_columns[][2] = {
+	{ "outcome" }, { "signal" }, { "coverage" }, { "flags" }
+};
+
 struct list {
 	enum format format;
 	bool with_hosts;
+	bool with_wall; /* ROW_WALL was asked for, and did not come only for its marks */
 	struct table table;
 	struct names metrics, legends;
 	struct footnotes footnotes;
 };
+
+static void mark_cell(struct list *list, const struct reading *reading)
+{
+	table_mark(&list->table, reading_mark(reading));
+	reading_add_legends(reading, &list->legends);
+}
 
 static void add_field(struct list *list, const json_t *job, const struct field *field)
 {
@@ -73,29 +86,21 @@ static void add_field(struct list *list, const json_t *job, const struct field *
 		table_add_quantity(&list->table, number, "s");
 	else
 		table_add_text(&list->table, json_string_value(value));
-}
+	if (field->type == SECONDS) {
+		struct reading wall = reading_of_row(reply_row(job, ROW_WALL));
 
-static const json_t *find_row(const json_t *job, const char *metric)
-{
-	const json_t *rows = json_object_get(job, "rows");
-
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		if (strcmp(reply_string(json_array_get(rows, i), "metric"), metric) == 0)
-			return json_array_get(rows, i);
-	return NULL;
+		mark_cell(list, &wall);
+	}
 }
 
 static void add_figure(struct list *list, const json_t *job, const char *metric)
 {
-	const json_t *row = find_row(job, metric);
-	struct reading reading = { .value = reply_number_at(row, "total"),
-				   .coverage = reply_number_at(row, "coverage"),
-				   .flags = json_object_get(row, "flags") };
+	const json_t *row = reply_row(job, metric);
+	struct reading reading = reading_of_row(row);
 
 	if (!isnan(reading.value)) {
 		table_add_quantity(&list->table, reading.value, reply_string(row, "unit"));
-		table_mark(&list->table, reading_mark(&reading));
-		reading_add_legends(&reading, &list->legends);
+		mark_cell(list, &reading);
 		return;
 	}
 	reading_set_missing(&reading, reply_string(row, "reason"), reply_string(row, "detail"));
@@ -104,9 +109,45 @@ static void add_figure(struct list *list, const json_t *job, const char *metric)
 		footnotes_add(&list->footnotes, metric, reading.reason, reading.detail);
 }
 
+/* Two cells that list what qualifies the values: "time.user=0.75" and "memory.peak=estimated". */
+static void add_caveats(struct list *list, const json_t *job)
+{
+	struct text coverages = { 0 }, flags = { 0 };
+	json_t *row, *flag;
+	size_t i, j;
+
+	json_array_foreach(json_object_get(job, "rows"), i, row) {
+		const char *metric = reply_string(row, "metric");
+		struct reading reading = reading_of_row(row);
+
+		if (isnan(reading.value))
+			continue;
+		if (reading.coverage < 1)
+			text_printf(&coverages, "%s%s=%.6g", coverages.length ? " " : "", metric,
+				    reading.coverage);
+		json_array_foreach(reading.flags, j, flag)
+			text_printf(&flags, "%s%s=%s", flags.length ? " " : "", metric,
+				    json_string_value(flag) ?: "");
+	}
+	table_add_text(&list->table, coverages.data);
+	table_add_text(&list->table, flags.data);
+	text_free(&coverages);
+	text_free(&flags);
+}
+
+static void add_command(struct list *list, const char *command)
+{
+	char *cut = command && list->format == FORMAT_TABLE
+			    ? command_cut(command, LONGEST_SHOWN_COMMAND)
+			    : NULL;
+
+	table_add_text(&list->table, cut ?: command);
+	free(cut);
+}
+
 static void add_job(struct list *list, const json_t *job)
 {
-	const char *command = reply_string(job, "command");
+	char *outcome = reply_outcome(job);
 
 	if (json_is_true(json_object_get(job, "incomplete"))) {
 		char *notes = reply_join(json_object_get(job, "notes"), "; ");
@@ -118,20 +159,14 @@ static void add_job(struct list *list, const json_t *job)
 		table_add_text(&list->table, reply_string(job, "host"));
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		add_field(list, job, &fields[i]);
+	table_add_text(&list->table, outcome);
+	free(outcome);
 	for (size_t i = 0; i < list->metrics.n; i++)
 		add_figure(list, job, list->metrics.list[i]);
-	if (list->format == FORMAT_TABLE && command && strlen(command) > LONGEST_SHOWN_COMMAND) {
-		int length = LONGEST_SHOWN_COMMAND;
-
-		while (length && (command[length] & 0xc0) == 0x80) /* not within a character */
-			length--;
-		char *cut = xasprintf("%.*s...", length, command);
-
-		table_add_text(&list->table, cut);
-		free(cut);
-	} else {
-		table_add_text(&list->table, command);
-	}
+	add_command(list, reply_string(job, "command"));
+	table_add_text(&list->table, reply_string(job, "outcome"));
+	table_add_text(&list->table, reply_string(job, "signal"));
+	add_caveats(list, job);
 }
 
 /* Jobs differ in their events, so the header is made from all of them. */
@@ -141,6 +176,7 @@ static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 		table_add_column(&list->table, "host", "HOST");
 	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
 		table_add_column(&list->table, fields[i].key, fields[i].title);
+	table_add_column(&list->table, NULL, "OUTCOME");
 	for (size_t i = 0; i < json_array_size(jobs); i++) {
 		const json_t *rows = json_object_get(json_array_get(jobs, i), "rows");
 
@@ -151,6 +187,8 @@ static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 
 			if (status < 0)
 				return status;
+			if (!list->with_wall && strcmp(metric, ROW_WALL) == 0)
+				continue;
 			char *key = xasprintf("%s [%s]", metric, unit);
 
 			if (names_add_new(&list->metrics, metric))
@@ -159,6 +197,7 @@ static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 		}
 	}
 	table_add_column(&list->table, "command", "COMMAND");
+	table_add_columns(&list->table, last_columns, ARRAY_SIZE(last_columns));
 	return 0;
 }
 
@@ -220,7 +259,9 @@ static void warn_of_strangers(const struct args *args, const struct names *found
 static int view(struct text *out, const struct args *args, json_t *reply, struct error *err)
 {
 	const json_t *jobs = json_object_get(reply, "jobs");
-	struct list list = { args->format, gather_is_asked(args) };
+	char *metrics = choose_metrics(args);
+	struct list list = { args->format, gather_is_asked(args),
+			     job_row_is_picked(metrics, ROW_WALL) };
 	struct text remarks = { 0 };
 	int status = reply_unpack(reply, err, "{s:[]}", "jobs");
 
@@ -240,6 +281,7 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 	table_free(&list.table);
 	names_free(&list.metrics);
 	names_free(&list.legends);
+	free(metrics);
 	return status;
 }
 
@@ -278,6 +320,10 @@ static int run(const struct args *args, struct error *err)
 		return status;
 
 	char *metrics = choose_metrics(args);
+
+	/* That row says how certain the wallclock is. */
+	if (args->format != FORMAT_JSON)
+		string_replace(&metrics, xasprintf("%s," ROW_WALL, metrics));
 	const struct api_request request = { "/v1/jobs",
 					     { { "state", words.state },
 					       { "kind", words.kind },

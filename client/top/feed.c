@@ -7,6 +7,7 @@
 
 #define RETRY_NS SECOND_NS
 #define SURVEY_NS (30 * SECOND_NS)
+#define ENDED_JOBS_NS (3 * SECOND_NS)
 #define JOB_METRICS 12
 #define TOPIC_DONE N_TOPICS
 
@@ -128,10 +129,10 @@ static void relay_members(struct errand *errand)
 
 static void fetch_details(int fd, void *context)
 {
-	const struct api_request jobs = {
-		"/v1/jobs",
-		{ { "state", "running" }, { "metrics", "memory.peak" }, { "limit", "10000" } }
-	};
+	const struct api_request jobs = { "/v1/jobs",
+					  { { "state", "running" },
+					    { "metrics", "time.wall,memory.peak" },
+					    { "limit", "10000" } } };
 	struct errand errand = { context, fd };
 	struct wish wish;
 
@@ -174,6 +175,21 @@ static void fetch_history(int fd, void *context)
 	text_free(&metrics);
 	text_free(&errand.body);
 	free(from);
+}
+
+static void fetch_ended_jobs(int fd, void *context)
+{
+	struct errand errand = { context, fd };
+
+	relay(&errand, TOPIC_ENDED_JOBS,
+	      (struct api_request){ "/v1/jobs",
+				    { { "state", "finished" },
+				      { "from", "-60s" },
+				      { "sort", "-stop" },
+				      { "limit", "20" },
+				      { "metrics", "none" } },
+				    .wait_ns = MINUTE_NS });
+	text_free(&errand.body);
 }
 
 static void take(void *context, const struct message *message)
@@ -276,6 +292,11 @@ int feed_tend(struct feed *feed, const char *metric, enum level level, struct er
 	if (status == 0 && feed->history_due && feed->portrait->n_metrics) {
 		feed->history_due = false;
 		status = worker_start(&workers[FEED_HISTORY], fetch_history, feed, err);
+	}
+	if (status == 0 && now_ns >= feed->ended_jobs_ns && feed->portrait->jobs_fresh &&
+	    !workers[FEED_ENDED_JOBS].pid) {
+		feed->ended_jobs_ns = now_ns + ENDED_JOBS_NS;
+		status = worker_start(&workers[FEED_ENDED_JOBS], fetch_ended_jobs, feed, err);
 	}
 	return status;
 }

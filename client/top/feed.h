@@ -5,9 +5,10 @@
 #include "client/top/portrait.h"
 
 enum {
-	FEED_PULSE,   /* follows the node's stream */
-	FEED_DETAILS, /* after each of its values, asks for all else that is on the screen */
-	FEED_HISTORY, /* may have to queue behind other people's queries */
+	FEED_PULSE,	 /* follows the node's stream */
+	FEED_DETAILS,	 /* after each of its values, asks for all else that is on the screen */
+	FEED_HISTORY,	 /* may have to queue behind other people's queries */
+	FEED_ENDED_JOBS, /* so may this */
 	N_FEED_WORKERS
 };
 
@@ -18,7 +19,7 @@ struct feed {
 	struct portrait *portrait;
 
 	struct worker workers[N_FEED_WORKERS];
-	int64_t connect_ns, survey_ns; /* when each is next due */
+	int64_t connect_ns, survey_ns, ended_jobs_ns; /* when each is next due */
 	bool history_due, details_due, details_awaited;
 	bool changed; /* set when the portrait has changed */
 

@@ -17,7 +17,7 @@ const char keys_help[] = "m M       next and previous metric\n"
 			 "q         quit\n"
 			 "\n"
 			 "~         was counted for only part of the time or of the CPUs\n"
-			 "!         is shared with other jobs, or implausible\n"
+			 "!         is shared with other jobs, estimated, partial or implausible\n"
 			 "- ×       is missing; in a plot, that is a blank\n"
 			 "…         was cut to fit\n"
 			 "›         has more columns, which sorting brings in\n";

@@ -40,11 +40,9 @@ void listing_put_text(struct listing *listing, struct listing_row *row, const ch
 }
 
 void listing_put_number(struct listing *listing, struct listing_row *row, const char *column,
-			double number, const char *unit)
+			struct reading reading)
 {
-	struct reading reading = { .unit = unit, .value = number, .coverage = 1 };
-
-	if (isnan(number))
+	if (isnan(reading.value))
 		reading_set_missing(&reading, NULL, NULL);
 	put(listing, row, column, -1, (struct listing_entry){ NULL, reading });
 }
@@ -85,6 +83,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	int absence = (!x->text && isnan(x->reading.value)) - (!y->text && isnan(y->reading.value));
 	int sign = (x->reading.value < y->reading.value) - (x->reading.value > y->reading.value);
 
+	if (a->last != b->last)
+		return a->last - b->last;
 	if (x->text && y->text)
 		sign = strverscmp(x->text, y->text);
 	if (absence || !sign)
@@ -146,4 +146,5 @@ void listing_free(struct listing *listing)
 	free(listing->columns);
 	names_free(&listing->row_keys);
 	names_free(&listing->column_keys);
+	names_free(&listing->notes);
 }

@@ -31,6 +31,7 @@ struct listing_row {
 	size_t n_entries;
 	const char *tail; /* free text after the columns, or NULL */
 	const char *note; /* a warning that stands in place of the entries, or NULL */
+	bool last;	  /* it comes after the others, however they are sorted */
 	struct plot plot; /* drawn after the columns, if it has a unit */
 };
 
@@ -43,6 +44,7 @@ struct listing {
 	char key;	   /* of its pane */
 
 	struct names row_keys, column_keys;
+	struct names notes; /* owns those that were made for this drawing */
 	struct listing_row *rows;
 	struct listing_column *columns;
 	size_t n_rows, n_columns;
@@ -51,11 +53,11 @@ struct listing {
 /* Finds or adds a row. The address holds until the next is added. */
 struct listing_row *listing_row(struct listing *listing, const char *key);
 
-/* These columns come before the metrics. text may be NULL, and number NaN. */
+/* These columns come before the metrics. text may be NULL, and the value NaN. */
 void listing_put_text(struct listing *listing, struct listing_row *row, const char *column,
 		      const char *text);
 void listing_put_number(struct listing *listing, struct listing_row *row, const char *column,
-			double number, const char *unit);
+			struct reading reading);
 
 /* A metric that no row can measure gets no column. */
 void listing_put(struct listing *listing, struct listing_row *row, const struct reading *reading);

@@ -1,6 +1,8 @@
 /* A node's sockets, GPUs and jobs as listings. */
 #include "client/top/node_tables.h"
 
+#include "model/job.h"
+
 #include <math.h>
 
 struct listing node_tables_parts(const struct portrait *portrait, enum level level)
@@ -21,27 +23,45 @@ struct listing node_tables_parts(const struct portrait *portrait, enum level lev
 
 static void put_job(const struct portrait *portrait, struct listing *listing, const json_t *job)
 {
-	const json_t *peak = json_array_get(json_object_get(job, "rows"), 0);
-	struct reading reading = { .metric = "memory.peak",
-				   .unit = "B",
-				   .value = reply_number_at(peak, "total"),
-				   .coverage = reply_number_at(peak, "coverage"),
-				   .flags = json_object_get(peak, "flags") };
-	double wallclock = floor(reply_number_at(job, "wallclock"));
+	struct reading peak = reading_of_row(reply_row(job, ROW_PEAK));
+	struct reading wall = reading_of_row(reply_row(job, ROW_WALL));
 	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
 
+	wall.unit = "s";
+	wall.value = portrait->jobs_fresh ? floor(reply_number_at(job, "wallclock")) : NAN;
 	row->tail = reply_string(job, "command");
 	listing_put_text(listing, row, "user", reply_string(job, "user"));
-	listing_put_number(listing, row, "cpus", reply_number_at(job, "n_cpus"), "");
-	listing_put_number(listing, row, "time", portrait->jobs_fresh ? wallclock : NAN, "s");
-	if (portrait->jobs_fresh && !isnan(reading.value))
-		listing_put(listing, row, &reading);
+	listing_put_number(listing, row, "cpus",
+			   (struct reading){ .unit = "",
+					     .value = reply_number_at(job, "n_cpus"),
+					     .coverage = 1 });
+	listing_put_number(listing, row, "time", wall);
+	if (portrait->jobs_fresh && peak.unit && !isnan(peak.value))
+		listing_put(listing, row, &peak);
+}
+
+/* A newer job of the same id goes first. */
+static void put_ended_job(struct listing *listing, const json_t *job)
+{
+	const char *id = reply_string(job, "job");
+
+	if (!id || names_has(&listing->row_keys, id))
+		return;
+	struct listing_row *row = listing_row(listing, id);
+	char *outcome = reply_outcome(job);
+	size_t note = names_printf(&listing->notes, "ended: %s  %s", outcome ?: "unknown",
+				   reply_string(job, "command") ?: "");
+
+	row->note = listing->notes.list[note];
+	row->last = true;
+	free(outcome);
 }
 
 struct listing node_tables_jobs(const struct portrait *portrait)
 {
 	const struct snapshot *values = &portrait->sightings[TOPIC_JOB_VALUES].snapshot;
 	const json_t *jobs = json_object_get(portrait->jobs, "jobs");
+	const json_t *ended = json_object_get(portrait->ended_jobs, "jobs");
 	struct listing listing = { "job", "command", portrait->jobs_problem, portrait->in_order };
 
 	if (portrait->jobs_fresh)
@@ -54,5 +74,7 @@ struct listing node_tables_jobs(const struct portrait *portrait)
 		if (id && names_has(&listing.row_keys, id))
 			listing_put(&listing, listing_row(&listing, id), &values->readings[i]);
 	}
+	for (size_t i = 0; portrait->jobs_fresh && i < json_array_size(ended); i++)
+		put_ended_job(&listing, json_array_get(ended, i));
 	return listing;
 }

@@ -154,6 +154,8 @@ static void take_json(struct portrait *portrait, const struct message *message, 
 		keep(&portrait->jobs, json);
 		portrait->jobs_at_ns = message->at_ns;
 		string_replace(&portrait->jobs_problem, NULL);
+	} else if (message->topic == TOPIC_ENDED_JOBS) {
+		keep(&portrait->ended_jobs, json);
 	}
 }
 
@@ -229,6 +231,7 @@ void portrait_free(struct portrait *portrait)
 	json_decref(portrait->status);
 	json_decref(portrait->catalog);
 	json_decref(portrait->jobs);
+	json_decref(portrait->ended_jobs);
 	free(portrait->jobs_problem);
 	free(portrait->metrics);
 	free(portrait->trends);

@@ -18,6 +18,7 @@ enum topic {
 	TOPIC_MEMBERS, /* {"socket0": "0-63,128-191", ...} */
 	TOPIC_HISTORY,
 	TOPIC_JOBS,
+	TOPIC_ENDED_JOBS,
 	N_TOPICS
 };
 
@@ -47,7 +48,7 @@ struct portrait {
 	struct socket_members *sockets;
 	size_t n_sockets;
 
-	json_t *jobs; /* the last list, or NULL */
+	json_t *jobs, *ended_jobs; /* the last lists, or NULL */
 	int64_t jobs_at_ns;
 	bool jobs_fresh;
 	char *jobs_problem;

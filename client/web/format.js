@@ -2,6 +2,8 @@
 
 export const MISSING = '–';
 
+const MARKS = new Map([['shared', '*'], ['estimated', '≈'], ['partial', '†'], ['implausible', '!']]);
+
 /** What is shown for each unit that takes a prefix. */
 const PREFIXED = new Map([['', ''], ['1/s', '/s'], ...['Hz', 'B', 'B/s', 'FLOP/s', 'FLOP', 'W', 'J'].map(
 	(unit) => /** @type {const} */ ([unit, unit]))]);
@@ -76,21 +78,23 @@ export function tickLabel(value, unit) {
 /** The unit of what a rate adds up to. @param {string} unit */
 export const countUnit = (unit) => (unit === 'W' ? 'J' : unit.replace(/^(1\/s|Hz)$|\/s$/, ''));
 
+/** @param {Cell} cell */
+const hasGap = ({ coverage }) => (coverage ?? 1) < 0.995;
+
 /** What qualifies a value, or explains its absence. @param {Cell | undefined} cell */
 export function caveats(cell) {
 	if (!cell) return [];
 	if (cell.value === null) return cell.reason ? [cell.reason.replace('_', ' ')] : [];
-	const coverage = cell.coverage ?? 1;
-
-	return [...(cell.flags ?? []), ...(coverage < 0.995 ? [`${Math.round(coverage * 100)} % counted`] : [])];
+	return [...(cell.flags ?? []), ...(hasGap(cell) ? [`${Math.round((cell.coverage ?? 1) * 100)} % counted`] : [])];
 }
 
-/** With the marks of hwtally's reports. @param {Cell | undefined} cell @param {string} unit */
+/** With a mark for each caveat; the footer explains them. @param {Cell | undefined} cell @param {string} unit */
 export function marked(cell, unit) {
-	const flags = typeof cell?.value === 'number' ? cell.flags ?? [] : [];
+	if (typeof cell?.value !== 'number') return MISSING;
+	const flags = cell.flags ?? [];
+	const marks = [...MARKS].filter(([flag]) => flags.includes(flag)).map(([, mark]) => mark);
 
-	return quantity(cell?.value, unit) + (flags.includes('shared') ? ' *' : '') +
-		(flags.includes('implausible') ? ' !' : '');
+	return [quantity(cell.value, unit), ...(hasGap(cell) ? ['~'] : []), ...marks].join(' ');
 }
 
 /** @param {string} text one of the daemon's sentences */

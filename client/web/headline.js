@@ -24,6 +24,7 @@ export const NAMES = new Map([
 	['cpu.frequency', 'CPU frequency'],
 	['time.system', 'System time'],
 	['memory.peak', 'Peak memory'],
+	['memory.peak_with_cache', 'Peak with cache'],
 	['memory.used', 'Memory used'],
 	['cpu.context_switches', 'Context switches'],
 	['cpu.page_faults', 'Page faults'],

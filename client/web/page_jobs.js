@@ -3,19 +3,26 @@ import { get, sleep } from './api.js';
 import { valueText } from './card.js';
 import { saveRows } from './csv.js';
 import { el, patch, table } from './dom.js';
-import { clock, count, iso, MISSING, quantity, seconds } from './format.js';
+import { clock, count, iso, MISSING, seconds } from './format.js';
 import { NAMES } from './headline.js';
 import { link } from './view.js';
 
 const LIMIT = 200;
 const PACE = 3;
-const METRICS = ['time.user', 'cpu.ipc', 'cpu.flops', 'memory.bandwidth', 'memory.peak', 'energy.package',
-	'gpu.busy', 'gpu.sm_active', 'gpu.eu_active', 'energy.gpu'];
+const METRICS = ['time.user', 'cpu.ipc', 'cpu.flops', 'memory.bandwidth', 'memory.peak', 'memory.peak_with_cache',
+	'energy.package', 'gpu.busy', 'gpu.sm_active', 'gpu.eu_active', 'energy.gpu'];
+/** A CSV has these after its other metrics, whose columns were there first. */
+const LATER_METRICS = ['memory.peak_with_cache'];
 const FIELDS = /** @type {const} */ (['job', 'kind', 'state', 'user', 'command', 'start', 'stop', 'wallclock', 'exit_status']);
 
 /** @param {Job} job */
-export function stateBadge({ state, exit_status: status }) {
-	return el('span', { class: `badge ${status ? 'failed' : state}` }, status ? `exit ${status}` : state);
+export function stateBadge({ state, outcome, signal, exit_status: status }) {
+	if (!outcome) return el('span', { class: `badge ${state}` }, state);
+	if (outcome === 'unknown') return el('span', { class: 'badge' }, 'outcome unknown');
+	const cause = signal ?? (status ? `exit ${status}` : '');
+
+	return el('span', { class: `badge ${outcome === 'completed' ? outcome : 'failed'}` },
+		outcome.replaceAll('_', ' ') + (cause && ` (${cause})`));
 }
 
 /** @param {Job} job @param {string} metric */
@@ -28,10 +35,20 @@ const cells = (job, metrics) => [
 	job.user ?? MISSING,
 	el('td', { class: 'command', title: job.command ?? undefined }, job.command ?? MISSING),
 	clock(seconds(job.start)),
-	quantity(job.wallclock, 's'),
+	valueText({ ...rowOf(job, 'time.wall'), value: job.wallclock }, 's'),
 	...metrics.map((metric) => rowOf(job, metric))
 		.map((row) => (row ? valueText({ ...row, value: row.total, reason: null }, row.unit) : MISSING)),
 ];
+
+/** The cells "coverage" and "flags" of a CSV, as hwtally jobs has them. @param {Job} job */
+function caveatCells(job) {
+	const rows = job.rows.filter(({ total }) => total !== null);
+
+	return [
+		rows.filter(({ coverage }) => (coverage ?? 1) < 1).map(({ metric, coverage }) => `${metric}=${coverage}`),
+		rows.flatMap(({ metric, flags }) => (flags ?? []).map((flag) => `${metric}=${flag}`)),
+	].map((words) => words.join(' '));
+}
 
 /** A head that sorts by its column, largest first unless it already does. @param {View} view @param {string} sort */
 const sorter = (view, sort) => (/** @type {string} */ label, /** @type {string} */ key) =>
@@ -53,7 +70,7 @@ export class JobsPage {
 		for (;;) {
 			const period = view.period ?? { from: daemon.now() - (view.seconds ?? this.seconds), to: daemon.now() };
 			const { jobs } = await get('jobs', { from: iso(period.from), to: view.period && iso(period.to), sort,
-				limit: LIMIT, metrics: METRICS.join(',') }, signal);
+				limit: LIMIT, metrics: ['time.wall', ...METRICS].join(',') }, signal);
 
 			this.#jobs = jobs;
 			this.#show(sorter(view, sort));
@@ -85,12 +102,13 @@ export class JobsPage {
 	}
 
 	save() {
-		const rows = METRICS.flatMap((metric) => this.#jobs.flatMap((job) => rowOf(job, metric) ?? []).slice(0, 1));
+		const rows = [...METRICS.filter((metric) => !LATER_METRICS.includes(metric)), ...LATER_METRICS]
+			.flatMap((metric) => this.#jobs.flatMap((job) => rowOf(job, metric) ?? []).slice(0, 1));
 
 		saveRows('jobs', [
-			[...FIELDS, ...rows.map(({ metric, unit }) => `${metric} [${unit}]`)],
-			...this.#jobs.map((job) =>
-				[...FIELDS.map((field) => job[field]), ...rows.map(({ metric }) => rowOf(job, metric)?.total)]),
+			[...FIELDS, ...rows.map(({ metric, unit }) => `${metric} [${unit}]`), 'outcome', 'signal', 'coverage', 'flags'],
+			...this.#jobs.map((job) => [...FIELDS.map((field) => job[field]),
+				...rows.map(({ metric }) => rowOf(job, metric)?.total), job.outcome, job.signal, ...caveatCells(job)]),
 		]);
 	}
 }

@@ -71,6 +71,8 @@ interface Job {
 	stop: string | null;
 	wallclock: number;
 	exit_status: number | null;
+	outcome: string | null;
+	signal: string | null;
 	attribution: 'cpus' | 'cgroup' | 'task' | 'none';
 	cpus: string;
 	rows: JobRow[];

@@ -4,11 +4,32 @@
 #include <math.h>
 #include <string.h>
 
+#define LONGEST_HOSTS 1024 /* bytes of a label that each of the hosts sends */
+
 bool family_is_counter(const char *name)
 {
 	const char *end = strrchr(name, '_');
 
 	return end && strcmp(end, "_total") == 0;
+}
+
+static const struct {
+	const char *of_node; /* NULL for a flag that only jobs have */
+	const char *of_job, *help;
+} flag_families[N_FLAGS] = {
+	[FLAG_IMPLAUSIBLE] = { "hwtally_implausible", "hwtally_job_implausible",
+			       "1 for a value that cannot be true" },
+	[FLAG_SHARED] = { NULL, "hwtally_job_shared",
+			  "1 for a job's value to which others contribute" },
+	[FLAG_ESTIMATED] = { NULL, "hwtally_job_estimated",
+			     "1 for a value of which a part was inferred, not measured" },
+	[FLAG_PARTIAL] = { "hwtally_partial", "hwtally_job_partial",
+			   "1 for a value that leaves out a part which could not be counted" },
+};
+
+const char *job_flag_family(enum flag flag)
+{
+	return flag_families[flag].of_job;
 }
 
 bool label_names_a_value(const char *name)
@@ -186,11 +207,12 @@ static void put_output(const struct sink *sink, const struct plan_output *output
 				 "Share of the last interval in which a metric was really counted, "
 				 "where that is not all of it"),
 			   output, result->coverage);
-	if (result->flags >> FLAG_IMPLAUSIBLE & 1)
-		put_scoped(
-			sink,
-			about(metric, "hwtally_implausible", "1 for a value that cannot be true"),
-			output, 1);
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (result->flags >> flag & 1 && flag_families[flag].of_node)
+			put_scoped(sink,
+				   about(metric, flag_families[flag].of_node,
+					 flag_families[flag].help),
+				   output, 1);
 }
 
 /* A GPU's number shifts when another comes or goes, and this shows it. */
@@ -252,6 +274,38 @@ static void put_of_job(const struct sink *sink, const struct job_record *job, co
 	    job->id, number);
 }
 
+static void put_job_flag(const struct sink *sink, const struct job_record *job, const char *metric,
+			 enum flag flag, bool set)
+{
+	put(sink,
+	    (struct family){ flag_families[flag].of_job, flag_families[flag].help, "metric",
+			     metric },
+	    "jobid", job->id, set);
+}
+
+/* An unknown outcome has no series, or a job whose outcome is told late would count twice. */
+static void put_end(const struct sink *sink, const struct job_record *job)
+{
+	struct signal_name signal = signal_name(job->signal);
+	struct sample outcome = { { "hwtally_job_outcome",
+				    "1 for an ended job, with how it ended" },
+				  1,
+				  { { "jobid", job->id },
+				    { "outcome", job_outcome_names[job->outcome] },
+				    { job->signal ? "signal" : NULL, signal.text } } };
+	bool known = job->outcome != OUTCOME_UNKNOWN;
+
+	put_of_job(sink, job, "hwtally_job_stop_time_seconds", "When a job ended, in Unix time",
+		   (double)job->stop_ns / 1e9);
+	if (known || job->signal)
+		sink->take(sink->context, &outcome);
+	/* A job may exit with 0 when it is told to stop, and a query would take 0 for success. */
+	if (job->exit_status > 0 ||
+	    (job->exit_status == 0 && (!known || job->outcome == OUTCOME_COMPLETED)))
+		put_of_job(sink, job, "hwtally_job_exit_status", "What a job exited with",
+			   job->exit_status);
+}
+
 void expose_job(const struct sink *sink, const struct job_record *job)
 {
 	struct sample info = { { "hwtally_job_info",
@@ -269,11 +323,7 @@ void expose_job(const struct sink *sink, const struct job_record *job)
 	put_of_job(sink, job, "hwtally_job_cpus", "How many CPUs a job may use",
 		   (double)idset_count(&job->cpus));
 	if (job->stop_ns)
-		put_of_job(sink, job, "hwtally_job_stop_time_seconds",
-			   "When a job ended, in Unix time", (double)job->stop_ns / 1e9);
-	if (job->stop_ns && job->exit_status != JOB_NO_STATUS)
-		put_of_job(sink, job, "hwtally_job_exit_status", "What a job exited with",
-			   job->exit_status);
+		put_end(sink, job);
 }
 
 /* Jobs have families of their own, so that a sum over the node's counts nothing twice. */
@@ -288,10 +338,7 @@ void expose_job_result(const struct sink *sink, const struct job_record *job,
 	family.name = name;
 	put(sink, family, "jobid", job->id, family.counter ? result->count : result->value);
 	if (result->flags >> FLAG_SHARED & 1)
-		put(sink,
-		    about(metric, "hwtally_job_shared",
-			  "1 for a job's value to which others contribute"),
-		    "jobid", job->id, 1);
+		put_job_flag(sink, job, metric->name, FLAG_SHARED, true);
 	free(name);
 }
 
@@ -309,42 +356,87 @@ static const struct metric *metric_of(const struct job_row *row, const struct ca
 	return metric && metric_is_public(metric) ? metric : NULL;
 }
 
+/* FLAG_SHARED goes with the live values instead. The flags in always are also given as 0. */
+static void put_row_flags(const struct sink *sink, const struct job_record *job,
+			  const struct job_row *row, unsigned int always)
+{
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (flag != FLAG_SHARED && (row->result.flags | always) >> flag & 1)
+			put_job_flag(sink, job, row->metric, flag, row->result.flags >> flag & 1);
+}
+
+/*
+ * An exact figure may follow an estimate. A reader takes the last sample of each series, so the
+ * coverage and the flag are given even where they are 1 and 0.
+ */
+static void put_certainty(const struct sink *sink, const struct job_record *job,
+			  const struct job_row *row)
+{
+	put(sink,
+	    (struct family){ "hwtally_job_figure_coverage",
+			     "Share of a job that its times and its peak memory cover", "metric",
+			     row->metric },
+	    "jobid", job->id, row->result.coverage);
+	put_row_flags(sink, job, row, 1U << FLAG_ESTIMATED);
+}
+
+static void put_hosts(const struct sink *sink, const struct job_record *job)
+{
+	struct family family = {
+		"hwtally_job_hosts_info",
+		"All hosts of a batch job: 1 while it runs, and 0 once it has ended", "hosts",
+		job->allocated_hosts
+	};
+
+	if (job->allocated_hosts && strlen(job->allocated_hosts) <= LONGEST_HOSTS)
+		put(sink, family, "jobid", job->id, !job->stop_ns);
+}
+
 void expose_job_report(const struct sink *sink, const struct job_record *job,
 		       const struct catalog *catalog)
 {
 	static const struct {
 		const char *row, *name, *help;
 	} figures[] = {
-		{ "time.user", "hwtally_job_user_seconds_total", "A job's CPU time in user code" },
-		{ "time.system", "hwtally_job_system_seconds_total",
+		{ ROW_WALL }, /* expose_job() gives its value */
+		{ ROW_USER, "hwtally_job_user_seconds_total", "A job's CPU time in user code" },
+		{ ROW_SYSTEM, "hwtally_job_system_seconds_total",
 		  "A job's CPU time in the kernel" },
-		{ "memory.peak", "hwtally_job_memory_peak_bytes",
-		  "The most memory that a job has used" },
+		{ ROW_PEAK, "hwtally_job_memory_peak_bytes",
+		  "The most memory that a job has used, without reclaimable cache" },
+		{ ROW_PEAK_WITH_CACHE, "hwtally_job_memory_peak_with_cache_bytes",
+		  "The most memory that a job's cgroup has used, with the page cache" },
 	};
 
 	put_of_job(sink, job, "hwtally_job_reported_seconds",
 		   "The time that a job's CPU time, peak memory and means are about",
 		   job->wallclock);
+	put_hosts(sink, job);
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
 		const struct job_row *row = job_record_find(job, figures[i].row);
 
-		if (row && !row->result.reason)
+		if (!row || row->result.reason)
+			continue;
+		if (figures[i].name)
 			put_of_job(sink, job, figures[i].name, figures[i].help, row->result.value);
+		put_certainty(sink, job, row);
 	}
 	for (size_t i = 0; i < job->n_rows; i++) {
 		const struct job_row *row = &job->rows[i];
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 
-		if (metric)
-			put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"),
-			    "jobid", job->id, row->result.value);
-		if (metric && row->additive && !prometheus_family(metric).counter)
+		if (!metric)
+			continue;
+		put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"), "jobid",
+		    job->id, row->result.value);
+		put_row_flags(sink, job, row, 0);
+		if (row->additive && !prometheus_family(metric).counter)
 			put(sink,
 			    about(metric, "hwtally_job_cumulative",
 				  "A job's count of a difference, which can fall"),
 			    "jobid", job->id, row->result.count);
-		if (metric && row->result.coverage < 1)
+		if (row->result.coverage < 1)
 			put(sink,
 			    about(metric, "hwtally_job_coverage",
 				  "Share of a job that was really counted, where that is not all"),
@@ -362,5 +454,7 @@ void expose_job_counts(const struct sink *sink, const struct job_record *job,
 
 		if (metric && row->additive && prometheus_family(metric).counter)
 			expose_job_result(sink, job, metric, &row->result);
+		else if (metric && row->result.flags >> FLAG_SHARED & 1)
+			put_job_flag(sink, job, metric->name, FLAG_SHARED, true);
 	}
 }

@@ -15,6 +15,9 @@ struct family {
 struct family prometheus_family(const struct metric *metric);
 bool family_is_counter(const char *name);
 
+/* Of the series that say which of a job's values have a flag. */
+const char *job_flag_family(enum flag flag);
+
 /* Whether a label, other than a level, says what a sample is of, and not where it comes from. */
 bool label_names_a_value(const char *name);
 
@@ -49,17 +52,20 @@ double exposition_measured_seconds(const struct plan_output *output, const struc
 void expose_node(const struct sink *sink, const struct plan *plan, const struct result *results,
 		 double seconds);
 
-/* Who a job is, and its times. */
+/* Who a job is, its times, and how it ended. */
 void expose_job(const struct sink *sink, const struct job_record *job);
 
 /* One metric of a job. A missing one gives nothing. */
 void expose_job_result(const struct sink *sink, const struct job_record *job,
 		       const struct metric *metric, const struct result *result);
 
-/* What only a job's report has: CPU time, peak memory, and each value over the whole job. */
+/*
+ * What only a job's report has: CPU time, peak memory, and each value over the whole
+ * job, with its coverage and flags.
+ */
 void expose_job_report(const struct sink *sink, const struct job_record *job,
 		       const struct catalog *catalog);
 
-/* The counters in a job's report. */
+/* For an ended job, in place of expose_job_result(): its report's counters, and what is shared. */
 void expose_job_counts(const struct sink *sink, const struct job_record *job,
 		       const struct catalog *catalog);

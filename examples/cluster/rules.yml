@@ -32,6 +32,9 @@ groups:
           / sum(instance:hwtally_memory_bandwidth_bytes:rate5m and instance:hwtally_cpu_flops:rate5m)
       - record: jobid:hwtally_job_cpu_flops:rate5m
         expr: sum by (jobid) (rate(hwtally_job_cpu_flops_total[5m] offset 1m))
+      # A job has the series on each of its nodes, and a pushed one only for a moment.
+      - record: outcome:hwtally_jobs_ended:count1h
+        expr: count by (outcome) (group by (jobid, outcome) (last_over_time(hwtally_job_outcome[1h])))
 
   - name: hwtally-alerts
     rules:
@@ -76,3 +79,10 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.jobid }} has left its CPUs and GPUs idle for an hour"
+      - alert: HwtallyJobHitLimit
+        expr: >
+          group by (jobid, outcome) (
+            last_over_time(hwtally_job_outcome{outcome=~"timeout|out_of_memory"}[10m]))
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.jobid }} has ended with {{ $labels.outcome }}"

@@ -44,6 +44,7 @@ reports_agree() {
 		--hosts "unix:$dir/n[1-2]/api.sock")" "$words"'
 		def same(m): near(row(m).total; $own | row(m).total; 0.001);
 		(.hosts | length) == 2 and .state == "finished" and .user == $own.user and .n_cpus == 2
+		and .outcome == $own.outcome and .signal == $own.signal
 		and row("time.user").total == 8 and same("time.wall") and same("cpu.busy")
 		and same("cpu.page_faults") and same("difference") and (.incomplete | not)
 		and ([., $own] | map([.rows[] | [.metric, .reason]] | sort) | .[0] == .[1])
@@ -94,6 +95,7 @@ agrees_with_the_nodes() {
 	totals_agree 2 "$pushed"
 	reports_agree
 	seen '[.jobs[] | [.host, row("time.user").total]] == [["n.", 5], ["n1", 3]]' jobs --sort -time.user
+	seen 'all(.jobs[]; .outcome == "signalled" and .signal == "SIGKILL")' jobs
 	seen '.jobs == []' jobs --state running
 	fails_with 1 "no host has a job '47.1'" ask report 47.1
 	seen '.step == 2 and [.series[].host] == ["n.", "n1"] and all(.series[].values; map(numbers) | length > 0)' \

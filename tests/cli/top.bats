@@ -67,7 +67,7 @@ start_with_answer() { start_daemon --set "metrics.answer=0 * cpu.busy + $1"; }
 
 	terminal resize-window -x 150 -y 40
 	shows $'metrics ─+ +cpu.busy Share of the time'
-	shows 'exec sleep 600.*\\x1b\]2;owned\\x07'
+	shows 'exec sleep 600.*\\033\]2;owned\\007'
 	[[ $(terminal display -p '#{pane_title}') != owned ]]
 	shows 'sleep 600.*sleep 601|sleep 601.*sleep 600'
 	order='sleep 600.*sleep 601' reverse='sleep 601.*sleep 600'
@@ -76,6 +76,8 @@ start_with_answer() { start_daemon --set "metrics.answer=0 * cpu.busy + $1"; }
 	has "$order" || reverse=$order
 	keys r
 	shows "5▸job ↓.*$reverse"
+	run -7 hwtally run -o /dev/null -- sh -c 'exit 7'
+	shows 'sleep 60.*ended: failed +sh -c'
 	terminal resize-window -x 12 -y 3
 	keys Escape
 	terminal resize-window -x 80 -y 24

@@ -1,7 +1,7 @@
 /*
  * Writes the database of a Sapphire Rapids node with two GPUs, which one job has had to itself for
  * the last so many minutes. Its counts are those of the unit tests' machine, with noise. Run it
- * from the top of the source tree.
+ * from the top of the source tree. A further argument is the JSON of a report for that job.
  */
 #include "source/gpu/gpu_metrics.h"
 #include "store/store.h"
@@ -117,17 +117,19 @@ static struct frame *tick(const struct frame *from, const struct frame *second, 
 	return to;
 }
 
-static void add_job(struct store *store, int64_t start_ns, int64_t stop_ns)
+static void add_job(struct store *store, int64_t start_ns, int64_t stop_ns, const char *report)
 {
 	struct job_place *place = xzalloc(sizeof(*place));
-	struct job_record *job = job_record_new();
+	struct job_record *job = report ? job_record_from_json(report) : job_record_new();
 
+	if (!job)
+		errx(2, "that is no report");
 	for (int cpu = 0; cpu < N_CPUS; cpu++)
 		idset_add(&job->cpus, cpu);
 	*place = (struct job_place){ start_ns, idset_copy(&job->cpus), true };
 	strcpy(job->id, "4711");
 	job->key = 1;
-	job->user = xstrdup("nobody");
+	string_replace(&job->user, xstrdup("nobody"));
 	job->attribution = ATTRIBUTION_CPUS;
 	job->start_ns = start_ns;
 	job->stop_ns = stop_ns;
@@ -141,8 +143,8 @@ int main(int argc, char **argv)
 	struct error err;
 	uint64_t minutes, seed = 1;
 
-	if (argc != 3 || parse_u64(argv[2], &minutes, &err) < 0 || minutes > 1000)
-		errx(2, "usage: simulated_node DATABASE MINUTES");
+	if (argc < 3 || argc > 4 || parse_u64(argv[2], &minutes, &err) < 0 || minutes > 1000)
+		errx(2, "usage: simulated_node DATABASE MINUTES [REPORT]");
 	struct frame *second = one_second(), *frame = frame_copy(second);
 	int64_t stop_ns =
 		host_now(host_linux(), CLOCK_REALTIME) / SECOND_NS * SECOND_NS - SECOND_NS;
@@ -156,7 +158,7 @@ int main(int argc, char **argv)
 		frame_unref(frame);
 		frame = next;
 	}
-	add_job(store, start_ns, frame->wall_ns);
+	add_job(store, start_ns, frame->wall_ns, argv[3]);
 	assert_ok(store_flush(store, &err));
 	store_close(store);
 	frame_unref(frame);

@@ -352,6 +352,24 @@ static void jobs_sort_with_what_is_missing_last(void **state)
 	assert_order("ccc", "aaa");
 }
 
+static void ended_jobs_come_last_and_estimates_are_marked(void **state)
+{
+	tell_node(8);
+	tell(TOPIC_JOBS,
+	     "{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa','rows':["
+	     "{'metric':'time.wall','unit':'s','total':70,'coverage':1,'flags':['estimated']},"
+	     "{'metric':'memory.peak','unit':'B','total':2048,'coverage':0.5}]}]}");
+	tell(TOPIC_ENDED_JOBS,
+	     "{'jobs':[{'job':'8','outcome':'timeout','signal':'SIGTERM','command':'bbb\\u001b'},"
+	     "{'job':'9','outcome':'cancelled'}]}");
+	draw(100, 30);
+	assert_shows("9 ann 4 !70 s");
+	assert_shows("~2.00 KiB");
+	assert_shows("8 ended: timeout (SIGTERM) bbb\\x1b");
+	assert_order("aaa", "bbb");
+	assert_lacks("cancelled");
+}
+
 static void levels_are_those_of_the_metric(void **state)
 {
 	static const enum level round[] = { LEVEL_NUMA, LEVEL_SOCKET, LEVEL_CORE, LEVEL_NUMA };
@@ -465,6 +483,7 @@ int main(void)
 		TEST(plots_keep_gaps_and_take_the_history),
 		TEST(old_values_are_never_shown),
 		TEST(jobs_sort_with_what_is_missing_last),
+		TEST(ended_jobs_come_last_and_estimates_are_marked),
 		TEST(levels_are_those_of_the_metric),
 		TEST(each_gpu_has_its_own_reason),
 		TEST(any_keys_at_any_size_stay_on_the_screen),

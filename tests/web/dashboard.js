@@ -278,6 +278,41 @@ check('a job named with HTML stays text, and its page has its report and timelin
 	});
 }, /status of 404/);
 
+check('each job shows how it ended, and which of its figures are uncertain', async (page) => {
+	const post = (query) => once(stage.spawn('curl', ['-sf', '--noproxy', '*', '-X', 'POST', '--unix-socket',
+		`${stage.dir}/api.sock`, `http://localhost/v1/jobs/${query}`]), 'exit');
+	const ends = { 71: 'outcome=timeout&signal=15', 72: 'exit_status=0', 73: 'outcome=completed', 74: 'exit_status=3' };
+	const rows = [
+		{ metric: 'time.wall', unit: 's', total: 2, coverage: 1, flags: ['estimated'] },
+		{ metric: 'memory.peak', unit: 'B', total: 2048, coverage: 0.5 },
+		{ metric: 'memory.peak_with_cache', unit: 'B', total: 4096, coverage: 1 },
+		{ metric: 'cpu.flops', unit: 'FLOP/s', total: 5, coverage: 1, flags: ['partial'] },
+	];
+	const cells = (job) => page.locator('tr', { has: page.getByRole('link', { name: job, exact: true }) })
+		.getByRole('cell').allTextContents();
+
+	for (const [job, end] of Object.entries(ends)) {
+		await post(`${job}?uid=0`);
+		await post(`${job}?end=yes&${end}`);
+	}
+	// This machine's counters give no such rows.
+	const list = await stage.api('jobs');
+
+	Object.assign(list.jobs.find(({ job }) => job === '71'), { wallclock: 2, rows });
+	await page.route('**/v1/jobs?*', (route) => route.fulfill({ json: list }));
+	await stage.go('#/jobs', 'live');
+	assert.deepEqual(await Promise.all(Object.keys(ends).map(async (job) => (await cells(job))[1])),
+		['timeout (SIGTERM)', 'outcome unknown', 'completed', 'failed (exit 3)']);
+	assert.equal(await page.locator('.badge.failed').count(), 2);
+	assert.deepEqual((await cells('71')).slice(5).filter((text) => text !== '–'), ['2 s ≈', '5 FLOP/s †', '2 KiB ~', '4 KiB']);
+
+	const csv = await stage.download(page.locator('#save'));
+
+	assert.match(csv, /,memory.peak_with_cache \[B\],outcome,signal,coverage,flags\r\n/);
+	assert.match(csv, /,4096,timeout,SIGTERM,memory.peak=0.5,time.wall=estimated cpu.flops=partial\r\n/);
+	await page.unrouteAll();
+});
+
 check('a daemon that hangs or stops is not shown as live, and its absence is a gap', async (page) => {
 	const assertExpired = async () => {
 		await stage.state('stale');
@@ -381,7 +416,7 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 
 	await once(stage.spawn('hwtally', ['run', '--', 'sleep', '2.5']), 'exit');
 	await stage.go('#/jobs?sort=-gpu.sm_active', 'live');
-	assert.match(await page.locator('tbody tr').first().textContent(), /sleep 2.5.*56\.\d % \*/);
+	assert.match(await page.locator('tbody tr').first().textContent(), /sleep 2.5.*56\.\d % (~ )?\*/);
 });
 
 check('without dygraphs and without a store there are live tables', async (page) => {
