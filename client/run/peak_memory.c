@@ -9,6 +9,7 @@
 #define TOLERANCE 0.03 /* of a level that counts as measured */
 #define READING_NS_PER_BYTE (5.5e6 / (1 << 30))
 #define READING_NS_PER_PROCESS 1e5
+#define SAMPLE_NS 4e5
 
 /* In bytes. */
 struct level {
@@ -35,7 +36,7 @@ static double shareable(const struct descendant *descendant)
 
 double peak_memory_charge(const struct descendant *descendant)
 {
-	return descendant->charge.anonymous +
+	return fmax(descendant->charge.anonymous, descendant->charge.exclusive) +
 	       descendant->resident.mapped * descendant->charge.mapped_share;
 }
 
@@ -44,8 +45,8 @@ void peak_memory_depart(struct peak_memory *peak, const struct descendant *desce
 	peak->drift += shareable(descendant);
 }
 
-/* A forked child starts out with its parent's pages, and a page fault is what makes one its own. */
-static void charge_newcomer(struct process_tree *tree, struct descendant *child, double faulted)
+/* A forked child starts out with its parent's pages. Returns how many bytes it has beyond those. */
+static double admit_newcomer(struct process_tree *tree, struct descendant *child)
 {
 	struct descendant *parent = (struct descendant *)process_tree_find(tree, child->parent);
 	double inherited = 0;
@@ -56,11 +57,12 @@ static void charge_newcomer(struct process_tree *tree, struct descendant *child,
 
 		if (parent ? other == parent : other < child) {
 			other->charge.shares_anonymous = true;
+			other->charge.exclusive = 0;
 			inherited = fmax(inherited, other->resident.anonymous);
 		}
 	}
 	child->charge.shares_anonymous = child->forked;
-	child->charge.anonymous = fmax(child->resident.anonymous - inherited, faulted);
+	return fmax(child->resident.anonymous - inherited, 0);
 }
 
 static void update_charge(struct peak_memory *peak, struct process_tree *tree,
@@ -72,22 +74,43 @@ static void update_charge(struct peak_memory *peak, struct process_tree *tree,
 
 	if (sum_of(descendant->resident) == 0 && !charge->known)
 		return;
-	if (!charge->known)
-		charge_newcomer(tree, descendant, faulted);
-	else
-		charge->anonymous += growth < 0 ? growth : fmax(growth, faulted);
+	double own_growth = charge->known ? growth : admit_newcomer(tree, descendant);
+
+	charge->anonymous += own_growth;
+	charge->exclusive =
+		fmin(fmax(charge->exclusive + own_growth, 0), descendant->resident.anonymous);
 	/* An exec ends the sharing, which the process's next forked child starts again. */
 	charge->shares_anonymous &= any_forked && (descendant->forked || !charge->forked);
-	if (!charge->shares_anonymous)
-		charge->anonymous = descendant->resident.anonymous;
-	else
+	if (!charge->shares_anonymous) {
+		charge->anonymous = charge->exclusive = descendant->resident.anonymous;
+		charge->maybe_copied = 0;
+	} else {
 		peak->drift += fmax(fabs(growth), faulted);
+		charge->maybe_copied += fmax(faulted - fmax(own_growth, 0), 0);
+	}
 	peak->drift += fabs(descendant->resident.mapped - charge->resident.mapped);
 	charge->anonymous = fmin(fmax(charge->anonymous, 0), descendant->resident.anonymous);
 	charge->resident = descendant->resident;
 	charge->faults = descendant->own_faults;
 	charge->forked = descendant->forked;
 	charge->known = true;
+}
+
+static bool is_measured(struct level level)
+{
+	return level.most - level.least <= TOLERANCE * level.likely;
+}
+
+/* The level if the processes that share anonymous pages all share the same ones. */
+static double sum_with_copies(const struct process_tree *tree)
+{
+	double sum = 0, inherited = 0;
+
+	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+		sum += one->charge.exclusive + one->resident.mapped * one->charge.mapped_share;
+		inherited = fmax(inherited, one->resident.anonymous - one->charge.exclusive);
+	}
+	return sum + inherited;
 }
 
 static struct level find_level(const struct peak_memory *peak, const struct process_tree *tree)
@@ -105,6 +128,8 @@ static struct level find_level(const struct peak_memory *peak, const struct proc
 	level.likely = fmin(fmax(level.likely, unshared + largest), level.resident);
 	level.least = fmax(level.likely - peak->drift, unshared + largest);
 	level.most = fmin(level.likely + peak->drift, level.resident);
+	if (!is_measured(level))
+		level.likely = fmin(fmax(level.likely, sum_with_copies(tree)), level.most);
 	return level;
 }
 
@@ -125,6 +150,7 @@ static void read_shares(struct peak_memory *peak, struct process_tree *tree)
 			continue;
 		}
 		one->charge.anonymous = share.anonymous;
+		one->charge.exclusive = fmin(one->charge.exclusive, share.anonymous);
 		one->charge.mapped_share =
 			one->resident.mapped > 0 ? fmin(share.mapped / one->resident.mapped, 1) : 0;
 		peak->shared_huge = fmax(peak->shared_huge, huge);
@@ -133,6 +159,32 @@ static void read_shares(struct peak_memory *peak, struct process_tree *tree)
 				fmax(peak->with_others, one->resident.mapped - share.mapped - huge);
 	}
 	peak->drift = unread;
+}
+
+/*
+ * Samples the processes that may have copied the most, for as long as the budget lasts. One sample
+ * costs less than a pause between walks earns, so it is taken even after a reading has overspent.
+ */
+static void sample_copies(struct process_tree *tree, double least_bytes, int64_t budget_ns)
+{
+	double affordable = fmin(fmax((double)budget_ns / SAMPLE_NS, 1), (double)tree->n);
+
+	for (int left = (int)affordable; left > 0; left--) {
+		struct descendant *most = tree->list;
+
+		for (struct descendant *one = tree->list; one < tree->list + tree->n; one++)
+			if (one->charge.maybe_copied > most->charge.maybe_copied)
+				most = one;
+		if (most->charge.maybe_copied <= least_bytes)
+			return;
+		double fraction = process_tree_sample_exclusive(tree, most);
+
+		if (!isnan(fraction))
+			most->charge.exclusive =
+				fmin(fraction * most->resident.anonymous,
+				     most->charge.exclusive + most->charge.maybe_copied);
+		most->charge.maybe_copied = 0;
+	}
 }
 
 static void update_charges(struct peak_memory *peak, struct process_tree *tree)
@@ -145,25 +197,23 @@ static void update_charges(struct peak_memory *peak, struct process_tree *tree)
 		update_charge(peak, tree, &tree->list[i], any_forked);
 }
 
-static bool is_measured(struct level level)
-{
-	return level.most - level.least <= TOLERANCE * level.likely;
-}
-
 static bool may_be_peak(const struct peak_memory *peak, struct level level)
 {
 	return !is_measured(level) && level.most > peak->measured * (1 + TOLERANCE);
+}
+
+static double reading_cost_ns(const struct process_tree *tree, struct level level)
+{
+	return level.resident * READING_NS_PER_BYTE + (double)tree->n * READING_NS_PER_PROCESS;
 }
 
 /* While the tree still grows, the budget is saved for the level at which it will stay. */
 static bool is_worth_reading(const struct peak_memory *peak, const struct process_tree *tree,
 			     struct level level, int64_t budget_ns)
 {
-	double cost_ns =
-		level.resident * READING_NS_PER_BYTE + (double)tree->n * READING_NS_PER_PROCESS;
 	bool steady = fabs(level.resident - peak->last_resident) <= TOLERANCE * level.resident;
 
-	return cost_ns * (steady ? 1 : 20) <= (double)budget_ns;
+	return reading_cost_ns(tree, level) * (steady ? 1 : 20) <= (double)budget_ns;
 }
 
 void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns)
@@ -176,6 +226,9 @@ void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int
 		/* A process that has changed meanwhile has shifted the shares of the others. */
 		process_tree_walk(tree);
 		update_charges(peak, tree);
+		level = find_level(peak, tree);
+	} else if (may_be_peak(peak, level) && reading_cost_ns(tree, level) > (double)budget_ns) {
+		sample_copies(tree, TOLERANCE * level.likely / (double)tree->n, budget_ns);
 		level = find_level(peak, tree);
 	}
 	peak->measured = fmax(peak->measured, is_measured(level) ? level.likely : level.least);

@@ -3,8 +3,11 @@
  *
  * Resident sizes are cheap to read, and bound the level from both sides. Only where the bounds lie
  * apart, and the level may be a new peak, are the processes' page tables read. Between such
- * readings, and where they would cost too much, each process's charge follows its resident size and
- * its page faults.
+ * readings, and where they would cost too much, each process's charge follows its resident size.
+ *
+ * That misses the pages that a forked process copies by writing to them. Its page faults bound
+ * those, but also come from memory that it frees and allocates again, so a sample of its pages
+ * tells how many it has copied.
  */
 #pragma once
 

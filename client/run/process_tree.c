@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 
+#include <fcntl.h>
 #include <linux/kcmp.h>
 #include <math.h>
 #include <signal.h>
@@ -11,6 +12,14 @@
 #include <unistd.h>
 
 #define PF_FORKNOEXEC 0x40 /* include/linux/sched.h */
+
+/* The bits of an entry of /proc/PID/pagemap, from Documentation/admin-guide/mm/pagemap.rst. */
+#define PAGEMAP_EXCLUSIVE (1ULL << 56)
+#define PAGEMAP_FILE (1ULL << 61)
+#define PAGEMAP_PRESENT (1ULL << 63)
+
+#define SAMPLED_PAGES 256
+#define FEWEST_PRESENT_PAGES 16
 
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum stat_field {
@@ -154,6 +163,7 @@ static void read_resident(struct process_tree *tree, struct descendant *descenda
 	descendant->resident.mapped = bytes_at(status, "\nRssFile:") +
 				      bytes_at(status, "\nRssShmem:") +
 				      bytes_at(status, "\nHugetlbPages:");
+	descendant->most_mapped = fmax(descendant->most_mapped, descendant->resident.mapped);
 	descendant->most_resident = bytes_at(status, "\nVmHWM:");
 	if (!descendant->forked || descendant->pid != tree->root)
 		tree->most_resident = fmax(tree->most_resident, descendant->most_resident);
@@ -315,4 +325,58 @@ bool process_tree_read_share(const struct process_tree *tree, const struct desce
 	}
 	free(rollup);
 	return all > 0;
+}
+
+struct page_range {
+	uint64_t first, n;
+};
+
+/* The private writable mappings in /proc/PID/maps. Returns the number of their pages. */
+static uint64_t list_writable(const char *maps, struct page_range **ranges, size_t *n)
+{
+	uint64_t page_bytes = (uint64_t)sysconf(_SC_PAGESIZE), pages = 0;
+
+	for (const char *line = maps; line; line = strchr(line + 1, '\n')) {
+		char *at;
+		uint64_t first = strtoull(line, &at, 16) / page_bytes;
+		uint64_t end = *at == '-' ? strtoull(at + 1, &at, 16) / page_bytes : 0;
+
+		if (end > first && (!strncmp(at, " rw-p", 5) || !strncmp(at, " rwxp", 5))) {
+			*ARRAY_PUSH(*ranges, *n) = (struct page_range){ first, end - first };
+			pages += end - first;
+		}
+		if (!*line)
+			break;
+	}
+	return pages;
+}
+
+double process_tree_sample_exclusive(const struct process_tree *tree,
+				     const struct descendant *descendant)
+{
+	char *maps = host_read_string(tree->host, "/proc/%d/maps", descendant->pid);
+	char *path = xasprintf("/proc/%d/pagemap", descendant->pid);
+	int fd = open(path, O_RDONLY | O_CLOEXEC), present = 0, exclusive = 0;
+	struct page_range *ranges = NULL;
+	size_t n = 0;
+	/* An odd step does not keep hitting the same column of an array. */
+	uint64_t step = list_writable(maps, &ranges, &n) / SAMPLED_PAGES | 1, page = step / 2;
+
+	for (size_t i = 0; i < n && fd >= 0; page -= ranges[i++].n) {
+		for (uint64_t entry; page < ranges[i].n; page += step) {
+			off_t offset = (off_t)((ranges[i].first + page) * sizeof(entry));
+
+			if (pread(fd, &entry, sizeof(entry), offset) != sizeof(entry) ||
+			    (entry & (PAGEMAP_PRESENT | PAGEMAP_FILE)) != PAGEMAP_PRESENT)
+				continue;
+			present++;
+			exclusive += !!(entry & PAGEMAP_EXCLUSIVE);
+		}
+	}
+	if (fd >= 0)
+		close(fd);
+	free(ranges);
+	free(path);
+	free(maps);
+	return present >= FEWEST_PRESENT_PAGES ? (double)exclusive / present : (double)NAN;
 }

@@ -24,7 +24,7 @@ struct descendant {
 	double own_faults, reaped_faults; /* the same */
 	int threads;			  /* 0 for a zombie */
 	struct resident resident;
-	double most_resident;
+	double most_resident, most_mapped;
 	bool forked; /* and has not called exec, so it may share its parent's anonymous pages */
 	bool ran, changed; /* between the last two walks; the second is about its memory */
 
@@ -34,6 +34,8 @@ struct descendant {
 		struct resident resident; /* and own_faults, when the charge was last updated */
 		double faults;
 		double anonymous, mapped_share;
+		double exclusive;    /* anonymous bytes that no other process maps, as estimated */
+		double maybe_copied; /* bytes faulted in without growth, since the last sample */
 	} charge;
 
 	/* For process_tree.c. */
@@ -80,5 +82,9 @@ size_t process_tree_walk(struct process_tree *tree);
 /* Its proportional share of the pages that it maps. It costs about 5.5 ms for each GiB. */
 bool process_tree_read_share(const struct process_tree *tree, const struct descendant *descendant,
 			     struct resident *share, double *shared_huge_bytes);
+
+/* The fraction of its anonymous pages that it alone maps, from a sample of them; or NaN. */
+double process_tree_sample_exclusive(const struct process_tree *tree,
+				     const struct descendant *descendant);
 
 const struct descendant *process_tree_find(const struct process_tree *tree, pid_t pid);

@@ -129,8 +129,8 @@ void ranks_update_memory(struct ranks *ranks, const struct process_tree *tree)
 		struct rank_usage *usage = &ranks->list[one->rank];
 
 		levels[one->rank] += peak_memory_charge(one);
-		usage->peak = fmax(usage->peak, fmax(levels[one->rank],
-						     one->most_resident - one->resident.mapped));
+		usage->peak = fmax(usage->peak,
+				   fmax(levels[one->rank], one->most_resident - one->most_mapped));
 	}
 	free(levels);
 }

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #define CHILDREN 4
+#define CROWD 64
 #define HOLD_US 700000
 
 static void spin(double seconds)
@@ -88,6 +89,19 @@ static void inherited(double mib)
 	hold(NULL, 0);
 }
 
+static void crowded(double mib)
+{
+	faults(mib);
+	for (int i = 0; i < CROWD; i++) {
+		if (!fork()) {
+			usleep(2 * HOLD_US);
+			_exit(0);
+		}
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
 static void copied(double mib)
 {
 	volatile char *memory = map(mib, MAP_PRIVATE);
@@ -99,6 +113,40 @@ static void copied(double mib)
 static void shared(double mib)
 {
 	hold(map(mib, MAP_SHARED), mib);
+}
+
+/* The children share their parent's pages, and keep faulting in a small buffer of their own. */
+static void churned(double mib)
+{
+	faults(mib);
+	for (int i = 0; i < CHILDREN; i++) {
+		if (fork())
+			continue;
+		for (int round = 0; round < 100; round++) {
+			volatile char *buffer = map(1, MAP_PRIVATE);
+
+			touch(buffer, 1);
+			munmap((void *)buffer, 1 << 20);
+			usleep(HOLD_US / 100);
+		}
+		_exit(0);
+	}
+	while (wait(NULL) > 0)
+		continue;
+}
+
+/* A child copies half of its parent's pages. */
+static void half_copied(double mib)
+{
+	volatile char *memory = map(mib, MAP_PRIVATE);
+
+	touch(memory, mib);
+	if (!fork()) {
+		touch(memory, mib / 2);
+		usleep(2 * HOLD_US);
+		_exit(0);
+	}
+	wait(NULL);
 }
 
 static void in_turn(double mib)
@@ -179,9 +227,10 @@ int main(int argc, char **argv)
 		void (*run)(double amount);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(spin),   MODE(doze),     MODE(faults),  MODE(private),   MODE(inherited),
-		MODE(copied), MODE(shared),   MODE(in_turn), MODE(borrowed),  MODE(unwaited),
-		MODE(orphan), MODE(survivor), MODE(ignored), MODE(discarded),
+		MODE(spin),    MODE(doze),	  MODE(faults),	 MODE(private),	  MODE(inherited),
+		MODE(copied),  MODE(shared),	  MODE(in_turn), MODE(borrowed),  MODE(unwaited),
+		MODE(orphan),  MODE(survivor),	  MODE(ignored), MODE(discarded), MODE(churned),
+		MODE(crowded), MODE(half_copied),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {

@@ -91,8 +91,35 @@ counts_every_descendant() {
 }
 
 @test "sharing too large to read within the budget is estimated, and marked" {
-	hwtally run -o r.json ./known inherited 800
-	holds "$rows"'(row("memory.peak").total / 1048576 | within(800; 0.05)) and estimated("memory.peak")' <r.json
+	hwtally run -o r.json ./known crowded 300
+	holds "$rows"'(row("memory.peak").total / 1048576 | within(300; 0.05)) and estimated("memory.peak")' <r.json
+}
+
+@test "the estimate tells pages that a forked child copies from those that it frees and takes again" {
+	hwtally run -o r.json ./known churned 500
+	holds "$rows"'row("memory.peak").total / 1048576 | within(500; 0.05)' <r.json
+	hwtally run -o r.json ./known half_copied 1200
+	holds "$rows"'row("memory.peak").total / 1048576 | within(1800; 0.05)' <r.json
+}
+
+@test "a rank's peak has only its share of the pages that it unmapped before its end" {
+	truncate -s 100M window
+	cat >rank.py <<-'EOF'
+		import mmap, os, time
+		window = mmap.mmap(os.open('window', os.O_RDWR), 0)
+		window[::4096]
+		time.sleep(1.5)
+		window.close()
+		time.sleep(0.5)
+	EOF
+	hwtally run -o r.json sh -c 'for i in 0 1; do PMI_SIZE=2 PMI_RANK=$i python3 -IS rank.py & done; wait'
+	holds "$rows"'.tasks == 2 and row("memory.peak").min < 90 * 1048576' <r.json
+}
+
+@test "the exit of a large process is not taken for a privileged program, and hides no faults" {
+	need_root
+	hwtally run -o r.json ./known faults 800
+	holds "$rows"'row("cpu.page_faults").coverage == 1 and .notes == []' <r.json
 }
 
 @test "the smallest command's peak is its own, not the client's" {

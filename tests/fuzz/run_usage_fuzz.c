@@ -23,7 +23,7 @@ static void read_usage(const char *text)
 /* The process must have a real CPU clock, so it is this one. */
 static void read_tree(const char *text)
 {
-	static const char *const files[] = { "stat", "status", "smaps_rollup" };
+	static const char *const files[] = { "stat", "status", "maps", "smaps_rollup" };
 	struct fake_host *fake = fake_host_new();
 	struct process_tree tree;
 	struct peak_memory peak;
@@ -35,6 +35,8 @@ static void read_tree(const char *text)
 	peak_memory_init(&peak, true);
 	process_tree_walk(&tree);
 	peak_memory_update(&peak, &tree, INT64_MAX);
+	for (size_t i = 0; i < tree.n; i++)
+		process_tree_sample_exclusive(&tree, &tree.list[i]);
 	process_tree_free(&tree);
 	fake_host_free(fake);
 }

@@ -10,6 +10,8 @@
 #define CLOCK_NOISE_SECONDS 0.002 /* between task-clock and the accounting of a short command */
 #define TICK_SECONDS 0.01	  /* the unit of a living process's times in /proc */
 #define MOST_SECONDS 1e9
+#define MOST_EXIT_SHARE 0.2 /* of the CPU time, in a program that only fills memory and exits */
+#define UNSEEN_SHARE 0.05   /* of the faults, in the smallest programs */
 
 void run_usage_init(struct run_usage *usage)
 {
@@ -153,9 +155,25 @@ static void set_cpu_time(const struct run_usage *usage, double clock_seconds, do
 	set_figure(report, ROW_SYSTEM, "s", usage->system_seconds + system, coverage, estimated);
 }
 
-/* Lowers the coverage of the counters' rows to the share of the CPU time that they saw. */
-static bool show_uncounted(double used_seconds, double clock_seconds, struct job_record *report)
+/*
+ * The end of every exit goes uncounted, which is not worth a row and a note. It is a small part of
+ * the run, is system time, and has no page faults, whereas a privileged program has many.
+ */
+static bool is_due_to_exits(const struct run_usage *usage, double missed_seconds,
+			    const struct job_record *report)
 {
+	const struct job_row *faults = job_record_find(report, "cpu.page_faults");
+
+	return faults && is_own(faults) && missed_seconds <= usage->system_seconds &&
+	       missed_seconds <= MOST_EXIT_SHARE * (usage->user_seconds + usage->system_seconds) &&
+	       usage->page_faults <= faults->result.count * (1 + 0.01);
+}
+
+/* Lowers the coverage of the counters' rows to the share of the CPU time that they saw. */
+static bool show_uncounted(const struct run_usage *usage, double clock_seconds,
+			   struct job_record *report)
+{
+	double used_seconds = usage->user_seconds + usage->system_seconds;
 	double missed = used_seconds - clock_seconds;
 
 	if (!(missed > CLOCK_NOISE_SECONDS && missed > 0.005 * used_seconds))
@@ -163,8 +181,8 @@ static bool show_uncounted(double used_seconds, double clock_seconds, struct job
 	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
 		if (is_own(row))
 			row->result.coverage *= 1 - missed / used_seconds;
-	/* The end of every exit goes uncounted, which is not worth a row and a note. */
-	if (missed > TICK_SECONDS && missed > 0.01 * used_seconds)
+	if (missed > TICK_SECONDS && missed > 0.01 * used_seconds &&
+	    !is_due_to_exits(usage, missed, report))
 		set_figure(report, ROW_UNCOUNTED, "s", missed, 1, false);
 	return true;
 }
@@ -172,17 +190,25 @@ static bool show_uncounted(double used_seconds, double clock_seconds, struct job
 /*
  * The accounting has these two counts whole. It also has a few that no counter sees, such as the
  * faults with which the kernel copies a program's arguments, so a small difference proves nothing.
+ * Where the counters missed some time, the accounting either completes a count or confirms it.
  */
 static void complete_count(struct job_record *report, const char *metric, double accounted,
-			   double tolerance)
+			   bool missed_time)
 {
 	const struct job_row *row = job_record_find(report, metric);
 
-	if (!row || !is_own(row) || !(accounted > row->result.count * (1 + tolerance) + 10))
+	if (!row || !is_own(row))
 		return;
-	const struct result whole = { .value = accounted / report->wallclock,
+	double counted = row->result.count;
+	bool is_short = accounted > counted * (1 + (missed_time ? 0.005 : UNSEEN_SHARE)) + 10;
+	bool is_confirmed = missed_time && accounted >= counted * 0.995;
+
+	if (!is_short && !is_confirmed)
+		return;
+	double count = is_short ? accounted : counted;
+	const struct result whole = { .value = count / report->wallclock,
 				      .seconds = report->wallclock,
-				      .count = accounted,
+				      .count = count,
 				      .coverage = 1,
 				      .span = report->wallclock };
 
@@ -195,7 +221,6 @@ void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 	double clock_seconds = task_clock_seconds(totals);
 	double overrun = fit_rates(report, usage->wall_seconds);
 	double unaccounted = find_unaccounted(usage, clock_seconds, overrun);
-	double used = usage->user_seconds + usage->system_seconds;
 
 	/* What the survivors did after the command's end is in the counts, and cannot be told. */
 	if (usage->survivors && overrun > 0.02 * usage->wall_seconds + TICK_SECONDS)
@@ -204,10 +229,10 @@ void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 	set_cpu_time(usage, clock_seconds, unaccounted, report);
 	set_figure(report, ROW_PEAK, "B", usage->peak_bytes, 1, usage->peak_estimated);
 
-	double tolerance = show_uncounted(used, clock_seconds, report) ? 0.005 : 0.05;
+	bool missed_time = show_uncounted(usage, clock_seconds, report);
 
 	if (usage->cpu_coverage < 1 || unaccounted > 0 || !(report->wallclock > 0))
 		return;
-	complete_count(report, "cpu.page_faults", usage->page_faults, tolerance);
-	complete_count(report, "cpu.context_switches", usage->context_switches, tolerance);
+	complete_count(report, "cpu.page_faults", usage->page_faults, missed_time);
+	complete_count(report, "cpu.context_switches", usage->context_switches, missed_time);
 }
