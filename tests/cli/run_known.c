@@ -25,6 +25,12 @@ static void doze(double seconds)
 		usleep(50000);
 }
 
+static void nap(double times)
+{
+	for (int i = 0; i < times; i++)
+		usleep(100);
+}
+
 static void touch(volatile char *memory, double mib)
 {
 	for (size_t i = 0; i < (size_t)mib << 20; i += 4096)
@@ -227,10 +233,10 @@ int main(int argc, char **argv)
 		void (*run)(double amount);
 	} modes[] = {
 #define MODE(name) { #name, name }
-		MODE(spin),    MODE(doze),	  MODE(faults),	 MODE(private),	  MODE(inherited),
-		MODE(copied),  MODE(shared),	  MODE(in_turn), MODE(borrowed),  MODE(unwaited),
-		MODE(orphan),  MODE(survivor),	  MODE(ignored), MODE(discarded), MODE(churned),
-		MODE(crowded), MODE(half_copied),
+		MODE(spin),   MODE(doze),     MODE(faults),	 MODE(private),	  MODE(inherited),
+		MODE(copied), MODE(shared),   MODE(in_turn),	 MODE(borrowed),  MODE(unwaited),
+		MODE(orphan), MODE(survivor), MODE(ignored),	 MODE(discarded), MODE(churned),
+		MODE(nap),    MODE(crowded),  MODE(half_copied),
 	};
 
 	for (size_t i = 0; argc == 3 && i < sizeof(modes) / sizeof(*modes); i++) {

@@ -122,6 +122,12 @@ counts_every_descendant() {
 	holds "$rows"'row("cpu.page_faults").coverage == 1 and .notes == []' <r.json
 }
 
+@test "a program that often sleeps has no uncounted part" {
+	need_root
+	hwtally run -o r.json -e pf=page-faults ./known nap 5000
+	holds "$rows"'row("event.pf").coverage == 1 and (estimated("time.user") | not) and .notes == []' <r.json
+}
+
 @test "the smallest command's peak is its own, not the client's" {
 	need time
 	hwtally run -o r.json true

@@ -7,11 +7,13 @@
 #include <jansson.h>
 #include <math.h>
 
-#define CLOCK_NOISE_SECONDS 0.002 /* between task-clock and the accounting of a short command */
-#define TICK_SECONDS 0.01	  /* the unit of a living process's times in /proc */
+#define CLOCK_NOISE_SECONDS 0.002  /* between task-clock and the accounting of a short command */
+#define TICK_SECONDS 0.01	   /* the unit of a living process's times in /proc */
+#define SWITCH_NOISE_SECONDS 20e-6 /* the two clocks change tasks at different moments */
 #define MOST_SECONDS 1e9
 #define MOST_EXIT_SHARE 0.2 /* of the CPU time, in a program that only fills memory and exits */
-#define UNSEEN_SHARE 0.05   /* of the faults, in the smallest programs */
+#define UNSEEN_COUNT 10
+#define UNSEEN_SHARE 0.05 /* of the faults, in the smallest programs */
 
 void run_usage_init(struct run_usage *usage)
 {
@@ -126,6 +128,22 @@ static void set_figure(struct job_record *report, const char *metric, const char
 		job_record_set(report, metric, unit, false, &result);
 }
 
+/* By how much task-clock and the accounting may differ, either way, over the run's switches. */
+static double switch_noise_seconds(const struct run_usage *usage)
+{
+	return fmax(usage->context_switches, 0) * SWITCH_NOISE_SECONDS;
+}
+
+/* Whether the counters saw the accounting's page faults, of which any program has some. */
+static bool saw_faults(const struct run_usage *usage, const struct job_record *report,
+		       double tolerance)
+{
+	const struct job_row *faults = job_record_find(report, "cpu.page_faults");
+
+	return faults && is_own(faults) &&
+	       usage->page_faults <= faults->result.count * (1 + tolerance) + UNSEEN_COUNT;
+}
+
 /* The CPU time that the counters saw and the accounting did not. */
 static double find_unaccounted(const struct run_usage *usage, double clock_seconds,
 			       double overrun_seconds)
@@ -134,6 +152,7 @@ static double find_unaccounted(const struct run_usage *usage, double clock_secon
 	double excess = clock_seconds * (1 - usage->stolen_share) - accounted;
 	/* The node's share of stolen time only roughly tells this command's. */
 	double noise = CLOCK_NOISE_SECONDS + clock_seconds * fmax(0.01, 2 * usage->stolen_share) +
+		       switch_noise_seconds(usage) +
 		       usage->survivors * (overrun_seconds + 2 * TICK_SECONDS);
 
 	return excess > (usage->cpu_coverage < 1 ? usage->survivors * overrun_seconds : noise)
@@ -162,11 +181,9 @@ static void set_cpu_time(const struct run_usage *usage, double clock_seconds, do
 static bool is_due_to_exits(const struct run_usage *usage, double missed_seconds,
 			    const struct job_record *report)
 {
-	const struct job_row *faults = job_record_find(report, "cpu.page_faults");
-
-	return faults && is_own(faults) && missed_seconds <= usage->system_seconds &&
+	return missed_seconds <= usage->system_seconds &&
 	       missed_seconds <= MOST_EXIT_SHARE * (usage->user_seconds + usage->system_seconds) &&
-	       usage->page_faults <= faults->result.count * (1 + 0.01);
+	       saw_faults(usage, report, 0.01);
 }
 
 /* Lowers the coverage of the counters' rows to the share of the CPU time that they saw. */
@@ -175,8 +192,10 @@ static bool show_uncounted(const struct run_usage *usage, double clock_seconds,
 {
 	double used_seconds = usage->user_seconds + usage->system_seconds;
 	double missed = used_seconds - clock_seconds;
+	double noise = CLOCK_NOISE_SECONDS +
+		       (saw_faults(usage, report, UNSEEN_SHARE) ? switch_noise_seconds(usage) : 0);
 
-	if (!(missed > CLOCK_NOISE_SECONDS && missed > 0.005 * used_seconds))
+	if (!(missed > noise && missed > 0.005 * used_seconds))
 		return false;
 	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
 		if (is_own(row))
@@ -200,7 +219,8 @@ static void complete_count(struct job_record *report, const char *metric, double
 	if (!row || !is_own(row))
 		return;
 	double counted = row->result.count;
-	bool is_short = accounted > counted * (1 + (missed_time ? 0.005 : UNSEEN_SHARE)) + 10;
+	bool is_short =
+		accounted > counted * (1 + (missed_time ? 0.005 : UNSEEN_SHARE)) + UNSEEN_COUNT;
 	bool is_confirmed = missed_time && accounted >= counted * 0.995;
 
 	if (!is_short && !is_confirmed)
