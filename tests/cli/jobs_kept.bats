@@ -112,7 +112,9 @@ kill_daemon() { kill -KILL "$daemon" && ! wait "$daemon"; }
 			all(row("memory.peak") | .total == null and .reason != null) and
 			(.[2] | .state == "finished" and row("time.wall").flags == ["estimated"])'
 		api '/v1/totals?from=0' -f >"$dir/totals"
-		holds '[.points[].jobs[] | select(.ended)] | length >= 2' <"$dir/totals"
+		holds '[.points[].jobs[].summary | to_entries[] |
+			select(.key | startswith("hwtally_job_memory_peak_with_cache_bytes")).value] |
+			contains([5e6, 7e6])' <"$dir/totals"
 		run -1 grep memory_peak_bytes "$dir/totals"
 		stop_daemon
 		start_daemon --set jobs.track=none

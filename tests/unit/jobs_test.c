@@ -430,15 +430,20 @@ static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 	assert_int_equal(list(world, "", (struct job_viewer){ true }), 128);
 }
 
+/* Announces and ends them, all in one step. */
 static void end_many(struct jobs_world *world, int first, int n)
 {
-	for (int i = first; i < first + n; i++) {
-		char id[JOB_ID_SIZE];
+	for (int i = 0; i < 2 * n; i++) {
+		struct job_order *order = job_order_new();
 
-		snprintf(id, sizeof(id), "%d", i);
-		tell(world, id, 1001, false);
-		tell(world, id, JOB_NO_UID, true);
+		order->caller.all = true;
+		order->end = i % 2;
+		order->uid = order->end ? JOB_NO_UID : 1001;
+		snprintf(order->id, sizeof(order->id), "%d", first + i / 2);
+		jobs_order(world->hub.jobs, order);
+		job_order_release(order);
 	}
+	jobs_step(world->hub.jobs, false);
 }
 
 static void many_ended_jobs_ask_for_a_flush(void **state)
@@ -466,7 +471,8 @@ static void jobs_beyond_what_can_wait_for_the_disk_are_counted_and_logged(void *
 	jobs_world_flush(world);
 	tell(world, "long", JOB_NO_UID, true);
 	dup2(fileno(log), STDERR_FILENO);
-	end_many(world, 0, JOBS_MAX_WAITING + 76);
+	end_many(world, 0, JOBS_MAX_WAITING);
+	end_many(world, JOBS_MAX_WAITING, 76);
 	uint64_t dropped = jobs_stats(world->hub.jobs).dropped;
 
 	restart(world, 0);
