@@ -60,6 +60,7 @@ static void watch_job(struct walk *walk, const struct sighting *sighting)
 	bool slurm = sighting->name.kind == JOB_SLURM && walk->finder->inotify >= 0;
 
 	watch(walk, sighting->folder, "/cgroup.events", IN_MODIFY);
+	watch(walk, sighting->folder, "/cpuset.cpus", IN_MODIFY);
 	if (!slurm)
 		return;
 	watch(walk, sighting->folder, "", FOLDER_CHANGES);

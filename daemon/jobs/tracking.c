@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 #define IDLE_LOOK_NS (10 * MINUTE_NS)
-#define LOOK_NS MINUTE_NS	/* inotify does not tell of a changed cpuset */
+#define LOOK_NS MINUTE_NS	/* inotify does not tell of a parent's new cpuset */
 #define POLL_NS (2 * SECOND_NS) /* without inotify, and under cgroup v1 */
 #define EAGER_NS (250 * MS_NS)	/* while a young job has not shown its program */
 #define YOUTH_NS (10 * SECOND_NS)

@@ -48,6 +48,20 @@ start_with_job() {
 	start_daemon --set "jobs.cgroup_root=$dir/cgroup" --set "store.flush=$1"
 }
 
+has_cpus() { api /v1/jobs/7 | holds --arg cpus "$1" '.cpus == $cpus'; }
+
+@test "a job whose cpuset is written gets no more counts of its old CPUs" {
+	mkdir -p "$dir/$scope/job_7"
+	echo 0 >"$dir/$scope/job_7/cpuset.cpus"
+	start_with_job 30s
+	wait_until has_cpus 0
+	SECONDS=0
+	echo 1 >"$dir/$scope/job_7/cpuset.cpus.effective"
+	echo 1 >"$dir/$scope/job_7/cpuset.cpus"
+	wait_until has_cpus 1
+	((SECONDS < 30))
+}
+
 # The job's counters, as {series: value}.
 counters() {
 	api /metrics | jq -Rn '[inputs | select(test("^hwtally_job_.*_total{")) | split(" ") |
