@@ -69,7 +69,7 @@ struct ticks derive_ticks(const struct origin *origin, int64_t from_ns)
 {
 	const struct trace *clock = origin_find(origin, TRACE_CLOCK, "", "node");
 	const struct trace *starts = origin_find(origin, TRACE_START, "", "node");
-	struct ticks ticks = { 0 };
+	struct ticks ticks = { .scraped = starts != NULL };
 	int64_t zero_ms = -1;
 
 	for (size_t i = 0; clock && i < clock->n; i++) {
@@ -317,6 +317,8 @@ static struct result average(const struct trace *gauge, const struct ticks *tick
 		result.seconds += seconds;
 	}
 	result.value = result.seconds > 0 ? result.value / result.seconds : 0;
+	if (ticks->scraped && end - first > 1)
+		result.flags = 1U << FLAG_ESTIMATED;
 	return result;
 }
 

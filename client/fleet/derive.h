@@ -15,6 +15,7 @@ struct ticks {
 	struct tick *list;
 	size_t n;
 	double spacing; /* the usual seconds between two; 0 if there is no interval */
+	bool scraped;	/* so a gauge's sample is only of the daemon's last interval */
 };
 
 /* from_ns is where the fetched samples begin. Free the list. */

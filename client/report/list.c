@@ -296,7 +296,7 @@ static int show_many(const struct args *args, const struct api_request *request,
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(&all, args, &filter, metrics, err)
-				 : gather_ask(&all, args, request, GATHER_TIMEOUT_NS, err);
+				 : gather_ask_distinct(&all, args, request, err);
 	if (status == 0)
 		status = combine_jobs(&all, &filter, &body, err);
 	if (status == 0)

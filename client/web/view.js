@@ -13,6 +13,8 @@ export function parseRange(text) {
 	const [, number, unit] = /^(\d+)([smhd])$/.exec(text.trim().toLowerCase()) ?? [];
 	const range = Number(number) * UNITS[/** @type {keyof UNITS} */ (unit)];
 
+	if (/\dM$/.test(text.trim()))
+		throw new Mistake(`the range '${text}' could be minutes or months; write m for minutes, or days as in 30d`);
 	if (!(range >= SHORTEST_PERIOD && range <= LONGEST))
 		throw new Mistake(`the range '${text}' is not a duration from 2s to 3650d, such as 15m`);
 	return range;

@@ -103,6 +103,8 @@ has_past() { node "$1" '/v1/history?metrics=cpu.busy' | holds '.times | length >
 		--hosts "127.0.0.[1-2]:$port,unix:$dir/n1/api.sock"
 	holds "$words"'.tasks == 2 and row("time.user").total == 3 and (.incomplete | not)' <<<"$output"
 	contains "$stderr" 'n1/api.sock is a daemon that --hosts has named already'
+	hwtally jobs --format json --timeout 1m --hosts "127.0.0.[1-2]:$port,unix:$dir/n1/api.sock" |
+		holds '.jobs | length == 2'
 }
 
 @test "every host gets the token, and has its certificate checked" {

@@ -67,7 +67,10 @@ describe() {
 
 # slurm_job ID CPU CUDA_VISIBLE_DEVICES: the prolog, and then the job's cgroup.
 slurm_job() {
-	unshare -rm sh -c 'mount --bind "$0" /proc/driver && exec "$@"' "$dir/proc" env -i \
+	mkdir -p "$dir/bin"
+	printf '#!/bin/sh\necho "NodeName=n1\n   Gres=%s"\n' "${gres-gpu:h200:2(S:0,1)}" >"$dir/bin/scontrol"
+	chmod +x "$dir/bin/scontrol"
+	unshare -rm sh -c 'mount --bind "$0" /proc/driver && exec "$@"' "$dir/proc" env -i PATH="$dir/bin" \
 		HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$1" SLURM_JOB_UID=0 CUDA_VISIBLE_DEVICES="$3" \
 		"$root/systemd/slurm-prolog"
 	mkdir -p "$dir/making/step_0/user"
@@ -130,6 +133,9 @@ job_has() {
 	named 1 0,1 "[\"$first\", \"$second\"]"
 	named 2 1,2 null
 	named 3 MIG-c1 null
+	gres=gpu:1 named 10 0 null
+	gres='' named 11 0 null
+	gres='gpu:a100:1(S:0),gpu:h200:1(S:1),shard:8' named 12 1 "[\"$second\"]"
 	mkdir -p "$dir/proc/nvidia/capabilities/gpu0/mig/gi1"
 	named 4 1 null
 	rm -r "$dir/proc/nvidia/capabilities"

@@ -169,6 +169,12 @@ static void a_level_is_weighted_by_time_but_covers_no_outage(void **state)
 	SERIES("memory_used_bytes", "", 9, 1, 5, 1, 2);
 	assert_result(over("memory.used", "node", 1, 3), 4, 40, 1);
 	assert_result(over("memory.used", "node", 4, 5), 2, 60, 0.1);
+	assert_int_equal(over("memory.used", "node", 1, 3).flags, 0);
+
+	/* Scrapes miss what happens between them. */
+	SERIES("start_time_seconds", "", 1, 1, 1, 1, 1);
+	assert_int_equal(over("memory.used", "node", 1, 3).flags, 1U << FLAG_ESTIMATED);
+	assert_int_equal(over("memory.used", "node", 1, 2).flags, 0);
 }
 
 static void two_daemons_under_one_name_stay_apart(void **state)

@@ -175,7 +175,8 @@ check('dragging zooms to the times under the pointer, and Back undoes it', async
 });
 
 check('a URL with a mistake names it', async (page) => {
-	for (const [fragment, words] of [['#/?range=soon', /range 'soon'/], ['#/?from=2026-01-01', /'to' must be a time/],
+	for (const [fragment, words] of [['#/?range=soon', /range 'soon'/], ['#/?range=1M', /minutes or months/],
+		['#/?from=2026-01-01', /'to' must be a time/],
 		['#/?from=2026-01-02&to=2026-01-01', /start before/], ['#/?by=rack', /not 'rack'/], ['#/nowhere', /no page 'nowhere'/],
 		['#/?heat=<b>cpu', /'<b>cpu'/]]) {
 		await stage.go(fragment, 'wrong');
