@@ -3,7 +3,7 @@
  * database or as OpenMetrics files, one for each of Prometheus' two-hour blocks.
  */
 #include "bench/bench.h"
-#include "store/store.h"
+#include "store/write/store.h"
 
 #include <inttypes.h>
 #include <math.h>

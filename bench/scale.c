@@ -3,10 +3,10 @@
  * Prints the CPU nanoseconds for each tick, and the bytes by which its peak memory grew.
  */
 #include "bench/bench.h"
-#include "daemon/sampler.h"
-#include "daemon/shm.h"
+#include "daemon/live/shm.h"
+#include "daemon/sampling/sampler.h"
 #include "source/scanner.h"
-#include "store/store.h"
+#include "store/write/store.h"
 #include "tests/support/fake_host.h"
 
 #include <string.h>

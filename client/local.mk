@@ -7,33 +7,14 @@ man_pages += man/hwtally.1
 # All but main(), so that tests can link to it.
 noinst_LIBRARIES += libclient.a
 libclient_a_SOURCES = \
-	client/api.c client/api.h client/api_open.c client/api_target.h \
 	client/args.c client/args.h \
 	client/child.c client/child.h \
-	client/endpoint.c client/endpoint.h \
+	client/gate.c client/gate.h \
 	client/help.c client/help.h \
-	client/human.c client/human.h \
-	client/names.c client/names.h \
 	client/output.c client/output.h \
-	client/reply.c client/reply.h \
-	client/snapshot.c client/snapshot.h \
-	client/sse.c client/sse.h \
-	client/table.c client/table.h \
 	client/to_json.c client/to_json.h \
-	client/url.c client/url.h \
-	client/verb.h client/verbs.c \
-	client/verbs/history.c \
-	client/verbs/metrics.c \
-	client/verbs/pause.c \
-	client/verbs/snapshot.c \
-	client/verbs/status.c \
-	client/verbs/watch.c \
-	client/view/footnotes.c client/view/footnotes.h \
-	client/view/grid.c client/view/grid.h \
-	client/view/past.c client/view/past.h \
-	client/view/records.c client/view/records.h \
-	client/view/sheet.c client/view/sheet.h \
-	client/view/ticker.c client/view/ticker.h
+	client/verb.h \
+	client/verbs.c
 
 # bash-completion loads the file that has the command's name.
 bashcompletiondir = $(datadir)/bash-completion/completions
@@ -56,13 +37,14 @@ fuzz_targets += tests/fuzz/words_fuzz
 tests_fuzz_words_fuzz_LDADD = libdaemon.a $(CLIENT_LIBS)
 
 include client/diagnose/local.mk
-include client/fleet/local.mk
-include client/gpu/local.mk
+include client/fetch/local.mk
 include client/lib/local.mk
 include client/mkl/local.mk
 include client/profile/local.mk
 include client/push/local.mk
+include client/render/local.mk
 include client/report/local.mk
 include client/run/local.mk
 include client/top/local.mk
+include client/verbs/local.mk
 include client/web/local.mk

@@ -1,7 +1,7 @@
 /* Checked writes to standard output and to other streams. */
 #include "client/output.h"
 
-#include "model/csv.h"
+#include "format/csv.h"
 
 #include <poll.h>
 #include <string.h>

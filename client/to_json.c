@@ -28,7 +28,7 @@ json_t *to_json_text(const char *text)
 	return json;
 }
 
-json_t *to_json_names(const struct names *names)
+json_t *to_json_names(const struct strset *names)
 {
 	json_t *array = json_array();
 

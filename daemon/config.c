@@ -6,7 +6,7 @@
 #include "base/paths.h"
 #include "base/suggest.h"
 #include "daemon/address.h"
-#include "daemon/recorder.h"
+#include "daemon/sampling/recorder.h"
 
 #include <ctype.h>
 #include <stddef.h>

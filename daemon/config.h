@@ -6,7 +6,7 @@
 #include "base/parse.h"
 #include "daemon/jobs/jobs.h"
 #include "source/settings.h"
-#include "store/store.h"
+#include "store/write/store.h"
 
 /* Who may do something that [access] names. */
 enum audience {

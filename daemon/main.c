@@ -1,13 +1,13 @@
 /* hwtallyd: puts the parts together, and runs the main loop. */
 #include "base/log.h"
 #include "daemon/http/server.h"
+#include "daemon/live/shm.h"
 #include "daemon/notify.h"
 #include "daemon/opener/remote.h"
 #include "daemon/options.h"
 #include "daemon/privilege.h"
-#include "daemon/reconcile.h"
 #include "daemon/run_dir.h"
-#include "daemon/shm.h"
+#include "daemon/sampling/reconcile.h"
 #include "daemon/thread.h"
 
 #include <malloc.h>
@@ -30,14 +30,14 @@ struct daemon {
 	struct config config;
 	struct policy *policy;
 	struct tls tls;
-	struct account account;
+	struct user_account account;
 	struct opener opener;
 	struct host *host;
 	struct scanner *scanner;
 	int run_dir_lock, inotify;
 	struct listeners listeners;
 	struct store *store; /* until the recorder has it */
-	struct hub hub;
+	struct daemon_state hub;
 	struct shm *shm;
 	struct reconciler *reconciler;
 	struct server *server;
@@ -88,7 +88,7 @@ static void on_new_set(void *context, struct layout *layout, int64_t interval_ns
 	struct error err;
 	bool failed = shm_prepare(daemon->shm, layout, interval_ns, &err) < 0;
 
-	hub_set_shm_note(&daemon->hub, failed ? err.text : NULL);
+	daemon_state_set_shm_note(&daemon->hub, failed ? err.text : NULL);
 }
 
 static void on_published(void *context, struct ring *main)
@@ -99,12 +99,12 @@ static void on_published(void *context, struct ring *main)
 		shm_publish(daemon->shm, main);
 		jobs_sample(daemon->hub.jobs);
 	}
-	hub_wake_http(&daemon->hub);
+	daemon_state_wake_http(&daemon->hub);
 }
 
 static void on_troubled(void *context)
 {
-	bell_ring(((struct daemon *)context)->hub.main_bell);
+	wakeup_ring(((struct daemon *)context)->hub.main_wakeup);
 }
 
 static int make_folders(const struct daemon *daemon, struct error *err)
@@ -164,7 +164,7 @@ static int settle_in(struct daemon *daemon, struct error *err)
 /* Before the recorder takes the store, and before anybody can ask for a job. */
 static void start_jobs(struct daemon *daemon)
 {
-	struct hub *hub = &daemon->hub;
+	struct daemon_state *hub = &daemon->hub;
 
 	daemon->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	hub->jobs = jobs_new(daemon->host, hub->identity.host, sampler_ring(hub->sampler),
@@ -179,7 +179,7 @@ static int start(struct daemon *daemon, struct error *err)
 {
 	const struct sampler_hooks hooks = { daemon, on_new_set, on_published, on_troubled };
 	const struct config *config = &daemon->config;
-	struct hub *hub = &daemon->hub;
+	struct daemon_state *hub = &daemon->hub;
 	char *pauses_path = xasprintf("%s/pauses.json", daemon->options.run_dir);
 
 	hub->pauses = pauses_open(daemon->host, pauses_path);
@@ -210,7 +210,7 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 {
 	struct pollfd polls[] = {
 		{ signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN },
-		{ daemon->hub.main_bell, POLLIN },
+		{ daemon->hub.main_wakeup, POLLIN },
 		{ daemon->opener.socket },
 		{ daemon->inotify, POLLIN },
 	};
@@ -233,7 +233,7 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 		polls[3].events = jobs_want_news(daemon->hub.jobs) ? POLLIN : 0;
 		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, feed_ns)));
 		if (polls[1].revents)
-			bell_clear(polls[1].fd);
+			wakeup_clear(polls[1].fd);
 		if (polls[0].revents && read(polls[0].fd, &signal, sizeof(signal)) > 0 &&
 		    signal.ssi_signo == SIGHUP)
 			reload(daemon);
@@ -263,7 +263,7 @@ static void stop(struct daemon *daemon)
 	scanner_free(daemon->scanner);
 	opener_stop(&daemon->opener);
 	pauses_free(daemon->hub.pauses);
-	hub_free(&daemon->hub);
+	daemon_state_free(&daemon->hub);
 	if (daemon->run_dir_lock >= 0)
 		close(daemon->run_dir_lock);
 	tls_free(&daemon->tls);
@@ -287,7 +287,7 @@ static int run(struct daemon *daemon, struct error *err)
 	 */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
-	hub_init(&daemon->hub);
+	daemon_state_init(&daemon->hub);
 	opener_init(&daemon->opener);
 	daemon->host = &daemon->opener.host;
 	daemon->scanner = scanner_new(daemon->host);

@@ -13,12 +13,12 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-int privilege_find_account(const char *name, struct account *account, struct error *err)
+int privilege_find_account(const char *name, struct user_account *account, struct error *err)
 {
 	const struct passwd *user = name ? getpwnam(name) : NULL;
 	uint64_t number;
 
-	*account = (struct account){ 0 };
+	*account = (struct user_account){ 0 };
 	if (!name)
 		return 0;
 	if (!user && parse_u64(name, &number, err) == 0 && number < (uid_t)-1)
@@ -28,12 +28,12 @@ int privilege_find_account(const char *name, struct account *account, struct err
 	if (geteuid() != 0 && user->pw_uid != geteuid())
 		return error_mistake(err, "usage", "--user: only root can become '%.80s'", name);
 	if (geteuid() == 0)
-		*account = (struct account){ name, user->pw_uid, user->pw_gid };
+		*account = (struct user_account){ name, user->pw_uid, user->pw_gid };
 	return 0;
 }
 
 /* By descriptor, since the folder above may be the account's, who could put a link in its place. */
-static int give_folder(const struct account *account, const char *path, struct error *err)
+static int give_folder(const struct user_account *account, const char *path, struct error *err)
 {
 	int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	int status = 0;
@@ -46,7 +46,7 @@ static int give_folder(const struct account *account, const char *path, struct e
 	return status;
 }
 
-int privilege_make_dir(const struct account *account, const char *path, mode_t mode,
+int privilege_make_dir(const struct user_account *account, const char *path, mode_t mode,
 		       struct error *err)
 {
 	int result = mkdir(path, mode);
@@ -63,7 +63,7 @@ int privilege_make_dir(const struct account *account, const char *path, mode_t m
 	return result == 0 && account->name ? give_folder(account, path, err) : 0;
 }
 
-int privilege_make_parent(const struct account *account, const char *file, mode_t mode,
+int privilege_make_parent(const struct user_account *account, const char *file, mode_t mode,
 			  struct error *err)
 {
 	char *copy = xstrdup(file);
@@ -73,7 +73,7 @@ int privilege_make_parent(const struct account *account, const char *file, mode_
 	return status;
 }
 
-static int become(const struct account *account, struct error *err)
+static int become(const struct user_account *account, struct error *err)
 {
 	static const char *const places[] = { "HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR",
 					      "XDG_STATE_HOME" };
@@ -91,7 +91,7 @@ static int become(const struct account *account, struct error *err)
 	return 0;
 }
 
-int privilege_drop(const struct account *account, struct error *err)
+int privilege_drop(const struct user_account *account, struct error *err)
 {
 	capabilities_bound(0); /* while it still may */
 	int status = account->name ? become(account, err) : 0;

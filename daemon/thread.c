@@ -27,7 +27,7 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 	return thread;
 }
 
-int bell_new(void)
+int wakeup_new(void)
 {
 	int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
@@ -35,12 +35,12 @@ int bell_new(void)
 	return bell;
 }
 
-void bell_ring(int bell)
+void wakeup_ring(int bell)
 {
 	eventfd_write(bell, 1);
 }
 
-void bell_clear(int bell)
+void wakeup_clear(int bell)
 {
 	eventfd_t rings;
 

@@ -7,10 +7,10 @@
 
 /* These abort where the system is out of threads or descriptors, as allocation does. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
-int bell_new(void); /* a descriptor that polls as readable once rung; close() it */
+int wakeup_new(void); /* a descriptor that polls as readable once rung; close() it */
 
-void bell_ring(int bell);
-void bell_clear(int bell);
+void wakeup_ring(int bell);
+void wakeup_clear(int bell);
 
 /* CLOCK_MONOTONIC, which all deadlines are in. */
 int64_t thread_now(void);

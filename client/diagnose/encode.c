@@ -1,7 +1,7 @@
 /* hwtally encode: what perf_event_open is given for an event. */
-#include "client/table.h"
+#include "client/render/table.h"
 #include "client/verb.h"
-#include "source/event.h"
+#include "source/event/event.h"
 
 #include <inttypes.h>
 #include <stdio.h>

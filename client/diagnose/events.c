@@ -1,10 +1,10 @@
 /* hwtally events: the names that [events] and "encode" take. */
 #include "base/log.h"
+#include "base/strset.h"
 #include "client/diagnose/machine.h"
-#include "client/names.h"
-#include "client/table.h"
+#include "client/render/table.h"
 #include "client/verb.h"
-#include "source/event_pfm.h"
+#include "source/event/pfm.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 struct listing {
 	struct pmu_list pmus;
 	char *pattern;
-	struct names seen;
+	struct strset seen;
 	struct table table;
 };
 
@@ -25,7 +25,7 @@ static void add_event(struct listing *listing, const char *spec, const char *sou
 	struct error err;
 
 	if (fnmatch(listing->pattern, spec, FNM_CASEFOLD) != 0 ||
-	    !names_add_new(&listing->seen, spec))
+	    !strset_add_new(&listing->seen, spec))
 		return;
 	bool encoded = event_encode(&listing->pmus, spec, &list, &err) == 0;
 	char *config = encoded ? xasprintf("0x%" PRIx64, list.events->config[0]) : NULL;
@@ -132,7 +132,7 @@ static int run(const struct args *args, struct error *err)
 				    : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
 
 	table_free(&listing.table);
-	names_free(&listing.seen);
+	strset_free(&listing.seen);
 	pmu_list_free(&listing.pmus);
 	free(listing.pattern);
 	free(tables);

@@ -7,7 +7,8 @@ libclient_a_SOURCES += \
 	client/diagnose/machine.c client/diagnose/machine.h \
 	client/diagnose/observation.c client/diagnose/observation.h \
 	client/diagnose/probe.c client/diagnose/probe.h \
-	client/diagnose/probe_daemon.c client/diagnose/probe_local.c \
+	client/diagnose/probe_daemon.c \
+	client/diagnose/probe_local.c \
 	client/diagnose/remedy.c client/diagnose/remedy.h \
 	client/diagnose/report.c client/diagnose/report.h \
 	client/diagnose/selftest.c \

@@ -1,7 +1,7 @@
 /* The facts about a machine that decide what it can count. */
 #pragma once
 
-#include "source/pmu.h"
+#include "source/perf/pmu.h"
 
 #include <limits.h>
 

@@ -2,7 +2,7 @@
 #include "client/diagnose/probe.h"
 
 #include "base/paths.h"
-#include "client/api.h"
+#include "client/fetch/api.h"
 
 #include <string.h>
 #include <sys/utsname.h>
@@ -52,6 +52,6 @@ void probe_close(struct probe *probe)
 		return;
 	free(probe->host_name);
 	free(probe->daemon);
-	names_free(&probe->notes);
+	strset_free(&probe->notes);
 	probe->ops->close(probe);
 }

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "base/host.h"
+#include "base/strset.h"
 #include "client/args.h"
 #include "client/diagnose/observation.h"
-#include "client/names.h"
 #include "source/settings.h"
 
 extern const struct option_spec option_local;
@@ -32,7 +32,7 @@ struct probe {
 	char *daemon;	   /* "hwtallyd 1.0, pid 7", or NULL for counters of our own */
 	bool remote;	   /* the daemon has another host name than we have */
 	double interval_s; /* the daemon's; 0 without one */
-	struct names notes;
+	struct strset notes;
 };
 
 /*

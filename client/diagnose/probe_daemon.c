@@ -2,8 +2,8 @@
 #include "client/diagnose/probe.h"
 
 #include "base/parse.h"
-#include "client/api.h"
-#include "client/snapshot.h"
+#include "client/fetch/api.h"
+#include "client/fetch/snapshot.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -148,7 +148,7 @@ static int take_status(struct daemon_probe *daemon, json_t *json, struct error *
 	daemon->probe.host_name = xstrdup(host);
 	daemon->probe.daemon = xasprintf("hwtallyd %s, pid %.0f", version, pid);
 	daemon->probe.interval_s = interval;
-	names_add_json(&daemon->probe.notes, notes);
+	strset_add_json(&daemon->probe.notes, notes);
 	return 0;
 }
 

@@ -29,9 +29,9 @@ static void scan(struct local_probe *local)
 	source_set_free(local->set);
 	scanner_settle(local->scanner);
 	local->set = set;
-	names_free(&local->probe.notes);
+	strset_free(&local->probe.notes);
 	for (size_t i = 0; i < set->n_notes; i++)
-		names_add(&local->probe.notes, set->notes[i]);
+		strset_add(&local->probe.notes, set->notes[i]);
 }
 
 /* A new meter, so that nothing from before is carried into the observation. */

@@ -1,7 +1,7 @@
 /* From a cause and the facts about the machine to a remedy, as in docs/troubleshooting.md. */
 #include "client/diagnose/remedy.h"
 
-#include "source/perf_diagnose.h"
+#include "source/perf/diagnose.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The head of the reports of doctor and selftest. */
 #include "client/diagnose/report.h"
 
-#include "source/event_pfm.h"
+#include "source/event/pfm.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include "client/diagnose/machine.h"
 #include "client/diagnose/probe.h"
-#include "client/table.h"
+#include "client/render/table.h"
 
 /* "daemon" or "local". */
 const char *report_view(const struct probe *probe);

@@ -3,9 +3,9 @@
 #include "client/diagnose/report.h"
 #include "client/diagnose/selftest_gpu.h"
 #include "client/diagnose/trial.h"
-#include "client/human.h"
+#include "client/render/footnotes.h"
+#include "client/render/units.h"
 #include "client/verb.h"
-#include "client/view/footnotes.h"
 
 #include <math.h>
 #include <sched.h>

@@ -3,8 +3,8 @@
 
 #include "base/host.h"
 #include "base/parse.h"
-#include "client/human.h"
 #include "client/mkl/scan.h"
+#include "client/render/units.h"
 
 #include <archive.h>
 #include <fcntl.h>

@@ -21,7 +21,7 @@ static const struct option_spec option_rows = { "rows", "N", "rows in each table
 
 static int print(const struct mkl_tally *tally, enum format format, size_t n, struct error *err)
 {
-	struct names notes = { 0 };
+	struct strset notes = { 0 };
 	struct text out = { 0 };
 
 	if (format == FORMAT_TABLE) {
@@ -39,7 +39,7 @@ static int print(const struct mkl_tally *tally, enum format format, size_t n, st
 	}
 	for (size_t i = 0; i < notes.n; i++)
 		log_warning("%s", notes.list[i]);
-	names_free(&notes);
+	strset_free(&notes);
 	return output_finish(&out, err);
 }
 

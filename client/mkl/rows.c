@@ -253,7 +253,7 @@ json_t *mkl_whole_row(const struct mkl_tally *tally)
 	return with_totals(json_object(), tally, &whole);
 }
 
-PRINTF_LIKE(3, 4) static void note(struct names *notes, bool applies, const char *format, ...)
+PRINTF_LIKE(3, 4) static void note(struct strset *notes, bool applies, const char *format, ...)
 {
 	va_list args;
 
@@ -262,11 +262,11 @@ PRINTF_LIKE(3, 4) static void note(struct names *notes, bool applies, const char
 	va_start(args, format);
 	char *sentence = xvasprintf(format, args);
 	va_end(args);
-	names_add(notes, sentence);
+	strset_add(notes, sentence);
 	free(sentence);
 }
 
-void mkl_notes(const struct mkl_tally *tally, struct names *notes)
+void mkl_notes(const struct mkl_tally *tally, struct strset *notes)
 {
 	const struct mkl_totals whole = mkl_tally_whole(tally);
 
@@ -307,7 +307,7 @@ void mkl_notes(const struct mkl_tally *tally, struct names *notes)
 json_t *mkl_json(const struct mkl_tally *tally, size_t n)
 {
 	json_t *root = mkl_whole_row(tally);
-	struct names notes = { 0 };
+	struct strset notes = { 0 };
 
 	json_object_del(root, "share");
 	put_number(root, "skipped_lines", true, tally->torn);
@@ -320,6 +320,6 @@ json_t *mkl_json(const struct mkl_tally *tally, size_t n)
 					     list == MKL_SLOWEST ? tally->most_slowest : n));
 	mkl_notes(tally, &notes);
 	json_object_set_new(root, "notes", to_json_names(&notes));
-	names_free(&notes);
+	strset_free(&notes);
 	return root;
 }

@@ -33,7 +33,7 @@ json_t *mkl_rows_of_both_shapes(const struct mkl_tally *tally, size_t n);
 json_t *mkl_whole_row(const struct mkl_tally *tally);
 
 /* Adds a sentence for each thing that a reader of the figures must know. */
-void mkl_notes(const struct mkl_tally *tally, struct names *notes);
+void mkl_notes(const struct mkl_tally *tally, struct strset *notes);
 
 /* A new object with all of these. It lists as many slowest calls as the tally keeps. */
 json_t *mkl_json(const struct mkl_tally *tally, size_t n);

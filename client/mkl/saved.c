@@ -2,8 +2,8 @@
 #include "client/mkl/saved.h"
 
 #include "base/alloc.h"
+#include "client/fetch/reply.h"
 #include "client/mkl/rows.h"
-#include "client/reply.h"
 
 #include <math.h>
 #include <string.h>

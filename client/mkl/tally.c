@@ -52,7 +52,7 @@ void mkl_tally_free(struct mkl_tally *tally)
 			free(tally->slowest[kind].calls[i].key);
 		free(tally->slowest[kind].calls);
 	}
-	names_free(&tally->versions);
+	strset_free(&tally->versions);
 	json_decref(tally->declared);
 	free(tally);
 }
@@ -123,7 +123,7 @@ void mkl_tally_add_rank(struct mkl_tally *tally, const struct mkl_origin *origin
 void mkl_tally_add_version(struct mkl_tally *tally, const char *version)
 {
 	if (tally->versions.n < MKL_MOST_VERSIONS)
-		names_add(&tally->versions, version);
+		strset_add(&tally->versions, version);
 }
 
 static struct mkl_work work_out(struct mkl_tally *tally, const struct mkl_record *record,

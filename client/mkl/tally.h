@@ -1,8 +1,8 @@
 /* All that is kept of a log: totals by routine, shape, rank and GPU, and the slowest calls. */
 #pragma once
 
+#include "base/strset.h"
 #include "client/mkl/groups.h"
-#include "client/names.h"
 
 #define MKL_MOST_ROUTINES 4000
 #define MKL_MOST_SHAPES 100000
@@ -63,7 +63,7 @@ struct mkl_tally {
 	bool part_lists;  /* it is merged from lists of shapes that were cut */
 	bool threaded;	  /* several threads of a process made calls */
 	bool uncorrected; /* some times are from a saved tally that left the overhead in them */
-	struct names versions;
+	struct strset versions;
 	json_t *declared; /* from headers.h, or NULL; the tally owns it */
 };
 

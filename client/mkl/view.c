@@ -1,10 +1,10 @@
 /* Lays out the rows of rows.c. */
 #include "client/mkl/view.h"
 
-#include "client/human.h"
+#include "client/fetch/reply.h"
 #include "client/mkl/rows.h"
-#include "client/reply.h"
-#include "client/table.h"
+#include "client/render/table.h"
+#include "client/render/units.h"
 
 #include <math.h>
 #include <string.h>
@@ -180,7 +180,7 @@ static void add_headline(struct page *page)
 
 static void add_page(struct page *page, const struct section *sections, size_t n_sections)
 {
-	struct names notes = { 0 };
+	struct strset notes = { 0 };
 
 	add_headline(page);
 	for (size_t i = 0; i < n_sections; i++)
@@ -192,7 +192,7 @@ static void add_page(struct page *page, const struct section *sections, size_t n
 			     "is the rate of those calls that have an operation count and a time");
 	for (size_t i = 0; i < notes.n; i++)
 		add_sentence(page, "Note: ", notes.list[i]);
-	names_free(&notes);
+	strset_free(&notes);
 }
 
 void mkl_view_tables(struct text *out, const struct mkl_tally *tally, size_t n, size_t width)

@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "client/profile/cfi.h"
-#include "client/profile/linkage.h"
+#include "client/profile/dynsym.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -115,7 +115,7 @@ static bool has_function(const struct reach *reach, uint64_t start)
 	return false;
 }
 
-static void enter(struct scene *scene, struct reach *reach, const struct location *target);
+static void enter(struct resolver *scene, struct reach *reach, const struct location *target);
 
 static void add_chooser(struct reach *reach, const struct image *image)
 {
@@ -124,19 +124,19 @@ static void add_chooser(struct reach *reach, const struct image *image)
 }
 
 /* Any file that defines the name will do, since the order of ld.so's search is not known. */
-static void follow_slot(struct scene *scene, struct reach *reach, const struct location *from,
+static void follow_slot(struct resolver *scene, struct reach *reach, const struct location *from,
 			uint64_t slot)
 {
-	const char *name = linkage_import(from->image, slot - from->bias);
+	const char *name = dynsym_import(from->image, slot - from->bias);
 	bool found = name && !*name;
 	GElf_Sym symbols[4];
 
 	if (found)
 		add_chooser(reach, from->image);
 	for (size_t i = 0; name && *name && i < scene->space->n; i++) {
-		struct location file = scene_locate(scene, scene->space->mappings[i].start);
+		struct location file = resolver_locate(scene, scene->space->mappings[i].start);
 		size_t n = file.image
-				   ? linkage_exports(file.image, name, symbols, ARRAY_SIZE(symbols))
+				   ? dynsym_exports(file.image, name, symbols, ARRAY_SIZE(symbols))
 				   : 0;
 
 		for (size_t j = 0; j < n; j++) {
@@ -163,7 +163,7 @@ static uint64_t direct_jump(const uint8_t *code, uint64_t address)
 	return 0;
 }
 
-static void follow_jump(struct scene *scene, struct reach *reach, const struct location *jump,
+static void follow_jump(struct resolver *scene, struct reach *reach, const struct location *jump,
 			const uint8_t *code, struct span function)
 {
 	bool indirect = indirect_length(code, INDIRECT_JUMP);
@@ -185,7 +185,7 @@ static void follow_jump(struct scene *scene, struct reach *reach, const struct l
 		reach->anywhere = true;
 }
 
-static void follow_jumps(struct scene *scene, struct reach *reach, const struct location *entry,
+static void follow_jumps(struct resolver *scene, struct reach *reach, const struct location *entry,
 			 struct span function)
 {
 	uint64_t start = function.value ? function.start : entry->address;
@@ -208,7 +208,7 @@ static void follow_jumps(struct scene *scene, struct reach *reach, const struct 
 	}
 }
 
-static void enter(struct scene *scene, struct reach *reach, const struct location *target)
+static void enter(struct resolver *scene, struct reach *reach, const struct location *target)
 {
 	if (!code_at(target, target->address, 1))
 		return;
@@ -234,7 +234,7 @@ static void enter(struct scene *scene, struct reach *reach, const struct locatio
 	}
 }
 
-static void explore(struct scene *scene, struct reach *reach, const struct location *target,
+static void explore(struct resolver *scene, struct reach *reach, const struct location *target,
 		    bool direct, bool with_jumps)
 {
 	*reach = (struct reach){ target->address, scene->version, with_jumps };

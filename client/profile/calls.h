@@ -1,7 +1,7 @@
 /* Tells from the machine code whether a word on a stack can be the return address of a function. */
 #pragma once
 
-#include "client/profile/scene.h"
+#include "client/profile/resolver.h"
 
 #if defined(__x86_64__)
 #define CALLS_ARE_DECODED true
@@ -17,7 +17,7 @@ enum link {
 
 /* Start from { scene }. */
 struct calls {
-	struct scene *scene;
+	struct resolver *scene;
 	struct reach *cache;
 };
 

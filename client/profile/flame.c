@@ -60,9 +60,9 @@ static struct tree build_tree(const struct profile *profile)
 	struct tree tree = { xcalloc(profile->n_nodes, sizeof(struct box)), 1,
 			     profile->seconds / profile->samples };
 	size_t *box_of = xcalloc(profile->n_nodes, sizeof(*box_of));
-	struct names keys = { 0 };
+	struct strset keys = { 0 };
 
-	names_add(&keys, "root");
+	strset_add(&keys, "root");
 	for (size_t i = 1; i < profile->n_nodes; i++) {
 		const struct stack_node *node = &profile->nodes[i];
 		const struct place *frame = &profile->frames[node->frame];
@@ -70,7 +70,7 @@ static struct tree build_tree(const struct profile *profile)
 		char key[80];
 
 		snprintf(key, sizeof(key), "%zu %p %p", parent, frame->function, frame->library);
-		box_of[i] = names_add(&keys, key);
+		box_of[i] = strset_add(&keys, key);
 		if (box_of[i] == tree.n)
 			tree.boxes[tree.n++] =
 				(struct box){ frame, parent, tree.boxes[parent].depth + 1 };
@@ -78,7 +78,7 @@ static struct tree build_tree(const struct profile *profile)
 		tree.boxes[box_of[i]].total += node->seconds;
 	}
 	link_children(&tree);
-	names_free(&keys);
+	strset_free(&keys);
 	free(box_of);
 	return tree;
 }

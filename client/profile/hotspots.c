@@ -8,7 +8,7 @@
 
 struct tally {
 	struct hotspots spots;
-	struct names keys;
+	struct strset keys;
 	size_t *counted; /* for each spot, the last node that added to its inclusive share */
 };
 
@@ -19,7 +19,7 @@ static size_t spot_of(struct tally *tally, struct hotspot spot)
 
 	snprintf(key, sizeof(key), "%p %p %p %p %u", spot.library, spot.function, spot.path,
 		 spot.callee, spot.line);
-	size_t place = names_add(&tally->keys, key);
+	size_t place = strset_add(&tally->keys, key);
 
 	if (place == n) {
 		*ARRAY_PUSH(tally->spots.list, tally->spots.n) = spot;
@@ -132,7 +132,7 @@ struct hotspots hotspots_find(const struct profile *profile, enum hotspot_view v
 		qsort(list, n, sizeof(*list), hottest_first);
 	while (n && list[n - 1].share + list[n - 1].inclusive <= 0)
 		n--;
-	names_free(&tally.keys);
+	strset_free(&tally.keys);
 	free(tally.counted);
 	free(spots);
 	return (struct hotspots){ list, n };

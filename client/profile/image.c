@@ -2,8 +2,8 @@
 #include "client/profile/image.h"
 
 #include "base/text.h"
+#include "client/profile/dynsym.h"
 #include "client/profile/lines.h"
-#include "client/profile/linkage.h"
 #include "client/profile/symbols.h"
 
 #include <dwarf.h>
@@ -150,7 +150,7 @@ struct image *images_get(struct images *images, pid_t pid, const struct mapping 
 	}
 	char *key = xasprintf("%ju %jd.%ld %s", (uintmax_t)file.st_ino, (intmax_t)file.st_mtime,
 			      file.st_mtim.tv_nsec, mapping->path);
-	size_t n = images->keys.n, place = names_add(&images->keys, key);
+	size_t n = images->keys.n, place = strset_add(&images->keys, key);
 
 	if (place == n) {
 		struct image *fresh = xzalloc(sizeof(*fresh));
@@ -180,7 +180,7 @@ static void close_image(struct image *image)
 	for (size_t i = 0; image->rules && i < N_RULES; i++)
 		free(image->rules[i].rule.frame);
 	free(image->rules);
-	linkage_free(image->linkage);
+	dynsym_free(image->linkage);
 	symbols_free(image->symbols);
 	lines_free(image->lines);
 	free(image->functions.list);
@@ -195,7 +195,7 @@ void images_close(struct images *images)
 	for (size_t i = 0; i < images->keys.n; i++)
 		close_image(images->list[i]);
 	free(images->list);
-	names_free(&images->keys);
+	strset_free(&images->keys);
 	*images = (struct images){ .generation = images->generation + 1 };
 }
 

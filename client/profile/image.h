@@ -1,7 +1,7 @@
 /* An ELF file that sampled processes have mapped. Addresses are those that the file itself uses. */
 #pragma once
 
-#include "client/names.h"
+#include "base/strset.h"
 #include "client/profile/cfi.h"
 #include "client/profile/spans.h"
 
@@ -30,7 +30,7 @@ struct image {
 /* The open files, which all processes share. Start from { 0 }. */
 struct images {
 	struct image **list;
-	struct names keys;
+	struct strset keys;
 	uint64_t generation; /* changes when they are closed */
 };
 

@@ -1,7 +1,7 @@
 /* Lays out the tables of hot spots, and the source around the hottest lines. */
 #include "client/profile/listing.h"
 
-#include "client/human.h"
+#include "client/render/units.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -219,13 +219,13 @@ static double share_of_line(const struct hotspots *spots, const char *path, uint
 /* Returns whether there was anything to show. shown holds the lines of earlier excerpts. */
 static bool add_excerpt(struct text *out, const struct profile *profile,
 			const struct hotspots *spots, const struct hotspot *hot,
-			struct names *shown, size_t width)
+			struct strset *shown, size_t width)
 {
 	char key[64];
 
 	snprintf(key, sizeof(key), "%p %u", hot->path, hot->line);
 	if (!hot->path || !profile_get_source(profile, hot->path, hot->line) ||
-	    names_has(shown, key))
+	    strset_has(shown, key))
 		return false;
 	if (!shown->n)
 		text_add(out,
@@ -248,7 +248,7 @@ static bool add_excerpt(struct text *out, const struct profile *profile,
 		add_cut(out, text, width - 15, false);
 		text_add(out, "\n");
 		snprintf(key, sizeof(key), "%p %u", hot->path, line);
-		names_add(shown, key);
+		strset_add(shown, key);
 	}
 	return true;
 }
@@ -257,7 +257,7 @@ static void add_excerpts(struct text *out, const struct profile *profile,
 			 const struct hotspots *spots, size_t width)
 {
 	struct hotspots lines = spots[BY_LINE], callers = spots[BY_CALLER];
-	struct names shown = { 0 };
+	struct strset shown = { 0 };
 
 	for (size_t n = 0; n < MOST_EXCERPTS && lines.n + callers.n > 0;) {
 		struct hotspots *next =
@@ -270,7 +270,7 @@ static void add_excerpts(struct text *out, const struct profile *profile,
 		n += add_excerpt(out, profile, spots, next->list++, &shown, width);
 		next->n--;
 	}
-	names_free(&shown);
+	strset_free(&shown);
 }
 
 static void add_remark(struct text *out, const char *remark, size_t width)

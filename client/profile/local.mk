@@ -1,30 +1,30 @@
 libclient_a_SOURCES += \
-	client/profile/beyond.c client/profile/beyond.h \
 	client/profile/calls.c client/profile/calls.h \
 	client/profile/cfi.c client/profile/cfi.h \
-	client/profile/crew.c client/profile/crew.h \
+	client/profile/deep_stack.c client/profile/deep_stack.h \
+	client/profile/dynsym.c client/profile/dynsym.h \
 	client/profile/flame.c client/profile/flame.h \
 	client/profile/hotspots.c client/profile/hotspots.h \
 	client/profile/image.c client/profile/image.h \
 	client/profile/lines.c client/profile/lines.h \
-	client/profile/linkage.c client/profile/linkage.h \
 	client/profile/listing.c client/profile/listing.h \
+	client/profile/maps.c client/profile/maps.h \
 	client/profile/mkl_logging.c client/profile/mkl_logging.h \
 	client/profile/mpi_library.c client/profile/mpi_library.h \
-	client/profile/naming.c client/profile/naming.h \
+	client/profile/process_samples.c client/profile/process_samples.h \
 	client/profile/profile.c client/profile/profile.h \
 	client/profile/profile_json.c client/profile/profile_json.h \
 	client/profile/profiler.c client/profile/profiler.h \
 	client/profile/record.c client/profile/record.h \
+	client/profile/resolver.c client/profile/resolver.h \
 	client/profile/ring.c client/profile/ring.h \
 	client/profile/sampler.c client/profile/sampler.h \
-	client/profile/scene.c client/profile/scene.h \
 	client/profile/sources.c client/profile/sources.h \
-	client/profile/space.c client/profile/space.h \
 	client/profile/spans.c client/profile/spans.h \
+	client/profile/symbolize.c client/profile/symbolize.h \
 	client/profile/symbols.c client/profile/symbols.h \
-	client/profile/tracer.c client/profile/tracer.h \
-	client/profile/unwind.c client/profile/unwind.h
+	client/profile/unwind.c client/profile/unwind.h \
+	client/profile/worker_attribution.c client/profile/worker_attribution.h
 AM_CPPFLAGS += $(DW_CFLAGS)
 CLIENT_LIBS += $(DW_LIBS)
 

@@ -42,16 +42,16 @@ static bool is_logged_routine(const struct place *caller, const struct place *ca
 }
 
 /* Such a routine only hands its work on. Its own time goes into clearing and filling the record. */
-static bool is_in_body(const struct names *routines, const struct place *const *frames, size_t n)
+static bool is_in_body(const struct strset *routines, const struct place *const *frames, size_t n)
 {
 	static const char *const helpers[] = { "memset", "__memset", "[PLT]", NULL };
 	const char *function =
 		frames[n > 1 && name_starts_with_any(frames[0]->function, helpers)]->function;
 
-	return function && names_has(routines, function);
+	return function && strset_has(routines, function);
 }
 
-bool mkl_logging_is_in(struct names *routines, const struct place *const *frames, size_t n)
+bool mkl_logging_is_in(struct strset *routines, const struct place *const *frames, size_t n)
 {
 	for (size_t i = 0; i < n; i++) {
 		const struct place *frame = frames[i];
@@ -62,7 +62,7 @@ bool mkl_logging_is_in(struct names *routines, const struct place *const *frames
 		    !is_logged_routine(frames[i + 1], frame))
 			continue;
 		if (formats(frame) && frames[i + 1]->function)
-			names_add(routines, frames[i + 1]->function);
+			strset_add(routines, frames[i + 1]->function);
 		return true;
 	}
 	return is_in_body(routines, frames, n);

@@ -7,4 +7,4 @@
  * Whether a stack, innermost frame first, is one that only the log causes. routines starts empty,
  * and collects the functions of MKL that were seen to format a record.
  */
-bool mkl_logging_is_in(struct names *routines, const struct place *const *frames, size_t n);
+bool mkl_logging_is_in(struct strset *routines, const struct place *const *frames, size_t n);

@@ -31,10 +31,10 @@ static bool keep_name(struct profile *profile, const char **name)
 			clean.length--;
 		text_add(&clean, "...");
 	}
-	size_t place = names_find(&profile->names, clean.data);
+	size_t place = strset_find(&profile->names, clean.data);
 
 	if (place == SIZE_MAX && profile->name_bytes < PROFILE_MOST_NAME_BYTES) {
-		place = names_add(&profile->names, clean.data);
+		place = strset_add(&profile->names, clean.data);
 		profile->name_bytes += clean.length + 1;
 	}
 	text_free(&clean);
@@ -52,10 +52,10 @@ uint32_t profile_add_frame(struct profile *profile, const struct place *place)
 		snprintf(key, sizeof(key), "%p %p %p %u %d", kept.function, kept.library, kept.path,
 			 kept.line, kept.kind);
 		if (profile->n_frames < PROFILE_MOST_FRAMES &&
-		    names_add_new(&profile->frame_keys, key))
+		    strset_add_new(&profile->frame_keys, key))
 			*ARRAY_PUSH(profile->frames, profile->n_frames) = kept;
-		if (names_has(&profile->frame_keys, key))
-			return (uint32_t)names_find(&profile->frame_keys, key);
+		if (strset_has(&profile->frame_keys, key))
+			return (uint32_t)strset_find(&profile->frame_keys, key);
 	}
 	profile->shortened = true;
 	return place->kind == FRAME_OWN ? OTHER_OWN : OTHER_LIBRARY;
@@ -68,7 +68,7 @@ struct profile *profile_new(void)
 	profile_add_frame(profile, &(struct place){ OTHER, OTHER });
 	profile_add_frame(profile, &(struct place){ OTHER, OTHER, .kind = FRAME_OWN });
 	profile_add_frame(profile, &(struct place){ "[shortened]", .kind = FRAME_LABEL });
-	names_add(&profile->node_keys, "root");
+	strset_add(&profile->node_keys, "root");
 	*ARRAY_PUSH(profile->nodes, profile->n_nodes) = (struct stack_node){ 0 };
 	return profile;
 }
@@ -77,10 +77,10 @@ void profile_free(struct profile *profile)
 {
 	if (!profile)
 		return;
-	names_free(&profile->names);
-	names_free(&profile->frame_keys);
-	names_free(&profile->node_keys);
-	names_free(&profile->source_keys);
+	strset_free(&profile->names);
+	strset_free(&profile->frame_keys);
+	strset_free(&profile->node_keys);
+	strset_free(&profile->source_keys);
 	free(profile->frames);
 	free(profile->nodes);
 	free(profile->source);
@@ -98,12 +98,12 @@ static bool insert(struct profile *profile, const uint32_t *frames, size_t n, do
 		char key[KEY_SIZE];
 
 		snprintf(key, sizeof(key), "%x %x", parent, frames[i]);
-		size_t node = names_find(&profile->node_keys, key);
+		size_t node = strset_find(&profile->node_keys, key);
 
 		if (node == SIZE_MAX) {
 			if (profile->n_nodes + (n - i) > limit)
 				return false;
-			node = names_add(&profile->node_keys, key);
+			node = strset_add(&profile->node_keys, key);
 			*ARRAY_PUSH(profile->nodes, profile->n_nodes) =
 				(struct stack_node){ parent, frames[i] };
 		}
@@ -156,8 +156,8 @@ void profile_add_source(struct profile *profile, const char *path, uint32_t line
 	if (profile->n_source >= PROFILE_MOST_SOURCE_LINES || !keep_name(profile, &path) ||
 	    !keep_name(profile, &text))
 		return;
-	snprintf(key, sizeof(key), "%zu %u", names_find(&profile->names, path), line);
-	if (names_add_new(&profile->source_keys, key))
+	snprintf(key, sizeof(key), "%zu %u", strset_find(&profile->names, path), line);
+	if (strset_add_new(&profile->source_keys, key))
 		*ARRAY_PUSH(profile->source, profile->n_source) =
 			(struct source_line){ path, text, line };
 }
@@ -166,8 +166,8 @@ const char *profile_get_source(const struct profile *profile, const char *path, 
 {
 	char key[KEY_SIZE];
 
-	snprintf(key, sizeof(key), "%zu %u", names_find(&profile->names, path), line);
-	size_t place = names_find(&profile->source_keys, key);
+	snprintf(key, sizeof(key), "%zu %u", strset_find(&profile->names, path), line);
+	size_t place = strset_find(&profile->source_keys, key);
 
 	return place == SIZE_MAX ? NULL : profile->source[place].text;
 }

@@ -1,7 +1,7 @@
 /* A profile: a tree of named call stacks with their CPU time. It needs no binary and no source. */
 #pragma once
 
-#include "client/names.h"
+#include "base/strset.h"
 #include "model/reason.h"
 
 #include <stdint.h>
@@ -42,13 +42,13 @@ struct source_line {
 
 /* All its strings are printable UTF-8, and lie in names, so that equal ones have one address. */
 struct profile {
-	struct names names;
+	struct strset names;
 	size_t name_bytes;
 	struct place *frames;
 	struct stack_node *nodes;
 	struct source_line *source;
 	size_t n_frames, n_nodes, n_source;
-	struct names frame_keys, node_keys, source_keys;
+	struct strset frame_keys, node_keys, source_keys;
 
 	double samples, lost, seconds;
 	double reread;	    /* the samples whose caller was read from the process afterwards */

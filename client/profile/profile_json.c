@@ -2,8 +2,8 @@
  */
 #include "client/profile/profile_json.h"
 
+#include "client/fetch/reply.h"
 #include "client/profile/hotspots.h"
-#include "client/reply.h"
 #include "client/to_json.h"
 
 #include <math.h>
@@ -54,16 +54,16 @@ static json_t *view_json(const struct profile *profile, enum hotspot_view view)
 	return rows;
 }
 
-static json_t *name_number(struct names *names, const char *name)
+static json_t *name_number(struct strset *names, const char *name)
 {
-	return name ? json_integer((json_int_t)names_add(names, name)) : json_null();
+	return name ? json_integer((json_int_t)strset_add(names, name)) : json_null();
 }
 
 static json_t *stacks_json(const struct profile *profile)
 {
 	json_t *list = json_array(), *frames = json_array(), *nodes = json_array();
 	json_t *source = json_array();
-	struct names names = { 0 };
+	struct strset names = { 0 };
 
 	for (const struct place *frame = profile->frames;
 	     frame < profile->frames + profile->n_frames; frame++) {
@@ -85,7 +85,7 @@ static json_t *stacks_json(const struct profile *profile)
 				  (json_int_t)profile->source[i].line, profile->source[i].text));
 	for (size_t i = 0; i < names.n; i++)
 		json_array_append_new(list, json_string(names.list[i]));
-	names_free(&names);
+	strset_free(&names);
 	return json_pack("{so so so so}", "names", list, "frames", frames, "nodes", nodes, "source",
 			 source);
 }

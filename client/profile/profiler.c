@@ -3,7 +3,7 @@
 
 #include "base/alloc.h"
 #include "client/profile/mkl_logging.h"
-#include "client/profile/naming.h"
+#include "client/profile/symbolize.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -31,19 +31,19 @@ struct placeholder {
 };
 
 struct profiler {
-	struct naming naming;
-	struct names logged_routines; /* for mkl_logging_is_in() */
-	struct names cuts;
+	struct symbolizer naming;
+	struct strset logged_routines; /* for mkl_logging_is_in() */
+	struct strset cuts;
 	struct placeholder
-		*placeholders;	   /* for each cut; its frame has its number, from 1, as a line */
-	const struct scene *scene; /* of the sample in hand */
+		*placeholders; /* for each cut; its frame has its number, from 1, as a line */
+	const struct resolver *scene; /* of the sample in hand */
 };
 
 struct profiler *profiler_new(const char *source_folder)
 {
 	struct profiler *profiler = xzalloc(sizeof(*profiler));
 
-	profiler->naming = (struct naming){ profile_new(), { source_folder } };
+	profiler->naming = (struct symbolizer){ profile_new(), { source_folder } };
 	return profiler;
 }
 
@@ -52,18 +52,18 @@ void profiler_free(struct profiler *profiler)
 	if (!profiler)
 		return;
 	profile_free(profiler->naming.profile);
-	naming_free(&profiler->naming);
+	symbolizer_free(&profiler->naming);
 	for (size_t i = 0; i < profiler->cuts.n; i++)
 		free(profiler->placeholders[i].callers);
 	free(profiler->placeholders);
-	names_free(&profiler->cuts);
-	names_free(&profiler->logged_routines);
+	strset_free(&profiler->cuts);
+	strset_free(&profiler->logged_routines);
 	free(profiler);
 }
 
 static const struct named *name(struct profiler *profiler, const struct location *frame)
 {
-	return naming_get(&profiler->naming, profiler->scene, frame);
+	return symbolizer_get(&profiler->naming, profiler->scene, frame);
 }
 
 static bool is_own(void *profiler, const struct location *frame)
@@ -131,9 +131,9 @@ static bool take_cut(struct profiler *profiler, struct stack *stack, const struc
 	char key[32];
 
 	snprintf(key, sizeof(key), "%d %" PRIx64, profiler->scene->pid, trace->cut);
-	if (!names_has(&profiler->cuts, key) && (!awaited || n == MOST_PLACEHOLDERS))
+	if (!strset_has(&profiler->cuts, key) && (!awaited || n == MOST_PLACEHOLDERS))
 		return false;
-	size_t place = names_add(&profiler->cuts, key);
+	size_t place = strset_add(&profiler->cuts, key);
 	struct placeholder *holder =
 		place == n ? ARRAY_PUSH(profiler->placeholders, n) : &profiler->placeholders[place];
 
@@ -150,8 +150,9 @@ static bool take_cut(struct profiler *profiler, struct stack *stack, const struc
 	return awaited;
 }
 
-static void push_thread(struct profiler *profiler, struct stack *stack, struct crew *crew,
-			const struct record *record, const struct trace *trace)
+static void push_thread(struct profiler *profiler, struct stack *stack,
+			struct worker_attribution *crew, const struct record *record,
+			const struct trace *trace)
 {
 	push_process(profiler, stack);
 
@@ -161,15 +162,17 @@ static void push_thread(struct profiler *profiler, struct stack *stack, struct c
 	push_frames(profiler, stack, trace->frames, trace->n, trace->whole || held);
 
 	size_t caller = profile_find_caller(profiler->naming.profile, stack->frames, stack->n);
-	struct crew_sample sample = { stack->frames, stack->n, record->time_ns };
+	struct thread_sample sample = { stack->frames, stack->n, record->time_ns };
 
 	/* If the caller is unknown, so is what the workers are working for. */
 	if (caller < stack->n)
-		crew_add_lead(crew, record->tid,
-			      &(struct lead){ sample, caller + 2, stack->frames[caller] });
-	else if (record->tid == record->pid || crew_is_own(crew, record->tid))
-		crew_add_lead(crew, record->tid,
-			      &(struct lead){ sample, outer, stack->frames[outer - 1] });
+		worker_attribution_add_lead(
+			crew, record->tid,
+			&(struct lead){ sample, caller + 2, stack->frames[caller] });
+	else if (record->tid == record->pid || worker_attribution_is_own(crew, record->tid))
+		worker_attribution_add_lead(
+			crew, record->tid,
+			&(struct lead){ sample, outer, stack->frames[outer - 1] });
 }
 
 static bool is_logging(struct profiler *profiler, const struct trace *trace)
@@ -185,20 +188,22 @@ static bool is_logging(struct profiler *profiler, const struct trace *trace)
 	return mkl_logging_is_in(&profiler->logged_routines, frames, trace->n);
 }
 
-static void take_logging(struct profiler *profiler, struct crew *crew, const struct record *record,
-			 double seconds)
+static void take_logging(struct profiler *profiler, struct worker_attribution *crew,
+			 const struct record *record, double seconds)
 {
 	struct stack stack = { .n = 0 };
 
 	push_process(profiler, &stack);
-	crew_add_lead(crew, record->tid,
-		      &(struct lead){ .sample = { stack.frames, stack.n, record->time_ns },
-				      .logging = true });
+	worker_attribution_add_lead(
+		crew, record->tid,
+		&(struct lead){ .sample = { stack.frames, stack.n, record->time_ns },
+				.logging = true });
 	profiler->naming.profile->mkl_logging += seconds;
 }
 
-void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct crew *crew,
-		   const struct record *record, double seconds, struct trace *trace)
+void profiler_take(struct profiler *profiler, struct unwinder *unwinder,
+		   struct worker_attribution *crew, const struct record *record, double seconds,
+		   struct trace *trace)
 {
 	struct profile *profile = profiler->naming.profile;
 	bool in_kernel = record->sample.in_kernel;
@@ -215,7 +220,7 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 		own++;
 	/* A broken stack of one of the user's threads has a caller, which is not known. */
 	bool worker = own == trace->n && record->tid != record->pid &&
-		      (trace->whole || !crew_is_own(crew, record->tid));
+		      (trace->whole || !worker_attribution_is_own(crew, record->tid));
 
 	if (worker)
 		push_worker(profiler, &stack, trace);
@@ -224,9 +229,9 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct 
 	if (in_kernel)
 		push(profiler, &stack, (struct place){ PROFILE_KERNEL, PROFILE_KERNEL });
 	if (worker)
-		crew_add_worker(crew, profile,
-				&(struct crew_sample){ stack.frames, stack.n, record->time_ns },
-				seconds);
+		worker_attribution_add_worker(
+			crew, profile,
+			&(struct thread_sample){ stack.frames, stack.n, record->time_ns }, seconds);
 	else
 		profile_add_stack(profile, stack.frames, stack.n, seconds);
 	profile->samples += !worker;
@@ -266,12 +271,12 @@ static void fill_placeholders(const struct profiler *profiler, struct profile *p
 			profiler->placeholders[i].callers ? profiler->placeholders[i].samples : 0;
 }
 
-struct profile *profiler_finish(struct profiler *profiler, struct names *notes)
+struct profile *profiler_finish(struct profiler *profiler, struct strset *notes)
 {
 	struct profile *profile = profiler->naming.profile;
 
 	fill_placeholders(profiler, profile);
-	naming_advise(&profiler->naming, notes);
+	symbolizer_advise(&profiler->naming, notes);
 	sources_quote(&profiler->naming.sources, profile, notes);
 	profiler->naming.profile = NULL;
 	return profile;

@@ -1,8 +1,8 @@
 /* Makes a profile of the samples of a command's processes. */
 #pragma once
 
-#include "client/profile/crew.h"
 #include "client/profile/unwind.h"
+#include "client/profile/worker_attribution.h"
 
 struct profiler;
 
@@ -11,11 +11,12 @@ struct profiler *profiler_new(const char *source_folder);
 void profiler_free(struct profiler *profiler); /* accepts NULL */
 
 /* Unwinds the record's sample into trace, and adds it. */
-void profiler_take(struct profiler *profiler, struct unwinder *unwinder, struct crew *crew,
-		   const struct record *record, double seconds, struct trace *trace);
+void profiler_take(struct profiler *profiler, struct unwinder *unwinder,
+		   struct worker_attribution *crew, const struct record *record, double seconds,
+		   struct trace *trace);
 
 /*
  * Once only, after every crew has settled. The caller owns the profile. The notes say what it
  * lacks, and what to do.
  */
-struct profile *profiler_finish(struct profiler *profiler, struct names *notes);
+struct profile *profiler_finish(struct profiler *profiler, struct strset *notes);

@@ -45,8 +45,8 @@ static const struct source_file *get_file(struct sources *sources, const char *p
 
 	text_clear(&key);
 	text_add_printable(&key, path);
-	if (n < PROFILE_MOST_FRAMES || names_has(&sources->paths, key.data))
-		place = names_add(&sources->paths, key.data);
+	if (n < PROFILE_MOST_FRAMES || strset_has(&sources->paths, key.data))
+		place = strset_add(&sources->paths, key.data);
 	if (place == n)
 		*ARRAY_PUSH(sources->files, n) = locate(sources->folder, path, built);
 	text_free(&key);
@@ -108,7 +108,7 @@ static char *quote(const struct source_file *file, struct profile *profile,
 	return NULL;
 }
 
-void sources_quote(struct sources *sources, struct profile *profile, struct names *notes)
+void sources_quote(struct sources *sources, struct profile *profile, struct strset *notes)
 {
 	for (enum hotspot_view view = BY_LINE; view <= BY_CALLER; view++) {
 		struct hotspots spots = hotspots_find(profile, view);
@@ -122,7 +122,7 @@ void sources_quote(struct sources *sources, struct profile *profile, struct name
 				quote(get_file(sources, spot->path, time(NULL)), profile, spot);
 
 			if (note && spot->share >= LEAST_NOTED_SHARE)
-				names_add(notes, note);
+				strset_add(notes, note);
 			free(note);
 			n++;
 		}
@@ -135,5 +135,5 @@ void sources_free(struct sources *sources)
 	for (size_t i = 0; i < sources->paths.n; i++)
 		free(sources->files[i].found);
 	free(sources->files);
-	names_free(&sources->paths);
+	strset_free(&sources->paths);
 }

@@ -8,7 +8,7 @@
 /* Start from { folder }. */
 struct sources {
 	const char *folder; /* where the user says that they are now, or NULL */
-	struct names paths;
+	struct strset paths;
 	struct source_file *files;
 };
 
@@ -16,5 +16,5 @@ struct sources {
 bool sources_exist(struct sources *sources, const char *path, time_t built);
 
 /* Copies the source around the hottest lines, with a note for each file that is gone or newer. */
-void sources_quote(struct sources *sources, struct profile *profile, struct names *notes);
+void sources_quote(struct sources *sources, struct profile *profile, struct strset *notes);
 void sources_free(struct sources *sources);

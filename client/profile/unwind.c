@@ -39,7 +39,7 @@ enum rigour {
 
 struct walk {
 	struct unwinder *unwinder;
-	struct scene *scene;
+	struct resolver *scene;
 	const struct sample *sample;
 	uint64_t time_ns;
 	unwind_own_fn *is_own;
@@ -70,7 +70,7 @@ static const struct location *last_frame(const struct walk *walk)
 /* Appends the frame that the cursor has reached, if it can be the caller of the last one. */
 static bool add_caller(struct walk *walk, const struct cursor *cursor, bool checked)
 {
-	struct location after = scene_locate(walk->scene, cursor->pc), call = after;
+	struct location after = resolver_locate(walk->scene, cursor->pc), call = after;
 
 	call.address -= !cursor->interrupted;
 	if (!after.mapping)
@@ -133,7 +133,7 @@ static void read_outer_frames(struct walk *walk, struct cursor cursor, struct ou
 
 	later.sample = &window;
 	for (int i = 0; i < MOST_WINDOWS && ending == CUT && trace->n < TRACE_MOST_FRAMES; i++)
-		ending = beyond_read(walk->scene->pid, cursor.wanted, buffer, &window)
+		ending = deep_stack_read(walk->scene->pid, cursor.wanted, buffer, &window)
 				 ? follow(&later, &cursor, CHECK_ALL)
 				 : WRONG;
 	walk->steps_left = later.steps_left;
@@ -142,7 +142,7 @@ static void read_outer_frames(struct walk *walk, struct cursor cursor, struct ou
 	for (size_t i = 0; i < out->n; i++)
 		out->addresses[i] = trace->frames[first + i].address;
 	if (out->n) {
-		struct location after = scene_locate(walk->scene, out->addresses[0] + 1);
+		struct location after = resolver_locate(walk->scene, out->addresses[0] + 1);
 
 		out->proven = calls_check(&walk->unwinder->calls, &after,
 					  &trace->frames[first - 1]) == LINK_PROVEN;
@@ -168,12 +168,12 @@ static bool extend(struct walk *walk, struct cursor cursor)
 	read_outer_frames(walk, cursor, &fresh);
 
 	const struct outer_frames *outer =
-		beyond_choose(&walk->unwinder->beyond, &fresh, walk->time_ns);
+		deep_stack_choose(&walk->unwinder->beyond, &fresh, walk->time_ns);
 
 	trace->n_copied = trace->n;
 	trace->cut = fresh.slot * 31 + fresh.function;
 	for (size_t i = 0; outer && i < outer->n; i++)
-		trace->frames[trace->n++] = scene_locate(walk->scene, outer->addresses[i]);
+		trace->frames[trace->n++] = resolver_locate(walk->scene, outer->addresses[i]);
 	trace->whole = outer && outer->whole;
 	return true;
 }
@@ -276,7 +276,7 @@ static bool search(struct walk *walk, const struct cursor *from, int nesting)
 	     walk->steps_left > 0 && sample_read(walk->sample, slot, &candidate.pc); slot += WORD) {
 		if (candidate.pc < 4096 || candidate.pc >> 47)
 			continue;
-		struct location after = scene_locate(walk->scene, candidate.pc);
+		struct location after = resolver_locate(walk->scene, candidate.pc);
 		enum link link = check_candidate(walk, &after);
 
 		candidate.registers[RECORD_SP] = slot + WORD;
@@ -329,18 +329,18 @@ void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_f
 	struct cursor start = { .pc = sample->pc, .interrupted = true };
 
 	memcpy(start.registers, sample->registers, sizeof(start.registers));
-	out->frames[0] = scene_locate(walk.scene, sample->pc);
+	out->frames[0] = resolver_locate(walk.scene, sample->pc);
 	out->n = 1;
 	out->whole = false;
 	out->n_copied = out->cut = 0;
 	if (sample->n_registers)
 		walk_stack(&walk, start);
 	if (unwinder->reads_process && (!out->whole || out->cut))
-		beyond_touch(record->pid, sample);
+		deep_stack_touch(record->pid, sample);
 }
 
 void unwinder_clear(struct unwinder *unwinder)
 {
 	calls_free(&unwinder->calls);
-	beyond_free(&unwinder->beyond);
+	deep_stack_free(&unwinder->beyond);
 }

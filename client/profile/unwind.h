@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "client/profile/beyond.h"
 #include "client/profile/calls.h"
+#include "client/profile/deep_stack.h"
 
 #define TRACE_MOST_FRAMES 256
 
@@ -25,7 +25,7 @@ struct trace {
 struct unwinder {
 	struct calls calls;
 	bool reads_process; /* where a copy ends before the user's code */
-	struct beyond beyond;
+	struct deep_stack beyond;
 };
 
 /* Whether a frame is in the user's code, which makes a chain credible that the copy's end cuts. */

@@ -2,7 +2,7 @@ AM_CPPFLAGS += $(SNAPPY_CFLAGS)
 CLIENT_LIBS += $(SNAPPY_LIBS)
 
 libclient_a_SOURCES += \
-	client/push/ledger.c client/push/ledger.h \
+	client/push/checkpoint.c client/push/checkpoint.h \
 	client/push/push.c \
 	client/push/remote.c client/push/remote.h \
 	client/push/series.c client/push/series.h \

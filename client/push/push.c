@@ -1,11 +1,11 @@
 /* hwtally push: from the daemon's stored totals to an engine, a page at a time. */
 #include "base/host.h"
 #include "base/log.h"
-#include "client/api.h"
+#include "client/fetch/api.h"
 #include "client/push/remote.h"
 #include "client/push/state.h"
 #include "client/verb.h"
-#include "store/totals.h"
+#include "store/export/totals.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -38,7 +38,7 @@ struct push {
 	struct api *api;
 	struct remote *remote;
 	struct state *state;
-	struct ledger *ledger;
+	struct checkpoint *checkpoint;
 	struct labels labels;
 	int64_t interval_ns, backfill_ns;
 	size_t limit;	/* of points in a page */
@@ -62,7 +62,7 @@ static int fetch_page(struct push *push, json_t **page, struct error *err)
 	char *limit = xasprintf("%zu", push->limit);
 	struct duration_text step = duration_format(push->interval_ns);
 	struct api_request request = { "/v1/totals",
-				       { { "after", push->ledger->cursor },
+				       { { "after", push->checkpoint->cursor },
 					 { "from", from },
 					 { "step", step.text },
 					 { "limit", limit } },
@@ -97,7 +97,7 @@ static int send_after(struct push *push, const struct shipment *shipment, int64_
  * Prometheus refuses a whole request for one sample that is too old, so ever fewer of the newest
  * points are offered. Totals run on, so the first that it takes holds the counts of the others.
  */
-static int send_newer(struct push *push, const struct shipment *shipment, struct ledger *next,
+static int send_newer(struct push *push, const struct shipment *shipment, struct checkpoint *next,
 		      struct error *err)
 {
 	size_t n = shipment->n_times, first = 0, n_taken = 0;
@@ -139,7 +139,7 @@ static void tell(struct push *push, const struct page_news *news)
 		log_warning("%.0f intervals expired on the node before they were sent, and their "
 			    "counts are lost",
 			    news->lost);
-	if (news->n_early && push->ledger->sent_ms && is_due(push, WARNING_BACKFILL))
+	if (news->n_early && push->checkpoint->sent_ms && is_due(push, WARNING_BACKFILL))
 		log_warning("samples older than --backfill %s are left out; later samples hold "
 			    "their counts",
 			    duration_format(push->backfill_ns).text);
@@ -152,11 +152,12 @@ static void tell(struct push *push, const struct page_news *news)
 					  : "");
 }
 
-/* Returns 1 if there is more to send at once. The ledger moves on only if the page is dealt with.
+/* Returns 1 if there is more to send at once. The checkpoint moves on only if the page is dealt
+ * with.
  */
 static int push_page(struct push *push, struct error *err)
 {
-	struct ledger *next = ledger_copy(push->ledger);
+	struct checkpoint *next = checkpoint_copy(push->checkpoint);
 	struct shipment shipment = { 0 };
 	struct page_news news = { 0 };
 	json_t *page = NULL;
@@ -165,8 +166,8 @@ static int push_page(struct push *push, struct error *err)
 	if (status == 0)
 		status = fetch_page(push, &page, err);
 	if (status == 0)
-		status = ledger_take(next, page, remote_clock_ms(push->remote), &shipment, &news,
-				     err);
+		status = checkpoint_take(next, page, remote_clock_ms(push->remote), &shipment,
+					 &news, err);
 	if (status == 0 && shipment.n_times) {
 		labels_offer(&push->labels, "instance", news.host);
 		status = send_after(push, &shipment, INT64_MIN, err);
@@ -177,16 +178,16 @@ static int push_page(struct push *push, struct error *err)
 		push->limit = shipment.n_times / 2;
 		status = 1;
 	} else if (status == 0) {
-		struct ledger *before = push->ledger;
+		struct checkpoint *before = push->checkpoint;
 
 		tell(push, &news);
-		push->ledger = next;
+		push->checkpoint = next;
 		next = before;
-		status = state_save(push->state, push->ledger, err) < 0 ? -EIO : news.more;
+		status = state_save(push->state, push->checkpoint, err) < 0 ? -EIO : news.more;
 	}
 	push->reachable &= status >= 0;
 	shipment_free(&shipment);
-	ledger_free(next);
+	checkpoint_free(next);
 	json_decref(page);
 	return status;
 }
@@ -278,18 +279,18 @@ static int run_push(const struct args *args, struct error *err)
 	if (status == 0)
 		status = api_open(args, &push.api, err);
 	if (status == 0)
-		status =
-			state_open(args_value(args, &option_state), &push.state, &push.ledger, err);
+		status = state_open(args_value(args, &option_state), &push.state, &push.checkpoint,
+				    err);
 	if (status == 0 && !args_value(args, &option_once))
 		keep_pushing(&push);
 	if (status == 0) {
-		double rejected = push.ledger->rejected;
+		double rejected = push.checkpoint->rejected;
 
 		status = catch_up(&push, err);
-		if (status == 0 && push.ledger->rejected > rejected)
+		if (status == 0 && push.checkpoint->rejected > rejected)
 			status = EXIT_FAILURE;
 	}
-	ledger_free(push.ledger);
+	checkpoint_free(push.checkpoint);
 	state_close(push.state);
 	api_close(push.api);
 	remote_close(push.remote);

@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/token.h"
-#include "client/url.h"
+#include "client/fetch/url.h"
 
 #include <ctype.h>
 #include <curl/curl.h>

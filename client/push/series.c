@@ -1,7 +1,7 @@
 /* Series, from Prometheus' text to the protocol buffers of remote write. */
 #include "client/push/series.h"
 
-#include "model/exposition.h"
+#include "format/prometheus.h"
 
 #include <endian.h>
 #include <jansson.h>
@@ -132,7 +132,7 @@ double series_stale(void)
 
 void shipment_add(struct shipment *shipment, const char *name, int64_t time_ms, double value)
 {
-	size_t n = shipment->names.n, place = names_add(&shipment->names, name);
+	size_t n = shipment->names.n, place = strset_add(&shipment->names, name);
 	struct shipment_series *series =
 		place == n ? ARRAY_PUSH(shipment->series, n) : &shipment->series[place];
 
@@ -147,7 +147,7 @@ void shipment_free(struct shipment *shipment)
 		free(shipment->series[i].readings);
 	free(shipment->series);
 	free(shipment->times_ms);
-	names_free(&shipment->names);
+	strset_free(&shipment->names);
 	*shipment = (struct shipment){ 0 };
 }
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "base/strset.h"
 #include "base/text.h"
-#include "client/names.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,7 +28,7 @@ MUST_CHECK int labels_take_series(struct labels *labels, const char *series, str
 
 /* Samples that wait to be sent. Start from { 0 }. */
 struct shipment {
-	struct names names;
+	struct strset names;
 	struct shipment_series *series; /* for each name */
 	int64_t *times_ms;		/* of its points, rising */
 	size_t n_times;

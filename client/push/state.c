@@ -1,4 +1,4 @@
-/* The file in which push keeps its ledger. */
+/* The file in which push keeps its checkpoint. */
 #include "client/push/state.h"
 
 #include "base/host.h"
@@ -37,15 +37,15 @@ static int take_lock(struct state *state, struct error *err)
 }
 
 /* An empty file, such as mktemp makes, is a new one. */
-static int load(const struct state *state, struct ledger **ledger, struct error *err)
+static int load(const struct state *state, struct checkpoint **checkpoint, struct error *err)
 {
 	struct text text = { 0 };
 	int status = host_read_file(host_linux(), state->path, &text, err);
 
 	if (status == -ENOENT || (status == 0 && !text.length)) {
-		*ledger = ledger_new();
+		*checkpoint = checkpoint_new();
 		status = 0;
-	} else if (status == 0 && (status = ledger_from_json(text.data, ledger, err)) < 0) {
+	} else if (status == 0 && (status = checkpoint_from_json(text.data, checkpoint, err)) < 0) {
 		error_prefix(err, "cannot use %s, which must be removed to start anew",
 			     state->path);
 	}
@@ -53,7 +53,8 @@ static int load(const struct state *state, struct ledger **ledger, struct error 
 	return status;
 }
 
-int state_open(const char *path, struct state **out, struct ledger **ledger, struct error *err)
+int state_open(const char *path, struct state **out, struct checkpoint **checkpoint,
+	       struct error *err)
 {
 	struct state *state = xzalloc(sizeof(*state));
 	char *folder = paths_state_dir();
@@ -63,7 +64,7 @@ int state_open(const char *path, struct state **out, struct ledger **ledger, str
 	state->draft = xasprintf("%s.new", state->path);
 	state->lock = -1;
 	free(folder);
-	*ledger = NULL;
+	*checkpoint = NULL;
 	/* Saving renames another file into its place, which must not befall /dev/null. */
 	int status = stat(state->path, &info) == 0 && !S_ISREG(info.st_mode)
 			     ? error_mistake(err, "usage", "--state: %s is not a file", state->path)
@@ -72,15 +73,15 @@ int state_open(const char *path, struct state **out, struct ledger **ledger, str
 	if (status == 0)
 		status = take_lock(state, err);
 	if (status == 0)
-		status = load(state, ledger, err);
+		status = load(state, checkpoint, err);
 	if (status == 0)
-		status = state_save(state, *ledger, err);
+		status = state_save(state, *checkpoint, err);
 	if (status == 0) {
 		*out = state;
 		return 0;
 	}
-	ledger_free(*ledger);
-	*ledger = NULL;
+	checkpoint_free(*checkpoint);
+	*checkpoint = NULL;
 	state_close(state);
 	return status;
 }
@@ -96,10 +97,10 @@ void state_close(struct state *state)
 	free(state);
 }
 
-/* The folder is not synced: if the rename is lost, the older ledger just sends a page again. */
-int state_save(struct state *state, const struct ledger *ledger, struct error *err)
+/* The folder is not synced: if the rename is lost, the older checkpoint just sends a page again. */
+int state_save(struct state *state, const struct checkpoint *checkpoint, struct error *err)
 {
-	char *text = ledger_to_json(ledger);
+	char *text = checkpoint_to_json(checkpoint);
 	int fd = open(state->draft, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
 	int status = 0;
 

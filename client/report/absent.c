@@ -1,7 +1,7 @@
 /* Compares the hosts that a scheduler gave to a job with those that have a report. */
 #include "client/report/absent.h"
 
-#include "client/fleet/hostlist.h"
+#include "client/fetch/hosts/hostlist.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -17,28 +17,28 @@ static char *short_name(const char *host)
 	return name;
 }
 
-static void add_short_names(struct names *names, const struct names *hosts)
+static void add_short_names(struct strset *names, const struct strset *hosts)
 {
 	for (size_t i = 0; i < hosts->n; i++) {
 		char *name = short_name(hosts->list[i]);
 
-		names_add(names, name);
+		strset_add(names, name);
 		free(name);
 	}
 }
 
-static void note_absent(struct summary *whole, const char *id, const struct names *allocated,
-			const struct names *known, size_t n_present)
+static void note_absent(struct summary *whole, const char *id, const struct strset *allocated,
+			const struct strset *known, size_t n_present)
 {
-	struct names absent = { 0 };
+	struct strset absent = { 0 };
 	struct text list = { 0 };
 	size_t n_absent = allocated->n - n_present;
 
 	for (size_t i = 0; i < allocated->n; i++) {
 		char *name = short_name(allocated->list[i]);
 
-		if (!names_has(known, name))
-			names_add(&absent, allocated->list[i]);
+		if (!strset_has(known, name))
+			strset_add(&absent, allocated->list[i]);
 		free(name);
 	}
 	/* A scheduler may call a node something other than its host name. */
@@ -51,31 +51,31 @@ static void note_absent(struct summary *whole, const char *id, const struct name
 			     id, allocated->n, n_absent, list.data);
 	whole->incomplete = true;
 	text_free(&list);
-	names_free(&absent);
+	strset_free(&absent);
 }
 
 void summary_note_absent_hosts(struct summary *whole, struct summary *const *parts, size_t n)
 {
-	struct names lists = { 0 }, allocated = { 0 }, present = { 0 }, known = { 0 };
+	struct strset lists = { 0 }, allocated = { 0 }, present = { 0 }, known = { 0 };
 	const char *id = parts[0]->record->id;
 	struct error err;
 
 	for (size_t i = 0; i < n; i++) {
 		const char *list = parts[i]->record->allocated_hosts;
 
-		if (list && names_add_new(&lists, list) &&
+		if (list && strset_add_new(&lists, list) &&
 		    hostlist_expand(&allocated, list, &err) < 0)
 			summary_note(whole,
 				     "it is unknown whether all hosts of job %s are here: %s", id,
 				     err.text);
-		names_add_all(&present, &parts[i]->hosts);
+		strset_add_all(&present, &parts[i]->hosts);
 		add_short_names(&known, &parts[i]->hosts);
 		add_short_names(&known, &parts[i]->host_aliases);
 	}
 	if (present.n < allocated.n)
 		note_absent(whole, id, &allocated, &known, present.n);
-	names_free(&lists);
-	names_free(&allocated);
-	names_free(&present);
-	names_free(&known);
+	strset_free(&lists);
+	strset_free(&allocated);
+	strset_free(&present);
+	strset_free(&known);
 }

@@ -1,13 +1,13 @@
 /* Lays out a report's banner. */
 #include "client/report/banner.h"
 
-#include "client/human.h"
 #include "client/mkl/view.h"
 #include "client/profile/listing.h"
+#include "client/render/footnotes.h"
+#include "client/render/table.h"
+#include "client/render/units.h"
 #include "client/report/csv.h"
-#include "client/report/insights.h"
-#include "client/table.h"
-#include "client/view/footnotes.h"
+#include "client/report/findings.h"
 
 #include <math.h>
 #include <string.h>
@@ -51,7 +51,7 @@ struct banner {
 	struct text body;
 	struct table table;
 	struct footnotes footnotes;
-	struct names legends;
+	struct strset legends;
 };
 
 /* Frees the values. */
@@ -88,13 +88,13 @@ static struct marks mark(struct banner *banner, const struct result *result)
 
 	if (!result_is_covered(result)) {
 		*end++ = '~';
-		names_add(&banner->legends, "~ was measured for only part of the time or tasks");
+		strset_add(&banner->legends, "~ was measured for only part of the time or tasks");
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(flag_marks); i++) {
 		if (!(result->flags & 1U << flag_marks[i].flag))
 			continue;
 		*end++ = *flag_marks[i].sign;
-		names_printf(&banner->legends, "%s %s", flag_marks[i].sign, flag_marks[i].meaning);
+		strset_printf(&banner->legends, "%s %s", flag_marks[i].sign, flag_marks[i].meaning);
 	}
 	return marks;
 }
@@ -136,7 +136,7 @@ static char *wallclock(struct banner *banner)
 
 static void add_commands(struct banner *banner)
 {
-	const struct names *commands = &banner->summary->commands;
+	const struct strset *commands = &banner->summary->commands;
 
 	if (banner->summary->record->command) {
 		add_pair(banner, "command", xstrdup(banner->summary->record->command), NULL, NULL);
@@ -179,7 +179,7 @@ static void add_head(struct banner *banner)
 	add_commands(banner);
 	add_job(banner);
 	add_pair(banner, "start", xstrdup(human_time(record->start_ns, 0).text), "host",
-		 names_join(&summary->hosts, ",", MOST_HOSTS));
+		 strset_join(&summary->hosts, ",", MOST_HOSTS));
 	add_pair(banner, "stop",
 		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
 		 "wallclock", wallclock(banner));
@@ -235,14 +235,14 @@ static void add_rows(struct banner *banner)
 {
 	static const char *const titles[] = { "", "[total]", "<avg>", "min", "max" };
 	const struct job_record *record = banner->summary->record;
-	struct names shown = { 0 };
+	struct strset shown = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		table_add_column(&banner->table, NULL, titles[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(headlines); i++) {
 		const struct job_row *row = job_record_find(record, headlines[i].metric);
 
-		names_add(&shown, headlines[i].metric);
+		strset_add(&shown, headlines[i].metric);
 		if (row)
 			add_row(banner, row, headlines[i].label);
 	}
@@ -250,7 +250,7 @@ static void add_rows(struct banner *banner)
 		const struct job_row *row = &record->rows[i];
 		bool event = string_after(row->metric, CATALOG_EVENT_PREFIX);
 
-		if (!names_has(&shown, row->metric) && (event || !row->result.reason))
+		if (!strset_has(&shown, row->metric) && (event || !row->result.reason))
 			add_row(banner, row, row->metric);
 		if (event && row->additive && !row->result.reason)
 			add_count(banner, row);
@@ -258,10 +258,10 @@ static void add_rows(struct banner *banner)
 	text_add(&banner->body, "\n");
 	table_render(&banner->table, FORMAT_TABLE, &banner->body);
 	table_free(&banner->table);
-	names_free(&shown);
+	strset_free(&shown);
 }
 
-static void add_sentences(struct text *body, const char *lead, const struct names *sentences)
+static void add_sentences(struct text *body, const char *lead, const struct strset *sentences)
 {
 	for (size_t i = 0; i < sentences->n; i++) {
 		text_printf(body, "%s%s", i ? "" : "\n", lead);
@@ -271,7 +271,7 @@ static void add_sentences(struct text *body, const char *lead, const struct name
 }
 
 static void add_banner(struct text *out, const struct summary *summary,
-		       const struct names *findings)
+		       const struct strset *findings)
 {
 	struct banner banner = { summary };
 
@@ -291,19 +291,19 @@ static void add_banner(struct text *out, const struct summary *summary,
 		text_printf(out, "#%s%s\n", *line ? " " : "", line);
 	text_add(out, RULE "\n");
 	text_free(&banner.body);
-	names_free(&banner.legends);
+	strset_free(&banner.legends);
 }
 
 void banner_add(struct text *out, const struct summary *summary, enum format format)
 {
-	struct names findings = { 0 };
+	struct strset findings = { 0 };
 
-	insights_find(summary, &findings);
+	findings_of_summary(summary, &findings);
 	if (format == FORMAT_JSON)
 		summary_add_json(summary, &findings, out);
 	else if (format == FORMAT_CSV)
 		report_csv_add(out, summary);
 	else
 		add_banner(out, summary, &findings);
-	names_free(&findings);
+	strset_free(&findings);
 }

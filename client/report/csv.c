@@ -3,7 +3,7 @@
 
 #include "base/timestamp.h"
 #include "client/profile/listing.h"
-#include "client/table.h"
+#include "client/render/table.h"
 
 #include <math.h>
 
@@ -12,7 +12,7 @@
 static void add_head(struct table *table, const struct summary *summary)
 {
 	const struct job_record *record = summary->record;
-	char *hosts = names_join(&summary->hosts, ",", SIZE_MAX);
+	char *hosts = strset_join(&summary->hosts, ",", SIZE_MAX);
 
 	table_add_text(table, record->id);
 	table_add_text(table, record->user);

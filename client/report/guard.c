@@ -7,7 +7,7 @@
 #include "client/report/replace.h"
 #include "client/report/saved.h"
 #include "client/verb.h"
-#include "model/csv.h"
+#include "format/csv.h"
 
 #include <ctype.h>
 #include <elf.h>
@@ -54,7 +54,7 @@ static bool holds_kind(const char *path, enum sink_kind kind)
 }
 
 /* The mode alone does not tell, since on some file systems every file is executable. */
-static bool holds_program(const struct sink *sink)
+static bool holds_program(const struct output_file *sink)
 {
 	char start[SELFMAG + 1] = "";
 
@@ -116,7 +116,7 @@ static bool is_in_script(const struct stat *file, const char *script)
 }
 
 /* What the file is to the verb, or NULL. */
-static const char *find_use(const struct sink *sink, const struct args *args)
+static const char *find_use(const struct output_file *sink, const struct args *args)
 {
 	const struct stat *file = &sink->before;
 	bool runs = args->verb->runs_command;
@@ -136,7 +136,7 @@ static const char *find_use(const struct sink *sink, const struct args *args)
 	return NULL;
 }
 
-int guard_check(const struct sink *sink, const struct args *args, struct error *err)
+int guard_check(const struct output_file *sink, const struct args *args, struct error *err)
 {
 	if (sink->stream || !sink->before.st_size)
 		return 0;
@@ -156,7 +156,7 @@ int guard_check(const struct sink *sink, const struct args *args, struct error *
 		   : 0;
 }
 
-bool guard_was_taken(const struct sink *sink)
+bool guard_was_taken(const struct output_file *sink)
 {
 	const struct stat *before = &sink->before;
 	struct stat now;

@@ -3,14 +3,14 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/suggest.h"
-#include "client/fleet/cluster.h"
-#include "client/fleet/combine.h"
-#include "client/human.h"
+#include "client/fetch/cluster/cluster.h"
+#include "client/fetch/hosts/merge_hosts.h"
+#include "client/fetch/snapshot.h"
+#include "client/render/footnotes.h"
+#include "client/render/table.h"
+#include "client/render/units.h"
 #include "client/report/summary.h"
-#include "client/snapshot.h"
-#include "client/table.h"
 #include "client/verb.h"
-#include "client/view/footnotes.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -63,7 +63,7 @@ struct list {
 	bool with_hosts;
 	bool with_wall; /* ROW_WALL was asked for, and did not come only for its marks */
 	struct table table;
-	struct names metrics, legends;
+	struct strset metrics, legends;
 	struct footnotes footnotes;
 };
 
@@ -191,7 +191,7 @@ static int add_columns(struct list *list, const json_t *jobs, struct error *err)
 				continue;
 			char *key = xasprintf("%s [%s]", metric, unit);
 
-			if (names_add_new(&list->metrics, metric))
+			if (strset_add_new(&list->metrics, metric))
 				table_add_column(&list->table, key, metric);
 			free(key);
 		}
@@ -233,7 +233,7 @@ static char *choose_metrics(const struct args *args)
 }
 
 /* Each job has events of its own, so the daemon cannot call any name a mistake. */
-static void warn_of_strangers(const struct args *args, const struct names *found)
+static void warn_of_strangers(const struct args *args, const struct strset *found)
 {
 	char *metrics = choose_metrics(args), *rest = NULL;
 	struct catalog known = { 0 };
@@ -260,7 +260,7 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 {
 	const json_t *jobs = json_object_get(reply, "jobs");
 	char *metrics = choose_metrics(args);
-	struct list list = { args->format, gather_is_asked(args),
+	struct list list = { args->format, host_replies_is_asked(args),
 			     job_row_is_picked(metrics, ROW_WALL) };
 	struct text remarks = { 0 };
 	int status = reply_unpack(reply, err, "{s:[]}", "jobs");
@@ -279,8 +279,8 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 		text_add(out, remarks.data);
 	text_free(&remarks);
 	table_free(&list.table);
-	names_free(&list.metrics);
-	names_free(&list.legends);
+	strset_free(&list.metrics);
+	strset_free(&list.legends);
 	free(metrics);
 	return status;
 }
@@ -288,7 +288,7 @@ static int view(struct text *out, const struct args *args, json_t *reply, struct
 static int show_many(const struct args *args, const struct api_request *request,
 		     const struct job_words *words, const char *metrics, struct error *err)
 {
-	struct gathering all = { 0 };
+	struct host_replies all = { 0 };
 	struct job_filter filter;
 	struct text body = { 0 };
 	int status = job_filter_parse(&filter, words, host_now(host_linux(), CLOCK_REALTIME), err);
@@ -296,13 +296,13 @@ static int show_many(const struct args *args, const struct api_request *request,
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(&all, args, &filter, metrics, err)
-				 : gather_ask_distinct(&all, args, request, err);
+				 : host_replies_ask_distinct(&all, args, request, err);
 	if (status == 0)
-		status = combine_jobs(&all, &filter, &body, err);
+		status = merge_hosts_jobs(&all, &filter, &body, err);
 	if (status == 0)
 		status = api_print(args, &body, view, err);
 	text_free(&body);
-	return gather_finish(&all, status);
+	return host_replies_finish(&all, status);
 }
 
 static int run(const struct args *args, struct error *err)
@@ -313,7 +313,7 @@ static int run(const struct args *args, struct error *err)
 				   .sort = args_value(args, &option_sort),
 				   .limit = args_value(args, &option_limit) };
 	struct timestamp_text from, to;
-	int status = gather_check_options(args, err);
+	int status = host_replies_check_options(args, err);
 
 	if (status < 0 || (status = args_time(args, &option_from, &from, &words.from, err)) < 0 ||
 	    (status = args_time(args, &option_to, &to, &words.to, err)) < 0)
@@ -335,8 +335,8 @@ static int run(const struct args *args, struct error *err)
 					       { "metrics", metrics } },
 					     .wait_ns = MINUTE_NS };
 
-	status = gather_is_asked(args) ? show_many(args, &request, &words, metrics, err)
-				       : api_show(args, &request, view, err);
+	status = host_replies_is_asked(args) ? show_many(args, &request, &words, metrics, err)
+					     : api_show(args, &request, view, err);
 	free(metrics);
 	return status;
 }
@@ -349,6 +349,6 @@ const struct verb verb_jobs = {
 		"Example: hwtally jobs --from -24h --sort -cpu.flops\n",
 	.options = OPTIONS(&option_state, &option_kind, &option_user, &option_from, &option_to,
 			   &option_sort, &option_limit, &option_metrics, &option_format,
-			   GATHER_OPTIONS),
+			   HOSTS_OPTIONS),
 	.run = run,
 };

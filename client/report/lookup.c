@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "base/ini_text.h"
 #include "base/paths.h"
-#include "client/fleet/cluster.h"
+#include "client/fetch/cluster/cluster.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -122,7 +122,7 @@ int lookup_job(const struct args *args, const char *id, struct saved *saved, str
 	return status;
 }
 
-static int gather_job(struct gathering *all, const struct args *args, const char *id,
+static int gather_job(struct host_replies *all, const struct args *args, const char *id,
 		      struct error *err)
 {
 	struct job_filter filter;
@@ -133,8 +133,8 @@ static int gather_job(struct gathering *all, const struct args *args, const char
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(all, args, &filter, "*", err)
-				 : gather_ask_distinct(all, args, &(struct api_request){ route },
-						       err);
+				 : host_replies_ask_distinct(all, args,
+							     &(struct api_request){ route }, err);
 	free(route);
 	return status;
 }
@@ -159,9 +159,9 @@ static void take_part(struct saved *saved, struct host_reply *reply)
 	int status = summary_parse(text.data, &part, &err);
 
 	if (status < 0) {
-		gather_reject(reply, status, fleet_reason(status), err.text);
+		host_replies_reject(reply, status, fanout_reason(status), err.text);
 	} else {
-		names_add_json(&part->host_aliases, own_names);
+		strset_add_json(&part->host_aliases, own_names);
 		saved_add(saved, part, reply->host);
 	}
 	json_decref(own_names);
@@ -172,8 +172,8 @@ int lookup_job_on_hosts(const struct args *args, const char *id, struct saved *s
 			struct error *err)
 {
 	size_t n_before = saved->n;
-	struct gathering all = { 0 };
-	struct names silent = { 0 };
+	struct host_replies all = { 0 };
+	struct strset silent = { 0 };
 
 	if (!job_id_is_valid(id))
 		return error_mistake(
@@ -183,14 +183,14 @@ int lookup_job_on_hosts(const struct args *args, const char *id, struct saved *s
 
 	for (size_t i = 0; i < all.n; i++)
 		take_part(saved, &all.replies[i]);
-	gather_explain(&all, " gave no report: ", &silent);
+	host_replies_explain(&all, " gave no report: ", &silent);
 	if (status == 0 && saved->n == n_before)
 		status = error_say(err, -ENOENT, "no host has a job '%s' that you may see%s%s", id,
 				   silent.n ? "; " : "", silent.n ? silent.list[0] : "");
-	names_add_all(&saved->damage, &silent);
+	strset_add_all(&saved->damage, &silent);
 	if (status == 0 && silent.n)
 		status = EXIT_FAILURE;
-	names_free(&silent);
-	gather_free(&all);
+	strset_free(&silent);
+	host_replies_free(&all);
 	return status;
 }

@@ -165,8 +165,8 @@ static void merge_notes(struct summary *whole, const struct summary *part)
 {
 	whole->incomplete |= part->incomplete && !part->absences.n;
 	for (size_t i = 0; i < part->notes.n; i++)
-		if (!names_has(&part->absences, part->notes.list[i]))
-			names_add(&whole->notes, part->notes.list[i]);
+		if (!strset_has(&part->absences, part->notes.list[i]))
+			strset_add(&whole->notes, part->notes.list[i]);
 }
 
 static void merge_head(struct summary *whole, const struct summary *part)
@@ -179,7 +179,7 @@ static void merge_head(struct summary *whole, const struct summary *part)
 	if (!into->command)
 		into->command = xstrdup(from->command);
 	if (from->command)
-		names_add(&whole->commands, from->command);
+		strset_add(&whole->commands, from->command);
 	if (!into->allocated_hosts)
 		into->allocated_hosts = xstrdup(from->allocated_hosts);
 	into->start_ns = MIN(into->start_ns, from->start_ns);
@@ -190,10 +190,10 @@ static void merge_head(struct summary *whole, const struct summary *part)
 	merge_gpus(&into->gpus, &from->gpus);
 	whole->tasks += part->tasks;
 	whole->mpi &= part->mpi;
-	names_add_all(&whole->hosts, &part->hosts);
-	names_add_all(&whole->host_aliases, &part->host_aliases);
-	names_add_all(&whole->commands, &part->commands);
-	names_add_all(&whole->keys, &part->keys);
+	strset_add_all(&whole->hosts, &part->hosts);
+	strset_add_all(&whole->host_aliases, &part->host_aliases);
+	strset_add_all(&whole->commands, &part->commands);
+	strset_add_all(&whole->keys, &part->keys);
 }
 
 static bool is_amount(const struct job_row *row)

@@ -20,7 +20,7 @@ struct part {
 struct group {
 	struct part **parts;
 	size_t n;
-	struct names ranks;
+	struct strset ranks;
 };
 
 struct sorting {
@@ -32,18 +32,18 @@ struct sorting {
 	size_t n_groups;
 };
 
-static void leave_out(struct names *notes, struct part *part, const char *cause)
+static void leave_out(struct strset *notes, struct part *part, const char *cause)
 {
 	part->left_out = true;
 	saved_complain(notes, part->origin, cause);
 }
 
-static size_t count_among(const struct names *names, const struct names *others)
+static size_t count_among(const struct strset *names, const struct strset *others)
 {
 	size_t n = 0;
 
 	for (size_t i = 0; i < names->n; i++)
-		n += names_has(others, names->list[i]);
+		n += strset_has(others, names->list[i]);
 	return n;
 }
 
@@ -70,7 +70,7 @@ static bool encloses(const struct summary *whole, const struct summary *part)
 /* Such a report is taken to hold the others that lie within its time and its hosts. */
 static void infer_keys(const struct sorting *sorting, struct summary *whole)
 {
-	struct names keys = { 0 };
+	struct strset keys = { 0 };
 	size_t tasks = 0;
 
 	for (size_t i = 0; i < sorting->n; i++) {
@@ -80,11 +80,11 @@ static void infer_keys(const struct sorting *sorting, struct summary *whole)
 			continue;
 		tasks += part->tasks * (part->keys.n - count_among(&part->keys, &keys)) /
 			 part->keys.n;
-		names_add_all(&keys, &part->keys);
+		strset_add_all(&keys, &part->keys);
 	}
 	if (tasks < whole->tasks)
-		names_printf(&keys, "%s and others", whole->keys.list[0]);
-	names_free(&whole->keys);
+		strset_printf(&keys, "%s and others", whole->keys.list[0]);
+	strset_free(&whole->keys);
 	whole->keys = keys;
 	if (strcmp(whole->record->id, MERGED_ID) == 0 && !whole->mpi)
 		whole->runs = whole->tasks;
@@ -113,23 +113,23 @@ static int by_start(const void *left, const void *right)
 /* The tasks' own reports are preferred, since those still tell which tasks shared a host. */
 static void leave_out_repeats(struct sorting *sorting)
 {
-	struct names singles = { 0 }, counted = { 0 };
+	struct strset singles = { 0 }, counted = { 0 };
 	struct part **end = sorting->sorted + sorting->n;
 
 	qsort(sorting->sorted, sorting->n, sizeof(struct part *), by_fullest);
 	for (struct part **part = sorting->sorted; part < end; part++)
 		if ((*part)->summary->keys.n == 1)
-			names_add_all(&singles, &(*part)->summary->keys);
+			strset_add_all(&singles, &(*part)->summary->keys);
 	for (struct part **part = sorting->sorted; part < end; part++) {
-		const struct names *keys = &(*part)->summary->keys;
+		const struct strset *keys = &(*part)->summary->keys;
 
 		(*part)->left_out = count_among(keys, &counted) ||
 				    (keys->n > 1 && count_among(keys, &singles) == keys->n);
 		if (!(*part)->left_out)
-			names_add_all(&counted, keys);
+			strset_add_all(&counted, keys);
 	}
 	for (struct part **part = sorting->sorted; part < end; part++) {
-		const struct names *keys = &(*part)->summary->keys;
+		const struct strset *keys = &(*part)->summary->keys;
 
 		if ((*part)->left_out && count_among(keys, &counted) < keys->n)
 			leave_out(&sorting->saved->damage, *part,
@@ -138,8 +138,8 @@ static void leave_out_repeats(struct sorting *sorting)
 			leave_out(&sorting->saved->left_out, *part,
 				  "it was merged from reports that are counted already");
 	}
-	names_free(&singles);
-	names_free(&counted);
+	strset_free(&singles);
+	strset_free(&counted);
 }
 
 static bool is_of_launch(const struct summary *summary)
@@ -159,7 +159,7 @@ static struct summary *latest_of(const struct group *group)
 
 /* Hydra gives a launch no name, so there only the size and the time can tell. */
 static bool belongs(const struct group *group, const struct summary *part,
-		    const struct names *ranks)
+		    const struct strset *ranks)
 {
 	const struct summary *other = latest_of(group);
 
@@ -175,18 +175,18 @@ static void add_to_group(struct sorting *sorting, struct part *part)
 {
 	const struct summary *summary = part->summary;
 	size_t place = is_of_job(summary) || is_of_launch(summary) ? sorting->n_groups : 0;
-	struct names ranks = { 0 };
+	struct strset ranks = { 0 };
 
 	for (size_t i = 0; is_of_launch(summary) && i < summary->keys.n; i++)
-		names_printf(&ranks, "%d", summary_rank_of_key(summary->keys.list[i]));
+		strset_printf(&ranks, "%d", summary_rank_of_key(summary->keys.list[i]));
 	while (place && !belongs(&sorting->groups[place - 1], summary, &ranks))
 		place--;
 	struct group *group = place ? &sorting->groups[place - 1]
 				    : ARRAY_PUSH(sorting->groups, sorting->n_groups);
 
 	*ARRAY_PUSH(group->parts, group->n) = part;
-	names_add_all(&group->ranks, &ranks);
-	names_free(&ranks);
+	strset_add_all(&group->ranks, &ranks);
+	strset_free(&ranks);
 }
 
 /* Two hosts may serve a job at different times. The one with its batch script sees both. */
@@ -222,7 +222,7 @@ static bool is_remnant(const struct sorting *sorting, const struct group *group)
 /* Folders are used again, and so are the ids of jobs. */
 static void leave_out_stale(struct sorting *sorting, const struct group *group)
 {
-	struct names *notes = &sorting->saved->left_out;
+	struct strset *notes = &sorting->saved->left_out;
 	bool remnant = is_remnant(sorting, group);
 
 	for (struct part **part = group->parts; part < group->parts + group->n; part++)
@@ -264,7 +264,7 @@ static struct summary *merge_chosen(struct sorting *sorting)
 	struct summary *whole = summary_merge(chosen, choose(sorting->sorted, sorting->n, chosen));
 
 	whole->incomplete |= sorting->saved->damage.n > 0;
-	names_add_all(&whole->notes, &sorting->saved->damage);
+	strset_add_all(&whole->notes, &sorting->saved->damage);
 
 	size_t n_notes = whole->notes.n;
 	bool damaged = whole->incomplete;
@@ -277,8 +277,8 @@ static struct summary *merge_chosen(struct sorting *sorting)
 			account_for(whole, chosen, n);
 	}
 	while (!damaged && whole->runs == 1 && n_notes < whole->notes.n)
-		names_add(&whole->absences, whole->notes.list[n_notes++]);
-	names_add_all(&whole->notes, &sorting->saved->left_out);
+		strset_add(&whole->absences, whole->notes.list[n_notes++]);
+	strset_add_all(&whole->notes, &sorting->saved->left_out);
 	free(chosen);
 	return whole;
 }
@@ -294,7 +294,7 @@ static void settle_head(struct summary *whole)
 	if (whole->incomplete && record->kind == JOB_RUN)
 		record->outcome = MAX(record->outcome, OUTCOME_UNKNOWN);
 	if (whole->runs == 1) {
-		names_free(&whole->commands);
+		strset_free(&whole->commands);
 		return;
 	}
 	whole->rank = (struct rank){ -1 };
@@ -332,7 +332,7 @@ struct summary *parts_merge(struct saved *saved)
 	settle_head(whole);
 	for (size_t i = 0; i < sorting.n_groups; i++) {
 		free(sorting.groups[i].parts);
-		names_free(&sorting.groups[i].ranks);
+		strset_free(&sorting.groups[i].ranks);
 	}
 	free(sorting.groups);
 	free(sorting.sorted);

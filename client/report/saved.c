@@ -19,9 +19,9 @@ void saved_add(struct saved *saved, struct summary *summary, const char *origin)
 	*ARRAY_PUSH(saved->parts, saved->n) = summary;
 }
 
-void saved_complain(struct names *list, const char *origin, const char *cause)
+void saved_complain(struct strset *list, const char *origin, const char *cause)
 {
-	names_printf(list, "%s is left out: %s", origin, cause);
+	strset_printf(list, "%s is left out: %s", origin, cause);
 }
 
 int saved_load(const char *path, struct summary **out, struct error *err)
@@ -149,7 +149,7 @@ void saved_free(struct saved *saved)
 		summary_free(saved->parts[i]);
 	free(saved->parts);
 	strings_free(saved->origins, saved->n);
-	names_free(&saved->damage);
-	names_free(&saved->left_out);
+	strset_free(&saved->damage);
+	strset_free(&saved->left_out);
 	*saved = (struct saved){ 0 };
 }

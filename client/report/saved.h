@@ -8,15 +8,15 @@ struct saved {
 	struct summary **parts;
 	char **origins; /* one for each part */
 	size_t n;
-	struct names damage;   /* a sentence for each file that cannot be read */
-	struct names left_out; /* and for each sound one that does not belong */
+	struct strset damage;	/* a sentence for each file that cannot be read */
+	struct strset left_out; /* and for each sound one that does not belong */
 };
 
 /* Takes over the summary, which is from summary_parse(). */
 void saved_add(struct saved *saved, struct summary *summary, const char *origin);
 
 /* Adds a sentence to damage or to left_out. */
-void saved_complain(struct names *list, const char *origin, const char *cause);
+void saved_complain(struct strset *list, const char *origin, const char *cause);
 
 /* One file. A failure is a clause about it, such as "it is empty". */
 MUST_CHECK int saved_load(const char *path, struct summary **out, struct error *err);

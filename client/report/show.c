@@ -1,9 +1,9 @@
 /* hwtally report: the report of a job or of saved runs. */
 #include "base/log.h"
-#include "client/fleet/gather.h"
+#include "client/fetch/hosts/host_replies.h"
 #include "client/report/banner.h"
+#include "client/report/flamegraph_files.h"
 #include "client/report/lookup.h"
-#include "client/report/pictures.h"
 #include "client/verb.h"
 
 #include <string.h>
@@ -22,10 +22,10 @@ static int run(const struct args *args, struct error *err)
 	struct summary *whole = NULL;
 	struct saved saved = { 0 };
 	struct text out = { 0 };
-	int status = gather_check_options(args, err), exit_status = 0;
+	int status = host_replies_check_options(args, err), exit_status = 0;
 
 	for (size_t i = 0; i < args->n_operands && status >= 0; i++) {
-		if (gather_is_asked(args))
+		if (host_replies_is_asked(args))
 			status = lookup_job_on_hosts(args, args->operands[i], &saved, err);
 		else if (names_job(args->operands[i]))
 			status = lookup_job(args, args->operands[i], &saved, err);
@@ -36,7 +36,7 @@ static int run(const struct args *args, struct error *err)
 	if (status >= 0)
 		status = saved_merge(&saved, &whole, err);
 	if (status == 0)
-		status = pictures_save(args, whole, err);
+		status = flamegraph_files_save(args, whole, err);
 	if (status == 0) {
 		/* A banner shows its notes, but a program may not look for them. */
 		for (size_t i = 0; i < whole->notes.n; i++)
@@ -56,7 +56,7 @@ const struct verb verb_report = {
 	.summary = "the report of a job or of saved runs",
 	.description = "Merges the reports of a job's hosts, or those in files and folders.\n"
 		       "Example: hwtally report 4711\n",
-	.options = OPTIONS(GATHER_OPTIONS, &option_format, &option_folded, &option_flamegraph),
+	.options = OPTIONS(HOSTS_OPTIONS, &option_format, &option_folded, &option_flamegraph),
 	.min_operands = 1,
 	.max_operands = SIZE_MAX,
 	.run = run,

@@ -2,9 +2,9 @@
 #include "client/report/summary.h"
 
 #include "base/parse.h"
+#include "client/fetch/reply.h"
 #include "client/mkl/saved.h"
 #include "client/profile/profile_json.h"
-#include "client/reply.h"
 #include "client/to_json.h"
 #include "source/task/run_usage.h"
 
@@ -30,7 +30,7 @@ struct summary *summary_new(struct job_record *record)
 	for (size_t i = 0; i < record->n_rows; i++)
 		summary->spreads[i] = single(record->rows[i].result.value);
 	if (record->host)
-		names_add(&summary->hosts, record->host);
+		strset_add(&summary->hosts, record->host);
 	return summary;
 }
 
@@ -40,12 +40,12 @@ void summary_free(struct summary *summary)
 		return;
 	job_record_free(summary->record);
 	free(summary->spreads);
-	names_free(&summary->hosts);
-	names_free(&summary->notes);
-	names_free(&summary->commands);
-	names_free(&summary->keys);
-	names_free(&summary->host_aliases);
-	names_free(&summary->absences);
+	strset_free(&summary->hosts);
+	strset_free(&summary->notes);
+	strset_free(&summary->commands);
+	strset_free(&summary->keys);
+	strset_free(&summary->host_aliases);
+	strset_free(&summary->absences);
 	profile_free(summary->profile);
 	mkl_tally_free(summary->mkl);
 	free(summary);
@@ -110,7 +110,7 @@ void summary_note(struct summary *summary, const char *format, ...)
 	va_start(args, format);
 	char *note = xvasprintf(format, args);
 	va_end(args);
-	names_add(&summary->notes, note);
+	strset_add(&summary->notes, note);
 	free(note);
 }
 
@@ -215,14 +215,14 @@ static void take_merging(struct summary *summary, const json_t *root)
 	const struct job_record *record = summary->record;
 
 	summary->runs = (size_t)(count_at(root, "runs", 1) ?: 1);
-	names_add_json(&summary->commands, json_object_get(root, "commands"));
-	names_add_json(&summary->keys, json_object_get(merging, "keys"));
-	names_add_json(&summary->host_aliases, json_object_get(merging, "host_aliases"));
-	names_add_json(&summary->absences, json_object_get(merging, "absences"));
+	strset_add_json(&summary->commands, json_object_get(root, "commands"));
+	strset_add_json(&summary->keys, json_object_get(merging, "keys"));
+	strset_add_json(&summary->host_aliases, json_object_get(merging, "host_aliases"));
+	strset_add_json(&summary->absences, json_object_get(merging, "absences"));
 	take_launch(&summary->rank, merging);
 	if (!summary->keys.n)
-		names_printf(&summary->keys, "%d %s %" PRId64 " %s", summary->rank.number,
-			     record->id, record->start_ns / US_NS, record->host ?: "");
+		strset_printf(&summary->keys, "%d %s %" PRId64 " %s", summary->rank.number,
+			      record->id, record->start_ns / US_NS, record->host ?: "");
 }
 
 static bool take_rest(struct summary *summary, const json_t *root)
@@ -236,8 +236,8 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	rank->number = count_at(root, "rank", -1);
 	take_launch(rank, root);
 	take_merging(summary, root);
-	names_add_json(&summary->hosts, json_object_get(root, "hosts"));
-	names_add_json(&summary->notes, json_object_get(root, "notes"));
+	strset_add_json(&summary->hosts, json_object_get(root, "hosts"));
+	strset_add_json(&summary->notes, json_object_get(root, "notes"));
 	summary_note_uncounted(summary);
 	return summary->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&
@@ -310,7 +310,8 @@ static void put_merging(const struct summary *summary, json_t *root)
 }
 
 /* The record's own JSON, and what a record does not know. */
-void summary_add_json(const struct summary *summary, const struct names *findings, struct text *out)
+void summary_add_json(const struct summary *summary, const struct strset *findings,
+		      struct text *out)
 {
 	struct text plain = { 0 };
 

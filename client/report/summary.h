@@ -1,9 +1,9 @@
 /* The report of one or more tasks: a job's record, and how each of its rows spreads over them. */
 #pragma once
 
-#include "client/names.h"
+#include "base/strset.h"
 #include "client/profile/profile.h"
-#include "model/job.h"
+#include "job/record.h"
 
 #define SUMMARY_MAX_SIZE (16 << 20) /* of its JSON */
 
@@ -35,23 +35,23 @@ struct rank {
 struct summary {
 	struct job_record *record; /* its rows hold the totals; add to them with summary_set() */
 	struct spread *spreads;	   /* one for each row */
-	struct names hosts;
+	struct strset hosts;
 	size_t tasks, n_cpus;
 	struct rank rank; /* merged ranks of one launch keep its size and name */
 	bool mpi;	  /* its tasks are ranks */
 	bool incomplete;  /* some tasks are left out, and a note says which */
-	struct names notes;
+	struct strset notes;
 	struct profile *profile; /* NULL if none was asked for */
 	struct mkl_tally *mkl;	 /* the same */
 
 	/* How many separate runs, launches and jobs it adds up. If several, their commands. */
 	size_t runs;
-	struct names commands;
+	struct strset commands;
 
 	/* For merging a report that was read, which may be a merged one. */
-	struct names keys;	   /* one for each task's report in it, and no other has that key */
-	struct names host_aliases; /* what its hosts call themselves, if hosts has other names */
-	struct names absences;	   /* the notes on absent parts, if only those make it incomplete */
+	struct strset keys; /* one for each task's report in it, and no other has that key */
+	struct strset host_aliases; /* what its hosts call themselves, if hosts has other names */
+	struct strset absences; /* the notes on absent parts, if only those make it incomplete */
 };
 
 /* Of one task. It takes over the record. */
@@ -89,5 +89,5 @@ bool row_is_per_host(const struct job_row *row);
 MUST_CHECK int summary_parse(const char *text, struct summary **out, struct error *err);
 MUST_CHECK int summary_parse_reply(const struct text *body, struct summary **out,
 				   struct error *err);
-void summary_add_json(const struct summary *summary, const struct names *findings,
+void summary_add_json(const struct summary *summary, const struct strset *findings,
 		      struct text *out);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/child.h"
-#include "client/report/sink.h"
+#include "client/report/output_file.h"
 #include "client/report/summary.h"
 #include "source/settings.h"
 #include "source/task/run_usage.h"
@@ -13,8 +13,8 @@ struct counting_request {
 	const struct child *child; /* held before its exec */
 	const char *command;
 	struct definitions events;
-	struct sink *timeline; /* or NULL */
-	int64_t interval_ns;   /* of the timeline; 0 for the default */
+	struct output_file *timeline; /* or NULL */
+	int64_t interval_ns;	      /* of the timeline; 0 for the default */
 
 	/* For how long the daemon is waited for: until a monotonic time, and after the command. */
 	int64_t start_deadline_ns, end_wait_ns;

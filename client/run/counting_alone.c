@@ -1,8 +1,8 @@
 /* Counts a command with events of the client's own. */
 #include "base/timestamp.h"
 #include "client/run/counting.h"
-#include "client/run/outcome.h"
-#include "source/task/recipe.h"
+#include "client/run/run_report.h"
+#include "source/task/task_events.h"
 
 #include <sys/param.h>
 
@@ -11,8 +11,8 @@
 struct alone {
 	struct counting counting;
 	const struct counting_request *request;
-	struct recipe *recipe;
-	struct tally *tally;
+	struct task_events *recipe;
+	struct task_counters *tally;
 	struct plan *plan;
 	struct result *results;	    /* one for each of the plan's outputs */
 	struct frame *first, *last; /* last ends the timeline so far */
@@ -51,7 +51,7 @@ static void extend_timeline(struct alone *alone, struct frame *now)
 			reading_set_missing(&snapshot.readings[i], reason_name(result->reason),
 					    result->detail);
 	}
-	sink_write_interval(alone->request->timeline, &snapshot);
+	output_file_write_interval(alone->request->timeline, &snapshot);
 	snapshot_free(&snapshot);
 	frame_unref(alone->last);
 	alone->last = frame_ref(now);
@@ -63,13 +63,13 @@ static int64_t work(struct counting *counting)
 	int64_t late_ns = host_now(host_linux(), CLOCK_MONOTONIC) - alone->row_due_ns;
 
 	if (late_ns >= 0) {
-		struct frame *now = tally_read(alone->tally, false);
+		struct frame *now = task_counters_read(alone->tally, false);
 
 		extend_timeline(alone, now);
 		frame_unref(now);
 		alone->row_due_ns += (late_ns / alone->interval_ns + 1) * alone->interval_ns;
 	}
-	int64_t turn_due_ns = tally_turn(alone->tally);
+	int64_t turn_due_ns = task_counters_turn(alone->tally);
 
 	return MIN(turn_due_ns, alone->row_due_ns);
 }
@@ -78,7 +78,7 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		   struct summary *summary)
 {
 	struct alone *alone = (struct alone *)counting;
-	struct frame *end = tally_read(alone->tally, true);
+	struct frame *end = task_counters_read(alone->tally, true);
 
 	if (alone->request->timeline)
 		extend_timeline(alone, end);
@@ -93,10 +93,10 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 
 		summary_set(summary, &row, (struct spread){ value, value, value });
 	}
-	outcome_apply_usage(summary, usage, end);
-	if (!tally_descriptors(alone->tally))
+	run_report_apply_usage(summary, usage, end);
+	if (!task_counters_descriptors(alone->tally))
 		summary->record->attribution = ATTRIBUTION_NONE;
-	else if (tally_is_user_only(alone->tally))
+	else if (task_counters_is_user_only(alone->tally))
 		summary_note(summary, "events in the kernel are not counted, because "
 				      "kernel.perf_event_paranoid forbids it");
 	frame_unref(end);
@@ -110,8 +110,8 @@ static void close_alone(struct counting *counting)
 	frame_unref(alone->last);
 	free(alone->results);
 	plan_free(alone->plan);
-	tally_close(alone->tally);
-	recipe_free(alone->recipe);
+	task_counters_close(alone->tally);
+	task_events_free(alone->recipe);
 	free(alone);
 }
 
@@ -124,15 +124,15 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 
 	*alone = (struct alone){ { work, finish, close_alone },
 				 request,
-				 recipe_new(host_linux(), true),
+				 task_events_new(host_linux(), true),
 				 .interval_ns = request->interval_ns ?: SECOND_NS };
-	int status =
-		process_identify(host_linux(), request->child->pid, &subject.process)
-			? recipe_open(alone->recipe, &settings, &subject, NULL, &alone->tally, err)
-			: error_say(err, -ESRCH, "the command is not to be found in /proc");
+	int status = process_identify(host_linux(), request->child->pid, &subject.process)
+			     ? task_events_open(alone->recipe, &settings, &subject, NULL,
+						&alone->tally, err)
+			     : error_say(err, -ESRCH, "the command is not to be found in /proc");
 
 	if (status == 0) {
-		alone->first = tally_read(alone->tally, false);
+		alone->first = task_counters_read(alone->tally, false);
 		alone->last = frame_ref(alone->first);
 		status = plan_new(alone->first->layout, &(struct query){ .by = LEVEL_NODE },
 				  &alone->plan, err);

@@ -2,9 +2,9 @@
 #include "base/command.h"
 #include "base/host.h"
 #include "base/timestamp.h"
-#include "client/api.h"
+#include "client/fetch/api.h"
 #include "client/run/counting.h"
-#include "client/run/outcome.h"
+#include "client/run/run_report.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -41,7 +41,7 @@ static int take_interval(void *context, const char *name, const struct text *dat
 	int status = snapshot_parse(&snapshot, data, err);
 
 	if (status == 0)
-		sink_write_interval(job->request->timeline, &snapshot);
+		output_file_write_interval(job->request->timeline, &snapshot);
 	snapshot_free(&snapshot);
 	return status;
 }
@@ -197,7 +197,7 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 	memcpy(summary->record->id, job->id, sizeof(job->id));
 	if (end(job, summary->record, usage, deadline_ns, &counted, &err) != 0) {
 		error_prefix(&err, "the daemon that counted the run gave no report");
-		outcome_add_uncounted(summary, &job->request->events, REASON_LOST, err.text);
+		run_report_add_uncounted(summary, &job->request->events, REASON_LOST, err.text);
 	} else {
 		for (size_t i = 0; i < counted->record->n_rows; i++)
 			summary_set(summary, &counted->record->rows[i], counted->spreads[i]);

@@ -1,7 +1,7 @@
 /* Splits and names the events of -e. */
 #include "client/run/event_options.h"
 
-#include "source/task/recipe.h"
+#include "source/task/task_events.h"
 
 #include <string.h>
 

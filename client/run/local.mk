@@ -6,15 +6,14 @@ libclient_a_SOURCES += \
 	client/run/launcher.c client/run/launcher.h \
 	client/run/mkl_capture.c client/run/mkl_capture.h \
 	client/run/mpi_time.c client/run/mpi_time.h \
-	client/run/outcome.c client/run/outcome.h \
 	client/run/outputs.c client/run/outputs.h \
 	client/run/peak_memory.c client/run/peak_memory.h \
 	client/run/process_tree.c client/run/process_tree.h \
 	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c \
+	client/run/run_report.c client/run/run_report.h \
 	client/run/tree_meter.c client/run/tree_meter.h
-libclient_a_SOURCES += client/gate.c client/gate.h
 
 # It is to be small, so it links no library but the C one.
 pkglibexec_PROGRAMS += hwtally-starter

@@ -64,7 +64,8 @@ static const struct option_spec *find_rival(const struct args *args, const char 
 static int check_copy(int fd, char *path, const char *given, const struct args *args,
 		      struct error *err)
 {
-	struct sink sink = { .path = path, .kind = SINK_TIMELINE }; /* also written in place */
+	struct output_file sink = { .path = path,
+				    .kind = SINK_TIMELINE }; /* also written in place */
 
 	if (fstat(fd, &sink.before) < 0)
 		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", path);
@@ -88,7 +89,7 @@ static int open_copy(struct mkl_capture *capture, const char *given, const struc
 		     struct error *err)
 {
 	const struct rank rank = launcher_rank_of(getpid());
-	bool shared = sink_is_stream(given) || string_after(basename(given), FILE_PREFIX);
+	bool shared = output_file_is_stream(given) || string_after(basename(given), FILE_PREFIX);
 	char *path = rank.size > 1 && !shared ? outputs_path_with_rank(given, rank.number)
 					      : xstrdup(given);
 	int status = 0;

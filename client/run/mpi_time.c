@@ -9,7 +9,7 @@ struct sampled {
 	bool mapped;
 };
 
-static void add_process(struct sampled *sum, const struct tracer_process *process)
+static void add_process(struct sampled *sum, const struct sampled_process *process)
 {
 	sum->all += (double)process->samples * process->sample_seconds;
 	sum->in_mpi += (double)process->mpi_samples * process->sample_seconds;
@@ -23,7 +23,7 @@ static void add_missing(struct summary *summary, enum reason reason, const char 
 	summary_set_missing(summary, ROW_MPI_SHARE, "share", reason, detail);
 }
 
-static void add_values(struct summary *summary, const struct tracer_result *traced,
+static void add_values(struct summary *summary, const struct samples_result *traced,
 		       const struct sampled *sum)
 {
 	double kept = 0, share = sum->in_mpi / sum->all;
@@ -52,7 +52,7 @@ static void add_values(struct summary *summary, const struct tracer_result *trac
 				      "mpi.share may be too low");
 }
 
-static void add_rows(struct summary *summary, const struct tracer_result *traced,
+static void add_rows(struct summary *summary, const struct samples_result *traced,
 		     const struct sampled *sum)
 {
 	if (traced->reason)
@@ -66,7 +66,7 @@ static void add_rows(struct summary *summary, const struct tracer_result *traced
 		add_values(summary, traced, sum);
 }
 
-void mpi_time_add_whole(struct summary *summary, const struct tracer_result *traced)
+void mpi_time_add_whole(struct summary *summary, const struct samples_result *traced)
 {
 	struct sampled sum = { 0 };
 
@@ -84,7 +84,7 @@ static bool leads_rank(const struct ranks *ranks, pid_t pid, int number)
 	return false;
 }
 
-void mpi_time_add_rank(struct summary *summary, const struct tracer_result *traced,
+void mpi_time_add_rank(struct summary *summary, const struct samples_result *traced,
 		       const struct ranks *ranks)
 {
 	struct sampled sum = { 0 };
@@ -93,7 +93,7 @@ void mpi_time_add_rank(struct summary *summary, const struct tracer_result *trac
 
 	/* A parent is born before its children. */
 	for (size_t i = 0; i < traced->n_processes; i++) {
-		const struct tracer_process *process = &traced->processes[i];
+		const struct sampled_process *process = &traced->processes[i];
 		bool belongs = leads_rank(ranks, process->pid, summary->rank.number);
 
 		for (size_t j = 0; j < n && !belongs; j++)

@@ -23,8 +23,8 @@ const struct option_spec option_timeline = { "timeline", "FILE",
 struct outputs {
 	const struct args *args;
 	struct rank rank;
-	struct sink report, timeline;
-	struct pictures pictures;
+	struct output_file report, timeline;
+	struct flamegraph_files pictures;
 	enum format format;
 	bool started;
 	char *marker; /* see saved_marker_path(); NULL unless the report is for merging */
@@ -86,8 +86,8 @@ char *outputs_path_with_rank(const char *path, int rank)
 	return xasprintf("%.*s.%d%s", (int)(suffix - path), path, rank, suffix);
 }
 
-static int open_option(struct outputs *outputs, const struct option_spec *option, struct sink *sink,
-		       enum sink_kind kind, struct error *err)
+static int open_option(struct outputs *outputs, const struct option_spec *option,
+		       struct output_file *sink, enum sink_kind kind, struct error *err)
 {
 	const char *pattern = args_value(outputs->args, option);
 	struct text expanded = { 0 };
@@ -97,9 +97,9 @@ static int open_option(struct outputs *outputs, const struct option_spec *option
 	bool has_rank = expand(&expanded, pattern, &outputs->rank);
 	char *path = text_take(&expanded);
 
-	if (!has_rank && outputs->rank.size > 1 && *basename(path) && !sink_is_stream(path))
+	if (!has_rank && outputs->rank.size > 1 && *basename(path) && !output_file_is_stream(path))
 		string_replace(&path, outputs_path_with_rank(path, outputs->rank.number));
-	int status = sink_open(sink, path, kind, outputs->args, err);
+	int status = output_file_open(sink, path, kind, outputs->args, err);
 
 	free(path);
 	return status;
@@ -120,19 +120,21 @@ static int open_in_folder(struct outputs *outputs, const char *pattern, struct e
 		text_printf(&path, "/run-%d-%lld.%s.json", getpid(), (long long)time(NULL),
 			    system.nodename);
 	if (status == 0)
-		status = sink_open(&outputs->report, path.data, SINK_REPORT, outputs->args, err);
+		status = output_file_open(&outputs->report, path.data, SINK_REPORT, outputs->args,
+					  err);
 	text_free(&path);
 	return status;
 }
 
 static int check_files(const struct outputs *outputs, struct error *err)
 {
-	const struct sink *sinks[] = { &outputs->report, &outputs->timeline,
-				       &outputs->pictures.folded, &outputs->pictures.flamegraph };
+	const struct output_file *sinks[] = { &outputs->report, &outputs->timeline,
+					      &outputs->pictures.folded,
+					      &outputs->pictures.flamegraph };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
 		for (size_t j = 0; j < i; j++)
-			if (sinks_collide(sinks[i], sinks[j]))
+			if (output_files_collide(sinks[i], sinks[j]))
 				return error_mistake(err, "usage",
 						     "two options name the same file, %s",
 						     sinks[i]->path);
@@ -142,8 +144,8 @@ static int check_files(const struct outputs *outputs, struct error *err)
 static int open_files(struct outputs *outputs, struct error *err)
 {
 	const char *folder = args_value(outputs->args, &option_output_dir);
-	struct sink *report = &outputs->report;
-	struct pictures *pictures = &outputs->pictures;
+	struct output_file *report = &outputs->report;
+	struct flamegraph_files *pictures = &outputs->pictures;
 	int status = folder ? open_in_folder(outputs, folder, err)
 			    : open_option(outputs, &option_output, report, SINK_REPORT, err);
 
@@ -175,7 +177,7 @@ int outputs_open(const struct args *args, const struct rank *rank, struct output
 	return open_files(outputs, err);
 }
 
-struct sink *outputs_timeline(struct outputs *outputs)
+struct output_file *outputs_timeline(struct outputs *outputs)
 {
 	return outputs->timeline.path ? &outputs->timeline : NULL;
 }
@@ -209,7 +211,7 @@ static bool save_report(struct outputs *outputs, const struct text *text)
 {
 	struct error err;
 
-	if (sink_save(&outputs->report, text, &err) < 0) {
+	if (output_file_save(&outputs->report, text, &err) < 0) {
 		log_error("%s; the report follows", err.text);
 		return false;
 	}
@@ -229,16 +231,16 @@ void outputs_write(struct outputs *outputs, const struct summary *summary)
 		output_send(STDERR_FILENO, &out);
 	text_free(&out);
 	if (summary->profile && outputs->started)
-		pictures_write(&outputs->pictures, summary);
+		flamegraph_files_write(&outputs->pictures, summary);
 }
 
 void outputs_close(struct outputs *outputs)
 {
 	if (!outputs)
 		return;
-	pictures_close(&outputs->pictures);
-	sink_close(&outputs->report);
-	sink_close(&outputs->timeline);
+	flamegraph_files_close(&outputs->pictures);
+	output_file_close(&outputs->report);
+	output_file_close(&outputs->timeline);
 	free(outputs->marker);
 	free(outputs);
 }

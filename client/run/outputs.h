@@ -1,7 +1,7 @@
 /* The files of "run": its report, its timeline and the pictures of its profile. */
 #pragma once
 
-#include "client/report/pictures.h"
+#include "client/report/flamegraph_files.h"
 
 extern const struct option_spec option_output, option_output_dir, option_timeline;
 
@@ -15,8 +15,8 @@ struct outputs;
 MUST_CHECK int outputs_open(const struct args *args, const struct rank *rank, struct outputs **out,
 			    struct error *err);
 
-/* For sink_write_interval(); NULL if no timeline is wanted. */
-struct sink *outputs_timeline(struct outputs *outputs);
+/* For output_file_write_interval(); NULL if no timeline is wanted. */
+struct output_file *outputs_timeline(struct outputs *outputs);
 
 /* Call it once nothing can keep a report from being due, just before the command is released. */
 void outputs_begin(struct outputs *outputs);

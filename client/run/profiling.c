@@ -16,7 +16,7 @@ int profiling_read_options(const struct args *args, struct profiler **out, struc
 	const char *folder = args_value(args, &option_source_dir);
 	struct stat file;
 
-	if (!args_value(args, &option_profile) && !pictures_wanted(args))
+	if (!args_value(args, &option_profile) && !flamegraph_files_wanted(args))
 		return folder ? error_mistake(err, "usage", "--source-dir needs --profile") : 0;
 	if (folder && (stat(folder, &file) < 0 || !S_ISDIR(file.st_mode)))
 		return error_mistake(err, "usage", "--source-dir: %s is not a folder", folder);
@@ -25,7 +25,7 @@ int profiling_read_options(const struct args *args, struct profiler **out, struc
 }
 
 /* Each thread's first sample comes after a whole period, so a script's commands may get none. */
-static void note_unsampled(struct summary *summary, const struct tracer_result *traced)
+static void note_unsampled(struct summary *summary, const struct samples_result *traced)
 {
 	const struct profile *profile = summary->profile;
 	double all_samples = profile->samples * (1 + profile->mkl_logging / profile->seconds);
@@ -39,7 +39,7 @@ static void note_unsampled(struct summary *summary, const struct tracer_result *
 				      "get no samples, nor do set-user-ID programs");
 }
 
-void profiling_finish(struct profiler *profiler, const struct tracer_result *traced,
+void profiling_finish(struct profiler *profiler, const struct samples_result *traced,
 		      struct summary *summary)
 {
 	struct profile *profile = summary->profile = profiler_finish(profiler, &summary->notes);

@@ -1,9 +1,9 @@
 /* The option --profile of "run". */
 #pragma once
 
+#include "client/profile/process_samples.h"
 #include "client/profile/profiler.h"
-#include "client/profile/tracer.h"
-#include "client/report/pictures.h"
+#include "client/report/flamegraph_files.h"
 
 extern const struct option_spec option_profile, option_source_dir;
 
@@ -12,5 +12,5 @@ MUST_CHECK int profiling_read_options(const struct args *args, struct profiler *
 				      struct error *err);
 
 /* Gives the summary its profile, or the reason why there is none. */
-void profiling_finish(struct profiler *profiler, const struct tracer_result *traced,
+void profiling_finish(struct profiler *profiler, const struct samples_result *traced,
 		      struct summary *summary);

@@ -2,14 +2,14 @@
 #include "base/command.h"
 #include "base/host.h"
 #include "base/parse.h"
-#include "client/api.h"
+#include "client/fetch/api.h"
 #include "client/run/counting.h"
 #include "client/run/event_options.h"
 #include "client/run/launcher.h"
 #include "client/run/mkl_capture.h"
-#include "client/run/outcome.h"
 #include "client/run/outputs.h"
 #include "client/run/profiling.h"
+#include "client/run/run_report.h"
 #include "client/run/tree_meter.h"
 #include "client/verb.h"
 
@@ -36,7 +36,7 @@ struct run {
 	struct child child;
 	struct rank rank; /* of this process */
 	struct tree_meter meter;
-	struct tracer *tracer;
+	struct process_samples *tracer;
 	struct profiler *profiler; /* NULL if no profile is wanted */
 	struct mkl_capture *mkl;   /* the same */
 	struct outputs *outputs;
@@ -99,20 +99,20 @@ static void attend(struct run *run)
 	do {
 		int64_t due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
 
-		pause_ns = tracer_work(run->tracer);
+		pause_ns = process_samples_work(run->tracer);
 		pause_ns = mkl_capture_work(run->mkl, pause_ns);
 
 		int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 		int64_t poll_due_ns = tree_meter_work(&run->meter, now_ns);
 
 		pause_ns = MIN(pause_ns, MIN(due_ns, poll_due_ns) - now_ns);
-		run->child.wake_fd = tracer_fd(run->tracer);
+		run->child.wake_fd = process_samples_fd(run->tracer);
 	} while (!child_wait(&run->child, pause_ns));
 }
 
 static void report(struct run *run, const struct run_usage *usage)
 {
-	struct summary *summary = outcome_new(&run->child, run->request.command, usage);
+	struct summary *summary = run_report_new(&run->child, run->request.command, usage);
 	const struct ranks *ranks = &run->meter.ranks;
 
 	if (run->refusal)
@@ -120,16 +120,16 @@ static void report(struct run *run, const struct run_usage *usage)
 	if (run->counting)
 		run->counting->finish(run->counting, usage, summary);
 	else
-		outcome_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
-				      run->failure.text);
+		run_report_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
+					 run->failure.text);
 	summary_note_uncounted(summary);
 	if (run->rank.number >= 0 && !ranks->n) {
 		summary->rank = run->rank;
 		summary->mpi = summary->rank.size > 1;
 	}
-	const struct tracer_result traced = tracer_finish(run->tracer);
+	const struct samples_result traced = process_samples_finish(run->tracer);
 
-	outcome_split(summary, ranks, &traced);
+	run_report_split(summary, ranks, &traced);
 	if (run->profiler)
 		profiling_finish(run->profiler, &traced, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
@@ -175,7 +175,7 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 		child_abandon(&run->child);
 		return status;
 	}
-	run->tracer = tracer_open(run->child.pid, run->profiler);
+	run->tracer = process_samples_open(run->child.pid, run->profiler);
 	outputs_begin(run->outputs);
 	execute(run);
 	return 0;
@@ -193,7 +193,7 @@ static int run_command(const struct args *args, struct error *err)
 		status = measure(&run, args, err);
 	if (run.counting)
 		run.counting->close(run.counting);
-	tracer_close(run.tracer);
+	process_samples_close(run.tracer);
 	mkl_capture_close(run.mkl);
 	profiler_free(run.profiler);
 	outputs_close(run.outputs);

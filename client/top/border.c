@@ -1,9 +1,9 @@
 /* The lines around the panes, and the pages of text. */
 #include "client/top/border.h"
 
-#include "client/human.h"
+#include "client/render/footnotes.h"
+#include "client/render/units.h"
 #include "client/top/paint.h"
-#include "client/view/footnotes.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -150,12 +150,12 @@ void page_add_missing(struct text *out, const struct snapshot *const *snapshots,
 	for (size_t s = 0; s < n; s++) {
 		for (size_t i = 0; i < snapshots[s]->n_readings; i++) {
 			const struct reading *reading = &snapshots[s]->readings[i];
-			struct names legends = { 0 };
+			struct strset legends = { 0 };
 
 			reading_add_legends(reading, &legends);
 			for (size_t l = 0; l < legends.n; l++)
 				footnotes_add(&footnotes, reading->metric, legends.list[l], "");
-			names_free(&legends);
+			strset_free(&legends);
 			if (reading->reason && *reading->detail)
 				footnotes_add(&footnotes, reading->metric, reading->reason,
 					      reading->detail);

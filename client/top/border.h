@@ -1,7 +1,7 @@
 /* What every screen has around its panes, and the pages that stand in their place. */
 #pragma once
 
-#include "client/snapshot.h"
+#include "client/fetch/snapshot.h"
 #include "client/top/canvas.h"
 #include "client/top/keys.h"
 

@@ -1,7 +1,7 @@
 /* One metric over the CPUs, with each socket's CPUs together. */
 #include "client/top/heat_map.h"
 
-#include "client/human.h"
+#include "client/render/units.h"
 #include "client/top/paint.h"
 
 #include <math.h>
@@ -43,10 +43,10 @@ static const char *id_of(const struct reading *reading)
 	return reading->scope + strcspn(reading->scope, "0123456789");
 }
 
-static int run_of(const struct portrait *portrait)
+static int run_of(const struct node_state *node_state)
 {
 	const struct idset *cpus =
-		portrait->n_sockets ? &portrait->sockets->cpus : &(struct idset){ 0 };
+		node_state->n_sockets ? &node_state->sockets->cpus : &(struct idset){ 0 };
 	int first = idset_next(cpus, 0), n = 0;
 
 	while (first >= 0 && idset_has(cpus, first + n))
@@ -112,15 +112,15 @@ static void map_free(struct map *map)
 	free(map->groups);
 }
 
-int heat_map_height(const struct portrait *portrait, int width, int most)
+int heat_map_height(const struct node_state *node_state, int width, int most)
 {
-	struct map map = { .id_width = 3, .run = run_of(portrait) };
-	double cpus = fmin(reply_number_at(portrait->status, "cpus"), IDSET_MAX_ID);
-	size_t n = (int)portrait->n_sockets < most ? MAX(portrait->n_sockets, 1) : 1;
+	struct map map = { .id_width = 3, .run = run_of(node_state) };
+	double cpus = fmin(reply_number_at(node_state->status, "cpus"), IDSET_MAX_ID);
+	size_t n = (int)node_state->n_sockets < most ? MAX(node_state->n_sockets, 1) : 1;
 
 	while (map.n_groups < n)
 		ARRAY_PUSH(map.groups, map.n_groups)->n =
-			portrait->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
+			node_state->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
 	int lines = best_fit(&map, width, MAX(most - 1, 1)).lines;
 
 	map_free(&map);
@@ -128,37 +128,38 @@ int heat_map_height(const struct portrait *portrait, int width, int most)
 }
 
 /* A core has the number of one of its CPUs. The last group is of those with no known socket. */
-static size_t socket_of(const struct portrait *portrait, const struct reading *reading)
+static size_t socket_of(const struct node_state *node_state, const struct reading *reading)
 {
 	long id = strtol(id_of(reading), NULL, 10);
 
 	if (!string_after(reading->scope, "cpu") && !string_after(reading->scope, "core"))
-		return portrait->n_sockets;
+		return node_state->n_sockets;
 	size_t socket = 0;
 
-	while (socket < portrait->n_sockets &&
-	       (id > IDSET_MAX_ID || !idset_has(&portrait->sockets[socket].cpus, (int)id)))
+	while (socket < node_state->n_sockets &&
+	       (id > IDSET_MAX_ID || !idset_has(&node_state->sockets[socket].cpus, (int)id)))
 		socket++;
 	return socket;
 }
 
-static struct map gather(const struct portrait *portrait, const struct snapshot *snapshot,
+static struct map gather(const struct node_state *node_state, const struct snapshot *snapshot,
 			 int lines)
 {
-	struct map map = { .run = run_of(portrait) };
-	bool apart = (int)portrait->n_sockets <= lines;
+	struct map map = { .run = run_of(node_state) };
+	bool apart = (int)node_state->n_sockets <= lines;
 	double highest = 0;
 
-	for (size_t socket = apart ? 0 : portrait->n_sockets; socket <= portrait->n_sockets;
+	for (size_t socket = apart ? 0 : node_state->n_sockets; socket <= node_state->n_sockets;
 	     socket++) {
-		struct group group = { socket < portrait->n_sockets ? portrait->sockets[socket].name
-								    : NULL };
+		struct group group = { socket < node_state->n_sockets
+					       ? node_state->sockets[socket].name
+					       : NULL };
 		size_t n = 0;
 
 		for (size_t i = 0; i < snapshot->n_readings; i++) {
 			const struct reading *reading = &snapshot->readings[i];
 
-			if (apart && socket_of(portrait, reading) != socket)
+			if (apart && socket_of(node_state, reading) != socket)
 				continue;
 			*ARRAY_PUSH(group.readings, n) = reading;
 			map.id_width = MAX(map.id_width, (int)strnlen(id_of(reading), 5));
@@ -294,10 +295,10 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 	}
 }
 
-void heat_map_draw(const struct portrait *portrait, char key, struct canvas *canvas,
+void heat_map_draw(const struct node_state *node_state, char key, struct canvas *canvas,
 		   struct area area)
 {
-	const struct sighting *sighting = &portrait->sightings[TOPIC_MAP];
+	const struct latest_snapshot *sighting = &node_state->sightings[TOPIC_MAP];
 	struct pen title = paint_title(pen_at(canvas, area, 0), key, "map", false);
 	int line = 1;
 
@@ -307,7 +308,7 @@ void heat_map_draw(const struct portrait *portrait, char key, struct canvas *can
 		pen_printf(&pen, INK_MUTED, "  %s", sighting->problem ?: "");
 		return;
 	}
-	struct map map = gather(portrait, &sighting->snapshot, area.height - 1);
+	struct map map = gather(node_state, &sighting->snapshot, area.height - 1);
 	struct fit fit = best_fit(&map, area.width, area.height - 1);
 
 	draw_legend(&map, &sighting->snapshot, fit, title);

@@ -1,7 +1,7 @@
 /* The rows and columns of a listing, and their order. */
 #include "client/top/listing.h"
 
-#include "client/top/portrait.h"
+#include "client/top/node_state.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
 static void put(struct listing *listing, struct listing_row *row, const char *key, int rank,
 		struct listing_entry entry)
 {
-	size_t place = names_add(&listing->column_keys, key);
+	size_t place = strset_add(&listing->column_keys, key);
 
 	if (place == listing->n_columns)
 		*ARRAY_PUSH(listing->columns, listing->n_columns) =
@@ -22,7 +22,7 @@ static void put(struct listing *listing, struct listing_row *row, const char *ke
 
 struct listing_row *listing_row(struct listing *listing, const char *key)
 {
-	size_t place = names_add(&listing->row_keys, key);
+	size_t place = strset_add(&listing->row_keys, key);
 
 	if (place == listing->n_rows) {
 		struct listing_row *row = ARRAY_PUSH(listing->rows, listing->n_rows);
@@ -100,7 +100,7 @@ size_t listing_arrange(struct listing *listing, struct cursor *cursor)
 		return 0;
 	for (size_t i = 0; i < listing->n_columns && !listing->in_order; i++)
 		if (listing->columns[i].rank >= 0)
-			listing->columns[i].rank = portrait_rank(listing->columns[i].key);
+			listing->columns[i].rank = node_state_rank(listing->columns[i].key);
 	qsort(listing->columns, listing->n_columns, sizeof(*listing->columns), compare_columns);
 	for (size_t i = 0; i < listing->n_columns; i++)
 		if (strcmp(listing->columns[i].key, cursor->sort) == 0)
@@ -144,7 +144,7 @@ void listing_free(struct listing *listing)
 		free(listing->rows[i].entries);
 	free(listing->rows);
 	free(listing->columns);
-	names_free(&listing->row_keys);
-	names_free(&listing->column_keys);
-	names_free(&listing->notes);
+	strset_free(&listing->row_keys);
+	strset_free(&listing->column_keys);
+	strset_free(&listing->notes);
 }

@@ -43,8 +43,8 @@ struct listing {
 	bool in_order;	   /* metrics stay in the order of their arrival */
 	char key;	   /* of its pane */
 
-	struct names row_keys, column_keys;
-	struct names notes; /* owns those that were made for this drawing */
+	struct strset row_keys, column_keys;
+	struct strset notes; /* owns those that were made for this drawing */
 	struct listing_row *rows;
 	struct listing_column *columns;
 	size_t n_rows, n_columns;

@@ -1,5 +1,5 @@
 /* Fits a listing's columns to the screen, and draws it. */
-#include "client/human.h"
+#include "client/render/units.h"
 #include "client/top/listing.h"
 
 #include <stdio.h>

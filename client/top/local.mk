@@ -1,17 +1,19 @@
 libclient_a_SOURCES += \
 	client/top/border.c client/top/border.h \
 	client/top/canvas.c client/top/canvas.h \
-	client/top/feed.c client/top/feed.h \
 	client/top/heat_map.c client/top/heat_map.h \
+	client/top/hosts_screen.c client/top/hosts_screen.h \
 	client/top/keys.c client/top/keys.h \
-	client/top/listing.c client/top/listing.h client/top/listing_draw.c \
+	client/top/latest_snapshot.c client/top/latest_snapshot.h \
+	client/top/listing.c client/top/listing.h \
+	client/top/listing_draw.c \
 	client/top/metric_pane.c client/top/metric_pane.h \
-	client/top/node_keys.c client/top/node_screen.c client/top/node_screen.h \
+	client/top/node_keys.c \
+	client/top/node_screen.c client/top/node_screen.h \
+	client/top/node_state.c client/top/node_state.h \
 	client/top/node_tables.c client/top/node_tables.h \
 	client/top/paint.c client/top/paint.h \
-	client/top/portrait.c client/top/portrait.h \
-	client/top/roster.c client/top/roster.h \
-	client/top/sighting.c client/top/sighting.h \
+	client/top/poller.c client/top/poller.h \
 	client/top/terminal.c client/top/terminal.h \
 	client/top/top.c \
 	client/top/trend.c client/top/trend.h \

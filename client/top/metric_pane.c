@@ -1,7 +1,7 @@
 /* The node's own values. */
 #include "client/top/metric_pane.h"
 
-#include "client/human.h"
+#include "client/render/units.h"
 #include "client/top/paint.h"
 
 #include <math.h>
@@ -13,11 +13,12 @@
 #define TALLEST_ROW 6
 #define NUMBER_WIDTH 4
 
-static struct plot plot_of(const struct portrait *portrait, const struct reading *reading)
+static struct plot plot_of(const struct node_state *node_state, const struct reading *reading)
 {
 	return (struct plot){
-		portrait_trend(portrait, reading->metric),
-		sighting_lag(&portrait->sightings[TOPIC_NODE], portrait->now_ns, portrait->step_ns),
+		node_state_trend(node_state, reading->metric),
+		latest_snapshot_lag(&node_state->sightings[TOPIC_NODE], node_state->now_ns,
+				    node_state->step_ns),
 		reading->unit,
 		paint_ink(reading->metric),
 	};
@@ -41,14 +42,14 @@ static int slack_of(const struct pen *pen, const struct reading *reading, int un
 }
 
 /* Rows of more than one line have the value under the name, and leave more room for the plot. */
-static void draw_column(const struct portrait *portrait, int first, int end, int selected, int tall,
-			struct canvas *canvas, struct area area)
+static void draw_column(const struct node_state *node_state, int first, int end, int selected,
+			int tall, struct canvas *canvas, struct area area)
 {
 	struct pen line = pen_at(canvas, area, 0);
 	int name_width = 0, number_width = 0, unit_width = 0, value_width = 0;
 
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = portrait->metrics[i];
+		const struct reading *reading = node_state->metrics[i];
 		struct quantity quantity = human_quantity(reading->value, reading->unit);
 		int digits = MAX((int)strlen(quantity.number), NUMBER_WIDTH);
 
@@ -60,8 +61,8 @@ static void draw_column(const struct portrait *portrait, int first, int end, int
 	value_width = MAX(value_width, number_width + unit_width);
 	name_width = MIN(name_width, area.width - value_width - 4);
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = portrait->metrics[i];
-		struct plot plot = plot_of(portrait, reading);
+		const struct reading *reading = node_state->metrics[i];
+		struct plot plot = plot_of(node_state, reading);
 		int y = (i - first) * tall, name_line = y + MAX(tall - 2, 0);
 		int left =
 			tall > 1 ? 3 + MAX(name_width, value_width) : 4 + name_width + value_width;
@@ -85,10 +86,10 @@ static void draw_column(const struct portrait *portrait, int first, int end, int
 	}
 }
 
-int metric_pane_draw(const struct portrait *portrait, int selected, bool focused,
+int metric_pane_draw(const struct node_state *node_state, int selected, bool focused,
 		     struct canvas *canvas, struct area area)
 {
-	int n = (int)portrait->n_metrics, lines = MAX(area.height - 1, 1);
+	int n = (int)node_state->n_metrics, lines = MAX(area.height - 1, 1);
 	int columns = MAX(MIN(area.width / COLUMN_WIDTH, (n + lines - 1) / lines), 1);
 	int page = lines * columns, first = selected / page * page, end = MIN(first + page, n);
 	int tall = MIN(MAX(lines / MAX(n, 1), 1), TALLEST_ROW);
@@ -103,7 +104,7 @@ int metric_pane_draw(const struct portrait *portrait, int selected, bool focused
 	for (int c = 0; c < columns; c++) {
 		int width = (area.width + 1) / columns;
 
-		draw_column(portrait, first + c * lines, MIN(first + (c + 1) * lines, end),
+		draw_column(node_state, first + c * lines, MIN(first + (c + 1) * lines, end),
 			    selected, tall, canvas,
 			    (struct area){ area.x + c * width, area.y + 1, width - 1,
 					   area.height - 1 });
@@ -111,13 +112,13 @@ int metric_pane_draw(const struct portrait *portrait, int selected, bool focused
 	return page;
 }
 
-static void draw_summary(const struct portrait *portrait, const struct plot *plot, int width,
+static void draw_summary(const struct node_state *node_state, const struct plot *plot, int width,
 			 struct pen line)
 {
 	double lowest = NAN, highest = NAN;
 	char *span = xasprintf(
 		"-%s",
-		human_quantity((double)width * (double)portrait->step_ns / SECOND_NS, "s").text);
+		human_quantity((double)width * (double)node_state->step_ns / SECOND_NS, "s").text);
 
 	for (int i = 0; i < width; i++) {
 		lowest = fmin(lowest, trend_value(plot->trend, i - plot->lag));
@@ -136,10 +137,10 @@ static void draw_summary(const struct portrait *portrait, const struct plot *plo
 	free(range);
 }
 
-void metric_pane_chart(const struct portrait *portrait, const struct reading *reading,
+void metric_pane_chart(const struct node_state *node_state, const struct reading *reading,
 		       struct canvas *canvas, struct area area)
 {
-	struct plot plot = plot_of(portrait, reading);
+	struct plot plot = plot_of(node_state, reading);
 	int axis = paint_value_width(reading->unit) + 3;
 	struct area inner = { area.x + axis, area.y + 1, area.width - axis, area.height - 2 };
 	double top = paint_top(paint_highest(&plot, inner.width), reading->unit);
@@ -147,7 +148,7 @@ void metric_pane_chart(const struct portrait *portrait, const struct reading *re
 
 	pen_fill(line, INK_RULE, L'─');
 	pen_printf(&line, plot.ink | STYLE_BOLD, "%s ", reading->metric);
-	pen_printf(&line, INK_MUTED, "%s ", portrait_description(portrait, reading->metric));
+	pen_printf(&line, INK_MUTED, "%s ", node_state_description(node_state, reading->metric));
 	for (int y = 0; y < inner.height; y++) {
 		line = pen_at(canvas, area, 1 + y);
 		struct pen label = pen_take(&line, axis);
@@ -163,5 +164,5 @@ void metric_pane_chart(const struct portrait *portrait, const struct reading *re
 	paint_plot(canvas, inner, &plot, top);
 	line = pen_at(canvas, area, area.height - 1);
 	pen_take(&line, axis);
-	draw_summary(portrait, &plot, inner.width, line);
+	draw_summary(node_state, &plot, inner.width, line);
 }

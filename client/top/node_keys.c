@@ -8,23 +8,24 @@
 
 int node_screen_place(const struct node_screen *screen)
 {
-	for (size_t i = 0; i < screen->portrait->n_metrics; i++)
-		if (strcmp(screen->portrait->metrics[i]->metric, screen->metric) == 0)
+	for (size_t i = 0; i < screen->node_state->n_metrics; i++)
+		if (strcmp(screen->node_state->metrics[i]->metric, screen->metric) == 0)
 			return (int)i;
 	return 0;
 }
 
 const struct reading *node_screen_selected(const struct node_screen *screen)
 {
-	return screen->portrait->n_metrics ? screen->portrait->metrics[node_screen_place(screen)]
-					   : NULL;
+	return screen->node_state->n_metrics
+		       ? screen->node_state->metrics[node_screen_place(screen)]
+		       : NULL;
 }
 
 struct listing node_screen_listing(const struct node_screen *screen, enum pane pane)
 {
 	struct listing listing =
-		pane == PANE_JOBS ? node_tables_jobs(screen->portrait)
-				  : node_tables_parts(screen->portrait,
+		pane == PANE_JOBS ? node_tables_jobs(screen->node_state)
+				  : node_tables_parts(screen->node_state,
 						      pane == PANE_GPUS ? LEVEL_GPU : LEVEL_SOCKET);
 
 	listing.key = (char)('1' + pane);
@@ -33,7 +34,7 @@ struct listing node_screen_listing(const struct node_screen *screen, enum pane p
 
 static void choose_metric(struct node_screen *screen, enum action action)
 {
-	int n = (int)screen->portrait->n_metrics, place = node_screen_place(screen);
+	int n = (int)screen->node_state->n_metrics, place = node_screen_place(screen);
 
 	if (!n)
 		return;
@@ -41,15 +42,15 @@ static void choose_metric(struct node_screen *screen, enum action action)
 		place = (place + (action == ACTION_NEXT_METRIC ? 1 : n - 1)) % n;
 	place = keys_move(action, place, n, screen->cursors[PANE_METRICS].page);
 	snprintf(screen->metric, sizeof(screen->metric), "%s",
-		 screen->portrait->metrics[place]->metric);
+		 screen->node_state->metrics[place]->metric);
 }
 
 /* Goes round the levels at which the metric is measured, so that each press shows another. */
 static void choose_level(struct node_screen *screen, bool coarser)
 {
 	const struct reading *selected = node_screen_selected(screen);
-	int finest =
-		selected ? (int)portrait_finest(screen->portrait, selected->metric) : LEVEL_NODE;
+	int finest = selected ? (int)node_state_finest(screen->node_state, selected->metric)
+			      : LEVEL_NODE;
 	int n = N_CPU_LEVELS - finest, place = MAX((int)screen->level - finest, 0);
 
 	if (n > 1)

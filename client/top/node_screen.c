@@ -1,7 +1,7 @@
 /* Shares the screen of one node among its panes, and draws it. */
 #include "client/top/node_screen.h"
 
-#include "client/human.h"
+#include "client/render/units.h"
 #include "client/top/heat_map.h"
 #include "client/top/metric_pane.h"
 
@@ -28,21 +28,22 @@ static void add_count(struct text *facts, double n, const char *noun)
 
 static void draw_header(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct portrait *portrait = screen->portrait;
-	const struct sighting *node = &portrait->sightings[TOPIC_NODE];
+	const struct node_state *node_state = screen->node_state;
+	const struct latest_snapshot *node = &node_state->sightings[TOPIC_NODE];
 	struct time_text clock = human_clock(node->snapshot.time_ns, 0);
 	struct text facts = { 0 }, words = { 0 };
 
 	text_add(&facts, "");
-	add_count(&facts, reply_number_at(portrait->status, "cpus"), "CPU");
-	add_count(&facts, (double)portrait->n_sockets, "socket");
-	add_count(&facts, (double)json_array_size(json_object_get(portrait->status, "gpus")),
+	add_count(&facts, reply_number_at(node_state->status, "cpus"), "CPU");
+	add_count(&facts, (double)node_state->n_sockets, "socket");
+	add_count(&facts, (double)json_array_size(json_object_get(node_state->status, "gpus")),
 		  "GPU");
-	if (portrait->jobs_fresh)
-		add_count(&facts, (double)json_array_size(json_object_get(portrait->jobs, "jobs")),
+	if (node_state->jobs_fresh)
+		add_count(&facts,
+			  (double)json_array_size(json_object_get(node_state->jobs, "jobs")),
 			  "job");
 	if (node->fresh)
-		text_printf(&words, "every %s  %s", duration_format(portrait->step_ns).text,
+		text_printf(&words, "every %s  %s", duration_format(node_state->step_ns).text,
 			    clock.text);
 	else
 		text_add(&words, node->at_ns || node->problem ? "no data" : "connecting");
@@ -52,8 +53,8 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 	if (node->at_ns)
 		text_printf(
 			&words, "No values since %s, %s ago: ", clock.text,
-			human_quantity(floor((double)(portrait->now_ns - node->at_ns) / SECOND_NS),
-				       "s")
+			human_quantity(
+				floor((double)(node_state->now_ns - node->at_ns) / SECOND_NS), "s")
 				.text);
 	text_printf(&words, "%s. Trying again.", node->problem ?: "the daemon does not answer");
 	if (!node->fresh && (node->at_ns || node->problem))
@@ -79,8 +80,8 @@ static const struct reading *find_lost_gpu(const struct snapshot *parts)
  */
 static void draw_note(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct snapshot *node = &screen->portrait->sightings[TOPIC_NODE].snapshot;
-	const struct sighting *parts = &screen->portrait->sightings[TOPIC_PARTS];
+	const struct snapshot *node = &screen->node_state->sightings[TOPIC_NODE].snapshot;
+	const struct latest_snapshot *parts = &screen->node_state->sightings[TOPIC_PARTS];
 	const struct reading *selected = node_screen_selected(screen), *first = NULL;
 	const struct reading *lost = find_lost_gpu(&parts->snapshot);
 	int n = 0, best = 0;
@@ -91,7 +92,7 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 
 		if (!reading->unmeasurable)
 			continue;
-		int rank = portrait_rank(reading->metric) -
+		int rank = node_state_rank(reading->metric) -
 			   1000 * (strcmp(reading->reason, "denied") == 0);
 
 		if (!n++ || rank < best) {
@@ -99,7 +100,7 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 			best = rank;
 		}
 	}
-	if (screen->portrait->sightings[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
+	if (screen->node_state->sightings[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
 		prose = xasprintf("Only the node's own values are coming: %s",
 				  parts->problem ?: "the daemon is slow to answer");
 	else if (selected && selected->reason && *selected->detail)
@@ -127,7 +128,7 @@ static void claim(struct claims *claims, int pane, int height, int least)
 }
 
 /* In rounds, so that each pane has a little before any has much. */
-static struct claims share_out(const struct portrait *portrait, const struct listing *tables,
+static struct claims share_out(const struct node_state *node_state, const struct listing *tables,
 			       struct area area, int map_width)
 {
 	static const struct {
@@ -145,14 +146,14 @@ static struct claims share_out(const struct portrait *portrait, const struct lis
 	for (size_t r = 0; r < ARRAY_SIZE(rounds); r++) {
 		if (!wide)
 			claim(&claims, PANE_METRICS,
-			      metric_pane_height(MIN(portrait->n_metrics, rounds[r].metrics),
+			      metric_pane_height(MIN(node_state->n_metrics, rounds[r].metrics),
 						 area.width),
 			      2);
 		int room = claims.heights[PANE_MAP] + claims.left;
 
 		if (room >= 2)
 			claim(&claims, PANE_MAP,
-			      heat_map_height(portrait, map_width, MIN(rounds[r].map, room)), 2);
+			      heat_map_height(node_state, map_width, MIN(rounds[r].map, room)), 2);
 		if (wide)
 			claim(&claims, CHART, MAX(rounds[r].chart, LOWEST_CHART), 1);
 		for (int pane = PANE_JOBS; pane >= PANE_SOCKETS; pane--) {
@@ -184,7 +185,7 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 	struct claims claims = { .left = area.height };
 
 	if (!screen->zoomed) {
-		claims = share_out(screen->portrait, tables, area,
+		claims = share_out(screen->node_state, tables, area,
 				   area.width - (beside ? side + 2 : 0));
 	} else if (screen->focus == PANE_METRICS) {
 		claim(&claims, CHART, beside ? area.height : area.height / 2, LOWEST_CHART);
@@ -211,15 +212,15 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 			continue;
 		if (pane == PANE_METRICS)
 			screen->cursors[pane].page =
-				metric_pane_draw(screen->portrait, node_screen_place(screen),
+				metric_pane_draw(screen->node_state, node_screen_place(screen),
 						 screen->focus == PANE_METRICS, canvas, place);
 		else if (pane == PANE_MAP)
-			heat_map_draw(screen->portrait, '1' + PANE_MAP, canvas, place);
+			heat_map_draw(screen->node_state, '1' + PANE_MAP, canvas, place);
 		else if (pane != CHART)
 			listing_draw(&tables[pane], &screen->cursors[pane],
 				     (int)screen->focus == pane, canvas, place);
 		else if (selected)
-			metric_pane_chart(screen->portrait, selected, canvas, place);
+			metric_pane_chart(screen->node_state, selected, canvas, place);
 	}
 }
 
@@ -229,7 +230,7 @@ static void draw_page(struct node_screen *screen, struct canvas *canvas, struct 
 	struct text missing = { 0 };
 
 	for (size_t i = 0; i < N_SIGHTINGS; i++)
-		snapshots[i] = &screen->portrait->sightings[i].snapshot;
+		snapshots[i] = &screen->node_state->sightings[i].snapshot;
 	page_add_missing(&missing, snapshots, N_SIGHTINGS, area.width);
 	page_draw(&screen->page, missing.data, canvas, area);
 	text_free(&missing);
@@ -250,7 +251,7 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 		return;
 	}
 	border_keys(canvas, &area, hints + (can_go_back ? 0 : 2));
-	if (!screen->portrait->sightings[TOPIC_NODE].at_ns)
+	if (!screen->node_state->sightings[TOPIC_NODE].at_ns)
 		return;
 	draw_note(screen, canvas, &area);
 	for (enum pane pane = PANE_SOCKETS; pane < N_PANES; pane++)

@@ -3,7 +3,7 @@
 
 #include "client/top/border.h"
 #include "client/top/listing.h"
-#include "client/top/portrait.h"
+#include "client/top/node_state.h"
 
 /* In the order of their keys, from '1'. */
 enum pane {
@@ -15,9 +15,9 @@ enum pane {
 	N_PANES
 };
 
-/* Start from { portrait }. */
+/* Start from { node_state }. */
 struct node_screen {
-	const struct portrait *portrait;
+	const struct node_state *node_state;
 	const char *name; /* if it is one of several nodes, its name among them; or NULL */
 
 	char metric[256]; /* the selected one; if there is no such metric, the first */

@@ -1,7 +1,7 @@
 /* Rules, values, meters and plots. */
 #include "client/top/paint.h"
 
-#include "client/human.h"
+#include "client/render/units.h"
 
 #include <math.h>
 #include <string.h>

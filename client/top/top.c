@@ -1,8 +1,8 @@
 /* hwtally top: the loop between the keys, the workers and the screen. */
-#include "client/fleet/fleet.h"
-#include "client/top/feed.h"
+#include "client/fetch/hosts/fanout.h"
+#include "client/top/hosts_screen.h"
 #include "client/top/node_screen.h"
-#include "client/top/roster.h"
+#include "client/top/poller.h"
 #include "client/top/terminal.h"
 #include "client/verb.h"
 
@@ -28,13 +28,13 @@ struct top {
 	int64_t draw_ns; /* when the screen is next due */
 
 	/* One node; it is on the screen if the feed has an api. */
-	struct feed feed;
-	struct portrait portrait;
+	struct poller feed;
+	struct node_state node_state;
 	struct node_screen screen;
 
 	/* With --hosts. */
-	struct fleet fleet;
-	struct roster roster;
+	struct fanout fleet;
+	struct hosts_screen hosts_screen;
 	struct worker asker;
 };
 
@@ -56,10 +56,10 @@ static void ask_hosts(int fd, void *context)
 		int64_t now_ns = worker_now();
 
 		if (now_ns >= due_ns) {
-			fleet_ask_all(&top->fleet, &request);
+			fanout_ask_all(&top->fleet, &request);
 			due_ns = now_ns + top->step_ns - (now_ns - due_ns) % top->step_ns;
 		}
-		const struct fleet_node *node = fleet_poll(&top->fleet, due_ns - now_ns, -1);
+		const struct fanout_node *node = fanout_poll(&top->fleet, due_ns - now_ns, -1);
 
 		if (node)
 			worker_send(fd, (size_t)(node - top->fleet.nodes), node->status,
@@ -71,7 +71,7 @@ static void take_host(void *context, const struct message *message)
 {
 	struct top *top = context;
 
-	roster_take(&top->roster, message);
+	hosts_screen_take(&top->hosts_screen, message);
 	if (!top->feed.api)
 		draw_within(top, 3 * DRAW_PAUSE_NS);
 }
@@ -79,11 +79,11 @@ static void take_host(void *context, const struct message *message)
 /* The metric and the level that were chosen stay, so that nodes are easy to compare. */
 static void look_at(struct top *top, struct api *api, const char *name)
 {
-	feed_stop(&top->feed);
-	portrait_free(&top->portrait);
-	top->portrait = (struct portrait){ top->step_ns, top->metrics != NULL };
-	top->feed = (struct feed){ api, top->metrics, &top->portrait };
-	top->screen.portrait = &top->portrait;
+	poller_stop(&top->feed);
+	node_state_free(&top->node_state);
+	top->node_state = (struct node_state){ top->step_ns, top->metrics != NULL };
+	top->feed = (struct poller){ api, top->metrics, &top->node_state };
+	top->screen.node_state = &top->node_state;
 	top->screen.name = name;
 	top->screen.focus = PANE_METRICS;
 }
@@ -91,10 +91,10 @@ static void look_at(struct top *top, struct api *api, const char *name)
 static void act(struct top *top, enum action action)
 {
 	if (top->feed.api) {
-		if (!node_screen_act(&top->screen, action) && top->roster.n)
+		if (!node_screen_act(&top->screen, action) && top->hosts_screen.n)
 			look_at(top, NULL, NULL);
 	} else {
-		long place = roster_act(&top->roster, action);
+		long place = hosts_screen_act(&top->hosts_screen, action);
 
 		if (place >= 0)
 			look_at(top, top->fleet.apis[place], top->fleet.nodes[place].name);
@@ -107,20 +107,20 @@ static int tend(struct top *top, struct error *err)
 	const struct reading *selected = node_screen_selected(&top->screen);
 	int status = 0;
 
-	if (top->roster.n && !top->asker.pid)
+	if (top->hosts_screen.n && !top->asker.pid)
 		status = worker_start(&top->asker, ask_hosts, top, err);
 	worker_read(&top->asker, take_host, top);
-	roster_age(&top->roster, worker_now());
+	hosts_screen_age(&top->hosts_screen, worker_now());
 	if (status == 0 && top->feed.api)
-		status = feed_tend(&top->feed, selected ? selected->metric : NULL,
-				   top->screen.level, err);
+		status = poller_tend(&top->feed, selected ? selected->metric : NULL,
+				     top->screen.level, err);
 	if (top->feed.changed)
 		draw_within(top, DRAW_PAUSE_NS);
 	top->feed.changed = false;
-	if (status < 0 || !top->feed.refusal || top->roster.n)
+	if (status < 0 || !top->feed.refusal || top->hosts_screen.n)
 		return status;
 	return ERROR_FILL(err, "refused", top->feed.refusal, 0, "%s",
-			  top->portrait.sightings[TOPIC_NODE].problem ?: "the daemon refused");
+			  top->node_state.sightings[TOPIC_NODE].problem ?: "the daemon refused");
 }
 
 static void draw(struct top *top)
@@ -129,7 +129,7 @@ static void draw(struct top *top)
 	if (top->feed.api)
 		node_screen_draw(&top->screen, &top->canvas);
 	else
-		roster_draw(&top->roster, &top->canvas);
+		hosts_screen_draw(&top->hosts_screen, &top->canvas);
 	terminal_show(&top->canvas);
 	top->draw_ns = worker_now() + IDLE_DRAW_NS + DRAW_PAUSE_NS;
 }
@@ -182,7 +182,7 @@ static int take_options(struct top *top, const struct args *args, struct api **a
 			err, "usage",
 			"--interval: it is from 100ms to 1m; 'hwtally watch' goes beyond");
 	if (args_value(args, &option_hosts))
-		return fleet_open(&top->fleet, args, HOST_TIMEOUT_NS, err);
+		return fanout_open(&top->fleet, args, HOST_TIMEOUT_NS, err);
 	if (args_value(args, &option_timeout))
 		return error_mistake(err, "usage", "--timeout needs --hosts");
 	return api_open(args, api, err);
@@ -195,9 +195,9 @@ static int run(const struct args *args, struct error *err)
 	struct api *api = NULL;
 	int status = take_options(&top, args, &api, err);
 
-	top.roster = (struct roster){ top.step_ns, top.metrics != NULL, worker_now() };
+	top.hosts_screen = (struct hosts_screen){ top.step_ns, top.metrics != NULL, worker_now() };
 	for (size_t i = 0; status == 0 && i < top.fleet.n; i++)
-		roster_add(&top.roster, top.fleet.nodes[i].name);
+		hosts_screen_add(&top.hosts_screen, top.fleet.nodes[i].name);
 	look_at(&top, api, NULL);
 	if (status == 0)
 		status = terminal_open(&top.canvas, err);
@@ -207,8 +207,8 @@ static int run(const struct args *args, struct error *err)
 	worker_stop(&top.asker);
 	terminal_close();
 	canvas_free(&top.canvas);
-	roster_free(&top.roster);
-	fleet_close(&top.fleet);
+	hosts_screen_free(&top.hosts_screen);
+	fanout_close(&top.fleet);
 	api_close(api);
 	return status;
 }

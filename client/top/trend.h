@@ -1,7 +1,7 @@
 /* The recent values of one series, one for each step of time. */
 #pragma once
 
-#include "client/snapshot.h"
+#include "client/fetch/snapshot.h"
 
 #define TREND_SLOTS 320
 

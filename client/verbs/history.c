@@ -1,11 +1,11 @@
 /* hwtally history: stored values, from the daemon or straight from a database file. */
-#include "store/history.h"
+#include "store/query/history.h"
 
 #include "base/host.h"
-#include "client/fleet/cluster.h"
-#include "client/fleet/combine.h"
+#include "client/fetch/cluster/cluster.h"
+#include "client/fetch/hosts/merge_hosts.h"
+#include "client/render/history.h"
 #include "client/verb.h"
-#include "client/view/past.h"
 
 #define HOSTS_TIMEOUT_NS (20 * SECOND_NS)
 
@@ -56,17 +56,17 @@ static int ask_daemon(const struct args *args, const struct history_words *words
 }
 
 /* Every host gets the same range and step, so that their points line up. */
-static int ask_hosts(struct gathering *all, const struct args *args,
+static int ask_hosts(struct host_replies *all, const struct args *args,
 		     const struct history_request *request, struct error *err)
 {
 	struct timestamp_text from = timestamp_format(request->from_ns);
 	struct timestamp_text to = timestamp_format(request->to_ns);
 	struct history_words words = { .from = from.text, .to = to.text };
 	struct hostlist hosts;
-	int status = fleet_list(&hosts, args, err);
-	struct duration_text step =
-		duration_format(request->step_ns ? request->step_ns
-						 : combine_default_step(request, hosts.names.n, 0));
+	int status = fanout_list(&hosts, args, err);
+	struct duration_text step = duration_format(
+		request->step_ns ? request->step_ns
+				 : merge_hosts_default_step(request, hosts.names.n, 0));
 
 	hostlist_free(&hosts);
 	if (request->total)
@@ -75,10 +75,10 @@ static int ask_hosts(struct gathering *all, const struct args *args,
 		words.step = step.text;
 	const struct api_request question = request_for(args, &words);
 
-	return status < 0 ? status : gather_ask(all, args, &question, HOSTS_TIMEOUT_NS, err);
+	return status < 0 ? status : host_replies_ask(all, args, &question, HOSTS_TIMEOUT_NS, err);
 }
 
-static int ask_many(struct gathering *all, const struct args *args,
+static int ask_many(struct host_replies *all, const struct args *args,
 		    const struct history_words *words, struct text *body, struct error *err)
 {
 	struct history_request request;
@@ -90,7 +90,7 @@ static int ask_many(struct gathering *all, const struct args *args,
 				 ? cluster_history(all, args, &request, err)
 				 : ask_hosts(all, args, &request, err);
 	history_request_free(&request);
-	return status < 0 ? status : combine_histories(all, body, err);
+	return status < 0 ? status : merge_hosts_histories(all, body, err);
 }
 
 static int print(const struct args *args, const struct history_words *words, struct text *body,
@@ -99,12 +99,12 @@ static int print(const struct args *args, const struct history_words *words, str
 	if (words->format)
 		return output_write(body, err);
 	if (args->format == FORMAT_JSON)
-		return past_print_json(body, err);
+		return history_print_json(body, err);
 	if (words->total)
-		return past_print_totals(body, !words->metrics, args->format, err);
+		return history_print_totals(body, !words->metrics, args->format, err);
 	if (args->format == FORMAT_CSV)
-		return past_print_csv(body, args_value(args, &option_long) != NULL, err);
-	return past_print_timeline(body, !words->metrics, err);
+		return history_print_csv(body, args_value(args, &option_long) != NULL, err);
+	return history_print_timeline(body, !words->metrics, err);
 }
 
 static int run(const struct args *args, struct error *err)
@@ -116,10 +116,10 @@ static int run(const struct args *args, struct error *err)
 				       .step = args_value(args, &option_step),
 				       .total = args_value(args, &option_total) ? "yes" : NULL };
 	struct timestamp_text from, to;
-	struct gathering all = { 0 };
+	struct host_replies all = { 0 };
 	struct text body = { 0 };
-	bool many = gather_is_asked(args);
-	int status = gather_check_options(args, err);
+	bool many = host_replies_is_asked(args);
+	int status = host_replies_check_options(args, err);
 
 	if (status == 0)
 		status = args_time(args, &option_from, &from, &words.from, err);
@@ -146,7 +146,7 @@ static int run(const struct args *args, struct error *err)
 	if (status == 0)
 		status = print(args, &words, &body, err);
 	text_free(&body);
-	return gather_finish(&all, status);
+	return host_replies_finish(&all, status);
 }
 
 const struct verb verb_history = {
@@ -155,6 +155,6 @@ const struct verb verb_history = {
 	.description = "Shows what the daemon has stored. A time without a zone is local.\n"
 		       "Example: hwtally history -m power.package --from -24h --total\n",
 	.options = OPTIONS(QUERY_OPTIONS, &option_from, &option_to, &option_step, &option_total,
-			   &option_db, &option_format, &option_long, GATHER_OPTIONS),
+			   &option_db, &option_format, &option_long, HOSTS_OPTIONS),
 	.run = run,
 };

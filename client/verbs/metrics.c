@@ -1,8 +1,8 @@
 /* hwtally metrics: the catalog, and what of it works on this node. */
-#include "client/api.h"
-#include "client/table.h"
+#include "client/fetch/api.h"
+#include "client/render/footnotes.h"
+#include "client/render/table.h"
 #include "client/verb.h"
-#include "client/view/footnotes.h"
 
 static const struct option_spec option_verbose = { "verbose", NULL,
 						   "add formulas, events and Prometheus names",

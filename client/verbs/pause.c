@@ -2,9 +2,9 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/parse.h"
-#include "client/api.h"
 #include "client/child.h"
-#include "client/human.h"
+#include "client/fetch/api.h"
+#include "client/render/units.h"
 #include "client/verb.h"
 
 #include <math.h>

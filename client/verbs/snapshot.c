@@ -1,16 +1,16 @@
 /* hwtally snapshot and hwtally get: one reading. */
 #include "base/log.h"
-#include "client/fleet/cluster.h"
-#include "client/fleet/combine.h"
+#include "client/fetch/cluster/cluster.h"
+#include "client/fetch/hosts/merge_hosts.h"
+#include "client/render/snapshot_csv.h"
+#include "client/render/snapshot_table.h"
 #include "client/verb.h"
-#include "client/view/records.h"
-#include "client/view/sheet.h"
 
 #include <string.h>
 #include <sys/param.h>
 
 /* all stays empty for a single daemon. */
-static int fetch(struct snapshot *snapshot, struct gathering *all, const struct args *args,
+static int fetch(struct snapshot *snapshot, struct host_replies *all, const struct args *args,
 		 const char *metrics, struct text *body, struct error *err)
 {
 	const struct api_request request = { "/v1/snapshot",
@@ -18,51 +18,51 @@ static int fetch(struct snapshot *snapshot, struct gathering *all, const struct 
 					       { "by", args_value(args, &option_by) },
 					       { "scope", args_value(args, &option_scope) },
 					       { "window", args_value(args, &option_window) } } };
-	int status = gather_check_options(args, err);
+	int status = host_replies_check_options(args, err);
 
 	*snapshot = (struct snapshot){ 0 };
 	if (status < 0)
 		return status;
-	if (!gather_is_asked(args))
+	if (!host_replies_is_asked(args))
 		return snapshot_fetch(snapshot, args, metrics, body, err);
 	status = args_value(args, &option_cluster)
 			 ? cluster_snapshot(all, args, metrics, err)
-			 : gather_ask(all, args, &request, GATHER_TIMEOUT_NS, err);
+			 : host_replies_ask(all, args, &request, HOST_REPLY_TIMEOUT_NS, err);
 	if (status == 0)
-		status = combine_snapshots(all, body, err);
+		status = merge_hosts_snapshots(all, body, err);
 	return status < 0 ? status : snapshot_parse(snapshot, body, err);
 }
 
 static void add_for_machines(struct text *out, const struct args *args,
 			     const struct snapshot *snapshot, const struct text *body)
 {
-	struct records records = { args_value(args, &option_long) != NULL };
+	struct snapshot_csv records = { args_value(args, &option_long) != NULL };
 
 	if (args->format == FORMAT_JSON)
 		reply_add_verbatim(out, body);
 	else
-		records_add(&records, snapshot, out);
-	records_free(&records);
+		snapshot_csv_add(&records, snapshot, out);
+	snapshot_csv_free(&records);
 }
 
 static int run_snapshot(const struct args *args, struct error *err)
 {
 	const char *metrics = args_value(args, &option_metrics);
 	struct text body = { 0 }, out = { 0 };
-	struct gathering all = { 0 };
+	struct host_replies all = { 0 };
 	struct snapshot snapshot;
 	int status = fetch(&snapshot, &all, args, metrics, &body, err);
 
 	if (status == 0) {
 		if (args->format == FORMAT_TABLE)
-			sheet_add(&out, &snapshot, !metrics, output_screen().columns);
+			snapshot_table_add(&out, &snapshot, !metrics, output_screen().columns);
 		else
 			add_for_machines(&out, args, &snapshot, &body);
 		status = output_finish(&out, err);
 	}
 	snapshot_free(&snapshot);
 	text_free(&body);
-	return gather_finish(&all, status);
+	return host_replies_finish(&all, status);
 }
 
 /* A bare number has no place for these, so they go to stderr. Returns the exit status. */
@@ -133,7 +133,7 @@ static int print_value(const struct args *args, const struct snapshot *snapshot,
 static int run_get(const struct args *args, struct error *err)
 {
 	struct text body = { 0 };
-	struct gathering all = { 0 };
+	struct host_replies all = { 0 };
 	struct snapshot snapshot;
 	int status = fetch(&snapshot, &all, args, args->operands[0], &body, err);
 
@@ -141,7 +141,7 @@ static int run_get(const struct args *args, struct error *err)
 		status = print_value(args, &snapshot, &body, err);
 	snapshot_free(&snapshot);
 	text_free(&body);
-	return gather_finish(&all, status);
+	return host_replies_finish(&all, status);
 }
 
 const struct verb verb_snapshot = {
@@ -149,8 +149,8 @@ const struct verb verb_snapshot = {
 	.summary = "show what the node is doing now",
 	.description = "Shows the values of the daemon's latest interval.\n"
 		       "Example: hwtally snapshot -m cpu.ipc,cpu.frequency --by cpu\n",
-	.options = OPTIONS(QUERY_OPTIONS, &option_window, &option_format, &option_long,
-			   GATHER_OPTIONS),
+	.options =
+		OPTIONS(QUERY_OPTIONS, &option_window, &option_format, &option_long, HOSTS_OPTIONS),
 	.run = run_snapshot,
 };
 
@@ -161,7 +161,7 @@ const struct verb verb_get = {
 	.description = "Prints one value in base units. If it is missing, the exit status is 3.\n"
 		       "Example: hwtally get cpu.busy --scope cpu0-3 --window 10s\n",
 	.options =
-		OPTIONS(&option_by, &option_scope, &option_window, &option_format, GATHER_OPTIONS),
+		OPTIONS(&option_by, &option_scope, &option_window, &option_format, HOSTS_OPTIONS),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run_get,

@@ -1,7 +1,7 @@
 /* hwtally status: the daemon's health and its own cost. */
-#include "client/api.h"
-#include "client/human.h"
-#include "client/table.h"
+#include "client/fetch/api.h"
+#include "client/render/table.h"
+#include "client/render/units.h"
 #include "client/verb.h"
 
 #include <math.h>

@@ -1,11 +1,11 @@
 /* hwtally watch: a live timeline. */
 #include "base/log.h"
 #include "base/parse.h"
-#include "client/api.h"
-#include "client/human.h"
+#include "client/fetch/api.h"
+#include "client/render/snapshot_csv.h"
+#include "client/render/units.h"
+#include "client/render/watch_table.h"
 #include "client/verb.h"
-#include "client/view/records.h"
-#include "client/view/ticker.h"
 
 static const struct option_spec option_interval = {
 	"interval", "DURATION", "time between values, from 1ms (default: the daemon's)"
@@ -17,8 +17,8 @@ static volatile sig_atomic_t interrupted;
 struct watch {
 	enum format format;
 	uint64_t remaining;
-	struct ticker ticker;
-	struct records records;
+	struct watch_table ticker;
+	struct snapshot_csv records;
 	struct text out;
 };
 
@@ -48,12 +48,12 @@ static int print(struct watch *watch, const struct snapshot *snapshot, const str
 	if (watch->format == FORMAT_JSON) {
 		reply_add_verbatim(&watch->out, body);
 	} else if (watch->format == FORMAT_CSV) {
-		records_add(&watch->records, snapshot, &watch->out);
+		snapshot_csv_add(&watch->records, snapshot, &watch->out);
 	} else {
 		if (watch->ticker.step == 0)
 			watch->ticker.step = snapshot->seconds;
 		watch->ticker.screen = output_screen();
-		ticker_add(&watch->ticker, snapshot, &watch->out);
+		watch_table_add(&watch->ticker, snapshot, &watch->out);
 	}
 	return output_write(&watch->out, err);
 }
@@ -95,8 +95,8 @@ static int run(const struct args *args, struct error *err)
 	catch_signals();
 	status = api_stream(api, &request, take_snapshot, &watch, &interrupted, err);
 	api_close(api);
-	ticker_free(&watch.ticker);
-	records_free(&watch.records);
+	watch_table_free(&watch.ticker);
+	snapshot_csv_free(&watch.records);
 	text_free(&watch.out);
 	return status;
 }

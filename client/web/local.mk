@@ -1,7 +1,6 @@
 # The dashboard is built into the daemon as it is, so the two always match. The folder is a
 # prerequisite so that a new file is noticed.
 web_files = $(wildcard $(addprefix $(srcdir)/client/web/*.,css html js svg))
-libdaemon_a_SOURCES += daemon/http/route_web.c
 nodist_libdaemon_a_SOURCES = embedded_web.c
 CLEANFILES += embedded_web.c
 EXTRA_DIST += $(web_files) client/web/types.d.ts tests/web

@@ -8,12 +8,12 @@
 
 static _Thread_local struct error doubt;
 
-void host_forget_doubt(void)
+void host_clear_transient_error(void)
 {
 	doubt.text[0] = '\0';
 }
 
-int host_doubt(struct error *err)
+int host_transient_error(struct error *err)
 {
 	if (*doubt.text && err)
 		*err = doubt;
@@ -148,10 +148,10 @@ bool host_read_idset(struct host *host, struct idset *set, const char *path, ...
 char *host_boot_id(struct host *host)
 {
 	for (int attempt = 1;; attempt++) {
-		host_forget_doubt();
+		host_clear_transient_error();
 		char *id = host_read_string(host, "/proc/sys/kernel/random/boot_id");
 
-		if (id || !host_doubt(NULL) || attempt == 10)
+		if (id || !host_transient_error(NULL) || attempt == 10)
 			return id ? id : xstrdup("");
 		host_sleep(host, 100 * MS_NS);
 	}

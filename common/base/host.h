@@ -62,8 +62,9 @@ struct host *host_linux(void);
  * the first such failure of each thread, and whoever draws conclusions from many of them asks
  * afterwards whether those hold.
  */
-void host_forget_doubt(void);
-MUST_CHECK int host_doubt(struct error *err); /* 0, or -EAGAIN with the cause. err may be NULL. */
+void host_clear_transient_error(void);
+MUST_CHECK int
+host_transient_error(struct error *err); /* 0, or -EAGAIN with the cause. err may be NULL. */
 int host_note(int result, const char *verb, const char *object); /* returns the result */
 
 #define host_perf_open(host, ...) (host)->ops->perf_open(host, __VA_ARGS__)

@@ -8,7 +8,7 @@
  *                 "reason": .., "detail": .., "absent": true}, ..]}
  */
 #include "base/idset.h"
-#include "base/member.h"
+#include "base/json_writer.h"
 #include "model/layout.h"
 
 #include <jansson.h>
@@ -21,7 +21,7 @@ static const char *comma(size_t index)
 static void add_unless_empty(struct text *out, const char *key, const char *value)
 {
 	if (value && *value)
-		member_add_string(out, key, value);
+		json_add_string(out, key, value);
 }
 
 static void add_topology(struct text *out, const struct topology *topology)

@@ -1,7 +1,7 @@
 /* Parses and checks what a reader asks for. */
 #include "model/query.h"
 
-#include "model/job.h"
+#include "job/record.h"
 
 #include <ctype.h>
 #include <string.h>

@@ -128,7 +128,7 @@ int cpu_topology_refresh(struct host *host, struct topology *topology, struct id
 			if (idset_has(&nodes[i].cpus, ids[LEVEL_CPU]))
 				ids[LEVEL_NUMA] = nodes[i].id;
 		/* Its place is never read again. */
-		if (!host_doubt(NULL))
+		if (!host_transient_error(NULL))
 			topology_add_cpu(topology, cpus[c]);
 	}
 	for (size_t i = 0; i < n_nodes; i++)

@@ -21,12 +21,12 @@ struct meter {
 
 	/* For each row. */
 	bool *wanted;
-	struct reading *readings;
+	struct raw_reading *readings;
 	struct baseline *baselines;
 	uint64_t *values; /* of both */
 };
 
-static void rebase(struct baseline *baseline, const struct reading *reading, size_t n)
+static void rebase(struct baseline *baseline, const struct raw_reading *reading, size_t n)
 {
 	baseline->valid = reading->reason == REASON_NONE;
 	baseline->enabled_ns = reading->enabled_ns;
@@ -34,8 +34,8 @@ static void rebase(struct baseline *baseline, const struct reading *reading, siz
 	memcpy(baseline->values, reading->values, n * sizeof(uint64_t));
 }
 
-static bool went_backwards(const struct baseline *baseline, const struct reading *reading, size_t n,
-			   double factor)
+static bool went_backwards(const struct baseline *baseline, const struct raw_reading *reading,
+			   size_t n, double factor)
 {
 	for (size_t i = 0; i < n; i++)
 		if ((double)(reading->values[i] - baseline->values[i]) * factor >=
@@ -47,7 +47,7 @@ static bool went_backwards(const struct baseline *baseline, const struct reading
 
 /* Adds one reading to a row's words, and returns why it added no counts, if it did not. */
 static enum reason account(uint64_t *words, struct baseline *baseline,
-			   const struct reading *reading, size_t n, uint64_t elapsed_ns)
+			   const struct raw_reading *reading, size_t n, uint64_t elapsed_ns)
 {
 	uint64_t enabled_ns = reading->enabled_ns - baseline->enabled_ns;
 	uint64_t running_ns = MIN(reading->running_ns - baseline->running_ns, enabled_ns);
@@ -87,12 +87,12 @@ static bool read_source(struct meter *meter, size_t index, int64_t now_ns)
 	struct source *source = meter->set->sources[index];
 	const struct shape *shape = source->shape;
 	const bool *wanted = &meter->wanted[shape->first_row];
-	struct reading *readings = &meter->readings[shape->first_row];
+	struct raw_reading *readings = &meter->readings[shape->first_row];
 	uint64_t elapsed_ns = (uint64_t)(now_ns - meter->read_ns[index]);
 	bool broken = false;
 
 	for (size_t row = 0; row < shape->n_rows; row++)
-		readings[row] = (struct reading){ .values = readings[row].values };
+		readings[row] = (struct raw_reading){ .values = readings[row].values };
 	source->ops->read(source, wanted, readings);
 	meter->read_ns[index] = now_ns;
 	for (size_t row = 0; row < shape->n_rows; row++) {

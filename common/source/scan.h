@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/host.h"
-#include "source/perf_spec.h"
-#include "source/pmu.h"
+#include "source/perf/pmu.h"
+#include "source/perf/spec.h"
 #include "source/settings.h"
 #include "source/source.h"
 

@@ -3,10 +3,10 @@
 
 #include "source/cpu/family_check.h"
 #include "source/cpu_topology.h"
-#include "source/event_pfm.h"
+#include "source/event/pfm.h"
 #include "source/kinds.h"
-#include "source/perf_source.h"
-#include "source/pmu_quirks.h"
+#include "source/perf/pmu_quirks.h"
+#include "source/perf/source.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -139,10 +139,10 @@ static int check(struct scanner *scanner, const struct settings *settings, struc
 
 int scanner_check(struct scanner *scanner, const struct settings *settings, struct error *err)
 {
-	host_forget_doubt();
+	host_clear_transient_error();
 	int status = check(scanner, settings, err);
 
-	return status < 0 && host_doubt(err) ? -EAGAIN : status;
+	return status < 0 && host_transient_error(err) ? -EAGAIN : status;
 }
 
 static void explain_starved(struct scan *scan)
@@ -219,10 +219,10 @@ struct source_set *scanner_scan(struct scanner *scanner, const struct settings *
 	struct error cause;
 
 	for (int attempt = 0; attempt < 2; attempt++) {
-		host_forget_doubt();
+		host_clear_transient_error();
 		struct source_set *set = scan_once(scanner, settings);
 
-		if (!host_doubt(&cause))
+		if (!host_transient_error(&cause))
 			return set;
 		source_set_free(set);
 	}

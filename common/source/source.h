@@ -4,7 +4,7 @@
 #include "model/layout.h"
 
 /* One row, now. The totals may start anywhere, but never decrease while the source is open. */
-struct reading {
+struct raw_reading {
 	uint64_t enabled_ns; /* time in which it was meant to count */
 	uint64_t running_ns; /* time in which it did; the meter scales for the difference */
 	uint64_t *values;    /* one for each counter; they still hold what this meter last read */
@@ -19,7 +19,7 @@ struct source_ops {
 	 * Fills the rows that are wanted, which come with no reason and not broken. Calls never
 	 * overlap. They come from the sampler, so never log, open a file or wait for a device.
 	 */
-	void (*read)(struct source *source, const bool *wanted, struct reading *rows);
+	void (*read)(struct source *source, const bool *wanted, struct raw_reading *rows);
 	void (*close)(struct source *source); /* from the thread that scans; frees it */
 };
 

@@ -16,7 +16,7 @@ static void turn_page(struct pager *pager)
 	pager->work = 0;
 }
 
-static void read_stamps(struct cursor *cursor)
+static void read_stamps(struct tier_cursor *cursor)
 {
 	const struct batch *batch = &cursor->batch;
 	uint64_t *heads = xcalloc(RECORD_HEAD * batch->n_records, sizeof(*heads));
@@ -35,7 +35,7 @@ static void read_stamps(struct cursor *cursor)
 	free(heads);
 }
 
-static void read_values(struct cursor *cursor)
+static void read_values(struct tier_cursor *cursor)
 {
 	const struct batch *batch = &cursor->batch;
 	const struct cursor_wants *wants = &cursor->wants;
@@ -50,7 +50,7 @@ static void read_values(struct cursor *cursor)
 		   batch->n_records);
 }
 
-static void load(struct cursor *cursor, int64_t seq)
+static void load(struct tier_cursor *cursor, int64_t seq)
 {
 	struct batch *batch = &cursor->batch;
 
@@ -71,14 +71,14 @@ static void load(struct cursor *cursor, int64_t seq)
 		cursor->pager->work += BATCH_WORK + (int64_t)(cursor->wants.n * batch->n_records);
 }
 
-void cursor_want(struct cursor *cursor, struct cursor_wants wants)
+void cursor_want(struct tier_cursor *cursor, struct cursor_wants wants)
 {
 	if (wants.span != cursor->wants.span || wants.n != cursor->wants.n)
 		cursor->known_end = 0;
 	cursor->wants = wants;
 }
 
-const struct stamp *cursor_seek(struct cursor *cursor, int64_t seq)
+const struct stamp *cursor_seek(struct tier_cursor *cursor, int64_t seq)
 {
 	if (seq < cursor->known_from || seq >= cursor->known_end)
 		load(cursor, seq);
@@ -91,7 +91,7 @@ const struct stamp *cursor_seek(struct cursor *cursor, int64_t seq)
 	return &cursor->stamps[cursor->index];
 }
 
-void cursor_free(struct cursor *cursor)
+void cursor_free(struct tier_cursor *cursor)
 {
 	free(cursor->stamps);
 	free(cursor->values);

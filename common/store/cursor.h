@@ -23,7 +23,7 @@ struct cursor_wants {
 };
 
 /* Start from { db, tier }, and a pager unless the caller owns the transaction. */
-struct cursor {
+struct tier_cursor {
 	struct database *db;
 	enum tier tier;
 	struct pager *pager;
@@ -36,15 +36,15 @@ struct cursor {
 	size_t index; /* of the current record in the batch */
 };
 
-void cursor_want(struct cursor *cursor, struct cursor_wants wants);
+void cursor_want(struct tier_cursor *cursor, struct cursor_wants wants);
 
 /* Moves to the first record that ends after seq. NULL if there is none, or after a failure. */
-const struct stamp *cursor_seek(struct cursor *cursor, int64_t seq);
+const struct stamp *cursor_seek(struct tier_cursor *cursor, int64_t seq);
 
 /* The nth wanted column, from the current record on. That record must be of the wanted span. */
-static inline const uint64_t *cursor_column(const struct cursor *cursor, size_t n)
+static inline const uint64_t *cursor_column(const struct tier_cursor *cursor, size_t n)
 {
 	return cursor->values + n * cursor->batch.n_records + cursor->index;
 }
 
-void cursor_free(struct cursor *cursor);
+void cursor_free(struct tier_cursor *cursor);

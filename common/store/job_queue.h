@@ -1,7 +1,7 @@
 /* The jobs and their intervals that wait for the next flush. It does no I/O. */
 #pragma once
 
-#include "model/job.h"
+#include "job/record.h"
 
 #define JOB_QUEUE_MAX_HELD 1000 /* jobs that wait while the database cannot be written */
 

@@ -1,7 +1,7 @@
 /* The tables of jobs: writing them, keeping them within their limits, and listing them. */
 #pragma once
 
-#include "model/job_query.h"
+#include "job/filter.h"
 #include "store/job_queue.h"
 
 struct database;

@@ -1,30 +1,12 @@
 libcommon_a_SOURCES += \
-	common/store/answer.c common/store/answer.h \
 	common/store/batch.c common/store/batch.h \
 	common/store/chunk.c common/store/chunk.h \
-	common/store/claim.c common/store/claim.h \
 	common/store/cursor.c common/store/cursor.h \
 	common/store/database.c common/store/database.h \
 	common/store/header.c common/store/header.h \
-	common/store/history.c common/store/history.h \
-	common/store/history_request.c \
-	common/store/job_history.c common/store/job_history.h \
 	common/store/job_queue.c common/store/job_queue.h \
 	common/store/job_table.c common/store/job_table.h \
-	common/store/minutes.c common/store/minutes.h \
-	common/store/pool.c common/store/pool.h \
 	common/store/record.c common/store/record.h \
-	common/store/selection.c common/store/selection.h \
-	common/store/span_writer.c common/store/span_writer.h \
-	common/store/store.c common/store/store.h \
-	common/store/sums.c common/store/sums.h \
-	common/store/tiers.c common/store/tiers.h \
-	common/store/timeline.c common/store/timeline.h \
-	common/store/totals.c common/store/totals.h \
-	common/store/totals_jobs.c common/store/totals_jobs.h \
-	common/store/totals_walk.c common/store/totals_walk.h \
-	common/store/upkeep.c common/store/upkeep.h \
-	common/store/verify.c common/store/verify.h \
 	common/store/wal.c common/store/wal.h
 
 unit_tests += tests/unit/chunk_test tests/unit/history_test tests/unit/store_open_test \
@@ -46,3 +28,7 @@ check_PROGRAMS += tests/tools/wide_history
 endif
 tests_tools_wide_history_SOURCES = tests/tools/wide_history.c $(store_world)
 fuzz_targets += tests/fuzz/chunk_fuzz tests/fuzz/history_request_fuzz
+
+include common/store/export/local.mk
+include common/store/query/local.mk
+include common/store/write/local.mk

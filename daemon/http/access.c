@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/token.h"
 #include "daemon/address.h"
-#include "daemon/pauses.h"
+#include "daemon/sampling/pauses.h"
 
 #include <grp.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* The queue of connections, and the limits on those that are served. */
 #include "daemon/http/admission.h"
 
-#include "daemon/pauses.h"
+#include "daemon/sampling/pauses.h"
 
 #include <poll.h>
 #include <search.h>

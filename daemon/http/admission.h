@@ -8,7 +8,7 @@
 #include "base/host.h"
 #include "daemon/address.h"
 #include "daemon/http/access.h"
-#include "model/job.h"
+#include "job/record.h"
 
 #include <sys/queue.h>
 

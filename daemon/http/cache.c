@@ -37,7 +37,7 @@ static void remove_entry(struct cache *cache, size_t index)
 
 	cache->entries[index] = cache->entries[--cache->n];
 	forget_answer(entry);
-	feed_close(&entry->feed);
+	live_query_close(&entry->feed);
 	free(entry->key);
 	free(entry);
 }
@@ -118,7 +118,7 @@ int cache_acquire(struct cache *cache, struct request *request, const char *metr
 		i = cache->n;
 		*ARRAY_PUSH(cache->entries, cache->n) = entry;
 		entry->key = xstrdup(key);
-		int status = feed_open(&entry->feed, request, metrics, err);
+		int status = live_query_open(&entry->feed, request, metrics, err);
 
 		if (status < 0) {
 			remove_entry(cache, i);
@@ -142,18 +142,18 @@ void cache_release(struct cache_entry *entry)
 int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *to,
 		  struct error *err)
 {
-	struct feed *feed = &entry->feed;
+	struct live_query *feed = &entry->feed;
 
-	if (feed_is_stalled(feed))
-		return feed_refuse_stalled(err);
-	int status = view_plan(&feed->view, feed->ring, err);
+	if (live_query_is_stalled(feed))
+		return live_query_refuse_stalled(err);
+	int status = live_eval_plan(&feed->view, feed->ring, err);
 
 	if (status < 0 || (feed->view.measured && from == entry->from && to == entry->to))
 		return status;
 	forget_answer(entry);
 	entry->from = from ? frame_ref(from) : NULL;
 	entry->to = frame_ref(to);
-	view_measure(&feed->view, feed->ring, from, to);
+	live_eval_measure(&feed->view, feed->ring, from, to);
 	return 0;
 }
 
@@ -163,7 +163,7 @@ int64_t cache_expire(struct cache *cache)
 
 	for (size_t i = cache->n; i-- > 0;) {
 		const struct cache_entry *entry = cache->entries[i];
-		const struct feed *feed = &entry->feed;
+		const struct live_query *feed = &entry->feed;
 		int64_t end_ns =
 			entry->used_ns + (feed->fast ? KEEP_FAST_NS + feed->interval_ns : KEEP_NS);
 

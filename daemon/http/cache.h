@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "daemon/http/feed.h"
+#include "daemon/http/live_query.h"
 
 struct cache;
 
 struct cache_entry {
-	struct feed feed;
+	struct live_query feed;
 
 	/* What the view's values, and the response if there is one, were made from. */
 	struct frame *from, *to;

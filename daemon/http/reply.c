@@ -1,7 +1,7 @@
 /* Replies, and the errors that they can carry. */
 #include "daemon/http/reply.h"
 
-#include "daemon/http/routes.h"
+#include "daemon/http/routes/table.h"
 
 static const struct failure {
 	int status;
@@ -80,7 +80,7 @@ void reply_add_error(struct text *out, int status, const struct error *err)
 {
 	text_add(out, "{\"error\":");
 	text_add_json(out, err->text);
-	member_add_string(out, "code", err->code ? err->code : find_failure(status)->code);
+	json_add_string(out, "code", err->code ? err->code : find_failure(status)->code);
 	text_add(out, "}");
 }
 
@@ -116,9 +116,9 @@ int reply_wrong_method(struct request *request, const char *path, const struct e
 	return status;
 }
 
-void reply_start_object(struct text *out, const struct hub *hub)
+void reply_start_object(struct text *out, const struct daemon_state *hub)
 {
 	text_add(out, "{\"host\":");
 	text_add_json(out, hub->identity.host);
-	member_add_string(out, "instance", hub->identity.instance);
+	json_add_string(out, "instance", hub->identity.instance);
 }

@@ -1,7 +1,7 @@
 /* Replies. Each that returns a status gives 0, or -EPIPE if the connection must be dropped. */
 #pragma once
 
-#include "base/member.h"
+#include "base/json_writer.h"
 #include "daemon/http/request.h"
 
 /* A response with the headers that all of ours have. It takes the body, and leaves it empty. */
@@ -22,4 +22,4 @@ int reply_error(struct request *request, int status, const struct error *err);
 int reply_wrong_method(struct request *request, const char *path, const struct error *err);
 
 /* Starts an object with the daemon's "host" and "instance". */
-void reply_start_object(struct text *out, const struct hub *hub);
+void reply_start_object(struct text *out, const struct daemon_state *hub);

@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "daemon/http/reply.h"
-#include "daemon/http/routes.h"
+#include "daemon/http/routes/table.h"
 #include "daemon/thread.h"
 
 #include <poll.h>
@@ -175,7 +175,7 @@ static int refuse_body(const struct request *request, struct error *err)
 	return 0;
 }
 
-static struct request *request_new(struct site *site, struct MHD_Connection *mhd)
+static struct request *request_new(struct server_state *site, struct MHD_Connection *mhd)
 {
 	struct request *request = xzalloc(sizeof(*request));
 
@@ -320,7 +320,7 @@ void request_wait(struct request *request, bool (*ready)(struct request *request
 	MHD_suspend_connection(request->mhd);
 }
 
-int64_t request_wake(struct site *site, bool rung)
+int64_t request_wake(struct server_state *site, bool rung)
 {
 	int64_t now_ns = thread_now();
 	bool check_all = rung || site->stopping || now_ns >= site->wake_ns, resumed = false;

@@ -1,7 +1,7 @@
 /* One HTTP request, from its route to its reply. */
 #pragma once
 
-#include "daemon/http/site.h"
+#include "daemon/http/server_state.h"
 
 #include <microhttpd.h>
 
@@ -28,7 +28,7 @@ struct route {
 };
 
 struct request {
-	struct site *site;
+	struct server_state *site;
 	struct MHD_Connection *mhd;
 	struct connection *connection;
 	const struct route *route;
@@ -81,7 +81,7 @@ bool request_is_abandoned(const struct request *request);
 
 /*
  * After request_hold(): sleeps until ready says so, the deadline passes, or the daemon stops.
- * Whatever makes it ready must then call hub_wake_http().
+ * Whatever makes it ready must then call daemon_state_wake_http().
  */
 void request_wait(struct request *request, bool (*ready)(struct request *request),
 		  int64_t deadline_ns);
@@ -97,4 +97,4 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
  * Resumes those whose wait is over. rung is whether the bell has rung since the last call. Returns
  * when to run the engines next: 0 if it resumed any.
  */
-int64_t request_wake(struct site *site, bool rung);
+int64_t request_wake(struct server_state *site, bool rung);

@@ -5,7 +5,7 @@
 #include "daemon/http/server.h"
 
 #include "daemon/http/cache.h"
-#include "daemon/http/librarian.h"
+#include "daemon/http/db_worker.h"
 #include "daemon/http/request.h"
 #include "daemon/http/spares.h"
 #include "daemon/thread.h"
@@ -29,7 +29,7 @@ enum {
 };
 
 struct server {
-	struct site site;
+	struct server_state site;
 	const struct listeners *listeners;
 	struct MHD_Daemon *engines[N_ENGINES];
 	int epoll;	   /* of the engines, the queue, the bell and the listeners */
@@ -59,7 +59,7 @@ static void on_connection(void *context, struct MHD_Connection *mhd, void **slot
 
 static struct MHD_Daemon *start_engine(struct server *server, const struct tls *tls)
 {
-	struct site *site = server ? &server->site : NULL;
+	struct server_state *site = server ? &server->site : NULL;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_CONNECTION_LIMIT, INT_MAX, NULL }, /* admission.c has the limits */
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
@@ -116,7 +116,7 @@ static bool is_tcp(const struct address *address)
 
 static bool accept_one(struct server *server, const struct listener *listener)
 {
-	struct site *site = &server->site;
+	struct server_state *site = &server->site;
 	struct address from = { .size = sizeof(from.local) };
 	int fd;
 
@@ -158,12 +158,12 @@ static void give_to_engine(void *context, struct connection *connection)
 
 static void serve_queue(struct server *server)
 {
-	struct site *site = &server->site;
+	struct server_state *site = &server->site;
 
 	if (!server->spares.n)
 		admission_shed_idle(site->admission);
 	admission_set_scarce(site->admission,
-			     !spares_refill(&server->spares, site->hub->http_bell));
+			     !spares_refill(&server->spares, site->hub->http_wakeup));
 	admission_serve(site->admission, give_to_engine, server);
 }
 
@@ -204,7 +204,7 @@ static void set_accepting(struct server *server, bool tcp, bool accepting)
 static bool wait_and_accept(struct server *server, int64_t until_ns)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	struct site *site = &server->site;
+	struct server_state *site = &server->site;
 	bool resting = thread_now() < server->accept_from_ns, rung = false;
 	bool accepting = !resting && !site->stopping;
 
@@ -218,7 +218,7 @@ static bool wait_and_accept(struct server *server, int64_t until_ns)
 
 	for (int i = 0; i < n; i++) {
 		if (events[i].data.ptr == site->hub) {
-			bell_clear(site->hub->http_bell);
+			wakeup_clear(site->hub->http_wakeup);
 			rung = true;
 		} else if (events[i].data.ptr) {
 			for (int left = ACCEPTS_PER_TURN; left > 0; left--)
@@ -232,7 +232,7 @@ static bool wait_and_accept(struct server *server, int64_t until_ns)
 static void *run(void *argument)
 {
 	struct server *server = argument;
-	struct site *site = &server->site;
+	struct server_state *site = &server->site;
 	int64_t end_ns = INT64_MAX;
 	bool rung = false;
 
@@ -270,9 +270,9 @@ static void server_free(struct server *server)
 	admission_free(server->site.admission);
 	while (spares_release(&server->spares))
 		;
-	librarian_stop(server->site.librarian);
+	db_worker_stop(server->site.db_worker);
 	cache_free(server->site.cache);
-	odometer_free(&server->site.odometer);
+	prom_counters_free(&server->site.prom_counters);
 	policy_free(server->site.policy);
 	policy_free(server->new_policy);
 	if (server->epoll >= 0)
@@ -283,8 +283,8 @@ static void server_free(struct server *server)
 static bool watch_all(struct server *server)
 {
 	const struct listeners *listeners = server->listeners;
-	struct hub *hub = server->site.hub;
-	int status = watch(server, EPOLL_CTL_ADD, hub->http_bell, EPOLLIN, hub);
+	struct daemon_state *hub = server->site.hub;
+	int status = watch(server, EPOLL_CTL_ADD, hub->http_wakeup, EPOLLIN, hub);
 
 	if (status == 0)
 		status = watch(server, EPOLL_CTL_ADD, admission_fd(server->site.admission), EPOLLIN,
@@ -300,13 +300,13 @@ static bool watch_all(struct server *server)
 	return status == 0;
 }
 
-int server_start(struct hub *hub, const struct listeners *listeners, const struct tls *tls,
+int server_start(struct daemon_state *hub, const struct listeners *listeners, const struct tls *tls,
 		 const struct policy *policy, struct server **out, struct error *err)
 {
 	struct server *server = xzalloc(sizeof(*server));
-	struct site *site = &server->site;
+	struct server_state *site = &server->site;
 
-	*site = (struct site){ hub, policy_copy(policy), .cache = cache_new() };
+	*site = (struct server_state){ hub, policy_copy(policy), .cache = cache_new() };
 	site->admission = admission_new(host_linux());
 	server->listeners = listeners;
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
@@ -321,7 +321,7 @@ int server_start(struct hub *hub, const struct listeners *listeners, const struc
 		return status;
 	}
 
-	spares_refill(&server->spares, hub->http_bell);
+	spares_refill(&server->spares, hub->http_wakeup);
 	server->thread = thread_start("http", run, server);
 	*out = server;
 	return 0;
@@ -330,7 +330,7 @@ int server_start(struct hub *hub, const struct listeners *listeners, const struc
 void server_set_policy(struct server *server, const struct policy *policy)
 {
 	policy_free(atomic_exchange(&server->new_policy, policy_copy(policy)));
-	bell_ring(server->site.hub->http_bell);
+	wakeup_ring(server->site.hub->http_wakeup);
 }
 
 void server_stop(struct server *server)
@@ -338,7 +338,7 @@ void server_stop(struct server *server)
 	if (!server)
 		return;
 	server->stop = true;
-	bell_ring(server->site.hub->http_bell);
+	wakeup_ring(server->site.hub->http_wakeup);
 	pthread_join(server->thread, NULL);
 	server_free(server);
 }

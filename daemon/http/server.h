@@ -3,7 +3,7 @@
 
 #include "daemon/http/access.h"
 #include "daemon/http/listener.h"
-#include "daemon/hub.h"
+#include "daemon/state.h"
 
 struct server;
 
@@ -17,7 +17,7 @@ MUST_CHECK int tls_load(struct tls *tls, const struct config *config, struct err
 void tls_free(struct tls *tls);
 
 /* The hub, the listeners and tls must outlive it. It copies the policy. */
-MUST_CHECK int server_start(struct hub *hub, const struct listeners *listeners,
+MUST_CHECK int server_start(struct daemon_state *hub, const struct listeners *listeners,
 			    const struct tls *tls, const struct policy *policy, struct server **out,
 			    struct error *err);
 

@@ -79,7 +79,7 @@ static void read_memory(struct cgroup_meter *meter, struct host *host, const str
 	meter->present.peak_with_cache_bytes =
 		fmax(meter->present.peak_with_cache_bytes, kernel_peak);
 	/* A cgroup that is gone holds nothing. */
-	if (!isnan(bytes) || !host_doubt(NULL))
+	if (!isnan(bytes) || !host_transient_error(NULL))
 		end_memory_gap(meter, now_ns, kernel_peak);
 }
 

@@ -39,7 +39,8 @@ void cgroup_meter_init(struct cgroup_meter *meter);
 /* Begins with a cgroup, which may have been there since a time. */
 void cgroup_meter_open(struct cgroup_meter *meter, int64_t since_ns);
 
-/* It may wait for the kernel. After host_doubt(), a file that cannot be read leaves a gap. */
+/* It may wait for the kernel. After host_transient_error(), a file that cannot be read leaves a
+ * gap. */
 void cgroup_meter_read(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
 		       const char *path, enum cgroup_read depth);
 

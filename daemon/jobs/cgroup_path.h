@@ -1,7 +1,7 @@
 /* Where the cgroups are mounted, and which of their paths are jobs. No I/O. */
 #pragma once
 
-#include "model/job.h"
+#include "job/record.h"
 
 enum hierarchy {
 	HIERARCHY_UNIFIED, /* cgroup v2; the others are controllers of v1 */

@@ -1,7 +1,7 @@
 /* Writes and reads the jobs' checkpoint: {"KEY": {"report": TEXT, "state": TEXT}}. */
 #include "daemon/jobs/checkpoint.h"
 
-#include "base/member.h"
+#include "base/json_writer.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -21,7 +21,7 @@ static void add_entries(struct text *out, const struct job_queue *jobs)
 		text_printf(out, "%s\"%" PRId64 "\":{\"report\":", i ? "," : "",
 			    entry->report->key);
 		text_add_json(out, report.data);
-		member_add_string(out, "state", entry->state);
+		json_add_string(out, "state", entry->state);
 		text_add(out, "}");
 	}
 	text_add(out, "}");

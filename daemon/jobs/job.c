@@ -302,7 +302,7 @@ void job_reanchor(struct job *job, struct ring *node)
 
 static void publish(struct job *job, bool baseline, bool last, int64_t wall_ns)
 {
-	struct frame *frame = tally_read(job->tally, last);
+	struct frame *frame = task_counters_read(job->tally, last);
 
 	frame->baseline = baseline;
 	frame->seq = job->own_to ? job->own_to->seq + !baseline : 0;
@@ -316,7 +316,8 @@ void job_sample(struct job *job, bool last, int64_t wall_ns)
 	publish(job, false, last, wall_ns);
 }
 
-void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns)
+void job_place(struct job *job, enum attribution attribution, struct task_counters *tally,
+	       int64_t now_ns)
 {
 	job->record->attribution = attribution;
 	job->placed = job->unsaved = true;
@@ -331,9 +332,10 @@ void job_place(struct job *job, enum attribution attribution, struct tally *tall
 	job->own_saved = job->own_saved ? job->own_saved : frame_ref(job->own_to);
 }
 
-struct tally *job_unplace(struct job *job, struct ring *node, int64_t now_ns, int64_t wall_ns)
+struct task_counters *job_unplace(struct job *job, struct ring *node, int64_t now_ns,
+				  int64_t wall_ns)
 {
-	struct tally *tally = job->tally;
+	struct task_counters *tally = job->tally;
 
 	if (!job->placed)
 		return NULL;

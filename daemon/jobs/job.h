@@ -6,9 +6,9 @@
 #pragma once
 
 #include "daemon/jobs/cgroup_meter.h"
-#include "daemon/ring.h"
+#include "daemon/sampling/ring.h"
 #include "source/task/run_usage.h"
-#include "source/task/tally.h"
+#include "source/task/task_counters.h"
 #include "store/job_table.h"
 
 struct job {
@@ -39,8 +39,8 @@ struct job {
 	int64_t lead_ns;	 /* from the start of the stretch to its first such frame */
 	struct plan *node_plan;
 
-	struct tally *tally; /* NULL without events of its own */
-	struct ring *ring;   /* of what those have counted; NULL if it never had any */
+	struct task_counters *tally; /* NULL without events of its own */
+	struct ring *ring;	     /* of what those have counted; NULL if it never had any */
 	struct frame *own_from, *own_to;
 	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
 
@@ -78,10 +78,12 @@ static inline bool job_has_cgroup(const struct job *job)
 }
 
 /* Starts a stretch, on the record's CPUs. It takes over the tally, which may be NULL. */
-void job_place(struct job *job, enum attribution attribution, struct tally *tally, int64_t now_ns);
+void job_place(struct job *job, enum attribution attribution, struct task_counters *tally,
+	       int64_t now_ns);
 
 /* Ends the stretch, if there is one, and gives back its tally for the caller to close. */
-struct tally *job_unplace(struct job *job, struct ring *node, int64_t now_ns, int64_t wall_ns);
+struct task_counters *job_unplace(struct job *job, struct ring *node, int64_t now_ns,
+				  int64_t wall_ns);
 
 /* Takes hold of the node's first frame in the stretch. False while there is none. */
 bool job_anchor(struct job *job, struct ring *node);

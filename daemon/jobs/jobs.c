@@ -1,6 +1,6 @@
 /* The jobs' timers, and the questions that other threads ask about them. */
 #include "base/log.h"
-#include "daemon/jobs/orders.h"
+#include "daemon/jobs/job_commands.h"
 #include "daemon/jobs/registry.h"
 #include "daemon/thread.h"
 
@@ -23,7 +23,7 @@ struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *rin
 	struct jobs *jobs = xzalloc(sizeof(*jobs));
 
 	*jobs = (struct jobs){ host, ring, xstrdup(host_name), host_boot_id(host) };
-	jobs->finder = (struct finder){ host, inotify };
+	jobs->finder = (struct cgroup_scan){ host, inotify };
 	jobs->fd_budget = MIN(host_raise_fd_limit(host) / 4, MAX_FDS);
 	pthread_mutex_init(&jobs->lock, NULL);
 	return jobs;
@@ -66,13 +66,13 @@ void jobs_free(struct jobs *jobs)
 	if (!jobs)
 		return;
 	for (size_t i = 0; i < jobs->n; i++) {
-		tally_close(jobs->items[i]->tally);
+		task_counters_close(jobs->items[i]->tally);
 		job_unref(jobs->items[i]);
 	}
 	for (size_t i = 0; i < jobs->n_orders; i++)
-		job_order_release(jobs->orders[i]);
-	recipe_free(jobs->recipe);
-	finder_free(&jobs->finder);
+		job_command_release(jobs->orders[i]);
+	task_events_free(jobs->recipe);
+	cgroup_scan_free(&jobs->finder);
 	free(jobs->orders);
 	free(jobs->items);
 	free(jobs->report_dir);
@@ -90,7 +90,7 @@ void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
 	jobs->look_ns = 0;
 	pthread_mutex_lock(&jobs->lock);
 	jobs->tick_ns = sample->interval_ns;
-	finder_mount(&jobs->finder, settings->cgroup_root);
+	cgroup_scan_mount(&jobs->finder, settings->cgroup_root);
 	string_replace(&jobs->report_dir, xstrdup(settings->report_dir));
 	pthread_mutex_unlock(&jobs->lock);
 }
@@ -102,13 +102,13 @@ static int64_t look_if_due(struct jobs *jobs, bool notified)
 	if (jobs->poll_ns && registry_now(jobs) > jobs->poll_ns + SECOND_NS)
 		jobs->look_ns = 0;
 	if (notified)
-		jobs->news |= finder_has_news(&jobs->finder);
+		jobs->news |= cgroup_scan_has_news(&jobs->finder);
 	if (registry_now(jobs) >= (jobs->news ? jobs->rested_ns : jobs->look_ns) ||
 	    !jobs->look_ns) {
 		int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
 
-		finder_has_news(&jobs->finder);
-		int64_t again_ns = tracking_look(jobs);
+		cgroup_scan_has_news(&jobs->finder);
+		int64_t again_ns = attribution_update(jobs);
 		int64_t rest_ns =
 			REST_FACTOR * (host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 
@@ -135,7 +135,7 @@ static int64_t poll_if_due(struct jobs *jobs)
 	int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
 	enum cgroup_read depth = ++jobs->n_polls % POLLS_FOR_TOTALS ? READ_MEMORY : READ_TOTALS;
 
-	host_forget_doubt();
+	host_clear_transient_error();
 	/* While looks fail, nobody knows whose cgroup a path is. */
 	for (size_t i = 0; i < jobs->n && !jobs->doubted_ns; i++)
 		registry_read_cgroup(jobs, jobs->items[i], depth);
@@ -162,12 +162,12 @@ bool jobs_want_news(const struct jobs *jobs)
 
 static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 {
-	host_forget_doubt();
+	host_clear_transient_error();
 	if (process_is_alive(jobs->host, &job->process)) {
 		job->seen_ns = now_ns;
 		return;
 	}
-	if (host_doubt(NULL))
+	if (host_transient_error(NULL))
 		return;
 	if (job->tally) {
 		registry_stop_counting(jobs, job);
@@ -198,7 +198,7 @@ static int64_t tend(struct jobs *jobs, struct job *job, int64_t now_ns, bool che
 		job_sample(job, false, 0);
 		job->due_ns += ((now_ns - job->due_ns) / job->interval_ns + 1) * job->interval_ns;
 	}
-	int64_t turn_ns = tally_turn(job->tally);
+	int64_t turn_ns = task_counters_turn(job->tally);
 
 	return MIN(MIN(next_ns, turn_ns), job->interval_ns ? job->due_ns : INT64_MAX);
 }
@@ -226,7 +226,7 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 {
 	int64_t deadline_ns = thread_now() + NAMES_NS;
 
-	orders_carry_out(jobs, deadline_ns);
+	job_commands_carry_out(jobs, deadline_ns);
 	int64_t next_ns = look_if_due(jobs, notified);
 	int64_t poll_ns = poll_if_due(jobs);
 
@@ -276,7 +276,7 @@ void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
 	pthread_mutex_lock(&jobs->lock);
 	for (size_t i = 0; i < jobs->n; i++)
 		if (jobs->items[i]->tally)
-			tally_pause(jobs->items[i]->tally, node_wide);
+			task_counters_pause(jobs->items[i]->tally, node_wide);
 	pthread_mutex_unlock(&jobs->lock);
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "daemon/jobs/cgroup_path.h"
-#include "daemon/pauses.h"
-#include "daemon/ring.h"
+#include "daemon/sampling/pauses.h"
+#include "daemon/sampling/ring.h"
 #include "source/settings.h"
-#include "store/store.h"
+#include "store/write/store.h"
 
 /* Ended jobs that may wait for the database: all cgroups at once, or 16 s at 500 a second. */
 #define JOBS_MAX_WAITING 8192

@@ -1,17 +1,15 @@
 libdaemon_a_SOURCES += \
-	daemon/http/route_jobs.c \
+	daemon/jobs/attribution.c \
 	daemon/jobs/cgroup.c daemon/jobs/cgroup.h \
 	daemon/jobs/cgroup_meter.c daemon/jobs/cgroup_meter.h \
 	daemon/jobs/cgroup_path.c daemon/jobs/cgroup_path.h \
+	daemon/jobs/cgroup_scan.c daemon/jobs/cgroup_scan.h \
 	daemon/jobs/checkpoint.c daemon/jobs/checkpoint.h \
-	daemon/jobs/finder.c daemon/jobs/finder.h \
 	daemon/jobs/job.c daemon/jobs/job.h \
-	daemon/jobs/job_view.c daemon/jobs/job_view.h \
+	daemon/jobs/job_commands.c daemon/jobs/job_commands.h \
 	daemon/jobs/jobs.c daemon/jobs/jobs.h \
-	daemon/jobs/orders.c daemon/jobs/orders.h \
+	daemon/jobs/persist.c \
 	daemon/jobs/registry.c daemon/jobs/registry.h \
-	daemon/jobs/saving.c \
-	daemon/jobs/tracking.c \
 	daemon/jobs/user_name.c daemon/jobs/user_name.h
 
 unit_tests += tests/unit/jobs_path_test tests/unit/jobs_run_test tests/unit/jobs_test \

@@ -32,7 +32,7 @@ struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id)
 }
 
 void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
-		    struct tally *tally)
+		    struct task_counters *tally)
 {
 	job_place(job, attribution, tally, registry_now(jobs));
 	jobs->n_tallies += tally != NULL;
@@ -41,8 +41,8 @@ void registry_place(struct jobs *jobs, struct job *job, enum attribution attribu
 
 void registry_unplace(struct jobs *jobs, struct job *job)
 {
-	struct tally *tally = job_unplace(job, jobs->ring, registry_now(jobs),
-					  host_now(jobs->host, CLOCK_REALTIME));
+	struct task_counters *tally = job_unplace(job, jobs->ring, registry_now(jobs),
+						  host_now(jobs->host, CLOCK_REALTIME));
 
 	jobs->generation++;
 	if (!tally)
@@ -178,8 +178,8 @@ bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns)
 }
 
 int registry_open(struct jobs *jobs, const struct definitions *events,
-		  const struct perf_subject *subject, const struct idset *cpus, struct tally **out,
-		  struct error *err)
+		  const struct perf_subject *subject, const struct idset *cpus,
+		  struct task_counters **out, struct error *err)
 {
 	struct settings settings = jobs->sample;
 	size_t wanted = FDS_FOR_EACH_CPU * (cpus ? idset_count(cpus) : 3);
@@ -188,17 +188,17 @@ int registry_open(struct jobs *jobs, const struct definitions *events,
 		return ERROR_FILL(err, "too_many_runs", -EBUSY, 0,
 				  "jobs have had their share of the daemon's limit on open files");
 	if (!jobs->recipe)
-		jobs->recipe = recipe_new(jobs->host, false);
+		jobs->recipe = task_events_new(jobs->host, false);
 	settings.events = *events;
-	int status = recipe_open(jobs->recipe, &settings, subject, cpus, out, err);
+	int status = task_events_open(jobs->recipe, &settings, subject, cpus, out, err);
 
 	if (status == 0)
-		jobs->fds_open += tally_descriptors(*out);
+		jobs->fds_open += task_counters_descriptors(*out);
 	return status;
 }
 
-void registry_close(struct jobs *jobs, struct tally *tally)
+void registry_close(struct jobs *jobs, struct task_counters *tally)
 {
-	jobs->fds_open -= tally_descriptors(tally);
-	tally_close(tally);
+	jobs->fds_open -= task_counters_descriptors(tally);
+	task_counters_close(tally);
 }

@@ -1,10 +1,10 @@
 /* What the files of this folder share. Only the main thread changes the list or a job's record. */
 #pragma once
 
-#include "daemon/jobs/finder.h"
+#include "daemon/jobs/cgroup_scan.h"
 #include "daemon/jobs/job.h"
 #include "daemon/jobs/jobs.h"
-#include "source/task/recipe.h"
+#include "source/task/task_events.h"
 
 #include <pthread.h>
 
@@ -15,8 +15,8 @@ struct jobs {
 
 	/* The main thread's alone. */
 	const struct job_settings *settings;
-	struct settings sample; /* without events */
-	struct recipe *recipe;	/* NULL until a job needs events */
+	struct settings sample;	    /* without events */
+	struct task_events *recipe; /* NULL until a job needs events */
 	size_t fd_budget, fds_open;
 	uint64_t layout_id;
 	int64_t last_key, look_ns, rested_ns, checked_ns;
@@ -31,7 +31,7 @@ struct jobs {
 	atomic_size_t n_tallies;
 
 	pthread_mutex_t lock; /* covers the rest, the finder's mounts, and every job */
-	struct finder finder;
+	struct cgroup_scan finder;
 	struct job **items; /* oldest first */
 	size_t n;
 	uint64_t generation; /* changes with the list, and with where a job's counts come from */
@@ -46,7 +46,7 @@ struct jobs {
 	uint64_t checkpoint_generation;
 	bool checkpoint_stale; /* a scrape has been given totals that it lacks */
 	bool checkpoint_failed, stopped;
-	struct job_order **orders;
+	struct job_command **orders;
 	size_t n_orders;
 };
 
@@ -61,7 +61,7 @@ static inline int64_t registry_now(const struct jobs *jobs)
 struct job *registry_find(const struct jobs *jobs, const char *id);
 struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id);
 void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
-		    struct tally *tally);
+		    struct task_counters *tally);
 void registry_unplace(struct jobs *jobs, struct job *job);
 void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 
@@ -87,15 +87,15 @@ void registry_read_cgroup(struct jobs *jobs, struct job *job, enum cgroup_read d
 /* Gives the jobs their owners' names. False if some are left at the deadline, in thread_now(). */
 bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns);
 
-/* As recipe_open(). -EBUSY if the jobs have had their share of the descriptors. */
+/* As task_events_open(). -EBUSY if the jobs have had their share of the descriptors. */
 MUST_CHECK int registry_open(struct jobs *jobs, const struct definitions *events,
 			     const struct perf_subject *subject, const struct idset *cpus,
-			     struct tally **out, struct error *err);
+			     struct task_counters **out, struct error *err);
 
-void registry_close(struct jobs *jobs, struct tally *tally); /* which no job has */
+void registry_close(struct jobs *jobs, struct task_counters *tally); /* which no job has */
 
 /* Brings the jobs in step with the cgroups, and returns how soon that is needed again unasked. */
-int64_t tracking_look(struct jobs *jobs);
+int64_t attribution_update(struct jobs *jobs);
 
 /* It waits for users' names until the deadline. */
-void orders_carry_out(struct jobs *jobs, int64_t deadline_ns);
+void job_commands_carry_out(struct jobs *jobs, int64_t deadline_ns);

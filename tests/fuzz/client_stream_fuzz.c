@@ -1,10 +1,10 @@
 /* The client's path from a stream's bytes to its output. Where the bytes are cut must not matter.
  */
 #include "base/log.h"
-#include "client/sse.h"
-#include "client/view/records.h"
-#include "client/view/sheet.h"
-#include "client/view/ticker.h"
+#include "client/fetch/sse.h"
+#include "client/render/snapshot_csv.h"
+#include "client/render/snapshot_table.h"
+#include "client/render/watch_table.h"
 #include "tests/support/fuzz.h"
 
 #include <string.h>
@@ -12,8 +12,8 @@
 
 struct reader {
 	struct text machines, people;
-	struct records records;
-	struct ticker ticker;
+	struct snapshot_csv records;
+	struct watch_table ticker;
 };
 
 static int take(void *context, const char *name, const struct text *data, struct error *err)
@@ -23,9 +23,9 @@ static int take(void *context, const char *name, const struct text *data, struct
 
 	text_printf(&reader->machines, "%s %zu %s\n", name, data->length, data->data);
 	if (snapshot_parse(&snapshot, data, err) == 0) {
-		records_add(&reader->records, &snapshot, &reader->machines);
-		ticker_add(&reader->ticker, &snapshot, &reader->people);
-		sheet_add(&reader->people, &snapshot, true, 60);
+		snapshot_csv_add(&reader->records, &snapshot, &reader->machines);
+		watch_table_add(&reader->ticker, &snapshot, &reader->people);
+		snapshot_table_add(&reader->people, &snapshot, true, 60);
 	}
 	snapshot_free(&snapshot);
 	return 0;
@@ -44,8 +44,8 @@ static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 		if ((unsigned char)reader.people.data[i] < ' ' && reader.people.data[i] != '\n')
 			abort(); /* a control character would reach the terminal */
 	sse_free(&sse);
-	records_free(&reader.records);
-	ticker_free(&reader.ticker);
+	snapshot_csv_free(&reader.records);
+	watch_table_free(&reader.ticker);
 	text_free(&reader.people);
 	return text_take(&reader.machines);
 }

@@ -1,7 +1,7 @@
 /* The small files of the daemon: any bytes as its configuration, a token and its saved pauses. */
 #include "base/token.h"
 #include "daemon/config.h"
-#include "daemon/pauses.h"
+#include "daemon/sampling/pauses.h"
 #include "tests/support/fake_host.h"
 #include "tests/support/fuzz.h"
 

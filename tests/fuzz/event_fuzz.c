@@ -1,6 +1,6 @@
 /* An event's spelling; after a newline, what sysfs gives as the alias "alias" and the term "term".
  */
-#include "source/event.h"
+#include "source/event/event.h"
 #include "tests/support/fake_host.h"
 #include "tests/support/fuzz.h"
 

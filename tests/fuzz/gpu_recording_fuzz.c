@@ -1,5 +1,5 @@
 /* Any file gives a history in valid JSON, or an error that names an offset. */
-#include "client/gpu/replay.h"
+#include "client/fetch/recording.h"
 #include "tests/support/fuzz.h"
 
 #include <jansson.h>

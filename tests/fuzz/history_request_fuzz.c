@@ -1,5 +1,5 @@
 /* A question to the history: its nine words, one on each line. */
-#include "store/history.h"
+#include "store/query/history.h"
 #include "tests/support/fuzz.h"
 
 #include <assert.h>

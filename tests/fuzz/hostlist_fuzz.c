@@ -1,5 +1,5 @@
 /* Lists of hosts, expanded and folded again. Nothing here connects. */
-#include "client/fleet/hostlist.h"
+#include "client/fetch/hosts/hostlist.h"
 #include "tests/support/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -7,7 +7,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = fuzz_string(data, size);
 	struct text folded = { 0 };
 	struct hostlist list;
-	struct names names = { 0 };
+	struct strset names = { 0 };
 	struct error err;
 
 	if (hostlist_parse(&list, text, &err) == 0)
@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		abort();
 	if (hostlist_expand(&names, text, &err) == 0)
 		hostlist_fold(&names, &folded);
-	names_free(&names);
+	strset_free(&names);
 	hostlist_free(&list);
 	text_free(&folded);
 	free(text);

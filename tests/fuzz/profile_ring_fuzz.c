@@ -1,6 +1,6 @@
 /* Any bytes as the contents of a perf ring, from any place in it, and the mappings they give. */
+#include "client/profile/maps.h"
 #include "client/profile/ring.h"
-#include "client/profile/space.h"
 #include "tests/support/fuzz.h"
 
 #include <assert.h>
@@ -8,15 +8,15 @@
 
 #define RING_SIZE 4096
 
-static void check_map(struct space *space, const struct mapping *mapping)
+static void check_map(struct maps *space, const struct mapping *mapping)
 {
-	space_map(space, mapping);
+	maps_map(space, mapping);
 
-	const struct mapping *found = space_find(space, mapping->end - 1);
+	const struct mapping *found = maps_find(space, mapping->end - 1);
 
 	assert(!found || (found->start == mapping->start && !strcmp(found->path, mapping->path)));
 	for (size_t i = 0; i < space->n; i++)
-		assert(space_find(space, space->mappings[i].start) == &space->mappings[i]);
+		assert(maps_find(space, space->mappings[i].start) == &space->mappings[i]);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -26,7 +26,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	uint64_t tail = (uint64_t)data[0] * 16;
 	struct perf_event_mmap_page control = { .data_tail = tail, .data_head = tail + size - 1 };
 	struct ring ring = { &control, xzalloc(RING_SIZE), RING_SIZE };
-	struct space space = { 0 };
+	struct maps space = { 0 };
 
 	for (size_t i = 1; i < size; i++)
 		ring.data[(tail + i - 1) % RING_SIZE] = data[i];
@@ -37,7 +37,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			free(xmemdup(record->sample.stack, record->sample.stack_size, 1));
 	}
 	assert(control.data_head - control.data_tail < sizeof(struct perf_event_header));
-	space_clear(&space);
+	maps_clear(&space);
 	free(ring.joined);
 	free(ring.data);
 	return 0;

@@ -9,19 +9,19 @@
 #define N_RETURNS 512
 #define MOST_WORDS 512
 
-static struct space space;
+static struct maps space;
 static struct images images;
-static struct scene scene = { 0, &space, &images };
+static struct resolver scene = { 0, &space, &images };
 static struct unwinder unwinder = { { &scene }, true };
 static struct profiler *profiler;
-static struct crew crew;
+static struct worker_attribution crew;
 static struct trace trace;
 static uint64_t returns[N_RETURNS]; /* addresses after calls, from all over libc */
 
 static void find_returns(const struct mapping *libc)
 {
 	for (size_t i = 0; i < N_RETURNS; i++) {
-		struct location code = scene_locate(
+		struct location code = resolver_locate(
 			&scene, libc->start + (libc->end - libc->start) / N_RETURNS * i);
 
 		while (code.address < libc->end && !calls_precede(&code))
@@ -50,10 +50,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!profiler) {
 		scene.pid = getpid();
-		space_reload(&space, scene.pid);
-		scene_refresh(&scene);
+		maps_reload(&space, scene.pid);
+		resolver_refresh(&scene);
 		profiler = profiler_new(NULL);
-		find_returns(space_find(&space, (uintptr_t)getppid));
+		find_returns(maps_find(&space, (uintptr_t)getppid));
 	}
 	for (; n < MOST_WORDS && 4 * n + 4 <= size; n++)
 		words[n] = make_word(data + 4 * n);

@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (summary_parse(text, &summary, &err) == 0)
 			saved_add(&saved, summary, "a file");
 		else
-			names_add(&saved.damage, err.text);
+			strset_add(&saved.damage, err.text);
 		at += strlen(text) + 1;
 		free(text);
 	}

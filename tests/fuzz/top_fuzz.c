@@ -2,8 +2,8 @@
  * From a daemon's replies and the user's keys to the screen. Each line is a digit for the topic and
  * a reply, or else keys.
  */
+#include "client/top/hosts_screen.h"
 #include "client/top/node_screen.h"
-#include "client/top/roster.h"
 #include "tests/support/fuzz.h"
 
 #include <locale.h>
@@ -24,43 +24,43 @@ static void check_and_clear(struct canvas *canvas)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_string(data, size);
-	struct portrait portrait = { SECOND_NS };
-	struct node_screen screen = { &portrait };
-	struct roster roster = { SECOND_NS };
+	struct node_state node_state = { SECOND_NS };
+	struct node_screen screen = { &node_state };
+	struct hosts_screen hosts_screen = { SECOND_NS };
 	struct canvas canvas = { size & 1, size & 2 };
 
 	setlocale(LC_CTYPE, "C.UTF-8");
 	canvas_reset(&canvas, (int)(size % 163), (int)(size % 47));
 	for (size_t i = 0; i < N_TOPICS; i++)
-		roster_add(&roster, &"abcdefghijklmnop"[i]);
+		hosts_screen_add(&hosts_screen, &"abcdefghijklmnop"[i]);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (*line >= '0' && *line < '0' + N_TOPICS) {
 			struct message message = {
 				(size_t)(*line - '0'), 0, 1, { line + 1, strlen(line + 1) }
 			};
 
-			portrait_take(&portrait, &message);
-			roster_take(&roster, &message);
+			node_state_take(&node_state, &message);
+			hosts_screen_take(&hosts_screen, &message);
 			continue;
 		}
 		for (size_t i = 0; i < 8 && line[i]; i++) {
 			enum action action = (unsigned char)line[i] % (ACTION_ZOOM + N_PANES);
 
 			node_screen_act(&screen, action);
-			roster_act(&roster, action);
+			hosts_screen_act(&hosts_screen, action);
 		}
 	}
 	for (int64_t now_ns = 1; now_ns < MINUTE_NS; now_ns += 30 * SECOND_NS) {
-		portrait_age(&portrait, now_ns);
+		node_state_age(&node_state, now_ns);
 		node_screen_draw(&screen, &canvas);
 		check_and_clear(&canvas);
-		roster_age(&roster, now_ns);
-		roster_draw(&roster, &canvas);
+		hosts_screen_age(&hosts_screen, now_ns);
+		hosts_screen_draw(&hosts_screen, &canvas);
 		check_and_clear(&canvas);
 	}
 	canvas_free(&canvas);
-	roster_free(&roster);
-	portrait_free(&portrait);
+	hosts_screen_free(&hosts_screen);
+	node_state_free(&node_state);
 	free(text);
 	return 0;
 }

@@ -2,12 +2,12 @@
  * What callers type, a word on each line: as the client's command line, and as the parameters of
  * the routes for jobs and metrics. Nothing here connects or runs a verb.
  */
-#include "client/endpoint.h"
+#include "client/fetch/endpoint.h"
 #include "client/run/event_options.h"
 #include "client/verb.h"
-#include "daemon/jobs/orders.h"
-#include "model/job_query.h"
-#include "store/totals.h"
+#include "daemon/jobs/job_commands.h"
+#include "job/filter.h"
+#include "store/export/totals.h"
 #include "tests/support/fuzz.h"
 
 #include <assert.h>
@@ -49,13 +49,13 @@ static void read_parameters(char *const *word)
 
 static void read_lists(const char *text)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 	struct catalog catalog = { 0 };
 	const struct metric **metrics;
 	struct error err;
 	size_t n;
 
-	if (job_order_add_events(order, text, &err) < 0)
+	if (job_command_add_events(order, text, &err) < 0)
 		assert(err.code);
 	catalog_add(&catalog, METRIC_BUILTIN, "cpu.busy", "share");
 	catalog_add(&catalog, METRIC_EVENT, "event.page-faults", "1/s");
@@ -63,7 +63,7 @@ static void read_lists(const char *text)
 		assert(n == 1 || n == 2);
 	free(metrics);
 	catalog_free(&catalog);
-	job_order_release(order);
+	job_command_release(order);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

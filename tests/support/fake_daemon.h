@@ -1,8 +1,8 @@
 /* The daemon's sampler and shared memory on a fake node, ticked by hand. */
 #pragma once
 
-#include "daemon/sampler.h"
-#include "daemon/shm.h"
+#include "daemon/live/shm.h"
+#include "daemon/sampling/sampler.h"
 #include "tests/support/fake_node.h"
 
 struct fake_daemon {

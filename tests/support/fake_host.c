@@ -3,7 +3,7 @@
 
 #include "base/parse.h"
 #include "base/process.h"
-#include "source/perf_group.h"
+#include "source/perf/group.h"
 
 #include <assert.h>
 #include <jansson.h>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/host.h"
-#include "source/pmu.h"
+#include "source/perf/pmu.h"
 
 #include <linux/perf_event.h>
 

@@ -4,7 +4,7 @@
  * from the top of the source tree. A further argument is the JSON of a report for that job.
  */
 #include "source/gpu/gpu_metrics.h"
-#include "store/store.h"
+#include "store/write/store.h"
 #include "tests/unit/cpu_machine.h"
 
 #include <err.h>

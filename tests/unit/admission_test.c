@@ -1,6 +1,6 @@
 /* The queue of connections and its limits, with socket pairs and a clock that the test moves. */
 #include "daemon/http/request.h"
-#include "daemon/pauses.h"
+#include "daemon/sampling/pauses.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_host.h"
 
@@ -213,7 +213,7 @@ static bool count_check(struct request *request)
 
 static void waiting_requests_cost_nothing_until_the_bell_rings(void **state)
 {
-	struct site site = { .wake_ns = INT64_MAX };
+	struct server_state site = { .wake_ns = INT64_MAX };
 	struct request *requests = xcalloc(100, sizeof(*requests));
 	int n_checks = 0;
 

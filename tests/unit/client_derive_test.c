@@ -1,5 +1,5 @@
 /* Values from an engine's samples, in cases that only real hardware or bad luck would give. */
-#include "client/fleet/derive.h"
+#include "client/fetch/cluster/derive.h"
 #include "tests/support/check.h"
 
 #include <math.h>
@@ -8,9 +8,9 @@
 #define SPACING 10
 #define NONE NAN
 
-static struct engine engine;
+static struct prom_api engine;
 static struct catalog catalog;
-static struct traces traces;
+static struct prom_data traces;
 
 /* Single quotes in the labels stand for double ones. The samples are SPACING seconds apart. */
 static void add_series(const char *family, const char *labels, const double *values, size_t n)
@@ -28,7 +28,7 @@ static void add_series(const char *family, const char *labels, const double *val
 	json_t *result = json_loads(text.data, 0, NULL);
 
 	assert_non_null(result);
-	traces_add(&traces, &engine, &catalog, result);
+	prom_data_add(&traces, &engine, &catalog, result);
 	json_decref(result);
 	text_free(&text);
 }
@@ -65,13 +65,13 @@ static void assert_result(struct result result, double value, double seconds, do
 
 static int set_up(void **state)
 {
-	traces_know_builtin(&catalog);
+	prom_data_know_builtin(&catalog);
 	return 0;
 }
 
 static int tear_down(void **state)
 {
-	traces_free(&traces);
+	prom_data_free(&traces);
 	catalog_free(&catalog);
 	return 0;
 }
@@ -187,16 +187,16 @@ static void two_daemons_under_one_name_stay_apart(void **state)
 
 static void text_has_no_meaning_in_a_selector(void **state)
 {
-	struct names texts = { 0 };
+	struct strset texts = { 0 };
 	struct text selector = { 0 };
 
-	names_add(&texts, "a.b|[1]\"} or {\\\n");
-	names_add(&texts, "");
-	engine_match(&selector, "metric", &texts);
+	strset_add(&texts, "a.b|[1]\"} or {\\\n");
+	strset_add(&texts, "");
+	prom_api_match(&selector, "metric", &texts);
 	assert_string_equal(selector.data,
 			    ",metric=~\"a\\\\.b\\\\|\\\\[1\\\\]\\\"\\\\} or \\\\{\\\\\\\\\\n|\"");
 	text_free(&selector);
-	names_free(&texts);
+	strset_free(&texts);
 }
 
 #define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)

@@ -1,5 +1,5 @@
 /* Lists of hosts, expanded and folded. Nothing here connects or looks a name up. */
-#include "client/fleet/hostlist.h"
+#include "client/fetch/hosts/hostlist.h"
 #include "tests/support/check.h"
 
 static struct error err;

@@ -1,7 +1,7 @@
 /* Tables in their three formats, and numbers for people. */
 #include "base/parse.h"
-#include "client/human.h"
-#include "client/table.h"
+#include "client/render/table.h"
+#include "client/render/units.h"
 #include "tests/support/check.h"
 
 #include <time.h>

@@ -1,6 +1,6 @@
 /* Where the client looks for a daemon, and how it splits a stream. Nothing here connects. */
-#include "client/endpoint.h"
-#include "client/sse.h"
+#include "client/fetch/endpoint.h"
+#include "client/fetch/sse.h"
 #include "tests/support/check.h"
 
 #include <sys/param.h>

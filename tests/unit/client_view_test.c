@@ -1,7 +1,7 @@
 /* Snapshots as sheets, timelines and CSV, with values that only real hardware would give. */
-#include "client/view/records.h"
-#include "client/view/sheet.h"
-#include "client/view/ticker.h"
+#include "client/render/snapshot_csv.h"
+#include "client/render/snapshot_table.h"
+#include "client/render/watch_table.h"
 #include "tests/support/check.h"
 
 #include <time.h>
@@ -58,14 +58,14 @@ static const char node[] = VALUE("cpu.frequency", "node", "Hz", 2.41e9) //
 
 static void a_sheet_folds_only_what_was_not_asked_for(void **state)
 {
-	sheet_add(&out, with(node), true, 0);
+	snapshot_table_add(&out, with(node), true, 0);
 	assert_output(HEADLINE "METRIC            VALUE  COVERAGE  NOTE\n"
 			       "cpu.frequency  2.41 GHz\n"
 			       "cpu.ipc        15.2          50 %  implausible\n"
 			       "\n"
 			       "unsupported: no GPU\n"
 			       "  gpu.busy, gpu.eu_idle\n");
-	sheet_add(&out, with(node), false, 0);
+	snapshot_table_add(&out, with(node), false, 0);
 	assert_contains(out.data, "gpu.eu_idle    unsupported                no GPU\n");
 	text_clear(&out);
 }
@@ -79,7 +79,7 @@ static void many_causes_do_not_bury_the_values(void **state)
 		MISSING("e", "node", "unsupported", "common")			 //
 		MISSING("f", "node", "unsupported", "third");
 
-	sheet_add(&out, with(values), true, 0);
+	snapshot_table_add(&out, with(values), true, 0);
 	assert_output(HEADLINE "unsupported: rare\n  a\n"
 			       "unsupported: common\n  c, e\n"
 			       "denied: ask root\n  d\n"
@@ -95,7 +95,7 @@ static const char two_cpus[] = VALUE("cpu.busy", "cpu0", "share", 0.25) //
 
 static void each_level_gets_a_table_of_its_own(void **state)
 {
-	sheet_add(&out, with(two_cpus), true, 0);
+	snapshot_table_add(&out, with(two_cpus), true, 0);
 	assert_output(HEADLINE
 		      "METRIC      cpu0     cpu1\n"
 		      "cpu.busy    25 %  offline\n"
@@ -120,7 +120,7 @@ static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
 		for (int cpu = 0; cpu < 256; cpu++)
 			text_printf(&values, VALUE("metric%d", "cpu%d", "FLOP/s", 1.5e9), metric,
 				    2 * cpu);
-	sheet_add(&out, with(values.data), true, 80);
+	snapshot_table_add(&out, with(values.data), true, 80);
 	for (const char *at = out.data; (at = strstr(at + 1, "1.50 GFLOP/s"));)
 		n_cells++;
 	assert_int_equal(n_cells, 20 * 256);
@@ -132,11 +132,11 @@ static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
 
 static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 {
-	struct ticker ticker = { .fold = true, .step = 0.25 };
+	struct watch_table ticker = { .fold = true, .step = 0.25 };
 
-	ticker_add(&ticker, with(node), &out);
-	ticker_add(&ticker, with(node), &out);
-	ticker_add(&ticker, with(two_cpus), &out);
+	watch_table_add(&ticker, with(node), &out);
+	watch_table_add(&ticker, with(node), &out);
+	watch_table_add(&ticker, with(two_cpus), &out);
 	assert_output("TIME          cpu.frequency      cpu.ipc\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
@@ -145,58 +145,61 @@ static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 		      "10:00:01.250  cpu1       offline        0.500\n"
 		      "10:00:01.250  node                                2.00 GiB\n");
 	assert_contains(ticker.notes.list[0], "left out 2 metrics that this node cannot measure");
-	ticker_free(&ticker);
+	watch_table_free(&ticker);
 }
 
 static void a_narrow_terminal_keeps_the_headline_metrics(void **state)
 {
-	struct ticker ticker = { .fold = true, .step = 1, .screen = { 30, 4 } };
+	struct watch_table ticker = { .fold = true, .step = 1, .screen = { 30, 4 } };
 
 	for (int i = 0; i < 3; i++)
-		ticker_add(&ticker, with(node), &out);
+		watch_table_add(&ticker, with(node), &out);
 	assert_output("TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n"
 		      "10:00:01       ~!15.2\n"
 		      "TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n");
 	assert_contains(ticker.notes.list[1], "left out 1 metric to fit the terminal");
-	ticker_free(&ticker);
+	watch_table_free(&ticker);
 }
 
 static void wide_csv_keeps_its_columns_when_series_come_and_go(void **state)
 {
-	struct records records = { 0 };
+	struct snapshot_csv records = { 0 };
 
-	records_add(&records, with(VALUE("a", "cpu0,cpu2", "W", 1) VALUE("b", "node", "B", 2)),
-		    &out);
-	records_add(&records, with(VALUE("new", "node", "W", 3) VALUE("b", "node", "B", 4)), &out);
-	records_add(&records, with(VALUE("b", "node", "B", 6.1e-5) VALUE("a", "cpu0,cpu2", "W", 5)),
-		    &out);
+	snapshot_csv_add(&records, with(VALUE("a", "cpu0,cpu2", "W", 1) VALUE("b", "node", "B", 2)),
+			 &out);
+	snapshot_csv_add(&records, with(VALUE("new", "node", "W", 3) VALUE("b", "node", "B", 4)),
+			 &out);
+	snapshot_csv_add(&records,
+			 with(VALUE("b", "node", "B", 6.1e-5) VALUE("a", "cpu0,cpu2", "W", 5)),
+			 &out);
 	assert_output("time,seconds,\"a<cpu0,cpu2> [W]\",b<node> [B]\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,1,2\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,,4\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,5,6.1e-05\r\n");
-	records_free(&records);
+	snapshot_csv_free(&records);
 }
 
 static void long_csv_keeps_text_as_text_and_missing_as_missing(void **state)
 {
-	struct records records = { true };
+	struct snapshot_csv records = { true };
 
-	records_add(&records, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
-	records_add(&records, with(MISSING("b", "node", "paused", "lent")), &out);
+	snapshot_csv_add(&records, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
+	snapshot_csv_add(&records, with(MISSING("b", "node", "paused", "lent")), &out);
 	assert_output("time,seconds,host,metric,scope,value,unit,coverage,reason,flags\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,n1,a,\"job:a,\"\"b\"\"\n\",1,W,1,,\r\n"
 		      "2026-12-25T10:00:01.250000Z,0,n1,b,node,,share,0,paused,\r\n");
-	records_add(&records, with(START("c", "node", "W") "'value':2,'coverage':1,'seconds':3},"),
-		    &out);
+	snapshot_csv_add(&records,
+			 with(START("c", "node", "W") "'value':2,'coverage':1,'seconds':3},"),
+			 &out);
 	assert_output("2026-12-25T10:00:01.250000Z,3,n1,c,node,2,W,1,,\r\n");
-	records_add(&records,
-		    with(START("d", "node",
-			       "W") "'value':2,'coverage':1,'flags':['shared','partial']},"),
-		    &out);
+	snapshot_csv_add(&records,
+			 with(START("d", "node",
+				    "W") "'value':2,'coverage':1,'flags':['shared','partial']},"),
+			 &out);
 	assert_output("2026-12-25T10:00:01.250000Z,1.0003,n1,d,node,2,W,1,,shared partial\r\n");
-	records_free(&records);
+	snapshot_csv_free(&records);
 }
 
 static void what_is_not_a_snapshot_is_refused(void **state)

@@ -1,7 +1,7 @@
 /* A hybrid CPU: what a cgroup counts on two core types, and top-down across them. */
 #include "tests/unit/cpu_machine.h"
 
-#include "source/task/recipe.h"
+#include "source/task/task_events.h"
 
 #define INSTRUCTIONS 3.1e9 /* on each CPU, from usual_rates */
 #define FLOPS (184e6 + 2 * 71e6 + 4 * 102e6 + 8 * 37e6)
@@ -24,15 +24,15 @@ static void alder_lake(struct machine *machine)
 
 struct cgroup {
 	struct fake_host *fake;
-	struct recipe *recipe;
-	struct tally *tally;
+	struct task_events *recipe;
+	struct task_counters *tally;
 	struct frame *start;
 };
 
 /* A cgroup that may use every CPU. */
 static struct cgroup cgroup_open(struct machine *machine, double share)
 {
-	struct cgroup cgroup = { machine->node->fake, recipe_new(machine->node->host, false) };
+	struct cgroup cgroup = { machine->node->fake, task_events_new(machine->node->host, false) };
 	struct perf_subject subject = { .cgroup = "/sys/fs/cgroup/job" };
 	struct idset cpus = { 0 };
 	struct error err;
@@ -40,11 +40,11 @@ static struct cgroup cgroup_open(struct machine *machine, double share)
 	share_on_counters = 1;
 	cgroup.fake->running = multiplexed;
 	assert_ok(idset_parse(&cpus, "0-15", &err));
-	assert_ok(recipe_open(cgroup.recipe, &(struct settings){ 0 }, &subject, &cpus,
-			      &cgroup.tally, &err));
+	assert_ok(task_events_open(cgroup.recipe, &(struct settings){ 0 }, &subject, &cpus,
+				   &cgroup.tally, &err));
 	idset_free(&cpus);
 	share_on_counters = share;
-	cgroup.start = tally_read(cgroup.tally, false);
+	cgroup.start = task_counters_read(cgroup.tally, false);
 	return cgroup;
 }
 
@@ -55,12 +55,12 @@ static void cgroup_run(struct cgroup *cgroup, const char *cpus, int seconds)
 	idset_free(&cgroup->fake->subject_cpus);
 	assert_ok(idset_parse(&cgroup->fake->subject_cpus, cpus, &err));
 	fake_host_advance(cgroup->fake, seconds * SECOND_NS);
-	frame_unref(tally_read(cgroup->tally, false));
+	frame_unref(task_counters_read(cgroup->tally, false));
 }
 
 static struct result cgroup_result(struct cgroup *cgroup, const char *metric)
 {
-	struct frame *end = tally_read(cgroup->tally, true);
+	struct frame *end = task_counters_read(cgroup->tally, true);
 	struct result result = fake_frames_result(cgroup->start, end, metric, "node", "node");
 
 	frame_unref(end);
@@ -71,8 +71,8 @@ static void cgroup_close(struct cgroup *cgroup)
 {
 	idset_free(&cgroup->fake->subject_cpus);
 	frame_unref(cgroup->start);
-	tally_close(cgroup->tally);
-	recipe_free(cgroup->recipe);
+	task_counters_close(cgroup->tally);
+	task_events_free(cgroup->recipe);
 }
 
 static void each_core_type_is_scaled_by_its_own_time(void **state)

@@ -2,7 +2,7 @@
  */
 #include "tests/unit/cpu_machine.h"
 
-#include "source/task/recipe.h"
+#include "source/task/task_events.h"
 
 #define FLOPS_256 1030e6 /* of usual_rates, on one CPU */
 
@@ -455,23 +455,24 @@ static void a_registered_run_may_not_count_the_other_threads_of_its_core(void **
 	struct machine *machine = *state;
 	struct definition event = { (char *)"both", (char *)"cpu/event=0x3c,any=1/" };
 	const struct settings settings = { .events = { .items = &event, .n = 1 } };
-	struct tally *tally;
+	struct task_counters *tally;
 	struct error err;
 
 	skylake(machine, 2, 2);
 
-	struct recipe *recipe = recipe_new(machine->node->host, false);
+	struct task_events *recipe = task_events_new(machine->node->host, false);
 
-	assert_ok(recipe_open(recipe, &settings, &(struct perf_subject){ 0 }, NULL, &tally, &err));
+	assert_ok(task_events_open(recipe, &settings, &(struct perf_subject){ 0 }, NULL, &tally,
+				   &err));
 
-	struct frame *frame = tally_read(tally, true);
+	struct frame *frame = task_counters_read(tally, true);
 
 	assert_int_equal(catalog_find(&frame->layout->catalog, "event.both")->reason,
 			 REASON_DENIED);
 	assert_non_null(catalog_find(&frame->layout->catalog, "cpu.ipc")->compiled);
 	frame_unref(frame);
-	tally_close(tally);
-	recipe_free(recipe);
+	task_counters_close(tally);
+	task_events_free(recipe);
 }
 
 int main(void)

@@ -3,7 +3,7 @@
 #include "tests/unit/cpu_machine.h"
 
 #include "source/cpu/probe_work.h"
-#include "source/task/recipe.h"
+#include "source/task/task_events.h"
 
 #include <sched.h>
 
@@ -104,20 +104,20 @@ static void run_lacks_withheld_flops_with_and_without_a_daemon(void **state)
 	virtual_skylake(machine);
 	withhold(machine, 0xff, 0xc7);
 	for (int alone = 0; alone < 2; alone++) {
-		struct recipe *recipe = recipe_new(machine->node->host, alone);
-		struct tally *tally;
+		struct task_events *recipe = task_events_new(machine->node->host, alone);
+		struct task_counters *tally;
 		struct error err;
 
-		assert_ok(recipe_open(recipe, &(struct settings){ 0 }, &(struct perf_subject){ 0 },
-				      NULL, &tally, &err));
-		struct frame *frame = tally_read(tally, true);
+		assert_ok(task_events_open(recipe, &(struct settings){ 0 },
+					   &(struct perf_subject){ 0 }, NULL, &tally, &err));
+		struct frame *frame = task_counters_read(tally, true);
 		const struct catalog *catalog = &frame->layout->catalog;
 
 		assert_contains(catalog_find(catalog, "cpu.flops")->detail, "hypervisor withholds");
 		assert_non_null(catalog_find_measured(catalog, "cpu.branch_miss_ratio"));
 		frame_unref(frame);
-		tally_close(tally);
-		recipe_free(recipe);
+		task_counters_close(tally);
+		task_events_free(recipe);
 	}
 }
 

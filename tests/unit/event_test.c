@@ -1,7 +1,7 @@
 /* Events as users spell them: each spelling, hybrid CPUs, mistakes, and libpfm4's known faults. */
-#include "source/event.h"
-#include "source/event_faults.h"
-#include "source/event_pfm.h"
+#include "source/event/event.h"
+#include "source/event/pfm.h"
+#include "source/event/pfm_faults.h"
 #include "tests/support/check.h"
 #include "tests/support/fake_host.h"
 

@@ -1,8 +1,8 @@
 /* A node's flags as Prometheus series. tests/cli/outcomes.bats has those of jobs. */
-#include "model/exposition.h"
+#include "format/prometheus.h"
 #include "tests/unit/store_world.h"
 
-static void add_series(void *out, const struct sample *sample)
+static void add_series(void *out, const struct prom_sample *sample)
 {
 	sample_add_series(sample, out);
 	text_add(out, "\n");
@@ -20,7 +20,7 @@ static void only_a_flagged_value_has_the_flags_series(void **state)
 	for (size_t i = 0; i < plan->n_outputs; i++)
 		if (strcmp(plan->outputs[i].metric->name, "power.package") == 0)
 			results[i].flags = 1U << FLAG_PARTIAL;
-	expose_node(&(struct sink){ add_series, &out }, plan, results, 1);
+	expose_node(&(struct prom_sink){ add_series, &out }, plan, results, 1);
 	const char *series = strstr(out.data, "hwtally_partial");
 
 	assert_non_null(series);

@@ -1,6 +1,6 @@
 /* Fast sampling on the fake host, where every read and every count is known. */
-#include "daemon/view.h"
-#include "source/perf_group.h"
+#include "daemon/live/live_eval.h"
+#include "source/perf/group.h"
 #include "tests/support/fake_daemon.h"
 
 static struct subscription *join(struct fake_daemon *daemon, const char *metrics, const char *scope)
@@ -33,17 +33,17 @@ static struct result newest(struct subscription *fast, const char *metric)
 	struct ring *ring = subscription_ring(fast);
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_find(ring, GRAIN_TICK, to->seq - 1);
-	struct view view = { { xstrdup(metric), LEVEL_NODE } };
+	struct live_eval view = { { xstrdup(metric), LEVEL_NODE } };
 	struct error err;
 
-	assert_ok(view_plan(&view, ring, &err));
-	view_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&view, ring, &err));
+	live_eval_measure(&view, ring, from, to);
 
 	struct result result = view.results[0];
 
 	frame_unref(from);
 	frame_unref(to);
-	view_free(&view);
+	live_eval_free(&view);
 	return result;
 }
 
@@ -176,7 +176,7 @@ static struct result after_silence(int64_t interval_ns, int64_t n)
 	struct shape *shape = shape_new(LEVEL_NODE);
 	struct ring *ring = ring_new(1 << 20);
 	struct frame *from = NULL, *to = NULL;
-	struct view view = { { xstrdup("m"), LEVEL_NODE } };
+	struct live_eval view = { { xstrdup("m"), LEVEL_NODE } };
 	struct error err;
 
 	shape_add_counter(shape, "counts", "test", 1, false);
@@ -194,12 +194,12 @@ static struct result after_silence(int64_t interval_ns, int64_t n)
 		to->words[ROW_COUNTERS] = i ? 7 : 0;
 		ring_publish(ring, to, GRAIN_SECOND);
 	}
-	assert_ok(view_plan(&view, ring, &err));
-	view_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&view, ring, &err));
+	live_eval_measure(&view, ring, from, to);
 
 	struct result result = view.results[0];
 
-	view_free(&view);
+	live_eval_free(&view);
 	ring_free(ring);
 	layout_unref(layout);
 	return result;

@@ -2,7 +2,7 @@
  * Each call to the host fails in turn: alone, and as the first of an outage. Meanwhile a value is
  * right, or missing with a reason, or says that it is partial. Afterwards all is as without it.
  */
-#include "daemon/jobs/orders.h"
+#include "daemon/jobs/job_commands.h"
 #include "tests/support/fake_gpu.h"
 #include "tests/support/faulty_host.h"
 #include "tests/support/soak.h"
@@ -202,18 +202,18 @@ static void add_cpu(void)
 /* A refusal must say that it is worth trying again. */
 static int try_run(void)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	order->caller.uid = 1001;
 	order->caller_pid = 1000;
 	order->pid = RUN_PID;
-	jobs_order(world->hub.jobs, order);
+	jobs_submit(world->hub.jobs, order);
 	jobs_step(world->hub.jobs, false);
 	int status = order->status;
 
 	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", order->err.text,
 		   faulty.culprit);
-	job_order_release(order);
+	job_command_release(order);
 	return status;
 }
 

@@ -1,7 +1,7 @@
 /* What the tests of jobs ask of a fake node. */
 #include "tests/unit/jobs_check.h"
 
-#include "store/history.h"
+#include "store/query/history.h"
 
 #include <jansson.h>
 #include <stdio.h>
@@ -73,21 +73,21 @@ double history_count(struct jobs_world *world, const char *scope, const char *me
 	return count;
 }
 
-int carry_out(struct jobs_world *world, struct job_order *order, char *id)
+int carry_out(struct jobs_world *world, struct job_command *order, char *id)
 {
-	jobs_order(world->hub.jobs, order);
+	jobs_submit(world->hub.jobs, order);
 	jobs_step(world->hub.jobs, false);
 	int status = order->status;
 
 	if (id && order->report)
 		memcpy(id, order->report->id, JOB_ID_SIZE);
-	job_order_release(order);
+	job_command_release(order);
 	return status;
 }
 
 int register_run(struct jobs_world *world, int pid, int uid, char *id)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	order->caller.uid = uid;
 	order->caller_pid = 1000;
@@ -97,7 +97,7 @@ int register_run(struct jobs_world *world, int pid, int uid, char *id)
 
 void tell(struct jobs_world *world, const char *id, int64_t uid, bool end)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	order->caller.all = true;
 	order->uid = uid;

@@ -1,6 +1,6 @@
 /* Registered runs on a fake node: who may have one, and that its counts stay exact. */
-#include "daemon/jobs/job_view.h"
-#include "store/totals.h"
+#include "daemon/live/live_jobs.h"
+#include "store/export/totals.h"
 #include "tests/unit/jobs_check.h"
 
 #include <jansson.h>
@@ -71,7 +71,7 @@ static void only_a_process_of_the_caller_can_be_registered(void **state)
 static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **state)
 {
 	struct jobs_world *world = *state;
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 	int pid = 5000, status = 0;
 
 	tell(world, "7", 1001, false);
@@ -149,7 +149,7 @@ static void an_end_that_nobody_saw_is_unknown_and_its_wallclock_marked(void **st
 
 static void end_with_wallclock(struct jobs_world *world, const char *id, double seconds)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	order->caller.uid = 1001;
 	order->end = true;
@@ -180,7 +180,7 @@ static void the_clients_wallclock_wins_however_late_it_comes(void **state)
 /* The run lasts 4.5 s, and the daemon stands still from its fourth second to its fourteenth. */
 static void run_into_a_stall(struct jobs_world *world, char *id)
 {
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	order->caller.uid = 1001;
 	order->end = true;
@@ -268,18 +268,18 @@ static void push_ends_at_the_report_of_a_run_that_ended_in_a_stall(void **state)
 /* What /metrics does, for the one job that runs. Returns its energy. */
 static double scrape(struct jobs_world *world)
 {
-	struct view view = { .query.of_jobs = true };
+	struct live_eval view = { .query.of_jobs = true };
 	struct error err;
 
-	job_view_attach(&view, world->hub.jobs, (struct job_viewer){ .all = true }, false);
-	assert_ok(view_plan(&view, sampler_ring(world->hub.sampler), &err));
+	live_jobs_attach(&view, world->hub.jobs, (struct job_viewer){ .all = true }, false);
+	assert_ok(live_eval_plan(&view, sampler_ring(world->hub.sampler), &err));
 
-	struct job_list totals = job_view_totals(&view);
+	struct job_list totals = live_jobs_totals(&view);
 	double joules = job_record_find(*totals.records, "power.package")->result.count;
 
 	jobs_checkpoint(world->hub.jobs);
 	job_list_free(&totals);
-	view_free(&view);
+	live_eval_free(&view);
 	return joules;
 }
 
@@ -294,7 +294,7 @@ static void a_scraped_counter_does_not_fall_to_a_shorter_report(void **state)
 
 	end_with_wallclock(world, id, 2);
 	assert_true(row(world, id, "power.package").count < joules);
-	assert_true(job_view_hold_counters(world->hub.jobs, *listed.records, &layout->catalog));
+	assert_true(live_jobs_hold_counters(world->hub.jobs, *listed.records, &layout->catalog));
 	assert_near(job_record_find(*listed.records, "power.package")->result.count, joules, 0);
 	layout_unref(layout);
 }
@@ -336,7 +336,7 @@ static void a_run_that_was_saved_too_early_says_that_its_counts_are_lost(void **
 static void a_run_whose_client_has_given_up_is_not_registered(void **state)
 {
 	struct jobs_world *world = *state;
-	struct job_order *order = job_order_new();
+	struct job_command *order = job_command_new();
 
 	jobs_world_spawn(world, 50, 1001, 7, "run");
 	order->caller.uid = 1001;

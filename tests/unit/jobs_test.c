@@ -434,14 +434,14 @@ static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 static void end_many(struct jobs_world *world, int first, int n)
 {
 	for (int i = 0; i < 2 * n; i++) {
-		struct job_order *order = job_order_new();
+		struct job_command *order = job_command_new();
 
 		order->caller.all = true;
 		order->end = i % 2;
 		order->uid = order->end ? JOB_NO_UID : 1001;
 		snprintf(order->id, sizeof(order->id), "%d", first + i / 2);
-		jobs_order(world->hub.jobs, order);
-		job_order_release(order);
+		jobs_submit(world->hub.jobs, order);
+		job_command_release(order);
 	}
 	jobs_step(world->hub.jobs, false);
 }

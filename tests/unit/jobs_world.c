@@ -73,11 +73,11 @@ void jobs_world_free(struct jobs_world *world)
 void jobs_world_start(struct jobs_world *world)
 {
 	struct host *host = world->host;
-	struct hub *hub = &world->hub;
+	struct daemon_state *hub = &world->hub;
 	char *pauses = xasprintf("%s/pauses", world->folder);
 	struct error err;
 
-	hub_init(hub);
+	daemon_state_init(hub);
 	hub->pauses = pauses_open(host, pauses);
 	world->scanner = scanner_new(host);
 	world->reconciler = reconciler_new(hub, host, world->scanner, &world->settings,
@@ -129,14 +129,14 @@ void jobs_world_kill(struct jobs_world *world)
 	reconciler_free(world->reconciler);
 	scanner_free(world->scanner);
 	pauses_free(world->hub.pauses);
-	hub_free(&world->hub);
+	daemon_state_free(&world->hub);
 	world->scanner = NULL;
 }
 
 void jobs_world_tick(struct jobs_world *world, int n)
 {
 	struct host *host = &world->fake->host;
-	struct hub *hub = &world->hub;
+	struct daemon_state *hub = &world->hub;
 
 	for (int i = 0; i < n; i++) {
 		int64_t tick_ns = sampler_tick(hub->sampler);

@@ -1,8 +1,8 @@
 /* A fake Skylake server with cgroups, and the daemon's parts on it, which are ticked by hand. */
 #pragma once
 
-#include "daemon/hub.h"
-#include "daemon/reconcile.h"
+#include "daemon/sampling/reconcile.h"
+#include "daemon/state.h"
 #include "tests/support/fake_host.h"
 
 #define WORLD_MOUNT "/no/such/cgroup"
@@ -20,7 +20,7 @@ struct jobs_world {
 
 	/* While it runs. */
 	struct scanner *scanner;
-	struct hub hub;
+	struct daemon_state hub;
 	struct reconciler *reconciler;
 	struct store *store;
 	struct frame *stored;

@@ -1,6 +1,6 @@
 /* Formulas, layouts, scopes and the fold, with no source behind them. */
+#include "job/filter.h"
 #include "model/fold.h"
-#include "model/job_query.h"
 #include "tests/support/check.h"
 
 static int any_name(void *user, const void *context, const char *name,

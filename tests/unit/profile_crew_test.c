@@ -1,6 +1,6 @@
 /* Which line the samples of a library's own threads are charged to. */
 #include "base/parse.h"
-#include "client/profile/crew.h"
+#include "client/profile/worker_attribution.h"
 #include "tests/support/check.h"
 
 static const struct place process = { "app", .kind = FRAME_LABEL };
@@ -12,7 +12,7 @@ static const struct place copy = { "copy", "libblas.so" };
 static const struct place yield = { "sched_yield", "libc.so.6" };
 
 static struct profile *profile;
-static struct crew crew;
+static struct worker_attribution crew;
 
 static uint32_t frame(const struct place *place)
 {
@@ -24,15 +24,16 @@ static void lead(int ms, uint32_t line, const struct place *routine)
 	uint32_t site = frame(&(struct place){ "main", "app", "a.c", line, FRAME_OWN });
 	uint32_t frames[] = { frame(&process), site, frame(&entry), frame(routine) };
 
-	crew_add_lead(&crew, 1, &(struct lead){ { frames, 4, (uint64_t)ms * MS_NS }, 3, site });
+	worker_attribution_add_lead(&crew, 1,
+				    &(struct lead){ { frames, 4, (uint64_t)ms * MS_NS }, 3, site });
 }
 
 static void work(int ms, const struct place *routine)
 {
 	uint32_t frames[] = { frame(&process), frame(&label), frame(&server), frame(routine) };
 
-	crew_add_worker(&crew, profile, &(struct crew_sample){ frames, 4, (uint64_t)ms * MS_NS },
-			1);
+	worker_attribution_add_worker(
+		&crew, profile, &(struct thread_sample){ frames, 4, (uint64_t)ms * MS_NS }, 1);
 }
 
 /* Line 0 stands for no caller. */
@@ -41,7 +42,7 @@ static int samples_at(uint32_t line)
 	uint32_t frames[PROFILE_DEEPEST_STACK];
 	double sum = 0;
 
-	crew_settle(&crew);
+	worker_attribution_settle(&crew);
 	for (size_t node = 1; node < profile->n_nodes; node++) {
 		size_t n = profile_get_stack(profile, node, frames);
 		size_t caller = profile_find_caller(profile, frames, n);
@@ -60,7 +61,7 @@ static int begin(void **state)
 
 static int end(void **state)
 {
-	crew_free(&crew);
+	worker_attribution_free(&crew);
 	profile_free(profile);
 	return 0;
 }
@@ -107,7 +108,7 @@ static void without_a_lead_samples_neither_pile_up_nor_get_lost(void **state)
 	for (int ms = 0; ms < 1000; ms++)
 		work(ms, &multiply);
 	assert_in_range(crew.n_errands, 1, 60);
-	crew_free(&crew);
+	worker_attribution_free(&crew);
 	assert_int_equal(samples_at(0), 1000);
 }
 
@@ -129,7 +130,8 @@ static void only_idle_workers_wait_for_the_log(void **state)
 	uint32_t frames[] = { frame(&process) };
 
 	lead(0, 10, &copy);
-	crew_add_lead(&crew, 1, &(struct lead){ { frames, 1, 20 * MS_NS }, .logging = true });
+	worker_attribution_add_lead(&crew, 1,
+				    &(struct lead){ { frames, 1, 20 * MS_NS }, .logging = true });
 	work(20, &multiply);
 	work(21, &yield);
 	work(22, &yield);

@@ -1,10 +1,10 @@
 /* A profile's tables, limits, names and saved form, on stacks whose shares are known. */
-#include "client/human.h"
-#include "client/profile/beyond.h"
+#include "client/profile/deep_stack.h"
 #include "client/profile/flame.h"
 #include "client/profile/listing.h"
 #include "client/profile/profile_json.h"
 #include "client/profile/symbols.h"
+#include "client/render/units.h"
 #include "tests/support/check.h"
 
 static const struct place process = { "app", .kind = FRAME_LABEL };
@@ -251,21 +251,21 @@ static void a_cut_stack_gets_the_callers_read_nearest_in_time(void **state)
 	const struct outer_frames first = { 0x7000, 0x400, 100, { 0xa }, 1, .proven = true };
 	const struct outer_frames second = { 0x7000, 0x400, 200, { 0xb }, 1, .proven = true };
 	const struct outer_frames by_pointer = { 0x7000, 0x400, 120, { 0xc }, 1 };
-	struct beyond beyond = { 0 };
+	struct deep_stack beyond = { 0 };
 
-	assert_null(beyond_choose(&beyond, &gone, 40));
+	assert_null(deep_stack_choose(&beyond, &gone, 40));
 	assert_true(beyond.missing);
 	beyond.missing = false;
-	assert_int_equal(beyond_choose(&beyond, &by_pointer, 80)->addresses[0], 0xc);
-	assert_int_equal(beyond_choose(&beyond, &first, 90)->addresses[0], 0xa);
-	assert_int_equal(beyond_choose(&beyond, &gone, 110)->addresses[0], 0xa);
-	assert_int_equal(beyond_choose(&beyond, &by_pointer, 120)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&beyond, &by_pointer, 80)->addresses[0], 0xc);
+	assert_int_equal(deep_stack_choose(&beyond, &first, 90)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&beyond, &gone, 110)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&beyond, &by_pointer, 120)->addresses[0], 0xa);
 	assert_false(beyond.urgent || beyond.missing);
-	assert_int_equal(beyond_choose(&beyond, &second, 140)->addresses[0], 0xa);
-	assert_int_equal(beyond_choose(&beyond, &second, 160)->addresses[0], 0xb);
+	assert_int_equal(deep_stack_choose(&beyond, &second, 140)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&beyond, &second, 160)->addresses[0], 0xb);
 	assert_true(beyond.urgent);
-	assert_null(beyond_choose(&beyond, &(struct outer_frames){ 0x7008, 0x3f8 }, 210));
-	beyond_free(&beyond);
+	assert_null(deep_stack_choose(&beyond, &(struct outer_frames){ 0x7008, 0x3f8 }, 210));
+	deep_stack_free(&beyond);
 }
 
 int main(void)

@@ -1,8 +1,8 @@
 /* The parts of stack sampling that need no samples: rings, address spaces and library names. */
 #include "client/profile/image.h"
+#include "client/profile/maps.h"
 #include "client/profile/mpi_library.h"
 #include "client/profile/ring.h"
-#include "client/profile/space.h"
 #include "tests/support/check.h"
 
 #include <fcntl.h>
@@ -30,35 +30,35 @@ static void libraries_are_known_by_their_file_names(void **state)
 
 static void a_mapping_replaces_only_what_it_covers(void **state)
 {
-	struct space space = { 0 }, child = { 0 };
+	struct maps space = { 0 }, child = { 0 };
 
-	space_map(&space, &(struct mapping){ 0x1000, 0x9000, 0x100000, "/old" });
-	space_inherit(&child, &space);
-	space_map(&space, &(struct mapping){ 0x3000, 0x4000, 0, "/new" });
-	space_map(&space, &(struct mapping){ 0x4000, 0x5000, 0, "//anon" });
+	maps_map(&space, &(struct mapping){ 0x1000, 0x9000, 0x100000, "/old" });
+	maps_inherit(&child, &space);
+	maps_map(&space, &(struct mapping){ 0x3000, 0x4000, 0, "/new" });
+	maps_map(&space, &(struct mapping){ 0x4000, 0x5000, 0, "//anon" });
 
-	assert_string_equal(space_find(&space, 0x2fff)->path, "/old");
-	assert_string_equal(space_find(&space, 0x3000)->path, "/new");
-	assert_null(space_find(&space, 0x4000));
-	assert_int_equal(space_find(&space, 0x5000)->offset, 0x104000);
-	assert_null(space_find(&space, 0x9000));
+	assert_string_equal(maps_find(&space, 0x2fff)->path, "/old");
+	assert_string_equal(maps_find(&space, 0x3000)->path, "/new");
+	assert_null(maps_find(&space, 0x4000));
+	assert_int_equal(maps_find(&space, 0x5000)->offset, 0x104000);
+	assert_null(maps_find(&space, 0x9000));
 	assert_string_equal(space.program, "/old");
-	assert_string_equal(space_find(&child, 0x3000)->path, "/old");
-	space_clear(&space);
-	space_clear(&child);
+	assert_string_equal(maps_find(&child, 0x3000)->path, "/old");
+	maps_clear(&space);
+	maps_clear(&child);
 }
 
 static void missed_mappings_are_read_from_proc(void **state)
 {
-	struct space space = { 0 };
+	struct maps space = { 0 };
 
-	assert_true(space_reload(&space, getpid()));
-	assert_string_equal(space_find(&space, (uintptr_t)space_reload)->path, space.program);
-	assert_string_equal(space_find(&space, getauxval(AT_SYSINFO_EHDR))->path, "[vdso]");
-	assert_null(space_find(&space, (uintptr_t)&space));
-	assert_false(space_reload(&space, INT32_MAX));
+	assert_true(maps_reload(&space, getpid()));
+	assert_string_equal(maps_find(&space, (uintptr_t)maps_reload)->path, space.program);
+	assert_string_equal(maps_find(&space, getauxval(AT_SYSINFO_EHDR))->path, "[vdso]");
+	assert_null(maps_find(&space, (uintptr_t)&space));
+	assert_false(maps_reload(&space, INT32_MAX));
 	assert_non_null(space.program);
-	space_clear(&space);
+	maps_clear(&space);
 }
 
 static void a_record_is_whole_wherever_the_ring_cuts_it(void **state)

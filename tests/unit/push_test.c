@@ -1,9 +1,10 @@
-/* From a simulated node's database, through pages and the ledger, to a strict model of an engine.
+/* From a simulated node's database, through pages and the checkpoint, to a strict model of an
+ * engine.
  */
 #include "base/timestamp.h"
-#include "client/push/ledger.h"
-#include "client/reply.h"
-#include "store/totals.h"
+#include "client/fetch/reply.h"
+#include "client/push/checkpoint.h"
+#include "store/export/totals.h"
 #include "tests/unit/store_world.h"
 
 #include <stdio.h>
@@ -14,10 +15,10 @@
 
 struct pusher {
 	struct world *world;
-	struct ledger *ledger;
+	struct checkpoint *checkpoint;
 	struct totals_words words;
 	struct job_viewer viewer;
-	bool floored;
+	bool coarse_only;
 	int64_t clock_error_ns; /* by which the engine's clock is behind the node's */
 
 	json_t *engine; /* the labels' values of each series, to its samples by time */
@@ -30,12 +31,13 @@ struct pusher {
 static struct pusher pusher_start(void **state)
 {
 	world_start(*state, 4);
-	return (struct pusher){ *state, ledger_new(), .viewer.all = true, .engine = json_object() };
+	return (struct pusher){ *state, checkpoint_new(), .viewer.all = true,
+				.engine = json_object() };
 }
 
 static void pusher_end(struct pusher *pusher)
 {
-	ledger_free(pusher->ledger);
+	checkpoint_free(pusher->checkpoint);
 	json_decref(pusher->engine);
 }
 
@@ -150,7 +152,7 @@ static int ask(struct pusher *pusher, const char *cursor, json_t **page, struct 
 	int status = totals_request_parse(&request, &pusher->words, now_ns, err);
 
 	request.viewer = pusher->viewer;
-	request.floored = pusher->floored;
+	request.coarse_only = pusher->coarse_only;
 	request.live = pusher->world->frame->layout;
 	text_printf(&body, "{\"host\":\"n1\",\"now\":\"%s\"", timestamp_format(now_ns).text);
 	if (status == 0)
@@ -162,30 +164,30 @@ static int ask(struct pusher *pusher, const char *cursor, json_t **page, struct 
 	return status;
 }
 
-/* The ledger goes through its file each time. If push is killed, that stays as it was. */
+/* The checkpoint goes through its file each time. If push is killed, that stays as it was. */
 static void push_page(struct pusher *pusher, bool killed)
 {
 	int64_t engine_ms = (pusher->world->frame->wall_ns - pusher->clock_error_ns) / MS_NS;
-	struct ledger *next = ledger_copy(pusher->ledger);
+	struct checkpoint *next = checkpoint_copy(pusher->checkpoint);
 	struct shipment shipment = { 0 };
 	struct text request = { 0 };
 	struct error err;
 	json_t *page = NULL;
 
 	assert_ok(ask(pusher, next->cursor, &page, &err));
-	assert_ok(ledger_take(next, page, engine_ms, &shipment, &pusher->news, &err));
+	assert_ok(checkpoint_take(next, page, engine_ms, &shipment, &pusher->news, &err));
 	assert_ok(shipment_encode(&shipment, 0, &(struct labels){ 0 }, &request, &err));
 	receive(pusher->engine, &request);
 	if (strcmp(pusher->news.database, "same") != 0)
 		snprintf(pusher->database, sizeof(pusher->database), "%s", pusher->news.database);
 	pusher->lost += pusher->news.lost;
 	pusher->n_moved += pusher->news.n_moved;
-	char *saved = ledger_to_json(killed ? pusher->ledger : next);
+	char *saved = checkpoint_to_json(killed ? pusher->checkpoint : next);
 
-	ledger_free(pusher->ledger);
-	assert_ok(ledger_from_json(saved, &pusher->ledger, &err));
+	checkpoint_free(pusher->checkpoint);
+	assert_ok(checkpoint_from_json(saved, &pusher->checkpoint, &err));
 	free(saved);
-	ledger_free(next);
+	checkpoint_free(next);
 	json_decref(page);
 	shipment_free(&shipment);
 	text_free(&request);
@@ -332,8 +334,8 @@ static void a_lost_state_counts_nothing_twice(void **state)
 
 	world_run(world, 100);
 	assert_exact(&pusher);
-	ledger_free(pusher.ledger);
-	pusher.ledger = ledger_new();
+	checkpoint_free(pusher.checkpoint);
+	pusher.checkpoint = checkpoint_new();
 	assert_exact(&pusher);
 
 	/* Without the first interval the old totals cannot be found again, so new ones begin. */
@@ -342,8 +344,8 @@ static void a_lost_state_counts_nothing_twice(void **state)
 	for (int minute = 0; minute < 70; minute++)
 		settle(&pusher);
 	check_that(world_sql(world->path, "SELECT min(seq) FROM batches") > 1, "nothing expired");
-	ledger_free(pusher.ledger);
-	pusher.ledger = ledger_new();
+	checkpoint_free(pusher.checkpoint);
+	pusher.checkpoint = checkpoint_new();
 	catch_up(&pusher);
 	double faults = settle(&pusher);
 
@@ -365,7 +367,7 @@ static void what_expires_unsent_is_told(void **state)
 	double faults = settle(&pusher);
 
 	assert_true(pusher.lost > 0);
-	assert_near(pusher.ledger->lost, pusher.lost, 0);
+	assert_near(pusher.checkpoint->lost, pusher.lost, 0);
 	assert_near(
 		curve_of(&pusher, FAULTS).increase,
 		faults - world_sum(world, WORLD_AT(60), WORLD_AT(60 + (int64_t)pusher.lost)).faults,
@@ -473,7 +475,7 @@ static void a_job_grows_with_its_cpus_and_ends_at_its_report(void **state)
 
 	for (int uid = 1001; uid >= 1000; uid--) {
 		stranger.viewer = (struct job_viewer){ .uid = uid };
-		stranger.ledger = ledger_new();
+		stranger.checkpoint = checkpoint_new();
 		stranger.engine = json_object();
 		catch_up(&stranger);
 		assert_near(curve_of(&stranger, JOB_FAULTS).last, uid == 1000 ? second : 0, 0);
@@ -541,18 +543,18 @@ static void a_cursor_is_checked_and_gives_no_fine_detail_away(void **state)
 
 	pusher.world->interval_ns = 100 * MS_NS;
 	pusher.words.step = "1s";
-	pusher.floored = true;
+	pusher.coarse_only = true;
 	world_run(pusher.world, 35);
 	catch_up(&pusher);
 	catch_up(&pusher);
 	assert_int_equal(curve_of(&pusher, FAULTS).n, 1 + 3);
 
-	char *forged = xasprintf("%.*s-c-%llx", (int)strcspn(pusher.ledger->cursor, "-"),
-				 pusher.ledger->cursor,
+	char *forged = xasprintf("%.*s-c-%llx", (int)strcspn(pusher.checkpoint->cursor, "-"),
+				 pusher.checkpoint->cursor,
 				 (unsigned long long)(pusher.world->intervals[10].end_ns / US_NS));
 
 	assert_fails(ask(&pusher, forged, &page, &err), "only an operator");
-	pusher.floored = false;
+	pusher.coarse_only = false;
 	assert_ok(ask(&pusher, forged, &page, &err));
 	json_decref(page);
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)

@@ -1,7 +1,7 @@
 /* The sampler and the reconciler on a fake host, stepped by hand: clocks, hotplug, reloads, pauses.
  */
-#include "daemon/reconcile.h"
-#include "daemon/view.h"
+#include "daemon/live/live_eval.h"
+#include "daemon/sampling/reconcile.h"
 #include "tests/support/fake_node.h"
 
 #include <stdio.h>
@@ -11,7 +11,7 @@
 
 struct world {
 	struct fake_node *node;
-	struct hub hub;
+	struct daemon_state hub;
 	struct reconciler *reconciler;
 	char pauses_path[64];
 };
@@ -21,7 +21,7 @@ static void start(struct world *world)
 	const struct sampler_hooks hooks = { 0 };
 	struct fake_node *node = world->node;
 
-	hub_init(&world->hub);
+	daemon_state_init(&world->hub);
 	world->hub.pauses = pauses_open(node->host, world->pauses_path);
 	world->reconciler =
 		reconciler_new(&world->hub, node->host, node->scanner, &node->settings, &hooks);
@@ -31,7 +31,7 @@ static void stop(struct world *world)
 {
 	reconciler_free(world->reconciler);
 	pauses_free(world->hub.pauses);
-	hub_free(&world->hub);
+	daemon_state_free(&world->hub);
 }
 
 static int setup(void **state)
@@ -80,16 +80,16 @@ static struct result last(struct world *world, const char *metric, const char *s
 	struct ring *ring = sampler_ring(world->hub.sampler);
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring, GRAIN_TICK, to->mono_ns - seconds * SECOND_NS, to);
-	struct view view = { 0 };
+	struct live_eval view = { 0 };
 	struct error err;
 
 	assert_ok(query_parse(&view.query, metric, NULL, scope, &err));
-	assert_ok(view_plan(&view, ring, &err));
-	view_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&view, ring, &err));
+	live_eval_measure(&view, ring, from, to);
 
 	struct result result = view.results[0];
 
-	view_free(&view);
+	live_eval_free(&view);
 	frame_unref(from);
 	frame_unref(to);
 	return result;

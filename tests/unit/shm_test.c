@@ -1,8 +1,8 @@
 /* Shared memory, from the daemon's sampler to libhwtally. */
 #include "client/lib/hwtally.h"
-#include "daemon/shm_plan.h"
+#include "daemon/live/live_eval.h"
+#include "daemon/live/shm_plan.h"
 #include "daemon/thread.h"
-#include "daemon/view.h"
 #include "schema/shm_map.h"
 #include "tests/support/fake_daemon.h"
 
@@ -54,13 +54,13 @@ static double rate_by_cpu(void *context, const struct perf_event_attr *attr, int
 
 static void compare_level(struct hwtally *reader, struct ring *ring, enum level by)
 {
-	struct view view = { .query.by = by };
+	struct live_eval view = { .query.by = by };
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_find(ring, GRAIN_TICK, to->seq - 1);
 	struct error err;
 
-	assert_ok(view_plan(&view, ring, &err));
-	view_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&view, ring, &err));
+	live_eval_measure(&view, ring, from, to);
 	for (size_t i = 0; i < view.plan->n_outputs; i++) {
 		const struct plan_output *output = &view.plan->outputs[i];
 		const struct result *result = &view.results[i];
@@ -81,7 +81,7 @@ static void compare_level(struct hwtally *reader, struct ring *ring, enum level 
 	}
 	frame_unref(from);
 	frame_unref(to);
-	view_free(&view);
+	live_eval_free(&view);
 }
 
 static void every_value_is_the_one_that_http_gives(void **state)

@@ -1,7 +1,7 @@
 /* SIGKILL at random moments, and a failure of each call to the disk in turn. */
 #include "base/log.h"
-#include "store/claim.h"
-#include "store/verify.h"
+#include "store/write/open_writer.h"
+#include "store/write/verify.h"
 #include "tests/unit/store_disk.h"
 #include "tests/unit/store_world.h"
 

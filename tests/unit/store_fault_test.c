@@ -2,7 +2,7 @@
 #include "base/log.h"
 #include "store/chunk.h"
 #include "store/database.h"
-#include "store/verify.h"
+#include "store/write/verify.h"
 #include "tests/unit/store_world.h"
 
 #include <endian.h>

@@ -1,6 +1,6 @@
 /* Which databases a store takes, how it migrates them, and who can read them. */
 #include "base/host.h"
-#include "store/claim.h"
+#include "store/write/open_writer.h"
 #include "tests/unit/store_world.h"
 
 #include <fcntl.h>

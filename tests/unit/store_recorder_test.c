@@ -1,7 +1,7 @@
 /* The sampler, the recorder and a store together, on a fake host and a disk that misbehaves. */
-#include "daemon/http/librarian.h"
-#include "daemon/recorder.h"
-#include "daemon/view.h"
+#include "daemon/http/db_worker.h"
+#include "daemon/live/live_eval.h"
+#include "daemon/sampling/recorder.h"
 #include "tests/support/fake_daemon.h"
 #include "tests/unit/store_disk.h"
 #include "tests/unit/store_world.h"
@@ -110,15 +110,15 @@ static double live_rate(const struct bench *bench)
 {
 	struct frame *to = ring_latest(ring_of(bench), GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring_of(bench), GRAIN_TICK, to->mono_ns - SECOND_NS, to);
-	struct view view = { 0 };
+	struct live_eval view = { 0 };
 	struct error err;
 
 	assert_ok(query_parse(&view.query, "event.work", NULL, NULL, &err));
-	assert_ok(view_plan(&view, ring_of(bench), &err));
-	view_measure(&view, ring_of(bench), from, to);
+	assert_ok(live_eval_plan(&view, ring_of(bench), &err));
+	live_eval_measure(&view, ring_of(bench), from, to);
 	double rate = view.results[0].value;
 
-	view_free(&view);
+	live_eval_free(&view);
 	frame_unref(from);
 	frame_unref(to);
 	return rate;
@@ -286,48 +286,48 @@ static void a_false_alarm_sets_nothing_aside(void **state)
 	assert_near(stored_count(bench), 5 * RATE, 1e-6);
 }
 
-static struct inquiry *ask(struct librarian *librarian, bool urgent)
+static struct db_query *ask(struct db_worker *db_worker, bool urgent)
 {
-	struct inquiry *inquiry = inquiry_new();
+	struct db_query *db_query = db_query_new();
 	struct error err;
 
-	assert_ok(world_parse("metrics=event.work", &inquiry->request, &err));
-	librarian_ask(librarian, inquiry, urgent);
-	return inquiry;
+	assert_ok(world_parse("metrics=event.work", &db_query->request, &err));
+	db_worker_ask(db_worker, db_query, urgent);
+	return db_query;
 }
 
 static void abandoned_queries_do_not_pile_up_behind_a_stalled_read(void **state)
 {
 	struct bench *bench = *state;
-	struct hub hub = { .sampler = bench->daemon->sampler,
-			   .recorder = bench->recorder,
-			   .db_path = bench->world->path,
-			   .http_bell = -1 };
-	struct librarian *librarian = librarian_start(&hub);
+	struct daemon_state hub = { .sampler = bench->daemon->sampler,
+				    .recorder = bench->recorder,
+				    .db_path = bench->world->path,
+				    .http_wakeup = -1 };
+	struct db_worker *db_worker = db_worker_start(&hub);
 
 	pass(bench, 5);
 	flush(bench);
 	bench->of_reads = true;
 	pthread_mutex_lock(&bench->disk);
 	bench->called = false;
-	struct inquiry *stalled = ask(librarian, false), *patient = ask(librarian, false);
+	struct db_query *stalled = ask(db_worker, false), *patient = ask(db_worker, false);
 
 	while (!bench->called)
 		usleep(200);
 	size_t heap = soak_heap_bytes();
 
 	for (int i = 0; i < 1000; i++)
-		inquiry_release(ask(librarian, i % 2));
+		db_query_release(ask(db_worker, i % 2));
 	size_t later_heap = soak_heap_bytes();
 
 	pthread_mutex_unlock(&bench->disk);
 	while (!patient->done)
 		usleep(200);
 	assert_int_equal(patient->status, 0);
-	inquiry_release(stalled);
-	inquiry_release(patient);
-	librarian_stop(librarian);
-	assert_in_range(later_heap, 1, heap + 100 * sizeof(struct inquiry));
+	db_query_release(stalled);
+	db_query_release(patient);
+	db_worker_stop(db_worker);
+	assert_in_range(later_heap, 1, heap + 100 * sizeof(struct db_query));
 }
 
 #define BENCH_TEST(test) cmocka_unit_test_setup_teardown(test, setup, teardown)

@@ -1,6 +1,6 @@
 /* What a store keeps: across restarts, and within its limits. */
 #include "store/batch.h"
-#include "store/totals.h"
+#include "store/export/totals.h"
 #include "tests/unit/store_world.h"
 
 #include <sqlite3.h>

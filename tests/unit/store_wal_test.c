@@ -1,6 +1,6 @@
 /* What a store keeps when the files of its write-ahead log are deleted or replaced. */
 #include "base/log.h"
-#include "store/verify.h"
+#include "store/write/verify.h"
 #include "tests/unit/store_disk.h"
 #include "tests/unit/store_world.h"
 

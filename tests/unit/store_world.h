@@ -1,8 +1,8 @@
 /* A simulated node that feeds a store, and keeps its own account of what it counted. */
 #pragma once
 
-#include "store/history.h"
-#include "store/store.h"
+#include "store/query/history.h"
+#include "store/write/store.h"
 #include "tests/support/check.h"
 #include "tests/support/soak.h"
 

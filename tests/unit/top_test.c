@@ -1,7 +1,7 @@
 /* The screens of "hwtally top", for nodes that a build host is not: many CPUs, GPUs, many hosts. */
 #include "client/top/heat_map.h"
+#include "client/top/hosts_screen.h"
 #include "client/top/node_screen.h"
-#include "client/top/roster.h"
 #include "tests/support/check.h"
 
 #include <locale.h>
@@ -10,18 +10,18 @@
 
 #define EPOCH_S 1798192800 /* 2026-12-25 10:00:00 UTC */
 
-static struct portrait portrait;
+static struct node_state node_state;
 static struct node_screen screen;
-static struct roster roster;
+static struct hosts_screen hosts_screen;
 static struct canvas canvas;
 static struct text values, shown;
 static int second;
 
 static int set_up(void **state)
 {
-	portrait = (struct portrait){ SECOND_NS };
-	screen = (struct node_screen){ &portrait };
-	roster = (struct roster){ SECOND_NS, false, SECOND_NS };
+	node_state = (struct node_state){ SECOND_NS };
+	screen = (struct node_screen){ &node_state };
+	hosts_screen = (struct hosts_screen){ SECOND_NS, false, SECOND_NS };
 	canvas = (struct canvas){ .unicode = true };
 	second = 1;
 	return 0;
@@ -29,8 +29,8 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	portrait_free(&portrait);
-	roster_free(&roster);
+	node_state_free(&node_state);
+	hosts_screen_free(&hosts_screen);
 	canvas_free(&canvas);
 	text_free(&values);
 	text_free(&shown);
@@ -49,10 +49,10 @@ static PRINTF_LIKE(2, 3) void tell(size_t topic, const char *format, ...)
 
 	for (char *quote; (quote = strchr(json, '\''));)
 		*quote = '"';
-	if (roster.n)
-		roster_take(&roster, &message);
+	if (hosts_screen.n)
+		hosts_screen_take(&hosts_screen, &message);
 	else
-		portrait_take(&portrait, &message);
+		node_state_take(&node_state, &message);
 	free(json);
 }
 
@@ -98,10 +98,10 @@ static void show_line(int y)
 static const char *draw(int width, int height)
 {
 	canvas_reset(&canvas, width, height);
-	portrait_age(&portrait, second * SECOND_NS);
-	roster_age(&roster, second * SECOND_NS);
-	if (roster.n)
-		roster_draw(&roster, &canvas);
+	node_state_age(&node_state, second * SECOND_NS);
+	hosts_screen_age(&hosts_screen, second * SECOND_NS);
+	if (hosts_screen.n)
+		hosts_screen_draw(&hosts_screen, &canvas);
 	else
 		node_screen_draw(&screen, &canvas);
 	text_clear(&shown);
@@ -238,11 +238,11 @@ static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
 		tell_cpus(counts[i]);
 		for (int width = 80; width <= 200; width += 15) {
-			int height = heat_map_height(&portrait, width, 5), pool = 1;
+			int height = heat_map_height(&node_state, width, 5), pool = 1;
 
 			assert_in_range(height, 2, 5);
 			canvas_reset(&canvas, width, height);
-			heat_map_draw(&portrait, '2', &canvas,
+			heat_map_draw(&node_state, '2', &canvas,
 				      (struct area){ 0, 0, width, height });
 			text_clear(&shown);
 			for (int y = 0; y < height; y++)
@@ -328,7 +328,8 @@ static void old_values_are_never_shown(void **state)
 	assert_shows("the daemon is slow to answer");
 
 	tell_node(256);
-	portrait_take(&portrait, &(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
+	node_state_take(&node_state,
+			&(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
 	draw(80, 24);
 	assert_shows("ago: it has stopped. Trying again.");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -426,7 +427,7 @@ static void hosts_sort_and_name_the_silent(void **state)
 	static const char *const names[] = { "n01", "n02", "n03", "n04", "n05" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		roster_add(&roster, names[i]);
+		hosts_screen_add(&hosts_screen, names[i]);
 	for (size_t i = 0; i < 5; i++) {
 		second = i < 3 ? 1 : 5;
 		value("cpu.busy", "node", -1, "share", 0.105 + 0.1 * (double)i);
@@ -437,28 +438,28 @@ static void hosts_sort_and_name_the_silent(void **state)
 			assert_lacks("No values"); /* the others have not had the time */
 		}
 	}
-	roster_take(&roster, &(struct message){ 2, -EIO, 0, { "refused\033" } });
+	hosts_screen_take(&hosts_screen, &(struct message){ 2, -EIO, 0, { "refused\033" } });
 	draw(80, 24);
 	assert_shows("2 of 5 answer");
 	assert_shows("n02 does not answer n03 refused\\x1b n04 50.5 %");
 	assert_shows("No values from n[02-03,05]");
 	assert_lacks("ipc");
 
-	roster_act(&roster, ACTION_NEXT_SORT);
-	assert_int_equal(roster_act(&roster, ACTION_OPEN), 3);
+	hosts_screen_act(&hosts_screen, ACTION_NEXT_SORT);
+	assert_int_equal(hosts_screen_act(&hosts_screen, ACTION_OPEN), 3);
 
 	/* The cursor stays with its host when that is overtaken. */
 	value("cpu.busy", "node", -1, "share", 0.9);
 	tell_values(0);
 	draw(80, 24);
 	assert_order("n01", "▸ n04");
-	assert_int_equal(roster_act(&roster, ACTION_OPEN), 3);
+	assert_int_equal(hosts_screen_act(&hosts_screen, ACTION_OPEN), 3);
 }
 
 static void an_interval_that_is_repeated_gets_old(void **state)
 {
-	roster_add(&roster, "stuck");
-	roster_add(&roster, "slow");
+	hosts_screen_add(&hosts_screen, "stuck");
+	hosts_screen_add(&hosts_screen, "slow");
 	for (second = 1; second < 6; second++) {
 		for (size_t i = 0; i < 2; i++) {
 			value("cpu.busy", "node", -1, "share", 0.125);

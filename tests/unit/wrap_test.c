@@ -1,5 +1,5 @@
 /* Energy comes in units of 2^-32 J, so months of it overflow the 64 bits of a running total. */
-#include "daemon/http/odometer.h"
+#include "daemon/live/prom_counters.h"
 #include "tests/support/check.h"
 #include "tests/unit/jobs_world.h"
 
@@ -64,8 +64,8 @@ static void the_counter_of_metrics_never_falls(void **state)
 	struct jobs_world *world = *state;
 	struct ring *ring = sampler_ring(world->hub.sampler);
 	int64_t start_ns = host_now(&world->fake->host, CLOCK_MONOTONIC);
-	struct odometer odometer = { 0 };
-	struct view view = { 0 };
+	struct prom_counters prom_counters = { 0 };
+	struct live_eval view = { 0 };
 	struct error err;
 
 	assert_ok(query_parse(&view.query, "power.package", NULL, NULL, &err));
@@ -73,14 +73,14 @@ static void the_counter_of_metrics_never_falls(void **state)
 		pass_day(world, day);
 		struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 
-		assert_ok(view_plan(&view, ring, &err));
-		odometer_fill(&odometer, &view, ring, to);
+		assert_ok(live_eval_plan(&view, ring, &err));
+		prom_counters_fill(&prom_counters, &view, ring, to);
 		assert_near(view.results->count, 900 * (double)(to->mono_ns - start_ns) / 1e9,
 			    1e-4);
 		frame_unref(to);
 	}
-	odometer_free(&odometer);
-	view_free(&view);
+	prom_counters_free(&prom_counters);
+	live_eval_free(&view);
 }
 
 int main(void)

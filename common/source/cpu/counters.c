@@ -1,7 +1,7 @@
 /* Finds out which events of a family this node's kernel takes, and where. */
 #include "source/cpu/counters.h"
 
-#include "source/perf_diagnose.h"
+#include "source/perf/diagnose.h"
 
 #include <string.h>
 
@@ -203,15 +203,15 @@ static bool opens(struct search *search, const struct cpu_counter *counter)
 	const struct perf_spec *where = &counter->place->spec;
 	struct event events[] = { (counter->leader ? counter->leader : counter)->perf.event,
 				  counter->perf.event };
-	int status = trials_open(counters->trials, counters->scan, where, events,
-				 counter->leader ? 2 : 1);
+	int status = group_probes_open(counters->trials, counters->scan, where, events,
+				       counter->leader ? 2 : 1);
 	struct error err;
 
 	if (status == 0 || status == -ENODEV)
 		return true;
 	enum reason reason =
 		perf_diagnose(counters->scan->pmus, &counter->perf,
-			      trials_cpu(counters->trials, where, events), status, &err);
+			      group_probes_cpu(counters->trials, where, events), status, &err);
 
 	if (reason != REASON_DENIED && reason != REASON_UNSUPPORTED)
 		return true;
@@ -237,8 +237,8 @@ static bool is_withheld(struct search *search, const struct cpu_counter *counter
 	if (!counters->probe || !probe || counter->leader ||
 	    counter->place->pmu->kind != PMU_CORE ||
 	    probe_work_find(probe->text, &work, &err) < 0 || !work ||
-	    trials_probe(counters->trials, counters->scan, &counter->place->spec,
-			 &counter->perf.event, work) != TRIAL_WITHHELD)
+	    group_probes_probe(counters->trials, counters->scan, &counter->place->spec,
+			       &counter->perf.event, work) != TRIAL_WITHHELD)
 		return false;
 	error_format(&err, NULL, 0, "%s counts nothing for known work: " PERF_WITHHELD,
 		     counter->perf.spelling);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/cpu/family.h"
-#include "source/cpu/trials.h"
+#include "source/cpu/group_probe.h"
 
 /* A core type, a family of boxes or a software PMU, with all the targets to open it on. */
 struct place {
@@ -23,7 +23,7 @@ struct cpu_counter {
 /* Start from { scan, trials, family, probe }. It lasts for one scan. */
 struct counters {
 	struct scan *scan;
-	struct trials *trials;
+	struct group_probes *trials;
 	const struct family *family;
 	bool probe; /* whether to try the events of [probes] with known work */
 	struct place **places;

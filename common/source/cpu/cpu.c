@@ -2,14 +2,14 @@
 #include "source/cpu/formulas.h"
 #include "source/cpu/groups.h"
 #include "source/kinds.h"
-#include "source/perf_diagnose.h"
+#include "source/perf/diagnose.h"
 
 #include <inttypes.h>
 
 struct cpu_state {
 	struct host *host;
 	struct cpu_id id;
-	struct trials trials;
+	struct group_probes trials;
 	int n_pmus; /* at the last scan */
 };
 
@@ -34,7 +34,7 @@ static void close_cpu(void *opaque)
 {
 	struct cpu_state *state = opaque;
 
-	trials_free(&state->trials);
+	group_probes_free(&state->trials);
 	free(state);
 }
 
@@ -70,7 +70,7 @@ static void scan_cpu(struct scan *scan, void *opaque)
 				     .probe = state->id.may_be_virtual };
 
 	note_files(scan, &files, &family, &state->id);
-	trials_review(&state->trials, scan);
+	group_probes_review(&state->trials, scan);
 	formulas_choose(&counters);
 	groups_open(&counters);
 	counters_free(&counters);
@@ -84,7 +84,7 @@ static bool cpu_changed(void *opaque)
 	const struct cpu_state *state = opaque;
 
 	return count_pmus(state->host) != state->n_pmus ||
-	       trials_due(&state->trials, host_now(state->host, CLOCK_MONOTONIC));
+	       group_probes_due(&state->trials, host_now(state->host, CLOCK_MONOTONIC));
 }
 
 const struct source_kind cpu_kind = {

@@ -3,7 +3,7 @@
 
 #include "base/suggest.h"
 #include "source/cpu/probe_work.h"
-#include "source/event.h"
+#include "source/event/event.h"
 
 #include <fnmatch.h>
 #include <string.h>

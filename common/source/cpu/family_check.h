@@ -2,7 +2,7 @@
 #pragma once
 
 #include "source/cpu/family.h"
-#include "source/pmu.h"
+#include "source/perf/pmu.h"
 
 /* Its includes, names and formulas. The error has the file and line. */
 MUST_CHECK int family_check(const struct family_files *all, const struct family_file *file,

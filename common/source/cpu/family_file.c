@@ -3,7 +3,7 @@
 
 #include "base/ini_text.h"
 #include "base/parse.h"
-#include "source/perf_group.h"
+#include "source/perf/group.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -3,8 +3,8 @@
 #include "source/cpu/groups.h"
 
 #include "source/cpu/packing.h"
-#include "source/perf_diagnose.h"
-#include "source/perf_source.h"
+#include "source/perf/diagnose.h"
+#include "source/perf/source.h"
 
 static bool is_wanted(const struct counters *counters, const struct cpu_counter *counter)
 {

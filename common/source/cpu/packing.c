@@ -14,7 +14,8 @@ static int try_bundle(struct packing *packing, const struct bundle *bundle)
 
 	for (size_t i = 0; i < bundle->n; i++)
 		events[i] = bundle->members[i]->event;
-	int status = trials_run(packing->trials, packing->scan, packing->where, events, bundle->n);
+	int status =
+		group_probes_run(packing->trials, packing->scan, packing->where, events, bundle->n);
 
 	packing->n_starved += status == TRIAL_STARVED;
 	return status;
@@ -54,7 +55,7 @@ static bool splitting_helps(struct packing *packing, const struct bundle *bundle
 		if (try_bundle(packing, &single) != 0)
 			return false;
 	}
-	return status == TRIAL_STARVED || trial_is_refusal(status);
+	return status == TRIAL_STARVED || group_probe_is_refusal(status);
 }
 
 void packing_add(struct packing *packing, const struct bundle *bundle)

@@ -1,8 +1,8 @@
 /* Packs the events of one PMU into few groups, each of which has been seen to get its counters. */
 #pragma once
 
-#include "source/cpu/trials.h"
-#include "source/perf_group.h"
+#include "source/cpu/group_probe.h"
+#include "source/perf/group.h"
 
 /* Events that are best counted together, or a group that they ended up in. */
 struct bundle {
@@ -11,13 +11,13 @@ struct bundle {
 	bool whole; /* it cannot be split */
 
 	/* Of a group. */
-	int status; /* from trials_run() */
+	int status; /* from group_probes_run() */
 	bool full;  /* one more event has starved it */
 };
 
 /* Start from { trials, scan, where }, and free groups in the end. */
 struct packing {
-	struct trials *trials;
+	struct group_probes *trials;
 	struct scan *scan;
 	const struct perf_spec *where;
 	struct bundle *groups;

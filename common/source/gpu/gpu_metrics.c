@@ -83,7 +83,7 @@ struct missing_source {
 	enum reason reason;
 };
 
-static void read_missing(struct source *source, const bool *wanted, struct reading *reading)
+static void read_missing(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
 	reading->reason = ((struct missing_source *)source)->reason;
 }

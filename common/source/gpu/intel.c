@@ -4,8 +4,8 @@
 #include "source/gpu/intel_pmu_source.h"
 #include "source/gpu/oa_device.h"
 #include "source/gpu/oa_stream.h"
-#include "source/perf_diagnose.h"
-#include "source/perf_group.h"
+#include "source/perf/diagnose.h"
+#include "source/perf/group.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -64,7 +64,7 @@ static void open_pmu(struct intel_gpu *gpu, struct scan *scan)
 
 	/* The list is kept for good, so it must not lack an engine. */
 	if (status == 0)
-		status = host_doubt(NULL);
+		status = host_transient_error(NULL);
 	perf->listed = status == 0;
 	if (status == 0)
 		status = intel_pmu_open(scan, &perf->events, &perf->pmu);
@@ -176,7 +176,7 @@ static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa
 	explain(shape, REASON_NOT_SCHEDULED, "reports of " OA_UNIT_OF " were lost", address);
 }
 
-static void read_oa(struct source *source, const bool *wanted, struct reading *reading)
+static void read_oa(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
 	oa_device_read(((struct oa_source *)source)->device, reading);
 }

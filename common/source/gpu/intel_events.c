@@ -3,7 +3,7 @@
 
 #include "base/parse.h"
 #include "source/gpu/gpu_driver.h"
-#include "source/perf_group.h"
+#include "source/perf/group.h"
 
 #include <stdio.h>
 #include <string.h>

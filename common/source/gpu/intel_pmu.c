@@ -2,7 +2,7 @@
 #include "source/gpu/intel_pmu.h"
 
 #include "base/parse.h"
-#include "source/perf_group.h"
+#include "source/perf/group.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -121,9 +121,9 @@ bool intel_pmu_is_dead(struct intel_pmu *pmu)
 	return dead;
 }
 
-static struct reading read_group(struct intel_pmu *pmu, struct perf_group *group, size_t first)
+static struct raw_reading read_group(struct intel_pmu *pmu, struct perf_group *group, size_t first)
 {
-	struct reading reading = { .values = &pmu->values[first] };
+	struct raw_reading reading = { .values = &pmu->values[first] };
 
 	if (!is_dead(pmu)) {
 		perf_group_read(group, &reading);
@@ -154,7 +154,8 @@ enum reason intel_pmu_read_engines(struct intel_pmu *pmu, struct intel_pmu_engin
 {
 	pthread_mutex_lock(&pmu->lock);
 	for (size_t i = 0; i < pmu->n_engine_events; i += PERF_GROUP_MAX) {
-		struct reading reading = read_group(pmu, pmu->engine_groups[i / PERF_GROUP_MAX], i);
+		struct raw_reading reading =
+			read_group(pmu, pmu->engine_groups[i / PERF_GROUP_MAX], i);
 
 		pmu->engines.enabled_ns = reading.enabled_ns;
 		pmu->engines.running_ns = reading.running_ns;
@@ -181,7 +182,7 @@ enum reason intel_pmu_read_state(struct intel_pmu *pmu, struct intel_pmu_state *
 {
 	pthread_mutex_lock(&pmu->lock);
 	uint64_t clock_before = value_of(pmu, pmu->events.clock);
-	struct reading reading = read_group(pmu, pmu->state_group, pmu->n_engine_events);
+	struct raw_reading reading = read_group(pmu, pmu->state_group, pmu->n_engine_events);
 	uint64_t clock = value_of(pmu, pmu->events.clock), sleep = value_of(pmu, pmu->events.sleep);
 	enum reason reason = pmu->death;
 

@@ -44,7 +44,7 @@ static void fill_engines(const struct intel_events *events, const uint64_t *busy
 	values[next] += (uint64_t)busiest_ns;
 }
 
-static void read_engines(struct source *source, const bool *wanted, struct reading *reading)
+static void read_engines(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
 	struct intel_pmu_engines engines;
@@ -58,7 +58,7 @@ static void read_engines(struct source *source, const bool *wanted, struct readi
 	fill_engines(&self->events, engines.busy_ns, reading->values);
 }
 
-static void read_state(struct source *source, const bool *wanted, struct reading *reading)
+static void read_state(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
 	struct pmu_source *self = (struct pmu_source *)source;
 	struct intel_pmu_state state;

@@ -103,7 +103,7 @@ static int get_trouble(const struct nvidia_gpu *gpu, enum nvml_quantity quantity
 	return gpu->closed || status == STATUS_PENDING ? NV_OK : status;
 }
 
-static void read_source(struct source *source, const bool *wanted, struct reading *reading)
+static void read_source(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
 	const struct nvidia_source *self = (struct nvidia_source *)source;
 	struct nvidia_total total = nvidia_device_read(self->device, self->quantity);

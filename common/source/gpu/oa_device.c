@@ -355,7 +355,7 @@ void oa_device_settle(struct oa_device *device)
 	pthread_mutex_unlock(&device->lock);
 }
 
-void oa_device_read(struct oa_device *device, struct reading *reading)
+void oa_device_read(struct oa_device *device, struct raw_reading *reading)
 {
 	int64_t now = now_ns(device);
 

@@ -37,7 +37,7 @@ void oa_device_order(struct oa_device *device, const struct oa_orders *orders);
 void oa_device_settle(struct oa_device *device);
 
 /* The totals of the N_OA_EU_COUNTS. It never waits for the driver. */
-void oa_device_read(struct oa_device *device, struct reading *reading);
+void oa_device_read(struct oa_device *device, struct raw_reading *reading);
 
 /* Why the last attempt failed, or REASON_NONE if it did not. */
 enum reason oa_device_trouble(struct oa_device *device, struct error *why);

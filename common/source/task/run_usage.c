@@ -1,7 +1,7 @@
 /* Reconciles the kernel's process accounting of a run with what its counters saw. */
 #include "source/task/run_usage.h"
 
-#include "base/member.h"
+#include "base/json_writer.h"
 #include "base/parse.h"
 
 #include <jansson.h>
@@ -32,13 +32,13 @@ char *run_usage_to_json(const struct run_usage *usage)
 
 	text_printf(&out, "{\"start_ns\":%lld,\"stop_ns\":%lld", (long long)usage->start_ns,
 		    (long long)usage->stop_ns);
-	member_add_number(&out, "wallclock", usage->wall_seconds);
-	member_add_number(&out, "page_faults", usage->page_faults);
-	member_add_number(&out, "context_switches", usage->context_switches);
-	member_add_number(&out, "stolen_share", usage->stolen_share);
-	member_add_number(&out, "survivors", usage->survivors);
-	member_add_number(&out, "cpu_coverage", usage->cpu_coverage);
-	member_add_bool(&out, "peak_estimated", usage->peak_estimated);
+	json_add_number(&out, "wallclock", usage->wall_seconds);
+	json_add_number(&out, "page_faults", usage->page_faults);
+	json_add_number(&out, "context_switches", usage->context_switches);
+	json_add_number(&out, "stolen_share", usage->stolen_share);
+	json_add_number(&out, "survivors", usage->survivors);
+	json_add_number(&out, "cpu_coverage", usage->cpu_coverage);
+	json_add_bool(&out, "peak_estimated", usage->peak_estimated);
 	text_add(&out, "}");
 	return text_take(&out);
 }

@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "job/record.h"
 #include "model/frame.h"
-#include "model/job.h"
 
 #define ROW_UNCOUNTED "time.uncounted"
 

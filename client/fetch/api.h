@@ -1,0 +1,108 @@
+/* Requests to the daemon, over a Unix socket or TCP. No descriptor stays open between them. */
+#pragma once
+
+#include "client/args.h"
+#include "client/fetch/reply.h"
+#include "client/fetch/sse.h"
+
+#include <curl/curl.h>
+#include <signal.h>
+
+#define API_MAX_PARAMETERS 12
+
+/*
+ * Besides mistakes (error.h), which are what the daemon answers with 400, a request fails with
+ * these or with another errno.
+ */
+#define API_NO_DAEMON (-ECONNREFUSED)
+#define API_DENIED (-EACCES)
+#define API_BUSY (-EAGAIN)     /* too many of this user's requests are waiting */
+#define API_JOB_ENDED (-ESRCH) /* which is how a job's stream ends */
+
+struct api;
+
+struct api_parameter {
+	const char *name, *value; /* one whose value is NULL is not sent */
+};
+
+struct api_request {
+	const char *route;
+	struct api_parameter parameters[API_MAX_PARAMETERS];
+	const char *method; /* NULL for GET */
+	int64_t wait_ns;    /* how long the daemon may take, beyond the usual limit */
+
+	/* 0, or the time on CLOCK_MONOTONIC at which it fails with -ETIMEDOUT, in place of that. */
+	int64_t deadline_ns;
+
+	/* NULL, or called with the context of a stream once the daemon has accepted that. */
+	void (*opened)(void *context);
+};
+
+/* The parameters for QUERY_OPTIONS. */
+#define API_QUERY(args)                                                                            \
+	{ "metrics", args_value(args, &option_metrics) }, { "by", args_value(args, &option_by) },  \
+	{                                                                                          \
+		"scope", args_value(args, &option_scope)                                           \
+	}
+
+/* For the verbs that run a command, which a daemon must not hold up for long. */
+extern const struct option_spec option_wait;
+
+/* From that option or HWTALLY_WAIT. Leaves *wait_ns alone without either. */
+MUST_CHECK int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err);
+
+/* From the global options and the environment. It does not connect yet. */
+MUST_CHECK int api_open(const struct args *args, struct api **out, struct error *err);
+void api_close(struct api *api); /* accepts NULL */
+
+/* One for each URL, with the token and the certificates of api_open(). Close them in any case. */
+MUST_CHECK int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
+			     struct error *err);
+
+/* For the server that an option names, which is no daemon and so never gets HWTALLY_TOKEN_FILE. */
+MUST_CHECK int api_open_other(const struct args *args, const struct option_spec *option,
+			      struct api **out, struct error *err);
+
+/* The place that is tried first, without a password. */
+const char *api_name(const struct api *api);
+
+/* Whether the last answer came over a Unix socket, where the daemon knows who is calling. */
+bool api_on_socket(const struct api *api);
+
+/* Replaces body with that of a successful reply, whose media type must be the one given. */
+MUST_CHECK int api_fetch(struct api *api, const struct api_request *request, const char *type,
+			 struct text *body, struct error *err);
+
+/* The same for JSON, which it parses. The caller owns *json, which is NULL after a failure. */
+MUST_CHECK int api_fetch_json(struct api *api, const struct api_request *request, json_t **json,
+			      struct error *err);
+
+/*
+ * api_fetch() in two halves, for an api with just one place. The caller runs the handle, under a
+ * time limit of its own, and body and err must live until the end, which frees the handle.
+ */
+struct api_call;
+struct api_call *api_begin(struct api *api, const struct api_request *request, const char *type,
+			   struct text *body, struct error *err);
+CURL *api_handle(const struct api_call *call);
+int api_end(struct api_call *call, CURLcode result);
+
+/*
+ * Passes each nameless event of a stream to take. Returns 0 once that has returned a positive
+ * number or a signal handler has set *stop. Any other end is a failure.
+ */
+MUST_CHECK int api_stream(struct api *api, const struct api_request *request, sse_event_fn *take,
+			  void *context, const volatile sig_atomic_t *stop, struct error *err);
+
+/* Opens, fetches and closes, for a verb that has just one question. */
+MUST_CHECK int api_ask(const struct args *args, const struct api_request *request, const char *type,
+		       struct text *body, struct error *err);
+
+/* Checks a reply and, unless the format is JSON, adds what to print for it. */
+typedef int api_view_fn(struct text *out, const struct args *args, json_t *json, struct error *err);
+
+/* Prints a reply through view, or as it came if the format is JSON. The second asks for it. */
+MUST_CHECK int api_print(const struct args *args, const struct text *body, api_view_fn *view,
+			 struct error *err);
+MUST_CHECK int api_show(const struct args *args, const struct api_request *request,
+			api_view_fn *view, struct error *err);

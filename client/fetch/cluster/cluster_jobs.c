@@ -1,0 +1,439 @@
+/* Jobs' records from the last samples that an engine has of them. */
+#include "client/fetch/cluster/cluster.h"
+#include "client/fetch/cluster/prom_jobs.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/param.h>
+
+#define LISTED_NS DAY_NS    /* how far back a list reaches without --from */
+#define SOUGHT_NS YEAR_NS   /* and the search for one job */
+#define LONGEST_SILENCE 600 /* seconds, after which a job is no longer taken to be running */
+#define SHORTEST_REPORT 1   /* seconds; the one that is made at a job's start says nothing */
+#define LAST_SECOND 9e9
+
+#define PEAK_FAMILY JOB_FAMILY "memory_peak_bytes"
+#define PEAK_WITH_CACHE_FAMILY JOB_FAMILY "memory_peak_with_cache_bytes"
+#define FIGURE_COVERAGE_FAMILY JOB_FAMILY "figure_coverage"
+
+/* The rows that are no metrics: each is a family's value, or else a metric's count. */
+static const struct figure {
+	const char *row, *unit, *family, *metric;
+} figures[] = {
+	{ ROW_USER, "s", JOB_FAMILY "user_seconds_total" },
+	{ ROW_SYSTEM, "s", JOB_FAMILY "system_seconds_total" },
+	{ ROW_PEAK, "B", PEAK_FAMILY },
+	{ ROW_PEAK_WITH_CACHE, "B", PEAK_WITH_CACHE_FAMILY },
+	{ "energy.package", "J", NULL, "power.package" },
+	{ "energy.dram", "J", NULL, "power.dram" },
+	{ "energy.gpu", "J", NULL, "power.gpu" },
+};
+
+struct search {
+	struct prom_jobs seen;
+	struct job_filter filter;
+	const char *patterns;
+	int64_t first_ns, last_ns; /* of the jobs */
+};
+
+/* One job on one host, while its rows are made. */
+struct draft {
+	const struct search *search;
+	const json_t *job;
+	struct job_record *record;
+	double reported; /* the seconds that CPU time, peak memory and the means are about */
+	bool behind;	 /* they are fewer than it has run: push has them only every few minutes */
+};
+
+/* Those that the picked rows rest on. */
+static void list_metrics(const struct search *search, struct strset *metrics)
+{
+	const struct catalog *catalog = &search->seen.catalog;
+
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		if (figures[i].metric && job_row_is_picked(search->patterns, figures[i].row))
+			strset_add(metrics, figures[i].metric);
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		if (job_row_is_picked(search->patterns, catalog->metrics[i]->name))
+			strset_add(metrics, catalog->metrics[i]->name);
+}
+
+static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
+{
+	static const char *const always[] = { "info",
+					      "start_time_seconds",
+					      "stop_time_seconds",
+					      "wall_seconds",
+					      "exit_status",
+					      "outcome",
+					      "hosts_info",
+					      "counters_lost",
+					      "reported_seconds",
+					      "cpus",
+					      "mean",
+					      "coverage",
+					      "figure_coverage",
+					      "event_total",
+					      "custom_total",
+					      "cumulative" };
+	struct strset families = { 0 }, metrics = { 0 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
+		strset_printf(&families, JOB_FAMILY "%s", always[i]);
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		strset_add(&families, job_flag_family(flag));
+	if (job_row_is_picked(search->patterns, ROW_PEAK_WITH_CACHE))
+		strset_add(&families, PEAK_FAMILY); /* see is_of_first_release() */
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		if (figures[i].family && job_row_is_picked(search->patterns, figures[i].row))
+			strset_add(&families, figures[i].family);
+	list_metrics(search, &metrics);
+	for (size_t i = 0; i < metrics.n; i++) {
+		const struct metric *metric = catalog_find(&search->seen.catalog, metrics.list[i]);
+
+		if (metric->additive)
+			strset_printf(&families, JOB_FAMILY "%s",
+				      metric->prometheus + strlen("hwtally_"));
+	}
+	int status =
+		prom_jobs_fetch_jobs(&search->seen, &families, search->filter.id, from_ns, err);
+
+	strset_free(&metrics);
+	strset_free(&families);
+	return status;
+}
+
+static struct result explain_absence(const struct draft *draft, const char *metric)
+{
+	const struct job_record *record = draft->record;
+	double reason =
+		metric ? prom_job_number(draft->search->seen.reasons, record->host, metric) : NAN;
+
+	if (!isnan(reason))
+		return result_missing((enum reason)reason, NULL, 0);
+	if (!record->stop_ns)
+		return result_missing(REASON_WAITING,
+				      "the engine has no value of it for this job yet", 0);
+	return result_missing(draft->behind ? REASON_LOST : REASON_UNSUPPORTED,
+			      "the engine has no value of it for this job; its node can say why",
+			      0);
+}
+
+/* The node has stopped giving the job's counters, so their last samples are old. */
+static bool counters_are_lost(const struct draft *draft)
+{
+	return prom_job_number(draft->job, JOB_FAMILY "counters_lost", NULL) > 0;
+}
+
+static void set_lost(const struct draft *draft, const char *row, const char *unit, bool additive)
+{
+	struct result lost = result_missing(
+		REASON_LOST,
+		"the node lost this job's running totals, so the engine has only older ones", 0);
+
+	job_record_set(draft->record, row, unit, additive, &lost);
+}
+
+static struct result whole(double value)
+{
+	return (struct result){ value, .count = NAN, .coverage = 1 };
+}
+
+/* For a value that only the job's report has. */
+static struct result as_reported(const struct draft *draft, double value)
+{
+	struct result result = whole(value);
+
+	if (draft->behind && draft->reported < SHORTEST_REPORT)
+		result.value = NAN;
+	else if (draft->behind)
+		result.coverage = draft->reported / draft->record->wallclock;
+	return result;
+}
+
+/* The row takes its coverage, flags and reason from the metric, or has its own if that is NULL. */
+static void set_row(const struct draft *draft, const char *row, const char *unit,
+		    const char *metric, struct result result)
+{
+	bool additive = !isnan(result.count);
+
+	result.coverage *= fmin(metric ? prom_job_number(draft->job, JOB_FAMILY "coverage", metric)
+				       : prom_job_number(draft->job, FIGURE_COVERAGE_FAMILY, row),
+				1);
+	for (enum flag flag = 0; flag < N_FLAGS; flag++)
+		if (prom_job_number(draft->job, job_flag_family(flag), metric ?: row) > 0)
+			result.flags |= 1U << flag;
+	if (!isfinite(result.value))
+		result = explain_absence(draft, metric);
+	job_record_set(draft->record, row, unit, additive, &result);
+}
+
+/* That release sent no outcome, and its PEAK_FAMILY of a cgroup has the page cache. */
+static bool is_of_first_release(const json_t *job)
+{
+	return !json_object_get(job, FIGURE_COVERAGE_FAMILY);
+}
+
+static double read_figure(const struct draft *draft, const char *family)
+{
+	if (is_of_first_release(draft->job) && draft->record->kind != JOB_RUN) {
+		if (strcmp(family, PEAK_FAMILY) == 0)
+			return NAN;
+		if (strcmp(family, PEAK_WITH_CACHE_FAMILY) == 0)
+			family = PEAK_FAMILY;
+	}
+	return prom_job_number(draft->job, family, NULL);
+}
+
+static void add_figure(const struct draft *draft, const struct figure *figure)
+{
+	const struct catalog *catalog = &draft->search->seen.catalog;
+
+	if (draft->record->kind == JOB_RUN && strcmp(figure->row, ROW_PEAK_WITH_CACHE) == 0)
+		return;
+	if (!figure->family && catalog_find(catalog, figure->metric)->absent)
+		return;
+	if (counters_are_lost(draft) && (!figure->family || family_is_counter(figure->family)))
+		set_lost(draft, figure->row, figure->unit, false);
+	else if (figure->family)
+		set_row(draft, figure->row, figure->unit, NULL,
+			as_reported(draft, read_figure(draft, figure->family)));
+	else
+		set_row(draft, figure->row, figure->unit, figure->metric,
+			whole(prom_job_number(draft->job, SIGHTING_COUNT, figure->metric)));
+}
+
+/* A count over the wallclock would be no rate: it lacks pauses, and the time before the daemon. */
+static void add_metric(const struct draft *draft, const struct metric *metric)
+{
+	struct result result =
+		as_reported(draft, prom_job_number(draft->job, JOB_FAMILY "mean", metric->name));
+	double count = prom_job_number(draft->job, SIGHTING_COUNT, metric->name);
+
+	result.count = count;
+	if (count * result.value > 0)
+		result.seconds = count / result.value;
+	if (counters_are_lost(draft) && metric->additive && isfinite(result.value))
+		set_lost(draft, metric->name, metric->unit, true);
+	else if ((metric->kind == METRIC_BUILTIN && !metric->absent) || isfinite(result.value))
+		set_row(draft, metric->name, metric->unit, metric->name, result);
+}
+
+static void add_rows(const struct draft *draft)
+{
+	const struct catalog *catalog = &draft->search->seen.catalog;
+
+	set_row(draft, ROW_WALL, "s", NULL, whole(draft->record->wallclock));
+	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
+		add_figure(draft, &figures[i]);
+	for (size_t i = 0; i < catalog->n_metrics; i++)
+		add_metric(draft, catalog->metrics[i]);
+}
+
+static int choose(const json_t *job, const char *label, const char *const *names, size_t n)
+{
+	const char *word = prom_job_label(job, label);
+	struct error ignored;
+
+	return word ? parse_choice(word, names, n, &ignored) : -1;
+}
+
+/* NULL if the engine has too little of it. */
+static struct job_record *make_record(const json_t *job, const char *host, const char *id)
+{
+	int kind = choose(job, "kind", job_kind_names, N_JOB_KINDS);
+	int attribution = choose(job, "attribution", attribution_names, N_ATTRIBUTIONS);
+	double start = prom_job_number(job, JOB_FAMILY "start_time_seconds", NULL);
+	double stop = prom_job_number(job, JOB_FAMILY "stop_time_seconds", NULL);
+	double wall = prom_job_number(job, JOB_FAMILY "wall_seconds", NULL);
+	double exit_status = prom_job_number(job, JOB_FAMILY "exit_status", NULL);
+
+	if (kind < 0 || !(start > 0 && wall >= 0 && start + wall < LAST_SECOND))
+		return NULL;
+	struct job_record *record = job_record_new();
+
+	snprintf(record->id, sizeof(record->id), "%s", id);
+	record->kind = (enum job_kind)kind;
+	record->attribution = (enum attribution)MAX(attribution, 0);
+	record->user = xstrdup(prom_job_label(job, "user"));
+	record->host = xstrdup(host);
+	record->allocated_hosts = xstrdup(prom_job_hosts(job));
+	record->start_ns = llround(start * 1e6) * US_NS;
+	record->wallclock = wall;
+	/* An end before the start is that of an earlier job with this id. */
+	if (stop >= start && stop < LAST_SECOND) {
+		record->stop_ns = llround(stop * 1e6) * US_NS;
+		if (exit_status >= 0 && exit_status <= INT32_MAX)
+			record->exit_status = (int)exit_status;
+		if (is_of_first_release(job))
+			record->outcome = job_outcome_of_status(record->kind, record->exit_status);
+		prom_job_take_outcome(job, record);
+	}
+	return record;
+}
+
+static int64_t last_seen(const struct job_record *record)
+{
+	return record->start_ns + (int64_t)(record->wallclock * 1e9);
+}
+
+/*
+ * A list marks old values by their coverage. A report must be incomplete too, or it would take old
+ * CPU time over the present wallclock for idle CPUs.
+ */
+static void add_notes(json_t *json, const struct draft *draft, bool lost)
+{
+	json_t *notes = json_array();
+
+	if (lost)
+		json_array_append_new(
+			notes, json_sprintf("the engine never got the end of job %s on %s, so its "
+					    "stop and its figures are those of its last sample",
+					    draft->record->id, draft->record->host));
+	if (prom_job_has_namesake(draft->job))
+		json_array_append_new(notes,
+				      json_sprintf("under other labels, the engine has an older "
+						   "job %s on a host %s, which is left out",
+						   draft->record->id, draft->record->host));
+	if (draft->behind && *draft->search->filter.id)
+		json_array_append_new(
+			notes, json_string("push sends a running job's CPU time, peak memory and "
+					   "means only every 5 minutes, so they may be that old"));
+	if (json_array_size(notes)) {
+		json_object_set_new(json, "incomplete", json_true());
+		json_object_set(json, "notes", notes);
+	}
+	json_decref(notes);
+}
+
+static json_t *job_json(const struct search *search, const json_t *job, struct job_record *record)
+{
+	double reported = prom_job_number(job, JOB_FAMILY "reported_seconds", NULL);
+	const struct draft draft = { search, job, record, reported,
+				     reported < record->wallclock - SHORTEST_REPORT };
+	bool lost = !record->stop_ns &&
+		    search->seen.engine.now_ns - last_seen(record) > LONGEST_SILENCE * SECOND_NS;
+	struct text text = { 0 };
+
+	if (lost)
+		record->stop_ns = last_seen(record);
+	if (!job_filter_passes(&search->filter, record))
+		return NULL;
+	add_rows(&draft);
+	job_record_add_json(record, search->patterns, &text);
+	json_t *json = json_loads(text.data, JSON_DECODE_INT_AS_REAL, NULL);
+
+	json_object_set_new(json, "cpus", json_null());
+	json_object_set(json, "n_cpus", json_object_get(job, JOB_FAMILY "cpus"));
+	add_notes(json, &draft, lost);
+	text_free(&text);
+	return json;
+}
+
+static void find_times(struct search *search)
+{
+	int64_t first_ns = INT64_MAX, last_ns = 0;
+	const char *host, *id;
+	json_t *jobs, *job;
+
+	json_object_foreach(search->seen.hosts, host, jobs) {
+		json_object_foreach(jobs, id, job) {
+			struct job_record *record = make_record(job, host, id);
+
+			if (record) {
+				first_ns = MIN(first_ns, record->start_ns - MINUTE_NS);
+				last_ns = MAX(last_ns, last_seen(record) + MINUTE_NS);
+			}
+			job_record_free(record);
+		}
+	}
+	search->first_ns = first_ns;
+	search->last_ns = MIN(last_ns, search->seen.engine.now_ns);
+}
+
+static int fetch_reasons(struct search *search, struct error *err)
+{
+	struct strset metrics = { 0 };
+
+	strset_add(&metrics, "");
+	list_metrics(search, &metrics);
+	int status = prom_jobs_fetch_reasons(&search->seen, &metrics, search->first_ns,
+					     search->last_ns, err);
+
+	strset_free(&metrics);
+	return status;
+}
+
+/* No jobs on a node is another thing than no word from it. */
+static int check_hosts(struct search *search, int64_t from_ns, struct error *err)
+{
+	struct prom_jobs *seen = &search->seen;
+	int64_t to_ns = MIN(seen->engine.now_ns, search->filter.to_ns);
+	bool one_job = *search->filter.id;
+
+	if (!seen->engine.hosts.names.n && (one_job || json_object_size(seen->hosts)))
+		return 0;
+	if (one_job && search->last_ns) {
+		from_ns = search->first_ns;
+		to_ns = search->last_ns;
+	}
+	int status = prom_jobs_fetch_hosts(seen, from_ns, to_ns, err);
+
+	if (status == 0 && !seen->engine.hosts.names.n && !json_object_size(seen->hosts))
+		status = prom_api_lacks_samples(&seen->engine, from_ns, to_ns, err);
+	return status;
+}
+
+static void add_host(struct host_replies *all, const struct search *search, const char *host)
+{
+	json_t *list = json_array(), *job;
+	const char *id;
+
+	json_object_foreach(json_object_get(search->seen.hosts, host), id, job) {
+		struct job_record *record = make_record(job, host, id);
+
+		if (record)
+			json_array_append_new(list, job_json(search, job, record));
+		job_record_free(record);
+	}
+	host_replies_add(all, host, json_pack("{s:o}", "jobs", list));
+}
+
+static void add_hosts(struct host_replies *all, const struct search *search)
+{
+	const struct strset *named = &search->seen.engine.hosts.names;
+	const char *host;
+	json_t *jobs;
+
+	json_object_foreach(search->seen.hosts, host, jobs)
+		add_host(all, search, host);
+	for (size_t i = 0; i < named->n; i++)
+		if (!json_object_get(search->seen.hosts, named->list[i]))
+			host_replies_add_offline(all, named->list[i],
+						 "the engine has no samples of it from that time");
+}
+
+int cluster_jobs(struct host_replies *all, const struct args *args, const struct job_filter *filter,
+		 const char *metrics, struct error *err)
+{
+	struct search search = { .filter = *filter, .patterns = metrics };
+	int status = prom_jobs_open(&search.seen, args, err);
+	int64_t from_ns = filter->from_ns;
+
+	if (!from_ns)
+		from_ns = MIN(search.seen.engine.now_ns, filter->to_ns) -
+			  (*filter->id ? SOUGHT_NS : LISTED_NS);
+	search.filter.viewer.all = true;
+	if (status == 0)
+		status = fetch_jobs(&search, from_ns, err);
+	find_times(&search);
+	if (status == 0 && search.last_ns)
+		status = fetch_reasons(&search, err);
+	if (status == 0)
+		status = check_hosts(&search, from_ns, err);
+	if (status == 0)
+		add_hosts(all, &search);
+	prom_jobs_close(&search.seen);
+	return status;
+}

@@ -1,0 +1,230 @@
+/* Collects the hosts' replies, and accounts for those that gave none. */
+#include "client/fetch/hosts/host_replies.h"
+
+#include "base/log.h"
+#include "model/reason.h"
+
+#define MOST_CAUSES_IN_ERROR 3
+
+const struct option_spec option_cluster = { "cluster", "URL",
+					    "ask Prometheus or VictoriaMetrics about its hosts" };
+
+bool host_replies_is_asked(const struct args *args)
+{
+	return args_value(args, &option_hosts) || args_value(args, &option_cluster);
+}
+
+int host_replies_check_options(const struct args *args, struct error *err)
+{
+	if (args_value(args, &option_timeout) && !host_replies_is_asked(args))
+		return error_mistake(err, "usage", "--timeout is for --hosts and --cluster");
+	return 0;
+}
+
+struct host_reply *host_replies_add(struct host_replies *all, const char *host, json_t *json)
+{
+	struct host_reply *reply = ARRAY_PUSH(all->replies, all->n);
+
+	*reply = (struct host_reply){ xstrdup(host), json };
+	return reply;
+}
+
+void host_replies_reject(struct host_reply *reply, int status, const char *reason,
+			 const char *detail)
+{
+	json_decref(reply->json);
+	*reply = (struct host_reply){ reply->host, NULL, status, reason, xstrdup(detail) };
+}
+
+void host_replies_add_offline(struct host_replies *all, const char *host, const char *detail)
+{
+	host_replies_reject(host_replies_add(all, host, NULL), -ENODATA,
+			    reason_name(REASON_OFFLINE), detail);
+}
+
+static void collect(struct host_replies *all, struct fanout *fleet,
+		    const struct api_request *request)
+{
+	fanout_ask_all(fleet, request);
+	/* Parsing comes afterwards, so that it takes none of the time of a slower node. */
+	while (fanout_next(fleet))
+		continue;
+	for (size_t i = 0; i < fleet->n; i++) {
+		struct fanout_node *node = &fleet->nodes[i];
+		struct host_reply *reply = host_replies_add(all, node->name, NULL);
+
+		if (node->status == 0)
+			node->status = reply_parse(&node->body, &reply->json, &node->err);
+		if (node->status < 0)
+			host_replies_reject(reply, node->status, fanout_reason(node->status),
+					    node->err.text);
+		text_free(&node->body);
+	}
+}
+
+int host_replies_ask(struct host_replies *all, const struct args *args,
+		     const struct api_request *request, int64_t timeout_ns, struct error *err)
+{
+	struct fanout fleet;
+	int status = fanout_open(&fleet, args, timeout_ns, err);
+
+	if (status == 0)
+		collect(all, &fleet, request);
+	fanout_close(&fleet);
+	return status;
+}
+
+static void free_reply(struct host_reply *reply)
+{
+	free(reply->host);
+	free(reply->detail);
+	json_decref(reply->json);
+}
+
+/* A job's report has no instance, so the daemon's status is asked for that. */
+static void ask_instances(const struct host_replies *all, struct fanout *fleet)
+{
+	for (size_t i = 0; i < all->n && all->n > 1; i++)
+		if (all->replies[i].json && !reply_string(all->replies[i].json, "instance"))
+			fanout_ask(fleet, &fleet->nodes[i], &(struct api_request){ "/v1/status" });
+	for (struct fanout_node *node; (node = fanout_next(fleet));) {
+		json_t *status = NULL;
+
+		if (node->status == 0 && reply_parse(&node->body, &status, &node->err) == 0)
+			json_object_set(all->replies[node - fleet->nodes].json, "instance",
+					json_object_get(status, "instance"));
+		json_decref(status);
+		text_free(&node->body);
+	}
+}
+
+static void drop_repeats(struct host_replies *all)
+{
+	struct strset instances = { 0 };
+	size_t n = 0;
+
+	for (struct host_reply *reply = all->replies; reply < all->replies + all->n; reply++) {
+		const char *instance = reply_string(reply->json, "instance");
+
+		if (!instance || strset_add_new(&instances, instance)) {
+			all->replies[n++] = *reply;
+			continue;
+		}
+		log_warning("%s is a daemon that --hosts has named already", reply->host);
+		free_reply(reply);
+	}
+	all->n = n;
+	strset_free(&instances);
+}
+
+int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
+			      const struct api_request *request, struct error *err)
+{
+	struct fanout fleet;
+	int status = fanout_open(&fleet, args, HOST_REPLY_TIMEOUT_NS, err);
+
+	if (status == 0) {
+		collect(all, &fleet, request);
+		ask_instances(all, &fleet);
+		drop_repeats(all);
+	}
+	fanout_close(&fleet);
+	return status;
+}
+
+void host_replies_explain(const struct host_replies *all, const char *between,
+			  struct strset *sentences)
+{
+	struct strset causes = { 0 }, *hosts = xcalloc(all->n, sizeof(*hosts));
+
+	for (size_t i = 0; i < all->n; i++)
+		if (!all->replies[i].json)
+			strset_add(&hosts[strset_add(&causes, all->replies[i].detail)],
+				   all->replies[i].host);
+	for (size_t i = 0; i < causes.n; i++) {
+		struct text sentence = { 0 };
+
+		hostlist_fold(&hosts[i], &sentence);
+		text_printf(&sentence, "%s%s", between, causes.list[i]);
+		strset_add(sentences, sentence.data);
+		text_free(&sentence);
+		strset_free(&hosts[i]);
+	}
+	strset_free(&causes);
+	free(hosts);
+}
+
+int host_replies_require_one(const struct host_replies *all, struct error *err)
+{
+	struct strset sentences = { 0 };
+	struct text causes = { 0 };
+
+	for (size_t i = 0; i < all->n; i++)
+		if (all->replies[i].json)
+			return 0;
+	for (size_t i = 0; i < all->n; i++)
+		if (all->replies[i].status == -EINVAL)
+			return error_mistake(err, "refused", "%s", all->replies[i].detail);
+	host_replies_explain(all, ": ", &sentences);
+	for (size_t i = 0; i < sentences.n && i < MOST_CAUSES_IN_ERROR; i++)
+		text_printf(&causes, "; %s", sentences.list[i]);
+	int status = all->n ? error_say(err, -EIO, "no host answered%s%s", causes.data,
+					sentences.n > MOST_CAUSES_IN_ERROR ? "; and more" : "")
+			    : 0;
+
+	text_free(&causes);
+	strset_free(&sentences);
+	return status;
+}
+
+json_t *host_replies_head(const struct host_replies *all)
+{
+	json_t *hosts = json_array(), *failed = json_array();
+	struct strset names = { 0 };
+	struct text folded = { 0 };
+
+	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
+	     reply++) {
+		json_t *host = json_string_nocheck(reply->host);
+
+		if (reply->json) {
+			json_array_append_new(hosts, host);
+			strset_add(&names, reply->host);
+		} else {
+			json_array_append_new(failed,
+					      json_pack("{s:o, s:s, s:o}", "host", host, "reason",
+							reply->reason, "detail",
+							json_string_nocheck(reply->detail)));
+		}
+	}
+	hostlist_fold(&names, &folded);
+	json_t *head = json_pack("{s:o, s:o, s:o}", "host", json_string_nocheck(folded.data),
+				 "hosts", hosts, "failed", failed);
+
+	text_free(&folded);
+	strset_free(&names);
+	return head;
+}
+
+int host_replies_finish(struct host_replies *all, int status)
+{
+	struct strset sentences = { 0 };
+
+	if (status >= 0)
+		host_replies_explain(all, ": ", &sentences);
+	for (size_t i = 0; i < sentences.n; i++)
+		log_message(all->discovered ? LOG_WARNING : LOG_ERR, "%s", sentences.list[i]);
+	if (sentences.n && !all->discovered)
+		status = EXIT_FAILURE;
+	strset_free(&sentences);
+	host_replies_free(all);
+	return status;
+}
+
+void host_replies_free(struct host_replies *all)
+{
+	for (size_t i = 0; i < all->n; i++)
+		free_reply(&all->replies[i]);
+	free(all->replies);
+	*all = (struct host_replies){ 0 };
+}

@@ -1,0 +1,64 @@
+/* What several hosts say to one question, each in the JSON of a single daemon. */
+#pragma once
+
+#include "client/fetch/hosts/fanout.h"
+
+#define HOST_REPLY_TIMEOUT_NS (5 * SECOND_NS) /* the usual default */
+
+extern const struct option_spec option_cluster;
+#define HOSTS_OPTIONS &option_hosts, &option_cluster, &option_timeout
+
+struct host_reply {
+	char *host;
+	json_t *json; /* NULL if it failed */
+	int status;   /* then as in struct fanout_node */
+	const char *reason;
+	char *detail;
+};
+
+/* Start from { 0 }. */
+struct host_replies {
+	struct host_reply *replies;
+	size_t n;
+	bool discovered; /* the user did not name the hosts, so a silent one is no failure */
+};
+
+/* Whether --hosts or --cluster is given. */
+bool host_replies_is_asked(const struct args *args);
+
+/* A mistake if --timeout is given without either. */
+MUST_CHECK int host_replies_check_options(const struct args *args, struct error *err);
+
+/* Asks the daemons of --hosts. timeout_ns is the default. A node's failure is not this call's. */
+MUST_CHECK int host_replies_ask(struct host_replies *all, const struct args *args,
+				const struct api_request *request, int64_t timeout_ns,
+				struct error *err);
+
+/* For replies about jobs: the same, but a daemon that has several of the names is there once. */
+MUST_CHECK int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
+					 const struct api_request *request, struct error *err);
+
+/* Takes over json. The result lives until the next addition. */
+struct host_reply *host_replies_add(struct host_replies *all, const char *host, json_t *json);
+void host_replies_reject(struct host_reply *reply, int status, const char *reason,
+			 const char *detail);
+
+/* A host of which an engine has nothing to show. */
+void host_replies_add_offline(struct host_replies *all, const char *host, const char *detail);
+
+/* Fails if hosts were asked and none answered: as a mistake, if that is what they called it. */
+MUST_CHECK int host_replies_require_one(const struct host_replies *all, struct error *err);
+
+/* A new object with "host" (folded) and "hosts" for those that answered, and "failed". */
+json_t *host_replies_head(const struct host_replies *all);
+
+/* Adds a sentence for each cause of failure, with its hosts folded: "n[3,7]" between "cause". */
+void host_replies_explain(const struct host_replies *all, const char *between,
+			  struct strset *sentences);
+
+/*
+ * Unless status is negative, names the failed hosts on standard error, and turns it into the exit
+ * status. Then frees the host_replies.
+ */
+int host_replies_finish(struct host_replies *all, int status);
+void host_replies_free(struct host_replies *all);

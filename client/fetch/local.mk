@@ -1,0 +1,21 @@
+libclient_a_SOURCES += \
+	client/fetch/api.c client/fetch/api.h \
+	client/fetch/api_open.c \
+	client/fetch/api_target.h \
+	client/fetch/endpoint.c client/fetch/endpoint.h \
+	client/fetch/recording.c client/fetch/recording.h \
+	client/fetch/reply.c client/fetch/reply.h \
+	client/fetch/snapshot.c client/fetch/snapshot.h \
+	client/fetch/sse.c client/fetch/sse.h \
+	client/fetch/url.c client/fetch/url.h
+
+unit_tests += tests/unit/client_derive_test tests/unit/client_hostlist_test
+tests_unit_client_derive_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+tests_unit_client_hostlist_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+
+fuzz_targets += tests/fuzz/fleet_reply_fuzz tests/fuzz/hostlist_fuzz
+tests_fuzz_fleet_reply_fuzz_LDADD = $(CLIENT_LIBS)
+tests_fuzz_hostlist_fuzz_LDADD = $(CLIENT_LIBS)
+
+include client/fetch/cluster/local.mk
+include client/fetch/hosts/local.mk

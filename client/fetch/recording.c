@@ -1,0 +1,187 @@
+/* Puts the intervals of a recording through the formulas and formats of the history. */
+#include "client/fetch/recording.h"
+
+#include "source/gpu/gpu_metrics.h"
+#include "source/gpu/oa_recording.h"
+#include "store/query/history_format.h"
+
+#include <math.h>
+#include <string.h>
+
+/* The order of the shape's counters. The EU counts follow, as many as the metric set has. */
+enum {
+	WORD_CLOCK = ROW_COUNTERS,
+	WORD_BUSY,
+	WORD_EU,
+};
+
+struct replay {
+	struct oa_recording recording;
+	struct history_request request;
+	struct plan *plan;
+	struct delta delta; /* of the point that is being gathered */
+	double elapsed;	    /* seconds */
+	struct buckets timeline;
+	struct result *results; /* by point, then by output */
+	size_t n_results;
+};
+
+static size_t count_eu_counters(const struct oa_config *config)
+{
+	if (!config->active.n)
+		return 0;
+	return config->occupancy.n ? N_OA_EU_COUNTS : OA_EU_OCCUPIED;
+}
+
+static struct layout *make_layout(const struct oa_recording *recording)
+{
+	struct layout *layout = layout_new();
+	struct shape *shape = gpu_shape_new(0);
+	char *other_set = xasprintf("hwtally cannot take it from the metric set %s; record with "
+				    "-m ComputeBasic",
+				    recording->set);
+	struct error err;
+
+	*ARRAY_PUSH(layout->topology.gpus, layout->topology.n_gpus) = xstrdup("");
+	shape_add_counter(shape, GPU_CLOCK_COUNTER, "OA report", 1, true);
+	shape_add_counter(shape, GPU_BUSY_COUNTER, "OA report", 1, false);
+	for (size_t i = 0; i < count_eu_counters(&recording->config); i++)
+		shape_add_counter(shape, gpu_eu_counters[i], "OA report", 1, false);
+	shape_explain(shape, REASON_LOST,
+		      "reports were lost, or are so far apart that a counter may have wrapped");
+	layout_add_shape(layout, shape);
+	catalog_add_builtin(&layout->catalog);
+	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
+		struct metric *metric = layout->catalog.metrics[i];
+
+		metric_refuse(metric, REASON_UNSUPPORTED,
+			      string_after(metric->name, "gpu.eu_")
+				      ? other_set
+				      : "a recording does not hold it");
+	}
+	free(other_set);
+	gpu_metrics_define(layout);
+	layout_finish(layout, NULL, &err);
+	return layout;
+}
+
+static void gather(struct replay *replay, const struct oa_interval *interval)
+{
+	const uint64_t *counts = interval->counts;
+	struct delta *delta = &replay->delta;
+
+	delta->seconds += interval->seconds;
+	delta->words[interval->lost ? ROW_MISSED_NS : ROW_MEASURED_NS] += interval->seconds * 1e9;
+	if (interval->lost)
+		delta->reasons[0] = REASON_LOST;
+	delta->words[WORD_CLOCK] += (double)counts[OA_CLOCKS];
+	if (counts[OA_CLOCKS])
+		delta->words[WORD_BUSY] +=
+			interval->seconds * (double)counts[OA_BUSY] / (double)counts[OA_CLOCKS];
+	for (size_t i = WORD_EU; i < replay->plan->layout->n_words; i++)
+		delta->words[i] += (double)counts[i - WORD_EU];
+}
+
+/* As in the history, an interval belongs to the step that holds its end. */
+static int64_t point_time_us(const struct replay *replay)
+{
+	int64_t end_us = llround(replay->elapsed * 1e6), step_us = replay->timeline.step_us;
+
+	return step_us ? (end_us + step_us - 1) / step_us * step_us : end_us;
+}
+
+static void finish_point(struct replay *replay, int64_t time_us)
+{
+	struct buckets *timeline = &replay->timeline;
+	struct delta *delta = &replay->delta;
+	size_t first = replay->n_results;
+
+	*ARRAY_PUSH(timeline->points, timeline->n_points) =
+		(struct point){ time_us, delta->seconds };
+	for (size_t i = 0; i < replay->plan->n_outputs; i++)
+		(void)ARRAY_PUSH(replay->results, replay->n_results);
+	/* Two reports can have the same timestamp. */
+	if (!delta->reasons[0] && delta->words[ROW_MEASURED_NS] == 0)
+		delta->reasons[0] = REASON_UNDEFINED;
+	fold(replay->plan, delta, &replay->results[first]);
+	memset(delta->words, 0, replay->plan->layout->n_words * sizeof(*delta->words));
+	delta->seconds = delta->reasons[0] = 0;
+}
+
+static int read_points(struct replay *replay, struct error *err)
+{
+	bool pooled = replay->request.total || replay->timeline.step_us, any = false;
+	struct oa_interval interval;
+	int64_t time_us = 0;
+	int status;
+
+	while ((status = oa_recording_next(&replay->recording, &interval, err)) > 0) {
+		replay->elapsed += interval.seconds;
+		if (any && !replay->request.total && (!pooled || point_time_us(replay) != time_us))
+			finish_point(replay, time_us);
+		if (replay->timeline.n_points == REPLAY_MAX_POINTS)
+			return error_mistake(
+				err, "bad_step",
+				"it has more than %d intervals; give a%s --step, or --total",
+				REPLAY_MAX_POINTS, pooled ? " longer" : "");
+		gather(replay, &interval);
+		time_us = point_time_us(replay);
+		any = true;
+	}
+	if (status == 0)
+		finish_point(replay, time_us);
+	replay->request.from_ns = 0;
+	replay->request.to_ns = llround(fmin(replay->elapsed * 1e9, (double)DURATION_MAX_NS));
+	return status;
+}
+
+static void format(const struct replay *replay, const char *name, struct text *out)
+{
+	size_t n_series = replay->plan->n_outputs, n_points = replay->timeline.n_points;
+	struct answer answer = {
+		&replay->request,
+		xstrdup(name),
+		{ .series = xcalloc(n_series, sizeof(struct selected_series)),
+		  .n_series = n_series },
+		replay->timeline,
+		xcalloc(replay->n_results, sizeof(struct result)),
+	};
+
+	for (size_t series = 0; series < n_series; series++) {
+		answer.selection.series[series].output = &replay->plan->outputs[series];
+		for (size_t point = 0; point < n_points; point++)
+			answer.results[series * n_points + point] =
+				replay->results[point * n_series + series];
+	}
+	answer_format(&answer, out);
+	free(answer.results);
+	free(answer.selection.series);
+	free(answer.host);
+}
+
+int replay_answer(FILE *file, const char *name, const struct history_request *request,
+		  struct text *out, struct error *err)
+{
+	struct replay *replay = xzalloc(sizeof(*replay));
+	int status = oa_recording_start(&replay->recording, file, err);
+
+	replay->request = *request;
+	replay->timeline.step_us = request->step_ns / US_NS;
+	if (status == 0) {
+		struct layout *layout = make_layout(&replay->recording);
+
+		delta_init(&replay->delta, layout);
+		status = plan_new(layout, &request->query, &replay->plan, err);
+		layout_unref(layout);
+	}
+	if (status == 0)
+		status = read_points(replay, err);
+	if (status == 0)
+		format(replay, name, out);
+	free(replay->results);
+	free(replay->timeline.points);
+	delta_free(&replay->delta);
+	plan_free(replay->plan);
+	free(replay);
+	return status;
+}

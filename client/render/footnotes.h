@@ -1,0 +1,22 @@
+/* What is missing and why, with the metrics that share a cause folded together. */
+#pragma once
+
+#include "base/strset.h"
+#include "base/text.h"
+
+/* Start from { 0 }, or from { .brief = true }. */
+struct footnotes {
+	bool brief; /* of many sentences for "unsupported", give only those that explain most */
+	struct strset causes;
+	struct strset *metrics; /* for each cause */
+	size_t n;
+};
+
+void footnotes_add(struct footnotes *footnotes, const char *metric, const char *reason,
+		   const char *detail);
+
+/* Appends them after an empty line, if there are any, and frees them. Width 0 is no limit. */
+void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out);
+
+/* Appends what the marks on values mean, a line for each, after an empty line if there are any. */
+void footnotes_add_legends(const struct strset *legends, struct text *out);

@@ -1,0 +1,276 @@
+/* Typed rows to aligned text, CSV and JSON. */
+#include "client/render/table.h"
+
+#include "client/render/units.h"
+#include "format/csv.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <math.h>
+#include <sys/param.h>
+
+#define GAP 2
+
+struct table_column {
+	char *key, *title;
+};
+
+enum cell_type {
+	CELL_TEXT,
+	CELL_BOOL,
+	CELL_NUMBER,
+};
+
+struct table_cell {
+	enum cell_type type;
+	char *value;	     /* for machines; NULL if it is missing */
+	char *shown, *after; /* for people: text or a number, then its unit and marks */
+};
+
+/* Numbers end where the units start, so that both line up. */
+struct extent {
+	size_t shown, after, whole;
+	bool numeric, visible;
+};
+
+void table_add_column(struct table *table, const char *key, const char *title)
+{
+	struct text clean = { 0 };
+
+	assert(table->n_cells == 0);
+	if (title)
+		text_add_printable(&clean, title);
+	*ARRAY_PUSH(table->columns, table->n_columns) =
+		(struct table_column){ xstrdup(key), clean.data };
+}
+
+void table_add_columns(struct table *table, const char *const columns[][2], size_t n)
+{
+	for (size_t i = 0; i < n; i++)
+		table_add_column(table, columns[i][0], columns[i][1]);
+}
+
+/* The cell takes over value. */
+static void add_cell(struct table *table, enum cell_type type, char *value, const char *shown,
+		     const char *unit)
+{
+	struct text clean = { 0 }, after = { 0 };
+
+	text_add_printable(&clean, shown);
+	text_add(&after, *unit ? " " : "");
+	text_add_printable(&after, unit);
+	*ARRAY_PUSH(table->cells, table->n_cells) =
+		(struct table_cell){ type, value, clean.data, after.data };
+}
+
+void table_add_text(struct table *table, const char *text)
+{
+	add_cell(table, CELL_TEXT, xstrdup(text), text ? text : "", "");
+}
+
+void table_add_bool(struct table *table, bool value)
+{
+	add_cell(table, CELL_BOOL, xstrdup(value ? "true" : "false"), value ? "yes" : "no", "");
+}
+
+void table_add_quantity(struct table *table, double value, const char *unit)
+{
+	struct quantity quantity = human_quantity(value, unit);
+	struct text exact = { 0 };
+
+	if (isfinite(value))
+		text_add_number(&exact, value);
+	add_cell(table, CELL_NUMBER, exact.data, quantity.number, quantity.unit);
+}
+
+void table_add_integer(struct table *table, int64_t value)
+{
+	char *digits = xasprintf("%" PRId64, value);
+
+	add_cell(table, CELL_NUMBER, digits, digits, "");
+}
+
+void table_add_missing(struct table *table, const char *word)
+{
+	add_cell(table, CELL_NUMBER, NULL, word, "");
+}
+
+void table_mark(struct table *table, const char *mark)
+{
+	struct table_cell *cell = &table->cells[table->n_cells - 1];
+
+	string_replace(&cell->after, xasprintf("%s%s", cell->after, mark));
+}
+
+static struct extent measure(const struct table *table, size_t column)
+{
+	const char *title = table->columns[column].title;
+	struct extent extent = { 0 };
+
+	for (size_t i = column; i < table->n_cells; i += table->n_columns) {
+		const struct table_cell *cell = &table->cells[i];
+
+		extent.shown = MAX(extent.shown, human_width(cell->shown));
+		extent.after = MAX(extent.after, human_width(cell->after));
+		extent.numeric |= cell->type == CELL_NUMBER;
+	}
+	extent.visible = title && (extent.shown || !table->hide_empty_columns);
+	extent.whole = MAX(extent.shown + extent.after, title ? human_width(title) : 0);
+	return extent;
+}
+
+/* Spaces are owed until something follows them, so that no line ends with any. */
+struct line {
+	struct text *out;
+	size_t column;
+};
+
+static void line_move(struct line *line, size_t column)
+{
+	text_printf(line->out, "%*s", (int)(column - line->column), "");
+	line->column = column;
+}
+
+static void line_put(struct line *line, size_t column, const char *text)
+{
+	if (!*text)
+		return;
+	line_move(line, column);
+	text_add(line->out, text);
+	line->column += human_width(text);
+}
+
+/* Without cells, it is the header. */
+static void add_text_row(const struct table *table, const struct extent *extents, size_t last,
+			 const struct table_cell *cells, struct text *out)
+{
+	struct line line = { out };
+	size_t start = 0;
+
+	for (size_t i = 0; i < table->n_columns; i++) {
+		const struct extent *extent = &extents[i];
+
+		if (!extent->visible)
+			continue;
+		const char *text = cells ? cells[i].shown : table->columns[i].title;
+		size_t end = start + extent->whole - (cells ? extent->after : 0);
+
+		if (extent->numeric) {
+			line_put(&line, end - human_width(text), text);
+		} else if (i == last && *text) {
+			line_move(&line, start);
+			human_add_wrapped(out, text, start, table->width);
+		} else {
+			line_put(&line, start, text);
+		}
+		if (cells)
+			line_put(&line, line.column, cells[i].after);
+		start += extent->whole + GAP;
+	}
+	if (cells || line.column || *table->columns[last].title)
+		text_add(out, "\n");
+}
+
+static void render_text(const struct table *table, struct text *out)
+{
+	struct extent *extents = xcalloc(table->n_columns, sizeof(*extents));
+	size_t last = SIZE_MAX;
+
+	for (size_t i = 0; i < table->n_columns; i++) {
+		extents[i] = measure(table, i);
+		if (extents[i].visible)
+			last = i;
+	}
+	if (last != SIZE_MAX) {
+		add_text_row(table, extents, last, NULL, out);
+		for (size_t i = 0; i < table->n_cells; i += table->n_columns)
+			add_text_row(table, extents, last, &table->cells[i], out);
+	}
+	free(extents);
+}
+
+/* Without cells, it is the header. */
+static void add_csv_row(const struct table *table, const struct table_cell *cells, struct text *out)
+{
+	const char *separator = "";
+
+	for (size_t i = 0; i < table->n_columns; i++) {
+		if (!table->columns[i].key)
+			continue;
+		const char *value = cells ? cells[i].value : table->columns[i].key;
+
+		text_add(out, separator);
+		if (value && cells && cells[i].type != CELL_TEXT)
+			text_add(out, value);
+		else if (value)
+			text_add_csv(out, value);
+		separator = ",";
+	}
+	text_add(out, CSV_END);
+}
+
+static void add_json_row(const struct table *table, const struct table_cell *cells,
+			 struct text *out)
+{
+	const char *separator = "";
+
+	text_add(out, "{");
+	for (size_t i = 0; i < table->n_columns; i++) {
+		if (!table->columns[i].key)
+			continue;
+		text_add(out, separator);
+		text_add_json(out, table->columns[i].key);
+		text_add(out, ":");
+		if (cells[i].value && cells[i].type != CELL_TEXT)
+			text_add(out, cells[i].value);
+		else
+			text_add_json(out, cells[i].value);
+		separator = ",";
+	}
+	text_add(out, "}");
+}
+
+void table_render(const struct table *table, enum format format, struct text *out)
+{
+	assert(table->n_columns && table->n_cells % table->n_columns == 0);
+	if (format == FORMAT_TABLE) {
+		render_text(table, out);
+	} else if (format == FORMAT_CSV) {
+		add_csv_row(table, NULL, out);
+		for (size_t i = 0; i < table->n_cells; i += table->n_columns)
+			add_csv_row(table, &table->cells[i], out);
+	} else {
+		text_add(out, "[");
+		for (size_t i = 0; i < table->n_cells; i += table->n_columns) {
+			text_add(out, i ? ",\n " : "");
+			add_json_row(table, &table->cells[i], out);
+		}
+		text_add(out, "]\n");
+	}
+}
+
+void table_free(struct table *table)
+{
+	for (size_t i = 0; i < table->n_columns; i++) {
+		free(table->columns[i].key);
+		free(table->columns[i].title);
+	}
+	for (size_t i = 0; i < table->n_cells; i++) {
+		free(table->cells[i].value);
+		free(table->cells[i].shown);
+		free(table->cells[i].after);
+	}
+	free(table->columns);
+	free(table->cells);
+	*table = (struct table){ 0 };
+}
+
+int table_print(struct table *table, enum format format, struct error *err)
+{
+	struct text out = { 0 };
+
+	table->width = output_screen().columns;
+	table_render(table, format, &out);
+	table_free(table);
+	return output_finish(&out, err);
+}

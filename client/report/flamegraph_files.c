@@ -1,0 +1,89 @@
+/* Writes a report's profile to the files for folded stacks and for a flame graph. */
+#include "client/report/flamegraph_files.h"
+
+#include "base/command.h"
+#include "base/log.h"
+#include "client/profile/flame.h"
+
+#define LONGEST_TITLE 110
+
+const struct option_spec option_folded = { "folded", "FILE",
+					   "write the profile's stacks there, folded" };
+const struct option_spec option_flamegraph = { "flamegraph", "FILE",
+					       "write the profile there as a flame graph (SVG)" };
+
+bool flamegraph_files_wanted(const struct args *args)
+{
+	return args_value(args, &option_folded) || args_value(args, &option_flamegraph);
+}
+
+static int open_both(struct flamegraph_files *pictures, const struct args *args, struct error *err)
+{
+	const char *folded = args_value(args, &option_folded);
+	const char *flamegraph = args_value(args, &option_flamegraph);
+	int status =
+		folded ? output_file_open(&pictures->folded, folded, SINK_PICTURE, args, err) : 0;
+
+	if (status == 0 && flamegraph)
+		status = output_file_open(&pictures->flamegraph, flamegraph, SINK_PICTURE, args,
+					  err);
+	if (status == 0 && output_files_collide(&pictures->folded, &pictures->flamegraph))
+		return error_mistake(err, "usage", "--folded and --flamegraph name the same file");
+	return status;
+}
+
+/* Frees the text. */
+static bool save(struct output_file *sink, struct text *text)
+{
+	struct error err;
+	bool saved = output_file_save(sink, text, &err) == 0;
+
+	if (!saved)
+		log_error("%s", err.text);
+	text_free(text);
+	return saved;
+}
+
+bool flamegraph_files_write(struct flamegraph_files *pictures, const struct summary *summary)
+{
+	const struct job_record *record = summary->record;
+	struct text out = { 0 };
+	bool saved = true;
+
+	if (pictures->folded.path) {
+		flame_add_folded(&out, summary->profile);
+		saved &= save(&pictures->folded, &out);
+	}
+	if (pictures->flamegraph.path) {
+		char *title = command_cut(record->command ?: record->id, LONGEST_TITLE);
+
+		flame_add_svg(&out, summary->profile, title);
+		saved &= save(&pictures->flamegraph, &out);
+		free(title);
+	}
+	return saved;
+}
+
+void flamegraph_files_close(struct flamegraph_files *pictures)
+{
+	output_file_close(&pictures->folded);
+	output_file_close(&pictures->flamegraph);
+}
+
+int flamegraph_files_save(const struct args *args, const struct summary *summary, struct error *err)
+{
+	struct flamegraph_files pictures = { 0 };
+
+	if (!flamegraph_files_wanted(args))
+		return 0;
+	if (!summary->profile)
+		return error_say(
+			err, -ENODATA,
+			"this report has no profile; save one with 'hwtally run --profile'");
+	int status = open_both(&pictures, args, err);
+
+	if (status == 0 && !flamegraph_files_write(&pictures, summary))
+		status = error_say(err, -EIO, "the profile was not saved");
+	flamegraph_files_close(&pictures);
+	return status;
+}

@@ -1,0 +1,181 @@
+/* Puts together the report of a run. */
+#include "client/run/run_report.h"
+
+#include "base/parse.h"
+#include "client/report/merge.h"
+#include "client/run/mpi_time.h"
+
+#include <math.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+void run_report_apply_usage(struct summary *summary, const struct run_usage *usage,
+			    const struct frame *totals)
+{
+	struct job_record *record = job_record_copy(summary->record);
+
+	run_usage_apply(usage, totals, record);
+	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++) {
+		double value = row->result.value;
+
+		summary_set(summary, row, (struct spread){ value, value, value });
+	}
+	job_record_free(record);
+}
+
+struct summary *run_report_new(const struct child *child, const char *command,
+			       const struct run_usage *usage)
+{
+	struct job_record *record = job_record_new();
+	const struct passwd *user = getpwuid(getuid());
+	struct utsname system;
+
+	uname(&system);
+	snprintf(record->id, sizeof(record->id), "run-%d", getpid());
+	record->kind = JOB_RUN;
+	record->attribution = ATTRIBUTION_TASK;
+	record->uid = getuid();
+	record->user = xstrdup(user ? user->pw_name : NULL);
+	record->command = xstrdup(command);
+	record->host = xstrdup(system.nodename);
+	record->start_ns = usage->start_ns;
+	record->stop_ns = usage->stop_ns;
+	record->wallclock = usage->wall_seconds;
+	record->exit_status = child_shell_status(child);
+	record->signal = WIFSIGNALED(child->status) ? WTERMSIG(child->status) : 0;
+	record->outcome = record->signal ? OUTCOME_SIGNALLED
+					 : job_outcome_of_status(JOB_RUN, record->exit_status);
+	affinity_add(&record->cpus, 0);
+
+	struct summary *summary = summary_new(record);
+
+	summary_set_figure(summary, ROW_WALL, "s", record->wallclock, 1);
+	run_report_apply_usage(summary, usage, NULL);
+	return summary;
+}
+
+void run_report_add_uncounted(struct summary *summary, const struct definitions *events,
+			      enum reason reason, const char *detail)
+{
+	struct catalog catalog = { 0 };
+
+	summary->record->attribution = ATTRIBUTION_NONE;
+	summary_set_missing(summary, "energy.package", "J", reason, detail);
+	summary_set_missing(summary, "energy.dram", "J", reason, detail);
+	catalog_add_builtin(&catalog);
+	for (size_t i = 0; i < catalog.n_metrics; i++)
+		if (!catalog.metrics[i]->absent)
+			summary_set_missing(summary, catalog.metrics[i]->name,
+					    catalog.metrics[i]->unit, reason, detail);
+	catalog_free(&catalog);
+	for (size_t i = 0; i < events->n; i++) {
+		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", events->items[i].name);
+
+		summary_set_missing(summary, name, "1/s", reason, detail);
+		free(name);
+	}
+}
+
+/* A script may launch several times, and then each rank is the sum of the processes of its number.
+ */
+static struct summary *summarize_rank(const struct summary *whole, const struct ranks *ranks,
+				      const struct rank *rank)
+{
+	struct job_record *record = job_record_copy(whole->record);
+	struct rank_usage sum = { 0 };
+
+	job_record_clear_rows(record);
+	idset_free(&record->cpus);
+	for (const struct rank_usage *usage = ranks->list; usage < ranks->list + ranks->n;
+	     usage++) {
+		if (usage->rank.number != rank->number)
+			continue;
+		sum.wall += usage->wall;
+		sum.cpu.user += usage->cpu.user;
+		sum.cpu.system += usage->cpu.system;
+		sum.unseen += usage->unseen;
+		sum.peak = fmax(sum.peak, usage->peak);
+		IDSET_FOR_EACH(cpu, &usage->cpus)
+			idset_add(&record->cpus, cpu);
+	}
+	struct summary *part = summary_new(record);
+	double coverage = sum.unseen > 0 ? sum.wall / (sum.wall + sum.unseen) : 1;
+
+	part->rank = *rank;
+	summary_set_figure(part, ROW_WALL, "s", sum.wall, coverage);
+	summary_set_figure(part, ROW_USER, "s", sum.cpu.user, coverage);
+	summary_set_figure(part, ROW_SYSTEM, "s", sum.cpu.system, coverage);
+	if (sum.peak > 0)
+		summary_set_figure(part, ROW_PEAK, "B", sum.peak, coverage);
+	else
+		summary_set_missing(part, ROW_PEAK, "B", REASON_LOST,
+				    "the ranks ended before their memory could be read");
+	return part;
+}
+
+/* Inherited events give only the sum over the whole tree. */
+static void spread_counters(struct summary *summary)
+{
+	for (size_t i = 0; i < summary->record->n_rows; i++) {
+		const struct job_row *row = &summary->record->rows[i];
+
+		if (row_is_per_host(row))
+			continue;
+		summary->spreads[i] = SPREAD_UNKNOWN;
+		if (row->additive)
+			summary->spreads[i].avg = row->result.value / (double)summary->tasks;
+	}
+	if (summary->record->attribution != ATTRIBUTION_NONE)
+		summary_note(summary, "counters are summed over the ranks and their launcher; for "
+				      "each rank's own, use 'mpirun hwtally run --output-dir DIR'");
+}
+
+void run_report_split(struct summary *summary, const struct ranks *ranks,
+		      const struct samples_result *traced)
+{
+	if (!ranks->n) {
+		mpi_time_add_whole(summary, traced);
+		return;
+	}
+	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+	struct result outside_result = job_record_find(summary->record, ROW_USER)->result;
+	struct summary **parts = xcalloc(ranks->n, sizeof(struct summary *));
+	size_t n = 0;
+
+	for (size_t i = 0; i < ranks->n; i++) {
+		size_t same = 0;
+
+		while (same < n && parts[same]->rank.number != ranks->list[i].rank.number)
+			same++;
+		if (same < n)
+			continue;
+		parts[n] = summarize_rank(summary, ranks, &ranks->list[i].rank);
+		mpi_time_add_rank(parts[n++], traced, ranks);
+	}
+	struct summary *merged = summary_merge(parts, n);
+	const struct result peak = job_record_find(summary->record, ROW_PEAK)->result;
+
+	summary->mpi = true;
+	summary->tasks = n;
+	spread_counters(summary);
+	for (size_t i = 0; i < merged->record->n_rows; i++)
+		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
+	/* The total stays that of the whole tree, since the ranks' peaks need not coincide. */
+	summary_set(summary, &(struct job_row){ ROW_PEAK, "B", peak },
+		    summary_spread(merged, ROW_PEAK));
+	strset_add_all(&summary->notes, &merged->notes);
+	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
+	outside_result.value = fmax(outside, 0);
+	summary_set(summary, &(struct job_row){ ROW_OUTSIDE, "s", outside_result }, SPREAD_UNKNOWN);
+	summary_note_absent_ranks(
+		summary, parts, n,
+		"only those that run on this node, and for long enough, are seen");
+	summary_free(merged);
+	while (n)
+		summary_free(parts[--n]);
+	free(parts);
+}

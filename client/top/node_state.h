@@ -1,0 +1,72 @@
+/* All that is known about one node. It is built from messages, and does no I/O. */
+#pragma once
+
+#include "base/idset.h"
+#include "client/top/latest_snapshot.h"
+#include "client/top/trend.h"
+#include "model/topology.h"
+
+enum topic {
+	/* These are snapshots. */
+	TOPIC_NODE,
+	TOPIC_PARTS, /* by socket, and so by GPU */
+	TOPIC_MAP,   /* one metric, at the level chosen */
+	TOPIC_JOB_VALUES,
+
+	TOPIC_STATUS,
+	TOPIC_CATALOG,
+	TOPIC_MEMBERS, /* {"socket0": "0-63,128-191", ...} */
+	TOPIC_HISTORY,
+	TOPIC_JOBS,
+	TOPIC_ENDED_JOBS,
+	N_TOPICS
+};
+
+#define N_SIGHTINGS (TOPIC_JOB_VALUES + 1)
+
+struct socket_members {
+	char *name;
+	struct idset cpus;
+};
+
+/* Start from { asked_ns, in_order }, and call node_state_age() before each use. */
+struct node_state {
+	int64_t asked_ns; /* the time between values that the user wants */
+	bool in_order;	  /* the user named the metrics, so their order stays */
+
+	int64_t now_ns, step_ns;
+	struct latest_snapshot sightings[N_SIGHTINGS];
+	json_t *status, *catalog;
+
+	/* Those of the node's readings that it can measure, the headlines first. */
+	const struct reading **metrics;
+	size_t n_metrics;
+
+	struct strset trend_names;
+	struct trend *trends;
+
+	struct socket_members *sockets;
+	size_t n_sockets;
+
+	json_t *jobs, *ended_jobs; /* the last lists, or NULL */
+	int64_t jobs_at_ns;
+	bool jobs_fresh;
+	char *jobs_problem;
+};
+
+void node_state_take(struct node_state *node_state, const struct message *message);
+void node_state_age(struct node_state *node_state, int64_t now_ns);
+void node_state_free(struct node_state *node_state);
+
+/* The whole number of the daemon's intervals that is nearest to the time asked for. */
+int64_t node_state_step(const json_t *status, int64_t asked_ns);
+
+/* Headlines have the lowest ranks, and all other metrics share one. */
+int node_state_rank(const char *metric);
+
+const struct trend *node_state_trend(const struct node_state *node_state,
+				     const char *metric); /* or NULL */
+
+/* From the catalog; "" and LEVEL_CPU until that has come. */
+const char *node_state_description(const struct node_state *node_state, const char *metric);
+enum level node_state_finest(const struct node_state *node_state, const char *metric);

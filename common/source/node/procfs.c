@@ -1,0 +1,241 @@
+/* Sources that read /proc (see proc(5)). */
+#include "source/node/procfs.h"
+
+#include "base/parse.h"
+
+#include <ctype.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+/* /proc/stat counts in hundredths of a second, and these files are dear on a large node. */
+#define PROC_PERIOD_NS (100 * MS_NS)
+
+struct proc_source;
+
+/* The rows come with their times, and offline. It clears the reason of each that it finds. */
+typedef void parse_fn(struct proc_source *proc, struct raw_reading *rows);
+
+struct proc_source {
+	struct source source;
+	struct host *host;
+	int fd;
+	char *text;
+	size_t capacity;
+	parse_fn *parse;
+	const char *key;
+	uint64_t *memory; /* what parse keeps from one read to the next */
+};
+
+static bool load(struct proc_source *proc)
+{
+	for (size_t length = 0;;) {
+		ssize_t got = host_pread(proc->host, proc->fd, proc->text + length,
+					 proc->capacity - length - 1, (off_t)length);
+
+		if (got < 0)
+			return false;
+		length += (size_t)got;
+		proc->text[length] = '\0';
+		if (length + 1 == proc->capacity) {
+			proc->capacity *= 2;
+			proc->text = xreallocarray(proc->text, proc->capacity, 1);
+		} else if (got == 0 || !proc->key) {
+			/* Only files that are searched for a key may come in several pieces. */
+			return true;
+		}
+	}
+}
+
+static void read_file(struct source *source, const bool *wanted, struct raw_reading *rows)
+{
+	struct proc_source *proc = (struct proc_source *)source;
+	bool loaded = load(proc);
+	uint64_t now_ns = (uint64_t)host_now(proc->host, CLOCK_MONOTONIC);
+
+	for (size_t i = 0; i < source->shape->n_rows; i++) {
+		rows[i].enabled_ns = rows[i].running_ns = now_ns;
+		rows[i].reason =
+			loaded && source->shape->level == LEVEL_CPU ? REASON_OFFLINE : REASON_LOST;
+	}
+	if (loaded)
+		proc->parse(proc, rows);
+}
+
+static void close_file(struct source *source)
+{
+	struct proc_source *proc = (struct proc_source *)source;
+
+	host_close(proc->host, proc->fd);
+	free(proc->text);
+	free(proc->memory);
+	free(proc);
+}
+
+/* Takes over the shape, also when it fails. */
+static int add_file(struct scan *scan, struct shape *shape, const char *path, parse_fn *parse,
+		    const char *key, struct error *err)
+{
+	static const struct source_ops ops = { read_file, close_file };
+	int fd = host_open(scan->host, path, O_RDONLY);
+
+	if (fd < 0) {
+		shape_free(shape);
+		scan->set->retry |= fd != -ENOENT;
+		return error_set(err, fd, "cannot open %s", path);
+	}
+
+	struct proc_source *proc = xzalloc(sizeof(*proc));
+
+	*proc = (struct proc_source){
+		.source = { &ops, .min_period_ns = PROC_PERIOD_NS },
+		.host = scan->host,
+		.fd = fd,
+		.text = xzalloc(4096),
+		.capacity = 4096,
+		.parse = parse,
+		.key = key,
+		.memory = xcalloc(3 * shape->n_rows, sizeof(uint64_t)),
+	};
+	scan_add(scan, &proc->source, shape);
+	return 0;
+}
+
+static const char *next_line(const char *line)
+{
+	const char *end = strchr(line, '\n');
+
+	return end ? end + 1 : NULL;
+}
+
+static uint64_t take_number(const char **cursor)
+{
+	uint64_t number = 0;
+
+	while (**cursor == ' ')
+		++*cursor;
+	while (isdigit((unsigned char)**cursor))
+		number = number * 10 + (uint64_t)(*(*cursor)++ - '0');
+	return number;
+}
+
+static bool find_number(const char *text, const char *key, uint64_t *number)
+{
+	for (const char *line = text; line; line = next_line(line)) {
+		const char *rest = string_after(line, key);
+
+		if (rest && *rest == ' ') {
+			*number = take_number(&rest);
+			return true;
+		}
+	}
+	return false;
+}
+
+static void parse_cpu_times(struct proc_source *proc, struct raw_reading *rows)
+{
+	enum {
+		USER,
+		NICE,
+		SYSTEM,
+		IDLE,
+		IOWAIT,
+		IRQ,
+		SOFTIRQ,
+		STEAL,
+		N_COLUMNS
+	};
+	const struct shape *shape = proc->source.shape;
+	size_t row = 0;
+
+	for (const char *line = proc->text; line; line = next_line(line)) {
+		const char *cursor = string_after(line, "cpu");
+		uint64_t ticks[2] = { 0 };
+
+		if (!cursor)
+			break;
+		if (!isdigit((unsigned char)*cursor))
+			continue;
+		uint64_t cpu = take_number(&cursor);
+
+		while (row < shape->n_rows && (uint64_t)shape->rows[row].id < cpu)
+			row++;
+		if (row == shape->n_rows || (uint64_t)shape->rows[row].id != cpu)
+			continue;
+		/* The columns for guests, which follow, are part of user and nice already. */
+		for (int column = 0; column < N_COLUMNS; column++)
+			ticks[column == IDLE || column == IOWAIT] += take_number(&cursor);
+		/* iowait is documented to go back at times. */
+		for (size_t i = 0; i < 2; i++)
+			rows[row].values[i] = proc->memory[2 * row + i] =
+				MAX(proc->memory[2 * row + i], ticks[i]);
+		rows[row].reason = REASON_NONE;
+	}
+}
+
+int procfs_add_cpu_times(struct scan *scan, struct error *err)
+{
+	const struct topology *topology = &scan->layout->topology;
+	struct shape *shape = shape_new(LEVEL_CPU);
+	double tick = 1.0 / (double)sysconf(_SC_CLK_TCK);
+
+	shape_add_counter(shape, "busy_seconds", "/proc/stat", tick, false);
+	shape_add_counter(shape, "idle_seconds", "/proc/stat", tick, false);
+	for (size_t i = 0; i < topology->n_cpus; i++)
+		shape_add_row(shape, topology->cpus[i].ids[LEVEL_CPU], "");
+	return add_file(scan, shape, "/proc/stat", parse_cpu_times, NULL, err);
+}
+
+/* KiB times milliseconds, since bytes times nanoseconds would wrap within one interval. */
+static void parse_memory(struct proc_source *proc, struct raw_reading *row)
+{
+	enum {
+		LAST_MS,
+		LAST_KIB,
+		TOTAL
+	};
+	uint64_t *memory = proc->memory;
+	uint64_t now_ms = row->enabled_ns / MS_NS;
+	uint64_t total_kib, available_kib;
+
+	if (!find_number(proc->text, "MemTotal:", &total_kib) ||
+	    !find_number(proc->text, "MemAvailable:", &available_kib))
+		return;
+	uint64_t used_kib = total_kib - MIN(available_kib, total_kib);
+
+	if (memory[LAST_MS])
+		memory[TOTAL] += (now_ms - memory[LAST_MS]) * (memory[LAST_KIB] + used_kib) / 2;
+	memory[LAST_MS] = now_ms;
+	memory[LAST_KIB] = used_kib;
+	row->values[0] = memory[TOTAL];
+	row->enabled_ns = row->running_ns = now_ms * MS_NS;
+	row->reason = REASON_NONE;
+}
+
+static struct shape *node_shape(const char *name, const char *path, double scale, bool gauge)
+{
+	struct shape *shape = shape_new(LEVEL_NODE);
+
+	shape_add_counter(shape, name, path, scale, gauge);
+	shape_add_row(shape, 0, "");
+	return shape;
+}
+
+int procfs_add_memory(struct scan *scan, struct error *err)
+{
+	return add_file(scan, node_shape("memory_used", "/proc/meminfo", 1024 / 1e3, true),
+			"/proc/meminfo", parse_memory, NULL, err);
+}
+
+static void parse_counter(struct proc_source *proc, struct raw_reading *row)
+{
+	if (find_number(proc->text, proc->key, row->values))
+		row->reason = REASON_NONE;
+}
+
+int procfs_add_counter(struct scan *scan, const char *name, const char *path, const char *key,
+		       struct error *err)
+{
+	return add_file(scan, node_shape(name, path, 1, false), path, parse_counter, key, err);
+}

@@ -1,0 +1,46 @@
+/* A perf_event group to open, and every place to open it. */
+#pragma once
+
+#include "model/topology.h"
+#include "source/event/event.h"
+
+struct perf_counter {
+	char *name;	/* in formulas */
+	char *spelling; /* for people */
+	struct event event;
+};
+
+/* One row of the shape. */
+struct perf_target {
+	int id;
+	char *part;
+	int cpu;	       /* to open it on; -1 while it is offline */
+	const struct pmu *box; /* if set, its type replaces that of the events */
+};
+
+/* Start from { 0 }. */
+struct perf_spec {
+	enum level level;
+	struct perf_counter *counters; /* the leader first */
+	size_t n_counters;
+	struct perf_target *targets;
+	size_t n_targets;
+	bool lendable;	     /* a pause closes it */
+	const char *lacking; /* if set, nothing is opened: why these targets cannot count it */
+	bool zero; /* if set, nothing is opened: the events never happen on these targets */
+};
+
+/* These copy their strings. */
+void perf_spec_add_counter(struct perf_spec *spec, const char *name, const char *spelling,
+			   const struct event *event);
+void perf_spec_add_target(struct perf_spec *spec, int id, const char *part, int cpu,
+			  const struct pmu *box);
+
+/* Adds each CPU or box of a PMU, or with NULL every CPU, and sets the level to match. */
+void perf_spec_add_pmu(struct perf_spec *spec, const struct topology *topology,
+		       const struct idset *online, const struct pmu *pmu);
+
+/* Adds each core of a core PMU, to be opened on the first of its CPUs that is online. */
+void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology,
+			 const struct idset *online, const struct pmu *pmu);
+void perf_spec_free(struct perf_spec *spec);

@@ -1,0 +1,50 @@
+/* The points of an answer, and the stored records that make up each. It reads only times. */
+#pragma once
+
+#include "store/cursor.h"
+#include "store/query/history.h"
+
+/* What the database holds for a request. */
+struct stored_range {
+	int64_t min_us, max_us; /* of everything stored, but for what lies well before the range */
+	int64_t seq, end_seq;	/* these hold the range asked for; equal if nothing does */
+	bool sums;		/* the tiers of sums count too */
+};
+
+/* Successive records of one span that belong to one point. */
+struct piece {
+	enum tier tier; /* TIER_RAW or TIER_MINUTES, which stand for their sums too */
+	int64_t span, seq, end_seq;
+	int64_t time_us;  /* of its point */
+	int64_t reach_us; /* how far back its first record reaches */
+	double seconds;
+	size_t point;
+};
+
+struct point {
+	int64_t time_us;
+	double seconds; /* that were recorded */
+	bool covered;	/* a longer record that ends in a later step holds this time */
+};
+
+struct buckets {
+	int64_t step_us;      /* 0 if the points are the stored samples */
+	struct piece *pieces; /* in order of seq */
+	size_t n_pieces;
+	struct point *points; /* in order of time */
+	size_t n_points;
+	int64_t twice_from_us, twice_to_us; /* the clock went through this twice; or both 0 */
+};
+
+struct stored_range buckets_extent(struct database *db, const struct history_request *request,
+				   bool sums);
+
+/*
+ * No point will resolve less than floor_ns, which may be 0. It returns the user's mistakes and
+ * -EACCES; other failures stick to the database. Call buckets_free() either way.
+ */
+MUST_CHECK int buckets_plan(struct buckets *timeline, struct pager *pager,
+			    const struct history_request *request,
+			    const struct stored_range *extent, size_t n_series, int64_t floor_ns,
+			    struct error *err);
+void buckets_free(struct buckets *timeline);

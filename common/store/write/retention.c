@@ -1,0 +1,299 @@
+/* Keeps a database compact, and within its limits of age and size. */
+#include "store/write/retention.h"
+
+#include <sys/param.h>
+#include <sys/stat.h>
+
+#define MAX_PORTION (32 << 20)
+#define MAX_LOG (4 << 20)		/* before a checkpoint, which is the only fsync */
+#define SLACK (12 * DATABASE_PAGE_SIZE) /* the pages that a transaction changes beside its data */
+
+/* In percent. The tier that is furthest over its share gives way, so each borrows what is left. */
+static const int shares[N_TIERS] = {
+	[TIER_RAW] = 40,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
+	[TIER_MINUTE_SUMS] = 10, [TIER_PLAIN] = 10,
+};
+#define JOBS_SHARE 10
+
+static int64_t max_size(const struct retention *retention)
+{
+	return (int64_t)MIN(retention->limits.max_size, INT64_MAX / 2);
+}
+
+int64_t retention_portion(const struct retention *retention)
+{
+	return MIN(max_size(retention) / 32, MAX_PORTION);
+}
+
+/* What max_size keeps free for the log, and for writes that come before the next eviction. */
+static int64_t headroom(const struct retention *retention)
+{
+	return MIN(8 * MAX(retention_portion(retention), retention->record_bytes),
+		   max_size(retention) / 4 * 3);
+}
+
+static int64_t file_size(const char *path)
+{
+	struct stat info;
+
+	return stat(path, &info) == 0 ? info.st_size : 0;
+}
+
+static void measure_files(struct retention *retention)
+{
+	const char *path = sqlite3_db_filename(retention->tiers->db->sqlite, "main");
+
+	retention->file_bytes = file_size(path);
+	retention->log_bytes = file_size(sqlite3_filename_wal(path));
+}
+
+static void measure_pages(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+	int64_t pages = database_integer(db, SQL("PRAGMA page_count"));
+	int64_t free_pages = database_integer(db, SQL("PRAGMA freelist_count"));
+
+	if (free_pages < 0 || free_pages > pages)
+		database_damaged(db, "it has an impossible number of free pages");
+	if (db->status < 0)
+		return;
+	retention->pages_bytes = pages * DATABASE_PAGE_SIZE;
+	retention->free_bytes = free_pages * DATABASE_PAGE_SIZE;
+}
+
+void retention_commit(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+
+	measure_pages(retention);
+	if (!sqlite3_get_autocommit(db->sqlite))
+		database_run(db, SQL("COMMIT"));
+	measure_files(retention);
+}
+
+/* Writes the log back and empties it. False if a reader is in the way. */
+static bool checkpoint(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+	bool busy = database_integer(db, SQL("PRAGMA wal_checkpoint(TRUNCATE)"));
+
+	measure_files(retention);
+	return !busy && db->status == 0;
+}
+
+/* The newest raw and minute batches say where to go on after a restart. */
+static bool can_drop_oldest(const struct tiers *tiers, enum tier tier)
+{
+	const struct tier_account *account = &tiers->accounts[tier];
+
+	return account->bytes && (account->oldest.end_seq < account->end_seq ||
+				  (tier != TIER_RAW && tier != TIER_MINUTES));
+}
+
+/* Age is recorded time, not wall time, so no step of the clock can make anything old. */
+static bool has_expired(const struct retention *retention, enum tier tier)
+{
+	const struct tiers *tiers = retention->tiers;
+	const struct batch *oldest = &tiers->accounts[tier].oldest;
+	int64_t age_ns = tiers->recorded_ns - oldest->recorded_ns;
+
+	if (tier > TIER_RAW_SUMS)
+		return age_ns > retention->limits.keep_minutes_ns;
+	return age_ns > retention->limits.keep_raw_ns &&
+	       oldest->end_seq <= tiers->accounts[TIER_MINUTES].end_seq;
+}
+
+static bool is_full(const struct retention *retention)
+{
+	return retention->pages_bytes - retention->free_bytes >
+	       max_size(retention) - headroom(retention);
+}
+
+static bool jobs_must_give_way(const struct retention *retention)
+{
+	const struct job_account *jobs = &retention->jobs;
+
+	for (enum tier tier = 0; tier < N_TIERS; tier++)
+		if (can_drop_oldest(retention->tiers, tier) &&
+		    retention->tiers->accounts[tier].bytes / shares[tier] >=
+			    jobs->bytes / JOBS_SHARE)
+			return false;
+	return is_full(retention) && MIN(jobs->oldest_job_ns, jobs->oldest_interval_ns) < INT64_MAX;
+}
+
+/* The tier whose oldest batch should go next, or N_TIERS. */
+static enum tier pick_victim(const struct retention *retention)
+{
+	const struct tier_account *accounts = retention->tiers->accounts;
+	enum tier fullest = N_TIERS;
+
+	for (enum tier tier = 0; tier < N_TIERS; tier++) {
+		if (!can_drop_oldest(retention->tiers, tier))
+			continue;
+		if (has_expired(retention, tier))
+			return tier;
+		if (fullest == N_TIERS ||
+		    accounts[tier].bytes / shares[tier] > accounts[fullest].bytes / shares[fullest])
+			fullest = tier;
+	}
+	return is_full(retention) && !jobs_must_give_way(retention) ? fullest : N_TIERS;
+}
+
+static void drop_unused_spans(struct tiers *tiers)
+{
+	int64_t oldest = tiers->span;
+
+	for (enum tier tier = 0; tier < N_TIERS; tier++)
+		if (tiers->accounts[tier].bytes)
+			oldest = MIN(oldest, tiers->accounts[tier].oldest.span);
+	database_run(tiers->db, SQL("DELETE FROM spans WHERE seq < ?", oldest));
+	if (sqlite3_changes(tiers->db->sqlite))
+		database_run(tiers->db,
+			     SQL("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM spans "
+				 "UNION SELECT coalesce(sums_layout, layout) FROM spans "
+				 "UNION SELECT layout FROM jobs WHERE layout IS NOT NULL)"));
+}
+
+static void drop_old_batches(struct retention *retention)
+{
+	struct tiers *tiers = retention->tiers;
+	enum tier tier = pick_victim(retention);
+
+	while (tier != N_TIERS && tiers->db->status == 0) {
+		int64_t bytes = 0;
+
+		database_run(tiers->db, SQL("BEGIN IMMEDIATE"));
+		while (tier != N_TIERS && tiers->db->status == 0 &&
+		       bytes < retention_portion(retention)) {
+			struct batch oldest = tiers->accounts[tier].oldest;
+
+			bytes += oldest.bytes;
+			tiers_delete(tiers, &oldest);
+			measure_pages(retention);
+			tier = pick_victim(retention);
+		}
+		drop_unused_spans(tiers);
+		retention_commit(retention);
+		tier = pick_victim(retention);
+	}
+}
+
+/* Deletes a few, if any are due. Intervals go before reports, which say more in less space. */
+static int64_t drop_some_jobs(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+	struct job_account *jobs = &retention->jobs;
+	bool crowded = jobs_must_give_way(retention);
+	int64_t now_ns = retention->tiers->recorded_ns;
+	int64_t intervals_ns = crowded ? INT64_MAX : now_ns - retention->limits.keep_raw_ns;
+	int64_t jobs_ns = crowded ? INT64_MAX : now_ns - retention->limits.keep_jobs_ns;
+
+	if (jobs->oldest_interval_ns >= intervals_ns && jobs->oldest_job_ns >= jobs_ns)
+		return 0;
+	if (sqlite3_get_autocommit(db->sqlite))
+		database_run(db, SQL("BEGIN IMMEDIATE"));
+	int64_t bytes = jobs->oldest_interval_ns < intervals_ns
+				? job_table_drop_intervals(db, jobs, intervals_ns)
+				: job_table_drop_jobs(db, jobs, jobs_ns);
+
+	measure_pages(retention);
+	return bytes;
+}
+
+/* Returns whether it deleted any. */
+static bool drop_old_jobs(struct retention *retention)
+{
+	int64_t bytes = 0, more = 1;
+
+	while (more > 0 && bytes < retention_portion(retention) / 2) {
+		more = drop_some_jobs(retention);
+		bytes += more;
+	}
+	if (!sqlite3_get_autocommit(retention->tiers->db->sqlite))
+		retention_commit(retention);
+	return bytes > 0;
+}
+
+void retention_shrink(struct retention *retention, int64_t largest)
+{
+	/* A file that is over max_size anyway goes in large steps, since each costs an fsync. */
+	int64_t step = retention->pages_bytes > max_size(retention) ? MAX_PORTION
+								    : retention_portion(retention);
+	int64_t before = INT64_MAX;
+
+	while (checkpoint(retention) && retention->free_bytes && retention->pages_bytes > largest &&
+	       retention->pages_bytes < before) {
+		int64_t bytes = MIN(retention->pages_bytes - largest, step);
+
+		before = retention->pages_bytes;
+		database_script(retention->tiers->db, "PRAGMA incremental_vacuum(%lld)",
+				(long long)bytes / DATABASE_PAGE_SIZE + 1);
+		retention_commit(retention);
+	}
+}
+
+static void apply_limits(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+	int64_t largest = max_size(retention) - headroom(retention) / 2;
+	long long log_bytes = MIN(2 * retention_portion(retention), MAX_LOG);
+
+	if (!retention->limits_applied)
+		database_script(
+			db, "PRAGMA wal_autocheckpoint = %lld; PRAGMA journal_size_limit = %lld",
+			log_bytes / DATABASE_PAGE_SIZE, log_bytes + SLACK);
+	retention->limits_applied = db->status == 0;
+	do
+		drop_old_batches(retention);
+	while (db->status == 0 && drop_old_jobs(retention));
+
+	/* Freed pages are used again, so the file needs to shrink only when max_size has. */
+	if (retention->pages_bytes > largest && retention->free_bytes)
+		retention_shrink(retention, largest);
+}
+
+/* What is written goes to the log, and from there to free pages or the end of the file. */
+static bool has_room(const struct retention *retention, int64_t bytes)
+{
+	int64_t file_bytes = MAX(retention->file_bytes, retention->pages_bytes) +
+			     MAX(bytes + SLACK - retention->free_bytes, 0);
+
+	return file_bytes + retention->log_bytes + bytes + SLACK <= max_size(retention);
+}
+
+void retention_make_room(struct retention *retention, int64_t bytes)
+{
+	struct database *db = retention->tiers->db;
+
+	if (has_room(retention, bytes))
+		return;
+	if (!checkpoint(retention)) {
+		database_fail(db, -ENOSPC,
+			      "the database %s is at max_size, because another program keeps a "
+			      "transaction open on it",
+			      db->path);
+		return;
+	}
+	apply_limits(retention);
+	if (!has_room(retention, bytes) && !(checkpoint(retention) && has_room(retention, bytes)))
+		database_fail(db, -ENOSPC, "max_size is too small for this node's database %s",
+			      db->path);
+}
+
+void retention_run(struct retention *retention)
+{
+	struct tiers *tiers = retention->tiers;
+	int64_t portion = retention_portion(retention);
+
+	apply_limits(retention);
+	for (enum tier tier = 0; tier < TIER_PLAIN; tier++) {
+		while (tiers->db->status == 0 && tiers_compaction_due(tiers, tier, portion)) {
+			retention_make_room(retention, MIN(tiers->accounts[tier].waiting_bytes,
+							   MAX(portion, retention->record_bytes)));
+			database_run(tiers->db, SQL("BEGIN IMMEDIATE"));
+			if (tiers_compaction_due(tiers, tier, portion))
+				tiers_compact(tiers, tier, portion);
+			retention_commit(retention);
+		}
+	}
+}

@@ -1,0 +1,31 @@
+/* Keeps a database compact, and within its limits of age and size. */
+#pragma once
+
+#include "store/write/store.h"
+#include "store/write/tiers.h"
+
+/* Start from { tiers }. A failure sticks to the database, maybe with a transaction open. */
+struct retention {
+	struct tiers *tiers;
+	struct store_limits limits;
+	bool limits_applied;
+	struct job_account jobs;
+	int64_t record_bytes;		 /* of one raw record in memory */
+	int64_t pages_bytes, free_bytes; /* the database, once its log is written back */
+	int64_t file_bytes, log_bytes;	 /* on the disk */
+};
+
+/* About the most that one transaction should write. */
+int64_t retention_portion(const struct retention *retention);
+
+/* Commits the open transaction, if any, and takes the sizes. */
+void retention_commit(struct retention *retention);
+
+/* Fails with -ENOSPC if writing this much could take the files past max_size. */
+void retention_make_room(struct retention *retention, int64_t bytes);
+
+/* Expires, evicts and compacts. It touches the database only if one of them is due. */
+void retention_run(struct retention *retention);
+
+/* Empties the log and gives back free pages down to this size, unless a reader is in the way. */
+void retention_shrink(struct retention *retention, int64_t largest);

@@ -1,0 +1,241 @@
+/* /v1/jobs: reports from memory and from the database, and the orders that the main thread takes.
+ */
+#include "base/command.h"
+#include "base/timestamp.h"
+#include "daemon/http/db_request.h"
+#include "daemon/http/reply.h"
+#include "daemon/http/routes/table.h"
+#include "daemon/jobs/job_commands.h"
+#include "daemon/thread.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <string.h>
+
+#define MAX_COMMAND 4096
+#define MIN_INTERVAL_NS (10 * MS_NS)
+
+static int resolve(struct request *request, char id[static JOB_ID_SIZE], struct error *err)
+{
+	return jobs_resolve(request->site->hub->jobs, request->segment,
+			    request->connection->peer.pid, false, id, err);
+}
+
+static int ask(struct request *request, struct db_query *db_query, struct error *err)
+{
+	struct daemon_state *hub = request->site->hub;
+	struct job_filter *filter = &db_query->filter;
+	struct job_words words = {
+		request_parameter(request, "state"),
+		request_parameter(request, "kind"),
+		request_parameter(request, "user"),
+		request_parameter(request, "from"),
+		request_parameter(request, "to"),
+		request_parameter(request, "sort"),
+		*request->segment ? "1" : request_parameter(request, "limit"),
+	};
+	int status = request_resolve_jobs(request, NULL, err);
+
+	if (status == 0)
+		status = job_filter_parse(filter, &words, host_now(host_linux(), CLOCK_REALTIME),
+					  err);
+	if (status == 0 && *request->segment)
+		status = resolve(request, filter->id, err);
+	if (status < 0)
+		return status;
+	filter->viewer = request_viewer(request);
+	jobs_list(hub->jobs, filter, &db_query->jobs);
+	db_query->done = !hub->recorder || filter->running || (*filter->id && db_query->jobs.n);
+	status = db_query->done ? 0 : request_hold(request, err);
+	if (status == 0 && !db_query->done)
+		db_request_submit(request, db_query);
+	return status;
+}
+
+static void add_list(struct request *request, const struct job_list *list, struct text *body)
+{
+	struct daemon_state *hub = request->site->hub;
+	char *report_dir = jobs_report_dir(hub->jobs);
+
+	reply_start_object(body, hub);
+	json_add_string(body, "report_dir", report_dir);
+	json_add_number(body, "untracked", (double)jobs_stats(hub->jobs).untracked);
+	text_add(body, ",\"jobs\":[");
+	for (size_t i = 0; i < list->n; i++) {
+		text_add(body, i ? "," : "");
+		job_record_add_json(list->records[i], request_parameter(request, "metrics"), body);
+	}
+	text_add(body, "]}");
+	free(report_dir);
+}
+
+int route_get_jobs(struct request *request, struct error *err)
+{
+	int status = request->state ? 0 : ask(request, db_request_start(request), err);
+	const struct db_query *db_query = request->state;
+	struct text body = { 0 };
+
+	if (status == 0)
+		status = db_request_await(request, err);
+	if (status <= 0)
+		return status;
+	if (!*request->segment)
+		add_list(request, &db_query->jobs, &body);
+	else if (db_query->jobs.n)
+		job_record_add_json(*db_query->jobs.records, request_parameter(request, "metrics"),
+				    &body);
+	else
+		return job_unknown(db_query->filter.id, err);
+	return reply_json(request, MHD_HTTP_OK, &body);
+}
+
+/* Leaves the number alone if the parameter is absent. */
+static int read_bounded(struct request *request, const char *name, uint64_t most, int64_t *out,
+			struct error *err)
+{
+	uint64_t number = 0;
+	int status = request_number(request, name, &number, err);
+
+	if (status == 0 && number > most)
+		return error_mistake(err, "bad_value", "%s: it is at most %" PRIu64, name, most);
+	if (status == 0 && request_parameter(request, name))
+		*out = (int64_t)number;
+	return status;
+}
+
+static int read_registration(struct request *request, struct job_command *order, struct error *err)
+{
+	const char *events = request_parameter(request, "events");
+	const char *until = request_parameter(request, "until");
+	int64_t pid = 0;
+
+	if (until && timestamp_parse(until, host_now(host_linux(), CLOCK_REALTIME),
+				     TIMESTAMP_ZONE_REQUIRED, &order->until_ns, err) < 0) {
+		error_prefix(err, "until");
+		return -EINVAL;
+	}
+	if (read_bounded(request, "pid", INT32_MAX, &pid, err) < 0 ||
+	    request_duration(request, "interval", MIN_INTERVAL_NS, MINUTE_NS, &order->interval_ns,
+			     err) < 0 ||
+	    (events && job_command_add_events(order, events, err) < 0))
+		return -EINVAL;
+	if (!pid)
+		return error_mistake(err, "bad_value", "pid: give that of your waiting child");
+	if (order->caller.uid < 0)
+		return error_say(err, -EACCES,
+				 "only the Unix socket can tell whose process that is");
+	order->pid = (pid_t)pid;
+	return order->interval_ns && order->interval_ns < GRAIN_TENTH_NS
+		       ? request_require(request, RIGHT_FAST, err)
+		       : 0;
+}
+
+static int read_outcome(struct request *request, struct job_command *order, struct error *err)
+{
+	const char *outcome = request_parameter(request, "outcome");
+	int64_t exit_status = JOB_NO_STATUS, signal = 0;
+
+	if (read_bounded(request, "exit_status", UINT8_MAX, &exit_status, err) < 0 ||
+	    read_bounded(request, "signal", NSIG - 1, &signal, err) < 0)
+		return -EINVAL;
+	order->exit_status = (int)exit_status;
+	order->signal = (int)signal;
+	if (!outcome)
+		return 0;
+	order->outcome = parse_choice(outcome, job_outcome_names, N_OUTCOMES, err);
+	if (order->outcome >= 0)
+		return 0;
+	error_prefix(err, "outcome");
+	return -EINVAL;
+}
+
+static int read_amendment(struct request *request, struct job_command *order, struct error *err)
+{
+	const char *end = request_parameter(request, "end");
+	const char *gpus = request_parameter(request, "gpus");
+	const char *usage = request_parameter(request, "usage");
+	int64_t user_ns = -1, system_ns = -1, peak = -1;
+
+	if (end && parse_bool(end, &order->end, err) < 0) {
+		error_prefix(err, "end");
+		return -EINVAL;
+	}
+	if (read_bounded(request, "uid", UINT32_MAX - 1, &order->uid, err) < 0 ||
+	    read_outcome(request, order, err) < 0 ||
+	    read_bounded(request, "peak_memory", INT64_MAX, &peak, err) < 0 ||
+	    request_duration(request, "user_time", 0, DURATION_MAX_NS, &user_ns, err) < 0 ||
+	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0 ||
+	    (usage && run_usage_from_json(&order->usage, usage, err) < 0) ||
+	    (gpus && job_gpus_parse(&order->gpus, gpus, err) < 0))
+		return -EINVAL;
+	if (!order->end && order->uid < 0)
+		return error_mistake(err, "bad_value", "give uid to announce a job, or end=yes");
+	if (order->end && order->gpus.n)
+		return error_mistake(err, "bad_value", "gpus: name them when you announce the job");
+	order->hosts = xstrdup(request_parameter(request, "hosts"));
+	if (user_ns >= 0)
+		order->usage.user_seconds = (double)user_ns / 1e9;
+	if (system_ns >= 0)
+		order->usage.system_seconds = (double)system_ns / 1e9;
+	if (peak >= 0)
+		order->usage.peak_bytes = (double)peak;
+	return resolve(request, order->id, err);
+}
+
+static void release_order(void *state)
+{
+	job_command_release(state);
+}
+
+static int place_order(struct request *request, struct error *err)
+{
+	struct daemon_state *hub = request->site->hub;
+	const struct peer *peer = &request->connection->peer;
+	const char *command = request_parameter(request, "command");
+	struct job_command *order = request->state = job_command_new();
+	int status = request_resolve_jobs(request, NULL, err);
+
+	request->free_state = release_order;
+	order->caller = (struct job_viewer){ request->role == ROLE_OPERATOR, peer->uid };
+	order->caller_pid = peer->pid;
+	order->command = command ? command_cut(command, MAX_COMMAND) : NULL;
+	if (request->role == ROLE_READER)
+		return access_require(request->site->policy, request->role, RIGHT_PAUSE, err);
+	if (status == 0)
+		status = (*request->segment ? read_amendment : read_registration)(request, order,
+										  err);
+	if (status == 0)
+		status = request_hold(request, err);
+	if (status == 0) {
+		jobs_submit(hub->jobs, order);
+		wakeup_ring(hub->main_wakeup);
+	}
+	return status;
+}
+
+static bool is_carried_out(struct request *request)
+{
+	return ((struct job_command *)request->state)->done;
+}
+
+int route_post_job(struct request *request, struct error *err)
+{
+	int status = request->state ? 0 : place_order(request, err);
+	const struct job_command *order = request->state;
+	struct text body = { 0 };
+
+	if (status < 0)
+		return status;
+	if (!order->done) {
+		status = request_hold(request, err);
+		if (status == 0)
+			request_wait(request, is_carried_out, INT64_MAX);
+		return status;
+	}
+	if (order->status < 0) {
+		*err = order->err;
+		return order->status;
+	}
+	job_record_add_json(order->report, NULL, &body);
+	return reply_json(request, order->pid ? MHD_HTTP_CREATED : MHD_HTTP_OK, &body);
+}

@@ -1,0 +1,47 @@
+/* What HTTP asks the main thread to do to a job: register a run, announce a job, or end either. */
+#pragma once
+
+#include "daemon/jobs/jobs.h"
+#include "source/task/run_usage.h"
+
+/* Shared by the asker and the main thread. The second to let go frees it. */
+struct job_command {
+	struct job_viewer caller; /* with all, an operator */
+	pid_t caller_pid;
+	char *command; /* or NULL */
+
+	/* To register a run. */
+	pid_t pid;
+	struct definitions events;
+	int64_t interval_ns;
+	int64_t until_ns; /* the wall time after which the client no longer waits, or 0 */
+
+	/* Without a pid. */
+	char id[JOB_ID_SIZE];
+	int64_t uid;	      /* or JOB_NO_UID */
+	struct job_gpus gpus; /* with an announcement */
+	char *hosts;	      /* or NULL */
+	bool end;
+	int outcome; /* an enum job_outcome, or -1 to go by the exit status */
+	int signal;
+	int exit_status; /* or JOB_NO_STATUS */
+	struct run_usage usage;
+
+	/* The asker may read these once done is set. */
+	int status;
+	struct error err;
+	struct job_record *report;
+	atomic_bool done;
+
+	atomic_int refs;
+};
+
+struct job_command *job_command_new(void);
+void job_command_release(struct job_command *order);
+
+/* Lines of NAME=SPEC. */
+MUST_CHECK int job_command_add_events(struct job_command *order, const char *lines,
+				      struct error *err);
+
+/* The next jobs_step() carries it out. */
+void jobs_submit(struct jobs *jobs, struct job_command *order);

@@ -1,0 +1,7 @@
+libdaemon_a_SOURCES += \
+	daemon/sampling/pauses.c daemon/sampling/pauses.h \
+	daemon/sampling/reconcile.c daemon/sampling/reconcile.h \
+	daemon/sampling/recorder.c daemon/sampling/recorder.h \
+	daemon/sampling/ring.c daemon/sampling/ring.h \
+	daemon/sampling/sampler.c daemon/sampling/sampler.h \
+	daemon/sampling/schedule.c daemon/sampling/schedule.h

@@ -1,0 +1,170 @@
+/* Keeps what is open in step with what is wanted. */
+#include "daemon/sampling/reconcile.h"
+
+#include "base/log.h"
+
+#include <sys/param.h>
+
+#define LOOK_NS (5 * SECOND_NS)	      /* between looks for new CPUs and devices */
+#define EAGER_LOOK_NS (SECOND_NS / 2) /* while a CPU is offline */
+#define FIRST_RETRY_NS (100 * MS_NS)
+#define LAST_RETRY_NS MINUTE_NS
+
+struct reconciler {
+	struct daemon_state *hub;
+	struct host *host;
+	struct scanner *scanner;
+	struct settings settings;
+	struct source_set *set;
+	int64_t scanned_ns, looked_ns;
+	int64_t backoff_ns; /* grows while scans fail to mend things */
+	bool broken;
+};
+
+static int64_t now(const struct reconciler *reconciler)
+{
+	return host_now(reconciler->host, CLOCK_MONOTONIC);
+}
+
+static void adopt(struct reconciler *reconciler, struct source_set *set)
+{
+	source_set_free(reconciler->set);
+	scanner_settle(reconciler->scanner);
+	reconciler->set = set;
+	reconciler->broken = false;
+	reconciler->scanned_ns = reconciler->looked_ns = now(reconciler);
+	daemon_state_set_notes(reconciler->hub, set->notes, set->n_notes);
+}
+
+static void rescan(struct reconciler *reconciler)
+{
+	struct source_set *set = scanner_scan(reconciler->scanner, &reconciler->settings);
+
+	sampler_replace(reconciler->hub->sampler, set, reconciler->settings.interval_ns);
+	adopt(reconciler, set);
+}
+
+struct reconciler *reconciler_new(struct daemon_state *hub, struct host *host,
+				  struct scanner *scanner, const struct settings *settings,
+				  const struct sampler_hooks *hooks)
+{
+	struct reconciler *reconciler = xzalloc(sizeof(*reconciler));
+
+	*reconciler = (struct reconciler){ hub, host, scanner, *settings };
+	reconciler->settings.paused = pauses_update(hub->pauses).paused;
+	adopt(reconciler, scanner_scan(scanner, &reconciler->settings));
+	reconciler->backoff_ns = SECOND_NS;
+	hub->sampler = sampler_new(host, reconciler->set, settings->interval_ns, hooks);
+	return reconciler;
+}
+
+void reconciler_free(struct reconciler *reconciler)
+{
+	if (!reconciler)
+		return;
+	sampler_free(reconciler->hub->sampler);
+	source_set_free(reconciler->set);
+	idset_free(&reconciler->settings.paused_cpus);
+	free(reconciler);
+}
+
+void reconciler_configure(struct reconciler *reconciler, const struct settings *settings)
+{
+	bool paused = reconciler->settings.paused;
+	struct idset paused_cpus = reconciler->settings.paused_cpus;
+
+	reconciler->settings = *settings;
+	reconciler->settings.paused = paused;
+	reconciler->settings.paused_cpus = paused_cpus;
+	rescan(reconciler);
+}
+
+static int64_t retry_time(const struct reconciler *reconciler)
+{
+	if (!reconciler->broken && !reconciler->set->retry)
+		return INT64_MAX;
+	return reconciler->scanned_ns + reconciler->backoff_ns;
+}
+
+static int64_t look_time(const struct reconciler *reconciler)
+{
+	return reconciler->looked_ns +
+	       (scanner_misses_cpus(reconciler->scanner) ? EAGER_LOOK_NS : LOOK_NS);
+}
+
+/* A new fault is mended at once. Only one that comes straight back has to wait ever longer. */
+static void note_broken(struct reconciler *reconciler)
+{
+	int64_t quiet_ns = now(reconciler) - reconciler->scanned_ns;
+
+	if (reconciler->broken)
+		return;
+	reconciler->broken = true;
+	if (quiet_ns > 2 * reconciler->settings.interval_ns) {
+		log_info("a counter has stopped or gets no turn; scanning again");
+		reconciler->backoff_ns = 0;
+	}
+}
+
+static bool needs_scan(struct reconciler *reconciler)
+{
+	unsigned int trouble = sampler_take_trouble(reconciler->hub->sampler);
+
+	if (trouble & SAMPLER_RESUMED) {
+		log_info("the node was suspended; opening all counters again");
+		scanner_distrust(reconciler->scanner);
+		return true;
+	}
+	if (trouble & SAMPLER_BROKEN)
+		note_broken(reconciler);
+	if (now(reconciler) >= retry_time(reconciler)) {
+		reconciler->backoff_ns =
+			MIN(MAX(2 * reconciler->backoff_ns, FIRST_RETRY_NS), LAST_RETRY_NS);
+		return true;
+	}
+	if (now(reconciler) < look_time(reconciler))
+		return false;
+	reconciler->looked_ns = now(reconciler);
+	if (!scanner_changed(reconciler->scanner))
+		return false;
+	reconciler->backoff_ns = FIRST_RETRY_NS;
+	return true;
+}
+
+/* Returns whether other CPUs are lent to jobs than before. */
+static bool follow_jobs(struct reconciler *reconciler)
+{
+	struct settings *settings = &reconciler->settings;
+	struct idset cpus = { 0 };
+
+	if (reconciler->hub->jobs)
+		jobs_apply_pauses(reconciler->hub->jobs, reconciler->hub->pauses, settings->paused,
+				  &cpus);
+	bool changed = !idset_equal(&cpus, &settings->paused_cpus);
+
+	idset_free(&settings->paused_cpus);
+	settings->paused_cpus = cpus;
+	return changed;
+}
+
+int64_t reconciler_step(struct reconciler *reconciler)
+{
+	struct daemon_state *hub = reconciler->hub;
+	struct pauses_state pauses = pauses_update(hub->pauses);
+	int64_t next_ns = pauses.next_expiry_ns < INT64_MAX
+				  ? now(reconciler) + pauses.next_expiry_ns
+				  : INT64_MAX;
+	bool flipped = pauses.paused != reconciler->settings.paused;
+
+	if (flipped)
+		log_info(pauses.paused ? "lending out the hardware counters"
+				       : "taking the hardware counters back");
+	reconciler->settings.paused = pauses.paused;
+	flipped |= follow_jobs(reconciler);
+	if (needs_scan(reconciler) || flipped)
+		rescan(reconciler);
+	pauses_acknowledge(hub->pauses, pauses.ticket);
+	daemon_state_wake_http(hub);
+	next_ns = MIN(next_ns, retry_time(reconciler));
+	return MIN(next_ns, look_time(reconciler));
+}

@@ -1,0 +1,254 @@
+/* The recent frames of one sampler. */
+#include "daemon/sampling/ring.h"
+
+#include <pthread.h>
+#include <string.h>
+#include <sys/param.h>
+
+/* Slow sources are read every 100 ms. One that has stood still for this long has gone silent. */
+#define SLOW_ROW_MAX_AGE_NS (500 * MS_NS)
+
+struct entry {
+	struct frame *frame;
+	enum grain grain;
+};
+
+struct ring {
+	pthread_mutex_t lock;
+	struct entry *buffer; /* the entries slide along it as old ones go */
+	size_t capacity;
+	struct entry *entries; /* oldest first */
+	size_t n, bytes, max_bytes;
+};
+
+struct ring *ring_new(size_t max_bytes)
+{
+	struct ring *ring = xzalloc(sizeof(*ring));
+
+	pthread_mutex_init(&ring->lock, NULL);
+	ring->capacity = 64;
+	ring->entries = ring->buffer = xcalloc(ring->capacity, sizeof(struct entry));
+	ring->max_bytes = max_bytes;
+	return ring;
+}
+
+void ring_free(struct ring *ring)
+{
+	if (!ring)
+		return;
+	for (size_t i = 0; i < ring->n; i++)
+		frame_unref(ring->entries[i].frame);
+	free(ring->buffer);
+	free(ring);
+}
+
+static void drop(struct ring *ring, size_t index)
+{
+	ring->bytes -= frame_size(ring->entries[index].frame->layout);
+	frame_unref(ring->entries[index].frame);
+	memmove(ring->entries + 1, ring->entries, index * sizeof(struct entry));
+	ring->entries++;
+	ring->n--;
+}
+
+static void make_room(struct ring *ring)
+{
+	if (ring->entries + ring->n < ring->buffer + ring->capacity)
+		return;
+	ring->capacity = 2 * ring->n + 64;
+
+	struct entry *buffer = xcalloc(ring->capacity, sizeof(*buffer));
+
+	memcpy(buffer, ring->entries, ring->n * sizeof(*buffer));
+	free(ring->buffer);
+	ring->entries = ring->buffer = buffer;
+}
+
+void ring_publish(struct ring *ring, struct frame *frame, enum grain grain)
+{
+	const size_t spared =
+		16; /* the newest, which readers in step with the sampler still need */
+
+	pthread_mutex_lock(&ring->lock);
+	make_room(ring);
+	/* Every reader needs both sides of a change of layout. */
+	if (frame->baseline && ring->n)
+		ring->entries[ring->n - 1].grain = GRAIN_SECOND;
+	ring->entries[ring->n++] = (struct entry){ frame, frame->baseline ? GRAIN_SECOND : grain };
+	ring->bytes += frame_size(frame->layout);
+
+	while (ring->n > 3 &&
+	       frame->mono_ns - ring->entries[1].frame->mono_ns > RING_WINDOW_NS + SECOND_NS)
+		drop(ring, 0);
+	for (size_t i = 0; ring->bytes > ring->max_bytes && i + spared < ring->n;) {
+		if (ring->entries[i].grain == GRAIN_SECOND)
+			i++;
+		else
+			drop(ring, i);
+	}
+	pthread_mutex_unlock(&ring->lock);
+}
+
+/* The index of the first entry with a higher seq. */
+static size_t index_after(const struct ring *ring, uint64_t seq)
+{
+	size_t low = 0, high = ring->n;
+
+	while (low < high) {
+		size_t middle = (low + high) / 2;
+
+		if (ring->entries[middle].frame->seq > seq)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return low;
+}
+
+static struct frame *unlock_with(struct ring *ring, struct frame *frame)
+{
+	if (frame)
+		frame_ref(frame);
+	pthread_mutex_unlock(&ring->lock);
+	return frame;
+}
+
+struct layout *ring_layout(struct ring *ring)
+{
+	pthread_mutex_lock(&ring->lock);
+	struct layout *layout = layout_ref(ring->entries[ring->n - 1].frame->layout);
+
+	pthread_mutex_unlock(&ring->lock);
+	return layout;
+}
+
+struct frame *ring_latest(struct ring *ring, enum grain grain, uint64_t seq)
+{
+	pthread_mutex_lock(&ring->lock);
+	size_t i = MAX(index_after(ring, seq), 1) - 1;
+
+	while (i > 0 && (ring->entries[i].grain < grain || ring->entries[i].frame->baseline))
+		i--;
+	return unlock_with(ring, ring->entries[i].frame);
+}
+
+uint64_t ring_seq(struct ring *ring)
+{
+	struct frame *frame = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
+	uint64_t seq = frame->seq;
+
+	frame_unref(frame);
+	return seq;
+}
+
+struct frame *ring_find(struct ring *ring, enum grain grain, uint64_t seq)
+{
+	pthread_mutex_lock(&ring->lock);
+	size_t i = index_after(ring, seq);
+
+	while (i > 0 && ring->entries[i - 1].grain < grain)
+		i--;
+	bool found = i > 0 && (grain > GRAIN_TICK || ring->entries[i - 1].frame->seq == seq);
+
+	return unlock_with(ring, found ? ring->entries[i - 1].frame : NULL);
+}
+
+struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,
+			   const struct frame *before)
+{
+	struct frame *best = NULL;
+
+	pthread_mutex_lock(&ring->lock);
+	for (size_t i = before->seq ? index_after(ring, before->seq - 1) : 0; i-- > 0;) {
+		struct frame *frame = ring->entries[i].frame;
+
+		if (ring->entries[i].grain < grain)
+			continue;
+		if (!best || mono_ns - frame->mono_ns < best->mono_ns - mono_ns)
+			best = frame;
+		if (frame->mono_ns <= mono_ns)
+			break;
+	}
+	return unlock_with(ring, best);
+}
+
+struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame *after,
+			int64_t from_mono_ns)
+{
+	pthread_mutex_lock(&ring->lock);
+	for (size_t i = index_after(ring, after->seq); i < ring->n; i++) {
+		struct entry entry = ring->entries[i];
+
+		if (entry.grain >= grain && entry.frame->mono_ns >= from_mono_ns &&
+		    !entry.frame->baseline)
+			return unlock_with(ring, entry.frame);
+	}
+	return unlock_with(ring, NULL);
+}
+
+void ring_visit(struct ring *ring, struct frame *from, struct frame *to, bool finely,
+		ring_visit_fn *visit, void *context)
+{
+	struct frame **stops = NULL;
+	size_t n = 0;
+
+	pthread_mutex_lock(&ring->lock);
+	for (size_t i = from->seq ? index_after(ring, from->seq - 1) : 0;
+	     i + 1 < ring->n && ring->entries[i].frame->seq < to->seq; i++) {
+		struct frame *frame = ring->entries[i].frame;
+		bool edge = i == 0 || frame->baseline || ring->entries[i + 1].frame->baseline;
+
+		if ((finely || edge) && frame != from &&
+		    (frame->seq > from->seq || frame->baseline))
+			*ARRAY_PUSH(stops, n) = frame_ref(frame);
+	}
+	pthread_mutex_unlock(&ring->lock);
+
+	for (size_t i = 0; i <= n; i++) {
+		struct frame *end = i < n ? stops[i] : to;
+
+		if (!end->baseline && end->seq > from->seq && end->layout->id == from->layout->id)
+			visit(context, from, end);
+		from = end;
+	}
+	for (size_t i = 0; i < n; i++)
+		frame_unref(stops[i]);
+	free(stops);
+}
+
+static void fill_row(const struct ring *ring, enum grain grain, const struct frame *to,
+		     const struct shape *shape, size_t row, struct delta *delta)
+{
+	size_t measured = shape_row_word(shape, row) + ROW_MEASURED_NS;
+
+	for (size_t i = index_after(ring, to->seq - 1); i-- > 0;) {
+		const struct frame *frame = ring->entries[i].frame;
+
+		if (frame->layout->id != to->layout->id)
+			return;
+		if (frame->words[measured] == to->words[measured]) {
+			if (to->mono_ns - frame->mono_ns > SLOW_ROW_MAX_AGE_NS)
+				return;
+		} else if (ring->entries[i].grain >= grain) {
+			delta_row_between(delta, shape, row, frame, to);
+			return;
+		}
+	}
+}
+
+void ring_fill_slow_rows(struct ring *ring, enum grain grain, const struct frame *to,
+			 struct delta *delta)
+{
+	for (size_t s = 0; s < to->layout->n_shapes; s++) {
+		const struct shape *shape = to->layout->shapes[s];
+
+		for (size_t row = 0; row < shape->n_rows; row++) {
+			if (delta->reasons[shape->first_row + row] != REASON_NONE ||
+			    delta->words[shape_row_word(shape, row) + ROW_MEASURED_NS] > 0)
+				continue;
+			pthread_mutex_lock(&ring->lock);
+			fill_row(ring, grain, to, shape, row, delta);
+			pthread_mutex_unlock(&ring->lock);
+		}
+	}
+}

@@ -1,0 +1,329 @@
+/* The thread that reads the sources. */
+#include "daemon/sampling/sampler.h"
+
+#include "daemon/sampling/schedule.h"
+#include "daemon/thread.h"
+
+#include <semaphore.h>
+#include <string.h>
+#include <sys/param.h>
+#include <sys/prctl.h>
+
+#define MAIN_RING_BYTES (64 << 20)
+#define FAST_RING_BYTES (4 << 20)
+
+struct sampler {
+	struct host *host;
+	struct sampler_hooks hooks;
+	pthread_t thread;
+	int64_t started_ns;
+	sem_t changed; /* a condition variable would take one more system call at each tick */
+
+	pthread_mutex_t lock; /* covers the rest, and every read of a source */
+	bool running;
+	const struct source_set *set;
+	struct schedule *main, *fast[SAMPLER_MAX_FAST];
+	int64_t asleep_ns; /* how far CLOCK_BOOTTIME is ahead of CLOCK_MONOTONIC */
+	bool replacing;
+
+	_Atomic int64_t interval_ns, published_ns;
+	_Atomic uint64_t late_ticks;
+	atomic_size_t n_fast;
+	atomic_uint trouble;
+};
+
+static int64_t now(const struct sampler *sampler)
+{
+	return host_now(sampler->host, CLOCK_MONOTONIC);
+}
+
+static void report(struct sampler *sampler, unsigned int trouble)
+{
+	if (!(atomic_fetch_or(&sampler->trouble, trouble) & trouble) && sampler->hooks.troubled)
+		sampler->hooks.troubled(sampler->hooks.context);
+}
+
+static void end_interval(struct sampler *sampler, struct schedule *track, int64_t now_ns)
+{
+	bool is_main = track == sampler->main;
+	uint64_t late = schedule_publish(track, now_ns);
+
+	if (is_main) {
+		sampler->late_ticks += late;
+		sampler->published_ns = now_ns;
+	}
+	if (sampler->hooks.published)
+		sampler->hooks.published(sampler->hooks.context, is_main ? track->ring : NULL);
+}
+
+/* Counters stop or jump across a suspend, so nothing read since the last tick can be trusted. */
+static void notice_suspend(struct sampler *sampler)
+{
+	/* In this order, being preempted between the two can only make the gap look smaller. */
+	int64_t boot_ns = host_now(sampler->host, CLOCK_BOOTTIME);
+	int64_t now_ns = now(sampler);
+
+	if (boot_ns - now_ns < sampler->asleep_ns + SECOND_NS / 2)
+		return;
+	sampler->asleep_ns = boot_ns - now_ns;
+	for (size_t i = 0; i <= sampler->n_fast; i++) {
+		struct schedule *track = i ? sampler->fast[i - 1] : sampler->main;
+
+		meter_discard(track->meter, now_ns);
+		end_interval(sampler, track, now_ns);
+	}
+	report(sampler, SAMPLER_RESUMED);
+}
+
+/* Reads every source, the slow ones too, so that nothing is left to count. */
+static int64_t drain(struct sampler *sampler, struct schedule *track)
+{
+	int64_t now_ns = now(sampler);
+
+	meter_read(track->meter, now_ns, INT64_MAX);
+	return now_ns;
+}
+
+static void announce(struct sampler *sampler, const struct source_set *set, int64_t interval_ns)
+{
+	sampler->set = set;
+	sampler->interval_ns = interval_ns;
+	if (sampler->hooks.new_set)
+		sampler->hooks.new_set(sampler->hooks.context, set->layout, interval_ns);
+}
+
+static int64_t tick_track(struct sampler *sampler, struct schedule *track)
+{
+	int64_t now_ns = now(sampler);
+
+	if (now_ns < track->due_ns)
+		return track->due_ns;
+	if (meter_read(track->meter, now_ns, now_ns + track->interval_ns))
+		report(sampler, SAMPLER_BROKEN);
+	end_interval(sampler, track, now_ns);
+	return track->due_ns;
+}
+
+static int64_t tick_all(struct sampler *sampler)
+{
+	notice_suspend(sampler);
+	int64_t next_ns = INT64_MAX;
+
+	/* While a replacement waits, the thread that brought it ends the main interval. */
+	if (!sampler->replacing)
+		next_ns = tick_track(sampler, sampler->main);
+	for (size_t i = 0; i < sampler->n_fast; i++) {
+		int64_t due_ns = tick_track(sampler, sampler->fast[i]);
+
+		next_ns = MIN(next_ns, due_ns);
+	}
+	return next_ns;
+}
+
+int64_t sampler_tick(struct sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	int64_t next_ns = tick_all(sampler);
+
+	pthread_mutex_unlock(&sampler->lock);
+	return next_ns;
+}
+
+static void *run(void *argument)
+{
+	struct sampler *sampler = argument;
+
+	prctl(PR_SET_TIMERSLACK, 1);
+	pthread_mutex_lock(&sampler->lock);
+	while (sampler->running) {
+		int64_t start_ns = thread_now();
+		int64_t next_ns = tick_all(sampler);
+		int64_t end_ns = thread_now();
+
+		/* Reads that outlast a fast interval would keep the lock from everyone for good. */
+		next_ns = MAX(next_ns, end_ns + MIN((end_ns - start_ns) / 8, MS_NS));
+		pthread_mutex_unlock(&sampler->lock);
+		sem_clockwait(&sampler->changed, CLOCK_MONOTONIC,
+			      &(struct timespec){ next_ns / SECOND_NS, next_ns % SECOND_NS });
+		pthread_mutex_lock(&sampler->lock);
+	}
+	pthread_mutex_unlock(&sampler->lock);
+	return NULL;
+}
+
+struct sampler *sampler_new(struct host *host, const struct source_set *set, int64_t interval_ns,
+			    const struct sampler_hooks *hooks)
+{
+	struct sampler *sampler = xzalloc(sizeof(*sampler));
+
+	sampler->host = host;
+	sampler->hooks = *hooks;
+	pthread_mutex_init(&sampler->lock, NULL);
+	sem_init(&sampler->changed, 0, 0);
+	announce(sampler, set, interval_ns);
+	sampler->started_ns = now(sampler);
+	sampler->published_ns = sampler->started_ns;
+	sampler->asleep_ns = host_now(host, CLOCK_BOOTTIME) - sampler->started_ns;
+	sampler->main = schedule_new(host, set, NULL, interval_ns, 0, MAIN_RING_BYTES);
+	return sampler;
+}
+
+void sampler_start(struct sampler *sampler)
+{
+	sampler->running = true;
+	sampler->thread = thread_start("sampler", run, sampler);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	pthread_mutex_lock(&sampler->lock);
+	bool was_running = sampler->running;
+
+	sampler->running = false;
+	notice_suspend(sampler);
+	end_interval(sampler, sampler->main, drain(sampler, sampler->main));
+	sem_post(&sampler->changed);
+	pthread_mutex_unlock(&sampler->lock);
+	if (was_running)
+		pthread_join(sampler->thread, NULL);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+	if (!sampler)
+		return;
+	schedule_free(sampler->main);
+	free(sampler);
+}
+
+static void wait_for_fair_interval(struct sampler *sampler)
+{
+	int64_t until_ns = MIN(sampler->main->due_ns, sampler->main->published_ns + SECOND_NS);
+	int64_t left_ns = until_ns - now(sampler);
+
+	sampler->replacing = true;
+	pthread_mutex_unlock(&sampler->lock);
+	if (left_ns > 0)
+		host_sleep(sampler->host, left_ns);
+	pthread_mutex_lock(&sampler->lock);
+	sampler->replacing = false;
+}
+
+void sampler_replace(struct sampler *sampler, const struct source_set *set, int64_t interval_ns)
+{
+	pthread_mutex_lock(&sampler->lock);
+	bool same_layout = set->layout->id == sampler->set->layout->id;
+	bool restart = !same_layout || interval_ns != sampler->interval_ns;
+
+	if (restart)
+		wait_for_fair_interval(sampler);
+	notice_suspend(sampler);
+	int64_t now_ns = drain(sampler, sampler->main);
+
+	if (restart)
+		end_interval(sampler, sampler->main, now_ns);
+	schedule_switch(sampler->main, set, NULL, interval_ns);
+	for (size_t i = 0; i < sampler->n_fast; i++) {
+		struct schedule *track = sampler->fast[i];
+		bool *rows = schedule_rows_for_users(track, set);
+
+		now_ns = drain(sampler, track);
+		if (!same_layout)
+			end_interval(sampler, track, now_ns);
+		schedule_switch(track, set, rows, track->interval_ns);
+	}
+	announce(sampler, set, interval_ns);
+	sampler->trouble &= ~(unsigned int)SAMPLER_BROKEN;
+	sem_post(&sampler->changed);
+	pthread_mutex_unlock(&sampler->lock);
+}
+
+struct ring *sampler_ring(struct sampler *sampler)
+{
+	return sampler->main->ring;
+}
+
+struct sampler_stats sampler_stats(struct sampler *sampler)
+{
+	return (struct sampler_stats){ sampler->interval_ns, sampler->late_ticks, sampler->n_fast };
+}
+
+unsigned int sampler_take_trouble(struct sampler *sampler)
+{
+	return atomic_exchange(&sampler->trouble, 0);
+}
+
+bool sampler_is_advancing(struct sampler *sampler)
+{
+	return now(sampler) - sampler->published_ns < sampler->interval_ns + 5 * SECOND_NS;
+}
+
+static struct schedule *find_fast(const struct sampler *sampler, const bool *rows,
+				  int64_t interval_ns)
+{
+	for (size_t i = 0; i < sampler->n_fast; i++)
+		if (sampler->fast[i]->interval_ns == interval_ns &&
+		    memcmp(sampler->fast[i]->rows, rows, sampler->set->layout->n_rows) == 0)
+			return sampler->fast[i];
+	return NULL;
+}
+
+int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
+		 int64_t interval_ns, struct subscription **out, struct error *err)
+{
+	bool *rows;
+
+	pthread_mutex_lock(&sampler->lock);
+	int status = schedule_choose_rows(sampler->set, metrics, scope, interval_ns, &rows, err);
+	struct schedule *track = status == 0 ? find_fast(sampler, rows, interval_ns) : NULL;
+
+	if (status == 0 && !track && sampler->n_fast == SAMPLER_MAX_FAST) {
+		status = error_say(err, -EBUSY,
+				   "%d fast samplers are running, which is the limit; requests for "
+				   "the same interval, events and CPUs share one",
+				   SAMPLER_MAX_FAST);
+	} else if (status == 0 && !track) {
+		/* Numbered by the clock, so that a track that starts again never repeats a seq. */
+		uint64_t seq = (uint64_t)((now(sampler) - sampler->started_ns) / interval_ns) + 1;
+
+		track = schedule_new(sampler->host, sampler->set, rows, interval_ns, seq,
+				     FAST_RING_BYTES);
+		rows = NULL;
+		sampler->fast[sampler->n_fast++] = track;
+		sem_post(&sampler->changed);
+	}
+	if (track) {
+		*out = xzalloc(sizeof(**out));
+		**out = (struct subscription){ .track = track, xstrdup(metrics), xstrdup(scope) };
+		LIST_INSERT_HEAD(&track->users, *out, link);
+	}
+	pthread_mutex_unlock(&sampler->lock);
+	free(rows);
+	return status;
+}
+
+void sampler_leave(struct sampler *sampler, struct subscription *subscription)
+{
+	if (!subscription)
+		return;
+	struct schedule *track = subscription->track;
+
+	pthread_mutex_lock(&sampler->lock);
+	LIST_REMOVE(subscription, link);
+	bool last = LIST_EMPTY(&track->users);
+
+	for (size_t i = 0; last && i < sampler->n_fast; i++)
+		if (sampler->fast[i] == track)
+			sampler->fast[i] = sampler->fast[--sampler->n_fast];
+	pthread_mutex_unlock(&sampler->lock);
+	if (last)
+		schedule_free(track);
+	free(subscription->metrics);
+	free(subscription->scope);
+	free(subscription);
+}
+
+struct ring *subscription_ring(const struct subscription *subscription)
+{
+	return subscription->track->ring;
+}

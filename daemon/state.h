@@ -1,0 +1,43 @@
+/* All that the HTTP side may know of the rest of the daemon. */
+#pragma once
+
+#include "daemon/identity.h"
+#include "daemon/jobs/jobs.h"
+#include "daemon/sampling/pauses.h"
+#include "daemon/sampling/recorder.h"
+#include "daemon/sampling/sampler.h"
+
+#include <pthread.h>
+
+/* The pointers are set before HTTP starts, and do not change while it runs. */
+struct daemon_state {
+	struct identity identity;
+	struct sampler *sampler;
+	struct pauses *pauses;
+	struct jobs *jobs;
+	struct recorder *recorder; /* NULL if no history is kept */
+	char *db_path;
+
+	int main_wakeup, http_wakeup;
+	atomic_int n_waiting; /* requests; while there are none, a frame wakes nobody */
+
+	pthread_mutex_t lock; /* covers the notes */
+	char **notes;
+	size_t n_notes;
+	char *shm_note; /* or NULL */
+};
+
+void daemon_state_init(struct daemon_state *hub);
+void daemon_state_free(struct daemon_state *hub); /* but not what it points to */
+
+/* Tells waiting requests to look again. */
+void daemon_state_wake_http(struct daemon_state *hub);
+
+/* Replaces the notes with copies of these, and logs those that are new. */
+void daemon_state_set_notes(struct daemon_state *hub, char *const *notes, size_t n);
+
+/* The same for the one note about shared memory, which may be NULL. */
+void daemon_state_set_shm_note(struct daemon_state *hub, const char *note);
+
+/* Appends the notes as a JSON array. */
+void daemon_state_add_notes(struct daemon_state *hub, struct text *out);
