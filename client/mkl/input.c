@@ -3,7 +3,7 @@
 
 #include "base/host.h"
 #include "base/parse.h"
-#include "client/mkl/scan.h"
+#include "client/mkl/log_scan.h"
 #include "client/render/units.h"
 
 #include <archive.h>

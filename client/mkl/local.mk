@@ -11,11 +11,11 @@ libclient_a_SOURCES += \
 	client/mkl/record.c client/mkl/record.h \
 	client/mkl/routines.c client/mkl/routines.h \
 	client/mkl/rows.c client/mkl/rows.h \
-	client/mkl/saved.c client/mkl/saved.h \
-	client/mkl/scan.c client/mkl/scan.h \
+	client/mkl/mkl_json.c client/mkl/mkl_json.h \
+	client/mkl/log_scan.c client/mkl/log_scan.h \
 	client/mkl/signature.c client/mkl/signature.h \
 	client/mkl/tally.c client/mkl/tally.h \
-	client/mkl/view.c client/mkl/view.h
+	client/mkl/mkl_tables.c client/mkl/mkl_tables.h
 man_pages += man/hwtally-mkl.1
 
 unit_tests += tests/unit/mkl_test

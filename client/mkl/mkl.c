@@ -2,8 +2,8 @@
 #include "base/log.h"
 #include "client/mkl/headers.h"
 #include "client/mkl/input.h"
+#include "client/mkl/mkl_tables.h"
 #include "client/mkl/rows.h"
-#include "client/mkl/view.h"
 #include "client/verb.h"
 
 #include <string.h>

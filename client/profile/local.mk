@@ -7,7 +7,7 @@ libclient_a_SOURCES += \
 	client/profile/hotspots.c client/profile/hotspots.h \
 	client/profile/image.c client/profile/image.h \
 	client/profile/lines.c client/profile/lines.h \
-	client/profile/listing.c client/profile/listing.h \
+	client/profile/profile_listing.c client/profile/profile_listing.h \
 	client/profile/maps.c client/profile/maps.h \
 	client/profile/mkl_logging.c client/profile/mkl_logging.h \
 	client/profile/mpi_library.c client/profile/mpi_library.h \

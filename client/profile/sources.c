@@ -2,7 +2,7 @@
 #include "client/profile/sources.h"
 
 #include "base/host.h"
-#include "client/profile/listing.h"
+#include "client/profile/profile_listing.h"
 
 #include <string.h>
 #include <sys/stat.h>

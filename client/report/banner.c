@@ -1,8 +1,8 @@
 /* Lays out a report's banner. */
 #include "client/report/banner.h"
 
-#include "client/mkl/view.h"
-#include "client/profile/listing.h"
+#include "client/mkl/mkl_tables.h"
+#include "client/profile/profile_listing.h"
 #include "client/render/footnotes.h"
 #include "client/render/table.h"
 #include "client/render/units.h"

@@ -2,7 +2,7 @@
 #include "client/report/csv.h"
 
 #include "base/timestamp.h"
-#include "client/profile/listing.h"
+#include "client/profile/profile_listing.h"
 #include "client/render/table.h"
 
 #include <math.h>

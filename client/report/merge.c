@@ -1,7 +1,7 @@
 /* Merges reports: amounts add up, ratios are weighted, and a host's own figures count once. */
 #include "client/report/merge.h"
 
-#include "client/mkl/saved.h"
+#include "client/mkl/mkl_json.h"
 #include <math.h>
 #include <stdio.h>
 #include <string.h>

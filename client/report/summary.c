@@ -3,7 +3,7 @@
 
 #include "base/parse.h"
 #include "client/fetch/reply.h"
-#include "client/mkl/saved.h"
+#include "client/mkl/mkl_json.h"
 #include "client/profile/profile_json.h"
 #include "client/to_json.h"
 #include "source/task/run_usage.h"

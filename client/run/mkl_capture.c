@@ -6,8 +6,8 @@
 #include "client/run/mkl_capture.h"
 
 #include "base/parse.h"
-#include "client/mkl/saved.h"
-#include "client/mkl/scan.h"
+#include "client/mkl/log_scan.h"
+#include "client/mkl/mkl_json.h"
 #include "client/report/guard.h"
 #include "client/report/replace.h"
 #include "client/run/launcher.h"

@@ -1,8 +1,8 @@
 /* An MKL_VERBOSE log, or a saved tally if it starts with "{". What is written must read back. */
+#include "client/mkl/log_scan.h"
+#include "client/mkl/mkl_json.h"
+#include "client/mkl/mkl_tables.h"
 #include "client/mkl/rows.h"
-#include "client/mkl/saved.h"
-#include "client/mkl/scan.h"
-#include "client/mkl/view.h"
 #include "tests/support/fuzz.h"
 
 static struct mkl_tally *read_log(const char *text, size_t size, size_t cut)

@@ -1,9 +1,9 @@
 /* The overhead in MKL's logged times, in logs made up for machines of different speeds. */
 #include "client/fetch/reply.h"
+#include "client/mkl/log_scan.h"
+#include "client/mkl/mkl_json.h"
+#include "client/mkl/mkl_tables.h"
 #include "client/mkl/rows.h"
-#include "client/mkl/saved.h"
-#include "client/mkl/scan.h"
-#include "client/mkl/view.h"
 #include "tests/support/check.h"
 
 /* Bare metal, KVM, and nested hypervisors. */

@@ -1,10 +1,10 @@
 /* MKL_VERBOSE logs: records, prefixes, operation counts, limits, and saved tallies. */
 #include "client/fetch/reply.h"
 #include "client/mkl/headers.h"
+#include "client/mkl/log_scan.h"
+#include "client/mkl/mkl_json.h"
+#include "client/mkl/mkl_tables.h"
 #include "client/mkl/rows.h"
-#include "client/mkl/saved.h"
-#include "client/mkl/scan.h"
-#include "client/mkl/view.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>

@@ -1,8 +1,8 @@
 /* A profile's tables, limits, names and saved form, on stacks whose shares are known. */
 #include "client/profile/deep_stack.h"
 #include "client/profile/flame.h"
-#include "client/profile/listing.h"
 #include "client/profile/profile_json.h"
+#include "client/profile/profile_listing.h"
 #include "client/profile/symbols.h"
 #include "client/render/units.h"
 #include "tests/support/check.h"

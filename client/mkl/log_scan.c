@@ -1,5 +1,5 @@
 /* Cuts output into lines, and lines into records. A record may start anywhere in a line. */
-#include "client/mkl/scan.h"
+#include "client/mkl/log_scan.h"
 
 #include "client/mkl/prefix.h"
 

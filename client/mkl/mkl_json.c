@@ -1,5 +1,5 @@
 /* Reads back what rows.c wrote, and merges tallies. */
-#include "client/mkl/saved.h"
+#include "client/mkl/mkl_json.h"
 
 #include "base/alloc.h"
 #include "client/fetch/reply.h"

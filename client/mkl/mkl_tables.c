@@ -1,5 +1,5 @@
 /* Lays out the rows of rows.c. */
-#include "client/mkl/view.h"
+#include "client/mkl/mkl_tables.h"
 
 #include "client/fetch/reply.h"
 #include "client/mkl/rows.h"

@@ -1,5 +1,5 @@
 /* Lays out the tables of hot spots, and the source around the hottest lines. */
-#include "client/profile/listing.h"
+#include "client/profile/profile_listing.h"
 
 #include "client/render/units.h"
 
