@@ -6,7 +6,7 @@
 
 #include "base/alloc.h"
 #include "client/profile/cfi.h"
-#include "client/profile/dynsym.h"
+#include "client/profile/image.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -19,11 +19,11 @@
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 
 /* The functions that a call can end up in, without a further frame. */
-struct reach {
+struct call_targets {
 	uint64_t target, version; /* target is a function, or the slot that holds its address */
-	bool with_jumps;	  /* to look for them takes time, and most calls need none */
-	bool anywhere;
-	const struct image *chooser; /* it picks one of its functions as it loads (an IFUNC) */
+	bool with_jumps;	  /* tail jumps were followed, which is slow and seldom needed */
+	bool anywhere;		  /* some jump has an unknown target */
+	const struct image *ifunc_file; /* the target is an IFUNC: any function of this file */
 	size_t n;
 	uint64_t functions[MOST_FUNCTIONS];
 };
@@ -34,7 +34,7 @@ enum {
 	INDIRECT_JUMP = 4,
 };
 
-static const uint8_t *code_at(const struct location *near, uint64_t address, size_t n)
+static const uint8_t *code_at(const struct code_location *near, uint64_t address, size_t n)
 {
 	return near->image ? image_code(near->image, address - near->bias, n) : NULL;
 }
@@ -48,7 +48,7 @@ static uint64_t target_of(const uint8_t *end, uint64_t end_address)
 	return end_address + (uint64_t)(int64_t)offset;
 }
 
-/* The length of such an instruction without its prefixes, or 0. It reads three bytes. */
+/* The length of an indirect call or jump without its prefixes, or 0. Reads three bytes. */
 static size_t indirect_length(const uint8_t *code, int kind)
 {
 	int mode = code[1] >> 6, base = code[1] & 7;
@@ -73,13 +73,13 @@ static bool ends_in_indirect_call(const uint8_t *code)
 	return false;
 }
 
-static bool ends_in_direct_call(const struct location *after, const uint8_t *code)
+static bool ends_in_direct_call(const struct code_location *after, const uint8_t *code)
 {
 	return code[LONGEST_CALL - 5] == 0xe8 &&
 	       code_at(after, target_of(code + LONGEST_CALL, after->address), 1);
 }
 
-bool calls_precede(const struct location *return_address)
+bool calls_precede(const struct code_location *return_address)
 {
 	const uint8_t *code =
 		code_at(return_address, return_address->address - LONGEST_CALL, LONGEST_CALL);
@@ -88,7 +88,7 @@ bool calls_precede(const struct location *return_address)
 }
 
 /* Call-frame information may start only after this instruction. */
-static uint64_t skip_landing_pad(const struct location *location)
+static uint64_t skip_landing_pad(const struct code_location *location)
 {
 	const uint8_t *code = code_at(location, location->address, strlen(ENDBR64));
 	bool pad = code && memcmp(code, ENDBR64, strlen(ENDBR64)) == 0;
@@ -96,10 +96,10 @@ static uint64_t skip_landing_pad(const struct location *location)
 	return location->address + (pad ? strlen(ENDBR64) : 0);
 }
 
-/* In the process's addresses. */
-static struct span function_of(const struct location *location)
+/* The function around a location, in the process's addresses. */
+static struct address_range function_of(const struct code_location *location)
 {
-	struct span function =
+	struct address_range function =
 		image_function(location->image, skip_landing_pad(location) - location->bias);
 
 	function.start += location->bias;
@@ -107,48 +107,50 @@ static struct span function_of(const struct location *location)
 	return function;
 }
 
-static bool has_function(const struct reach *reach, uint64_t start)
+static bool has_function(const struct call_targets *targets, uint64_t start)
 {
-	for (size_t i = 0; i < reach->n; i++)
-		if (reach->functions[i] == start)
+	for (size_t i = 0; i < targets->n; i++)
+		if (targets->functions[i] == start)
 			return true;
 	return false;
 }
 
-static void enter(struct resolver *scene, struct reach *reach, const struct location *target);
+static void enter(struct resolver *resolver, struct call_targets *targets,
+		  const struct code_location *target);
 
-static void add_chooser(struct reach *reach, const struct image *image)
+static void add_ifunc(struct call_targets *targets, const struct image *image)
 {
-	reach->anywhere |= reach->chooser && reach->chooser != image;
-	reach->chooser = image;
+	targets->anywhere |= targets->ifunc_file && targets->ifunc_file != image;
+	targets->ifunc_file = image;
 }
 
 /* Any file that defines the name will do, since the order of ld.so's search is not known. */
-static void follow_slot(struct resolver *scene, struct reach *reach, const struct location *from,
-			uint64_t slot)
+static void follow_slot(struct resolver *resolver, struct call_targets *targets,
+			const struct code_location *from, uint64_t slot)
 {
-	const char *name = dynsym_import(from->image, slot - from->bias);
+	const char *name = image_import(from->image, slot - from->bias);
 	bool found = name && !*name;
 	GElf_Sym symbols[4];
 
 	if (found)
-		add_chooser(reach, from->image);
-	for (size_t i = 0; name && *name && i < scene->space->n; i++) {
-		struct location file = resolver_locate(scene, scene->space->mappings[i].start);
+		add_ifunc(targets, from->image);
+	for (size_t i = 0; name && *name && i < resolver->maps->n; i++) {
+		struct code_location file =
+			resolver_locate(resolver, resolver->maps->mappings[i].start);
 		size_t n = file.image
-				   ? dynsym_exports(file.image, name, symbols, ARRAY_SIZE(symbols))
+				   ? image_exports(file.image, name, symbols, ARRAY_SIZE(symbols))
 				   : 0;
 
 		for (size_t j = 0; j < n; j++) {
 			file.address = file.bias + symbols[j].st_value;
 			if (GELF_ST_TYPE(symbols[j].st_info) == STT_GNU_IFUNC)
-				add_chooser(reach, file.image);
+				add_ifunc(targets, file.image);
 			else
-				enter(scene, reach, &file);
+				enter(resolver, targets, &file);
 			found = true;
 		}
 	}
-	reach->anywhere |= !found;
+	targets->anywhere |= !found;
 }
 
 /* Where a jump or conditional jump at this address goes, or 0. It reads six bytes. */
@@ -163,11 +165,12 @@ static uint64_t direct_jump(const uint8_t *code, uint64_t address)
 	return 0;
 }
 
-static void follow_jump(struct resolver *scene, struct reach *reach, const struct location *jump,
-			const uint8_t *code, struct span function)
+static void follow_jump(struct resolver *resolver, struct call_targets *targets,
+			const struct code_location *jump, const uint8_t *code,
+			struct address_range function)
 {
 	bool indirect = indirect_length(code, INDIRECT_JUMP);
-	struct location to = *jump;
+	struct code_location to = *jump;
 
 	to.address = direct_jump(code, jump->address);
 	if (!indirect && ((to.address >= function.start && to.address < function.end) ||
@@ -178,20 +181,20 @@ static void follow_jump(struct resolver *scene, struct reach *reach, const struc
 	    !cfi_is_bare(image_rule(jump->image, jump->address - jump->bias)))
 		return;
 	if (!indirect)
-		enter(scene, reach, &to);
+		enter(resolver, targets, &to);
 	else if (code[1] == 0x25)
-		follow_slot(scene, reach, jump, target_of(code + 6, jump->address + 6));
+		follow_slot(resolver, targets, jump, target_of(code + 6, jump->address + 6));
 	else
-		reach->anywhere = true;
+		targets->anywhere = true;
 }
 
-static void follow_jumps(struct resolver *scene, struct reach *reach, const struct location *entry,
-			 struct span function)
+static void follow_jumps(struct resolver *resolver, struct call_targets *targets,
+			 const struct code_location *entry, struct address_range function)
 {
 	uint64_t start = function.value ? function.start : entry->address;
 	size_t size = MIN(function.end - start, function.value ? LONGEST_FUNCTION : LONGEST_STUB);
 	const uint8_t *code = code_at(entry, start, size);
-	struct location jump = *entry;
+	struct code_location jump = *entry;
 
 	for (size_t i = 0; code && i < size; i++) {
 		uint8_t instruction[6] = { 0 };
@@ -204,11 +207,12 @@ static void follow_jumps(struct resolver *scene, struct reach *reach, const stru
 			continue;
 		memcpy(instruction, code + i, MIN(sizeof(instruction), size - i));
 		jump.address = start + i;
-		follow_jump(scene, reach, &jump, instruction, function);
+		follow_jump(resolver, targets, &jump, instruction, function);
 	}
 }
 
-static void enter(struct resolver *scene, struct reach *reach, const struct location *target)
+static void enter(struct resolver *resolver, struct call_targets *targets,
+		  const struct code_location *target)
 {
 	if (!code_at(target, target->address, 1))
 		return;
@@ -216,68 +220,72 @@ static void enter(struct resolver *scene, struct reach *reach, const struct loca
 	const uint8_t *code = code_at(target, first, 7);
 	size_t prefix = code && code[0] == 0xf2;
 	bool stub = code && code[prefix] == 0xff && code[prefix + 1] == 0x25;
-	struct span function = function_of(target);
+	struct address_range function = function_of(target);
 
 	/* One entry of call-frame information covers all the stubs of a PLT. */
-	if (has_function(reach, stub ? first : function.start))
+	if (has_function(targets, stub ? first : function.start))
 		return;
-	if (reach->n + 2 > MOST_FUNCTIONS) {
-		reach->anywhere = true;
+	if (targets->n + 2 > MOST_FUNCTIONS) {
+		targets->anywhere = true;
 		return;
 	}
-	reach->functions[reach->n++] = function.start;
+	targets->functions[targets->n++] = function.start;
 	if (stub) {
-		reach->functions[reach->n++] = first;
-		follow_slot(scene, reach, target, target_of(code + prefix + 6, first + prefix + 6));
-	} else if (reach->with_jumps) {
-		follow_jumps(scene, reach, target, function);
+		targets->functions[targets->n++] = first;
+		follow_slot(resolver, targets, target,
+			    target_of(code + prefix + 6, first + prefix + 6));
+	} else if (targets->with_jumps) {
+		follow_jumps(resolver, targets, target, function);
 	}
 }
 
-static void explore(struct resolver *scene, struct reach *reach, const struct location *target,
-		    bool direct, bool with_jumps)
+static void explore(struct resolver *resolver, struct call_targets *targets,
+		    const struct code_location *target, bool direct, bool with_jumps)
 {
-	*reach = (struct reach){ target->address, scene->version, with_jumps };
+	*targets = (struct call_targets){ .target = target->address,
+					  .version = resolver->version,
+					  .with_jumps = with_jumps };
 	if (direct)
-		enter(scene, reach, target);
+		enter(resolver, targets, target);
 	else
-		follow_slot(scene, reach, target, target->address);
+		follow_slot(resolver, targets, target, target->address);
 }
 
-enum link calls_check(struct calls *calls, const struct location *return_address,
-		      const struct location *callee)
+enum call_match calls_check(struct call_cache *calls, struct resolver *resolver,
+			    const struct code_location *return_address,
+			    const struct code_location *callee)
 {
 	const uint8_t *code =
 		code_at(return_address, return_address->address - LONGEST_CALL, LONGEST_CALL);
-	struct location target = *return_address;
+	struct code_location target = *return_address;
 
 	if (!code)
-		return LINK_WRONG;
+		return CALL_WRONG;
 	bool direct = ends_in_direct_call(return_address, code);
 
 	if (!direct && (code[LONGEST_CALL - 6] != 0xff || code[LONGEST_CALL - 5] != 0x15))
-		return ends_in_indirect_call(code) ? LINK_POSSIBLE : LINK_WRONG;
+		return ends_in_indirect_call(code) ? CALL_POSSIBLE : CALL_WRONG;
 	target.address = target_of(code + LONGEST_CALL, return_address->address);
 	if (!calls->cache)
 		calls->cache = xcalloc(CACHE_SIZE, sizeof(*calls->cache));
 
-	struct reach *reach = &calls->cache[target.address % CACHE_SIZE];
+	struct call_targets *targets = &calls->cache[target.address % CACHE_SIZE];
 	uint64_t function = callee->image ? function_of(callee).start : 0;
 
-	if (reach->target != target.address || reach->version != calls->scene->version)
-		explore(calls->scene, reach, &target, direct, false);
-	if (!has_function(reach, function) && !reach->with_jumps)
-		explore(calls->scene, reach, &target, direct, true);
-	if (callee->image && has_function(reach, function))
-		return LINK_PROVEN;
+	if (targets->target != target.address || targets->version != resolver->version)
+		explore(resolver, targets, &target, direct, false);
+	if (!has_function(targets, function) && !targets->with_jumps)
+		explore(resolver, targets, &target, direct, true);
+	if (callee->image && has_function(targets, function))
+		return CALL_PROVEN;
 	/* libc chooses functions of the vDSO too. */
-	if (reach->chooser && callee->image &&
-	    (reach->chooser == callee->image || callee->image->path[0] == '['))
-		return LINK_POSSIBLE;
-	return reach->anywhere ? LINK_POSSIBLE : LINK_WRONG;
+	if (targets->ifunc_file && callee->image &&
+	    (targets->ifunc_file == callee->image || callee->image->path[0] == '['))
+		return CALL_POSSIBLE;
+	return targets->anywhere ? CALL_POSSIBLE : CALL_WRONG;
 }
 
-void calls_free(struct calls *calls)
+void calls_free(struct call_cache *calls)
 {
 	free(calls->cache);
 	calls->cache = NULL;

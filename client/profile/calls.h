@@ -9,21 +9,22 @@
 #define CALLS_ARE_DECODED false
 #endif
 
-enum link {
-	LINK_WRONG,
-	LINK_POSSIBLE, /* through a pointer */
-	LINK_PROVEN,
+enum call_match {
+	CALL_WRONG,
+	CALL_POSSIBLE, /* the call is indirect, so its target is unknown */
+	CALL_PROVEN,
 };
 
-/* Start from { scene }. */
-struct calls {
-	struct resolver *scene;
-	struct reach *cache;
+/* What the calls of one process lead to. All zero is empty. */
+struct call_cache {
+	struct call_targets *cache;
 };
 
-bool calls_precede(const struct location *return_address);
+/* Whether the bytes before the address can be a call instruction. */
+bool calls_precede(const struct code_location *return_address);
 
 /* Whether the call before the return address leads to the function that callee lies in. */
-enum link calls_check(struct calls *calls, const struct location *return_address,
-		      const struct location *callee);
-void calls_free(struct calls *calls);
+enum call_match calls_check(struct call_cache *calls, struct resolver *resolver,
+			    const struct code_location *return_address,
+			    const struct code_location *callee);
+void calls_free(struct call_cache *calls);

@@ -8,16 +8,16 @@
 
 #define CODE_ADDRESS_MASK ((UINT64_C(1) << 48) - 1) /* Arm signs a pointer in the rest */
 
-struct machine {
-	const struct sample *sample;
-	const struct cursor *cursor;
+struct dwarf_machine {
+	const struct stack_sample *sample;
+	const struct unwind_cursor *cursor;
 	uint64_t cfa, used;
 	uint64_t stack[8];
 	size_t depth;
 	uint64_t wanted; /* the address of the last read if that lay beyond the copy, or 0 */
 };
 
-static bool push(struct machine *machine, uint64_t value)
+static bool push(struct dwarf_machine *machine, uint64_t value)
 {
 	if (machine->depth == ARRAY_SIZE(machine->stack))
 		return false;
@@ -25,7 +25,7 @@ static bool push(struct machine *machine, uint64_t value)
 	return true;
 }
 
-static bool push_register(struct machine *machine, uint64_t number, uint64_t offset)
+static bool push_register(struct dwarf_machine *machine, uint64_t number, uint64_t offset)
 {
 	if (number >= machine->sample->n_registers)
 		return false;
@@ -33,10 +33,10 @@ static bool push_register(struct machine *machine, uint64_t number, uint64_t off
 	return push(machine, machine->cursor->registers[number] + offset);
 }
 
-static bool dereference(struct machine *machine, uint64_t *word)
+static bool dereference(struct dwarf_machine *machine, uint64_t *word)
 {
 	uint64_t address = *word;
-	bool read = sample_read(machine->sample, address, word);
+	bool read = stack_sample_read(machine->sample, address, word);
 
 	machine->wanted = !read && address >= machine->sample->sp ? address : 0;
 	return read;
@@ -68,7 +68,7 @@ static bool combine(uint8_t atom, uint64_t *left, uint64_t right)
 	}
 }
 
-static bool operate(struct machine *machine, const Dwarf_Op *op)
+static bool operate(struct dwarf_machine *machine, const Dwarf_Op *op)
 {
 	uint8_t atom = op->atom;
 
@@ -96,7 +96,7 @@ static bool operate(struct machine *machine, const Dwarf_Op *op)
 	return atom == DW_OP_drop || (machine->depth && combine(atom, top - 1, *top));
 }
 
-static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t n, uint64_t *out)
+static bool evaluate(struct dwarf_machine *machine, const Dwarf_Op *ops, size_t n, uint64_t *out)
 {
 	machine->depth = 0;
 	for (size_t i = 0; i < n; i++)
@@ -107,7 +107,7 @@ static bool evaluate(struct machine *machine, const Dwarf_Op *ops, size_t n, uin
 	return machine->depth > 0;
 }
 
-static void digest_register(struct rule *rule, int number)
+static void compile_register(struct cfi_rule *rule, int number)
 {
 	Dwarf_Op room[3], *ops;
 	size_t n;
@@ -125,12 +125,12 @@ static void digest_register(struct rule *rule, int number)
 	}
 }
 
-bool cfi_digest(Dwarf_Frame *frame, struct rule *out)
+bool cfi_compile(Dwarf_Frame *frame, struct cfi_rule *out)
 {
 	Dwarf_Op *ops;
 	size_t n;
 
-	*out = (struct rule){ frame, .cfa_register = -1 };
+	*out = (struct cfi_rule){ frame, .cfa_register = -1 };
 
 	int link = dwarf_frame_info(frame, NULL, NULL, &out->signal);
 
@@ -143,7 +143,7 @@ bool cfi_digest(Dwarf_Frame *frame, struct rule *out)
 		out->cfa_offset = (int32_t)ops->number2;
 	}
 	for (int i = 0; i <= RECORD_PC; i++)
-		digest_register(out, i);
+		compile_register(out, i);
 	if (out->cfa_register >= 0 && !out->computed) {
 		free(frame);
 		out->frame = NULL;
@@ -151,7 +151,7 @@ bool cfi_digest(Dwarf_Frame *frame, struct rule *out)
 	return true;
 }
 
-static bool find_cfa(struct machine *machine, const struct rule *rule)
+static bool find_cfa(struct dwarf_machine *machine, const struct cfi_rule *rule)
 {
 	Dwarf_Op simple = { DW_OP_bregx, (Dwarf_Word)rule->cfa_register,
 			    (Dwarf_Word)rule->cfa_offset };
@@ -162,7 +162,8 @@ static bool find_cfa(struct machine *machine, const struct rule *rule)
 	       evaluate(machine, ops, n, &machine->cfa);
 }
 
-static bool restore(struct machine *machine, const struct rule *rule, int number, uint64_t *out)
+static bool restore(struct dwarf_machine *machine, const struct cfi_rule *rule, int number,
+		    uint64_t *out)
 {
 	Dwarf_Op room[3], *ops;
 	size_t n;
@@ -176,16 +177,17 @@ static bool restore(struct machine *machine, const struct rule *rule, int number
 		dereference(machine, out));
 }
 
-static enum step give_up(const struct machine *machine, struct cursor *cursor)
+static enum cfi_result give_up(const struct dwarf_machine *machine, struct unwind_cursor *cursor)
 {
 	cursor->wanted = machine->wanted;
 	return machine->wanted ? STEP_CUT : STEP_FAILED;
 }
 
-enum step cfi_step(const struct rule *rule, const struct sample *sample, struct cursor *cursor)
+enum cfi_result cfi_step(const struct cfi_rule *rule, const struct stack_sample *sample,
+			 struct unwind_cursor *cursor)
 {
-	struct machine machine = { sample, cursor };
-	struct cursor next = *cursor;
+	struct dwarf_machine machine = { .sample = sample, .cursor = cursor };
+	struct unwind_cursor next = *cursor;
 	uint64_t value;
 
 	if (rule->outermost)
@@ -216,7 +218,7 @@ enum step cfi_step(const struct rule *rule, const struct sample *sample, struct 
 	return STEP_DONE;
 }
 
-bool cfi_is_bare(const struct rule *rule)
+bool cfi_is_bare(const struct cfi_rule *rule)
 {
 	return rule && rule->cfa_register == RECORD_SP && rule->cfa_offset == sizeof(uint64_t);
 }

@@ -7,10 +7,10 @@
 
 #define PAGE 4096 /* or a multiple */
 #define MOST_URGENT_MISSES 200
-#define N_SIGHTINGS 251
+#define CACHE_SIZE 251
 #define SAVED_REGISTERS_SIZE 256 /* below a return address */
 
-struct sighting {
+struct cached_callers {
 	struct outer_frames latest;
 	bool ambiguous; /* the function has had several chains of callers at this depth */
 };
@@ -27,10 +27,10 @@ static ssize_t read_pages(pid_t pid, uint64_t address, size_t piece, struct iove
 	return process_vm_readv(pid, &into, 1, pieces, n, 0);
 }
 
-bool deep_stack_read(pid_t pid, uint64_t address, uint8_t *buffer, struct sample *window)
+bool deep_stack_read(pid_t pid, uint64_t address, uint8_t *buffer, struct stack_sample *window)
 {
 	uint64_t start = (address - SAVED_REGISTERS_SIZE) & -(uint64_t)PAGE;
-	ssize_t size = read_pages(pid, start, PAGE, (struct iovec){ buffer, BEYOND_WINDOW });
+	ssize_t size = read_pages(pid, start, PAGE, (struct iovec){ buffer, DEEP_STACK_WINDOW });
 
 	window->sp = start;
 	window->stack = buffer;
@@ -38,7 +38,7 @@ bool deep_stack_read(pid_t pid, uint64_t address, uint8_t *buffer, struct sample
 	return size > 0 && address - start < window->stack_size;
 }
 
-void deep_stack_touch(pid_t pid, const struct sample *sample)
+void deep_stack_touch(pid_t pid, const struct stack_sample *sample)
 {
 	uint64_t end = sample->sp + sample->stack_size;
 	char bytes[RECORD_MAX_SIZE / PAGE + 1];
@@ -47,15 +47,14 @@ void deep_stack_touch(pid_t pid, const struct sample *sample)
 		read_pages(pid, end, 1, (struct iovec){ bytes, sizeof(bytes) });
 }
 
-const struct outer_frames *deep_stack_choose(struct deep_stack *beyond,
+const struct outer_frames *deep_stack_choose(struct deep_stack *deep,
 					     const struct outer_frames *fresh, uint64_t sample_ns)
 {
-	if (!beyond->sightings)
-		beyond->sightings = xcalloc(N_SIGHTINGS, sizeof(*beyond->sightings));
+	if (!deep->cache)
+		deep->cache = xcalloc(CACHE_SIZE, sizeof(*deep->cache));
 
-	struct sighting *sighting =
-		&beyond->sightings[(fresh->slot + fresh->function) % N_SIGHTINGS];
-	struct outer_frames *latest = &sighting->latest;
+	struct cached_callers *cached = &deep->cache[(fresh->slot + fresh->function) % CACHE_SIZE];
+	struct outer_frames *latest = &cached->latest;
 	bool known =
 		latest->n && latest->slot == fresh->slot && latest->function == fresh->function;
 
@@ -63,22 +62,22 @@ const struct outer_frames *deep_stack_choose(struct deep_stack *beyond,
 	if (known && fresh->proven && !latest->proven)
 		known = false;
 	if (!fresh->n || (known && latest->proven && !fresh->proven)) {
-		beyond->urgent |= known && sighting->ambiguous;
-		beyond->missing |= !known && beyond->misses++ < MOST_URGENT_MISSES;
+		deep->urgent |= known && cached->ambiguous;
+		deep->missing |= !known && deep->misses++ < MOST_URGENT_MISSES;
 		return known ? latest : NULL;
 	}
 	bool same = known && latest->n == fresh->n &&
 		    memcmp(latest->addresses, fresh->addresses, fresh->n * sizeof(uint64_t)) == 0;
 
-	sighting->ambiguous = known && (sighting->ambiguous || !same);
-	beyond->urgent |= sighting->ambiguous;
+	cached->ambiguous = known && (cached->ambiguous || !same);
+	deep->urgent |= cached->ambiguous;
 	if (same || !known || sample_ns >= latest->time_ns / 2 + fresh->time_ns / 2)
 		*latest = *fresh;
 	return latest;
 }
 
-void deep_stack_free(struct deep_stack *beyond)
+void deep_stack_free(struct deep_stack *deep)
 {
-	free(beyond->sightings);
-	*beyond = (struct deep_stack){ 0 };
+	free(deep->cache);
+	*deep = (struct deep_stack){ 0 };
 }

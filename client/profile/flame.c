@@ -13,41 +13,42 @@
 #define LETTER_WIDTH 7.3
 #define LEAST_SHARE 1e-4
 
-struct box {
-	const struct place *frame; /* NULL for the root */
+struct flame_box {
+	const struct profile_frame *frame; /* NULL for the root */
 	size_t parent, depth;
 	size_t first_child, next_sibling; /* 0 if there is none */
 	double self, total;
 };
 
-struct tree {
-	struct box *boxes;
+struct flame_tree {
+	struct flame_box *boxes;
 	size_t n;
 	double sample_seconds;
 };
 
-static const char *name_of(const struct box *box)
+static const char *name_of(const struct flame_box *box)
 {
 	return !box->frame ? "all" : box->frame->function ? box->frame->function : "[unknown]";
 }
 
 static int last_name_first(const void *left, const void *right)
 {
-	const struct box *a = *(struct box *const *)left, *b = *(struct box *const *)right;
+	const struct flame_box *a = *(struct flame_box *const *)left,
+			       *b = *(struct flame_box *const *)right;
 	int order = strcmp(name_of(b), name_of(a));
 
 	return order ? order : (a < b) - (a > b);
 }
 
-static void link_children(struct tree *tree)
+static void link_children(struct flame_tree *tree)
 {
-	struct box **sorted = xcalloc(tree->n, sizeof(struct box *));
+	struct flame_box **sorted = xcalloc(tree->n, sizeof(struct flame_box *));
 
 	for (size_t i = tree->n - 1; i > 0; i--) {
 		tree->boxes[tree->boxes[i].parent].total += tree->boxes[i].total;
 		sorted[i - 1] = &tree->boxes[i];
 	}
-	qsort(sorted, tree->n - 1, sizeof(struct box *), last_name_first);
+	qsort(sorted, tree->n - 1, sizeof(struct flame_box *), last_name_first);
 	for (size_t i = 0; i + 1 < tree->n; i++) {
 		sorted[i]->next_sibling = tree->boxes[sorted[i]->parent].first_child;
 		tree->boxes[sorted[i]->parent].first_child = (size_t)(sorted[i] - tree->boxes);
@@ -55,17 +56,17 @@ static void link_children(struct tree *tree)
 	free(sorted);
 }
 
-static struct tree build_tree(const struct profile *profile)
+static struct flame_tree build_tree(const struct profile *profile)
 {
-	struct tree tree = { xcalloc(profile->n_nodes, sizeof(struct box)), 1,
-			     profile->seconds / profile->samples };
+	struct flame_tree tree = { xcalloc(profile->n_nodes, sizeof(struct flame_box)), 1,
+				   profile->seconds / profile->samples };
 	size_t *box_of = xcalloc(profile->n_nodes, sizeof(*box_of));
 	struct strset keys = { 0 };
 
 	strset_add(&keys, "root");
 	for (size_t i = 1; i < profile->n_nodes; i++) {
 		const struct stack_node *node = &profile->nodes[i];
-		const struct place *frame = &profile->frames[node->frame];
+		const struct profile_frame *frame = &profile->frames[node->frame];
 		size_t parent = box_of[node->parent];
 		char key[80];
 
@@ -73,7 +74,9 @@ static struct tree build_tree(const struct profile *profile)
 		box_of[i] = strset_add(&keys, key);
 		if (box_of[i] == tree.n)
 			tree.boxes[tree.n++] =
-				(struct box){ frame, parent, tree.boxes[parent].depth + 1 };
+				(struct flame_box){ .frame = frame,
+						    .parent = parent,
+						    .depth = tree.boxes[parent].depth + 1 };
 		tree.boxes[box_of[i]].self += node->seconds;
 		tree.boxes[box_of[i]].total += node->seconds;
 	}
@@ -83,7 +86,7 @@ static struct tree build_tree(const struct profile *profile)
 	return tree;
 }
 
-static void fold_children(struct text *out, const struct tree *tree, size_t parent,
+static void fold_children(struct text *out, const struct flame_tree *tree, size_t parent,
 			  struct text *path)
 {
 	size_t length = path->length;
@@ -103,7 +106,7 @@ static void fold_children(struct text *out, const struct tree *tree, size_t pare
 
 void flame_add_folded(struct text *out, const struct profile *profile)
 {
-	struct tree tree = build_tree(profile);
+	struct flame_tree tree = build_tree(profile);
 	struct text path = { 0 };
 
 	text_clear(&path);
@@ -144,9 +147,9 @@ static unsigned hash_of(const char *name)
 }
 
 /* The user's code is warm, and each library has a cool hue of its own. */
-static void add_colour(struct text *out, const struct box *box)
+static void add_colour(struct text *out, const struct flame_box *box)
 {
-	const struct place *frame = box->frame;
+	const struct profile_frame *frame = box->frame;
 	unsigned shade = hash_of(name_of(box));
 
 	if (!frame || frame->kind > FRAME_OWN)
@@ -159,9 +162,10 @@ static void add_colour(struct text *out, const struct box *box)
 }
 
 /* x is a share of the whole width. */
-static void draw(struct text *out, const struct tree *tree, size_t index, double x, size_t rows)
+static void draw(struct text *out, const struct flame_tree *tree, size_t index, double x,
+		 size_t rows)
 {
-	const struct box *box = &tree->boxes[index];
+	const struct flame_box *box = &tree->boxes[index];
 	double share = box->total / tree->boxes[0].total, span = WIDTH - 2 * MARGIN;
 	size_t y = TOP + (rows - 1 - box->depth) * ROW;
 	size_t room = (size_t)fmax(0, (share * span - 6) / LETTER_WIDTH);
@@ -236,7 +240,7 @@ static void add_script(struct text *out)
 
 void flame_add_svg(struct text *out, const struct profile *profile, const char *title)
 {
-	struct tree tree = build_tree(profile);
+	struct flame_tree tree = build_tree(profile);
 	size_t rows = 1;
 
 	for (size_t i = 0; i < tree.n; i++)

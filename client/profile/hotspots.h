@@ -11,7 +11,7 @@ enum hotspot_view {
 	N_HOTSPOT_VIEWS
 };
 
-/* What a view does not tell apart is NULL or 0. The strings are the profile's. */
+/* Members that the table does not group by are NULL or 0. The strings are the profile's. */
 struct hotspot {
 	const char *library; /* for a caller, the one that it called */
 	const char *function, *path;

@@ -1,11 +1,10 @@
-/* Opens each mapped file once, and knows where its code and its functions lie. */
+/* Opens each mapped ELF file once, and reads its code, call-frame information and symbols. */
 #include "client/profile/image.h"
 
+#include "base/alloc.h"
 #include "base/text.h"
-#include "client/profile/dynsym.h"
-#include "client/profile/lines.h"
-#include "client/profile/symbols.h"
 
+#include <ctype.h>
 #include <dwarf.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -24,7 +23,7 @@
 struct cached_rule {
 	uint64_t address;
 	bool exists;
-	struct rule rule;
+	struct cfi_rule rule;
 };
 
 static bool was_deleted(const char *link)
@@ -57,7 +56,7 @@ static int open_mapped_file(pid_t pid, const struct mapping *mapping)
 	return fd >= 0 ? fd : open(mapping->path, OPEN_FLAGS);
 }
 
-/* A script may overwrite a program that it has just run. Our death would be the script's too. */
+/* A script may overwrite a program that it has just run. A SIGBUS here would end the script too. */
 static void replace_lost_page(int number, siginfo_t *info, void *context)
 {
 	size_t page = (size_t)getpagesize();
@@ -71,7 +70,7 @@ static void replace_lost_page(int number, siginfo_t *info, void *context)
 	}
 }
 
-/* Keeps no descriptor. Without one it gives the vDSO, which is the same in every process. */
+/* Does not keep fd. If fd is -1, it gives the vDSO, which is the same in every process. */
 static Elf *open_elf(int fd)
 {
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
@@ -100,7 +99,7 @@ static int hand_over_elf(Dwfl_Module *module, void **slot, const char *name, Dwa
 	return -1;
 }
 
-/* Takes over elf, and leaves image->elf NULL if it is of no use. */
+/* Takes over elf, and leaves image->elf NULL if the file has no 64-bit code. */
 static void load(struct image *image, Elf *elf)
 {
 	static const Dwfl_Callbacks callbacks = { hand_over_elf, dwfl_standard_find_debuginfo };
@@ -118,11 +117,11 @@ static void load(struct image *image, Elf *elf)
 		if (segment.p_flags & PF_X && segment.p_offset <= size &&
 		    segment.p_filesz <= size - segment.p_offset)
 			*ARRAY_PUSH(image->code.list, image->code.n) =
-				(struct span){ segment.p_vaddr, segment.p_vaddr + segment.p_filesz,
-					       segment.p_offset };
+				(struct address_range){ .start = segment.p_vaddr,
+							.end = segment.p_vaddr + segment.p_filesz,
+							.value = segment.p_offset };
 	}
-	/* Or libdw would wait for a server, while samples are lost. The command has its own copy.
-	 */
+	/* A wait for a server would lose samples. The command's environment is not changed. */
 	unsetenv("DEBUGINFOD_URLS");
 	image->dwfl = dwfl_begin(&callbacks);
 	if (image->code.n && gelf_getclass(elf) == ELFCLASS64)
@@ -150,9 +149,9 @@ struct image *images_get(struct images *images, pid_t pid, const struct mapping 
 	}
 	char *key = xasprintf("%ju %jd.%ld %s", (uintmax_t)file.st_ino, (intmax_t)file.st_mtime,
 			      file.st_mtim.tv_nsec, mapping->path);
-	size_t n = images->keys.n, place = strset_add(&images->keys, key);
+	size_t n = images->keys.n, index = strset_add(&images->keys, key);
 
-	if (place == n) {
+	if (index == n) {
 		struct image *fresh = xzalloc(sizeof(*fresh));
 
 		*fresh = (struct image){ xstrdup(mapping->path), file.st_mtime };
@@ -163,10 +162,10 @@ struct image *images_get(struct images *images, pid_t pid, const struct mapping 
 	if (fd >= 0)
 		close(fd);
 
-	struct image *image = images->list[place];
+	struct image *image = images->list[index];
 
 	for (size_t i = 0; image->elf && i < image->code.n; i++) {
-		const struct span *code = &image->code.list[i];
+		const struct address_range *code = &image->code.list[i];
 
 		*bias = mapping->start - mapping->offset + code->value - code->start;
 		if (mapping->offset < code->value + (code->end - code->start))
@@ -180,8 +179,8 @@ static void close_image(struct image *image)
 	for (size_t i = 0; image->rules && i < N_RULES; i++)
 		free(image->rules[i].rule.frame);
 	free(image->rules);
-	dynsym_free(image->linkage);
-	symbols_free(image->symbols);
+	free(image->dynamic.slots.list);
+	free(image->symbols.ranges.list);
 	lines_free(image->lines);
 	free(image->functions.list);
 	free(image->code.list);
@@ -201,7 +200,7 @@ void images_close(struct images *images)
 
 const uint8_t *image_code(const struct image *image, uint64_t address, size_t n)
 {
-	const struct span *code = spans_find(&image->code, address);
+	const struct address_range *code = ranges_find(&image->code, address);
 
 	return code && n <= code->end - address
 		       ? image->bytes + code->value + (address - code->start)
@@ -225,7 +224,14 @@ Elf_Scn *image_section(const struct image *image, const char *name)
 	return NULL;
 }
 
-const struct rule *image_rule(struct image *image, uint64_t address)
+struct line_index *image_lines(struct image *image)
+{
+	if (!image->lines)
+		image->lines = lines_new(image->module);
+	return image->lines;
+}
+
+const struct cfi_rule *image_rule(struct image *image, uint64_t address)
 {
 	if (!image->rules) {
 		image->rules = xcalloc(N_RULES, sizeof(*image->rules));
@@ -243,7 +249,7 @@ const struct rule *image_rule(struct image *image, uint64_t address)
 		    image->has_debug_frame)
 			dwarf_cfi_addrframe(dwfl_module_dwarf_cfi(image->module, &bias), address,
 					    &frame);
-		cached->exists = frame && cfi_digest(frame, &cached->rule);
+		cached->exists = frame && cfi_compile(frame, &cached->rule);
 	}
 	return cached->exists ? &cached->rule : NULL;
 }
@@ -266,7 +272,7 @@ static void add_function(struct image *image, const Dwarf_FDE *fde, uint8_t enco
 		return;
 	}
 	base += (uint64_t)wide[0];
-	spans_add(&image->functions, base, base + (uint64_t)wide[1], 1);
+	ranges_add(&image->functions, base, base + (uint64_t)wide[1], 1);
 }
 
 static void read_functions(struct image *image)
@@ -293,19 +299,221 @@ static void read_functions(struct image *image)
 			     n ? cie.cie.augmentation_data[n - 1] : DW_EH_PE_absptr,
 			     header.sh_addr + (uint64_t)(entry.fde.start - (uint8_t *)data->d_buf));
 	}
-	spans_sort(&image->functions);
+	ranges_sort(&image->functions);
 }
 
-struct span image_function(struct image *image, uint64_t address)
+struct address_range image_function(struct image *image, uint64_t address)
 {
 	if (!image->knows_functions)
 		read_functions(image);
 	image->knows_functions = true;
 
-	const struct span *list = image->functions.list;
-	size_t n = spans_count_up_to(&image->functions, address);
-	struct span gap = { n ? list[n - 1].end : image->code.list->start,
-			    n < image->functions.n ? list[n].start : UINT64_MAX };
+	const struct address_range *list = image->functions.list;
+	size_t n = ranges_count_up_to(&image->functions, address);
+	struct address_range gap = { .start = n ? list[n - 1].end : image->code.list->start,
+				     .end = n < image->functions.n ? list[n].start : UINT64_MAX };
 
 	return n && address < list[n - 1].end ? list[n - 1] : gap;
+}
+
+/* Of aliases, a caller has most likely written "malloc", not "__libc_malloc", and "dgemm_". */
+static uint64_t rank_of(const char *name, const GElf_Sym *symbol)
+{
+	size_t length = MIN(strcspn(name, "@"), 255); /* without its version */
+	const bool preferences[] = { symbol->st_size > 0,
+				     GELF_ST_BIND(symbol->st_info) != STB_LOCAL,
+				     name[0] != '_',
+				     name[0] && name[1] != '_',
+				     islower((unsigned char)name[0]),
+				     length && name[length - 1] == '_' };
+	uint64_t rank = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(preferences); i++)
+		rank = rank << 1 | preferences[i];
+	return rank << 8 | (255 - length);
+}
+
+static const char *get_symbol(struct image *image, uint64_t index, GElf_Sym *symbol)
+{
+	GElf_Addr start = 0;
+	const char *name = dwfl_module_getsym_info(image->module, (int)index, symbol, &start, NULL,
+						   NULL, NULL);
+
+	symbol->st_value = start;
+	return name;
+}
+
+static struct symbol_table *load_symbols(struct image *image)
+{
+	struct symbol_table *symbols = &image->symbols;
+	GElf_Sym symbol;
+
+	if (symbols->loaded)
+		return symbols;
+	symbols->loaded = true;
+	for (int i = dwfl_module_getsymtab(image->module) - 1; i > 0; i--)
+		if (get_symbol(image, (uint64_t)i, &symbol) &&
+		    GELF_ST_TYPE(symbol.st_info) == STT_FUNC && symbol.st_shndx != SHN_UNDEF)
+			/* Assembly often leaves the size out. */
+			ranges_add(&symbols->ranges, symbol.st_value,
+				   symbol.st_size ? symbol.st_value + symbol.st_size
+						  : image_function(image, symbol.st_value).end,
+				   (uint64_t)i);
+	ranges_sort(&symbols->ranges);
+	return symbols;
+}
+
+const char *image_symbol(struct image *image, uint64_t address)
+{
+	const struct address_ranges *ranges = &load_symbols(image)->ranges;
+	size_t n = ranges_count_up_to(ranges, address);
+	const char *best = NULL;
+	uint64_t best_rank = 0;
+	GElf_Sym symbol;
+
+	for (size_t i = n; i-- > 0 && ranges->list[i].start == ranges->list[n - 1].start;) {
+		const char *name = get_symbol(image, ranges->list[i].value, &symbol);
+
+		if (name && address < ranges->list[i].end && rank_of(name, &symbol) >= best_rank) {
+			best = name;
+			best_rank = rank_of(name, &symbol);
+		}
+	}
+	return best;
+}
+
+uint64_t image_main(struct image *image)
+{
+	struct symbol_table *symbols = load_symbols(image);
+	GElf_Sym symbol;
+
+	for (size_t i = 0; i < symbols->ranges.n && !symbols->knows_main; i++) {
+		const char *name = get_symbol(image, symbols->ranges.list[i].value, &symbol);
+
+		if (!name)
+			continue;
+		/* In Fortran, main may be the run-time library's. */
+		symbols->knows_main = strcmp(name, "MAIN__") == 0;
+		if (symbols->knows_main || strcmp(name, "main") == 0)
+			symbols->main = symbol.st_value;
+	}
+	symbols->knows_main = true;
+	return symbols->main;
+}
+
+bool image_is_stripped(struct image *image)
+{
+	const char *debug_file = NULL;
+
+	load_symbols(image);
+	dwfl_module_info(image->module, NULL, NULL, NULL, NULL, NULL, NULL, &debug_file);
+	return !debug_file && !image_section(image, ".symtab");
+}
+
+static bool open_linked(const struct image *image, const char *name, struct linked_section *out)
+{
+	Elf_Scn *section = image_section(image, name);
+	GElf_Shdr header;
+
+	if (!gelf_getshdr(section, &header))
+		return false;
+	Elf_Scn *symbols = elf_getscn(image->elf, header.sh_link);
+
+	*out = (struct linked_section){ .elf = image->elf,
+					.data = elf_getdata(section, NULL),
+					.symbols = elf_getdata(symbols, NULL),
+					.strings = gelf_getshdr(symbols, &header) ? header.sh_link
+										  : 0 };
+	return out->data && out->data->d_buf;
+}
+
+static const char *get_dynamic_symbol(const struct linked_section *linked, size_t index,
+				      GElf_Sym *symbol)
+{
+	return index <= INT32_MAX && gelf_getsym(linked->symbols, (int)index, symbol)
+		       ? elf_strptr(linked->elf, linked->strings, symbol->st_name)
+		       : NULL;
+}
+
+static struct dynamic_symbols *load_dynamic(struct image *image)
+{
+	struct dynamic_symbols *dynamic = &image->dynamic;
+
+	if (dynamic->loaded)
+		return dynamic;
+	dynamic->loaded = true;
+	dynamic->gnu = open_linked(image, ".gnu.hash", &dynamic->hash);
+	dynamic->has_hash = dynamic->gnu || open_linked(image, ".hash", &dynamic->hash);
+	return dynamic;
+}
+
+/* Any other kind of slot is a variable, which the program may have changed. */
+static void add_slots(struct image *image, const char *section, struct address_ranges *slots)
+{
+	struct linked_section linked;
+	GElf_Rela entry;
+
+	if (!open_linked(image, section, &linked))
+		return;
+	for (int i = 0; gelf_getrela(linked.data, i, &entry); i++) {
+		uint64_t type = GELF_R_TYPE(entry.r_info);
+
+		if (type == R_X86_64_IRELATIVE || type == R_X86_64_JUMP_SLOT ||
+		    type == R_X86_64_GLOB_DAT)
+			ranges_add(slots, entry.r_offset, entry.r_offset + 1,
+				   GELF_R_SYM(entry.r_info));
+	}
+}
+
+const char *image_import(struct image *image, uint64_t slot)
+{
+	struct dynamic_symbols *dynamic = load_dynamic(image);
+	GElf_Sym symbol;
+
+	if (!dynamic->knows_slots) {
+		add_slots(image, ".rela.dyn", &dynamic->slots);
+		add_slots(image, ".rela.plt", &dynamic->slots);
+		ranges_sort(&dynamic->slots);
+		dynamic->knows_slots = true;
+	}
+	const struct address_range *found = ranges_find(&dynamic->slots, slot);
+
+	return !found	      ? NULL
+	       : found->value ? get_dynamic_symbol(&dynamic->hash, found->value, &symbol)
+			      : "";
+}
+
+static uint32_t word_at(const struct linked_section *table, size_t index)
+{
+	uint32_t word = 0;
+
+	if (index < table->data->d_size / sizeof(word))
+		memcpy(&word, (const char *)table->data->d_buf + index * sizeof(word),
+		       sizeof(word));
+	return word;
+}
+
+/* Looks the name up in the file's hash table, as ld.so does. */
+size_t image_exports(struct image *image, const char *name, GElf_Sym *out, size_t most)
+{
+	struct linked_section table = load_dynamic(image)->hash;
+	bool gnu = image->dynamic.gnu;
+	size_t n_buckets = image->dynamic.has_hash ? word_at(&table, 0) : 0;
+
+	if (!n_buckets)
+		return 0;
+	/* The GNU table has two more words of header, and a filter of 64-bit words. */
+	size_t buckets = gnu ? 4 + 2 * (size_t)word_at(&table, 2) : 2;
+	size_t chains = buckets + n_buckets - (gnu ? word_at(&table, 1) : 0), n = 0;
+	size_t index =
+		word_at(&table, buckets + (gnu ? elf_gnu_hash(name) : elf_hash(name)) % n_buckets);
+
+	for (size_t steps = table.data->d_size; index && n < most && steps; steps--) {
+		const char *found = get_dynamic_symbol(&table, index, &out[n]);
+		uint32_t chain = word_at(&table, chains + index);
+
+		n += found && strcmp(found, name) == 0 && out[n].st_shndx != SHN_UNDEF;
+		index = !gnu ? chain : chain & 1 ? 0 : index + 1;
+	}
+	return n;
 }

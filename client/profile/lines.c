@@ -5,58 +5,58 @@
 #include "client/profile/lines.h"
 
 #include "base/text.h"
-#include "client/profile/symbols.h"
+#include "client/profile/demangle.h"
+#include "client/profile/ranges.h"
 
 #include <dwarf.h>
 #include <string.h>
 
 #define DEEPEST_NESTING 64
 
-struct unit {
+struct compile_unit {
 	Dwarf_Die die;	 /* with the line table */
 	Dwarf_Die split; /* with the functions: the same, or that of a .dwo file */
 	bool indexed;
-	struct spans functions; /* each value is a place in dies */
+	struct address_ranges functions; /* each value is an index into dies */
 	Dwarf_Die *dies;
 	size_t n_dies;
 };
 
-struct lines {
-	struct spans spans; /* each value is a place in units */
-	struct unit *units;
+struct line_index {
+	struct address_ranges ranges; /* each value is an index into units */
+	struct compile_unit *units;
 	size_t n_units;
 	Dwarf_Addr bias;
 };
 
 /* Returns whether the entry has any code. */
-static bool add_ranges(struct spans *spans, Dwarf_Die *die, size_t value)
+static bool add_ranges(struct address_ranges *ranges, Dwarf_Die *die, size_t value)
 {
 	Dwarf_Addr base, start, end;
-	size_t before = spans->n;
+	size_t before = ranges->n;
 
 	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
-		spans_add(spans, start, end, value);
-	return spans->n > before;
+		ranges_add(ranges, start, end, value);
+	return ranges->n > before;
 }
 
-static struct lines *load(struct image *image)
+struct line_index *lines_new(Dwfl_Module *module)
 {
-	if (image->lines)
-		return image->lines;
-	struct lines *lines = image->lines = xzalloc(sizeof(*lines));
-	Dwarf *dwarf = dwfl_module_getdwarf(image->module, &lines->bias);
+	struct line_index *lines = xzalloc(sizeof(*lines));
+	Dwarf *dwarf = dwfl_module_getdwarf(module, &lines->bias);
 	Dwarf_Die die;
 
 	for (Dwarf_CU *cu = NULL;
 	     dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &die, NULL);)
-		if (die.addr && add_ranges(&lines->spans, &die, lines->n_units))
-			*ARRAY_PUSH(lines->units, lines->n_units) = (struct unit){ die, die };
-	spans_sort(&lines->spans);
+		if (die.addr && add_ranges(&lines->ranges, &die, lines->n_units))
+			*ARRAY_PUSH(lines->units, lines->n_units) =
+				(struct compile_unit){ .die = die, .split = die };
+	ranges_sort(&lines->ranges);
 	return lines;
 }
 
 /* Functions lie in modules, namespaces and classes, and in Fortran inside one another. */
-static void index_children(struct unit *unit, Dwarf_Die *parent, int depth)
+static void index_children(struct compile_unit *unit, Dwarf_Die *parent, int depth)
 {
 	Dwarf_Die die;
 
@@ -72,7 +72,7 @@ static void index_children(struct unit *unit, Dwarf_Die *parent, int depth)
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static void index_unit(struct unit *unit)
+static void index_unit(struct compile_unit *unit)
 {
 	Dwarf_Die split;
 	uint8_t type;
@@ -81,7 +81,7 @@ static void index_unit(struct unit *unit)
 	    type == DW_UT_skeleton && split.addr)
 		unit->split = split;
 	index_children(unit, &unit->split, 0);
-	spans_sort(&unit->functions);
+	ranges_sort(&unit->functions);
 	unit->indexed = true;
 }
 
@@ -107,14 +107,14 @@ static char *name_function(Dwarf_Die *die, const char *symbol)
 	const char *linked = die ? string_of(die, DW_AT_linkage_name) : NULL;
 
 	linked = linked ? linked : symbol;
-	char *name = linked ? symbols_demangle(linked) : NULL;
+	char *name = linked ? demangle_symbol(linked) : NULL;
 
 	if (plain && !(name && strpbrk(name, ":(")))
 		string_replace(&name, xstrdup(plain));
 	return name;
 }
 
-static char *full_path(struct unit *unit, const char *path)
+static char *full_path(struct compile_unit *unit, const char *path)
 {
 	const char *folder = string_of(&unit->die, DW_AT_comp_dir);
 
@@ -146,7 +146,7 @@ static bool enter_inlined(Dwarf_Die *scope, uint64_t address, int depth)
 	return false;
 }
 
-static void take_call_site(struct unit *unit, Dwarf_Die *call, struct activation *caller)
+static void take_call_site(struct compile_unit *unit, Dwarf_Die *call, struct source_frame *caller)
 {
 	Dwarf_Files *files;
 
@@ -156,12 +156,12 @@ static void take_call_site(struct unit *unit, Dwarf_Die *call, struct activation
 	caller->line = caller->path ? (uint32_t)number_of(call, DW_AT_call_line) & INT32_MAX : 0;
 }
 
-size_t lines_find(struct image *image, uint64_t address, struct activation out[LINES_MOST_INLINED])
+size_t lines_find(struct line_index *lines, uint64_t address, const char *symbol,
+		  struct source_frame out[LINES_MOST_INLINED])
 {
-	struct lines *lines = load(image);
 	uint64_t pc = address - lines->bias;
-	const struct span *span = spans_find(&lines->spans, pc);
-	struct unit *unit = span ? &lines->units[span->value] : NULL;
+	const struct address_range *range = ranges_find(&lines->ranges, pc);
+	struct compile_unit *unit = range ? &lines->units[range->value] : NULL;
 	Dwarf_Line *row = unit ? dwarf_getsrc_die(&unit->die, pc) : NULL;
 	const char *path = row ? dwarf_linesrc(row, NULL, NULL) : NULL;
 	size_t n = 1;
@@ -171,39 +171,38 @@ size_t lines_find(struct image *image, uint64_t address, struct activation out[L
 		return 0;
 	if (!unit->indexed)
 		index_unit(unit);
-	span = spans_find(&unit->functions, pc);
+	range = ranges_find(&unit->functions, pc);
 
-	Dwarf_Die scope = span ? unit->dies[span->value] : unit->die;
+	Dwarf_Die scope = range ? unit->dies[range->value] : unit->die;
 
-	out[0] = (struct activation){ name_function(span ? &scope : NULL,
-						    symbols_name(image, address)) };
-	while (span && enter_inlined(&scope, pc, 0)) {
-		/* Past the limit, each takes the place of the one before. */
+	out[0] = (struct source_frame){ .function = name_function(range ? &scope : NULL, symbol) };
+	while (range && enter_inlined(&scope, pc, 0)) {
+		/* Past the limit, each inlined function replaces the one before. */
 		if (n < LINES_MOST_INLINED)
 			take_call_site(unit, &scope, &out[n++ - 1]);
 		else
 			free(out[n - 1].function);
-		out[n - 1] = (struct activation){ name_function(&scope, NULL) };
+		out[n - 1] = (struct source_frame){ .function = name_function(&scope, NULL) };
 	}
 	out[n - 1].path = full_path(unit, path);
 	out[n - 1].line = (uint32_t)line & INT32_MAX;
 	return n;
 }
 
-void activations_free(struct activation *activations, size_t n)
+void source_frames_free(struct source_frame *frames, size_t n)
 {
 	for (size_t i = 0; i < n; i++) {
-		free(activations[i].function);
-		free(activations[i].path);
+		free(frames[i].function);
+		free(frames[i].path);
 	}
 }
 
-bool lines_exist(struct image *image)
+bool lines_exist(const struct line_index *lines)
 {
-	return load(image)->n_units > 0;
+	return lines->n_units > 0;
 }
 
-void lines_free(struct lines *lines)
+void lines_free(struct line_index *lines)
 {
 	if (!lines)
 		return;
@@ -212,6 +211,6 @@ void lines_free(struct lines *lines)
 		free(lines->units[i].dies);
 	}
 	free(lines->units);
-	free(lines->spans.list);
+	free(lines->ranges.list);
 	free(lines);
 }

@@ -20,7 +20,7 @@ struct sampled_process {
 };
 
 struct samples_result {
-	/* In the order of their births, the ended ones too. The tracer owns them. */
+	/* In the order of their forks, ended ones too. Valid until process_samples_close(). */
 	const struct sampled_process *processes;
 	size_t n_processes;
 	uint64_t lost;	/* samples that were dropped; the kernel does not say whose */
@@ -31,17 +31,17 @@ struct samples_result {
 
 /*
  * The child must be waiting before its exec. A profiler gets all samples, and must outlive the
- * tracer. With NULL for it, sampling starts when a process maps an MPI library.
+ * result. If profiler is NULL, sampling starts when a process maps an MPI library.
  * Never NULL: a refusal is in the result. Make all calls from one thread.
  */
 struct process_samples *process_samples_open(pid_t child, struct profiler *profiler);
 
 /* Never blocks. Returns the ns after which to call it again at the latest, or INT64_MAX. */
-int64_t process_samples_work(struct process_samples *tracer);
+int64_t process_samples_work(struct process_samples *sampling);
 
 /* Readable when process_samples_work() should run sooner; or -1. */
-int process_samples_fd(const struct process_samples *tracer);
+int process_samples_fd(const struct process_samples *sampling);
 
 struct samples_result
-process_samples_finish(struct process_samples *tracer);	    /* once the child has ended */
-void process_samples_close(struct process_samples *tracer); /* accepts NULL */
+process_samples_finish(struct process_samples *sampling);     /* once the child has ended */
+void process_samples_close(struct process_samples *sampling); /* accepts NULL */

@@ -31,20 +31,20 @@ static bool keep_name(struct profile *profile, const char **name)
 			clean.length--;
 		text_add(&clean, "...");
 	}
-	size_t place = strset_find(&profile->names, clean.data);
+	size_t index = strset_find(&profile->names, clean.data);
 
-	if (place == SIZE_MAX && profile->name_bytes < PROFILE_MOST_NAME_BYTES) {
-		place = strset_add(&profile->names, clean.data);
+	if (index == SIZE_MAX && profile->name_bytes < PROFILE_MOST_NAME_BYTES) {
+		index = strset_add(&profile->names, clean.data);
 		profile->name_bytes += clean.length + 1;
 	}
 	text_free(&clean);
-	*name = place == SIZE_MAX ? NULL : profile->names.list[place];
+	*name = index == SIZE_MAX ? NULL : profile->names.list[index];
 	return *name != NULL;
 }
 
-uint32_t profile_add_frame(struct profile *profile, const struct place *place)
+uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame)
 {
-	struct place kept = *place;
+	struct profile_frame kept = *frame;
 	char key[KEY_SIZE];
 
 	if (keep_name(profile, &kept.function) && keep_name(profile, &kept.library) &&
@@ -58,16 +58,19 @@ uint32_t profile_add_frame(struct profile *profile, const struct place *place)
 			return (uint32_t)strset_find(&profile->frame_keys, key);
 	}
 	profile->shortened = true;
-	return place->kind == FRAME_OWN ? OTHER_OWN : OTHER_LIBRARY;
+	return frame->kind == FRAME_OWN ? OTHER_OWN : OTHER_LIBRARY;
 }
 
 struct profile *profile_new(void)
 {
 	struct profile *profile = xzalloc(sizeof(*profile));
 
-	profile_add_frame(profile, &(struct place){ OTHER, OTHER });
-	profile_add_frame(profile, &(struct place){ OTHER, OTHER, .kind = FRAME_OWN });
-	profile_add_frame(profile, &(struct place){ "[shortened]", .kind = FRAME_LABEL });
+	profile_add_frame(profile, &(struct profile_frame){ .function = OTHER, .library = OTHER });
+	profile_add_frame(
+		profile,
+		&(struct profile_frame){ .function = OTHER, .library = OTHER, .kind = FRAME_OWN });
+	profile_add_frame(
+		profile, &(struct profile_frame){ .function = "[shortened]", .kind = FRAME_LABEL });
 	strset_add(&profile->node_keys, "root");
 	*ARRAY_PUSH(profile->nodes, profile->n_nodes) = (struct stack_node){ 0 };
 	return profile;
@@ -105,7 +108,7 @@ static bool insert(struct profile *profile, const uint32_t *frames, size_t n, do
 				return false;
 			node = strset_add(&profile->node_keys, key);
 			*ARRAY_PUSH(profile->nodes, profile->n_nodes) =
-				(struct stack_node){ parent, frames[i] };
+				(struct stack_node){ .parent = parent, .frame = frames[i] };
 		}
 		parent = (uint32_t)node;
 	}
@@ -127,14 +130,14 @@ void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t n
 	if (n <= PROFILE_DEEPEST_STACK && insert(profile, frames, n, seconds, PROFILE_MOST_NODES))
 		return;
 	size_t caller = profile_find_caller(profile, frames, n), depth = 1;
-	uint32_t essence[4] = { SHORTENED };
+	uint32_t kept[4] = { SHORTENED };
 
 	/* Without a caller, the frame before the last tells whose time in the kernel it is. */
 	for (size_t i = 0; i < n; i++)
 		if (i == n - 1 || (caller < n ? i == caller || i == caller + 1 : i == n - 2))
-			essence[depth++] = frames[i];
+			kept[depth++] = frames[i];
 	profile->shortened = true;
-	if (!insert(profile, essence, depth, seconds, 2 * PROFILE_MOST_NODES))
+	if (!insert(profile, kept, depth, seconds, 2 * PROFILE_MOST_NODES))
 		insert(profile, &(uint32_t){ OTHER_LIBRARY }, 1, seconds, SIZE_MAX);
 }
 
@@ -159,7 +162,7 @@ void profile_add_source(struct profile *profile, const char *path, uint32_t line
 	snprintf(key, sizeof(key), "%zu %u", strset_find(&profile->names, path), line);
 	if (strset_add_new(&profile->source_keys, key))
 		*ARRAY_PUSH(profile->source, profile->n_source) =
-			(struct source_line){ path, text, line };
+			(struct source_line){ .path = path, .text = text, .line = line };
 }
 
 const char *profile_get_source(const struct profile *profile, const char *path, uint32_t line)
@@ -167,9 +170,9 @@ const char *profile_get_source(const struct profile *profile, const char *path, 
 	char key[KEY_SIZE];
 
 	snprintf(key, sizeof(key), "%zu %u", strset_find(&profile->names, path), line);
-	size_t place = strset_find(&profile->source_keys, key);
+	size_t index = strset_find(&profile->source_keys, key);
 
-	return place == SIZE_MAX ? NULL : profile->source[place].text;
+	return index == SIZE_MAX ? NULL : profile->source[index].text;
 }
 
 void profile_set_missing(struct profile *profile, enum reason reason, const char *detail)

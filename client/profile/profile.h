@@ -22,8 +22,8 @@ enum frame_kind {
 	N_FRAME_KINDS
 };
 
-/* What is unknown is NULL or 0. */
-struct place {
+/* One frame of a stack. Unknown members are NULL or 0. */
+struct profile_frame {
 	const char *function, *library, *path;
 	uint32_t line;
 	enum frame_kind kind;
@@ -44,7 +44,7 @@ struct source_line {
 struct profile {
 	struct strset names;
 	size_t name_bytes;
-	struct place *frames;
+	struct profile_frame *frames;
 	struct stack_node *nodes;
 	struct source_line *source;
 	size_t n_frames, n_nodes, n_source;
@@ -52,8 +52,7 @@ struct profile {
 
 	double samples, lost, seconds;
 	double reread;	    /* the samples whose caller was read from the process afterwards */
-	double mkl_logging; /* CPU seconds in MKL's log, which are in no stack, samples or seconds
-			     */
+	double mkl_logging; /* CPU seconds of MKL's logging, left out of all else */
 	bool shortened;	    /* a limit was reached */
 	enum reason reason; /* why there are no stacks, or REASON_NONE */
 	char *detail;
@@ -62,8 +61,8 @@ struct profile {
 struct profile *profile_new(void);
 void profile_free(struct profile *profile); /* accepts NULL */
 
-/* Copies the strings, and returns the frame's number. Past the limits that is of "[other]". */
-uint32_t profile_add_frame(struct profile *profile, const struct place *place);
+/* Copies the strings, and returns the frame's number. Past the limits, the frame is "[other]". */
+uint32_t profile_add_frame(struct profile *profile, const struct profile_frame *frame);
 
 /*
  * The frames run from the outermost inward, and there is at least one. Past the limit on nodes only
@@ -71,7 +70,7 @@ uint32_t profile_add_frame(struct profile *profile, const struct place *place);
  */
 void profile_add_stack(struct profile *profile, const uint32_t *frames, size_t n, double seconds);
 
-/* Gives the same order, and returns the depth. frames has room for PROFILE_DEEPEST_STACK. */
+/* Gives up to PROFILE_DEEPEST_STACK frames, outermost first, and returns their number. */
 size_t profile_get_stack(const struct profile *profile, size_t node, uint32_t *frames);
 
 /* The index of the innermost frame of the user's code, or n. */

@@ -1,5 +1,4 @@
-/* Writes a profile's tables for programs, and beside them the stacks that they can be redone from.
- */
+/* Writes a profile's tables of hot spots and its stacks. Only the stacks are read back. */
 #include "client/profile/profile_json.h"
 
 #include "client/fetch/reply.h"
@@ -65,7 +64,7 @@ static json_t *stacks_json(const struct profile *profile)
 	json_t *source = json_array();
 	struct strset names = { 0 };
 
-	for (const struct place *frame = profile->frames;
+	for (const struct profile_frame *frame = profile->frames;
 	     frame < profile->frames + profile->n_frames; frame++) {
 		const char *parts[] = { frame->function, frame->library, frame->path };
 		json_t *row = json_pack("[iI]", frame->kind, (json_int_t)frame->line);
@@ -140,17 +139,17 @@ static bool take_frames(struct profile *profile, const json_t *rows, const json_
 {
 	for (size_t i = 0; i < json_array_size(rows); i++) {
 		const json_t *row = json_array_get(rows, i);
-		struct place place;
+		struct profile_frame frame;
 		uint32_t kind;
 
 		if (!take_index(row, 0, N_FRAME_KINDS, &kind) ||
-		    !take_index(row, 1, INT32_MAX, &place.line) ||
-		    !take_name(row, 2, names, &place.function) ||
-		    !take_name(row, 3, names, &place.library) ||
-		    !take_name(row, 4, names, &place.path))
+		    !take_index(row, 1, INT32_MAX, &frame.line) ||
+		    !take_name(row, 2, names, &frame.function) ||
+		    !take_name(row, 3, names, &frame.library) ||
+		    !take_name(row, 4, names, &frame.path))
 			return false;
-		place.kind = kind;
-		numbers[i] = profile_add_frame(profile, &place);
+		frame.kind = kind;
+		numbers[i] = profile_add_frame(profile, &frame);
 	}
 	return true;
 }

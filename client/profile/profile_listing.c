@@ -16,11 +16,11 @@
 #define ANONYMOUS "(anonymous namespace)::"
 #define UNKNOWN "(unknown)"
 
-static const struct view {
+static const struct hotspot_layout {
 	const char *heading;
 	const char *titles[MOST_COLUMNS];
 	size_t n_numbers; /* the columns that come first */
-} views[] = {
+} layouts[] = {
 	[BY_LIBRARY] = { "Libraries", { "self", "library" }, 1 },
 	[BY_FUNCTION] = { "Functions", { "self", "total", "function", "library" }, 2 },
 	[BY_LINE] = { "Lines", { "self", "line", "function" }, 1 },
@@ -29,7 +29,7 @@ static const struct view {
 			1 },
 };
 
-struct grid {
+struct hotspot_table {
 	char *cells[MOST_ROWS + 1][MOST_COLUMNS];
 	size_t widths[MOST_COLUMNS];
 	size_t n_rows, n_columns;
@@ -119,9 +119,9 @@ char *listing_describe(const struct hotspot *spot, enum hotspot_view view)
 	return text_take(&phrase);
 }
 
-static void add_row(struct grid *grid, const struct hotspot *spot, enum hotspot_view view)
+static void add_row(struct hotspot_table *table, const struct hotspot *spot, enum hotspot_view view)
 {
-	char **cell = grid->cells[grid->n_rows++];
+	char **cell = table->cells[table->n_rows++];
 
 	*cell++ = xasprintf("%.1f%%", 100 * spot->share);
 	if (view == BY_FUNCTION)
@@ -137,46 +137,48 @@ static void add_row(struct grid *grid, const struct hotspot *spot, enum hotspot_
 		*cell = xstrdup(or_else(spot->library, UNKNOWN));
 }
 
-/* The widest column gives way first, and a library's name sooner than a line's. */
-static void fit_columns(struct grid *grid, const struct view *view, size_t width)
+/* The widest column is narrowed first, and a library's name sooner than a line's. */
+static void fit_columns(struct hotspot_table *table, const struct hotspot_layout *layout,
+			size_t width)
 {
 	size_t total = 0;
 
-	for (size_t column = 0; column < grid->n_columns; column++) {
-		grid->widths[column] = strlen("100.0%");
-		for (size_t row = 0; row < grid->n_rows; row++)
-			grid->widths[column] =
-				MAX(grid->widths[column], human_width(grid->cells[row][column]));
-		total += grid->widths[column] + (column ? 2 : 0);
+	for (size_t column = 0; column < table->n_columns; column++) {
+		table->widths[column] = strlen("100.0%");
+		for (size_t row = 0; row < table->n_rows; row++)
+			table->widths[column] =
+				MAX(table->widths[column], human_width(table->cells[row][column]));
+		total += table->widths[column] + (column ? 2 : 0);
 	}
 	for (; total > width; total--) {
 		size_t widest = 0, most = 0;
 
-		for (size_t column = view->n_numbers; column < grid->n_columns; column++) {
-			size_t weighted = grid->widths[column] *
-					  (strcmp(view->titles[column], "library") ? 2 : 3);
+		for (size_t column = layout->n_numbers; column < table->n_columns; column++) {
+			size_t weighted = table->widths[column] *
+					  (strcmp(layout->titles[column], "library") ? 2 : 3);
 
 			if (weighted >= most) {
 				most = weighted;
 				widest = column;
 			}
 		}
-		grid->widths[widest]--;
+		table->widths[widest]--;
 	}
 }
 
-static void add_grid(struct text *out, struct grid *grid, const struct view *view)
+static void add_table(struct text *out, struct hotspot_table *table,
+		      const struct hotspot_layout *layout)
 {
-	for (size_t row = 0; row < grid->n_rows; row++) {
-		for (size_t column = 0; column < grid->n_columns; column++) {
-			char *cell = grid->cells[row][column];
-			size_t width = grid->widths[column];
+	for (size_t row = 0; row < table->n_rows; row++) {
+		for (size_t column = 0; column < table->n_columns; column++) {
+			char *cell = table->cells[row][column];
+			size_t width = table->widths[column];
 			int padding = (int)(width - MIN(width, human_width(cell)));
-			bool number = column < view->n_numbers;
+			bool number = column < layout->n_numbers;
 
 			text_printf(out, "%*s", number ? padding : 0, "");
-			add_cut(out, cell, width, strcmp(view->titles[column], "line") == 0);
-			if (column + 1 < grid->n_columns)
+			add_cut(out, cell, width, strcmp(layout->titles[column], "line") == 0);
+			if (column + 1 < table->n_columns)
 				text_printf(out, "%*s", number ? 2 : padding + 2, "");
 			free(cell);
 		}
@@ -184,25 +186,26 @@ static void add_grid(struct text *out, struct grid *grid, const struct view *vie
 	}
 }
 
-static void add_view(struct text *out, struct hotspots spots, enum hotspot_view view, size_t width)
+static void add_hotspots(struct text *out, struct hotspots spots, enum hotspot_view view,
+			 size_t width)
 {
-	struct grid grid = { .n_rows = 1 };
+	struct hotspot_table table = { .n_rows = 1 };
 
-	for (size_t i = 0; i < spots.n && grid.n_rows <= MOST_ROWS; i++) {
+	for (size_t i = 0; i < spots.n && table.n_rows <= MOST_ROWS; i++) {
 		const struct hotspot *spot = &spots.list[i];
 
 		/* Functions without lines have been listed already. */
 		if (spot->share >= LEAST_SHARE && (view != BY_LINE || spot->path))
-			add_row(&grid, spot, view);
+			add_row(&table, spot, view);
 	}
-	if (grid.n_rows == 1)
+	if (table.n_rows == 1)
 		return;
-	for (; grid.n_columns < MOST_COLUMNS && views[view].titles[grid.n_columns];
-	     grid.n_columns++)
-		grid.cells[0][grid.n_columns] = xstrdup(views[view].titles[grid.n_columns]);
-	fit_columns(&grid, &views[view], width);
-	text_printf(out, "\n%s\n", views[view].heading);
-	add_grid(out, &grid, &views[view]);
+	for (; table.n_columns < MOST_COLUMNS && layouts[view].titles[table.n_columns];
+	     table.n_columns++)
+		table.cells[0][table.n_columns] = xstrdup(layouts[view].titles[table.n_columns]);
+	fit_columns(&table, &layouts[view], width);
+	text_printf(out, "\n%s\n", layouts[view].heading);
+	add_table(out, &table, &layouts[view]);
 }
 
 static double share_of_line(const struct hotspots *spots, const char *path, uint32_t line)
@@ -333,7 +336,7 @@ void listing_add(struct text *out, const struct profile *profile, size_t width)
 	add_heading(out, profile, width);
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++) {
 		spots[view] = hotspots_find(profile, view);
-		add_view(out, spots[view], view, width);
+		add_hotspots(out, spots[view], view, width);
 	}
 	explain_callers(out, profile, spots[BY_CALLER], width);
 	add_excerpts(out, profile, spots, width);

@@ -1,8 +1,8 @@
-/* Names each sample's stack, and hangs those of a library's own threads under the user's call. */
+/* Adds each sample's stack to a profile. Time that only MKL_VERBOSE causes is kept apart. */
 #include "client/profile/profiler.h"
 
 #include "base/alloc.h"
-#include "client/profile/mkl_logging.h"
+#include "base/text.h"
 #include "client/profile/symbolize.h"
 
 #include <inttypes.h>
@@ -13,37 +13,37 @@
 #define UNKNOWN_CALLERS "[callers unknown]"
 #define MOST_PLACEHOLDERS 1000
 
-/* Room for a lead and a worker's stack, with labels. */
+/* Room for a caller's and a worker's stack, with labels. */
 #define DEEPEST_PART (PROFILE_DEEPEST_STACK / 2 - 4)
 
-struct stack {
+struct frame_stack {
 	uint32_t frames[PROFILE_DEEPEST_STACK];
 	size_t n;
 };
 
 /*
- * Stands in stacks for callers beyond the copy that could not be read in time. The first that are
- * read later for that function and depth take its place.
+ * A frame that stands for callers which lay beyond the stack's copy and could not be read in time.
+ * The first callers that are read later for that function and depth replace the placeholder.
  */
 struct placeholder {
 	double samples;
-	struct stack *callers; /* NULL while they are unknown */
+	struct frame_stack *callers; /* NULL while they are unknown */
 };
 
 struct profiler {
-	struct symbolizer naming;
-	struct strset logged_routines; /* for mkl_logging_is_in() */
+	struct symbolizer symbolizer;
+	struct strset logged_routines; /* for is_mkl_logging() */
 	struct strset cuts;
-	struct placeholder
-		*placeholders; /* for each cut; its frame has its number, from 1, as a line */
-	const struct resolver *scene; /* of the sample in hand */
+	/* One for each cut. A placeholder's frame has the index plus 1 as its line. */
+	struct placeholder *placeholders;
+	const struct resolver *resolver; /* of the current sample */
 };
 
 struct profiler *profiler_new(const char *source_folder)
 {
 	struct profiler *profiler = xzalloc(sizeof(*profiler));
 
-	profiler->naming = (struct symbolizer){ profile_new(), { source_folder } };
+	symbolizer_init(&profiler->symbolizer, profile_new(), source_folder);
 	return profiler;
 }
 
@@ -51,8 +51,8 @@ void profiler_free(struct profiler *profiler)
 {
 	if (!profiler)
 		return;
-	profile_free(profiler->naming.profile);
-	symbolizer_free(&profiler->naming);
+	profile_free(profiler->symbolizer.profile);
+	symbolizer_free(&profiler->symbolizer);
 	for (size_t i = 0; i < profiler->cuts.n; i++)
 		free(profiler->placeholders[i].callers);
 	free(profiler->placeholders);
@@ -61,51 +61,56 @@ void profiler_free(struct profiler *profiler)
 	free(profiler);
 }
 
-static const struct named *name(struct profiler *profiler, const struct location *frame)
+static const struct symbolized *symbolize(struct profiler *profiler,
+					  const struct code_location *frame)
 {
-	return symbolizer_get(&profiler->naming, profiler->scene, frame);
+	return symbolizer_get(&profiler->symbolizer, profiler->resolver, frame);
 }
 
-static bool is_own(void *profiler, const struct location *frame)
+static bool is_own(void *profiler, const struct code_location *frame)
 {
-	return name(profiler, frame)->own;
+	return symbolize(profiler, frame)->own;
 }
 
-static void push(struct profiler *profiler, struct stack *stack, struct place place)
+static void push(struct profiler *profiler, struct frame_stack *stack, struct profile_frame frame)
 {
-	stack->frames[stack->n++] = profile_add_frame(profiler->naming.profile, &place);
+	stack->frames[stack->n++] = profile_add_frame(profiler->symbolizer.profile, &frame);
 }
 
-/* Of the n frames, as many of the innermost as there is room for. */
-static void push_frames(struct profiler *profiler, struct stack *stack,
-			const struct location *frames, size_t n, bool whole)
+/* Pushes as many of the innermost frames as there is room for. */
+static void push_frames(struct profiler *profiler, struct frame_stack *stack,
+			const struct code_location *frames, size_t n, bool whole)
 {
 	size_t fitting = 0;
 
 	for (size_t depth = 0; fitting < n; fitting++) {
-		depth += name(profiler, &frames[fitting])->n;
+		depth += symbolize(profiler, &frames[fitting])->n;
 		if (depth > DEEPEST_PART)
 			break;
 	}
 	if (!whole || fitting < n)
-		push(profiler, stack, (struct place){ UNKNOWN_CALLERS, .kind = FRAME_LABEL });
+		push(profiler, stack,
+		     (struct profile_frame){ .function = UNKNOWN_CALLERS, .kind = FRAME_LABEL });
 	while (fitting-- > 0) {
-		const struct named *named = name(profiler, &frames[fitting]);
+		const struct symbolized *symbolized = symbolize(profiler, &frames[fitting]);
 
-		memcpy(stack->frames + stack->n, named->frames, named->n * sizeof(*named->frames));
-		stack->n += named->n;
+		memcpy(stack->frames + stack->n, symbolized->frames,
+		       symbolized->n * sizeof(*symbolized->frames));
+		stack->n += symbolized->n;
 	}
 }
 
-static void push_process(struct profiler *profiler, struct stack *stack)
+static void push_process(struct profiler *profiler, struct frame_stack *stack)
 {
-	const char *program = profiler->scene->space->program;
+	const char *program = profiler->resolver->maps->program;
 
 	push(profiler, stack,
-	     (struct place){ program ? basename(program) : NULL, .kind = FRAME_LABEL });
+	     (struct profile_frame){ .function = program ? basename(program) : NULL,
+				     .kind = FRAME_LABEL });
 }
 
-static void push_worker(struct profiler *profiler, struct stack *stack, const struct trace *trace)
+static void push_worker(struct profiler *profiler, struct frame_stack *stack,
+			const struct stack_trace *trace)
 {
 	size_t n = trace->n;
 
@@ -118,30 +123,33 @@ static void push_worker(struct profiler *profiler, struct stack *stack, const st
 
 	push_process(profiler, stack);
 	push(profiler, stack,
-	     (struct place){ "[worker thread]", home ? basename(home->path) : NULL,
-			     .kind = FRAME_WORKER });
+	     (struct profile_frame){ .function = "[worker thread]",
+				     .library = home ? basename(home->path) : NULL,
+				     .kind = FRAME_WORKER });
 	push_frames(profiler, stack, trace->frames, n, true);
 }
 
-/* Returns whether it has pushed a placeholder, which the trace then needs. */
-static bool take_cut(struct profiler *profiler, struct stack *stack, const struct trace *trace)
+/* For a trace that was cut by the end of the copy. Returns whether a placeholder was pushed. */
+static bool take_cut(struct profiler *profiler, struct frame_stack *stack,
+		     const struct stack_trace *trace)
 {
 	size_t n = profiler->cuts.n;
 	bool awaited = trace->n == trace->n_copied;
 	char key[32];
 
-	snprintf(key, sizeof(key), "%d %" PRIx64, profiler->scene->pid, trace->cut);
+	snprintf(key, sizeof(key), "%d %" PRIx64, profiler->resolver->pid, trace->cut);
 	if (!strset_has(&profiler->cuts, key) && (!awaited || n == MOST_PLACEHOLDERS))
 		return false;
-	size_t place = strset_add(&profiler->cuts, key);
+	size_t index = strset_add(&profiler->cuts, key);
 	struct placeholder *holder =
-		place == n ? ARRAY_PUSH(profiler->placeholders, n) : &profiler->placeholders[place];
+		index == n ? ARRAY_PUSH(profiler->placeholders, n) : &profiler->placeholders[index];
 
 	if (awaited) {
 		holder->samples++;
 		push(profiler, stack,
-		     (struct place){ UNKNOWN_CALLERS, .line = (uint32_t)place + 1,
-				     .kind = FRAME_LABEL });
+		     (struct profile_frame){ .function = UNKNOWN_CALLERS,
+					     .line = (uint32_t)index + 1,
+					     .kind = FRAME_LABEL });
 	} else if (!holder->callers) {
 		holder->callers = xzalloc(sizeof(*holder->callers));
 		push_frames(profiler, holder->callers, trace->frames + trace->n_copied,
@@ -150,9 +158,9 @@ static bool take_cut(struct profiler *profiler, struct stack *stack, const struc
 	return awaited;
 }
 
-static void push_thread(struct profiler *profiler, struct stack *stack,
-			struct worker_attribution *crew, const struct record *record,
-			const struct trace *trace)
+static void push_thread(struct profiler *profiler, struct frame_stack *stack,
+			struct worker_attribution *workers, const struct perf_record *record,
+			const struct stack_trace *trace)
 {
 	push_process(profiler, stack);
 
@@ -161,87 +169,173 @@ static void push_thread(struct profiler *profiler, struct stack *stack,
 
 	push_frames(profiler, stack, trace->frames, trace->n, trace->whole || held);
 
-	size_t caller = profile_find_caller(profiler->naming.profile, stack->frames, stack->n);
-	struct thread_sample sample = { stack->frames, stack->n, record->time_ns };
+	size_t caller = profile_find_caller(profiler->symbolizer.profile, stack->frames, stack->n);
+	struct thread_sample sample = { .frames = stack->frames,
+					.n = stack->n,
+					.time_ns = record->time_ns };
 
 	/* If the caller is unknown, so is what the workers are working for. */
 	if (caller < stack->n)
-		worker_attribution_add_lead(
-			crew, record->tid,
-			&(struct lead){ sample, caller + 2, stack->frames[caller] });
-	else if (record->tid == record->pid || worker_attribution_is_own(crew, record->tid))
-		worker_attribution_add_lead(
-			crew, record->tid,
-			&(struct lead){ sample, outer, stack->frames[outer - 1] });
+		worker_attribution_add_caller(
+			workers, record->tid,
+			&(struct caller_sample){ .sample = sample,
+						 .depth = caller + 2,
+						 .call_site = stack->frames[caller] });
+	else if (record->tid == record->pid || worker_attribution_is_own(workers, record->tid))
+		worker_attribution_add_caller(
+			workers, record->tid,
+			&(struct caller_sample){ .sample = sample,
+						 .depth = outer,
+						 .call_site = stack->frames[outer - 1] });
 }
 
-static bool is_logging(struct profiler *profiler, const struct trace *trace)
+/*
+ * With MKL_VERBOSE, each routine of MKL's interface reads the clock, does its work, reads the clock
+ * again, formats its arguments and prints the record. The names are those of MKL 2025.3.
+ */
+static bool serves_only_the_log(const struct profile_frame *frame)
 {
-	const struct place *frames[TRACE_MOST_FRAMES];
+	static const char *const names[] = {
+		"mkl_serv_print_verbose_", "mkl_serv_iface_print_verbose_", "dfti_compute_verbose",
+		"mkl_dft_dfti_verbose",	   "generate_verbose_string_",	    NULL
+	};
+
+	return name_starts_with_any(frame->function, names);
+}
+
+static bool reads_clock(const struct profile_frame *frame)
+{
+	static const char *const names[] = { "mkl_serv_dsecnd", "mkl_serv_iface_dsecnd", NULL };
+
+	return name_starts_with_any(frame->function, names);
+}
+
+static bool formats(const struct profile_frame *frame)
+{
+	return frame->function && string_after(frame->function, "mkl_serv_snprintf_s");
+}
+
+/*
+ * The program may call dsecnd() itself, and PARDISO times its phases with it. Only in a program
+ * with a static MKL and no source lines can the user's frames not be told from MKL's.
+ */
+static bool is_logged_routine(const struct profile_frame *caller,
+			      const struct profile_frame *callee)
+{
+	static const char *const others[] = { "mkl_pds_", "dsecnd", NULL };
+	bool in_mkl = caller->library == callee->library ||
+		      (caller->library && string_after(caller->library, "libmkl_"));
+
+	return in_mkl && !caller->path && !name_starts_with_any(caller->function, others);
+}
+
+/* Such a routine only hands its work on. Its own time goes into clearing and filling the record. */
+static bool is_in_body(const struct strset *routines, const struct profile_frame *const *frames,
+		       size_t n)
+{
+	static const char *const helpers[] = { "memset", "__memset", "[PLT]", NULL };
+	const char *function =
+		frames[n > 1 && name_starts_with_any(frames[0]->function, helpers)]->function;
+
+	return function && strset_has(routines, function);
+}
+
+/*
+ * Whether a stack, innermost frame first, is one that only MKL_VERBOSE causes. routines starts
+ * empty, and collects the functions of MKL that were seen to format a record.
+ */
+static bool is_mkl_logging(struct strset *routines, const struct profile_frame *const *frames,
+			   size_t n)
+{
+	for (size_t i = 0; i < n; i++) {
+		const struct profile_frame *frame = frames[i];
+
+		if (serves_only_the_log(frame))
+			return true;
+		if (i + 1 == n || !(reads_clock(frame) || formats(frame)) ||
+		    !is_logged_routine(frames[i + 1], frame))
+			continue;
+		if (formats(frame) && frames[i + 1]->function)
+			strset_add(routines, frames[i + 1]->function);
+		return true;
+	}
+	return is_in_body(routines, frames, n);
+}
+
+static bool is_logging(struct profiler *profiler, const struct stack_trace *trace)
+{
+	const struct profile_frame *frames[TRACE_MOST_FRAMES];
 	uint32_t numbers[TRACE_MOST_FRAMES];
 
-	/* Naming may move the profile's frames. */
+	/* Symbolizing may move the profile's frames. */
 	for (size_t i = 0; i < trace->n; i++)
-		numbers[i] = name(profiler, &trace->frames[i])->frames[0];
+		numbers[i] = symbolize(profiler, &trace->frames[i])->frames[0];
 	for (size_t i = 0; i < trace->n; i++)
-		frames[i] = &profiler->naming.profile->frames[numbers[i]];
-	return mkl_logging_is_in(&profiler->logged_routines, frames, trace->n);
+		frames[i] = &profiler->symbolizer.profile->frames[numbers[i]];
+	return is_mkl_logging(&profiler->logged_routines, frames, trace->n);
 }
 
-static void take_logging(struct profiler *profiler, struct worker_attribution *crew,
-			 const struct record *record, double seconds)
+static void take_logging(struct profiler *profiler, struct worker_attribution *workers,
+			 const struct perf_record *record, double seconds)
 {
-	struct stack stack = { .n = 0 };
+	struct frame_stack stack = { .n = 0 };
 
 	push_process(profiler, &stack);
-	worker_attribution_add_lead(
-		crew, record->tid,
-		&(struct lead){ .sample = { stack.frames, stack.n, record->time_ns },
-				.logging = true });
-	profiler->naming.profile->mkl_logging += seconds;
+	worker_attribution_add_caller(
+		workers, record->tid,
+		&(struct caller_sample){ .sample = { .frames = stack.frames,
+						     .n = stack.n,
+						     .time_ns = record->time_ns },
+					 .logging = true });
+	profiler->symbolizer.profile->mkl_logging += seconds;
 }
 
 void profiler_take(struct profiler *profiler, struct unwinder *unwinder,
-		   struct worker_attribution *crew, const struct record *record, double seconds,
-		   struct trace *trace)
+		   struct worker_attribution *workers, const struct perf_record *record,
+		   double seconds, struct stack_trace *trace)
 {
-	struct profile *profile = profiler->naming.profile;
+	struct profile *profile = profiler->symbolizer.profile;
 	bool in_kernel = record->sample.in_kernel;
-	struct stack stack = { .n = 0 };
+	struct frame_stack stack = { .n = 0 };
 	size_t own = 0;
 
-	profiler->scene = unwinder->calls.scene;
+	profiler->resolver = unwinder->resolver;
 	unwind(unwinder, record, is_own, profiler, trace);
 	if (is_logging(profiler, trace)) {
-		take_logging(profiler, crew, record, seconds);
+		take_logging(profiler, workers, record, seconds);
 		return;
 	}
 	while (own < trace->n && !is_own(profiler, &trace->frames[own]))
 		own++;
 	/* A broken stack of one of the user's threads has a caller, which is not known. */
 	bool worker = own == trace->n && record->tid != record->pid &&
-		      (trace->whole || !worker_attribution_is_own(crew, record->tid));
+		      (trace->whole || !worker_attribution_is_own(workers, record->tid));
 
 	if (worker)
 		push_worker(profiler, &stack, trace);
 	else
-		push_thread(profiler, &stack, crew, record, trace);
+		push_thread(profiler, &stack, workers, record, trace);
 	if (in_kernel)
-		push(profiler, &stack, (struct place){ PROFILE_KERNEL, PROFILE_KERNEL });
+		push(profiler, &stack,
+		     (struct profile_frame){ .function = PROFILE_KERNEL,
+					     .library = PROFILE_KERNEL });
 	if (worker)
-		worker_attribution_add_worker(
-			crew, profile,
-			&(struct thread_sample){ stack.frames, stack.n, record->time_ns }, seconds);
+		worker_attribution_add_worker(workers, profile,
+					      &(struct thread_sample){ .frames = stack.frames,
+								       .n = stack.n,
+								       .time_ns = record->time_ns },
+					      seconds);
 	else
 		profile_add_stack(profile, stack.frames, stack.n, seconds);
 	profile->samples += !worker;
 	profile->reread += trace->cut && own < trace->n;
 
-	struct lack *inner = in_kernel ? NULL : name(profiler, trace->frames)->lack;
-	struct lack *outer = own < trace->n ? name(profiler, &trace->frames[own])->lack : NULL;
+	struct missing_info *inner = in_kernel ? NULL : symbolize(profiler, trace->frames)->missing;
+	struct missing_info *outer =
+		own < trace->n ? symbolize(profiler, &trace->frames[own])->missing : NULL;
 
-	lack_count(inner);
-	lack_count(outer == inner ? NULL : outer);
+	missing_info_count(inner);
+	missing_info_count(outer == inner ? NULL : outer);
 }
 
 /* A placeholder follows the process's label. */
@@ -251,8 +345,8 @@ static void fill_placeholders(const struct profiler *profiler, struct profile *p
 
 	for (size_t node = 1, end = profile->n_nodes; node < end && profiler->cuts.n; node++) {
 		size_t n = profile_get_stack(profile, node, frames);
-		const struct place *second = &profile->frames[n > 2 ? frames[1] : 0];
-		const struct stack *callers =
+		const struct profile_frame *second = &profile->frames[n > 2 ? frames[1] : 0];
+		const struct frame_stack *callers =
 			second->kind == FRAME_LABEL && second->line
 				? profiler->placeholders[second->line - 1].callers
 				: NULL;
@@ -273,11 +367,11 @@ static void fill_placeholders(const struct profiler *profiler, struct profile *p
 
 struct profile *profiler_finish(struct profiler *profiler, struct strset *notes)
 {
-	struct profile *profile = profiler->naming.profile;
+	struct profile *profile = profiler->symbolizer.profile;
 
 	fill_placeholders(profiler, profile);
-	symbolizer_advise(&profiler->naming, notes);
-	sources_quote(&profiler->naming.sources, profile, notes);
-	profiler->naming.profile = NULL;
+	symbolizer_advise(&profiler->symbolizer, notes);
+	source_files_quote(&profiler->symbolizer.sources, profile, notes);
+	profiler->symbolizer.profile = NULL;
 	return profile;
 }

@@ -12,11 +12,11 @@ void profiler_free(struct profiler *profiler); /* accepts NULL */
 
 /* Unwinds the record's sample into trace, and adds it. */
 void profiler_take(struct profiler *profiler, struct unwinder *unwinder,
-		   struct worker_attribution *crew, const struct record *record, double seconds,
-		   struct trace *trace);
+		   struct worker_attribution *workers, const struct perf_record *record,
+		   double seconds, struct stack_trace *trace);
 
 /*
- * Once only, after every crew has settled. The caller owns the profile. The notes say what it
- * lacks, and what to do.
+ * Once only, after worker_attribution_settle() for every process. The caller owns the profile.
+ * The notes say which symbols and sources are missing, and what to do.
  */
 struct profile *profiler_finish(struct profiler *profiler, struct strset *notes);

@@ -2,24 +2,24 @@
 #include "client/profile/symbolize.h"
 
 #include "base/text.h"
+#include "client/profile/demangle.h"
 #include "client/profile/mpi_library.h"
-#include "client/profile/symbols.h"
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <string.h>
 
 #define CACHE_SIZE 16381
-#define MOST_LACKS 1000
+#define MOST_ADVICE 1000
 #define LEAST_ADVISED_SHARE 0.02
 
-struct naming_entry {
+struct cached_address {
 	const struct image *image;
 	uint64_t address, generation;
-	struct named named;
+	struct symbolized symbolized;
 };
 
-struct lack {
+struct missing_info {
 	double samples;
 };
 
@@ -63,20 +63,25 @@ static bool in_plt(const struct image *image, uint64_t address)
 	return false;
 }
 
-/* Takes over the sentence, which may be NULL. */
-static struct lack *get_lack(struct symbolizer *naming, char *advice)
+static size_t find_lines(struct image *image, uint64_t address, struct source_frame *out)
 {
-	size_t n = naming->advice.n, place = SIZE_MAX;
-
-	if (advice && (n < MOST_LACKS || strset_has(&naming->advice, advice)))
-		place = strset_add(&naming->advice, advice);
-	if (place == n)
-		*ARRAY_PUSH(naming->lacks, n) = xzalloc(sizeof(struct lack));
-	free(advice);
-	return place == SIZE_MAX ? NULL : naming->lacks[place];
+	return lines_find(image_lines(image), address, image_symbol(image, address), out);
 }
 
-/* For code without a line. */
+/* Takes over the sentence, which may be NULL. */
+static struct missing_info *get_missing_info(struct symbolizer *symbolizer, char *advice)
+{
+	size_t n = symbolizer->advice.n, index = SIZE_MAX;
+
+	if (advice && (n < MOST_ADVICE || strset_has(&symbolizer->advice, advice)))
+		index = strset_add(&symbolizer->advice, advice);
+	if (index == n)
+		*ARRAY_PUSH(symbolizer->missing, n) = xzalloc(sizeof(struct missing_info));
+	free(advice);
+	return index == SIZE_MAX ? NULL : symbolizer->missing[index];
+}
+
+/* The advice for code without a line, for free(); or NULL. */
 static char *advise(struct image *image, bool program, bool own, bool has_name)
 {
 	const char *path = image->path, *if_yours = program ? "" : "if it is yours, ";
@@ -91,7 +96,7 @@ static char *advise(struct image *image, bool program, bool own, bool has_name)
 				 path, program ? "source lines" : "names for some functions");
 	if (!program && is_third_party(path))
 		return NULL;
-	if (lines_exist(image))
+	if (lines_exist(image_lines(image)))
 		return xasprintf("parts of %s have no source lines%s; compile %s with -g", path,
 				 own ? "" : ", and count as a library",
 				 own ? "all its files" : "any that are yours");
@@ -100,7 +105,7 @@ static char *advise(struct image *image, bool program, bool own, bool has_name)
 			"%s has no source lines, because its debug file %s is missing or of "
 			"another build; put the right one beside it",
 			path, debug_file);
-	if (symbols_are_stripped(image))
+	if (image_is_stripped(image))
 		return xasprintf("%s is stripped, so it has no source lines; %scompile it with -g, "
 				 "and do not strip it",
 				 path, if_yours);
@@ -108,139 +113,157 @@ static char *advise(struct image *image, bool program, bool own, bool has_name)
 			 path, if_yours);
 }
 
-/* How much there is of the main program sets the bar for what else in that file is the user's. */
-enum evidence {
+/* A function in the program is the user's if it has as much debug information as main() has. */
+enum debug_level {
 	HAS_CODE,
 	HAS_LINE,
 	HAS_SOURCE,
 };
 
-static enum evidence bar_of(struct symbolizer *naming, struct image *image, bool program)
+static enum debug_level required_level(struct symbolizer *symbolizer, struct image *image,
+				       bool program)
 {
-	struct activation main[LINES_MOST_INLINED];
+	struct source_frame main[LINES_MOST_INLINED];
 
 	if (!program)
 		return HAS_SOURCE;
-	if (!symbols_main(image))
-		return lines_exist(image) ? HAS_LINE : HAS_CODE;
-	size_t n = lines_find(image, symbols_main(image), main);
-	bool source =
-		n && main->path && sources_exist(&naming->sources, main->path, image->modified);
+	if (!image_main(image))
+		return lines_exist(image_lines(image)) ? HAS_LINE : HAS_CODE;
+	size_t n = find_lines(image, image_main(image), main);
+	bool source = n && main->path &&
+		      source_files_exist(&symbolizer->sources, main->path, image->modified);
 
-	activations_free(main, n);
+	source_frames_free(main, n);
 	return source ? HAS_SOURCE : n ? HAS_LINE : HAS_CODE;
 }
 
-static void add_frame(struct symbolizer *naming, struct named *named, struct place place, bool own)
+static void add_frame(struct symbolizer *symbolizer, struct symbolized *symbolized,
+		      struct profile_frame frame, bool own)
 {
-	place.kind = own ? FRAME_OWN : FRAME_LIBRARY;
-	named->frames[named->n++] = profile_add_frame(naming->profile, &place);
-	named->own |= own;
+	frame.kind = own ? FRAME_OWN : FRAME_LIBRARY;
+	symbolized->frames[symbolized->n++] = profile_add_frame(symbolizer->profile, &frame);
+	symbolized->own |= own;
 }
 
-static void name_by_symbol(struct symbolizer *naming, struct image *image, uint64_t address,
-			   bool program, struct named *named)
+static void name_by_symbol(struct symbolizer *symbolizer, struct image *image, uint64_t address,
+			   bool program, struct symbolized *symbolized)
 {
-	const char *symbol = symbols_name(image, address), *library = basename(image->path);
+	const char *symbol = image_symbol(image, address), *library = basename(image->path);
 	uint64_t start = image_function(image, address).start;
 	GElf_Ehdr header;
 
 	if (!symbol && in_plt(image, address)) {
-		add_frame(naming, named, (struct place){ "[PLT]", library }, false);
+		add_frame(symbolizer, symbolized,
+			  (struct profile_frame){ .function = "[PLT]", .library = library }, false);
 		return;
 	}
 	char *function =
-		symbol ? symbols_demangle(symbol) : xasprintf("%s+0x%" PRIx64, library, start);
+		symbol ? demangle_symbol(symbol) : xasprintf("%s+0x%" PRIx64, library, start);
 	/* The entry point is the C library's. */
-	bool own = program && bar_of(naming, image, true) == HAS_CODE &&
+	bool own = program && required_level(symbolizer, image, true) == HAS_CODE &&
 		   gelf_getehdr(image->elf, &header) && header.e_entry - start > sizeof(uint32_t);
 
-	add_frame(naming, named, (struct place){ function, library }, own);
-	named->lack = get_lack(naming, advise(image, program, own, symbol));
+	add_frame(symbolizer, symbolized,
+		  (struct profile_frame){ .function = function, .library = library }, own);
+	symbolized->missing = get_missing_info(symbolizer, advise(image, program, own, symbol));
 	free(function);
 }
 
-static void name_address(struct symbolizer *naming, struct image *image, uint64_t address,
-			 bool program, struct named *named)
+static void name_address(struct symbolizer *symbolizer, struct image *image, uint64_t address,
+			 bool program, struct symbolized *symbolized)
 {
-	struct activation found[LINES_MOST_INLINED];
+	struct source_frame found[LINES_MOST_INLINED];
 	/* To unpack the lines of libc alone would cost more than all the sampling. */
-	size_t n = program || !is_installed(image->path) ? lines_find(image, address, found) : 0;
+	size_t n = program || !is_installed(image->path) ? find_lines(image, address, found) : 0;
 
 	if (!n) {
-		name_by_symbol(naming, image, address, program, named);
+		name_by_symbol(symbolizer, image, address, program, symbolized);
 		return;
 	}
-	enum evidence bar = bar_of(naming, image, program);
+	enum debug_level required = required_level(symbolizer, image, program);
 	bool eligible = program || !is_third_party(image->path);
 
-	for (const struct activation *at = found; at < found + n; at++) {
-		bool source =
-			at->path && sources_exist(&naming->sources, at->path, image->modified);
+	for (const struct source_frame *at = found; at < found + n; at++) {
+		bool source = at->path &&
+			      source_files_exist(&symbolizer->sources, at->path, image->modified);
 
-		add_frame(naming, named,
-			  (struct place){ at->function, basename(image->path), at->path, at->line },
+		add_frame(symbolizer, symbolized,
+			  (struct profile_frame){ .function = at->function,
+						  .library = basename(image->path),
+						  .path = at->path,
+						  .line = at->line },
 			  eligible && at->path && !is_system_header(at->path) &&
-				  (source || bar < HAS_SOURCE));
+				  (source || required < HAS_SOURCE));
 	}
-	activations_free(found, n);
+	source_frames_free(found, n);
 }
 
-static void name_unreadable(struct symbolizer *naming, const struct mapping *mapping,
-			    struct named *named)
+static void name_unreadable(struct symbolizer *symbolizer, const struct mapping *mapping,
+			    struct symbolized *symbolized)
 {
-	add_frame(naming, named, (struct place){ NULL, mapping ? basename(mapping->path) : NULL },
+	add_frame(symbolizer, symbolized,
+		  (struct profile_frame){ .library = mapping ? basename(mapping->path) : NULL },
 		  false);
-	named->lack = get_lack(
-		naming,
+	symbolized->missing = get_missing_info(
+		symbolizer,
 		mapping ? xasprintf("%s has no names: it is unreadable or no 64-bit ELF file, "
 				    "or was deleted or replaced during the run",
 				    mapping->path)
 			: xstrdup("some code has no name, because it was made at run time"));
 }
 
-const struct named *symbolizer_get(struct symbolizer *naming, const struct resolver *scene,
-				   const struct location *location)
+void symbolizer_init(struct symbolizer *symbolizer, struct profile *profile,
+		     const char *source_folder)
+{
+	*symbolizer = (struct symbolizer){ .profile = profile, .sources.folder = source_folder };
+}
+
+const struct symbolized *symbolizer_get(struct symbolizer *symbolizer,
+					const struct resolver *resolver,
+					const struct code_location *location)
 {
 	uint64_t address = location->address - location->bias;
 
-	if (!naming->cache)
-		naming->cache = xcalloc(CACHE_SIZE, sizeof(*naming->cache));
+	if (!symbolizer->cache)
+		symbolizer->cache = xcalloc(CACHE_SIZE, sizeof(*symbolizer->cache));
 
-	struct naming_entry *entry =
-		&naming->cache[(address + (uintptr_t)location->image) % CACHE_SIZE];
+	struct cached_address *entry =
+		&symbolizer->cache[(address + (uintptr_t)location->image) % CACHE_SIZE];
 
 	if (location->image && entry->image == location->image && entry->address == address &&
-	    entry->generation == scene->images->generation)
-		return &entry->named;
-	*entry = (struct naming_entry){ location->image, address, scene->images->generation };
+	    entry->generation == resolver->images->generation)
+		return &entry->symbolized;
+	*entry = (struct cached_address){ .image = location->image,
+					  .address = address,
+					  .generation = resolver->images->generation };
 	if (location->image)
-		name_address(naming, location->image, address, resolver_in_program(scene, location),
-			     &entry->named);
+		name_address(symbolizer, location->image, address,
+			     resolver_in_program(resolver, location), &entry->symbolized);
 	else
-		name_unreadable(naming, location->mapping, &entry->named);
-	return &entry->named;
+		name_unreadable(symbolizer, location->mapping, &entry->symbolized);
+	return &entry->symbolized;
 }
 
-void lack_count(struct lack *lack)
+void missing_info_count(struct missing_info *missing)
 {
-	if (lack)
-		lack->samples++;
+	if (missing)
+		missing->samples++;
 }
 
-void symbolizer_advise(const struct symbolizer *naming, struct strset *notes)
+void symbolizer_advise(const struct symbolizer *symbolizer, struct strset *notes)
 {
-	for (size_t i = 0; i < naming->advice.n; i++)
-		if (naming->lacks[i]->samples > LEAST_ADVISED_SHARE * naming->profile->samples)
-			strset_add(notes, naming->advice.list[i]);
+	for (size_t i = 0; i < symbolizer->advice.n; i++)
+		if (symbolizer->missing[i]->samples >
+		    LEAST_ADVISED_SHARE * symbolizer->profile->samples)
+			strset_add(notes, symbolizer->advice.list[i]);
 }
 
-void symbolizer_free(struct symbolizer *naming)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
-	for (size_t i = 0; i < naming->advice.n; i++)
-		free(naming->lacks[i]);
-	free(naming->lacks);
-	strset_free(&naming->advice);
-	free(naming->cache);
-	sources_free(&naming->sources);
+	for (size_t i = 0; i < symbolizer->advice.n; i++)
+		free(symbolizer->missing[i]);
+	free(symbolizer->missing);
+	strset_free(&symbolizer->advice);
+	free(symbolizer->cache);
+	source_files_free(&symbolizer->sources);
 }

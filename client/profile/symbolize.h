@@ -1,33 +1,38 @@
-/* Turns an address into frames of a profile, and knows what each file lacks for that. */
+/* Turns an address into frames of a profile, with advice where debug information is missing. */
 #pragma once
 
 #include "client/profile/lines.h"
 #include "client/profile/resolver.h"
-#include "client/profile/sources.h"
+#include "client/profile/source_files.h"
 
 /* An address with its function, and then those inlined into it. */
-struct named {
+struct symbolized {
 	uint32_t frames[LINES_MOST_INLINED];
 	size_t n;
-	bool own;	   /* one of them is the user's code */
-	struct lack *lack; /* why it has no line or no name; NULL if there is nothing to advise */
+	bool own;		      /* one of the frames is the user's code */
+	struct missing_info *missing; /* why it has no line or name; NULL if there is no advice */
 };
 
-/* Start from { profile, sources }. */
 struct symbolizer {
 	struct profile *profile;
-	struct sources sources;
-	struct naming_entry *cache;
+	struct source_files sources;
+	struct cached_address *cache;
 	struct strset advice;
-	struct lack **lacks; /* one for each sentence of advice */
+	struct missing_info **missing; /* one for each sentence of advice */
 };
 
+/* Frames are added to the profile. source_folder is as for profiler_new(). */
+void symbolizer_init(struct symbolizer *symbolizer, struct profile *profile,
+		     const char *source_folder);
+
 /* The result is valid until the next call. */
-const struct named *symbolizer_get(struct symbolizer *naming, const struct resolver *scene,
-				   const struct location *location);
+const struct symbolized *symbolizer_get(struct symbolizer *symbolizer,
+					const struct resolver *resolver,
+					const struct code_location *location);
 
-void lack_count(struct lack *lack); /* one more sample that it made poorer; accepts NULL */
+/* Counts a sample that has no line or no name for this cause. Accepts NULL. */
+void missing_info_count(struct missing_info *missing);
 
-/* Adds advice on the lacks that matter. */
-void symbolizer_advise(const struct symbolizer *naming, struct strset *notes);
-void symbolizer_free(struct symbolizer *naming);
+/* Adds the advice for each cause that affects more than a few samples. */
+void symbolizer_advise(const struct symbolizer *symbolizer, struct strset *notes);
+void symbolizer_free(struct symbolizer *symbolizer);

@@ -23,7 +23,7 @@
 /* libc calls main, or a thread's function, through a pointer, and from at most this deep. */
 #define STARTUP_FRAMES 3
 
-enum ending {
+enum chain_end {
 	WHOLE,
 	CUT,
 	NO_RULE,
@@ -31,52 +31,53 @@ enum ending {
 };
 
 /* How many of a chain's links are checked against the calls. */
-enum rigour {
+enum call_checks {
 	CHECK_NONE,
 	CHECK_FIRST,
 	CHECK_ALL,
 };
 
-struct walk {
+struct stack_walk {
 	struct unwinder *unwinder;
-	struct resolver *scene;
-	const struct sample *sample;
+	struct resolver *resolver;
+	const struct stack_sample *sample;
 	uint64_t time_ns;
 	unwind_own_fn *is_own;
 	void *context;
-	struct trace *trace;
+	struct stack_trace *trace;
 	int steps_left;
 	bool last_resort;
 };
 
-static const struct rule *rule_at(const struct location *location)
+static const struct cfi_rule *rule_at(const struct code_location *location)
 {
 	return location->image ? image_rule(location->image, location->address - location->bias)
 			       : NULL;
 }
 
-static bool returns_from_signal(const struct location *location)
+static bool returns_from_signal(const struct code_location *location)
 {
-	const struct rule *rule = rule_at(location);
+	const struct cfi_rule *rule = rule_at(location);
 
 	return rule && rule->signal;
 }
 
-static const struct location *last_frame(const struct walk *walk)
+static const struct code_location *last_frame(const struct stack_walk *walk)
 {
 	return &walk->trace->frames[walk->trace->n - 1];
 }
 
 /* Appends the frame that the cursor has reached, if it can be the caller of the last one. */
-static bool add_caller(struct walk *walk, const struct cursor *cursor, bool checked)
+static bool add_caller(struct stack_walk *walk, const struct unwind_cursor *cursor, bool checked)
 {
-	struct location after = resolver_locate(walk->scene, cursor->pc), call = after;
+	struct code_location after = resolver_locate(walk->resolver, cursor->pc), call = after;
 
 	call.address -= !cursor->interrupted;
 	if (!after.mapping)
 		return false;
 	if (CALLS_ARE_DECODED && !cursor->interrupted && (checked || after.image) &&
-	    !(checked ? calls_check(&walk->unwinder->calls, &after, last_frame(walk))
+	    !(checked ? calls_check(&walk->unwinder->calls, walk->resolver, &after,
+				    last_frame(walk))
 		      : calls_precede(&after)) &&
 	    !returns_from_signal(&call))
 		return false;
@@ -85,17 +86,18 @@ static bool add_caller(struct walk *walk, const struct cursor *cursor, bool chec
 }
 
 /* The cursor is at the trace's last frame, before and after. */
-static enum ending follow(struct walk *walk, struct cursor *cursor, enum rigour rigour)
+static enum chain_end follow(struct stack_walk *walk, struct unwind_cursor *cursor,
+			     enum call_checks checks)
 {
-	for (;; rigour = rigour == CHECK_ALL ? CHECK_ALL : CHECK_NONE) {
+	for (;; checks = checks == CHECK_ALL ? CHECK_ALL : CHECK_NONE) {
 		if (walk->trace->n == TRACE_MOST_FRAMES)
 			return CUT;
-		const struct rule *rule = rule_at(last_frame(walk));
-		struct cursor next = *cursor;
+		const struct cfi_rule *rule = rule_at(last_frame(walk));
+		struct unwind_cursor next = *cursor;
 
 		if (!rule)
 			return NO_RULE;
-		enum step step = cfi_step(rule, walk->sample, &next);
+		enum cfi_result step = cfi_step(rule, walk->sample, &next);
 
 		walk->steps_left--;
 		cursor->relied = next.relied;
@@ -107,13 +109,13 @@ static enum ending follow(struct walk *walk, struct cursor *cursor, enum rigour 
 						       LARGEST_GUESSED_FRAME
 				       ? WRONG
 				       : CUT;
-		if (step == STEP_FAILED || !add_caller(walk, &next, rigour != CHECK_NONE))
+		if (step == STEP_FAILED || !add_caller(walk, &next, checks != CHECK_NONE))
 			return WRONG;
 		*cursor = next;
 	}
 }
 
-static bool has_own_frame(const struct walk *walk, size_t first)
+static bool has_own_frame(const struct stack_walk *walk, size_t first)
 {
 	for (size_t i = first; i < walk->trace->n; i++)
 		if (walk->is_own(walk->context, &walk->trace->frames[i]))
@@ -122,30 +124,31 @@ static bool has_own_frame(const struct walk *walk, size_t first)
 }
 
 /* Notes the callers that the trace's last frame has now, if the thread is still in it. */
-static void read_outer_frames(struct walk *walk, struct cursor cursor, struct outer_frames *out)
+static void read_outer_frames(struct stack_walk *walk, struct unwind_cursor cursor,
+			      struct outer_frames *out)
 {
-	struct trace *trace = walk->trace;
-	struct sample window = { walk->sample->n_registers };
-	struct walk later = *walk;
-	uint8_t buffer[BEYOND_WINDOW];
-	enum ending ending = CUT;
+	struct stack_trace *trace = walk->trace;
+	struct stack_sample window = { walk->sample->n_registers };
+	struct stack_walk later = *walk;
+	uint8_t buffer[DEEP_STACK_WINDOW];
+	enum chain_end ending = CUT;
 	size_t first = trace->n;
 
 	later.sample = &window;
 	for (int i = 0; i < MOST_WINDOWS && ending == CUT && trace->n < TRACE_MOST_FRAMES; i++)
-		ending = deep_stack_read(walk->scene->pid, cursor.wanted, buffer, &window)
+		ending = deep_stack_read(walk->resolver->pid, cursor.wanted, buffer, &window)
 				 ? follow(&later, &cursor, CHECK_ALL)
 				 : WRONG;
 	walk->steps_left = later.steps_left;
 	if (ending == WHOLE || (ending != WRONG && has_own_frame(walk, first)))
-		out->n = MIN(trace->n - first, BEYOND_MOST_FRAMES);
+		out->n = MIN(trace->n - first, DEEP_STACK_MOST_FRAMES);
 	for (size_t i = 0; i < out->n; i++)
 		out->addresses[i] = trace->frames[first + i].address;
 	if (out->n) {
-		struct location after = resolver_locate(walk->scene, out->addresses[0] + 1);
+		struct code_location after = resolver_locate(walk->resolver, out->addresses[0] + 1);
 
-		out->proven = calls_check(&walk->unwinder->calls, &after,
-					  &trace->frames[first - 1]) == LINK_PROVEN;
+		out->proven = calls_check(&walk->unwinder->calls, walk->resolver, &after,
+					  &trace->frames[first - 1]) == CALL_PROVEN;
 	}
 	out->whole = ending == WHOLE && first + out->n == trace->n;
 	out->time_ns = (uint64_t)host_now(host_linux(), CLOCK_MONOTONIC);
@@ -153,43 +156,45 @@ static void read_outer_frames(struct walk *walk, struct cursor cursor, struct ou
 }
 
 /* Continues a chain that the end of the copy has cut, as far as is known yet. */
-static bool extend(struct walk *walk, struct cursor cursor)
+static bool extend(struct stack_walk *walk, struct unwind_cursor cursor)
 {
-	const struct location *last = last_frame(walk);
-	struct trace *trace = walk->trace;
+	const struct code_location *last = last_frame(walk);
+	struct stack_trace *trace = walk->trace;
 
-	if (trace->n + BEYOND_MOST_FRAMES > TRACE_MOST_FRAMES)
+	if (trace->n + DEEP_STACK_MOST_FRAMES > TRACE_MOST_FRAMES)
 		return false;
 	struct outer_frames fresh = {
-		cursor.wanted,
-		last->bias + image_function(last->image, last->address - last->bias).start
+		.slot = cursor.wanted,
+		.function =
+			last->bias + image_function(last->image, last->address - last->bias).start
 	};
 
 	read_outer_frames(walk, cursor, &fresh);
 
 	const struct outer_frames *outer =
-		deep_stack_choose(&walk->unwinder->beyond, &fresh, walk->time_ns);
+		deep_stack_choose(&walk->unwinder->deep, &fresh, walk->time_ns);
 
 	trace->n_copied = trace->n;
 	trace->cut = fresh.slot * 31 + fresh.function;
 	for (size_t i = 0; outer && i < outer->n; i++)
-		trace->frames[trace->n++] = resolver_locate(walk->scene, outer->addresses[i]);
+		trace->frames[trace->n++] = resolver_locate(walk->resolver, outer->addresses[i]);
 	trace->whole = outer && outer->whole;
 	return true;
 }
 
-static bool search(struct walk *walk, const struct cursor *from, int nesting);
+static bool search(struct stack_walk *walk, const struct unwind_cursor *from, int nesting);
 
-/* Keeps the chain from a candidate if it holds. */
-static bool try_chain(struct walk *walk, struct cursor *cursor, enum link link, int nesting)
+/* Unwinds from a candidate return address, and keeps the frames if they are credible. */
+static bool try_chain(struct stack_walk *walk, struct unwind_cursor *cursor, enum call_match match,
+		      int nesting)
 {
-	struct trace *trace = walk->trace;
+	struct stack_trace *trace = walk->trace;
 	size_t first = trace->n;
-	enum ending ending =
+	enum chain_end ending =
 		add_caller(walk, cursor, true) ? follow(walk, cursor, CHECK_ALL) : WRONG;
 
 	trace->whole = ending == WHOLE;
-	if (ending == WHOLE && (link == LINK_PROVEN || trace->n - first > STARTUP_FRAMES))
+	if (ending == WHOLE && (match == CALL_PROVEN || trace->n - first > STARTUP_FRAMES))
 		return true;
 	if (ending == CUT &&
 	    (has_own_frame(walk, first) || (walk->last_resort && extend(walk, *cursor))))
@@ -197,7 +202,7 @@ static bool try_chain(struct walk *walk, struct cursor *cursor, enum link link, 
 	if (ending == NO_RULE && nesting < MOST_NESTED_SEARCHES &&
 	    search(walk, cursor, nesting + 1))
 		return true;
-	/* Such as that of a coroutine, or of code that ld.so runs before main. */
+	/* An incomplete chain, as of a coroutine, or of code that ld.so runs before main. */
 	if (ending == NO_RULE && walk->last_resort && has_own_frame(walk, first))
 		return true;
 	trace->n = first;
@@ -206,40 +211,41 @@ static bool try_chain(struct walk *walk, struct cursor *cursor, enum link link, 
 }
 
 /* A caller may find its frame by a register, which the callee has saved near the return address. */
-static bool try_candidate(struct walk *walk, struct cursor candidate, enum link link, int nesting)
+static bool try_candidate(struct stack_walk *walk, struct unwind_cursor candidate,
+			  enum call_match match, int nesting)
 {
 	uint64_t sp = candidate.registers[RECORD_SP], saved;
-	struct cursor cursor = candidate;
+	struct unwind_cursor cursor = candidate;
 
-	if (try_chain(walk, &cursor, link, nesting))
+	if (try_chain(walk, &cursor, match, nesting))
 		return true;
 	if (!cursor.relied)
 		return false;
 	int number = __builtin_ctzll(cursor.relied);
 
 	for (size_t i = 2; i < 2 + SAVED_REGISTER_SLOTS && walk->steps_left > 0; i++) {
-		if (!sample_read(walk->sample, sp - i * WORD, &saved) || saved < sp ||
+		if (!stack_sample_read(walk->sample, sp - i * WORD, &saved) || saved < sp ||
 		    saved - sp > walk->sample->stack_size)
 			continue;
 		cursor = candidate;
 		cursor.registers[number] = saved;
-		if (try_chain(walk, &cursor, link, nesting))
+		if (try_chain(walk, &cursor, match, nesting))
 			return true;
 	}
 	return false;
 }
 
-static bool in_file(const struct location *location, const char *prefix)
+static bool in_file(const struct code_location *location, const char *prefix)
 {
 	return location->mapping && string_after(basename(location->mapping->path), prefix);
 }
 
-static bool in_loader(const struct location *location)
+static bool in_loader(const struct code_location *location)
 {
 	return in_file(location, "ld-linux") || in_file(location, "ld-2.");
 }
 
-static bool in_libc(const struct location *location)
+static bool in_libc(const struct code_location *location)
 {
 	return in_file(location, "libc.so") || in_file(location, "libc-2.") ||
 	       in_file(location, "[vdso]");
@@ -250,21 +256,21 @@ static bool in_libc(const struct location *location)
  * jumps in its string functions look as if they led anywhere. So do libc's calls through pointers,
  * such as that of clock_gettime.
  */
-static enum link check_candidate(struct walk *walk, const struct location *after)
+static enum call_match check_candidate(struct stack_walk *walk, const struct code_location *after)
 {
-	const struct location *callee = last_frame(walk);
+	const struct code_location *callee = last_frame(walk);
 
 	if (!calls_precede(after) || (in_loader(after) && !in_loader(callee)))
-		return LINK_WRONG;
-	enum link link = calls_check(&walk->unwinder->calls, after, callee);
+		return CALL_WRONG;
+	enum call_match match = calls_check(&walk->unwinder->calls, walk->resolver, after, callee);
 
-	return link == LINK_POSSIBLE && in_libc(after) && !in_libc(callee) ? LINK_WRONG : link;
+	return match == CALL_POSSIBLE && in_libc(after) && !in_libc(callee) ? CALL_WRONG : match;
 }
 
 /* Looks above the cursor for the return address of the trace's last frame. */
-static bool search(struct walk *walk, const struct cursor *from, int nesting)
+static bool search(struct stack_walk *walk, const struct unwind_cursor *from, int nesting)
 {
-	struct cursor candidate = *from;
+	struct unwind_cursor candidate = *from;
 
 	candidate.interrupted = false;
 	candidate.guessed = ~(UINT64_C(1) << RECORD_SP);
@@ -273,26 +279,27 @@ static bool search(struct walk *walk, const struct cursor *from, int nesting)
 	if (!CALLS_ARE_DECODED || walk->trace->n == TRACE_MOST_FRAMES)
 		return false;
 	for (uint64_t slot = from->registers[RECORD_SP] & -WORD;
-	     walk->steps_left > 0 && sample_read(walk->sample, slot, &candidate.pc); slot += WORD) {
+	     walk->steps_left > 0 && stack_sample_read(walk->sample, slot, &candidate.pc);
+	     slot += WORD) {
 		if (candidate.pc < 4096 || candidate.pc >> 47)
 			continue;
-		struct location after = resolver_locate(walk->scene, candidate.pc);
-		enum link link = check_candidate(walk, &after);
+		struct code_location after = resolver_locate(walk->resolver, candidate.pc);
+		enum call_match match = check_candidate(walk, &after);
 
 		candidate.registers[RECORD_SP] = slot + WORD;
-		walk->steps_left -= link != LINK_WRONG;
-		if (link && try_candidate(walk, candidate, link, nesting))
+		walk->steps_left -= match != CALL_WRONG;
+		if (match && try_candidate(walk, candidate, match, nesting))
 			return true;
 	}
 	return false;
 }
 
-static void walk_stack(struct walk *walk, struct cursor start)
+static void walk_stack(struct stack_walk *walk, struct unwind_cursor start)
 {
-	struct trace *trace = walk->trace;
-	struct cursor cursor = start;
+	struct stack_trace *trace = walk->trace;
+	struct unwind_cursor cursor = start;
 	/* Only the running function is apt to be hand-written, and compilers' rules are right. */
-	enum ending ending = follow(walk, &cursor, CHECK_FIRST);
+	enum chain_end ending = follow(walk, &cursor, CHECK_FIRST);
 	bool stuck = trace->n == 1;
 
 	trace->whole = ending == WHOLE;
@@ -318,18 +325,27 @@ static void walk_stack(struct walk *walk, struct cursor start)
 		search(walk, &cursor, 0);
 }
 
-void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_fn *is_own,
-	    void *context, struct trace *out)
+void unwinder_init(struct unwinder *unwinder, struct resolver *resolver, bool reads_process)
 {
-	const struct sample *sample = &record->sample;
-	struct walk walk = { unwinder, unwinder->calls.scene,
-			     sample,   record->time_ns,
-			     is_own,   context,
-			     out,      MOST_STEPS };
-	struct cursor start = { .pc = sample->pc, .interrupted = true };
+	*unwinder = (struct unwinder){ .resolver = resolver, .reads_process = reads_process };
+}
+
+void unwind(struct unwinder *unwinder, const struct perf_record *record, unwind_own_fn *is_own,
+	    void *context, struct stack_trace *out)
+{
+	const struct stack_sample *sample = &record->sample;
+	struct stack_walk walk = { .unwinder = unwinder,
+				   .resolver = unwinder->resolver,
+				   .sample = sample,
+				   .time_ns = record->time_ns,
+				   .is_own = is_own,
+				   .context = context,
+				   .trace = out,
+				   .steps_left = MOST_STEPS };
+	struct unwind_cursor start = { .pc = sample->pc, .interrupted = true };
 
 	memcpy(start.registers, sample->registers, sizeof(start.registers));
-	out->frames[0] = resolver_locate(walk.scene, sample->pc);
+	out->frames[0] = resolver_locate(walk.resolver, sample->pc);
 	out->n = 1;
 	out->whole = false;
 	out->n_copied = out->cut = 0;
@@ -342,5 +358,5 @@ void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_f
 void unwinder_clear(struct unwinder *unwinder)
 {
 	calls_free(&unwinder->calls);
-	deep_stack_free(&unwinder->beyond);
+	deep_stack_free(&unwinder->deep);
 }

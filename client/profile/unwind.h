@@ -1,5 +1,4 @@
-/* Follows a sampled stack from callee to caller, also through code without call-frame information.
- */
+/* Unwinds a sampled stack, also through code without call-frame information. */
 #pragma once
 
 #include "client/profile/calls.h"
@@ -7,31 +6,35 @@
 
 #define TRACE_MOST_FRAMES 256
 
-struct trace {
+struct stack_trace {
 	/* An address inside the running instruction, and then inside each call. */
-	struct location frames[TRACE_MOST_FRAMES];
+	struct code_location frames[TRACE_MOST_FRAMES];
 	size_t n;
-	bool whole; /* they lead to the start of the thread */
+	bool whole; /* the frames lead to the start of the thread */
 
 	/*
-	 * If the copy ended before the user's code: how many of the frames it had, and a number for
-	 * the last one's function and depth; or 0. Any others were read from the process.
+	 * Both are 0 unless the stack's copy ended before the user's code. Then the first n_copied
+	 * frames are from the copy and the rest from the process, and cut is a hash of the last
+	 * copied frame's function and depth.
 	 */
 	size_t n_copied;
 	uint64_t cut;
 };
 
-/* For one process. Start from { { scene }, reads_process }. */
+/* For one process. */
 struct unwinder {
-	struct calls calls;
-	bool reads_process; /* where a copy ends before the user's code */
-	struct deep_stack beyond;
+	struct resolver *resolver;
+	struct call_cache calls;
+	bool reads_process; /* reads the live stack where a copy ends before the user's code */
+	struct deep_stack deep;
 };
 
-/* Whether a frame is in the user's code, which makes a chain credible that the copy's end cuts. */
-typedef bool unwind_own_fn(void *context, const struct location *frame);
+void unwinder_init(struct unwinder *unwinder, struct resolver *resolver, bool reads_process);
 
-/* The record is a sample, and the scene is fresh. There is always a first frame. */
-void unwind(struct unwinder *unwinder, const struct record *record, unwind_own_fn *is_own,
-	    void *context, struct trace *out);
+/* Whether a frame is in the user's code. An incomplete chain of calls is believed if it has one. */
+typedef bool unwind_own_fn(void *context, const struct code_location *frame);
+
+/* The record is a sample, and the resolver has been refreshed. There is always a first frame. */
+void unwind(struct unwinder *unwinder, const struct perf_record *record, unwind_own_fn *is_own,
+	    void *context, struct stack_trace *out);
 void unwinder_clear(struct unwinder *unwinder); /* frees all that it holds */

@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#define CREW_LEADS 128
+#define MOST_CALLER_SAMPLES 128
 
 /* A sampled stack, outermost frame first. */
 struct thread_sample {
@@ -15,38 +15,40 @@ struct thread_sample {
 };
 
 /* A sample of a thread that has run the user's code. */
-struct lead {
+struct caller_sample {
 	struct thread_sample sample;
-	size_t depth;  /* of the frames that workers hang under */
-	uint32_t site; /* the frame of the user's line, or what stands for it */
-	bool logging;  /* the thread is writing MKL's log, so that idle workers wait for the log */
+	size_t depth;	    /* how many of its outer frames go before a worker's stack */
+	uint32_t call_site; /* the frame of the user's line, or what stands for it */
+	bool logging; /* the thread is writing MKL's log, so that idle workers wait for the log */
 };
 
-/* What is remembered of one process's threads. Start from { 0 }. */
+/* What is remembered of one process's threads. All zero is empty. */
 struct worker_attribution {
-	pid_t *own_threads;
+	pid_t *own_threads; /* those that have run the user's code */
 	size_t n_own_threads;
-	struct lead *leads; /* the latest CREW_LEADS, in a ring */
-	size_t n_leads;	    /* ever */
-	struct errand *errands;
-	size_t n_errands;
-	struct profile *profile; /* which the errands go into */
+	struct caller_sample *callers; /* the latest MOST_CALLER_SAMPLES, in a ring */
+	size_t n_callers;	       /* including those overwritten */
+	struct worker_sample *pending;
+	size_t n_pending;
+	struct profile *profile; /* which the pending samples go into */
 };
 
-bool worker_attribution_is_own(const struct worker_attribution *crew, pid_t thread);
-void worker_attribution_forget(struct worker_attribution *crew, pid_t thread);
+bool worker_attribution_is_own(const struct worker_attribution *workers, pid_t thread);
+void worker_attribution_forget(struct worker_attribution *workers, pid_t thread);
 
-/* Copies the lead. It does not go into the profile. */
-void worker_attribution_add_lead(struct worker_attribution *crew, pid_t thread,
-				 const struct lead *lead);
+/* Copies the caller's sample. It does not go into the profile. */
+void worker_attribution_add_caller(struct worker_attribution *workers, pid_t thread,
+				   const struct caller_sample *caller);
 
 /*
  * Copies a worker's sample, which begins with its process and a FRAME_WORKER. It goes into the
- * profile once the next lead is known, and at the latest in worker_attribution_settle(). It is
+ * profile at the next caller's sample, and at the latest in worker_attribution_settle(). It is
  * counted in the profile's samples then.
  */
-void worker_attribution_add_worker(struct worker_attribution *crew, struct profile *profile,
+void worker_attribution_add_worker(struct worker_attribution *workers, struct profile *profile,
 				   const struct thread_sample *sample, double seconds);
 
-void worker_attribution_settle(struct worker_attribution *crew);
-void worker_attribution_free(struct worker_attribution *crew); /* settles it, and leaves it empty */
+void worker_attribution_settle(struct worker_attribution *workers);
+
+/* Settles the pending samples first, and leaves the struct empty. */
+void worker_attribution_free(struct worker_attribution *workers);

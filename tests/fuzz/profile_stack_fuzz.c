@@ -9,20 +9,20 @@
 #define N_RETURNS 512
 #define MOST_WORDS 512
 
-static struct maps space;
+static struct maps maps;
 static struct images images;
-static struct resolver scene = { 0, &space, &images };
-static struct unwinder unwinder = { { &scene }, true };
+static struct resolver resolver;
+static struct unwinder unwinder;
 static struct profiler *profiler;
-static struct worker_attribution crew;
-static struct trace trace;
+static struct worker_attribution workers;
+static struct stack_trace trace;
 static uint64_t returns[N_RETURNS]; /* addresses after calls, from all over libc */
 
 static void find_returns(const struct mapping *libc)
 {
 	for (size_t i = 0; i < N_RETURNS; i++) {
-		struct location code = resolver_locate(
-			&scene, libc->start + (libc->end - libc->start) / N_RETURNS * i);
+		struct code_location code = resolver_locate(
+			&resolver, libc->start + (libc->end - libc->start) / N_RETURNS * i);
 
 		while (code.address < libc->end && !calls_precede(&code))
 			code.address++;
@@ -43,17 +43,18 @@ static uint64_t make_word(const uint8_t *data)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct record record = { RECORD_SAMPLE, getpid(), getpid() + (pid_t)(size % 2) };
-	struct sample *sample = &record.sample;
+	struct perf_record record = { RECORD_SAMPLE, getpid(), getpid() + (pid_t)(size % 2) };
+	struct stack_sample *sample = &record.sample;
 	uint64_t words[MOST_WORDS];
 	size_t n = 0;
 
 	if (!profiler) {
-		scene.pid = getpid();
-		maps_reload(&space, scene.pid);
-		resolver_refresh(&scene);
+		resolver_init(&resolver, getpid(), &maps, &images);
+		unwinder_init(&unwinder, &resolver, true);
+		maps_reload(&maps, resolver.pid);
+		resolver_refresh(&resolver);
 		profiler = profiler_new(NULL);
-		find_returns(maps_find(&space, (uintptr_t)getppid));
+		find_returns(maps_find(&maps, (uintptr_t)getppid));
 	}
 	for (; n < MOST_WORDS && 4 * n + 4 <= size; n++)
 		words[n] = make_word(data + 4 * n);
@@ -65,7 +66,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	sample->sp = sample->registers[RECORD_SP] = STACK_BASE;
 	sample->stack = (const uint8_t *)(words + RECORD_MAX_REGISTERS);
 	sample->stack_size = (n - RECORD_MAX_REGISTERS) * sizeof(*words);
-	profiler_take(profiler, &unwinder, &crew, &record, 1, &trace);
+	profiler_take(profiler, &unwinder, &workers, &record, 1, &trace);
 	if (!trace.n || trace.n > TRACE_MOST_FRAMES || trace.frames[0].address != sample->pc)
 		abort();
 	return 0;

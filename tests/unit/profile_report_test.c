@@ -1,30 +1,30 @@
 /* A profile's tables, limits, names and saved form, on stacks whose shares are known. */
 #include "client/profile/deep_stack.h"
+#include "client/profile/demangle.h"
 #include "client/profile/flame.h"
 #include "client/profile/profile_json.h"
 #include "client/profile/profile_listing.h"
-#include "client/profile/symbols.h"
 #include "client/render/units.h"
 #include "tests/support/check.h"
 
-static const struct place process = { "app", .kind = FRAME_LABEL };
-static const struct place solve_10 = { "solve", "app", "/src/a.f90", 10, FRAME_OWN };
-static const struct place solve_20 = { "solve", "app", "/src/a.f90", 20, FRAME_OWN };
-static const struct place dgemm = { "dgemm_", "libblas.so" };
-static const struct place inner = { "inner", "libkernels.so" };
-static const struct place worker = { "[worker thread]", "libomp.so", .kind = FRAME_WORKER };
-static const struct place kernel = { PROFILE_KERNEL, PROFILE_KERNEL };
+static const struct profile_frame process = { "app", .kind = FRAME_LABEL };
+static const struct profile_frame solve_10 = { "solve", "app", "/src/a.f90", 10, FRAME_OWN };
+static const struct profile_frame solve_20 = { "solve", "app", "/src/a.f90", 20, FRAME_OWN };
+static const struct profile_frame dgemm = { "dgemm_", "libblas.so" };
+static const struct profile_frame inner = { "inner", "libkernels.so" };
+static const struct profile_frame worker = { "[worker thread]", "libomp.so", .kind = FRAME_WORKER };
+static const struct profile_frame kernel = { PROFILE_KERNEL, PROFILE_KERNEL };
 
 #define ADD(profile, seconds, ...)                                                                 \
-	add(profile, seconds, (const struct place *[]){ __VA_ARGS__, NULL })
+	add(profile, seconds, (const struct profile_frame *[]){ __VA_ARGS__, NULL })
 
-static void add(struct profile *profile, double seconds, const struct place **places)
+static void add(struct profile *profile, double seconds, const struct profile_frame **stack)
 {
 	uint32_t frames[8];
 	size_t n = 0;
 
-	for (; places[n]; n++)
-		frames[n] = profile_add_frame(profile, places[n]);
+	for (; stack[n]; n++)
+		frames[n] = profile_add_frame(profile, stack[n]);
 	profile_add_stack(profile, frames, n, seconds);
 	profile->samples += seconds * 100;
 }
@@ -161,13 +161,14 @@ static void long_names_fit_the_listing_and_keep_their_line(void **state)
 	while (name.length < 3 * PROFILE_LONGEST_NAME)
 		text_add(&name, "é");
 	ADD(profile, 7.5,
-	    &(struct place){ name.data, name.data, "/a_file_with_a_very_long_name.c", 4711,
-			     FRAME_OWN },
-	    &(struct place){ "void std::sort<std::vector<int> >(int*, int*)", name.data });
-	ADD(profile, 0.5, &(struct place){ "(anonymous namespace)::Grid::order(int, int)", "a" });
+	    &(struct profile_frame){ name.data, name.data, "/a_file_with_a_very_long_name.c", 4711,
+				     FRAME_OWN },
+	    &(struct profile_frame){ "void std::sort<std::vector<int> >(int*, int*)", name.data });
 	ADD(profile, 0.5,
-	    &(struct place){ "void A::f(int) const::{lambda()#1}::g(int, int)", "a" });
-	ADD(profile, 0.5, &(struct place){ "libz.so.1+0x3a10", "libz.so.1" });
+	    &(struct profile_frame){ "(anonymous namespace)::Grid::order(int, int)", "a" });
+	ADD(profile, 0.5,
+	    &(struct profile_frame){ "void A::f(int) const::{lambda()#1}::g(int, int)", "a" });
+	ADD(profile, 0.5, &(struct profile_frame){ "libz.so.1+0x3a10", "libz.so.1" });
 	listing_add(&out, profile, 78);
 	assert_contains(out.data, " Grid::order() ");
 	assert_contains(out.data, " A::f() const::{lambda()#1}::g() ");
@@ -195,7 +196,7 @@ static void past_the_limit_on_stacks_the_tables_stay_exact(void **state)
 	frames[n - 1] = profile_add_frame(profile, &inner);
 	for (uint32_t i = 0; i < 390; i++) {
 		uint32_t other = profile_add_frame(
-			profile, &(struct place){ "f", "app", "/b.c", i + 1, FRAME_OWN });
+			profile, &(struct profile_frame){ "f", "app", "/b.c", i + 1, FRAME_OWN });
 
 		for (size_t j = 0; j < n - 3; j++)
 			frames[j] = other;
@@ -215,7 +216,7 @@ static void past_the_limit_on_names_the_rest_is_other(void **state)
 	for (int i = 0; i < 3000; i++) {
 		char *name = xasprintf("%0*d", PROFILE_LONGEST_NAME - 1, i);
 
-		ADD(profile, 1, &(struct place){ name });
+		ADD(profile, 1, &(struct profile_frame){ name });
 		free(name);
 	}
 	assert_in_range(profile->name_bytes, 0, PROFILE_MOST_NAME_BYTES + PROFILE_LONGEST_NAME);
@@ -238,7 +239,7 @@ static void names_are_spelled_as_in_the_source(void **state)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		char *plain = symbols_demangle(names[i][0]);
+		char *plain = demangle_symbol(names[i][0]);
 
 		assert_string_equal(plain, names[i][1]);
 		free(plain);
@@ -251,21 +252,21 @@ static void a_cut_stack_gets_the_callers_read_nearest_in_time(void **state)
 	const struct outer_frames first = { 0x7000, 0x400, 100, { 0xa }, 1, .proven = true };
 	const struct outer_frames second = { 0x7000, 0x400, 200, { 0xb }, 1, .proven = true };
 	const struct outer_frames by_pointer = { 0x7000, 0x400, 120, { 0xc }, 1 };
-	struct deep_stack beyond = { 0 };
+	struct deep_stack deep = { 0 };
 
-	assert_null(deep_stack_choose(&beyond, &gone, 40));
-	assert_true(beyond.missing);
-	beyond.missing = false;
-	assert_int_equal(deep_stack_choose(&beyond, &by_pointer, 80)->addresses[0], 0xc);
-	assert_int_equal(deep_stack_choose(&beyond, &first, 90)->addresses[0], 0xa);
-	assert_int_equal(deep_stack_choose(&beyond, &gone, 110)->addresses[0], 0xa);
-	assert_int_equal(deep_stack_choose(&beyond, &by_pointer, 120)->addresses[0], 0xa);
-	assert_false(beyond.urgent || beyond.missing);
-	assert_int_equal(deep_stack_choose(&beyond, &second, 140)->addresses[0], 0xa);
-	assert_int_equal(deep_stack_choose(&beyond, &second, 160)->addresses[0], 0xb);
-	assert_true(beyond.urgent);
-	assert_null(deep_stack_choose(&beyond, &(struct outer_frames){ 0x7008, 0x3f8 }, 210));
-	deep_stack_free(&beyond);
+	assert_null(deep_stack_choose(&deep, &gone, 40));
+	assert_true(deep.missing);
+	deep.missing = false;
+	assert_int_equal(deep_stack_choose(&deep, &by_pointer, 80)->addresses[0], 0xc);
+	assert_int_equal(deep_stack_choose(&deep, &first, 90)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&deep, &gone, 110)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&deep, &by_pointer, 120)->addresses[0], 0xa);
+	assert_false(deep.urgent || deep.missing);
+	assert_int_equal(deep_stack_choose(&deep, &second, 140)->addresses[0], 0xa);
+	assert_int_equal(deep_stack_choose(&deep, &second, 160)->addresses[0], 0xb);
+	assert_true(deep.urgent);
+	assert_null(deep_stack_choose(&deep, &(struct outer_frames){ 0x7008, 0x3f8 }, 210));
+	deep_stack_free(&deep);
 }
 
 int main(void)

@@ -1,8 +1,8 @@
 /* The parts of stack sampling that need no samples: rings, address spaces and library names. */
 #include "client/profile/image.h"
-#include "client/profile/maps.h"
 #include "client/profile/mpi_library.h"
-#include "client/profile/ring.h"
+#include "client/profile/perf_ring.h"
+#include "client/profile/resolver.h"
 #include "tests/support/check.h"
 
 #include <fcntl.h>
@@ -30,35 +30,35 @@ static void libraries_are_known_by_their_file_names(void **state)
 
 static void a_mapping_replaces_only_what_it_covers(void **state)
 {
-	struct maps space = { 0 }, child = { 0 };
+	struct maps maps = { 0 }, child = { 0 };
 
-	maps_map(&space, &(struct mapping){ 0x1000, 0x9000, 0x100000, "/old" });
-	maps_inherit(&child, &space);
-	maps_map(&space, &(struct mapping){ 0x3000, 0x4000, 0, "/new" });
-	maps_map(&space, &(struct mapping){ 0x4000, 0x5000, 0, "//anon" });
+	maps_map(&maps, &(struct mapping){ 0x1000, 0x9000, 0x100000, "/old" });
+	maps_inherit(&child, &maps);
+	maps_map(&maps, &(struct mapping){ 0x3000, 0x4000, 0, "/new" });
+	maps_map(&maps, &(struct mapping){ 0x4000, 0x5000, 0, "//anon" });
 
-	assert_string_equal(maps_find(&space, 0x2fff)->path, "/old");
-	assert_string_equal(maps_find(&space, 0x3000)->path, "/new");
-	assert_null(maps_find(&space, 0x4000));
-	assert_int_equal(maps_find(&space, 0x5000)->offset, 0x104000);
-	assert_null(maps_find(&space, 0x9000));
-	assert_string_equal(space.program, "/old");
+	assert_string_equal(maps_find(&maps, 0x2fff)->path, "/old");
+	assert_string_equal(maps_find(&maps, 0x3000)->path, "/new");
+	assert_null(maps_find(&maps, 0x4000));
+	assert_int_equal(maps_find(&maps, 0x5000)->offset, 0x104000);
+	assert_null(maps_find(&maps, 0x9000));
+	assert_string_equal(maps.program, "/old");
 	assert_string_equal(maps_find(&child, 0x3000)->path, "/old");
-	maps_clear(&space);
+	maps_clear(&maps);
 	maps_clear(&child);
 }
 
 static void missed_mappings_are_read_from_proc(void **state)
 {
-	struct maps space = { 0 };
+	struct maps maps = { 0 };
 
-	assert_true(maps_reload(&space, getpid()));
-	assert_string_equal(maps_find(&space, (uintptr_t)maps_reload)->path, space.program);
-	assert_string_equal(maps_find(&space, getauxval(AT_SYSINFO_EHDR))->path, "[vdso]");
-	assert_null(maps_find(&space, (uintptr_t)&space));
-	assert_false(maps_reload(&space, INT32_MAX));
-	assert_non_null(space.program);
-	maps_clear(&space);
+	assert_true(maps_reload(&maps, getpid()));
+	assert_string_equal(maps_find(&maps, (uintptr_t)maps_reload)->path, maps.program);
+	assert_string_equal(maps_find(&maps, getauxval(AT_SYSINFO_EHDR))->path, "[vdso]");
+	assert_null(maps_find(&maps, (uintptr_t)&maps));
+	assert_false(maps_reload(&maps, INT32_MAX));
+	assert_non_null(maps.program);
+	maps_clear(&maps);
 }
 
 static void a_record_is_whole_wherever_the_ring_cuts_it(void **state)
@@ -85,20 +85,20 @@ static void a_record_is_whole_wherever_the_ring_cuts_it(void **state)
 	for (uint64_t tail = 0; tail < 2 * sizeof(data); tail += 8) {
 		struct perf_event_mmap_page control = { .data_tail = tail,
 							.data_head = tail + sizeof(map) };
-		struct ring ring = { &control, data, sizeof(data) };
+		struct perf_ring ring = { &control, data, sizeof(data) };
 
 		for (size_t i = 0; i < sizeof(map); i++)
 			memcpy(&data[(tail + i) % sizeof(data)], (const char *)&map + i, 1);
 
-		const struct record *record = ring_peek(&ring);
+		const struct perf_record *record = perf_ring_peek(&ring);
 
 		assert_int_equal(record->kind, RECORD_MAP);
 		assert_int_equal(record->pid, 7);
 		assert_int_equal(record->time_ns, 99);
 		assert_int_equal(record->mapping.end, 0x3000);
 		assert_string_equal(record->mapping.path, "/lib/a.so");
-		ring_pop(&ring);
-		assert_null(ring_peek(&ring));
+		perf_ring_pop(&ring);
+		assert_null(perf_ring_peek(&ring));
 		assert_int_equal(control.data_tail, control.data_head);
 		free(ring.joined);
 	}

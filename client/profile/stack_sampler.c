@@ -1,13 +1,13 @@
 /*
  * Opens inherited perf events and merges their rings. The kernel gives an inherited event a ring
- * only if it is bound to a CPU, so each CPU has two: a watcher with a small ring, and a clock that
- * has none and is switched off until samples are wanted.
+ * only if it is bound to a CPU, so each CPU has two events. The tracker reports forks, execs,
+ * mappings and exits into a small ring. The clock is off and has no ring until samples are wanted.
  */
-#include "client/profile/sampler.h"
+#include "client/profile/stack_sampler.h"
 
 #include "base/host.h"
 #include "base/parse.h"
-#include "client/profile/ring.h"
+#include "client/profile/perf_ring.h"
 
 #include <linux/perf_event.h>
 #include <sched.h>
@@ -17,29 +17,29 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define WATCHER_RING_SIZE (128 << 10)
-#define FOREIGN_WATCHER_RING_SIZE (16 << 10)
+#define TRACKER_RING_SIZE (128 << 10)
+#define FOREIGN_TRACKER_RING_SIZE (16 << 10)
 #define SMALLEST_CLOCK_RING_SIZE (128 << 10)
-#define FEW_CPUS 8 /* more share the memory for rings that so many would have */
+#define FEW_CPUS 8 /* all rings together get at most this many times ring_size */
 
 /* One thread unwinds the samples of all CPUs, so with many CPUs each gives fewer. */
 #define MOST_HZ_IN_ALL 4001
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 on */
 
-struct channel {
+struct perf_channel {
 	int fd;
-	struct ring ring;
+	struct perf_ring ring;
 };
 
-struct cpu {
+struct sampled_cpu {
 	int id;
 	/*
 	 * Outside our affinity, as most are for one bound rank. A descendant may still move there,
 	 * and only then is its clock worth a ring.
 	 */
 	bool foreign;
-	struct channel watcher, clock;
+	struct perf_channel tracker, clock;
 	uint64_t overflowed; /* samples that the clock's ring said it had no room for */
 	uint64_t ringless;   /* samples that were due before the clock had a ring */
 };
@@ -48,16 +48,16 @@ struct clock_reading {
 	uint64_t ns, lost;
 };
 
-struct sampler {
-	struct sampler_plan plan;
-	struct cpu *cpus;
+struct stack_sampler {
+	struct stack_sampler_plan plan;
+	struct sampled_cpu *cpus;
 	size_t n_cpus, n_own;
 	struct perf_event_attr clock;
 	size_t clock_ring_size; /* 0 until the start */
 	int epoll;
 };
 
-static void find_cpus(struct sampler *sampler)
+static void find_cpus(struct stack_sampler *sampler)
 {
 	cpu_set_t own[8192 / CPU_SETSIZE] = { 0 }; /* the most that the kernel can be built for */
 	struct idset online = { 0 };
@@ -69,8 +69,9 @@ static void find_cpus(struct sampler *sampler)
 
 		if (foreign && !idset_has(&online, id))
 			continue;
-		*ARRAY_PUSH(sampler->cpus, sampler->n_cpus) =
-			(struct cpu){ id, foreign, .watcher.fd = -1, .clock.fd = -1 };
+		*ARRAY_PUSH(sampler->cpus, sampler->n_cpus) = (struct sampled_cpu){
+			.id = id, .foreign = foreign, .tracker.fd = -1, .clock.fd = -1
+		};
 		sampler->n_own += !foreign;
 	}
 	idset_free(&online);
@@ -86,28 +87,28 @@ static struct perf_event_attr software_event(uint64_t config, uint32_t stack_siz
 					.watermark = 1,
 					.wakeup_watermark = wake_at };
 
-	record_choose_layout(&attr, stack_size);
+	perf_ring_choose_layout(&attr, stack_size);
 	return attr;
 }
 
-static int open_channel(struct channel *channel, const struct perf_event_attr *attr, pid_t pid,
+static int open_channel(struct perf_channel *channel, const struct perf_event_attr *attr, pid_t pid,
 			int cpu)
 {
 	channel->fd = (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
 	return channel->fd < 0 ? -errno : 0;
 }
 
-static int open_watcher(struct cpu *cpu, pid_t pid)
+static int open_tracker(struct sampled_cpu *cpu, pid_t pid)
 {
 	struct perf_event_attr attr =
-		software_event(PERF_COUNT_SW_DUMMY, 0, FOREIGN_WATCHER_RING_SIZE / 2);
+		software_event(PERF_COUNT_SW_DUMMY, 0, FOREIGN_TRACKER_RING_SIZE / 2);
 
 	attr.exclude_kernel = attr.mmap = attr.comm = attr.comm_exec = attr.task = 1;
-	return open_channel(&cpu->watcher, &attr, pid, cpu->id);
+	return open_channel(&cpu->tracker, &attr, pid, cpu->id);
 }
 
-/* Gives up what this kernel or this user cannot have, for all the CPUs that follow too. */
-static int open_clock(struct cpu *cpu, pid_t pid, struct perf_event_attr *attr)
+/* Drops from attr what this kernel or this user cannot have, also for the CPUs that follow. */
+static int open_clock(struct sampled_cpu *cpu, pid_t pid, struct perf_event_attr *attr)
 {
 	for (;;) {
 		int status = open_channel(&cpu->clock, attr, pid, cpu->id);
@@ -137,11 +138,11 @@ static int explain_refusal(int status, struct error *err)
 	return error_set(err, status, "the kernel cannot sample stacks");
 }
 
-static int map_channel(struct sampler *sampler, struct channel *channel, size_t size)
+static int map_channel(struct stack_sampler *sampler, struct perf_channel *channel, size_t size)
 {
-	int status = ring_map(&channel->ring, channel->fd, size);
+	int status = perf_ring_map(&channel->ring, channel->fd, size);
 
-	/* By edge, because an event whose processes have all ended stays ready for good. */
+	/* Edge-triggered, because an event whose processes have all ended stays ready for good. */
 	if (status == 0)
 		epoll_ctl(sampler->epoll, EPOLL_CTL_ADD, channel->fd,
 			  &(struct epoll_event){ EPOLLIN | EPOLLET });
@@ -157,23 +158,24 @@ static int explain_no_ring(int status, struct error *err)
 			 "kernel.perf_event_mlock_kb");
 }
 
-static int open_cpu(struct sampler *sampler, struct cpu *cpu, pid_t pid, struct error *err)
+static int open_cpu(struct stack_sampler *sampler, struct sampled_cpu *cpu, pid_t pid,
+		    struct error *err)
 {
-	int status = open_watcher(cpu, pid);
+	int status = open_tracker(cpu, pid);
 
 	if (status == 0)
 		status = open_clock(cpu, pid, &sampler->clock);
 	if (status < 0)
 		return explain_refusal(status, err);
-	status = map_channel(sampler, &cpu->watcher,
-			     cpu->foreign ? FOREIGN_WATCHER_RING_SIZE : WATCHER_RING_SIZE);
+	status = map_channel(sampler, &cpu->tracker,
+			     cpu->foreign ? FOREIGN_TRACKER_RING_SIZE : TRACKER_RING_SIZE);
 	return status < 0 ? explain_no_ring(status, err) : 0;
 }
 
-int sampler_open(pid_t pid, const struct sampler_plan *plan, struct sampler **out,
-		 struct error *err)
+int stack_sampler_open(pid_t pid, const struct stack_sampler_plan *plan, struct stack_sampler **out,
+		       struct error *err)
 {
-	struct sampler *sampler = xzalloc(sizeof(*sampler));
+	struct stack_sampler *sampler = xzalloc(sizeof(*sampler));
 
 	sampler->plan = *plan;
 	host_raise_fd_limit(host_linux());
@@ -194,26 +196,26 @@ int sampler_open(pid_t pid, const struct sampler_plan *plan, struct sampler **ou
 	for (size_t i = 0; i < sampler->n_cpus && status == 0; i++)
 		status = open_cpu(sampler, &sampler->cpus[i], pid, err);
 	if (status < 0) {
-		sampler_close(sampler);
+		stack_sampler_close(sampler);
 		return status;
 	}
 	*out = sampler;
 	return 0;
 }
 
-static void close_channel(struct channel *channel)
+static void close_channel(struct perf_channel *channel)
 {
-	ring_unmap(&channel->ring);
+	perf_ring_unmap(&channel->ring);
 	if (channel->fd >= 0)
 		close(channel->fd);
 }
 
-void sampler_close(struct sampler *sampler)
+void stack_sampler_close(struct stack_sampler *sampler)
 {
 	if (!sampler)
 		return;
 	for (size_t i = 0; i < sampler->n_cpus; i++) {
-		close_channel(&sampler->cpus[i].watcher);
+		close_channel(&sampler->cpus[i].tracker);
 		close_channel(&sampler->cpus[i].clock);
 	}
 	if (sampler->epoll >= 0)
@@ -223,7 +225,7 @@ void sampler_close(struct sampler *sampler)
 }
 
 /* For all our own CPUs or for none. */
-static int map_clocks(struct sampler *sampler, size_t size)
+static int map_clocks(struct stack_sampler *sampler, size_t size)
 {
 	int status = 0;
 
@@ -231,11 +233,11 @@ static int map_clocks(struct sampler *sampler, size_t size)
 		if (!sampler->cpus[i].foreign)
 			status = map_channel(sampler, &sampler->cpus[i].clock, size);
 	for (size_t i = 0; i < sampler->n_cpus && status < 0; i++)
-		ring_unmap(&sampler->cpus[i].clock.ring);
+		perf_ring_unmap(&sampler->cpus[i].clock.ring);
 	return status;
 }
 
-int sampler_start(struct sampler *sampler, struct error *err)
+int stack_sampler_start(struct stack_sampler *sampler, struct error *err)
 {
 	for (size_t size = sampler->plan.ring_size; !sampler->clock_ring_size; size /= 2) {
 		bool last = size == SMALLEST_CLOCK_RING_SIZE;
@@ -255,17 +257,17 @@ int sampler_start(struct sampler *sampler, struct error *err)
 	return 0;
 }
 
-int64_t sampler_period_ns(const struct sampler *sampler)
+int64_t stack_sampler_period_ns(const struct stack_sampler *sampler)
 {
 	return (int64_t)sampler->clock.sample_period;
 }
 
-int sampler_fd(const struct sampler *sampler)
+int stack_sampler_fd(const struct stack_sampler *sampler)
 {
 	return sampler->epoll;
 }
 
-static struct clock_reading read_clock(const struct cpu *cpu)
+static struct clock_reading read_clock(const struct sampled_cpu *cpu)
 {
 	struct clock_reading reading = { 0 };
 
@@ -273,9 +275,10 @@ static struct clock_reading read_clock(const struct cpu *cpu)
 								  : (struct clock_reading){ 0 };
 }
 
-static void follow_to_foreign_cpus(struct sampler *sampler)
+static void follow_to_foreign_cpus(struct stack_sampler *sampler)
 {
-	for (struct cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus; cpu++) {
+	for (struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
+	     cpu++) {
 		uint64_t ns = cpu->clock.ring.control ? 0 : read_clock(cpu).ns;
 
 		if (!ns)
@@ -289,15 +292,17 @@ static void follow_to_foreign_cpus(struct sampler *sampler)
 }
 
 /* The ring with the oldest record of those before the horizon, or NULL. */
-static struct ring *find_oldest(struct sampler *sampler, uint64_t horizon_ns, struct cpu **owner)
+static struct perf_ring *find_oldest(struct stack_sampler *sampler, uint64_t horizon_ns,
+				     struct sampled_cpu **owner)
 {
-	struct ring *oldest = NULL;
+	struct perf_ring *oldest = NULL;
 
-	for (struct cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus; cpu++) {
-		struct ring *rings[] = { &cpu->watcher.ring, &cpu->clock.ring };
+	for (struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
+	     cpu++) {
+		struct perf_ring *rings[] = { &cpu->tracker.ring, &cpu->clock.ring };
 
 		for (size_t i = 0; i < ARRAY_SIZE(rings); i++) {
-			const struct record *record = ring_peek(rings[i]);
+			const struct perf_record *record = perf_ring_peek(rings[i]);
 
 			if (record && record->time_ns < horizon_ns) {
 				horizon_ns = record->time_ns;
@@ -309,10 +314,10 @@ static struct ring *find_oldest(struct sampler *sampler, uint64_t horizon_ns, st
 	return oldest;
 }
 
-void sampler_drain(struct sampler *sampler, sampler_record_fn *take, void *context)
+void stack_sampler_drain(struct stack_sampler *sampler, perf_record_fn *take, void *context)
 {
 	struct epoll_event ready[64];
-	struct cpu *cpu = NULL;
+	struct sampled_cpu *cpu = NULL;
 
 	while (epoll_wait(sampler->epoll, ready, ARRAY_SIZE(ready), 0) == ARRAY_SIZE(ready))
 		continue;
@@ -322,8 +327,9 @@ void sampler_drain(struct sampler *sampler, sampler_record_fn *take, void *conte
 	/* A newer record could overtake its cause, in a ring that was empty a moment ago. */
 	uint64_t horizon_ns = (uint64_t)host_now(host_linux(), CLOCK_MONOTONIC);
 
-	for (struct ring *ring; (ring = find_oldest(sampler, horizon_ns, &cpu)); ring_pop(ring)) {
-		const struct record *record = ring_peek(ring);
+	for (struct perf_ring *ring; (ring = find_oldest(sampler, horizon_ns, &cpu));
+	     perf_ring_pop(ring)) {
+		const struct perf_record *record = perf_ring_peek(ring);
 
 		if (record->kind == RECORD_LOST && ring == &cpu->clock.ring)
 			cpu->overflowed += record->lost;
@@ -332,12 +338,13 @@ void sampler_drain(struct sampler *sampler, sampler_record_fn *take, void *conte
 	}
 }
 
-struct sampler_totals sampler_totals(const struct sampler *sampler)
+struct stack_sampler_totals stack_sampler_totals(const struct stack_sampler *sampler)
 {
-	struct sampler_totals totals = { sampler->clock.exclude_kernel };
+	struct stack_sampler_totals totals = { sampler->clock.exclude_kernel };
 
 	/* A ring tells of a loss only before its next record, and there may have been none. */
-	for (const struct cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus; cpu++) {
+	for (const struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
+	     cpu++) {
 		uint64_t counted = read_clock(cpu).lost;
 
 		totals.lost_samples += cpu->ringless + MAX(cpu->overflowed, counted);

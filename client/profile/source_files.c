@@ -1,5 +1,5 @@
 /* Reads the few lines of source that a report shows. */
-#include "client/profile/sources.h"
+#include "client/profile/source_files.h"
 
 #include "base/host.h"
 #include "client/profile/profile_listing.h"
@@ -19,7 +19,7 @@ struct source_file {
 	bool newer;
 };
 
-/* In the user's folder, the longest end of the path that exists there. */
+/* Tries each suffix of the path in the user's folder, longest first, and then the path itself. */
 static struct source_file locate(const char *folder, const char *path, time_t built)
 {
 	struct stat file;
@@ -27,7 +27,7 @@ static struct source_file locate(const char *folder, const char *path, time_t bu
 	for (const char *end = path; folder && end; end = strchr(end + 1, '/')) {
 		char *moved = xasprintf("%s/%s", folder, end + (*end == '/'));
 
-		/* The time of a copy says nothing. */
+		/* A copy's modification time does not tell whether its text has changed. */
 		if (stat(moved, &file) == 0 && S_ISREG(file.st_mode))
 			return (struct source_file){ moved };
 		free(moved);
@@ -38,22 +38,23 @@ static struct source_file locate(const char *folder, const char *path, time_t bu
 }
 
 /* By the path as a profile spells it. NULL if there is no room for another. */
-static const struct source_file *get_file(struct sources *sources, const char *path, time_t built)
+static const struct source_file *get_file(struct source_files *sources, const char *path,
+					  time_t built)
 {
 	struct text key = { 0 };
-	size_t n = sources->paths.n, place = SIZE_MAX;
+	size_t n = sources->paths.n, index = SIZE_MAX;
 
 	text_clear(&key);
 	text_add_printable(&key, path);
 	if (n < PROFILE_MOST_FRAMES || strset_has(&sources->paths, key.data))
-		place = strset_add(&sources->paths, key.data);
-	if (place == n)
+		index = strset_add(&sources->paths, key.data);
+	if (index == n)
 		*ARRAY_PUSH(sources->files, n) = locate(sources->folder, path, built);
 	text_free(&key);
-	return place == SIZE_MAX ? NULL : &sources->files[place];
+	return index == SIZE_MAX ? NULL : &sources->files[index];
 }
 
-bool sources_exist(struct sources *sources, const char *path, time_t built)
+bool source_files_exist(struct source_files *sources, const char *path, time_t built)
 {
 	const struct source_file *file = *path ? get_file(sources, path, built) : NULL;
 
@@ -108,7 +109,7 @@ static char *quote(const struct source_file *file, struct profile *profile,
 	return NULL;
 }
 
-void sources_quote(struct sources *sources, struct profile *profile, struct strset *notes)
+void source_files_quote(struct source_files *sources, struct profile *profile, struct strset *notes)
 {
 	for (enum hotspot_view view = BY_LINE; view <= BY_CALLER; view++) {
 		struct hotspots spots = hotspots_find(profile, view);
@@ -130,7 +131,7 @@ void sources_quote(struct sources *sources, struct profile *profile, struct strs
 	}
 }
 
-void sources_free(struct sources *sources)
+void source_files_free(struct source_files *sources)
 {
 	for (size_t i = 0; i < sources->paths.n; i++)
 		free(sources->files[i].found);

@@ -1,4 +1,4 @@
-/* The records that the kernel writes to the sampler's rings, and what to ask it for to get them. */
+/* The reading end of a perf event's ring buffer, and the records that the kernel writes to it. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -20,7 +20,7 @@
 #define RECORD_PC 32
 #endif
 
-enum record_kind {
+enum perf_record_kind {
 	RECORD_OTHER,
 	RECORD_SAMPLE,
 	RECORD_MAP,
@@ -31,7 +31,7 @@ enum record_kind {
 };
 
 /* A thread's state in user space, also when it was interrupted in the kernel. */
-struct sample {
+struct stack_sample {
 	size_t n_registers; /* 0 if there is no state, or it is that of a 32-bit program */
 	uint64_t registers[RECORD_MAX_REGISTERS]; /* by their DWARF numbers */
 	uint64_t pc, sp;
@@ -41,7 +41,8 @@ struct sample {
 };
 
 /* False if the copy does not have that word. */
-static inline bool sample_read(const struct sample *sample, uint64_t address, uint64_t *word)
+static inline bool stack_sample_read(const struct stack_sample *sample, uint64_t address,
+				     uint64_t *word)
 {
 	uint64_t offset = address - sample->sp;
 
@@ -57,12 +58,12 @@ struct mapping {
 	const char *path;
 };
 
-struct record {
-	enum record_kind kind;
+struct perf_record {
+	enum perf_record_kind kind;
 	pid_t pid, tid;
 	uint64_t time_ns; /* CLOCK_MONOTONIC */
 	union {
-		struct sample sample;
+		struct stack_sample sample;
 		struct mapping mapping;
 		pid_t parent;
 		uint64_t lost;
@@ -70,7 +71,22 @@ struct record {
 };
 
 /* Sets what decides the records' layout. With a stack_size of 0 there must be no samples. */
-void record_choose_layout(struct perf_event_attr *attr, uint32_t stack_size);
+void perf_ring_choose_layout(struct perf_event_attr *attr, uint32_t stack_size);
 
-/* Takes one whole record, which *out then points into. A damaged one gives RECORD_OTHER. */
-void record_parse(const uint8_t *bytes, size_t size, struct record *out);
+/* All zero is a ring that is not mapped, and so empty. */
+struct perf_ring {
+	struct perf_event_mmap_page *control;
+	uint8_t *data;
+	size_t size;
+	uint8_t *joined;    /* a record that wraps around the end, in one piece */
+	size_t oldest_size; /* 0 until oldest has been parsed */
+	struct perf_record oldest;
+};
+
+/* The size is a power of two, and is rounded up to a page. Returns 0 or a negative errno. */
+int perf_ring_map(struct perf_ring *ring, int fd, size_t size);
+void perf_ring_unmap(struct perf_ring *ring);
+
+/* The oldest record, which stays valid until perf_ring_pop(); or NULL. */
+const struct perf_record *perf_ring_peek(struct perf_ring *ring);
+void perf_ring_pop(struct perf_ring *ring);
