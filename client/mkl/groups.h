@@ -1,8 +1,8 @@
 /* Totals of calls by some key, in bounded memory: past a limit, new keys share "other". */
 #pragma once
 
+#include "client/mkl/log_record.h"
 #include "client/mkl/overhead.h"
-#include "client/mkl/record.h"
 #include "client/mkl/signature.h"
 
 #include <stdint.h>
@@ -13,7 +13,7 @@ struct mkl_totals {
 	double ns, flops;
 	double rated_ns, rated_flops; /* of the calls that are both resolved and counted */
 	double unresolved_calls;      /* too short for the log to time; they are not in ns */
-	double unresolved_ns;	      /* an upper bound for those */
+	double unresolved_ns;	      /* an upper bound on those calls' time */
 	double overhead_ns;	      /* what was taken off the logged times */
 };
 
@@ -44,13 +44,13 @@ struct mkl_group {
 	struct mkl_group *routine;	 /* of a shape; NULL if it is among the other routines */
 	struct mkl_work work;		 /* of each call of a shape */
 	struct mkl_times times;		 /* of a shape's calls in the log that is being read */
-	struct mkl_times pending;	 /* those of them that are not yet in any totals */
+	struct mkl_times pending;	 /* of those calls that are not yet in any totals */
 	uint32_t length;
 	bool known; /* signature, routine and work are filled in */
 	char key[];
 };
 
-/* Start from { limit }. */
+/* All zero is empty, and has no room until limit is set. */
 struct mkl_groups {
 	size_t limit, n;
 	struct mkl_group **list;
@@ -64,15 +64,15 @@ struct mkl_groups {
 struct mkl_group *mkl_groups_get(struct mkl_groups *groups, const char *key, size_t length);
 
 /*
- * The same in steps, for many keys at once. With a large table, a look-up mostly waits for memory,
- * and those of different keys can wait together. Hashing fetches the slot, the next step the group.
+ * mkl_groups_get() in three steps, so that the cache misses of several keys overlap. Hashing
+ * prefetches the slot, and the second step prefetches the group.
  */
 uint32_t mkl_groups_hash(const struct mkl_groups *groups, const char *key, size_t length);
 void mkl_groups_prefetch(const struct mkl_groups *groups, uint32_t hash, size_t length);
 struct mkl_group *mkl_groups_get_hashed(struct mkl_groups *groups, const char *key, size_t length,
 					uint32_t hash);
 
-/* The group may be NULL. */
+/* If group is NULL, the part goes to "other". */
 static inline void mkl_groups_add(struct mkl_groups *groups, struct mkl_group *group,
 				  enum mkl_kind kind, const struct mkl_totals *part)
 {

@@ -20,7 +20,7 @@
 #define MIXED "other data follows the compressed part; name the files one by one"
 #define CLEAR_LINE "\r\033[K"
 
-struct input {
+struct log_input {
 	int fd;
 	off_t offset;	   /* the bytes read from fd */
 	bool gzipped;	   /* then the stream unpacks raw into block */
@@ -35,7 +35,7 @@ struct input {
 	unsigned char raw[BLOCK_SIZE], block[BLOCK_SIZE];
 };
 
-static void show_progress(struct input *input, const struct mkl_tally *tally)
+static void show_progress(struct log_input *input, const struct mkl_tally *tally)
 {
 	int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 
@@ -51,7 +51,7 @@ static void show_progress(struct input *input, const struct mkl_tally *tally)
 }
 
 /* Whether there are n unused bytes, after reading more if need be. */
-static bool fill(struct input *input, size_t n)
+static bool fill(struct log_input *input, size_t n)
 {
 	z_stream *stream = &input->stream;
 
@@ -74,13 +74,13 @@ static bool fill(struct input *input, size_t n)
 	return true;
 }
 
-static bool at_gzip(struct input *input)
+static bool at_gzip(struct log_input *input)
 {
 	return fill(input, 2) && memcmp(input->stream.next_in, "\x1f\x8b", 2) == 0;
 }
 
 /* False at the end of the file, which zeros may pad, and at anything that is no gzip. */
-static bool begin_member(struct input *input)
+static bool begin_member(struct log_input *input)
 {
 	z_stream *stream = &input->stream;
 
@@ -96,7 +96,7 @@ static bool begin_member(struct input *input)
  * libarchive's own gzip filter ignores the checksum, so damage would pass, and gzread() drops what
  * follows the last member without a word.
  */
-static size_t unpack_gzip(struct input *input)
+static size_t unpack_gzip(struct log_input *input)
 {
 	z_stream *stream = &input->stream;
 
@@ -118,7 +118,7 @@ static size_t unpack_gzip(struct input *input)
 /* A fault looks like the end, so that libarchive hands on all that came before it. */
 static la_ssize_t read_block(struct archive *archive, void *data, const void **block)
 {
-	struct input *input = data;
+	struct log_input *input = data;
 	size_t n = 0;
 
 	if (input->gzipped) {
@@ -134,7 +134,7 @@ static la_ssize_t read_block(struct archive *archive, void *data, const void **b
 }
 
 /* The bzip2 filter stops at anything else, and calls that the end. */
-static bool has_unread_data(struct input *input)
+static bool has_unread_data(struct log_input *input)
 {
 	const void *block;
 
@@ -143,7 +143,7 @@ static bool has_unread_data(struct input *input)
 		read_block(input->archive, input, &block) > 0);
 }
 
-static int check_end(struct input *input, int archive_status, struct error *err)
+static int check_end(struct log_input *input, int archive_status, struct error *err)
 {
 	const char *cause = input->fault;
 
@@ -154,7 +154,7 @@ static int check_end(struct input *input, int archive_status, struct error *err)
 	return cause ? error_say(err, -EIO, "it is cut off, damaged or unreadable (%s)", cause) : 0;
 }
 
-static int scan_input(struct input *input, struct mkl_scan *scan, struct error *err)
+static int scan_input(struct log_input *input, struct mkl_scan *scan, struct error *err)
 {
 	struct archive *archive = input->archive;
 	struct archive_entry *entry;
@@ -190,9 +190,9 @@ static int scan_input(struct input *input, struct mkl_scan *scan, struct error *
 
 static int scan_file(const char *path, struct mkl_scan *scan, struct error *err)
 {
-	struct input input = { .on_terminal = isatty(STDERR_FILENO),
-			       .progress_due_ns =
-				       host_now(host_linux(), CLOCK_MONOTONIC) + PROGRESS_NS };
+	struct log_input input = { .on_terminal = isatty(STDERR_FILENO),
+				   .progress_due_ns =
+					   host_now(host_linux(), CLOCK_MONOTONIC) + PROGRESS_NS };
 	struct stat about;
 
 	if ((path ? stat(path, &about) : fstat(STDIN_FILENO, &about)) < 0)
@@ -222,7 +222,10 @@ int mkl_input_read(struct mkl_tally *tally, const char *path, bool one_of_severa
 		   struct error *err)
 {
 	bool piped = strcmp(path, "-") == 0;
-	struct mkl_scan scan = { tally, { -1, one_of_several ? path : NULL } };
+	struct mkl_scan scan;
+
+	mkl_scan_init(&scan, tally, -1, one_of_several ? path : NULL);
+
 	int status = scan_file(piped ? NULL : path, &scan, err);
 
 	mkl_scan_finish(&scan);

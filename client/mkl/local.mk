@@ -1,21 +1,17 @@
 AM_CPPFLAGS += $(ARCHIVE_CFLAGS)
 CLIENT_LIBS += $(ARCHIVE_LIBS)
 libclient_a_SOURCES += \
-	client/mkl/fft.c client/mkl/fft.h \
 	client/mkl/groups.c client/mkl/groups.h \
-	client/mkl/headers.c client/mkl/headers.h \
 	client/mkl/input.c client/mkl/input.h \
-	client/mkl/mkl.c \
-	client/mkl/overhead.c client/mkl/overhead.h \
-	client/mkl/prefix.c client/mkl/prefix.h \
-	client/mkl/record.c client/mkl/record.h \
-	client/mkl/routines.c client/mkl/routines.h \
-	client/mkl/rows.c client/mkl/rows.h \
-	client/mkl/mkl_json.c client/mkl/mkl_json.h \
+	client/mkl/log_record.c client/mkl/log_record.h \
 	client/mkl/log_scan.c client/mkl/log_scan.h \
+	client/mkl/mkl.c \
+	client/mkl/mkl_json.c client/mkl/mkl_json.h \
+	client/mkl/mkl_tables.c client/mkl/mkl_tables.h \
+	client/mkl/overhead.c client/mkl/overhead.h \
+	client/mkl/routines.c client/mkl/routines.h \
 	client/mkl/signature.c client/mkl/signature.h \
-	client/mkl/tally.c client/mkl/tally.h \
-	client/mkl/mkl_tables.c client/mkl/mkl_tables.h
+	client/mkl/tally.c client/mkl/tally.h
 man_pages += man/hwtally-mkl.1
 
 unit_tests += tests/unit/mkl_test

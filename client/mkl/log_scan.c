@@ -1,8 +1,6 @@
 /* Cuts output into lines, and lines into records. A record may start anywhere in a line. */
 #include "client/mkl/log_scan.h"
 
-#include "client/mkl/prefix.h"
-
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -13,12 +11,71 @@
 #define LENGTH(literal) (sizeof(literal) - 1)
 #define LONGEST_LINE (64 << 10) /* a longer one is read in parts */
 #define LONGEST_NAME 100
+#define LONGEST_JOB 128 /* in a tag; from Open MPI 5 on, it holds a host's name */
+#define STREAM_LENGTH 8 /* "<stdout>" */
 
-struct mkl_held {
+struct mkl_rank_state {
 	int rank;
 	struct text start; /* of a line that another rank's output has interrupted */
 	char rejected[32]; /* the routine that MKL's error message has just named */
 };
+
+/*
+ * The tag of "mpirun --tag-output" in Open MPI, as in "[1,0]<stdout>:". It stands wherever a piece
+ * of output starts, even mid-line.
+ */
+struct mkl_tag {
+	const char *start, *end; /* NULL if there is none */
+	int rank;
+};
+
+static struct mkl_tag find_tag(const char *text, const char *end)
+{
+	for (const char *at = text; (at = memchr(at, '<', (size_t)(end - at))); at++) {
+		if (at == text || at[-1] != ']' || end - at < STREAM_LENGTH ||
+		    memcmp(at, "<std", 4) != 0 || at[STREAM_LENGTH - 1] != '>')
+			continue;
+		const char *start = at - 1, *number = NULL;
+
+		for (; start > text && at - start < LONGEST_JOB && *start != '['; start--)
+			if (*start == ',' && !number)
+				number = start + 1;
+
+		int rank = number && *start == '[' ? mkl_read_number(&number, at) : -1;
+		const char *after = at + STREAM_LENGTH;
+
+		after += after < end && *after == ':';
+		/* The version that has "@" in a job's name also adds a blank. */
+		if (rank >= 0 && after < end && *after == ' ' &&
+		    memchr(start, '@', (size_t)(at - start)))
+			after++;
+		if (rank >= 0)
+			return (struct mkl_tag){ .start = start, .end = after, .rank = rank };
+	}
+	return (struct mkl_tag){ .start = NULL, .end = NULL, .rank = -1 };
+}
+
+/* From Hydra's "[3] " or Slurm's "  3: " and "P1   3: ". -1 if the line starts with neither. */
+static int rank_of_prefix(const char *line, const char *end)
+{
+	const char *at = line;
+	char closing = ':';
+
+	if (at < end && *at == '[') {
+		closing = ']';
+		at++;
+	} else if (at < end && *at == 'P') {
+		at++;
+		if (mkl_read_number(&at, end) < 0)
+			return -1;
+	}
+	while (at < end && *at == ' ')
+		at++;
+
+	int rank = mkl_read_number(&at, end);
+
+	return end - at >= 2 && at[0] == closing && at[1] == ' ' ? rank : -1;
+}
 
 static const char *find(const char *text, const char *end, const char *word)
 {
@@ -36,7 +93,7 @@ static const char *find_marker(const char *text, const char *end)
 	return end;
 }
 
-static struct mkl_held *held_for(struct mkl_scan *scan, int rank)
+static struct mkl_rank_state *held_for(struct mkl_scan *scan, int rank)
 {
 	for (size_t i = 0; i < scan->n_held; i++)
 		if (scan->held[i].rank == rank)
@@ -45,19 +102,19 @@ static struct mkl_held *held_for(struct mkl_scan *scan, int rank)
 }
 
 /* NULL if there is no room. */
-static struct mkl_held *hold(struct mkl_scan *scan, int rank)
+static struct mkl_rank_state *hold(struct mkl_scan *scan, int rank)
 {
-	struct mkl_held *held = held_for(scan, rank);
+	struct mkl_rank_state *held = held_for(scan, rank);
 
 	if (held || scan->n_held == MKL_MOST_HELD)
 		return held;
 	if (!scan->held)
 		scan->held = xcalloc(MKL_MOST_HELD, sizeof(*held));
-	scan->held[scan->n_held] = (struct mkl_held){ rank };
+	scan->held[scan->n_held] = (struct mkl_rank_state){ rank };
 	return &scan->held[scan->n_held++];
 }
 
-static void release_if_empty(struct mkl_scan *scan, struct mkl_held *held)
+static void release_if_empty(struct mkl_scan *scan, struct mkl_rank_state *held)
 {
 	if (!held->start.data && !*held->rejected)
 		*held = scan->held[--scan->n_held];
@@ -65,7 +122,7 @@ static void release_if_empty(struct mkl_scan *scan, struct mkl_held *held)
 
 static bool was_rejected(struct mkl_scan *scan, const struct mkl_record *record, int rank)
 {
-	struct mkl_held *held = held_for(scan, rank);
+	struct mkl_rank_state *held = held_for(scan, rank);
 
 	if (!held || !*held->rejected)
 		return false;
@@ -91,7 +148,7 @@ static void count_torn_end(struct mkl_scan *scan)
 static void read_other(struct mkl_scan *scan, const char *text, const char *end, int rank)
 {
 	const char *name = find(text, end, REJECTION);
-	struct mkl_held *held = name < end ? hold(scan, rank) : NULL;
+	struct mkl_rank_state *held = name < end ? hold(scan, rank) : NULL;
 
 	if (mkl_record_ends_in(text, end))
 		count_torn_end(scan);
@@ -160,8 +217,10 @@ static void read_record(struct mkl_scan *scan, const char *text, const char *end
 	struct mkl_tally *tally = scan->tally;
 
 	if (mkl_record_read(&call->record, text, end)) {
-		call->origin = (struct mkl_origin){ rank, scan->source.file,
-						    scan->unnumbered ? 0 : scan->source.line + 1 };
+		call->origin =
+			(struct mkl_origin){ .rank = rank,
+					     .file = scan->source.file,
+					     .line = scan->unnumbered ? 0 : scan->source.line + 1 };
 		call->rejected = scan->n_held && was_rejected(scan, &call->record, rank);
 		if (++scan->n_batched == MKL_BATCH)
 			add_batch(scan);
@@ -192,7 +251,7 @@ static void read_text(struct mkl_scan *scan, const char *text, const char *end, 
 	}
 }
 
-/* Reads all of a line that cannot be cut off from what will follow, and keeps the rest. */
+/* Reads an unfinished line, but keeps its end, where a record may be incomplete. */
 static void read_most(struct mkl_scan *scan, struct text *line, int rank)
 {
 	const char *end = line->data + line->length;
@@ -208,7 +267,7 @@ static void read_most(struct mkl_scan *scan, struct text *line, int rank)
 static void read_piece(struct mkl_scan *scan, const char *text, const char *end, int rank,
 		       bool ends_line)
 {
-	struct mkl_held *held = held_for(scan, rank);
+	struct mkl_rank_state *held = held_for(scan, rank);
 	struct text line = { 0 };
 
 	if (held) {
@@ -243,7 +302,7 @@ static int rank_of_line(const struct mkl_scan *scan, const char *line, const cha
 	if (scan->mid_line)
 		return scan->line_rank;
 
-	int rank = mkl_prefix_rank(line, end);
+	int rank = rank_of_prefix(line, end);
 
 	return rank < 0 ? scan->source.rank : rank;
 }
@@ -266,12 +325,12 @@ static void read_line(struct mkl_scan *scan, const char *line, const char *end)
 		line += LENGTH(BYTE_ORDER_MARK);
 	scan->met_archive |= starts_archive(line, end);
 
-	struct mkl_tag tag = mkl_tag_find(line, end);
+	struct mkl_tag tag = find_tag(line, end);
 
 	if (tag.start != line)
 		read_text(scan, line, tag.start ? tag.start : end, rank_of_line(scan, line, end));
 	while (tag.start) {
-		struct mkl_tag next = mkl_tag_find(tag.end, end);
+		struct mkl_tag next = find_tag(tag.end, end);
 
 		read_piece(scan, tag.end, next.start ? next.start : end, tag.rank, !next.start);
 		tag = next;
@@ -292,7 +351,7 @@ static void keep(struct mkl_scan *scan, const char *bytes, const char *end)
 		if (rest->length < LONGEST_LINE)
 			break;
 
-		struct mkl_tag tag = mkl_tag_find(rest->data, rest->data + rest->length);
+		struct mkl_tag tag = find_tag(rest->data, rest->data + rest->length);
 
 		scan->line_rank =
 			tag.start ? tag.rank
@@ -306,6 +365,11 @@ static void read_rest(struct mkl_scan *scan)
 {
 	read_line(scan, scan->rest.data, scan->rest.data + scan->rest.length);
 	text_clear(&scan->rest);
+}
+
+void mkl_scan_init(struct mkl_scan *scan, struct mkl_tally *tally, int rank, const char *file)
+{
+	*scan = (struct mkl_scan){ .tally = tally, .source = { .rank = rank, .file = file } };
 }
 
 void mkl_scan_feed(struct mkl_scan *scan, const char *bytes, size_t n)
@@ -329,7 +393,7 @@ void mkl_scan_finish(struct mkl_scan *scan)
 	if (scan->rest.length)
 		read_rest(scan);
 	while (scan->n_held) {
-		struct mkl_held held = scan->held[--scan->n_held];
+		struct mkl_rank_state held = scan->held[--scan->n_held];
 
 		if (held.start.data)
 			read_text(scan, held.start.data, held.start.data + held.start.length,

@@ -1,9 +1,9 @@
 /* hwtally mkl: which calls matter in MKL_VERBOSE logs. */
 #include "base/log.h"
-#include "client/mkl/headers.h"
 #include "client/mkl/input.h"
+#include "client/mkl/mkl_json.h"
 #include "client/mkl/mkl_tables.h"
-#include "client/mkl/rows.h"
+#include "client/mkl/signature.h"
 #include "client/verb.h"
 
 #include <string.h>
@@ -43,7 +43,7 @@ static int print(const struct mkl_tally *tally, enum format format, size_t n, st
 	return output_finish(&out, err);
 }
 
-/* Before the first is read, which can take long. */
+/* Checks all files first, since reading one can take long. */
 static int check_files(const char *const *paths, size_t n, struct error *err)
 {
 	for (size_t i = 0; i < n; i++)

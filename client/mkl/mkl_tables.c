@@ -1,8 +1,8 @@
-/* Lays out the rows of rows.c. */
+/* Lays out the rows that mkl_rows() gives. */
 #include "client/mkl/mkl_tables.h"
 
 #include "client/fetch/reply.h"
-#include "client/mkl/rows.h"
+#include "client/mkl/mkl_json.h"
 #include "client/render/table.h"
 #include "client/render/units.h"
 
@@ -12,13 +12,13 @@
 #define BRIEF_ROWS 5
 #define UNRESOLVED_TITLE "Unresolved: too short for the log to time"
 
-struct section {
+struct mkl_section {
 	enum mkl_list list;
 	enum mkl_kind kind;
 	const char *title;
 };
 
-struct page {
+struct mkl_page {
 	struct text *out;
 	const struct mkl_tally *tally;
 	size_t n, width;
@@ -86,7 +86,7 @@ static void add_bound(struct table *table, const json_t *row)
 		table_add_missing(table, "");
 }
 
-static void add_resolved(struct page *page, struct table *table, const json_t *row)
+static void add_resolved(struct mkl_page *page, struct table *table, const json_t *row)
 {
 	double rate = reply_number_at(row, "flop_rate");
 	double rated =
@@ -102,7 +102,8 @@ static void add_resolved(struct page *page, struct table *table, const json_t *r
 	}
 }
 
-static void add_row(struct page *page, struct table *table, enum mkl_list list, const json_t *row)
+static void add_row(struct mkl_page *page, struct table *table, enum mkl_list list,
+		    const json_t *row)
 {
 	if (list != MKL_SLOWEST)
 		add_count(table, row, list == MKL_UNRESOLVED ? "unresolved_calls" : "calls");
@@ -130,7 +131,7 @@ static const char *const *titles_of(enum mkl_list list)
 	return list == MKL_SLOWEST ? of_calls : list == MKL_UNRESOLVED ? of_unresolved : of_groups;
 }
 
-static void add_section(struct page *page, const struct section *section)
+static void add_section(struct mkl_page *page, const struct mkl_section *section)
 {
 	json_t *rows = mkl_rows(page->tally, section->list, section->kind, page->n);
 	struct table table = { .hide_empty_columns = true, .width = page->width };
@@ -148,14 +149,14 @@ static void add_section(struct page *page, const struct section *section)
 	json_decref(rows);
 }
 
-static void add_sentence(struct page *page, const char *lead, const char *sentence)
+static void add_sentence(struct mkl_page *page, const char *prefix, const char *sentence)
 {
-	text_add(page->out, lead);
-	human_add_wrapped(page->out, sentence, strlen(lead), page->width);
+	text_add(page->out, prefix);
+	human_add_wrapped(page->out, sentence, strlen(prefix), page->width);
 	text_add(page->out, "\n");
 }
 
-static void add_headline(struct page *page)
+static void add_headline(struct mkl_page *page)
 {
 	const struct mkl_tally *tally = page->tally;
 	const struct mkl_totals whole = mkl_tally_whole(tally);
@@ -178,7 +179,7 @@ static void add_headline(struct page *page)
 	text_free(&line);
 }
 
-static void add_page(struct page *page, const struct section *sections, size_t n_sections)
+static void add_page(struct mkl_page *page, const struct mkl_section *sections, size_t n_sections)
 {
 	struct strset notes = { 0 };
 
@@ -197,7 +198,7 @@ static void add_page(struct page *page, const struct section *sections, size_t n
 
 void mkl_view_tables(struct text *out, const struct mkl_tally *tally, size_t n, size_t width)
 {
-	static const struct section sections[] = {
+	static const struct mkl_section sections[] = {
 		{ MKL_KINDS, MKL_ANY_KIND, "Summary" },
 		{ MKL_ROUTINES, MKL_ALGEBRA, "BLAS and LAPACK by routine" },
 		{ MKL_SHAPES, MKL_ALGEBRA, "BLAS and LAPACK by shape" },
@@ -209,12 +210,13 @@ void mkl_view_tables(struct text *out, const struct mkl_tally *tally, size_t n, 
 		{ MKL_GPUS, MKL_ANY_KIND, "By GPU" },
 	};
 
-	add_page(&(struct page){ out, tally, n, width }, sections, ARRAY_SIZE(sections));
+	add_page(&(struct mkl_page){ .out = out, .tally = tally, .n = n, .width = width }, sections,
+		 ARRAY_SIZE(sections));
 }
 
 void mkl_view_brief(struct text *out, const struct mkl_tally *tally, size_t width)
 {
-	static const struct section sections[] = {
+	static const struct mkl_section sections[] = {
 		{ MKL_ROUTINES, MKL_ANY_KIND, "By routine" },
 		{ MKL_SHAPES, MKL_ANY_KIND, "By shape" },
 		{ MKL_SLOWEST, MKL_ANY_KIND, "Slowest calls" },
@@ -224,7 +226,8 @@ void mkl_view_brief(struct text *out, const struct mkl_tally *tally, size_t widt
 	};
 
 	text_add(out, "\n");
-	add_page(&(struct page){ out, tally, BRIEF_ROWS, width }, sections, ARRAY_SIZE(sections));
+	add_page(&(struct mkl_page){ .out = out, .tally = tally, .n = BRIEF_ROWS, .width = width },
+		 sections, ARRAY_SIZE(sections));
 }
 
 static const char *const csv_keys[] = {

@@ -21,7 +21,7 @@ static inline void mkl_times_add(struct mkl_times *times, double ns)
 	times->ns += ns;
 }
 
-/* What is known of the overhead in one log. All zero means nothing. */
+/* What is known of the overhead in one log. All zero is empty. */
 struct mkl_overhead {
 	struct mkl_times all;
 	struct mkl_times trivial; /* the calls with too little work to explain their time */

@@ -1,13 +1,14 @@
-/* Fits the arguments of a call to those of its routine. */
+/* Fits a call's arguments to its routine's parameters, or reads them from an FFT's descriptor. */
 #include "client/mkl/signature.h"
 
 #include "base/alloc.h"
-#include "client/mkl/fft.h"
-#include "client/mkl/record.h"
+#include "base/text.h"
+#include "client/mkl/log_record.h"
 #include "client/mkl/routines.h"
 
 #include <ctype.h>
 #include <math.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -15,7 +16,7 @@
 #define NAME_SIZE 32
 
 /* What an argument means for the work. */
-enum role {
+enum mkl_role {
 	OTHER,
 	M,
 	N,
@@ -54,29 +55,122 @@ static const struct {
 	[DIAG] = { " diag ", "NU" },
 };
 
-struct parameter {
+struct mkl_parameter {
 	char name[16];
-	enum role role;
-	enum role least[2]; /* of a leading dimension: as it stands, and the other way round */
+	enum mkl_role role;
+	enum mkl_role least[2]; /* a leading dimension's least size: plain, and transposed */
 };
 
 struct mkl_signature {
 	const struct mkl_routine *routine;
 	bool is_complex, has_matrix, is_lapack;
 	size_t n;
-	struct parameter parameters[];
+	struct mkl_parameter parameters[];
 };
 
-struct argument {
+struct mkl_argument {
 	const char *text;
 	size_t length;
 };
 
-struct call {
-	struct argument list[MOST_ARGUMENTS];
+struct mkl_arguments {
+	struct mkl_argument list[MOST_ARGUMENTS];
 	size_t n, n_unnamed; /* ScaLAPACK's "nb={64,64}" and the like come last */
 	size_t n_leading;    /* the SYCL interface puts a queue and a layout first */
 };
+
+static const struct fft_letter {
+	const char *name, *letters, *words[2];
+} letters[] = {
+	{ "precision", "sd", { "single", "double" } },
+	{ "domain", "cr", { "complex", "real" } },
+	{ "direction", "fb", { "forward", "backward" } },
+	{ "placement", "io", { "in-place", "out-of-place" } },
+};
+
+/* The descriptor in "cFFT(dcfo64:40:40x32:1:1*4:4096:4096)": four letters, lengths, and a batch. */
+struct fft_descriptor {
+	const char *descriptor, *lengths, *end_of_lengths;
+	const char *distances; /* in a batch, after a colon; or else the closing bracket */
+	double points, batch;
+};
+
+/* Gives what follows a size, or NULL. */
+static const char *read_size(const char *at, double *size)
+{
+	size_t digits = strspn(at, "0123456789");
+
+	*size = 0;
+	for (size_t i = 0; i < digits; i++)
+		*size = *size * 10 + (at[i] - '0');
+	return *size >= 1 && *size < 1e15 ? at + digits : NULL;
+}
+
+static const char *skip_strides(const char *at)
+{
+	return at + strspn(at, ":-0123456789");
+}
+
+static bool read_descriptor(const char *key, struct fft_descriptor *fft)
+{
+	const char *at = strchr(key, '(') + 1;
+	double length;
+
+	*fft = (struct fft_descriptor){ .descriptor = at, .points = 1, .batch = 1 };
+	for (size_t i = 0; i < ARRAY_SIZE(letters); i++, at++)
+		if (*at != letters[i].letters[0] && *at != letters[i].letters[1])
+			return false;
+	fft->lengths = at--;
+	do {
+		if (!(at = read_size(at + 1, &length)))
+			return false;
+		fft->points *= length;
+		at = skip_strides(at);
+	} while (*at == 'x');
+	fft->end_of_lengths = at;
+	if (*at == '*' && !(at = read_size(at + 1, &fft->batch)))
+		return false;
+	fft->distances = at;
+	return strcmp(skip_strides(at), ")") == 0 && fft->points < 1e30;
+}
+
+/* The convention of FFT benchmarks, whatever the algorithm really takes. */
+static struct mkl_work fft_work(const char *key)
+{
+	struct fft_descriptor fft;
+
+	if (!read_descriptor(key, &fft))
+		return (struct mkl_work){ .outcome = MKL_UNCOUNTED };
+
+	double flops = round((fft.descriptor[1] == 'c' ? 5 : 2.5) * fft.points * log2(fft.points) *
+			     fft.batch);
+
+	return (struct mkl_work){ .outcome = MKL_COUNTED, .flops = flops, .ns = 1000 + flops };
+}
+
+static json_t *fft_arguments(const char *key)
+{
+	json_t *object = json_object();
+	struct fft_descriptor fft;
+
+	if (!read_descriptor(key, &fft)) {
+		json_object_set_new(object, "descriptor",
+				    json_stringn(fft.descriptor, strlen(fft.descriptor) - 1));
+		return object;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(letters); i++)
+		json_object_set_new(
+			object, letters[i].name,
+			json_string(letters[i].words[fft.descriptor[i] != letters[i].letters[0]]));
+	json_object_set_new(object, "lengths",
+			    json_stringn(fft.lengths, (size_t)(fft.end_of_lengths - fft.lengths)));
+	if (*fft.end_of_lengths == '*')
+		json_object_set_new(object, "batch", json_integer((json_int_t)fft.batch));
+	if (*fft.distances == ':')
+		json_object_set_new(object, "distances",
+				    json_stringn(fft.distances + 1, strlen(fft.distances) - 2));
+	return object;
+}
 
 /* "dgemm" for "cDGEMM(...)" and for "goneapi::mkl::blas::dgemm(...)". */
 static void plain_name(const char *key, char *name)
@@ -94,12 +188,12 @@ static void plain_name(const char *key, char *name)
 		name[length - 3] = '\0';
 }
 
-static enum role role_of(const char *name, size_t length)
+static enum mkl_role role_of(const char *name, size_t length)
 {
 	char word[NAME_SIZE];
 
 	snprintf(word, sizeof(word), " %.*s ", (int)length, name);
-	for (enum role role = 0; role < N_ROLES; role++)
+	for (enum mkl_role role = 0; role < N_ROLES; role++)
 		if (roles[role].names && strstr(roles[role].names, word))
 			return role;
 	return OTHER;
@@ -107,7 +201,7 @@ static enum role role_of(const char *name, size_t length)
 
 static void add_parameter(struct mkl_signature *signature, const char *word)
 {
-	struct parameter *parameter = &signature->parameters[signature->n++];
+	struct mkl_parameter *parameter = &signature->parameters[signature->n++];
 	size_t length = strcspn(word, " >");
 
 	snprintf(parameter->name, sizeof(parameter->name), "%.*s", (int)length, word);
@@ -133,7 +227,7 @@ struct mkl_signature *mkl_signature_new(const char *key)
 		return NULL;
 	struct mkl_signature *signature =
 		xzalloc(sizeof(*signature) +
-			(strlen(routine->arguments) / 2 + 1) * sizeof(struct parameter));
+			(strlen(routine->arguments) / 2 + 1) * sizeof(struct mkl_parameter));
 
 	signature->routine = routine;
 	signature->is_complex = is_complex;
@@ -154,8 +248,8 @@ static json_t *argument_names(const struct mkl_signature *signature)
 	return names;
 }
 
-/* What is past the last place in the list stays in one piece. */
-static void split(const char *key, struct call *call)
+/* Arguments past MOST_ARGUMENTS stay joined to the last one. */
+static void split(const char *key, struct mkl_arguments *call)
 {
 	const char *open = strchr(key, '('), *first = open + 1, *end = first + strlen(first) - 1;
 	bool named = false;
@@ -164,7 +258,8 @@ static void split(const char *key, struct call *call)
 	call->n = call->n_unnamed = call->n_leading = 0;
 	for (const char *at = first; at <= end; at++) {
 		if (at == end || (*at == ',' && !depth && call->n + 1 < MOST_ARGUMENTS)) {
-			call->list[call->n++] = (struct argument){ first, (size_t)(at - first) };
+			call->list[call->n++] =
+				(struct mkl_argument){ first, (size_t)(at - first) };
 			call->n_unnamed += !named;
 			first = at + 1;
 		} else if (*at > '9' || *at < '*') {
@@ -179,14 +274,14 @@ static void split(const char *key, struct call *call)
 }
 
 /* The SYCL interface may add arguments at the end. */
-static bool fits(const struct call *call, size_t n_parameters)
+static bool fits(const struct mkl_arguments *call, size_t n_parameters)
 {
 	return call->n_leading ? call->n_unnamed >= call->n_leading + n_parameters
 			       : call->n_unnamed == n_parameters;
 }
 
 /* NaN if it is no integer. */
-static double integer_of(struct argument argument)
+static double integer_of(struct mkl_argument argument)
 {
 	bool negative = argument.length && *argument.text == '-';
 	double value = 0;
@@ -202,15 +297,15 @@ static double integer_of(struct argument argument)
 }
 
 /* Whether MKL returns at once. "run --mkl" never sees its error message, which goes to stdout. */
-static bool does_nothing(const struct mkl_signature *signature, const struct parameter *parameter,
-			 double value, const double *values)
+static bool does_nothing(const struct mkl_signature *signature,
+			 const struct mkl_parameter *parameter, double value, const double *values)
 {
-	enum role role = parameter->role;
+	enum mkl_role role = parameter->role;
 
 	if (role == LEADING) {
-		enum role choice = parameter->name[2] == 'b' && values[TRANS_B] > 0 ? TRANS_B
-				   : values[SIDE] > 0				    ? SIDE
-										    : TRANS;
+		enum mkl_role choice = parameter->name[2] == 'b' && values[TRANS_B] > 0 ? TRANS_B
+				       : values[SIDE] > 0				? SIDE
+											: TRANS;
 		bool turned = values[choice] != roles[choice].letters[0];
 
 		return value < values[parameter->least[turned]];
@@ -230,8 +325,11 @@ static double count_flops(const struct mkl_signature *signature, const double *v
 		return NAN;
 
 	struct mkl_operations count = signature->routine->count(
-		(struct mkl_sizes){ values[M] < 0 ? values[N] : values[M], values[N], values[K],
-				    values[NRHS], values[SIDE] == 'R' });
+		(struct mkl_sizes){ .m = values[M] < 0 ? values[N] : values[M],
+				    .n = values[N],
+				    .k = values[K],
+				    .nrhs = values[NRHS],
+				    .right = values[SIDE] == 'R' });
 
 	return values[BATCH] * (signature->is_complex
 					? 6 * count.multiplications + 2 * count.additions
@@ -254,19 +352,19 @@ struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *sign
 {
 	double values[N_ROLES] = { [M] = -1, [BATCH] = 1, [GROUPS] = 1 };
 	bool strided = false; /* so that each element may miss the cache */
-	struct call call;
+	struct mkl_arguments call;
 
 	if (mkl_key_kind(key) == MKL_FFT)
-		return mkl_fft_work(key);
+		return fft_work(key);
 	if (!signature)
-		return (struct mkl_work){ MKL_UNCOUNTED };
+		return (struct mkl_work){ .outcome = MKL_UNCOUNTED };
 	split(key, &call);
 	if (!fits(&call, signature->n))
-		return (struct mkl_work){ MKL_UNCOUNTED };
+		return (struct mkl_work){ .outcome = MKL_UNCOUNTED };
 	for (size_t i = 0; i < signature->n && call.n_leading + i < call.n; i++) {
-		const struct parameter *parameter = &signature->parameters[i];
-		struct argument argument = call.list[call.n_leading + i];
-		enum role role = parameter->role;
+		const struct mkl_parameter *parameter = &signature->parameters[i];
+		struct mkl_argument argument = call.list[call.n_leading + i];
+		enum mkl_role role = parameter->role;
 
 		/* SYCL may be row-major, and throws on a mistake. */
 		if (role == OTHER || (role == LEADING && call.n_leading))
@@ -274,21 +372,24 @@ struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *sign
 		values[role] = role >= SIDE ? toupper((unsigned char)*argument.text)
 					    : integer_of(argument);
 		if (does_nothing(signature, parameter, values[role], values))
-			return (struct mkl_work){ MKL_NO_WORK };
+			return (struct mkl_work){ .outcome = MKL_NO_WORK };
 		strided |= role == INCREMENT && fabs(values[role]) > 1;
 	}
 	/* A batch's record has the sizes of its first group only. */
 	if (values[INFO] > 0 || values[GROUPS] != 1)
-		return (struct mkl_work){ MKL_UNCOUNTED };
+		return (struct mkl_work){ .outcome = MKL_UNCOUNTED };
 
 	double flops = count_flops(signature, values);
 	double ns = strided ? 0 : guess_ns(signature, values, flops);
 
-	return flops >= 0 ? (struct mkl_work){ MKL_COUNTED, round(flops), ns }
-			  : (struct mkl_work){ MKL_UNCOUNTED, .ns = ns };
+	return flops >= 0 ? (struct mkl_work){ .outcome = MKL_COUNTED,
+					       .flops = round(flops),
+					       .ns = ns }
+			  : (struct mkl_work){ .outcome = MKL_UNCOUNTED, .ns = ns };
 }
 
-static void put_argument(json_t *object, const char *name, size_t place, struct argument argument)
+static void put_argument(json_t *object, const char *name, size_t position,
+			 struct mkl_argument argument)
 {
 	const char *equals = memchr(argument.text, '=', argument.length);
 	char label[NAME_SIZE];
@@ -301,7 +402,7 @@ static void put_argument(json_t *object, const char *name, size_t place, struct 
 	} else if (name) {
 		snprintf(label, sizeof(label), "%s", name);
 	} else {
-		snprintf(label, sizeof(label), "arg%zu", place + 1);
+		snprintf(label, sizeof(label), "arg%zu", position + 1);
 	}
 
 	double value = integer_of(argument);
@@ -314,11 +415,11 @@ static void put_argument(json_t *object, const char *name, size_t place, struct 
 json_t *mkl_shape_arguments(const char *key, const json_t *declared)
 {
 	if (mkl_key_kind(key) == MKL_FFT)
-		return mkl_fft_arguments(key);
+		return fft_arguments(key);
 
 	struct mkl_signature *signature = mkl_signature_new(key);
 	char routine[NAME_SIZE];
-	struct call call;
+	struct mkl_arguments call;
 
 	plain_name(key, routine);
 	split(key, &call);
@@ -341,4 +442,53 @@ json_t *mkl_shape_arguments(const char *key, const json_t *declared)
 	json_decref(names);
 	free(signature);
 	return object;
+}
+
+/* This is no C parser: the last word of each parameter in a prototype is taken as its name. */
+static char *last_word(char *text)
+{
+	char *end = text + strlen(text);
+
+	while (end > text && !isalnum((unsigned char)end[-1]))
+		*--end = '\0';
+	for (; end > text && (isalnum((unsigned char)end[-1]) || end[-1] == '_'); end--)
+		end[-1] = (char)tolower((unsigned char)end[-1]);
+	return end;
+}
+
+void mkl_headers_add(json_t *declared, char *declaration)
+{
+	char *open = strrchr(declaration, '('), *close = open ? strchr(open, ')') : NULL;
+
+	if (!close)
+		return;
+	*open = *close = '\0';
+
+	json_t *names = json_array();
+
+	for (char *rest = open + 1, *parameter; (parameter = strsep(&rest, ","));)
+		json_array_append_new(names, json_string(last_word(parameter)));
+	json_object_set_new(declared, last_word(declaration), names);
+}
+
+json_t *mkl_headers_read(const char *mkl_root)
+{
+	static const char *const headers[] = { "blas", "lapack", "pblas", "scalapack" };
+	json_t *declared = json_object();
+	char *declaration = NULL;
+	size_t size = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(headers); i++) {
+		char *path = xasprintf("%s/include/mkl_%s.h", mkl_root, headers[i]);
+		FILE *file = fopen(path, "re");
+
+		while (file && getdelim(&declaration, &size, ';', file) > 0)
+			if (!strstr(declaration, "_64(") && !strstr(declaration, "_64_("))
+				mkl_headers_add(declared, declaration);
+		if (file)
+			fclose(file);
+		free(path);
+	}
+	free(declaration);
+	return declared;
 }

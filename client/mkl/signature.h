@@ -17,7 +17,7 @@ struct mkl_work {
 
 struct mkl_signature;
 
-/* For the key of a routine or a shape (record.h). NULL if it is unknown; otherwise for free(). */
+/* Takes a routine's or a shape's key (log_record.h). For free(), or NULL if it is unknown. */
 struct mkl_signature *mkl_signature_new(const char *key);
 
 /* The signature may be NULL. */
@@ -25,6 +25,15 @@ struct mkl_work mkl_shape_work(const char *key, const struct mkl_signature *sign
 
 /*
  * A new object of the arguments that are no addresses. Their names come from routines.c, or else
- * from declared (headers.h; may be NULL), or else they are "arg1" and so on.
+ * from declared (of mkl_headers_read(), or NULL), or else they are "arg1" and so on.
  */
 json_t *mkl_shape_arguments(const char *key, const json_t *declared);
+
+/*
+ * Argument names from MKL's C headers, for the rare routines that routines.c does not have. A new
+ * object: for each routine in lower case, an array of names. Unreadable files add none.
+ */
+json_t *mkl_headers_read(const char *mkl_root);
+
+/* Adds the routine of a declaration such as "void DSCAL(const MKL_INT *n, ...)", if it is one. */
+void mkl_headers_add(json_t *declared, char *declaration);

@@ -210,7 +210,7 @@ static void add_at_once(struct mkl_tally *tally, const struct mkl_call *call,
 			struct mkl_group *shape, struct mkl_group *routine, struct mkl_work work)
 {
 	const struct mkl_record *record = &call->record;
-	const struct mkl_times alone = { 1, record->ns, record->ns };
+	const struct mkl_times alone = { .calls = 1, .ns = record->ns, .quickest_ns = record->ns };
 	struct mkl_correction correction = { .resolved = true };
 
 	/* What timing costs on a GPU is not known. */
@@ -255,7 +255,7 @@ static void add_call(struct mkl_tally *tally, const struct mkl_origin *source,
 	bool unlike_shape = call->rejected && work.outcome != MKL_NO_WORK;
 
 	if (unlike_shape)
-		work = (struct mkl_work){ MKL_NO_WORK };
+		work = (struct mkl_work){ .outcome = MKL_NO_WORK };
 	tally->threaded |= record->in_team;
 	if (record->gpu < 0)
 		mkl_overhead_observe(&tally->pending.overhead, record->ns, work.ns);

@@ -10,7 +10,7 @@
 #define MKL_MOST_GPUS 64
 #define MKL_MOST_VERSIONS 16
 
-/* Where a call stands. */
+/* Where a call was logged. */
 struct mkl_origin {
 	int rank;	  /* -1 if that is unknown */
 	const char *file; /* NULL unless there are several; it must outlive the tally */
@@ -64,7 +64,7 @@ struct mkl_tally {
 	bool threaded;	  /* several threads of a process made calls */
 	bool uncorrected; /* some times are from a saved tally that left the overhead in them */
 	struct strset versions;
-	json_t *declared; /* from headers.h, or NULL; the tally owns it */
+	json_t *declared; /* from mkl_headers_read(), or NULL; the tally owns it */
 };
 
 struct mkl_tally *mkl_tally_new(size_t most_slowest);
@@ -88,7 +88,7 @@ void mkl_tally_add(struct mkl_tally *tally, const struct mkl_origin *source,
 /* The next log may be from another machine, so its overhead is found anew. */
 void mkl_tally_end_log(struct mkl_tally *tally, const struct mkl_origin *source);
 
-/* The parts of that, and more, for those that merge tallies. The second copies the key. */
+/* For loading and merging tallies. mkl_tally_add_slow() copies the key. */
 void mkl_tally_add_rank(struct mkl_tally *tally, const struct mkl_origin *origin,
 			const struct mkl_totals *part);
 void mkl_tally_add_slow(struct mkl_tally *tally, struct mkl_slow_call call);

@@ -2,13 +2,13 @@
 #include "client/mkl/log_scan.h"
 #include "client/mkl/mkl_json.h"
 #include "client/mkl/mkl_tables.h"
-#include "client/mkl/rows.h"
 #include "tests/support/fuzz.h"
 
 static struct mkl_tally *read_log(const char *text, size_t size, size_t cut)
 {
-	struct mkl_scan scan = { mkl_tally_new(2), { -1 } };
+	struct mkl_scan scan;
 
+	mkl_scan_init(&scan, mkl_tally_new(2), -1, NULL);
 	mkl_scan_feed(&scan, text, cut);
 	mkl_scan_feed(&scan, text + cut, size - cut);
 	mkl_scan_finish(&scan);

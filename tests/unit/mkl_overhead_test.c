@@ -3,7 +3,6 @@
 #include "client/mkl/log_scan.h"
 #include "client/mkl/mkl_json.h"
 #include "client/mkl/mkl_tables.h"
-#include "client/mkl/rows.h"
 #include "tests/support/check.h"
 
 /* Bare metal, KVM, and nested hypervisors. */
@@ -20,8 +19,9 @@ static void add_products(struct text *log, const char *prefix, int calls, int n,
 /* Frees the log. */
 static void read_log(struct mkl_tally *tally, struct text *log, int rank)
 {
-	struct mkl_scan scan = { .tally = tally, .source = { .rank = rank } };
+	struct mkl_scan scan;
 
+	mkl_scan_init(&scan, tally, rank, NULL);
 	mkl_scan_feed(&scan, log->data, log->length);
 	mkl_scan_finish(&scan);
 	text_free(log);

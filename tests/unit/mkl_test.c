@@ -1,10 +1,9 @@
 /* MKL_VERBOSE logs: records, prefixes, operation counts, limits, and saved tallies. */
 #include "client/fetch/reply.h"
-#include "client/mkl/headers.h"
 #include "client/mkl/log_scan.h"
 #include "client/mkl/mkl_json.h"
 #include "client/mkl/mkl_tables.h"
-#include "client/mkl/rows.h"
+#include "client/mkl/signature.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>
@@ -26,8 +25,10 @@ static char *real_log(void)
 
 static struct mkl_tally *read_in_pieces(const char *text, size_t piece, int rank)
 {
-	struct mkl_scan scan = { mkl_tally_new(MKL_SAVED_SLOWEST), { rank }, .unnumbered = true };
+	struct mkl_scan scan;
 
+	mkl_scan_init(&scan, mkl_tally_new(MKL_SAVED_SLOWEST), rank, NULL);
+	scan.unnumbered = true;
 	for (size_t at = 0, length = strlen(text); at < length; at += piece)
 		mkl_scan_feed(&scan, text + at, MIN(piece, length - at));
 	mkl_scan_finish(&scan);
@@ -73,12 +74,12 @@ static void assert_same_calls(json_t *changed, const json_t *clean)
 	json_decref(changed);
 }
 
-static void dress_changes_no_total(void **state)
+static void launcher_prefixes_and_noise_change_no_total(void **state)
 {
 	static const struct {
 		const char *before, *after;
 		int rank;
-	} dresses[] = {
+	} wrappers[] = {
 		{ "[1,7]<stdout>:", "\n", 7 },
 		{ "[prterun-n1-99@1,12]<stdout>: ", "\r\n", 12 },
 		{ "[1,8]<stdout>", "\n", 8 },
@@ -95,20 +96,20 @@ static void dress_changes_no_total(void **state)
 	json_t *clean = summarise(log, 1 << 20);
 
 	assert_near(at(clean, NULL, 0, "calls"), 114, 0);
-	for (size_t i = 0; i < ARRAY_SIZE(dresses); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(wrappers); i++) {
 		struct text text = { 0 };
 
 		for (const char *line = log; *line; line = strchr(line, '\n') + 1)
-			text_printf(&text, "%s%.*s%s", dresses[i].before, (int)strcspn(line, "\n"),
-				    line, dresses[i].after);
+			text_printf(&text, "%s%.*s%s", wrappers[i].before, (int)strcspn(line, "\n"),
+				    line, wrappers[i].after);
 
-		json_t *dressed = summarise(text.data, 1 + 37 * i);
+		json_t *wrapped = summarise(text.data, 1 + 37 * i);
 
-		assert_int_equal(json_array_size(json_object_get(dressed, "ranks")),
-				 dresses[i].rank >= 0);
-		if (dresses[i].rank >= 0)
-			assert_near(at(dressed, "ranks", 0, "rank"), dresses[i].rank, 0);
-		assert_same_calls(dressed, clean);
+		assert_int_equal(json_array_size(json_object_get(wrapped, "ranks")),
+				 wrappers[i].rank >= 0);
+		if (wrappers[i].rank >= 0)
+			assert_near(at(wrapped, "ranks", 0, "rank"), wrappers[i].rank, 0);
+		assert_same_calls(wrapped, clean);
 		text_free(&text);
 	}
 	json_decref(clean);
@@ -308,10 +309,11 @@ static void gpu_calls_without_a_time_have_none(void **state)
 
 static void totals_stay_exact_past_the_limits(void **state)
 {
-	struct mkl_scan scan = { mkl_tally_new(5), { -1 } };
+	struct mkl_scan scan;
 	struct text line = { 0 };
 	const int n = 1000;
 
+	mkl_scan_init(&scan, mkl_tally_new(5), -1, NULL);
 	scan.tally->shapes.limit = scan.tally->ranks.limit = 100;
 	for (int i = 0; i < n; i++) {
 		text_clear(&line);
@@ -382,7 +384,7 @@ static void saved_ranks_merge_to_the_sum(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(dress_changes_no_total),
+		cmocka_unit_test(launcher_prefixes_and_noise_change_no_total),
 		cmocka_unit_test(open_mpi_pieces_are_joined),
 		cmocka_unit_test(records_in_endless_lines_are_found),
 		cmocka_unit_test(a_torn_record_counts_once_wherever_it_is_torn),

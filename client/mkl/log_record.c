@@ -1,5 +1,5 @@
 /* Reads a call's record. Every record of a log passes through here, so it takes one pass. */
-#include "client/mkl/record.h"
+#include "client/mkl/log_record.h"
 
 #include <endian.h>
 #include <math.h>
@@ -89,7 +89,7 @@ static const char *skip_brackets(const char *at, const char *end)
 	return NULL;
 }
 
-/* The same for any argument, which it adds to the key. */
+/* Adds an argument to the key. Gives the comma or ")" that ends the argument, or NULL. */
 static const char *copy_argument(const char *at, const char *end, char **key)
 {
 	const char *first = at;
@@ -110,7 +110,7 @@ static const char *copy_argument(const char *at, const char *end, char **key)
 	}
 	/* Fortran callers pass a blank for "any other letter". */
 	at = at == first && mkl_starts(at, end, " ,") ? at + 1 : skip_brackets(first, end);
-	/* ScaLAPACK's place in the grid differs between the ranks of one call. */
+	/* ScaLAPACK's position in the process grid differs between the ranks of one call. */
 	if (at && (mkl_starts(first, at, "(nil)") || mkl_starts(first, at, "myid=")))
 		*(*key)++ = '*';
 	else if (at)
@@ -140,7 +140,7 @@ static const char *copy_arguments(struct mkl_record *record, const char *at, con
 	return at + 1;
 }
 
-/* Gives what follows " 7.23us", or NULL. The point is the program's locale's. */
+/* Gives what follows " 7.23us", or NULL. The decimal point depends on the program's locale. */
 static const char *read_time(const char *at, const char *end, double *ns)
 {
 	static const double tens[] = { 1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9 };
