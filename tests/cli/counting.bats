@@ -60,6 +60,8 @@ count_work() {
 	kill $! && wait $!
 }
 
+# perf also counts what other programs do while no daemon runs.
+# bats test_tags=alone
 @test "stored totals across a restart and a new configuration agree with perf stat within 2 %" {
 	need_perf
 	need perf
@@ -117,9 +119,20 @@ count_work() {
 				all(.value == null and .reason == "denied" and (.detail | test("CAP_"))))'
 }
 
-@test "memory.used is what /proc/meminfo says" {
-	used() { awk '/^MemTotal/ { t = $2 } /^MemAvailable/ { printf "%.0f", (t - $2) * 1024 }' /proc/meminfo; }
-	agrees() { jq -n "$(api /v1/value/memory.used) / $(used)" | holds '. > 0.95 and . < 1.05'; }
+# The daemon gets a copy of the file, since the real one changes between any two readers.
+@test "memory.used is what /proc/meminfo says, also after a change" {
+	agrees() {
+		api /v1/value/memory.used -f | holds --argjson kib "$(awk '/^MemTotal/ { total = $2 }
+			/^MemAvailable/ { print total - $2 }' "$dir/meminfo")" '. / 1024 / $kib - 1 | fabs < 1e-6'
+	}
+	unshare -rm true || missing 'it needs namespaces'
+	cat /proc/meminfo >"$dir/meminfo"
+	launcher=(unshare -m sh -c 'mount --bind "$0" /proc/meminfo && exec "$@"' "$dir/meminfo")
+	((EUID == 0)) || launcher[1]=-rm
 	start_daemon
-	wait_until agrees
+	agrees
+	changed=$(sed '/^MemAvailable/s/[0-9]\+/1000/' /proc/meminfo)
+	echo "$changed" >"$dir/meminfo"
+	next_interval
+	agrees
 }

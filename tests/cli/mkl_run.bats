@@ -73,6 +73,8 @@ tiny_calls_have_their_share() {
 		all(.functions[].function; . // "" | test("verbose_info|dsecnd|frequency") | not)' <report.json
 }
 
+# The reference is another run of the program, which other work must not slow differently.
+# bats test_tags=alone
 @test "tiny calls do not outrank large ones, in the log or in the profile" {
 	need_perf
 	need_mkl
@@ -91,6 +93,7 @@ tiny_calls_have_their_share() {
 	contains "$output" "CPU times and counters include MKL's logging"
 }
 
+# bats test_tags=alone
 @test "a profile leaves out the log of a static MKL, whoever switched it on" {
 	need_perf
 	need_mkl

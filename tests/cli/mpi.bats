@@ -64,22 +64,28 @@ around_each_rank() {
 	agrees
 }
 
+# Ranks that wait for a CPU make each other spin, until both shares are alike.
+# bats test_tags=alone
 @test "Open MPI: run around mpirun finds the share that the ranks measure" {
 	around_the_launcher openmpi
 }
 
+# bats test_tags=alone
 @test "MPICH: run around mpirun finds the share that the ranks measure" {
 	around_the_launcher mpich
 }
 
+# bats test_tags=alone
 @test "Open MPI: the merged files of the ranks give the share that they measure" {
 	around_each_rank openmpi
 }
 
+# bats test_tags=alone
 @test "MPICH: the merged files of the ranks give the share that they measure" {
 	around_each_rank mpich
 }
 
+# bats test_tags=alone
 @test "an ordinary user at paranoid 2 gets the share of user time, and is told so" {
 	(($(cat /proc/sys/kernel/perf_event_paranoid) == 2)) || skip 'paranoid is not 2 here'
 	use_mpi mpich

@@ -32,24 +32,40 @@ agrees() {
 	(($2 == 1)) || has_one_cpu || holds '.inferred > 0.02' <result.json
 }
 
-# Its arguments link a BLAS.
-both_programs_agree() {
+# build_both LIBRARY...: its arguments link a BLAS.
+build_both() {
 	local program
 	cc -O2 -g -c -o clock.o "$BATS_TEST_DIRNAME/profile_clock.c"
 	for program in two_sites seven_sites; do
 		gfortran -O2 -g -fstack-arrays -o $program "$BATS_TEST_DIRNAME/profile_$program.f90" \
 			clock.o "$@"
 	done
+}
+
+build_both_with_openblas() {
+	grep -qw avx2 /proc/cpuinfo || skip 'the CPU has no AVX2'
+	[[ $(gfortran -print-file-name=libopenblas.so.0) == /* ]] || missing 'OpenBLAS is not installed'
+	cc -c -o spread.o "$BATS_TEST_DIRNAME/profile_spread.c"
+	build_both spread.o -l:libopenblas.so.0
+	export OPENBLAS_CORETYPE=Haswell
+}
+
+both_agree_on_one_thread() {
 	agrees two_sites 1 2 0.02
 	agrees seven_sites 1 6 0.02
-	cp report.json one-thread.json
+}
+
+# both_agree_on_two_threads SECONDS: those of the longer program.
+both_agree_on_two_threads() {
 	agrees two_sites 2 4 0.03
-	agrees seven_sites 2 "${longest:-5}" 0.03
+	agrees seven_sites 2 "$1" 0.03
 }
 
 @test "shared MKL: each call site gets the share that the program measures" {
 	need_mkl
-	both_programs_agree "${mkl_shared[@]}"
+	build_both "${mkl_shared[@]}"
+	both_agree_on_one_thread
+	both_agree_on_two_threads 5
 	holds '.profile | any(.callers[]; .function == "sites::factor" and .callee == "dgetrf_" and
 		.file == "profile_seven_sites.f90" and (.library | startswith("libmkl"))) and
 		any(.functions[]; .function // "" | test("^mkl_blas.*dgemm"))' <report.json
@@ -58,18 +74,24 @@ both_programs_agree() {
 
 @test "static MKL: the same" {
 	need_mkl
-	both_programs_agree "${mkl_static[@]}"
+	build_both "${mkl_static[@]}"
+	both_agree_on_one_thread
+	both_agree_on_two_threads 5
 	holds 'any(.notes[]; test("parts of .*seven_sites have no source lines"))' <report.json
 }
 
-@test "OpenBLAS's Haswell kernels: the same" {
-	grep -qw avx2 /proc/cpuinfo || skip 'the CPU has no AVX2'
-	[[ $(gfortran -print-file-name=libopenblas.so.0) == /* ]] || missing 'OpenBLAS is not installed'
-	cc -c -o spread.o "$BATS_TEST_DIRNAME/profile_spread.c"
+@test "OpenBLAS's Haswell kernels: the same on one thread" {
+	build_both_with_openblas
+	both_agree_on_one_thread
+	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <report.json
+}
+
+# On a busy machine, two threads spend most of their time in sched_yield.
+# bats test_tags=alone
+@test "OpenBLAS's Haswell kernels: the same on two threads" {
+	build_both_with_openblas
 	# Its threads leave untouched pages at many depths, and each costs a few samples their caller.
-	longest=8 OPENBLAS_CORETYPE=Haswell both_programs_agree spread.o -l:libopenblas.so.0
-	# On a busy machine, two threads spend most of their time in sched_yield.
-	holds 'any(.profile.libraries[]; .share > 0.3 and (.library | test("openblas")))' <one-thread.json
+	both_agree_on_two_threads 8
 	# The first call of each kernel leaves ld.so's return addresses on the stack, and the clock libc's.
 	hwtally report --folded stacks report.json >/dev/null
 	grep -q 'worker thread.*_HASWELL' stacks || has_one_cpu
