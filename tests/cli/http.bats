@@ -59,8 +59,12 @@ refused() {
 
 @test "TCP and the Unix socket give the same snapshot, and keep the connection" {
 	start_daemon --interval 1s
-	same() { [[ $(tcp /v1/snapshot) == "$(api /v1/snapshot)" ]]; }
-	wait_until same
+	of_one_interval() {
+		by_tcp=$(tcp /v1/snapshot) by_socket=$(api /v1/snapshot)
+		holds -s '.[0].seq == .[1].seq' <<<"$by_tcp$by_socket"
+	}
+	wait_until of_one_interval
+	[[ $by_tcp == "$by_socket" ]]
 	[[ $(tcp /healthz "http://127.0.0.1:$port/healthz" -w '%{num_connects}' | xargs) == 'ok 1ok 0' ]]
 }
 

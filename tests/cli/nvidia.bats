@@ -19,8 +19,14 @@ use_library() {
 tell() { echo "$2" >"$dir/nvml/draft" && mv "$dir/nvml/draft" "$dir/nvml/$1"; }
 plug() { tell "$@" && mkdir "$dir/drivers/nvidia/$1"; }
 
-# is METRIC SCOPE VALUE
-is() { api "/v1/value/$1?scope=$2" -f | holds --argjson want "$3" '. / $want - 1 | fabs < 0.001'; }
+# has PATH 'JQ CONDITION': leaves the daemon's answer in $answer.
+has() { answer=$(api "$1" -f) && holds "$2" <<<"$answer"; }
+
+# is METRIC SCOPE VALUE: about the first value that covers all of the scope.
+is() {
+	wait_until has "/v1/snapshot?metrics=$1&scope=$2" '.values[0] | .value and (.coverage // 1) > 0.99'
+	holds --argjson want "$3" '.values[0].value / $want - 1 | fabs < 0.001' <<<"$answer"
+}
 says() { api "/v1/snapshot?metrics=$1&scope=$2" | grep "$3"; }
 
 @test "live values, /metrics, doctor, a run's report and a pause cover the GPUs" {
@@ -28,8 +34,8 @@ says() { api "/v1/snapshot?metrics=$1&scope=$2" | grep "$3"; }
 	plug $first blocks=33
 	plug $second 'blocks=66 no_gpm=1'
 	start_daemon
-	wait_until is gpu.sm_active gpu0 0.25
-	wait_until is power.gpu node 362
+	is gpu.sm_active gpu0 0.25
+	is power.gpu node 362
 	wait_until says gpu.sm_active gpu1 'Hopper or newer'
 
 	# Intel's metrics are there for the asking, and only then.
@@ -49,7 +55,7 @@ says() { api "/v1/snapshot?metrics=$1&scope=$2" | grep "$3"; }
 		<"$dir/report.json"
 
 	hwtally pause -- test ! -s "$dir/nvml/users"
-	wait_until is gpu.sm_active gpu0 0.25
+	is gpu.sm_active gpu0 0.25
 	[[ ! -e $dir/nvml/short ]]
 
 	printf '[gpu]\nnvml = no\n' >"$dir/hwtally.conf"
@@ -81,18 +87,21 @@ slurm_job() {
 
 start_with_slurm() {
 	mkdir -p "$dir/cgroup/system.slice/slurmstepd.scope"
+	since=$EPOCHREALTIME
 	start_daemon --set "jobs.cgroup_root=$dir/cgroup"
 }
 
-# job_has ID SM_ACTIVE FLAGS: live, in its report and in the history.
+# job_has ID SM_ACTIVE FLAGS: the job's first value live, in its report, and stored after $since.
 job_has() {
-	local right='(.[0] / $want - 1 | fabs) < 0.001 and (.[1] // []) == $flags'
-	local given=(--argjson want "$2" --argjson flags "$3")
-	api "/v1/snapshot?scope=job:$1&metrics=gpu.sm_active" |
-		holds "${given[@]}" ".values[0] | [.value, .flags] | $right" &&
-		api "/v1/jobs/$1?metrics=gpu.sm_active" | holds "${given[@]}" ".rows[0] | [.avg, .flags] | $right" &&
-		api "/v1/history?scope=job:$1&metrics=gpu.sm_active&total=yes" |
-		holds "${given[@]}" ".series[0] | [.values[0], .flags] | $right"
+	local view path pair
+	for view in "/v1/snapshot?scope=job:$1& .values[0] | [.value, .flags]" \
+		"/v1/jobs/$1? .rows[0] | [.avg, .flags]" \
+		"/v1/history?scope=job:$1&from=$since&total=yes& .series[0] | [.values[0], .flags]"; do
+		read -r path pair <<<"$view"
+		wait_until has "${path}metrics=gpu.sm_active" "$pair | .[0]"
+		holds --argjson want "$2" --argjson flags "$3" \
+			"$pair"' | (.[0] / $want - 1 | fabs) < 0.001 and (.[1] // []) == $flags' <<<"$answer"
+	done
 }
 
 @test "a job gets the GPUs that its prolog names, shared only if another job has one too" {
@@ -100,29 +109,27 @@ job_has() {
 	plug $first blocks=33 && describe $first 0
 	plug $second blocks=66 && describe $second 1
 	start_with_slurm
-	wait_until is power.gpu node 362
+	is power.gpu node 362
 	slurm_job 1 0 0
 	slurm_job 2 0 1
 	slurm_job 3 0 ''
-	wait_until job_has 1 0.25 '[]'
-	wait_until job_has 2 0.5 '[]'
-	wait_until job_has 3 0.375 '["shared"]'
+	job_has 1 0.25 '[]'
+	job_has 2 0.5 '[]'
+	job_has 3 0.375 '["shared"]'
 	api /v1/jobs/2 | holds --arg at $second '.gpus == [$at] and
 		(.rows | INDEX(.metric)["power.gpu"].avg - 214 | fabs) < 0.1'
-	pushed() {
-		api '/v1/totals?from=-1m&step=1s' | holds '[.points[].jobs[].values[$name] | numbers] |
-			length > 0 and all(. - 0.5 | fabs < 0.001)' --arg name 'hwtally_job_gpu_sm_active{jobid="2"}'
-	}
-	wait_until pushed
+	pushed='[.points[].jobs[].values["hwtally_job_gpu_sm_active{jobid=\"2\"}"] | numbers]'
+	wait_until has '/v1/totals?from=-1m&step=1s' "$pushed | length > 0"
+	holds "$pushed | all(. - 0.5 | fabs < 0.001)" <<<"$answer"
 	slurm_job 4 0 1
 
 	# The jobs keep their GPUs when a new one takes the first number.
 	stop_daemon
 	plug 0000:00:09.0 blocks=132
 	start_with_slurm
-	wait_until job_has 1 0.25 '[]'
-	wait_until job_has 2 0.5 '["shared"]'
-	wait_until job_has 4 0.5 '["shared"]'
+	job_has 4 0.5 '["shared"]'
+	job_has 2 0.5 '["shared"]'
+	job_has 1 0.25 '[]'
 }
 
 @test "the prolog names no GPU where a number could mean another" {
@@ -155,18 +162,18 @@ job_has() {
 	use_library "$build/tests/nvml"
 	plug $second blocks=66
 	start_daemon
-	wait_until is gpu.sm_active gpu0 0.5
+	is gpu.sm_active gpu0 0.5
 	stop_daemon
 	plug $first blocks=33
 	start_daemon
-	wait_until is gpu.sm_active gpu0 0.25
-	wait_until is gpu.sm_active gpu1 0.5
+	is gpu.sm_active gpu0 0.25
+	is gpu.sm_active gpu1 0.5
 
 	tell $first hang=1
 	wait_until says gpu.busy gpu0 'has not answered'
 	kill -HUP "$daemon"
 	wait_until grep reloaded "$dir/log"
-	wait_until is gpu.sm_active gpu1 0.5
+	is gpu.sm_active gpu1 0.5
 	hwtally pause -- true
 	stop_daemon
 
@@ -181,8 +188,10 @@ job_has() {
 	doctor() { "${launcher[@]}" hwtally doctor --local --format json; }
 	use_library "$build/tests/nvml/old"
 	plug $first blocks=1
-	wait_until eval 'doctor | holds ".metrics | INDEX(.metric) | .[\"gpu.memory_used\"].available and
-		(.[\"gpu.sm_active\"].detail | test(\"update the driver\"))"'
+	has_started() { answer=$(doctor) && [[ $answer != *warming_up* ]]; }
+	wait_until has_started
+	holds '.metrics | INDEX(.metric) | .["gpu.memory_used"].available and
+		(.["gpu.sm_active"].detail | test("update the driver"))' <<<"$answer"
 
 	echo 'no library' >"$dir/libnvidia-ml.so.1"
 	use_library "$dir"
