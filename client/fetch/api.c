@@ -1,18 +1,28 @@
-/* Requests to the daemon, with libcurl. */
+/* Requests to the daemon with libcurl, and the options that give their address and token. */
 #include "client/fetch/api.h"
 
 #include "base/host.h"
+#include "base/log.h"
 #include "base/parse.h"
-#include "client/fetch/api_target.h"
+#include "base/token.h"
+#include "client/fetch/endpoint.h"
 
 #include <string.h>
 #include <sys/param.h>
+#include <unistd.h>
 
 #define CONNECT_LIMIT_NS (5 * SECOND_NS)
 #define REPLY_LIMIT_NS (10 * SECOND_NS)
 #define MAX_BODY_SIZE (256 << 20)
-#define MOST_TRIES 8
+#define MAX_TRIES 8
 #define STREAM_TYPE "text/event-stream"
+
+struct api {
+	struct endpoints endpoints;
+	const struct endpoint *found; /* the first that answered, or NULL */
+	char *token;
+	const char *ca_file;
+};
 
 /* One request to one endpoint. */
 struct transfer {
@@ -23,7 +33,7 @@ struct transfer {
 	char problem[CURL_ERROR_SIZE];
 	struct text *body;
 	struct error *err;
-	int status;	   /* not 0 if a callback ended it */
+	int status;	   /* not 0 if a callback ended the transfer */
 	int64_t waited_ns; /* for the reply, or for the next bytes of a stream */
 	int64_t checked_ns;
 
@@ -34,6 +44,144 @@ struct transfer {
 	void *context;
 	const volatile sig_atomic_t *stop;
 };
+
+static int take_url(struct api *api, const char *url, struct error *err)
+{
+	return endpoints_init(&api->endpoints, url, err);
+}
+
+static int take_token(struct api *api, const char *path, struct error *err)
+{
+	return path ? token_read(path, &api->token, err) : 0;
+}
+
+static int take_ca_file(struct api *api, const char *path, struct error *err)
+{
+	api->ca_file = path;
+	return path && access(path, R_OK) < 0 ? error_set(err, -errno, "cannot read %s", path) : 0;
+}
+
+/* take gets the option, or else the environment variable if that is not empty, or else NULL. */
+static const struct setting {
+	const struct option_spec *option;
+	const char *variable;
+	int (*take)(struct api *api, const char *value, struct error *err);
+} settings[] = {
+	{ &option_url, "HWTALLY_URL", take_url },
+	{ &option_token_file, "HWTALLY_TOKEN_FILE", take_token },
+	{ &option_ca_file, "HWTALLY_CA_FILE", take_ca_file },
+};
+
+static int apply(struct api *api, const struct args *args, const struct setting *setting,
+		 struct error *err)
+{
+	const char *given = args_value(args, setting->option);
+	const char *inherited = setting->variable ? getenv(setting->variable) : NULL;
+
+	if (inherited && !*inherited)
+		inherited = NULL;
+	if (setting->take(api, given ? given : inherited, err) == 0)
+		return 0;
+	error_prefix(err, "%s%s", given ? "--" : "",
+		     given ? setting->option->name : setting->variable);
+	err->code = "usage";
+	return -EINVAL;
+}
+
+static int open_with(const struct args *args, const struct setting *list, struct api **out,
+		     struct error *err)
+{
+	struct api *api = xzalloc(sizeof(*api));
+	const struct endpoint *first = api->endpoints.list; /* only a given URL can be remote */
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings); i++) {
+		if (apply(api, args, &list[i], err) < 0) {
+			api_close(api);
+			return -EINVAL;
+		}
+	}
+	if (api->token && !first->local && !first->tls)
+		log_warning("the token goes to %s unencrypted; use https://", first->name);
+	*out = api;
+	return 0;
+}
+
+int api_open(const struct args *args, struct api **out, struct error *err)
+{
+	return open_with(args, settings, out, err);
+}
+
+int api_open_other(const struct args *args, const struct option_spec *option, struct api **out,
+		   struct error *err)
+{
+	const struct setting list[ARRAY_SIZE(settings)] = {
+		{ option, NULL, take_url },
+		{ &option_token_file, NULL, take_token },
+		{ &option_ca_file, "HWTALLY_CA_FILE", take_ca_file },
+	};
+
+	return open_with(args, list, out, err);
+}
+
+const char *api_name(const struct api *api)
+{
+	return api->endpoints.list->name;
+}
+
+int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
+		  struct error *err)
+{
+	struct api common = { 0 };
+	size_t n_exposed = 0, exposed = 0;
+	int status = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(settings) && status == 0; i++)
+		if (settings[i].option != &option_url)
+			status = apply(&common, args, &settings[i], err);
+	for (size_t i = 0; i < n && status == 0; i++) {
+		out[i] = xmemdup(&common, 1, sizeof(common));
+		out[i]->token = xstrdup(common.token);
+		status = take_url(out[i], urls[i], err);
+		if (!out[i]->endpoints.list->local && !out[i]->endpoints.list->tls && !n_exposed++)
+			exposed = i;
+	}
+	if (status == 0 && common.token && n_exposed)
+		log_warning("the token goes to %s%s unencrypted; use https://",
+			    out[exposed]->endpoints.list->name, n_exposed > 1 ? " and others" : "");
+	free(common.token);
+	return status;
+}
+
+void api_close(struct api *api)
+{
+	if (!api)
+		return;
+	endpoints_free(&api->endpoints);
+	free(api->token);
+	free(api);
+}
+
+bool api_on_socket(const struct api *api)
+{
+	return api->found && api->found->socket;
+}
+
+const struct option_spec option_wait = { .name = "wait",
+					 .argument = "DURATION",
+					 .help = "how long the daemon may hold CMD up" };
+
+int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err)
+{
+	const char *inherited = getenv("HWTALLY_WAIT");
+
+	if (args_value(args, &option_wait) || !inherited || !*inherited)
+		return args_duration_within(args, &option_wait, 100 * MS_NS, HOUR_NS, wait_ns, err);
+	if (parse_duration_within(inherited, 100 * MS_NS, HOUR_NS, wait_ns, err) == 0)
+		return 0;
+	error_prefix(err, "HWTALLY_WAIT");
+	err->code = "usage";
+	return -EINVAL;
+}
 
 static long http_status(const struct transfer *transfer)
 {
@@ -91,8 +239,8 @@ static size_t receive(char *bytes, size_t one, size_t n, void *context)
 }
 
 /* libcurl calls this at least once a second, and after a signal. */
-static int keep_watch(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
-		      curl_off_t sent)
+static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
+		       curl_off_t sent)
 {
 	struct transfer *transfer = context;
 
@@ -175,7 +323,7 @@ static CURLcode perform(const struct api *api, struct transfer *transfer)
 	if (transfer->request->deadline_ns)
 		curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
 				 (long)MAX(time_left(transfer) / MS_NS, 1));
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, keep_watch);
+	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
 	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
 	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
 	restart_clock(transfer);
@@ -183,7 +331,8 @@ static CURLcode perform(const struct api *api, struct transfer *transfer)
 }
 
 /* Turns the daemon's {"error": ...} into a failure. */
-static int refusal(const struct transfer *transfer, const struct text *body, struct error *err)
+static int error_from_reply(const struct transfer *transfer, const struct text *body,
+			    struct error *err)
 {
 	long http = http_status(transfer);
 	json_t *json = NULL;
@@ -233,10 +382,10 @@ static int conclude(const struct transfer *transfer, CURLcode result, struct err
 		return error_say(err, -ETIMEDOUT, "%s did not answer in time", name);
 	if (result != CURLE_OK)
 		return error_say(err, -EIO, "the request to %s failed: %s", name, problem);
-	return is_good_reply(transfer) ? 0 : refusal(transfer, transfer->body, err);
+	return is_good_reply(transfer) ? 0 : error_from_reply(transfer, transfer->body, err);
 }
 
-static const char *cause_of_absence(const struct transfer *transfer)
+static const char *connect_failure(const struct transfer *transfer)
 {
 	long cause = 0;
 
@@ -248,7 +397,7 @@ static const char *cause_of_absence(const struct transfer *transfer)
 }
 
 /* The daemon closes a connection unread while its user has too many, as a node's ranks may. */
-static bool was_turned_away(const struct transfer *transfer, CURLcode result)
+static bool was_dropped(const struct transfer *transfer, CURLcode result)
 {
 	long cause = 0;
 
@@ -261,7 +410,7 @@ static bool was_turned_away(const struct transfer *transfer, CURLcode result)
 	       result == CURLE_RECV_ERROR;
 }
 
-static CURLcode perform_until_let_in(const struct api *api, struct transfer *transfer)
+static CURLcode perform_with_retries(const struct api *api, struct transfer *transfer)
 {
 	int64_t pause_ns = (20 + getpid() % 64) * MS_NS;
 
@@ -269,9 +418,9 @@ static CURLcode perform_until_let_in(const struct api *api, struct transfer *tra
 		transfer->curl = curl_easy_init();
 		CURLcode result = perform(api, transfer);
 		bool last = transfer->request->deadline_ns ? time_left(transfer) <= pause_ns
-							   : tries == MOST_TRIES;
+							   : tries == MAX_TRIES;
 
-		if (last || !was_turned_away(transfer, result))
+		if (last || !was_dropped(transfer, result))
 			return result;
 		curl_easy_cleanup(transfer->curl);
 		host_sleep(host_linux(), pause_ns);
@@ -281,7 +430,7 @@ static CURLcode perform_until_let_in(const struct api *api, struct transfer *tra
 /* Tries each endpoint until one takes the connection, and from then on only that one. */
 static int run(struct api *api, struct transfer *transfer, struct error *err)
 {
-	struct text places = { 0 };
+	struct text tried = { 0 };
 	bool answered = false;
 	int status = 0;
 
@@ -290,15 +439,15 @@ static int run(struct api *api, struct transfer *transfer, struct error *err)
 		transfer->endpoint = &api->endpoints.list[i];
 		if (api->found && api->found != transfer->endpoint)
 			continue;
-		CURLcode result = perform_until_let_in(api, transfer);
+		CURLcode result = perform_with_retries(api, transfer);
 
 		answered = result != CURLE_COULDNT_CONNECT;
 		if (answered) {
 			api->found = transfer->endpoint;
 			status = conclude(transfer, result, err);
 		} else {
-			text_printf(&places, "%s%s (%s)", places.length ? " or " : "",
-				    transfer->endpoint->name, cause_of_absence(transfer));
+			text_printf(&tried, "%s%s (%s)", tried.length ? " or " : "",
+				    transfer->endpoint->name, connect_failure(transfer));
 		}
 		curl_easy_cleanup(transfer->curl);
 	}
@@ -306,8 +455,8 @@ static int run(struct api *api, struct transfer *transfer, struct error *err)
 		status = error_say(err, API_NO_DAEMON,
 				   "no daemon answers at %s; start one with 'hwtallyd' or "
 				   "'systemctl start hwtallyd', or name its place with --url",
-				   places.data);
-	text_free(&places);
+				   tried.data);
+	text_free(&tried);
 	return status;
 }
 
@@ -366,7 +515,7 @@ int api_end(struct api_call *call, CURLcode result)
 	int status;
 
 	if (result == CURLE_COULDNT_CONNECT)
-		status = error_say(transfer->err, API_NO_DAEMON, "%s", cause_of_absence(transfer));
+		status = error_say(transfer->err, API_NO_DAEMON, "%s", connect_failure(transfer));
 	else if (result == CURLE_COULDNT_RESOLVE_HOST)
 		status = error_say(transfer->err, API_NO_DAEMON, "the name has no address");
 	else
@@ -382,7 +531,7 @@ static int take_event(void *context, const char *name, const struct text *data, 
 	struct transfer *transfer = context;
 
 	if (strcmp(name, "error") == 0)
-		return refusal(transfer, data, err);
+		return error_from_reply(transfer, data, err);
 	return *name ? 0 : transfer->take(transfer->context, name, data, err);
 }
 
@@ -393,10 +542,11 @@ int api_stream(struct api *api, const struct api_request *request, sse_event_fn 
 	struct transfer transfer = { .request = request,
 				     .type = STREAM_TYPE,
 				     .body = &body,
-				     .sse = { take_event, &transfer },
 				     .take = take,
 				     .context = context,
 				     .stop = stop };
+
+	sse_init(&transfer.sse, take_event, &transfer);
 	int status = run(api, &transfer, err);
 
 	sse_free(&transfer.sse);
@@ -419,7 +569,7 @@ int api_ask(const struct args *args, const struct api_request *request, const ch
 	return status;
 }
 
-int api_print(const struct args *args, const struct text *body, api_view_fn *view,
+int api_print(const struct args *args, const struct text *body, api_render_fn *render,
 	      struct error *err)
 {
 	struct text out = { 0 };
@@ -427,7 +577,7 @@ int api_print(const struct args *args, const struct text *body, api_view_fn *vie
 	int status = reply_parse(body, &json, err);
 
 	if (status == 0)
-		status = view(&out, args, json, err);
+		status = render(&out, args, json, err);
 	if (status == 0 && args->format == FORMAT_JSON)
 		reply_add_verbatim(&out, body);
 	if (status == 0)
@@ -437,14 +587,14 @@ int api_print(const struct args *args, const struct text *body, api_view_fn *vie
 	return status;
 }
 
-int api_show(const struct args *args, const struct api_request *request, api_view_fn *view,
+int api_show(const struct args *args, const struct api_request *request, api_render_fn *render,
 	     struct error *err)
 {
 	struct text body = { 0 };
 	int status = api_ask(args, request, REPLY_JSON, &body, err);
 
 	if (status == 0)
-		status = api_print(args, &body, view, err);
+		status = api_print(args, &body, render, err);
 	text_free(&body);
 	return status;
 }

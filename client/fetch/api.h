@@ -31,10 +31,10 @@ struct api_request {
 	const char *method; /* NULL for GET */
 	int64_t wait_ns;    /* how long the daemon may take, beyond the usual limit */
 
-	/* 0, or the time on CLOCK_MONOTONIC at which it fails with -ETIMEDOUT, in place of that. */
+	/* If not 0, replaces wait_ns: the request times out at this CLOCK_MONOTONIC time. */
 	int64_t deadline_ns;
 
-	/* NULL, or called with the context of a stream once the daemon has accepted that. */
+	/* NULL, or called with a stream's context once the daemon has accepted the stream. */
 	void (*opened)(void *context);
 };
 
@@ -48,14 +48,14 @@ struct api_request {
 /* For the verbs that run a command, which a daemon must not hold up for long. */
 extern const struct option_spec option_wait;
 
-/* From that option or HWTALLY_WAIT. Leaves *wait_ns alone without either. */
+/* Reads --wait or HWTALLY_WAIT. Leaves *wait_ns alone without either. */
 MUST_CHECK int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err);
 
 /* From the global options and the environment. It does not connect yet. */
 MUST_CHECK int api_open(const struct args *args, struct api **out, struct error *err);
 void api_close(struct api *api); /* accepts NULL */
 
-/* One for each URL, with the token and the certificates of api_open(). Close them in any case. */
+/* An api for each URL, with the credentials of api_open(). Close them even after a failure. */
 MUST_CHECK int api_open_each(const struct args *args, char *const *urls, size_t n, struct api **out,
 			     struct error *err);
 
@@ -63,7 +63,7 @@ MUST_CHECK int api_open_each(const struct args *args, char *const *urls, size_t 
 MUST_CHECK int api_open_other(const struct args *args, const struct option_spec *option,
 			      struct api **out, struct error *err);
 
-/* The place that is tried first, without a password. */
+/* The endpoint that is tried first, without a password. */
 const char *api_name(const struct api *api);
 
 /* Whether the last answer came over a Unix socket, where the daemon knows who is calling. */
@@ -78,8 +78,8 @@ MUST_CHECK int api_fetch_json(struct api *api, const struct api_request *request
 			      struct error *err);
 
 /*
- * api_fetch() in two halves, for an api with just one place. The caller runs the handle, under a
- * time limit of its own, and body and err must live until the end, which frees the handle.
+ * api_fetch() in two halves, for an api with just one endpoint. The caller runs the handle under
+ * its own time limit. body and err must live until api_end(), which frees the handle.
  */
 struct api_call;
 struct api_call *api_begin(struct api *api, const struct api_request *request, const char *type,
@@ -88,21 +88,22 @@ CURL *api_handle(const struct api_call *call);
 int api_end(struct api_call *call, CURLcode result);
 
 /*
- * Passes each nameless event of a stream to take. Returns 0 once that has returned a positive
+ * Passes each nameless event of a stream to take. Returns 0 once take has returned a positive
  * number or a signal handler has set *stop. Any other end is a failure.
  */
 MUST_CHECK int api_stream(struct api *api, const struct api_request *request, sse_event_fn *take,
 			  void *context, const volatile sig_atomic_t *stop, struct error *err);
 
-/* Opens, fetches and closes, for a verb that has just one question. */
+/* Opens, fetches and closes, for a verb that has just one request. */
 MUST_CHECK int api_ask(const struct args *args, const struct api_request *request, const char *type,
 		       struct text *body, struct error *err);
 
 /* Checks a reply and, unless the format is JSON, adds what to print for it. */
-typedef int api_view_fn(struct text *out, const struct args *args, json_t *json, struct error *err);
+typedef int api_render_fn(struct text *out, const struct args *args, json_t *json,
+			  struct error *err);
 
-/* Prints a reply through view, or as it came if the format is JSON. The second asks for it. */
-MUST_CHECK int api_print(const struct args *args, const struct text *body, api_view_fn *view,
+/* Prints a reply through render, or verbatim if the format is JSON. api_show() fetches it too. */
+MUST_CHECK int api_print(const struct args *args, const struct text *body, api_render_fn *render,
 			 struct error *err);
 MUST_CHECK int api_show(const struct args *args, const struct api_request *request,
-			api_view_fn *view, struct error *err);
+			api_render_fn *render, struct error *err);

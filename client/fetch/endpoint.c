@@ -1,4 +1,4 @@
-/* From a URL, or from the lack of one, to the places to try. */
+/* Parses the URL of a daemon, or lists the default endpoints. */
 #include "client/fetch/endpoint.h"
 
 #include "base/parse.h"

@@ -1,4 +1,4 @@
-/* The places at which a daemon may listen. */
+/* The addresses at which a daemon may listen. */
 #pragma once
 
 #include "base/error.h"
@@ -21,8 +21,8 @@ struct endpoints {
 };
 
 /*
- * Just url, which is "unix:PATH", "http(s)://HOST:PORT" or "HOST:PORT". If it is NULL, the usual
- * places in the order in which to try them. Call endpoints_free() even after a mistake.
+ * Just url, which is "unix:PATH", "http(s)://HOST:PORT" or "HOST:PORT". If url is NULL, the default
+ * endpoints in the order in which to try them. Call endpoints_free() even after a mistake.
  */
 MUST_CHECK int endpoints_init(struct endpoints *endpoints, const char *url, struct error *err);
 void endpoints_free(struct endpoints *endpoints);

@@ -1,7 +1,5 @@
 libclient_a_SOURCES += \
 	client/fetch/api.c client/fetch/api.h \
-	client/fetch/api_open.c \
-	client/fetch/api_target.h \
 	client/fetch/endpoint.c client/fetch/endpoint.h \
 	client/fetch/recording.c client/fetch/recording.h \
 	client/fetch/reply.c client/fetch/reply.h \

@@ -9,7 +9,7 @@
 
 #define REPLY_JSON "application/json"
 
-/* Every number becomes a real one. The caller owns *out. */
+/* Every number becomes a JSON_REAL. The caller owns *out. */
 MUST_CHECK int reply_parse(const struct text *body, json_t **out, struct error *err);
 
 /* As json_unpack(). Numbers are "F". Strings live as long as the JSON. */

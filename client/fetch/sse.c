@@ -3,6 +3,11 @@
 
 #include "base/parse.h"
 
+void sse_init(struct sse *sse, sse_event_fn *take, void *context)
+{
+	*sse = (struct sse){ .take = take, .context = context };
+}
+
 /* The value in a line, if the line is that field. */
 static const char *field_value(const struct text *line, const char *field)
 {

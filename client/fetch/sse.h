@@ -12,13 +12,14 @@
 typedef int sse_event_fn(void *context, const char *name, const struct text *data,
 			 struct error *err);
 
-/* Start from { take, context }. */
 struct sse {
 	sse_event_fn *take;
 	void *context;
 	struct text line, name, data;
 	bool has_data, after_cr;
 };
+
+void sse_init(struct sse *sse, sse_event_fn *take, void *context);
 
 /*
  * The bytes may be cut anywhere, and an event that never ends is never passed on. Returns 0, what

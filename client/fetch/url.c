@@ -1,4 +1,4 @@
-/* Questions about a URL that libcurl has parsed. */
+/* Reads the parts of a URL that libcurl has parsed. */
 #include "client/fetch/url.h"
 
 #include "base/alloc.h"

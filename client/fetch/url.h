@@ -1,4 +1,4 @@
-/* Questions about a URL that libcurl has parsed. */
+/* Reads the parts of a URL that libcurl has parsed. */
 #pragma once
 
 #include <curl/curl.h>
@@ -7,7 +7,7 @@
 /* NULL if the URL has no such part. The caller frees it. */
 char *url_part(CURLU *url, CURLUPart part);
 
-/* With a value of NULL, any will do. */
+/* Whether the URL has that part with that value, or with any value if value is NULL. */
 bool url_has(CURLU *url, CURLUPart part, const char *value);
 
 /* Such a URL needs no encryption, and must not go to a proxy. */

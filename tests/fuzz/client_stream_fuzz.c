@@ -34,9 +34,10 @@ static int take(void *context, const char *name, const struct text *data, struct
 static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {
 	struct reader reader = { .ticker = { .fold = true, .screen = { 60, 10 } } };
-	struct sse sse = { take, &reader };
+	struct sse sse;
 	struct error err;
 
+	sse_init(&sse, take, &reader);
 	for (size_t at = 0; at < size; at += piece)
 		if (sse_feed(&sse, (const char *)data + at, MIN(piece, size - at), &err) != 0)
 			abort();

@@ -8,7 +8,7 @@
 
 static struct error err;
 
-static void the_usual_places_come_in_order(void **state)
+static void the_default_endpoints_come_in_order(void **state)
 {
 	size_t own = geteuid() != 0; /* root's own socket is the system's */
 	struct endpoints endpoints;
@@ -23,7 +23,7 @@ static void the_usual_places_come_in_order(void **state)
 	endpoints_free(&endpoints);
 }
 
-static void a_url_is_the_only_place(void **state)
+static void a_url_is_the_only_endpoint(void **state)
 {
 	static const struct {
 		const char *url, *name;
@@ -90,8 +90,9 @@ static void events_do_not_depend_on_where_the_bytes_are_cut(void **state)
 
 	for (size_t piece = 1; piece <= length; piece++) {
 		struct text seen = { 0 };
-		struct sse sse = { collect, &seen };
+		struct sse sse;
 
+		sse_init(&sse, collect, &seen);
 		for (size_t at = 0; at < length; at += piece)
 			assert_ok(sse_feed(&sse, stream + at, MIN(piece, length - at), &err));
 		assert_string_equal(seen.data, "(one)error(two\n more)()");
@@ -104,8 +105,9 @@ static void a_reader_can_stop_the_stream(void **state)
 {
 	const char *stream = "data: enough\n\ndata: more\n\n";
 	struct text seen = { 0 };
-	struct sse sse = { collect, &seen };
+	struct sse sse;
 
+	sse_init(&sse, collect, &seen);
 	assert_int_equal(sse_feed(&sse, stream, strlen(stream), &err), 1);
 	assert_string_equal(seen.data, "(enough)");
 	sse_free(&sse);
@@ -115,8 +117,9 @@ static void a_reader_can_stop_the_stream(void **state)
 static void an_endless_line_is_refused(void **state)
 {
 	char *bytes = xzalloc(SSE_MAX_EVENT / 8);
-	struct sse sse = { collect };
+	struct sse sse;
 
+	sse_init(&sse, collect, NULL);
 	for (int i = 0; i < 8; i++)
 		assert_ok(sse_feed(&sse, bytes, SSE_MAX_EVENT / 8, &err));
 	assert_fails(sse_feed(&sse, bytes, 1, &err), "over 64 MiB");
@@ -127,8 +130,8 @@ static void an_endless_line_is_refused(void **state)
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(the_usual_places_come_in_order),
-		cmocka_unit_test(a_url_is_the_only_place),
+		cmocka_unit_test(the_default_endpoints_come_in_order),
+		cmocka_unit_test(a_url_is_the_only_endpoint),
 		cmocka_unit_test(other_urls_are_mistakes),
 		cmocka_unit_test(events_do_not_depend_on_where_the_bytes_are_cut),
 		cmocka_unit_test(a_reader_can_stop_the_stream),
