@@ -13,8 +13,8 @@
 #include <string.h>
 
 #define WIDTH 78 /* after the "# " */
-#define MOST_HOSTS 3
-#define MOST_COMMANDS 5
+#define MAX_HOSTS 3
+#define MAX_COMMANDS 5
 #define RULE "################################################################################"
 
 /* These come first, and even if they are missing. Of the rest, only values and events are shown. */
@@ -100,7 +100,7 @@ static struct marks mark(struct banner *banner, const struct result *result)
 }
 
 /* NULL if there is no such row. */
-static char *figure(struct banner *banner, const char *metric, double factor)
+static char *format_figure(struct banner *banner, const char *metric, double factor)
 {
 	const struct job_row *row = job_record_find(banner->summary->record, metric);
 
@@ -115,7 +115,7 @@ static char *figure(struct banner *banner, const char *metric, double factor)
 /* In GB like IPM's, and then as every table spells it. */
 static char *peak_memory(struct banner *banner)
 {
-	char *text = figure(banner, ROW_PEAK, 1e-9);
+	char *text = format_figure(banner, ROW_PEAK, 1e-9);
 	double bytes = summary_total(banner->summary, ROW_PEAK);
 
 	if (!isnan(bytes))
@@ -123,7 +123,7 @@ static char *peak_memory(struct banner *banner)
 	return text ? text : xstrdup("-");
 }
 
-/* The row's coverage may be that of ranks that were polled, which the head's time is not. */
+/* The row's coverage may be that of polled ranks, but the header's time is measured in full. */
 static char *wallclock(struct banner *banner)
 {
 	const struct job_record *record = banner->summary->record;
@@ -142,10 +142,10 @@ static void add_commands(struct banner *banner)
 		add_pair(banner, "command", xstrdup(banner->summary->record->command), NULL, NULL);
 		return;
 	}
-	for (size_t i = 0; i < commands->n && i < MOST_COMMANDS; i++)
+	for (size_t i = 0; i < commands->n && i < MAX_COMMANDS; i++)
 		add_pair(banner, "command", xstrdup(commands->list[i]), NULL, NULL);
-	if (commands->n > MOST_COMMANDS)
-		add_pair(banner, "", xasprintf("and %zu more", commands->n - MOST_COMMANDS), NULL,
+	if (commands->n > MAX_COMMANDS)
+		add_pair(banner, "", xasprintf("and %zu more", commands->n - MAX_COMMANDS), NULL,
 			 NULL);
 }
 
@@ -171,7 +171,7 @@ static void add_job(struct banner *banner)
 		 summary_has_exit_status(summary) ? xasprintf("%d", record->exit_status) : NULL);
 }
 
-static void add_head(struct banner *banner)
+static void add_header(struct banner *banner)
 {
 	const struct summary *summary = banner->summary;
 	const struct job_record *record = summary->record;
@@ -179,18 +179,18 @@ static void add_head(struct banner *banner)
 	add_commands(banner);
 	add_job(banner);
 	add_pair(banner, "start", xstrdup(human_time(record->start_ns, 0).text), "host",
-		 strset_join(&summary->hosts, ",", MOST_HOSTS));
+		 strset_join(&summary->hosts, ",", MAX_HOSTS));
 	add_pair(banner, "stop",
 		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
 		 "wallclock", wallclock(banner));
 	add_pair(banner, summary->mpi ? "mpi_tasks" : "tasks",
 		 xasprintf("%zu on %zu node%s", summary->tasks, summary->hosts.n,
 			   summary->hosts.n == 1 ? "" : "s"),
-		 "%comm", figure(banner, ROW_MPI_SHARE, 100));
+		 "%comm", format_figure(banner, ROW_MPI_SHARE, 100));
 
 	char *memory = peak_memory(banner);
 
-	add_pair(banner, "mem [GB]", memory, "gflop/sec", figure(banner, ROW_FLOPS, 1e-9));
+	add_pair(banner, "mem [GB]", memory, "gflop/sec", format_figure(banner, ROW_FLOPS, 1e-9));
 }
 
 static void add_row(struct banner *banner, const struct job_row *row, const char *label)
@@ -261,11 +261,11 @@ static void add_rows(struct banner *banner)
 	strset_free(&shown);
 }
 
-static void add_sentences(struct text *body, const char *lead, const struct strset *sentences)
+static void add_sentences(struct text *body, const char *prefix, const struct strset *sentences)
 {
 	for (size_t i = 0; i < sentences->n; i++) {
-		text_printf(body, "%s%s", i ? "" : "\n", lead);
-		human_add_wrapped(body, sentences->list[i], strlen(lead), WIDTH);
+		text_printf(body, "%s%s", i ? "" : "\n", prefix);
+		human_add_wrapped(body, sentences->list[i], strlen(prefix), WIDTH);
 		text_add(body, "\n");
 	}
 }
@@ -273,10 +273,10 @@ static void add_sentences(struct text *body, const char *lead, const struct strs
 static void add_banner(struct text *out, const struct summary *summary,
 		       const struct strset *findings)
 {
-	struct banner banner = { summary };
+	struct banner banner = { .summary = summary };
 
 	text_add(&banner.body, "\n");
-	add_head(&banner);
+	add_header(&banner);
 	add_rows(&banner);
 	add_sentences(&banner.body, "", &banner.legends);
 	footnotes_finish(&banner.footnotes, WIDTH, &banner.body);

@@ -7,9 +7,9 @@
 
 #include <math.h>
 
-#define MOST_HOTSPOTS 50
+#define MAX_HOTSPOTS 50
 
-static void add_head(struct table *table, const struct summary *summary)
+static void add_job_fields(struct table *table, const struct summary *summary)
 {
 	const struct job_record *record = summary->record;
 	char *hosts = strset_join(&summary->hosts, ",", SIZE_MAX);
@@ -57,7 +57,7 @@ static void add_record(struct table *table, const struct summary *summary,
 {
 	const struct job_record *record = summary->record;
 
-	add_head(table, summary);
+	add_job_fields(table, summary);
 	add_figures(table, row, spread);
 	table_add_text(table, record->stop_ns ? job_outcome_names[record->outcome] : NULL);
 	table_add_text(table, record->signal ? signal_name(record->signal).text : NULL);
@@ -73,17 +73,20 @@ static void add_profile(struct table *table, const struct summary *summary)
 
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++) {
 		struct hotspots spots = hotspots_find(profile, view);
-		struct job_row row = { metrics[view], "share",
-				       result_missing(profile->reason, profile->detail, 0) };
+		struct job_row row = { .metric = metrics[view],
+				       .unit = "share",
+				       .result = result_missing(profile->reason, profile->detail,
+								0) };
 
 		if (profile->reason)
 			add_record(table, summary, &row, &SPREAD_UNKNOWN);
-		for (size_t i = 0; i < spots.n && i < MOST_HOTSPOTS && spots.list[i].share > 0;
+		for (size_t i = 0; i < spots.n && i < MAX_HOTSPOTS && spots.list[i].share > 0;
 		     i++) {
 			char *name = listing_describe(&spots.list[i], view);
 
 			row.result =
-				(struct result){ spots.list[i].share, .detail = name,
+				(struct result){ .value = spots.list[i].share,
+						 .detail = name,
 						 .coverage = profile->samples /
 							     (profile->samples + profile->lost) };
 			add_record(table, summary, &row, &SPREAD_UNKNOWN);
@@ -96,9 +99,11 @@ static void add_profile(struct table *table, const struct summary *summary)
 static void add_notes(struct table *table, const struct summary *summary)
 {
 	for (size_t i = 0; i < summary->notes.n; i++) {
-		const struct job_row row = {
-			"note", "", { NAN, .coverage = NAN, .detail = summary->notes.list[i] }
-		};
+		const struct job_row row = { .metric = "note",
+					     .unit = "",
+					     .result = { .value = NAN,
+							 .coverage = NAN,
+							 .detail = summary->notes.list[i] } };
 
 		add_record(table, summary, &row, &SPREAD_UNKNOWN);
 	}

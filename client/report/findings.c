@@ -1,4 +1,4 @@
-/* The rules for findings. A figure that is missing or has a gap is NaN, so it supports none. */
+/* The rules for findings. A figure that is missing or has a gap is NaN, so it supports no rule. */
 #include "client/report/findings.h"
 
 #include "client/mkl/tally.h"
@@ -7,15 +7,15 @@
 
 #include <math.h>
 
-#define LEAST_SECONDS 1.0   /* below this, starting up outweighs the work */
-#define LEAST_COVERAGE 0.95 /* polling always misses a rank's last moments */
+#define MIN_SECONDS 1.0	  /* below this, starting up outweighs the work */
+#define MIN_COVERAGE 0.95 /* polling always misses a rank's last moments */
 
 /* Returns a sentence for free(), or NULL. */
 typedef char *rule_fn(const struct summary *summary);
 
 static const struct result *result_of(const struct summary *summary, const char *metric)
 {
-	static const struct result none = { NAN };
+	static const struct result none = { .value = NAN };
 	const struct job_row *row = job_record_find(summary->record, metric);
 
 	return row ? &row->result : &none;
@@ -26,16 +26,16 @@ static bool is_estimated(const struct summary *summary, const char *metric)
 	return result_of(summary, metric)->flags & 1U << FLAG_ESTIMATED;
 }
 
-/* Counters that took turns throughout are a fair sample, although their coverage is low. */
+/* Counters that were multiplexed throughout are a fair sample, although their coverage is low. */
 static bool has_gap(const struct summary *summary, const char *metric)
 {
 	const struct result *result = result_of(summary, metric);
 	bool multiplexed = string_after(metric, "cpu.") &&
-			   result->seconds >= LEAST_COVERAGE * summary->record->wallclock &&
+			   result->seconds >= MIN_COVERAGE * summary->record->wallclock &&
 			   !job_record_find(summary->record, ROW_UNCOUNTED);
 
 	return result->flags & 1U << FLAG_PARTIAL ||
-	       (result->coverage < LEAST_COVERAGE && !multiplexed);
+	       (result->coverage < MIN_COVERAGE && !multiplexed);
 }
 
 static double total(const struct summary *summary, const char *metric)
@@ -85,11 +85,11 @@ static char *imbalance(const struct summary *summary)
 
 	if (summary->runs > 1)
 		return NULL;
-	if (mpi.max - mpi.min >= 0.2 && user.max >= LEAST_SECONDS)
+	if (mpi.max - mpi.min >= 0.2 && user.max >= MIN_SECONDS)
 		return xasprintf("Imbalance: the ranks spent from %.0f %% to %.0f %% of their CPU "
 				 "time in MPI, so some probably wait for others.",
 				 mpi.min * 100, mpi.max * 100);
-	if (user.max >= LEAST_SECONDS && user.max >= 1.25 * user.avg)
+	if (user.max >= MIN_SECONDS && user.max >= 1.25 * user.avg)
 		return xasprintf("Imbalance: the busiest task had %s of user time, and the average "
 				 "one %s.",
 				 human_quantity(user.max, "s").text,
@@ -101,7 +101,7 @@ static char *communication(const struct summary *summary)
 {
 	double share = total(summary, ROW_MPI_SHARE);
 
-	if (!(share >= 0.3 && cpu_seconds(summary) >= LEAST_SECONDS))
+	if (!(share >= 0.3 && cpu_seconds(summary) >= MIN_SECONDS))
 		return NULL;
 	return xasprintf("Communication: %.0f %% of the CPU time was spent in MPI.", share * 100);
 }
@@ -112,7 +112,7 @@ static char *scalar_code(const struct summary *summary)
 	double share = total(summary, "cpu.vector_share");
 	double flops = total(summary, ROW_FLOPS) * summary->record->wallclock;
 
-	if (!(share < 0.1 && flops >= 1e8 * fmax(cpu_seconds(summary), LEAST_SECONDS)))
+	if (!(share < 0.1 && flops >= 1e8 * fmax(cpu_seconds(summary), MIN_SECONDS)))
 		return NULL;
 	return xasprintf("Scalar code: only %.0f %% of the floating-point work used vector "
 			 "instructions.",
@@ -123,7 +123,7 @@ static char *kernel_time(const struct summary *summary)
 {
 	double system = total(summary, ROW_SYSTEM), share = system / cpu_seconds(summary);
 
-	if (is_estimated(summary, ROW_SYSTEM) || !(share >= 0.3 && system >= LEAST_SECONDS))
+	if (is_estimated(summary, ROW_SYSTEM) || !(share >= 0.3 && system >= MIN_SECONDS))
 		return NULL;
 	return xasprintf("System time: %.0f %% of the CPU time was spent in the kernel.",
 			 share * 100);
@@ -133,14 +133,14 @@ static char *stalls(const struct summary *summary)
 {
 	double ipc = total(summary, "cpu.ipc");
 
-	if (!(ipc < 0.5 && total(summary, ROW_USER) >= LEAST_SECONDS))
+	if (!(ipc < 0.5 && total(summary, ROW_USER) >= MIN_SECONDS))
 		return NULL;
 	return xasprintf("Stalls: the cores finished only %.2f instructions per cycle, which often "
 			 "means waiting for memory.",
 			 ipc);
 }
 
-/* Then the figures describe the log, not the program. */
+/* Whether MKL's logging took so much time that the figures describe the log, not the program. */
 static bool is_distorted_by_mkl_log(const struct summary *summary)
 {
 	const struct profile *profile = summary->profile;
@@ -156,9 +156,9 @@ void findings_of_summary(const struct summary *summary, struct strset *findings)
 	static rule_fn *const rules[] = { imbalance,   idle_cpus,   communication,
 					  scalar_code, kernel_time, stalls };
 
-	if (summary->record->wallclock < LEAST_SECONDS || is_distorted_by_mkl_log(summary))
+	if (summary->record->wallclock < MIN_SECONDS || is_distorted_by_mkl_log(summary))
 		return;
-	for (size_t i = 0; i < ARRAY_SIZE(rules) && findings->n < FINDINGS_MOST; i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(rules) && findings->n < FINDINGS_MAX; i++) {
 		char *sentence = rules[i](summary);
 
 		if (sentence)

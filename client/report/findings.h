@@ -3,7 +3,7 @@
 
 #include "client/report/summary.h"
 
-#define FINDINGS_MOST 3
+#define FINDINGS_MAX 3
 
-/* Adds them to an empty list, the weightiest first. */
+/* Adds the findings to an empty list, the most important first. */
 void findings_of_summary(const struct summary *summary, struct strset *findings);

@@ -5,38 +5,40 @@
 #include "base/log.h"
 #include "client/profile/flame.h"
 
-#define LONGEST_TITLE 110
+#define MAX_TITLE_LENGTH 110
 
-const struct option_spec option_folded = { "folded", "FILE",
-					   "write the profile's stacks there, folded" };
-const struct option_spec option_flamegraph = { "flamegraph", "FILE",
-					       "write the profile there as a flame graph (SVG)" };
+const struct option_spec option_folded = { .name = "folded",
+					   .argument = "FILE",
+					   .help = "write the profile's stacks there, folded" };
+const struct option_spec option_flamegraph = {
+	.name = "flamegraph",
+	.argument = "FILE",
+	.help = "write the profile there as a flame graph (SVG)"
+};
 
 bool flamegraph_files_wanted(const struct args *args)
 {
 	return args_value(args, &option_folded) || args_value(args, &option_flamegraph);
 }
 
-static int open_both(struct flamegraph_files *pictures, const struct args *args, struct error *err)
+static int open_both(struct flamegraph_files *files, const struct args *args, struct error *err)
 {
 	const char *folded = args_value(args, &option_folded);
 	const char *flamegraph = args_value(args, &option_flamegraph);
-	int status =
-		folded ? output_file_open(&pictures->folded, folded, SINK_PICTURE, args, err) : 0;
+	int status = folded ? output_file_open(&files->folded, folded, SINK_PICTURE, args, err) : 0;
 
 	if (status == 0 && flamegraph)
-		status = output_file_open(&pictures->flamegraph, flamegraph, SINK_PICTURE, args,
-					  err);
-	if (status == 0 && output_files_collide(&pictures->folded, &pictures->flamegraph))
+		status = output_file_open(&files->flamegraph, flamegraph, SINK_PICTURE, args, err);
+	if (status == 0 && output_files_collide(&files->folded, &files->flamegraph))
 		return error_mistake(err, "usage", "--folded and --flamegraph name the same file");
 	return status;
 }
 
 /* Frees the text. */
-static bool save(struct output_file *sink, struct text *text)
+static bool save(struct output_file *file, struct text *text)
 {
 	struct error err;
-	bool saved = output_file_save(sink, text, &err) == 0;
+	bool saved = output_file_save(file, text, &err) == 0;
 
 	if (!saved)
 		log_error("%s", err.text);
@@ -44,35 +46,35 @@ static bool save(struct output_file *sink, struct text *text)
 	return saved;
 }
 
-bool flamegraph_files_write(struct flamegraph_files *pictures, const struct summary *summary)
+bool flamegraph_files_write(struct flamegraph_files *files, const struct summary *summary)
 {
 	const struct job_record *record = summary->record;
 	struct text out = { 0 };
 	bool saved = true;
 
-	if (pictures->folded.path) {
+	if (files->folded.path) {
 		flame_add_folded(&out, summary->profile);
-		saved &= save(&pictures->folded, &out);
+		saved &= save(&files->folded, &out);
 	}
-	if (pictures->flamegraph.path) {
-		char *title = command_cut(record->command ?: record->id, LONGEST_TITLE);
+	if (files->flamegraph.path) {
+		char *title = command_cut(record->command ?: record->id, MAX_TITLE_LENGTH);
 
 		flame_add_svg(&out, summary->profile, title);
-		saved &= save(&pictures->flamegraph, &out);
+		saved &= save(&files->flamegraph, &out);
 		free(title);
 	}
 	return saved;
 }
 
-void flamegraph_files_close(struct flamegraph_files *pictures)
+void flamegraph_files_close(struct flamegraph_files *files)
 {
-	output_file_close(&pictures->folded);
-	output_file_close(&pictures->flamegraph);
+	output_file_close(&files->folded);
+	output_file_close(&files->flamegraph);
 }
 
 int flamegraph_files_save(const struct args *args, const struct summary *summary, struct error *err)
 {
-	struct flamegraph_files pictures = { 0 };
+	struct flamegraph_files files = { 0 };
 
 	if (!flamegraph_files_wanted(args))
 		return 0;
@@ -80,10 +82,10 @@ int flamegraph_files_save(const struct args *args, const struct summary *summary
 		return error_say(
 			err, -ENODATA,
 			"this report has no profile; save one with 'hwtally run --profile'");
-	int status = open_both(&pictures, args, err);
+	int status = open_both(&files, args, err);
 
-	if (status == 0 && !flamegraph_files_write(&pictures, summary))
+	if (status == 0 && !flamegraph_files_write(&files, summary))
 		status = error_say(err, -EIO, "the profile was not saved");
-	flamegraph_files_close(&pictures);
+	flamegraph_files_close(&files);
 	return status;
 }

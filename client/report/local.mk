@@ -1,15 +1,12 @@
 libclient_a_SOURCES += \
-	client/report/absent.c client/report/absent.h \
 	client/report/banner.c client/report/banner.h \
 	client/report/csv.c client/report/csv.h \
 	client/report/findings.c client/report/findings.h \
 	client/report/flamegraph_files.c client/report/flamegraph_files.h \
-	client/report/guard.c client/report/guard.h \
 	client/report/list.c \
 	client/report/lookup.c client/report/lookup.h \
 	client/report/merge.c client/report/merge.h \
 	client/report/output_file.c client/report/output_file.h \
-	client/report/parts.c client/report/parts.h \
 	client/report/replace.c client/report/replace.h \
 	client/report/saved.c client/report/saved.h \
 	client/report/show.c \

@@ -1,22 +1,25 @@
 /* Merges reports: amounts add up, ratios are weighted, and a host's own figures count once. */
 #include "client/report/merge.h"
 
+#include "client/fetch/hosts/hostlist.h"
 #include "client/mkl/mkl_json.h"
+
+#include <ctype.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define MOST_LISTED_RANGES 20
+#define MAX_LISTED_RANGES 20
 
-struct part {
+struct merge_input {
 	const struct summary *summary;
-	bool speaks_for_host;
-	double host_coverage; /* the share of its host's time in use that the speakers saw */
+	bool represents_host; /* its values for the whole host, such as energy, are counted */
+	double host_coverage; /* the share of the host's time in use that representatives cover */
 };
 
-/* One row, as it grows over the parts. */
-struct pool {
+/* One row, summed over the parts. */
+struct row_sum {
 	struct result result;
 	struct spread spread;
 	double tasks, counted_tasks; /* all, and those that have a value */
@@ -37,70 +40,68 @@ bool summaries_overlap(const struct summary *a, const struct summary *b, int64_t
 
 static int by_host_then_longest(const void *left, const void *right)
 {
-	const struct job_record *a = ((const struct part *)left)->summary->record;
-	const struct job_record *b = ((const struct part *)right)->summary->record;
+	const struct job_record *a = ((const struct merge_input *)left)->summary->record;
+	const struct job_record *b = ((const struct merge_input *)right)->summary->record;
 	int order = strcmp(a->host, b->host);
 
 	return order ? order : (a->wallclock < b->wallclock) - (a->wallclock > b->wallclock);
 }
 
 /* Of the parts that shared a host at one time, the longest has that host's energy and traffic. */
-static void choose_speakers(struct part *parts, size_t n)
+static void choose_representatives(struct merge_input *parts, size_t n)
 {
 	/* In order of time. None overlaps another, so only a part's neighbour can overlap it. */
-	const struct summary **speakers = xcalloc(n, sizeof(struct summary *));
-	size_t n_speakers = 0;
+	const struct summary **chosen = xcalloc(n, sizeof(struct summary *));
+	size_t n_chosen = 0;
 
-	for (struct part *part = parts; part < parts + n; part++) {
+	for (struct merge_input *part = parts; part < parts + n; part++) {
 		size_t at = 0; /* the first that starts once the part has stopped */
 
-		for (size_t end = n_speakers; at < end;) {
+		for (size_t end = n_chosen; at < end;) {
 			size_t middle = (at + end) / 2;
 
-			if (speakers[middle]->record->start_ns < stop_of(part->summary))
+			if (chosen[middle]->record->start_ns < stop_of(part->summary))
 				at = middle + 1;
 			else
 				end = middle;
 		}
-		part->speaks_for_host =
-			!at || !summaries_overlap(part->summary, speakers[at - 1], 0);
-		if (!part->speaks_for_host)
+		part->represents_host = !at || !summaries_overlap(part->summary, chosen[at - 1], 0);
+		if (!part->represents_host)
 			continue;
-		memmove(&speakers[at + 1], &speakers[at],
-			(n_speakers++ - at) * sizeof(struct summary *));
-		speakers[at] = part->summary;
+		memmove(&chosen[at + 1], &chosen[at], (n_chosen++ - at) * sizeof(struct summary *));
+		chosen[at] = part->summary;
 	}
-	free(speakers);
+	free(chosen);
 }
 
 static int by_start(const void *left, const void *right)
 {
-	int64_t a = ((const struct part *)left)->summary->record->start_ns;
-	int64_t b = ((const struct part *)right)->summary->record->start_ns;
+	int64_t a = ((const struct merge_input *)left)->summary->record->start_ns;
+	int64_t b = ((const struct merge_input *)right)->summary->record->start_ns;
 
 	return (a > b) - (a < b);
 }
 
-/* The parts are of one host. Those that overlap a speaker may also reach beyond it. */
-static void measure_speakers(struct part *parts, size_t n)
+/* The parts are of one host. A part that overlaps a representative may also reach beyond it. */
+static void measure_host_coverage(struct merge_input *parts, size_t n)
 {
-	double spoken = 0, in_use = 0, until = 0;
+	double covered = 0, in_use = 0, until = 0;
 
 	qsort(parts, n, sizeof(*parts), by_start);
 	for (size_t i = 0; i < n; i++) {
 		const struct job_record *record = parts[i].summary->record;
 		double start = (double)(record->start_ns - parts->summary->record->start_ns) / 1e9;
 
-		spoken += parts[i].speaks_for_host ? record->wallclock : 0;
+		covered += parts[i].represents_host ? record->wallclock : 0;
 		in_use += fmax(start + record->wallclock - fmax(start, until), 0);
 		until = fmax(until, start + record->wallclock);
 	}
 	for (size_t i = 0; i < n; i++)
-		parts[i].host_coverage = spoken < in_use ? spoken / in_use : 1;
+		parts[i].host_coverage = covered < in_use ? covered / in_use : 1;
 }
 
 /* The parts are of one host. Returns the number of CPUs that they could run on. */
-static size_t merge_cpus(const struct part *parts, size_t n, struct idset *cpus)
+static size_t merge_cpus(const struct merge_input *parts, size_t n, struct idset *cpus)
 {
 	size_t unlisted = 0;
 
@@ -115,7 +116,7 @@ static size_t merge_cpus(const struct part *parts, size_t n, struct idset *cpus)
 	return idset_count(cpus) + unlisted;
 }
 
-static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
+static void merge_hosts(struct summary *whole, struct merge_input *parts, size_t n)
 {
 	qsort(parts, n, sizeof(*parts), by_host_then_longest);
 	whole->n_cpus = 0;
@@ -123,8 +124,8 @@ static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
 		while (end < n && strcmp(parts[end].summary->record->host,
 					 parts[first].summary->record->host) == 0)
 			end++;
-		choose_speakers(parts + first, end - first);
-		measure_speakers(parts + first, end - first);
+		choose_representatives(parts + first, end - first);
+		measure_host_coverage(parts + first, end - first);
 		whole->n_cpus += merge_cpus(parts + first, end - first, &whole->record->cpus);
 	}
 	if (whole->hosts.n > 1) {
@@ -135,7 +136,7 @@ static void merge_hosts(struct summary *whole, struct part *parts, size_t n)
 
 static void merge_gpus(struct job_gpus *into, const struct job_gpus *from)
 {
-	struct error ignored; /* each is sound, and no host has too many */
+	struct error ignored; /* each address is valid, and no host has too many GPUs */
 
 	into->shared |= from->shared;
 	for (size_t i = 0; i < from->n; i++)
@@ -149,7 +150,7 @@ static void merge_outcome(struct job_record *into, const struct summary *part)
 	const struct job_record *from = part->record;
 	enum job_outcome outcome = from->outcome;
 
-	/* The ranks whose absence left it unknown may be among the other parts. */
+	/* The ranks whose absence left the outcome unknown may be among the other parts. */
 	if (part->absences.n && outcome == OUTCOME_UNKNOWN && from->kind == JOB_RUN)
 		outcome = job_outcome_of_status(from->kind, from->exit_status);
 	if (outcome < into->outcome ||
@@ -160,7 +161,7 @@ static void merge_outcome(struct job_record *into, const struct summary *part)
 	into->signal = from->signal;
 }
 
-/* What is absent is found out anew, since another part may be just that. */
+/* Notes on absent ranks and hosts are dropped, because other parts may supply those. */
 static void merge_notes(struct summary *whole, const struct summary *part)
 {
 	whole->incomplete |= part->incomplete && !part->absences.n;
@@ -169,7 +170,7 @@ static void merge_notes(struct summary *whole, const struct summary *part)
 			strset_add(&whole->notes, part->notes.list[i]);
 }
 
-static void merge_head(struct summary *whole, const struct summary *part)
+static void merge_header(struct summary *whole, const struct summary *part)
 {
 	struct job_record *into = whole->record;
 	const struct job_record *from = part->record;
@@ -228,27 +229,27 @@ static double weight_of(const struct summary *summary, const struct job_row *row
 	return summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
 }
 
-static void pool_add(struct pool *pool, const struct summary *summary, const struct job_row *row,
-		     double tasks, double coverage)
+static void row_sum_add(struct row_sum *sum, const struct summary *summary,
+			const struct job_row *row, double tasks, double coverage)
 {
 	const struct spread *spread = &summary->spreads[row - summary->record->rows];
 	double weight = spread->weight > 0 ? spread->weight : weight_of(summary, row);
 
-	pool->additive |= row->additive;
-	pool->counted_tasks += tasks;
-	pool->result.value += row->result.value;
-	pool->result.count += row->result.count;
-	pool->result.seconds = fmax(pool->result.seconds, row->result.seconds);
-	pool->result.coverage += row->result.coverage * coverage * tasks;
-	pool->result.flags |= row->result.flags;
-	pool->weighted += row->result.value * weight;
-	pool->weights += weight;
-	pool->spread.avg += spread->avg * tasks;
+	sum->additive |= row->additive;
+	sum->counted_tasks += tasks;
+	sum->result.value += row->result.value;
+	sum->result.count += row->result.count;
+	sum->result.seconds = fmax(sum->result.seconds, row->result.seconds);
+	sum->result.coverage += row->result.coverage * coverage * tasks;
+	sum->result.flags |= row->result.flags;
+	sum->weighted += row->result.value * weight;
+	sum->weights += weight;
+	sum->spread.avg += spread->avg * tasks;
 	/* Unlike fmin(), these keep a NaN: one unknown extreme leaves that of all unknown. */
-	if (isnan(spread->min) || spread->min < pool->spread.min)
-		pool->spread.min = spread->min;
-	if (isnan(spread->max) || spread->max > pool->spread.max)
-		pool->spread.max = spread->max;
+	if (isnan(spread->min) || spread->min < sum->spread.min)
+		sum->spread.min = spread->min;
+	if (isnan(spread->max) || spread->max > sum->spread.max)
+		sum->spread.max = spread->max;
 }
 
 /* A batch job may have a socket or a GPU to itself, and then no other part has seen the same. */
@@ -258,50 +259,51 @@ static bool is_exclusive(const struct summary *summary, const struct job_row *ro
 	       !(row->result.flags & 1U << FLAG_SHARED);
 }
 
-/* model is the row as the first part has it, which gives the reason if no part has a value. */
-static void merge_row(struct summary *whole, const struct part *parts, size_t n,
-		      const struct job_row *model)
+/* first_row is from the first part with that metric. It gives the reason if no part has a value. */
+static void merge_row(struct summary *whole, const struct merge_input *parts, size_t n,
+		      const struct job_row *first_row)
 {
-	struct pool pool = { .spread = { 0, INFINITY, -INFINITY } };
-	struct job_row merged = *model;
+	struct row_sum sum = { .spread = { .min = INFINITY, .max = -INFINITY } };
+	struct job_row merged = *first_row;
 
-	for (const struct part *part = parts; part < parts + n; part++) {
-		const struct job_row *row = job_record_find(part->summary->record, model->metric);
-		bool per_host = row_is_per_host(row ? row : model);
+	for (const struct merge_input *part = parts; part < parts + n; part++) {
+		const struct job_row *row =
+			job_record_find(part->summary->record, first_row->metric);
+		bool per_host = row_is_per_host(row ? row : first_row);
 		double tasks = (double)(per_host ? part->summary->hosts.n : part->summary->tasks);
 		bool shared = per_host && !is_exclusive(part->summary, row);
 
-		if (shared && !part->speaks_for_host)
+		if (shared && !part->represents_host)
 			continue;
-		pool.tasks += tasks;
-		if (row && !row->result.reason && strcmp(row->unit, model->unit) == 0)
-			pool_add(&pool, part->summary, row, tasks,
-				 shared ? part->host_coverage : 1);
+		sum.tasks += tasks;
+		if (row && !row->result.reason && strcmp(row->unit, first_row->unit) == 0)
+			row_sum_add(&sum, part->summary, row, tasks,
+				    shared ? part->host_coverage : 1);
 	}
-	if (pool.counted_tasks > 0) {
-		pool.spread.avg /= pool.counted_tasks;
-		pool.result.coverage /= pool.tasks;
-		if (!pool.additive && !is_amount(model)) {
-			pool.result.value =
-				pool.weights > 0 ? pool.weighted / pool.weights : pool.spread.avg;
-			pool.spread.weight = whole->tasks > 1 ? pool.weights : 0;
+	if (sum.counted_tasks > 0) {
+		sum.spread.avg /= sum.counted_tasks;
+		sum.result.coverage /= sum.tasks;
+		if (!sum.additive && !is_amount(first_row)) {
+			sum.result.value =
+				sum.weights > 0 ? sum.weighted / sum.weights : sum.spread.avg;
+			sum.spread.weight = whole->tasks > 1 ? sum.weights : 0;
 		}
-		if (pool.counted_tasks < pool.tasks)
-			pool.result.seconds = 0; /* there is no time in which all were measured */
-		merged.result = pool.result;
-		merged.additive = pool.additive;
+		if (sum.counted_tasks < sum.tasks)
+			sum.result.seconds = 0; /* there is no time in which all were measured */
+		merged.result = sum.result;
+		merged.additive = sum.additive;
 	}
-	if (isfinite(merged.result.value) && pool.counted_tasks > 0)
-		summary_set(whole, &merged, pool.spread);
-	else if (model->result.reason)
-		summary_set(whole, model, SPREAD_UNKNOWN);
+	if (isfinite(merged.result.value) && sum.counted_tasks > 0)
+		summary_set(whole, &merged, sum.spread);
+	else if (first_row->result.reason)
+		summary_set(whole, first_row, SPREAD_UNKNOWN);
 	else
-		summary_set_missing(whole, model->metric, model->unit, REASON_UNDEFINED,
+		summary_set_missing(whole, first_row->metric, first_row->unit, REASON_UNDEFINED,
 				    "the tasks' figures for it cannot be combined");
 }
 
 /* Each task has divided its own FLOPs by the traffic of its whole host. */
-static void redo_intensity(struct summary *whole)
+static void recompute_flops_per_byte(struct summary *whole)
 {
 	const struct job_row *old = job_record_find(whole->record, "cpu.flops_per_byte");
 	double value = summary_total(whole, ROW_FLOPS) / summary_total(whole, "memory.bandwidth");
@@ -347,7 +349,7 @@ static void merge_mkl(struct summary *whole, struct summary *const *parts, size_
 struct summary *summary_merge(struct summary *const *parts, size_t n)
 {
 	struct job_record *record = job_record_copy(parts[0]->record);
-	struct part *sorted = xcalloc(n, sizeof(*sorted));
+	struct merge_input *sorted = xcalloc(n, sizeof(*sorted));
 
 	job_record_clear_rows(record);
 	struct summary *whole = summary_new(record);
@@ -357,7 +359,7 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	record->outcome = OUTCOME_COMPLETED;
 	record->exit_status = JOB_NO_STATUS;
 	for (size_t i = 0; i < n; i++) {
-		merge_head(whole, parts[i]);
+		merge_header(whole, parts[i]);
 		sorted[i].summary = parts[i];
 	}
 	merge_hosts(whole, sorted, n);
@@ -369,7 +371,7 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 				merge_row(whole, sorted, n, &from->rows[j]);
 	}
 	if (n > 1)
-		redo_intensity(whole);
+		recompute_flops_per_byte(whole);
 	merge_profiles(whole, parts, n);
 	merge_mkl(whole, parts, n);
 	free(sorted);
@@ -384,13 +386,13 @@ static int list_absent(const bool *seen, int size, struct text *list)
 	for (int first = 0, end; first < size; first = end + 1) {
 		for (end = first; end < size && !seen[end]; end++)
 			n_absent++;
-		if (end == first || ++n_ranges > MOST_LISTED_RANGES)
+		if (end == first || ++n_ranges > MAX_LISTED_RANGES)
 			continue;
 		text_printf(list, "%s%d", list->length ? "," : "", first);
 		if (end - first > 1)
 			text_printf(list, "-%d", end - 1);
 	}
-	text_add(list, n_ranges > MOST_LISTED_RANGES ? " and more" : "");
+	text_add(list, n_ranges > MAX_LISTED_RANGES ? " and more" : "");
 	return n_absent;
 }
 
@@ -426,4 +428,78 @@ void summary_note_absent_ranks(struct summary *whole, struct summary *const *par
 	}
 	text_free(&list);
 	free(seen);
+}
+
+/* Without its domain or port, and in lower case. An IPv4 address keeps its dots. For free(). */
+static char *short_name(const char *host)
+{
+	bool address = !host[strspn(host, "0123456789.:")];
+	char *name = xstrndup(host, strcspn(host, address ? ":" : ".:"));
+
+	for (char *c = name; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	return name;
+}
+
+static void add_short_names(struct strset *names, const struct strset *hosts)
+{
+	for (size_t i = 0; i < hosts->n; i++) {
+		char *name = short_name(hosts->list[i]);
+
+		strset_add(names, name);
+		free(name);
+	}
+}
+
+static void note_absent_hosts(struct summary *whole, const char *id, const struct strset *allocated,
+			      const struct strset *known, size_t n_present)
+{
+	struct strset absent = { 0 };
+	struct text list = { 0 };
+	size_t n_absent = allocated->n - n_present;
+
+	for (size_t i = 0; i < allocated->n; i++) {
+		char *name = short_name(allocated->list[i]);
+
+		if (!strset_has(known, name))
+			strset_add(&absent, allocated->list[i]);
+		free(name);
+	}
+	/* A scheduler may call a node something other than its host name. */
+	hostlist_fold(absent.n >= n_absent ? &absent : allocated, &list);
+	if (absent.n == n_absent)
+		summary_note(whole, "job %s has %zu hosts, and there is no report from %s", id,
+			     allocated->n, list.data);
+	else
+		summary_note(whole, "job %s has %zu hosts, and there is no report from %zu of %s",
+			     id, allocated->n, n_absent, list.data);
+	whole->incomplete = true;
+	text_free(&list);
+	strset_free(&absent);
+}
+
+void summary_note_absent_hosts(struct summary *whole, struct summary *const *parts, size_t n)
+{
+	struct strset lists = { 0 }, allocated = { 0 }, present = { 0 }, known = { 0 };
+	const char *id = parts[0]->record->id;
+	struct error err;
+
+	for (size_t i = 0; i < n; i++) {
+		const char *list = parts[i]->record->allocated_hosts;
+
+		if (list && strset_add_new(&lists, list) &&
+		    hostlist_expand(&allocated, list, &err) < 0)
+			summary_note(whole,
+				     "it is unknown whether all hosts of job %s are here: %s", id,
+				     err.text);
+		strset_add_all(&present, &parts[i]->hosts);
+		add_short_names(&known, &parts[i]->hosts);
+		add_short_names(&known, &parts[i]->host_aliases);
+	}
+	if (present.n < allocated.n)
+		note_absent_hosts(whole, id, &allocated, &known, present.n);
+	strset_free(&lists);
+	strset_free(&allocated);
+	strset_free(&present);
+	strset_free(&known);
 }

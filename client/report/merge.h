@@ -8,10 +8,16 @@ struct summary *summary_merge(struct summary *const *parts, size_t n);
 
 /*
  * Marks the whole as incomplete if ranks of the parts' launch are not among them, with a note that
- * lists those and ends with the cause given.
+ * lists those ranks and ends with the cause given.
  */
 void summary_note_absent_ranks(struct summary *whole, struct summary *const *parts, size_t n,
 			       const char *cause);
+
+/*
+ * The parts are of one job. Marks the whole as incomplete, with a note, if the scheduler gave the
+ * job hosts that have no part.
+ */
+void summary_note_absent_hosts(struct summary *whole, struct summary *const *parts, size_t n);
 
 /* Whether the two ran at the same time, allowing for that much difference between their clocks. */
 bool summaries_overlap(const struct summary *a, const struct summary *b, int64_t slack_ns);

@@ -42,6 +42,10 @@ bool output_file_is_stream(const char *path);
 MUST_CHECK int output_file_open(struct output_file *sink, const char *path, enum sink_kind kind,
 				const struct args *args, struct error *err);
 
+/* Only the check for an input or a saved report, for a file that exists and is already open. */
+MUST_CHECK int output_file_check(const struct output_file *sink, const struct args *args,
+				 struct error *err);
+
 /* Whether both are one plain file, which each would replace. */
 bool output_files_collide(const struct output_file *a, const struct output_file *b);
 

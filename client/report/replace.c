@@ -1,4 +1,4 @@
-/* Replaces a file by renaming a draft, or in place where a draft cannot stand in for the file. */
+/* Replaces a file by renaming a temporary file, or in place where a rename would not do. */
 #include "client/report/replace.h"
 
 #include "base/host.h"
@@ -12,7 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
-#define MOST_LINKS 40 /* as in path_resolution(7) */
+#define MAX_LINKS 40 /* as in path_resolution(7) */
 
 /* That name in the folder of path. For free(). */
 static char *beside(const char *path, const char *name)
@@ -35,7 +35,7 @@ static char *follow_links(const char *path)
 {
 	char *end = xstrdup(path), *target;
 
-	for (int i = 0; i < MOST_LINKS && !is_in_proc(end); i++) {
+	for (int i = 0; i < MAX_LINKS && !is_in_proc(end); i++) {
 		if (host_readlink(host_linux(), end, &target) < 0)
 			break;
 		string_replace(&end, *target == '/' ? xstrdup(target) : beside(end, target));
@@ -132,13 +132,13 @@ static int overwrite(const char *path, const struct stat *old, const struct text
 	return status;
 }
 
-/* old is NULL for a new file. The draft's name is hidden, so that "report" passes over it. */
-static int rename_draft(const char *path, const struct stat *old, const struct text *text)
+/* old is NULL for a new file. The temporary file is hidden, so that "report" skips it. */
+static int write_and_rename(const char *path, const struct stat *old, const struct text *text)
 {
 	char *name =
 		xasprintf(".hwtally-%d-%" PRId64, getpid(), host_now(host_linux(), CLOCK_REALTIME));
-	char *draft = beside(path, name);
-	int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+	char *temporary = beside(path, name);
+	int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
 	int status = fd < 0 ? -errno : write_from_start(fd, text->data, text->length);
 
 	if (status == 0 && old &&
@@ -149,17 +149,17 @@ static int rename_draft(const char *path, const struct stat *old, const struct t
 		status = -errno;
 	if (fd >= 0 && close(fd) < 0 && status == 0)
 		status = -errno;
-	if (status == 0 && rename(draft, path) < 0)
+	if (status == 0 && rename(temporary, path) < 0)
 		status = -errno;
 	if (status < 0 && fd >= 0)
-		unlink(draft);
-	free(draft);
+		unlink(temporary);
+	free(temporary);
 	free(name);
 	return status;
 }
 
 /* The folder is closed or sticky, the file is another user's, or the file is a mount point. */
-static bool forbids_draft(int status)
+static bool forbids_rename(int status)
 {
 	return status == -EACCES || status == -EPERM || status == -EROFS || status == -EBUSY;
 }
@@ -171,11 +171,11 @@ int replace_file(const char *path, const struct text *text)
 	int status;
 
 	if (stat(path, &old) < 0)
-		status = errno == ENOENT ? rename_draft(end, NULL, text) : -errno;
+		status = errno == ENOENT ? write_and_rename(end, NULL, text) : -errno;
 	else if (!S_ISREG(old.st_mode))
 		status = -EEXIST;
 	else if (old.st_nlink > 1 || getxattr(end, "system.posix_acl_access", NULL, 0) > 0 ||
-		 forbids_draft(status = rename_draft(end, &old, text)))
+		 forbids_rename(status = write_and_rename(end, &old, text)))
 		status = overwrite(end, &old, text);
 	free(end);
 	return status;

@@ -20,5 +20,5 @@ bool file_is_open_as(const struct stat *file, int fd);
 /* Whether both lead to one file, which need not exist yet. */
 bool paths_are_one(const char *a, const char *b);
 
-/* Whether it leads through /proc to a descriptor, as /dev/stdout and /dev/fd/3 do. */
+/* Whether the path leads through /proc to a descriptor, as /dev/stdout and /dev/fd/3 do. */
 bool path_is_descriptor(const char *path);

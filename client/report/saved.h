@@ -1,24 +1,20 @@
-/* Gathers reports from files and elsewhere, and keeps track of those that cannot be used. */
+/* Collects reports from files and daemons, and merges those that can be used. */
 #pragma once
 
 #include "client/report/summary.h"
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct saved {
-	struct summary **parts;
-	char **origins; /* one for each part */
+	struct saved_part *parts; /* in the order of reading */
 	size_t n;
 	struct strset damage;	/* a sentence for each file that cannot be read */
-	struct strset left_out; /* and for each sound one that does not belong */
+	struct strset left_out; /* the same for each valid report that is stale or repeated */
 };
 
 /* Takes over the summary, which is from summary_parse(). */
 void saved_add(struct saved *saved, struct summary *summary, const char *origin);
 
-/* Adds a sentence to damage or to left_out. */
-void saved_complain(struct strset *list, const char *origin, const char *cause);
-
-/* One file. A failure is a clause about it, such as "it is empty". */
+/* Reads one file. An error is a clause about the file, such as "it is empty". */
 MUST_CHECK int saved_load(const char *path, struct summary **out, struct error *err);
 
 /*
@@ -33,6 +29,6 @@ void saved_read(struct saved *saved, const char *path);
 /* The files ID.HOST.json of a folder. */
 void saved_read_job(struct saved *saved, const char *folder, const char *id);
 
-/* Fails if there is no part at all. The caller owns *out. */
+/* Call it once. Fails if there is no part at all. The caller owns *out. */
 MUST_CHECK int saved_merge(struct saved *saved, struct summary **out, struct error *err);
 void saved_free(struct saved *saved);

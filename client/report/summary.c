@@ -15,20 +15,23 @@
 
 #define MAX_ROWS 1000
 
-static struct spread single(double value)
+struct spread spread_of_one(double value)
 {
-	return (struct spread){ value, value, value };
+	return (struct spread){ .avg = value, .min = value, .max = value };
 }
 
 struct summary *summary_new(struct job_record *record)
 {
 	struct summary *summary = xzalloc(sizeof(*summary));
 
-	*summary = (struct summary){ record,	     xcalloc(record->n_rows, sizeof(struct spread)),
-				     .tasks = 1,     .n_cpus = idset_count(&record->cpus),
-				     .rank = { -1 }, .runs = 1 };
+	*summary = (struct summary){ .record = record,
+				     .spreads = xcalloc(record->n_rows, sizeof(struct spread)),
+				     .tasks = 1,
+				     .n_cpus = idset_count(&record->cpus),
+				     .rank = NO_RANK,
+				     .runs = 1 };
 	for (size_t i = 0; i < record->n_rows; i++)
-		summary->spreads[i] = single(record->rows[i].result.value);
+		summary->spreads[i] = spread_of_one(record->rows[i].result.value);
 	if (record->host)
 		strset_add(&summary->hosts, record->host);
 	return summary;
@@ -55,33 +58,34 @@ void summary_set(struct summary *summary, const struct job_row *row, struct spre
 {
 	struct job_record *record = summary->record;
 	const struct job_row *old = job_record_find(record, row->metric);
-	size_t place = old ? (size_t)(old - record->rows) : record->n_rows;
+	size_t index = old ? (size_t)(old - record->rows) : record->n_rows;
 
 	job_record_set(record, row->metric, row->unit, row->additive, &row->result);
 	summary->spreads = xreallocarray(summary->spreads, record->n_rows, sizeof(spread));
-	summary->spreads[place] = spread;
+	summary->spreads[index] = spread;
 }
 
 void summary_set_figure(struct summary *summary, const char *metric, const char *unit, double value,
 			double coverage)
 {
-	const struct job_row row = { (char *)metric,
-				     (char *)unit,
-				     { value, .coverage = coverage } };
+	const struct job_row row = { .metric = (char *)metric,
+				     .unit = (char *)unit,
+				     .result = { .value = value, .coverage = coverage } };
 
-	summary_set(summary, &row, single(value));
+	summary_set(summary, &row, spread_of_one(value));
 }
 
 void summary_set_missing(struct summary *summary, const char *metric, const char *unit,
 			 enum reason reason, const char *detail)
 {
-	const struct job_row row = { (char *)metric, (char *)unit,
-				     result_missing(reason, detail, 0) };
+	const struct job_row row = { .metric = (char *)metric,
+				     .unit = (char *)unit,
+				     .result = result_missing(reason, detail, 0) };
 
 	summary_set(summary, &row, SPREAD_UNKNOWN);
 }
 
-static const struct job_row *find_sound(const struct summary *summary, const char *metric)
+static const struct job_row *find_usable(const struct summary *summary, const char *metric)
 {
 	const struct job_row *row = job_record_find(summary->record, metric);
 
@@ -91,14 +95,14 @@ static const struct job_row *find_sound(const struct summary *summary, const cha
 
 double summary_total(const struct summary *summary, const char *metric)
 {
-	const struct job_row *row = find_sound(summary, metric);
+	const struct job_row *row = find_usable(summary, metric);
 
 	return row ? row->result.value : NAN;
 }
 
 struct spread summary_spread(const struct summary *summary, const char *metric)
 {
-	const struct job_row *row = find_sound(summary, metric);
+	const struct job_row *row = find_usable(summary, metric);
 
 	return row ? summary->spreads[row - summary->record->rows] : SPREAD_UNKNOWN;
 }
@@ -174,16 +178,17 @@ static bool take_spreads(struct summary *summary, const json_t *rows)
 
 		if (!metric || !*metric || strcmp(metric, known->metric) != 0)
 			return false;
-		/* The first release's peak of a batch job has moved, and takes its spread along. */
+		/* A batch job's peak from the first release is read as ROW_PEAK_WITH_CACHE. */
 		if (strcmp(metric, ROW_PEAK) == 0 && known->result.reason &&
 		    !reply_string(row, "reason"))
 			known = job_record_find(record, ROW_PEAK_WITH_CACHE);
 		if (!known || isnan(known->result.value) != (known->result.reason != 0))
 			return false;
 		summary->spreads[known - record->rows] =
-			(struct spread){ reply_number_at(row, "avg"), reply_number_at(row, "min"),
-					 reply_number_at(row, "max"),
-					 fmax(reply_number_at(row, "weight"), 0) };
+			(struct spread){ .avg = reply_number_at(row, "avg"),
+					 .min = reply_number_at(row, "min"),
+					 .max = reply_number_at(row, "max"),
+					 .weight = fmax(reply_number_at(row, "weight"), 0) };
 	}
 	return true;
 }
@@ -259,10 +264,10 @@ int summary_parse(const char *text, struct summary **out, struct error *err)
 					    ? job_record_from_json(json)
 					    : NULL;
 	struct summary *summary = record ? summary_new(record) : NULL;
-	bool sound = summary && take_rest(summary, root);
+	bool valid = summary && take_rest(summary, root);
 
 	json_decref(root);
-	if (!sound) {
+	if (!valid) {
 		summary_free(summary);
 		return error_say(err, -EPROTO, "it is JSON, but not a whole report of hwtally");
 	}

@@ -20,15 +20,18 @@ struct spread {
 	double weight; /* of a merged ratio, the sum of its parts' weights; otherwise 0 */
 };
 
-#define SPREAD_UNKNOWN ((struct spread){ NAN, NAN, NAN })
+#define SPREAD_UNKNOWN ((struct spread){ .avg = NAN, .min = NAN, .max = NAN })
 
-/* A process's place in a parallel launch. */
+struct spread spread_of_one(double value); /* of a single task */
+
+/* A process's MPI rank in a parallel launch. */
 struct rank {
-	int number;		  /* -1 if it is no rank */
+	int number;		  /* -1 if the process is no rank */
 	int size;		  /* of the launch, or 0 if that is unknown */
 	char launch[JOB_ID_SIZE]; /* tells launches apart; may be "" */
 };
 
+#define NO_RANK ((struct rank){ .number = -1 })
 #define RANK_MAX ((1 << 24) - 1)
 
 /* It owns what it points to. */
@@ -42,19 +45,19 @@ struct summary {
 	bool incomplete;  /* some tasks are left out, and a note says which */
 	struct strset notes;
 	struct profile *profile; /* NULL if none was asked for */
-	struct mkl_tally *mkl;	 /* the same */
+	struct mkl_tally *mkl;	 /* NULL without --mkl */
 
 	/* How many separate runs, launches and jobs it adds up. If several, their commands. */
 	size_t runs;
 	struct strset commands;
 
 	/* For merging a report that was read, which may be a merged one. */
-	struct strset keys; /* one for each task's report in it, and no other has that key */
+	struct strset keys;	    /* a unique key for each task's report that was merged in */
 	struct strset host_aliases; /* what its hosts call themselves, if hosts has other names */
 	struct strset absences; /* the notes on absent parts, if only those make it incomplete */
 };
 
-/* Of one task. It takes over the record. */
+/* The summary of one task. Takes over the record. */
 struct summary *summary_new(struct job_record *record);
 void summary_free(struct summary *summary); /* accepts NULL */
 
@@ -72,7 +75,7 @@ double summary_total(const struct summary *summary, const char *metric);
 struct spread summary_spread(const struct summary *summary, const char *metric);
 
 PRINTF_LIKE(2, 3) void summary_note(struct summary *summary, const char *format, ...);
-void summary_note_uncounted(struct summary *summary); /* explains that row, if it is there */
+void summary_note_uncounted(struct summary *summary); /* explains ROW_UNCOUNTED, if present */
 
 /* A status of 0 says nothing unless the job completed: Slurm also gives it after a timeout. */
 bool summary_has_exit_status(const struct summary *summary);

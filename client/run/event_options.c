@@ -6,10 +6,13 @@
 #include <string.h>
 
 #define NAME_CHARACTERS "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_.-"
-#define LONGEST_NAME 63
+#define MAX_NAME_LENGTH 63
 
-const struct option_spec option_event = { "event", "[NAME=]SPEC",
-					  "count this event too, such as page-faults", 'e', true };
+const struct option_spec option_event = { .name = "event",
+					  .argument = "[NAME=]SPEC",
+					  .help = "count this event too, such as page-faults",
+					  .letter = 'e',
+					  .list = true };
 
 /* The commas of "pmu/event=1,umask=2/" belong to the event. */
 static size_t item_length(const char *list)
@@ -25,7 +28,7 @@ static size_t item_length(const char *list)
 /* "cpu/event=0x3c/" is named "cpu_event_0x3c". */
 static char *name_after(const char *spec)
 {
-	char *name = xstrndup(spec, LONGEST_NAME);
+	char *name = xstrndup(spec, MAX_NAME_LENGTH);
 	size_t end = 0;
 
 	for (size_t i = 0; name[i]; i++) {
@@ -45,7 +48,7 @@ static int add_item(struct definitions *events, const char *item, struct error *
 
 	event->name = item[n] == '=' ? xstrndup(item, n) : name_after(item);
 	event->text = xstrdup(item[n] == '=' ? item + n + 1 : item);
-	if (!*event->name || !*event->text || strlen(event->name) > LONGEST_NAME ||
+	if (!*event->name || !*event->text || strlen(event->name) > MAX_NAME_LENGTH ||
 	    strchr(item, '\n'))
 		return error_mistake(err, "usage", "--event: '%.80s' is neither SPEC nor NAME=SPEC",
 				     item);

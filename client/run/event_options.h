@@ -6,7 +6,7 @@
 
 extern const struct option_spec option_event;
 
-/* Failures are mistakes. Call event_options_free() even after one. */
+/* Each failure is a usage error. Call event_options_free() even after a failure. */
 MUST_CHECK int event_options_read(const struct args *args, struct definitions *events,
 				  struct error *err);
 void event_options_free(struct definitions *events);

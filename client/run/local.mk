@@ -3,13 +3,10 @@ libclient_a_SOURCES += \
 	client/run/counting_alone.c \
 	client/run/counting_daemon.c \
 	client/run/event_options.c client/run/event_options.h \
-	client/run/launcher.c client/run/launcher.h \
 	client/run/mkl_capture.c client/run/mkl_capture.h \
-	client/run/mpi_time.c client/run/mpi_time.h \
 	client/run/outputs.c client/run/outputs.h \
 	client/run/peak_memory.c client/run/peak_memory.h \
 	client/run/process_tree.c client/run/process_tree.h \
-	client/run/profiling.c client/run/profiling.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c \
 	client/run/run_report.c client/run/run_report.h \

@@ -8,10 +8,10 @@
 #include "base/parse.h"
 #include "client/mkl/log_scan.h"
 #include "client/mkl/mkl_json.h"
-#include "client/report/guard.h"
+#include "client/report/output_file.h"
 #include "client/report/replace.h"
-#include "client/run/launcher.h"
 #include "client/run/outputs.h"
+#include "client/run/ranks.h"
 
 #include <fcntl.h>
 #include <math.h>
@@ -30,7 +30,8 @@
 	"no MKL call was logged: the command made none, or it clears its environment, has a /tmp " \
 	"of its own or runs MKL on other hosts"
 
-const struct option_spec option_mkl = { "mkl", NULL, "add a summary of the command's MKL calls" };
+const struct option_spec option_mkl = { .name = "mkl",
+					.help = "add a summary of the command's MKL calls" };
 
 struct mkl_capture {
 	char *path;
@@ -43,9 +44,9 @@ struct mkl_capture {
 	char block[BLOCK_SIZE];
 };
 
-/* The option that names the copy too, or NULL. given is the variable's value. */
-static const struct option_spec *find_rival(const struct args *args, const char *given,
-					    const struct stat *copy)
+/* The option that names the same file as PATH_VARIABLE, whose value is given; or NULL. */
+static const struct option_spec *find_conflicting_option(const struct args *args, const char *given,
+							 const struct stat *copy)
 {
 	const struct option_spec *options[] = { &option_output, &option_timeline, &option_folded,
 						&option_flamegraph };
@@ -64,18 +65,18 @@ static const struct option_spec *find_rival(const struct args *args, const char 
 static int check_copy(int fd, char *path, const char *given, const struct args *args,
 		      struct error *err)
 {
-	struct output_file sink = { .path = path,
+	struct output_file file = { .path = path,
 				    .kind = SINK_TIMELINE }; /* also written in place */
 
-	if (fstat(fd, &sink.before) < 0)
+	if (fstat(fd, &file.before) < 0)
 		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", path);
 
-	const struct option_spec *rival = find_rival(args, given, &sink.before);
+	const struct option_spec *conflict = find_conflicting_option(args, given, &file.before);
 
-	if (rival)
+	if (conflict)
 		return error_mistake(err, "usage", PATH_VARIABLE " and --%s name the same file, %s",
-				     rival->name, path);
-	if (guard_check(&sink, args, err) < 0)
+				     conflict->name, path);
+	if (output_file_check(&file, args, err) < 0)
 		return error_mistake(err, "usage",
 				     PATH_VARIABLE ": %s is an input of the command or a saved "
 						   "report, so no log is added; name another file",
@@ -83,8 +84,7 @@ static int check_copy(int fd, char *path, const char *given, const struct args *
 	return 0;
 }
 
-/* Ranks share only a stream, and the file of a "run --mkl" around their launcher, which reads it.
- */
+/* Each rank gets its own copy, unless the path is a stream or the log of an outer "run --mkl". */
 static int open_copy(struct mkl_capture *capture, const char *given, const struct args *args,
 		     struct error *err)
 {
@@ -125,8 +125,9 @@ int mkl_capture_open(const struct args *args, int rank, struct mkl_capture **out
 	const char *level = getenv("MKL_VERBOSE");
 
 	capture->copy = -1;
-	capture->scan =
-		(struct mkl_scan){ mkl_tally_new(MKL_SAVED_SLOWEST), { rank }, .unnumbered = true };
+	capture->scan = (struct mkl_scan){ .tally = mkl_tally_new(MKL_SAVED_SLOWEST),
+					   .source = { .rank = rank },
+					   .unnumbered = true };
 
 	int status = open_files(capture, args, err);
 
@@ -165,7 +166,7 @@ static ssize_t read_block(struct mkl_capture *capture)
 	if (capture->copy >= 0 && write(capture->copy, capture->block, (size_t)n) != n)
 		capture->copy_cause = errno;
 
-	/* Gives the space back. From further up, since only whole pages are freed. */
+	/* Gives the space back. The hole starts earlier, since only whole pages are freed. */
 	off_t from = capture->offset - capture->offset % BLOCK_SIZE;
 
 	capture->offset += n;
@@ -188,8 +189,12 @@ static void add_row(struct summary *summary, char *metric, double ns, double cov
 {
 	double seconds = ns / 1e9, each = summary->tasks == 1 ? seconds : NAN;
 
-	summary_set(summary, &(struct job_row){ metric, "s", { seconds, .coverage = coverage } },
-		    (struct spread){ seconds / (double)summary->tasks, each, each });
+	summary_set(summary,
+		    &(struct job_row){ .metric = metric,
+				       .unit = "s",
+				       .result = { .value = seconds, .coverage = coverage } },
+		    (struct spread){
+			    .avg = seconds / (double)summary->tasks, .min = each, .max = each });
 }
 
 static void add_rows(struct summary *summary, const struct mkl_totals *whole)

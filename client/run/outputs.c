@@ -12,19 +12,24 @@
 #include <time.h>
 #include <unistd.h>
 
-const struct option_spec option_output = { "output", "FILE",
-					   "write the report there, not to stderr", 'o' };
+const struct option_spec option_output = { .name = "output",
+					   .argument = "FILE",
+					   .help = "write the report there, not to stderr",
+					   .letter = 'o' };
 const struct option_spec option_output_dir = {
-	"output-dir", "DIR", "save it there as JSON, in a file for each MPI rank"
+	.name = "output-dir",
+	.argument = "DIR",
+	.help = "save it there as JSON, in a file for each MPI rank"
 };
-const struct option_spec option_timeline = { "timeline", "FILE",
-					     "write each interval's values there, as CSV" };
+const struct option_spec option_timeline = { .name = "timeline",
+					     .argument = "FILE",
+					     .help = "write each interval's values there, as CSV" };
 
 struct outputs {
 	const struct args *args;
 	struct rank rank;
 	struct output_file report, timeline;
-	struct flamegraph_files pictures;
+	struct flamegraph_files flamegraphs;
 	enum format format;
 	bool started;
 	char *marker; /* see saved_marker_path(); NULL unless the report is for merging */
@@ -87,7 +92,7 @@ char *outputs_path_with_rank(const char *path, int rank)
 }
 
 static int open_option(struct outputs *outputs, const struct option_spec *option,
-		       struct output_file *sink, enum sink_kind kind, struct error *err)
+		       struct output_file *file, enum sink_kind kind, struct error *err)
 {
 	const char *pattern = args_value(outputs->args, option);
 	struct text expanded = { 0 };
@@ -99,7 +104,7 @@ static int open_option(struct outputs *outputs, const struct option_spec *option
 
 	if (!has_rank && outputs->rank.size > 1 && *basename(path) && !output_file_is_stream(path))
 		string_replace(&path, outputs_path_with_rank(path, outputs->rank.number));
-	int status = output_file_open(sink, path, kind, outputs->args, err);
+	int status = output_file_open(file, path, kind, outputs->args, err);
 
 	free(path);
 	return status;
@@ -128,16 +133,16 @@ static int open_in_folder(struct outputs *outputs, const char *pattern, struct e
 
 static int check_files(const struct outputs *outputs, struct error *err)
 {
-	const struct output_file *sinks[] = { &outputs->report, &outputs->timeline,
-					      &outputs->pictures.folded,
-					      &outputs->pictures.flamegraph };
+	const struct output_file *files[] = { &outputs->report, &outputs->timeline,
+					      &outputs->flamegraphs.folded,
+					      &outputs->flamegraphs.flamegraph };
 
-	for (size_t i = 0; i < ARRAY_SIZE(sinks); i++)
+	for (size_t i = 0; i < ARRAY_SIZE(files); i++)
 		for (size_t j = 0; j < i; j++)
-			if (output_files_collide(sinks[i], sinks[j]))
+			if (output_files_collide(files[i], files[j]))
 				return error_mistake(err, "usage",
 						     "two options name the same file, %s",
-						     sinks[i]->path);
+						     files[i]->path);
 	return 0;
 }
 
@@ -145,14 +150,15 @@ static int open_files(struct outputs *outputs, struct error *err)
 {
 	const char *folder = args_value(outputs->args, &option_output_dir);
 	struct output_file *report = &outputs->report;
-	struct flamegraph_files *pictures = &outputs->pictures;
+	struct flamegraph_files *flamegraphs = &outputs->flamegraphs;
 	int status = folder ? open_in_folder(outputs, folder, err)
 			    : open_option(outputs, &option_output, report, SINK_REPORT, err);
 
 	if (status == 0)
-		status = open_option(outputs, &option_folded, &pictures->folded, SINK_PICTURE, err);
+		status = open_option(outputs, &option_folded, &flamegraphs->folded, SINK_PICTURE,
+				     err);
 	if (status == 0)
-		status = open_option(outputs, &option_flamegraph, &pictures->flamegraph,
+		status = open_option(outputs, &option_flamegraph, &flamegraphs->flamegraph,
 				     SINK_PICTURE, err);
 	if (status == 0)
 		status = open_option(outputs, &option_timeline, &outputs->timeline, SINK_TIMELINE,
@@ -231,14 +237,14 @@ void outputs_write(struct outputs *outputs, const struct summary *summary)
 		output_send(STDERR_FILENO, &out);
 	text_free(&out);
 	if (summary->profile && outputs->started)
-		flamegraph_files_write(&outputs->pictures, summary);
+		flamegraph_files_write(&outputs->flamegraphs, summary);
 }
 
 void outputs_close(struct outputs *outputs)
 {
 	if (!outputs)
 		return;
-	flamegraph_files_close(&outputs->pictures);
+	flamegraph_files_close(&outputs->flamegraphs);
 	output_file_close(&outputs->report);
 	output_file_close(&outputs->timeline);
 	free(outputs->marker);

@@ -1,4 +1,4 @@
-/* The files of "run": its report, its timeline and the pictures of its profile. */
+/* The files of "run": its report, its timeline and its flame graph files. */
 #pragma once
 
 #include "client/report/flamegraph_files.h"
@@ -18,13 +18,13 @@ MUST_CHECK int outputs_open(const struct args *args, const struct rank *rank, st
 /* For output_file_write_interval(); NULL if no timeline is wanted. */
 struct output_file *outputs_timeline(struct outputs *outputs);
 
-/* Call it once nothing can keep a report from being due, just before the command is released. */
+/* Call it just before the command is released, when the run is sure to have a report. */
 void outputs_begin(struct outputs *outputs);
 
 /* The command has started. Without this, no file is replaced but the report of the same rank. */
 void outputs_note_start(struct outputs *outputs);
 
-/* Writes the report and the pictures. The summary need not have a profile. */
+/* Writes the report and the flame graph files. The summary need not have a profile. */
 void outputs_write(struct outputs *outputs, const struct summary *summary);
 
 /* Logs whatever could not be written. Accepts NULL. */

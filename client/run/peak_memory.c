@@ -12,7 +12,7 @@
 #define SAMPLE_NS 4e5
 
 /* In bytes. */
-struct level {
+struct memory_level {
 	double likely, least, most;
 	double resident; /* the plain sum */
 };
@@ -40,13 +40,13 @@ double peak_memory_charge(const struct descendant *descendant)
 	       descendant->resident.mapped * descendant->charge.mapped_share;
 }
 
-void peak_memory_depart(struct peak_memory *peak, const struct descendant *descendant)
+void peak_memory_note_exit(struct peak_memory *peak, const struct descendant *descendant)
 {
 	peak->drift += shareable(descendant);
 }
 
 /* A forked child starts out with its parent's pages. Returns how many bytes it has beyond those. */
-static double admit_newcomer(struct process_tree *tree, struct descendant *child)
+static double charge_new_process(struct process_tree *tree, struct descendant *child)
 {
 	struct descendant *parent = (struct descendant *)process_tree_find(tree, child->parent);
 	double inherited = 0;
@@ -74,7 +74,7 @@ static void update_charge(struct peak_memory *peak, struct process_tree *tree,
 
 	if (sum_of(descendant->resident) == 0 && !charge->known)
 		return;
-	double own_growth = charge->known ? growth : admit_newcomer(tree, descendant);
+	double own_growth = charge->known ? growth : charge_new_process(tree, descendant);
 
 	charge->anonymous += own_growth;
 	charge->exclusive =
@@ -96,7 +96,7 @@ static void update_charge(struct peak_memory *peak, struct process_tree *tree,
 	charge->known = true;
 }
 
-static bool is_measured(struct level level)
+static bool is_measured(struct memory_level level)
 {
 	return level.most - level.least <= TOLERANCE * level.likely;
 }
@@ -113,9 +113,10 @@ static double sum_with_copies(const struct process_tree *tree)
 	return sum + inherited;
 }
 
-static struct level find_level(const struct peak_memory *peak, const struct process_tree *tree)
+static struct memory_level find_level(const struct peak_memory *peak,
+				      const struct process_tree *tree)
 {
-	struct level level = { .likely = peak->shared_huge };
+	struct memory_level level = { .likely = peak->shared_huge };
 	double unshared = 0, largest = 0;
 
 	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
@@ -133,7 +134,7 @@ static struct level find_level(const struct peak_memory *peak, const struct proc
 	return level;
 }
 
-/* What a process maps that cannot be read, such as a set-user-ID one, stays in doubt. */
+/* Reads each PSS. The pages of an unreadable process, such as a set-user-ID one, count as drift. */
 static void read_shares(struct peak_memory *peak, struct process_tree *tree)
 {
 	double unread = 0;
@@ -197,19 +198,19 @@ static void update_charges(struct peak_memory *peak, struct process_tree *tree)
 		update_charge(peak, tree, &tree->list[i], any_forked);
 }
 
-static bool may_be_peak(const struct peak_memory *peak, struct level level)
+static bool may_be_peak(const struct peak_memory *peak, struct memory_level level)
 {
 	return !is_measured(level) && level.most > peak->measured * (1 + TOLERANCE);
 }
 
-static double reading_cost_ns(const struct process_tree *tree, struct level level)
+static double reading_cost_ns(const struct process_tree *tree, struct memory_level level)
 {
 	return level.resident * READING_NS_PER_BYTE + (double)tree->n * READING_NS_PER_PROCESS;
 }
 
 /* While the tree still grows, the budget is saved for the level at which it will stay. */
 static bool is_worth_reading(const struct peak_memory *peak, const struct process_tree *tree,
-			     struct level level, int64_t budget_ns)
+			     struct memory_level level, int64_t budget_ns)
 {
 	bool steady = fabs(level.resident - peak->last_resident) <= TOLERANCE * level.resident;
 
@@ -219,7 +220,7 @@ static bool is_worth_reading(const struct peak_memory *peak, const struct proces
 void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns)
 {
 	update_charges(peak, tree);
-	struct level level = find_level(peak, tree);
+	struct memory_level level = find_level(peak, tree);
 
 	if (may_be_peak(peak, level) && is_worth_reading(peak, tree, level, budget_ns)) {
 		read_shares(peak, tree);
@@ -243,9 +244,9 @@ void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int
 	peak->last_resident = level.resident;
 }
 
-double peak_memory_result(const struct peak_memory *peak, double most_resident, bool *estimated)
+double peak_memory_result(const struct peak_memory *peak, double max_resident, bool *estimated)
 {
-	double certain = fmax(peak->measured, most_resident - peak->with_others);
+	double certain = fmax(peak->measured, max_resident - peak->with_others);
 
 	*estimated = peak->estimated_bound > certain * 1.05;
 	return fmax(certain, peak->estimated);

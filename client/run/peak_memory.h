@@ -34,10 +34,10 @@ void peak_memory_init(struct peak_memory *peak, bool is_rank);
 void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns);
 
 /* Call it for each process that leaves the tree. */
-void peak_memory_depart(struct peak_memory *peak, const struct descendant *descendant);
+void peak_memory_note_exit(struct peak_memory *peak, const struct descendant *descendant);
 
 /* A process's part of the level at the last update. */
 double peak_memory_charge(const struct descendant *descendant);
 
 /* most_resident is the greatest resident size that the kernel has recorded for one process. */
-double peak_memory_result(const struct peak_memory *peak, double most_resident, bool *estimated);
+double peak_memory_result(const struct peak_memory *peak, double max_resident, bool *estimated);

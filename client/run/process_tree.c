@@ -19,7 +19,7 @@
 #define PAGEMAP_PRESENT (1ULL << 63)
 
 #define SAMPLED_PAGES 256
-#define FEWEST_PRESENT_PAGES 16
+#define MIN_PRESENT_PAGES 16
 
 /* The fields of /proc/PID/stat, numbered as in proc(5). */
 enum stat_field {
@@ -68,19 +68,19 @@ void process_tree_init(struct process_tree *tree, struct host *host, pid_t root)
 {
 	*tree = (struct process_tree){ .host = host, .root = root };
 	/* A shell that execs this program leaves it children, as for 2> >(tee log). */
-	tree->blind = !list_children(host, getpid(), 0, &tree->strangers, &tree->n_strangers);
+	tree->root_only = !list_children(host, getpid(), 0, &tree->foreign, &tree->n_foreign);
 }
 
 void process_tree_free(struct process_tree *tree)
 {
 	free(tree->list);
-	free(tree->strangers);
+	free(tree->foreign);
 }
 
-bool process_tree_is_stranger(const struct process_tree *tree, pid_t pid)
+bool process_tree_is_foreign(const struct process_tree *tree, pid_t pid)
 {
-	for (size_t i = 0; i < tree->n_strangers; i++)
-		if (tree->strangers[i] == pid)
+	for (size_t i = 0; i < tree->n_foreign; i++)
+		if (tree->foreign[i] == pid)
 			return pid != tree->root;
 	return false;
 }
@@ -117,7 +117,7 @@ static void read_clock(struct descendant *descendant)
 	split_cpu_time(descendant, descendant->own);
 }
 
-static size_t forget_departed(struct process_tree *tree)
+static size_t forget_exited(struct process_tree *tree)
 {
 	size_t kept = 0, before = tree->n;
 
@@ -128,11 +128,11 @@ static size_t forget_departed(struct process_tree *tree)
 			tree->list[kept++] = *descendant;
 			continue;
 		}
-		tree->n_departed++;
-		tree->departed.user += descendant->own.user;
-		tree->departed.system += descendant->own.system;
-		if (tree->on_departure)
-			tree->on_departure(tree->context, descendant);
+		tree->n_exited++;
+		tree->exited.user += descendant->own.user;
+		tree->exited.system += descendant->own.system;
+		if (tree->on_exit)
+			tree->on_exit(tree->context, descendant);
 	}
 	tree->n = kept;
 	return before - kept;
@@ -142,7 +142,7 @@ void process_tree_read_clocks(struct process_tree *tree)
 {
 	for (size_t i = 0; i < tree->n; i++)
 		read_clock(&tree->list[i]);
-	forget_departed(tree);
+	forget_exited(tree);
 }
 
 /* The bytes of a line such as "RssAnon:  123 kB", or 0. */
@@ -163,10 +163,10 @@ static void read_resident(struct process_tree *tree, struct descendant *descenda
 	descendant->resident.mapped = bytes_at(status, "\nRssFile:") +
 				      bytes_at(status, "\nRssShmem:") +
 				      bytes_at(status, "\nHugetlbPages:");
-	descendant->most_mapped = fmax(descendant->most_mapped, descendant->resident.mapped);
-	descendant->most_resident = bytes_at(status, "\nVmHWM:");
+	descendant->max_mapped = fmax(descendant->max_mapped, descendant->resident.mapped);
+	descendant->max_resident = bytes_at(status, "\nVmHWM:");
 	if (!descendant->forked || descendant->pid != tree->root)
-		tree->most_resident = fmax(tree->most_resident, descendant->most_resident);
+		tree->max_resident = fmax(tree->max_resident, descendant->max_resident);
 	free(status);
 }
 
@@ -190,10 +190,11 @@ static void take_stat(struct process_tree *tree, struct descendant *descendant,
 	descendant->own_faults = faults;
 	descendant->reaped_faults =
 		(double)fields[STAT_REAPED_MINOR_FAULTS] + (double)fields[STAT_REAPED_MAJOR_FAULTS];
-	descendant->reaped = (struct cpu_time){ tick * (double)fields[STAT_REAPED_USER],
-						tick * (double)fields[STAT_REAPED_SYSTEM] };
-	split_cpu_time(descendant,
-		       (struct cpu_time){ (double)fields[STAT_USER], (double)fields[STAT_SYSTEM] });
+	descendant->reaped =
+		(struct cpu_time){ .user = tick * (double)fields[STAT_REAPED_USER],
+				   .system = tick * (double)fields[STAT_REAPED_SYSTEM] };
+	split_cpu_time(descendant, (struct cpu_time){ .user = (double)fields[STAT_USER],
+						      .system = (double)fields[STAT_SYSTEM] });
 	descendant->threads = (int)(fields[STAT_THREADS] & INT32_MAX);
 	if (descendant->threads == 1 && !fields[STAT_VIRTUAL_BYTES])
 		descendant->threads = 0;
@@ -249,7 +250,7 @@ static void add_if_new(struct process_tree *tree, const struct known_pids *known
 	for (size_t i = known->n; i < tree->n; i++)
 		if (tree->list[i].pid == child.pid)
 			return;
-	if (!process_tree_is_stranger(tree, child.pid) &&
+	if (!process_tree_is_foreign(tree, child.pid) &&
 	    clock_getcpuclockid(child.pid, &child.clock) == 0)
 		*ARRAY_PUSH(tree->list, tree->n) = child;
 }
@@ -293,7 +294,7 @@ size_t process_tree_walk(struct process_tree *tree)
 	qsort(known.pids, known.n, sizeof(pid_t), compare_pids);
 	if (search)
 		add_children(tree, &known, getpid(), 0, TREE_NO_RANK);
-	if (search && tree->blind)
+	if (search && tree->root_only)
 		add_if_new(tree, &known,
 			   (struct descendant){ .pid = tree->root, .rank = TREE_NO_RANK });
 	/* A parent is read before its child, whose time can therefore never count twice. */
@@ -306,7 +307,7 @@ size_t process_tree_walk(struct process_tree *tree)
 				     descendant->rank);
 	}
 	free(known.pids);
-	return forget_departed(tree);
+	return forget_exited(tree);
 }
 
 bool process_tree_read_share(const struct process_tree *tree, const struct descendant *descendant,
@@ -342,7 +343,8 @@ static uint64_t list_writable(const char *maps, struct page_range **ranges, size
 		uint64_t end = *at == '-' ? strtoull(at + 1, &at, 16) / page_bytes : 0;
 
 		if (end > first && (!strncmp(at, " rw-p", 5) || !strncmp(at, " rwxp", 5))) {
-			*ARRAY_PUSH(*ranges, *n) = (struct page_range){ first, end - first };
+			*ARRAY_PUSH(*ranges, *n) =
+				(struct page_range){ .first = first, .n = end - first };
 			pages += end - first;
 		}
 		if (!*line)
@@ -378,5 +380,5 @@ double process_tree_sample_exclusive(const struct process_tree *tree,
 	free(ranges);
 	free(path);
 	free(maps);
-	return present >= FEWEST_PRESENT_PAGES ? (double)exclusive / present : (double)NAN;
+	return present >= MIN_PRESENT_PAGES ? (double)exclusive / present : (double)NAN;
 }

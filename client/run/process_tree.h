@@ -1,4 +1,4 @@
-/* The living descendants of this process, as /proc shows them. It should be their subreaper. */
+/* The living descendants of this process, from /proc. This process is their subreaper. */
 #pragma once
 
 #include "base/host.h"
@@ -18,15 +18,15 @@ struct resident {
 struct descendant {
 	pid_t pid, parent; /* the parent as when it was found */
 	uint64_t start_ticks;
-	size_t rank; /* a mark of the caller's, which its children inherit */
+	size_t rank; /* set by the caller, and inherited by the process's children */
 
-	struct cpu_time own, reaped;	  /* the second is of the children that it has waited for */
+	struct cpu_time own, reaped;	  /* reaped is of the children that it has waited for */
 	double own_faults, reaped_faults; /* the same */
 	int threads;			  /* 0 for a zombie */
 	struct resident resident;
-	double most_resident, most_mapped;
+	double max_resident, max_mapped;
 	bool forked; /* and has not called exec, so it may share its parent's anonymous pages */
-	bool ran, changed; /* between the last two walks; the second is about its memory */
+	bool ran, changed; /* it ran, or its memory changed, between the last two walks */
 
 	/* For peak_memory.c. */
 	struct memory_charge {
@@ -45,23 +45,23 @@ struct descendant {
 	bool gone, borrows_memory;
 };
 
-typedef void tree_departure_fn(void *context, const struct descendant *descendant);
+typedef void tree_exit_fn(void *context, const struct descendant *descendant);
 
 struct process_tree {
 	struct host *host;
 	struct descendant *list; /* parents before their children */
 	size_t n;
-	struct cpu_time departed; /* what those that have gone had used when they were last seen */
-	size_t n_departed;
-	double most_resident;  /* of any one process since its exec */
+	struct cpu_time exited; /* what the processes that exited had used when last seen */
+	size_t n_exited;
+	double max_resident;   /* of any one process since its exec */
 	bool ignores_children; /* one has ignored SIGCHLD, which discards children's times */
-	bool blind;	       /* /proc does not list children, so only the root is known */
+	bool root_only;	       /* /proc does not list children, so only the root is known */
 
-	tree_departure_fn *on_departure; /* or NULL */
+	tree_exit_fn *on_exit; /* or NULL */
 	void *context;
 
-	pid_t root, *strangers; /* children that this process had before the root */
-	size_t n_strangers;
+	pid_t root, *foreign; /* children that this process had before the root */
+	size_t n_foreign;
 	int64_t newest_pid;
 	int searches_due;
 };
@@ -70,20 +70,20 @@ struct process_tree {
 void process_tree_init(struct process_tree *tree, struct host *host, pid_t root);
 void process_tree_free(struct process_tree *tree);
 
-/* Whether a child of this process is none of the root's making. */
-bool process_tree_is_stranger(const struct process_tree *tree, pid_t pid);
+/* Whether a child of this process existed before the root, and so is not counted. */
+bool process_tree_is_foreign(const struct process_tree *tree, pid_t pid);
 
-/* Updates only each one's own CPU time, and who has gone. It costs one system call for each. */
+/* Updates only each process's own CPU time, and drops exited ones. One system call per process. */
 void process_tree_read_clocks(struct process_tree *tree);
 
-/* Finds new descendants, and reads all that have run. Returns the number that had gone. */
+/* Finds new descendants, and reads all that have run. Returns the number that have exited. */
 size_t process_tree_walk(struct process_tree *tree);
 
-/* Its proportional share of the pages that it maps. It costs about 5.5 ms for each GiB. */
+/* Reads the proportional set size (PSS) of a process. That costs about 5.5 ms for each GiB. */
 bool process_tree_read_share(const struct process_tree *tree, const struct descendant *descendant,
 			     struct resident *share, double *shared_huge_bytes);
 
-/* The fraction of its anonymous pages that it alone maps, from a sample of them; or NaN. */
+/* The fraction of a process's anonymous pages that no other maps, from a sample; or NaN. */
 double process_tree_sample_exclusive(const struct process_tree *tree,
 				     const struct descendant *descendant);
 

@@ -3,29 +3,33 @@
 #include "base/host.h"
 #include "base/parse.h"
 #include "client/fetch/api.h"
+#include "client/profile/profiler.h"
 #include "client/run/counting.h"
 #include "client/run/event_options.h"
-#include "client/run/launcher.h"
 #include "client/run/mkl_capture.h"
 #include "client/run/outputs.h"
-#include "client/run/profiling.h"
 #include "client/run/run_report.h"
 #include "client/run/tree_meter.h"
 #include "client/verb.h"
 
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-#define SHORTEST_INTERVAL_NS (10 * MS_NS)
-#define LONGEST_COMMAND 4096
+#define MIN_INTERVAL_NS (10 * MS_NS)
+#define MAX_COMMAND_LENGTH 4096
+#define MIN_PROFILE_COVERAGE 0.8
+#define MIN_NOTED_SECONDS 0.05
 
-/* With the client's own work, the command starts within 1 s, and run ends within 2 s of it. */
+/* With the client's own work, the command starts within 1 s, and run ends 2 s after it. */
 #define START_WAIT_NS (800 * MS_NS)
 #define END_WAIT_NS (1700 * MS_NS)
 
 static const struct option_spec option_interval = {
-	"interval", "DURATION", "a timeline's step (default: 1s, or the daemon's)"
+	.name = "interval",
+	.argument = "DURATION",
+	.help = "a timeline's step (default: 1s, or the daemon's)"
 };
 
 struct run {
@@ -36,11 +40,70 @@ struct run {
 	struct child child;
 	struct rank rank; /* of this process */
 	struct tree_meter meter;
-	struct process_samples *tracer;
+	struct process_samples *samples;
 	struct profiler *profiler; /* NULL if no profile is wanted */
-	struct mkl_capture *mkl;   /* the same */
+	struct mkl_capture *mkl;   /* NULL without --mkl */
 	struct outputs *outputs;
 };
+
+static const struct option_spec option_profile = {
+	.name = "profile", .help = "add hot spots: libraries, functions, lines, callers"
+};
+static const struct option_spec option_source_dir = {
+	.name = "source-dir",
+	.argument = "DIR",
+	.help = "where source files that have moved are now"
+};
+
+/* *out stays NULL unless the options ask for a profile. */
+static int profiling_read_options(const struct args *args, struct profiler **out, struct error *err)
+{
+	const char *folder = args_value(args, &option_source_dir);
+	struct stat file;
+
+	if (!args_value(args, &option_profile) && !flamegraph_files_wanted(args))
+		return folder ? error_mistake(err, "usage", "--source-dir needs --profile") : 0;
+	if (folder && (stat(folder, &file) < 0 || !S_ISDIR(file.st_mode)))
+		return error_mistake(err, "usage", "--source-dir: %s is not a folder", folder);
+	*out = profiler_new(folder);
+	return 0;
+}
+
+/* Each thread's first sample comes after a whole period, so a script's commands may get none. */
+static void note_unsampled(struct summary *summary, const struct samples_result *sampled)
+{
+	const struct profile *profile = summary->profile;
+	double all_samples = profile->samples * (1 + profile->mkl_logging / profile->seconds);
+	double due = (profile->seconds + profile->mkl_logging) * (1 + profile->lost / all_samples);
+	double used = summary_total(summary, ROW_USER) +
+		      (sampled->user_only ? 0 : summary_total(summary, ROW_SYSTEM));
+
+	if (due < MIN_PROFILE_COVERAGE * used && used - due > MIN_NOTED_SECONDS)
+		summary_note(summary, "the profile misses a fifth or more of the CPU time: "
+				      "processes and threads that end within a few milliseconds "
+				      "get no samples, nor do set-user-ID programs");
+}
+
+/* Gives the summary its profile, or the reason why there is none. */
+static void profiling_finish(struct profiler *profiler, const struct samples_result *sampled,
+			     struct summary *summary)
+{
+	struct profile *profile = summary->profile = profiler_finish(profiler, &summary->notes);
+
+	profile->lost = (double)sampled->lost;
+	if (profile->samples < 1)
+		profile_set_missing(profile, sampled->reason ? sampled->reason : REASON_UNDEFINED,
+				    sampled->reason ? sampled->detail
+						    : "it used too little CPU time to be sampled");
+	else if (sampled->reason)
+		summary_note(summary, "the profile ends early: %s", sampled->detail);
+	else if (sampled->user_only)
+		summary_note(summary,
+			     "the profile covers user time only: sampling the kernel needs "
+			     "kernel.perf_event_paranoid 1 or less, or CAP_PERFMON");
+	if (!profile->reason && !sampled->reason)
+		note_unsampled(summary, sampled);
+}
 
 static int read_options(struct run *run, const struct args *args, struct error *err)
 {
@@ -50,7 +113,7 @@ static int read_options(struct run *run, const struct args *args, struct error *
 
 	if (interval && !args_value(args, &option_timeline))
 		return error_mistake(err, "usage", "--interval needs --timeline");
-	int status = args_duration_within(args, &option_interval, SHORTEST_INTERVAL_NS, MINUTE_NS,
+	int status = args_duration_within(args, &option_interval, MIN_INTERVAL_NS, MINUTE_NS,
 					  &run->request.interval_ns, err);
 
 	if (status == 0)
@@ -81,7 +144,7 @@ static int start_counting(struct run *run, struct error *err)
 }
 
 /* Whoever is at the other end of a pipe must see it close when the command closes it. */
-static void let_go_of_streams(void)
+static void release_standard_streams(void)
 {
 	int null = open("/dev/null", O_RDWR | O_CLOEXEC);
 
@@ -92,21 +155,21 @@ static void let_go_of_streams(void)
 		close(null);
 }
 
-static void attend(struct run *run)
+static void poll_until_exit(struct run *run)
 {
 	int64_t pause_ns;
 
 	do {
 		int64_t due_ns = run->counting ? run->counting->work(run->counting) : INT64_MAX;
 
-		pause_ns = process_samples_work(run->tracer);
+		pause_ns = process_samples_work(run->samples);
 		pause_ns = mkl_capture_work(run->mkl, pause_ns);
 
 		int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 		int64_t poll_due_ns = tree_meter_work(&run->meter, now_ns);
 
 		pause_ns = MIN(pause_ns, MIN(due_ns, poll_due_ns) - now_ns);
-		run->child.wake_fd = process_samples_fd(run->tracer);
+		run->child.wake_fd = process_samples_fd(run->samples);
 	} while (!child_wait(&run->child, pause_ns));
 }
 
@@ -127,11 +190,11 @@ static void report(struct run *run, const struct run_usage *usage)
 		summary->rank = run->rank;
 		summary->mpi = summary->rank.size > 1;
 	}
-	const struct samples_result traced = process_samples_finish(run->tracer);
+	const struct samples_result sampled = process_samples_finish(run->samples);
 
-	run_report_split(summary, ranks, &traced);
+	run_report_split(summary, ranks, &sampled);
 	if (run->profiler)
-		profiling_finish(run->profiler, &traced, summary);
+		profiling_finish(run->profiler, &sampled, summary);
 	summary->mkl = mkl_capture_finish(run->mkl, summary);
 	outputs_write(run->outputs, summary);
 	summary_free(summary);
@@ -148,7 +211,7 @@ static void execute(struct run *run)
 
 	if (child_release(&run->child)) {
 		outputs_note_start(run->outputs);
-		attend(run);
+		poll_until_exit(run);
 	}
 	int64_t elapsed_ns = host_now(host_linux(), CLOCK_MONOTONIC) - start_ns;
 
@@ -168,14 +231,14 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 	status = outputs_open(args, &run->rank, &run->outputs, err);
 	if (status == 0) {
 		run->request.timeline = outputs_timeline(run->outputs);
-		let_go_of_streams();
+		release_standard_streams();
 		status = start_counting(run, err);
 	}
 	if (status < 0) {
 		child_abandon(&run->child);
 		return status;
 	}
-	run->tracer = process_samples_open(run->child.pid, run->profiler);
+	run->samples = process_samples_open(run->child.pid, run->profiler);
 	outputs_begin(run->outputs);
 	execute(run);
 	return 0;
@@ -183,8 +246,10 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 
 static int run_command(const struct args *args, struct error *err)
 {
-	char *whole = command_spell(args->operands), *command = command_cut(whole, LONGEST_COMMAND);
-	struct run run = { { args, &run.child, command }, .rank = launcher_rank_of(getpid()) };
+	char *whole = command_spell(args->operands),
+	     *command = command_cut(whole, MAX_COMMAND_LENGTH);
+	struct run run = { .request = { .args = args, .child = &run.child, .command = command },
+			   .rank = launcher_rank_of(getpid()) };
 	int status = read_options(&run, args, err);
 
 	if (status == 0)
@@ -193,7 +258,7 @@ static int run_command(const struct args *args, struct error *err)
 		status = measure(&run, args, err);
 	if (run.counting)
 		run.counting->close(run.counting);
-	process_samples_close(run.tracer);
+	process_samples_close(run.samples);
 	mkl_capture_close(run.mkl);
 	profiler_free(run.profiler);
 	outputs_close(run.outputs);

@@ -1,9 +1,8 @@
-/* Puts together the report of a run. */
+/* Builds the report of a run: its usage, its ranks and their time in MPI. */
 #include "client/run/run_report.h"
 
 #include "base/parse.h"
 #include "client/report/merge.h"
-#include "client/run/mpi_time.h"
 
 #include <math.h>
 #include <pwd.h>
@@ -13,17 +12,16 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#define MAX_UNSURE_SHARE 0.05
+
 void run_report_apply_usage(struct summary *summary, const struct run_usage *usage,
 			    const struct frame *totals)
 {
 	struct job_record *record = job_record_copy(summary->record);
 
 	run_usage_apply(usage, totals, record);
-	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++) {
-		double value = row->result.value;
-
-		summary_set(summary, row, (struct spread){ value, value, value });
-	}
+	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++)
+		summary_set(summary, row, spread_of_one(row->result.value));
 	job_record_free(record);
 }
 
@@ -80,8 +78,117 @@ void run_report_add_uncounted(struct summary *summary, const struct definitions 
 	}
 }
 
-/* A script may launch several times, and then each rank is the sum of the processes of its number.
- */
+/* The stack samples of some processes, in seconds of CPU time. */
+struct mpi_time {
+	double all, in_mpi, unsure;
+	bool mapped;
+};
+
+static void add_process(struct mpi_time *sum, const struct sampled_process *process)
+{
+	sum->all += (double)process->samples * process->sample_seconds;
+	sum->in_mpi += (double)process->mpi_samples * process->sample_seconds;
+	sum->unsure += (double)process->unsure_samples * process->sample_seconds;
+	sum->mapped |= process->mpi;
+}
+
+static void add_mpi_missing(struct summary *summary, enum reason reason, const char *detail)
+{
+	summary_set_missing(summary, ROW_MPI, "s", reason, detail);
+	summary_set_missing(summary, ROW_MPI_SHARE, "share", reason, detail);
+}
+
+static void add_mpi_values(struct summary *summary, const struct samples_result *sampled,
+			   const struct mpi_time *sum)
+{
+	double kept = 0, share = sum->in_mpi / sum->all;
+
+	for (size_t i = 0; i < sampled->n_processes; i++)
+		kept += (double)sampled->processes[i].samples;
+
+	double coverage = kept / (kept + (double)sampled->lost);
+	const struct job_row row = {
+		.metric = ROW_MPI_SHARE,
+		.unit = "share",
+		.result = { .value = share, .seconds = sum->all, .coverage = coverage }
+	};
+
+	summary_set_figure(summary, ROW_MPI, "s", sum->in_mpi / coverage, coverage);
+	summary_set(summary, &row, spread_of_one(share));
+	if (sampled->lost)
+		summary_note(summary,
+			     "%llu stack samples were lost, because they came faster than hwtally "
+			     "took them",
+			     (unsigned long long)sampled->lost);
+	if (sampled->user_only)
+		summary_note(summary, "time.mpi and mpi.share cover user time only: sampling the "
+				      "kernel needs kernel.perf_event_paranoid 1 or less, or "
+				      "CAP_PERFMON");
+	if (sum->unsure > MAX_UNSURE_SHARE * sum->all)
+		summary_note(summary, "some stacks could not be followed to the program, so "
+				      "mpi.share may be too low");
+}
+
+static void add_mpi_rows(struct summary *summary, const struct samples_result *sampled,
+			 const struct mpi_time *sum)
+{
+	if (sampled->reason)
+		add_mpi_missing(summary, sampled->reason, sampled->detail);
+	else if (!sum->mapped)
+		add_mpi_missing(
+			summary, REASON_UNSUPPORTED,
+			"no MPI library was mapped; a statically linked one is not recognised");
+	else if (sum->all <= 0)
+		add_mpi_missing(summary, REASON_UNDEFINED,
+				"it used too little CPU time to be sampled");
+	else
+		add_mpi_values(summary, sampled, sum);
+}
+
+/* For a command that is itself a rank, or that used MPI. Any other gets no MPI rows. */
+static void mpi_time_add_whole(struct summary *summary, const struct samples_result *sampled)
+{
+	struct mpi_time sum = { 0 };
+
+	for (size_t i = 0; i < sampled->n_processes; i++)
+		add_process(&sum, &sampled->processes[i]);
+	if (summary->mpi || sum.mapped)
+		add_mpi_rows(summary, sampled, &sum);
+}
+
+static bool is_root_of_rank(const struct ranks *ranks, pid_t pid, int number)
+{
+	for (size_t i = 0; i < ranks->n; i++)
+		if (ranks->list[i].pid == pid && ranks->list[i].rank.number == number)
+			return true;
+	return false;
+}
+
+/* For the processes of the rank that the summary is about. */
+static void mpi_time_add_rank(struct summary *summary, const struct samples_result *sampled,
+			      const struct ranks *ranks)
+{
+	struct mpi_time sum = { 0 };
+	pid_t *pids = NULL;
+	size_t n = 0;
+
+	/* A parent is born before its children. */
+	for (size_t i = 0; i < sampled->n_processes; i++) {
+		const struct sampled_process *process = &sampled->processes[i];
+		bool belongs = is_root_of_rank(ranks, process->pid, summary->rank.number);
+
+		for (size_t j = 0; j < n && !belongs; j++)
+			belongs = pids[j] == process->parent;
+		if (belongs) {
+			*ARRAY_PUSH(pids, n) = process->pid;
+			add_process(&sum, process);
+		}
+	}
+	free(pids);
+	add_mpi_rows(summary, sampled, &sum);
+}
+
+/* If a script launches several times, a rank is the sum of the processes with its number. */
 static struct summary *summarize_rank(const struct summary *whole, const struct ranks *ranks,
 				      const struct rank *rank)
 {
@@ -135,10 +242,10 @@ static void spread_counters(struct summary *summary)
 }
 
 void run_report_split(struct summary *summary, const struct ranks *ranks,
-		      const struct samples_result *traced)
+		      const struct samples_result *sampled)
 {
 	if (!ranks->n) {
-		mpi_time_add_whole(summary, traced);
+		mpi_time_add_whole(summary, sampled);
 		return;
 	}
 	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
@@ -154,7 +261,7 @@ void run_report_split(struct summary *summary, const struct ranks *ranks,
 		if (same < n)
 			continue;
 		parts[n] = summarize_rank(summary, ranks, &ranks->list[i].rank);
-		mpi_time_add_rank(parts[n++], traced, ranks);
+		mpi_time_add_rank(parts[n++], sampled, ranks);
 	}
 	struct summary *merged = summary_merge(parts, n);
 	const struct result peak = job_record_find(summary->record, ROW_PEAK)->result;
@@ -165,12 +272,15 @@ void run_report_split(struct summary *summary, const struct ranks *ranks,
 	for (size_t i = 0; i < merged->record->n_rows; i++)
 		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
 	/* The total stays that of the whole tree, since the ranks' peaks need not coincide. */
-	summary_set(summary, &(struct job_row){ ROW_PEAK, "B", peak },
+	summary_set(summary, &(struct job_row){ .metric = ROW_PEAK, .unit = "B", .result = peak },
 		    summary_spread(merged, ROW_PEAK));
 	strset_add_all(&summary->notes, &merged->notes);
 	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
 	outside_result.value = fmax(outside, 0);
-	summary_set(summary, &(struct job_row){ ROW_OUTSIDE, "s", outside_result }, SPREAD_UNKNOWN);
+	summary_set(
+		summary,
+		&(struct job_row){ .metric = ROW_OUTSIDE, .unit = "s", .result = outside_result },
+		SPREAD_UNKNOWN);
 	summary_note_absent_ranks(
 		summary, parts, n,
 		"only those that run on this node, and for long enough, are seen");

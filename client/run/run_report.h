@@ -21,4 +21,4 @@ void run_report_apply_usage(struct summary *summary, const struct run_usage *usa
 
 /* Adds the time in MPI. If there are ranks, their times replace the whole command's. */
 void run_report_split(struct summary *summary, const struct ranks *ranks,
-		      const struct samples_result *traced);
+		      const struct samples_result *sampled);

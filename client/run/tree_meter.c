@@ -9,10 +9,9 @@
 #include <sys/time.h>
 #include <unistd.h>
 
-/* Two walks see a level of memory that lasts half a second, so it can be told from a passing one.
- */
-#define LONGEST_PAUSE_NS (200 * MS_NS)
-#define SHORTEST_PAUSE_NS (5 * MS_NS)
+/* Two walks see any level of memory that lasts half a second, which tells it from a spike. */
+#define MAX_PAUSE_NS (200 * MS_NS)
+#define MIN_PAUSE_NS (5 * MS_NS)
 #define PROMISED_GAP_NS (500 * MS_NS)
 
 /* Each kind of poll may take a share of the time, and some a little in advance. */
@@ -24,15 +23,15 @@
 
 #define RANK_PAUSE_NS (20 * MS_NS)
 #define NODE_TIME_AFTER_NS (50 * MS_NS) /* a shorter run is spared the cost of /proc/stat */
-#define MOST_LAST_WALKS 5
+#define MAX_LAST_WALKS 5
 #define EXEC_BYTES (256 << 10) /* of code that a held child touches on its way to the exec */
 
-static void note_departure(void *context, const struct descendant *descendant)
+static void note_exit(void *context, const struct descendant *descendant)
 {
 	struct tree_meter *meter = context;
 
-	peak_memory_depart(&meter->peak, descendant);
-	ranks_depart(&meter->ranks, descendant);
+	peak_memory_note_exit(&meter->peak, descendant);
+	ranks_note_exit(&meter->ranks, descendant);
 }
 
 static void note_reaping(void *context, pid_t pid, const struct rusage *usage)
@@ -40,7 +39,7 @@ static void note_reaping(void *context, pid_t pid, const struct rusage *usage)
 	struct tree_meter *meter = context;
 	struct rusage *sum = &meter->reaped;
 
-	if (process_tree_is_stranger(&meter->tree, pid))
+	if (process_tree_is_foreign(&meter->tree, pid))
 		return;
 	timeradd(&sum->ru_utime, &usage->ru_utime, &sum->ru_utime);
 	timeradd(&sum->ru_stime, &usage->ru_stime, &sum->ru_stime);
@@ -53,11 +52,11 @@ static void note_reaping(void *context, pid_t pid, const struct rusage *usage)
 
 void tree_meter_init(struct tree_meter *meter, struct child *child, const struct rank *own)
 {
-	*meter = (struct tree_meter){ .node_start = { NAN, NAN } };
+	*meter = (struct tree_meter){ .node_start = { .busy = NAN, .stolen = NAN } };
 	process_tree_init(&meter->tree, host_linux(), child->pid);
 	peak_memory_init(&meter->peak, own->size > 1);
 	ranks_init(&meter->ranks, own, child->pid);
-	meter->tree.on_departure = note_departure;
+	meter->tree.on_exit = note_exit;
 	meter->tree.context = meter;
 	child->on_reaping = note_reaping;
 	child->context = meter;
@@ -78,7 +77,7 @@ void tree_meter_start(struct tree_meter *meter)
 		meter->held = meter->tree.list[0];
 	meter->tree.ignores_children = false; /* the client's own setting, until the exec */
 	meter->start_ns = meter->walked_ns = now_ns;
-	meter->walk_due_ns = now_ns + SHORTEST_PAUSE_NS;
+	meter->walk_due_ns = now_ns + MIN_PAUSE_NS;
 	meter->clocks_due_ns = INT64_MAX;
 }
 
@@ -100,12 +99,13 @@ static struct node_time read_node_time(void)
 	double ticks[N_COLUMNS];
 
 	if (host_read_start(host_linux(), "/proc/stat", line, sizeof(line) - 1) <= 0)
-		return (struct node_time){ NAN, NAN };
+		return (struct node_time){ .busy = NAN, .stolen = NAN };
 	for (size_t i = 0; i < N_COLUMNS; i++)
 		ticks[i] = strtod(at, &at);
 	double stolen = ticks[IRQ] + ticks[SOFTIRQ] + ticks[STEAL];
 
-	return (struct node_time){ ticks[USER] + ticks[NICE] + ticks[SYSTEM] + stolen, stolen };
+	return (struct node_time){ .busy = ticks[USER] + ticks[NICE] + ticks[SYSTEM] + stolen,
+				   .stolen = stolen };
 }
 
 static int64_t cpu_now(void)
@@ -140,7 +140,7 @@ static void walk(struct tree_meter *meter, int64_t now_ns)
 	meter->walking_ns = MAX(meter->walking_ns, earned_ns - SECOND_NS);
 	int64_t paid_ns = meter->start_ns +
 			  (int64_t)((double)(meter->walking_ns - WALK_ADVANCE_NS) / WALK_SHARE);
-	int64_t pause_ns = MIN(MAX(elapsed_ns / 2, SHORTEST_PAUSE_NS), LONGEST_PAUSE_NS);
+	int64_t pause_ns = MIN(MAX(elapsed_ns / 2, MIN_PAUSE_NS), MAX_PAUSE_NS);
 
 	meter->walk_due_ns = MAX(now_ns + pause_ns, paid_ns);
 }
@@ -158,8 +158,7 @@ int64_t tree_meter_work(struct tree_meter *meter, int64_t now_ns)
 		return MIN(meter->walk_due_ns, meter->clocks_due_ns);
 	}
 	ranks_update_times(&meter->ranks, &meter->tree);
-	/* A rank's last moments go unseen: keep them under 1 % of the run, if that can be afforded.
-	 */
+	/* A rank's last moments go unseen: keep them under 1 % of the run, budget permitting. */
 	int64_t pause_ns = MAX((now_ns - meter->start_ns) / 100, RANK_PAUSE_NS);
 
 	if (meter->ranks.n)
@@ -181,9 +180,9 @@ static double seconds_of(struct timeval time)
 static void sum_cpu_time(const struct tree_meter *meter, struct run_usage *usage)
 {
 	const struct process_tree *tree = &meter->tree;
-	struct cpu_time accounted = { seconds_of(meter->reaped.ru_utime),
-				      seconds_of(meter->reaped.ru_stime) };
-	struct cpu_time polled = tree->departed;
+	struct cpu_time accounted = { .user = seconds_of(meter->reaped.ru_utime),
+				      .system = seconds_of(meter->reaped.ru_stime) };
+	struct cpu_time polled = tree->exited;
 	double rounding = 0.001;
 
 	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
@@ -205,8 +204,7 @@ static void sum_cpu_time(const struct tree_meter *meter, struct run_usage *usage
 	usage->user_seconds = best.user * own_share;
 	usage->system_seconds = best.system * own_share;
 	/* A lost process ran on for up to a pause after its last poll. Others were never polled. */
-	double unseen =
-		(double)LONGEST_PAUSE_NS / SECOND_NS * fmax(1, (double)tree->n_departed - 1);
+	double unseen = (double)MAX_PAUSE_NS / SECOND_NS * fmax(1, (double)tree->n_exited - 1);
 
 	if (lost || tree->ignores_children)
 		usage->cpu_coverage = fmin(best_all / (best_all + unseen), 0.99);
@@ -214,16 +212,15 @@ static void sum_cpu_time(const struct tree_meter *meter, struct run_usage *usage
 
 static void find_peak(const struct tree_meter *meter, struct run_usage *usage)
 {
-	double recorded = 1024 * (double)meter->reaped.ru_maxrss,
-	       polled = meter->tree.most_resident;
+	double recorded = 1024 * (double)meter->reaped.ru_maxrss, polled = meter->tree.max_resident;
 	/* The kernel's record of the command includes what it held before its exec. */
-	bool is_own = recorded > meter->held.most_resident + EXEC_BYTES;
-	bool was_polled = meter->walked_ns - meter->start_ns >= LONGEST_PAUSE_NS;
+	bool is_own = recorded > meter->held.max_resident + EXEC_BYTES;
+	bool was_polled = meter->walked_ns - meter->start_ns >= MAX_PAUSE_NS;
 
 	usage->peak_bytes = peak_memory_result(
 		&meter->peak, is_own || !was_polled ? fmax(recorded, polled) : polled,
 		&usage->peak_estimated);
-	usage->peak_estimated |= (!is_own && !was_polled) || meter->tree.blind ||
+	usage->peak_estimated |= (!is_own && !was_polled) || meter->tree.root_only ||
 				 meter->longest_gap_ns > PROMISED_GAP_NS;
 }
 
@@ -232,8 +229,8 @@ void tree_meter_finish(struct tree_meter *meter, struct run_usage *usage)
 	struct process_tree *tree = &meter->tree;
 	const struct rusage *reaped = &meter->reaped;
 
-	/* One that is reaped during a walk is in nobody's times until the next. */
-	for (int i = 0; process_tree_walk(tree) && tree->n && i < MOST_LAST_WALKS; i++)
+	/* A process that is reaped during a walk is in nobody's times until the next. */
+	for (int i = 0; process_tree_walk(tree) && tree->n && i < MAX_LAST_WALKS; i++)
 		continue;
 	ranks_update_times(&meter->ranks, tree);
 	sum_cpu_time(meter, usage);

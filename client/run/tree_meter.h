@@ -16,14 +16,14 @@ struct tree_meter {
 	int64_t walking_ns, reading_ns; /* CPU time spent on walks, and on page tables */
 	int64_t clocks_cost_ns;		/* of the last reading of the clocks alone */
 	int64_t longest_gap_ns;		/* between two walks, with several processes in the tree */
-	struct descendant held; /* the command before its exec, which is not its own doing */
-	struct rusage reaped;	/* the sum of this process's children, but for strangers */
+	struct descendant held;		/* what the child used before its exec; not counted */
+	struct rusage reaped; /* the sum of this process's children, but for foreign ones */
 	struct node_time {
 		double busy, stolen;
 	} node_start;
 };
 
-/* The child is still held. own is this process's place in a launch. The meter must not move. */
+/* The child is still held. own is this process's MPI rank. The meter must not move. */
 void tree_meter_init(struct tree_meter *meter, struct child *child, const struct rank *own);
 void tree_meter_free(struct tree_meter *meter);
 

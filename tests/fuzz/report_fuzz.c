@@ -37,7 +37,7 @@ static size_t count(const char *text, const char *part)
 	return n;
 }
 
-static void check_pictures(const struct summary *whole)
+static void check_flamegraphs(const struct summary *whole)
 {
 	struct text out = { 0 };
 
@@ -69,7 +69,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	if (saved_merge(&saved, &summary, &err) == 0) {
 		check_outputs(summary);
 		if (summary->profile)
-			check_pictures(summary);
+			check_flamegraphs(summary);
 		summary_free(summary);
 	}
 	saved_free(&saved);
