@@ -1,10 +1,9 @@
-/* Reads the command line twice: once to find the verb, and again with that verb's options. */
+/* Parses the command line twice, to find the verb and then its options, and writes --help. */
 #include "client/args.h"
 
 #include "base/host.h"
 #include "base/parse.h"
 #include "base/suggest.h"
-#include "client/verb.h"
 
 #include <getopt.h>
 #include <stdio.h>
@@ -12,40 +11,54 @@
 #include <sys/param.h>
 #include <time.h>
 
-#define OPERAND 1	      /* what getopt_long() calls one */
+#define OPERAND 1	      /* getopt_long()'s code for an operand */
 #define FIRST_LONG_OPTION 256 /* above every letter */
 #define MAX_TIME_WORDS 8
 #define FIRST_UNIX_SECOND 1000000000 /* in 2001 */
+#define VERB_COLUMN 14
+#define OPTION_COLUMN 26
 
-const struct option_spec option_url = { "url", "URL",
-					"the daemon: unix:PATH or http(s)://HOST:PORT" };
-const struct option_spec option_token_file = { "token-file", "FILE",
-					       "holds the token that the daemon asks for" };
-const struct option_spec option_ca_file = { "ca-file", "FILE",
-					    "the certificates to trust for https" };
-const struct option_spec option_help = { "help", NULL, "show this help", 'h' };
-const struct option_spec option_version = { "version", NULL, "show the version", 'V' };
-const struct option_spec option_format = { "format", "table|json|csv",
-					   "a table for people (default), or base units" };
-const struct option_spec option_long = { "long", NULL, "CSV with one row for each value" };
-const struct option_spec option_metrics = { "metrics", "METRICS",
-					    "names or patterns, such as cpu.ipc,memory.*", 'm',
-					    true };
-const struct option_spec option_by = { "by", "node|socket|numa|core|cpu|gpu|job",
-				       "one value for each of these (default: node)" };
-const struct option_spec option_scope = { "scope", "LIST",
-					  "only some, such as cpu0-15,gpu0 or job:4711", 0, true };
+const struct option_spec option_url = { .name = "url",
+					.argument = "URL",
+					.help = "the daemon: unix:PATH or http(s)://HOST:PORT" };
+const struct option_spec option_token_file = { .name = "token-file",
+					       .argument = "FILE",
+					       .help = "holds the token that the daemon asks for" };
+const struct option_spec option_ca_file = { .name = "ca-file",
+					    .argument = "FILE",
+					    .help = "the certificates to trust for https" };
+const struct option_spec option_help = { .name = "help", .help = "show this help", .letter = 'h' };
+const struct option_spec option_version = { .name = "version",
+					    .help = "show the version",
+					    .letter = 'V' };
+const struct option_spec option_format = { .name = "format",
+					   .argument = "table|json|csv",
+					   .help = "a table for people (default), or base units" };
+const struct option_spec option_long = { .name = "long",
+					 .help = "CSV with one row for each value" };
+const struct option_spec option_metrics = { .name = "metrics",
+					    .argument = "METRICS",
+					    .help = "names or patterns, such as cpu.ipc,memory.*",
+					    .letter = 'm',
+					    .list = true };
+const struct option_spec option_by = { .name = "by",
+				       .argument = "node|socket|numa|core|cpu|gpu|job",
+				       .help = "one value for each of these (default: node)" };
+const struct option_spec option_scope = { .name = "scope",
+					  .argument = "LIST",
+					  .help = "only some, such as cpu0-15,gpu0 or job:4711",
+					  .list = true };
 
 const struct option_spec *const global_options[] = { &option_url,     &option_token_file,
 						     &option_ca_file, &option_help,
 						     &option_version, NULL };
 
 /* One pass over argv with one set of options. */
-struct scanner {
+struct option_parser {
 	int argc;
 	char **argv;
-	const struct verb *verb;	  /* for messages; NULL while it is unknown */
-	const struct verb *const *others; /* for messages too, and NULL as long */
+	const struct verb *verb;	     /* for messages; NULL while it is unknown */
+	const struct verb *const *all_verbs; /* for messages; NULL while verb is */
 	const struct option_spec **specs;
 	struct option *longs;
 	size_t n_specs, n_longs;
@@ -53,50 +66,51 @@ struct scanner {
 	struct text value; /* of the last option */
 };
 
-static void scanner_add(struct scanner *scanner, const struct option_spec *const *specs)
+static void parser_add(struct option_parser *parser, const struct option_spec *const *specs)
 {
 	for (; specs && *specs; specs++) {
 		const struct option_spec *spec = *specs;
 
-		*ARRAY_PUSH(scanner->longs, scanner->n_longs) =
+		*ARRAY_PUSH(parser->longs, parser->n_longs) =
 			(struct option){ spec->name, spec->argument != NULL, NULL,
-					 FIRST_LONG_OPTION + (int)scanner->n_specs };
-		*ARRAY_PUSH(scanner->specs, scanner->n_specs) = spec;
+					 FIRST_LONG_OPTION + (int)parser->n_specs };
+		*ARRAY_PUSH(parser->specs, parser->n_specs) = spec;
 		if (spec->letter)
-			text_printf(&scanner->letters, "%c%s", spec->letter,
+			text_printf(&parser->letters, "%c%s", spec->letter,
 				    spec->argument ? ":" : "");
 	}
 }
 
-/* The scanner takes the global options and those of each verb in the list. */
-static void scanner_start(struct scanner *scanner, const struct verb *const *list)
+/* The parser takes the global options and those of each verb in the list. */
+static void parser_start(struct option_parser *parser, const struct verb *const *list)
 {
-	text_add(&scanner->letters, "-:"); /* operands in their order, and no messages */
-	scanner_add(scanner, global_options);
+	text_add(&parser->letters, "-:"); /* operands in their order, and no messages */
+	parser_add(parser, global_options);
 	for (; *list; list++)
-		scanner_add(scanner, (*list)->options);
-	(void)ARRAY_PUSH(scanner->longs, scanner->n_longs);
+		parser_add(parser, (*list)->options);
+	(void)ARRAY_PUSH(parser->longs, parser->n_longs);
 	optind = 0;
 }
 
-static void scanner_free(struct scanner *scanner)
+static void parser_free(struct option_parser *parser)
 {
-	free(scanner->specs);
-	free(scanner->longs);
-	text_free(&scanner->letters);
-	text_free(&scanner->value);
+	free(parser->specs);
+	free(parser->longs);
+	text_free(&parser->letters);
+	text_free(&parser->value);
 }
 
-static const struct option_spec *scanner_find(const struct scanner *scanner, int code)
+static const struct option_spec *parser_find(const struct option_parser *parser, int code)
 {
-	for (size_t i = 0; code && i < scanner->n_specs; i++)
-		if (code == FIRST_LONG_OPTION + (int)i || code == scanner->specs[i]->letter)
-			return scanner->specs[i];
+	for (size_t i = 0; code && i < parser->n_specs; i++)
+		if (code == FIRST_LONG_OPTION + (int)i || code == parser->specs[i]->letter)
+			return parser->specs[i];
 	return NULL;
 }
 
 /* Says which verbs do take an option, if any does. */
-static void add_takers(struct text *out, const struct verb *const *list, const char *word)
+static void add_verbs_with_option(struct text *out, const struct verb *const *list,
+				  const char *word)
 {
 	const char *name = string_after(word, "--"), *last = NULL;
 
@@ -114,33 +128,33 @@ static void add_takers(struct text *out, const struct verb *const *list, const c
 		text_printf(out, "%s%s", out->length ? " and " : "; it is for ", last);
 }
 
-static int unknown_option(const struct scanner *scanner, const char *word, struct error *err)
+static int unknown_option(const struct option_parser *parser, const char *word, struct error *err)
 {
 	char *name = xstrndup(word, strcspn(word, "="));
 	struct suggestion suggestion = { .typed = name };
-	const char *verb = scanner->verb ? scanner->verb->name : "";
+	const char *verb = parser->verb ? parser->verb->name : "";
 	const char *space = *verb ? " " : "";
-	struct text takers = { 0 };
+	struct text hint = { 0 };
 
-	add_takers(&takers, scanner->others, name);
-	for (const struct option *known = scanner->longs; known->name; known++) {
+	add_verbs_with_option(&hint, parser->all_verbs, name);
+	for (const struct option *known = parser->longs; known->name; known++) {
 		char *candidate = xasprintf("--%s", known->name);
 
 		suggestion_offer(&suggestion, candidate);
 		free(candidate);
-		/* Other programs spell it so. */
+		/* Other programs have --json and --csv. */
 		if (!strcmp(known->name, option_format.name) &&
 		    (!strcmp(name, "--json") || !strcmp(name, "--csv")))
-			text_printf(&takers, "; did you mean '--format %s'?", name + 2);
+			text_printf(&hint, "; did you mean '--format %s'?", name + 2);
 	}
 	if (!*suggestion.text)
 		snprintf(suggestion.text, sizeof(suggestion.text), "; see 'hwtally%s%s --help'",
 			 space, verb);
 	int status = error_mistake(err, "usage", "unknown option '%.80s'%s%s%s", name,
 				   *verb ? " for " : "", verb,
-				   takers.length ? takers.data : suggestion.text);
+				   hint.length ? hint.data : suggestion.text);
 
-	text_free(&takers);
+	text_free(&hint);
 	free(name);
 	return status;
 }
@@ -158,19 +172,19 @@ static bool spells_time(const struct option_spec *spec, const char *words)
 }
 
 /* So that --from 2 hours ago needs no quotes, optarg takes as many words as belong to the time. */
-static void take_further_words(struct scanner *scanner, const struct option_spec *spec)
+static void take_further_words(struct option_parser *parser, const struct option_spec *spec)
 {
-	bool runs_command = scanner->verb && scanner->verb->runs_command;
-	int end = MIN(scanner->argc, optind + MAX_TIME_WORDS - 1);
-	struct text *value = &scanner->value;
+	bool runs_command = parser->verb && parser->verb->runs_command;
+	int end = MIN(parser->argc, optind + MAX_TIME_WORDS - 1);
+	struct text *value = &parser->value;
 	size_t length = strlen(optarg);
 
 	text_clear(value);
 	text_add(value, optarg);
-	for (int i = optind; i < end && *scanner->argv[i] && *scanner->argv[i] != '-'; i++) {
-		if (runs_command && !scanner->argv[i][1])
+	for (int i = optind; i < end && *parser->argv[i] && *parser->argv[i] != '-'; i++) {
+		if (runs_command && !parser->argv[i][1])
 			break; /* w is a command, not only a unit */
-		text_printf(value, " %s", scanner->argv[i]);
+		text_printf(value, " %s", parser->argv[i]);
 		if (spells_time(spec, value->data)) {
 			length = value->length;
 			optind = i + 1;
@@ -181,21 +195,22 @@ static void take_further_words(struct scanner *scanner, const struct option_spec
 }
 
 /* Returns 1 with an option or, if *spec is NULL, an operand in optarg; 0 at the end or "--". */
-static int scanner_next(struct scanner *scanner, const struct option_spec **spec, struct error *err)
+static int parser_next(struct option_parser *parser, const struct option_spec **spec,
+		       struct error *err)
 {
 	int word = optind ? optind : 1;
-	int code = getopt_long(scanner->argc, scanner->argv, scanner->letters.data, scanner->longs,
-			       NULL);
+	int code =
+		getopt_long(parser->argc, parser->argv, parser->letters.data, parser->longs, NULL);
 
 	if (code != '?' && code != ':') {
-		*spec = code == OPERAND ? NULL : scanner_find(scanner, code);
+		*spec = code == OPERAND ? NULL : parser_find(parser, code);
 		if (*spec && (*spec)->argument && *optarg)
-			take_further_words(scanner, *spec);
+			take_further_words(parser, *spec);
 		return code != -1;
 	}
-	*spec = scanner_find(scanner, optopt);
+	*spec = parser_find(parser, optopt);
 	if (!*spec)
-		return unknown_option(scanner, scanner->argv[word], err);
+		return unknown_option(parser, parser->argv[word], err);
 	if (code == ':')
 		return error_mistake(err, "usage", "--%s needs a value: %s", (*spec)->name,
 				     (*spec)->argument);
@@ -221,7 +236,7 @@ static int match_verb(struct args *args, const struct verb *const *table, const 
 		      const char *next, struct error *err)
 {
 	struct suggestion suggestion = { .typed = name };
-	const struct verb *begun = NULL;
+	const struct verb *partial_match = NULL;
 
 	for (; *table; table++) {
 		const char *rest = string_after((*table)->name, name);
@@ -232,26 +247,26 @@ static int match_verb(struct args *args, const struct verb *const *table, const 
 			return 0;
 		}
 		if (rest && *rest == ' ')
-			begun = *table;
+			partial_match = *table;
 		suggestion_offer(&suggestion, (*table)->name);
 	}
-	if (begun)
+	if (partial_match)
 		return error_mistake(err, "usage", "unknown verb '%.80s'; did you mean '%s'?", name,
-				     begun->name);
+				     partial_match->name);
 	return error_mistake(err, "usage", "unknown verb '%.80s'%s", name,
 			     *suggestion.text ? suggestion.text : "; see 'hwtally --help'");
 }
 
-/* Without a verb, it leaves --help and --version in args. "help VERB" is "VERB --help". */
+/* If there is no verb, this leaves --help and --version in args. "help VERB" is "VERB --help". */
 static int find_verb(struct args *args, const struct verb *const *table, int argc, char **argv,
 		     size_t *n_words, struct error *err)
 {
-	struct scanner scanner = { argc, argv };
+	struct option_parser parser = { .argc = argc, .argv = argv };
 	const struct option_spec *spec = NULL;
 	int status = 0;
 
-	scanner_start(&scanner, table);
-	while (!args->verb && status >= 0 && (status = scanner_next(&scanner, &spec, err)) > 0) {
+	parser_start(&parser, table);
+	while (!args->verb && status >= 0 && (status = parser_next(&parser, &spec, err)) > 0) {
 		if (spec == &option_help || spec == &option_version)
 			add_option(args, spec, NULL);
 		if (spec)
@@ -262,7 +277,7 @@ static int find_verb(struct args *args, const struct verb *const *table, int arg
 		else
 			status = match_verb(args, table, optarg, argv[optind], err);
 	}
-	scanner_free(&scanner);
+	parser_free(&parser);
 	if (args->verb && strchr(args->verb->name, ' '))
 		++*n_words;
 	return status;
@@ -272,13 +287,15 @@ static int find_verb(struct args *args, const struct verb *const *table, int arg
 static int read_arguments(struct args *args, const struct verb *const *table, int argc, char **argv,
 			  size_t n_words, struct error *err)
 {
-	struct scanner scanner = { argc, argv, args->verb, table };
+	struct option_parser parser = {
+		.argc = argc, .argv = argv, .verb = args->verb, .all_verbs = table
+	};
 	const struct option_spec *spec = NULL;
 	int status;
 
 	args->operands = xcalloc((size_t)argc + 1, sizeof(char *));
-	scanner_start(&scanner, (const struct verb *const[]){ args->verb, NULL });
-	while ((status = scanner_next(&scanner, &spec, err)) > 0) {
+	parser_start(&parser, (const struct verb *const[]){ args->verb, NULL });
+	while ((status = parser_next(&parser, &spec, err)) > 0) {
 		if (spec) {
 			add_option(args, spec, optarg);
 		} else if (n_words) {
@@ -291,7 +308,7 @@ static int read_arguments(struct args *args, const struct verb *const *table, in
 	}
 	while (status >= 0 && optind < argc)
 		args->operands[args->n_operands++] = argv[optind++];
-	scanner_free(&scanner);
+	parser_free(&parser);
 	return status;
 }
 
@@ -471,4 +488,63 @@ int args_count(const struct args *args, const struct option_spec *spec, uint64_t
 	if (text && status == 0 && *out == 0)
 		status = error_mistake(err, "usage", "it must be 1 or more");
 	return name_option(status, spec, err);
+}
+
+/* The explanation starts at the column given, on the next line if need be. */
+static void add_entry(struct text *out, const char *term, int column, const char *explanation)
+{
+	size_t start = out->length;
+
+	text_printf(out, "  %s", term);
+	int used = (int)(out->length - start);
+
+	if (used + 2 > column) {
+		text_add(out, "\n");
+		used = 0;
+	}
+	text_printf(out, "%*s%s\n", column - used, "", explanation);
+}
+
+static void add_options(struct text *out, const struct option_spec *const *specs)
+{
+	struct text term = { 0 };
+
+	for (; specs && *specs; specs++) {
+		const struct option_spec *spec = *specs;
+
+		text_clear(&term);
+		if (spec->letter)
+			text_printf(&term, "-%c, --%s", spec->letter, spec->name);
+		else
+			text_printf(&term, "    --%s", spec->name);
+		if (spec->argument)
+			text_printf(&term, " %s", spec->argument);
+		add_entry(out, term.data, OPTION_COLUMN, spec->help);
+	}
+	text_free(&term);
+}
+
+void help_add_overview(struct text *out, const struct verb *const *table)
+{
+	text_add(out, "Usage: hwtally VERB [OPTION]...\n"
+		      "Shows what a node's performance counters say, now or in the past.\n"
+		      "\nVerbs:\n");
+	for (; *table; table++)
+		add_entry(out, (*table)->name, VERB_COLUMN, (*table)->summary);
+	text_add(out, "\nOptions, before or after the verb:\n");
+	add_options(out, global_options);
+	text_add(out, "\nSee 'hwtally VERB --help' for a verb's own options, and 'man hwtally'.\n");
+}
+
+void help_add_verb(struct text *out, const struct verb *verb)
+{
+	text_printf(out, "Usage: hwtally %s [OPTION]...%s%s\n", verb->name,
+		    verb->operands ? " " : "", verb->operands ? verb->operands : "");
+	if (verb->description)
+		text_add(out, verb->description);
+	else
+		text_printf(out, "%s\n", verb->summary);
+	text_add(out, "\nOptions:\n");
+	add_options(out, verb->options);
+	add_options(out, global_options);
 }

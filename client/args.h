@@ -1,19 +1,18 @@
-/* The command line: options, which may stand on either side of the verb, and operands. */
+/* The command line: a verb, options on either side of the verb, and operands. */
 #pragma once
 
 #include "base/error.h"
 #include "base/timestamp.h"
 #include "client/output.h"
 
-struct verb;
+struct args;
 
 struct option_spec {
-	const char *name; /* without the dashes */
-	const char
-		*argument; /* NULL for a switch; completion knows "FILE" and choices like "a|b" */
-	const char *help;  /* one short line */
-	char letter;	   /* of a short form, or 0 */
-	bool list;	   /* repeats are joined by commas; otherwise the last one holds */
+	const char *name;     /* without the dashes */
+	const char *argument; /* NULL for a switch; completion knows "FILE" and "a|b" */
+	const char *help;     /* one short line */
+	char letter;	      /* of a short form, or 0 */
+	bool list;	      /* repeats are joined by commas; otherwise the last one holds */
 };
 
 /* Every verb takes these. The list ends with NULL. */
@@ -24,6 +23,24 @@ extern const struct option_spec option_help, option_version;
 /* Several verbs name these among their own. */
 extern const struct option_spec option_format, option_long, option_metrics, option_by, option_scope;
 #define QUERY_OPTIONS &option_metrics, &option_by, &option_scope
+
+struct verb {
+	const char *name;	 /* one word, or two as in "gpu decode" */
+	const char *operands;	 /* for the usage line, such as "METRIC"; NULL if there are none */
+	const char *summary;	 /* one line in "hwtally --help" */
+	const char *description; /* whole lines for "hwtally VERB --help"; may be NULL */
+	const struct option_spec *const *options; /* from OPTIONS(); may be NULL */
+	size_t min_operands, max_operands;
+	bool runs_command; /* the first operand ends the options */
+
+	/*
+	 * Returns the exit status, or a negative errno with the cause in err. The caller prints
+	 * that, and exits with EXIT_USAGE for a mistake (error.h) and otherwise with 1.
+	 */
+	int (*run)(const struct args *args, struct error *err);
+};
+
+#define OPTIONS(...) ((const struct option_spec *const[]){ __VA_ARGS__, NULL })
 
 struct given_option {
 	const struct option_spec *spec;
@@ -39,7 +56,7 @@ struct args {
 	size_t n_operands;
 };
 
-/* table ends with NULL. Failures are mistakes. Call args_free() even after one. */
+/* table ends with NULL. Each failure is a usage error. Call args_free() even after a failure. */
 MUST_CHECK int args_parse(struct args *args, const struct verb *const *table, int argc, char **argv,
 			  struct error *err);
 void args_free(struct args *args);
@@ -47,7 +64,7 @@ void args_free(struct args *args);
 /* NULL if the option was not given. */
 const char *args_value(const struct args *args, const struct option_spec *spec);
 
-/* These leave *out alone if the option was not given, and name it in a failure. */
+/* These leave *out alone if the option was not given. An error names the option. */
 MUST_CHECK int args_duration(const struct args *args, const struct option_spec *spec, int64_t *out,
 			     struct error *err); /* more than 0 */
 MUST_CHECK int args_duration_within(const struct args *args, const struct option_spec *spec,
@@ -65,3 +82,7 @@ MUST_CHECK int args_count(const struct args *args, const struct option_spec *spe
  */
 MUST_CHECK int args_time(const struct args *args, const struct option_spec *spec,
 			 struct timestamp_text *buffer, const char **word, struct error *err);
+
+/* The text of --help. The bash completion reads this text, so its layout is an interface. */
+void help_add_overview(struct text *out, const struct verb *const *table);
+void help_add_verb(struct text *out, const struct verb *verb);

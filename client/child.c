@@ -29,7 +29,7 @@ static sigset_t passed_signals(void)
 	return signals;
 }
 
-/* In the child. It returns only if that program is not installed. */
+/* Runs in the child. Returns only if hwtally-starter is not installed. */
 static void exec_starter(const char *path, int gate, char *const *argv)
 {
 	size_t n = 0;
@@ -46,15 +46,16 @@ static void exec_starter(const char *path, int gate, char *const *argv)
 }
 
 /* starter is the path of hwtally-starter, or NULL. */
-static int fork_held(struct child *child, char *const *argv, const char *starter, struct error *err)
+static int fork_and_hold(struct child *child, char *const *argv, const char *starter,
+			 struct error *err)
 {
 	sigset_t signals = passed_signals();
-	/* If it were ignored, the exit status would be lost. */
+	/* If SIGCHLD were ignored, the exit status would be lost. */
 	sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
 	int gate[2];
 
 	*child = (struct child){ .name = argv[0], .wake_fd = -1, .status = W_EXITCODE(126, 0) };
-	sigprocmask(SIG_BLOCK, &signals, &child->order.mask);
+	sigprocmask(SIG_BLOCK, &signals, &child->release.mask);
 	child->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (child->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return error_set(err, -errno, "cannot run %s", argv[0]);
@@ -86,9 +87,9 @@ int child_hold(struct child *child, char *const *argv, struct error *err)
 	char *starter = paths_helper("hwtally-starter");
 
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
-	int status = fork_held(child, argv, starter, err);
+	int status = fork_and_hold(child, argv, starter, err);
 
-	child->order.death_signal = SIGKILL;
+	child->release.death_signal = SIGKILL;
 	free(starter);
 	return status;
 }
@@ -125,8 +126,8 @@ bool child_release(struct child *child)
 {
 	int cause = 0;
 
-	pass_signals(child); /* one that is fatal then keeps the command from starting */
-	send(child->gate, &child->order, sizeof(child->order), MSG_NOSIGNAL);
+	pass_signals(child); /* a fatal signal then keeps the command from starting */
+	send(child->gate, &child->release, sizeof(child->release), MSG_NOSIGNAL);
 	if (read(child->gate, &cause, sizeof(cause)) != sizeof(cause)) {
 		close(child->gate);
 		return true;
@@ -140,7 +141,7 @@ void child_start(struct child *child, char *const *argv)
 {
 	struct error err;
 
-	if (fork_held(child, argv, NULL, &err) < 0)
+	if (fork_and_hold(child, argv, NULL, &err) < 0)
 		log_error("%s", err.text);
 	else
 		child_release(child);
@@ -171,8 +172,8 @@ bool child_wait(struct child *child, int64_t timeout_ns)
 
 	while (!reap(child)) {
 		int64_t left_ns = end_ns - host_now(host_linux(), CLOCK_MONOTONIC);
-		const struct timespec left = { MAX(left_ns, 0) / SECOND_NS,
-					       MAX(left_ns, 0) % SECOND_NS };
+		const struct timespec left = { .tv_sec = MAX(left_ns, 0) / SECOND_NS,
+					       .tv_nsec = MAX(left_ns, 0) % SECOND_NS };
 		struct pollfd fds[] = { { child->signals, POLLIN }, { child->wake_fd, POLLIN } };
 
 		if (over)

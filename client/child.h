@@ -1,4 +1,4 @@
-/* A command that the client runs in the foreground, and whose end it passes on. */
+/* A command that the client runs in the foreground, and whose exit status the client passes on. */
 #pragma once
 
 #include "base/error.h"
@@ -13,11 +13,11 @@ struct child {
 	pid_t pid;
 	const char *name;
 	int gate; /* a socket to the child while it is held */
-	struct gate_order order;
-	int signals; /* a signalfd; they are blocked from child_hold() on */
-	int wake_fd; /* -1, or the caller's descriptor whose being readable ends child_wait() */
+	struct gate_release release;
+	int signals; /* a signalfd; signals are blocked from child_hold() on */
+	int wake_fd; /* -1, or a descriptor that ends child_wait() when it is readable */
 
-	int status; /* as from wait4(), once it has ended */
+	int status; /* as from wait4(), once the command has ended */
 
 	/* NULL, or called for the command and for each orphan that this process reaps. */
 	void (*on_reaping)(void *context, pid_t pid, const struct rusage *usage);
@@ -26,8 +26,8 @@ struct child {
 
 /*
  * Forks a child that waits before its exec, and that is killed if the client is. Call it before
- * any thread is started, and then one of the next two. The client becomes the parent of the
- * command's orphans, in place of init.
+ * any thread is started, and then child_release() or child_abandon(). The client becomes the
+ * subreaper of the command's orphans.
  */
 MUST_CHECK int child_hold(struct child *child, char *const *argv, struct error *err);
 

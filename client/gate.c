@@ -10,16 +10,16 @@
 _Noreturn void gate_wait_and_exec(int gate, char *const *argv)
 {
 	pid_t pid = getpid(), parent = getppid();
-	struct gate_order order;
+	struct gate_release release;
 
 	if (fcntl(gate, F_SETFD, FD_CLOEXEC) < 0 ||
 	    send(gate, &pid, sizeof(pid), MSG_NOSIGNAL) != sizeof(pid) ||
-	    recv(gate, &order, sizeof(order), MSG_WAITALL) != sizeof(order))
+	    recv(gate, &release, sizeof(release), MSG_WAITALL) != sizeof(release))
 		_exit(126);
-	prctl(PR_SET_PDEATHSIG, order.death_signal);
+	prctl(PR_SET_PDEATHSIG, release.death_signal);
 	if (getppid() != parent)
 		_exit(126);
-	sigprocmask(SIG_SETMASK, &order.mask, NULL);
+	sigprocmask(SIG_SETMASK, &release.mask, NULL);
 	execvp(argv[0], argv);
 
 	int cause = errno;

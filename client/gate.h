@@ -4,14 +4,14 @@
 #include <signal.h>
 #include <sys/types.h>
 
-/* What releases the child. */
-struct gate_order {
+/* The message that releases the child. */
+struct gate_release {
 	sigset_t mask;	  /* the signals that the command is to have blocked */
-	int death_signal; /* that it gets when its parent dies, or 0 */
+	int death_signal; /* sent to the command when its parent dies, or 0 */
 };
 
 /*
- * In the child: sends its pid, and waits for the order. The gate then closes with the exec, or
- * carries the errno of its failure.
+ * In the child: sends the child's pid, and waits for the release. A successful exec then closes
+ * the socket, and a failed exec sends its errno.
  */
 _Noreturn void gate_wait_and_exec(int gate, char *const *argv);

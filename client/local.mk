@@ -10,7 +10,6 @@ libclient_a_SOURCES = \
 	client/args.c client/args.h \
 	client/child.c client/child.h \
 	client/gate.c client/gate.h \
-	client/help.c client/help.h \
 	client/output.c client/output.h \
 	client/to_json.c client/to_json.h \
 	client/verb.h \

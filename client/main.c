@@ -1,8 +1,8 @@
 /* hwtally: runs one verb. It never calls setlocale(), so no output depends on the locale. */
 #include "base/log.h"
-#include "client/help.h"
+#include "client/verb.h"
 
-static int explain(const struct args *args, struct error *err)
+static int print_help_or_version(const struct args *args, struct error *err)
 {
 	struct text out = { 0 };
 
@@ -22,7 +22,7 @@ int main(int argc, char **argv)
 	int status = args_parse(&args, verbs, argc, argv, &err);
 
 	if (status == 0 && (args_value(&args, &option_help) || args_value(&args, &option_version)))
-		status = explain(&args, &err);
+		status = print_help_or_version(&args, &err);
 	else if (status == 0)
 		status = args.verb->run(&args, &err);
 	args_free(&args);

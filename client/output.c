@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 /*
- * Tables have no control characters but their line ends. CSV may have any, and JSON those from DEL
- * on. JSON's escape suits both. Within CSV's quotes, a line end is the user's too.
+ * Escapes control characters other than line ends, in JSON's notation. CSV may hold any of them,
+ * and JSON those from DEL on. A line end within CSV's quotes is data, and is escaped too.
  */
 static void add_for_terminal(struct text *out, const struct text *text)
 {
@@ -82,5 +82,5 @@ struct screen output_screen(void)
 
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0)
 		return (struct screen){ 0 };
-	return (struct screen){ size.ws_col, size.ws_row };
+	return (struct screen){ .columns = size.ws_col, .lines = size.ws_row };
 }

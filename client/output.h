@@ -19,7 +19,7 @@ enum format {
  */
 int output_send(int fd, const struct text *text);
 
-/* The same to standard output. The first then clears the text, and the second frees it. */
+/* Write to standard output. output_write() then clears the text, and output_finish() frees it. */
 MUST_CHECK int output_write(struct text *text, struct error *err);
 MUST_CHECK int output_finish(struct text *text, struct error *err);
 

@@ -1,4 +1,4 @@
-/* New JSON values from ours. */
+/* Converts numbers, strings and times to jansson values. */
 #include "client/to_json.h"
 
 #include "base/timestamp.h"

@@ -1,9 +1,9 @@
-/* New JSON values from ours. The caller owns each. */
+/* Converts numbers, strings and times to jansson values, which the caller owns. */
 #pragma once
 
 #include "base/strset.h"
 
-/* An integer if it is whole, and null if it is not finite. */
+/* An integer if the number is whole, and null if the number is not finite. */
 json_t *to_json_number(double number);
 
 /* Bytes that are not UTF-8 become U+FFFD, and NULL is null. */

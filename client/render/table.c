@@ -41,7 +41,7 @@ void table_add_column(struct table *table, const char *key, const char *title)
 	if (title)
 		text_add_printable(&clean, title);
 	*ARRAY_PUSH(table->columns, table->n_columns) =
-		(struct table_column){ xstrdup(key), clean.data };
+		(struct table_column){ .key = xstrdup(key), .title = clean.data };
 }
 
 void table_add_columns(struct table *table, const char *const columns[][2], size_t n)
@@ -59,8 +59,9 @@ static void add_cell(struct table *table, enum cell_type type, char *value, cons
 	text_add_printable(&clean, shown);
 	text_add(&after, *unit ? " " : "");
 	text_add_printable(&after, unit);
-	*ARRAY_PUSH(table->cells, table->n_cells) =
-		(struct table_cell){ type, value, clean.data, after.data };
+	*ARRAY_PUSH(table->cells, table->n_cells) = (struct table_cell){
+		.type = type, .value = value, .shown = clean.data, .after = after.data
+	};
 }
 
 void table_add_text(struct table *table, const char *text)
@@ -119,7 +120,7 @@ static struct extent measure(const struct table *table, size_t column)
 	return extent;
 }
 
-/* Spaces are owed until something follows them, so that no line ends with any. */
+/* Padding is written only when text follows, so that no line ends with spaces. */
 struct line {
 	struct text *out;
 	size_t column;
@@ -140,7 +141,7 @@ static void line_put(struct line *line, size_t column, const char *text)
 	line->column += human_width(text);
 }
 
-/* Without cells, it is the header. */
+/* Writes the header if cells is NULL. */
 static void add_text_row(const struct table *table, const struct extent *extents, size_t last,
 			 const struct table_cell *cells, struct text *out)
 {
@@ -189,7 +190,7 @@ static void render_text(const struct table *table, struct text *out)
 	free(extents);
 }
 
-/* Without cells, it is the header. */
+/* Writes the header if cells is NULL. */
 static void add_csv_row(const struct table *table, const struct table_cell *cells, struct text *out)
 {
 	const char *separator = "";

@@ -3,7 +3,7 @@
 
 #include "client/output.h"
 
-/* Start from { 0 }, add the columns, and then the cells, row by row. All strings are copied. */
+/* All zero is empty. Add the columns, and then the cells, row by row. All strings are copied. */
 struct table {
 	struct table_column *columns;
 	struct table_cell *cells;

@@ -87,7 +87,7 @@ static struct quantity duration(double seconds)
 struct quantity human_quantity(double value, const char *unit)
 {
 	if (!isfinite(value))
-		return (struct quantity){ "-", "", "-" };
+		return (struct quantity){ .number = "-", .text = "-" };
 	if (strcmp(unit, "s") == 0)
 		return duration(value);
 	for (size_t i = 0; i < ARRAY_SIZE(scales); i++)

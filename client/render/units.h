@@ -13,14 +13,14 @@ struct quantity {
 
 /*
  * Three digits, in the unit that suits: percent for "share", GHz, GB/s, GiB, "k/s" for "1/s", and
- * "2h 05m" for "s". The unit "" is a count. One that is not known stays as it is.
+ * "2h 05m" for "s". The unit "" is a count. An unknown unit stays as it is.
  */
 struct quantity human_quantity(double value, const char *unit);
 
 /* The unit of a rate times seconds: "J" for "W", "B" for "B/s", "" for "1/s". For free(). */
 char *human_count_unit(const char *rate_unit);
 
-/* Local time. The first has a date and a zone, the second neither; decimals is 0 to 6. */
+/* Local time, with 0 to 6 decimals. Only human_time() gives the date and the zone. */
 struct time_text {
 	char text[64];
 };

@@ -1,5 +1,5 @@
 /* The client's command line, against a table of verbs made for the test. */
-#include "client/help.h"
+#include "client/verb.h"
 #include "tests/support/check.h"
 
 #include <stdio.h>
