@@ -133,8 +133,8 @@ static void numbers_are_checked_under_their_option(void **state)
 static void a_number_that_may_be_a_date_is_no_time(void **state)
 {
 	static const char *const doubtful[] = { "history --from 20261225", "history --from 1030",
-						"history --from 2999122510", "history --from 11.30",
-						"history --from 11:30-12:30" };
+						"history --from 2999122510",
+						"history --from 11.30" };
 	struct timestamp_text buffer;
 	const char *word;
 
@@ -143,6 +143,8 @@ static void a_number_that_may_be_a_date_is_no_time(void **state)
 		assert_fails(args_time(&args, &option_from, &buffer, &word, &err),
 			     "write a date as");
 	}
+	assert_ok(parse("history --from 11:30-12:30"));
+	assert_fails(args_time(&args, &option_from, &buffer, &word, &err), "is not a time");
 	assert_ok(parse("history --from 1798192800"));
 	assert_ok(args_time(&args, &option_from, &buffer, &word, &err));
 	assert_string_equal(word, "1798192800");
