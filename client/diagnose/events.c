@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct listing {
+struct event_search {
 	struct pmu_list pmus;
 	char *pattern;
 	struct strset seen;
@@ -18,54 +18,54 @@ struct listing {
 };
 
 /* An event that needs a value, or a PMU that is not here, is listed without a config. */
-static void add_event(struct listing *listing, const char *spec, const char *source,
+static void add_event(struct event_search *search, const char *spec, const char *source,
 		      const char *description)
 {
 	struct event_list list;
 	struct error err;
 
-	if (fnmatch(listing->pattern, spec, FNM_CASEFOLD) != 0 ||
-	    !strset_add_new(&listing->seen, spec))
+	if (fnmatch(search->pattern, spec, FNM_CASEFOLD) != 0 ||
+	    !strset_add_new(&search->seen, spec))
 		return;
-	bool encoded = event_encode(&listing->pmus, spec, &list, &err) == 0;
+	bool encoded = event_encode(&search->pmus, spec, &list, &err) == 0;
 	char *config = encoded ? xasprintf("0x%" PRIx64, list.events->config[0]) : NULL;
 
-	table_add_text(&listing->table, spec);
-	table_add_text(&listing->table, source);
-	table_add_text(&listing->table, config);
-	table_add_text(&listing->table, encoded ? list.events->unit : NULL);
-	table_add_text(&listing->table, description);
-	table_add_text(&listing->table, *list.warning ? list.warning : NULL);
+	table_add_text(&search->table, spec);
+	table_add_text(&search->table, source);
+	table_add_text(&search->table, config);
+	table_add_text(&search->table, encoded ? list.events->unit : NULL);
+	table_add_text(&search->table, description);
+	table_add_text(&search->table, *list.warning ? list.warning : NULL);
 	free(config);
 	free(list.events);
 }
 
-static void add_perf_names(struct listing *listing)
+static void add_perf_names(struct event_search *search)
 {
 	struct event_pfm_entry *entries;
 	size_t n = event_pfm_list("perf", &entries);
 
 	for (const struct event_name *known = event_names; known->name; known++)
-		add_event(listing, known->name, "perf", known->description);
+		add_event(search, known->name, "perf", known->description);
 	/* libpfm4 has perf's generic cache events too. */
 	for (size_t i = 0; i < n; i++)
 		if (fnmatch("*-@(LOAD|STORE|PREFETCH)*", entries[i].event, FNM_EXTMATCH) == 0)
-			add_event(listing, entries[i].event, "perf", entries[i].description);
+			add_event(search, entries[i].event, "perf", entries[i].description);
 	free(entries);
 }
 
-static void add_aliases(struct listing *listing, const struct pmu *pmu)
+static void add_aliases(struct event_search *search, const struct pmu *pmu)
 {
 	char *family = machine_pmu_family(pmu);
 	char **aliases;
-	size_t n = pmu_aliases(&listing->pmus, pmu, &aliases);
+	size_t n = pmu_aliases(&search->pmus, pmu, &aliases);
 
 	for (size_t i = 0; i < n; i++) {
 		char *spec = xasprintf("%s/%s/", family, aliases[i]);
-		char *terms = host_read_string(listing->pmus.host, PMU_DIR "/%s/events/%s",
+		char *terms = host_read_string(search->pmus.host, PMU_DIR "/%s/events/%s",
 					       pmu->name, aliases[i]);
 
-		add_event(listing, spec, "sysfs", terms);
+		add_event(search, spec, "sysfs", terms);
 		free(terms);
 		free(spec);
 	}
@@ -74,7 +74,7 @@ static void add_aliases(struct listing *listing, const struct pmu *pmu)
 }
 
 /* Only the events of this CPU's cores can do without their table's name. */
-static void add_pfm_events(struct listing *listing, const char *tables)
+static void add_pfm_events(struct event_search *search, const char *tables)
 {
 	const char *core = tables ? NULL : event_pfm_core_table();
 	struct event_pfm_entry *entries;
@@ -88,19 +88,19 @@ static void add_pfm_events(struct listing *listing, const char *tables)
 		text_add(&spec, entries[i].event);
 		if (entries[i].umask)
 			text_printf(&spec, ":%s", entries[i].umask);
-		add_event(listing, spec.data, "libpfm4", entries[i].description);
+		add_event(search, spec.data, "libpfm4", entries[i].description);
 	}
 	text_free(&spec);
 	free(entries);
 }
 
-static void add_this_node(struct listing *listing)
+static void add_this_node(struct event_search *search)
 {
-	add_perf_names(listing);
-	for (size_t i = 0; i < listing->pmus.n; i++)
-		add_aliases(listing, &listing->pmus.pmus[i]);
-	add_pfm_events(listing, NULL);
-	if (!pmu_count(&listing->pmus, PMU_CORE))
+	add_perf_names(search);
+	for (size_t i = 0; i < search->pmus.n; i++)
+		add_aliases(search, &search->pmus.pmus[i]);
+	add_pfm_events(search, NULL);
+	if (!pmu_count(&search->pmus, PMU_CORE))
 		log_warning("this node cannot count the CPU's own events; see 'hwtally doctor'");
 	else if (!event_pfm_core_table())
 		log_warning("libpfm4 has no table for this CPU; give other events as rHEX");
@@ -113,28 +113,28 @@ static int run(const struct args *args, struct error *err)
 	char *tables = colons ? xstrndup(typed, (size_t)(colons - typed)) : NULL;
 	const char *name = colons ? colons + 2 : typed;
 	const char *around = strpbrk(name, "*?[") ? "" : "*";
-	struct listing listing = { .pattern = xasprintf("%.*s%s%s%s", (int)(name - typed), typed,
-							around, name, around) };
+	struct event_search search = { .pattern = xasprintf("%.*s%s%s%s", (int)(name - typed),
+							    typed, around, name, around) };
 
-	pmu_list_refresh(&listing.pmus, host_linux());
-	table_add_column(&listing.table, "event", "EVENT");
-	table_add_column(&listing.table, "source", "SOURCE");
-	table_add_column(&listing.table, "config", "CONFIG");
-	table_add_column(&listing.table, "unit", NULL);
-	table_add_column(&listing.table, "description", "MEANING");
-	table_add_column(&listing.table, "warning", NULL);
+	pmu_list_refresh(&search.pmus, host_linux());
+	table_add_column(&search.table, "event", "EVENT");
+	table_add_column(&search.table, "source", "SOURCE");
+	table_add_column(&search.table, "config", "CONFIG");
+	table_add_column(&search.table, "unit", NULL);
+	table_add_column(&search.table, "description", "MEANING");
+	table_add_column(&search.table, "warning", NULL);
 	if (tables)
-		add_pfm_events(&listing, tables);
+		add_pfm_events(&search, tables);
 	else
-		add_this_node(&listing);
+		add_this_node(&search);
 
-	int status = listing.seen.n ? table_print(&listing.table, args->format, err)
-				    : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
+	int status = search.seen.n ? table_print(&search.table, args->format, err)
+				   : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
 
-	table_free(&listing.table);
-	strset_free(&listing.seen);
-	pmu_list_free(&listing.pmus);
-	free(listing.pattern);
+	table_free(&search.table);
+	strset_free(&search.seen);
+	pmu_list_free(&search.pmus);
+	free(search.pattern);
 	free(tables);
 	return status;
 }

@@ -8,8 +8,8 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define MOST_NOTE_LINES 2
-#define MOST_ALARM_LINES 3
+#define MAX_NOTE_LINES 2
+#define MAX_ALARM_LINES 3
 
 static struct area take_lines(struct area *area, int lines, bool top)
 {
@@ -47,21 +47,21 @@ static int count_lines(const char *text)
 	return n;
 }
 
-static void draw_prose(struct canvas *canvas, struct area *area, int style, const char *prose,
-		       bool top)
+static void draw_wrapped(struct canvas *canvas, struct area *area, int style, const char *message,
+			 bool top)
 {
 	struct text text = { 0 };
 
 	text_add(&text, "");
-	human_add_wrapped(&text, prose, 0, (size_t)MAX(area->width - 2, 0));
-	int n = MIN(count_lines(text.data), top ? MOST_ALARM_LINES : MOST_NOTE_LINES);
+	human_add_wrapped(&text, message, 0, (size_t)MAX(area->width - 2, 0));
+	int n = MIN(count_lines(text.data), top ? MAX_ALARM_LINES : MAX_NOTE_LINES);
 	struct area part = take_lines(area, n, top);
 	char *rest = text.data;
 
 	for (int i = 0; i < n && rest; i++) {
 		struct pen line = pen_at(canvas, part, i);
 
-		/* The last line gets all that is left, and so the sign that it was cut. */
+		/* The last line gets all remaining text, so that it ends in an ellipsis. */
 		for (char *end; i == n - 1 && (end = strchr(rest, '\n'));)
 			*end = ' ';
 		pen_fill(line, style, ' ');
@@ -70,14 +70,14 @@ static void draw_prose(struct canvas *canvas, struct area *area, int style, cons
 	text_free(&text);
 }
 
-void border_alarm(struct canvas *canvas, struct area *area, const char *prose)
+void border_alarm(struct canvas *canvas, struct area *area, const char *message)
 {
-	draw_prose(canvas, area, INK_ALARM | STYLE_BOLD, prose, true);
+	draw_wrapped(canvas, area, INK_ALARM | STYLE_BOLD, message, true);
 }
 
-void border_note(struct canvas *canvas, struct area *area, int style, const char *prose)
+void border_note(struct canvas *canvas, struct area *area, int style, const char *message)
 {
-	draw_prose(canvas, area, style, prose, false);
+	draw_wrapped(canvas, area, style, message, false);
 }
 
 void border_keys(struct canvas *canvas, struct area *area, const char *const *hints)
@@ -103,10 +103,10 @@ void border_keys(struct canvas *canvas, struct area *area, const char *const *hi
 	}
 }
 
-bool page_act(struct page *page, enum action action)
+bool text_page_act(struct text_page *page, enum action action)
 {
 	if (action == ACTION_HELP || action == ACTION_MISSING) {
-		*page = (struct page){ page->shown == action ? ACTION_NONE : action };
+		*page = (struct text_page){ page->shown == action ? ACTION_NONE : action };
 		return true;
 	}
 	if (!page->shown)
@@ -117,7 +117,8 @@ bool page_act(struct page *page, enum action action)
 	return true;
 }
 
-void page_draw(struct page *page, const char *missing, struct canvas *canvas, struct area area)
+void text_page_draw(struct text_page *page, const char *missing, struct canvas *canvas,
+		    struct area area)
 {
 	static const char *const hints[] = { "↑↓", "scroll", "Esc", "back", "q", "quit", NULL };
 	bool help = page->shown == ACTION_HELP;
@@ -141,8 +142,8 @@ void page_draw(struct page *page, const char *missing, struct canvas *canvas, st
 	free(text);
 }
 
-void page_add_missing(struct text *out, const struct snapshot *const *snapshots, size_t n,
-		      int width)
+void text_page_add_missing(struct text *out, const struct snapshot *const *snapshots, size_t n,
+			   int width)
 {
 	struct footnotes footnotes = { 0 };
 	struct text notes = { 0 };

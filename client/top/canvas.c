@@ -5,8 +5,8 @@
 #include <sys/param.h>
 #include <wchar.h>
 
-static const wchar_t drawn[] = L"▁▂▃▄▅▆▇█─━■·×…↑↓←→›▸│";
-static const char stand_ins[] = "_.:-=+*#-##.x>^v<>>>|";
+static const wchar_t glyphs[] = L"▁▂▃▄▅▆▇█─━■·×…↑↓←→›▸│";
+static const char ascii_fallbacks[] = "_.:-=+*#-##.x>^v<>>>|";
 
 void canvas_reset(struct canvas *canvas, int width, int height)
 {
@@ -31,7 +31,10 @@ struct pen pen_at(struct canvas *canvas, struct area area, int line)
 
 	if (line < 0 || line >= area.height || y < 0 || y >= canvas->height || area.x < 0)
 		return (struct pen){ canvas };
-	return (struct pen){ canvas, area.x, y, MIN(area.x + area.width, canvas->width) };
+	return (struct pen){ .canvas = canvas,
+			     .x = area.x,
+			     .y = y,
+			     .end = MIN(area.x + area.width, canvas->width) };
 }
 
 int pen_room(const struct pen *pen)
@@ -55,15 +58,15 @@ struct pen pen_take_end(struct pen *pen, int width)
 	return part;
 }
 
-/* What the terminal can show for a character, and in how many columns. */
-static int settle(const struct canvas *canvas, uint32_t *code)
+/* Replaces a character that the terminal cannot show. Returns the width in columns. */
+static int make_displayable(const struct canvas *canvas, uint32_t *code)
 {
 	if (*code < 0x80)
 		return 1;
 	if (!canvas->unicode) {
-		const wchar_t *known = wcschr(drawn, (wchar_t)*code);
+		const wchar_t *known = wcschr(glyphs, (wchar_t)*code);
 
-		*code = known ? (uint32_t)stand_ins[known - drawn] : '?';
+		*code = known ? (uint32_t)ascii_fallbacks[known - glyphs] : '?';
 		return 1;
 	}
 	int width = wcwidth((wchar_t)*code);
@@ -75,7 +78,7 @@ static int settle(const struct canvas *canvas, uint32_t *code)
 
 void pen_repeat(struct pen *pen, int style, uint32_t code, int n)
 {
-	int width = settle(pen->canvas, &code);
+	int width = make_displayable(pen->canvas, &code);
 
 	for (; n > 0 && width <= pen_room(pen); n--)
 		for (int i = 0; i < width; i++)
@@ -116,7 +119,7 @@ static int measure(const struct canvas *canvas, const char *printable)
 	while (*printable) {
 		uint32_t code = next_code(&printable);
 
-		width += settle(canvas, &code);
+		width += make_displayable(canvas, &code);
 	}
 	return width;
 }
@@ -142,7 +145,7 @@ void pen_add(struct pen *pen, int style, const char *text)
 	for (const char *rest = clean.data; *rest;) {
 		uint32_t code = next_code(&rest);
 
-		if (settle(pen->canvas, &code) > pen_room(pen) - cut)
+		if (make_displayable(pen->canvas, &code) > pen_room(pen) - cut)
 			break;
 		pen_repeat(pen, style, code, 1);
 	}

@@ -8,7 +8,7 @@
 
 #define N_SHADES 8
 
-/* A style is one ink, and any of the bits after them. */
+/* A style is one ink (a colour pair), ORed with any STYLE_ bits. */
 enum {
 	INK_PLAIN,
 	INK_MUTED,
@@ -39,7 +39,7 @@ struct area {
 	int x, y, width, height;
 };
 
-/* Start from { unicode, shades }. */
+/* All zero is an empty ASCII canvas. terminal_open() sets unicode and shades. */
 struct canvas {
 	bool unicode; /* the locale is UTF-8; otherwise each character gets a stand-in from ASCII */
 	bool shades;  /* there are enough colours for a value to be told by its colour alone */
@@ -51,15 +51,15 @@ void canvas_reset(struct canvas *canvas, int width, int height); /* to blanks */
 void canvas_free(struct canvas *canvas);
 
 /*
- * Writes along one line, from x to before end; what does not fit is cut, with a sign. Text may be
- * anybody's: control characters are spelled out, and those that take no room are replaced.
+ * Writes along one line, from x to before end; what does not fit is cut, with an ellipsis. Text may
+ * be untrusted: control characters are escaped, and zero-width characters are replaced.
  */
 struct pen {
 	struct canvas *canvas;
 	int x, y, end;
 };
 
-/* For a line of the area. One that is outside it has no room. */
+/* A pen for one line of the area. For a line outside the area, the pen has no room. */
 struct pen pen_at(struct canvas *canvas, struct area area, int line);
 
 /* Gives the next columns, or the last ones, to a pen of their own. */

@@ -9,27 +9,26 @@
 #include <sys/param.h>
 
 #define METER_WIDTH 30
-#define BUNCH 8 /* the smallest cells have a gap after this many */
+#define CELLS_PER_BLOCK 8 /* the smallest cells have a gap after this many */
 
-/* The things of one socket, or all of them. */
-struct group {
+/* The readings of one socket, or of all sockets. */
+struct cell_group {
 	const char *name; /* or NULL */
 	const struct reading **readings;
 	int n;
 };
 
-struct map {
-	struct group *groups;
+struct heat_map {
+	struct cell_group *groups;
 	size_t n_groups;
 	int id_width;
-	int run; /* so many CPUs of a socket have consecutive numbers */
+	int run; /* how many of a socket's CPUs have consecutive numbers */
 	double top;
 };
 
-struct fit {
-	int pitch; /* columns for each cell; METER_WIDTH or more is a meter with a name and a value
-		    */
-	int pool;  /* things in each cell */
+struct map_layout {
+	int pitch;    /* columns per cell; from METER_WIDTH on, a cell is a labelled meter */
+	int per_cell; /* readings averaged in each cell */
 	int across, lines, label_width;
 };
 
@@ -43,10 +42,9 @@ static const char *id_of(const struct reading *reading)
 	return reading->scope + strcspn(reading->scope, "0123456789");
 }
 
-static int run_of(const struct node_state *node_state)
+static int consecutive_cpus(const struct node_state *node)
 {
-	const struct idset *cpus =
-		node_state->n_sockets ? &node_state->sockets->cpus : &(struct idset){ 0 };
+	const struct idset *cpus = node->n_sockets ? &node->sockets->cpus : &(struct idset){ 0 };
 	int first = idset_next(cpus, 0), n = 0;
 
 	while (first >= 0 && idset_has(cpus, first + n))
@@ -65,101 +63,101 @@ static int line_length(int most, int n, int run)
 	for (int length = most; run < n && n > most && length > most / 2; length--)
 		if (run && run % length == 0)
 			return length;
-	if (most > BUNCH)
-		most -= most % BUNCH;
+	if (most > CELLS_PER_BLOCK)
+		most -= most % CELLS_PER_BLOCK;
 	while (even * divide_up(n, most) < n)
 		even *= 2;
 	return MIN(most, even);
 }
 
-static struct fit try_fit(const struct map *map, int width, int pitch, int pool)
+static struct map_layout try_fit(const struct heat_map *map, int width, int pitch, int per_cell)
 {
-	struct fit fit = { pitch, pool };
+	struct map_layout fit = { .pitch = pitch, .per_cell = per_cell };
 	int largest = 1;
 
 	for (size_t g = 0; g < map->n_groups; g++)
-		largest = MAX(largest, divide_up(map->groups[g].n, pool));
+		largest = MAX(largest, divide_up(map->groups[g].n, per_cell));
 	if (pitch < METER_WIDTH)
 		fit.label_width = map->id_width + 1 + (map->n_groups < 2 ? 1 : width < 84 ? 3 : 8);
 	width -= fit.label_width;
-	int most = MAX(pitch == 1 ? (width + 1) * BUNCH / (BUNCH + 1) : width / pitch, 1);
+	int most = MAX(pitch == 1 ? (width + 1) * CELLS_PER_BLOCK / (CELLS_PER_BLOCK + 1)
+				  : width / pitch,
+		       1);
 
-	fit.across = line_length(most, largest, map->run % pool ? 0 : map->run / pool);
+	fit.across = line_length(most, largest, map->run % per_cell ? 0 : map->run / per_cell);
 	if (pitch >= METER_WIDTH)
 		fit.pitch = width / MAX(fit.across, 1);
 	for (size_t g = 0; g < map->n_groups; g++)
-		fit.lines += divide_up(divide_up(map->groups[g].n, pool), fit.across);
+		fit.lines += divide_up(divide_up(map->groups[g].n, per_cell), fit.across);
 	return fit;
 }
 
 /* The largest cells that fit. With more groups than lines, none do. */
-static struct fit best_fit(const struct map *map, int width, int lines)
+static struct map_layout best_fit(const struct heat_map *map, int width, int lines)
 {
 	static const int pitches[] = { METER_WIDTH, 5, 3, 2, 1 };
-	struct fit fit = { 0 };
+	struct map_layout fit = { 0 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(pitches) && (!i || fit.lines > lines); i++)
 		fit = try_fit(map, width, pitches[i], 1);
 	while (fit.lines > MAX(lines, (int)map->n_groups))
-		fit = try_fit(map, width, 1, 2 * fit.pool);
+		fit = try_fit(map, width, 1, 2 * fit.per_cell);
 	return fit;
 }
 
-static void map_free(struct map *map)
+static void map_free(struct heat_map *map)
 {
 	for (size_t g = 0; g < map->n_groups; g++)
 		free(map->groups[g].readings);
 	free(map->groups);
 }
 
-int heat_map_height(const struct node_state *node_state, int width, int most)
+int heat_map_height(const struct node_state *node, int width, int max_lines)
 {
-	struct map map = { .id_width = 3, .run = run_of(node_state) };
-	double cpus = fmin(reply_number_at(node_state->status, "cpus"), IDSET_MAX_ID);
-	size_t n = (int)node_state->n_sockets < most ? MAX(node_state->n_sockets, 1) : 1;
+	struct heat_map map = { .id_width = 3, .run = consecutive_cpus(node) };
+	double cpus = fmin(reply_number_at(node->status, "cpus"), IDSET_MAX_ID);
+	size_t n = (int)node->n_sockets < max_lines ? MAX(node->n_sockets, 1) : 1;
 
 	while (map.n_groups < n)
 		ARRAY_PUSH(map.groups, map.n_groups)->n =
-			node_state->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
-	int lines = best_fit(&map, width, MAX(most - 1, 1)).lines;
+			node->status ? divide_up((int)fmax(cpus, 1), (int)n) : 1;
+	int lines = best_fit(&map, width, MAX(max_lines - 1, 1)).lines;
 
 	map_free(&map);
 	return 1 + lines;
 }
 
-/* A core has the number of one of its CPUs. The last group is of those with no known socket. */
-static size_t socket_of(const struct node_state *node_state, const struct reading *reading)
+/* A core has the number of one of its CPUs. Returns n_sockets if the socket is unknown. */
+static size_t socket_of(const struct node_state *node, const struct reading *reading)
 {
 	long id = strtol(id_of(reading), NULL, 10);
 
 	if (!string_after(reading->scope, "cpu") && !string_after(reading->scope, "core"))
-		return node_state->n_sockets;
+		return node->n_sockets;
 	size_t socket = 0;
 
-	while (socket < node_state->n_sockets &&
-	       (id > IDSET_MAX_ID || !idset_has(&node_state->sockets[socket].cpus, (int)id)))
+	while (socket < node->n_sockets &&
+	       (id > IDSET_MAX_ID || !idset_has(&node->sockets[socket].cpus, (int)id)))
 		socket++;
 	return socket;
 }
 
-static struct map gather(const struct node_state *node_state, const struct snapshot *snapshot,
-			 int lines)
+static struct heat_map group_by_socket(const struct node_state *node,
+				       const struct snapshot *snapshot, int lines)
 {
-	struct map map = { .run = run_of(node_state) };
-	bool apart = (int)node_state->n_sockets <= lines;
+	struct heat_map map = { .run = consecutive_cpus(node) };
+	bool apart = (int)node->n_sockets <= lines;
 	double highest = 0;
 
-	for (size_t socket = apart ? 0 : node_state->n_sockets; socket <= node_state->n_sockets;
-	     socket++) {
-		struct group group = { socket < node_state->n_sockets
-					       ? node_state->sockets[socket].name
-					       : NULL };
+	for (size_t socket = apart ? 0 : node->n_sockets; socket <= node->n_sockets; socket++) {
+		struct cell_group group = { socket < node->n_sockets ? node->sockets[socket].name
+								     : NULL };
 		size_t n = 0;
 
 		for (size_t i = 0; i < snapshot->n_readings; i++) {
 			const struct reading *reading = &snapshot->readings[i];
 
-			if (apart && socket_of(node_state, reading) != socket)
+			if (apart && socket_of(node, reading) != socket)
 				continue;
 			*ARRAY_PUSH(group.readings, n) = reading;
 			map.id_width = MAX(map.id_width, (int)strnlen(id_of(reading), 5));
@@ -182,7 +180,7 @@ static uint32_t shade_glyph(const struct canvas *canvas, int shade)
 	return canvas->shades && canvas->unicode ? L'▇' : (uint32_t)((int)L'▁' + shade);
 }
 
-static void draw_meter(const struct map *map, const struct reading *reading, struct pen pen)
+static void draw_meter(const struct heat_map *map, const struct reading *reading, struct pen pen)
 {
 	pen_take(&pen, 2);
 	struct pen name =
@@ -195,7 +193,7 @@ static void draw_meter(const struct map *map, const struct reading *reading, str
 	paint_meter(pen, reading->value, map->top);
 }
 
-static void draw_cell(const struct map *map, const struct reading *const *readings, int n,
+static void draw_cell(const struct heat_map *map, const struct reading *const *readings, int n,
 		      struct pen pen)
 {
 	double sum = 0;
@@ -215,8 +213,8 @@ static void draw_cell(const struct map *map, const struct reading *const *readin
 	pen_fill(pen, INK_HEAT + shade, shade_glyph(pen.canvas, shade));
 }
 
-static void draw_line(const struct map *map, const struct group *group, int first, struct fit fit,
-		      struct pen line)
+static void draw_line(const struct heat_map *map, const struct cell_group *group, int first,
+		      struct map_layout fit, struct pen line)
 {
 	struct pen label = pen_take(&line, fit.label_width);
 
@@ -228,19 +226,19 @@ static void draw_line(const struct map *map, const struct group *group, int firs
 				   fit.label_width > map->id_width + 4 ? "socket" : "s",
 				   group->name + strcspn(group->name, "0123456789"));
 	}
-	for (int i = 0; i < fit.across && first < group->n; i++, first += fit.pool) {
-		pen_take(&line, fit.pitch == 1 && i && i % BUNCH == 0);
+	for (int i = 0; i < fit.across && first < group->n; i++, first += fit.per_cell) {
+		pen_take(&line, fit.pitch == 1 && i && i % CELLS_PER_BLOCK == 0);
 		struct pen pen = pen_take(&line, fit.pitch);
 
 		if (fit.label_width)
-			draw_cell(map, group->readings + first, MIN(fit.pool, group->n - first),
+			draw_cell(map, group->readings + first, MIN(fit.per_cell, group->n - first),
 				  pen);
 		else
 			draw_meter(map, group->readings[first], pen);
 	}
 }
 
-/* What the cells cannot say, as far as there is room for it. */
+/* Adds a remark to the legend if there is room, and frees the remark. */
 static void add_remark(struct pen *line, int style, char *remark)
 {
 	if (pen_measure(line, remark) + 3 <= pen_room(line)) {
@@ -250,8 +248,8 @@ static void add_remark(struct pen *line, int style, char *remark)
 	free(remark);
 }
 
-static void draw_legend(const struct map *map, const struct snapshot *snapshot, struct fit fit,
-			struct pen line)
+static void draw_legend(const struct heat_map *map, const struct snapshot *snapshot,
+			struct map_layout fit, struct pen line)
 {
 	const struct reading *lowest = NULL, *highest = NULL;
 	const char *unit = snapshot->readings->unit, *reason = NULL;
@@ -280,8 +278,8 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 				 shade_glyph(line.canvas, shade));
 		pen_add_end(&line, INK_MUTED, " 0 ");
 	}
-	if (fit.pool > 1)
-		add_remark(&line, INK_MUTED, xasprintf("means of %d", fit.pool));
+	if (fit.per_cell > 1)
+		add_remark(&line, INK_MUTED, xasprintf("means of %d", fit.per_cell));
 	if (reason && strcmp(reason, "-") != 0)
 		add_remark(&line, INK_WARNING, xasprintf("× %d %s", n_missing, reason));
 	if (n_marked)
@@ -295,25 +293,24 @@ static void draw_legend(const struct map *map, const struct snapshot *snapshot, 
 	}
 }
 
-void heat_map_draw(const struct node_state *node_state, char key, struct canvas *canvas,
-		   struct area area)
+void heat_map_draw(const struct node_state *node, char key, struct canvas *canvas, struct area area)
 {
-	const struct latest_snapshot *sighting = &node_state->sightings[TOPIC_MAP];
+	const struct latest_snapshot *latest = &node->latest[TOPIC_MAP];
 	struct pen title = paint_title(pen_at(canvas, area, 0), key, "map", false);
 	int line = 1;
 
-	if (sighting->problem || !sighting->snapshot.n_readings) {
+	if (latest->problem || !latest->snapshot.n_readings) {
 		struct pen pen = pen_at(canvas, area, line);
 
-		pen_printf(&pen, INK_MUTED, "  %s", sighting->problem ?: "");
+		pen_printf(&pen, INK_MUTED, "  %s", latest->problem ?: "");
 		return;
 	}
-	struct map map = gather(node_state, &sighting->snapshot, area.height - 1);
-	struct fit fit = best_fit(&map, area.width, area.height - 1);
+	struct heat_map map = group_by_socket(node, &latest->snapshot, area.height - 1);
+	struct map_layout fit = best_fit(&map, area.width, area.height - 1);
 
-	draw_legend(&map, &sighting->snapshot, fit, title);
+	draw_legend(&map, &latest->snapshot, fit, title);
 	for (size_t g = 0; g < map.n_groups; g++)
-		for (int first = 0; first < map.groups[g].n; first += fit.across * fit.pool)
+		for (int first = 0; first < map.groups[g].n; first += fit.across * fit.per_cell)
 			draw_line(&map, &map.groups[g], first, fit, pen_at(canvas, area, line++));
 	map_free(&map);
 }

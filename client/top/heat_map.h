@@ -5,10 +5,10 @@
 #include "client/top/node_state.h"
 
 /*
- * The lines, of at most that many, that this node's CPUs take at that width. It does not depend on
- * the metric or the level, so that the panes stay where they are.
+ * The lines that this node's CPUs take at that width, up to max_lines. The height does not depend
+ * on the metric or the level, so that the panes stay where they are.
  */
-int heat_map_height(const struct node_state *node_state, int width, int most);
+int heat_map_height(const struct node_state *node, int width, int max_lines);
 
-void heat_map_draw(const struct node_state *node_state, char key, struct canvas *canvas,
+void heat_map_draw(const struct node_state *node, char key, struct canvas *canvas,
 		   struct area area);

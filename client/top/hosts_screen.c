@@ -8,147 +8,155 @@
 #include <string.h>
 #include <sys/param.h>
 
-void hosts_screen_add(struct hosts_screen *hosts_screen, const char *name)
+void hosts_screen_init(struct hosts_screen *screen, int64_t step_ns, bool keep_order,
+		       int64_t now_ns)
 {
-	ARRAY_PUSH(hosts_screen->nodes, hosts_screen->n)->name = name;
+	*screen = (struct hosts_screen){ .step_ns = step_ns,
+					 .keep_order = keep_order,
+					 .started_ns = now_ns };
 }
 
-void hosts_screen_take(struct hosts_screen *hosts_screen, const struct message *message)
+void hosts_screen_add(struct hosts_screen *screen, const char *name)
 {
-	struct listed_host *node = &hosts_screen->nodes[message->topic];
-	const struct snapshot *snapshot = &node->sighting.snapshot;
-
-	if (latest_snapshot_take(&node->sighting, message) && snapshot->n_readings)
-		trend_add(&node->trend, hosts_screen->step_ns, snapshot, snapshot->readings->value);
+	ARRAY_PUSH(screen->nodes, screen->n)->name = name;
 }
 
-void hosts_screen_age(struct hosts_screen *hosts_screen, int64_t now_ns)
+void hosts_screen_take(struct hosts_screen *screen, const struct message *message)
 {
-	hosts_screen->now_ns = now_ns;
-	for (size_t i = 0; i < hosts_screen->n; i++) {
-		struct latest_snapshot *sighting = &hosts_screen->nodes[i].sighting;
+	struct listed_host *node = &screen->nodes[message->topic];
+	const struct snapshot *snapshot = &node->latest.snapshot;
 
-		/* Its daemon's interval may be longer than ours. */
-		double own_ns = fmin(fmax(sighting->snapshot.seconds, 0) * SECOND_NS, MINUTE_NS);
+	if (latest_snapshot_take(&node->latest, message) && snapshot->n_readings)
+		trend_add(&node->trend, screen->step_ns, snapshot, snapshot->readings->value);
+}
 
-		latest_snapshot_age(sighting, now_ns, MAX(hosts_screen->step_ns, (int64_t)own_ns));
+void hosts_screen_age(struct hosts_screen *screen, int64_t now_ns)
+{
+	screen->now_ns = now_ns;
+	for (size_t i = 0; i < screen->n; i++) {
+		struct latest_snapshot *latest = &screen->nodes[i].latest;
+
+		/* The node's interval may be longer than ours. */
+		double own_ns = fmin(fmax(latest->snapshot.seconds, 0) * SECOND_NS, MINUTE_NS);
+
+		latest_snapshot_age(latest, now_ns, MAX(screen->step_ns, (int64_t)own_ns));
 	}
 }
 
-/* NULL for one that answers, or has not had the time to. */
-static const char *trouble_of(const struct hosts_screen *hosts_screen,
-			      const struct listed_host *node)
+/* Why a node has no values. NULL if the node answers, or has not had the time to. */
+static const char *problem_of(const struct hosts_screen *screen, const struct listed_host *node)
 {
-	const struct latest_snapshot *sighting = &node->sighting;
+	const struct latest_snapshot *latest = &node->latest;
 
-	if (sighting->fresh || sighting->problem)
-		return sighting->problem;
-	if (sighting->repeated)
+	if (latest->fresh || latest->problem)
+		return latest->problem;
+	if (latest->repeated)
 		return "has sampled nothing new";
-	return latest_snapshot_is_late(hosts_screen->started_ns, hosts_screen->now_ns, 0)
-		       ? "does not answer"
-		       : NULL;
+	return latest_snapshot_is_late(screen->started_ns, screen->now_ns, 0) ? "does not answer"
+									      : NULL;
 }
 
-static struct listing list_nodes(const struct hosts_screen *hosts_screen)
+static struct listing list_nodes(const struct hosts_screen *screen)
 {
-	struct listing listing = { "host", .in_order = hosts_screen->in_order, .key = ' ' };
+	struct listing listing;
 
-	for (size_t i = 0; i < hosts_screen->n; i++) {
-		const struct listed_host *node = &hosts_screen->nodes[i];
-		const struct snapshot *snapshot = &node->sighting.snapshot;
+	listing_init(&listing, "host", screen->keep_order);
+	for (size_t i = 0; i < screen->n; i++) {
+		const struct listed_host *node = &screen->nodes[i];
+		const struct snapshot *snapshot = &node->latest.snapshot;
 		struct listing_row *row = listing_row(&listing, node->name);
 
-		row->note = trouble_of(hosts_screen, node);
+		row->note = problem_of(screen, node);
 		for (size_t r = 0; r < snapshot->n_readings; r++)
 			listing_put(&listing, row, &snapshot->readings[r]);
-		if (!node->sighting.fresh || !snapshot->n_readings)
+		if (!node->latest.fresh || !snapshot->n_readings)
 			continue;
 		const struct reading *first = snapshot->readings;
 
 		listing.tail = listing.tail ?: first->metric;
 		if (strcmp(listing.tail, first->metric) == 0)
-			row->plot = (struct plot){ &node->trend, 0, first->unit,
-						   paint_ink(first->metric) };
+			row->plot = (struct plot){ .trend = &node->trend,
+						   .unit = first->unit,
+						   .ink = paint_ink(first->metric) };
 	}
 	return listing;
 }
 
-long hosts_screen_act(struct hosts_screen *hosts_screen, enum action action)
+long hosts_screen_act(struct hosts_screen *screen, enum action action)
 {
-	if (page_act(&hosts_screen->page, action))
+	if (text_page_act(&screen->page, action))
 		return -1;
-	struct listing listing = list_nodes(hosts_screen);
+	struct listing listing = list_nodes(screen);
 
 	if (action == ACTION_NEXT_METRIC || action == ACTION_PREVIOUS_METRIC)
 		action = action == ACTION_NEXT_METRIC ? ACTION_NEXT_SORT : ACTION_PREVIOUS_SORT;
-	listing_act(&listing, &hosts_screen->cursor, action);
+	listing_act(&listing, &screen->cursor, action);
 	listing_free(&listing);
-	for (size_t i = 0; i < hosts_screen->n && action == ACTION_OPEN; i++)
-		if (strcmp(hosts_screen->nodes[i].name, hosts_screen->cursor.row) == 0)
+	for (size_t i = 0; i < screen->n && action == ACTION_OPEN; i++)
+		if (strcmp(screen->nodes[i].name, screen->cursor.row) == 0)
 			return (long)i;
 	return -1;
 }
 
-static void draw_page(struct hosts_screen *hosts_screen, struct canvas *canvas, struct area area)
+static void draw_page(struct hosts_screen *screen, struct canvas *canvas, struct area area)
 {
-	const struct snapshot **snapshots = xcalloc(hosts_screen->n + 1, sizeof(*snapshots));
+	const struct snapshot **snapshots = xcalloc(screen->n + 1, sizeof(*snapshots));
 	struct text missing = { 0 };
 
-	for (size_t i = 0; i < hosts_screen->n; i++) {
-		const char *trouble = trouble_of(hosts_screen, &hosts_screen->nodes[i]);
+	for (size_t i = 0; i < screen->n; i++) {
+		const char *problem = problem_of(screen, &screen->nodes[i]);
 
-		snapshots[i] = &hosts_screen->nodes[i].sighting.snapshot;
-		if (!trouble)
+		snapshots[i] = &screen->nodes[i].latest.snapshot;
+		if (!problem)
 			continue;
-		text_add_printable(&missing, hosts_screen->nodes[i].name);
+		text_add_printable(&missing, screen->nodes[i].name);
 		text_add(&missing, "\n  ");
-		human_add_wrapped(&missing, trouble, 2, (size_t)MAX(area.width - 3, 0));
+		human_add_wrapped(&missing, problem, 2, (size_t)MAX(area.width - 3, 0));
 		text_add(&missing, "\n");
 	}
-	page_add_missing(&missing, snapshots, hosts_screen->n, area.width);
-	page_draw(&hosts_screen->page, missing.data, canvas, area);
+	text_page_add_missing(&missing, snapshots, screen->n, area.width);
+	text_page_draw(&screen->page, missing.data, canvas, area);
 	text_free(&missing);
 	free(snapshots);
 }
 
-static void name_the_silent(const struct strset *silent, struct canvas *canvas, struct area *area)
+static void draw_silent_hosts(const struct strset *silent, struct canvas *canvas, struct area *area)
 {
-	struct text prose = { 0 };
+	struct text message = { 0 };
 
-	text_add(&prose, "No values from ");
-	hostlist_fold(silent, &prose);
-	border_note(canvas, area, INK_WARNING, prose.data);
-	text_free(&prose);
+	text_add(&message, "No values from ");
+	hostlist_fold(silent, &message);
+	border_note(canvas, area, INK_WARNING, message.data);
+	text_free(&message);
 }
 
-void hosts_screen_draw(struct hosts_screen *hosts_screen, struct canvas *canvas)
+void hosts_screen_draw(struct hosts_screen *screen, struct canvas *canvas)
 {
 	static const char *const hints[] = { "↑↓",   "host", "Enter",	"look at it", "s",
 					     "sort", "r",    "reverse", "u",	      "missing",
 					     "?",    "help", "q",	"quit",	      NULL };
-	struct area area = { 0, 0, canvas->width, canvas->height };
+	struct area area = { .width = canvas->width, .height = canvas->height };
 	struct strset silent = { 0 };
 	size_t n_fresh = 0;
 
-	for (size_t i = 0; i < hosts_screen->n; i++) {
-		n_fresh += hosts_screen->nodes[i].sighting.fresh;
-		if (trouble_of(hosts_screen, &hosts_screen->nodes[i]))
-			strset_add(&silent, hosts_screen->nodes[i].name);
+	for (size_t i = 0; i < screen->n; i++) {
+		n_fresh += screen->nodes[i].latest.fresh;
+		if (problem_of(screen, &screen->nodes[i]))
+			strset_add(&silent, screen->nodes[i].name);
 	}
-	char *facts = xasprintf("%zu of %zu answer", n_fresh, hosts_screen->n);
-	char *pace = xasprintf("every %s", duration_format(hosts_screen->step_ns).text);
+	char *facts = xasprintf("%zu of %zu answer", n_fresh, screen->n);
+	char *pace = xasprintf("every %s", duration_format(screen->step_ns).text);
 
 	border_header(canvas, &area, "hosts", facts, pace);
-	if (hosts_screen->page.shown) {
-		draw_page(hosts_screen, canvas, area);
+	if (screen->page.shown) {
+		draw_page(screen, canvas, area);
 	} else {
-		struct listing listing = list_nodes(hosts_screen);
+		struct listing listing = list_nodes(screen);
 
 		border_keys(canvas, &area, hints);
 		if (silent.n)
-			name_the_silent(&silent, canvas, &area);
-		listing_draw(&listing, &hosts_screen->cursor, true, canvas, area);
+			draw_silent_hosts(&silent, canvas, &area);
+		listing_draw(&listing, &screen->cursor, true, canvas, area);
 		listing_free(&listing);
 	}
 	strset_free(&silent);
@@ -156,9 +164,9 @@ void hosts_screen_draw(struct hosts_screen *hosts_screen, struct canvas *canvas)
 	free(pace);
 }
 
-void hosts_screen_free(struct hosts_screen *hosts_screen)
+void hosts_screen_free(struct hosts_screen *screen)
 {
-	for (size_t i = 0; i < hosts_screen->n; i++)
-		latest_snapshot_free(&hosts_screen->nodes[i].sighting);
-	free(hosts_screen->nodes);
+	for (size_t i = 0; i < screen->n; i++)
+		latest_snapshot_free(&screen->nodes[i].latest);
+	free(screen->nodes);
 }

@@ -7,30 +7,32 @@
 
 struct listed_host {
 	const char *name;
-	struct latest_snapshot sighting;
+	struct latest_snapshot latest;
 	struct trend trend; /* of its first metric */
 };
 
-/* Start from { step_ns, in_order, now_ns }, and call hosts_screen_age() before each use. */
+/* Call hosts_screen_age() before each use. */
 struct hosts_screen {
 	int64_t step_ns;
-	bool in_order; /* the user named the metrics, so their order stays */
+	bool keep_order; /* the user named the metrics, so their order stays */
 	int64_t started_ns, now_ns;
 
 	struct listed_host *nodes;
 	size_t n;
-	struct cursor cursor;
-	struct page page;
+	struct listing_cursor cursor;
+	struct text_page page;
 };
 
-void hosts_screen_add(struct hosts_screen *hosts_screen, const char *name); /* which it borrows */
+void hosts_screen_init(struct hosts_screen *screen, int64_t step_ns, bool keep_order,
+		       int64_t now_ns);
+void hosts_screen_add(struct hosts_screen *screen, const char *name); /* borrows name */
 
-/* The topic is the node's place. */
-void hosts_screen_take(struct hosts_screen *hosts_screen, const struct message *message);
-void hosts_screen_age(struct hosts_screen *hosts_screen, int64_t now_ns);
+/* The message's topic is the node's index. */
+void hosts_screen_take(struct hosts_screen *screen, const struct message *message);
+void hosts_screen_age(struct hosts_screen *screen, int64_t now_ns);
 
-/* Returns the place of a node that the key asks to look at, or -1. */
-long hosts_screen_act(struct hosts_screen *hosts_screen, enum action action);
+/* Returns the index of the node that the action opens, or -1. */
+long hosts_screen_act(struct hosts_screen *screen, enum action action);
 
-void hosts_screen_draw(struct hosts_screen *hosts_screen, struct canvas *canvas);
-void hosts_screen_free(struct hosts_screen *hosts_screen);
+void hosts_screen_draw(struct hosts_screen *screen, struct canvas *canvas);
+void hosts_screen_free(struct hosts_screen *screen);

@@ -22,11 +22,11 @@ const char keys_help[] = "m M       next and previous metric\n"
 			 "…         was cut to fit\n"
 			 "›         has more columns, which sorting brings in\n";
 
-int keys_move(enum action action, int place, int n, int page)
+int keys_move(enum action action, int index, int n, int page)
 {
-	place += (action == ACTION_DOWN) - (action == ACTION_UP);
-	place += ((action == ACTION_PAGE_DOWN) - (action == ACTION_PAGE_UP)) * MAX(page, 1);
+	index += (action == ACTION_DOWN) - (action == ACTION_UP);
+	index += ((action == ACTION_PAGE_DOWN) - (action == ACTION_PAGE_UP)) * MAX(page, 1);
 	if (action == ACTION_FIRST || action == ACTION_LAST)
-		place = action == ACTION_FIRST ? 0 : n;
-	return MAX(MIN(place, n - 1), 0);
+		index = action == ACTION_FIRST ? 0 : n;
+	return MAX(MIN(index, n - 1), 0);
 }

@@ -1,8 +1,6 @@
 /* What a key asks for, whichever key it was. */
 #pragma once
 
-#include <stddef.h>
-
 enum action {
 	ACTION_NONE, /* no key is waiting */
 	ACTION_OTHER,
@@ -31,8 +29,8 @@ enum action {
 	ACTION_ZOOM, /* plus the number of a pane */
 };
 
-/* Where a key moves to among n things, of which a page is on the screen. */
-int keys_move(enum action action, int place, int n, int page);
+/* The index after a movement among n items, of which page fit on the screen. */
+int keys_move(enum action action, int index, int n, int page);
 
 /* The text for '?'. */
 extern const char keys_help[];

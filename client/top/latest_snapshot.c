@@ -1,4 +1,4 @@
-/* The latest answer to one question. */
+/* The latest snapshot of one query. */
 #include "client/top/latest_snapshot.h"
 
 #include "client/top/trend.h"
@@ -7,41 +7,43 @@
 
 #define GRACE_NS (2 * SECOND_NS)
 
-/* So no pane can show an old value, whether or not it remembers to check. */
-static void expire(struct latest_snapshot *sighting)
+/* Erases the values, so that no pane can show a stale one by forgetting to check. */
+static void expire(struct latest_snapshot *latest)
 {
-	for (size_t i = 0; sighting->fresh && i < sighting->snapshot.n_readings; i++) {
-		struct reading *reading = &sighting->snapshot.readings[i];
+	for (size_t i = 0; latest->fresh && i < latest->snapshot.n_readings; i++) {
+		struct reading *reading = &latest->snapshot.readings[i];
 
 		if (!reading->unmeasurable)
 			reading_set_missing(reading, NULL, NULL);
 		reading->flags = NULL;
 	}
-	sighting->fresh = false;
+	latest->fresh = false;
 }
 
-static void fail(struct latest_snapshot *sighting, const char *problem)
+static void fail(struct latest_snapshot *latest, const char *problem)
 {
-	string_replace(&sighting->problem, xstrdup(problem));
-	expire(sighting);
+	string_replace(&latest->problem, xstrdup(problem));
+	expire(latest);
 }
 
-bool latest_snapshot_take(struct latest_snapshot *sighting, const struct message *message)
+bool latest_snapshot_take(struct latest_snapshot *latest, const struct message *message)
 {
 	struct snapshot snapshot = { 0 };
 	struct error err;
 
 	if (message->status < 0 || snapshot_parse(&snapshot, &message->body, &err) < 0) {
-		fail(sighting, message->status < 0 ? message->body.data : err.text);
+		fail(latest, message->status < 0 ? message->body.data : err.text);
 		snapshot_free(&snapshot);
 		return false;
 	}
 	/* A daemon whose sampler is stuck gives its last interval for some seconds more. */
-	bool repeated = sighting->at_ns && snapshot.time_ns == sighting->snapshot.time_ns;
-	int64_t at_ns = repeated ? sighting->at_ns : message->at_ns;
+	bool repeated = latest->at_ns && snapshot.time_ns == latest->snapshot.time_ns;
+	int64_t at_ns = repeated ? latest->at_ns : message->at_ns;
 
-	latest_snapshot_free(sighting);
-	*sighting = (struct latest_snapshot){ snapshot, at_ns, true, repeated };
+	latest_snapshot_free(latest);
+	*latest = (struct latest_snapshot){
+		.snapshot = snapshot, .at_ns = at_ns, .fresh = true, .repeated = repeated
+	};
 	return true;
 }
 
@@ -50,20 +52,20 @@ bool latest_snapshot_is_late(int64_t at_ns, int64_t now_ns, int64_t step_ns)
 	return now_ns - at_ns > step_ns + GRACE_NS;
 }
 
-void latest_snapshot_age(struct latest_snapshot *sighting, int64_t now_ns, int64_t step_ns)
+void latest_snapshot_age(struct latest_snapshot *latest, int64_t now_ns, int64_t step_ns)
 {
-	if (latest_snapshot_is_late(sighting->at_ns, now_ns, step_ns))
-		expire(sighting);
+	if (latest_snapshot_is_late(latest->at_ns, now_ns, step_ns))
+		expire(latest);
 }
 
-int latest_snapshot_lag(const struct latest_snapshot *sighting, int64_t now_ns, int64_t step_ns)
+int latest_snapshot_lag(const struct latest_snapshot *latest, int64_t now_ns, int64_t step_ns)
 {
-	return sighting->fresh ? 0 : (int)MIN((now_ns - sighting->at_ns) / step_ns, TREND_SLOTS);
+	return latest->fresh ? 0 : (int)MIN((now_ns - latest->at_ns) / step_ns, TREND_SLOTS);
 }
 
-void latest_snapshot_free(struct latest_snapshot *sighting)
+void latest_snapshot_free(struct latest_snapshot *latest)
 {
-	snapshot_free(&sighting->snapshot);
-	free(sighting->problem);
-	*sighting = (struct latest_snapshot){ 0 };
+	snapshot_free(&latest->snapshot);
+	free(latest->problem);
+	*latest = (struct latest_snapshot){ 0 };
 }

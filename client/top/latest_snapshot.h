@@ -1,10 +1,10 @@
-/* The latest answer to one question. Its values are taken away when it gets old. */
+/* The latest snapshot of one query. Its values become missing when it gets stale. */
 #pragma once
 
 #include "client/fetch/snapshot.h"
 #include "client/top/worker.h"
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct latest_snapshot {
 	struct snapshot snapshot; /* once it is stale, only the names of what was there */
 	int64_t at_ns;		  /* when that interval first came; 0 before the first */
@@ -13,14 +13,14 @@ struct latest_snapshot {
 	char *problem; /* why the last request failed, or NULL */
 };
 
-/* Returns whether it was a snapshot. Anything else is a problem, and ends the freshness. */
-bool latest_snapshot_take(struct latest_snapshot *sighting, const struct message *message);
+/* Returns whether the message held a snapshot. If not, sets problem and clears fresh. */
+bool latest_snapshot_take(struct latest_snapshot *latest, const struct message *message);
 
-/* Whether something that comes at each step, and last came then, is overdue. */
+/* Whether a reply that is due every step_ns, and last came at at_ns, is overdue. */
 bool latest_snapshot_is_late(int64_t at_ns, int64_t now_ns, int64_t step_ns);
-void latest_snapshot_age(struct latest_snapshot *sighting, int64_t now_ns, int64_t step_ns);
+void latest_snapshot_age(struct latest_snapshot *latest, int64_t now_ns, int64_t step_ns);
 
-/* The steps for which it has been missed; 0 while it is fresh. */
-int latest_snapshot_lag(const struct latest_snapshot *sighting, int64_t now_ns, int64_t step_ns);
+/* The number of steps without a new snapshot; 0 while the snapshot is fresh. */
+int latest_snapshot_lag(const struct latest_snapshot *latest, int64_t now_ns, int64_t step_ns);
 
-void latest_snapshot_free(struct latest_snapshot *sighting); /* leaves it empty */
+void latest_snapshot_free(struct latest_snapshot *latest); /* leaves it empty */

@@ -1,36 +1,50 @@
-/* The rows and columns of a listing, and their order. */
+/* A listing: its rows and columns, their order, and how they are fitted to the screen. */
 #include "client/top/listing.h"
 
+#include "client/render/units.h"
 #include "client/top/node_state.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define GAP 2
+#define KEY_INDENT 2
+#define WIDEST_TEXT 24
+#define TAIL_WIDTH 14
+#define METER_WIDTH 12
+
+void listing_init(struct listing *listing, const char *name, bool keep_order)
+{
+	*listing = (struct listing){ .name = name, .keep_order = keep_order, .key = ' ' };
+}
 
 static void put(struct listing *listing, struct listing_row *row, const char *key, int rank,
 		struct listing_entry entry)
 {
-	size_t place = strset_add(&listing->column_keys, key);
+	size_t index = strset_add(&listing->column_keys, key);
 
-	if (place == listing->n_columns)
-		*ARRAY_PUSH(listing->columns, listing->n_columns) =
-			(struct listing_column){ key, entry.reading.unit, rank, .place = place };
-	while (row->n_entries <= place)
+	if (index == listing->n_columns)
+		*ARRAY_PUSH(listing->columns, listing->n_columns) = (struct listing_column){
+			.key = key, .unit = entry.reading.unit, .rank = rank, .index = index
+		};
+	while (row->n_entries <= index)
 		ARRAY_PUSH(row->entries, row->n_entries)->reading.value = NAN;
-	row->entries[place] = entry;
+	row->entries[index] = entry;
 }
 
 struct listing_row *listing_row(struct listing *listing, const char *key)
 {
-	size_t place = strset_add(&listing->row_keys, key);
+	size_t index = strset_add(&listing->row_keys, key);
 
-	if (place == listing->n_rows) {
+	if (index == listing->n_rows) {
 		struct listing_row *row = ARRAY_PUSH(listing->rows, listing->n_rows);
 
-		row->key = listing->row_keys.list[place];
+		row->key = listing->row_keys.list[index];
 		listing_put_text(listing, row, listing->name, row->key);
 	}
-	return &listing->rows[place];
+	return &listing->rows[index];
 }
 
 void listing_put_text(struct listing *listing, struct listing_row *row, const char *column,
@@ -53,30 +67,30 @@ void listing_put(struct listing *listing, struct listing_row *row, const struct 
 		put(listing, row, reading->metric, 0, (struct listing_entry){ NULL, *reading });
 }
 
-const struct listing_entry *listing_entry(const struct listing_row *row,
-					  const struct listing_column *column)
+static const struct listing_entry *listing_entry(const struct listing_row *row,
+						 const struct listing_column *column)
 {
 	static const struct listing_entry nothing = { .reading.value = NAN };
 
-	return column->place < row->n_entries ? &row->entries[column->place] : &nothing;
+	return column->index < row->n_entries ? &row->entries[column->index] : &nothing;
 }
 
 static int compare_columns(const void *left, const void *right)
 {
 	const struct listing_column *a = left, *b = right;
 
-	return a->rank != b->rank ? a->rank - b->rank : (int)a->place - (int)b->place;
+	return a->rank != b->rank ? a->rank - b->rank : (int)a->index - (int)b->index;
 }
 
-struct order {
+struct sort_order {
 	const struct listing_column *column;
 	bool reversed;
 };
 
-/* What is missing comes last in either direction. */
+/* Missing values come last in either direction. */
 static int compare_rows(const void *left, const void *right, void *context)
 {
-	const struct order *order = context;
+	const struct sort_order *order = context;
 	const struct listing_row *a = left, *b = right;
 	const struct listing_entry *x = listing_entry(a, order->column);
 	const struct listing_entry *y = listing_entry(b, order->column);
@@ -92,13 +106,14 @@ static int compare_rows(const void *left, const void *right, void *context)
 	return order->reversed ? -sign : sign;
 }
 
-size_t listing_arrange(struct listing *listing, struct cursor *cursor)
+/* Sorts the rows and the columns, moves the cursor to its row, and returns the sort column. */
+static size_t listing_arrange(struct listing *listing, struct listing_cursor *cursor)
 {
 	size_t sorted = 0;
 
 	if (!listing->n_rows)
 		return 0;
-	for (size_t i = 0; i < listing->n_columns && !listing->in_order; i++)
+	for (size_t i = 0; i < listing->n_columns && !listing->keep_order; i++)
 		if (listing->columns[i].rank >= 0)
 			listing->columns[i].rank = node_state_rank(listing->columns[i].key);
 	qsort(listing->columns, listing->n_columns, sizeof(*listing->columns), compare_columns);
@@ -106,15 +121,15 @@ size_t listing_arrange(struct listing *listing, struct cursor *cursor)
 		if (strcmp(listing->columns[i].key, cursor->sort) == 0)
 			sorted = i;
 	qsort_r(listing->rows, listing->n_rows, sizeof(*listing->rows), compare_rows,
-		&(struct order){ &listing->columns[sorted], cursor->reversed });
+		&(struct sort_order){ &listing->columns[sorted], cursor->reversed });
 	for (size_t i = 0; i < listing->n_rows; i++)
 		if (strcmp(listing->rows[i].key, cursor->row) == 0)
-			cursor->place = (int)i;
-	cursor->place = keys_move(ACTION_NONE, cursor->place, (int)listing->n_rows, 0);
+			cursor->index = (int)i;
+	cursor->index = keys_move(ACTION_NONE, cursor->index, (int)listing->n_rows, 0);
 	return sorted;
 }
 
-void listing_act(struct listing *listing, struct cursor *cursor, enum action action)
+void listing_act(struct listing *listing, struct listing_cursor *cursor, enum action action)
 {
 	size_t sorted = listing_arrange(listing, cursor), n = listing->n_columns;
 	bool next = action == ACTION_NEXT_SORT || action == ACTION_RIGHT;
@@ -128,13 +143,13 @@ void listing_act(struct listing *listing, struct cursor *cursor, enum action act
 	} else if (action == ACTION_REVERSE) {
 		cursor->reversed = !cursor->reversed;
 	} else {
-		cursor->place =
-			keys_move(action, cursor->place, (int)listing->n_rows, cursor->page);
-		snprintf(cursor->row, sizeof(cursor->row), "%s", listing->rows[cursor->place].key);
+		cursor->index =
+			keys_move(action, cursor->index, (int)listing->n_rows, cursor->page);
+		snprintf(cursor->row, sizeof(cursor->row), "%s", listing->rows[cursor->index].key);
 		return;
 	}
-	/* Whoever sorts wants to see who comes first. */
-	cursor->place = 0;
+	/* After a new sort, the user wants to see the first rows. */
+	cursor->index = 0;
 	*cursor->row = '\0';
 }
 
@@ -147,4 +162,187 @@ void listing_free(struct listing *listing)
 	strset_free(&listing->row_keys);
 	strset_free(&listing->column_keys);
 	strset_free(&listing->notes);
+}
+
+/* The columns that are drawn: the key column, and those in [first, end). */
+struct visible_columns {
+	size_t first, end, sorted;
+	size_t metered; /* the column that has a meter before it, or 0 */
+};
+
+/* Drops the prefix that the pane implies: "gpu." among GPUs, and "cpu." elsewhere. */
+static const char *title_of(const struct listing *listing, const struct listing_column *column)
+{
+	return string_after(column->key, strcmp(listing->name, "gpu") == 0 ? "gpu." : "cpu.")
+		       ?: column->key;
+}
+
+static int entry_width(const struct pen *pen, const struct listing_entry *entry)
+{
+	const struct reading *reading = &entry->reading;
+
+	if (entry->text || !reading->unit)
+		return MIN(pen_measure(pen, entry->text ?: ""), WIDEST_TEXT);
+	if (reading->reason)
+		return MIN(pen_measure(pen, reading->reason), WIDEST_TEXT);
+	return pen_measure(pen, human_quantity(reading->value, reading->unit).text) +
+	       (int)strlen(reading_mark(reading));
+}
+
+/* Only the rows on the screen count, which keeps a long list cheap. */
+static void measure(struct listing *listing, const struct listing_cursor *cursor,
+		    const struct pen *pen)
+{
+	size_t end = MIN(listing->n_rows, (size_t)(cursor->top + cursor->page));
+
+	for (size_t c = 0; c < listing->n_columns; c++) {
+		struct listing_column *column = &listing->columns[c];
+
+		column->width = pen_measure(pen, title_of(listing, column)) + (c == 0 ? 2 : 0);
+		if (column->unit && *column->unit)
+			column->width = MAX(column->width, paint_value_width(column->unit));
+		for (size_t r = (size_t)cursor->top; r < end; r++) {
+			int width = entry_width(pen, listing_entry(&listing->rows[r], column));
+
+			column->width = MAX(column->width, width);
+		}
+	}
+}
+
+static struct visible_columns fit(const struct listing *listing, size_t sorted, int width)
+{
+	const struct listing_column *columns = listing->columns;
+	struct visible_columns visible = { .sorted = sorted };
+	int room;
+
+	do {
+		room = width - KEY_INDENT - columns[0].width - GAP -
+		       (listing->tail ? TAIL_WIDTH : 0);
+		for (visible.end = ++visible.first;
+		     visible.end < listing->n_columns && columns[visible.end].width + GAP <= room;)
+			room -= columns[visible.end++].width + GAP;
+	} while (sorted >= visible.end && visible.first < sorted);
+
+	if (listing->tail || visible.first == visible.end || width < 100 ||
+	    strcmp(columns[visible.first].unit ?: "", "share") != 0)
+		return visible;
+	while (room < METER_WIDTH + GAP && visible.end > MAX(sorted, visible.first) + 1)
+		room += columns[--visible.end].width + GAP;
+	visible.metered = room < METER_WIDTH + GAP ? 0 : visible.first;
+	return visible;
+}
+
+static void draw_titles(const struct listing *listing, const struct listing_cursor *cursor,
+			struct visible_columns visible, bool focused, struct pen line)
+{
+	const char *arrow =
+		(listing->columns[visible.sorted].unit != NULL) != cursor->reversed ? "↓" : "↑";
+	struct pen first = paint_title(line, listing->key, listing->name, focused);
+
+	if (visible.sorted == 0 && listing->n_rows > 1)
+		pen_printf(&first, INK_ACCENT, "%s ", arrow);
+	pen_take(&line, KEY_INDENT + listing->columns[0].width);
+	for (size_t c = visible.first; c < visible.end; c++) {
+		const struct listing_column *column = &listing->columns[c];
+		int style = c == visible.sorted ? INK_ACCENT | STYLE_BOLD : INK_MUTED;
+
+		pen_take(&line, c == visible.metered ? METER_WIDTH + GAP : 0);
+		struct pen pen = pen_take(&line, column->width + GAP);
+		int slack = column->width - pen_measure(&pen, title_of(listing, column));
+
+		/* The arrow's stand-in is a letter, which must not run into the title. */
+		bool apart = c == visible.sorted && !pen.canvas->unicode;
+
+		pen_take(&pen, GAP - 1 - apart + (column->unit ? slack : 0));
+		pen_printf(&pen, style, "%s%s%s", c == visible.sorted ? arrow : " ",
+			   apart ? " " : "", title_of(listing, column));
+		pen_repeat(
+			&(struct pen){
+				.canvas = pen.canvas, .x = pen.x, .y = pen.y, .end = line.end },
+			INK_PLAIN, ' ', 1);
+	}
+	if (visible.end - visible.first + 1 < listing->n_columns)
+		pen_add_end(&line, INK_ACCENT, "›");
+	if ((size_t)cursor->page < listing->n_rows) {
+		char count[48];
+		int length = snprintf(count, sizeof(count), " %d/%zu ", cursor->index + 1,
+				      listing->n_rows);
+
+		if (length < pen_room(&line))
+			pen_add_end(&line, INK_MUTED, count);
+	}
+	pen_take(&line, GAP - 1);
+	if (listing->tail && pen_measure(&line, listing->tail) + 2 <= pen_room(&line))
+		pen_printf(&line, INK_MUTED, " %s ", listing->tail);
+}
+
+static void draw_row(const struct listing *listing, const struct listing_row *row,
+		     struct visible_columns visible, struct pen line)
+{
+	pen_take(&line, KEY_INDENT);
+	struct pen pen = pen_take(&line, listing->columns[0].width);
+
+	pen_add(&pen, row->note ? INK_WARNING : INK_PLAIN, row->key);
+	if (row->note) {
+		pen_take(&line, GAP);
+		pen_add(&line, INK_WARNING, row->note);
+		return;
+	}
+	for (size_t c = visible.first; c < visible.end; c++) {
+		const struct listing_column *column = &listing->columns[c];
+		const struct listing_entry *entry = listing_entry(row, column);
+
+		pen_take(&line, GAP);
+		if (c == visible.metered) {
+			paint_meter(pen_take(&line, METER_WIDTH), entry->reading.value, 1);
+			pen_take(&line, GAP);
+		}
+		pen = pen_take(&line, column->width);
+		if (entry->reading.unit)
+			paint_value(pen, &entry->reading,
+				    c == visible.sorted ? STYLE_BOLD : INK_PLAIN);
+		else if (column->unit)
+			pen_add_end(&pen, INK_MUTED, "-");
+		else
+			pen_add(&pen, entry->text ? INK_PLAIN : INK_MUTED, entry->text ?: "-");
+	}
+	pen_take(&line, GAP);
+	if (row->plot.unit)
+		paint_sparkline(line, 1, &row->plot);
+	else if (row->tail)
+		pen_add(&line, INK_PLAIN, row->tail);
+}
+
+void listing_draw(struct listing *listing, struct listing_cursor *cursor, bool focused,
+		  struct canvas *canvas, struct area area)
+{
+	struct pen line = pen_at(canvas, area, 0);
+	size_t sorted = listing_arrange(listing, cursor);
+
+	if (!listing->n_rows) {
+		line = paint_title(line, listing->key, listing->name, focused);
+		if (listing->empty)
+			pen_printf(&line, INK_MUTED, " %s ", listing->empty);
+		return;
+	}
+	cursor->page = MAX(area.height - 1, 1);
+	cursor->top = MAX(MIN(cursor->top, cursor->index), cursor->index - cursor->page + 1);
+	cursor->top = MAX(MIN(cursor->top, (int)listing->n_rows - cursor->page), 0);
+	measure(listing, cursor, &line);
+	struct visible_columns visible = fit(listing, sorted, area.width);
+
+	draw_titles(listing, cursor, visible, focused, line);
+	for (int i = cursor->top; i < MIN((int)listing->n_rows, cursor->top + cursor->page); i++) {
+		line = pen_at(canvas, area, 1 + i - cursor->top);
+		draw_row(listing, &listing->rows[i], visible, line);
+		if (focused && i == cursor->index) {
+			pen_add(&(struct pen){ .canvas = canvas,
+					       .x = line.x,
+					       .y = line.y,
+					       .end = line.end },
+				INK_PLAIN, "▸");
+			pen_highlight(pen_take(&line, KEY_INDENT + listing->columns[0].width + 1),
+				      INK_CURSOR);
+		}
+	}
 }

@@ -4,12 +4,13 @@
 #include "client/top/keys.h"
 #include "client/top/paint.h"
 
-/* What the user has chosen in one. Names are kept, not places, since rows and columns move. */
-struct cursor {
+/* The user's choice of row and sort column. These are kept by key, since rows and columns move. */
+struct listing_cursor {
 	char sort[256]; /* a column's key; if there is no such column, the first */
 	bool reversed;	/* text goes up and numbers go down, unless this is set */
-	char row[256];
-	int place, top, page;
+	char row[256];	/* the selected row's key */
+	int index;	/* the selected row's index */
+	int top, page;	/* the first row on the screen, and how many rows fit */
 };
 
 struct listing_column {
@@ -17,12 +18,12 @@ struct listing_column {
 	const char *unit; /* NULL for text */
 	int rank;	  /* the lowest is on the left */
 	int width;
-	size_t place; /* among a row's entries */
+	size_t index; /* among a row's entries */
 };
 
 struct listing_entry {
 	const char *text;
-	struct reading reading; /* if there is no text; without a unit, there is nothing */
+	struct reading reading; /* if text is NULL; without a unit, the entry is empty */
 };
 
 struct listing_row {
@@ -35,22 +36,24 @@ struct listing_row {
 	struct plot plot; /* drawn after the columns, if it has a unit */
 };
 
-/* Start from { name }. It borrows all strings but the rows' keys, so it lasts for one drawing. */
+/* A listing borrows all strings but the rows' keys, so it is built anew for each drawing. */
 struct listing {
 	const char *name;  /* the title of the keys, which are the first column */
 	const char *tail;  /* the title of the tails or plots, or NULL */
 	const char *empty; /* what to say if there is no row, or NULL */
-	bool in_order;	   /* metrics stay in the order of their arrival */
-	char key;	   /* of its pane */
+	bool keep_order;   /* metrics stay in the order of their arrival */
+	char key;	   /* the key that zooms the pane, or ' ' */
 
 	struct strset row_keys, column_keys;
-	struct strset notes; /* owns those that were made for this drawing */
+	struct strset notes; /* owns the rows' notes that were made for this drawing */
 	struct listing_row *rows;
 	struct listing_column *columns;
 	size_t n_rows, n_columns;
 };
 
-/* Finds or adds a row. The address holds until the next is added. */
+void listing_init(struct listing *listing, const char *name, bool keep_order);
+
+/* Finds or adds a row. The pointer is valid until the next row is added. */
 struct listing_row *listing_row(struct listing *listing, const char *key);
 
 /* These columns come before the metrics. text may be NULL, and the value NaN. */
@@ -63,13 +66,8 @@ void listing_put_number(struct listing *listing, struct listing_row *row, const 
 void listing_put(struct listing *listing, struct listing_row *row, const struct reading *reading);
 
 /* After either of these, nothing more can be put in. */
-void listing_act(struct listing *listing, struct cursor *cursor, enum action action);
-void listing_draw(struct listing *listing, struct cursor *cursor, bool focused,
+void listing_act(struct listing *listing, struct listing_cursor *cursor, enum action action);
+void listing_draw(struct listing *listing, struct listing_cursor *cursor, bool focused,
 		  struct canvas *canvas, struct area area);
 
 void listing_free(struct listing *listing);
-
-/* Sorts the rows and the columns, moves the cursor to its row, and gives the column sorted by. */
-size_t listing_arrange(struct listing *listing, struct cursor *cursor);
-const struct listing_entry *listing_entry(const struct listing_row *row,
-					  const struct listing_column *column);

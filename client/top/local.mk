@@ -6,12 +6,9 @@ libclient_a_SOURCES += \
 	client/top/keys.c client/top/keys.h \
 	client/top/latest_snapshot.c client/top/latest_snapshot.h \
 	client/top/listing.c client/top/listing.h \
-	client/top/listing_draw.c \
 	client/top/metric_pane.c client/top/metric_pane.h \
-	client/top/node_keys.c \
 	client/top/node_screen.c client/top/node_screen.h \
 	client/top/node_state.c client/top/node_state.h \
-	client/top/node_tables.c client/top/node_tables.h \
 	client/top/paint.c client/top/paint.h \
 	client/top/poller.c client/top/poller.h \
 	client/top/terminal.c client/top/terminal.h \

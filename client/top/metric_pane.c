@@ -13,15 +13,13 @@
 #define TALLEST_ROW 6
 #define NUMBER_WIDTH 4
 
-static struct plot plot_of(const struct node_state *node_state, const struct reading *reading)
+static struct plot plot_of(const struct node_state *node, const struct reading *reading)
 {
-	return (struct plot){
-		node_state_trend(node_state, reading->metric),
-		latest_snapshot_lag(&node_state->sightings[TOPIC_NODE], node_state->now_ns,
-				    node_state->step_ns),
-		reading->unit,
-		paint_ink(reading->metric),
-	};
+	return (struct plot){ .trend = node_state_trend(node, reading->metric),
+			      .lag = latest_snapshot_lag(&node->latest[TOPIC_NODE], node->now_ns,
+							 node->step_ns),
+			      .unit = reading->unit,
+			      .ink = paint_ink(reading->metric) };
 }
 
 int metric_pane_height(size_t n, int width)
@@ -42,14 +40,14 @@ static int slack_of(const struct pen *pen, const struct reading *reading, int un
 }
 
 /* Rows of more than one line have the value under the name, and leave more room for the plot. */
-static void draw_column(const struct node_state *node_state, int first, int end, int selected,
-			int tall, struct canvas *canvas, struct area area)
+static void draw_column(const struct node_state *node, int first, int end, int selected, int tall,
+			struct canvas *canvas, struct area area)
 {
 	struct pen line = pen_at(canvas, area, 0);
 	int name_width = 0, number_width = 0, unit_width = 0, value_width = 0;
 
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = node_state->metrics[i];
+		const struct reading *reading = node->metrics[i];
 		struct quantity quantity = human_quantity(reading->value, reading->unit);
 		int digits = MAX((int)strlen(quantity.number), NUMBER_WIDTH);
 
@@ -61,8 +59,8 @@ static void draw_column(const struct node_state *node_state, int first, int end,
 	value_width = MAX(value_width, number_width + unit_width);
 	name_width = MIN(name_width, area.width - value_width - 4);
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = node_state->metrics[i];
-		struct plot plot = plot_of(node_state, reading);
+		const struct reading *reading = node->metrics[i];
+		struct plot plot = plot_of(node, reading);
 		int y = (i - first) * tall, name_line = y + MAX(tall - 2, 0);
 		int left =
 			tall > 1 ? 3 + MAX(name_width, value_width) : 4 + name_width + value_width;
@@ -86,10 +84,10 @@ static void draw_column(const struct node_state *node_state, int first, int end,
 	}
 }
 
-int metric_pane_draw(const struct node_state *node_state, int selected, bool focused,
+int metric_pane_draw(const struct node_state *node, int selected, bool focused,
 		     struct canvas *canvas, struct area area)
 {
-	int n = (int)node_state->n_metrics, lines = MAX(area.height - 1, 1);
+	int n = (int)node->n_metrics, lines = MAX(area.height - 1, 1);
 	int columns = MAX(MIN(area.width / COLUMN_WIDTH, (n + lines - 1) / lines), 1);
 	int page = lines * columns, first = selected / page * page, end = MIN(first + page, n);
 	int tall = MIN(MAX(lines / MAX(n, 1), 1), TALLEST_ROW);
@@ -104,21 +102,22 @@ int metric_pane_draw(const struct node_state *node_state, int selected, bool foc
 	for (int c = 0; c < columns; c++) {
 		int width = (area.width + 1) / columns;
 
-		draw_column(node_state, first + c * lines, MIN(first + (c + 1) * lines, end),
-			    selected, tall, canvas,
-			    (struct area){ area.x + c * width, area.y + 1, width - 1,
-					   area.height - 1 });
+		draw_column(node, first + c * lines, MIN(first + (c + 1) * lines, end), selected,
+			    tall, canvas,
+			    (struct area){ .x = area.x + c * width,
+					   .y = area.y + 1,
+					   .width = width - 1,
+					   .height = area.height - 1 });
 	}
 	return page;
 }
 
-static void draw_summary(const struct node_state *node_state, const struct plot *plot, int width,
+static void draw_summary(const struct node_state *node, const struct plot *plot, int width,
 			 struct pen line)
 {
 	double lowest = NAN, highest = NAN;
 	char *span = xasprintf(
-		"-%s",
-		human_quantity((double)width * (double)node_state->step_ns / SECOND_NS, "s").text);
+		"-%s", human_quantity((double)width * (double)node->step_ns / SECOND_NS, "s").text);
 
 	for (int i = 0; i < width; i++) {
 		lowest = fmin(lowest, trend_value(plot->trend, i - plot->lag));
@@ -137,18 +136,21 @@ static void draw_summary(const struct node_state *node_state, const struct plot 
 	free(range);
 }
 
-void metric_pane_chart(const struct node_state *node_state, const struct reading *reading,
+void metric_pane_chart(const struct node_state *node, const struct reading *reading,
 		       struct canvas *canvas, struct area area)
 {
-	struct plot plot = plot_of(node_state, reading);
+	struct plot plot = plot_of(node, reading);
 	int axis = paint_value_width(reading->unit) + 3;
-	struct area inner = { area.x + axis, area.y + 1, area.width - axis, area.height - 2 };
+	struct area inner = { .x = area.x + axis,
+			      .y = area.y + 1,
+			      .width = area.width - axis,
+			      .height = area.height - 2 };
 	double top = paint_top(paint_highest(&plot, inner.width), reading->unit);
 	struct pen line = pen_at(canvas, area, 0);
 
 	pen_fill(line, INK_RULE, L'─');
 	pen_printf(&line, plot.ink | STYLE_BOLD, "%s ", reading->metric);
-	pen_printf(&line, INK_MUTED, "%s ", node_state_description(node_state, reading->metric));
+	pen_printf(&line, INK_MUTED, "%s ", node_state_description(node, reading->metric));
 	for (int y = 0; y < inner.height; y++) {
 		line = pen_at(canvas, area, 1 + y);
 		struct pen label = pen_take(&line, axis);
@@ -164,5 +166,5 @@ void metric_pane_chart(const struct node_state *node_state, const struct reading
 	paint_plot(canvas, inner, &plot, top);
 	line = pen_at(canvas, area, area.height - 1);
 	pen_take(&line, axis);
-	draw_summary(node_state, &plot, inner.width, line);
+	draw_summary(node, &plot, inner.width, line);
 }

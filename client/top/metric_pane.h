@@ -8,8 +8,8 @@
 int metric_pane_height(size_t n, int width);
 
 /* Returns how many metrics a page holds. */
-int metric_pane_draw(const struct node_state *node_state, int selected, bool focused,
+int metric_pane_draw(const struct node_state *node, int selected, bool focused,
 		     struct canvas *canvas, struct area area);
 
-void metric_pane_chart(const struct node_state *node_state, const struct reading *reading,
+void metric_pane_chart(const struct node_state *node, const struct reading *reading,
 		       struct canvas *canvas, struct area area);

@@ -1,23 +1,222 @@
-/* Shares the screen of one node among its panes, and draws it. */
+/* The screen of one node: its tables, what the keys do, and the layout of its panes. */
 #include "client/top/node_screen.h"
 
 #include "client/render/units.h"
 #include "client/top/heat_map.h"
 #include "client/top/metric_pane.h"
+#include "job/record.h"
 
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 
-#define WIDE 132 /* from here on, the metrics stand beside the chart and the map */
+#define WIDE 132 /* from this width on, the metrics stand beside the chart and the map */
 #define CHART N_PANES
-#define LOWEST_CHART 6
+#define MIN_CHART_HEIGHT 6
 
-struct claims {
-	int heights[N_PANES + 1];
-	int left;
-	bool spaced; /* a blank line comes before the map and each table */
+struct pane_heights {
+	int heights[N_PANES + 1]; /* by pane, and then CHART */
+	int left;		  /* lines that no pane has yet */
+	bool spaced;		  /* a blank line comes before the map and each table */
 };
+
+void node_screen_init(struct node_screen *screen, const struct node_state *node_state)
+{
+	*screen = (struct node_screen){ .node_state = node_state };
+}
+
+static struct listing list_parts(const struct node_state *node_state, enum level level)
+{
+	const struct latest_snapshot *parts = &node_state->latest[TOPIC_PARTS];
+	struct listing listing;
+
+	listing_init(&listing, level_name(level), node_state->keep_order);
+	listing.empty = parts->problem ?: "none that has any of these metrics";
+	for (size_t i = 0; i < parts->snapshot.n_readings; i++) {
+		const struct reading *reading = &parts->snapshot.readings[i];
+
+		if (string_after(reading->scope, listing.name))
+			listing_put(&listing, listing_row(&listing, reading->scope), reading);
+	}
+	return listing;
+}
+
+static void put_job(const struct node_state *node_state, struct listing *listing, const json_t *job)
+{
+	struct reading peak = reading_of_row(reply_row(job, ROW_PEAK));
+	struct reading wall = reading_of_row(reply_row(job, ROW_WALL));
+	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
+
+	wall.unit = "s";
+	wall.value = node_state->jobs_fresh ? floor(reply_number_at(job, "wallclock")) : NAN;
+	row->tail = reply_string(job, "command");
+	listing_put_text(listing, row, "user", reply_string(job, "user"));
+	listing_put_number(listing, row, "cpus",
+			   (struct reading){ .unit = "",
+					     .value = reply_number_at(job, "n_cpus"),
+					     .coverage = 1 });
+	listing_put_number(listing, row, "time", wall);
+	if (node_state->jobs_fresh && peak.unit && !isnan(peak.value))
+		listing_put(listing, row, &peak);
+}
+
+/* An ended job is left out if a newer job of the same id has a row. */
+static void put_ended_job(struct listing *listing, const json_t *job)
+{
+	const char *id = reply_string(job, "job");
+
+	if (!id || strset_has(&listing->row_keys, id))
+		return;
+	struct listing_row *row = listing_row(listing, id);
+	char *outcome = reply_outcome(job);
+	size_t note = strset_printf(&listing->notes, "ended: %s  %s", outcome ?: "unknown",
+				    reply_string(job, "command") ?: "");
+
+	row->note = listing->notes.list[note];
+	row->last = true;
+	free(outcome);
+}
+
+static struct listing list_jobs(const struct node_state *node_state)
+{
+	const struct snapshot *values = &node_state->latest[TOPIC_JOB_VALUES].snapshot;
+	const json_t *jobs = json_object_get(node_state->jobs, "jobs");
+	const json_t *ended = json_object_get(node_state->ended_jobs, "jobs");
+	struct listing listing;
+
+	listing_init(&listing, "job", node_state->keep_order);
+	listing.tail = "command";
+	listing.empty = node_state->jobs_problem;
+	if (node_state->jobs_fresh)
+		listing.empty = "none is running that you may see";
+	for (size_t i = 0; !node_state->jobs_problem && i < json_array_size(jobs); i++)
+		put_job(node_state, &listing, json_array_get(jobs, i));
+	for (size_t i = 0; i < values->n_readings; i++) {
+		const char *id = string_after(values->readings[i].scope, "job:");
+
+		if (id && strset_has(&listing.row_keys, id))
+			listing_put(&listing, listing_row(&listing, id), &values->readings[i]);
+	}
+	for (size_t i = 0; node_state->jobs_fresh && i < json_array_size(ended); i++)
+		put_ended_job(&listing, json_array_get(ended, i));
+	return listing;
+}
+
+static int selected_index(const struct node_screen *screen)
+{
+	for (size_t i = 0; i < screen->node_state->n_metrics; i++)
+		if (strcmp(screen->node_state->metrics[i]->metric, screen->metric) == 0)
+			return (int)i;
+	return 0;
+}
+
+const struct reading *node_screen_selected(const struct node_screen *screen)
+{
+	return screen->node_state->n_metrics ? screen->node_state->metrics[selected_index(screen)]
+					     : NULL;
+}
+
+/* The listing is valid until the node's state changes. */
+static struct listing pane_listing(const struct node_screen *screen, enum pane pane)
+{
+	struct listing listing = pane == PANE_JOBS
+					 ? list_jobs(screen->node_state)
+					 : list_parts(screen->node_state,
+						      pane == PANE_GPUS ? LEVEL_GPU : LEVEL_SOCKET);
+
+	listing.key = (char)('1' + pane);
+	return listing;
+}
+
+static void choose_metric(struct node_screen *screen, enum action action)
+{
+	int n = (int)screen->node_state->n_metrics, index = selected_index(screen);
+
+	if (!n)
+		return;
+	if (action == ACTION_NEXT_METRIC || action == ACTION_PREVIOUS_METRIC)
+		index = (index + (action == ACTION_NEXT_METRIC ? 1 : n - 1)) % n;
+	index = keys_move(action, index, n, screen->cursors[PANE_METRICS].page);
+	snprintf(screen->metric, sizeof(screen->metric), "%s",
+		 screen->node_state->metrics[index]->metric);
+}
+
+/* Goes round the levels at which the metric is measured, so that each press shows another. */
+static void choose_level(struct node_screen *screen, bool coarser)
+{
+	const struct reading *selected = node_screen_selected(screen);
+	int finest = selected ? (int)node_state_finest(screen->node_state, selected->metric)
+			      : LEVEL_NODE;
+	int n = N_CPU_LEVELS - finest, index = MAX((int)screen->level - finest, 0);
+
+	if (n > 1)
+		screen->level = (enum level)(finest + (index + (coarser ? 1 : n - 1)) % n);
+}
+
+static bool takes_focus(const struct node_screen *screen, enum pane pane)
+{
+	if (pane < PANE_SOCKETS)
+		return pane == PANE_METRICS || screen->zoomed;
+	struct listing listing = pane_listing(screen, pane);
+	bool has_rows = listing.n_rows > 0;
+
+	listing_free(&listing);
+	return has_rows;
+}
+
+static void choose_pane(struct node_screen *screen, enum action action)
+{
+	if (action >= ACTION_ZOOM) {
+		enum pane pane = (enum pane)(action - ACTION_ZOOM);
+
+		screen->zoomed = !screen->zoomed || screen->focus != pane;
+		screen->focus = pane;
+	} else if (action == ACTION_NEXT_PANE || action == ACTION_PREVIOUS_PANE) {
+		do
+			screen->focus =
+				(screen->focus + (action == ACTION_NEXT_PANE ? 1 : N_PANES - 1)) %
+				N_PANES;
+		while (!takes_focus(screen, screen->focus));
+	} else {
+		screen->zoomed = action == ACTION_OPEN && !screen->zoomed;
+	}
+	if (!screen->zoomed && !takes_focus(screen, screen->focus))
+		screen->focus = PANE_METRICS;
+}
+
+static void act_on_table(struct node_screen *screen, enum pane pane, enum action action)
+{
+	struct listing listing = pane_listing(screen, pane);
+
+	listing_act(&listing, &screen->cursors[pane], action);
+	listing_free(&listing);
+}
+
+bool node_screen_act(struct node_screen *screen, enum action action)
+{
+	bool in_table = screen->focus >= PANE_SOCKETS;
+
+	if (text_page_act(&screen->page, action) || action == ACTION_OTHER)
+		return true;
+	if (action == ACTION_BACK && !screen->zoomed)
+		return false;
+	if (action >= ACTION_ZOOM || action == ACTION_BACK || action == ACTION_OPEN ||
+	    action == ACTION_NEXT_PANE || action == ACTION_PREVIOUS_PANE)
+		choose_pane(screen, action);
+	else if (action == ACTION_COARSER || action == ACTION_FINER)
+		choose_level(screen, action == ACTION_COARSER);
+	else if (action == ACTION_NEXT_SORT || action == ACTION_PREVIOUS_SORT ||
+		 action == ACTION_REVERSE)
+		act_on_table(screen, in_table ? screen->focus : PANE_JOBS, action);
+	else if (in_table && action != ACTION_NEXT_METRIC && action != ACTION_PREVIOUS_METRIC)
+		act_on_table(screen, screen->focus, action);
+	else if (action == ACTION_LEFT || action == ACTION_RIGHT)
+		choose_level(screen, action == ACTION_RIGHT);
+	else
+		choose_metric(screen, action);
+	return true;
+}
 
 static void add_count(struct text *facts, double n, const char *noun)
 {
@@ -29,7 +228,7 @@ static void add_count(struct text *facts, double n, const char *noun)
 static void draw_header(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
 	const struct node_state *node_state = screen->node_state;
-	const struct latest_snapshot *node = &node_state->sightings[TOPIC_NODE];
+	const struct latest_snapshot *node = &node_state->latest[TOPIC_NODE];
 	struct time_text clock = human_clock(node->snapshot.time_ns, 0);
 	struct text facts = { 0 }, words = { 0 };
 
@@ -63,7 +262,7 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 	text_free(&facts);
 }
 
-/* The node's own values only say that less was counted. */
+/* Only the values by GPU name a lost GPU. The node's totals just have less coverage. */
 static const struct reading *find_lost_gpu(const struct snapshot *parts)
 {
 	for (size_t i = 0; i < parts->n_readings; i++) {
@@ -76,16 +275,18 @@ static const struct reading *find_lost_gpu(const struct snapshot *parts)
 	return NULL;
 }
 
-/* One cause speaks for all: first one that the user can lift, and else that of the first headline.
+/*
+ * The note gives one cause of missing metrics: a denial, which the user can remedy, or else the
+ * cause of the missing metric with the lowest rank.
  */
 static void draw_note(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct snapshot *node = &screen->node_state->sightings[TOPIC_NODE].snapshot;
-	const struct latest_snapshot *parts = &screen->node_state->sightings[TOPIC_PARTS];
+	const struct snapshot *node = &screen->node_state->latest[TOPIC_NODE].snapshot;
+	const struct latest_snapshot *parts = &screen->node_state->latest[TOPIC_PARTS];
 	const struct reading *selected = node_screen_selected(screen), *first = NULL;
 	const struct reading *lost = find_lost_gpu(&parts->snapshot);
 	int n = 0, best = 0;
-	char *prose = NULL;
+	char *message = NULL;
 
 	for (size_t i = 0; i < node->n_readings; i++) {
 		const struct reading *reading = &node->readings[i];
@@ -100,78 +301,83 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 			best = rank;
 		}
 	}
-	if (screen->node_state->sightings[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
-		prose = xasprintf("Only the node's own values are coming: %s",
-				  parts->problem ?: "the daemon is slow to answer");
+	if (screen->node_state->latest[TOPIC_NODE].fresh && parts->at_ns && !parts->fresh)
+		message = xasprintf("Only the node's own values are coming: %s",
+				    parts->problem ?: "the daemon is slow to answer");
 	else if (selected && selected->reason && *selected->detail)
-		prose = xasprintf("%s is missing: %s", selected->metric, selected->detail);
+		message = xasprintf("%s is missing: %s", selected->metric, selected->detail);
 	else if (lost)
-		prose = xasprintf("No %s of %s (u): %s", lost->metric, lost->scope, lost->detail);
+		message = xasprintf("No %s of %s (u): %s", lost->metric, lost->scope, lost->detail);
 	else if (n > 1)
-		prose = xasprintf("No %s and %d more (u): %s", first->metric, n - 1, first->detail);
+		message =
+			xasprintf("No %s and %d more (u): %s", first->metric, n - 1, first->detail);
 	else if (n)
-		prose = xasprintf("No %s: %s", first->metric, first->detail);
-	if (prose)
-		border_note(canvas, area, INK_MUTED, prose);
-	free(prose);
+		message = xasprintf("No %s: %s", first->metric, first->detail);
+	if (message)
+		border_note(canvas, area, INK_MUTED, message);
+	free(message);
 }
 
-/* Lets a pane grow towards a height. One that would stay under least gets nothing. */
-static void claim(struct claims *claims, int pane, int height, int least)
+/* Grows a pane towards height. A pane that would stay under min_height gets no lines. */
+static void grow_pane(struct pane_heights *layout, int pane, int height, int min_height)
 {
-	int more = MIN(height - claims->heights[pane], claims->left);
+	int more = MIN(height - layout->heights[pane], layout->left);
 
-	if (more > 0 && claims->heights[pane] + more >= least) {
-		claims->heights[pane] += more;
-		claims->left -= more;
+	if (more > 0 && layout->heights[pane] + more >= min_height) {
+		layout->heights[pane] += more;
+		layout->left -= more;
 	}
 }
 
-/* In rounds, so that each pane has a little before any has much. */
-static struct claims share_out(const struct node_state *node_state, const struct listing *tables,
-			       struct area area, int map_width)
+/* Hands out lines in rounds, so that each pane has a few before any has many. */
+static struct pane_heights lay_out(const struct node_state *node_state,
+				   const struct listing *tables, struct area area, int map_width)
 {
 	static const struct {
 		size_t metrics, rows[N_PANES];
 		int map, chart;
 	} rounds[] = {
-		{ 8, { [PANE_SOCKETS] = 2, 2, 2 }, 5, 0 },
-		{ 12, { [PANE_SOCKETS] = 2, 8, 4 }, 5, LOWEST_CHART },
-		{ 16, { [PANE_SOCKETS] = 8, 16, 8 }, 9, 10 },
-		{ 64, { [PANE_SOCKETS] = 64, 64, 1000 }, 9, 10 },
+		{ .metrics = 8, .rows = { [PANE_SOCKETS] = 2, 2, 2 }, .map = 5 },
+		{ .metrics = 12,
+		  .rows = { [PANE_SOCKETS] = 2, 8, 4 },
+		  .map = 5,
+		  .chart = MIN_CHART_HEIGHT },
+		{ .metrics = 16, .rows = { [PANE_SOCKETS] = 8, 16, 8 }, .map = 9, .chart = 10 },
+		{ .metrics = 64, .rows = { [PANE_SOCKETS] = 64, 64, 1000 }, .map = 9, .chart = 10 },
 	};
-	struct claims claims = { .left = area.height };
+	struct pane_heights layout = { .left = area.height };
 	bool wide = map_width < area.width;
 
 	for (size_t r = 0; r < ARRAY_SIZE(rounds); r++) {
 		if (!wide)
-			claim(&claims, PANE_METRICS,
-			      metric_pane_height(MIN(node_state->n_metrics, rounds[r].metrics),
-						 area.width),
-			      2);
-		int room = claims.heights[PANE_MAP] + claims.left;
+			grow_pane(&layout, PANE_METRICS,
+				  metric_pane_height(MIN(node_state->n_metrics, rounds[r].metrics),
+						     area.width),
+				  2);
+		int room = layout.heights[PANE_MAP] + layout.left;
 
 		if (room >= 2)
-			claim(&claims, PANE_MAP,
-			      heat_map_height(node_state, map_width, MIN(rounds[r].map, room)), 2);
+			grow_pane(&layout, PANE_MAP,
+				  heat_map_height(node_state, map_width, MIN(rounds[r].map, room)),
+				  2);
 		if (wide)
-			claim(&claims, CHART, MAX(rounds[r].chart, LOWEST_CHART), 1);
+			grow_pane(&layout, CHART, MAX(rounds[r].chart, MIN_CHART_HEIGHT), 1);
 		for (int pane = PANE_JOBS; pane >= PANE_SOCKETS; pane--) {
 			size_t rows = MIN(tables[pane].n_rows, rounds[r].rows[pane]);
 
 			if (rows || pane == PANE_JOBS)
-				claim(&claims, pane, 1 + (int)rows, rows ? 2 : 1);
+				grow_pane(&layout, pane, 1 + (int)rows, rows ? 2 : 1);
 		}
-		claim(&claims, CHART, rounds[r].chart, LOWEST_CHART);
+		grow_pane(&layout, CHART, rounds[r].chart, MIN_CHART_HEIGHT);
 	}
 	int gaps = 0;
 
 	for (int pane = PANE_MAP; pane < N_PANES; pane++)
-		gaps += claims.heights[pane] > 0;
-	claims.spaced = claims.left >= gaps;
-	claims.left -= claims.spaced ? gaps : 0;
-	claim(&claims, CHART, area.height, LOWEST_CHART);
-	return claims;
+		gaps += layout.heights[pane] > 0;
+	layout.spaced = layout.left >= gaps;
+	layout.left -= layout.spaced ? gaps : 0;
+	grow_pane(&layout, CHART, area.height, MIN_CHART_HEIGHT);
+	return layout;
 }
 
 static void draw_panes(struct node_screen *screen, struct listing *tables, struct canvas *canvas,
@@ -182,57 +388,64 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 	const struct reading *selected = node_screen_selected(screen);
 	bool beside = area.width >= WIDE && (!screen->zoomed || screen->focus == PANE_METRICS);
 	int side = beside ? area.width * 2 / 5 : 0;
-	struct claims claims = { .left = area.height };
+	struct pane_heights layout = { .left = area.height };
 
 	if (!screen->zoomed) {
-		claims = share_out(screen->node_state, tables, area,
-				   area.width - (beside ? side + 2 : 0));
+		layout = lay_out(screen->node_state, tables, area,
+				 area.width - (beside ? side + 2 : 0));
 	} else if (screen->focus == PANE_METRICS) {
-		claim(&claims, CHART, beside ? area.height : area.height / 2, LOWEST_CHART);
-		claim(&claims, PANE_METRICS, area.height, 0);
+		grow_pane(&layout, CHART, beside ? area.height : area.height / 2, MIN_CHART_HEIGHT);
+		grow_pane(&layout, PANE_METRICS, area.height, 0);
 	} else {
-		claims.heights[screen->focus] = area.height;
+		layout.heights[screen->focus] = area.height;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(order); i++) {
 		int pane = order[i];
 
-		area.y += claims.spaced && claims.heights[pane] && pane != PANE_METRICS &&
+		area.y += layout.spaced && layout.heights[pane] && pane != PANE_METRICS &&
 			  pane != CHART;
-		struct area place = { area.x, area.y, area.width, claims.heights[pane] };
+		struct area box = { .x = area.x,
+				    .y = area.y,
+				    .width = area.width,
+				    .height = layout.heights[pane] };
 
-		area.y += place.height;
+		area.y += box.height;
 		if (beside && pane == PANE_METRICS)
-			place = (struct area){ area.x, place.y, side,
-					       claims.heights[CHART] + claims.spaced +
-						       claims.heights[PANE_MAP] };
+			box = (struct area){ .x = area.x,
+					     .y = box.y,
+					     .width = side,
+					     .height = layout.heights[CHART] + layout.spaced +
+						       layout.heights[PANE_MAP] };
 		else if (beside && (pane == CHART || pane == PANE_MAP))
-			place = (struct area){ side + 2, place.y, area.width - side - 2,
-					       place.height };
-		if (!place.height)
+			box = (struct area){ .x = side + 2,
+					     .y = box.y,
+					     .width = area.width - side - 2,
+					     .height = box.height };
+		if (!box.height)
 			continue;
 		if (pane == PANE_METRICS)
 			screen->cursors[pane].page =
-				metric_pane_draw(screen->node_state, node_screen_place(screen),
-						 screen->focus == PANE_METRICS, canvas, place);
+				metric_pane_draw(screen->node_state, selected_index(screen),
+						 screen->focus == PANE_METRICS, canvas, box);
 		else if (pane == PANE_MAP)
-			heat_map_draw(screen->node_state, '1' + PANE_MAP, canvas, place);
+			heat_map_draw(screen->node_state, '1' + PANE_MAP, canvas, box);
 		else if (pane != CHART)
 			listing_draw(&tables[pane], &screen->cursors[pane],
-				     (int)screen->focus == pane, canvas, place);
+				     (int)screen->focus == pane, canvas, box);
 		else if (selected)
-			metric_pane_chart(screen->node_state, selected, canvas, place);
+			metric_pane_chart(screen->node_state, selected, canvas, box);
 	}
 }
 
 static void draw_page(struct node_screen *screen, struct canvas *canvas, struct area area)
 {
-	const struct snapshot *snapshots[N_SIGHTINGS];
+	const struct snapshot *snapshots[N_SNAPSHOT_TOPICS];
 	struct text missing = { 0 };
 
-	for (size_t i = 0; i < N_SIGHTINGS; i++)
-		snapshots[i] = &screen->node_state->sightings[i].snapshot;
-	page_add_missing(&missing, snapshots, N_SIGHTINGS, area.width);
-	page_draw(&screen->page, missing.data, canvas, area);
+	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)
+		snapshots[i] = &screen->node_state->latest[i].snapshot;
+	text_page_add_missing(&missing, snapshots, N_SNAPSHOT_TOPICS, area.width);
+	text_page_draw(&screen->page, missing.data, canvas, area);
 	text_free(&missing);
 }
 
@@ -242,7 +455,7 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 	const char *const hints[] = { "Esc",  "back", "m",    "metric", "l",	"level", "s",
 				      "sort", "Tab",  "pane", "1-5",	"zoom", "u",	 "missing",
 				      "?",    "help", "q",    "quit",	NULL };
-	struct area area = { 0, 0, canvas->width, canvas->height };
+	struct area area = { .width = canvas->width, .height = canvas->height };
 	struct listing tables[N_PANES];
 
 	draw_header(screen, canvas, &area);
@@ -251,11 +464,11 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 		return;
 	}
 	border_keys(canvas, &area, hints + (can_go_back ? 0 : 2));
-	if (!screen->node_state->sightings[TOPIC_NODE].at_ns)
+	if (!screen->node_state->latest[TOPIC_NODE].at_ns)
 		return;
 	draw_note(screen, canvas, &area);
 	for (enum pane pane = PANE_SOCKETS; pane < N_PANES; pane++)
-		tables[pane] = node_screen_listing(screen, pane);
+		tables[pane] = pane_listing(screen, pane);
 	draw_panes(screen, tables, canvas, area);
 	for (enum pane pane = PANE_SOCKETS; pane < N_PANES; pane++)
 		listing_free(&tables[pane]);

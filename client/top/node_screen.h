@@ -15,18 +15,19 @@ enum pane {
 	N_PANES
 };
 
-/* Start from { node_state }. */
 struct node_screen {
 	const struct node_state *node_state;
-	const char *name; /* if it is one of several nodes, its name among them; or NULL */
+	const char *name; /* with --hosts, the node's name in the list; otherwise NULL */
 
 	char metric[256]; /* the selected one; if there is no such metric, the first */
 	enum level level;
 	enum pane focus;
 	bool zoomed; /* the pane in focus is alone */
-	struct cursor cursors[N_PANES];
-	struct page page;
+	struct listing_cursor cursors[N_PANES];
+	struct text_page page;
 };
+
+void node_screen_init(struct node_screen *screen, const struct node_state *node_state);
 
 /* NULL if the node has no metric at all. */
 const struct reading *node_screen_selected(const struct node_screen *screen);
@@ -35,7 +36,3 @@ const struct reading *node_screen_selected(const struct node_screen *screen);
 bool node_screen_act(struct node_screen *screen, enum action action);
 
 void node_screen_draw(struct node_screen *screen, struct canvas *canvas);
-
-/* For the two files of the screen. */
-int node_screen_place(const struct node_screen *screen);
-struct listing node_screen_listing(const struct node_screen *screen, enum pane pane);

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-/* Only an order: a node shows those that it has, and then every other metric of its catalog. */
+/* The metrics that are listed first, in this order. The node's other metrics follow them. */
 static const char *const headlines[] = {
 	"cpu.busy",	    "cpu.ipc",		 "cpu.frequency",   "cpu.flops",
 	"memory.bandwidth", "memory.used",	 "power.package",   "gpu.busy",
@@ -12,6 +12,11 @@ static const char *const headlines[] = {
 	"gpu.sm_occupancy", "gpu.tensor_active", "gpu.memory_used", "power.gpu",
 	"gpu.frequency",
 };
+
+void node_state_init(struct node_state *node, int64_t asked_ns, bool keep_order)
+{
+	*node = (struct node_state){ .asked_ns = asked_ns, .keep_order = keep_order };
+}
 
 int node_state_rank(const char *metric)
 {
@@ -28,59 +33,58 @@ int64_t node_state_step(const json_t *status, int64_t asked_ns)
 
 	if (!(interval_ns >= MS_NS && interval_ns <= MINUTE_NS))
 		return asked_ns;
-	double most = floor(MINUTE_NS / interval_ns); /* which a window can span */
+	double most = floor(MINUTE_NS / interval_ns); /* intervals in the longest window */
 
 	return (int64_t)(fmin(fmax(round((double)asked_ns / interval_ns), 1), most) * interval_ns);
 }
 
-static struct trend *find_trend(const struct node_state *node_state, const char *metric)
+static struct trend *find_trend(const struct node_state *node, const char *metric)
 {
-	size_t place = metric ? strset_find(&node_state->trend_names, metric) : SIZE_MAX;
+	size_t index = metric ? strset_find(&node->trend_names, metric) : SIZE_MAX;
 
-	return place == SIZE_MAX ? NULL : &node_state->trends[place];
+	return index == SIZE_MAX ? NULL : &node->trends[index];
 }
 
-const struct trend *node_state_trend(const struct node_state *node_state, const char *metric)
+const struct trend *node_state_trend(const struct node_state *node, const char *metric)
 {
-	return find_trend(node_state, metric);
+	return find_trend(node, metric);
 }
 
-static void list_metric(struct node_state *node_state, const struct reading *reading)
+static void list_metric(struct node_state *node, const struct reading *reading)
 {
-	const struct reading **slot = ARRAY_PUSH(node_state->metrics, node_state->n_metrics);
+	const struct reading **slot = ARRAY_PUSH(node->metrics, node->n_metrics);
 	int rank = node_state_rank(reading->metric);
 
-	for (; !node_state->in_order && slot > node_state->metrics &&
-	       node_state_rank(slot[-1]->metric) > rank;
+	for (;
+	     !node->keep_order && slot > node->metrics && node_state_rank(slot[-1]->metric) > rank;
 	     slot--)
 		*slot = slot[-1];
 	*slot = reading;
 }
 
-static void take_node(struct node_state *node_state)
+static void take_node(struct node_state *node)
 {
-	const struct snapshot *snapshot = &node_state->sightings[TOPIC_NODE].snapshot;
+	const struct snapshot *snapshot = &node->latest[TOPIC_NODE].snapshot;
 
-	free(node_state->metrics);
-	node_state->metrics = NULL;
-	node_state->n_metrics = 0;
+	free(node->metrics);
+	node->metrics = NULL;
+	node->n_metrics = 0;
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct reading *reading = &snapshot->readings[i];
-		size_t n = node_state->trend_names.n;
+		size_t n = node->trend_names.n;
 
 		if (reading->unmeasurable)
 			continue;
-		list_metric(node_state, reading);
-		size_t place = strset_add(&node_state->trend_names, reading->metric);
+		list_metric(node, reading);
+		size_t index = strset_add(&node->trend_names, reading->metric);
 
-		if (place == n)
-			(void)ARRAY_PUSH(node_state->trends, n);
-		trend_add(&node_state->trends[place], node_state->step_ns, snapshot,
-			  reading->value);
+		if (index == n)
+			(void)ARRAY_PUSH(node->trends, n);
+		trend_add(&node->trends[index], node->step_ns, snapshot, reading->value);
 	}
 }
 
-/* No gap: an interval that ran late ends in a later step, and holds this one's time. */
+/* Whether a step is empty only because a late interval covers it and ends in a later step. */
 static bool is_within_next(const json_t *history, size_t step)
 {
 	const json_t *series = json_array_get(json_object_get(history, "series"), 0);
@@ -91,7 +95,7 @@ static bool is_within_next(const json_t *history, size_t step)
 	       reason && strcmp(reason, "waiting") == 0;
 }
 
-static void take_history(struct node_state *node_state, const json_t *history)
+static void take_history(struct node_state *node, const json_t *history)
 {
 	const json_t *times = json_object_get(history, "times");
 	const json_t *all = json_object_get(history, "series");
@@ -103,8 +107,7 @@ static void take_history(struct node_state *node_state, const json_t *history)
 		for (size_t s = 0; s < json_array_size(all); s++) {
 			const json_t *series = json_array_get(all, s);
 			const json_t *values = json_object_get(series, "values");
-			struct trend *trend =
-				find_trend(node_state, reply_string(series, "metric"));
+			struct trend *trend = find_trend(node, reply_string(series, "metric"));
 
 			if (trend)
 				trend_fill(trend, time_ns,
@@ -113,21 +116,20 @@ static void take_history(struct node_state *node_state, const json_t *history)
 	}
 }
 
-static void take_members(struct node_state *node_state, json_t *members)
+static void take_members(struct node_state *node, json_t *members)
 {
 	const char *name;
 	json_t *list;
 
-	for (size_t i = 0; i < node_state->n_sockets; i++) {
-		free(node_state->sockets[i].name);
-		idset_free(&node_state->sockets[i].cpus);
+	for (size_t i = 0; i < node->n_sockets; i++) {
+		free(node->sockets[i].name);
+		idset_free(&node->sockets[i].cpus);
 	}
-	free(node_state->sockets);
-	node_state->sockets = NULL;
-	node_state->n_sockets = 0;
+	free(node->sockets);
+	node->sockets = NULL;
+	node->n_sockets = 0;
 	json_object_foreach(members, name, list) {
-		struct socket_members *socket =
-			ARRAY_PUSH(node_state->sockets, node_state->n_sockets);
+		struct socket_members *socket = ARRAY_PUSH(node->sockets, node->n_sockets);
 		struct error err;
 
 		socket->name = xstrdup(name);
@@ -137,72 +139,71 @@ static void take_members(struct node_state *node_state, json_t *members)
 	}
 }
 
-static void keep(json_t **slot, json_t *json)
+static void replace_json(json_t **slot, json_t *json)
 {
 	json_decref(*slot);
 	*slot = json_incref(json);
 }
 
-static void take_json(struct node_state *node_state, const struct message *message, json_t *json)
+static void take_json(struct node_state *node, const struct message *message, json_t *json)
 {
 	if (message->topic == TOPIC_STATUS) {
-		keep(&node_state->status, json);
+		replace_json(&node->status, json);
 	} else if (message->topic == TOPIC_CATALOG) {
-		keep(&node_state->catalog, json);
+		replace_json(&node->catalog, json);
 	} else if (message->topic == TOPIC_MEMBERS) {
-		take_members(node_state, json);
+		take_members(node, json);
 	} else if (message->topic == TOPIC_HISTORY) {
-		take_history(node_state, json);
+		take_history(node, json);
 	} else if (message->topic == TOPIC_JOBS) {
-		keep(&node_state->jobs, json);
-		node_state->jobs_at_ns = message->at_ns;
-		string_replace(&node_state->jobs_problem, NULL);
+		replace_json(&node->jobs, json);
+		node->jobs_at_ns = message->at_ns;
+		string_replace(&node->jobs_problem, NULL);
 	} else if (message->topic == TOPIC_ENDED_JOBS) {
-		keep(&node_state->ended_jobs, json);
+		replace_json(&node->ended_jobs, json);
 	}
 }
 
-void node_state_take(struct node_state *node_state, const struct message *message)
+void node_state_take(struct node_state *node, const struct message *message)
 {
 	const char *problem = message->status < 0 ? message->body.data : NULL;
 	json_t *json = NULL;
 	struct error err;
 
-	node_state->step_ns = node_state_step(node_state->status, node_state->asked_ns);
-	if (message->topic < N_SIGHTINGS) {
-		if (latest_snapshot_take(&node_state->sightings[message->topic], message) &&
+	node->step_ns = node_state_step(node->status, node->asked_ns);
+	if (message->topic < N_SNAPSHOT_TOPICS) {
+		if (latest_snapshot_take(&node->latest[message->topic], message) &&
 		    message->topic == TOPIC_NODE)
-			take_node(node_state);
+			take_node(node);
 		return;
 	}
 	if (!problem && reply_parse(&message->body, &json, &err) < 0)
 		problem = err.text;
 	if (!problem)
-		take_json(node_state, message, json);
+		take_json(node, message, json);
 	else if (message->topic == TOPIC_JOBS)
-		string_replace(&node_state->jobs_problem, xstrdup(problem));
+		string_replace(&node->jobs_problem, xstrdup(problem));
 	json_decref(json);
 }
 
-void node_state_age(struct node_state *node_state, int64_t now_ns)
+void node_state_age(struct node_state *node, int64_t now_ns)
 {
-	const struct latest_snapshot *node = &node_state->sightings[TOPIC_NODE];
+	const struct latest_snapshot *totals = &node->latest[TOPIC_NODE];
 
-	node_state->now_ns = now_ns;
-	node_state->step_ns = node_state_step(node_state->status, node_state->asked_ns);
+	node->now_ns = now_ns;
+	node->step_ns = node_state_step(node->status, node->asked_ns);
 
-	/* The rest is no fresher than the node's own values. */
-	for (size_t i = 0; i < N_SIGHTINGS; i++)
-		latest_snapshot_age(&node_state->sightings[i], node->fresh ? now_ns : INT64_MAX,
-				    node_state->step_ns);
-	node_state->jobs_fresh =
-		node->fresh && node_state->jobs && !node_state->jobs_problem &&
-		!latest_snapshot_is_late(node_state->jobs_at_ns, now_ns, node_state->step_ns);
+	/* The other snapshots are no fresher than the node's own values. */
+	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)
+		latest_snapshot_age(&node->latest[i], totals->fresh ? now_ns : INT64_MAX,
+				    node->step_ns);
+	node->jobs_fresh = totals->fresh && node->jobs && !node->jobs_problem &&
+			   !latest_snapshot_is_late(node->jobs_at_ns, now_ns, node->step_ns);
 }
 
-static const char *look_up(const struct node_state *node_state, const char *metric, const char *key)
+static const char *catalog_field(const struct node_state *node, const char *metric, const char *key)
 {
-	const json_t *entries = json_object_get(node_state->catalog, "metrics");
+	const json_t *entries = json_object_get(node->catalog, "metrics");
 
 	for (size_t i = 0; i < json_array_size(entries); i++) {
 		const char *name = reply_string(json_array_get(entries, i), "metric");
@@ -213,32 +214,32 @@ static const char *look_up(const struct node_state *node_state, const char *metr
 	return "";
 }
 
-const char *node_state_description(const struct node_state *node_state, const char *metric)
+const char *node_state_description(const struct node_state *node, const char *metric)
 {
-	return look_up(node_state, metric, "description");
+	return catalog_field(node, metric, "description");
 }
 
-enum level node_state_finest(const struct node_state *node_state, const char *metric)
+enum level node_state_finest(const struct node_state *node, const char *metric)
 {
 	enum level level;
 	struct error err;
 
-	return level_parse(look_up(node_state, metric, "level"), &level, &err) == 0 ? level
+	return level_parse(catalog_field(node, metric, "level"), &level, &err) == 0 ? level
 										    : LEVEL_CPU;
 }
 
-void node_state_free(struct node_state *node_state)
+void node_state_free(struct node_state *node)
 {
-	for (size_t i = 0; i < N_SIGHTINGS; i++)
-		latest_snapshot_free(&node_state->sightings[i]);
-	take_members(node_state, NULL);
-	json_decref(node_state->status);
-	json_decref(node_state->catalog);
-	json_decref(node_state->jobs);
-	json_decref(node_state->ended_jobs);
-	free(node_state->jobs_problem);
-	free(node_state->metrics);
-	free(node_state->trends);
-	strset_free(&node_state->trend_names);
-	*node_state = (struct node_state){ 0 };
+	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)
+		latest_snapshot_free(&node->latest[i]);
+	take_members(node, NULL);
+	json_decref(node->status);
+	json_decref(node->catalog);
+	json_decref(node->jobs);
+	json_decref(node->ended_jobs);
+	free(node->jobs_problem);
+	free(node->metrics);
+	free(node->trends);
+	strset_free(&node->trend_names);
+	*node = (struct node_state){ 0 };
 }

@@ -22,23 +22,23 @@ enum topic {
 	N_TOPICS
 };
 
-#define N_SIGHTINGS (TOPIC_JOB_VALUES + 1)
+#define N_SNAPSHOT_TOPICS (TOPIC_JOB_VALUES + 1)
 
 struct socket_members {
 	char *name;
 	struct idset cpus;
 };
 
-/* Start from { asked_ns, in_order }, and call node_state_age() before each use. */
+/* Call node_state_age() before each use. */
 struct node_state {
 	int64_t asked_ns; /* the time between values that the user wants */
-	bool in_order;	  /* the user named the metrics, so their order stays */
+	bool keep_order;  /* the user named the metrics, so their order stays */
 
 	int64_t now_ns, step_ns;
-	struct latest_snapshot sightings[N_SIGHTINGS];
+	struct latest_snapshot latest[N_SNAPSHOT_TOPICS];
 	json_t *status, *catalog;
 
-	/* Those of the node's readings that it can measure, the headlines first. */
+	/* The readings of the metrics that the node can measure, the headlines first. */
 	const struct reading **metrics;
 	size_t n_metrics;
 
@@ -54,9 +54,10 @@ struct node_state {
 	char *jobs_problem;
 };
 
-void node_state_take(struct node_state *node_state, const struct message *message);
-void node_state_age(struct node_state *node_state, int64_t now_ns);
-void node_state_free(struct node_state *node_state);
+void node_state_init(struct node_state *node, int64_t asked_ns, bool keep_order);
+void node_state_take(struct node_state *node, const struct message *message);
+void node_state_age(struct node_state *node, int64_t now_ns);
+void node_state_free(struct node_state *node);
 
 /* The whole number of the daemon's intervals that is nearest to the time asked for. */
 int64_t node_state_step(const json_t *status, int64_t asked_ns);
@@ -64,9 +65,9 @@ int64_t node_state_step(const json_t *status, int64_t asked_ns);
 /* Headlines have the lowest ranks, and all other metrics share one. */
 int node_state_rank(const char *metric);
 
-const struct trend *node_state_trend(const struct node_state *node_state,
+const struct trend *node_state_trend(const struct node_state *node,
 				     const char *metric); /* or NULL */
 
-/* From the catalog; "" and LEVEL_CPU until that has come. */
-const char *node_state_description(const struct node_state *node_state, const char *metric);
-enum level node_state_finest(const struct node_state *node_state, const char *metric);
+/* From the catalog; "" and LEVEL_CPU until the catalog has come. */
+const char *node_state_description(const struct node_state *node, const char *metric);
+enum level node_state_finest(const struct node_state *node, const char *metric);

@@ -134,6 +134,8 @@ void paint_sparkline(struct pen pen, int height, const struct plot *plot)
 	double top = strcmp(plot->unit, "share") == 0 ? 1 : paint_highest(plot, pen_room(&pen));
 	double headroom = 8.0 * height / (7.0 * height - (height > 1));
 
-	paint_plot(pen.canvas, (struct area){ pen.x, pen.y, pen_room(&pen), height }, plot,
-		   (top > 0 ? top : 1) * headroom);
+	paint_plot(
+		pen.canvas,
+		(struct area){ .x = pen.x, .y = pen.y, .width = pen_room(&pen), .height = height },
+		plot, (top > 0 ? top : 1) * headroom);
 }

@@ -6,12 +6,12 @@
 
 struct plot {
 	const struct trend *trend; /* may be NULL */
-	int lag;		   /* steps since its newest value, which are drawn as a gap */
+	int lag; /* steps since the trend's newest value, which are drawn as a gap */
 	const char *unit;
 	int ink; /* INK_HEAT gives each line the shade of its height */
 };
 
-int paint_ink(const char *metric); /* that of its family */
+int paint_ink(const char *metric); /* the ink of the metric's family */
 
 /* From 0 to N_SHADES - 1, for a value between 0 and top. */
 int paint_shade(double value, double top);
@@ -36,5 +36,5 @@ double paint_highest(const struct plot *plot, int width);
 /* A column for each step, with the newest on the right. A gap is blank, and 0 is not. */
 void paint_plot(struct canvas *canvas, struct area area, const struct plot *plot, double top);
 
-/* The same, on a scale that suits the values. That of a share is always 100 %. */
+/* The same, on a scale that suits the values. The scale of a share is always 100 %. */
 void paint_sparkline(struct pen pen, int height, const struct plot *plot);

@@ -13,11 +13,11 @@
 #define ESCAPE 27
 #define CONTROL(letter) ((letter)&0x1f)
 
-/* -1 is the terminal's own colour. The 256 are chosen to show on both dark and light grounds. */
-static const struct look {
+/* -1 is the terminal's own colour. The 256-colour values suit dark and light backgrounds. */
+static const struct ink_colours {
 	short fore256, back256, fore8, back8;
 	attr_t plain; /* where there is no colour */
-} looks[N_INKS] = {
+} palette[N_INKS] = {
 	[INK_PLAIN] = { -1, -1, -1, -1 },
 	[INK_MUTED] = { 245, -1, -1, -1 },
 	[INK_RULE] = { 239, -1, COLOR_BLUE, -1, A_DIM },
@@ -81,7 +81,7 @@ static void note_signal(int number)
 	caught = number;
 }
 
-/* Before curses starts, which then leaves these alone. It handles SIGTSTP and SIGWINCH itself. */
+/* Called before curses starts, so that curses handles only SIGTSTP and SIGWINCH. */
 static void catch_signals(void)
 {
 	static const int numbers[] = { SIGHUP,	SIGINT,	 SIGQUIT, SIGTERM,
@@ -108,12 +108,12 @@ static void choose_colours(struct canvas *canvas)
 	/* A terminal of direct colours takes a number for red, green and blue, not for an index. */
 	canvas->shades = coloured && COLORS == 256;
 	for (short ink = 1; coloured && ink < N_INKS; ink++) {
-		const struct look *look = &looks[ink];
+		const struct ink_colours *colours = &palette[ink];
 
 		if (canvas->shades)
-			init_pair(ink, look->fore256, look->back256);
+			init_pair(ink, colours->fore256, colours->back256);
 		else
-			init_pair(ink, look->fore8, look->back8);
+			init_pair(ink, colours->fore8, colours->back8);
 	}
 }
 
@@ -129,7 +129,7 @@ int terminal_open(struct canvas *canvas, struct error *err)
 	setlocale(LC_CTYPE, "");
 	canvas->unicode = strcmp(nl_langinfo(CODESET), "UTF-8") == 0;
 	catch_signals();
-	/* Curses would keep to these, whatever the window's size becomes. */
+	/* Curses would obey these variables, whatever the window's size becomes. */
 	unsetenv("COLUMNS");
 	unsetenv("LINES");
 	terminal = newterm(NULL, stdout, stdin);
@@ -182,7 +182,7 @@ void terminal_show(const struct canvas *canvas)
 
 			if (cell.code)
 				setcchar(&line[n++], (wchar_t[]){ (wchar_t)cell.code, 0 },
-					 coloured ? bold : bold | looks[ink].plain,
+					 coloured ? bold : bold | palette[ink].plain,
 					 (short)(coloured ? ink : 0), NULL);
 		}
 		mvadd_wchnstr(y, 0, line, n);

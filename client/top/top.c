@@ -7,14 +7,15 @@
 #include "client/verb.h"
 
 #include <poll.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define SHORTEST_STEP_NS (100 * MS_NS)
 #define HOST_TIMEOUT_NS (5 * SECOND_NS)
 #define LONGEST_WAIT_MS 500
-#define DRAW_PAUSE_NS (50 * MS_NS) /* news that come together are drawn together */
-#define IDLE_DRAW_NS SECOND_NS	   /* so that a silence shows */
+#define DRAW_PAUSE_NS (50 * MS_NS) /* replies that come together are drawn together */
+#define IDLE_DRAW_NS SECOND_NS	   /* so that stale values are seen to go */
 #define KEYS_AT_ONCE 64
 
 static const struct option_spec option_interval = {
@@ -27,15 +28,15 @@ struct top {
 	struct canvas canvas;
 	int64_t draw_ns; /* when the screen is next due */
 
-	/* One node; it is on the screen if the feed has an api. */
-	struct poller feed;
+	/* One node; it is on the screen if the poller has an api. */
+	struct poller poller;
 	struct node_state node_state;
 	struct node_screen screen;
 
 	/* With --hosts. */
-	struct fanout fleet;
+	struct fanout fanout;
 	struct hosts_screen hosts_screen;
-	struct worker asker;
+	struct worker hosts_worker;
 };
 
 static void draw_within(struct top *top, int64_t delay_ns)
@@ -44,7 +45,7 @@ static void draw_within(struct top *top, int64_t delay_ns)
 }
 
 /* A node that is still busy is passed over, so it never holds up the next round of the others. */
-static void ask_hosts(int fd, void *context)
+static void poll_hosts(int fd, void *context)
 {
 	struct top *top = context;
 	struct duration_text window = duration_format(top->step_ns);
@@ -56,13 +57,13 @@ static void ask_hosts(int fd, void *context)
 		int64_t now_ns = worker_now();
 
 		if (now_ns >= due_ns) {
-			fanout_ask_all(&top->fleet, &request);
+			fanout_ask_all(&top->fanout, &request);
 			due_ns = now_ns + top->step_ns - (now_ns - due_ns) % top->step_ns;
 		}
-		const struct fanout_node *node = fanout_poll(&top->fleet, due_ns - now_ns, -1);
+		const struct fanout_node *node = fanout_poll(&top->fanout, due_ns - now_ns, -1);
 
 		if (node)
-			worker_send(fd, (size_t)(node - top->fleet.nodes), node->status,
+			worker_send(fd, (size_t)(node - top->fanout.nodes), node->status,
 				    &node->body, &node->err);
 	}
 }
@@ -72,61 +73,60 @@ static void take_host(void *context, const struct message *message)
 	struct top *top = context;
 
 	hosts_screen_take(&top->hosts_screen, message);
-	if (!top->feed.api)
+	if (!top->poller.api)
 		draw_within(top, 3 * DRAW_PAUSE_NS);
 }
 
 /* The metric and the level that were chosen stay, so that nodes are easy to compare. */
-static void look_at(struct top *top, struct api *api, const char *name)
+static void show_node(struct top *top, struct api *api, const char *name)
 {
-	poller_stop(&top->feed);
+	poller_stop(&top->poller);
 	node_state_free(&top->node_state);
-	top->node_state = (struct node_state){ top->step_ns, top->metrics != NULL };
-	top->feed = (struct poller){ api, top->metrics, &top->node_state };
-	top->screen.node_state = &top->node_state;
+	node_state_init(&top->node_state, top->step_ns, top->metrics != NULL);
+	poller_init(&top->poller, api, top->metrics, &top->node_state);
 	top->screen.name = name;
 	top->screen.focus = PANE_METRICS;
 }
 
 static void act(struct top *top, enum action action)
 {
-	if (top->feed.api) {
+	if (top->poller.api) {
 		if (!node_screen_act(&top->screen, action) && top->hosts_screen.n)
-			look_at(top, NULL, NULL);
+			show_node(top, NULL, NULL);
 	} else {
-		long place = hosts_screen_act(&top->hosts_screen, action);
+		long index = hosts_screen_act(&top->hosts_screen, action);
 
-		if (place >= 0)
-			look_at(top, top->fleet.apis[place], top->fleet.nodes[place].name);
+		if (index >= 0)
+			show_node(top, top->fanout.apis[index], top->fanout.nodes[index].name);
 	}
 	draw_within(top, 0);
 }
 
-static int tend(struct top *top, struct error *err)
+static int update(struct top *top, struct error *err)
 {
 	const struct reading *selected = node_screen_selected(&top->screen);
 	int status = 0;
 
-	if (top->hosts_screen.n && !top->asker.pid)
-		status = worker_start(&top->asker, ask_hosts, top, err);
-	worker_read(&top->asker, take_host, top);
+	if (top->hosts_screen.n && !top->hosts_worker.pid)
+		status = worker_start(&top->hosts_worker, poll_hosts, top, err);
+	worker_read(&top->hosts_worker, take_host, top);
 	hosts_screen_age(&top->hosts_screen, worker_now());
-	if (status == 0 && top->feed.api)
-		status = poller_tend(&top->feed, selected ? selected->metric : NULL,
-				     top->screen.level, err);
-	if (top->feed.changed)
+	if (status == 0 && top->poller.api)
+		status = poller_update(&top->poller, selected ? selected->metric : NULL,
+				       top->screen.level, err);
+	if (top->poller.changed)
 		draw_within(top, DRAW_PAUSE_NS);
-	top->feed.changed = false;
-	if (status < 0 || !top->feed.refusal || top->hosts_screen.n)
+	top->poller.changed = false;
+	if (status < 0 || !top->poller.refusal || top->hosts_screen.n)
 		return status;
-	return ERROR_FILL(err, "refused", top->feed.refusal, 0, "%s",
-			  top->node_state.sightings[TOPIC_NODE].problem ?: "the daemon refused");
+	return ERROR_FILL(err, "refused", top->poller.refusal, 0, "%s",
+			  top->node_state.latest[TOPIC_NODE].problem ?: "the daemon refused");
 }
 
 static void draw(struct top *top)
 {
 	terminal_fit(&top->canvas);
-	if (top->feed.api)
+	if (top->poller.api)
 		node_screen_draw(&top->screen, &top->canvas);
 	else
 		hosts_screen_draw(&top->hosts_screen, &top->canvas);
@@ -134,15 +134,15 @@ static void draw(struct top *top)
 	top->draw_ns = worker_now() + IDLE_DRAW_NS + DRAW_PAUSE_NS;
 }
 
-/* A signal ends the wait. One that came just before it is seen when the time is up. */
-static void wait_for_news(const struct top *top)
+/* A signal ends the wait. A signal just before poll() is seen when the time is up. */
+static void wait_for_input(const struct top *top)
 {
-	struct pollfd fds[N_FEED_WORKERS + 2] = { { STDIN_FILENO, POLLIN } };
+	struct pollfd fds[N_POLLER_WORKERS + 2] = { { STDIN_FILENO, POLLIN } };
 	int64_t wait_ms = (top->draw_ns - worker_now()) / MS_NS + 1;
 
-	for (size_t i = 0; i <= N_FEED_WORKERS; i++) {
+	for (size_t i = 0; i <= N_POLLER_WORKERS; i++) {
 		const struct worker *worker =
-			i < N_FEED_WORKERS ? &top->feed.workers[i] : &top->asker;
+			i < N_POLLER_WORKERS ? &top->poller.workers[i] : &top->hosts_worker;
 
 		fds[i + 1] = (struct pollfd){ worker->pid ? worker->fd : -1, POLLIN };
 	}
@@ -159,14 +159,14 @@ static int loop(struct top *top, struct error *err)
 				return 0;
 			act(top, action);
 		}
-		int status = tend(top, err);
+		int status = update(top, err);
 
 		if (status < 0)
 			return status;
 		if (worker_now() >= top->draw_ns)
 			draw(top);
 		if (!action)
-			wait_for_news(top);
+			wait_for_input(top);
 	}
 }
 
@@ -182,7 +182,7 @@ static int take_options(struct top *top, const struct args *args, struct api **a
 			err, "usage",
 			"--interval: it is from 100ms to 1m; 'hwtally watch' goes beyond");
 	if (args_value(args, &option_hosts))
-		return fanout_open(&top->fleet, args, HOST_TIMEOUT_NS, err);
+		return fanout_open(&top->fanout, args, HOST_TIMEOUT_NS, err);
 	if (args_value(args, &option_timeout))
 		return error_mistake(err, "usage", "--timeout needs --hosts");
 	return api_open(args, api, err);
@@ -190,25 +190,26 @@ static int take_options(struct top *top, const struct args *args, struct api **a
 
 static int run(const struct args *args, struct error *err)
 {
-	struct top top = { args_value(args, &option_metrics), SECOND_NS,
-			   .screen.cursors[PANE_JOBS].sort = "cpu.busy" };
+	struct top top = { .metrics = args_value(args, &option_metrics), .step_ns = SECOND_NS };
 	struct api *api = NULL;
 	int status = take_options(&top, args, &api, err);
 
-	top.hosts_screen = (struct hosts_screen){ top.step_ns, top.metrics != NULL, worker_now() };
-	for (size_t i = 0; status == 0 && i < top.fleet.n; i++)
-		hosts_screen_add(&top.hosts_screen, top.fleet.nodes[i].name);
-	look_at(&top, api, NULL);
+	node_screen_init(&top.screen, &top.node_state);
+	strcpy(top.screen.cursors[PANE_JOBS].sort, "cpu.busy");
+	hosts_screen_init(&top.hosts_screen, top.step_ns, top.metrics != NULL, worker_now());
+	for (size_t i = 0; status == 0 && i < top.fanout.n; i++)
+		hosts_screen_add(&top.hosts_screen, top.fanout.nodes[i].name);
+	show_node(&top, api, NULL);
 	if (status == 0)
 		status = terminal_open(&top.canvas, err);
 	if (status == 0)
 		status = loop(&top, err);
-	look_at(&top, NULL, NULL);
-	worker_stop(&top.asker);
+	show_node(&top, NULL, NULL);
+	worker_stop(&top.hosts_worker);
 	terminal_close();
 	canvas_free(&top.canvas);
 	hosts_screen_free(&top.hosts_screen);
-	fanout_close(&top.fleet);
+	fanout_close(&top.fanout);
 	api_close(api);
 	return status;
 }

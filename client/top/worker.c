@@ -1,4 +1,4 @@
-/* A child process that waits for daemons in the screen's place. */
+/* A child process that waits for daemons so that the screen never blocks. */
 #include "client/top/worker.h"
 
 #include "base/host.h"
@@ -10,10 +10,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* So that a worker with much to say leaves time for the keys. */
+/* A limit, so that a worker with much output does not hold up the keyboard. */
 #define READS_AT_ONCE 16
 
-struct header {
+struct message_header {
 	size_t topic, length;
 	int64_t status, at_ns;
 };
@@ -24,7 +24,7 @@ int64_t worker_now(void)
 }
 
 /* The handlers of curses would write to the terminal from here too. */
-static void leave_the_terminal_alone(void)
+static void reset_signal_handlers(void)
 {
 	for (int number = 1; number < NSIG; number++) {
 		struct sigaction action;
@@ -34,7 +34,7 @@ static void leave_the_terminal_alone(void)
 	}
 }
 
-int worker_start(struct worker *worker, worker_job_fn *job, void *context, struct error *err)
+int worker_start(struct worker *worker, worker_fn *run, void *context, struct error *err)
 {
 	pid_t parent = getpid();
 	sigset_t all, before;
@@ -49,18 +49,18 @@ int worker_start(struct worker *worker, worker_job_fn *job, void *context, struc
 	int status = pid < 0 ? error_set(err, -errno, "cannot start a process") : 0;
 
 	if (pid == 0)
-		leave_the_terminal_alone();
+		reset_signal_handlers();
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	close(fds[pid == 0 ? 0 : 1]);
 	if (pid == 0) {
 		if (prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && getppid() == parent)
-			job(fds[1], context);
+			run(fds[1], context);
 		_exit(0);
 	}
 	if (pid < 0)
 		close(fds[0]);
 	else
-		*worker = (struct worker){ pid, fds[0] };
+		*worker = (struct worker){ .pid = pid, .fd = fds[0] };
 	return status;
 }
 
@@ -77,7 +77,7 @@ void worker_stop(struct worker *worker)
 
 static void deliver(struct text *pending, message_fn *take, void *context)
 {
-	struct header header;
+	struct message_header header;
 	size_t used = 0;
 
 	while (pending->length - used >= sizeof(header)) {
@@ -85,10 +85,10 @@ static void deliver(struct text *pending, message_fn *take, void *context)
 		if (pending->length - used - sizeof(header) <= header.length)
 			break;
 		used += sizeof(header);
-		take(context, &(struct message){ header.topic,
-						 (int)header.status,
-						 header.at_ns,
-						 { pending->data + used, header.length } });
+		take(context, &(struct message){ .topic = header.topic,
+						 .status = (int)header.status,
+						 .at_ns = header.at_ns,
+						 .body = { pending->data + used, header.length } });
 		used += header.length + 1;
 	}
 	pending->length -= used;
@@ -116,8 +116,10 @@ void worker_read(struct worker *worker, message_fn *take, void *context)
 void worker_send(int fd, size_t topic, int status, const struct text *body, const struct error *err)
 {
 	const char *bytes = status < 0 ? err->text : body->length ? body->data : "";
-	struct header header = { topic, status < 0 ? strlen(bytes) : body->length, status,
-				 worker_now() };
+	struct message_header header = { .topic = topic,
+					 .length = status < 0 ? strlen(bytes) : body->length,
+					 .status = status,
+					 .at_ns = worker_now() };
 	struct text all = { 0 };
 
 	text_add_bytes(&all, &header, sizeof(header));

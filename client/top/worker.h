@@ -1,6 +1,6 @@
 /*
- * A child process that waits for daemons in the screen's place. Unlike a thread in libcurl or in a
- * name lookup, it can be ended at any moment.
+ * A child process that waits for daemons, so that the screen never blocks. Unlike a thread in
+ * libcurl or in a name lookup, a process can be ended at any moment.
  */
 #pragma once
 
@@ -18,27 +18,27 @@ struct message {
 	struct text body; /* borrowed */
 };
 
-/* Start from { 0 }. */
+/* All zero is a worker that does not run. */
 struct worker {
 	pid_t pid; /* 0 unless it runs */
 	int fd;
 	struct text pending;
 };
 
-typedef void worker_job_fn(int fd, void *context);
+typedef void worker_fn(int fd, void *context);
 typedef void message_fn(void *context, const struct message *message);
 
 /* A clock that goes on during a suspend. */
 int64_t worker_now(void);
 
-/* The job gets a copy of all memory as it is now, and a socket to the caller. */
-MUST_CHECK int worker_start(struct worker *worker, worker_job_fn *job, void *context,
+/* The function gets a copy of all memory as it is now, and a socket to the caller. */
+MUST_CHECK int worker_start(struct worker *worker, worker_fn *run, void *context,
 			    struct error *err);
 void worker_stop(struct worker *worker); /* also for one that does not run */
 
 /* Passes on the messages that have come, without waiting, and notices the worker's end. */
 void worker_read(struct worker *worker, message_fn *take, void *context);
 
-/* For the job: sends the body, or with a negative status the error. */
+/* For the child: sends the body, or with a negative status the error. */
 void worker_send(int fd, size_t topic, int status, const struct text *body,
 		 const struct error *err);

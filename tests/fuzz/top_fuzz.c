@@ -24,20 +24,23 @@ static void check_and_clear(struct canvas *canvas)
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_string(data, size);
-	struct node_state node_state = { SECOND_NS };
-	struct node_screen screen = { &node_state };
-	struct hosts_screen hosts_screen = { SECOND_NS };
-	struct canvas canvas = { size & 1, size & 2 };
+	struct node_state node_state;
+	struct node_screen screen;
+	struct hosts_screen hosts_screen;
+	struct canvas canvas = { .unicode = size & 1, .shades = size & 2 };
 
+	node_state_init(&node_state, SECOND_NS, false);
+	node_screen_init(&screen, &node_state);
+	hosts_screen_init(&hosts_screen, SECOND_NS, false, 0);
 	setlocale(LC_CTYPE, "C.UTF-8");
 	canvas_reset(&canvas, (int)(size % 163), (int)(size % 47));
 	for (size_t i = 0; i < N_TOPICS; i++)
 		hosts_screen_add(&hosts_screen, &"abcdefghijklmnop"[i]);
 	for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
 		if (*line >= '0' && *line < '0' + N_TOPICS) {
-			struct message message = {
-				(size_t)(*line - '0'), 0, 1, { line + 1, strlen(line + 1) }
-			};
+			struct message message = { .topic = (size_t)(*line - '0'),
+						   .at_ns = 1,
+						   .body = { line + 1, strlen(line + 1) } };
 
 			node_state_take(&node_state, &message);
 			hosts_screen_take(&hosts_screen, &message);

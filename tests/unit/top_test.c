@@ -19,9 +19,9 @@ static int second;
 
 static int set_up(void **state)
 {
-	node_state = (struct node_state){ SECOND_NS };
-	screen = (struct node_screen){ &node_state };
-	hosts_screen = (struct hosts_screen){ SECOND_NS, false, SECOND_NS };
+	node_state_init(&node_state, SECOND_NS, false);
+	node_screen_init(&screen, &node_state);
+	hosts_screen_init(&hosts_screen, SECOND_NS, false, SECOND_NS);
 	canvas = (struct canvas){ .unicode = true };
 	second = 1;
 	return 0;
@@ -37,15 +37,17 @@ static int tear_down(void **state)
 	return 0;
 }
 
-/* Single quotes stand for double ones. With hosts, the topic is a host's place. */
-static PRINTF_LIKE(2, 3) void tell(size_t topic, const char *format, ...)
+/* Single quotes stand for double ones. With hosts, the topic is a host's index. */
+static PRINTF_LIKE(2, 3) void receive(size_t topic, const char *format, ...)
 {
 	va_list args;
 
 	va_start(args, format);
 	char *json = xvasprintf(format, args);
 	va_end(args);
-	struct message message = { topic, 0, second * SECOND_NS, { json, strlen(json) } };
+	struct message message = { .topic = topic,
+				   .at_ns = second * SECOND_NS,
+				   .body = { json, strlen(json) } };
 
 	for (char *quote; (quote = strchr(json, '\''));)
 		*quote = '"';
@@ -77,10 +79,10 @@ static void missing(const char *metric, const char *scope, int id, const char *r
 		    metric);
 }
 
-static void tell_values(size_t topic)
+static void receive_values(size_t topic)
 {
-	tell(topic, "{'host':'n1','time':'%d','seconds':1,'values':[%s]}", EPOCH_S + second,
-	     values.data);
+	receive(topic, "{'host':'n1','time':'%d','seconds':1,'values':[%s]}", EPOCH_S + second,
+		values.data);
 	text_clear(&values);
 }
 
@@ -131,9 +133,9 @@ static void assert_lacks(const char *words)
 
 static void assert_order(const char *first, const char *then)
 {
-	const char *place = strstr(shown.data, first);
+	const char *found = strstr(shown.data, first);
 
-	check_that(place && strstr(place, then), "no %s after %s in\n%s", then, first, shown.data);
+	check_that(found && strstr(found, then), "no %s after %s in\n%s", then, first, shown.data);
 }
 
 static int count_cells(int ink, uint32_t code)
@@ -146,52 +148,52 @@ static int count_cells(int ink, uint32_t code)
 }
 
 /* Two sockets with threads, numbered as Linux does. The first is idle, and the second busy. */
-static void tell_cpus(int n)
+static void receive_cpus(int n)
 {
 	int q = n / 4;
 
-	tell(TOPIC_STATUS, "{'interval':1,'cpus':%d,'gpus':[{},{}]}", n);
-	tell(TOPIC_MEMBERS, "{'socket0':'0-%d,%d-%d','socket1':'%d-%d,%d-%d'}", q - 1, 2 * q,
-	     3 * q - 1, q, 2 * q - 1, 3 * q, n - 1);
+	receive(TOPIC_STATUS, "{'interval':1,'cpus':%d,'gpus':[{},{}]}", n);
+	receive(TOPIC_MEMBERS, "{'socket0':'0-%d,%d-%d','socket1':'%d-%d,%d-%d'}", q - 1, 2 * q,
+		3 * q - 1, q, 2 * q - 1, 3 * q, n - 1);
 	for (int cpu = 0; cpu < n; cpu++)
 		if (cpu == 1)
 			missing("cpu.busy", "cpu", cpu, "offline");
 		else
 			value("cpu.busy", "cpu", cpu, "share", cpu / q % 2);
-	tell_values(TOPIC_MAP);
+	receive_values(TOPIC_MAP);
 }
 
-static void tell_node(int n_cpus)
+static void receive_node(int n_cpus)
 {
-	tell_cpus(n_cpus);
+	receive_cpus(n_cpus);
 	value("cpu.page_faults", "node", -1, "1/s", 0);
 	value("cpu.busy", "node", -1, "share", 0.475);
 	missing("cpu.flops", "node", -1, "unsupported");
 	missing("cpu.ipc", "node", -1, "paused");
 	missing("power.package", "node", -1, "denied");
 	value("power.gpu", "node", -1, "W", 412);
-	tell_values(TOPIC_NODE);
-	tell(TOPIC_CATALOG, "{'metrics':[{'metric':'cpu.ipc','level':'core'}]}");
+	receive_values(TOPIC_NODE);
+	receive(TOPIC_CATALOG, "{'metrics':[{'metric':'cpu.ipc','level':'core'}]}");
 	for (int i = 0; i < 2; i++)
 		value("cpu.busy", "socket", i, "share", 0.255 + i * 0.5);
 	value("gpu.eu_active", "gpu", 0, "share", 0.625);
 	value("gpu.novelty", "gpu", 1, "Hz", 2e9);
 	value("gpu.sm_active", "gpu", 1, "share", 0.915);
-	tell_values(TOPIC_PARTS);
-	tell(TOPIC_JOBS,
-	     "{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa'},"
-	     "{'job':'10','user':'bo','n_cpus':8,'command':'b\\u001b[2J\\u202e語'},"
-	     "{'job':'11','user':null,'n_cpus':2,'command':'ccc'}]}");
+	receive_values(TOPIC_PARTS);
+	receive(TOPIC_JOBS,
+		"{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa'},"
+		"{'job':'10','user':'bo','n_cpus':8,'command':'b\\u001b[2J\\u202e語'},"
+		"{'job':'11','user':null,'n_cpus':2,'command':'ccc'}]}");
 	missing("cpu.busy", "job:", 9, "idle");
 	value("cpu.busy", "job:", 10, "share", 0.115);
 	value("cpu.busy", "job:", 11, "share", 0.995);
 	value("cpu.busy", "job:", 12, "share", 0.5); /* which is not in the list yet */
-	tell_values(TOPIC_JOB_VALUES);
+	receive_values(TOPIC_JOB_VALUES);
 }
 
 static void everything_fits_80_by_24(void **state)
 {
-	tell_node(256);
+	receive_node(256);
 	draw(80, 24);
 	assert_shows("n1 256 CPUs, 2 sockets, 2 GPUs, 3 jobs every 1s 10:00:01");
 	assert_shows("▸ cpu.busy 47.5 %");
@@ -222,7 +224,7 @@ static void everything_fits_80_by_24(void **state)
 static void ascii_has_a_stand_in_for_all_that_is_drawn(void **state)
 {
 	canvas.unicode = false;
-	tell_node(256);
+	receive_node(256);
 	draw(80, 24);
 	assert_shows("s0 0 _x______ ________");
 	assert_shows("b\\x1b[2J??");
@@ -231,19 +233,19 @@ static void ascii_has_a_stand_in_for_all_that_is_drawn(void **state)
 		check_that(*c != '?' || c[-1] == 'J' || c[-2] == 'J' || c[2] == 'h', "%s", c);
 }
 
-static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
+static void the_map_has_every_cpu_once_or_says_that_it_averages(void **state)
 {
 	static const int counts[] = { 4, 12, 72, 256, 384, 1024, 4096 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
-		tell_cpus(counts[i]);
+		receive_cpus(counts[i]);
 		for (int width = 80; width <= 200; width += 15) {
 			int height = heat_map_height(&node_state, width, 5), pool = 1;
 
 			assert_in_range(height, 2, 5);
 			canvas_reset(&canvas, width, height);
 			heat_map_draw(&node_state, '2', &canvas,
-				      (struct area){ 0, 0, width, height });
+				      (struct area){ .width = width, .height = height });
 			text_clear(&shown);
 			for (int y = 0; y < height; y++)
 				show_line(y);
@@ -264,11 +266,11 @@ static void the_map_has_every_cpu_once_or_says_that_it_pools(void **state)
 
 static void a_line_of_the_map_ends_where_the_numbers_jump(void **state)
 {
-	tell_node(192);
+	receive_node(192);
 	draw(80, 24);
 	assert_shows("▁ 96 ▁");
 	assert_shows("█ 144 █");
-	tell_node(256);
+	receive_node(256);
 	node_screen_act(&screen, ACTION_ZOOM + PANE_MAP);
 	draw(80, 24);
 	assert_shows("▁ 128 ▁");
@@ -285,20 +287,20 @@ static void plots_keep_gaps_and_take_the_history(void **state)
 			missing("cpu.busy", "node", -1, "lost");
 		else
 			value("cpu.busy", "node", -1, "share", busy[i]);
-		tell_values(TOPIC_NODE);
+		receive_values(TOPIC_NODE);
 	}
 	assert_contains(draw(60, 6), " ▁   ▇\n");
-	tell(TOPIC_HISTORY,
-	     "{'times':['%d','%d','%d','%d.5'],'series':[{'metric':'cpu.busy','values':"
-	     "[0.3,null,1,0.6]},{'metric':'other','values':[1,1,1,1]}]}",
-	     EPOCH_S + 98, EPOCH_S + 99, EPOCH_S + 100, EPOCH_S + 103);
+	receive(TOPIC_HISTORY,
+		"{'times':['%d','%d','%d','%d.5'],'series':[{'metric':'cpu.busy','values':"
+		"[0.3,null,1,0.6]},{'metric':'other','values':[1,1,1,1]}]}",
+		EPOCH_S + 98, EPOCH_S + 99, EPOCH_S + 100, EPOCH_S + 103);
 	assert_contains(draw(60, 6), " ▂ ▁  ▄▇\n");
 
 	/* The first step was within a late interval. In the third, nothing was recorded. */
-	tell(TOPIC_HISTORY,
-	     "{'times':['%d','%d','%d','%d'],'seconds':[0,2,0,1],'series':[{'metric':'cpu.busy',"
-	     "'values':[null,1,null,0.3],'reasons':['waiting',null,'offline',null]}]}",
-	     EPOCH_S + 94, EPOCH_S + 95, EPOCH_S + 96, EPOCH_S + 97);
+	receive(TOPIC_HISTORY,
+		"{'times':['%d','%d','%d','%d'],'seconds':[0,2,0,1],'series':[{'metric':'cpu.busy',"
+		"'values':[null,1,null,0.3],'reasons':['waiting',null,'offline',null]}]}",
+		EPOCH_S + 94, EPOCH_S + 95, EPOCH_S + 96, EPOCH_S + 97);
 	assert_contains(draw(60, 6), " ▇▇ ▂▂ ▁  ▄▇\n");
 	second += 4;
 	assert_contains(draw(60, 9), " ▄▇    \n");
@@ -308,7 +310,7 @@ static void old_values_are_never_shown(void **state)
 {
 	static const char *const numbers[] = { "47.5", "412", "25.5", "62.5", "11.5", "70 s", "█" };
 
-	tell_node(256);
+	receive_node(256);
 	second += 3;
 	draw(80, 24);
 	assert_lacks("No values");
@@ -321,15 +323,16 @@ static void old_values_are_never_shown(void **state)
 
 	/* Each answer ages by itself. */
 	value("cpu.busy", "node", -1, "share", 0.475);
-	tell_values(TOPIC_NODE);
+	receive_values(TOPIC_NODE);
 	draw(80, 24);
 	assert_shows("cpu.busy 47.5 %");
 	assert_shows("socket0 - socket1 -");
 	assert_shows("the daemon is slow to answer");
 
-	tell_node(256);
-	node_state_take(&node_state,
-			&(struct message){ TOPIC_NODE, -EIO, 0, { "it has stopped" } });
+	receive_node(256);
+	node_state_take(&node_state, &(struct message){ .topic = TOPIC_NODE,
+							.status = -EIO,
+							.body = { "it has stopped" } });
 	draw(80, 24);
 	assert_shows("ago: it has stopped. Trying again.");
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++)
@@ -338,7 +341,7 @@ static void old_values_are_never_shown(void **state)
 
 static void jobs_sort_with_what_is_missing_last(void **state)
 {
-	tell_node(8);
+	receive_node(8);
 	draw(80, 24);
 	assert_order("aaa", "ccc"); /* 9 before 11 */
 	node_screen_act(&screen, ACTION_PREVIOUS_SORT);
@@ -355,14 +358,15 @@ static void jobs_sort_with_what_is_missing_last(void **state)
 
 static void ended_jobs_come_last_and_estimates_are_marked(void **state)
 {
-	tell_node(8);
-	tell(TOPIC_JOBS,
-	     "{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa','rows':["
-	     "{'metric':'time.wall','unit':'s','total':70,'coverage':1,'flags':['estimated']},"
-	     "{'metric':'memory.peak','unit':'B','total':2048,'coverage':0.5}]}]}");
-	tell(TOPIC_ENDED_JOBS,
-	     "{'jobs':[{'job':'8','outcome':'timeout','signal':'SIGTERM','command':'bbb\\u001b'},"
-	     "{'job':'9','outcome':'cancelled'}]}");
+	receive_node(8);
+	receive(TOPIC_JOBS,
+		"{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa','rows':"
+		"["
+		"{'metric':'time.wall','unit':'s','total':70,'coverage':1,'flags':['estimated']},"
+		"{'metric':'memory.peak','unit':'B','total':2048,'coverage':0.5}]}]}");
+	receive(TOPIC_ENDED_JOBS, "{'jobs':[{'job':'8','outcome':'timeout','signal':'SIGTERM','"
+				  "command':'bbb\\u001b'},"
+				  "{'job':'9','outcome':'cancelled'}]}");
 	draw(100, 30);
 	assert_shows("9 ann 4 !70 s");
 	assert_shows("~2.00 KiB");
@@ -375,7 +379,7 @@ static void levels_are_those_of_the_metric(void **state)
 {
 	static const enum level round[] = { LEVEL_NUMA, LEVEL_SOCKET, LEVEL_CORE, LEVEL_NUMA };
 
-	tell_node(8);
+	receive_node(8);
 	node_screen_act(&screen, ACTION_NEXT_METRIC);
 	assert_string_equal(node_screen_selected(&screen)->metric, "cpu.ipc");
 	draw(80, 24);
@@ -388,13 +392,13 @@ static void levels_are_those_of_the_metric(void **state)
 
 static void each_gpu_has_its_own_reason(void **state)
 {
-	tell_node(8);
+	receive_node(8);
 	for (size_t topic = TOPIC_PARTS; topic <= TOPIC_MAP; topic++) {
 		for (int gpu = 0; gpu < 14; gpu++)
 			value("gpu.sm_active", "gpu", gpu, "share", 0.5);
 		missing("gpu.sm_active", "gpu", 14, "unsupported");
 		missing("gpu.sm_active", "gpu", 15, "lost");
-		tell_values(topic);
+		receive_values(topic);
 	}
 	draw(80, 24);
 	assert_shows("× 2 missing");
@@ -405,7 +409,7 @@ static void any_keys_at_any_size_stay_on_the_screen(void **state)
 {
 	uint64_t seed = 9;
 
-	tell_node(72);
+	receive_node(72);
 	for (int i = 0; i < 400; i++) {
 		canvas.unicode = random_next(&seed) % 2;
 		node_screen_act(&screen,
@@ -432,13 +436,15 @@ static void hosts_sort_and_name_the_silent(void **state)
 		second = i < 3 ? 1 : 5;
 		value("cpu.busy", "node", -1, "share", 0.105 + 0.1 * (double)i);
 		missing("cpu.ipc", "node", -1, "unsupported");
-		tell_values(i < 3 ? i : 3 * (i - 3));
+		receive_values(i < 3 ? i : 3 * (i - 3));
 		if (i == 0) {
 			draw(80, 24);
 			assert_lacks("No values"); /* the others have not had the time */
 		}
 	}
-	hosts_screen_take(&hosts_screen, &(struct message){ 2, -EIO, 0, { "refused\033" } });
+	hosts_screen_take(
+		&hosts_screen,
+		&(struct message){ .topic = 2, .status = -EIO, .body = { "refused\033" } });
 	draw(80, 24);
 	assert_shows("2 of 5 answer");
 	assert_shows("n02 does not answer n03 refused\\x1b n04 50.5 %");
@@ -450,7 +456,7 @@ static void hosts_sort_and_name_the_silent(void **state)
 
 	/* The cursor stays with its host when that is overtaken. */
 	value("cpu.busy", "node", -1, "share", 0.9);
-	tell_values(0);
+	receive_values(0);
 	draw(80, 24);
 	assert_order("n01", "▸ n04");
 	assert_int_equal(hosts_screen_act(&hosts_screen, ACTION_OPEN), 3);
@@ -463,8 +469,8 @@ static void an_interval_that_is_repeated_gets_old(void **state)
 	for (second = 1; second < 6; second++) {
 		for (size_t i = 0; i < 2; i++) {
 			value("cpu.busy", "node", -1, "share", 0.125);
-			tell(i, "{'host':'n','time':'%d','seconds':%d,'values':[%s]}", EPOCH_S,
-			     i ? 10 : 1, values.data);
+			receive(i, "{'host':'n','time':'%d','seconds':%d,'values':[%s]}", EPOCH_S,
+				i ? 10 : 1, values.data);
 			text_clear(&values);
 		}
 		draw(80, 24);
@@ -479,7 +485,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(everything_fits_80_by_24),
 		TEST(ascii_has_a_stand_in_for_all_that_is_drawn),
-		TEST(the_map_has_every_cpu_once_or_says_that_it_pools),
+		TEST(the_map_has_every_cpu_once_or_says_that_it_averages),
 		TEST(a_line_of_the_map_ends_where_the_numbers_jump),
 		TEST(plots_keep_gaps_and_take_the_history),
 		TEST(old_values_are_never_shown),
