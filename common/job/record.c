@@ -1,7 +1,6 @@
 /* The record of a job. */
 #include "job/record.h"
 
-#include <ctype.h>
 #include <fnmatch.h>
 #include <signal.h>
 #include <stdio.h>
@@ -125,12 +124,4 @@ bool job_row_is_picked(const char *patterns, const char *name)
 		picked |= fnmatch(item, name, 0) == 0;
 	free(list);
 	return picked;
-}
-
-bool job_id_is_valid(const char *id)
-{
-	for (const char *c = id; *c; c++)
-		if (!isalnum((unsigned char)*c) && !strchr("_.@+-[]", *c))
-			return false;
-	return *id && strlen(id) < JOB_ID_SIZE && strcmp(id, "self") != 0;
 }

@@ -4,7 +4,6 @@
 #include "job/gpus.h"
 #include "model/fold.h"
 
-#define JOB_ID_SIZE 64
 #define JOB_NO_UID (-1)
 #define JOB_NO_STATUS (-1)
 
@@ -107,6 +106,3 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 
 /* The reverse, without the key. NULL if the text, which is not trusted, is no report. */
 struct job_record *job_record_from_json(const char *json);
-
-/* Whether it is made of letters, digits and "_.@+-[]", and fits. "self" is no id. */
-bool job_id_is_valid(const char *id);

@@ -1,8 +1,6 @@
 /* Parses and checks what a reader asks for. */
 #include "model/query.h"
 
-#include "job/record.h"
-
 #include <ctype.h>
 #include <string.h>
 
@@ -30,6 +28,14 @@ static int parse_item(struct scope *scope, const char *item, enum level *level, 
 				     "cpu0-15, gpu0 or job:4711",
 				     item);
 	return 0;
+}
+
+bool job_id_is_valid(const char *id)
+{
+	for (const char *c = id; *c; c++)
+		if (!isalnum((unsigned char)*c) && !strchr("_.@+-[]", *c))
+			return false;
+	return *id && strlen(id) < JOB_ID_SIZE && strcmp(id, "self") != 0;
 }
 
 static int add_job(struct query *query, const char *id, struct error *err)

@@ -4,7 +4,9 @@
 #include "base/idset.h"
 #include "model/topology.h"
 
-/* { 0 } is the whole node. */
+#define JOB_ID_SIZE 64
+
+/* All zero is the whole node. */
 struct scope {
 	bool narrow;
 	struct idset ids[N_LEVELS]; /* as spelled, if it is narrow */
@@ -26,6 +28,9 @@ struct query {
 MUST_CHECK int query_parse(struct query *query, const char *metrics, const char *by,
 			   const char *scope, struct error *err);
 void query_free(struct query *query);
+
+/* Whether id is made of letters, digits and "_.@+-[]", fits JOB_ID_SIZE, and is not "self". */
+bool job_id_is_valid(const char *id);
 
 void scope_free(struct scope *scope); /* of one that is not part of a query */
 bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu);
