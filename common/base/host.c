@@ -6,36 +6,36 @@
 #include <fcntl.h>
 #include <string.h>
 
-static _Thread_local struct error doubt;
+static _Thread_local struct error transient_error;
 
 void host_clear_transient_error(void)
 {
-	doubt.text[0] = '\0';
+	transient_error.text[0] = '\0';
 }
 
 int host_transient_error(struct error *err)
 {
-	if (*doubt.text && err)
-		*err = doubt;
-	return *doubt.text ? -EAGAIN : 0;
+	if (*transient_error.text && err)
+		*err = transient_error;
+	return *transient_error.text ? -EAGAIN : 0;
 }
 
-int host_note(int result, const char *verb, const char *object)
+int host_note_failure(int result, const char *verb, const char *object)
 {
-	if (!*doubt.text && (result == -EMFILE || result == -ENFILE || result == -ENOMEM ||
-			     result == -EAGAIN || result == -EIO))
-		error_format(&doubt, NULL, -result, "cannot %s %s", verb, object);
+	if (!*transient_error.text && (result == -EMFILE || result == -ENFILE ||
+				       result == -ENOMEM || result == -EAGAIN || result == -EIO))
+		error_format(&transient_error, NULL, -result, "cannot %s %s", verb, object);
 	return result;
 }
 
 int host_open(struct host *host, const char *path, int flags)
 {
-	return host_note(host->ops->open(host, path, flags), "open", path);
+	return host_note_failure(host->ops->open(host, path, flags), "open", path);
 }
 
 int host_list(struct host *host, const char *path, char ***names)
 {
-	return host_note(host->ops->list(host, path, names), "list", path);
+	return host_note_failure(host->ops->list(host, path, names), "list", path);
 }
 
 void host_list_free(char **names, int n)
@@ -45,12 +45,12 @@ void host_list_free(char **names, int n)
 
 int host_readlink(struct host *host, const char *path, char **target)
 {
-	return host_note(host->ops->readlink(host, path, target), "follow", path);
+	return host_note_failure(host->ops->readlink(host, path, target), "follow", path);
 }
 
 int host_stat(struct host *host, const char *path, struct stat *info)
 {
-	return host_note(host->ops->stat(host, path, info), "look up", path);
+	return host_note_failure(host->ops->stat(host, path, info), "look up", path);
 }
 
 int host_read_start(struct host *host, const char *path, void *buffer, size_t size)
@@ -62,7 +62,7 @@ int host_read_start(struct host *host, const char *path, void *buffer, size_t si
 	int n = (int)host_read(host, fd, buffer, size);
 
 	host_close(host, fd);
-	return host_note(n, "read", path);
+	return host_note_failure(n, "read", path);
 }
 
 int host_read_file(struct host *host, const char *path, struct text *out, struct error *err)
@@ -79,7 +79,8 @@ int host_read_file(struct host *host, const char *path, struct text *out, struct
 		text_add_bytes(out, buffer, (size_t)n);
 	host_close(host, fd);
 	if (n < 0)
-		return error_set(err, host_note((int)n, "read", path), "cannot read %s", path);
+		return error_set(err, host_note_failure((int)n, "read", path), "cannot read %s",
+				 path);
 	if (memchr(out->data, '\0', out->length))
 		return error_mistake(err, "bad_file", "%s holds NUL bytes; save it as UTF-8 text",
 				     path);

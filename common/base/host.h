@@ -1,4 +1,4 @@
-/* The one door to perf, DRM, /sys, /proc and clocks. Unit tests pass a fake. */
+/* All access to perf, DRM, /sys, /proc and clocks. Unit tests pass a fake. */
 #pragma once
 
 #include "base/error.h"
@@ -57,19 +57,21 @@ struct host {
 struct host *host_linux(void);
 
 /*
- * Most readers take a file that they cannot read for one that is not there. That is wrong when the
- * system was only short of something, such as memory or descriptors. So the calls below remember
- * the first such failure of each thread, and whoever draws conclusions from many of them asks
- * afterwards whether those hold.
+ * Most callers treat a file that they cannot read as absent. That is wrong if the system was only
+ * short of memory or descriptors. So the calls below record each thread's first transient error,
+ * and a caller that draws conclusions from many reads checks for one afterwards.
  */
 void host_clear_transient_error(void);
-MUST_CHECK int
-host_transient_error(struct error *err); /* 0, or -EAGAIN with the cause. err may be NULL. */
-int host_note(int result, const char *verb, const char *object); /* returns the result */
+
+/* 0, or -EAGAIN with the cause. err may be NULL. */
+MUST_CHECK int host_transient_error(struct error *err);
+
+/* Records result if it is a transient error, and returns it. */
+int host_note_failure(int result, const char *verb, const char *object);
 
 #define host_perf_open(host, ...) (host)->ops->perf_open(host, __VA_ARGS__)
 #define host_perf_attach(host, ...)                                                                \
-	host_note((host)->ops->perf_attach(host, __VA_ARGS__), "open", "a counter")
+	host_note_failure((host)->ops->perf_attach(host, __VA_ARGS__), "open", "a counter")
 #define host_read(host, ...) (host)->ops->read(host, __VA_ARGS__)
 #define host_pread(host, ...) (host)->ops->pread(host, __VA_ARGS__)
 #define host_ioctl(host, ...) (host)->ops->ioctl(host, __VA_ARGS__)
@@ -81,7 +83,7 @@ int host_note(int result, const char *verb, const char *object); /* returns the 
 
 int host_open(struct host *host, const char *path, int flags);
 int host_list(struct host *host, const char *path, char ***names);
-void host_list_free(char **names, int n); /* start from NULL; n may be a failure */
+void host_list_free(char **names, int n); /* accepts NULL, and a negative n */
 int host_readlink(struct host *host, const char *path, char **target);
 int host_stat(struct host *host, const char *path, struct stat *info);
 
@@ -92,7 +94,7 @@ int host_read_start(struct host *host, const char *path, void *buffer, size_t si
 MUST_CHECK int host_read_file(struct host *host, const char *path, struct text *out,
 			      struct error *err);
 
-/* What tells this boot from others, for free(); or "". It waits out a brief shortage. */
+/* The kernel's boot id, or ""; for free(). It retries after transient errors. */
 char *host_boot_id(struct host *host);
 
 /* These read one value from a file such as sysfs has. The path is a printf format. */

@@ -119,7 +119,7 @@ static int64_t linux_now(struct host *host, clockid_t clock)
 
 static void linux_sleep(struct host *host, int64_t ns)
 {
-	struct timespec left = { ns / SECOND_NS, ns % SECOND_NS };
+	struct timespec left = { .tv_sec = ns / SECOND_NS, .tv_nsec = ns % SECOND_NS };
 
 	while (nanosleep(&left, &left) < 0 && errno == EINTR)
 		continue;
@@ -130,7 +130,7 @@ static uint64_t linux_raise_fd_limit(struct host *host)
 	struct rlimit limit;
 
 	getrlimit(RLIMIT_NOFILE, &limit);
-	struct rlimit raised = { limit.rlim_max, limit.rlim_max };
+	struct rlimit raised = { .rlim_cur = limit.rlim_max, .rlim_max = limit.rlim_max };
 
 	return setrlimit(RLIMIT_NOFILE, &raised) == 0 ? raised.rlim_cur : limit.rlim_cur;
 }

@@ -9,7 +9,7 @@
 
 #define IDSET_MAX_ID 65535
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct idset {
 	uint64_t *words;
 	size_t n_words;

@@ -8,7 +8,7 @@
 
 #define mistake(err, ...) error_mistake(err, "bad_file", __VA_ARGS__)
 
-struct reader {
+struct ini_reader {
 	const char *name, *cursor;
 	char *section; /* inih's own copy is cut at 49 bytes */
 	int line, status;
@@ -32,7 +32,7 @@ static void copy_visible(char *to, const char *from, size_t length)
 }
 
 /* inih ignores what follows the bracket, and so would drop the key of "[access] fast = anyone". */
-static int enter_section(struct reader *reader, const char *line)
+static int enter_section(struct ini_reader *reader, const char *line)
 {
 	const char *close = *line == '[' ? strchr(line, ']') : NULL;
 
@@ -51,7 +51,7 @@ static int enter_section(struct reader *reader, const char *line)
 
 static char *read_line(char *line, int size, void *stream)
 {
-	struct reader *reader = stream;
+	struct ini_reader *reader = stream;
 	size_t length = strcspn(reader->cursor, "\r\n");
 
 	if (!*reader->cursor || reader->status < 0)
@@ -79,7 +79,10 @@ int ini_text_give(const struct ini_entry *typed, ini_entry_fn *take, void *conte
 		return take(context, typed, err);
 
 	char *value = xstrndup(text + 1, (size_t)(close - text - 1));
-	struct ini_entry entry = { typed->section, typed->key, value, typed->origin, *text };
+	struct ini_entry entry = *typed;
+
+	entry.value = value;
+	entry.quote = *text;
 	int status = take(context, &entry, err);
 
 	free(value);
@@ -88,9 +91,11 @@ int ini_text_give(const struct ini_entry *typed, ini_entry_fn *take, void *conte
 
 static int take_entry(void *user, const char *section, const char *key, const char *value)
 {
-	struct reader *reader = user;
+	struct ini_reader *reader = user;
 	char *origin = xasprintf("%s:%d", reader->name, reader->line);
-	struct ini_entry entry = { reader->section, key, value, origin };
+	struct ini_entry entry = {
+		.section = reader->section, .key = key, .value = value, .origin = origin
+	};
 
 	/* Comments may hold anything. Values reach Prometheus, which drops a page over one byte. */
 	if (string_is_utf8(key) && string_is_utf8(value))
@@ -105,8 +110,12 @@ static int take_entry(void *user, const char *section, const char *key, const ch
 int ini_text_parse(const char *name, const char *text, ini_entry_fn *take, void *context,
 		   struct error *err)
 {
-	struct reader reader = { name,	    text, xstrdup(""), .take = take, .context = context,
-				 .err = err };
+	struct ini_reader reader = { .name = name,
+				     .cursor = text,
+				     .section = xstrdup(""),
+				     .take = take,
+				     .context = context,
+				     .err = err };
 	static char comment_marks[] = ";#";
 
 	ini_max_line = INI_TEXT_MAX_LINE + 1;

@@ -21,6 +21,6 @@ typedef int ini_entry_fn(void *context, const struct ini_entry *entry, struct er
 MUST_CHECK int ini_text_parse(const char *name, const char *text, ini_entry_fn *take, void *context,
 			      struct error *err);
 
-/* Calls take as a line of a file would, which is without the quotes around the value. */
+/* Calls take for an entry that is not from a file, after removing quotes around its value. */
 MUST_CHECK int ini_text_give(const struct ini_entry *typed, ini_entry_fn *take, void *context,
 			     struct error *err);

@@ -11,13 +11,13 @@
 
 #define MAX_SPELLINGS 5
 
-struct unit {
+struct parse_unit {
 	double factor;
 	const char *names[MAX_SPELLINGS];
 };
 
 /* duration_format() takes the first name of the first unit that divides a duration. */
-static const struct unit duration_units[] = {
+static const struct parse_unit duration_units[] = {
 	{ YEAR_NS, { "y", "yr", "yrs", "year", "years" } },
 	{ DAY_NS, { "d", "day", "days" } },
 	{ HOUR_NS, { "h", "hr", "hrs", "hour", "hours" } },
@@ -31,14 +31,14 @@ static const struct unit duration_units[] = {
 	{ SECOND_NS, { "" } },
 };
 
-static const struct unit size_units[] = {
+static const struct parse_unit size_units[] = {
 	{ 1, { "", "B" } },	    { 1e3, { "kB" } },		{ 1e6, { "MB" } },
 	{ 1e9, { "GB" } },	    { 1e12, { "TB" } },		{ 0x1p10, { "K", "KiB" } },
 	{ 0x1p20, { "M", "MiB" } }, { 0x1p30, { "G", "GiB" } }, { 0x1p40, { "T", "TiB" } },
 };
 
 /* A plain decimal number and its unit. The pointers are into the text that was read. */
-struct quantity {
+struct parsed_quantity {
 	const char *digits, *unit;
 	size_t n_letters;
 	double number;
@@ -84,9 +84,10 @@ int parse_choice(const char *text, const char *const *names, size_t n, struct er
 }
 
 /* Moves *cursor past the quantity and the blanks after it. */
-static struct quantity take_quantity(const char **cursor, const struct unit *units, size_t n_units)
+static struct parsed_quantity take_quantity(const char **cursor, const struct parse_unit *units,
+					    size_t n_units)
 {
-	struct quantity q = { .digits = *cursor, .factor = NAN };
+	struct parsed_quantity q = { .digits = *cursor, .factor = NAN };
 	size_t n_digits = strspn(q.digits, "0123456789.");
 	char *end;
 
@@ -97,7 +98,7 @@ static struct quantity take_quantity(const char **cursor, const struct unit *uni
 	*cursor = q.unit + q.n_letters + strspn(q.unit + q.n_letters, " \t");
 	if (n_digits == 0 || end != q.digits + n_digits)
 		return q;
-	for (const struct unit *unit = units; unit < units + n_units; unit++)
+	for (const struct parse_unit *unit = units; unit < units + n_units; unit++)
 		for (size_t i = 0; i < MAX_SPELLINGS && unit->names[i]; i++)
 			if (strlen(unit->names[i]) == q.n_letters &&
 			    strncasecmp(q.unit, unit->names[i], q.n_letters) == 0)
@@ -105,12 +106,13 @@ static struct quantity take_quantity(const char **cursor, const struct unit *uni
 	return q;
 }
 
-static bool has_unit_letter(const struct quantity *q, char letter)
+static bool has_unit_letter(const struct parsed_quantity *q, char letter)
 {
 	return q->n_letters == 1 && *q->unit == letter;
 }
 
-static int refuse_minutes_or_months(const char *text, const struct quantity *q, struct error *err)
+static int refuse_minutes_or_months(const char *text, const struct parsed_quantity *q,
+				    struct error *err)
 {
 	return error_mistake(err, "bad_duration",
 			     "'%.80s' could be minutes or months; write %gmin, or %gmo for %g days",
@@ -130,7 +132,7 @@ static int read_duration(const char *text, bool m_is_minutes, int64_t *ns, struc
 	double sum = 0;
 
 	do {
-		struct quantity part =
+		struct parsed_quantity part =
 			take_quantity(&cursor, duration_units, ARRAY_SIZE(duration_units));
 
 		/* A number without a unit stands alone: "1h30" could mean minutes or seconds. */
@@ -179,7 +181,7 @@ int parse_duration_within(const char *text, int64_t min_ns, int64_t max_ns, int6
 int parse_size(const char *text, uint64_t *bytes, struct error *err)
 {
 	const char *cursor = text;
-	struct quantity q = take_quantity(&cursor, size_units, ARRAY_SIZE(size_units));
+	struct parsed_quantity q = take_quantity(&cursor, size_units, ARRAY_SIZE(size_units));
 	double size = q.number * q.factor;
 
 	if (isnan(size) || *cursor || size >= 0x1p62)
@@ -192,7 +194,7 @@ int parse_size(const char *text, uint64_t *bytes, struct error *err)
 struct duration_text duration_format(int64_t ns)
 {
 	struct duration_text out = { "0s" };
-	const struct unit *unit = duration_units;
+	const struct parse_unit *unit = duration_units;
 
 	while (ns % (int64_t)unit->factor)
 		unit++;

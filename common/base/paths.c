@@ -1,4 +1,4 @@
-/* Default places for the daemon's files. */
+/* Default folders for the daemon's files. */
 #include "base/paths.h"
 
 #include <libgen.h>
@@ -70,13 +70,13 @@ int paths_make_parent(const char *file, mode_t mode, struct error *err)
 /* With file capabilities, the folder of this program may be one that the caller chose. */
 char *paths_helper(const char *name)
 {
-	static const char *const places[] = { ".", "../libexec/" PACKAGE };
+	static const char *const folders[] = { ".", "../libexec/" PACKAGE };
 	char *self = getauxval(AT_SECURE) ? NULL : realpath("/proc/self/exe", NULL);
 	const char *folder = self ? dirname(self) : NULL;
 	char *path = NULL;
 
-	for (size_t i = 0; folder && !path && i < ARRAY_SIZE(places); i++) {
-		path = xasprintf("%s/%s/%s", folder, places[i], name);
+	for (size_t i = 0; folder && !path && i < ARRAY_SIZE(folders); i++) {
+		path = xasprintf("%s/%s/%s", folder, folders[i], name);
 		if (access(path, X_OK) < 0)
 			string_replace(&path, NULL);
 	}

@@ -42,8 +42,8 @@ static bool read_owner(struct host *host, struct process *process)
 
 bool process_identify(struct host *host, pid_t pid, struct process *process)
 {
-	*process = (struct process){ pid };
-	/* The owner comes first: if the start is then the expected one, so was the process. */
+	*process = (struct process){ .pid = pid };
+	/* Read the owner first: if the start time then matches, the pid was not reused. */
 	char *stat =
 		read_owner(host, process) ? host_read_string(host, "/proc/%d/stat", pid) : NULL;
 

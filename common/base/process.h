@@ -9,7 +9,7 @@ struct process {
 	int32_t pid, parent;
 	uint32_t uid; /* the real one */
 
-	/* 1 if all its user ids are the same, and that user may look into it. */
+	/* 1 if its user ids are all the same, and that user may trace it (it is dumpable). */
 	uint32_t plain;
 	uint64_t start_ticks; /* since the boot */
 };
@@ -24,19 +24,18 @@ struct perf_subject {
 bool process_identify(struct host *host, pid_t pid, struct process *process);
 bool process_is_alive(struct host *host, const struct process *process);
 
-/* Its command, as from command_from_cmdline() and cut to a size fit to show; or NULL. For free().
- */
+/* Its command line as from command_from_cmdline(), cut to fit; or NULL. For free(). */
 char *process_command(struct host *host, pid_t pid);
 
 /*
- * Like host_perf_attach(), but a process must be plain, and the same before and after: otherwise
- * this gives -ESRCH, and leaves nothing open.
+ * Like host_perf_attach(), but checks before and after that the process is plain and that its pid
+ * has not been reused. Otherwise this gives -ESRCH, and leaves nothing open.
  */
 int perf_subject_open(struct host *host, const struct perf_event_attr *attr,
 		      const struct perf_subject *subject, int cpu, int leader);
 
 /*
  * Whether the event has Intel's AnyThread bit, and so also counts whatever runs on the other
- * threads of the core. The kernel lets only those ask for that who may count whole CPUs.
+ * threads of the core. The kernel allows that bit only to callers that may count whole CPUs.
  */
 bool perf_counts_siblings(struct host *host, uint32_t type, uint64_t config);

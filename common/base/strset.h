@@ -1,4 +1,4 @@
-/* A list of distinct strings that finds each one's place quickly. */
+/* A set of strings that keeps them in the order of their arrival, and finds each one's index. */
 #pragma once
 
 #include "base/alloc.h"
@@ -7,31 +7,36 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* Start from { 0 }. */
+/*
+ * All zero is empty. Each string keeps its address until strset_free(), though list itself moves as
+ * it grows. If the owner sorts list, the functions below still give the indices of before.
+ */
 struct strset {
-	char **list; /* in the order of arrival */
+	char **list;
 	size_t n;
-	json_t *places;
+	struct strset_slot *slots; /* the hash table */
+	size_t n_slots;
 };
 
-/* The place of name, which is copied and appended if it is new. */
-size_t strset_add(struct strset *names, const char *name);
+/* The index of string, which is copied and appended if it is new. */
+size_t strset_add(struct strset *set, const char *string);
 
-/* The same, for when the question is whether it was new. */
-bool strset_add_new(struct strset *names, const char *name);
+/* Like strset_add(), but returns whether the string was new. */
+bool strset_add_new(struct strset *set, const char *string);
 
-/* The same again, for a name that is made here, for all of a list, and for an array's strings. */
-PRINTF_LIKE(2, 3) size_t strset_printf(struct strset *names, const char *format, ...);
-void strset_add_all(struct strset *names, const struct strset *others);
-void strset_add_json(struct strset *names, const json_t *array);
+/* These add a formatted string, all of another set, and the strings of a JSON array. */
+PRINTF_LIKE(2, 3) size_t strset_printf(struct strset *set, const char *format, ...);
+void strset_add_all(struct strset *set, const struct strset *others);
+void strset_add_json(struct strset *set, const json_t *array);
 
-size_t strset_find(const struct strset *names, const char *name); /* its place, or SIZE_MAX */
-bool strset_has(const struct strset *names, const char *name);
+/* The index of string, or SIZE_MAX. NULL is never found. */
+size_t strset_find(const struct strset *set, const char *string);
+bool strset_has(const struct strset *set, const char *string);
 
-/* The first few, and " and 3 more" for the rest. For free(). */
-char *strset_join(const struct strset *names, const char *separator, size_t most);
+/* At most the first few, and " and 3 more" for the rest. For free(). */
+char *strset_join(const struct strset *set, const char *separator, size_t most);
 
-void strset_free(struct strset *names); /* leaves it empty */
+void strset_free(struct strset *set); /* leaves it empty */
 
 /* The prefixes end with a NULL. A name that is NULL starts with none. */
 bool name_starts_with_any(const char *name, const char *const *prefixes);

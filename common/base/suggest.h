@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-/* Start from { .typed = name }, then offer every candidate. */
+/* The best candidate so far for the name in typed. The other members start as zero. */
 struct suggestion {
 	const char *typed;
 	size_t distance;

@@ -3,7 +3,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdint.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -226,4 +225,13 @@ const char *string_after(const char *text, const char *prefix)
 	size_t length = strlen(prefix);
 
 	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+}
+
+uint64_t string_hash(const char *text)
+{
+	uint64_t hash = UINT64_C(0xcbf29ce484222325);
+
+	for (; *text; text++)
+		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
+	return hash;
 }

@@ -4,8 +4,9 @@
 #include "base/alloc.h"
 
 #include <stdbool.h>
+#include <stdint.h>
 
-/* Start from { 0 }. After the first addition, data is terminated by a NUL. */
+/* All zero is empty. After the first addition, data is terminated by a NUL. */
 struct text {
 	char *data;
 	size_t length, capacity;
@@ -46,3 +47,6 @@ size_t string_printable_length(const char *text);
 
 /* What follows prefix in text, or NULL. */
 const char *string_after(const char *text, const char *prefix);
+
+/* 64-bit FNV-1a. The ids of layouts come from it, so it must not change. */
+uint64_t string_hash(const char *text);

@@ -59,8 +59,8 @@ static int64_t take_fraction(const char **cursor)
 	if (**cursor != '.' || !isdigit((unsigned char)(*cursor)[1]))
 		return 0;
 	(*cursor)++;
-	for (int64_t place = SECOND_NS / 10; isdigit((unsigned char)**cursor); place /= 10)
-		ns += (*(*cursor)++ - '0') * place;
+	for (int64_t digit_ns = SECOND_NS / 10; isdigit((unsigned char)**cursor); digit_ns /= 10)
+		ns += (*(*cursor)++ - '0') * digit_ns;
 	return ns;
 }
 
@@ -145,7 +145,7 @@ static bool read_calendar(const char *text, enum timestamp_zone zone, struct cal
 	if (time->has_clock)
 		text = clock;
 	time->has_zone = *skip_spaces(text);
-	/* Whoever types 11:30-12:30 means a range, not a zone. */
+	/* 11:30-12:30 is a range, not a time and a zone. */
 	if (zone == TIMESTAMP_ZONE_LOCAL && !time->has_day && *skip_spaces(text) == '-')
 		return false;
 	return (time->has_day || time->has_clock) &&
@@ -175,7 +175,7 @@ static struct moments moments_on(const struct calendar_time *time, int64_t day)
 	time_t as_utc = timegm(&fields);
 
 	if (time->has_zone)
-		return (struct moments){ 1, as_utc - time->east_seconds };
+		return (struct moments){ .n = 1, .first = as_utc - time->east_seconds };
 	for (int summer = 0; summer <= 1; summer++) {
 		struct tm guess = fields;
 
@@ -186,9 +186,10 @@ static struct moments moments_on(const struct calendar_time *time, int64_t day)
 			if (moments.n == 0)
 				moments.first = summer ? MAX(moments.first, candidate) : candidate;
 		} else if (moments.n == 0) {
-			moments = (struct moments){ 1, candidate };
+			moments = (struct moments){ .n = 1, .first = candidate };
 		} else if (candidate != moments.first) {
-			moments = (struct moments){ 2, MIN(moments.first, candidate) };
+			moments =
+				(struct moments){ .n = 2, .first = MIN(moments.first, candidate) };
 		}
 	}
 	return moments;
@@ -250,7 +251,7 @@ static size_t length_before_ago(const char *text)
 	return ago && !*skip_spaces(ago + 4) ? (size_t)(ago - text) : 0;
 }
 
-/* Goes by a duration from now, to the past if sign is -1. */
+/* Now plus a duration, or minus it if sign is -1. */
 static int parse_offset(const char *text, const char *duration, int sign, int64_t now_ns,
 			int64_t *ns, struct error *err)
 {

@@ -13,13 +13,14 @@ int job_unknown(const char *id, struct error *err)
 			  "there is no job '%.80s' on this node that you may see", id);
 }
 
-static int blame(struct error *err, const char *name)
+static int bad_parameter(struct error *err, const char *name)
 {
 	error_prefix(err, "%s", name);
 	return -EINVAL;
 }
 
-static int parse_order(struct job_filter *filter, const struct job_words *words, struct error *err)
+static int parse_sort_and_limit(struct job_filter *filter, const struct job_words *words,
+				struct error *err)
 {
 	static const char *const keys[] = { "start", "stop", "job", "user", "wallclock" };
 	const char *sort = words->sort ? words->sort : "-start";
@@ -37,7 +38,7 @@ static int parse_order(struct job_filter *filter, const struct job_words *words,
 				     "metric such as cpu.flops",
 				     sort);
 	if (words->limit && parse_u64(words->limit, &limit, err) < 0)
-		return blame(err, "limit");
+		return bad_parameter(err, "limit");
 	if (limit < 1 || limit > JOB_LIST_MAX)
 		return error_mistake(err, "bad_value", "limit: it is from 1 to %d", JOB_LIST_MAX);
 	filter->limit = limit;
@@ -57,17 +58,17 @@ int job_filter_parse(struct job_filter *filter, const struct job_words *words, i
 				       .kind = -1,
 				       .to_ns = INT64_MAX };
 	if (state < 0)
-		return blame(err, "state");
+		return bad_parameter(err, "state");
 	if (words->kind &&
 	    (filter->kind = parse_choice(words->kind, job_kind_names, N_JOB_KINDS, err)) < 0)
-		return blame(err, "kind");
+		return bad_parameter(err, "kind");
 	if (words->from && timestamp_parse(words->from, now_ns, zone, &filter->from_ns, err) < 0)
-		return blame(err, "from");
+		return bad_parameter(err, "from");
 	if (words->to &&
 	    timestamp_parse_end(words->to, words->from, now_ns, zone, &filter->to_ns, err) < 0)
-		return blame(err, "to");
+		return bad_parameter(err, "to");
 	snprintf(filter->user, sizeof(filter->user), "%s", words->user ? words->user : "");
-	return parse_order(filter, words, err);
+	return parse_sort_and_limit(filter, words, err);
 }
 
 static bool is_user(const struct job_record *record, const char *user)

@@ -1,5 +1,4 @@
-/* Who may see which jobs, which are listed in what order, and what a job gets of the node's values.
- */
+/* Who may see a job, how jobs are filtered and sorted, and a job's part of the node's values. */
 #pragma once
 
 #include "job/record.h"
@@ -17,10 +16,10 @@ static inline bool job_viewer_sees(struct job_viewer viewer, int64_t owner)
 	return viewer.all || (owner >= 0 && owner == viewer.uid);
 }
 
-/* -ENOENT, in words that do not tell whether it is somebody else's. */
+/* Fails with -ENOENT. The message does not reveal whether another user has such a job. */
 int job_unknown(const char *id, struct error *err);
 
-/* As the user typed them. Each may be NULL. */
+/* The parameters of a list of jobs, as the user typed them. Each may be NULL. */
 struct job_words {
 	const char *state, *kind, *user, *from, *to, *sort, *limit;
 };
@@ -42,7 +41,7 @@ MUST_CHECK int job_filter_parse(struct job_filter *filter, const struct job_word
 				int64_t now_ns, struct error *err);
 bool job_filter_passes(const struct job_filter *filter, const struct job_record *record);
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct job_list {
 	struct job_record **records; /* in the filter's order */
 	size_t n;

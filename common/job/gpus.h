@@ -1,5 +1,4 @@
-/* The GPUs that a scheduler gave to a job. They go by PCI address, since their numbers can shift.
- */
+/* The GPUs that a scheduler gave to a job, by PCI address, since their numbers can shift. */
 #pragma once
 
 #include "base/error.h"
@@ -8,7 +7,7 @@
 
 #define JOB_MAX_GPUS 64
 
-/* Start from { 0 }, which means that nobody has named any. */
+/* All zero means that the scheduler has named none. */
 struct job_gpus {
 	char **addresses;
 	size_t n;
@@ -26,7 +25,7 @@ void job_gpus_free(struct job_gpus *gpus);
 
 bool job_gpus_overlap(const struct job_gpus *a, const struct job_gpus *b);
 
-/* Whether they are named, and the node has them all. If not, the job gets the node's values. */
+/* Whether GPUs are named, and the node has them all. If not, the job gets all GPUs' values. */
 bool job_gpus_are_known(const struct job_gpus *gpus, const struct topology *topology);
 
 /* Adds the numbers of the GPUs whose values the job gets. */

@@ -80,7 +80,10 @@ void job_record_set(struct job_record *record, const char *metric, const char *u
 		    const struct result *result)
 {
 	struct job_row *slot = (struct job_row *)job_record_find(record, metric);
-	struct job_row row = { xstrdup(metric), xstrdup(unit), *result, additive };
+	struct job_row row = { .metric = xstrdup(metric),
+			       .unit = xstrdup(unit),
+			       .result = *result,
+			       .additive = additive };
 
 	row.result.detail = result->reason ? xstrdup(result->detail) : NULL;
 	if (!slot)

@@ -23,7 +23,7 @@ enum job_kind {
 	N_JOB_KINDS
 };
 
-/* Where its counts come from. */
+/* Where a job's counts come from. */
 enum attribution {
 	ATTRIBUTION_NONE,
 	ATTRIBUTION_CPUS,   /* the rows of the CPUs that it owns */
@@ -32,10 +32,10 @@ enum attribution {
 	N_ATTRIBUTIONS
 };
 
-/* How a job ended. Of the parts of one job, the greatest is the whole's. */
+/* How a job ended. A job of several parts has the greatest of their outcomes. */
 enum job_outcome {
 	OUTCOME_COMPLETED,
-	OUTCOME_UNKNOWN, /* nobody has told; also while it runs */
+	OUTCOME_UNKNOWN, /* not reported; also while it runs */
 	OUTCOME_FAILED,
 	OUTCOME_SIGNALLED,
 	OUTCOME_CANCELLED,
@@ -54,7 +54,7 @@ struct job_row {
 	bool additive;
 };
 
-/* It owns what it points to. Start from job_record_new(). */
+/* Made by job_record_new(). It owns what it points to. */
 struct job_record {
 	int64_t key; /* tells jobs with one id apart, and grows with their start */
 	char id[JOB_ID_SIZE];
@@ -67,8 +67,7 @@ struct job_record {
 	enum job_outcome outcome;
 	int exit_status;
 	int signal;	       /* that ended it, or 0 */
-	char *allocated_hosts; /* all of the job's, as the scheduler spells them: "n[01-04]"; or
-				  NULL */
+	char *allocated_hosts; /* the scheduler's host list, such as "n[01-04]"; or NULL */
 	struct idset cpus;
 	struct job_gpus gpus;
 	struct job_row *rows;

@@ -9,8 +9,8 @@
 #define CATALOG_EVENT_PREFIX "event."
 
 /*
- * Before a metric's name, it names a term that is not 0 while a part of that metric goes uncounted.
- * That flags the metric as partial, and each metric whose formula uses it.
+ * The term "partial:NAME" is not 0 while a part of the metric NAME goes uncounted. That flags the
+ * metric as partial, and each metric whose formula uses it.
  */
 #define CATALOG_PARTIAL_PREFIX "partial:"
 
@@ -32,12 +32,11 @@ struct metric {
 	char *implausible; /* a formula that is not 0 when the value cannot be true, or NULL */
 	enum reason reason;
 	char *detail;
-	bool absent; /* it is of a kind of device that this node lacks, so it is shown only on
-			request */
+	bool absent; /* this node lacks its kind of device, so it is shown only on request */
 
 	/* Set by layout_finish(), where there is a formula. */
 	struct formula *compiled, *compiled_implausible;
-	const struct metric **partial_checks; /* its own such term, and those of what it uses */
+	const struct metric **partial_checks; /* the "partial:" terms that apply to it */
 	size_t n_partial_checks;
 	enum level level; /* the finest at which it is measured */
 	bool additive;	  /* a rate whose counts add up over CPUs and over time */
@@ -45,7 +44,7 @@ struct metric {
 	bool energy;	  /* it rests on a counter of energy, which not everyone may read finely */
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct catalog {
 	struct metric **metrics;
 	size_t n_metrics;
@@ -63,7 +62,9 @@ void catalog_free(struct catalog *catalog);
 /* The same as catalog_find() for a finished layout, but NULL for one without a formula. */
 const struct metric *catalog_find_measured(const struct catalog *catalog, const char *name);
 
-/* Adds another catalog's metrics that are new or absent here, without copies: free only the array.
+/*
+ * Adds the lender's metrics that are new or absent here. They are not copied, so free only the
+ * array, and do not call catalog_free().
  */
 void catalog_borrow(struct catalog *catalog, const struct catalog *lender);
 

@@ -62,8 +62,8 @@ static void add_term(struct sums *sums, const struct delta *delta, const struct 
 }
 
 /*
- * Whether one entity's terms have every operand. Part of a sum is a smaller sum, which coverage
- * tells of. Part of one side of a ratio is a wrong ratio, so there each row that could count must.
+ * Whether one entity's terms have every operand. A sum may lack rows, which lowers its coverage. A
+ * ratio that lacks rows on one side is wrong, so it needs every row that could have counted.
  */
 static bool is_usable(const struct formula *formula, const struct plan_term *terms, size_t n,
 		      const struct delta *delta)

@@ -7,7 +7,7 @@
 #include "model/frame.h"
 #include "model/plan.h"
 
-/* { 0 } is the result of no time at all, from which result_merge() can start. */
+/* All zero is the result of an empty interval, from which result_merge() can start. */
 struct result {
 	double value;	 /* NaN if it is missing */
 	double seconds;	 /* in which it was measured; for a rate, value times this is the count */
@@ -25,7 +25,7 @@ void fold(const struct plan *plan, const struct delta *delta, struct result *res
 struct result result_missing(enum reason reason, const char *detail, double span);
 
 /*
- * Adds a later stretch of time that has another layout, so that its counts cannot be pooled with
+ * Adds a later interval that has another layout, so that its counts cannot be pooled with
  * the earlier ones. Rates stay exact; a ratio becomes the mean of the two, weighted by time.
  */
 void result_merge(struct result *into, const struct result *later);

@@ -25,7 +25,7 @@ enum degree {
 	DEGREE_OTHER,
 };
 
-struct parser {
+struct formula_parser {
 	struct formula *formula;
 	formula_lookup_fn *lookup;
 	void *user;
@@ -36,9 +36,9 @@ struct parser {
 	bool mean;
 };
 
-static int parse_binary(struct parser *parser, size_t precedence);
+static int parse_binary(struct formula_parser *parser, size_t precedence);
 
-static int expected(const struct parser *parser, const char *what)
+static int expected(const struct formula_parser *parser, const char *what)
 {
 	if (!*parser->cursor)
 		return error_mistake(parser->err, "bad_formula",
@@ -47,20 +47,20 @@ static int expected(const struct parser *parser, const char *what)
 			     what, parser->cursor, parser->text);
 }
 
-static int too_large(const struct parser *parser, int limit, const char *what)
+static int too_large(const struct formula_parser *parser, int limit, const char *what)
 {
 	return error_mistake(parser->err, "bad_formula", "the formula has more than %d %s", limit,
 			     what);
 }
 
-static char peek(struct parser *parser)
+static char peek(struct formula_parser *parser)
 {
 	while (isspace((unsigned char)*parser->cursor))
 		parser->cursor++;
 	return *parser->cursor;
 }
 
-static bool take(struct parser *parser, char wanted)
+static bool take(struct formula_parser *parser, char wanted)
 {
 	if (peek(parser) != wanted)
 		return false;
@@ -68,7 +68,7 @@ static bool take(struct parser *parser, char wanted)
 	return true;
 }
 
-static int emit(struct parser *parser, struct formula_step step, int degree)
+static int emit(struct formula_parser *parser, struct formula_step step, int degree)
 {
 	struct formula *formula = parser->formula;
 
@@ -78,7 +78,7 @@ static int emit(struct parser *parser, struct formula_step step, int degree)
 	return degree;
 }
 
-static int emit_operator(struct parser *parser, char kind, int left, int right)
+static int emit_operator(struct formula_parser *parser, char kind, int left, int right)
 {
 	int degree = left || right ? DEGREE_OTHER : DEGREE_CONSTANT;
 
@@ -90,7 +90,7 @@ static int emit_operator(struct parser *parser, char kind, int left, int right)
 	return emit(parser, (struct formula_step){ .kind = kind }, degree);
 }
 
-static int emit_operand(struct parser *parser, const char *name)
+static int emit_operand(struct formula_parser *parser, const char *name)
 {
 	struct formula *formula = parser->formula;
 	size_t i = 0;
@@ -108,7 +108,7 @@ static int emit_operand(struct parser *parser, const char *name)
 }
 
 /* An expression and the character that must follow it, which may be the end of the text. */
-static int parse_until(struct parser *parser, char end)
+static int parse_until(struct formula_parser *parser, char end)
 {
 	if (parser->depth == FORMULA_MAX_DEPTH)
 		return too_large(parser, FORMULA_MAX_DEPTH, "levels, or it refers to itself");
@@ -121,7 +121,7 @@ static int parse_until(struct parser *parser, char end)
 	return expected(parser, end == ')' ? "')'" : end == ',' ? "','" : "an operator");
 }
 
-static int parse_call(struct parser *parser, const char *name)
+static int parse_call(struct formula_parser *parser, const char *name)
 {
 	if (strcasecmp(name, "avg") == 0) {
 		bool outer = parser->mean;
@@ -143,7 +143,7 @@ static int parse_call(struct parser *parser, const char *name)
 	return emit_operator(parser, strcasecmp(name, "min") ? STEP_MAX : STEP_MIN, left, right);
 }
 
-static int parse_reference(struct parser *parser, const char *name)
+static int parse_reference(struct formula_parser *parser, const char *name)
 {
 	struct formula_meaning meaning = { 0 };
 	int status = parser->lookup(parser->user, parser->context, name, &meaning, parser->err);
@@ -153,14 +153,14 @@ static int parse_reference(struct parser *parser, const char *name)
 	if (meaning.operand)
 		return emit_operand(parser, meaning.operand);
 
-	struct parser inner = *parser;
+	struct formula_parser inner = *parser;
 
 	inner.text = inner.cursor = meaning.formula;
 	inner.context = meaning.context;
 	return parse_until(&inner, '\0');
 }
 
-static int parse_name(struct parser *parser)
+static int parse_name(struct formula_parser *parser)
 {
 	bool quoted = take(parser, '\'');
 	const char *start = parser->cursor;
@@ -184,13 +184,13 @@ static int parse_name(struct parser *parser)
 	return degree;
 }
 
-static int emit_number(struct parser *parser, double number)
+static int emit_number(struct formula_parser *parser, double number)
 {
 	return emit(parser, (struct formula_step){ .kind = STEP_NUMBER, .number = number },
 		    DEGREE_CONSTANT);
 }
 
-static int parse_value(struct parser *parser)
+static int parse_value(struct formula_parser *parser)
 {
 	char *end;
 
@@ -206,7 +206,7 @@ static int parse_value(struct parser *parser)
 	return emit_number(parser, number);
 }
 
-static int parse_signed(struct parser *parser)
+static int parse_signed(struct formula_parser *parser)
 {
 	bool negative = take(parser, '-');
 	int degree = parse_value(parser);
@@ -218,7 +218,7 @@ static int parse_signed(struct parser *parser)
 	return factor < 0 ? factor : emit_operator(parser, '*', degree, factor);
 }
 
-static int parse_binary(struct parser *parser, size_t precedence)
+static int parse_binary(struct formula_parser *parser, size_t precedence)
 {
 	static const char *const operators[] = { "<>", "+-", "*/" };
 
@@ -239,7 +239,13 @@ int formula_compile(const char *text, formula_lookup_fn *lookup, void *user, con
 		    struct formula **out, struct error *err)
 {
 	struct formula *formula = xzalloc(sizeof(*formula));
-	struct parser parser = { formula, lookup, user, err, text, text, context, 0, false };
+	struct formula_parser parser = { .formula = formula,
+					 .lookup = lookup,
+					 .user = user,
+					 .err = err,
+					 .text = text,
+					 .cursor = text,
+					 .context = context };
 	int degree = parse_until(&parser, '\0');
 
 	if (degree >= 0 && formula->n_operands == 0)

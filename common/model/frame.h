@@ -29,7 +29,7 @@ size_t frame_size(const struct layout *layout);
 /* Gives each series of a new frame the total that it has in an old one of any layout. */
 void frame_inherit(struct frame *frame, const struct frame *old);
 
-/* What a node counted in some stretch of time, in the order of a frame. */
+/* What a node counted in an interval, in the order of a frame. */
 struct delta {
 	double seconds;
 	double *words;

@@ -57,7 +57,7 @@ static const struct counter *find_counter(const struct layout *layout, const cha
 	return NULL;
 }
 
-static const struct metric *find_for_user(const struct catalog *catalog, const char *name)
+static const struct metric *find_public_metric(const struct catalog *catalog, const char *name)
 {
 	const struct metric *event = NULL;
 
@@ -89,8 +89,8 @@ static void inherit_partial_check(const struct catalog *catalog, struct metric *
 		*ARRAY_PUSH(user->partial_checks, user->n_partial_checks) = check;
 }
 
-static int look_up(void *user, const void *context, const char *name,
-		   struct formula_meaning *meaning, struct error *err)
+static int resolve_name(void *user, const void *context, const char *name,
+			struct formula_meaning *meaning, struct error *err)
 {
 	struct linker *linker = user;
 	const struct catalog *catalog = &linker->layout->catalog;
@@ -98,7 +98,7 @@ static int look_up(void *user, const void *context, const char *name,
 	const struct metric *metric;
 
 	if (owner->kind == METRIC_CUSTOM) {
-		metric = find_for_user(catalog, name);
+		metric = find_public_metric(catalog, name);
 		if (!metric)
 			return error_mistake(err, "unknown_metric",
 					     "unknown event or metric '%.80s'%s", name,
@@ -156,7 +156,7 @@ static int compile(struct linker *linker, const struct metric *owner, const char
 		   struct formula **out, struct error *err)
 {
 	linker->missing = NULL;
-	int status = formula_compile(text, look_up, linker, owner, out, err);
+	int status = formula_compile(text, resolve_name, linker, owner, out, err);
 
 	if (status == 0 && linker->missing) {
 		formula_free(*out);
@@ -223,15 +223,6 @@ static void mark_energy(struct catalog *catalog)
 	}
 }
 
-static uint64_t hash_text(const char *text)
-{
-	uint64_t hash = UINT64_C(0xcbf29ce484222325); /* FNV-1a */
-
-	for (; *text; text++)
-		hash = (hash ^ (unsigned char)*text) * UINT64_C(0x100000001b3);
-	return hash;
-}
-
 int layout_finish(struct layout *layout, const struct metric **faulty, struct error *err)
 {
 	int first_status = 0;
@@ -258,7 +249,7 @@ int layout_finish(struct layout *layout, const struct metric **faulty, struct er
 
 	char *json = layout_to_json(layout);
 
-	layout->id = hash_text(json);
+	layout->id = string_hash(json);
 	free(json);
 	return first_status;
 }

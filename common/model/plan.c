@@ -83,7 +83,7 @@ static struct plan_terms collect_terms(const struct planner *planner, const stru
 	return all;
 }
 
-/* Copies the terms of one group. Groups are asked for in order, and *next keeps the place. */
+/* Copies the terms of one group. Groups are asked for in order, and *next is where to resume. */
 static struct plan_terms take_group(const struct plan_terms *all, size_t *next, int group)
 {
 	while (*next < all->n && all->terms[*next].group < group)
@@ -167,8 +167,9 @@ static void add_metric(const struct planner *planner, const struct metric *metri
 	struct plan *plan = planner->plan;
 
 	if (!metric->compiled) {
-		*ARRAY_PUSH(plan->outputs, plan->n_outputs) =
-			(struct plan_output){ metric, xstrdup("node"), .level = LEVEL_NODE };
+		*ARRAY_PUSH(plan->outputs, plan->n_outputs) = (struct plan_output){
+			.metric = metric, .scope = xstrdup("node"), .level = LEVEL_NODE
+		};
 		return;
 	}
 
@@ -195,7 +196,9 @@ struct plan *plan_for_metrics(struct layout *layout, const struct metric *const 
 			      enum level by, const struct scope *scope)
 {
 	struct plan *plan = xzalloc(sizeof(*plan));
-	struct planner planner = { plan, &layout->topology, scope, .by = by };
+	struct planner planner = {
+		.plan = plan, .topology = &layout->topology, .scope = scope, .by = by
+	};
 
 	plan->layout = layout_ref(layout);
 	for (size_t i = 0; scope->narrow && i < layout->topology.n_cpus; i++) {

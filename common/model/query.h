@@ -17,7 +17,9 @@ struct query {
 	enum level by;
 	struct scope scope;
 
-	/* With by=job or jobs in its scope, each value is a job's, and the two above mean nothing.
+	/*
+	 * Set by by=job or by jobs in the scope. Each value is then a job's; by and scope are
+	 * unused.
 	 */
 	bool of_jobs;
 	char **jobs; /* their ids, or "self"; none means all */

@@ -31,8 +31,9 @@ void shape_free(struct shape *shape)
 void shape_add_counter(struct shape *shape, const char *name, const char *event, double scale,
 		       bool gauge)
 {
-	*ARRAY_PUSH(shape->counters, shape->n_counters) =
-		(struct counter){ xstrdup(name), xstrdup(event), scale, gauge };
+	*ARRAY_PUSH(shape->counters, shape->n_counters) = (struct counter){
+		.name = xstrdup(name), .event = xstrdup(event), .scale = scale, .gauge = gauge
+	};
 }
 
 void shape_add_row(struct shape *shape, int id, const char *part)

@@ -36,8 +36,8 @@ struct shape {
 	size_t n_counters;
 	struct row *rows;
 	size_t n_rows;
-	char *details[N_REASONS];     /* sentences that beat reason_detail(), or NULL */
-	size_t first_row, first_word; /* its place in a frame, set by the layout */
+	char *details[N_REASONS];     /* sentences that replace reason_detail(), or NULL */
+	size_t first_row, first_word; /* its offsets in a frame, set by the layout */
 };
 
 struct shape *shape_new(enum level level);

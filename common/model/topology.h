@@ -24,7 +24,7 @@ struct topology_cpu {
 	uint32_t package; /* the kernel's id of its socket; not stored, so only a scan knows it */
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct topology {
 	struct topology_cpu *cpus; /* in order of their numbers, which may be sparse */
 	size_t n_cpus;

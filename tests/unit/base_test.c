@@ -1,6 +1,7 @@
 /* What users type, and how their text comes out. */
 #include "base/idset.h"
 #include "base/ini_text.h"
+#include "base/strset.h"
 #include "base/suggest.h"
 #include "base/timestamp.h"
 #include "tests/support/check.h"
@@ -368,6 +369,35 @@ static void suggestions_are_near_or_absent(void **state)
 	assert_string_equal(far.text, "");
 }
 
+static void strings_keep_index_and_address_as_a_set_grows(void **state)
+{
+	struct strset set = { 0 };
+	const char *first[1000];
+
+	assert_false(strset_has(&set, ""));
+	for (size_t i = 0; i < ARRAY_SIZE(first); i++) {
+		assert_int_equal(strset_printf(&set, "cpu%zu", i), i);
+		assert_false(strset_has(&set, "cpu"));
+		first[i] = set.list[i];
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(first); i++) {
+		assert_int_equal(strset_printf(&set, "cpu%zu", i), i);
+		assert_int_equal(strset_find(&set, first[i]), i);
+		assert_ptr_equal(set.list[i], first[i]);
+	}
+	assert_int_equal(set.n, ARRAY_SIZE(first));
+	assert_false(strset_has(&set, NULL));
+	assert_true(strset_add_new(&set, ""));
+	assert_false(strset_add_new(&set, ""));
+	strset_free(&set);
+	assert_false(strset_has(&set, "cpu0"));
+}
+
+static void the_hash_of_strings_is_fnv_1a(void **state)
+{
+	assert_int_equal(string_hash("foobar"), UINT64_C(0x85944171f73967e8));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -385,6 +415,8 @@ int main(void)
 		cmocka_unit_test(users_text_stays_text),
 		cmocka_unit_test(any_bytes_make_valid_json),
 		cmocka_unit_test(suggestions_are_near_or_absent),
+		cmocka_unit_test(strings_keep_index_and_address_as_a_set_grows),
+		cmocka_unit_test(the_hash_of_strings_is_fnv_1a),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
