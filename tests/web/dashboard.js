@@ -361,16 +361,19 @@ check('while the sampler is stuck nothing is live, and the history can be read',
 	const thread = fs.readdirSync(tasks).find((id) => fs.readFileSync(`${tasks}/${id}/comm`, 'utf8') === 'sampler\n');
 	const holder = stage.spawn('python3', ['tests/cli/privilege_manager.py', 'hold', thread]);
 
-	await eventually(async () => assert.equal((await fetch(`${stage.origin}/healthz`)).status, 503));
-	await stage.go(`#/?${new URLSearchParams(period)}`, 'past');
-	await page.evaluate(() => {
-		window.states = new Set();
-		new MutationObserver(() => window.states.add(document.body.dataset.state)).observe(document.body, { attributes: true });
-	});
-	await stage.go('#/', 'stale');
-	assert.match(await page.getByRole('alert').textContent(), /sampling has stalled/);
-	assert.deepEqual(await page.evaluate(() => [...window.states]), ['loading', 'stale']);
-	holder.kill();
+	try {
+		await eventually(async () => assert.equal((await fetch(`${stage.origin}/healthz`)).status, 503));
+		await stage.go(`#/?${new URLSearchParams(period)}`, 'past');
+		await page.evaluate(() => {
+			window.states = new Set();
+			new MutationObserver(() => window.states.add(document.body.dataset.state)).observe(document.body, { attributes: true });
+		});
+		await stage.go('#/', 'stale');
+		assert.match(await page.getByRole('alert').textContent(), /sampling has stalled/);
+		assert.deepEqual(await page.evaluate(() => [...window.states]), ['loading', 'stale']);
+	} finally {
+		holder.kill(); // or no later test could stop the daemon
+	}
 	await stage.state('live');
 }, NO_ANSWER);
 
