@@ -366,7 +366,8 @@ check('while the sampler is stuck nothing is live, and the history can be read',
 		await stage.go(`#/?${new URLSearchParams(period)}`, 'past');
 		await page.evaluate(() => {
 			window.states = new Set();
-			new MutationObserver(() => window.states.add(document.body.dataset.state)).observe(document.body, { attributes: true });
+			new MutationObserver(() => window.states.add(document.body.dataset.state))
+				.observe(document.body, { attributes: true });
 		});
 		await stage.go('#/', 'stale');
 		assert.match(await page.getByRole('alert').textContent(), /sampling has stalled/);
