@@ -1,12 +1,19 @@
 /* Adds the daemon's counts up to running totals, and gives each a time that an engine can take. */
 #include "client/push/checkpoint.h"
 
+#include "base/host.h"
 #include "base/parse.h"
+#include "base/paths.h"
 #include "client/fetch/reply.h"
 
+#include <fcntl.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/param.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #define FORMAT 1
 #define STATE "{s:i, s:s?, s:I, s:f, s:f, s:O, s:O, s:O}"
@@ -17,9 +24,10 @@
 /* An epilog or "hwtally run" may amend a job's report, whose totals must then not begin again. */
 #define KEEP_JOB_MS (10 * 60 * INT64_C(1000))
 
-struct entry {
+/* The point of a page that is being added. */
+struct point_state {
 	struct checkpoint *checkpoint;
-	struct shipment *shipment; /* NULL for an early point */
+	struct write_batch *batch; /* NULL for an early point */
 	int64_t start_ms, zero_ms, time_ms;
 	json_t *live;
 };
@@ -78,7 +86,7 @@ static bool are_totals(json_t *totals)
 	return json_is_object(totals);
 }
 
-static bool is_whole(const struct checkpoint *checkpoint)
+static bool is_valid(const struct checkpoint *checkpoint)
 {
 	const char *key;
 	json_t *job;
@@ -111,7 +119,7 @@ int checkpoint_from_json(const char *text, struct checkpoint **out, struct error
 	if (format != FORMAT)
 		status = error_say(err, -EPROTO, "it has format %d, and this hwtally knows only %d",
 				   format, FORMAT);
-	else if (!read || !is_whole(checkpoint))
+	else if (!read || !is_valid(checkpoint))
 		status = error_say(err, -EBADMSG, "it is damaged, or not a state of push (%s)",
 				   read ? "a value is impossible" : problem.text);
 	json_decref(state);
@@ -122,34 +130,137 @@ int checkpoint_from_json(const char *text, struct checkpoint **out, struct error
 	return status;
 }
 
-static void send(struct entry *entry, const char *series, double value, bool live)
+struct checkpoint_file {
+	char *path, *temporary;
+	int lock_fd;
+};
+
+/* The file itself is replaced at each save, so the lock is on a second file. */
+static int take_lock(struct checkpoint_file *file, struct error *err)
 {
-	if (!entry->shipment)
-		return;
-	shipment_add(entry->shipment, series, entry->time_ms, value);
-	if (live)
-		json_object_set_new(entry->live, series, json_true());
+	char *path = xasprintf("%s.lock", file->path);
+	int status = 0;
+
+	file->lock_fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (file->lock_fd < 0)
+		status = error_set(err, -errno, "cannot create %s", path);
+	else if (flock(file->lock_fd, LOCK_EX | LOCK_NB) < 0)
+		status =
+			errno == EWOULDBLOCK
+				? error_say(err, -EBUSY,
+					    "another push is using %s; each engine needs a --state "
+					    "of its own",
+					    file->path)
+				: error_set(err, -errno, "cannot lock %s", path);
+	free(path);
+	return status;
 }
 
-static void send_all(struct entry *entry, json_t *values, bool live)
+/* An empty file, such as mktemp makes, is a new one. */
+static int read_file(const struct checkpoint_file *file, struct checkpoint **checkpoint,
+		     struct error *err)
+{
+	struct text text = { 0 };
+	int status = host_read_file(host_linux(), file->path, &text, err);
+
+	if (status == -ENOENT || (status == 0 && !text.length)) {
+		*checkpoint = checkpoint_new();
+		status = 0;
+	} else if (status == 0 && (status = checkpoint_from_json(text.data, checkpoint, err)) < 0) {
+		error_prefix(err, "cannot use %s, which must be removed to start anew", file->path);
+	}
+	text_free(&text);
+	return status;
+}
+
+int checkpoint_file_open(const char *path, struct checkpoint_file **out,
+			 struct checkpoint **checkpoint, struct error *err)
+{
+	struct checkpoint_file *file = xzalloc(sizeof(*file));
+	char *folder = paths_state_dir();
+	struct stat info;
+
+	file->path = path ? xstrdup(path) : xasprintf("%s/push.json", folder);
+	file->temporary = xasprintf("%s.new", file->path);
+	file->lock_fd = -1;
+	free(folder);
+	*checkpoint = NULL;
+	/* Saving renames another file into its place, which must not befall /dev/null. */
+	int status = stat(file->path, &info) == 0 && !S_ISREG(info.st_mode)
+			     ? error_mistake(err, "usage", "--state: %s is not a file", file->path)
+			     : paths_make_parent(file->path, 0750, err);
+
+	if (status == 0)
+		status = take_lock(file, err);
+	if (status == 0)
+		status = read_file(file, checkpoint, err);
+	if (status == 0)
+		status = checkpoint_file_save(file, *checkpoint, err);
+	if (status == 0) {
+		*out = file;
+		return 0;
+	}
+	checkpoint_free(*checkpoint);
+	*checkpoint = NULL;
+	checkpoint_file_close(file);
+	return status;
+}
+
+void checkpoint_file_close(struct checkpoint_file *file)
+{
+	if (!file)
+		return;
+	if (file->lock_fd >= 0)
+		close(file->lock_fd);
+	free(file->path);
+	free(file->temporary);
+	free(file);
+}
+
+/* The folder is not synced: if the rename is lost, the older checkpoint just sends a page again. */
+int checkpoint_file_save(struct checkpoint_file *file, const struct checkpoint *checkpoint,
+			 struct error *err)
+{
+	char *text = checkpoint_to_json(checkpoint);
+	int fd = open(file->temporary, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0600);
+	int status = 0;
+
+	if (fd < 0 || dprintf(fd, "%s\n", text) < 0 || fdatasync(fd) < 0 ||
+	    rename(file->temporary, file->path) < 0)
+		status = error_set(err, -errno, "cannot write %s", file->path);
+	if (fd >= 0)
+		close(fd);
+	free(text);
+	return status;
+}
+
+static void send(struct point_state *point, const char *series, double value, bool live)
+{
+	if (!point->batch)
+		return;
+	write_batch_add(point->batch, series, point->time_ms, value);
+	if (live)
+		json_object_set_new(point->live, series, json_true());
+}
+
+static void send_all(struct point_state *point, json_t *values, bool live)
 {
 	const char *series;
 	json_t *value;
 
 	json_object_foreach(values, series, value)
 		if (json_is_number(value))
-			send(entry, series, json_number_value(value), live);
+			send(point, series, json_number_value(value), live);
 }
 
-enum counting {
-	COUNT_ADD = 1, /* they add to the totals; otherwise they are totals themselves */
-	COUNT_FROM_ZERO =
-		2, /* a new series is seen to begin, so that its first counts are in rate() */
-	COUNT_LIVE = 4,
+enum count_flags {
+	COUNT_ADD = 1,	     /* the counts add to the totals, rather than replace them */
+	COUNT_FROM_ZERO = 2, /* a new series starts with a 0, so rate() sees its first counts */
+	COUNT_LIVE = 4,	     /* the series ends at the first point that lacks it */
 };
 
 /* A total never falls: an engine would take that for a restart, and count all of it again. */
-static void count_all(struct entry *entry, json_t *totals, json_t *counts, unsigned int how)
+static void count_all(struct point_state *point, json_t *totals, json_t *counts, unsigned int flags)
 {
 	const char *series;
 	json_t *count;
@@ -158,78 +269,79 @@ static void count_all(struct entry *entry, json_t *totals, json_t *counts, unsig
 		const json_t *known = json_object_get(totals, series);
 		double before = json_number_value(known);
 		double total =
-			fmax(before, json_number_value(count) + (how & COUNT_ADD ? before : 0));
+			fmax(before, json_number_value(count) + (flags & COUNT_ADD ? before : 0));
 
-		if (!known && how & COUNT_FROM_ZERO && entry->shipment)
-			shipment_add(entry->shipment, series, entry->zero_ms, 0);
+		if (!known && flags & COUNT_FROM_ZERO && point->batch)
+			write_batch_add(point->batch, series, point->zero_ms, 0);
 		json_object_set_new(totals, series, json_real(total));
-		send(entry, series, total, how & COUNT_LIVE);
+		send(point, series, total, flags & COUNT_LIVE);
 	}
 }
 
-static int take_job(struct entry *entry, json_t *job, struct error *err)
+static int take_job(struct point_state *point, json_t *job, struct error *err)
 {
-	json_t *start, *counts, *values, *totals, *summary;
+	json_t *start, *counts, *values, *totals, *report;
 	const char *key;
 	int ended;
 	int status = reply_unpack(job, err, "{s:s, s:o, s:b, s:o, s:o, s:o, s:o}", "key", &key,
 				  "start", &start, "ended", &ended, "counts", &counts, "values",
-				  &values, "totals", &totals, "summary", &summary);
+				  &values, "totals", &totals, "summary", &report);
 
 	if (status < 0)
 		return status;
-	json_t *known = json_object_get(entry->checkpoint->jobs, key);
-	unsigned int how =
-		known || reply_time(start) / MS_NS >= entry->start_ms ? COUNT_FROM_ZERO : 0;
+	json_t *known = json_object_get(point->checkpoint->jobs, key);
+	unsigned int flags =
+		known || reply_time(start) / MS_NS >= point->start_ms ? COUNT_FROM_ZERO : 0;
 
 	if (!known) {
 		known = json_pack("{s:{}}", "totals");
-		json_object_set_new(entry->checkpoint->jobs, key, known);
+		json_object_set_new(point->checkpoint->jobs, key, known);
 	}
-	json_object_set_new(known, "seen", json_real((double)entry->time_ms));
-	count_all(entry, json_object_get(known, "totals"), counts, how | COUNT_ADD | COUNT_LIVE);
-	send_all(entry, values, true);
+	json_object_set_new(known, "seen", json_real((double)point->time_ms));
+	count_all(point, json_object_get(known, "totals"), counts, flags | COUNT_ADD | COUNT_LIVE);
+	send_all(point, values, true);
 	/* While a job runs, these come only every few minutes, and must not end in between. */
-	count_all(entry, json_object_get(known, "totals"), totals, how | (ended ? COUNT_LIVE : 0));
-	send_all(entry, summary, ended);
+	count_all(point, json_object_get(known, "totals"), totals,
+		  flags | (ended ? COUNT_LIVE : 0));
+	send_all(point, report, ended);
 	return 0;
 }
 
-static void forget_jobs(struct entry *entry)
+static void forget_jobs(struct point_state *point)
 {
 	const char *key;
 	json_t *job;
 	void *next;
 
-	json_object_foreach_safe(entry->checkpoint->jobs, next, key,
-				 job) if (fabs((double)entry->time_ms -
+	json_object_foreach_safe(point->checkpoint->jobs, next, key,
+				 job) if (fabs((double)point->time_ms -
 					       json_number_value(json_object_get(job, "seen"))) >
 					  (double)KEEP_JOB_MS)
-		json_object_del(entry->checkpoint->jobs, key);
+		json_object_del(point->checkpoint->jobs, key);
 }
 
 /* The daemon's own series are of this moment, so they go only with the newest point. */
-static void send_health(struct entry *entry, json_t *page)
+static void send_health(struct point_state *point, json_t *page)
 {
-	send_all(entry, json_object_get(page, "daemon_totals"), false);
-	send_all(entry, json_object_get(page, "daemon_values"), false);
-	send(entry, "hwtally_push_rejected_samples_total", entry->checkpoint->rejected, false);
-	send(entry, "hwtally_push_lost_intervals_total", entry->checkpoint->lost, false);
+	send_all(point, json_object_get(page, "daemon_totals"), false);
+	send_all(point, json_object_get(page, "daemon_values"), false);
+	send(point, "hwtally_push_rejected_samples_total", point->checkpoint->rejected, false);
+	send(point, "hwtally_push_lost_intervals_total", point->checkpoint->lost, false);
 }
 
-static void end_point(struct entry *entry)
+static void end_point(struct point_state *point)
 {
-	struct checkpoint *checkpoint = entry->checkpoint;
+	struct checkpoint *checkpoint = point->checkpoint;
 	const char *series;
 	json_t *unused;
 
 	json_object_foreach(checkpoint->live, series, unused)
-		if (!json_object_get(entry->live, series))
-			send(entry, series, series_stale(), false);
+		if (!json_object_get(point->live, series))
+			send(point, series, series_stale(), false);
 	json_object_clear(checkpoint->live);
-	json_object_update(checkpoint->live, entry->live);
-	*ARRAY_PUSH(entry->shipment->times_ms, entry->shipment->n_times) = entry->time_ms;
-	checkpoint->sent_ms = entry->time_ms;
+	json_object_update(checkpoint->live, point->live);
+	*ARRAY_PUSH(point->batch->times_ms, point->batch->n_times) = point->time_ms;
+	checkpoint->sent_ms = point->time_ms;
 }
 
 /*
@@ -244,17 +356,17 @@ static int64_t choose_time(const struct checkpoint *checkpoint, int64_t own_ms, 
 
 	if (by_engine)
 		return MAX(least_ms, engine_ms);
-	if (own_ms >= least_ms && own_ms <= engine_ms + LEDGER_MAX_SKEW_MS)
+	if (own_ms >= least_ms && own_ms <= engine_ms + CHECKPOINT_MAX_SKEW_MS)
 		return own_ms;
 	return checkpoint->sent_ms ? least_ms : 0;
 }
 
-static int take_point(struct entry entry, json_t *page, size_t index, int64_t engine_ms,
-		      struct page_news *news, struct error *err)
+static int take_point(struct point_state point, json_t *page, size_t index, int64_t engine_ms,
+		      struct page_summary *summary, struct error *err)
 {
 	json_t *points = json_object_get(page, "points"), *start, *time, *counts, *values, *jobs;
-	bool newest = !news->more && index + 1 == json_array_size(points);
-	struct checkpoint *checkpoint = entry.checkpoint;
+	bool newest = !summary->more && index + 1 == json_array_size(points);
+	struct checkpoint *checkpoint = point.checkpoint;
 	int early;
 	int status =
 		reply_unpack(json_array_get(points, index), err, "{s:o, s:o, s:b, s:o, s:o, s:o}",
@@ -265,59 +377,60 @@ static int take_point(struct entry entry, json_t *page, size_t index, int64_t en
 		return status;
 	int64_t own_ms = reply_time(time) / MS_NS;
 
-	entry.start_ms = reply_time(start) / MS_NS;
-	entry.time_ms = choose_time(checkpoint, own_ms, engine_ms,
-				    newest && llabs(news->skew_ms) > LEDGER_MAX_SKEW_MS);
-	if (early || !entry.time_ms) {
-		entry.shipment = NULL;
-		entry.time_ms = own_ms;
-		news->n_early++;
+	point.start_ms = reply_time(start) / MS_NS;
+	point.time_ms = choose_time(checkpoint, own_ms, engine_ms,
+				    newest && llabs(summary->skew_ms) > CHECKPOINT_MAX_SKEW_MS);
+	if (early || !point.time_ms) {
+		point.batch = NULL;
+		point.time_ms = own_ms;
+		summary->n_early++;
 	}
-	news->n_moved += entry.time_ms != own_ms;
-	entry.zero_ms =
-		MIN(MAX(entry.start_ms + entry.time_ms - own_ms, checkpoint->sent_ms) + GAP_MS / 2,
-		    entry.time_ms - 1);
-	entry.live = json_object();
-	count_all(&entry, checkpoint->totals, counts, COUNT_ADD | COUNT_FROM_ZERO | COUNT_LIVE);
-	send_all(&entry, values, true);
+	summary->n_moved += point.time_ms != own_ms;
+	point.zero_ms =
+		MIN(MAX(point.start_ms + point.time_ms - own_ms, checkpoint->sent_ms) + GAP_MS / 2,
+		    point.time_ms - 1);
+	point.live = json_object();
+	count_all(&point, checkpoint->totals, counts, COUNT_ADD | COUNT_FROM_ZERO | COUNT_LIVE);
+	send_all(&point, values, true);
 	for (size_t i = 0; i < json_array_size(jobs) && status == 0; i++)
-		status = take_job(&entry, json_array_get(jobs, i), err);
-	forget_jobs(&entry);
+		status = take_job(&point, json_array_get(jobs, i), err);
+	forget_jobs(&point);
 	if (newest)
-		send_health(&entry, page);
-	if (entry.shipment)
-		end_point(&entry);
-	json_decref(entry.live);
+		send_health(&point, page);
+	if (point.batch)
+		end_point(&point);
+	json_decref(point.live);
 	return status;
 }
 
 int checkpoint_take(struct checkpoint *checkpoint, json_t *page, int64_t engine_ms,
-		    struct shipment *shipment, struct page_news *news, struct error *err)
+		    struct write_batch *batch, struct page_summary *summary, struct error *err)
 {
 	const char *cursor;
 	json_t *now, *points;
 	int more;
 
-	*news = (struct page_news){ 0 };
+	*summary = (struct page_summary){ 0 };
 	int status =
-		reply_unpack(page, err, "{s:s, s:o, s:s, s:b, s:F, s:s, s:o}", "host", &news->host,
-			     "now", &now, "cursor", &cursor, "more", &more, "lost", &news->lost,
-			     "database", &news->database, "points", &points);
+		reply_unpack(page, err, "{s:s, s:o, s:s, s:b, s:F, s:s, s:o}", "host",
+			     &summary->host, "now", &now, "cursor", &cursor, "more", &more, "lost",
+			     &summary->lost, "database", &summary->database, "points", &points);
 
 	if (status < 0)
 		return status;
 	if (!engine_ms)
 		engine_ms = reply_time(now) / MS_NS;
-	news->skew_ms = reply_time(now) / MS_NS - engine_ms;
-	news->more = more && json_array_size(points);
-	news->lost = fmin(fmax(news->lost, 0), 1e18);
-	checkpoint->lost += news->lost;
-	/* So totals are always those of one database, and come out the same without this state. */
-	if (strcmp(news->database, "new") == 0)
+	summary->skew_ms = reply_time(now) / MS_NS - engine_ms;
+	summary->more = more && json_array_size(points);
+	summary->lost = fmin(fmax(summary->lost, 0), 1e18);
+	checkpoint->lost += summary->lost;
+	/* Totals are those of one database, so they can be rebuilt if the state file is lost. */
+	if (strcmp(summary->database, "new") == 0)
 		json_object_clear(checkpoint->totals);
 	for (size_t i = 0; i < json_array_size(points) && status == 0; i++)
-		status = take_point((struct entry){ checkpoint, shipment }, page, i, engine_ms,
-				    news, err);
+		status =
+			take_point((struct point_state){ .checkpoint = checkpoint, .batch = batch },
+				   page, i, engine_ms, summary, err);
 	string_replace(&checkpoint->cursor, xstrdup(cursor));
 	return status;
 }

@@ -4,13 +4,15 @@
  */
 #pragma once
 
-#include "client/push/series.h"
+#include "client/push/write_batch.h"
 
 #include <jansson.h>
 
-/* Prometheus 3 refuses what is further ahead, and Prometheus 2 refuses all that is behind it then.
+/*
+ * Prometheus 3 refuses a sample that is further ahead of its clock. Prometheus 2 takes it, and
+ * then refuses the samples that follow with the right time.
  */
-#define LEDGER_MAX_SKEW_MS (10 * 60 * INT64_C(1000))
+#define CHECKPOINT_MAX_SKEW_MS (10 * 60 * INT64_C(1000))
 
 struct checkpoint {
 	char *cursor;	 /* NULL before the first page */
@@ -29,8 +31,24 @@ void checkpoint_free(struct checkpoint *checkpoint); /* accepts NULL */
 char *checkpoint_to_json(const struct checkpoint *checkpoint);
 MUST_CHECK int checkpoint_from_json(const char *text, struct checkpoint **out, struct error *err);
 
-/* What was unusual about a page. Its strings live as long as that. */
-struct page_news {
+/* The state file, which holds a checkpoint. */
+struct checkpoint_file;
+
+/*
+ * Locks the file against another push, and gives its checkpoint, or a new one if there is no file.
+ * It also saves the checkpoint, so a path that cannot be written is refused now. path is NULL for
+ * the default.
+ */
+MUST_CHECK int checkpoint_file_open(const char *path, struct checkpoint_file **out,
+				    struct checkpoint **checkpoint, struct error *err);
+void checkpoint_file_close(struct checkpoint_file *file); /* accepts NULL */
+
+/* After any crash, the file holds either the checkpoint from before or this one. */
+MUST_CHECK int checkpoint_file_save(struct checkpoint_file *file,
+				    const struct checkpoint *checkpoint, struct error *err);
+
+/* What was unusual about a page. The strings belong to the page. */
+struct page_summary {
 	const char *host;
 	const char *database; /* "same", "new" or "rewound" */
 	bool more;
@@ -41,10 +59,10 @@ struct page_news {
 };
 
 /*
- * Moves past a page of /v1/totals, which is not trusted, and adds its samples to an empty shipment.
+ * Moves past a page of /v1/totals, which is not trusted, and adds its samples to an empty batch.
  * engine_ms is the engine's clock, or 0 if that is not known. After a failure, discard the
  * checkpoint.
  */
 MUST_CHECK int checkpoint_take(struct checkpoint *checkpoint, json_t *page, int64_t engine_ms,
-			       struct shipment *shipment, struct page_news *news,
+			       struct write_batch *batch, struct page_summary *summary,
 			       struct error *err);

@@ -5,8 +5,7 @@ libclient_a_SOURCES += \
 	client/push/checkpoint.c client/push/checkpoint.h \
 	client/push/push.c \
 	client/push/remote.c client/push/remote.h \
-	client/push/series.c client/push/series.h \
-	client/push/state.c client/push/state.h
+	client/push/write_batch.c client/push/write_batch.h
 man_pages += man/hwtally-push.1
 EXTRA_DIST += examples/cluster
 

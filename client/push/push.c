@@ -2,8 +2,8 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "client/fetch/api.h"
+#include "client/push/checkpoint.h"
 #include "client/push/remote.h"
-#include "client/push/state.h"
 #include "client/verb.h"
 #include "store/export/totals.h"
 
@@ -15,7 +15,7 @@
 #define LONGEST_RETRY_NS (10 * SECOND_NS)
 #define REMINDER_NS (10 * MINUTE_NS) /* before a warning of one kind is logged again */
 #define DAEMON_WAIT_NS (25 * SECOND_NS)
-#define CUTS 8 /* places at which a rejected page is tried again */
+#define CUTS 8 /* ever shorter tails of a rejected page are tried */
 
 static const struct option_spec option_state = { "state", "FILE", "where to keep its place" };
 static const struct option_spec option_interval = { "interval", "DURATION",
@@ -37,7 +37,7 @@ enum warning {
 struct push {
 	struct api *api;
 	struct remote *remote;
-	struct state *state;
+	struct checkpoint_file *file;
 	struct checkpoint *checkpoint;
 	struct labels labels;
 	int64_t interval_ns, backfill_ns;
@@ -81,11 +81,11 @@ static int probe(struct push *push, struct error *err)
 	return push->reachable ? 0 : -EIO;
 }
 
-static int send_after(struct push *push, const struct shipment *shipment, int64_t after_ms,
+static int send_after(struct push *push, const struct write_batch *batch, int64_t after_ms,
 		      struct error *err)
 {
 	struct text request = { 0 };
-	int status = shipment_encode(shipment, after_ms, &push->labels, &request, err);
+	int status = write_batch_encode(batch, after_ms, &push->labels, &request, err);
 
 	if (status == 0)
 		status = remote_write(push->remote, &request, err);
@@ -97,10 +97,10 @@ static int send_after(struct push *push, const struct shipment *shipment, int64_
  * Prometheus refuses a whole request for one sample that is too old, so ever fewer of the newest
  * points are offered. Totals run on, so the first that it takes holds the counts of the others.
  */
-static int send_newer(struct push *push, const struct shipment *shipment, struct checkpoint *next,
+static int send_newer(struct push *push, const struct write_batch *batch, struct checkpoint *next,
 		      struct error *err)
 {
-	size_t n = shipment->n_times, first = 0, n_taken = 0;
+	size_t n = batch->n_times, first = 0, n_taken = 0;
 	struct error cause = *err;
 	int status = probe(push, err);
 
@@ -108,85 +108,86 @@ static int send_newer(struct push *push, const struct shipment *shipment, struct
 		if (MIN(cut * n / CUTS, n - 1) == first)
 			continue;
 		first = MIN(cut * n / CUTS, n - 1);
-		status = send_after(push, shipment, shipment->times_ms[first - 1], err);
+		status = send_after(push, batch, batch->times_ms[first - 1], err);
 		if (status == 0)
-			n_taken = shipment_count(shipment, shipment->times_ms[first - 1]);
+			n_taken = write_batch_count(batch, batch->times_ms[first - 1]);
 		else if (status == REMOTE_REJECTED)
 			status = 0;
 	}
 	if (status < 0)
 		return status;
-	size_t n_rejected = shipment_count(shipment, INT64_MIN) - n_taken;
+	size_t n_rejected = write_batch_count(batch, INT64_MIN) - n_taken;
 
 	next->rejected += (double)n_rejected;
 	if (is_due(push, WARNING_REJECTION))
 		log_warning("%zu samples from %s on are left out, since %s; later samples hold "
 			    "their counts, and hwtally-push(1) says how an engine takes late ones",
-			    n_rejected, timestamp_format(shipment->times_ms[0] * MS_NS).text,
+			    n_rejected, timestamp_format(batch->times_ms[0] * MS_NS).text,
 			    cause.text);
 	return 0;
 }
 
-static void tell(struct push *push, const struct page_news *news)
+static void warn_about_page(struct push *push, const struct page_summary *summary)
 {
-	if (strcmp(news->database, "new") == 0)
+	if (strcmp(summary->database, "new") == 0)
 		log_warning("the daemon has a new database, so the counters start again at 0, and "
 			    "what was not sent of the old one is lost");
-	if (strcmp(news->database, "rewound") == 0)
+	if (strcmp(summary->database, "rewound") == 0)
 		log_warning("the daemon's database has gone back, as after a power failure or "
 			    "from a backup; going on after the last time sent");
-	if (news->lost > 0)
+	if (summary->lost > 0)
 		log_warning("%.0f intervals expired on the node before they were sent, and their "
 			    "counts are lost",
-			    news->lost);
-	if (news->n_early && push->checkpoint->sent_ms && is_due(push, WARNING_BACKFILL))
+			    summary->lost);
+	if (summary->n_early && push->checkpoint->sent_ms && is_due(push, WARNING_BACKFILL))
 		log_warning("samples older than --backfill %s are left out; later samples hold "
 			    "their counts",
 			    duration_format(push->backfill_ns).text);
-	if ((news->n_moved || llabs(news->skew_ms) > 60 * INT64_C(1000)) &&
+	if ((summary->n_moved || llabs(summary->skew_ms) > 60 * INT64_C(1000)) &&
 	    is_due(push, WARNING_CLOCK))
 		log_warning("the node's clock is %lld s %s the engine's%s",
-			    llabs(news->skew_ms) / 1000, news->skew_ms < 0 ? "behind" : "ahead of",
-			    news->n_moved ? ", and some samples are sent under another time than "
-					    "their own, which is too far ahead or already past"
-					  : "");
+			    llabs(summary->skew_ms) / 1000,
+			    summary->skew_ms < 0 ? "behind" : "ahead of",
+			    summary->n_moved
+				    ? ", and some samples are sent under another time than "
+				      "their own, which is too far ahead or already past"
+				    : "");
 }
 
-/* Returns 1 if there is more to send at once. The checkpoint moves on only if the page is dealt
- * with.
- */
+/* Returns 1 if there is more to send at once. After a failure the checkpoint stays as it was. */
 static int push_page(struct push *push, struct error *err)
 {
 	struct checkpoint *next = checkpoint_copy(push->checkpoint);
-	struct shipment shipment = { 0 };
-	struct page_news news = { 0 };
+	struct write_batch batch = { 0 };
+	struct page_summary summary = { 0 };
 	json_t *page = NULL;
 	int status = push->reachable ? 0 : probe(push, err);
 
 	if (status == 0)
 		status = fetch_page(push, &page, err);
 	if (status == 0)
-		status = checkpoint_take(next, page, remote_clock_ms(push->remote), &shipment,
-					 &news, err);
-	if (status == 0 && shipment.n_times) {
-		labels_offer(&push->labels, "instance", news.host);
-		status = send_after(push, &shipment, INT64_MIN, err);
+		status = checkpoint_take(next, page, remote_clock_ms(push->remote), &batch,
+					 &summary, err);
+	if (status == 0 && batch.n_times) {
+		labels_add_if_absent(&push->labels, "instance", summary.host);
+		status = send_after(push, &batch, INT64_MIN, err);
 		if (status == REMOTE_REJECTED)
-			status = send_newer(push, &shipment, next, err);
+			status = send_newer(push, &batch, next, err);
 	}
-	if (status == REMOTE_TOO_LARGE && shipment.n_times > 1) {
-		push->limit = shipment.n_times / 2;
+	if (status == REMOTE_TOO_LARGE && batch.n_times > 1) {
+		push->limit = batch.n_times / 2;
 		status = 1;
 	} else if (status == 0) {
 		struct checkpoint *before = push->checkpoint;
 
-		tell(push, &news);
+		warn_about_page(push, &summary);
 		push->checkpoint = next;
 		next = before;
-		status = state_save(push->state, push->checkpoint, err) < 0 ? -EIO : news.more;
+		status = checkpoint_file_save(push->file, push->checkpoint, err) < 0 ? -EIO
+										     : summary.more;
 	}
 	push->reachable &= status >= 0;
-	shipment_free(&shipment);
+	write_batch_free(&batch);
 	checkpoint_free(next);
 	json_decref(page);
 	return status;
@@ -263,7 +264,7 @@ static int take_options(struct push *push, const struct args *args, struct error
 		if (args->given[i].spec == &option_label &&
 		    (status = labels_take_option(&push->labels, args->given[i].value, err)) < 0)
 			error_prefix(err, "--label");
-	labels_offer(&push->labels, "job", "hwtally");
+	labels_add_if_absent(&push->labels, "job", "hwtally");
 	return status;
 }
 
@@ -279,8 +280,8 @@ static int run_push(const struct args *args, struct error *err)
 	if (status == 0)
 		status = api_open(args, &push.api, err);
 	if (status == 0)
-		status = state_open(args_value(args, &option_state), &push.state, &push.checkpoint,
-				    err);
+		status = checkpoint_file_open(args_value(args, &option_state), &push.file,
+					      &push.checkpoint, err);
 	if (status == 0 && !args_value(args, &option_once))
 		keep_pushing(&push);
 	if (status == 0) {
@@ -291,7 +292,7 @@ static int run_push(const struct args *args, struct error *err)
 			status = EXIT_FAILURE;
 	}
 	checkpoint_free(push.checkpoint);
-	state_close(push.state);
+	checkpoint_file_close(push.file);
 	api_close(push.api);
 	remote_close(push.remote);
 	labels_free(&push.labels);

@@ -274,7 +274,7 @@ const char *remote_name(const struct remote *remote)
 	return remote->name;
 }
 
-static int judge_reply(struct remote *remote, struct error *err)
+static int check_reply(struct remote *remote, struct error *err)
 {
 	const char *type = NULL, *hint = "";
 	long http = 0;
@@ -322,7 +322,7 @@ int remote_write(struct remote *remote, const struct text *request, struct error
 				 remote->name, problem);
 	if (result != CURLE_OK)
 		return error_say(err, -EIO, "cannot write to %s: %s", remote->name, problem);
-	return judge_reply(remote, err);
+	return check_reply(remote, err);
 }
 
 int64_t remote_clock_ms(const struct remote *remote)

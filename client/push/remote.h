@@ -3,7 +3,7 @@
 
 #include "client/args.h"
 
-/* Besides these, a write fails with another errno for all that trying again may mend. */
+/* Any other errno from remote_write() means that a retry may succeed. */
 #define REMOTE_REJECTED (-EBADMSG)   /* the engine does not want some of these samples */
 #define REMOTE_TOO_LARGE (-EMSGSIZE) /* it wants fewer at a time */
 

@@ -9,15 +9,15 @@
 static void take_page(struct checkpoint *checkpoint, const char *text, const struct labels *labels)
 {
 	struct text body = { (char *)text, strlen(text) }, request = { 0 };
-	struct shipment shipment = { 0 };
+	struct write_batch batch = { 0 };
 	struct checkpoint *again = NULL;
-	struct page_news news;
+	struct page_summary summary;
 	struct error err;
 	json_t *page = NULL;
 
 	if (reply_parse(&body, &page, &err) == 0 &&
-	    checkpoint_take(checkpoint, page, 0, &shipment, &news, &err) == 0 &&
-	    shipment_encode(&shipment, 0, labels, &request, &err) == 0) {
+	    checkpoint_take(checkpoint, page, 0, &batch, &summary, &err) == 0 &&
+	    write_batch_encode(&batch, 0, labels, &request, &err) == 0) {
 		char *saved = checkpoint_to_json(checkpoint);
 
 		/* What push saves, it must be able to read. */
@@ -27,7 +27,7 @@ static void take_page(struct checkpoint *checkpoint, const char *text, const str
 	}
 	checkpoint_free(again);
 	json_decref(page);
-	shipment_free(&shipment);
+	write_batch_free(&batch);
 	text_free(&request);
 }
 

@@ -22,7 +22,7 @@ struct pusher {
 	int64_t clock_error_ns; /* by which the engine's clock is behind the node's */
 
 	json_t *engine; /* the labels' values of each series, to its samples by time */
-	struct page_news news;
+	struct page_summary summary;
 	char database[16];
 	double lost;
 	size_t n_moved;
@@ -169,19 +169,20 @@ static void push_page(struct pusher *pusher, bool killed)
 {
 	int64_t engine_ms = (pusher->world->frame->wall_ns - pusher->clock_error_ns) / MS_NS;
 	struct checkpoint *next = checkpoint_copy(pusher->checkpoint);
-	struct shipment shipment = { 0 };
+	struct write_batch batch = { 0 };
 	struct text request = { 0 };
 	struct error err;
 	json_t *page = NULL;
 
 	assert_ok(ask(pusher, next->cursor, &page, &err));
-	assert_ok(checkpoint_take(next, page, engine_ms, &shipment, &pusher->news, &err));
-	assert_ok(shipment_encode(&shipment, 0, &(struct labels){ 0 }, &request, &err));
+	assert_ok(checkpoint_take(next, page, engine_ms, &batch, &pusher->summary, &err));
+	assert_ok(write_batch_encode(&batch, 0, &(struct labels){ 0 }, &request, &err));
 	receive(pusher->engine, &request);
-	if (strcmp(pusher->news.database, "same") != 0)
-		snprintf(pusher->database, sizeof(pusher->database), "%s", pusher->news.database);
-	pusher->lost += pusher->news.lost;
-	pusher->n_moved += pusher->news.n_moved;
+	if (strcmp(pusher->summary.database, "same") != 0)
+		snprintf(pusher->database, sizeof(pusher->database), "%s",
+			 pusher->summary.database);
+	pusher->lost += pusher->summary.lost;
+	pusher->n_moved += pusher->summary.n_moved;
 	char *saved = checkpoint_to_json(killed ? pusher->checkpoint : next);
 
 	checkpoint_free(pusher->checkpoint);
@@ -189,7 +190,7 @@ static void push_page(struct pusher *pusher, bool killed)
 	free(saved);
 	checkpoint_free(next);
 	json_decref(page);
-	shipment_free(&shipment);
+	write_batch_free(&batch);
 	text_free(&request);
 }
 
@@ -198,7 +199,7 @@ static void catch_up(struct pusher *pusher)
 	world_flush(pusher->world);
 	do
 		push_page(pusher, false);
-	while (pusher->news.more);
+	while (pusher->summary.more);
 }
 
 /* Runs until an interval has begun a new minute. Returns the faults of all intervals before it. */
@@ -321,7 +322,7 @@ static void minutes_fill_in_for_raw_records_and_old_counts_are_carried(void **st
 	pusher.words.from = "-2m";
 	world_run(pusher.world, 1800);
 	assert_exact(&pusher);
-	assert_true(pusher.news.n_early > 0);
+	assert_true(pusher.summary.n_early > 0);
 	assert_in_range(curve_of(&pusher, FAULTS).n - n, 2, 8);
 	assert_near(pusher.lost, 0, 0);
 	pusher_end(&pusher);

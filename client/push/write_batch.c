@@ -1,5 +1,5 @@
 /* Series, from Prometheus' text to the protocol buffers of remote write. */
-#include "client/push/series.h"
+#include "client/push/write_batch.h"
 
 #include "format/prometheus.h"
 
@@ -10,15 +10,15 @@
 
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
-struct shipment_series {
-	struct reading {
+struct write_series {
+	struct write_sample {
 		int64_t time_ms;
 		double value;
-	} * readings;
+	} * samples;
 	size_t n;
 };
 
-void labels_offer(struct labels *labels, const char *name, const char *value)
+void labels_add_if_absent(struct labels *labels, const char *name, const char *value)
 {
 	size_t at = 0;
 
@@ -29,7 +29,7 @@ void labels_offer(struct labels *labels, const char *name, const char *value)
 	ARRAY_PUSH(labels->list, labels->n);
 	memmove(&labels->list[at + 1], &labels->list[at],
 		(labels->n - 1 - at) * sizeof(*labels->list));
-	labels->list[at] = (struct label){ xstrdup(name), xstrdup(value) };
+	labels->list[at] = (struct label){ .name = xstrdup(name), .value = xstrdup(value) };
 }
 
 void labels_free(struct labels *labels)
@@ -67,7 +67,7 @@ int labels_take_option(struct labels *labels, const char *text, struct error *er
 		      !value[strspn(value, "0123456789")]);
 
 	if (utf8 && !taken)
-		labels_offer(labels, name, value);
+		labels_add_if_absent(labels, name, value);
 	json_decref(utf8);
 	free(name);
 	if (taken)
@@ -96,7 +96,7 @@ static const char *take_label(struct labels *labels, const char *text)
 
 	/* To Prometheus an empty label is none, and remote write forbids it. */
 	if (value.length)
-		labels_offer(labels, name, value.data);
+		labels_add_if_absent(labels, name, value.data);
 	free(name);
 	text_free(&value);
 	return c && *c ? c + 1 : NULL;
@@ -108,7 +108,7 @@ int labels_take_series(struct labels *labels, const char *series, struct error *
 	const char *rest = series + length;
 	char *name = xstrndup(series, length);
 
-	labels_offer(labels, "__name__", name);
+	labels_add_if_absent(labels, "__name__", name);
 	free(name);
 	if (*rest == '{') {
 		do
@@ -130,42 +130,42 @@ double series_stale(void)
 	return value;
 }
 
-void shipment_add(struct shipment *shipment, const char *name, int64_t time_ms, double value)
+void write_batch_add(struct write_batch *batch, const char *name, int64_t time_ms, double value)
 {
-	size_t n = shipment->names.n, place = strset_add(&shipment->names, name);
-	struct shipment_series *series =
-		place == n ? ARRAY_PUSH(shipment->series, n) : &shipment->series[place];
+	size_t n = batch->names.n, index = strset_add(&batch->names, name);
+	struct write_series *series =
+		index == n ? ARRAY_PUSH(batch->series, n) : &batch->series[index];
 
 	if (series->n)
-		time_ms = MAX(time_ms, series->readings[series->n - 1].time_ms + 1);
-	*ARRAY_PUSH(series->readings, series->n) = (struct reading){ time_ms, value };
+		time_ms = MAX(time_ms, series->samples[series->n - 1].time_ms + 1);
+	*ARRAY_PUSH(series->samples, series->n) = (struct write_sample){ time_ms, value };
 }
 
-void shipment_free(struct shipment *shipment)
+void write_batch_free(struct write_batch *batch)
 {
-	for (size_t i = 0; i < shipment->names.n; i++)
-		free(shipment->series[i].readings);
-	free(shipment->series);
-	free(shipment->times_ms);
-	strset_free(&shipment->names);
-	*shipment = (struct shipment){ 0 };
+	for (size_t i = 0; i < batch->names.n; i++)
+		free(batch->series[i].samples);
+	free(batch->series);
+	free(batch->times_ms);
+	strset_free(&batch->names);
+	*batch = (struct write_batch){ 0 };
 }
 
-static size_t first_after(const struct shipment_series *series, int64_t after_ms)
+static size_t first_after(const struct write_series *series, int64_t after_ms)
 {
 	size_t i = 0;
 
-	while (i < series->n && series->readings[i].time_ms <= after_ms)
+	while (i < series->n && series->samples[i].time_ms <= after_ms)
 		i++;
 	return i;
 }
 
-size_t shipment_count(const struct shipment *shipment, int64_t after_ms)
+size_t write_batch_count(const struct write_batch *batch, int64_t after_ms)
 {
 	size_t n = 0;
 
-	for (size_t i = 0; i < shipment->names.n; i++)
-		n += shipment->series[i].n - first_after(&shipment->series[i], after_ms);
+	for (size_t i = 0; i < batch->names.n; i++)
+		n += batch->series[i].n - first_after(&batch->series[i], after_ms);
 	return n;
 }
 
@@ -203,7 +203,7 @@ static void add_message(struct text *out, unsigned int field, struct text *messa
 
 /* A TimeSeries: Labels (1) of name (1) and value (2), and Samples (2) of value (1) and ms (2). */
 static void add_series(struct text *out, const struct labels *labels,
-		       const struct reading *readings, size_t n)
+		       const struct write_sample *samples, size_t n)
 {
 	struct text series = { 0 }, part = { 0 };
 
@@ -215,12 +215,12 @@ static void add_series(struct text *out, const struct labels *labels,
 	for (size_t i = 0; i < n; i++) {
 		uint64_t bits;
 
-		memcpy(&bits, &readings[i].value, sizeof(bits));
+		memcpy(&bits, &samples[i].value, sizeof(bits));
 		bits = htole64(bits);
 		add_varint(&part, 1 * 8 + WIRE_64_BITS);
 		text_add_bytes(&part, &bits, sizeof(bits));
 		add_varint(&part, 2 * 8 + WIRE_VARINT);
-		add_varint(&part, (uint64_t)readings[i].time_ms);
+		add_varint(&part, (uint64_t)samples[i].time_ms);
 		add_message(&series, 2, &part);
 	}
 	add_message(out, 1, &series);
@@ -228,21 +228,21 @@ static void add_series(struct text *out, const struct labels *labels,
 	text_free(&part);
 }
 
-int shipment_encode(const struct shipment *shipment, int64_t after_ms, const struct labels *further,
-		    struct text *out, struct error *err)
+int write_batch_encode(const struct write_batch *batch, int64_t after_ms,
+		       const struct labels *extra, struct text *out, struct error *err)
 {
 	int status = 0;
 
-	for (size_t i = 0; i < shipment->names.n && status == 0; i++) {
-		const struct shipment_series *series = &shipment->series[i];
+	for (size_t i = 0; i < batch->names.n && status == 0; i++) {
+		const struct write_series *series = &batch->series[i];
 		size_t first = first_after(series, after_ms);
 		struct labels labels = { 0 };
 
-		status = labels_take_series(&labels, shipment->names.list[i], err);
-		for (size_t l = 0; l < further->n; l++)
-			labels_offer(&labels, further->list[l].name, further->list[l].value);
+		status = labels_take_series(&labels, batch->names.list[i], err);
+		for (size_t l = 0; l < extra->n; l++)
+			labels_add_if_absent(&labels, extra->list[l].name, extra->list[l].value);
 		if (status == 0 && first < series->n)
-			add_series(out, &labels, series->readings + first, series->n - first);
+			add_series(out, &labels, series->samples + first, series->n - first);
 		labels_free(&labels);
 	}
 	return status;
