@@ -109,7 +109,7 @@ void batch_delete(struct database *db, const struct batch *batch)
 	database_run(
 		db, SQL("DELETE FROM batches WHERE tier = ? AND seq = ?", batch->tier, batch->seq));
 
-	/* Where keys are out of order, a scan finds it again and again, and this never does. */
+	/* In a damaged index, a scan keeps finding a batch that a DELETE by key misses. */
 	if (db->status == 0 && !sqlite3_changes(db->sqlite))
 		database_damaged(db, "a batch cannot be deleted");
 }
@@ -161,7 +161,7 @@ static bool open_chunk(struct database *db, const struct batch *batch, size_t ch
 
 	if (!bytes || chunk_checksum(bytes, size) != (uint64_t)sqlite3_column_int64(*select, 0))
 		return false;
-	*reader = (struct chunk_reader){ bytes, bytes + size };
+	*reader = (struct chunk_reader){ .next = bytes, .end = bytes + size };
 	return true;
 }
 

@@ -35,7 +35,7 @@ struct batch {
 /* The first batch of the tier that ends after seq. False if there is none. */
 bool batch_find(struct database *db, enum tier tier, int64_t seq, struct batch *batch);
 
-/* Adds its row, once its chunks are written. */
+/* Adds the batch's row, once its chunks are written. */
 void batch_insert(struct database *db, const struct batch *batch);
 void batch_delete(struct database *db, const struct batch *batch); /* with its data */
 
@@ -44,7 +44,7 @@ size_t batch_chunks(const struct batch *batch);
 /* The first column in a chunk; for one past the last chunk, the number of columns. */
 size_t batch_first_column(const struct batch *batch, size_t chunk);
 
-/* Write them in order, with no others in between. It sets batch->chunk and adds to its bytes. */
+/* Write a batch's chunks in order, with no others between. Updates batch->chunk and bytes. */
 void batch_write_chunk(struct database *db, struct batch *batch, size_t chunk,
 		       const struct text *data);
 

@@ -107,7 +107,7 @@ static bool take_column(struct chunk_reader *reader, struct chunk_reader *column
 
 	if (!take_varint(reader, &length) || length > (uint64_t)(reader->end - reader->next))
 		return false;
-	*column = (struct chunk_reader){ reader->next, reader->next + length };
+	*column = (struct chunk_reader){ .next = reader->next, .end = reader->next + length };
 	reader->next = column->end;
 	return true;
 }

@@ -5,7 +5,7 @@
 #define PAGE_WORK (1 << 19)
 #define BATCH_WORK (1 << 12)
 
-static void turn_page(struct pager *pager)
+static void renew_transaction(struct pager *pager)
 {
 	if (pager->cancelled && pager->cancelled(pager->context))
 		database_fail(pager->db, -ECANCELED, "the query was cancelled");
@@ -55,7 +55,7 @@ static void load(struct tier_cursor *cursor, int64_t seq)
 	struct batch *batch = &cursor->batch;
 
 	if (cursor->pager)
-		turn_page(cursor->pager);
+		renew_transaction(cursor->pager);
 	cursor->known_from = seq;
 	cursor->known_end = INT64_MAX;
 	cursor->index = 0;
@@ -69,6 +69,12 @@ static void load(struct tier_cursor *cursor, int64_t seq)
 		read_values(cursor);
 	if (cursor->pager)
 		cursor->pager->work += BATCH_WORK + (int64_t)(cursor->wants.n * batch->n_records);
+}
+
+void cursor_init(struct tier_cursor *cursor, struct database *db, enum tier tier,
+		 struct pager *pager)
+{
+	*cursor = (struct tier_cursor){ .db = db, .tier = tier, .pager = pager };
 }
 
 void cursor_want(struct tier_cursor *cursor, struct cursor_wants wants)

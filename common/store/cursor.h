@@ -11,18 +11,17 @@ struct pager {
 	struct database *db;
 	bool (*cancelled)(void *context); /* may be NULL */
 	void *context;
-	int64_t work; /* in this transaction */
+	int64_t work; /* values decoded in this transaction */
 };
 
 /* The columns to decode beside the heads, for batches of one span. */
 struct cursor_wants {
 	int64_t span;
-	size_t n_columns;	 /* that its records have */
+	size_t n_columns;	 /* in each of the span's records */
 	const uint32_t *columns; /* rising; NULL for all */
 	size_t n;
 };
 
-/* Start from { db, tier }, and a pager unless the caller owns the transaction. */
 struct tier_cursor {
 	struct database *db;
 	enum tier tier;
@@ -36,6 +35,9 @@ struct tier_cursor {
 	size_t index; /* of the current record in the batch */
 };
 
+/* pager is NULL if the caller owns the transaction. */
+void cursor_init(struct tier_cursor *cursor, struct database *db, enum tier tier,
+		 struct pager *pager);
 void cursor_want(struct tier_cursor *cursor, struct cursor_wants wants);
 
 /* Moves to the first record that ends after seq. NULL if there is none, or after a failure. */

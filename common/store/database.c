@@ -1,13 +1,13 @@
-/* A connection to a history database. */
+/* A connection to a history database, which tells a damaged file from a newer or foreign one. */
 #include "store/database.h"
 
+#include "base/host.h"
 #include "base/text.h"
 #include "store/chunk.h"
-#include "store/header.h"
-#include "store/wal.h"
 
 #include <endian.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -59,8 +59,45 @@ static void refuse_newer(struct database *db, int64_t version, int64_t known)
 		      db->path, (long long)version, (long long)known);
 }
 
+/* The start of SQLite's file format. Its numbers are big-endian. */
+struct raw_header {
+	char magic[16];
+	uint8_t page_size[2], write_version, others[5];
+	uint32_t change_counter, more[8], user_version, incremental_vacuum, application_id;
+};
+
+struct file_header {
+	bool is_sqlite; /* it starts with SQLite's magic string */
+	uint8_t write_version;
+	uint32_t change_counter; /* grows whenever SQLite writes the header */
+	uint32_t user_version, application_id;
+};
+
+/*
+ * Reads the header in the file itself, whatever the log holds. False if the read fails. It uses
+ * SQLite's own descriptor, since closing another one would drop SQLite's locks.
+ */
+static bool header_read(struct database *db, struct file_header *header)
+{
+	struct raw_header bytes = { 0 };
+	sqlite3_file *file = NULL;
+
+	sqlite3_file_control(db->sqlite, "main", SQLITE_FCNTL_FILE_POINTER, (void *)&file);
+	int result = file ? file->pMethods->xRead(file, &bytes, sizeof(bytes), 0) : SQLITE_IOERR;
+
+	*header = (struct file_header){
+		.is_sqlite = result == SQLITE_OK &&
+			     memcmp(bytes.magic, "SQLite format 3", sizeof(bytes.magic)) == 0,
+		.write_version = bytes.write_version,
+		.change_counter = be32toh(bytes.change_counter),
+		.user_version = be32toh(bytes.user_version),
+		.application_id = be32toh(bytes.application_id),
+	};
+	return result == SQLITE_OK || result == SQLITE_IOERR_SHORT_READ;
+}
+
 /* What SQLite says if the header or the schema's text has been altered. */
-static const char *const misfits[] = {
+static const char *const damage_messages[] = {
 	"unsupported file format",
 	"no such table",
 	"no such column",
@@ -74,10 +111,10 @@ static const char *const misfits[] = {
 static bool means_damage(struct database *db, int extended, const char *message)
 {
 	int result = extended & 0xff;
-	struct header header;
+	struct file_header header;
 
-	for (size_t i = 0; i < ARRAY_SIZE(misfits) && result == SQLITE_ERROR; i++)
-		if (strstr(message, misfits[i]))
+	for (size_t i = 0; i < ARRAY_SIZE(damage_messages) && result == SQLITE_ERROR; i++)
+		if (strstr(message, damage_messages[i]))
 			return true;
 	if (result == SQLITE_READONLY)
 		return header_read(db, &header) && header.write_version > 2;
@@ -203,7 +240,7 @@ static void connect_to_read(struct database *db, const char *path)
 			      "cannot read the database %s: %s", path, strerror(errno));
 	} else if (!S_ISREG(info.st_mode)) {
 		database_fail(db, -EPROTO, "%s is not a hwtally database, or even a file", path);
-	} else if (info.st_size > 0 && wal_is_astray(real_path)) {
+	} else if (info.st_size > 0 && wal_needs_recovery(real_path)) {
 		database_fail(db, -ESTALE,
 			      "the write-ahead log of %s was deleted or replaced; hwtallyd puts it "
 			      "back when it starts or flushes, and so does "
@@ -231,7 +268,7 @@ static int64_t count_scripts(const struct embedded_file *migrations)
 	return n;
 }
 
-static bool lies_beside_a_lock(const char *path)
+static bool has_lock_file(const char *path)
 {
 	char *real_path = realpath(path, NULL);
 	bool found = real_path && companion_size(real_path, DATABASE_LOCK_SUFFIX) >= 0;
@@ -244,30 +281,128 @@ static bool lies_beside_a_lock(const char *path)
  * A file that SQLite cannot read is one of ours if its header says so, or if it has no header left
  * and lies beside a daemon's lock.
  */
-static void judge_unreadable(struct database *db, int64_t known_version)
+static void diagnose_unreadable(struct database *db, int64_t known_version)
 {
-	struct header header;
+	struct file_header header;
 	bool was_read = header_read(db, &header);
 	bool ours = header.application_id == DATABASE_APPLICATION_ID;
 
 	if (ours && header.is_sqlite && header.user_version > known_version) {
 		db->status = 0;
 		refuse_newer(db, header.user_version, known_version);
-	} else if (!ours && (header.is_sqlite || !lies_beside_a_lock(db->path))) {
+	} else if (!ours && (header.is_sqlite || !has_lock_file(db->path))) {
 		db->status = was_read ? 0 : -EIO; /* unread, it may be anybody's */
 		refuse_foreign(db);
 	}
 }
 
-/* Its header is not that of a format that this program knows. */
-static void judge_unknown(struct database *db, int64_t application, int64_t version,
-			  const struct embedded_file *migrations)
+/* The random number that identifies this database, or 0 if the file has none. */
+static int64_t read_identity(struct database *db)
+{
+	if (!database_integer(db, SQL("SELECT 1 FROM pragma_table_info('node') "
+				      "WHERE name = 'identity'")))
+		return 0;
+	return database_integer(db, SQL("SELECT identity FROM node"));
+}
+
+char *database_close_note(struct database *db)
+{
+	int64_t identity = read_identity(db);
+	struct file_header header;
+
+	if (!identity || !header_read(db, &header))
+		return xstrdup("");
+	return xasprintf("%" PRId64 " %" PRIu32 "\n", identity, header.change_counter);
+}
+
+/* The change counter with which a writer last closed this very database, or -1. */
+static int64_t counter_at_close(struct database *db)
+{
+	char *lock = xasprintf("%s" DATABASE_LOCK_SUFFIX, sqlite3_db_filename(db->sqlite, "main"));
+	char *start = xasprintf("%" PRId64 " ", read_identity(db));
+	struct text note = { 0 };
+	struct error ignored;
+	const char *digits = host_read_file(host_linux(), lock, &note, &ignored) == 0 && note.data
+				     ? string_after(note.data, start)
+				     : NULL;
+	int64_t counter = digits ? strtoll(digits, NULL, 10) : -1;
+
+	text_free(&note);
+	free(start);
+	free(lock);
+	return counter;
+}
+
+/* A checksum of the definitions of the tables, indexes and views, without SQLite's own. */
+static int64_t schema_checksum(struct database *db)
+{
+	return database_integer(db,
+				SQL("SELECT checksum_of(group_concat(sql)) FROM (SELECT sql FROM "
+				    "sqlite_master WHERE name NOT GLOB 'sqlite_*' ORDER BY name)"));
+}
+
+/* The format whose schema the database has, or 0. No two formats have the same. */
+static uint32_t format_by_schema(struct database *db, const struct embedded_file *migrations)
+{
+	int64_t checksum = schema_checksum(db);
+	struct database reference;
+	uint32_t format = 0;
+
+	database_connect(&reference, ":memory:", ":memory:", SQLITE_OPEN_READWRITE);
+	for (uint32_t i = 0; migrations[i].name && !format; i++) {
+		database_script(&reference, "%s", migrations[i].text);
+		if (schema_checksum(&reference) == checksum && reference.status == 0)
+			format = i + 1;
+	}
+	database_close(&reference);
+	return format;
+}
+
+static int count_differing_bytes(uint32_t a, uint32_t b)
+{
+	int n = 0;
+
+	for (uint32_t difference = a ^ b; difference; difference >>= 8)
+		n += (difference & 0xff) != 0;
+	return n;
+}
+
+/*
+ * For a readable database with an unknown application_id or user_version: whether it is one of
+ * ours in which these fields are damaged, rather than a newer or foreign file.
+ */
+static bool header_is_damaged(struct database *db, const struct embedded_file *migrations)
+{
+	struct file_header header;
+
+	/* A header that is in the log has passed the log's checksum. */
+	if (!header_read(db, &header) ||
+	    header.user_version != (uint32_t)database_integer(db, SQL("PRAGMA user_version")) ||
+	    header.application_id != (uint32_t)database_integer(db, SQL("PRAGMA application_id")))
+		return false;
+	int64_t at_close = counter_at_close(db);
+
+	/* SQLite raises the counter whenever it changes the header. Damage does not. */
+	if (at_close >= 0 && header.change_counter >= at_close)
+		return header.change_counter == at_close;
+
+	/* For a copy, or after a crash: a newer or foreign file has other tables. */
+	uint32_t format = format_by_schema(db, migrations);
+	int n_wrong = count_differing_bytes(header.user_version, format) +
+		      count_differing_bytes(header.application_id, DATABASE_APPLICATION_ID);
+
+	return format && n_wrong == 1;
+}
+
+/* For a database whose header has no format that this program knows. */
+static void diagnose_unknown(struct database *db, int64_t application, int64_t version,
+			     const struct embedded_file *migrations)
 {
 	if (db->status < 0)
 		return;
 	bool damaged = header_is_damaged(db, migrations);
 
-	db->status = 0; /* if its tables cannot be read, the header has the last word */
+	db->status = 0; /* if the tables cannot be read, go by the header */
 	if (damaged)
 		database_damaged(db, "its header has been altered");
 	else if (application == DATABASE_APPLICATION_ID && version > 0)
@@ -294,11 +429,11 @@ int64_t database_inspect(struct database *db, const char *path,
 	int64_t known = count_scripts(migrations);
 
 	if ((db->status == -EBADMSG || db->status == -ENODATA) && db->sqlite) {
-		judge_unreadable(db, known);
+		diagnose_unreadable(db, known);
 	} else if (application != DATABASE_APPLICATION_ID || version < 1 || version > known) {
 		if (application || version ||
 		    database_integer(db, SQL("SELECT 1 FROM sqlite_master")))
-			judge_unknown(db, application, version, migrations);
+			diagnose_unknown(db, application, version, migrations);
 	}
 	return version;
 }

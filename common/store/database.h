@@ -6,12 +6,11 @@
 
 #include "base/embedded.h"
 #include "model/layout.h"
+#include "store/wal.h"
 
 #include <sqlite3.h>
 
 #define DATABASE_APPLICATION_ID 0x68777479 /* "hwty" */
-#define DATABASE_PAGE_SIZE 16384
-#define DATABASE_LOCK_SUFFIX "-lock"
 
 struct database {
 	sqlite3 *sqlite;
@@ -29,13 +28,13 @@ void database_connect(struct database *db, const char *path, const char *uri, in
 /*
  * Opens a database without changing or creating any file, and returns its format version: 0 if it
  * is empty. A foreign one, or one newer than the last of migrations, fails with -EPROTO,
- * whether or not it is damaged. One whose log is astray (wal.h) fails with -ESTALE.
+ * whether or not it is damaged. One whose log must be recovered (wal.h) fails with -ESTALE.
  */
 int64_t database_inspect(struct database *db, const char *path,
 			 const struct embedded_file *migrations);
 void database_close(struct database *db);
 
-/* Runs the scripts that it has not had yet, each in a transaction. Script n makes version n. */
+/* Runs the scripts that the database lacks, each in a transaction. Script n makes version n. */
 void database_migrate(struct database *db, const struct embedded_file *migrations);
 
 /* Commits, or after a failure rolls back. Returns the failure, and forgets it. */
@@ -92,3 +91,9 @@ struct layout *database_get_layout(struct database *db, int64_t id); /* NULL if 
 
 /* Whether the path of an open database no longer leads to its file. */
 bool database_has_moved(const struct database *db);
+
+/*
+ * The text that a writer leaves in the lock file when it closes. With it, database_inspect() tells
+ * a damaged header from one that another program has changed. The caller frees it.
+ */
+char *database_close_note(struct database *db);

@@ -27,9 +27,13 @@ void job_queue_add_interval(struct job_queue *queue, int64_t key, const struct f
 	record_between(record, from, to);
 	for (size_t i = 0; i < n; i++)
 		record[i] = htole64(record[i]);
-	*ARRAY_PUSH(queue->intervals, queue->n_intervals) =
-		(struct job_interval){ key, to->wall_ns / US_NS, (int64_t)to->layout->id, record,
-				       n * sizeof(*record) };
+	*ARRAY_PUSH(queue->intervals, queue->n_intervals) = (struct job_interval){
+		.key = key,
+		.end_us = to->wall_ns / US_NS,
+		.layout_id = (int64_t)to->layout->id,
+		.record = record,
+		.bytes = n * sizeof(*record),
+	};
 }
 
 static void free_entry(struct job_entry *entry)
@@ -60,14 +64,15 @@ void job_queue_take_out(struct job_queue *queue, struct job_progress done)
 
 void job_queue_free(struct job_queue *queue)
 {
-	job_queue_take_out(queue, (struct job_progress){ queue->n_entries, queue->n_intervals });
+	job_queue_take_out(queue, (struct job_progress){ .n_entries = queue->n_entries,
+							 .n_intervals = queue->n_intervals });
 	free(queue->entries);
 	free(queue->intervals);
 	*queue = (struct job_queue){ 0 };
 }
 
-/* Gives the newer entry of a job what only the older one has, and frees that. */
-static void absorb(struct job_entry *newer, struct job_entry *older)
+/* Moves the places and the layout of a job's older entry to its newer one, and frees the older. */
+static void merge_entries(struct job_entry *newer, struct job_entry *older)
 {
 	struct job_place *places = xcalloc(older->n_places + newer->n_places, sizeof(*places));
 	size_t n = 0;
@@ -97,13 +102,14 @@ size_t job_queue_hold(struct job_queue *queue)
 		       entries[newer].report->key != entries[i].report->key)
 			newer++;
 		if (newer < queue->n_entries)
-			absorb(&entries[newer], &entries[i]);
+			merge_entries(&entries[newer], &entries[i]);
 		else
 			entries[n++] = entries[i];
 	}
 	size_t dropped = n - MIN(n, JOB_QUEUE_MAX_HELD);
 
 	queue->n_entries = n;
-	job_queue_take_out(queue, (struct job_progress){ dropped, queue->n_intervals });
+	job_queue_take_out(queue, (struct job_progress){ .n_entries = dropped,
+							 .n_intervals = queue->n_intervals });
 	return dropped;
 }

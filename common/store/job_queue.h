@@ -5,7 +5,7 @@
 
 #define JOB_QUEUE_MAX_HELD 1000 /* jobs that wait while the database cannot be written */
 
-/* Where a job ran, from a wall time until the next place. Without CPUs, it ran nowhere. */
+/* The CPUs that a job had from a wall time until its next job_place. They may be none. */
 struct job_place {
 	int64_t from_ns;
 	struct idset cpus;
@@ -29,7 +29,7 @@ struct job_interval {
 	size_t bytes;
 };
 
-/* What waits for the next flush. Start from { 0 }. */
+/* What waits for the next flush. All zero is empty. */
 struct job_queue {
 	struct job_entry *entries;
 	size_t n_entries;
@@ -45,7 +45,7 @@ void job_queue_add_interval(struct job_queue *queue, int64_t key, const struct f
 			    const struct frame *to);
 void job_queue_free(struct job_queue *queue);
 
-/* How much of a queue, from its start. */
+/* The part of a queue that has been written, counted from its start. */
 struct job_progress {
 	size_t n_entries, n_intervals;
 };

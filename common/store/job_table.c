@@ -21,26 +21,26 @@
 	SQL_WITH_CHECKSUM(                                                                         \
 		"?1, nullif(?2, -1), ?3, nullif(?4, 0), ?5, ?6, nullif(?7, 0), ?9, ?10, ?11, ?8")
 
-static void find_oldest(struct database *db, struct job_account *account)
+static void find_oldest(struct database *db, struct job_table_stats *stats)
 {
-	account->oldest_job_ns =
+	stats->oldest_job_ns =
 		database_integer(db, SQL("SELECT coalesce((SELECT min(recorded_ns) FROM jobs "
 					 "WHERE stop_us IS NOT NULL), ?)",
 					 INT64_MAX));
-	account->oldest_interval_ns =
+	stats->oldest_interval_ns =
 		database_integer(db, SQL("SELECT coalesce((SELECT recorded_ns FROM job_intervals "
 					 "ORDER BY id LIMIT 1), ?)",
 					 INT64_MAX));
 }
 
-void job_table_load(struct database *db, struct job_account *account)
+void job_table_load(struct database *db, struct job_table_stats *stats)
 {
-	account->bytes = database_integer(
+	stats->bytes = database_integer(
 		db,
 		SQL("SELECT (SELECT total(bytes) FROM jobs) + (SELECT total(length(record) + ?) "
 		    "FROM job_intervals)",
 		    ROW_OVERHEAD));
-	find_oldest(db, account);
+	find_oldest(db, stats);
 }
 
 static void write_place(struct database *db, int64_t key, const struct job_place *place)
@@ -57,7 +57,7 @@ static void write_place(struct database *db, int64_t key, const struct job_place
 }
 
 /* Returns the bytes written. */
-static int64_t write_entry(struct database *db, struct job_account *account,
+static int64_t write_entry(struct database *db, struct job_table_stats *stats,
 			   const struct job_entry *entry, int64_t recorded_ns)
 {
 	const struct job_record *job = entry->report;
@@ -67,7 +67,7 @@ static int64_t write_entry(struct database *db, struct job_account *account,
 	job_record_add_json(job, NULL, &report);
 	int64_t bytes = (int64_t)report.length + 4 * ROW_OVERHEAD;
 
-	account->bytes +=
+	stats->bytes +=
 		bytes - database_integer(db, SQL("SELECT bytes FROM jobs WHERE key = ?", job->key));
 	if (layout_id &&
 	    !database_integer(db, SQL("SELECT 1 FROM layouts WHERE id = ?", layout_id)))
@@ -93,14 +93,14 @@ static int64_t write_entry(struct database *db, struct job_account *account,
 	return bytes;
 }
 
-struct job_progress job_table_write(struct database *db, struct job_account *account,
+struct job_progress job_table_write(struct database *db, struct job_table_stats *stats,
 				    const struct job_queue *queue, int64_t recorded_ns,
 				    int64_t max_bytes)
 {
 	size_t n_entries = 0, n_intervals = 0;
 
 	while (n_entries < queue->n_entries && max_bytes > 0)
-		max_bytes -= write_entry(db, account, &queue->entries[n_entries++], recorded_ns);
+		max_bytes -= write_entry(db, stats, &queue->entries[n_entries++], recorded_ns);
 	while (n_intervals < queue->n_intervals && max_bytes > 0) {
 		const struct job_interval *interval = &queue->intervals[n_intervals++];
 		sqlite3_stmt *insert = database_query(
@@ -109,11 +109,11 @@ struct job_progress job_table_write(struct database *db, struct job_account *acc
 
 		sqlite3_bind_blob(insert, 5, interval->record, (int)interval->bytes, SQLITE_STATIC);
 		database_step(db, insert);
-		account->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
+		stats->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
 		max_bytes -= (int64_t)interval->bytes + ROW_OVERHEAD;
 	}
-	find_oldest(db, account);
-	return (struct job_progress){ n_entries, n_intervals };
+	find_oldest(db, stats);
+	return (struct job_progress){ .n_entries = n_entries, .n_intervals = n_intervals };
 }
 
 #define OLD_INTERVALS                                                                              \
@@ -123,19 +123,19 @@ struct job_progress job_table_write(struct database *db, struct job_account *acc
 	" IN (SELECT key FROM jobs WHERE stop_us IS NOT NULL AND recorded_ns < ?1 ORDER BY "       \
 	"recorded_ns, key LIMIT 8)"
 
-int64_t job_table_drop_intervals(struct database *db, struct job_account *account,
+int64_t job_table_drop_intervals(struct database *db, struct job_table_stats *stats,
 				 int64_t before_ns)
 {
 	int64_t bytes = database_integer(db, SQL("SELECT total(length(record) + ?2)" OLD_INTERVALS,
 						 before_ns, ROW_OVERHEAD));
 
 	database_run(db, SQL("DELETE" OLD_INTERVALS, before_ns));
-	account->bytes -= bytes;
-	find_oldest(db, account);
+	stats->bytes -= bytes;
+	find_oldest(db, stats);
 	return bytes;
 }
 
-int64_t job_table_drop_jobs(struct database *db, struct job_account *account, int64_t before_ns)
+int64_t job_table_drop_jobs(struct database *db, struct job_table_stats *stats, int64_t before_ns)
 {
 	int64_t bytes = database_integer(
 		db, SQL("SELECT total(bytes) FROM jobs WHERE key" OLD_JOBS, before_ns));
@@ -149,8 +149,8 @@ int64_t job_table_drop_jobs(struct database *db, struct job_account *account, in
 		    before_ns));
 	database_run(db, SQL("DELETE FROM job_places WHERE job" OLD_JOBS, before_ns));
 	database_run(db, SQL("DELETE FROM jobs WHERE key" OLD_JOBS, before_ns));
-	account->bytes -= bytes;
-	find_oldest(db, account);
+	stats->bytes -= bytes;
+	find_oldest(db, stats);
 	return bytes;
 }
 
@@ -185,7 +185,8 @@ void job_table_running(struct database *db, struct job_queue *queue)
 
 		if (record)
 			job_queue_add(queue, (struct job_entry){
-						     record, xstrdup(database_text(select, 2)) });
+						     .report = record,
+						     .state = xstrdup(database_text(select, 2)) });
 	}
 }
 
@@ -230,8 +231,7 @@ struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
 		if (idset_parse(&place->cpus, database_text(select, 2), &err) < 0)
 			database_damaged(db, "a job has impossible CPUs");
 	}
-	/* Without a place, the one before it would go on, with CPUs that are no longer the job's.
-	 */
+	/* If a row were lost, the job would seem to keep the CPUs of the row before it. */
 	if ((int64_t)*n !=
 	    database_integer(db, SQL("SELECT n_places FROM jobs WHERE key = ?", key)))
 		database_damaged(db, "a place of a job is missing");

@@ -34,22 +34,23 @@ MUST_CHECK int job_table_list(const char *path, const struct job_filter *filter,
 	"SELECT " columns " FROM jobs INDEXED BY jobs_by_time WHERE (?1 OR uid = ?2) AND "         \
 	"start_us <= ?3 AND stop_us "
 
-struct job_account {
+struct job_table_stats {
 	int64_t bytes;
 	int64_t oldest_job_ns, oldest_interval_ns; /* in recorded time; INT64_MAX without any */
 };
 
-void job_table_load(struct database *db, struct job_account *account);
+void job_table_load(struct database *db, struct job_table_stats *stats);
 
-/* Writes up to about max_bytes of the queue. Take that out of it once it is committed. */
-struct job_progress job_table_write(struct database *db, struct job_account *account,
+/* Writes up to about max_bytes of the queue. After the commit, call job_queue_take_out(). */
+struct job_progress job_table_write(struct database *db, struct job_table_stats *stats,
 				    const struct job_queue *queue, int64_t recorded_ns,
 				    int64_t max_bytes);
 
-/* Each deletes some of the oldest that were recorded before a time, and returns their bytes. */
-int64_t job_table_drop_intervals(struct database *db, struct job_account *account,
+/* Each deletes some of the oldest rows that were recorded before a time, and returns their bytes.
+ */
+int64_t job_table_drop_intervals(struct database *db, struct job_table_stats *stats,
 				 int64_t before_ns);
-int64_t job_table_drop_jobs(struct database *db, struct job_account *account, int64_t before_ns);
+int64_t job_table_drop_jobs(struct database *db, struct job_table_stats *stats, int64_t before_ns);
 
 /* Each queues the jobs that are stored as running: as they are, or as ended when last saved. */
 void job_table_running(struct database *db, struct job_queue *queue);

@@ -3,7 +3,6 @@ libcommon_a_SOURCES += \
 	common/store/chunk.c common/store/chunk.h \
 	common/store/cursor.c common/store/cursor.h \
 	common/store/database.c common/store/database.h \
-	common/store/header.c common/store/header.h \
 	common/store/job_queue.c common/store/job_queue.h \
 	common/store/job_table.c common/store/job_table.h \
 	common/store/record.c common/store/record.h \

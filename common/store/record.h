@@ -26,7 +26,7 @@ enum {
 #define STATE_UNEVEN 0x100    /* its members were not all measured for the same time */
 #define STATE_MEMBERS_SHIFT 9 /* how many were measured; if none was, how many are online */
 
-/* A record's head, spelled out, and its place. */
+/* A record's decoded head, and its position in the tier. */
 struct stamp {
 	int64_t seq, end_seq, span;
 	int64_t start_us, first_us, last_us;
@@ -51,7 +51,7 @@ static inline int64_t step_end(int64_t time, int64_t step)
 
 void record_between(uint64_t *record, const struct frame *from, const struct frame *to);
 
-/* Adds the record that follows it. A record that is all zero is an empty start. */
+/* Adds a later record to an earlier one. All zero is an empty record. */
 void record_extend(uint64_t *record, const uint64_t *later, const struct layout *layout);
 
 void record_to_delta(const uint64_t *record, const struct layout *layout, struct delta *delta);

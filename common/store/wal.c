@@ -1,10 +1,8 @@
-/* Keeps a write-ahead log from being lost. Its files are as in https://sqlite.org/walformat.html.
- */
+/* Keeps a write-ahead log from being lost. See https://sqlite.org/walformat.html. */
 #include "store/wal.h"
 
 #include "base/host.h"
 #include "base/log.h"
-#include "store/database.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -19,7 +17,7 @@
 #define FRAME_HEADER_BYTES 24
 #define INDEX_REGION_BYTES 32768
 #define INDEX_VERSION 3007000
-#define BOND_START "log "
+#define FINGERPRINT_PREFIX "log "
 
 /* The salt is new each time that the log starts over, so it tells one log from another. */
 struct log_header {
@@ -47,14 +45,14 @@ static struct file_name name_of(const char *path, const char *suffix)
 }
 
 /* A file that is missing has the inode 0 and no bytes. */
-static struct stat look_at(const char *path, const char *suffix)
+static struct stat stat_file(const char *path, const char *suffix)
 {
 	struct stat info;
 
 	return lstat(name_of(path, suffix).text, &info) == 0 ? info : (struct stat){ 0 };
 }
 
-/* Zeroes where the file has none. SQLite takes no lock on a log, so closing one drops none. */
+/* A missing or short file gives zeroes. SQLite does not lock a log, so closing it is safe. */
 static bool read_log_header(const char *path, const char *suffix, struct log_header *header)
 {
 	int fd = open(name_of(path, suffix).text, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
@@ -78,10 +76,10 @@ static int relink(const char *path, const char *from_suffix, const char *to_suff
 
 struct wal_files wal_protect(const char *path)
 {
-	struct wal_files files = { .log = look_at(path, LOG_SUFFIX).st_ino,
-				   .index = look_at(path, INDEX_SUFFIX).st_ino };
+	struct wal_files files = { .log = stat_file(path, LOG_SUFFIX).st_ino,
+				   .index = stat_file(path, INDEX_SUFFIX).st_ino };
 
-	files.has_spare = look_at(path, WAL_SPARE_SUFFIX).st_ino == files.log ||
+	files.has_spare = stat_file(path, WAL_SPARE_SUFFIX).st_ino == files.log ||
 			  relink(path, LOG_SUFFIX, WAL_SPARE_SUFFIX) == 0;
 	return files;
 }
@@ -108,7 +106,7 @@ static enum wal_fault check_content(const char *path, sqlite3 *writer)
 	    index.header.n_frames <= index.n_written_back ||
 	    !read_log_header(path, LOG_SUFFIX, &header))
 		return WAL_SOUND;
-	struct stat log = look_at(path, LOG_SUFFIX);
+	struct stat log = stat_file(path, LOG_SUFFIX);
 	struct index_start later = read_index(writer);
 	off_t frame_bytes = FRAME_HEADER_BYTES + DATABASE_PAGE_SIZE;
 
@@ -124,9 +122,9 @@ static enum wal_fault check_content(const char *path, sqlite3 *writer)
 
 enum wal_fault wal_check(const struct wal_files *files, const char *path, sqlite3 *writer)
 {
-	struct stat index = look_at(path, INDEX_SUFFIX);
-	bool has_name = files->log && look_at(path, LOG_SUFFIX).st_ino == files->log;
-	bool has_spare = files->log && look_at(path, WAL_SPARE_SUFFIX).st_ino == files->log;
+	struct stat index = stat_file(path, INDEX_SUFFIX);
+	bool has_name = files->log && stat_file(path, LOG_SUFFIX).st_ino == files->log;
+	bool has_spare = files->log && stat_file(path, WAL_SPARE_SUFFIX).st_ino == files->log;
 
 	if (!has_name)
 		return has_spare ? WAL_NAME_LOST : WAL_NAMES_LOST;
@@ -147,7 +145,7 @@ static void log_put_back(const char *path)
 
 void wal_restore_name(struct wal_files *files, const char *path)
 {
-	if (look_at(path, LOG_SUFFIX).st_ino == files->log)
+	if (stat_file(path, LOG_SUFFIX).st_ino == files->log)
 		files->has_spare = relink(path, LOG_SUFFIX, WAL_SPARE_SUFFIX) == 0;
 	else if (relink(path, WAL_SPARE_SUFFIX, LOG_SUFFIX) == 0)
 		log_put_back(path);
@@ -171,7 +169,7 @@ void wal_discard(const char *path, enum wal_fault fault)
 /* In a copy of the folder, the two names are two files with the same content. */
 static bool differs_from_spare(const char *path, const struct stat *spare)
 {
-	struct stat log = look_at(path, LOG_SUFFIX);
+	struct stat log = stat_file(path, LOG_SUFFIX);
 	struct log_header header, spare_header;
 
 	if (!spare->st_ino || spare->st_ino == log.st_ino ||
@@ -181,19 +179,20 @@ static bool differs_from_spare(const char *path, const struct stat *spare)
 	return log.st_size < spare->st_size || memcmp(&header, &spare_header, sizeof(header)) != 0;
 }
 
-struct wal_bond wal_bond(const char *path)
+struct wal_fingerprint wal_fingerprint(const char *path)
 {
-	struct stat database = look_at(path, "");
+	struct stat database = stat_file(path, "");
 	struct log_header header;
-	struct wal_bond bond;
+	struct wal_fingerprint fingerprint;
 	uint64_t salt;
 
 	read_log_header(path, WAL_SPARE_SUFFIX, &header);
 	memcpy(&salt, header.salt, sizeof(salt));
-	snprintf(bond.text, sizeof(bond.text), BOND_START "%016" PRIx64 " %lld %lld.%09ld\n", salt,
+	snprintf(fingerprint.text, sizeof(fingerprint.text),
+		 FINGERPRINT_PREFIX "%016" PRIx64 " %lld %lld.%09ld\n", salt,
 		 (long long)database.st_size, (long long)database.st_mtim.tv_sec,
 		 database.st_mtim.tv_nsec);
-	return bond;
+	return fingerprint;
 }
 
 static int64_t compare_times(struct timespec a, struct timespec b)
@@ -201,17 +200,18 @@ static int64_t compare_times(struct timespec a, struct timespec b)
 	return a.tv_sec - b.tv_sec ?: a.tv_nsec - b.tv_nsec;
 }
 
-/* Without a bond, only the order of the last changes is known. No copy can keep its ctime. */
+/* Without a fingerprint, only the order of the last changes is known. No copy can keep its ctime.
+ */
 static bool was_written_last(const char *path, const struct stat *spare)
 {
-	struct stat log = look_at(path, LOG_SUFFIX);
-	int64_t lead = compare_times(spare->st_mtim, look_at(path, "").st_ctim);
+	struct stat log = stat_file(path, LOG_SUFFIX);
+	int64_t newer_by = compare_times(spare->st_mtim, stat_file(path, "").st_ctim);
 
 	/* Within one tick of the file system's clock the order is unknown. */
 	if (spare->st_size > 0)
-		return lead > 0;
+		return newer_by > 0;
 	/* An empty spare keeps out an outdated log, but not that of a later writer. */
-	return lead >= 0 && compare_times(spare->st_mtim, log.st_mtim) >= 0;
+	return newer_by >= 0 && compare_times(spare->st_mtim, log.st_mtim) >= 0;
 }
 
 /*
@@ -223,35 +223,35 @@ static bool continues_database(const char *path, const struct stat *spare)
 	struct file_name lock = name_of(path, DATABASE_LOCK_SUFFIX);
 	struct text noted = { 0 };
 	struct error ignored;
-	bool has_bond = spare->st_size > 0 &&
-			host_read_file(host_linux(), lock.text, &noted, &ignored) == 0 &&
-			noted.data && string_after(noted.data, BOND_START);
-	bool continues = has_bond ? strcmp(noted.data, wal_bond(path).text) == 0
-				  : was_written_last(path, spare);
+	bool has_fingerprint = spare->st_size > 0 &&
+			       host_read_file(host_linux(), lock.text, &noted, &ignored) == 0 &&
+			       noted.data && string_after(noted.data, FINGERPRINT_PREFIX);
+	bool continues = has_fingerprint ? strcmp(noted.data, wal_fingerprint(path).text) == 0
+					 : was_written_last(path, spare);
 
 	text_free(&noted);
 	return continues;
 }
 
-bool wal_is_astray(const char *path)
+bool wal_needs_recovery(const char *path)
 {
-	struct stat spare = look_at(path, WAL_SPARE_SUFFIX);
+	struct stat spare = stat_file(path, WAL_SPARE_SUFFIX);
 
 	return differs_from_spare(path, &spare) && continues_database(path, &spare);
 }
 
 int wal_recover(const char *path, struct error *err)
 {
-	struct stat spare = look_at(path, WAL_SPARE_SUFFIX);
+	struct stat spare = stat_file(path, WAL_SPARE_SUFFIX);
 
-	if (wal_is_astray(path)) {
+	if (wal_needs_recovery(path)) {
 		wal_discard(path, WAL_INDEX_LOST);
 		int status = relink(path, WAL_SPARE_SUFFIX, LOG_SUFFIX);
 
 		if (status < 0)
 			return error_set(err, status, "cannot put back %s" LOG_SUFFIX, path);
 		log_put_back(path);
-	} else if (spare.st_ino != look_at(path, LOG_SUFFIX).st_ino) {
+	} else if (spare.st_ino != stat_file(path, LOG_SUFFIX).st_ino) {
 		if (spare.st_size > 0 && differs_from_spare(path, &spare))
 			log_warning("the write-ahead log %s" LOG_SUFFIX " was deleted or replaced; "
 				    "it is not put back, since the database has been written or "

@@ -11,6 +11,8 @@
 #include <stdbool.h>
 #include <sys/types.h>
 
+#define DATABASE_PAGE_SIZE 16384
+#define DATABASE_LOCK_SUFFIX "-lock"
 #define WAL_SPARE_SUFFIX "-spare"
 
 /* The inodes that a writer has open. */
@@ -41,16 +43,16 @@ void wal_remove_spare(const char *path);
 /* Removes what is of no more use after a fault. The writer must have closed the database. */
 void wal_discard(const char *path, enum wal_fault fault);
 
-/* Names a database file as last written, and the log that continues it. */
-struct wal_bond {
+/* A database file's size and time, and the salt of the log that continues it. */
+struct wal_fingerprint {
 	char text[96];
 };
 
-/* As the files are now. The writer keeps it in the lock file, for wal_is_astray(). */
-struct wal_bond wal_bond(const char *path);
+/* Of the files as they are now. The writer keeps it in the lock file, for wal_needs_recovery(). */
+struct wal_fingerprint wal_fingerprint(const char *path);
 
 /* Whether only the spare has the log, so that the database alone would lack its latest history. */
-bool wal_is_astray(const char *path);
+bool wal_needs_recovery(const char *path);
 
-/* Before the writer connects: puts back a log that is astray, or removes an outdated spare. */
+/* Before the writer connects: restores a lost log from its spare, or removes an outdated spare. */
 MUST_CHECK int wal_recover(const char *path, struct error *err);

@@ -347,7 +347,7 @@ static bool record_minutes(struct world *world, int n)
 }
 
 /* A query meets it in the old chunks, or a start in one of the others. */
-static const char *const places[] = { "chunks", "batches", "sqlite_master" };
+static const char *const tables[] = { "chunks", "batches", "sqlite_master" };
 
 static void meet_bad_sector(struct world *world, const char *table)
 {
@@ -390,8 +390,8 @@ static void reads_that_fail_for_minutes_set_nothing_aside(void **state)
 	struct world *world = *state;
 
 	begin_with_chunks(world);
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
-		meet_bad_sector(world, places[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
+		meet_bad_sector(world, tables[i]);
 		assert_false(record_minutes(world, 9));
 		end_outage(world);
 	}
@@ -409,9 +409,9 @@ static void a_sector_that_stays_unreadable_is_damage(void **state)
 {
 	struct world *world = *state;
 
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(tables); i++) {
 		begin_with_chunks(world);
-		meet_bad_sector(world, places[i]);
+		meet_bad_sector(world, tables[i]);
 		assert_true(record_minutes(world, 11));
 		int64_t from_ns = world->frame->wall_ns;
 
@@ -429,7 +429,7 @@ static void an_outage_that_also_prevents_renaming_is_forgotten(void **state)
 
 	begin_with_chunks(world);
 	meet_bad_sector(world, "chunks");
-	for (int number = 1; number <= CLAIM_MAX_ASIDE; number++) {
+	for (int number = 1; number <= WRITER_MAX_SET_ASIDE; number++) {
 		string_replace(&obstacle, xasprintf("%s.damaged-%d", world->path, number));
 		assert_int_equal(mknod(obstacle, S_IFREG | 0600, 0), 0);
 	}

@@ -194,7 +194,7 @@ static void damaged_databases_are_set_aside_up_to_a_limit(void **state)
 	assert_set_aside_as_it_is(world, 3);
 	spill(world->path, "", 0);
 	spill(log, "all that is left", 16);
-	assert_set_aside_as_it_is(world, CLAIM_MAX_ASIDE);
+	assert_set_aside_as_it_is(world, WRITER_MAX_SET_ASIDE);
 	assert_int_equal(world_file_size(world, ".damaged-4-wal"), 16);
 
 	assert_int_equal(truncate(world->path, 30000), 0);

@@ -110,15 +110,15 @@ static double live_rate(const struct bench *bench)
 {
 	struct frame *to = ring_latest(ring_of(bench), GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring_of(bench), GRAIN_TICK, to->mono_ns - SECOND_NS, to);
-	struct live_eval view = { 0 };
+	struct live_eval eval = { 0 };
 	struct error err;
 
-	assert_ok(query_parse(&view.query, "event.work", NULL, NULL, &err));
-	assert_ok(live_eval_plan(&view, ring_of(bench), &err));
-	live_eval_measure(&view, ring_of(bench), from, to);
-	double rate = view.results[0].value;
+	assert_ok(query_parse(&eval.query, "event.work", NULL, NULL, &err));
+	assert_ok(live_eval_plan(&eval, ring_of(bench), &err));
+	live_eval_measure(&eval, ring_of(bench), from, to);
+	double rate = eval.results[0].value;
 
-	live_eval_free(&view);
+	live_eval_free(&eval);
 	frame_unref(from);
 	frame_unref(to);
 	return rate;
@@ -299,11 +299,11 @@ static struct db_query *ask(struct db_worker *db_worker, bool urgent)
 static void abandoned_queries_do_not_pile_up_behind_a_stalled_read(void **state)
 {
 	struct bench *bench = *state;
-	struct daemon_state hub = { .sampler = bench->daemon->sampler,
-				    .recorder = bench->recorder,
-				    .db_path = bench->world->path,
-				    .http_wakeup = -1 };
-	struct db_worker *db_worker = db_worker_start(&hub);
+	struct daemon_state daemon_state = { .sampler = bench->daemon->sampler,
+					     .recorder = bench->recorder,
+					     .db_path = bench->world->path,
+					     .http_wakeup = -1 };
+	struct db_worker *db_worker = db_worker_start(&daemon_state);
 
 	pass(bench, 5);
 	flush(bench);

@@ -54,8 +54,10 @@ struct totals_cursor totals_walk_cursor(struct totals_walk *walk, int64_t seq)
 {
 	const struct stamp *before = stamp_before(walk, seq);
 
-	return (struct totals_cursor){ database_integer(walk->db, SQL("SELECT identity FROM node")),
-				       seq, before ? before->last_us : 0 };
+	return (struct totals_cursor){ .database = database_integer(
+					       walk->db, SQL("SELECT identity FROM node")),
+				       .seq = seq,
+				       .time_us = before ? before->last_us : 0 };
 }
 
 static int64_t end_seq(struct totals_walk *walk)
@@ -82,7 +84,8 @@ static int64_t seq_after(struct totals_walk *walk, int64_t time_us)
 
 /*
  * A reader without a cursor may have had one and lost it. Sums from the first interval are then the
- * same as before. Sums from any later record would contradict them, so it must not go back at all.
+ * same as before. If that has expired, any other sums would contradict the earlier ones, so such a
+ * reader starts at the end.
  */
 static int64_t first_seq(struct totals_walk *walk)
 {
@@ -121,27 +124,30 @@ static int locate(struct totals_walk *walk, struct error *err)
 	return 0;
 }
 
-static struct stretch stretch_of(const struct totals_walk *walk, const struct tier_cursor *cursor)
+static struct totals_point point_of(const struct totals_walk *walk,
+				    const struct tier_cursor *cursor)
 {
 	const struct stamp *stamp = stamp_of(cursor);
 	int64_t recorded_ns = cursor->batch.recorded_ns;
 
 	for (size_t i = cursor->index + 1; i < cursor->batch.n_records && recorded_ns > 0; i++)
 		recorded_ns -= cursor->stamps[i].length_ns;
-	return (struct stretch){ stamp->span,
-				 stamp->seq,
-				 stamp->end_seq,
-				 stamp->start_us,
-				 stamp->last_us,
-				 MAX(recorded_ns, 0) - stamp->length_ns,
-				 recorded_ns,
-				 stamp->last_us <= walk->request->from_us,
-				 stamp->last_us <= stamp->start_us,
-				 MIN(stamp->first_us, stamp->last_us) };
+	return (struct totals_point){
+		.span = stamp->span,
+		.seq = stamp->seq,
+		.end_seq = stamp->end_seq,
+		.start_us = stamp->start_us,
+		.last_us = stamp->last_us,
+		.recorded_from_ns = MAX(recorded_ns, 0) - stamp->length_ns,
+		.recorded_to_ns = recorded_ns,
+		.early = stamp->last_us <= walk->request->from_us,
+		.repeated = stamp->last_us <= stamp->start_us,
+		.earliest_us = MIN(stamp->first_us, stamp->last_us),
+	};
 }
 
-static bool continues(const struct totals_walk *walk, const struct stretch *point, size_t n_records,
-		      const struct stretch *next)
+static bool continues(const struct totals_walk *walk, const struct totals_point *point,
+		      size_t n_records, const struct totals_point *next)
 {
 	int64_t step_us = walk->request->step_us;
 
@@ -151,8 +157,7 @@ static bool continues(const struct totals_walk *walk, const struct stretch *poin
 	       (point->early && n_records < EARLY_RECORDS);
 }
 
-/* A point is given only once the record after it is stored, so it is the same whenever it is read.
- */
+/* A point is given only once the record after it is stored, so that it never changes. */
 static void find_points(struct totals_walk *walk)
 {
 	struct tier_cursor *cursor = seek(walk, walk->seq);
@@ -160,12 +165,12 @@ static void find_points(struct totals_walk *walk)
 
 	if (!cursor)
 		return;
-	struct stretch point = stretch_of(walk, cursor);
+	struct totals_point point = point_of(walk, cursor);
 
 	walk->lost = point.seq - walk->seq;
 	walk->seq = point.seq;
 	while (!walk->more && (cursor = seek(walk, point.end_seq))) {
-		struct stretch next = stretch_of(walk, cursor);
+		struct totals_point next = point_of(walk, cursor);
 
 		n_values += cursor->batch.n_columns;
 		if (continues(walk, &point, ++n_records, &next)) {
@@ -205,9 +210,13 @@ static void mark_repeats(struct totals_walk *walk)
 int totals_walk_plan(struct totals_walk *walk, struct database *db,
 		     const struct totals_request *request, struct error *err)
 {
-	*walk = (struct totals_walk){ db, request,
-				      .heads = { { db, TIER_RAW }, { db, TIER_MINUTES } },
-				      .values = { { db, TIER_RAW }, { db, TIER_MINUTES } } };
+	*walk = (struct totals_walk){ .db = db, .request = request };
+	for (size_t i = RAW; i <= MINUTES; i++) {
+		enum tier tier = i == RAW ? TIER_RAW : TIER_MINUTES;
+
+		cursor_init(&walk->heads[i], db, tier, NULL);
+		cursor_init(&walk->values[i], db, tier, NULL);
+	}
 	int status = locate(walk, err);
 
 	if (status == 0)
@@ -242,7 +251,7 @@ struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id)
 	return layout;
 }
 
-struct layout *totals_walk_layout(struct totals_walk *walk, const struct stretch *point)
+struct layout *totals_walk_layout(struct totals_walk *walk, const struct totals_point *point)
 {
 	if (walk->layout && walk->span == point->span)
 		return walk->layout;
@@ -258,16 +267,17 @@ struct layout *totals_walk_layout(struct totals_walk *walk, const struct stretch
 	size_t n_columns = record_columns(walk->layout);
 
 	for (size_t tier = RAW; tier <= MINUTES; tier++)
-		cursor_want(&walk->values[tier],
-			    (struct cursor_wants){ point->span, n_columns, NULL, n_columns });
+		cursor_want(&walk->values[tier], (struct cursor_wants){ .span = point->span,
+									.n_columns = n_columns,
+									.n = n_columns });
 	return walk->layout;
 }
 
-void totals_walk_pool(struct totals_walk *walk, const struct stretch *point, int64_t from_us,
-		      int64_t to_us, struct delta *delta)
+void totals_walk_sum(struct totals_walk *walk, const struct totals_point *point, int64_t from_us,
+		     int64_t to_us, struct delta *delta)
 {
 	size_t n_columns = record_columns(walk->layout);
-	uint64_t *pooled = xcalloc(2 * n_columns, sizeof(*pooled)), *record = pooled + n_columns;
+	uint64_t *sum = xcalloc(2 * n_columns, sizeof(*sum)), *record = sum + n_columns;
 	const struct tier_cursor *head;
 
 	for (int64_t seq = point->seq; seq < point->end_seq && (head = seek(walk, seq));) {
@@ -281,9 +291,9 @@ void totals_walk_pool(struct totals_walk *walk, const struct stretch *point, int
 			continue;
 		for (size_t i = 0; i < n_columns; i++)
 			record[i] = *cursor_column(values, i);
-		record_extend(pooled, record, walk->layout);
+		record_extend(sum, record, walk->layout);
 	}
 	delta_init(delta, walk->layout);
-	record_to_delta(pooled, walk->layout, delta);
-	free(pooled);
+	record_to_delta(sum, walk->layout, delta);
+	free(sum);
 }

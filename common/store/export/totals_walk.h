@@ -2,15 +2,15 @@
 #pragma once
 
 #include "store/cursor.h"
-#include "store/export/totals.h"
+#include "store/export/totals_request.h"
 
-/* Successive records of one span. */
-struct stretch {
+/* One point of a page: successive records of one span. */
+struct totals_point {
 	int64_t span, seq, end_seq;
 	int64_t start_us, last_us;
 	int64_t recorded_from_ns, recorded_to_ns; /* on the clock of batches.recorded_ns */
 	bool early;				  /* it ends before the request's from */
-	bool repeated;	     /* the clock steps back in it, or later on to before its end */
+	bool repeated;	     /* after a step back, the wall clock passes its times again */
 	int64_t earliest_us; /* at which any of its intervals ends */
 };
 
@@ -18,12 +18,12 @@ struct totals_walk {
 	struct database *db;
 	const struct totals_request *request;
 
-	struct stretch *points;
+	struct totals_point *points;
 	size_t n_points;
 	int64_t seq;  /* where the page begins */
 	int64_t lost; /* intervals just before that, which expired before they were read */
 	bool more;    /* the page is full */
-	bool rewound; /* the cursor's place is not in this database, so its time was used */
+	bool rewound; /* the cursor's seq is not in this database, so its time was used */
 
 	struct tier_cursor heads[2], values[2]; /* of raw records, and of minutes */
 	struct layout *layout;			/* of the span below */
@@ -41,12 +41,13 @@ struct totals_cursor totals_walk_cursor(struct totals_walk *walk, int64_t seq);
 /* A stored layout with the names of the live one, for the caller to unref, or NULL. */
 struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id);
 
-/* The walk's own until it is asked for another span's. NULL after a failure. */
-struct layout *totals_walk_layout(struct totals_walk *walk, const struct stretch *point);
+/* The point's layout, valid until a call for another span. NULL after a failure. */
+struct layout *totals_walk_layout(struct totals_walk *walk, const struct totals_point *point);
 
 /*
- * Fills in a new delta from the point's records that lie within from_us and to_us. A minute that
- * sticks out is left out, so that nothing counts for more than it did. It needs the point's layout.
+ * Fills in a new delta from the point's records that lie within from_us and to_us. A record
+ * that is only partly within is left out, so the sum is never too high. Call totals_walk_layout()
+ * first.
  */
-void totals_walk_pool(struct totals_walk *walk, const struct stretch *point, int64_t from_us,
-		      int64_t to_us, struct delta *delta);
+void totals_walk_sum(struct totals_walk *walk, const struct totals_point *point, int64_t from_us,
+		     int64_t to_us, struct delta *delta);

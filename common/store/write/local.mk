@@ -1,5 +1,4 @@
 libcommon_a_SOURCES += \
-	common/store/write/minutes.c common/store/write/minutes.h \
 	common/store/write/open_writer.c common/store/write/open_writer.h \
 	common/store/write/retention.c common/store/write/retention.h \
 	common/store/write/rollup.c common/store/write/rollup.h \

@@ -2,7 +2,6 @@
 #include "store/write/open_writer.h"
 
 #include "base/paths.h"
-#include "store/header.h"
 
 #include <fcntl.h>
 #include <libgen.h>
@@ -26,15 +25,15 @@ static const struct {
 	{ 0x5346414f, "OpenAFS" }, { 0x6b414653, "AFS" },
 };
 
-/* It looks at the file, or else at the nearest folder above it that exists. */
+/* Checks the file, or else the nearest folder above it that exists. */
 static int refuse_network(const char *path, struct error *err)
 {
 	char *copy = xstrdup(path);
-	char *place = copy;
+	char *target = copy;
 	struct statfs info = { 0 };
 
-	while (statfs(place, &info) < 0 && errno == ENOENT && place[0] && place[1])
-		place = dirname(place);
+	while (statfs(target, &info) < 0 && errno == ENOENT && target[0] && target[1])
+		target = dirname(target);
 	free(copy);
 	for (size_t i = 0; i < ARRAY_SIZE(network_file_systems); i++)
 		if ((uint32_t)info.f_type == network_file_systems[i].magic)
@@ -47,8 +46,8 @@ static int refuse_network(const char *path, struct error *err)
 }
 
 /*
- * Returns 1 if it has created it. Closing a descriptor of a database drops SQLite's locks on it, so
- * only a new file is opened.
+ * Returns 1 if it creates the file. Closing a descriptor of a database drops SQLite's locks on it,
+ * so only a new file is opened.
  */
 static int create_if_missing(const char *path, struct error *err)
 {
@@ -75,53 +74,56 @@ static int refuse_unknown(const char *path, struct error *err)
 }
 
 /* For the same reason, the lock is on a file of its own. The kernel drops it with the process. */
-static int take_lock(struct writer_lock *claim, struct error *err)
+static int take_lock(struct writer_lock *lock, struct error *err)
 {
-	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
-	int lock = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, lock->real_path);
+	int fd = open(name, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW, FILE_MODE);
 	int status = 0;
 
-	if (lock >= 0 && flock(lock, LOCK_EX | LOCK_NB) == 0)
-		fchmod(lock, FILE_MODE);
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+		fchmod(fd, FILE_MODE);
 	else if (errno == EWOULDBLOCK)
 		status = error_say(err, -EBUSY, "the database %s is in use by another hwtallyd",
-				   claim->path);
+				   lock->path);
 	else
 		status = error_set(err, -errno, "cannot lock %s", name);
 	if (status == 0)
-		claim->lock = lock;
-	else if (lock >= 0)
-		close(lock);
+		lock->fd = fd;
+	else if (fd >= 0)
+		close(fd);
 	free(name);
 	return status;
 }
 
-bool claim_holds_lock(const struct writer_lock *claim)
+bool writer_holds_lock(const struct writer_lock *lock)
 {
-	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, lock->real_path);
 	struct stat held, named;
-	bool holds = claim->lock >= 0 && fstat(claim->lock, &held) == 0 &&
-		     stat(name, &named) == 0 && held.st_ino == named.st_ino;
+	bool holds = lock->fd >= 0 && fstat(lock->fd, &held) == 0 && stat(name, &named) == 0 &&
+		     held.st_ino == named.st_ino;
 
 	free(name);
 	return holds;
 }
 
 /* The lock stays for as long as its file does, so that no other daemon can slip in. */
-static int keep_lock(struct writer_lock *claim, struct error *err)
+static int keep_lock(struct writer_lock *lock, struct error *err)
 {
-	if (claim_holds_lock(claim))
+	if (writer_holds_lock(lock))
 		return 0;
-	if (claim->lock >= 0)
-		close(claim->lock);
-	claim->lock = -1;
-	return take_lock(claim, err);
+	if (lock->fd >= 0)
+		close(lock->fd);
+	lock->fd = -1;
+	return take_lock(lock, err);
 }
 
-/* The lock file holds a bond or a seal. Both are only evidence, so the write may fail. */
-static bool write_note(const struct writer_lock *claim, const char *note)
+/*
+ * The lock file holds a wal_fingerprint() or a database_close_note(). Both are only evidence
+ * for a later start, so the write may fail.
+ */
+static bool write_note(const struct writer_lock *lock, const char *note)
 {
-	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, claim->real_path);
+	char *name = xasprintf("%s" DATABASE_LOCK_SUFFIX, lock->real_path);
 	int fd = open(name, O_WRONLY | O_TRUNC | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	bool written = fd >= 0 && write(fd, note, strlen(note)) == (ssize_t)strlen(note);
 
@@ -131,22 +133,22 @@ static bool write_note(const struct writer_lock *claim, const char *note)
 	return written;
 }
 
-void claim_note_bond(struct writer_lock *claim, struct database *db)
+void writer_note_fingerprint(struct writer_lock *lock, struct database *db)
 {
-	struct wal_bond bond = wal_bond(claim->real_path);
+	struct wal_fingerprint fingerprint = wal_fingerprint(lock->real_path);
 
 	/* The file that has taken the place of a moved database is not the log's. */
-	if (strcmp(bond.text, claim->bond.text) != 0 && !database_has_moved(db) &&
-	    write_note(claim, bond.text))
-		claim->bond = bond;
+	if (strcmp(fingerprint.text, lock->fingerprint.text) != 0 && !database_has_moved(db) &&
+	    write_note(lock, fingerprint.text))
+		lock->fingerprint = fingerprint;
 }
 
-void claim_seal(const struct writer_lock *claim, struct database *db)
+void writer_note_close(const struct writer_lock *lock, struct database *db)
 {
-	char *seal = header_seal(db);
+	char *note = database_close_note(db);
 
-	write_note(claim, seal);
-	free(seal);
+	write_note(lock, note);
+	free(note);
 }
 
 static const char *const companions[] = { "-wal", "-shm", "-journal", "" };
@@ -176,13 +178,13 @@ static void choose_page_format(struct database *db)
 			DATABASE_PAGE_SIZE, has_pages ? "VACUUM" : "");
 }
 
-static int open_to_write(struct writer_lock *claim, struct database *db, struct error *err)
+static int open_to_write(struct writer_lock *lock, struct database *db, struct error *err)
 {
 	int on = 1;
 
-	write_note(claim, ""); /* from now on the header changes */
-	claim->bond = (struct wal_bond){ 0 };
-	database_connect(db, claim->path, claim->real_path, SQLITE_OPEN_READWRITE);
+	write_note(lock, ""); /* from now on the header changes */
+	lock->fingerprint = (struct wal_fingerprint){ 0 };
+	database_connect(db, lock->path, lock->real_path, SQLITE_OPEN_READWRITE);
 
 	/* A reader that may not write to the folder needs the -wal and -shm files to be there. */
 	if (db->status == 0)
@@ -195,54 +197,60 @@ static int open_to_write(struct writer_lock *claim, struct database *db, struct 
 	database_script(db, "PRAGMA journal_mode = WAL");
 	if (!database_integer(db, SQL("SELECT journal_mode = 'wal' FROM pragma_journal_mode")))
 		database_fail(db, -EIO, "cannot start a write-ahead log for the database %s",
-			      claim->path);
+			      lock->path);
 	database_script(db, "PRAGMA synchronous = NORMAL; PRAGMA cache_size = -256");
 	database_migrate(db, embedded_sql);
 	if (db->status == 0)
-		claim->wal = wal_protect(claim->real_path);
+		lock->wal = wal_protect(lock->real_path);
 	return database_finish(db, err);
 }
 
-int writer_open(struct writer_lock *claim, struct database *db, struct error *err)
+void writer_init(struct writer_lock *lock, const char *path)
 {
-	const char *place = claim->real_path ? claim->real_path : claim->path;
-	int status = refuse_network(place, err);
+	*lock = (struct writer_lock){ .path = xstrdup(path), .fd = -1 };
+}
+
+int writer_open(struct writer_lock *lock, struct database *db, struct error *err)
+{
+	const char *target = lock->real_path ? lock->real_path : lock->path;
+	int status = refuse_network(target, err);
 
 	if (status == 0)
-		status = paths_make_parent(place, 0750, err);
+		status = paths_make_parent(target, 0750, err);
 	if (status == 0)
-		status = create_if_missing(place, err);
+		status = create_if_missing(target, err);
 	if (status == 0)
-		status = refuse_unknown(claim->path, err);
-	int flaw = status;
+		status = refuse_unknown(lock->path, err);
+	int inspection = status;
 
-	if (flaw < 0 && flaw != -EBADMSG && flaw != -ENODATA && flaw != -ESTALE)
+	if (inspection < 0 && inspection != -EBADMSG && inspection != -ENODATA &&
+	    inspection != -ESTALE)
 		return status;
-	if (!claim->real_path && !(claim->real_path = realpath(claim->path, NULL)))
-		return error_set(err, -errno, "cannot find the database %s", claim->path);
-	status = keep_lock(claim, err);
+	if (!lock->real_path && !(lock->real_path = realpath(lock->path, NULL)))
+		return error_set(err, -errno, "cannot find the database %s", lock->path);
+	status = keep_lock(lock, err);
 	if (status == 0)
-		status = refuse_unwritable(claim->real_path, err);
+		status = refuse_unwritable(lock->real_path, err);
 	if (status == 0)
-		status = wal_recover(claim->real_path, err);
+		status = wal_recover(lock->real_path, err);
 	if (status < 0)
 		return status;
-	if (flaw == -ESTALE)
-		flaw = refuse_unknown(claim->path, err);
-	return flaw < 0 ? flaw : open_to_write(claim, db, err);
+	if (inspection == -ESTALE)
+		inspection = refuse_unknown(lock->path, err);
+	return inspection < 0 ? inspection : open_to_write(lock, db, err);
 }
 
-void writer_release(struct writer_lock *claim)
+void writer_release(struct writer_lock *lock)
 {
-	if (claim->lock >= 0)
-		close(claim->lock);
-	free(claim->real_path);
-	free(claim->path);
+	if (lock->fd >= 0)
+		close(lock->fd);
+	free(lock->real_path);
+	free(lock->path);
 }
 
-static char *claim_aside_path(const struct writer_lock *claim, int number)
+static char *numbered_aside_path(const struct writer_lock *lock, int number)
 {
-	return xasprintf("%s.damaged-%d", claim->real_path, number);
+	return xasprintf("%s.damaged-%d", lock->real_path, number);
 }
 
 /* An empty log, or its index, is of no worth once the admin has removed its database. */
@@ -278,23 +286,23 @@ static int move_files(const char *from_path, const char *to_path, struct error *
 	return status;
 }
 
-int writer_set_aside(struct writer_lock *claim, char **aside_path, struct error *err)
+int writer_set_aside(struct writer_lock *lock, char **aside_path, struct error *err)
 {
-	for (int number = 1; number <= CLAIM_MAX_ASIDE; number++) {
-		string_replace(aside_path, claim_aside_path(claim, number));
+	for (int number = 1; number <= WRITER_MAX_SET_ASIDE; number++) {
+		string_replace(aside_path, numbered_aside_path(lock, number));
 		if (is_taken(*aside_path))
 			continue;
-		wal_remove_spare(claim->real_path);
-		return move_files(claim->real_path, *aside_path, err);
+		wal_remove_spare(lock->real_path);
+		return move_files(lock->real_path, *aside_path, err);
 	}
 	return error_say(err, -EMLINK, "%d are set aside already; remove %s.damaged-*",
-			 CLAIM_MAX_ASIDE, claim->real_path);
+			 WRITER_MAX_SET_ASIDE, lock->real_path);
 }
 
-void writer_list_aside(const struct writer_lock *claim, struct text *out)
+void writer_list_aside(const struct writer_lock *lock, struct text *out)
 {
-	for (int number = 1; number <= CLAIM_MAX_ASIDE && claim->real_path; number++) {
-		char *path = claim_aside_path(claim, number);
+	for (int number = 1; number <= WRITER_MAX_SET_ASIDE && lock->real_path; number++) {
+		char *path = numbered_aside_path(lock, number);
 
 		if (access(path, F_OK) == 0)
 			text_printf(out, "%s%s", out->length ? ", " : "", path);

@@ -1,34 +1,44 @@
 /* Keeps a database compact, and within its limits of age and size. */
 #include "store/write/retention.h"
 
+#include "store/write/tiers.h"
+
 #include <sys/param.h>
 #include <sys/stat.h>
 
-#define MAX_PORTION (32 << 20)
+#define MAX_COMMIT_BYTES (32 << 20)
 #define MAX_LOG (4 << 20)		/* before a checkpoint, which is the only fsync */
 #define SLACK (12 * DATABASE_PAGE_SIZE) /* the pages that a transaction changes beside its data */
 
-/* In percent. The tier that is furthest over its share gives way, so each borrows what is left. */
+/*
+ * In percent of max_size. The tier that is furthest over its share is evicted first, so a tier
+ * may use what the others leave free.
+ */
 static const int shares[N_TIERS] = {
 	[TIER_RAW] = 40,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
 	[TIER_MINUTE_SUMS] = 10, [TIER_PLAIN] = 10,
 };
 #define JOBS_SHARE 10
 
+void retention_init(struct retention *retention, struct tiers *tiers)
+{
+	*retention = (struct retention){ .tiers = tiers };
+}
+
 static int64_t max_size(const struct retention *retention)
 {
 	return (int64_t)MIN(retention->limits.max_size, INT64_MAX / 2);
 }
 
-int64_t retention_portion(const struct retention *retention)
+int64_t retention_commit_bytes(const struct retention *retention)
 {
-	return MIN(max_size(retention) / 32, MAX_PORTION);
+	return MIN(max_size(retention) / 32, MAX_COMMIT_BYTES);
 }
 
 /* What max_size keeps free for the log, and for writes that come before the next eviction. */
 static int64_t headroom(const struct retention *retention)
 {
-	return MIN(8 * MAX(retention_portion(retention), retention->record_bytes),
+	return MIN(8 * MAX(retention_commit_bytes(retention), retention->record_bytes),
 		   max_size(retention) / 4 * 3);
 }
 
@@ -84,23 +94,23 @@ static bool checkpoint(struct retention *retention)
 /* The newest raw and minute batches say where to go on after a restart. */
 static bool can_drop_oldest(const struct tiers *tiers, enum tier tier)
 {
-	const struct tier_account *account = &tiers->accounts[tier];
+	const struct tier_stats *stats = &tiers->stats[tier];
 
-	return account->bytes && (account->oldest.end_seq < account->end_seq ||
-				  (tier != TIER_RAW && tier != TIER_MINUTES));
+	return stats->bytes && (stats->oldest.end_seq < stats->end_seq ||
+				(tier != TIER_RAW && tier != TIER_MINUTES));
 }
 
 /* Age is recorded time, not wall time, so no step of the clock can make anything old. */
 static bool has_expired(const struct retention *retention, enum tier tier)
 {
 	const struct tiers *tiers = retention->tiers;
-	const struct batch *oldest = &tiers->accounts[tier].oldest;
+	const struct batch *oldest = &tiers->stats[tier].oldest;
 	int64_t age_ns = tiers->recorded_ns - oldest->recorded_ns;
 
 	if (tier > TIER_RAW_SUMS)
 		return age_ns > retention->limits.keep_minutes_ns;
 	return age_ns > retention->limits.keep_raw_ns &&
-	       oldest->end_seq <= tiers->accounts[TIER_MINUTES].end_seq;
+	       oldest->end_seq <= tiers->stats[TIER_MINUTES].end_seq;
 }
 
 static bool is_full(const struct retention *retention)
@@ -109,14 +119,13 @@ static bool is_full(const struct retention *retention)
 	       max_size(retention) - headroom(retention);
 }
 
-static bool jobs_must_give_way(const struct retention *retention)
+static bool must_evict_jobs(const struct retention *retention)
 {
-	const struct job_account *jobs = &retention->jobs;
+	const struct job_table_stats *jobs = &retention->jobs;
 
 	for (enum tier tier = 0; tier < N_TIERS; tier++)
 		if (can_drop_oldest(retention->tiers, tier) &&
-		    retention->tiers->accounts[tier].bytes / shares[tier] >=
-			    jobs->bytes / JOBS_SHARE)
+		    retention->tiers->stats[tier].bytes / shares[tier] >= jobs->bytes / JOBS_SHARE)
 			return false;
 	return is_full(retention) && MIN(jobs->oldest_job_ns, jobs->oldest_interval_ns) < INT64_MAX;
 }
@@ -124,7 +133,7 @@ static bool jobs_must_give_way(const struct retention *retention)
 /* The tier whose oldest batch should go next, or N_TIERS. */
 static enum tier pick_victim(const struct retention *retention)
 {
-	const struct tier_account *accounts = retention->tiers->accounts;
+	const struct tier_stats *stats = retention->tiers->stats;
 	enum tier fullest = N_TIERS;
 
 	for (enum tier tier = 0; tier < N_TIERS; tier++) {
@@ -133,10 +142,10 @@ static enum tier pick_victim(const struct retention *retention)
 		if (has_expired(retention, tier))
 			return tier;
 		if (fullest == N_TIERS ||
-		    accounts[tier].bytes / shares[tier] > accounts[fullest].bytes / shares[fullest])
+		    stats[tier].bytes / shares[tier] > stats[fullest].bytes / shares[fullest])
 			fullest = tier;
 	}
-	return is_full(retention) && !jobs_must_give_way(retention) ? fullest : N_TIERS;
+	return is_full(retention) && !must_evict_jobs(retention) ? fullest : N_TIERS;
 }
 
 static void drop_unused_spans(struct tiers *tiers)
@@ -144,8 +153,8 @@ static void drop_unused_spans(struct tiers *tiers)
 	int64_t oldest = tiers->span;
 
 	for (enum tier tier = 0; tier < N_TIERS; tier++)
-		if (tiers->accounts[tier].bytes)
-			oldest = MIN(oldest, tiers->accounts[tier].oldest.span);
+		if (tiers->stats[tier].bytes)
+			oldest = MIN(oldest, tiers->stats[tier].oldest.span);
 	database_run(tiers->db, SQL("DELETE FROM spans WHERE seq < ?", oldest));
 	if (sqlite3_changes(tiers->db->sqlite))
 		database_run(tiers->db,
@@ -164,8 +173,8 @@ static void drop_old_batches(struct retention *retention)
 
 		database_run(tiers->db, SQL("BEGIN IMMEDIATE"));
 		while (tier != N_TIERS && tiers->db->status == 0 &&
-		       bytes < retention_portion(retention)) {
-			struct batch oldest = tiers->accounts[tier].oldest;
+		       bytes < retention_commit_bytes(retention)) {
+			struct batch oldest = tiers->stats[tier].oldest;
 
 			bytes += oldest.bytes;
 			tiers_delete(tiers, &oldest);
@@ -178,15 +187,16 @@ static void drop_old_batches(struct retention *retention)
 	}
 }
 
-/* Deletes a few, if any are due. Intervals go before reports, which say more in less space. */
+/* Deletes a few jobs or intervals, if any are due. Intervals go before reports, which say more in
+ * less space. */
 static int64_t drop_some_jobs(struct retention *retention)
 {
 	struct database *db = retention->tiers->db;
-	struct job_account *jobs = &retention->jobs;
-	bool crowded = jobs_must_give_way(retention);
+	struct job_table_stats *jobs = &retention->jobs;
+	bool evicting = must_evict_jobs(retention);
 	int64_t now_ns = retention->tiers->recorded_ns;
-	int64_t intervals_ns = crowded ? INT64_MAX : now_ns - retention->limits.keep_raw_ns;
-	int64_t jobs_ns = crowded ? INT64_MAX : now_ns - retention->limits.keep_jobs_ns;
+	int64_t intervals_ns = evicting ? INT64_MAX : now_ns - retention->limits.keep_raw_ns;
+	int64_t jobs_ns = evicting ? INT64_MAX : now_ns - retention->limits.keep_jobs_ns;
 
 	if (jobs->oldest_interval_ns >= intervals_ns && jobs->oldest_job_ns >= jobs_ns)
 		return 0;
@@ -205,7 +215,7 @@ static bool drop_old_jobs(struct retention *retention)
 {
 	int64_t bytes = 0, more = 1;
 
-	while (more > 0 && bytes < retention_portion(retention) / 2) {
+	while (more > 0 && bytes < retention_commit_bytes(retention) / 2) {
 		more = drop_some_jobs(retention);
 		bytes += more;
 	}
@@ -217,8 +227,9 @@ static bool drop_old_jobs(struct retention *retention)
 void retention_shrink(struct retention *retention, int64_t largest)
 {
 	/* A file that is over max_size anyway goes in large steps, since each costs an fsync. */
-	int64_t step = retention->pages_bytes > max_size(retention) ? MAX_PORTION
-								    : retention_portion(retention);
+	int64_t step = retention->pages_bytes > max_size(retention)
+			       ? MAX_COMMIT_BYTES
+			       : retention_commit_bytes(retention);
 	int64_t before = INT64_MAX;
 
 	while (checkpoint(retention) && retention->free_bytes && retention->pages_bytes > largest &&
@@ -236,7 +247,7 @@ static void apply_limits(struct retention *retention)
 {
 	struct database *db = retention->tiers->db;
 	int64_t largest = max_size(retention) - headroom(retention) / 2;
-	long long log_bytes = MIN(2 * retention_portion(retention), MAX_LOG);
+	long long log_bytes = MIN(2 * retention_commit_bytes(retention), MAX_LOG);
 
 	if (!retention->limits_applied)
 		database_script(
@@ -283,16 +294,17 @@ void retention_make_room(struct retention *retention, int64_t bytes)
 void retention_run(struct retention *retention)
 {
 	struct tiers *tiers = retention->tiers;
-	int64_t portion = retention_portion(retention);
+	int64_t commit_bytes = retention_commit_bytes(retention);
 
 	apply_limits(retention);
 	for (enum tier tier = 0; tier < TIER_PLAIN; tier++) {
-		while (tiers->db->status == 0 && tiers_compaction_due(tiers, tier, portion)) {
-			retention_make_room(retention, MIN(tiers->accounts[tier].waiting_bytes,
-							   MAX(portion, retention->record_bytes)));
+		while (tiers->db->status == 0 && tiers_compaction_due(tiers, tier, commit_bytes)) {
+			retention_make_room(retention,
+					    MIN(tiers->stats[tier].waiting_bytes,
+						MAX(commit_bytes, retention->record_bytes)));
 			database_run(tiers->db, SQL("BEGIN IMMEDIATE"));
-			if (tiers_compaction_due(tiers, tier, portion))
-				tiers_compact(tiers, tier, portion);
+			if (tiers_compaction_due(tiers, tier, commit_bytes))
+				tiers_compact(tiers, tier, commit_bytes);
 			retention_commit(retention);
 		}
 	}

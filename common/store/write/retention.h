@@ -1,24 +1,34 @@
 /* Keeps a database compact, and within its limits of age and size. */
 #pragma once
 
-#include "store/write/store.h"
-#include "store/write/tiers.h"
+#include "store/job_table.h"
 
-/* Start from { tiers }. A failure sticks to the database, maybe with a transaction open. */
+struct tiers;
+
+struct store_limits {
+	int64_t keep_raw_ns, keep_minutes_ns;
+	uint64_t max_size; /* in bytes, the write-ahead log included */
+	int64_t keep_jobs_ns;
+};
+
+/* A failure sticks to the database, maybe with a transaction open. */
 struct retention {
 	struct tiers *tiers;
 	struct store_limits limits;
 	bool limits_applied;
-	struct job_account jobs;
+	struct job_table_stats jobs;
 	int64_t record_bytes;		 /* of one raw record in memory */
 	int64_t pages_bytes, free_bytes; /* the database, once its log is written back */
 	int64_t file_bytes, log_bytes;	 /* on the disk */
 };
 
-/* About the most that one transaction should write. */
-int64_t retention_portion(const struct retention *retention);
+/* Set the limits before any other call. */
+void retention_init(struct retention *retention, struct tiers *tiers);
 
-/* Commits the open transaction, if any, and takes the sizes. */
+/* About the most that one transaction should write. */
+int64_t retention_commit_bytes(const struct retention *retention);
+
+/* Commits the open transaction, if any, and measures the sizes. */
 void retention_commit(struct retention *retention);
 
 /* Fails with -ENOSPC if writing this much could take the files past max_size. */

@@ -10,7 +10,7 @@
 #define EVEN_WITHIN 100
 
 /* What one record says about the members of a reduced row. */
-struct tally {
+struct row_members {
 	uint64_t shortest_ns, longest_ns;
 	uint32_t measured, absent; /* offline members are neither */
 	enum reason reason;
@@ -20,7 +20,7 @@ struct rollup {
 	struct layout *layout, *reduced;
 	size_t *targets; /* for each row, its reduced row within the shape */
 	size_t *classes; /* for each reduced row of a CPU, its class */
-	struct tally *tallies;
+	struct row_members *members;
 	uint32_t *most_measured; /* for each class */
 };
 
@@ -83,11 +83,12 @@ static size_t *find_classes(const struct layout *layout, const bool *member,
 	return classes;
 }
 
-static void reduce_shape(struct rollup *sums, const struct shape *shape, const size_t *cpu_classes)
+static void reduce_shape(struct rollup *rollup, const struct shape *shape,
+			 const size_t *cpu_classes)
 {
-	const struct topology *topology = &sums->layout->topology;
+	const struct topology *topology = &rollup->layout->topology;
 	struct shape *reduced = shape_new(shape->level);
-	size_t *classes = &sums->classes[sums->reduced->n_rows];
+	size_t *classes = &rollup->classes[rollup->reduced->n_rows];
 
 	for (size_t i = 0; i < shape->n_counters; i++) {
 		const struct counter *counter = &shape->counters[i];
@@ -106,13 +107,13 @@ static void reduce_shape(struct rollup *sums, const struct shape *shape, const s
 			for (target = 0; target < reduced->n_rows && classes[target] != class;)
 				target++;
 			classes[target] = class;
-			row.id = sums->reduced->topology.cpus[class].ids[LEVEL_CPU];
+			row.id = rollup->reduced->topology.cpus[class].ids[LEVEL_CPU];
 		}
 		if (target == reduced->n_rows)
 			shape_add_row(reduced, row.id, row.part);
-		sums->targets[shape->first_row + r] = target;
+		rollup->targets[shape->first_row + r] = target;
 	}
-	layout_add_shape(sums->reduced, reduced);
+	layout_add_shape(rollup->reduced, reduced);
 }
 
 static void copy_metrics(struct catalog *to, const struct catalog *from)
@@ -140,115 +141,117 @@ struct rollup *rollup_new(struct layout *layout)
 
 	if (!member)
 		return NULL;
-	struct rollup *sums = xzalloc(sizeof(*sums));
+	struct rollup *rollup = xzalloc(sizeof(*rollup));
 
-	sums->layout = layout_ref(layout);
-	sums->reduced = layout_new();
-	sums->targets = xcalloc(layout->n_rows, sizeof(*sums->targets));
-	sums->classes = xcalloc(layout->n_rows, sizeof(*sums->classes));
-	size_t *cpu_classes = find_classes(layout, member, &sums->reduced->topology);
+	rollup->layout = layout_ref(layout);
+	rollup->reduced = layout_new();
+	rollup->targets = xcalloc(layout->n_rows, sizeof(*rollup->targets));
+	rollup->classes = xcalloc(layout->n_rows, sizeof(*rollup->classes));
+	size_t *cpu_classes = find_classes(layout, member, &rollup->reduced->topology);
 
 	for (size_t s = 0; s < layout->n_shapes; s++)
-		reduce_shape(sums, layout->shapes[s], cpu_classes);
+		reduce_shape(rollup, layout->shapes[s], cpu_classes);
 	free(cpu_classes);
 	free(member);
-	if (record_columns(sums->reduced) * MIN_SAVING > record_columns(layout)) {
-		rollup_free(sums);
+	if (record_columns(rollup->reduced) * MIN_SAVING > record_columns(layout)) {
+		rollup_free(rollup);
 		return NULL;
 	}
-	copy_metrics(&sums->reduced->catalog, &layout->catalog);
-	layout_finish(sums->reduced, NULL, &err); /* its faults are those of the full layout */
-	sums->tallies = xcalloc(sums->reduced->n_rows, sizeof(*sums->tallies));
-	sums->most_measured = xcalloc(sums->reduced->topology.n_cpus, sizeof(*sums->most_measured));
-	return sums;
+	copy_metrics(&rollup->reduced->catalog, &layout->catalog);
+	layout_finish(rollup->reduced, NULL, &err); /* its faults are those of the full layout */
+	rollup->members = xcalloc(rollup->reduced->n_rows, sizeof(*rollup->members));
+	rollup->most_measured =
+		xcalloc(rollup->reduced->topology.n_cpus, sizeof(*rollup->most_measured));
+	return rollup;
 }
 
-void rollup_free(struct rollup *sums)
+void rollup_free(struct rollup *rollup)
 {
-	if (!sums)
+	if (!rollup)
 		return;
-	layout_unref(sums->layout);
-	layout_unref(sums->reduced);
-	free(sums->targets);
-	free(sums->classes);
-	free(sums->tallies);
-	free(sums->most_measured);
-	free(sums);
+	layout_unref(rollup->layout);
+	layout_unref(rollup->reduced);
+	free(rollup->targets);
+	free(rollup->classes);
+	free(rollup->members);
+	free(rollup->most_measured);
+	free(rollup);
 }
 
-const struct layout *rollup_layout(const struct rollup *sums)
+const struct layout *rollup_layout(const struct rollup *rollup)
 {
-	return sums->reduced;
+	return rollup->reduced;
 }
 
-static void count_member(struct tally *tally, uint64_t measured_ns, enum reason reason)
+static void count_member(struct row_members *members, uint64_t measured_ns, enum reason reason)
 {
 	if (measured_ns) {
-		if (!tally->measured++ || measured_ns < tally->shortest_ns)
-			tally->shortest_ns = measured_ns;
-		if (measured_ns > tally->longest_ns)
-			tally->longest_ns = measured_ns;
-	} else if (!tally->absent++ || tally->reason == REASON_UNSUPPORTED) {
-		tally->reason = reason == REASON_NONE ? REASON_WAITING : reason;
+		if (!members->measured++ || measured_ns < members->shortest_ns)
+			members->shortest_ns = measured_ns;
+		if (measured_ns > members->longest_ns)
+			members->longest_ns = measured_ns;
+	} else if (!members->absent++ || members->reason == REASON_UNSUPPORTED) {
+		members->reason = reason == REASON_NONE ? REASON_WAITING : reason;
 	}
 }
 
-static void add_shape(struct rollup *sums, size_t s, const uint64_t *record, uint64_t *reduced)
+static void add_shape(struct rollup *rollup, size_t s, const uint64_t *record, uint64_t *reduced)
 {
-	const struct shape *shape = sums->layout->shapes[s];
-	const struct shape *into = sums->reduced->shapes[s];
+	const struct shape *shape = rollup->layout->shapes[s];
+	const struct shape *into = rollup->reduced->shapes[s];
 
 	for (size_t r = 0; r < shape->n_rows; r++) {
-		size_t target = sums->targets[shape->first_row + r];
+		size_t target = rollup->targets[shape->first_row + r];
 		const uint64_t *words = &record[RECORD_HEAD + shape_row_word(shape, r)];
 		uint64_t *totals = &reduced[RECORD_HEAD + shape_row_word(into, target)];
 		enum reason reason =
-			(uint8_t)record[record_state_column(sums->layout, shape->first_row + r)];
+			(uint8_t)record[record_state_column(rollup->layout, shape->first_row + r)];
 
 		if (!words[ROW_MEASURED_NS] && reason == REASON_OFFLINE)
 			continue;
-		count_member(&sums->tallies[into->first_row + target], words[ROW_MEASURED_NS],
+		count_member(&rollup->members[into->first_row + target], words[ROW_MEASURED_NS],
 			     reason);
 		for (size_t i = 0; i < ROW_COUNTERS + shape->n_counters; i++)
 			totals[i] += words[i];
 	}
 	for (size_t r = 0; shape->level == LEVEL_CPU && r < into->n_rows; r++) {
-		uint32_t *most = &sums->most_measured[sums->classes[into->first_row + r]];
+		uint32_t *most = &rollup->most_measured[rollup->classes[into->first_row + r]];
 
-		if (sums->tallies[into->first_row + r].measured > *most)
-			*most = sums->tallies[into->first_row + r].measured;
+		if (rollup->members[into->first_row + r].measured > *most)
+			*most = rollup->members[into->first_row + r].measured;
 	}
 }
 
-static uint64_t row_state(const struct rollup *sums, const struct shape *shape, size_t row)
+static uint64_t row_state(const struct rollup *rollup, const struct shape *shape, size_t row)
 {
-	const struct tally *tally = &sums->tallies[row];
+	const struct row_members *members = &rollup->members[row];
 
-	if (!tally->measured)
-		return (uint64_t)tally->absent << STATE_MEMBERS_SHIFT |
-		       (tally->absent ? tally->reason : REASON_OFFLINE);
-	bool uneven = tally->absent ||
-		      tally->longest_ns - tally->shortest_ns > tally->longest_ns / EVEN_WITHIN ||
-		      (shape->level == LEVEL_CPU &&
-		       tally->measured < sums->most_measured[sums->classes[row]]);
+	if (!members->measured)
+		return (uint64_t)members->absent << STATE_MEMBERS_SHIFT |
+		       (members->absent ? members->reason : REASON_OFFLINE);
+	bool uneven =
+		members->absent ||
+		members->longest_ns - members->shortest_ns > members->longest_ns / EVEN_WITHIN ||
+		(shape->level == LEVEL_CPU &&
+		 members->measured < rollup->most_measured[rollup->classes[row]]);
 
-	return (uint64_t)tally->measured << STATE_MEMBERS_SHIFT | (uneven ? STATE_UNEVEN : 0);
+	return (uint64_t)members->measured << STATE_MEMBERS_SHIFT | (uneven ? STATE_UNEVEN : 0);
 }
 
-void rollup_reduce(struct rollup *sums, const uint64_t *record, uint64_t *reduced)
+void rollup_reduce(struct rollup *rollup, const uint64_t *record, uint64_t *reduced)
 {
-	const struct layout *layout = sums->reduced;
+	const struct layout *layout = rollup->reduced;
 
 	memcpy(reduced, record, RECORD_HEAD * sizeof(*reduced));
 	memset(reduced + RECORD_HEAD, 0, layout->n_words * sizeof(*reduced));
-	memset(sums->tallies, 0, layout->n_rows * sizeof(*sums->tallies));
-	memset(sums->most_measured, 0, layout->topology.n_cpus * sizeof(*sums->most_measured));
+	memset(rollup->members, 0, layout->n_rows * sizeof(*rollup->members));
+	memset(rollup->most_measured, 0, layout->topology.n_cpus * sizeof(*rollup->most_measured));
 	for (size_t s = 0; s < layout->n_shapes; s++)
-		add_shape(sums, s, record, reduced);
+		add_shape(rollup, s, record, reduced);
 	for (size_t s = 0; s < layout->n_shapes; s++) {
 		const struct shape *shape = layout->shapes[s];
 
 		for (size_t row = shape->first_row; row < shape->first_row + shape->n_rows; row++)
-			reduced[record_state_column(layout, row)] = row_state(sums, shape, row);
+			reduced[record_state_column(layout, row)] = row_state(rollup, shape, row);
 	}
 }

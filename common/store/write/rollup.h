@@ -11,9 +11,9 @@ struct rollup;
 
 /* NULL if sums would save too little, or the layout has rows that they cannot stand for. */
 struct rollup *rollup_new(struct layout *layout);
-void rollup_free(struct rollup *sums); /* accepts NULL */
+void rollup_free(struct rollup *rollup); /* accepts NULL */
 
-const struct layout *rollup_layout(const struct rollup *sums);
+const struct layout *rollup_layout(const struct rollup *rollup);
 
 /* From a record of the full layout to one of the reduced layout. Times are summed too. */
-void rollup_reduce(struct rollup *sums, const uint64_t *record, uint64_t *reduced);
+void rollup_reduce(struct rollup *rollup, const uint64_t *record, uint64_t *reduced);

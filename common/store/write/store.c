@@ -6,7 +6,6 @@
 
 #include "base/log.h"
 #include "store/write/open_writer.h"
-#include "store/write/retention.h"
 #include "store/write/span_writer.h"
 #include "store/write/verify.h"
 
@@ -19,15 +18,15 @@
 #define REREAD_PAUSE_NS MINUTE_NS
 
 struct store {
-	struct writer_lock claim;
+	struct writer_lock lock;
 	char *host_name;
 	struct database db;
 	bool connected;
-	struct error damage;   /* unless its text is empty, nothing is written until it is mended */
-	struct error obstacle; /* to setting it aside, or empty */
-	bool only_unreadable;  /* is the damage */
-	int rereads_left;      /* 0 unless a read has failed */
-	int64_t reread_in_ns;  /* of recorded time */
+	struct error damage;	      /* if not empty, nothing is written before store_mend() */
+	struct error set_aside_error; /* empty unless that failed */
+	bool only_unreadable;	      /* the damage is a read that keeps failing */
+	int rereads_left;	      /* 0 unless a read has failed */
+	int64_t reread_in_ns;	      /* of recorded time */
 	struct tiers tiers;
 	struct retention retention;
 	struct span_writer span;
@@ -46,9 +45,9 @@ struct store {
 	struct store_stats stats;
 };
 
-static int64_t oldest_ns(const struct tier_account *account)
+static int64_t oldest_ns(const struct tier_stats *stats)
 {
-	return account->bytes ? MIN(account->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
+	return stats->bytes ? MIN(stats->oldest.min_us, RECORD_MAX_US) * US_NS : 0;
 }
 
 static void load(struct store *store)
@@ -62,15 +61,15 @@ static void load(struct store *store)
 	store->loaded = true;
 }
 
-/* Ends a stretch of work on the database. */
-static int settle(struct store *store, struct error *err)
+/* Commits or rolls back, and after a failure forgets what is cached of the database. */
+static int finish_work(struct store *store, struct error *err)
 {
 	int status = database_finish(&store->db, err);
 
 	store->stats.size = (uint64_t)(store->retention.file_bytes + store->retention.log_bytes);
 	if (status == 0) {
-		store->stats.raw_from_ns = oldest_ns(&store->tiers.accounts[TIER_RAW]);
-		store->stats.minutes_from_ns = oldest_ns(&store->tiers.accounts[TIER_MINUTES]);
+		store->stats.raw_from_ns = oldest_ns(&store->tiers.stats[TIER_RAW]);
+		store->stats.minutes_from_ns = oldest_ns(&store->tiers.stats[TIER_MINUTES]);
 		return 0;
 	}
 	store->loaded = false;
@@ -83,7 +82,7 @@ static int settle(struct store *store, struct error *err)
 }
 
 /* An unchanged name writes nothing, so that a daemon can start on a full disk. */
-static void name_host(struct database *db, const char *host_name)
+static void write_host_name(struct database *db, const char *host_name)
 {
 	sqlite3_stmt *insert = database_query(
 		db, SQL("INSERT INTO node VALUES (1, ?1, abs(random() / 2)) "
@@ -105,12 +104,12 @@ static void disconnect(struct store *store)
 
 static int connect_to_write(struct store *store, struct error *err)
 {
-	int status = writer_open(&store->claim, &store->db, err);
+	int status = writer_open(&store->lock, &store->db, err);
 
 	if (status == 0) {
 		load(store);
-		name_host(&store->db, store->host_name);
-		status = settle(store, err);
+		write_host_name(&store->db, store->host_name);
+		status = finish_work(store, err);
 	}
 	if (status < 0) {
 		disconnect(store);
@@ -131,8 +130,8 @@ static int try_once(struct store *store, work_fn *work, struct error *err)
 		return status;
 	load(store);
 	work(store);
-	status = settle(store, err);
-	claim_note_bond(&store->claim, &store->db);
+	status = finish_work(store, err);
+	writer_note_fingerprint(&store->lock, &store->db);
 	if (status == -EBADF)
 		disconnect(store);
 	return status;
@@ -149,7 +148,7 @@ static void note_failed_read(struct store *store)
 /* Returns whether it succeeded. Work must be safe to repeat after a failure. */
 static bool attempt(struct store *store, work_fn *work)
 {
-	struct error err = *store->obstacle.text ? store->obstacle : store->damage;
+	struct error err = *store->set_aside_error.text ? store->set_aside_error : store->damage;
 	int status = -EBADMSG;
 
 	if (!*store->damage.text)
@@ -185,7 +184,7 @@ static void commit_queue(struct store *store)
 	retention_commit(retention);
 }
 
-static void keep_up(struct store *store)
+static void run_retention(struct store *store)
 {
 	retention_run(&store->retention);
 }
@@ -197,7 +196,7 @@ static void commit(struct store *store)
 		store->stats.stored += store->n_queued;
 		store->n_queued = 0;
 	}
-	attempt(store, keep_up);
+	attempt(store, run_retention);
 }
 
 static void empty_queue(struct store *store)
@@ -213,7 +212,7 @@ static bool queue_is_full(const struct store *store)
 		(store->n_queued + 1) * record_columns(store->queue_layout) * sizeof(uint64_t);
 
 	return store->n_queued == TIERS_RAW_BATCH ||
-	       (int64_t)bytes > MIN(QUEUE_MAX_BYTES, retention_portion(&store->retention));
+	       (int64_t)bytes > MIN(QUEUE_MAX_BYTES, retention_commit_bytes(&store->retention));
 }
 
 void store_add(struct store *store, const struct frame *from, const struct frame *to)
@@ -250,16 +249,16 @@ static void commit_some_jobs(struct store *store)
 {
 	struct retention *retention = &store->retention;
 
-	/* Before a job of this run is written, which would be taken for one of them. */
+	/* End them before a job of this run is written, which would be taken for an orphan. */
 	if (store->has_orphans) {
 		job_table_end_running(&store->db, &store->jobs);
 		store->has_orphans = store->db.status < 0;
 	}
-	retention_make_room(retention, retention_portion(retention));
+	retention_make_room(retention, retention_commit_bytes(retention));
 	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
 	store->jobs_written =
 		job_table_write(&store->db, &retention->jobs, &store->jobs,
-				store->tiers.recorded_ns, retention_portion(retention) / 2);
+				store->tiers.recorded_ns, retention_commit_bytes(retention) / 2);
 	retention_commit(retention);
 }
 
@@ -273,7 +272,7 @@ static void commit_jobs(struct store *store)
 			return;
 		}
 		job_queue_take_out(&store->jobs, store->jobs_written);
-		attempt(store, keep_up);
+		attempt(store, run_retention);
 	}
 	job_queue_free(&store->jobs);
 }
@@ -291,7 +290,7 @@ void store_running_jobs(struct store *store, job_restore_fn *restore, void *cont
 		job_table_running(&store->db, &running);
 	store->has_orphans = !store->connected || store->db.status < 0;
 	if (store->db.status < 0)
-		store->status = settle(store, &store->failure);
+		store->status = finish_work(store, &store->failure);
 	for (size_t i = 0; i < running.n_entries && !store->has_orphans; i++) {
 		restore(context, running.entries[i].report, running.entries[i].state);
 		running.entries[i].report = NULL;
@@ -304,12 +303,12 @@ int64_t store_last_job_key(const struct store *store)
 	return store->last_job_key;
 }
 
-/* The files are looked for only while there are any, so that a sound store pays nothing. */
+/* A flush calls this only while files are set aside, so that a sound store pays nothing. */
 static void note_aside(struct store *store)
 {
 	struct text paths = { 0 };
 
-	writer_list_aside(&store->claim, &paths);
+	writer_list_aside(&store->lock, &paths);
 	store->stats.set_aside.text[0] = '\0';
 	if (paths.length)
 		error_format(&store->stats.set_aside, NULL, 0,
@@ -319,10 +318,10 @@ static void note_aside(struct store *store)
 
 static int verify(struct store *store, struct error *err)
 {
-	int status = verify_database(store->claim.path, err);
+	int status = verify_database(store->lock.path, err);
 
 	if (status == -EBADMSG) /* twice, as in attempt() */
-		status = verify_database(store->claim.path, err);
+		status = verify_database(store->lock.path, err);
 	if (status == -EBADMSG)
 		store->damage = *err;
 	return status;
@@ -370,13 +369,13 @@ static enum wal_fault check_log(const struct store *store)
 {
 	if (!store->connected || has_moved(store))
 		return WAL_SOUND;
-	return wal_check(&store->claim.wal, store->claim.real_path, store->db.sqlite);
+	return wal_check(&store->lock.wal, store->lock.real_path, store->db.sqlite);
 }
 
 bool store_needs_mending(const struct store *store)
 {
 	return *store->damage.text || has_moved(store) || check_log(store) != WAL_SOUND ||
-	       (store->connected && !claim_holds_lock(&store->claim));
+	       (store->connected && !writer_holds_lock(&store->lock));
 }
 
 /* A log without a name ends with the connection, so all of it must go into the database first. */
@@ -388,17 +387,17 @@ static bool write_log_back(struct store *store)
 	store->status = error_say(&store->failure, -EIO,
 				  "the write-ahead log %s-wal was deleted or replaced, and what is "
 				  "in it cannot be saved yet: %s",
-				  store->claim.real_path, sqlite3_errmsg(store->db.sqlite));
+				  store->lock.real_path, sqlite3_errmsg(store->db.sqlite));
 	return false;
 }
 
-/* Where it leaves the store disconnected, the next flush connects anew. */
-static void mend_log(struct store *store)
+/* If this leaves the store disconnected, the next flush connects anew. */
+static void repair_log(struct store *store)
 {
-	const char *path = store->claim.real_path;
+	const char *path = store->lock.real_path;
 
 	if (check_log(store) == WAL_NAME_LOST)
-		wal_restore_name(&store->claim.wal, path);
+		wal_restore_name(&store->lock.wal, path);
 	enum wal_fault fault = check_log(store);
 
 	switch (fault) {
@@ -432,13 +431,14 @@ static void set_aside(struct store *store)
 {
 	char *path = NULL;
 
-	if (writer_set_aside(&store->claim, &path, &store->obstacle) == 0) {
+	if (writer_set_aside(&store->lock, &path, &store->set_aside_error) == 0) {
 		log_error("%s; it is set aside as %s, and a new one begun", store->damage.text,
 			  path);
-		store->damage.text[0] = store->obstacle.text[0] = '\0';
+		store->damage.text[0] = store->set_aside_error.text[0] = '\0';
 		note_aside(store);
 	} else {
-		error_prefix(&store->obstacle, "%s; it cannot be set aside", store->damage.text);
+		error_prefix(&store->set_aside_error, "%s; it cannot be set aside",
+			     store->damage.text);
 	}
 	free(path);
 }
@@ -447,21 +447,21 @@ void store_mend(struct store *store)
 {
 	struct error err;
 
-	mend_log(store);
+	repair_log(store);
 	if (!*store->damage.text && !has_moved(store)) {
-		if (store->connected && !claim_holds_lock(&store->claim) &&
+		if (store->connected && !writer_holds_lock(&store->lock) &&
 		    check_log(store) == WAL_SOUND)
 			disconnect(store);
 		return;
 	}
 	if (store->connected && !store->has_orphans) {
 		job_table_salvage(&store->db, &store->jobs);
-		settle(store, &err); /* what cannot be read is saved again within minutes */
+		finish_work(store, &err); /* what cannot be read is saved again within minutes */
 	}
-	/* Its log stays behind, where it must not be taken for that of the next database. */
+	/* A moved database's log stays behind, and must not be applied to the next one. */
 	if (has_moved(store)) {
 		log_warning("the database %s was moved or deleted; opening that path again",
-			    store->claim.path);
+			    store->lock.path);
 		sqlite3_wal_checkpoint_v2(store->db.sqlite, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL,
 					  NULL);
 		store->damage.text[0] = '\0';
@@ -474,8 +474,8 @@ void store_mend(struct store *store)
 
 	/* A disk that cannot rename either may come back, with a sound database on it. */
 	if (store->only_unreadable && *store->damage.text) {
-		log_error("%s", store->obstacle.text);
-		store->damage.text[0] = store->obstacle.text[0] = '\0';
+		log_error("%s", store->set_aside_error.text);
+		store->damage.text[0] = store->set_aside_error.text[0] = '\0';
 	}
 	store->only_unreadable = false;
 	store->rereads_left = 0;
@@ -491,10 +491,11 @@ int store_open(const char *path, const char *host_name, const struct store_limit
 {
 	struct store *store = xzalloc(sizeof(*store));
 
-	store->claim = (struct writer_lock){ xstrdup(path), NULL, -1 };
+	writer_init(&store->lock, path);
 	store->host_name = xstrdup(host_name);
 	store->tiers.db = &store->db;
-	store->retention.tiers = store->span.tiers = &store->tiers;
+	retention_init(&store->retention, &store->tiers);
+	span_writer_init(&store->span, &store->tiers);
 	store_set_limits(store, limits);
 	if (!attempt(store, find_last_job_key) && store_needs_mending(store)) {
 		store->status = 0;
@@ -530,13 +531,14 @@ void store_close(struct store *store)
 	if (*store->damage.text)
 		disconnect(store);
 	if (store->loaded)
-		retention_shrink(&store->retention, store->retention.pages_bytes -
-							    retention_portion(&store->retention));
+		retention_shrink(&store->retention,
+				 store->retention.pages_bytes -
+					 retention_commit_bytes(&store->retention));
 	if (store->connected && store->retention.log_bytes == 0)
-		claim_seal(&store->claim, &store->db);
+		writer_note_close(&store->lock, &store->db);
 	span_writer_forget(&store->span);
 	database_close(&store->db);
-	writer_release(&store->claim);
+	writer_release(&store->lock);
 	layout_unref(store->queue_layout);
 	free(store->queue);
 	free(store->host_name);

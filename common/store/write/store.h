@@ -2,16 +2,11 @@
 #pragma once
 
 #include "store/job_table.h"
+#include "store/write/retention.h"
 
 #define STORE_MIN_SIZE (UINT64_C(4) << 20)
 
 struct store;
-
-struct store_limits {
-	int64_t keep_raw_ns, keep_minutes_ns;
-	uint64_t max_size; /* in bytes, the write-ahead log included */
-	int64_t keep_jobs_ns;
-};
 
 struct store_stats {
 	uint64_t size;			      /* in bytes, the write-ahead log included */
@@ -72,7 +67,7 @@ void store_mend(struct store *store);
 /* The jobs that the next flush writes. Those that it cannot write wait for a later one. */
 struct job_queue *store_job_queue(struct store *store);
 
-/* Takes over the record. */
+/* The callee owns the record. */
 typedef void job_restore_fn(void *context, struct job_record *record, const char *state);
 
 /*

@@ -1,4 +1,4 @@
-/* Appends batches to the journal, compacts them, and keeps account of the tiers. */
+/* Appends batches to the journal, compacts them, and caches each tier's size and range. */
 #include "store/write/tiers.h"
 
 #include <string.h>
@@ -6,9 +6,9 @@
 
 #define MINUTE_BATCH 60 /* short, since a query reads each minute in the journal on its own */
 
-static void load_account(struct tiers *tiers, enum tier tier)
+static void load_stats(struct tiers *tiers, enum tier tier)
 {
-	struct tier_account *account = &tiers->accounts[tier];
+	struct tier_stats *stats = &tiers->stats[tier];
 	struct batch newest = { 0 };
 
 	/* Not sum(), which fails on an overflow. */
@@ -19,22 +19,22 @@ static void load_account(struct tiers *tiers, enum tier tier)
 		    "FROM batches WHERE tier = ?",
 		    tier));
 
-	*account = (struct tier_account){ 0 };
+	*stats = (struct tier_stats){ 0 };
 	while (database_step(tiers->db, select)) {
-		account->bytes = sqlite3_column_int64(select, 0);
-		account->end_seq = sqlite3_column_int64(select, 1);
-		account->waiting_seq = sqlite3_column_int64(select, 2);
-		account->waiting_records = sqlite3_column_int64(select, 3);
-		account->waiting_bytes = sqlite3_column_int64(select, 4);
+		stats->bytes = sqlite3_column_int64(select, 0);
+		stats->end_seq = sqlite3_column_int64(select, 1);
+		stats->waiting_seq = sqlite3_column_int64(select, 2);
+		stats->waiting_records = sqlite3_column_int64(select, 3);
+		stats->waiting_bytes = sqlite3_column_int64(select, 4);
 	}
-	if (account->end_seq > 0)
-		batch_find(tiers->db, tier, account->end_seq - 1, &newest);
-	if ((uint64_t)(account->bytes | account->waiting_records | account->waiting_bytes) >
+	if (stats->end_seq > 0)
+		batch_find(tiers->db, tier, stats->end_seq - 1, &newest);
+	if ((uint64_t)(stats->bytes | stats->waiting_records | stats->waiting_bytes) >
 		    BATCH_MAX_NUMBER ||
-	    newest.end_seq != account->end_seq)
+	    newest.end_seq != stats->end_seq)
 		database_damaged(tiers->db, "a batch has impossible numbers");
 	tiers->recorded_ns = MAX(tiers->recorded_ns, newest.recorded_ns);
-	batch_find(tiers->db, tier, 0, &account->oldest);
+	batch_find(tiers->db, tier, 0, &stats->oldest);
 }
 
 void tiers_load(struct tiers *tiers)
@@ -42,40 +42,40 @@ void tiers_load(struct tiers *tiers)
 	tiers->recorded_ns = 0;
 	tiers->span = database_integer(tiers->db, SQL("SELECT max(seq) FROM spans"));
 	for (enum tier tier = 0; tier < N_TIERS; tier++)
-		load_account(tiers, tier);
+		load_stats(tiers, tier);
 }
 
 void tiers_insert(struct tiers *tiers, const struct batch *batch)
 {
-	struct tier_account *account = &tiers->accounts[batch->tier];
+	struct tier_stats *stats = &tiers->stats[batch->tier];
 
 	batch_insert(tiers->db, batch);
-	if (!account->bytes || batch->seq < account->oldest.seq)
-		account->oldest = *batch;
-	account->bytes += batch->bytes;
-	account->end_seq = MAX(account->end_seq, batch->end_seq);
+	if (!stats->bytes || batch->seq < stats->oldest.seq)
+		stats->oldest = *batch;
+	stats->bytes += batch->bytes;
+	stats->end_seq = MAX(stats->end_seq, batch->end_seq);
 	if (!batch->in_journal)
 		return;
-	if (!account->waiting_records)
-		account->waiting_seq = batch->seq;
-	account->waiting_records += (int64_t)batch->n_records;
-	account->waiting_bytes += batch->bytes;
+	if (!stats->waiting_records)
+		stats->waiting_seq = batch->seq;
+	stats->waiting_records += (int64_t)batch->n_records;
+	stats->waiting_bytes += batch->bytes;
 }
 
 void tiers_delete(struct tiers *tiers, const struct batch *batch)
 {
-	struct tier_account *account = &tiers->accounts[batch->tier];
+	struct tier_stats *stats = &tiers->stats[batch->tier];
 
 	batch_delete(tiers->db, batch);
-	account->bytes -= batch->bytes;
-	if (batch->in_journal && account->waiting_records && batch->seq >= account->waiting_seq) {
-		account->waiting_seq = batch->end_seq;
-		account->waiting_records -= (int64_t)batch->n_records;
-		account->waiting_bytes -= batch->bytes;
+	stats->bytes -= batch->bytes;
+	if (batch->in_journal && stats->waiting_records && batch->seq >= stats->waiting_seq) {
+		stats->waiting_seq = batch->end_seq;
+		stats->waiting_records -= (int64_t)batch->n_records;
+		stats->waiting_bytes -= batch->bytes;
 	}
-	if (batch->seq == account->oldest.seq &&
-	    !batch_find(tiers->db, batch->tier, 0, &account->oldest))
-		account->bytes = 0;
+	if (batch->seq == stats->oldest.seq &&
+	    !batch_find(tiers->db, batch->tier, 0, &stats->oldest))
+		stats->bytes = 0;
 }
 
 void tiers_append(struct tiers *tiers, enum tier tier, int64_t seq, const uint64_t *records,
@@ -119,10 +119,10 @@ static size_t full_batch(enum tier tier)
 
 bool tiers_compaction_due(const struct tiers *tiers, enum tier tier, int64_t max_bytes)
 {
-	const struct tier_account *account = &tiers->accounts[tier];
+	const struct tier_stats *stats = &tiers->stats[tier];
 
-	return account->waiting_records >= (int64_t)full_batch(tier) ||
-	       (account->waiting_records && account->waiting_bytes >= max_bytes);
+	return stats->waiting_records >= (int64_t)full_batch(tier) ||
+	       (stats->waiting_records && stats->waiting_bytes >= max_bytes);
 }
 
 static bool can_join(const struct batch *merged, const struct batch *next, int64_t max_bytes)
@@ -143,7 +143,7 @@ static struct batch *pick_parts(struct tiers *tiers, enum tier tier, int64_t max
 	struct batch next;
 
 	*n = 0;
-	if (!batch_find(tiers->db, tier, tiers->accounts[tier].waiting_seq, merged))
+	if (!batch_find(tiers->db, tier, tiers->stats[tier].waiting_seq, merged))
 		return NULL;
 	*ARRAY_PUSH(parts, *n) = *merged;
 	while (merged->n_records < full_batch(tier) &&
@@ -201,6 +201,6 @@ void tiers_compact(struct tiers *tiers, enum tier tier, int64_t max_bytes)
 	for (size_t i = 0; i < n_parts; i++)
 		tiers_delete(tiers, &parts[i]);
 	tiers_insert(tiers, &merged);
-	tiers->accounts[tier].waiting_seq = merged.end_seq;
+	tiers->stats[tier].waiting_seq = merged.end_seq;
 	free(parts);
 }

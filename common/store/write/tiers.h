@@ -1,11 +1,11 @@
-/* The writer's account of what each tier holds, and the changes that keep it true. */
+/* What each tier holds, as the writer caches it, and the writes that keep this cache true. */
 #pragma once
 
 #include "store/batch.h"
 
 #define TIERS_RAW_BATCH 300 /* records in a compacted batch */
 
-struct tier_account {
+struct tier_stats {
 	int64_t bytes, end_seq;
 	struct batch oldest; /* if bytes is not 0 */
 
@@ -16,7 +16,7 @@ struct tier_account {
 /* After a failure the database has rolled back and this has not: call tiers_load() again. */
 struct tiers {
 	struct database *db;
-	struct tier_account accounts[N_TIERS];
+	struct tier_stats stats[N_TIERS];
 	int64_t span;	     /* the newest, which new batches belong to */
 	int64_t recorded_ns; /* the length of all intervals ever stored */
 };

@@ -4,7 +4,7 @@
 #include "store/cursor.h"
 #include "store/job_table.h"
 
-/* The columns of its records, or 0 if it is not there. */
+/* The number of columns in a layout's records, or 0 if the layout is not stored. */
 static size_t layout_columns(struct database *db, int64_t id)
 {
 	struct layout *layout = database_get_layout(db, id);
@@ -38,12 +38,13 @@ static size_t span_columns(struct database *db, const struct batch *batch)
 /* Opening a chunk checks all its bytes, so one column of each is enough. */
 static void verify_tier(struct database *db, enum tier tier)
 {
-	struct tier_cursor cursor = { db, tier };
+	struct tier_cursor cursor;
 	const struct batch *batch = &cursor.batch;
 	uint64_t values[CHUNK_MAX_VALUES];
 	int64_t span = -1, n_batches = 0;
 	size_t n_columns = 0;
 
+	cursor_init(&cursor, db, tier, NULL);
 	for (int64_t seq = 0; cursor_seek(&cursor, seq); seq = batch->end_seq, n_batches++) {
 		if (batch->span != span)
 			n_columns = span_columns(db, batch);
