@@ -82,9 +82,29 @@ logged() { contains "$(<syslog)" "$1"; }
 	hook prolog 21
 	hook epilog 21 SLURM_JOB_EXIT_CODE2=0:0
 	ended 21 '["timeout", null, null]'
-	stand_in scontrol 'echo CronJob=Yes'
-	job 22 0:0 'PENDING 1 N/A 0 BeginTime'
-	ended 22 '["unknown", null, null]'
+}
+
+@test "a requeued job is cancelled unless it is scrontab's, whatever its name and comment say" {
+	stand_in scontrol "cat $dir/details"
+	printf '%s\n' 'JobId=1 JobName=a' '   CronJob=Yes CrontabSpec="@daily"' >details
+	job 1 0:0 'PENDING 1 N/A 0 BeginTime'
+	ended 1 '["unknown", null, null]'
+	logged 'job 1: the outcome stays unknown, since scrontab'
+	printf '%s\n' 'JobId=2 JobName=CronJob=Yes' '   Comment=   CronJob=Yes CrontabSpec=' >details
+	job 2 0:0 'PENDING 1 N/A 0 BeginTime'
+	ended 2 '["cancelled", null, null]'
+	stand_in scontrol 'echo no controller >&2; exit 1'
+	job 3 0:0 'PENDING 1 N/A 0 BeginTime'
+	ended 3 '["unknown", null, null]'
+	logged 'job 3: the outcome stays unknown, since scontrol says: no controller'
+}
+
+@test "a job's name, comment and constraints are neither run nor sent" {
+	local words=$'"; touch ran; $(touch ran) `touch ran` \' * %s\\c\n\e[2J\xff&outcome=completed&uid=7'
+	job 1 0:0 'TIMEOUT 0 100 0 TimeLimit' SLURM_JOB_{NAME,COMMENT,CONSTRAINTS}="$words"
+	ended 1 '["timeout", null, null]'
+	report_of 1 | holds ".uid == $EUID"
+	[[ ! -e ran && ! -s syslog && $(ls -A reports) == 1.*.json ]]
 }
 
 @test "a job's nodes ask in turn and less and less often, and say when they get no answer" {
@@ -105,7 +125,7 @@ logged() { contains "$(<syslog)" "$1"; }
 	stand_in squeue "cat $dir/gate"
 	hook prolog 1
 	said=$(start_hook epilog 1 SLURM_JOB_EXIT_CODE2=0:0 2>&1) # which waits for the pipe, as Slurm does
-		[[ -z $said ]]
+	[[ -z $said ]]
 	ended 1 '["unknown", null, null]'
 	start_hook prolog 1
 	echo 1 RUNNING 1 $((EPOCHSECONDS + 600)) 0 None >gate
