@@ -175,6 +175,21 @@ logged() { contains "$(<syslog)" "$1"; }
 	[[ $(ls -A reports) == 1.*.json ]]
 }
 
+@test "a report_dir that hangs does not keep the outcome from the daemon" {
+	stand_in chown "cat $dir/gate"
+	echo 1 TIMEOUT 0 100 0 TimeLimit >squeue.1
+	hook prolog 1
+	start_hook epilog 1 SLURM_JOB_EXIT_CODE2=0:0
+	# This opens once the background process has reached chown, and holds it there.
+	{
+		rm bin/chown
+		api /v1/jobs/1 >meanwhile
+	} >gate
+	await_hooks
+	holds '.outcome == "timeout"' <meanwhile
+	ended 1 '["timeout", null, null]'
+}
+
 @test "both hooks log a daemon that refuses, hangs or is gone, and exit with 0" {
 	hook epilog 1 SLURM_JOB_EXIT_CODE2=7:0
 	logged 'job 1: cannot tell hwtallyd how the job ended (failed) or get its report: {"error"'
