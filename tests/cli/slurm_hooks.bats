@@ -190,6 +190,13 @@ logged() { contains "$(<syslog)" "$1"; }
 	ended 1 '["timeout", null, null]'
 }
 
+@test "a link in place of the unfinished report does not give its target away" {
+	install -m 4755 /dev/null target # any chown clears the setuid bit
+	stand_in dd "cat >/dev/null; ln -s $dir/target \${1#of=}"
+	job 1 7:0
+	[[ -u target ]]
+}
+
 @test "both hooks log a daemon that refuses, hangs or is gone, and exit with 0" {
 	hook epilog 1 SLURM_JOB_EXIT_CODE2=7:0
 	logged 'job 1: cannot tell hwtallyd how the job ended (failed) or get its report: {"error"'
