@@ -60,7 +60,12 @@ int64_t registry_stall(const struct jobs *jobs)
 
 	frame_unref(before);
 	frame_unref(latest);
-	return gap_ns > jobs->tick_ns + SECOND_NS ? gap_ns : 0;
+	if (gap_ns <= jobs->tick_ns + SECOND_NS)
+		gap_ns = 0;
+	/* Frames show neither a stall within a long interval, nor one of this thread alone. */
+	if (jobs->poll_ns && registry_now(jobs) > jobs->poll_ns + SECOND_NS)
+		gap_ns = MAX(gap_ns, registry_now(jobs) - jobs->poll_ns + CGROUP_POLL_NS);
+	return gap_ns;
 }
 
 void registry_stop_counting(struct jobs *jobs, struct job *run)

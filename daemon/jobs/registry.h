@@ -68,7 +68,7 @@ void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid);
 /* Reads a run's counters for the last time, which is where its wall time ends. */
 void registry_stop_counting(struct jobs *jobs, struct job *run);
 
-/* For how long the whole daemon has just stood still, as when it was stopped; mostly 0. */
+/* For how long the main thread has just stood still, as when it was stopped; mostly 0. */
 int64_t registry_stall(const struct jobs *jobs);
 
 /* Ends it at the time when it was last seen. */

@@ -343,6 +343,22 @@ static void a_job_that_is_older_than_the_daemon_is_marked(void **state)
 	assert_row(world, "1", ROW_USER, 3, 1, 0);
 }
 
+/* The sampler's frames show no gap, and neither do they for a stall within a long interval. */
+static void a_stall_of_the_main_thread_alone_is_marked(void **state)
+{
+	struct jobs_world *world = *state;
+
+	begin(world, BOX, "");
+	jobs_world_tick(world, 40);
+	jobs_world_remove(world, BOX, "");
+	for (int i = 0; i < 40; i++) {
+		fake_host_advance(world->fake, SECOND_NS);
+		sampler_tick(world->hub.sampler);
+	}
+	notify(world);
+	assert_row(world, BOX_ID, ROW_WALL, 80, 0.5, ESTIMATED);
+}
+
 /*
  * The first release wrote the database, on this fake node with 2 CPUs and the boot id "release".
  * Job 1 had run for 18 s, in the first cgroup made, and its kernel's peak was 9,000,000 bytes.
@@ -404,6 +420,7 @@ int main(int argc, char **argv)
 		NOTIFIED(a_job_that_the_store_must_end_is_marked),
 		NOTIFIED(a_job_that_only_its_prolog_told_of_is_marked),
 		NOTIFIED(a_job_that_is_older_than_the_daemon_is_marked),
+		NOTIFIED(a_stall_of_the_main_thread_alone_is_marked),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
 	};
 
