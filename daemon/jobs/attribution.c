@@ -73,6 +73,9 @@ static void lose_cgroup(const struct look *look, struct job *job)
 	if (job->placed)
 		job->seen_ns = registry_now(jobs);
 	job->end_doubt_ns = job->placed ? -MIN(unseen_ns, look->unwatched_ns) : unseen_ns;
+	/* A cgroup that was seen empty may have been used again while it was not watched. */
+	if (look->unwatched_ns)
+		job->meter.empty = false;
 	cgroup_meter_close(&job->meter, registry_now(jobs));
 	job->unsaved = true;
 	registry_unplace(jobs, job);

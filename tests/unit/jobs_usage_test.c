@@ -359,6 +359,21 @@ static void a_stall_of_the_main_thread_alone_is_marked(void **state)
 	assert_row(world, BOX_ID, ROW_WALL, 80, 0.5, ESTIMATED);
 }
 
+static void an_empty_cgroup_may_be_used_during_a_stall(void **state)
+{
+	struct jobs_world *world = *state;
+
+	fake_host_set(world->fake, "populated 0\n", WORLD_MOUNT "/" BOX "/cgroup.events");
+	begin(world, BOX, "");
+	jobs_world_tick(world, 40);
+	fake_host_advance(world->fake, 40 * SECOND_NS);
+	jobs_world_remove(world, BOX, "");
+	fake_host_set(world->fake, NULL, WORLD_MOUNT "/" BOX "/cgroup.events");
+	notify(world);
+	assert_row(world, BOX_ID, ROW_USER, 3, 0.5, 0);
+	assert_row(world, BOX_ID, ROW_PEAK, 4096, 0.5, ESTIMATED);
+}
+
 /*
  * The first release wrote the database, on this fake node with 2 CPUs and the boot id "release".
  * Job 1 had run for 18 s, in the first cgroup made, and its kernel's peak was 9,000,000 bytes.
@@ -421,6 +436,7 @@ int main(int argc, char **argv)
 		NOTIFIED(a_job_that_only_its_prolog_told_of_is_marked),
 		NOTIFIED(a_job_that_is_older_than_the_daemon_is_marked),
 		NOTIFIED(a_stall_of_the_main_thread_alone_is_marked),
+		NOTIFIED(an_empty_cgroup_may_be_used_during_a_stall),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
 	};
 
