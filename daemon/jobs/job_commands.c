@@ -174,8 +174,10 @@ static struct job *announce(struct jobs *jobs, struct job *job, const char *id)
 {
 	if (job && job_is_running(job) && !job->present)
 		registry_give_up(jobs, job);
-	if (!job || !job_is_running(job))
+	if (!job || !job_is_running(job)) {
 		job = registry_add(jobs, JOB_SLURM, id);
+		job->start_doubt_ns = registry_stall(jobs);
+	}
 	job->announced = true;
 	return job;
 }

@@ -374,6 +374,17 @@ static void an_empty_cgroup_may_be_used_during_a_stall(void **state)
 	assert_row(world, BOX_ID, ROW_PEAK, 4096, 0.5, ESTIMATED);
 }
 
+static void a_prolog_that_is_heard_late_is_marked(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_tick(world, 2);
+	fake_host_advance(world->fake, 30 * SECOND_NS);
+	tell(world, "1", 1001, false);
+	jobs_world_tick(world, 10);
+	assert_row(world, "1", ROW_WALL, 10, 0.25, ESTIMATED);
+}
+
 /*
  * The first release wrote the database, on this fake node with 2 CPUs and the boot id "release".
  * Job 1 had run for 18 s, in the first cgroup made, and its kernel's peak was 9,000,000 bytes.
@@ -437,6 +448,7 @@ int main(int argc, char **argv)
 		NOTIFIED(a_job_that_is_older_than_the_daemon_is_marked),
 		NOTIFIED(a_stall_of_the_main_thread_alone_is_marked),
 		NOTIFIED(an_empty_cgroup_may_be_used_during_a_stall),
+		NOTIFIED(a_prolog_that_is_heard_late_is_marked),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
 	};
 
