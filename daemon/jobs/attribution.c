@@ -109,13 +109,14 @@ static void notice_losses(struct look *look, struct job *const *seen)
 	pthread_mutex_unlock(&jobs->lock);
 }
 
-/* How long a new cgroup may have been in use, as far as the age of its first process tells. */
+/* How long a new cgroup may have been in use, as far as the age of its processes tells. */
 static int64_t unnoticed_time(const struct look *look, const struct occupants *found)
 {
-	double started = (double)found->process.start_ticks / (double)sysconf(_SC_CLK_TCK);
+	double started = (double)found->oldest_start_ticks / (double)sysconf(_SC_CLK_TCK);
 	double age_ns = (double)host_now(look->jobs->host, CLOCK_BOOTTIME) - started * 1e9;
 
-	return found->command && age_ns > 0 ? MIN((int64_t)age_ns, look->unwatched_ns) : 0;
+	return found->oldest_start_ticks && age_ns > 0 ? MIN((int64_t)age_ns, look->unwatched_ns)
+						       : 0;
 }
 
 /* The job that waits for this cgroup, or a new one. NULL if another cgroup has the id. */

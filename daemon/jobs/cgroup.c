@@ -176,8 +176,12 @@ static void take_number(struct search *search, const char *command)
 static void meet(struct search *search, pid_t pid, const char *folder)
 {
 	char *command = process_command(search->host, pid);
+	uint64_t *oldest = &search->found.oldest_start_ticks;
 	struct process process;
+	bool identified = process_identify(search->host, pid, &process);
 
+	if (identified && (!*oldest || process.start_ticks < *oldest))
+		*oldest = process.start_ticks;
 	/* Only the step daemon's own cgroup is believed, since anyone can choose a title. */
 	if (strcmp(strrchr(folder, '/'), "/slurm") == 0) {
 		take_number(search, command ? command : "");
@@ -187,8 +191,7 @@ static void meet(struct search *search, pid_t pid, const char *folder)
 	search->found.any = true;
 	/* A scheduler's child is root until it becomes the user's program. */
 	if (command && !search->found.command && !strstr(folder, "/step_extern") &&
-	    !string_after(command, "slurmstepd") && !strstr(command, "pbs_mom") &&
-	    process_identify(search->host, pid, &process)) {
+	    !string_after(command, "slurmstepd") && !strstr(command, "pbs_mom") && identified) {
 		search->found.command = command;
 		search->found.process = process;
 		return;

@@ -26,8 +26,9 @@ bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char
 struct occupants {
 	bool any;      /* other than a scheduler's own, which come before the cpuset is set */
 	char *command; /* of the first that is the user's, for free(); or NULL */
-	struct process process;	  /* with a command */
-	char number[JOB_ID_SIZE]; /* Slurm's for the job, or "" */
+	struct process process;	     /* with a command */
+	char number[JOB_ID_SIZE];    /* Slurm's for the job, or "" */
+	uint64_t oldest_start_ticks; /* of all that were read, a scheduler's too; or 0 */
 };
 
 struct occupants cgroup_read_occupants(struct host *host, const char *folder);

@@ -385,6 +385,21 @@ static void a_prolog_that_is_heard_late_is_marked(void **state)
 	assert_row(world, "1", ROW_WALL, 10, 0.25, ESTIMATED);
 }
 
+/* As under salloc, between two steps. */
+static void an_old_job_without_a_users_process_is_marked(void **state)
+{
+	struct jobs_world *world = *state;
+
+	jobs_world_stop(world);
+	int pid = jobs_world_make(world, JOB("1"), "/step_extern/user", "0", 0);
+	int64_t born_s = host_now(world->host, CLOCK_BOOTTIME) / SECOND_NS - 30;
+
+	jobs_world_spawn(world, pid, 0, (int)(born_s * sysconf(_SC_CLK_TCK)), "sleep");
+	jobs_world_start(world);
+	jobs_world_tick(world, 10);
+	assert_row(world, "1", ROW_WALL, 10, 0.25, ESTIMATED);
+}
+
 /*
  * The first release wrote the database, on this fake node with 2 CPUs and the boot id "release".
  * Job 1 had run for 18 s, in the first cgroup made, and its kernel's peak was 9,000,000 bytes.
@@ -449,6 +464,7 @@ int main(int argc, char **argv)
 		NOTIFIED(a_stall_of_the_main_thread_alone_is_marked),
 		NOTIFIED(an_empty_cgroup_may_be_used_during_a_stall),
 		NOTIFIED(a_prolog_that_is_heard_late_is_marked),
+		NOTIFIED(an_old_job_without_a_users_process_is_marked),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
 	};
 
