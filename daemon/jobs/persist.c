@@ -197,7 +197,7 @@ static struct job_entry make_entry(struct jobs *jobs, struct job *job)
 
 static bool needs_checkpoint(const struct job *job, int64_t now_ns)
 {
-	return job_is_running(job) ||
+	return job_is_running(job) || job->stored_as_running ||
 	       (job->checkpointed && (job->unsaved || now_ns < job->saved_ns + COMMIT_NS));
 }
 

@@ -400,6 +400,24 @@ static void an_old_job_without_a_users_process_is_marked(void **state)
 	assert_row(world, "1", ROW_WALL, 10, 0.25, ESTIMATED);
 }
 
+static void an_end_that_only_the_first_scrape_saw_outlasts_a_kill(void **state)
+{
+	struct jobs_world *world = *state;
+
+	begin(world, BOX, "");
+	jobs_world_tick(world, 6);
+	fake_host_set(world->fake, "user_usec 5000000\nsystem_usec 0\n",
+		      WORLD_MOUNT "/" BOX "/cpu.stat");
+	jobs_world_tick(world, 2);
+	jobs_world_remove(world, BOX, "");
+	notify(world);
+	jobs_checkpoint(world->hub.jobs);
+	jobs_world_kill(world);
+	jobs_world_start(world);
+	jobs_world_flush(world);
+	assert_near(row(world, BOX_ID, ROW_USER).value, 5, 0);
+}
+
 /*
  * The first release wrote the database, on this fake node with 2 CPUs and the boot id "release".
  * Job 1 had run for 18 s, in the first cgroup made, and its kernel's peak was 9,000,000 bytes.
@@ -465,6 +483,7 @@ int main(int argc, char **argv)
 		NOTIFIED(an_empty_cgroup_may_be_used_during_a_stall),
 		NOTIFIED(a_prolog_that_is_heard_late_is_marked),
 		NOTIFIED(an_old_job_without_a_users_process_is_marked),
+		NOTIFIED(an_end_that_only_the_first_scrape_saw_outlasts_a_kill),
 		cmocka_unit_test_teardown(a_job_that_the_first_release_saved_goes_on, teardown),
 	};
 
