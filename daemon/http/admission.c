@@ -216,6 +216,7 @@ static void evict(struct admission *admission, struct connection *connection)
 	shutdown(connection->fd, SHUT_RDWR);
 	account_remove(connection);
 	connection->owed = 0;
+	connection->holding = false;
 	connection->stage = STAGE_CLOSING;
 	account_add(admission, connection);
 }
@@ -594,6 +595,14 @@ int admission_hold(struct admission *admission, struct connection *connection, s
 	connection->holding = true;
 	account_add(admission, connection);
 	return 0;
+}
+
+bool admission_evict_if_closed(struct admission *admission, struct connection *connection)
+{
+	if (!connection->holding || poll(&(struct pollfd){ .fd = connection->fd }, 1, 0) <= 0)
+		return false;
+	evict(admission, connection);
+	return true;
 }
 
 void admission_follow_run(struct admission *admission, struct connection *connection,

@@ -89,6 +89,9 @@ void admission_owe(struct admission *admission, struct connection *connection, s
 MUST_CHECK int admission_hold(struct admission *admission, struct connection *connection,
 			      struct error *err);
 
+/* Frees the place of a stream or waiting request whose caller has closed it, and says if it did. */
+bool admission_evict_if_closed(struct admission *admission, struct connection *connection);
+
 /* If it is the user's only stream of that run, admission_hold() will then let it pass. */
 void admission_follow_run(struct admission *admission, struct connection *connection,
 			  const char *id);

@@ -291,13 +291,39 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 	*slot = NULL;
 }
 
+/* A suspended connection is not seen to close. Returns whether any of the user's has. */
+static bool end_closed_requests(struct server_state *site, int64_t uid)
+{
+	bool any = false;
+
+	for (struct request *request = LIST_FIRST(&site->waiting); request;
+	     request = LIST_NEXT(request, link)) {
+		if (request->connection->peer.uid == uid &&
+		    admission_evict_if_closed(site->admission, request->connection)) {
+			request->deadline_ns = site->wake_ns = 0;
+			any = true;
+		}
+	}
+	return any;
+}
+
 int request_hold(struct request *request, struct error *err)
 {
+	struct connection *connection = request->connection;
+
 	if (request->site->stopping)
 		return ERROR_FILL(err, "stopping", -EAGAIN, 0, "the daemon is stopping");
-	return only_reads(request)
-		       ? admission_hold(request->site->admission, request->connection, err)
-		       : 0;
+	if (connection->stage == STAGE_CLOSING)
+		return error_say(err, -EPIPE, "the connection is closed");
+	if (!only_reads(request))
+		return 0;
+	int status = admission_hold(request->site->admission, connection, err);
+
+	/* Over TCP, a close looks like a caller who has only finished sending. */
+	if (status == -EBUSY && connection->peer.uid >= 0 &&
+	    end_closed_requests(request->site, connection->peer.uid))
+		status = admission_hold(request->site->admission, connection, err);
+	return status;
 }
 
 bool request_is_abandoned(const struct request *request)

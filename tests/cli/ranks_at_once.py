@@ -58,6 +58,11 @@ ids = [json.load(reply)["job"] for reply in registered]
 streams, stream_s = ask_all("GET", [f"/v1/stream?scope=job:{job}" for job in ids])
 # The streams of runs leave the user's other limits as they were.
 others, _ = ask_all("GET", ["/v1/stream?metrics=cpu.busy&interval=1m"] * 16)
+# A closed stream makes room at once, though it has nothing to send for a minute.
+for _ in range(4):
+    for stream in others:
+        stream.close()
+    others, _ = ask_all("GET", ["/v1/stream?metrics=cpu.busy&interval=1m"] * 16)
 time.sleep(float(sys.argv[3]) if sys.argv[3:] else 0)
 os.close(opener)
 for child in children:
