@@ -21,16 +21,10 @@ measure() {
 	done <<<"$csv"
 }
 
+# Whether each event had a turn on a counter.
 all_counted() {
 	measure "$@"
 	[[ $csv != *'not counted'* ]]
-}
-
-# It can fail by chance, if the host stops the guest between reading a count and reading its time.
-reads_as_expected() {
-	all_counted 0.4 -a -A --no-merge -e "$1" || return
-	/rig/bin/awk -f "$HWTALLY_SRC/tests/rig/guest/perf-metrics.awk" <<<"$csv" |
-		assert_expected '(cpu|memory|power).*' 'node|socket.|cpu.' 0.2
 }
 
 # Everything but top-down, by the names in perf's own tables of the vendors' events.
@@ -52,7 +46,10 @@ sim_metrics() {
 	for kind in "${kinds[@]}"; do
 		events+=,fp_arith_inst_retired.${kind}_double,fp_arith_inst_retired.${kind}_single
 	done
-	wait_until reads_as_expected "$events"
+	# perf rounds to 0.01 J, which is 0.125 % of a second at 4 W, the lowest power of any machine.
+	wait_until all_counted 1 -a -A --no-merge -e "$events"
+	/rig/bin/awk -f "$HWTALLY_SRC/tests/rig/guest/perf-metrics.awk" <<<"$csv" |
+		assert_expected '(cpu|memory|power).*' 'node|socket.|cpu.' 0.2
 }
 
 # By perf's own formulas. It prints tenths of a percent, and asks only the P-cores of a hybrid.
