@@ -1,5 +1,4 @@
 libcommon_a_SOURCES += \
 	common/job/filter.c common/job/filter.h \
 	common/job/gpus.c common/job/gpus.h \
-	common/job/record.c common/job/record.h \
-	common/job/record_json.c
+	common/job/record.c common/job/record.h

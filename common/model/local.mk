@@ -4,7 +4,6 @@ libcommon_a_SOURCES += \
 	common/model/formula.c common/model/formula.h \
 	common/model/frame.c common/model/frame.h \
 	common/model/layout.c common/model/layout.h \
-	common/model/layout_json.c \
 	common/model/plan.c common/model/plan.h \
 	common/model/query.c common/model/query.h \
 	common/model/reason.c common/model/reason.h \
