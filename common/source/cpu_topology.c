@@ -127,7 +127,7 @@ int cpu_topology_refresh(struct host *host, struct topology *topology, struct id
 		for (size_t i = 0; i < n_nodes; i++)
 			if (idset_has(&nodes[i].cpus, ids[LEVEL_CPU]))
 				ids[LEVEL_NUMA] = nodes[i].id;
-		/* Its place is never read again. */
+		/* A CPU is read only once, so it must not be added with ids that are in doubt. */
 		if (!host_transient_error(NULL))
 			topology_add_cpu(topology, cpus[c]);
 	}

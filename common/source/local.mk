@@ -4,7 +4,7 @@ libcommon_a_SOURCES += \
 	common/source/meter.c common/source/meter.h \
 	common/source/scan.c common/source/scan.h \
 	common/source/scanner.c common/source/scanner.h \
-	common/source/settings.c common/source/settings.h \
+	common/source/settings.h \
 	common/source/source.h
 
 unit_tests += tests/unit/event_test

@@ -46,8 +46,8 @@ static bool went_backwards(const struct baseline *baseline, const struct raw_rea
 }
 
 /* Adds one reading to a row's words, and returns why it added no counts, if it did not. */
-static enum reason account(uint64_t *words, struct baseline *baseline,
-			   const struct raw_reading *reading, size_t n, uint64_t elapsed_ns)
+static enum reason add_reading(uint64_t *words, struct baseline *baseline,
+			       const struct raw_reading *reading, size_t n, uint64_t elapsed_ns)
 {
 	uint64_t enabled_ns = reading->enabled_ns - baseline->enabled_ns;
 	uint64_t running_ns = MIN(reading->running_ns - baseline->running_ns, enabled_ns);
@@ -100,9 +100,9 @@ static bool read_source(struct meter *meter, size_t index, int64_t now_ns)
 			continue;
 		broken |= readings[row].broken;
 		meter->totals->reasons[shape->first_row + row] =
-			(uint8_t)account(&meter->totals->words[shape_row_word(shape, row)],
-					 &meter->baselines[shape->first_row + row], &readings[row],
-					 shape->n_counters, elapsed_ns);
+			(uint8_t)add_reading(&meter->totals->words[shape_row_word(shape, row)],
+					     &meter->baselines[shape->first_row + row],
+					     &readings[row], shape->n_counters, elapsed_ns);
 	}
 	return broken;
 }

@@ -8,7 +8,7 @@
 #include "model/frame.h"
 #include "source/source.h"
 
-/* A group that has not run for longer than this has a gap, not a debt. */
+/* Time in which a group did not run is scaled up from its next run, but only up to this long. */
 #define METER_MAX_CARRY_NS (3 * SECOND_NS)
 
 struct meter;
@@ -22,8 +22,8 @@ struct meter *meter_new(const struct source_set *set, const bool *rows, const st
 void meter_free(struct meter *meter); /* accepts NULL */
 
 /*
- * Adds what each source has counted since it was last read. A source that has nothing new to say
- * until the read after next_ns is passed over. Returns true if one needs a new scan.
+ * Adds what each source has counted since it was last read. A source is skipped if its
+ * min_period_ns ends nearer to next_ns than to now. Returns true if a source needs a new scan.
  */
 bool meter_read(struct meter *meter, int64_t now_ns, int64_t next_ns);
 

@@ -23,8 +23,8 @@ struct scan {
 	struct perf_spec software;
 
 	/* Shapes with rows that did not fit under the limit on open files. */
-	struct shape **starved;
-	size_t n_starved;
+	struct shape **over_fd_limit;
+	size_t n_over_fd_limit;
 };
 
 /*
@@ -41,7 +41,7 @@ struct source_kind {
 	/* Asked every few seconds: would a new scan find something else? */
 	bool (*changed)(void *state);
 
-	/* The set of the last scan is now being read. Let go of what it does not use. */
+	/* The set of the last scan is now being read: close whatever that set does not use. */
 	void (*settle)(void *state);
 };
 

@@ -1,11 +1,11 @@
 /* Turns settings into open sources. */
 #include "source/scanner.h"
 
-#include "source/cpu/family_check.h"
+#include "source/cpu/family.h"
 #include "source/cpu_topology.h"
 #include "source/event/pfm.h"
 #include "source/kinds.h"
-#include "source/perf/pmu_quirks.h"
+#include "source/perf/pmu.h"
 #include "source/perf/source.h"
 
 #include <inttypes.h>
@@ -128,7 +128,7 @@ static int check(struct scanner *scanner, const struct settings *settings, struc
 
 	struct layout *layout = layout_for(settings);
 	int status = settings->defaults
-			     ? family_check_site(&scanner->pmus, settings, &layout->catalog, err)
+			     ? family_check_custom(&scanner->pmus, settings, &layout->catalog, err)
 			     : 0;
 
 	if (status == 0)
@@ -145,17 +145,17 @@ int scanner_check(struct scanner *scanner, const struct settings *settings, stru
 	return status < 0 && host_transient_error(err) ? -EAGAIN : status;
 }
 
-static void explain_starved(struct scan *scan)
+static void explain_fd_limit(struct scan *scan)
 {
 	char *sentence = xasprintf("the limit on open files is too low for the counters; raise it "
 				   "to %" PRIu64 " with LimitNOFILE= or ulimit -Hn",
 				   perf_pool_limit_needed(scan->pool));
 
-	for (size_t i = 0; i < scan->n_starved; i++) {
-		shape_explain(scan->starved[i], REASON_DENIED, sentence);
+	for (size_t i = 0; i < scan->n_over_fd_limit; i++) {
+		shape_explain(scan->over_fd_limit[i], REASON_DENIED, sentence);
 		scan_note(scan, "%s", sentence);
 	}
-	free(scan->starved);
+	free(scan->over_fd_limit);
 	free(sentence);
 }
 
@@ -180,7 +180,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	}
 	topology_copy(&scan.layout->topology, &scanner->topology);
 	pmu_list_refresh(&scanner->pmus, scanner->host);
-	pmu_quirks_drop_repeats(&scanner->pmus, &scanner->topology);
+	pmu_list_drop_duplicates(&scanner->pmus, &scanner->topology);
 	perf_pool_start_scan(scanner->pool);
 
 	scanner->defaults = settings->defaults;
@@ -191,14 +191,14 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	user_events_kind.scan(&scan, NULL);
 	perf_source_add_software(&scan);
 
-	explain_starved(&scan);
+	explain_fd_limit(&scan);
 	if (layout_finish(scan.layout, NULL, &err) < 0)
 		scan_note(&scan, "%s", err.text);
 	return set;
 }
 
 /* Nothing is open, and every metric is missing for that cause. */
-static struct source_set *blind_set(const struct scanner *scanner, const struct settings *settings,
+static struct source_set *empty_set(const struct scanner *scanner, const struct settings *settings,
 				    const struct error *cause)
 {
 	struct source_set *set = xzalloc(sizeof(*set));
@@ -226,7 +226,7 @@ struct source_set *scanner_scan(struct scanner *scanner, const struct settings *
 			return set;
 		source_set_free(set);
 	}
-	return blind_set(scanner, settings, &cause);
+	return empty_set(scanner, settings, &cause);
 }
 
 void scanner_settle(struct scanner *scanner)

@@ -18,7 +18,15 @@ struct definitions {
 	size_t n;
 };
 
-void definitions_free(struct definitions *list); /* with their strings */
+static inline void definitions_free(struct definitions *list)
+{
+	for (size_t i = 0; i < list->n; i++) {
+		free(list->items[i].name);
+		free(list->items[i].text);
+		free(list->items[i].origin);
+	}
+	free(list->items);
+}
 
 enum oa_mode {
 	OA_AUTO,
@@ -29,12 +37,12 @@ enum oa_mode {
 struct settings {
 	int64_t interval_ns;
 	bool defaults; /* the built-in metrics, and not only the events below */
-	bool paused;   /* the hardware counters are lent out */
+	bool paused;   /* the hardware counters are left to another program */
 	struct definitions events, metrics;
-	struct idset paused_cpus; /* whose core counters alone are lent out */
+	struct idset paused_cpus; /* CPUs of which only the core counters are paused */
 
 	bool flops_detail; /* spend counters on precision and vector width */
-	char *metrics_dir; /* a site's own files like those of schema/metrics, or NULL */
+	char *metrics_dir; /* the admin's own files like those of schema/metrics, or NULL */
 	enum oa_mode oa;
 	bool oa_gen11; /* OA on Gen11, where it constrains other programs */
 	bool nvml_off; /* leave NVIDIA's GPUs alone */

@@ -8,8 +8,8 @@ struct raw_reading {
 	uint64_t enabled_ns; /* time in which it was meant to count */
 	uint64_t running_ns; /* time in which it did; the meter scales for the difference */
 	uint64_t *values;    /* one for each counter; they still hold what this meter last read */
-	enum reason reason;  /* with one, the rest is ignored and the next reading starts afresh */
-	bool broken;	     /* only a new scan will mend it */
+	enum reason reason;  /* if set, the rest is ignored and the next reading is a baseline */
+	bool broken;	     /* the row needs a new scan */
 };
 
 struct source;
@@ -27,7 +27,7 @@ struct source_ops {
 struct source {
 	const struct source_ops *ops;
 	const struct shape *shape; /* the layout owns it */
-	int64_t min_period_ns;	   /* it has nothing new to say any sooner */
+	int64_t min_period_ns;	   /* it is not worth reading more often */
 };
 
 /* The result of one scan. */

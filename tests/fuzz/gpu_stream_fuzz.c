@@ -57,11 +57,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct parrot parrot = { { &ops }, data, size };
 
 	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
-		struct oa_decoder decoder = { platform, &oa_configs[platform->live], 96, 19200000 };
-		struct oa_facts facts = { 0 };
+		struct oa_decoder decoder = { .platform = platform,
+					      .config = &oa_configs[platform->live],
+					      .n_eus = 96,
+					      .timestamp_hz = 19200000 };
+		struct oa_gpu_info info = { 0 };
 		struct oa_batch batch = { 0 };
 
-		drivers[i]->probe(&parrot.host, 0, &facts);
+		drivers[i]->probe(&parrot.host, 0, &info);
 		drivers[i]->read(&parrot.host, 0, &decoder, &batch);
 		if ((double)batch.counts[OA_EU_STALL] > 96 * 1e10 * (batch.seconds + 1e-3))
 			abort();

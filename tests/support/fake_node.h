@@ -40,7 +40,7 @@ void fake_node_tick(struct fake_node *node);
 struct result fake_node_result(struct fake_node *node, const char *metric, const char *by,
 			       const char *scope);
 
-/* The same between any two frames, such as a tally's. */
+/* The same between any two frames, such as a task's. */
 struct result fake_frames_result(const struct frame *from, const struct frame *to,
 				 const char *metric, const char *by, const char *scope);
 

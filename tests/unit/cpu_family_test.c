@@ -1,7 +1,7 @@
 /* The shipped families against the vendors' encodings, and against readings from real hardware. */
 #include "tests/unit/cpu_machine.h"
 
-#include "source/cpu/family_check.h"
+#include "source/cpu/family.h"
 
 #define FP "FP_ARITH_INST_RETIRED."
 #define NONE (-1.0)

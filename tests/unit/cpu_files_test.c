@@ -1,7 +1,7 @@
 /* A site's own files in metrics_dir: additions, replacements and mistakes. */
 #include "tests/unit/cpu_machine.h"
 
-#include "source/cpu/family_check.h"
+#include "source/cpu/family.h"
 
 #define DIR "/etc/hwtally/metrics.d"
 
@@ -16,7 +16,7 @@ static int check(struct machine *machine, struct catalog *catalog, struct error 
 	struct pmu_list pmus = { 0 };
 
 	pmu_list_refresh(&pmus, machine->node->host);
-	int status = family_check_site(&pmus, &machine->node->settings, catalog, err);
+	int status = family_check_custom(&pmus, &machine->node->settings, catalog, err);
 
 	pmu_list_free(&pmus);
 	return status;

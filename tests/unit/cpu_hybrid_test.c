@@ -24,8 +24,8 @@ static void alder_lake(struct machine *machine)
 
 struct cgroup {
 	struct fake_host *fake;
-	struct task_events *recipe;
-	struct task_counters *tally;
+	struct task_events *task_events;
+	struct task_counters *task;
 	struct frame *start;
 };
 
@@ -40,11 +40,11 @@ static struct cgroup cgroup_open(struct machine *machine, double share)
 	share_on_counters = 1;
 	cgroup.fake->running = multiplexed;
 	assert_ok(idset_parse(&cpus, "0-15", &err));
-	assert_ok(task_events_open(cgroup.recipe, &(struct settings){ 0 }, &subject, &cpus,
-				   &cgroup.tally, &err));
+	assert_ok(task_events_open(cgroup.task_events, &(struct settings){ 0 }, &subject, &cpus,
+				   &cgroup.task, &err));
 	idset_free(&cpus);
 	share_on_counters = share;
-	cgroup.start = task_counters_read(cgroup.tally, false);
+	cgroup.start = task_counters_read(cgroup.task, false);
 	return cgroup;
 }
 
@@ -55,12 +55,12 @@ static void cgroup_run(struct cgroup *cgroup, const char *cpus, int seconds)
 	idset_free(&cgroup->fake->subject_cpus);
 	assert_ok(idset_parse(&cgroup->fake->subject_cpus, cpus, &err));
 	fake_host_advance(cgroup->fake, seconds * SECOND_NS);
-	frame_unref(task_counters_read(cgroup->tally, false));
+	frame_unref(task_counters_read(cgroup->task, false));
 }
 
 static struct result cgroup_result(struct cgroup *cgroup, const char *metric)
 {
-	struct frame *end = task_counters_read(cgroup->tally, true);
+	struct frame *end = task_counters_read(cgroup->task, true);
 	struct result result = fake_frames_result(cgroup->start, end, metric, "node", "node");
 
 	frame_unref(end);
@@ -71,8 +71,8 @@ static void cgroup_close(struct cgroup *cgroup)
 {
 	idset_free(&cgroup->fake->subject_cpus);
 	frame_unref(cgroup->start);
-	task_counters_close(cgroup->tally);
-	task_events_free(cgroup->recipe);
+	task_counters_close(cgroup->task);
+	task_events_free(cgroup->task_events);
 }
 
 static void each_core_type_is_scaled_by_its_own_time(void **state)

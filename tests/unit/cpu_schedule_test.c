@@ -455,24 +455,24 @@ static void a_registered_run_may_not_count_the_other_threads_of_its_core(void **
 	struct machine *machine = *state;
 	struct definition event = { (char *)"both", (char *)"cpu/event=0x3c,any=1/" };
 	const struct settings settings = { .events = { .items = &event, .n = 1 } };
-	struct task_counters *tally;
+	struct task_counters *task;
 	struct error err;
 
 	skylake(machine, 2, 2);
 
-	struct task_events *recipe = task_events_new(machine->node->host, false);
+	struct task_events *task_events = task_events_new(machine->node->host, false);
 
-	assert_ok(task_events_open(recipe, &settings, &(struct perf_subject){ 0 }, NULL, &tally,
+	assert_ok(task_events_open(task_events, &settings, &(struct perf_subject){ 0 }, NULL, &task,
 				   &err));
 
-	struct frame *frame = task_counters_read(tally, true);
+	struct frame *frame = task_counters_read(task, true);
 
 	assert_int_equal(catalog_find(&frame->layout->catalog, "event.both")->reason,
 			 REASON_DENIED);
 	assert_non_null(catalog_find(&frame->layout->catalog, "cpu.ipc")->compiled);
 	frame_unref(frame);
-	task_counters_close(tally);
-	task_events_free(recipe);
+	task_counters_close(task);
+	task_events_free(task_events);
 }
 
 int main(void)

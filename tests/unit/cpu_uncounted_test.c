@@ -103,21 +103,21 @@ static void run_lacks_withheld_flops_with_and_without_a_daemon(void **state)
 
 	virtual_skylake(machine);
 	withhold(machine, 0xff, 0xc7);
-	for (int alone = 0; alone < 2; alone++) {
-		struct task_events *recipe = task_events_new(machine->node->host, alone);
-		struct task_counters *tally;
+	for (int standalone = 0; standalone < 2; standalone++) {
+		struct task_events *task_events = task_events_new(machine->node->host, standalone);
+		struct task_counters *task;
 		struct error err;
 
-		assert_ok(task_events_open(recipe, &(struct settings){ 0 },
-					   &(struct perf_subject){ 0 }, NULL, &tally, &err));
-		struct frame *frame = task_counters_read(tally, true);
+		assert_ok(task_events_open(task_events, &(struct settings){ 0 },
+					   &(struct perf_subject){ 0 }, NULL, &task, &err));
+		struct frame *frame = task_counters_read(task, true);
 		const struct catalog *catalog = &frame->layout->catalog;
 
 		assert_contains(catalog_find(catalog, "cpu.flops")->detail, "hypervisor withholds");
 		assert_non_null(catalog_find_measured(catalog, "cpu.branch_miss_ratio"));
 		frame_unref(frame);
-		task_counters_close(tally);
-		task_events_free(recipe);
+		task_counters_close(task);
+		task_events_free(task_events);
 	}
 }
 

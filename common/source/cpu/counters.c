@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* Of several causes, the one to tell. */
-enum weight {
+/* Of several causes for a missing event, the heaviest is reported. */
+enum cause_weight {
 	WEIGHT_NONE,
 	WEIGHT_NO_PMU,
 	WEIGHT_NO_EVENT,
@@ -15,18 +15,19 @@ enum weight {
 };
 
 /* The search for one name. */
-struct search {
-	struct counters *counters;
+struct event_search {
+	struct cpu_counters *counters;
 	const struct family_file *file;
 	const struct family_group *group;
 	const struct definition *definition;
-	enum weight weight;
+	enum cause_weight weight;
 	struct error *cause;
 };
 
-static void blame(struct search *search, enum weight weight, const struct error *err)
+static void note_cause(struct event_search *search, enum cause_weight weight,
+		       const struct error *err)
 {
-	if (search->file->site && weight == WEIGHT_NO_EVENT)
+	if (search->file->custom && weight == WEIGHT_NO_EVENT)
 		scan_note(search->counters->scan, "%s: %s", search->definition->origin, err->text);
 	if (weight >= search->weight) {
 		search->weight = weight;
@@ -55,7 +56,7 @@ static bool in_group(const struct family_group *group, const struct pmu *pmu)
 	return pmu->kind == PMU_CORE && family_find(&group->pmus, FAMILY_ANY_CORE);
 }
 
-static void blame_absent_pmu(struct search *search)
+static void note_absent_pmu(struct event_search *search)
 {
 	const struct family_group *group = search->group;
 	const char *name = group->pmus.n ? group->pmus.items->name : FAMILY_ANY_CORE;
@@ -71,10 +72,10 @@ static void blame_absent_pmu(struct search *search)
 			     name, group->module);
 	else
 		error_format(&err, NULL, 0, "the kernel has no PMU %s", name);
-	blame(search, WEIGHT_NO_PMU, &err);
+	note_cause(search, WEIGHT_NO_PMU, &err);
 }
 
-static void encode_terms(struct search *search, struct event_list *list)
+static void encode_terms(struct event_search *search, struct event_list *list)
 {
 	const struct pmu_list *pmus = search->counters->scan->pmus;
 	const char *terms = search->definition->text;
@@ -92,13 +93,13 @@ static void encode_terms(struct search *search, struct event_list *list)
 			continue;
 		}
 		/* The encoder suggests other names, which is no help with a name that is right. */
-		if (!search->file->site)
+		if (!search->file->custom)
 			error_format(&err, NULL, 0, "the kernel does not offer %s/%s/ on this node",
 				     pmu->name, terms);
-		blame(search, WEIGHT_NO_EVENT, &err);
+		note_cause(search, WEIGHT_NO_EVENT, &err);
 	}
 	if (!any)
-		blame_absent_pmu(search);
+		note_absent_pmu(search);
 }
 
 /* Generic and software events come without a PMU. */
@@ -112,7 +113,7 @@ static const struct pmu *pmu_of(const struct pmu_list *pmus, const struct event 
 	return NULL;
 }
 
-static void encode_spec(struct search *search, struct event_list *list)
+static void encode_spec(struct event_search *search, struct event_list *list)
 {
 	const struct pmu_list *pmus = search->counters->scan->pmus;
 	const char *spec = search->definition->text;
@@ -123,19 +124,19 @@ static void encode_spec(struct search *search, struct event_list *list)
 		status = error_say(&err, -ENOENT, "'%s' is an event of another CPU than this one",
 				   spec);
 	if (status < 0) {
-		blame(search, WEIGHT_NO_EVENT, &err);
+		note_cause(search, WEIGHT_NO_EVENT, &err);
 		list->n = 0;
 	}
 	for (size_t i = 0; i < list->n; i++) {
 		list->events[i].pmu = pmu_of(pmus, &list->events[i]);
 		if (!list->events[i].pmu) {
-			blame_absent_pmu(search);
+			note_absent_pmu(search);
 			list->n = 0;
 		}
 	}
 }
 
-static void drop_maskless_boxes(struct search *search, struct event_list *list)
+static void drop_maskless_boxes(struct event_search *search, struct event_list *list)
 {
 	size_t kept = 0;
 
@@ -150,41 +151,41 @@ static void drop_maskless_boxes(struct search *search, struct event_list *list)
 		error_format(&err, NULL, 0,
 			     "the PMU %s names no CPU to open it on, so it is left out", pmu->name);
 		scan_note(search->counters->scan, "%s", err.text);
-		blame(search, WEIGHT_NO_PMU, &err);
+		note_cause(search, WEIGHT_NO_PMU, &err);
 	}
 	list->n = kept;
 }
 
 /* One event for each of its PMUs, which are more than one only if they are boxes. */
-static const struct place *place_of(struct counters *counters, const struct event *events, size_t n,
-				    bool per_core)
+static const struct counter_domain *domain_of(struct cpu_counters *counters,
+					      const struct event *events, size_t n, bool per_core)
 {
 	const struct scan *scan = counters->scan;
-	struct place *place = xzalloc(sizeof(*place));
+	struct counter_domain *domain = xzalloc(sizeof(*domain));
 
-	place->pmu = events->pmu;
+	domain->pmu = events->pmu;
 	for (size_t i = 0; i < n; i++) {
-		if (per_core && place->pmu->kind == PMU_CORE)
-			perf_spec_add_cores(&place->spec, &scan->layout->topology, scan->online,
+		if (per_core && domain->pmu->kind == PMU_CORE)
+			perf_spec_add_cores(&domain->spec, &scan->layout->topology, scan->online,
 					    events[i].pmu);
 		else
-			perf_spec_add_pmu(&place->spec, &scan->layout->topology, scan->online,
+			perf_spec_add_pmu(&domain->spec, &scan->layout->topology, scan->online,
 					  events[i].pmu);
 	}
-	for (size_t i = 0; i < counters->n_places; i++) {
-		const struct place *known = counters->places[i];
+	for (size_t i = 0; i < counters->n_domains; i++) {
+		const struct counter_domain *known = counters->domains[i];
 
-		if (known->pmu == place->pmu && known->spec.level == place->spec.level &&
-		    known->spec.n_targets == place->spec.n_targets) {
-			perf_spec_free(&place->spec);
-			free(place);
+		if (known->pmu == domain->pmu && known->spec.level == domain->spec.level &&
+		    known->spec.n_targets == domain->spec.n_targets) {
+			perf_spec_free(&domain->spec);
+			free(domain);
 			return known;
 		}
 	}
-	return *ARRAY_PUSH(counters->places, counters->n_places) = place;
+	return *ARRAY_PUSH(counters->domains, counters->n_domains) = domain;
 }
 
-static char *spell(const struct search *search, const struct pmu *pmu)
+static char *spell(const struct event_search *search, const struct pmu *pmu)
 {
 	const struct definitions *families = &search->group->pmus;
 	const char *name = pmu->name;
@@ -196,14 +197,14 @@ static char *spell(const struct search *search, const struct pmu *pmu)
 			   : xstrdup(search->definition->text);
 }
 
-/* Trouble that may pass is left to show on the rows, which keeps the layout. */
-static bool opens(struct search *search, const struct cpu_counter *counter)
+/* A transient failure counts as success: it shows on the rows, and the layout stays the same. */
+static bool opens(struct event_search *search, const struct cpu_counter *counter)
 {
-	struct counters *counters = search->counters;
-	const struct perf_spec *where = &counter->place->spec;
+	struct cpu_counters *counters = search->counters;
+	const struct perf_spec *where = &counter->domain->spec;
 	struct event events[] = { (counter->leader ? counter->leader : counter)->perf.event,
 				  counter->perf.event };
-	int status = group_probes_open(counters->trials, counters->scan, where, events,
+	int status = group_probes_open(counters->probes, counters->scan, where, events,
 				       counter->leader ? 2 : 1);
 	struct error err;
 
@@ -211,7 +212,7 @@ static bool opens(struct search *search, const struct cpu_counter *counter)
 		return true;
 	enum reason reason =
 		perf_diagnose(counters->scan->pmus, &counter->perf,
-			      group_probes_cpu(counters->trials, where, events), status, &err);
+			      group_probes_cpu(counters->probes, where, events), status, &err);
 
 	if (reason != REASON_DENIED && reason != REASON_UNSUPPORTED)
 		return true;
@@ -221,28 +222,28 @@ static bool opens(struct search *search, const struct cpu_counter *counter)
 			     counter->perf.spelling);
 	else
 		scan_note(counters->scan, "%s", err.text);
-	blame(search, reason == REASON_DENIED ? WEIGHT_DENIED : WEIGHT_NO_EVENT, &err);
+	note_cause(search, reason == REASON_DENIED ? WEIGHT_DENIED : WEIGHT_NO_EVENT, &err);
 	return false;
 }
 
 /* An event that a hypervisor withholds opens and runs, so only known work can expose it. */
-static bool is_withheld(struct search *search, const struct cpu_counter *counter)
+static bool is_withheld(struct event_search *search, const struct cpu_counter *counter)
 {
-	struct counters *counters = search->counters;
+	struct cpu_counters *counters = search->counters;
 	const struct definition *probe =
 		family_find_pattern(&search->file->probes, counter->perf.name);
 	probe_work_fn *work = NULL;
 	struct error err;
 
-	if (!counters->probe || !probe || counter->leader ||
-	    counter->place->pmu->kind != PMU_CORE ||
+	if (!counters->maybe_withheld || !probe || counter->leader ||
+	    counter->domain->pmu->kind != PMU_CORE ||
 	    probe_work_find(probe->text, &work, &err) < 0 || !work ||
-	    group_probes_probe(counters->trials, counters->scan, &counter->place->spec,
-			       &counter->perf.event, work) != TRIAL_WITHHELD)
+	    group_probes_count(counters->probes, counters->scan, &counter->domain->spec,
+			       &counter->perf.event, work) != PROBE_WITHHELD)
 		return false;
 	error_format(&err, NULL, 0, "%s counts nothing for known work: " PERF_WITHHELD,
 		     counter->perf.spelling);
-	blame(search, WEIGHT_NO_EVENT, &err);
+	note_cause(search, WEIGHT_NO_EVENT, &err);
 	return true;
 }
 
@@ -253,9 +254,9 @@ static void free_counter(struct cpu_counter *counter)
 }
 
 /* Each core type may bring its own definition of a name. Otherwise the first one found wins. */
-static void add_counter(struct search *search, const struct event *events, size_t n)
+static void add_counter(struct event_search *search, const struct event *events, size_t n)
 {
-	struct counters *counters = search->counters;
+	struct cpu_counters *counters = search->counters;
 	const struct family_group *group = search->group;
 	const struct pmu *pmu = events->pmu;
 	const struct cpu_counter *known = counters_on(counters, search->definition->name, NULL);
@@ -264,16 +265,18 @@ static void add_counter(struct search *search, const struct event *events, size_
 		led ? counters_on(counters, group->events.items->name, pmu) : NULL;
 
 	if ((led && !leader) || counters_on(counters, search->definition->name, pmu) ||
-	    (known && (pmu->kind != PMU_CORE || known->place->pmu->kind != PMU_CORE)))
+	    (known && (pmu->kind != PMU_CORE || known->domain->pmu->kind != PMU_CORE)))
 		return;
 
 	struct cpu_counter *counter = xzalloc(sizeof(*counter));
 
 	*counter = (struct cpu_counter){
-		.perf = { search->definition->name, spell(search, pmu), *events },
+		.perf = { .name = search->definition->name,
+			  .spelling = spell(search, pmu),
+			  .event = *events },
 		.group = group,
 		.definition = search->definition,
-		.place = place_of(counters, events, n, group->per_core),
+		.domain = domain_of(counters, events, n, group->per_core),
 		.leader = leader,
 	};
 	if (opens(search, counter) && !is_withheld(search, counter))
@@ -282,7 +285,7 @@ static void add_counter(struct search *search, const struct event *events, size_
 		free_counter(counter);
 }
 
-static void search_group(struct search *search)
+static void search_group(struct event_search *search)
 {
 	const struct scan *scan = search->counters->scan;
 	const struct family_group *group = search->group;
@@ -306,7 +309,7 @@ static void search_group(struct search *search)
 	if (list.n && group->when == WHEN_FLOPS_DETAIL && !scan->settings->flops_detail) {
 		error_format(&err, NULL, 0,
 			     "it takes more counters; set [sample] flops_detail = yes to count it");
-		blame(search, WEIGHT_SETTING, &err);
+		note_cause(search, WEIGHT_SETTING, &err);
 	} else if (list.n && list.events->pmu->kind == PMU_BOX) {
 		add_counter(search, list.events, list.n);
 	} else {
@@ -316,9 +319,9 @@ static void search_group(struct search *search)
 	free(list.events);
 }
 
-enum reason counters_find(struct counters *counters, const char *name, struct error *err)
+enum reason counters_find(struct cpu_counters *counters, const char *name, struct error *err)
 {
-	struct search search = { counters, .cause = err };
+	struct event_search search = { .counters = counters, .cause = err };
 
 	error_format(err, NULL, 0, "the event %s is not for this node's SMT setting", name);
 	for (size_t i = counters->family->n; i--;) {
@@ -335,30 +338,38 @@ enum reason counters_find(struct counters *counters, const char *name, struct er
 	return search.weight == WEIGHT_DENIED ? REASON_DENIED : REASON_UNSUPPORTED;
 }
 
-struct cpu_counter *counters_on(const struct counters *counters, const char *name,
+struct cpu_counter *counters_on(const struct cpu_counters *counters, const char *name,
 				const struct pmu *pmu)
 {
 	for (size_t i = 0; i < counters->n; i++)
 		if (strcmp(counters->items[i]->perf.name, name) == 0 &&
-		    (!pmu || counters->items[i]->place->pmu == pmu))
+		    (!pmu || counters->items[i]->domain->pmu == pmu))
 			return counters->items[i];
 	return NULL;
 }
 
-void counters_need(struct counters *counters, const char *name)
+void counters_need(struct cpu_counters *counters, const char *name)
 {
 	for (size_t i = 0; i < counters->n; i++)
 		counters->items[i]->needed |= strcmp(counters->items[i]->perf.name, name) == 0;
 }
 
-void counters_free(struct counters *counters)
+void counters_init(struct cpu_counters *counters, struct scan *scan, struct group_probes *probes,
+		   const struct family *family, bool maybe_withheld)
+{
+	*counters = (struct cpu_counters){
+		.scan = scan, .probes = probes, .family = family, .maybe_withheld = maybe_withheld
+	};
+}
+
+void counters_free(struct cpu_counters *counters)
 {
 	for (size_t i = 0; i < counters->n; i++)
 		free_counter(counters->items[i]);
-	for (size_t i = 0; i < counters->n_places; i++) {
-		perf_spec_free(&counters->places[i]->spec);
-		free(counters->places[i]);
+	for (size_t i = 0; i < counters->n_domains; i++) {
+		perf_spec_free(&counters->domains[i]->spec);
+		free(counters->domains[i]);
 	}
 	free(counters->items);
-	free(counters->places);
+	free(counters->domains);
 }

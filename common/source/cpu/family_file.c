@@ -16,15 +16,16 @@
 
 #define mistake(err, ...) error_mistake(err, "bad_file", __VA_ARGS__)
 
-struct parser {
+struct family_parser {
 	struct family_file *file;
 	size_t n_entries;
 };
 
 static void define(struct definitions *list, const char *name, const char *text, const char *origin)
 {
-	*ARRAY_PUSH(list->items, list->n) =
-		(struct definition){ xstrdup(name), xstrdup(text), xstrdup(origin) };
+	*ARRAY_PUSH(list->items, list->n) = (struct definition){ .name = xstrdup(name),
+								 .text = xstrdup(text),
+								 .origin = xstrdup(origin) };
 }
 
 static void define_words(struct definitions *list, const struct ini_entry *entry)
@@ -170,7 +171,7 @@ static int take_group(struct family_file *file, const char *name, const struct i
 		      struct error *err)
 {
 	static const char *const conditions[] = { "always", "smt", "no_smt", "flops_detail" };
-	static const char *const places[] = { "cpu", "core" };
+	static const char *const levels[] = { "cpu", "core" };
 	struct family_group *group = group_named(file, name);
 	int status = 0;
 
@@ -187,7 +188,7 @@ static int take_group(struct family_file *file, const char *name, const struct i
 		status = parse_choice(entry->value, conditions, ARRAY_SIZE(conditions), err);
 		group->when = status < 0 ? WHEN_ALWAYS : (enum family_condition)status;
 	} else if (strcasecmp(entry->key, "per") == 0) {
-		status = parse_choice(entry->value, places, ARRAY_SIZE(places), err);
+		status = parse_choice(entry->value, levels, ARRAY_SIZE(levels), err);
 		group->per_core = status == 1;
 	} else if (check_name(entry->key, false, err) < 0) {
 		status = -EINVAL;
@@ -226,7 +227,7 @@ static const char *section_name(const char *section, const char *kind)
 
 static int take_entry(void *context, const struct ini_entry *entry, struct error *err)
 {
-	struct parser *parser = context;
+	struct family_parser *parser = context;
 	struct family_file *file = parser->file;
 	const char *group = section_name(entry->section, "group");
 	const char *metric = section_name(entry->section, "metric");
@@ -267,7 +268,7 @@ static int take_entry(void *context, const struct ini_entry *entry, struct error
 int family_file_parse(const char *path, const char *text, struct family_file **out,
 		      struct error *err)
 {
-	struct parser parser = { .file = xzalloc(sizeof(*parser.file)) };
+	struct family_parser parser = { .file = xzalloc(sizeof(*parser.file)) };
 	const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
 	const char *dot = strrchr(name, '.');
 	int status = ini_text_parse(path, text, take_entry, &parser, err);

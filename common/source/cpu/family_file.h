@@ -1,4 +1,4 @@
-/* One file of schema/metrics or of a site's metrics_dir. docs/metrics.md describes the format. */
+/* One file of schema/metrics or of [sample] metrics_dir. docs/metrics.md describes the format. */
 #pragma once
 
 #include "source/cpu/cpu_id.h"
@@ -34,15 +34,14 @@ struct family_match {
 struct family_file {
 	char *name;  /* without its folder and ".ini" */
 	char *title; /* or NULL */
-	bool site;
+	bool custom; /* from metrics_dir, not shipped */
 	struct family_match *matches;
 	size_t n_matches;
 	struct family_group *groups;
 	size_t n_groups;
 	struct definitions includes;
 	struct definitions formulas; /* those of one name are alternatives, the best first */
-	struct definitions missing, implausible, partial,
-		probes;				/* their names are shell patterns */
+	struct definitions missing, implausible, partial, probes; /* named by shell patterns */
 	struct definitions units, descriptions; /* of the metrics that it adds to the catalog */
 };
 

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* What a name stands for on this node. */
-struct choice {
+struct formula_choice {
 	char *name;
 	enum reason reason;
 	char *detail;		  /* with a reason */
@@ -14,14 +14,14 @@ struct choice {
 };
 
 struct chooser {
-	struct counters *counters;
+	struct cpu_counters *counters;
 	struct catalog *catalog;
-	struct choice **choices;
+	struct formula_choice **choices;
 	size_t n;
 	int depth;
 };
 
-static struct choice *choose(struct chooser *chooser, const char *name);
+static struct formula_choice *choose(struct chooser *chooser, const char *name);
 
 static int keep_name(void *user, const void *context, const char *name,
 		     struct formula_meaning *meaning, struct error *err)
@@ -31,7 +31,7 @@ static int keep_name(void *user, const void *context, const char *name,
 }
 
 /* The last alternative is the most general, so its cause is told, unless one was a denial. */
-static void refuse(struct choice *choice, enum reason reason, const char *detail)
+static void refuse(struct formula_choice *choice, enum reason reason, const char *detail)
 {
 	if (choice->reason == REASON_DENIED)
 		return;
@@ -39,7 +39,7 @@ static void refuse(struct choice *choice, enum reason reason, const char *detail
 	string_replace(&choice->detail, xstrdup(detail));
 }
 
-static bool try_formula(struct chooser *chooser, struct choice *choice, const char *text)
+static bool try_formula(struct chooser *chooser, struct formula_choice *choice, const char *text)
 {
 	struct formula *formula = NULL;
 	struct error err;
@@ -50,7 +50,7 @@ static bool try_formula(struct chooser *chooser, struct choice *choice, const ch
 	}
 	choice->linear = formula->linear;
 	for (size_t i = 0; i < formula->n_operands; i++) {
-		const struct choice *operand = choose(chooser, formula->operands[i].name);
+		const struct formula_choice *operand = choose(chooser, formula->operands[i].name);
 
 		if (operand->reason != REASON_NONE) {
 			refuse(choice, operand->reason, operand->detail);
@@ -65,7 +65,7 @@ static bool try_formula(struct chooser *chooser, struct choice *choice, const ch
 	return true;
 }
 
-static void choose_formula(struct chooser *chooser, struct choice *choice,
+static void choose_formula(struct chooser *chooser, struct formula_choice *choice,
 			   const struct family_file *file)
 {
 	const char *missing = family_missing(file, choice->name);
@@ -95,30 +95,30 @@ static bool is_counted_already(const struct scan *scan, const char *name)
 }
 
 /* Whether the topmost file that has the name has it as an event. */
-static bool is_event(const struct family *family, const struct family_file *authority,
+static bool is_event(const struct family *family, const struct family_file *defining_file,
 		     const char *name)
 {
-	for (size_t i = family->n; i-- && family->files[i] != authority;)
+	for (size_t i = family->n; i-- && family->files[i] != defining_file;)
 		if (family_file_has_event(family->files[i], name))
 			return true;
 	return false;
 }
 
-static void decide(struct chooser *chooser, struct choice *choice)
+static void decide(struct chooser *chooser, struct formula_choice *choice)
 {
 	const struct family *family = chooser->counters->family;
-	const struct family_file *authority = family_authority(family, choice->name);
+	const struct family_file *defining_file = family_defining_file(family, choice->name);
 	const struct metric *metric = catalog_find(chooser->catalog, choice->name);
 	struct error err;
 
 	if (is_counted_already(chooser->counters->scan, choice->name)) {
 		choice->linear = true;
-	} else if (is_event(family, authority, choice->name)) {
+	} else if (is_event(family, defining_file, choice->name)) {
 		choice->linear = true;
 		choice->reason = counters_find(chooser->counters, choice->name, &err);
 		choice->detail = xstrdup(err.text);
-	} else if (authority) {
-		choose_formula(chooser, choice, authority);
+	} else if (defining_file) {
+		choose_formula(chooser, choice, defining_file);
 	} else if (metric) {
 		refuse(choice, metric->reason, metric->detail);
 	} else {
@@ -128,13 +128,13 @@ static void decide(struct chooser *chooser, struct choice *choice)
 	}
 }
 
-static struct choice *choose(struct chooser *chooser, const char *name)
+static struct formula_choice *choose(struct chooser *chooser, const char *name)
 {
 	for (size_t i = 0; i < chooser->n; i++)
 		if (strcmp(chooser->choices[i]->name, name) == 0)
 			return chooser->choices[i];
 
-	struct choice *choice = xzalloc(sizeof(*choice));
+	struct formula_choice *choice = xzalloc(sizeof(*choice));
 
 	choice->name = xstrdup(name);
 	*ARRAY_PUSH(chooser->choices, chooser->n) = choice;
@@ -145,7 +145,7 @@ static struct choice *choose(struct chooser *chooser, const char *name)
 static void use_operands(struct chooser *chooser, const struct formula *formula)
 {
 	for (size_t i = 0; i < formula->n_operands; i++) {
-		struct choice *choice = choose(chooser, formula->operands[i].name);
+		struct formula_choice *choice = choose(chooser, formula->operands[i].name);
 
 		if (choice->used)
 			continue;
@@ -165,7 +165,7 @@ static void use_operands(struct chooser *chooser, const struct formula *formula)
 /* Asks for the events of a check, which may be NULL. Returns whether they can all be counted. */
 static bool use_check(struct chooser *chooser, const struct definition *entry)
 {
-	struct choice check = { 0 };
+	struct formula_choice check = { 0 };
 	bool usable = entry && try_formula(chooser, &check, entry->text);
 
 	if (usable)
@@ -210,7 +210,7 @@ static char *prometheus_name(const char *metric, bool adds_up)
 
 static void fill_metric(struct chooser *chooser, struct metric *metric)
 {
-	const struct choice *choice = choose(chooser, metric->name);
+	const struct formula_choice *choice = choose(chooser, metric->name);
 
 	if (!choice->compiled) {
 		metric_refuse(metric, choice->reason, choice->detail);
@@ -223,10 +223,11 @@ static void fill_metric(struct chooser *chooser, struct metric *metric)
 		metric->prometheus = prometheus_name(metric->name, choice->linear);
 }
 
-void formulas_choose(struct counters *counters)
+void formulas_choose(struct cpu_counters *counters)
 {
 	const struct family *family = counters->family;
-	struct chooser chooser = { counters, &counters->scan->layout->catalog };
+	struct chooser chooser = { .counters = counters,
+				   .catalog = &counters->scan->layout->catalog };
 
 	for (size_t i = family->n; i--;)
 		family_declare(family->files[i], chooser.catalog);
@@ -235,7 +236,7 @@ void formulas_choose(struct counters *counters)
 
 		/* A pattern under [missing] must not catch what another kind measures. */
 		if (metric->kind == METRIC_BUILTIN && !metric->formula &&
-		    family_authority(family, metric->name))
+		    family_defining_file(family, metric->name))
 			fill_metric(&chooser, metric);
 	}
 	for (size_t i = 0; i < chooser.n; i++) {

@@ -4,4 +4,4 @@
 #include "source/cpu/counters.h"
 
 /* Fills the scan's catalog, and marks the counters that the chosen formulas need. */
-void formulas_choose(struct counters *counters);
+void formulas_choose(struct cpu_counters *counters);

@@ -1,4 +1,4 @@
-/* Tries groups of events, and remembers the answers. */
+/* Tries groups of events, remembers the answers, and packs events into groups that work. */
 #include "source/cpu/group_probe.h"
 
 #include "base/parse.h"
@@ -9,7 +9,7 @@
 #define FIRST_RETRY_NS MINUTE_NS
 #define LONGEST_RETRY_NS HOUR_NS
 
-struct trial {
+struct group_probe {
 	struct event *events; /* their PMUs are stale */
 	size_t n;
 	bool run;
@@ -17,12 +17,15 @@ struct trial {
 	int cpu, status;
 };
 
-void group_probes_free(struct group_probes *trials)
+/* A probe that starves takes up to 0.1 s. After this many, no more groups are joined. */
+#define MAX_STARVED 8
+
+void group_probes_free(struct group_probes *probes)
 {
-	for (size_t i = 0; i < trials->n; i++)
-		free(trials->trials[i].events);
-	free(trials->trials);
-	idset_free(&trials->crowded);
+	for (size_t i = 0; i < probes->n; i++)
+		free(probes->items[i].events);
+	free(probes->items);
+	idset_free(&probes->crowded);
 }
 
 bool group_probe_is_refusal(int status)
@@ -30,90 +33,90 @@ bool group_probe_is_refusal(int status)
 	return status == -EINVAL || status == -ENOENT || status == -EOPNOTSUPP || status == -ENOSPC;
 }
 
-/* Makes the runs of one PMU that gave this status happen again. */
-static void doubt(struct group_probes *trials, uint32_t type, int status)
+/* Forgets the results with this status on one PMU, so that those groups are probed again. */
+static void invalidate(struct group_probes *probes, uint32_t type, int status)
 {
-	for (size_t i = 0; i < trials->n; i++) {
-		struct trial *trial = &trials->trials[i];
+	for (size_t i = 0; i < probes->n; i++) {
+		struct group_probe *probe = &probes->items[i];
 
-		if (trial->run && trial->events->type == type && trial->status == status)
-			trial->status = TRIAL_UNKNOWN;
+		if (probe->run && probe->events->type == type && probe->status == status)
+			probe->status = PROBE_UNKNOWN;
 	}
 }
 
-static void retry_later(struct group_probes *trials, struct host *host, int64_t after_ns)
+static void retry_later(struct group_probes *probes, struct host *host, int64_t after_ns)
 {
-	trials->retry_after_ns = MIN(after_ns, LONGEST_RETRY_NS);
-	trials->retry_at_ns = host_now(host, CLOCK_MONOTONIC) + trials->retry_after_ns;
+	probes->retry_after_ns = MIN(after_ns, LONGEST_RETRY_NS);
+	probes->retry_at_ns = host_now(host, CLOCK_MONOTONIC) + probes->retry_after_ns;
 }
 
-static void review_running(struct group_probes *trials, struct scan *scan)
+static void review_running(struct group_probes *probes, struct scan *scan)
 {
 	struct idset crowded = { 0 };
 
-	for (size_t i = 0; i < trials->n; i++) {
-		const struct trial *trial = &trials->trials[i];
-		int cpu = trial->run && trial->status == 0
-				  ? perf_pool_find_starving(scan->pool, trial->events, trial->n)
+	for (size_t i = 0; i < probes->n; i++) {
+		const struct group_probe *probe = &probes->items[i];
+		int cpu = probe->run && probe->status == 0
+				  ? perf_pool_find_starving(scan->pool, probe->events, probe->n)
 				  : -1;
 
 		if (cpu >= 0) {
 			idset_add(&crowded, cpu);
-			doubt(trials, trial->events->type, 0);
+			invalidate(probes, probe->events->type, 0);
 		}
 	}
 	if (crowded.n_words) {
-		idset_free(&trials->crowded);
-		trials->crowded = crowded;
-		retry_later(trials, scan->host, FIRST_RETRY_NS);
+		idset_free(&probes->crowded);
+		probes->crowded = crowded;
+		retry_later(probes, scan->host, FIRST_RETRY_NS);
 	}
 }
 
-/* Each failure takes a while, so one starved group speaks for its PMU: the smallest. */
-static bool speaks_for_pmu(const struct group_probes *trials, const struct trial *trial)
+/* Each failure takes a while, so one starved group is retried for its whole PMU: the smallest. */
+static bool represents_pmu(const struct group_probes *probes, const struct group_probe *probe)
 {
-	for (const struct trial *other = trials->trials; other < trials->trials + trials->n;
+	for (const struct group_probe *other = probes->items; other < probes->items + probes->n;
 	     other++)
-		if (other->status == TRIAL_STARVED && other->events->type == trial->events->type &&
-		    (other->n < trial->n || (other->n == trial->n && other < trial)))
+		if (other->status == PROBE_STARVED && other->events->type == probe->events->type &&
+		    (other->n < probe->n || (other->n == probe->n && other < probe)))
 			return false;
-	return trial->status == TRIAL_STARVED;
+	return probe->status == PROBE_STARVED;
 }
 
-static void review_starved(struct group_probes *trials, struct scan *scan)
+static void review_starved(struct group_probes *probes, struct scan *scan)
 {
-	for (size_t i = 0; i < trials->n; i++) {
-		const struct trial *trial = &trials->trials[i];
+	for (size_t i = 0; i < probes->n; i++) {
+		const struct group_probe *probe = &probes->items[i];
 
-		if (speaks_for_pmu(trials, trial) &&
-		    perf_group_try(scan->pool, trial->events, trial->n, trial->cpu, true) !=
-			    TRIAL_STARVED)
-			doubt(trials, trial->events->type, TRIAL_STARVED);
+		if (represents_pmu(probes, probe) &&
+		    perf_group_try(scan->pool, probe->events, probe->n, probe->cpu, true) !=
+			    PROBE_STARVED)
+			invalidate(probes, probe->events->type, PROBE_STARVED);
 	}
 }
 
-void group_probes_review(struct group_probes *trials, struct scan *scan)
+void group_probes_review(struct group_probes *probes, struct scan *scan)
 {
-	bool due = group_probes_due(trials, host_now(scan->host, CLOCK_MONOTONIC));
+	bool due = group_probes_due(probes, host_now(scan->host, CLOCK_MONOTONIC));
 
-	if (due || !trials->retry_after_ns)
-		retry_later(trials, scan->host, MAX(2 * trials->retry_after_ns, FIRST_RETRY_NS));
+	if (due || !probes->retry_after_ns)
+		retry_later(probes, scan->host, MAX(2 * probes->retry_after_ns, FIRST_RETRY_NS));
 	if (scan->settings->paused)
 		return;
 	if (due)
-		review_starved(trials, scan);
-	review_running(trials, scan);
+		review_starved(probes, scan);
+	review_running(probes, scan);
 }
 
-bool group_probes_due(const struct group_probes *trials, int64_t now_ns)
+bool group_probes_due(const struct group_probes *probes, int64_t now_ns)
 {
-	for (size_t i = 0; i < trials->n && now_ns >= trials->retry_at_ns; i++)
-		if (trials->trials[i].status == TRIAL_STARVED)
+	for (size_t i = 0; i < probes->n && now_ns >= probes->retry_at_ns; i++)
+		if (probes->items[i].status == PROBE_STARVED)
 			return true;
 	return false;
 }
 
-int group_probes_cpu(const struct group_probes *trials, const struct perf_spec *where,
+int group_probes_cpu(const struct group_probes *probes, const struct perf_spec *where,
 		     const struct event *event)
 {
 	int cpu = -1;
@@ -122,69 +125,150 @@ int group_probes_cpu(const struct group_probes *trials, const struct perf_spec *
 		const struct perf_target *target = &where->targets[i];
 
 		if (target->cpu >= 0 && (!target->box || target->box->type == event->type) &&
-		    (cpu < 0 || idset_has(&trials->crowded, target->cpu)))
+		    (cpu < 0 || idset_has(&probes->crowded, target->cpu)))
 			cpu = target->cpu;
 	}
 	return cpu;
 }
 
-static struct trial *find_trial(struct group_probes *trials, const struct event *events, size_t n,
-				bool run, probe_work_fn *work)
+static struct group_probe *find_probe(struct group_probes *probes, const struct event *events,
+				      size_t n, bool run, probe_work_fn *work)
 {
-	for (size_t i = 0; i < trials->n; i++) {
-		struct trial *trial = &trials->trials[i];
+	for (size_t i = 0; i < probes->n; i++) {
+		struct group_probe *probe = &probes->items[i];
 
-		if (trial->run == run && trial->work == work && trial->n == n &&
-		    perf_events_equal(trial->events, events, n))
-			return trial;
+		if (probe->run == run && probe->work == work && probe->n == n &&
+		    perf_events_equal(probe->events, events, n))
+			return probe;
 	}
 
-	struct trial *trial = ARRAY_PUSH(trials->trials, trials->n);
+	struct group_probe *probe = ARRAY_PUSH(probes->items, probes->n);
 
-	*trial = (struct trial){
-		xmemdup(events, n, sizeof(*events)), n, run, work, -1, TRIAL_UNKNOWN
-	};
-	return trial;
+	*probe = (struct group_probe){ .events = xmemdup(events, n, sizeof(*events)),
+				       .n = n,
+				       .run = run,
+				       .work = work,
+				       .cpu = -1,
+				       .status = PROBE_UNKNOWN };
+	return probe;
 }
 
 static bool is_answer(int status)
 {
-	return status == 0 || status == TRIAL_STARVED || status == TRIAL_WITHHELD ||
+	return status == 0 || status == PROBE_STARVED || status == PROBE_WITHHELD ||
 	       group_probe_is_refusal(status);
 }
 
-static int try(struct group_probes *trials, struct scan *scan, const struct perf_spec *where,
-	       const struct event *events, struct trial *trial)
+static int try(struct group_probes *probes, struct scan *scan, const struct perf_spec *where,
+	       const struct event *events, struct group_probe *probe)
 {
-	int cpu = group_probes_cpu(trials, where, events);
+	int cpu = group_probes_cpu(probes, where, events);
 
-	if (is_answer(trial->status))
-		return trial->status;
+	if (is_answer(probe->status))
+		return probe->status;
 	if (cpu >= 0 && (!scan->settings->paused || event_is_software(events))) {
-		trial->cpu = cpu;
-		trial->status =
-			trial->work ? perf_group_probe(scan->pool, events, trial->work)
-				    : perf_group_try(scan->pool, events, trial->n, cpu, trial->run);
-		scan->set->retry |= !is_answer(trial->status);
+		probe->cpu = cpu;
+		probe->status =
+			probe->work ? perf_group_probe(scan->pool, events, probe->work)
+				    : perf_group_try(scan->pool, events, probe->n, cpu, probe->run);
+		scan->set->retry |= !is_answer(probe->status);
 	}
-	return trial->status;
+	return probe->status;
 }
 
-int group_probes_open(struct group_probes *trials, struct scan *scan, const struct perf_spec *where,
+int group_probes_open(struct group_probes *probes, struct scan *scan, const struct perf_spec *where,
 		      const struct event *events, size_t n)
 {
-	return try(trials, scan, where, events, find_trial(trials, events, n, false, NULL));
+	return try(probes, scan, where, events, find_probe(probes, events, n, false, NULL));
 }
 
-int group_probes_run(struct group_probes *trials, struct scan *scan, const struct perf_spec *where,
+int group_probes_run(struct group_probes *probes, struct scan *scan, const struct perf_spec *where,
 		     const struct event *events, size_t n)
 {
-	return try(trials, scan, where, events, find_trial(trials, events, n, true, NULL));
+	return try(probes, scan, where, events, find_probe(probes, events, n, true, NULL));
 }
 
-int group_probes_probe(struct group_probes *trials, struct scan *scan,
+int group_probes_count(struct group_probes *probes, struct scan *scan,
 		       const struct perf_spec *where, const struct event *event,
 		       probe_work_fn *work)
 {
-	return try(trials, scan, where, event, find_trial(trials, event, 1, true, work));
+	return try(probes, scan, where, event, find_probe(probes, event, 1, true, work));
+}
+
+static int try_bundle(struct packing *packing, const struct bundle *bundle)
+{
+	struct event events[PERF_GROUP_MAX];
+
+	for (size_t i = 0; i < bundle->n; i++)
+		events[i] = bundle->members[i]->event;
+	int status =
+		group_probes_run(packing->probes, packing->scan, packing->where, events, bundle->n);
+
+	packing->n_starved += status == PROBE_STARVED;
+	return status;
+}
+
+static bool join(struct packing *packing, struct bundle *group, const struct bundle *bundle)
+{
+	struct bundle both = *group;
+
+	if (group->status != 0 || group->full || group->n + bundle->n > PERF_GROUP_MAX ||
+	    packing->n_starved >= MAX_STARVED)
+		return false;
+	for (size_t i = 0; i < bundle->n; i++)
+		both.members[both.n++] = bundle->members[i];
+	int status = try_bundle(packing, &both);
+
+	if (status == 0)
+		*group = both;
+	else
+		group->full = status == PROBE_STARVED && bundle->n == 1;
+	return status == 0;
+}
+
+static struct bundle member_of(const struct bundle *bundle, size_t index)
+{
+	return (struct bundle){ .members = { bundle->members[index] }, .n = 1 };
+}
+
+/* Where not even one event gets a counter, smaller groups would only cost more reads. */
+static bool splitting_helps(struct packing *packing, const struct bundle *bundle, int status)
+{
+	if (bundle->whole || bundle->n == 1)
+		return false;
+	for (size_t i = 0; i < bundle->n && status == PROBE_STARVED; i++) {
+		struct bundle single = member_of(bundle, i);
+
+		if (try_bundle(packing, &single) != 0)
+			return false;
+	}
+	return status == PROBE_STARVED || group_probe_is_refusal(status);
+}
+
+void packing_init(struct packing *packing, struct group_probes *probes, struct scan *scan,
+		  const struct perf_spec *where)
+{
+	*packing = (struct packing){ .probes = probes, .scan = scan, .where = where };
+}
+
+void packing_add(struct packing *packing, const struct bundle *bundle)
+{
+	int status = try_bundle(packing, bundle);
+
+	if (splitting_helps(packing, bundle, status)) {
+		for (size_t i = 0; i < bundle->n; i++) {
+			struct bundle single = member_of(bundle, i);
+
+			packing_add(packing, &single);
+		}
+		return;
+	}
+	for (size_t i = 0; i < packing->n_groups && status == 0 && !bundle->whole; i++)
+		if (join(packing, &packing->groups[i], bundle))
+			return;
+
+	struct bundle *group = ARRAY_PUSH(packing->groups, packing->n_groups);
+
+	*group = *bundle;
+	group->status = status;
 }

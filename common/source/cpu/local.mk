@@ -3,12 +3,9 @@ libcommon_a_SOURCES += \
 	common/source/cpu/cpu.c \
 	common/source/cpu/cpu_id.c common/source/cpu/cpu_id.h \
 	common/source/cpu/family.c common/source/cpu/family.h \
-	common/source/cpu/family_check.c common/source/cpu/family_check.h \
 	common/source/cpu/family_file.c common/source/cpu/family_file.h \
 	common/source/cpu/formulas.c common/source/cpu/formulas.h \
 	common/source/cpu/group_probe.c common/source/cpu/group_probe.h \
-	common/source/cpu/groups.c common/source/cpu/groups.h \
-	common/source/cpu/packing.c common/source/cpu/packing.h \
 	common/source/cpu/probe_work.c common/source/cpu/probe_work.h
 
 unit_tests += tests/unit/cpu_family_test tests/unit/cpu_files_test tests/unit/cpu_hybrid_test \

@@ -8,7 +8,7 @@
 
 #define ROUNDS 64
 
-enum work {
+enum probe_work {
 	WORK_ARITHMETIC,
 	WORK_AVX,
 	WORK_AVX512,
@@ -84,7 +84,7 @@ static void add_scalable_vectors(void)
 }
 #endif
 
-static probe_work_fn *work_on_this_cpu(enum work work)
+static probe_work_fn *work_on_this_cpu(enum probe_work work)
 {
 	switch (work) {
 	case WORK_ARITHMETIC:
@@ -113,6 +113,6 @@ int probe_work_find(const char *name, probe_work_fn **work, struct error *err)
 
 	if (index < 0)
 		return index;
-	*work = work_on_this_cpu((enum work)index);
+	*work = work_on_this_cpu((enum probe_work)index);
 	return 0;
 }

@@ -3,8 +3,6 @@
 
 #include "source/perf/pmu.h"
 
-#define EVENT_WARNING_SIZE 256
-
 /* One event for each PMU that a spelling covers, such as both core types or every memory box. */
 struct event_list {
 	struct event *events; /* for free() */

@@ -1,17 +1,65 @@
 /* Event names that libpfm4 knows. */
 #include "source/event/pfm.h"
 
+#include "base/error.h"
 #include "source/event/pfm_faults.h"
-#include "source/event/pfm_library.h"
 
 #include <ctype.h>
+#include <dlfcn.h>
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <perfmon/pfmlib_perf_event.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
 
+/*
+ * libpfm4 is loaded when it is first needed. Linking it would cost every process 2 MB, for the
+ * relocations of its tables, and the built-in metrics never use it.
+ */
+struct pfm_library {
+	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
+	__typeof__(pfm_get_event_info) *get_event_info;
+	__typeof__(pfm_get_event_next) *get_event_next;
+	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
+	__typeof__(pfm_get_pmu_info) *get_pmu_info;
+	__typeof__(pfm_initialize) *initialize;
+	__typeof__(pfm_strerror) *strerror;
+};
+
+#define FIND(handle, name) ((library.name = dlsym(handle, "pfm_" #name)) != NULL)
+
+/* One for the process, like the library's own state. */
+static struct pfm_library library;
+static bool loaded;
+
 #define ANY_PRIVILEGE (PFM_PLM0 | PFM_PLM3)
 #define SEPARATORS ":." /* between an event, its unit masks and its modifiers */
+
+static bool load(void)
+{
+	void *handle = dlopen("libpfm.so.4", RTLD_NOW);
+
+	return handle && FIND(handle, get_event_attr_info) && FIND(handle, get_event_info) &&
+	       FIND(handle, get_event_next) && FIND(handle, get_os_event_encoding) &&
+	       FIND(handle, get_pmu_info) && FIND(handle, initialize) && FIND(handle, strerror);
+}
+
+/* Loads and initializes libpfm4, unless that is done. It fails with -ENOENT. */
+static int initialize(struct error *err)
+{
+	event_pfm_prepare();
+	loaded = loaded || load();
+	if (!loaded)
+		return error_say(err, -ENOENT, "libpfm4 cannot be loaded: %s", dlerror());
+
+	int result = library.initialize();
+
+	if (result != PFM_SUCCESS)
+		return error_say(err, -ENOENT, "libpfm4 cannot start: %s",
+				 library.strerror(result));
+	return 0;
+}
 
 void event_pfm_prepare(void)
 {
@@ -22,16 +70,10 @@ void event_pfm_prepare(void)
 		setenv("LIBPFM_ENCODE_INACTIVE", "1", 1);
 }
 
-static int initialize(struct error *err)
-{
-	event_pfm_prepare();
-	return pfm_library_start(err);
-}
-
 static bool table_info(pfm_pmu_t table, pfm_pmu_info_t *info)
 {
 	*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-	return pfm_library()->get_pmu_info(table, info) == PFM_SUCCESS;
+	return library.get_pmu_info(table, info) == PFM_SUCCESS;
 }
 
 /* The library's numbering has gaps. */
@@ -46,7 +88,7 @@ static bool next_table(pfm_pmu_t *id, pfm_pmu_info_t *info)
 static bool event_info(int index, pfm_event_info_t *info)
 {
 	*info = (pfm_event_info_t){ .size = sizeof(*info) };
-	return pfm_library()->get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
+	return library.get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
 }
 
 static void list_event(const char *table, const pfm_event_info_t *event,
@@ -57,16 +99,19 @@ static void list_event(const char *table, const pfm_event_info_t *event,
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t attr = { .size = sizeof(attr) };
 
-		if (pfm_library()->get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) ==
-			    PFM_SUCCESS &&
+		if (library.get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
 		    attr.type == PFM_ATTR_UMASK)
 			*ARRAY_PUSH(*entries, *n) =
-				(struct event_pfm_entry){ table, event->name, attr.name,
-							  attr.desc };
+				(struct event_pfm_entry){ .table = table,
+							  .event = event->name,
+							  .umask = attr.name,
+							  .description = attr.desc };
 	}
 	if (*n == before)
-		*ARRAY_PUSH(*entries, *n) =
-			(struct event_pfm_entry){ table, event->name, NULL, event->desc };
+		*ARRAY_PUSH(*entries, *n) = (struct event_pfm_entry){ .table = table,
+								      .event = event->name,
+								      .umask = NULL,
+								      .description = event->desc };
 }
 
 /* Such as skx_unc_cha0 and skx_unc_cha27. */
@@ -94,7 +139,7 @@ size_t event_pfm_list(const char *tables, struct event_pfm_entry **entries)
 				     same_but_for_number(last, table.name))
 			continue;
 		last = table.name;
-		for (int i = table.first_event; i >= 0; i = pfm_library()->get_event_next(i))
+		for (int i = table.first_event; i >= 0; i = library.get_event_next(i))
 			if (event_info(i, &event))
 				list_event(table.name, &event, entries, &n);
 	}
@@ -155,8 +200,8 @@ static char *spell_for_other_cpu(const char *name)
 		char *prefixed = xasprintf("%s::%s", table.name, name);
 
 		if (!table.is_present &&
-		    pfm_library()->get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE,
-							 &argument) == PFM_SUCCESS)
+		    library.get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE,
+						  &argument) == PFM_SUCCESS)
 			string_replace(&found, prefixed);
 		else
 			free(prefixed);
@@ -170,7 +215,7 @@ static int explain_absent_pmu(const char *name, struct error *err)
 	pfm_pmu_encode_arg_t argument = { .size = sizeof(argument) };
 	char code[48] = "";
 
-	if (pfm_library()->get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
+	if (library.get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
 	    PFM_SUCCESS)
 		snprintf(code, sizeof(code), ", whose code is %#" PRIx64, argument.codes[0]);
 	free(argument.codes);
@@ -207,7 +252,7 @@ static int explain_refusal(const char *name, int result, struct suggestion *sugg
 		return error_mistake(err, "bad_event", "unknown event '%.80s'%s", name,
 				     suggestion->text);
 	return error_mistake(err, "bad_event", "libpfm4 refuses '%.80s': %s%s", name,
-			     pfm_library()->strerror(result),
+			     library.strerror(result),
 			     result == PFM_ERR_ATTR ? suggestion->text : "");
 }
 
@@ -252,8 +297,8 @@ static int check_modifiers(const char *name, const char *full_name, const struct
 }
 
 /* The full name has the default unit mask, and only the typed one has a mask that is an alias. */
-static void mend_fault(const char *name, const char *full_name, const char *table,
-		       const char *event_name, struct event *event, char *warning)
+static void correct_encoding(const char *name, const char *full_name, const char *table,
+			     const char *event_name, struct event *event, char *warning)
 {
 	char *words = xasprintf("%s:%s", name, full_name);
 	uint64_t right;
@@ -284,8 +329,8 @@ int event_pfm_encode(const struct pmu_list *pmus, const char *name, struct sugge
 	if (initialize(err) < 0)
 		return -ENOENT;
 
-	int result = pfm_library()->get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT,
-							  &argument);
+	int result =
+		library.get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT, &argument);
 
 	if (result != PFM_SUCCESS)
 		return explain_refusal(name, result, suggestion, err);
@@ -301,7 +346,7 @@ int event_pfm_encode(const struct pmu_list *pmus, const char *name, struct sugge
 	if (status == 0)
 		status = check_modifiers(name, full_name, event, err);
 	if (status == 0)
-		mend_fault(name, full_name, table.name, info.name, event, warning);
+		correct_encoding(name, full_name, table.name, info.name, event, warning);
 	free(full_name);
 	return status;
 }

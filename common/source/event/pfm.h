@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/suggest.h"
-#include "source/event/event.h"
+#include "source/perf/pmu.h"
 
 /* Sets the environment that libpfm4 reads. A program with threads calls it before starting any. */
 void event_pfm_prepare(void);
@@ -18,7 +18,7 @@ MUST_CHECK int event_pfm_encode(const struct pmu_list *pmus, const char *name,
 /* The name of its table for this CPU's cores, such as "skl", or NULL if it has none. */
 const char *event_pfm_core_table(void);
 
-/* What the library's tables hold. The strings are the library's, and last. */
+/* What the library's tables hold. The strings belong to the library, and are never freed. */
 struct event_pfm_entry {
 	const char *table, *event;
 	const char *umask; /* NULL if the event has none */

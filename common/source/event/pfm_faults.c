@@ -10,7 +10,7 @@
 #define SKYLAKE "@(skl|skx|clx)"
 #define ICE_LAKE "@(icl|icx)"
 
-static const struct fault {
+static const struct pfm_fault {
 	const char *tables, *event, *umask;
 	uint64_t wrong, right;
 } faults[] = {
@@ -38,7 +38,7 @@ static const struct fault {
 };
 
 /* The event code, the unit mask and the counter mask are a byte each. */
-static uint64_t faulty_fields(const struct fault *fault)
+static uint64_t faulty_fields(const struct pfm_fault *fault)
 {
 	uint64_t fields = 0;
 
@@ -51,7 +51,7 @@ static uint64_t faulty_fields(const struct fault *fault)
 bool event_fault_find(const char *table, const char *event, const char *umask, uint64_t config,
 		      uint64_t *right)
 {
-	for (const struct fault *fault = faults; fault < faults + ARRAY_SIZE(faults); fault++) {
+	for (const struct pfm_fault *fault = faults; fault < faults + ARRAY_SIZE(faults); fault++) {
 		uint64_t fields = faulty_fields(fault);
 
 		if (strcasecmp(event, fault->event) != 0 || strcasecmp(umask, fault->umask) != 0 ||

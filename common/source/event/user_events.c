@@ -8,7 +8,7 @@
 static bool add_hardware(struct scan *scan, const char *name, const char *spelling,
 			 const struct event_list *list)
 {
-	struct perf_spec spec = { .lendable = true };
+	struct perf_spec spec = { .pausable = true };
 	bool added = false;
 
 	for (size_t i = 0; i < list->n; i++) {
@@ -21,13 +21,15 @@ static bool add_hardware(struct scan *scan, const char *name, const char *spelli
 			continue;
 		perf_spec_add_counter(&spec, name, spelling, event);
 		perf_source_add(scan, &spec);
-		spec.lendable = added = true;
+		spec.pausable = added = true;
 	}
 	perf_spec_free(&spec);
 	return added;
 }
 
-/* RAPL counts 2^-32 J, however it is spelled. The unit is what puts a metric under energy's floor.
+/*
+ * RAPL counts 2^-32 J, however it is spelled. A unit in W marks a metric as energy, whose time
+ * resolution is limited for ordinary users.
  */
 static const char *unit_of(const struct event *event)
 {

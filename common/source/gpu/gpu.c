@@ -21,7 +21,7 @@ struct gpu_list {
 
 struct gpus {
 	struct host *host;
-	struct gpu_list known; /* in order; one that is unbound keeps its place and so its number */
+	struct gpu_list known;	 /* in order; one that is unbound stays, and so keeps its number */
 	struct gpu_list retired; /* taken over by another driver, but still in the old set */
 };
 
@@ -43,7 +43,8 @@ static struct gpu_list list_bound(struct host *host)
 		for (int i = 0; i < n; i++)
 			if (is_pci_address(names[i]))
 				*ARRAY_PUSH(bound.gpus, bound.n) =
-					(struct gpu){ xstrdup(names[i]), drivers[d] };
+					(struct gpu){ .address = xstrdup(names[i]),
+						      .driver = drivers[d] };
 		host_list_free(names, n);
 		free(path);
 	}
@@ -78,7 +79,7 @@ static int compare_addresses(const void *left, const void *right)
 	return strlen(a) == strlen(b) ? strcmp(a, b) : (int)strlen(a) - (int)strlen(b);
 }
 
-static void admit(struct gpus *gpus, const struct gpu *found)
+static void mark_bound(struct gpus *gpus, const struct gpu *found)
 {
 	struct gpu *gpu = list_find(&gpus->known, found->address);
 
@@ -87,8 +88,9 @@ static void admit(struct gpus *gpus, const struct gpu *found)
 			*ARRAY_PUSH(gpus->retired.gpus, gpus->retired.n) = *gpu;
 		else
 			gpu = ARRAY_PUSH(gpus->known.gpus, gpus->known.n);
-		*gpu = (struct gpu){ xstrdup(found->address), found->driver,
-				     found->driver->open(gpus->host, found->address) };
+		*gpu = (struct gpu){ .address = xstrdup(found->address),
+				     .driver = found->driver,
+				     .state = found->driver->open(gpus->host, found->address) };
 	}
 	gpu->bound = true;
 }
@@ -102,7 +104,7 @@ static void scan_gpus(struct scan *scan, void *state)
 	for (size_t i = 0; i < known->n; i++)
 		known->gpus[i].bound = false;
 	for (size_t i = 0; i < bound.n; i++)
-		admit(gpus, &bound.gpus[i]);
+		mark_bound(gpus, &bound.gpus[i]);
 	list_free(&bound);
 	if (!known->n)
 		return;
@@ -162,4 +164,8 @@ static void close_gpus(void *state)
 	free(gpus);
 }
 
-const struct source_kind gpu_kind = { scan_gpus, open_gpus, close_gpus, gpus_changed, settle_gpus };
+const struct source_kind gpu_kind = { .scan = scan_gpus,
+				      .open = open_gpus,
+				      .close = close_gpus,
+				      .changed = gpus_changed,
+				      .settle = settle_gpus };

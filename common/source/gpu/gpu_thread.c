@@ -10,18 +10,18 @@ static struct timespec deadline_in(int64_t ns)
 {
 	int64_t then_ns = host_now(host_linux(), CLOCK_MONOTONIC) + MAX(ns, 0);
 
-	return (struct timespec){ then_ns / SECOND_NS, then_ns % SECOND_NS };
+	return (struct timespec){ .tv_sec = then_ns / SECOND_NS, .tv_nsec = then_ns % SECOND_NS };
 }
 
-void gpu_thread_nap(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns)
+void gpu_thread_wait(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns)
 {
 	struct timespec deadline = deadline_in(ns);
 
 	pthread_cond_clockwait(change, lock, CLOCK_MONOTONIC, &deadline);
 }
 
-void gpu_thread_await(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag, bool value,
-		      int64_t ns)
+void gpu_thread_wait_for(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag,
+			 bool value, int64_t ns)
 {
 	struct timespec deadline = deadline_in(ns);
 

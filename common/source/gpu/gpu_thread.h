@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#define GPU_PATIENCE_NS (2 * SECOND_NS) /* of those who wait for such a thread */
+#define GPU_THREAD_TIMEOUT_NS (2 * SECOND_NS) /* for waits on such a thread */
 
 #define WITHOUT_LOCK(device, call)                                                                 \
 	do {                                                                                       \
@@ -15,9 +15,9 @@
 	} while (0)
 
 /* These wait for at most ns of real time: for any change, or until the flag has that value. */
-void gpu_thread_nap(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns);
-void gpu_thread_await(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag, bool value,
-		      int64_t ns);
+void gpu_thread_wait(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns);
+void gpu_thread_wait_for(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag,
+			 bool value, int64_t ns);
 
 /* The thread takes no signals. Returns 0 or a positive errno. */
 int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument);

@@ -1,16 +1,43 @@
-/* One GPU of i915 or xe from scan to scan: its perf PMU, and the orders for its OA stream. */
+/* One GPU of i915 or xe from scan to scan: the sources on its perf PMU and its OA stream. */
 #include "base/parse.h"
 #include "source/gpu/gpu_driver.h"
-#include "source/gpu/intel_pmu_source.h"
+#include "source/gpu/intel_pmu.h"
 #include "source/gpu/oa_device.h"
-#include "source/gpu/oa_stream.h"
 #include "source/perf/diagnose.h"
 #include "source/perf/group.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-/* How often the stream is read. */
+/* A GPU's PMU as the last scan found it. */
+struct intel_pmu_status {
+	struct intel_events events; /* they outlast the PMU, and so does the layout */
+	bool listed;		    /* the events are known */
+	struct intel_pmu *pmu;	    /* if it is NULL, the next two say why */
+	enum reason reason;
+	struct error why;
+};
+
+/* Older parts' engines are sampled every 5 ms. The clock is too, and sleep comes in ms from xe. */
+#define ENGINES_MIN_PERIOD_NS (10 * MS_NS)
+#define STATE_MIN_PERIOD_NS (100 * MS_NS)
+
+struct pmu_source {
+	struct source source;
+	struct intel_pmu *pmu;
+	enum reason reason; /* why there is none */
+	struct intel_events events;
+};
+
+/* The GPU whose sources are being added. */
+struct scanned_gpu {
+	struct scan *scan;
+	int id;
+	const char *address;
+	const struct intel_pmu_status *status;
+};
+
+/* How often the OA stream is read. */
 #define MIN_PERIOD_NS (5 * MS_NS)
 #define MAX_PERIOD_NS (50 * MS_NS)
 
@@ -24,13 +51,212 @@ struct intel_gpu {
 	bool had_pmu; /* at the last scan */
 	unsigned int n_unbinds;
 	struct oa_device *device;
-	struct error told; /* the trouble that the last scan explained */
+	struct error reported; /* the failure that the last scan explained */
 };
 
 struct oa_source {
 	struct source source;
 	struct oa_device *device; /* the GPU's state outlives every set */
 };
+
+/*
+ * The counters are each engine, each class that there is, and the busiest engine. Which engine
+ * that is depends on the interval, and readers differ in theirs. So it is worked out against the
+ * values that this reader was given last time.
+ */
+static void fill_engines(const struct intel_events *events, const uint64_t *busy_ns,
+			 uint64_t *values)
+{
+	size_t next = events->n_engines;
+	int64_t busiest_ns = 0;
+
+	for (size_t i = 0; i < events->n_engines; i++) {
+		busiest_ns = MAX(busiest_ns, (int64_t)(busy_ns[i] - values[i]));
+		values[i] = busy_ns[i];
+		if (i == 0 || events->engines[i].kind != events->engines[i - 1].kind)
+			values[next++] = 0;
+		values[next - 1] += busy_ns[i];
+	}
+	values[next] += (uint64_t)busiest_ns;
+}
+
+static void read_engines(struct source *source, const bool *wanted, struct raw_reading *reading)
+{
+	struct pmu_source *self = (struct pmu_source *)source;
+	struct intel_pmu_engines engines;
+
+	reading->reason = self->pmu ? intel_pmu_read_engines(self->pmu, &engines) : self->reason;
+	reading->broken = self->pmu && reading->reason;
+	if (!self->pmu || reading->reason)
+		return;
+	reading->enabled_ns = engines.enabled_ns;
+	reading->running_ns = engines.running_ns;
+	fill_engines(&self->events, engines.busy_ns, reading->values);
+}
+
+static void read_state(struct source *source, const bool *wanted, struct raw_reading *reading)
+{
+	struct pmu_source *self = (struct pmu_source *)source;
+	struct intel_pmu_state state;
+	uint64_t *values = reading->values;
+
+	reading->reason = self->pmu ? intel_pmu_read_state(self->pmu, &state) : self->reason;
+	reading->broken = self->pmu && reading->reason;
+	if (!self->pmu || reading->reason)
+		return;
+	reading->enabled_ns = state.enabled_ns;
+	reading->running_ns = state.running_ns;
+	if (self->events.clock >= 0)
+		*values++ = state.kilocycles;
+	if (self->events.sleep >= 0)
+		*values = state.sleep_ns;
+}
+
+static void close_pmu_source(struct source *source)
+{
+	intel_pmu_unref(((struct pmu_source *)source)->pmu);
+	free(source);
+}
+
+static void add_pmu_source(const struct scanned_gpu *gpu, const struct source_ops *ops,
+			   int64_t min_period_ns, struct shape *shape)
+{
+	const struct intel_pmu_status *status = gpu->status;
+	struct pmu_source *self = xzalloc(sizeof(*self));
+
+	*self = (struct pmu_source){ .source = { ops, .min_period_ns = min_period_ns },
+				     .pmu = intel_pmu_ref(status->pmu),
+				     .reason = status->reason,
+				     .events = status->events };
+	if (!status->pmu)
+		shape_explain(shape, status->reason, status->why.text);
+	scan_add(gpu->scan, &self->source, shape);
+}
+
+static void add_counter(const struct scanned_gpu *gpu, struct shape *shape, const char *name,
+			const char *event, double scale, bool gauge)
+{
+	char *spelling = xasprintf("%s/%s/", gpu->status->events.pmu, event);
+
+	shape_add_counter(shape, name, spelling, scale, gauge);
+	free(spelling);
+}
+
+static void add_engine_counter(const struct scanned_gpu *gpu, struct shape *shape, const char *name,
+			       const char *engines, double scale)
+{
+	char *event = gpu->status->events.xe ? xasprintf("engine-active-ticks,%s", engines)
+					     : xasprintf("%s-busy", engines);
+
+	add_counter(gpu, shape, name, event, scale, false);
+	free(event);
+}
+
+static struct shape *shape_of(int id, const char *counter, bool gauge)
+{
+	struct shape *shape = gpu_shape_new(id);
+
+	shape_add_counter(shape, counter, "none", 1, gauge);
+	return shape;
+}
+
+static void add_missing_event(const struct scanned_gpu *gpu, struct shape *shape, const char *what)
+{
+	gpu_add_missing(gpu->scan, shape, REASON_UNSUPPORTED,
+			"the driver does not count the %s of the GPU at %s", what, gpu->address);
+}
+
+static void add_class(const struct scanned_gpu *gpu, struct shape *shape,
+		      enum gpu_engine_class kind)
+{
+	const struct intel_events *events = &gpu->status->events;
+	const struct gpu_engine_class_names *names = &gpu_engine_classes[kind];
+	struct text engines = { 0 };
+	unsigned int n = 0;
+
+	for (size_t i = 0; i < events->n_engines; i++)
+		if (events->engines[i].kind == kind)
+			text_printf(&engines, "%s%s", n++ ? "+" : "", events->engines[i].name);
+	if (n)
+		add_engine_counter(gpu, shape, names->counter, engines.data, 1e-9 / n);
+	else
+		gpu_add_missing(gpu->scan, shape_of(gpu->id, names->counter, false),
+				REASON_UNSUPPORTED, "the GPU at %s has no %s engine%s",
+				gpu->address, names->prose,
+				kind == GPU_COMPUTE ? "; its render engine does that work" : "");
+	text_free(&engines);
+}
+
+static struct shape *shape_without_engines(int id)
+{
+	struct shape *shape = shape_of(id, GPU_BUSY_COUNTER, false);
+
+	for (size_t i = 0; i < N_GPU_ENGINE_CLASSES; i++)
+		shape_add_counter(shape, gpu_engine_classes[i].counter, "none", 1, false);
+	return shape;
+}
+
+static void add_engines(const struct scanned_gpu *gpu)
+{
+	static const struct source_ops ops = { read_engines, close_pmu_source };
+	const struct intel_events *events = &gpu->status->events;
+
+	if (!events->n_engines) {
+		add_missing_event(gpu, shape_without_engines(gpu->id), "engine time");
+		return;
+	}
+	struct shape *shape = gpu_shape_new(gpu->id);
+
+	for (size_t i = 0; i < events->n_engines; i++) {
+		char *name = xasprintf("gpu_%s_seconds", events->engines[i].name);
+
+		add_engine_counter(gpu, shape, name, events->engines[i].name, 1e-9);
+		free(name);
+	}
+	for (enum gpu_engine_class kind = 0; kind < N_GPU_ENGINE_CLASSES; kind++)
+		add_class(gpu, shape, kind);
+	add_engine_counter(gpu, shape, GPU_BUSY_COUNTER, "*", 1e-9);
+	add_pmu_source(gpu, &ops, ENGINES_MIN_PERIOD_NS, shape);
+}
+
+static void add_state(const struct scanned_gpu *gpu)
+{
+	static const struct source_ops ops = { read_state, close_pmu_source };
+	const struct intel_events *events = &gpu->status->events;
+	struct shape *shape = gpu_shape_new(gpu->id);
+
+	if (events->clock >= 0)
+		add_counter(gpu, shape, GPU_CLOCK_COUNTER,
+			    events->xe ? "gt-actual-frequency" : "actual-frequency", 1e3, true);
+	else
+		add_missing_event(gpu, shape_of(gpu->id, GPU_CLOCK_COUNTER, true), "clock");
+	if (events->sleep >= 0)
+		add_counter(gpu, shape, GPU_SLEEP_COUNTER,
+			    events->xe ? "gt-c6-residency" : "rc6-residency", 1e-9, false);
+	else
+		add_missing_event(gpu, shape_of(gpu->id, GPU_SLEEP_COUNTER, false), "sleep");
+	if (shape->n_counters)
+		add_pmu_source(gpu, &ops, STATE_MIN_PERIOD_NS, shape);
+	else
+		shape_free(shape);
+}
+
+static void add_pmu_sources(struct scan *scan, int id, const char *address,
+			    const struct intel_pmu_status *status)
+{
+	struct scanned_gpu gpu = { .scan = scan, .id = id, .address = address, .status = status };
+
+	if (status->listed) {
+		add_engines(&gpu);
+		add_state(&gpu);
+		return;
+	}
+	struct shape *shape = shape_without_engines(id);
+
+	shape_add_counter(shape, GPU_CLOCK_COUNTER, "none", 1, true);
+	shape_add_counter(shape, GPU_SLEEP_COUNTER, "none", 1, false);
+	gpu_add_missing(scan, shape, status->reason, "%s", status->why.text);
+}
 
 static void refuse_pmu(struct intel_gpu *gpu, struct scan *scan, const struct pmu *pmu, int status)
 {
@@ -91,27 +317,28 @@ static void refresh_pmu(struct intel_gpu *gpu, struct scan *scan, bool bound)
 	}
 }
 
-static struct oa_orders make_orders(const struct intel_gpu *gpu, const struct settings *settings,
-				    bool bound)
+static struct oa_settings choose_oa_settings(const struct intel_gpu *gpu,
+					     const struct settings *settings, bool bound)
 {
-	struct oa_orders orders = {
+	struct oa_settings wanted = {
 		.gen11 = settings->oa_gen11,
 		.n_unbinds = gpu->n_unbinds,
 		.period_ns = MIN(MAX(settings->interval_ns / 2, MIN_PERIOD_NS), MAX_PERIOD_NS),
 	};
 
 	if (settings->oa == OA_OFF)
-		orders.closed = REASON_UNSUPPORTED;
+		wanted.closed = REASON_UNSUPPORTED;
 	else if (!bound)
-		orders.closed = REASON_OFFLINE;
+		wanted.closed = REASON_OFFLINE;
 	else if (settings->paused)
-		orders.closed = REASON_PAUSED;
+		wanted.closed = REASON_PAUSED;
 	else if (settings->oa == OA_AUTO && gpu->perf.pmu && gpu->perf.events.n_engines)
-		orders.quiet = gpu->perf.pmu;
+		wanted.quiet = gpu->perf.pmu;
 	else if (settings->oa == OA_AUTO)
-		orders.blind = !gpu->perf.pmu && gpu->perf.reason == REASON_DENIED ? REASON_DENIED
-										   : REASON_WAITING;
-	return orders;
+		wanted.no_quiet_reason = !gpu->perf.pmu && gpu->perf.reason == REASON_DENIED
+						 ? REASON_DENIED
+						 : REASON_WAITING;
+	return wanted;
 }
 
 PRINTF_LIKE(3, 4)
@@ -126,45 +353,45 @@ static void explain(struct shape *shape, enum reason reason, const char *text, .
 	free(sentence);
 }
 
-/* Being busy is no news: its sentence is always the same. */
-static enum reason get_trouble(const struct intel_gpu *gpu, struct error *why)
+/* REASON_BUSY needs no new scan: its sentence is always the same. */
+static enum reason get_failure(const struct intel_gpu *gpu, struct error *why)
 {
-	enum reason trouble = oa_device_trouble(gpu->device, why);
+	enum reason failure = oa_device_failure(gpu->device, why);
 
-	return trouble == REASON_BUSY ? REASON_NONE : trouble;
+	return failure == REASON_BUSY ? REASON_NONE : failure;
 }
 
-/* The first sentence for a reason holds, so what is known comes before what is usual. */
-static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa_orders *orders,
+/* The first sentence for a reason wins, so the actual failure comes before the usual causes. */
+static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa_settings *wanted,
 		       struct shape *shape)
 {
 	const char *address = gpu->address;
-	enum reason trouble = get_trouble(gpu, &gpu->told);
+	enum reason failure = get_failure(gpu, &gpu->reported);
 	struct error denial;
 
-	if (trouble) {
-		shape_explain(shape, trouble, gpu->told.text);
-		scan_note(scan, "%s", gpu->told.text);
+	if (failure) {
+		shape_explain(shape, failure, gpu->reported.text);
+		scan_note(scan, "%s", gpu->reported.text);
 	} else {
-		gpu->told.text[0] = '\0';
+		gpu->reported.text[0] = '\0';
 	}
 	if (scan->settings->oa == OA_OFF)
 		explain(shape, REASON_UNSUPPORTED,
 			"the EU counters are switched off by [gpu] oa = off");
-	if (orders->blind == REASON_DENIED)
+	if (wanted->no_quiet_reason == REASON_DENIED)
 		shape_explain(shape, REASON_DENIED, gpu->perf.why.text);
-	if (orders->blind)
+	if (wanted->no_quiet_reason)
 		explain(shape, REASON_WAITING,
 			"without its engine time, no quiet moment can be found to open " OA_UNIT_OF
 			"; [gpu] oa = always opens it at once",
 			address);
-	if (orders->quiet)
+	if (wanted->quiet)
 		explain(shape, REASON_WAITING,
 			OA_UNIT_OF
 			" is opened at a quiet moment, since that can reset a long batch "
 			"of work; [gpu] oa = always opens it at once",
 			address);
-	oa_stream_explain_denial(gpu->driver, address, &denial);
+	oa_device_explain_denial(gpu->driver, address, &denial);
 	shape_explain(shape, REASON_DENIED, denial.text);
 	explain(shape, REASON_BUSY,
 		"another program, such as a profiler or another hwtallyd, holds " OA_UNIT_OF,
@@ -190,15 +417,15 @@ static void close_oa(struct source *source)
 static void add_oa(struct intel_gpu *gpu, struct scan *scan, int id, bool bound)
 {
 	static const struct source_ops ops = { read_oa, close_oa };
-	struct oa_orders orders = make_orders(gpu, scan->settings, bound);
+	struct oa_settings wanted = choose_oa_settings(gpu, scan->settings, bound);
 	struct oa_source *oa = xzalloc(sizeof(*oa));
 	struct shape *shape = gpu_shape_new(id);
 
-	oa_device_order(gpu->device, &orders);
+	oa_device_configure(gpu->device, &wanted);
 	for (size_t i = 0; i < N_OA_EU_COUNTS; i++)
 		shape_add_counter(shape, gpu_eu_counters[i], "OA stream", 1, false);
-	explain_oa(gpu, scan, &orders, shape);
-	*oa = (struct oa_source){ { &ops, .min_period_ns = 2 * orders.period_ns }, gpu->device };
+	explain_oa(gpu, scan, &wanted, shape);
+	*oa = (struct oa_source){ { &ops, .min_period_ns = 2 * wanted.period_ns }, gpu->device };
 	scan_add(scan, &oa->source, shape);
 }
 
@@ -208,9 +435,9 @@ static void scan_gpu(void *state, struct scan *scan, int id, bool bound)
 	struct intel_pmu *before = gpu->perf.pmu;
 
 	refresh_pmu(gpu, scan, bound);
-	intel_pmu_source_add(scan, id, gpu->address, &gpu->perf);
+	add_pmu_sources(scan, id, gpu->address, &gpu->perf);
 	add_oa(gpu, scan, id, bound);
-	/* Only now has the device's thread stopped looking at it. */
+	/* Only now has the device's thread stopped using the old PMU. */
 	if (before != gpu->perf.pmu)
 		intel_pmu_unref(before);
 }
@@ -232,7 +459,7 @@ static bool gpu_changed(void *state)
 	struct intel_gpu *gpu = state;
 	struct error why;
 
-	return strcmp(get_trouble(gpu, &why) ? why.text : "", gpu->told.text) != 0 ||
+	return strcmp(get_failure(gpu, &why) ? why.text : "", gpu->reported.text) != 0 ||
 	       pmu_changed(gpu);
 }
 
@@ -273,7 +500,15 @@ static void *open_xe(struct host *host, const char *address)
 	return open_gpu(host, &oa_xe, address);
 }
 
-const struct gpu_driver gpu_i915 = {
-	"i915", open_i915, scan_gpu, gpu_changed, settle_gpu, close_gpu
-};
-const struct gpu_driver gpu_xe = { "xe", open_xe, scan_gpu, gpu_changed, settle_gpu, close_gpu };
+const struct gpu_driver gpu_i915 = { .name = "i915",
+				     .open = open_i915,
+				     .scan = scan_gpu,
+				     .changed = gpu_changed,
+				     .settle = settle_gpu,
+				     .close = close_gpu };
+const struct gpu_driver gpu_xe = { .name = "xe",
+				   .open = open_xe,
+				   .scan = scan_gpu,
+				   .changed = gpu_changed,
+				   .settle = settle_gpu,
+				   .close = close_gpu };

@@ -5,22 +5,16 @@ libcommon_a_SOURCES += \
 	common/source/gpu/gpu_metrics.c common/source/gpu/gpu_metrics.h \
 	common/source/gpu/gpu_thread.c common/source/gpu/gpu_thread.h \
 	common/source/gpu/intel.c \
-	common/source/gpu/intel_events.c common/source/gpu/intel_events.h \
 	common/source/gpu/intel_pmu.c common/source/gpu/intel_pmu.h \
-	common/source/gpu/intel_pmu_source.c common/source/gpu/intel_pmu_source.h \
 	common/source/gpu/nvidia.c \
-	common/source/gpu/nvidia_device.c common/source/gpu/nvidia_device.h \
 	common/source/gpu/nvml_api.h \
 	common/source/gpu/nvml_session.c common/source/gpu/nvml_session.h \
 	common/source/gpu/oa_decode.c common/source/gpu/oa_decode.h \
 	common/source/gpu/oa_device.c common/source/gpu/oa_device.h \
-	common/source/gpu/oa_driver.h \
-	common/source/gpu/oa_i915.c \
+	common/source/gpu/oa_driver.c common/source/gpu/oa_driver.h \
 	common/source/gpu/oa_open.c common/source/gpu/oa_open.h \
 	common/source/gpu/oa_platform.c common/source/gpu/oa_platform.h \
-	common/source/gpu/oa_recording.c common/source/gpu/oa_recording.h \
-	common/source/gpu/oa_stream.c common/source/gpu/oa_stream.h \
-	common/source/gpu/oa_xe.c
+	common/source/gpu/oa_recording.c common/source/gpu/oa_recording.h
 
 unit_tests += tests/unit/gpu_test
 tests_unit_gpu_test_SOURCES = tests/unit/gpu_test.c \

@@ -1,9 +1,57 @@
-/* One GPU of the nvidia driver from scan to scan: its shapes, and why a value is missing. */
+/* One GPU of the nvidia driver: the thread that polls NVML, and the sources that it feeds. */
+#include "base/host.h"
 #include "source/gpu/gpu_driver.h"
 #include "source/gpu/gpu_metrics.h"
-#include "source/gpu/nvidia_device.h"
+#include "source/gpu/gpu_thread.h"
+#include "source/gpu/nvml_session.h"
+#include "source/meter.h"
 
+#include <math.h>
+#include <stdio.h>
 #include <sys/param.h>
+#include <unistd.h>
+
+struct nvidia_total {
+	int status;	     /* the rest holds only with NV_OK */
+	uint64_t until_ns;   /* the end of the last window that had a value */
+	uint64_t covered_ns; /* the length of all such windows */
+	uint64_t count;	     /* the level times seconds, in the quantity's unit */
+};
+
+#define SILENCE_NS METER_MAX_CARRY_NS
+/* Without nvidia-persistenced, opening starts each GPU, which takes seconds. */
+#define OPENING_NS MINUTE_NS
+#define POWER_PERIOD_NS (300 * MS_NS) /* at least; from Ampere on it is a mean over 1 s anyway */
+#define MIG_CHECK_PERIOD_NS (5 * SECOND_NS)
+#define FIRST_RETRY_NS SECOND_NS
+#define LAST_RETRY_NS MINUTE_NS
+
+/* The thread that asks NVML about one GPU, and turns its levels into running totals. */
+struct nvidia_device {
+	char *address;
+	pthread_t thread;
+	bool started;
+
+	pthread_mutex_t lock; /* for all from here to the session */
+	pthread_cond_t change;
+	int64_t period_ns;
+	bool holding; /* NVML is open, or being opened or closed */
+	bool opening, stopping, finished;
+	int64_t calling_ns; /* when the current call into the driver began, or 0 */
+	struct nvidia_total totals[N_QUANTITIES];
+
+	/* The thread's own. */
+	struct nvml_session *session;
+	int64_t opened_ns, mig_checked_ns, due_ns, backoff_ns;
+	int64_t window_start_ns[N_QUANTITIES]; /* where the next window starts, or 0 */
+};
+
+#define IN_DRIVER(device, call)                                                                    \
+	do {                                                                                       \
+		(device)->calling_ns = now_ns();                                                   \
+		WITHOUT_LOCK(device, call);                                                        \
+		(device)->calling_ns = 0;                                                          \
+	} while (0)
 
 /* The driver's readings of load reach back 1/6 s to 1 s, and values lag by up to one window. */
 #define WINDOWS_PER_INTERVAL 4
@@ -32,7 +80,7 @@ static const struct {
 	"its unit (DeviceAllow=), container or job"
 #define TOO_OLD NVML_LIBRARY " is of a version that lacks the call for this; update the driver"
 
-static const struct fault {
+static const struct nvml_fault {
 	int status;
 	enum reason reason;
 	bool ordinary; /* the hardware is like that, so the log need not say it */
@@ -76,8 +124,8 @@ static const struct fault {
 struct nvidia_gpu {
 	char *address;
 	struct nvidia_device *device;
-	enum reason closed;	/* why NVML is not wanted */
-	int told[N_QUANTITIES]; /* the troubles that the last scan explained */
+	enum reason closed;	    /* why NVML is not wanted */
+	int reported[N_QUANTITIES]; /* the failures that the last scan explained */
 };
 
 struct nvidia_source {
@@ -85,18 +133,268 @@ struct nvidia_source {
 	struct nvidia_device *device; /* the GPU's state outlives every set */
 	enum nvml_quantity quantity;
 	enum reason closed;
-	int told;
+	int reported;
 };
 
-static struct fault find_fault(int status)
+/* NVML's windows pass in real time, whatever host the scan has. */
+static int64_t now_ns(void)
+{
+	return host_now(host_linux(), CLOCK_MONOTONIC);
+}
+
+/* What one count of each quantity stands for. */
+static double nvidia_device_unit(enum nvml_quantity quantity)
+{
+	return quantity == QUANTITY_CLOCK || quantity == QUANTITY_MEMORY ? 1e3 : 1e-6;
+}
+
+static void set_status(struct nvidia_device *device, int status)
+{
+	for (size_t i = 0; i < N_QUANTITIES; i++) {
+		device->totals[i].status = status;
+		device->window_start_ns[i] = 0;
+	}
+}
+
+static void release(struct nvidia_device *device)
+{
+	IN_DRIVER(device, nvml_session_close(device->session));
+	device->session = NULL;
+	device->holding = false;
+	pthread_cond_broadcast(&device->change);
+}
+
+static void fail(struct nvidia_device *device, int status)
+{
+	set_status(device, status);
+	release(device);
+	device->backoff_ns = MIN(MAX(2 * device->backoff_ns, FIRST_RETRY_NS), LAST_RETRY_NS);
+	device->due_ns = now_ns() + device->backoff_ns;
+}
+
+static bool ends_the_session(int status)
+{
+	return status == NV_GPU_IS_LOST || status == NV_RESET_REQUIRED ||
+	       status == NV_UNINITIALIZED || status == NV_DRIVER_NOT_LOADED ||
+	       status == NV_DRIVER_MISMATCH;
+}
+
+static bool is_lasting(int status)
+{
+	return status == NV_NOT_SUPPORTED || status == NV_NO_PERMISSION ||
+	       status == NV_FUNCTION_NOT_FOUND || status == NV_ARGUMENT_MISMATCH ||
+	       status == STATUS_MIG || status == STATUS_NO_GPM;
+}
+
+/* A window without a value lowers the coverage of its interval. Seconds of them are a fault. */
+static void add_window(struct nvidia_device *device, enum nvml_quantity quantity,
+		       struct nvml_value value, int64_t end_ns)
+{
+	struct nvidia_total *total = &device->totals[quantity];
+	int64_t window_ns = end_ns - device->window_start_ns[quantity];
+	bool silent = end_ns - MAX((int64_t)total->until_ns, device->opened_ns) > SILENCE_NS;
+
+	device->window_start_ns[quantity] = end_ns;
+	/* One reading says nothing about a time as long as that. */
+	if (value.status == NV_OK && window_ns > SILENCE_NS)
+		value.status = STATUS_PENDING;
+	if (value.status != NV_OK) {
+		if (silent || is_lasting(value.status))
+			total->status = value.status;
+		return;
+	}
+	total->status = NV_OK;
+	total->until_ns = (uint64_t)end_ns;
+	total->covered_ns += (uint64_t)window_ns;
+	total->count += (uint64_t)llround(value.level * (double)window_ns / 1e9 /
+					  nvidia_device_unit(quantity));
+	device->backoff_ns = 0;
+}
+
+static bool is_error(int status)
+{
+	return status != NV_OK && status != STATUS_PENDING;
+}
+
+/* Whatever the errors are, a handle that has given nothing else for seconds is of no more use. */
+static bool gives_only_errors(const struct nvidia_device *device, const struct nvml_value *values)
+{
+	for (size_t i = 0; i < N_QUANTITIES; i++)
+		if (!is_error(values[i].status) || !is_error(device->totals[i].status))
+			return false;
+	return true;
+}
+
+static void take_readings(struct nvidia_device *device)
+{
+	struct nvml_value values[N_QUANTITIES];
+	bool with_power = now_ns() - device->window_start_ns[QUANTITY_POWER] >= POWER_PERIOD_NS;
+
+	if (now_ns() - device->mig_checked_ns >= MIG_CHECK_PERIOD_NS) {
+		IN_DRIVER(device, nvml_session_check_mig(device->session));
+		device->mig_checked_ns = now_ns();
+	}
+	IN_DRIVER(device, nvml_session_read(device->session, with_power, values));
+	int64_t end_ns = now_ns();
+
+	for (size_t i = 0; i < N_QUANTITIES; i++) {
+		if (ends_the_session(values[i].status)) {
+			fail(device, values[i].status);
+			return;
+		}
+	}
+	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++)
+		if (i != QUANTITY_POWER || with_power)
+			add_window(device, i, values[i], end_ns);
+	device->due_ns = end_ns + MAX(device->period_ns, NVML_MIN_WINDOW_NS);
+	if (gives_only_errors(device, values))
+		fail(device, device->totals[QUANTITY_CLOCK].status);
+}
+
+static void connect_to_driver(struct nvidia_device *device)
+{
+	int status;
+
+	device->holding = device->opening = true;
+	IN_DRIVER(device, status = nvml_session_open(device->address, &device->session));
+	device->opening = false;
+	device->opened_ns = now_ns();
+	device->mig_checked_ns = device->opened_ns - MIG_CHECK_PERIOD_NS;
+	if (status != NV_OK)
+		fail(device, status);
+}
+
+static void *run(void *argument)
+{
+	struct nvidia_device *device = argument;
+
+	pthread_mutex_lock(&device->lock);
+	while (device->holding || !device->stopping) {
+		int64_t early_ns = device->due_ns - now_ns();
+
+		if (!device->period_ns && device->holding) {
+			release(device);
+		} else if (!device->period_ns) {
+			set_status(device, STATUS_PENDING);
+			device->due_ns = device->backoff_ns = 0;
+			pthread_cond_wait(&device->change, &device->lock);
+		} else if (early_ns > 0) {
+			gpu_thread_wait(&device->change, &device->lock, early_ns);
+		} else if (device->session) {
+			take_readings(device);
+		} else {
+			connect_to_driver(device);
+		}
+	}
+	device->finished = true;
+	pthread_cond_broadcast(&device->change);
+	pthread_mutex_unlock(&device->lock);
+	return NULL;
+}
+
+static struct nvidia_device *nvidia_device_new(const char *address)
+{
+	struct nvidia_device *device = xzalloc(sizeof(*device));
+
+	device->address = xstrdup(address);
+	pthread_mutex_init(&device->lock, NULL);
+	pthread_cond_init(&device->change, NULL);
+	set_status(device, STATUS_PENDING);
+	return device;
+}
+
+/* Makes the thread read at that period, or close NVML if it is 0. This never waits. */
+static void nvidia_device_set_period(struct nvidia_device *device, int64_t period_ns)
+{
+	pthread_mutex_lock(&device->lock);
+	device->period_ns = period_ns;
+	if (period_ns && !device->started) {
+		device->started = gpu_thread_start(&device->thread, run, device) == 0;
+		set_status(device, device->started ? STATUS_PENDING : STATUS_NO_THREAD);
+	}
+	pthread_cond_broadcast(&device->change);
+	pthread_mutex_unlock(&device->lock);
+}
+
+/* The time runs from the start of the call, so a driver that hangs for 8 GPUs costs it once. */
+static void await(struct nvidia_device *device, const bool *flag, bool value)
+{
+	int64_t waited_ns = device->calling_ns ? now_ns() - device->calling_ns : 0;
+
+	gpu_thread_wait_for(&device->change, &device->lock, flag, value,
+			    GPU_THREAD_TIMEOUT_NS - waited_ns);
+}
+
+/* Waits, for a limited time, until NVML is closed if the period is 0. */
+static void nvidia_device_settle(struct nvidia_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	if (!device->period_ns)
+		await(device, &device->holding, false);
+	pthread_mutex_unlock(&device->lock);
+}
+
+/* The library's own exit handlers come after this one, and may wait for the call that is stuck. */
+static void exit_if_stuck(int status, void *argument)
+{
+	struct nvidia_device *device = argument;
+
+	pthread_mutex_lock(&device->lock);
+	if (!device->finished) {
+		fflush(NULL);
+		_exit(status);
+	}
+	pthread_mutex_unlock(&device->lock);
+}
+
+/* Waits briefly. A thread that is stuck in the driver is left behind, and cannot hold up exit. */
+static void nvidia_device_free(struct nvidia_device *device)
+{
+	pthread_mutex_lock(&device->lock);
+	device->stopping = true;
+	device->period_ns = 0;
+	pthread_cond_broadcast(&device->change);
+	if (device->started)
+		await(device, &device->finished, true);
+	bool stuck = device->started && !device->finished;
+
+	pthread_mutex_unlock(&device->lock);
+	if (stuck) {
+		pthread_detach(device->thread);
+		on_exit(exit_if_stuck, device);
+		return;
+	}
+	if (device->started)
+		pthread_join(device->thread, NULL);
+	pthread_cond_destroy(&device->change);
+	pthread_mutex_destroy(&device->lock);
+	free(device->address);
+	free(device);
+}
+
+/* The sampler calls this too. It never waits for the driver. */
+static struct nvidia_total nvidia_device_read(struct nvidia_device *device,
+					      enum nvml_quantity quantity)
+{
+	pthread_mutex_lock(&device->lock);
+	struct nvidia_total total = device->totals[quantity];
+
+	if (device->calling_ns &&
+	    now_ns() - device->calling_ns > (device->opening ? OPENING_NS : SILENCE_NS))
+		total.status = STATUS_HUNG;
+	pthread_mutex_unlock(&device->lock);
+	return total;
+}
+
+static struct nvml_fault find_fault(int status)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(faults); i++)
 		if (faults[i].status == status)
 			return faults[i];
-	return (struct fault){ status, REASON_LOST };
+	return (struct nvml_fault){ .status = status, .reason = REASON_LOST };
 }
 
-static int get_trouble(const struct nvidia_gpu *gpu, enum nvml_quantity quantity)
+static int get_failure(const struct nvidia_gpu *gpu, enum nvml_quantity quantity)
 {
 	int status = nvidia_device_read(gpu->device, quantity).status;
 
@@ -115,7 +413,7 @@ static void read_source(struct source *source, const bool *wanted, struct raw_re
 	} else if (total.status != NV_OK) {
 		reading->reason = find_fault(total.status).reason;
 		/* No scan waits for the driver, so it takes another to give the sentence. */
-		reading->broken = total.status != self->told;
+		reading->broken = total.status != self->reported;
 	}
 	reading->enabled_ns = total.until_ns;
 	reading->running_ns = total.covered_ns;
@@ -134,20 +432,29 @@ static char *say(const struct nvidia_gpu *gpu, const char *sentence)
 }
 
 static void explain(const struct nvidia_gpu *gpu, struct scan *scan, struct shape *shape,
-		    int trouble)
+		    int failure)
 {
-	struct fault fault = find_fault(trouble);
-	char *unknown = xasprintf("NVML fails with error %d", trouble);
+	struct nvml_fault fault = find_fault(failure);
+	char *unknown = xasprintf("NVML fails with error %d", failure);
 
 	if (gpu->closed == REASON_PAUSED)
-		fault = (struct fault){ 0, gpu->closed, true, "it is lent to another program" };
+		fault = (struct nvml_fault){ .reason = gpu->closed,
+					     .ordinary = true,
+					     .sentence = "it is lent to another program" };
 	else if (gpu->closed == REASON_UNSUPPORTED)
-		fault = (struct fault){ 0, gpu->closed, true, "[gpu] nvml = no leaves it alone" };
+		fault = (struct nvml_fault){ .reason = gpu->closed,
+					     .ordinary = true,
+					     .sentence = "[gpu] nvml = no leaves it alone" };
 	else if (gpu->closed)
-		fault = (struct fault){ 0, gpu->closed, true, "it is not bound to its driver" };
-	else if (trouble == NV_OK)
-		fault = (struct fault){ 0, REASON_WARMING_UP, true,
-					"NVML is starting, and has not measured a whole interval" };
+		fault = (struct nvml_fault){ .reason = gpu->closed,
+					     .ordinary = true,
+					     .sentence = "it is not bound to its driver" };
+	else if (failure == NV_OK)
+		fault = (struct nvml_fault){
+			.reason = REASON_WARMING_UP,
+			.ordinary = true,
+			.sentence = "NVML is starting, and has not measured a whole interval"
+		};
 	char *sentence = say(gpu, fault.sentence ? fault.sentence : unknown);
 
 	shape_explain(shape, fault.reason, sentence);
@@ -168,21 +475,21 @@ static void scan_gpu(void *state, struct scan *scan, int id, bool bound)
 		      : scan->settings->nvml_off ? REASON_UNSUPPORTED
 		      : scan->settings->paused	 ? REASON_PAUSED
 						 : REASON_NONE;
-	nvidia_device_order(gpu->device, gpu->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
+	nvidia_device_set_period(gpu->device, gpu->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++) {
 		struct nvidia_source *source = xzalloc(sizeof(*source));
 		struct shape *shape = gpu_shape_new(id);
 
-		gpu->told[i] = get_trouble(gpu, i);
+		gpu->reported[i] = get_failure(gpu, i);
 		shape_add_counter(shape, counters[i].counter, counters[i].event,
 				  nvidia_device_unit(i), counters[i].gauge);
-		explain(gpu, scan, shape, gpu->told[i]);
+		explain(gpu, scan, shape, gpu->reported[i]);
 		*source =
 			(struct nvidia_source){ .source = { &ops, .min_period_ns = MIN_PERIOD_NS },
 						.device = gpu->device,
 						.quantity = i,
 						.closed = gpu->closed,
-						.told = gpu->told[i] };
+						.reported = gpu->reported[i] };
 		scan_add(scan, &source->source, shape);
 	}
 }
@@ -192,7 +499,7 @@ static bool gpu_changed(void *state)
 	const struct nvidia_gpu *gpu = state;
 
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++)
-		if (get_trouble(gpu, i) != gpu->told[i])
+		if (get_failure(gpu, i) != gpu->reported[i])
 			return true;
 	return false;
 }
@@ -220,5 +527,9 @@ static void close_gpu(void *state)
 	free(gpu);
 }
 
-const struct gpu_driver gpu_nvidia = { "nvidia",    open_gpu,	scan_gpu,
-				       gpu_changed, settle_gpu, close_gpu };
+const struct gpu_driver gpu_nvidia = { .name = "nvidia",
+				       .open = open_gpu,
+				       .scan = scan_gpu,
+				       .changed = gpu_changed,
+				       .settle = settle_gpu,
+				       .close = close_gpu };

@@ -66,7 +66,7 @@ void nvml_session_close(struct nvml_session *session)
 	free(session);
 }
 
-void nvml_session_survey(struct nvml_session *session)
+void nvml_session_check_mig(struct nvml_session *session)
 {
 	unsigned int mode = 0, pending;
 

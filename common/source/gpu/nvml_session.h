@@ -43,8 +43,8 @@ struct nvml_session;
 int nvml_session_open(const char *address, struct nvml_session **out);
 void nvml_session_close(struct nvml_session *session); /* accepts NULL */
 
-/* Looks again at the GPU's MIG mode. */
-void nvml_session_survey(struct nvml_session *session);
+/* Rereads the GPU's MIG mode. */
+void nvml_session_check_mig(struct nvml_session *session);
 
 /*
  * GPM's values are means since the last call, which must have returned NVML_MIN_WINDOW_NS ago or

@@ -24,7 +24,7 @@ struct oa_interval {
 	uint64_t counts[N_OA_COUNTS];
 };
 
-/* Set the first four members, and start the rest from 0. */
+/* The first four members describe the GPU. The rest is state, and starts as zero. */
 struct oa_decoder {
 	const struct oa_platform *platform;
 	const struct oa_config *config;

@@ -5,7 +5,7 @@
 #include "source/gpu/oa_open.h"
 
 /* What the driver says about its GPU. */
-struct oa_facts {
+struct oa_gpu_info {
 	uint32_t pci_id, n_eus;
 	uint64_t timestamp_hz;
 	uint32_t unit;	       /* xe */
@@ -23,8 +23,8 @@ struct oa_driver {
 	enum oa_driver_id id;
 	const char *paranoid; /* the sysctl that keeps streams from ordinary users */
 
-	/* Fills facts, which start as 0. It needs no privilege. Returns 0 or a negative errno. */
-	int (*probe)(struct host *host, int render_fd, struct oa_facts *facts);
+	/* Fills info, which starts as 0. It needs no privilege. Returns 0 or a negative errno. */
+	int (*probe)(struct host *host, int render_fd, struct oa_gpu_info *info);
 
 	/* Adds one read to batch. Returns 0, -EAGAIN if there is no more yet, or another errno. */
 	int (*read)(struct host *host, int stream_fd, struct oa_decoder *decoder,
@@ -44,4 +44,4 @@ static inline void oa_batch_add(struct oa_batch *batch, const struct oa_interval
 }
 
 /* Takes the EU count and the masks from i915's topology reply, which is not trusted. */
-MUST_CHECK int oa_i915_parse_topology(const uint8_t *reply, size_t size, struct oa_facts *facts);
+MUST_CHECK int oa_i915_parse_topology(const uint8_t *reply, size_t size, struct oa_gpu_info *info);

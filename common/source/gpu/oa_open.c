@@ -22,7 +22,7 @@ struct registers {
 	char uuid[DRM_UUID_SIZE + 1];
 };
 
-struct opening {
+struct oa_opening {
 	struct host *host;
 	int fd;
 	const struct oa_request *request;
@@ -52,7 +52,7 @@ static void gather(struct registers *registers, const struct oa_config *config)
 		 hash & UINT64_C(0xffffffffffff));
 }
 
-static int i915_add(struct opening *opening)
+static int i915_add(struct oa_opening *opening)
 {
 	const struct registers *registers = &opening->registers;
 	struct i915_oa_config config = {
@@ -66,7 +66,7 @@ static int i915_add(struct opening *opening)
 	return host_ioctl(opening->host, opening->fd, I915_IOCTL_PERF_ADD_CONFIG, &config);
 }
 
-static int i915_open(struct opening *opening, uint64_t id)
+static int i915_open(struct oa_opening *opening, uint64_t id)
 {
 	const struct oa_request *request = opening->request;
 	struct i915_sseu sseu = {
@@ -83,8 +83,9 @@ static int i915_open(struct opening *opening, uint64_t id)
 		{ I915_PROPERTY_FORMAT, oa_configs[request->config].format },
 		{ I915_PROPERTY_EXPONENT, request->exponent },
 	};
-	struct i915_perf_open param = { I915_PERF_CLOEXEC | I915_PERF_NONBLOCK, 4,
-					drm_pointer(properties) };
+	struct i915_perf_open param = { .flags = I915_PERF_CLOEXEC | I915_PERF_NONBLOCK,
+					.n_properties = 4,
+					.properties = drm_pointer(properties) };
 
 	if (request->poll_ns)
 		properties[param.n_properties++] =
@@ -95,19 +96,19 @@ static int i915_open(struct opening *opening, uint64_t id)
 	return host_ioctl(opening->host, opening->fd, I915_IOCTL_PERF_OPEN, &param);
 }
 
-static void i915_remove(struct opening *opening, uint64_t id)
+static void i915_remove(struct oa_opening *opening, uint64_t id)
 {
 	host_ioctl(opening->host, opening->fd, I915_IOCTL_PERF_REMOVE_CONFIG, &id);
 }
 
-static int xe_observe(struct opening *opening, uint64_t op, const void *param)
+static int xe_observe(struct oa_opening *opening, uint64_t op, const void *param)
 {
 	struct xe_observation observation = { .op = op, .param = drm_pointer(param) };
 
 	return host_ioctl(opening->host, opening->fd, XE_IOCTL_OBSERVATION, &observation);
 }
 
-static int xe_add(struct opening *opening)
+static int xe_add(struct oa_opening *opening)
 {
 	struct xe_oa_config config = { .n_registers = opening->registers.n,
 				       .registers = drm_pointer(opening->registers.list) };
@@ -116,7 +117,7 @@ static int xe_add(struct opening *opening)
 	return xe_observe(opening, XE_OBSERVATION_ADD_CONFIG, &config);
 }
 
-static int xe_open(struct opening *opening, uint64_t id)
+static int xe_open(struct oa_opening *opening, uint64_t id)
 {
 	struct xe_property chain[] = {
 		{ .key = XE_PROPERTY_UNIT, .value = opening->request->unit },
@@ -143,15 +144,15 @@ static int xe_open(struct opening *opening, uint64_t id)
 	return status < 0 ? status : stream;
 }
 
-static void xe_remove(struct opening *opening, uint64_t id)
+static void xe_remove(struct oa_opening *opening, uint64_t id)
 {
 	xe_observe(opening, XE_OBSERVATION_REMOVE_CONFIG, &id);
 }
 
-static const struct steps {
-	int (*add)(struct opening *opening);
-	int (*open)(struct opening *opening, uint64_t id);
-	void (*remove)(struct opening *opening, uint64_t id);
+static const struct oa_open_ops {
+	int (*add)(struct oa_opening *opening);
+	int (*open)(struct oa_opening *opening, uint64_t id);
+	void (*remove)(struct oa_opening *opening, uint64_t id);
 } drivers[] = {
 	[OA_DRIVER_I915] = { i915_add, i915_open, i915_remove },
 	[OA_DRIVER_XE] = { xe_add, xe_open, xe_remove },
@@ -166,14 +167,14 @@ static bool is_ours(const struct oa_request *request)
 
 int oa_open(struct host *host, int render_fd, const struct oa_request *request)
 {
-	struct opening opening = { host, render_fd, request };
+	struct oa_opening opening = { .host = host, .fd = render_fd, .request = request };
 
 	if (!is_ours(request))
 		return -EINVAL;
-	const struct steps *steps = &drivers[request->driver];
+	const struct oa_open_ops *ops = &drivers[request->driver];
 
 	gather(&opening.registers, &oa_configs[request->config]);
-	int64_t id = steps->add(&opening);
+	int64_t id = ops->add(&opening);
 
 	/* Another hwtally is opening the stream right now, or was killed while it did. */
 	if (id == -EADDRINUSE)
@@ -181,9 +182,9 @@ int oa_open(struct host *host, int render_fd, const struct oa_request *request)
 				   request->card, opening.registers.uuid);
 	if (id < 0)
 		return (int)id;
-	int stream = steps->open(&opening, (uint64_t)id);
+	int stream = ops->open(&opening, (uint64_t)id);
 
 	/* A stream holds a reference of its own, and a listed configuration would outlive us. */
-	steps->remove(&opening, (uint64_t)id);
+	ops->remove(&opening, (uint64_t)id);
 	return stream;
 }

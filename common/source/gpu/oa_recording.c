@@ -14,11 +14,11 @@ enum {
 	RECORD_CORRELATION,
 };
 
-struct version {
+struct igt_version {
 	uint32_t version, pad;
 };
 
-struct device {
+struct igt_device {
 	uint64_t timestamp_hz;
 	uint32_t pci_id, revision, min_hz, max_hz, engine_class, engine_instance, format;
 	char set[256], uuid[40];
@@ -27,7 +27,7 @@ struct device {
 
 #define CORRELATION_SIZE 16
 
-struct record {
+struct igt_record {
 	uint64_t offset;
 	uint32_t type;
 	size_t size; /* of the payload */
@@ -44,12 +44,12 @@ static int explain_short_read(const struct oa_recording *recording, struct error
 }
 
 /* Returns 1, or 0 at the end of the file. */
-static int read_record(struct oa_recording *recording, struct record *record, struct error *err)
+static int read_record(struct oa_recording *recording, struct igt_record *record, struct error *err)
 {
 	struct i915_record header = { 0 };
 	size_t got = fread(&header, 1, sizeof(header), recording->file);
 
-	*record = (struct record){ recording->offset, header.type };
+	*record = (struct igt_record){ .offset = recording->offset, .type = header.type };
 	if (recording->offset == 0 && !ferror(recording->file) && header.type != RECORD_VERSION)
 		return fault(err, 0, "%s, not a recording of i915-perf-recorder",
 			     got ? "this is some other kind of file" : "the file is empty");
@@ -66,13 +66,13 @@ static int read_record(struct oa_recording *recording, struct record *record, st
 	return 1;
 }
 
-static int wrong_size(const struct record *record, const char *what, struct error *err)
+static int wrong_size(const struct igt_record *record, const char *what, struct error *err)
 {
 	return fault(err, record->offset, "%s cannot be %zu bytes long", what, record->size);
 }
 
 /* With out, the payload must have that size, and is copied there. */
-static int expect(struct oa_recording *recording, struct record *record, uint32_t type,
+static int expect(struct oa_recording *recording, struct igt_record *record, uint32_t type,
 		  const char *what, void *out, size_t size, struct error *err)
 {
 	int status = read_record(recording, record, err);
@@ -107,14 +107,15 @@ static void choose_counters(struct oa_recording *recording)
 static int read_device(struct oa_recording *recording, struct error *err)
 {
 	struct oa_decoder *decoder = &recording->decoder;
-	struct record record;
-	struct device device;
+	struct igt_record record;
+	struct igt_device device;
 	int status = expect(recording, &record, RECORD_DEVICE, "the description of the GPU",
 			    &device, sizeof(device), err);
 
 	if (status < 0)
 		return status;
-	*decoder = (struct oa_decoder){ oa_platform_find(device.pci_id), &recording->config,
+	*decoder = (struct oa_decoder){ .platform = oa_platform_find(device.pci_id),
+					.config = &recording->config,
 					.timestamp_hz = device.timestamp_hz };
 	if (!decoder->platform)
 		return fault(err, record.offset,
@@ -136,24 +137,24 @@ static int read_device(struct oa_recording *recording, struct error *err)
 
 static int read_topology(struct oa_recording *recording, struct error *err)
 {
-	struct oa_facts facts;
-	struct record record;
+	struct oa_gpu_info info;
+	struct igt_record record;
 	int status =
 		expect(recording, &record, RECORD_TOPOLOGY, "the GPU's topology", NULL, 0, err);
 
 	if (status < 0)
 		return status;
-	if (oa_i915_parse_topology(recording->payload, record.size, &facts) < 0 ||
-	    !oa_decode_can_use(facts.n_eus, recording->decoder.timestamp_hz))
+	if (oa_i915_parse_topology(recording->payload, record.size, &info) < 0 ||
+	    !oa_decode_can_use(info.n_eus, recording->decoder.timestamp_hz))
 		return fault(err, record.offset, "the GPU's topology is garbled");
-	recording->decoder.n_eus = facts.n_eus;
+	recording->decoder.n_eus = info.n_eus;
 	return 0;
 }
 
 int oa_recording_start(struct oa_recording *recording, FILE *file, struct error *err)
 {
-	struct version version;
-	struct record record;
+	struct igt_version version;
+	struct igt_record record;
 
 	recording->file = file;
 	recording->offset = recording->n_reports = 0;
@@ -169,7 +170,7 @@ int oa_recording_start(struct oa_recording *recording, FILE *file, struct error 
 	return status == 0 ? read_topology(recording, err) : status;
 }
 
-static int take_record(struct oa_recording *recording, const struct record *record,
+static int take_record(struct oa_recording *recording, const struct igt_record *record,
 		       struct oa_interval *out, struct error *err)
 {
 	switch (record->type) {
@@ -198,7 +199,7 @@ static int take_record(struct oa_recording *recording, const struct record *reco
 
 int oa_recording_next(struct oa_recording *recording, struct oa_interval *out, struct error *err)
 {
-	struct record record;
+	struct igt_record record;
 	int status;
 
 	while ((status = read_record(recording, &record, err)) > 0) {

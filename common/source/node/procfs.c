@@ -9,12 +9,12 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* /proc/stat counts in hundredths of a second, and these files are dear on a large node. */
+/* /proc/stat counts in hundredths of a second, and these files are slow to read on a large node. */
 #define PROC_PERIOD_NS (100 * MS_NS)
 
 struct proc_source;
 
-/* The rows come with their times, and offline. It clears the reason of each that it finds. */
+/* Each row arrives with its times and a reason. The parser clears the reason of those it finds. */
 typedef void parse_fn(struct proc_source *proc, struct raw_reading *rows);
 
 struct proc_source {
@@ -25,7 +25,7 @@ struct proc_source {
 	size_t capacity;
 	parse_fn *parse;
 	const char *key;
-	uint64_t *memory; /* what parse keeps from one read to the next */
+	uint64_t *state; /* what parse keeps from one read to the next */
 };
 
 static bool load(struct proc_source *proc)
@@ -69,7 +69,7 @@ static void close_file(struct source *source)
 
 	host_close(proc->host, proc->fd);
 	free(proc->text);
-	free(proc->memory);
+	free(proc->state);
 	free(proc);
 }
 
@@ -96,7 +96,7 @@ static int add_file(struct scan *scan, struct shape *shape, const char *path, pa
 		.capacity = 4096,
 		.parse = parse,
 		.key = key,
-		.memory = xcalloc(3 * shape->n_rows, sizeof(uint64_t)),
+		.state = xcalloc(3 * shape->n_rows, sizeof(uint64_t)),
 	};
 	scan_add(scan, &proc->source, shape);
 	return 0;
@@ -168,8 +168,8 @@ static void parse_cpu_times(struct proc_source *proc, struct raw_reading *rows)
 			ticks[column == IDLE || column == IOWAIT] += take_number(&cursor);
 		/* iowait is documented to go back at times. */
 		for (size_t i = 0; i < 2; i++)
-			rows[row].values[i] = proc->memory[2 * row + i] =
-				MAX(proc->memory[2 * row + i], ticks[i]);
+			rows[row].values[i] = proc->state[2 * row + i] =
+				MAX(proc->state[2 * row + i], ticks[i]);
 		rows[row].reason = REASON_NONE;
 	}
 }
@@ -195,7 +195,7 @@ static void parse_memory(struct proc_source *proc, struct raw_reading *row)
 		LAST_KIB,
 		TOTAL
 	};
-	uint64_t *memory = proc->memory;
+	uint64_t *state = proc->state;
 	uint64_t now_ms = row->enabled_ns / MS_NS;
 	uint64_t total_kib, available_kib;
 
@@ -204,11 +204,11 @@ static void parse_memory(struct proc_source *proc, struct raw_reading *row)
 		return;
 	uint64_t used_kib = total_kib - MIN(available_kib, total_kib);
 
-	if (memory[LAST_MS])
-		memory[TOTAL] += (now_ms - memory[LAST_MS]) * (memory[LAST_KIB] + used_kib) / 2;
-	memory[LAST_MS] = now_ms;
-	memory[LAST_KIB] = used_kib;
-	row->values[0] = memory[TOTAL];
+	if (state[LAST_MS])
+		state[TOTAL] += (now_ms - state[LAST_MS]) * (state[LAST_KIB] + used_kib) / 2;
+	state[LAST_MS] = now_ms;
+	state[LAST_KIB] = used_kib;
+	row->values[0] = state[TOTAL];
 	row->enabled_ns = row->running_ns = now_ms * MS_NS;
 	row->reason = REASON_NONE;
 }

@@ -17,10 +17,10 @@
 #define FOREIGN_GROUPS 3 /* of other programs, that a trial allows for */
 #define SILENT_BURSTS 3	 /* of work that count nothing, before an event is taken for withheld */
 
-/* Past the meter's carry, so that the scan that follows drops nothing that was still owed. */
+/* Longer than METER_MAX_CARRY_NS, so that the rescan drops no time that a meter still carries. */
 #define STARVED_NS (METER_MAX_CARRY_NS + 500 * MS_NS)
 
-struct member {
+struct perf_member {
 	struct event event; /* without its PMU, which moves */
 	int fd;
 };
@@ -38,7 +38,7 @@ struct perf_group {
 	uint64_t enabled_ns, running_ns; /* at the last read */
 	uint64_t last_ran_ns;		 /* enabled_ns when running_ns last grew */
 	size_t n;
-	struct member members[];
+	struct perf_member members[];
 };
 
 struct perf_pool {
@@ -126,7 +126,7 @@ static int open_member(struct perf_group *group, const struct event *event)
 
 	if (fd < 0)
 		return fd;
-	group->members[group->n] = (struct member){ *event, fd };
+	group->members[group->n] = (struct perf_member){ *event, fd };
 	group->members[group->n++].event.pmu = NULL;
 	group->pool->fds_open++;
 	return 0;
@@ -254,7 +254,7 @@ int perf_pool_find_starving(const struct perf_pool *pool, const struct event *ev
 }
 
 /* How long the groups before a trial may keep it from the counters. */
-static int64_t patience_ns(const struct perf_group *trial)
+static int64_t turn_timeout_ns(const struct perf_group *trial)
 {
 	int64_t ns = FOREIGN_GROUPS * TURN_NS;
 
@@ -272,7 +272,7 @@ static int await_turn(const struct perf_group *trial)
 {
 	struct group_data data;
 
-	for (int64_t left_ns = patience_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
+	for (int64_t left_ns = turn_timeout_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
 		if (read_data(trial, &data) != REASON_NONE)
 			return -EIO;
 		if (data.running_ns)
@@ -300,7 +300,7 @@ static int await_count(const struct perf_group *trial, void (*work)(void))
 	struct group_data before, after;
 	int n_silent = 0;
 
-	for (int64_t left_ns = patience_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
+	for (int64_t left_ns = turn_timeout_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
 		if (read_data(trial, &before) != REASON_NONE)
 			return -EIO;
 		work();
@@ -318,7 +318,7 @@ static int await_count(const struct perf_group *trial, void (*work)(void))
 	return -EAGAIN;
 }
 
-struct probe {
+struct work_probe {
 	struct perf_pool *pool;
 	const struct event *event;
 	void (*work)(void);
@@ -326,7 +326,7 @@ struct probe {
 
 static int probe_on(void *context, int cpu)
 {
-	const struct probe *probe = context;
+	const struct work_probe *probe = context;
 	struct perf_group *trial = NULL;
 	size_t refused;
 	int status = open_group(probe->pool, probe->event, 1, cpu, true, &trial, &refused);
@@ -339,7 +339,7 @@ static int probe_on(void *context, int cpu)
 
 int perf_group_probe(struct perf_pool *pool, const struct event *event, void (*work)(void))
 {
-	struct probe probe = { .pool = pool, .event = event, .work = work };
+	struct work_probe probe = { .pool = pool, .event = event, .work = work };
 	struct host *host = pool->host;
 
 	return host->ops->run_pinned ? host->ops->run_pinned(host, probe_on, &probe) : -EOPNOTSUPP;

@@ -37,7 +37,7 @@ void perf_group_close(struct perf_group *group); /* accepts NULL */
  */
 void perf_group_read(struct perf_group *group, struct raw_reading *reading);
 
-/* Whether its readings show that it has had no counters for seconds. */
+/* Whether the group is starved: the kernel has not scheduled it for seconds. */
 bool perf_group_check_starved(struct perf_group *group);
 
 /* A CPU on which a group of just these events has begun to starve since the last scan, or -1. */

@@ -3,6 +3,7 @@
 
 #include "base/parse.h"
 #include "base/suggest.h"
+#include "source/cpu/cpu_id.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -15,9 +16,13 @@ struct encoder {
 	const struct pmu *pmu;
 	struct event *event;
 	struct error *err;
-	char **unanswered; /* the terms that an alias left as "?"; NULL once answered */
-	size_t n_unanswered;
+	char **required; /* the terms that an alias left as "?"; NULL once given */
+	size_t n_required;
 };
+
+#define ZEN_3_AND_4 0x19 /* the family; the first EPYCs do have a fabric on each of their dies */
+
+static const char *const package_wide[] = { "power", "amd_df", "amd_umc" };
 
 /* Returns false for a core type of which no CPU has been seen online. */
 static bool read_pmu(struct pmu *pmu, struct host *host, const struct pmu *before)
@@ -240,13 +245,13 @@ static void read_unit(struct encoder *encoder, const char *alias)
 }
 
 /* A term that the user gives overrides an alias's, whichever is written first. */
-enum pass {
+enum term_pass {
 	PASS_ALIASES,
 	PASS_TERMS,
 	PASS_IN_ALIAS,
 };
 
-static int apply_terms(struct encoder *encoder, const char *terms, enum pass pass);
+static int apply_terms(struct encoder *encoder, const char *terms, enum term_pass pass);
 
 static int apply_field(struct encoder *encoder, const char *name, const char *text)
 {
@@ -263,14 +268,14 @@ static int apply_field(struct encoder *encoder, const char *name, const char *te
 		status = pack(encoder, name, format, value);
 	else if (status == 0)
 		encoder->event->config[word] = value;
-	for (size_t i = 0; i < encoder->n_unanswered; i++)
-		if (encoder->unanswered[i] && strcmp(encoder->unanswered[i], name) == 0)
-			string_replace(&encoder->unanswered[i], NULL);
+	for (size_t i = 0; i < encoder->n_required; i++)
+		if (encoder->required[i] && strcmp(encoder->required[i], name) == 0)
+			string_replace(&encoder->required[i], NULL);
 	free(format);
 	return status;
 }
 
-static int apply_term(struct encoder *encoder, char *term, enum pass pass)
+static int apply_term(struct encoder *encoder, char *term, enum term_pass pass)
 {
 	char *value = term;
 	const char *name = string_trim(strsep(&value, "="));
@@ -289,17 +294,16 @@ static int apply_term(struct encoder *encoder, char *term, enum pass pass)
 		read_unit(encoder, name);
 		status = apply_terms(encoder, alias, PASS_IN_ALIAS);
 	} else if (value && strcmp(value, "?") == 0) {
-		*ARRAY_PUSH(encoder->unanswered, encoder->n_unanswered) = xstrdup(name);
+		*ARRAY_PUSH(encoder->required, encoder->n_required) = xstrdup(name);
 	} else if (strcmp(name, "name") != 0 && strcmp(name, "period") != 0) {
-		/* perf's own two terms label and sample an event, and do not change what it counts.
-		 */
+		/* These terms of perf's do not change what an event counts. */
 		status = apply_field(encoder, name, value);
 	}
 	free(alias);
 	return status;
 }
 
-static int apply_terms(struct encoder *encoder, const char *terms, enum pass pass)
+static int apply_terms(struct encoder *encoder, const char *terms, enum term_pass pass)
 {
 	char *copy = xstrdup(terms);
 	int status = 0;
@@ -313,17 +317,91 @@ static int apply_terms(struct encoder *encoder, const char *terms, enum pass pas
 int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
 	       struct event *event, struct error *err)
 {
-	struct encoder encoder = { list, pmu, event, err };
+	struct encoder encoder = { .list = list, .pmu = pmu, .event = event, .err = err };
 
 	*event = EVENT_INIT(.pmu = pmu, .type = pmu->type);
 	int status = apply_terms(&encoder, terms, PASS_ALIASES);
 
 	if (status == 0)
 		status = apply_terms(&encoder, terms, PASS_TERMS);
-	for (size_t i = 0; i < encoder.n_unanswered && status == 0; i++)
-		if (encoder.unanswered[i])
+	for (size_t i = 0; i < encoder.n_required && status == 0; i++)
+		if (encoder.required[i])
 			status = error_mistake(err, "bad_event", "'%.80s' needs a value for '%s'",
-					       terms, encoder.unanswered[i]);
-	strings_free(encoder.unanswered, encoder.n_unanswered);
+					       terms, encoder.required[i]);
+	strings_free(encoder.required, encoder.n_required);
 	return status;
+}
+
+static int socket_of(const struct topology *topology, int cpu)
+{
+	return topology_enclosing(topology, LEVEL_CPU, cpu, LEVEL_SOCKET);
+}
+
+/* Of the CPUs in a family's cpumasks, all but the first in each socket. */
+static struct idset find_duplicates(const struct pmu_list *list, const struct topology *topology,
+				    const char *family)
+{
+	struct idset named = { 0 }, sockets = { 0 }, duplicates = { 0 };
+
+	for (const struct pmu *pmu = list->pmus; pmu < list->pmus + list->n; pmu++)
+		if (pmu_in_family(pmu, family))
+			IDSET_FOR_EACH(cpu, &pmu->cpus)
+				idset_add(&named, cpu);
+	IDSET_FOR_EACH(cpu, &named) {
+		int socket = socket_of(topology, cpu);
+
+		if (socket >= 0 && idset_has(&sockets, socket))
+			idset_add(&duplicates, cpu);
+		else if (socket >= 0)
+			idset_add(&sockets, socket);
+	}
+	idset_free(&named);
+	idset_free(&sockets);
+	return duplicates;
+}
+
+/* Returns whether those were all of the PMU's CPUs. */
+static bool remove_cpus(struct pmu *pmu, const struct idset *cpus)
+{
+	struct idset kept = { 0 };
+
+	IDSET_FOR_EACH(cpu, &pmu->cpus)
+		if (!idset_has(cpus, cpu))
+			idset_add(&kept, cpu);
+	bool emptied = idset_count(&pmu->cpus) && !idset_count(&kept);
+
+	idset_free(&pmu->cpus);
+	pmu->cpus = kept;
+	return emptied;
+}
+
+static void drop_duplicates(struct pmu_list *list, const struct topology *topology,
+			    const char *family)
+{
+	struct idset duplicates = find_duplicates(list, topology, family);
+	size_t n_kept = 0;
+
+	for (struct pmu *pmu = list->pmus; pmu < list->pmus + list->n; pmu++) {
+		if (pmu_in_family(pmu, family) && remove_cpus(pmu, &duplicates))
+			free(pmu->name);
+		else
+			list->pmus[n_kept++] = *pmu;
+	}
+	list->n = n_kept;
+	idset_free(&duplicates);
+}
+
+/*
+ * Since commit 63edbaa48a57, Linux takes each CCD of Zen 4 and later for a die. Until their drivers
+ * were fixed, a package's energy counter, data fabric and memory controllers appeared once for
+ * each CCD: as further CPUs in a cpumask, or for amd_umc as further PMUs.
+ */
+void pmu_list_drop_duplicates(struct pmu_list *list, const struct topology *topology)
+{
+	struct cpu_id id = cpu_id_read(list->host);
+
+	if (strcmp(id.vendor, "AuthenticAMD") != 0 || id.family < ZEN_3_AND_4)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(package_wide); i++)
+		drop_duplicates(list, topology, package_wide[i]);
 }

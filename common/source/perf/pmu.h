@@ -2,13 +2,15 @@
 #pragma once
 
 #include "base/host.h"
+#include "model/topology.h"
 
 #define PMU_DIR "/sys/bus/event_source/devices"
+#define EVENT_WARNING_SIZE 256
 
 enum pmu_kind {
 	PMU_SOFTWARE, /* on each CPU, and needs no hardware counter */
 	PMU_CORE,     /* on each CPU of one core type */
-	PMU_BOX,      /* shared by many CPUs, and opened on one of them */
+	PMU_BOX,      /* an uncore unit: shared by many CPUs, and opened on one of them */
 };
 
 struct pmu {
@@ -20,7 +22,7 @@ struct pmu {
 	struct idset cpus;
 };
 
-/* Start from { 0 }. A refresh moves the PMUs, so keep no pointer to one from scan to scan. */
+/* All zero is empty. A refresh moves the PMUs, so keep no pointer to one from scan to scan. */
 struct pmu_list {
 	struct host *host;
 	struct pmu *pmus;
@@ -55,3 +57,6 @@ bool pmu_has_alias(const struct pmu_list *list, const struct pmu *pmu, const cha
 /* Encodes "event=0x3c,umask=1,edge", in which a bare word may also be an alias. */
 MUST_CHECK int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
 			  struct event *event, struct error *err);
+
+/* Removes the boxes that only repeat another's counters, so that a sum over boxes is right. */
+void pmu_list_drop_duplicates(struct pmu_list *list, const struct topology *topology);

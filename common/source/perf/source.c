@@ -91,7 +91,7 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 		return row;
 	if (spec->lacking)
 		return (struct perf_row){ .reason = REASON_UNSUPPORTED };
-	if (spec->lendable &&
+	if (spec->pausable &&
 	    (scan->settings->paused ||
 	     (spec->level <= LEVEL_CORE && idset_has(&scan->settings->paused_cpus, target->cpu))))
 		return (struct perf_row){ .reason = REASON_PAUSED };
@@ -104,7 +104,7 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 				     &refused);
 
 	if (status == -EMFILE && refused == 0) {
-		*ARRAY_PUSH(scan->starved, scan->n_starved) = shape;
+		*ARRAY_PUSH(scan->over_fd_limit, scan->n_over_fd_limit) = shape;
 		scan->set->retry = true;
 		row.reason = REASON_DENIED;
 	} else if (status < 0) {
@@ -158,7 +158,7 @@ enum reason perf_source_join_software(struct scan *scan, const char *name, const
 	if (status < 0) {
 		enum reason reason = diagnose(scan, &counter, cpu, status, err);
 
-		/* Trouble that may pass is left to show on the rows, which keeps the layout. */
+		/* A transient failure shows on the rows, so that the layout stays the same. */
 		if (reason == REASON_UNSUPPORTED || reason == REASON_DENIED)
 			return reason;
 	}

@@ -1,25 +1,26 @@
-/* A perf_event group to open, and every place to open it. */
+/* A perf_event group to open, and every CPU or box to open it on. */
 #include "source/perf/spec.h"
 
 void perf_spec_add_counter(struct perf_spec *spec, const char *name, const char *spelling,
 			   const struct event *event)
 {
-	*ARRAY_PUSH(spec->counters, spec->n_counters) =
-		(struct perf_counter){ xstrdup(name), xstrdup(spelling), *event };
+	*ARRAY_PUSH(spec->counters, spec->n_counters) = (struct perf_counter){
+		.name = xstrdup(name), .spelling = xstrdup(spelling), .event = *event
+	};
 }
 
 void perf_spec_add_target(struct perf_spec *spec, int id, const char *part, int cpu,
 			  const struct pmu *box)
 {
 	*ARRAY_PUSH(spec->targets, spec->n_targets) =
-		(struct perf_target){ id, xstrdup(part), cpu, box };
+		(struct perf_target){ .id = id, .part = xstrdup(part), .cpu = cpu, .box = box };
 }
 
-/* The CPU in a cpumask changes with hotplug, so a box is known by its place in its socket. */
-static void add_box(struct perf_spec *spec, const struct pmu *pmu, int socket, size_t place,
+/* The CPU in a cpumask changes with hotplug, so a box is known by its index in its socket. */
+static void add_box(struct perf_spec *spec, const struct pmu *pmu, int socket, size_t index,
 		    int cpu)
 {
-	char *part = xasprintf("%s/%zu", pmu->name, place);
+	char *part = xasprintf("%s/%zu", pmu->name, index);
 
 	perf_spec_add_target(spec, socket, part, cpu, pmu);
 	free(part);
@@ -41,14 +42,14 @@ static void add_boxes(struct perf_spec *spec, const struct topology *topology,
 	size_t usual = n_live ? idset_count(&pmu->cpus) / n_live : 0;
 
 	IDSET_FOR_EACH(socket, &sockets) {
-		size_t place = 0;
+		size_t index = 0;
 
 		IDSET_FOR_EACH(cpu, &pmu->cpus)
 			if (topology_enclosing(topology, LEVEL_CPU, cpu, LEVEL_SOCKET) == socket)
-				add_box(spec, pmu, socket, place++, cpu);
+				add_box(spec, pmu, socket, index++, cpu);
 		/* A socket that is offline has left the cpumask, but keeps its series. */
-		while (!idset_has(&live_sockets, socket) && place < usual)
-			add_box(spec, pmu, socket, place++, -1);
+		while (!idset_has(&live_sockets, socket) && index < usual)
+			add_box(spec, pmu, socket, index++, -1);
 	}
 	idset_free(&sockets);
 	idset_free(&live_sockets);

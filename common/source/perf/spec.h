@@ -1,4 +1,4 @@
-/* A perf_event group to open, and every place to open it. */
+/* A perf_event group to open, and every CPU or box to open it on. */
 #pragma once
 
 #include "model/topology.h"
@@ -18,14 +18,14 @@ struct perf_target {
 	const struct pmu *box; /* if set, its type replaces that of the events */
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct perf_spec {
 	enum level level;
 	struct perf_counter *counters; /* the leader first */
 	size_t n_counters;
 	struct perf_target *targets;
 	size_t n_targets;
-	bool lendable;	     /* a pause closes it */
+	bool pausable;	     /* a pause closes it */
 	const char *lacking; /* if set, nothing is opened: why these targets cannot count it */
 	bool zero; /* if set, nothing is opened: the events never happen on these targets */
 };

@@ -17,11 +17,9 @@ struct run_usage {
 	double wall_seconds, user_seconds, system_seconds, peak_bytes;
 	double page_faults, context_switches;
 
-	/* Of the node's busy time, what went to the hypervisor and interrupts. task-clock has it.
-	 */
+	/* The share of steal and interrupts in the node's busy time. task-clock includes them. */
 	double stolen_share;
-	int survivors; /* threads that outlived the command, and are counted until the daemon hears
-			*/
+	int survivors; /* threads that outlived the command, and were still counted */
 
 	/* Below 1 if a process left the accounting: its CPU time is then that of the last poll. */
 	double cpu_coverage;
@@ -36,7 +34,7 @@ MUST_CHECK int run_usage_from_json(struct run_usage *usage, const char *json, st
 
 /*
  * Sets the report's CPU time and peak memory where the usage has them, and fits its counts to the
- * usage. totals is the last frame of the tally that counted the command, or NULL if none did.
+ * usage. totals is the last frame of the command's task_counters, or NULL if it had none.
  */
 void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 		     struct job_record *report);

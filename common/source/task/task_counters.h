@@ -11,29 +11,30 @@
 
 struct task_counters;
 
-void task_counters_close(struct task_counters *tally); /* accepts NULL */
+void task_counters_close(struct task_counters *task); /* accepts NULL */
 
 /*
- * A process's groups are pinned, because counters on a whole CPU would starve them otherwise. So
- * the kernel does not rotate them, and this must. Returns when to call it again, or INT64_MAX.
+ * Multiplexes the groups. A process's groups are pinned, because system-wide counters would starve
+ * them otherwise, so the kernel does not rotate them. Returns when to call this again, or
+ * INT64_MAX.
  */
-int64_t task_counters_turn(struct task_counters *tally);
+int64_t task_counters_turn(struct task_counters *task);
 
 /* Gives the hardware counters up, or takes them back. */
-void task_counters_pause(struct task_counters *tally, bool paused);
+void task_counters_pause(struct task_counters *task, bool paused);
 
 /*
- * The totals since it was opened, as a reference. What a group missed between its turns is added
- * once it has run again, or with last, now. It neither waits nor opens anything.
+ * A new frame with the totals since the start. What a group missed between its turns is added once
+ * it has run again, or at once if last is set. This neither waits nor opens anything.
  */
-struct frame *task_counters_read(struct task_counters *tally, bool last);
+struct frame *task_counters_read(struct task_counters *task, bool last);
 
-size_t task_counters_descriptors(const struct task_counters *tally);
+size_t task_counters_descriptors(const struct task_counters *task);
 
 /* Whether the kernel allowed only user code to be counted. */
-bool task_counters_is_user_only(const struct task_counters *tally);
+bool task_counters_is_user_only(const struct task_counters *task);
 
-/* The rest is for recipe.c. */
+/* The rest is for task_events.c. */
 
 struct task_group {
 	const struct perf_counter *const *members;
@@ -47,7 +48,10 @@ struct task_group {
 /* A bit for each member that is partial, or for each that is not. */
 uint32_t task_group_members(const struct task_group *group, bool partial);
 
-/* cpus is NULL for a process. With share_pmu, there are turns for the counters of the CPUs too. */
+/*
+ * cpus is NULL for a process. If share_pmu is set, one turn in each multiplexing cycle is left to
+ * the node's system-wide groups.
+ */
 struct task_counters *task_counters_new(struct host *host, const struct perf_subject *subject,
 					const struct idset *cpus, bool user_only, bool share_pmu);
 
@@ -55,14 +59,14 @@ struct task_counters *task_counters_new(struct host *host, const struct perf_sub
  * Opens a group; the first must be of software events. Returns 0, or the errno with which the
  * kernel refused the member *refused, and then nothing is added.
  */
-MUST_CHECK int task_counters_add(struct task_counters *tally, const struct task_group *group,
+MUST_CHECK int task_counters_add(struct task_counters *task, const struct task_group *group,
 				 size_t *refused);
 
 /*
  * Starts counting. For each group in the order of adding, the layout has a shape of the members
  * that are not partial, and then one of those that are. It leaves out a shape without members.
  */
-void task_counters_start(struct task_counters *tally, struct layout *layout);
+void task_counters_start(struct task_counters *task, struct layout *layout);
 
 /* A CPU has been offline, as in a suspend, which ends a cgroup's groups there for good. */
-bool task_counters_is_dissolved(const struct task_counters *tally);
+bool task_counters_is_dissolved(const struct task_counters *task);

@@ -1,13 +1,14 @@
 /* Decides what to count on a process or a cgroup, and opens it. */
 #include "source/task/task_events.h"
 
+#include "base/host.h"
 #include "base/parse.h"
+#include "base/process.h"
 #include "source/cpu/formulas.h"
-#include "source/cpu/packing.h"
+#include "source/cpu/group_probe.h"
 #include "source/cpu_topology.h"
 #include "source/event/pfm.h"
 #include "source/perf/diagnose.h"
-#include "source/task/self_probe.h"
 
 #include <fnmatch.h>
 #include <linux/perf_event.h>
@@ -17,6 +18,74 @@
 #define NOT_PER_CGROUP "a cgroup that shares its CPUs gets only the counters for IPC and FLOPs"
 #define NEEDS_KERNEL "it needs counting in the kernel, which kernel.perf_event_paranoid forbids"
 #define SW_CGROUP_SWITCHES 11 /* older headers lack it */
+
+/* A host for a perf_pool that tries events on the calling thread, which needs no privilege. */
+struct self_probe {
+	struct host host;
+	struct host *inner;
+};
+
+static struct host *inner_of(struct host *host)
+{
+	return ((struct self_probe *)host)->inner;
+}
+
+static int self_perf_open(struct host *host, const struct perf_event_attr *attr, int cpu,
+			  int leader)
+{
+	struct perf_event_attr allowed = *attr;
+
+	allowed.exclude_kernel = 1;
+	return host_perf_attach(inner_of(host), &allowed, &(struct perf_subject){ 0 }, -1, leader);
+}
+
+static ssize_t self_read(struct host *host, int fd, void *buffer, size_t size)
+{
+	return host_read(inner_of(host), fd, buffer, size);
+}
+
+static int self_ioctl(struct host *host, int fd, unsigned long request, void *argument)
+{
+	return host_ioctl(inner_of(host), fd, request, argument);
+}
+
+static void self_close(struct host *host, int fd)
+{
+	host_close(inner_of(host), fd);
+}
+
+static void self_sleep(struct host *host, int64_t ns)
+{
+	host_sleep(inner_of(host), ns);
+}
+
+/* The limit stays as it is, since the command that is measured would inherit a new one. */
+static uint64_t self_fd_limit(struct host *host)
+{
+	return UINT32_MAX;
+}
+
+/* These counters follow the thread, so it need not stay on one CPU. */
+static int self_run_pinned(struct host *host, int (*function)(void *context, int cpu),
+			   void *context)
+{
+	return function(context, 0);
+}
+
+static void self_probe_init(struct self_probe *self_probe, struct host *inner)
+{
+	static const struct host_ops ops = {
+		.perf_open = self_perf_open,
+		.read = self_read,
+		.ioctl = self_ioctl,
+		.close = self_close,
+		.sleep = self_sleep,
+		.raise_fd_limit = self_fd_limit,
+		.run_pinned = self_run_pinned,
+	};
+
+	*self_probe = (struct self_probe){ { &ops }, inner };
+}
 
 static const char *const node_wide[] = { "cpu.busy", "cpu.flops_per_byte", "memory.*", "power.*",
 					 "gpu.*" };
@@ -35,77 +104,79 @@ static const struct software {
 
 struct task_events {
 	struct host *host;
-	bool alone;
-	struct self_probe own;
+	bool standalone;
+	struct self_probe self_probe;
 	struct perf_pool *pool;
 	struct cpu_id id;
 	struct topology topology; /* kept, since reading it takes two files for each CPU */
 	struct family_files files;
 	struct pmu_list pmus;
-	int64_t reread_ns; /* when those two are out of date: a node's ranks share one reading */
-	struct group_probes trials;
-	struct layout *last; /* which the next tally shares, if it has the same */
+	int64_t reread_ns; /* when files and pmus expire; a job's ranks share one reading */
+	struct group_probes probes;
+	struct layout *last; /* shared with the next task, if its layout is equal */
 };
 
 /* One call of task_events_open(). */
-struct batch {
-	struct task_events *recipe;
+struct task_opening {
+	struct task_events *shared;
 	struct scan scan;
-	struct counters counters;
+	struct cpu_counters counters;
 	struct perf_spec hardware; /* the user's events that need a counter */
-	struct task_counters *tally;
+	struct task_counters *task;
 	bool cgroup, user_only;
 	struct error refusal; /* why a group did not open */
 	enum reason refusal_reason;
 };
 
-struct task_events *task_events_new(struct host *host, bool alone)
+struct task_events *task_events_new(struct host *host, bool standalone)
 {
-	struct task_events *recipe = xzalloc(sizeof(*recipe));
+	struct task_events *shared = xzalloc(sizeof(*shared));
 
-	*recipe = (struct task_events){ host, alone };
-	if (alone)
+	*shared = (struct task_events){ .host = host, .standalone = standalone };
+	if (standalone)
 		event_pfm_prepare();
-	self_probe_init(&recipe->own, host);
-	recipe->pool = perf_pool_new(alone ? &recipe->own.host : host);
-	return recipe;
+	self_probe_init(&shared->self_probe, host);
+	shared->pool = perf_pool_new(standalone ? &shared->self_probe.host : host);
+	return shared;
 }
 
-void task_events_free(struct task_events *recipe)
+void task_events_free(struct task_events *shared)
 {
-	if (!recipe)
+	if (!shared)
 		return;
-	topology_free(&recipe->topology);
-	family_files_free(&recipe->files);
-	pmu_list_free(&recipe->pmus);
-	group_probes_free(&recipe->trials);
-	perf_pool_free(recipe->pool);
-	layout_unref(recipe->last);
-	free(recipe);
+	topology_free(&shared->topology);
+	family_files_free(&shared->files);
+	pmu_list_free(&shared->pmus);
+	group_probes_free(&shared->probes);
+	perf_pool_free(shared->pool);
+	layout_unref(shared->last);
+	free(shared);
 }
 
 /* An ordinary user may count only user code at paranoid level 2. */
-static bool is_held_to_user_code(const struct task_events *recipe)
+static bool may_count_only_user_code(const struct task_events *shared)
 {
-	struct perf_event_attr attr = { PERF_TYPE_SOFTWARE, sizeof(attr), .disabled = 1 };
-	int fd = recipe->alone ? host_perf_attach(recipe->host, &attr, &(struct perf_subject){ 0 },
-						  -1, -1)
-			       : -ENOENT;
+	struct perf_event_attr attr = { .type = PERF_TYPE_SOFTWARE,
+					.size = sizeof(attr),
+					.disabled = 1 };
+	int fd = shared->standalone ? host_perf_attach(shared->host, &attr,
+						       &(struct perf_subject){ 0 }, -1, -1)
+				    : -ENOENT;
 
 	if (fd >= 0)
-		host_close(recipe->host, fd);
+		host_close(shared->host, fd);
 	return fd == -EACCES;
 }
 
-static void add_software(struct batch *batch)
+static void add_software(struct task_opening *opening)
 {
-	struct scan *scan = &batch->scan;
+	struct scan *scan = &opening->scan;
 
 	for (const struct software *s = software; s < software + ARRAY_SIZE(software); s++) {
 		struct event event =
 			EVENT_INIT(.type = PERF_TYPE_SOFTWARE, .config = { s->config });
 
-		if (s->in_kernel && batch->user_only) {
+		if (s->in_kernel && opening->user_only) {
 			scan_refuse(scan, s->metric, REASON_DENIED, NEEDS_KERNEL);
 			continue;
 		}
@@ -113,13 +184,13 @@ static void add_software(struct batch *batch)
 			scan_define(scan, s->metric, s->counter);
 		else
 			event.scale = 1e-9;
-		if (!s->metric && batch->cgroup)
+		if (!s->metric && opening->cgroup)
 			event.config[0] = PERF_COUNT_SW_CPU_CLOCK;
 		perf_spec_add_counter(&scan->software, s->counter, s->spelling, &event);
 	}
 }
 
-/* Held to user code, these would count 0. The PMU msr would refuse, and take its group along. */
+/* These count 0 in user code. The PMU msr refuses exclude_kernel, which fails its whole group. */
 static bool needs_kernel(const struct event *event)
 {
 	bool scheduling = event->config[0] == PERF_COUNT_SW_CONTEXT_SWITCHES ||
@@ -130,9 +201,10 @@ static bool needs_kernel(const struct event *event)
 	       (event->pmu && strcmp(event->pmu->name, "msr") == 0);
 }
 
-static int add_event(struct batch *batch, const struct definition *definition, struct error *err)
+static int add_event(struct task_opening *opening, const struct definition *definition,
+		     struct error *err)
 {
-	struct scan *scan = &batch->scan;
+	struct scan *scan = &opening->scan;
 	struct event_list list = { 0 };
 	int status = event_encode(scan->pmus, definition->text, &list, err);
 
@@ -152,9 +224,9 @@ static int add_event(struct batch *batch, const struct definition *definition, s
 		metric_refuse(metric, REASON_UNSUPPORTED, NOT_PER_TASK);
 	else if (!event_is_software(list.events) && !pmu_count(scan->pmus, PMU_CORE))
 		metric_refuse(metric, REASON_UNSUPPORTED, PERF_NO_CORE_PMU);
-	else if (batch->user_only && needs_kernel(list.events))
+	else if (opening->user_only && needs_kernel(list.events))
 		metric_refuse(metric, REASON_DENIED, NEEDS_KERNEL);
-	else if (!batch->recipe->alone &&
+	else if (!opening->shared->standalone &&
 		 perf_counts_siblings(scan->host, list.events->type, list.events->config[0]))
 		metric_refuse(metric, REASON_DENIED,
 			      "with any=1 it would count other users' programs on the same core");
@@ -162,7 +234,7 @@ static int add_event(struct batch *batch, const struct definition *definition, s
 		metric_define(metric, formula);
 	for (size_t i = 0; metric->formula && i < list.n; i++)
 		perf_spec_add_counter(event_is_software(list.events) ? &scan->software
-								     : &batch->hardware,
+								     : &opening->hardware,
 				      name, definition->text, &list.events[i]);
 	free(list.events);
 	free(formula);
@@ -170,20 +242,21 @@ static int add_event(struct batch *batch, const struct definition *definition, s
 	return 0;
 }
 
-static void explain_refusal(struct batch *batch, const struct perf_counter *counter, int status)
+static void explain_refusal(struct task_opening *opening, const struct perf_counter *counter,
+			    int status)
 {
-	struct error *err = &batch->refusal;
+	struct error *err = &opening->refusal;
 
-	batch->refusal_reason = perf_diagnose(batch->scan.pmus, counter, 0, status, err);
-	if (batch->refusal_reason == REASON_DENIED && batch->recipe->alone)
+	opening->refusal_reason = perf_diagnose(opening->scan.pmus, counter, 0, status, err);
+	if (opening->refusal_reason == REASON_DENIED && opening->shared->standalone)
 		error_format(err, NULL, 0,
 			     "the kernel forbids counting (kernel.perf_event_paranoid is %d), and "
 			     "no daemon answers that could do it",
-			     (int)host_read_int(batch->scan.host, 2,
+			     (int)host_read_int(opening->scan.host, 2,
 						"/proc/sys/kernel/perf_event_paranoid"));
-	else if (batch->refusal_reason != REASON_DENIED)
+	else if (opening->refusal_reason != REASON_DENIED)
 		error_format(err, NULL, -status, "the kernel cannot count %s on a %s",
-			     counter->spelling, batch->cgroup ? "cgroup" : "process");
+			     counter->spelling, opening->cgroup ? "cgroup" : "process");
 }
 
 static void add_shape(struct layout *layout, const struct task_group *group, uint32_t members)
@@ -205,28 +278,29 @@ static void add_shape(struct layout *layout, const struct task_group *group, uin
 	layout_add_shape(layout, shape);
 }
 
-static int open_group(struct batch *batch, const struct task_group *group)
+static int open_group(struct task_opening *opening, const struct task_group *group)
 {
 	size_t refused = 0;
-	int status = task_counters_add(batch->tally, group, &refused);
+	int status = task_counters_add(opening->task, group, &refused);
 
 	if (status < 0) {
-		explain_refusal(batch, group->members[refused], status);
+		explain_refusal(opening, group->members[refused], status);
 		return status;
 	}
-	add_shape(batch->scan.layout, group, task_group_members(group, false));
-	add_shape(batch->scan.layout, group, task_group_members(group, true));
+	add_shape(opening->scan.layout, group, task_group_members(group, false));
+	add_shape(opening->scan.layout, group, task_group_members(group, true));
 	return 0;
 }
 
-static int open_software(struct batch *batch)
+static int open_software(struct task_opening *opening)
 {
 	const struct perf_counter *members[PERF_GROUP_MAX];
-	const struct perf_spec *spec = &batch->scan.software;
+	const struct perf_spec *spec = &opening->scan.software;
 
 	for (size_t i = 0; i < spec->n_counters; i++)
 		members[i] = &spec->counters[i];
-	return open_group(batch, &(struct task_group){ members, spec->n_counters });
+	return open_group(opening,
+			  &(struct task_group){ .members = members, .n = spec->n_counters });
 }
 
 static bool is_urgent(const struct family_group *group)
@@ -235,7 +309,7 @@ static bool is_urgent(const struct family_group *group)
 }
 
 /* Packs what is needed of each group of the family, where the group's first counter stands. */
-static void pack_family(const struct counters *counters, const struct pmu *pmu, bool urgent,
+static void pack_family(const struct cpu_counters *counters, const struct pmu *pmu, bool urgent,
 			struct packing *packing)
 {
 	for (size_t i = 0; i < counters->n; i++) {
@@ -243,13 +317,13 @@ static void pack_family(const struct counters *counters, const struct pmu *pmu, 
 		struct bundle bundle = { .whole = first->group->whole };
 		bool seen = false, needed = false;
 
-		if (first->place->pmu != pmu || first->group->per_core ||
+		if (first->domain->pmu != pmu || first->group->per_core ||
 		    is_urgent(first->group) != urgent)
 			continue;
 		for (size_t j = 0; j < counters->n; j++) {
 			const struct cpu_counter *counter = counters->items[j];
 
-			if (counter->group != first->group || counter->place != first->place)
+			if (counter->group != first->group || counter->domain != first->domain)
 				continue;
 			seen |= j < i;
 			needed |= counter->needed;
@@ -262,89 +336,96 @@ static void pack_family(const struct counters *counters, const struct pmu *pmu, 
 }
 
 /* A bit for each member that some core type cannot count. */
-static uint32_t partial_members(const struct batch *batch, const struct bundle *bundle)
+static uint32_t partial_members(const struct task_opening *opening, const struct bundle *bundle)
 {
-	const struct pmu_list *pmus = batch->scan.pmus;
+	const struct pmu_list *pmus = opening->scan.pmus;
 	uint32_t partial = 0;
 
 	for (size_t i = 0; i < bundle->n; i++) {
 		const char *name = bundle->members[i]->name;
-		const struct cpu_counter *counter = counters_on(&batch->counters, name, NULL);
+		const struct cpu_counter *counter = counters_on(&opening->counters, name, NULL);
 
 		if (!counter || counter->group->zero_elsewhere)
 			continue;
 		for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++)
-			if (pmu->kind == PMU_CORE && !counters_on(&batch->counters, name, pmu))
+			if (pmu->kind == PMU_CORE && !counters_on(&opening->counters, name, pmu))
 				partial |= UINT32_C(1) << i;
 	}
 	return partial;
 }
 
-static void open_core_type(struct batch *batch, const struct pmu *pmu, bool first)
+static void open_core_type(struct task_opening *opening, const struct pmu *pmu, bool first)
 {
-	struct scan *scan = &batch->scan;
+	struct scan *scan = &opening->scan;
 	struct perf_spec where = { 0 };
-	struct packing packing = { &batch->recipe->trials, scan, &where };
+	struct packing packing;
 	bool hybrid = pmu_count(scan->pmus, PMU_CORE) > 1;
 
+	packing_init(&packing, &opening->shared->probes, scan, &where);
 	perf_spec_add_pmu(&where, &scan->layout->topology, scan->online, pmu);
-	pack_family(&batch->counters, pmu, true, &packing);
-	for (size_t i = 0; i < batch->hardware.n_counters; i++) {
-		const struct perf_counter *counter = &batch->hardware.counters[i];
+	pack_family(&opening->counters, pmu, true, &packing);
+	for (size_t i = 0; i < opening->hardware.n_counters; i++) {
+		const struct perf_counter *counter = &opening->hardware.counters[i];
 
 		if (counter->event.pmu ? counter->event.pmu == pmu : first)
-			packing_add(&packing, &(struct bundle){ { counter }, 1 });
+			packing_add(&packing, &(struct bundle){ .members = { counter }, .n = 1 });
 	}
 	size_t n_urgent = packing.n_groups;
 
-	if (!batch->cgroup)
-		pack_family(&batch->counters, pmu, false, &packing);
+	if (!opening->cgroup)
+		pack_family(&opening->counters, pmu, false, &packing);
 	for (size_t i = 0; i < packing.n_groups; i++) {
 		const struct bundle *bundle = &packing.groups[i];
 
-		open_group(batch, &(struct task_group){ bundle->members, bundle->n, i, i < n_urgent,
-							hybrid, partial_members(batch, bundle) });
+		open_group(opening,
+			   &(struct task_group){ .members = bundle->members,
+						 .n = bundle->n,
+						 .turn = i,
+						 .urgent = i < n_urgent,
+						 .hybrid = hybrid,
+						 .partial = partial_members(opening, bundle) });
 	}
 	free(packing.groups);
 	perf_spec_free(&where);
 }
 
-static void open_hardware(struct batch *batch)
+static void open_hardware(struct task_opening *opening)
 {
-	struct scan *scan = &batch->scan;
+	struct scan *scan = &opening->scan;
+	struct task_events *shared = opening->shared;
 	bool first = true;
-	struct family family = family_for(&batch->recipe->files, &batch->recipe->id);
+	struct family family = family_for(&shared->files, &shared->id);
 
-	batch->counters = (struct counters){ scan, &batch->recipe->trials, &family,
-					     .probe = batch->recipe->id.may_be_virtual };
-	group_probes_review(&batch->recipe->trials, scan);
+	counters_init(&opening->counters, scan, &shared->probes, &family,
+		      shared->id.may_be_virtual);
+	group_probes_review(&shared->probes, scan);
 	/* The time stamp counter, which the CPUs' formula needs, stands still with the subject. */
 	scan_define(scan, "cpu.frequency", "cpu.cycles / busy_seconds");
-	formulas_choose(&batch->counters);
-	if (batch->user_only && catalog_find(&scan->layout->catalog, "cpu.cycles")->formula)
+	formulas_choose(&opening->counters);
+	if (opening->user_only && catalog_find(&scan->layout->catalog, "cpu.cycles")->formula)
 		scan_refuse(scan, "cpu.frequency", REASON_DENIED, NEEDS_KERNEL);
 	for (size_t i = 0; i < scan->pmus->n; i++) {
 		if (scan->pmus->pmus[i].kind == PMU_CORE) {
-			open_core_type(batch, &scan->pmus->pmus[i], first);
+			open_core_type(opening, &scan->pmus->pmus[i], first);
 			first = false;
 		}
 	}
-	counters_free(&batch->counters);
-	batch->counters = (struct counters){ 0 };
+	counters_free(&opening->counters);
+	opening->counters = (struct cpu_counters){ 0 };
 	free(family.files);
 }
 
 /* Links the formulas, and says why those whose counters were left out are missing. */
-static void finish_layout(struct batch *batch, bool counting)
+static void finish_layout(struct task_opening *opening, bool counting)
 {
-	struct layout *layout = batch->scan.layout;
+	struct layout *layout = opening->scan.layout;
 	struct catalog *catalog = &layout->catalog;
 	struct error err;
 
 	for (size_t i = 0; i < catalog->n_metrics; i++) {
 		if (!counting)
-			metric_refuse(catalog->metrics[i], batch->refusal_reason,
-				      batch->refusal.text);
+			metric_refuse(catalog->metrics[i], opening->refusal_reason,
+				      opening->refusal.text);
 		for (size_t j = 0; j < ARRAY_SIZE(node_wide); j++)
 			if (fnmatch(node_wide[j], catalog->metrics[i]->name, 0) == 0)
 				metric_refuse(catalog->metrics[i], REASON_UNSUPPORTED,
@@ -357,55 +438,57 @@ static void finish_layout(struct batch *batch, bool counting)
 
 		if (!metric->detail || !string_after(metric->detail, "this node has no counter"))
 			continue;
-		if (batch->refusal_reason)
-			metric_refuse(metric, batch->refusal_reason, batch->refusal.text);
+		if (opening->refusal_reason)
+			metric_refuse(metric, opening->refusal_reason, opening->refusal.text);
 		else
 			metric_refuse(metric, REASON_UNSUPPORTED,
-				      batch->cgroup ? NOT_PER_CGROUP : NOT_PER_TASK);
+				      opening->cgroup ? NOT_PER_CGROUP : NOT_PER_TASK);
 	}
 }
 
-static int open_all(struct batch *batch, const struct definitions *events, struct error *err)
+static int open_all(struct task_opening *opening, const struct definitions *events,
+		    struct error *err)
 {
-	struct task_events *recipe = batch->recipe;
+	struct task_events *shared = opening->shared;
 	int status = 0;
 
 	if (events->n > RECIPE_MAX_EVENTS)
 		return error_mistake(err, "bad_value", "there are more than %d events",
 				     RECIPE_MAX_EVENTS);
-	add_software(batch);
+	add_software(opening);
 	for (size_t i = 0; i < events->n && status == 0; i++)
-		status = add_event(batch, &events->items[i], err);
+		status = add_event(opening, &events->items[i], err);
 	if (status < 0)
 		return status;
-	status = open_software(batch);
+	status = open_software(opening);
 	if (status == -ESRCH)
 		return error_say(err, status, "the process has ended, or is not the user's own");
 	if (status == 0)
-		open_hardware(batch);
-	finish_layout(batch, status == 0);
-	if (!recipe->last || recipe->last->id != batch->scan.layout->id || batch->refusal_reason) {
-		layout_unref(recipe->last);
-		recipe->last = layout_ref(batch->scan.layout);
+		open_hardware(opening);
+	finish_layout(opening, status == 0);
+	if (!shared->last || shared->last->id != opening->scan.layout->id ||
+	    opening->refusal_reason) {
+		layout_unref(shared->last);
+		shared->last = layout_ref(opening->scan.layout);
 	}
-	task_counters_pause(batch->tally, batch->scan.settings->paused);
-	task_counters_start(batch->tally, recipe->last);
+	task_counters_pause(opening->task, opening->scan.settings->paused);
+	task_counters_start(opening->task, shared->last);
 	return 0;
 }
 
-static void reread_if_due(struct task_events *recipe, const char *metrics_dir)
+static void reread_if_due(struct task_events *shared, const char *metrics_dir)
 {
-	int64_t now_ns = host_now(recipe->host, CLOCK_MONOTONIC);
+	int64_t now_ns = host_now(shared->host, CLOCK_MONOTONIC);
 
-	if (now_ns < recipe->reread_ns)
+	if (now_ns < shared->reread_ns)
 		return;
-	pmu_list_refresh(&recipe->pmus, recipe->host);
-	family_files_free(&recipe->files);
-	family_files_load(&recipe->files, recipe->host, metrics_dir);
-	recipe->reread_ns = host_transient_error(NULL) ? 0 : now_ns + SECOND_NS;
+	pmu_list_refresh(&shared->pmus, shared->host);
+	family_files_free(&shared->files);
+	family_files_load(&shared->files, shared->host, metrics_dir);
+	shared->reread_ns = host_transient_error(NULL) ? 0 : now_ns + SECOND_NS;
 }
 
-int task_events_open(struct task_events *recipe, const struct settings *settings,
+int task_events_open(struct task_events *shared, const struct settings *settings,
 		     const struct perf_subject *subject, const struct idset *cpus,
 		     struct task_counters **out, struct error *err)
 {
@@ -413,35 +496,41 @@ int task_events_open(struct task_events *recipe, const struct settings *settings
 				  .metrics_dir = settings->metrics_dir };
 	struct source_set *notes = xzalloc(sizeof(*notes));
 	struct idset online = { 0 };
-	struct batch batch = {
-		recipe,
-		{ recipe->host, &plain, &online, &recipe->pmus, recipe->pool, layout_new(), notes },
+	struct task_opening opening = {
+		.shared = shared,
+		.scan = { .host = shared->host,
+			  .settings = &plain,
+			  .online = &online,
+			  .pmus = &shared->pmus,
+			  .pool = shared->pool,
+			  .layout = layout_new(),
+			  .set = notes },
 		.cgroup = cpus != NULL,
-		.user_only = is_held_to_user_code(recipe),
+		.user_only = may_count_only_user_code(shared),
 	};
 
 	host_clear_transient_error();
-	if (!*recipe->id.vendor)
-		recipe->id = cpu_id_read(recipe->host);
-	notes->layout = batch.scan.layout;
-	catalog_add_builtin(&batch.scan.layout->catalog);
-	reread_if_due(recipe, settings->metrics_dir);
-	batch.tally =
-		task_counters_new(recipe->host, subject, cpus, batch.user_only, !recipe->alone);
-	int status = cpu_topology_refresh(recipe->host, &recipe->topology, &online, err);
+	if (!*shared->id.vendor)
+		shared->id = cpu_id_read(shared->host);
+	notes->layout = opening.scan.layout;
+	catalog_add_builtin(&opening.scan.layout->catalog);
+	reread_if_due(shared, settings->metrics_dir);
+	opening.task = task_counters_new(shared->host, subject, cpus, opening.user_only,
+					 !shared->standalone);
+	int status = cpu_topology_refresh(shared->host, &shared->topology, &online, err);
 
-	topology_copy(&batch.scan.layout->topology, &recipe->topology);
+	topology_copy(&opening.scan.layout->topology, &shared->topology);
 	if (status == 0)
-		status = open_all(&batch, &settings->events, err);
+		status = open_all(&opening, &settings->events, err);
 	/* The daemon can try again. Without it, what did open is better than nothing. */
-	if (!recipe->alone && host_transient_error(err))
+	if (!shared->standalone && host_transient_error(err))
 		status = -EAGAIN;
 	if (status == 0)
-		*out = batch.tally;
+		*out = opening.task;
 	else
-		task_counters_close(batch.tally);
-	perf_spec_free(&batch.scan.software);
-	perf_spec_free(&batch.hardware);
+		task_counters_close(opening.task);
+	perf_spec_free(&opening.scan.software);
+	perf_spec_free(&opening.hardware);
 	source_set_free(notes);
 	idset_free(&online);
 	return status;

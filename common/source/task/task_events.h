@@ -1,5 +1,5 @@
 /*
- * Decides what to count on a process or a cgroup, from the same tables and by the same trials as
+ * Decides what to count on a process or a cgroup, from the same tables and by the same probes as
  * for the node. Use it from the thread that may call libpfm4.
  */
 #pragma once
@@ -9,14 +9,15 @@
 
 #define RECIPE_MAX_EVENTS 16
 
+/* What all calls of task_events_open() share: the tables, and the results of probes. */
 struct task_events;
 
 /*
- * With alone, there is no daemon: events are tried on the calling thread, which needs no privilege,
- * and no turn is left to the counters of the CPUs.
+ * standalone means that there is no daemon: events are tried on the calling thread, which needs no
+ * privilege, and no multiplexing turn is left to system-wide groups.
  */
-struct task_events *task_events_new(struct host *host, bool alone);
-void task_events_free(struct task_events *recipe); /* accepts NULL */
+struct task_events *task_events_new(struct host *host, bool standalone);
+void task_events_free(struct task_events *events); /* accepts NULL */
 
 /*
  * Starts counting the built-in metrics and the events of the settings. cpus is NULL for a process;
@@ -24,6 +25,6 @@ void task_events_free(struct task_events *recipe); /* accepts NULL */
  * for a mistake in an event, or with -ESRCH; whatever cannot be counted has its reason in the
  * layout.
  */
-MUST_CHECK int task_events_open(struct task_events *recipe, const struct settings *settings,
+MUST_CHECK int task_events_open(struct task_events *events, const struct settings *settings,
 				const struct perf_subject *subject, const struct idset *cpus,
 				struct task_counters **out, struct error *err);
