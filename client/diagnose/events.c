@@ -4,6 +4,7 @@
 #include "client/diagnose/machine.h"
 #include "client/render/table.h"
 #include "client/verb.h"
+#include "source/event/event.h"
 #include "source/event/pfm.h"
 
 #include <fnmatch.h>
