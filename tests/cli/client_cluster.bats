@@ -156,7 +156,8 @@ agrees_with_the_nodes() {
 		sample 60 n1 'jobid="7",kind="slurm"' job_info=1
 	} | curl -fsS --noproxy '*' --data-binary @- "$engine/api/v1/import/prometheus"
 	wait_until slowly engine_has 'last_over_time(hwtally_job_info[1h])'
-	wait_until slowly seen '.values[0].value == 2' snapshot --hosts n1 -m memory.used
+	wait_until slowly engine_has 'sum(count_over_time(hwtally_memory_used_bytes[1h])) == 6'
+	seen '.values[0].value == 2' snapshot --hosts n1 -m memory.used
 	seen '[.series[].reasons[-1]] == ["offline", "waiting", null]' history -m memory.used --step 10s
 
 	run -1 --separate-stderr ask report 7 --hosts 'n[1-3]' --format json

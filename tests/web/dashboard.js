@@ -27,6 +27,13 @@ function check(name, body, expected = /^$/) {
 	});
 }
 
+/** Waits until the store has an interval that ended after that time, in milliseconds. */
+const storeReaches = (time) => eventually(async () => {
+	const { times } = await stage.api('history', { metrics: 'cpu.page_faults', from: new Date(time + 1).toISOString() });
+
+	assert.ok(times.length > 1);
+});
+
 const card = (name) => stage.page.getByRole('region', { name, exact: true });
 const tiles = () => stage.page.locator('.tile b').allTextContents();
 const pairs = ({ times, series }, index = 0) => times.map((time, i) => [Date.parse(time), series[index].values[i]]);
@@ -72,22 +79,22 @@ check('the page needs no token, may be linked to, and comes with a strict policy
 check('each live point is what the store later has for its time', async () => {
 	const first = (await stage.plotted(FAULTS)).at(-1)[0];
 	const live = await eventually(async () => {
-		// Those at whole seconds are the store's steps.
-		const points = (await stage.plotted(FAULTS)).filter(([time, value]) => time > first && time % 1000 && value !== null);
+		// The last point may be drawn before its time, at the plot's edge.
+		const points = (await stage.plotted(FAULTS)).slice(0, -1).filter(([time, value]) => time > first && value !== null);
 
+		// The first ones, at whole seconds, are the store's steps.
+		while (points[0]?.[0] % 1000 === 0) points.shift();
 		assert.ok(points.length > 4);
 		return points;
 	});
 
 	assert.ok(live.some(([, value]) => value > 100));
+	await storeReaches(live.at(-1)[0]);
 	for (let i = 1; i < live.length; i++) {
 		const [from, to] = [live[i - 1][0], live[i][0]].map((time) => new Date(time + 1).toISOString());
+		const { series } = await stage.api('history', { metrics: 'cpu.page_faults', from, to, total: 'yes' });
 
-		await eventually(async () => {
-			const { series } = await stage.api('history', { metrics: 'cpu.page_faults', from, to, total: 'yes' });
-
-			assertNear(live[i][1], series[0].values[0], live[i][1] * 1e-6);
-		});
+		assertNear(live[i][1], series[0].values[0], live[i][1] * 1e-6);
 	}
 	period = { from: new Date(first + 1).toISOString(), to: new Date(live.at(-1)[0] + 1).toISOString() };
 });
@@ -270,13 +277,19 @@ check('a job named with HTML stays text, and its page has its report and timelin
 
 	assertShows(row[1], faults.total);
 	assertShows(row[2], faults.cumulative);
-	await eventually(async () => {
-		const some = (points) => points.filter(([, value]) => value !== null);
-		const stored = some(pairs(await stage.api('history', { scope: `job:${job}`, metrics: 'cpu.page_faults' })));
+	await storeReaches(Date.now());
 
-		assert.ok(stored.some(([, value]) => value > 0));
-		assert.deepEqual(some(await stage.plotted(`cpu.page_faults<job:${job}>`)), stored);
+	const some = (points) => points.filter(([, value]) => value !== null);
+	const stored = some(pairs(await stage.api('history', { scope: `job:${job}`, metrics: 'cpu.page_faults' })));
+	const plotted = await eventually(async () => {
+		const points = some(await stage.plotted(`cpu.page_faults<job:${job}>`));
+
+		assert.ok(points.at(-1)[0] >= stored.at(-1)[0]);
+		return points;
 	});
+
+	assert.ok(stored.some(([, value]) => value > 0));
+	assert.deepEqual(plotted, stored);
 }, /status of 404/);
 
 check('each job shows how it ended, and which of its figures are uncertain', async (page) => {
@@ -413,8 +426,19 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 	await page.goto(`${stage.origin}/#/?range=1d`);
 	await stage.state('live');
 	tell(1, 'blocks=99');
-	await eventually(async () => assert.deepEqual(await legend('GPU activity SM active'),
-		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']));
+
+	const changed = await eventually(async () => {
+		const { seq, values } = await stage.api('snapshot', { metrics: 'gpu.sm_active', scope: 'gpu1' });
+
+		assert.ok(values[0].value > 0.26);
+		return seq;
+	});
+
+	// The page asks for at most two snapshots before it draws, so by the third it has drawn a later interval.
+	for (let i = 0; i < 3; i++)
+		await page.waitForResponse(async (reply) => reply.url().includes('/v1/snapshot') && (await reply.json()).seq > changed);
+	assert.deepEqual(await legend('GPU activity SM active'),
+		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']);
 	assert.ok((await stage.plotted('gpu.sm_active<gpu1>')).findLast(([, value]) => value)[0] <= Date.now());
 	assert.match(await page.locator('.missing summary').textContent(), /gpu.busy of gpu2 .*fallen off the bus/);
 	assert.match(await page.locator('.missing dl').textContent(), /Hopper or newer\.gpu.sm_active of gpu0/);
