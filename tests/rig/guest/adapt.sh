@@ -8,25 +8,18 @@ source "$HWTALLY_SRC/tests/rig/guest/cgroups.sh"
 
 metrics=cpu.instructions,cpu.flops,cpu.llc_miss_ratio,cpu.branch_miss_ratio
 
-# stored_is_right NAME FROM: lets four more intervals pass, and compares what is stored since FROM
-# with the machine's known rates. A rate is taken from the count and the wall time, so that a lost
-# or doubled stretch shows.
-stored_is_right() {
-	local to
-	IFS=, read -r to _ < <(hwtally watch -m cpu.busy --count 4 --format csv | /rig/bin/tail -n 1)
-	hwtally history -m $metrics --from "$2" --to "$to" --format json >"/out/$1.json"
+# assert_stored NAME: compares what is stored of the next 10 s with the machine's known rates. A rate
+# is taken from the count and the wall time, so that a lost or doubled stretch shows. On a busy host
+# a read may lag its tick at either end of the range, and 10 s leave room for 0.2 s of that.
+assert_stored() {
+	local from to
+	read -r from to < <(hwtally watch -m cpu.busy --count 21 --format csv |
+		/rig/bin/awk -F, 'NR == 2 { from = $1 } END { print from, $1 }')
+	hwtally history -m $metrics --from "$from" --to "$to" --format json >"/out/$1.json"
 	jq -r '.seconds as $wall | .series[] | "\(.metric) node \(
 		([.values, .seconds] | transpose | map(.[0] * .[1]) | add) /
 		(if .unit == "ratio" or .unit == "share" then .seconds else $wall end | add))"' \
-		"/out/$1.json" | (assert_expected "${metrics//,/|}" node 2)
-}
-
-# On a busy host a read may lag its tick at either end of the range. That error shrinks as the
-# range grows, and a real loss does not.
-assert_stored() {
-	local from
-	IFS=, read -r from _ < <(hwtally watch -m cpu.busy --count 1 --format csv | /rig/bin/tail -n 1)
-	RIG_PATIENCE=90 wait_until stored_is_right "$1" "$from"
+		"/out/$1.json" | assert_expected "${metrics//,/|}" node 2
 	assert_between "$(jq '[.series[].coverage | add / length] | min' "/out/$1.json")" 0.05 0.8 \
 		'the lowest coverage'
 }

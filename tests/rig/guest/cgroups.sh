@@ -6,7 +6,11 @@ job_peaks() {
 		jq -r '[.rows[].total // 0 | . / 1048576 | floor] | join(" ")'
 }
 
-peak_is_reached() { (($(job_peaks "$1" | /rig/bin/cut -d ' ' -f 1) >= 133)); }
+# job_is_read ID: returns once the daemon has read the job's cgroup again.
+job_is_read() {
+	wait_until curl -sfo /dev/null --unix-socket /tmp/cgroups.sock "localhost/v1/jobs/$1"
+	hwtally --url unix:/tmp/cgroups.sock watch -m cpu.busy --count 3 >/dev/null
+}
 
 # Takes up to 60 MiB of cache and 40 MiB of /dev/shm, and then 100 MiB more until its output is closed.
 take_memory() {
@@ -29,7 +33,7 @@ peak_leaves_out_the_cache() {
 	echo 1 >/proc/sys/vm/drop_caches
 	take_memory "${@:2}" | {
 		/rig/bin/dd bs=1 count=1 of=/dev/null
-		wait_until peak_is_reached "$1"
+		job_is_read "$1"
 	}
 	read -r peak with_cache < <(job_peaks "$1")
 	echo "the peak is $peak MiB, and $with_cache MiB with the cache"
