@@ -1,20 +1,21 @@
 /* hwtallyd: puts the parts together, and runs the main loop. */
 #include "base/log.h"
+#include "base/paths.h"
 #include "daemon/http/server.h"
 #include "daemon/live/shm.h"
 #include "daemon/notify.h"
 #include "daemon/opener/remote.h"
 #include "daemon/options.h"
 #include "daemon/privilege.h"
-#include "daemon/run_dir.h"
-#include "daemon/sampling/reconcile.h"
 #include "daemon/thread.h"
 
+#include <fcntl.h>
 #include <malloc.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/inotify.h>
 #include <sys/param.h>
 #include <sys/signalfd.h>
@@ -123,7 +124,30 @@ static int make_folders(const struct daemon *daemon, struct error *err)
 	return status;
 }
 
-/* Takes hold of what no second daemon may share. */
+/* Creates the folder if need be, and locks it against other daemons until *lock is closed. */
+static int lock_run_dir(const char *path, int *lock, struct error *err)
+{
+	int status = paths_make_dir(path, 0755, err);
+
+	if (status < 0)
+		return status;
+
+	/* Not the folder itself, which any user could open and lock first. */
+	char *file = xasprintf("%s/lock", path);
+
+	*lock = open(file, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	if (*lock < 0)
+		status = error_set(err, -errno, "cannot open %s", file);
+	else if (flock(*lock, LOCK_EX | LOCK_NB) < 0)
+		status = error_say(err, -EBUSY,
+				   "another hwtallyd is running in %s; --run-dir gives this one a "
+				   "folder of its own",
+				   path);
+	free(file);
+	return status;
+}
+
+/* Opens the database and the run folder, which no second daemon may share. */
 static int claim(struct daemon *daemon, struct error *err)
 {
 	const struct config *config = &daemon->config;
@@ -135,7 +159,7 @@ static int claim(struct daemon *daemon, struct error *err)
 				    &daemon->store, err);
 	}
 	if (status == 0)
-		status = run_dir_claim(daemon->options.run_dir, &daemon->run_dir_lock, err);
+		status = lock_run_dir(daemon->options.run_dir, &daemon->run_dir_lock, err);
 	if (status == -EACCES)
 		error_prefix(err, "as uid %u without capabilities", geteuid());
 	return status;
@@ -185,8 +209,8 @@ static int start(struct daemon *daemon, struct error *err)
 	hub->pauses = pauses_open(daemon->host, pauses_path);
 	free(pauses_path);
 	daemon->shm = shm_new(daemon->options.run_dir, hub->identity.instance);
-	daemon->reconciler =
-		reconciler_new(hub, daemon->host, daemon->scanner, &config->sample, &hooks);
+	daemon->reconciler = daemon_state_new_reconciler(hub, daemon->host, daemon->scanner,
+							 &config->sample, &hooks);
 	start_jobs(daemon);
 	if (daemon->store)
 		hub->recorder = recorder_start(daemon->store, sampler_ring(hub->sampler),

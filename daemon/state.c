@@ -29,8 +29,12 @@ void daemon_state_wake_http(struct daemon_state *hub)
 		wakeup_ring(hub->http_wakeup);
 }
 
-void daemon_state_set_notes(struct daemon_state *hub, char *const *notes, size_t n)
+/* Replaces the notes with copies of the set's, and logs those that are new. */
+static void on_scanned(void *context, const struct source_set *set)
 {
+	struct daemon_state *hub = context;
+	char *const *notes = set->notes;
+	size_t n = set->n_notes;
 	char **copies = xcalloc(n, sizeof(*copies));
 
 	/* Only this thread changes them, so it may read them unlocked. */
@@ -48,6 +52,35 @@ void daemon_state_set_notes(struct daemon_state *hub, char *const *notes, size_t
 	hub->notes = copies;
 	hub->n_notes = n;
 	pthread_mutex_unlock(&hub->lock);
+}
+
+static void on_apply_pauses(void *context, bool node_wide, struct idset *cpus)
+{
+	struct daemon_state *hub = context;
+
+	if (hub->jobs)
+		jobs_apply_pauses(hub->jobs, hub->pauses, node_wide, cpus);
+}
+
+static void on_settled(void *context)
+{
+	daemon_state_wake_http(context);
+}
+
+struct reconciler *daemon_state_new_reconciler(struct daemon_state *hub, struct host *host,
+					       struct scanner *scanner,
+					       const struct settings *settings,
+					       const struct sampler_hooks *sampler_hooks)
+{
+	const struct reconciler_hooks hooks = { .context = hub,
+						.scanned = on_scanned,
+						.apply_pauses = on_apply_pauses,
+						.settled = on_settled };
+	struct reconciler *reconciler =
+		reconciler_new(host, scanner, hub->pauses, settings, &hooks, sampler_hooks);
+
+	hub->sampler = reconciler_sampler(reconciler);
+	return reconciler;
 }
 
 void daemon_state_set_shm_note(struct daemon_state *hub, const char *note)

@@ -3,9 +3,8 @@
 
 #include "daemon/identity.h"
 #include "daemon/jobs/jobs.h"
-#include "daemon/sampling/pauses.h"
+#include "daemon/sampling/reconcile.h"
 #include "daemon/sampling/recorder.h"
-#include "daemon/sampling/sampler.h"
 
 #include <pthread.h>
 
@@ -33,10 +32,13 @@ void daemon_state_free(struct daemon_state *hub); /* but not what it points to *
 /* Tells waiting requests to look again. */
 void daemon_state_wake_http(struct daemon_state *hub);
 
-/* Replaces the notes with copies of these, and logs those that are new. */
-void daemon_state_set_notes(struct daemon_state *hub, char *const *notes, size_t n);
+/* Sets sampler, and returns the reconciler that owns it and keeps the notes. pauses must be set. */
+struct reconciler *daemon_state_new_reconciler(struct daemon_state *hub, struct host *host,
+					       struct scanner *scanner,
+					       const struct settings *settings,
+					       const struct sampler_hooks *sampler_hooks);
 
-/* The same for the one note about shared memory, which may be NULL. */
+/* Replaces the note about shared memory, which may be NULL, and logs it if it is new. */
 void daemon_state_set_shm_note(struct daemon_state *hub, const char *note);
 
 /* Appends the notes as a JSON array. */

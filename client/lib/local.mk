@@ -1,4 +1,4 @@
-reader_sources = client/lib/hwtally.c client/lib/segment.c client/lib/segment.h client/lib/words.c
+reader_sources = client/lib/api.c client/lib/segment.c client/lib/segment.h
 
 lib_LTLIBRARIES += libhwtally.la
 libhwtally_la_SOURCES = $(reader_sources) schema/shm.h schema/shm_map.c schema/shm_map.h

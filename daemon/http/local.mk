@@ -8,8 +8,6 @@ libdaemon_a_SOURCES += \
 	daemon/http/live_query.c daemon/http/live_query.h \
 	daemon/http/reply.c daemon/http/reply.h \
 	daemon/http/request.c daemon/http/request.h \
-	daemon/http/server.c daemon/http/server.h \
-	daemon/http/server_state.h \
-	daemon/http/spares.c daemon/http/spares.h
+	daemon/http/server.c daemon/http/server.h
 
 include daemon/http/routes/local.mk

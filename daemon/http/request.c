@@ -2,8 +2,6 @@
 #include "daemon/http/request.h"
 
 #include "base/suggest.h"
-#include "daemon/http/reply.h"
-#include "daemon/http/routes/table.h"
 #include "daemon/thread.h"
 
 #include <poll.h>
@@ -91,7 +89,7 @@ static enum MHD_Result take_parameter(void *context, enum MHD_ValueKind kind, co
 	return walk->status < 0 ? MHD_NO : MHD_YES;
 }
 
-static const char *header(const struct request *request, const char *name)
+const char *request_header(const struct request *request, const char *name)
 {
 	return MHD_lookup_connection_value(request->mhd, MHD_HEADER_KIND, name);
 }
@@ -99,8 +97,8 @@ static const char *header(const struct request *request, const char *name)
 int request_require(struct request *request, enum right right, struct error *err)
 {
 	const struct policy *policy = request->site->policy;
-	int role = access_role(policy, &request->connection->peer, header(request, "Authorization"),
-			       err);
+	int role = access_role(policy, &request->connection->peer,
+			       request_header(request, "Authorization"), err);
 
 	if (role < 0)
 		return role;
@@ -146,15 +144,14 @@ int request_resolve_jobs(struct request *request, struct query *query, struct er
 	return status;
 }
 
-static int admit(struct request *request, const char *method, const char *path, struct error *err)
+int request_admit(struct request *request, struct error *err)
 {
-	struct provenance provenance = { header(request, "Host"), header(request, "Origin"),
-					 header(request, "Sec-Fetch-Site") };
+	struct provenance provenance = { request_header(request, "Host"),
+					 request_header(request, "Origin"),
+					 request_header(request, "Sec-Fetch-Site") };
 	struct parameter_walk walk = { request, err };
-	int status = routes_find(method, path, &request->route, &request->segment, err);
+	int status = request_require(request, request->route->right, err);
 
-	if (status == 0)
-		status = request_require(request, request->route->right, err);
 	if (status == 0 && request->route->right != RIGHT_PAGE)
 		status = access_check_site(&request->connection->peer, request->role, &provenance,
 					   request->site->hub->identity.host, err);
@@ -166,16 +163,7 @@ static int admit(struct request *request, const char *method, const char *path, 
 	return walk.status;
 }
 
-static int refuse_body(const struct request *request, struct error *err)
-{
-	const char *length = header(request, "Content-Length");
-
-	if ((length && strcmp(length, "0") != 0) || header(request, "Transfer-Encoding"))
-		return error_say(err, -EFBIG, "no route takes a body; put parameters in the URL");
-	return 0;
-}
-
-static struct request *request_new(struct server_state *site, struct MHD_Connection *mhd)
+struct request *request_new(struct server_state *site, struct MHD_Connection *mhd)
 {
 	struct request *request = xzalloc(sizeof(*request));
 
@@ -185,16 +173,6 @@ static struct request *request_new(struct server_state *site, struct MHD_Connect
 		MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
 	site->n_requests++;
 	return request;
-}
-
-/*
- * libmicrohttpd discards what it has yet to read from a caller who has hung up, except on a new
- * connection. So the end of a run must not come on the connection that registered the run.
- */
-static bool is_last_on_connection(const struct request *request, const char *method)
-{
-	return request->connection->stage == STAGE_SINGLE ||
-	       (request->connection->peer.uid >= 0 && strcmp(method, "POST") == 0);
 }
 
 static bool only_reads(const struct request *request)
@@ -224,47 +202,18 @@ static void put_off_refusal(struct request *request, const struct error *err)
 		     (thread_now() / REFUSAL_DELAY_NS + 1) * REFUSAL_DELAY_NS);
 }
 
-static int answer(struct request *request, const char *method, const char *path, struct error *err)
+int request_answer(struct request *request, struct error *err)
 {
 	if (request->refusal) {
 		*err = *request->refusal;
 		return -EBUSY;
 	}
-	int status = request->route ? 0 : admit(request, method, path, err);
+	int status = request->route->handle(request, err);
 
-	if (status == 0)
-		status = request->route->handle(request, err);
 	if (status != -EBUSY || !only_reads(request))
 		return status;
 	put_off_refusal(request, err);
 	return 0;
-}
-
-enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const char *path,
-			       const char *method, const char *version, const char *body,
-			       size_t *body_size, void **slot)
-{
-	struct request *request = *slot;
-	struct error err;
-	int status = 0;
-
-	if (!request) {
-		request = *slot = request_new(context, mhd);
-		status = refuse_body(request, &err);
-		/* A reply before its second call makes libmicrohttpd close the connection. */
-		if (status == 0 && !is_last_on_connection(request, method))
-			return MHD_YES;
-	}
-	/* The request can still be read, but its caller gets no reply. */
-	if (request->connection->stage == STAGE_CLOSING)
-		return MHD_NO;
-	if (status == 0)
-		status = answer(request, method, path, &err);
-	if (status == -EOPNOTSUPP)
-		status = reply_wrong_method(request, path, &err);
-	else if (status < 0)
-		status = reply_error(request, status, &err);
-	return status < 0 ? MHD_NO : MHD_YES;
 }
 
 static void stop_waiting(struct request *request)

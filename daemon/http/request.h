@@ -1,7 +1,9 @@
 /* One HTTP request, from its route to its reply. */
 #pragma once
 
-#include "daemon/http/server_state.h"
+#include "daemon/http/admission.h"
+#include "daemon/live/prom_counters.h"
+#include "daemon/state.h"
 
 #include <microhttpd.h>
 
@@ -11,6 +13,21 @@
 #define TYPE_TEXT "text/plain; charset=utf-8"
 
 struct request;
+
+/* What the requests of one server share. Only the HTTP thread touches it. */
+struct server_state {
+	struct daemon_state *hub;
+	struct policy *policy;
+	struct admission *admission;
+	LIST_HEAD(, request) waiting;
+	int64_t wake_ns; /* no waiting request has an earlier deadline */
+	size_t n_requests, n_streams;
+	bool stopping;
+
+	struct cache *cache;
+	struct prom_counters prom_counters;
+	struct db_worker *db_worker; /* NULL until the first history query */
+};
 
 /*
  * Replies, or calls request_wait() and is called again later. A failure becomes the reply: -EINVAL
@@ -52,6 +69,8 @@ struct request {
 /* NULL if it is absent or empty, or not a parameter of the route. */
 const char *request_parameter(const struct request *request, const char *name);
 
+const char *request_header(const struct request *request, const char *name); /* or NULL */
+
 /* These leave the value alone if the parameter is absent. */
 MUST_CHECK int request_duration(const struct request *request, const char *name, int64_t min_ns,
 				int64_t max_ns, int64_t *ns, struct error *err);
@@ -86,10 +105,17 @@ bool request_is_abandoned(const struct request *request);
 void request_wait(struct request *request, bool (*ready)(struct request *request),
 		  int64_t deadline_ns);
 
-/* For the server: libmicrohttpd's two callbacks, whose context is the site. */
-enum MHD_Result request_handle(void *context, struct MHD_Connection *mhd, const char *path,
-			       const char *method, const char *version, const char *body,
-			       size_t *body_size, void **slot);
+/* The rest is for server.c. */
+
+struct request *request_new(struct server_state *site, struct MHD_Connection *mhd);
+
+/* Once the request has its route: checks the caller's rights, and reads the parameters. */
+MUST_CHECK int request_admit(struct request *request, struct error *err);
+
+/* Calls the route, again after each wait. The caller sends a failure as the reply. */
+MUST_CHECK int request_answer(struct request *request, struct error *err);
+
+/* libmicrohttpd's callback for the end of a request, which frees the request. */
 void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 		    enum MHD_RequestTerminationCode code);
 

@@ -6,11 +6,13 @@
 
 #include "daemon/http/cache.h"
 #include "daemon/http/db_worker.h"
-#include "daemon/http/request.h"
-#include "daemon/http/spares.h"
+#include "daemon/http/reply.h"
+#include "daemon/http/routes/table.h"
 #include "daemon/thread.h"
 
+#include <fcntl.h>
 #include <limits.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
@@ -21,11 +23,18 @@
 #define EVENTS_PER_TURN 8
 #define ACCEPT_REST_NS (2 * MS_NS)
 #define FAREWELL_NS SECOND_NS
+#define N_SPARES 8
 
 enum {
 	PLAIN,
 	SECURE,
 	N_ENGINES
+};
+
+/* Descriptors in reserve, so that a daemon at its limit on open files can still accept callers. */
+struct spares {
+	int fds[N_SPARES];
+	size_t n;
 };
 
 struct server {
@@ -41,6 +50,79 @@ struct server {
 	_Atomic(struct policy *) new_policy;
 	atomic_bool stop;
 };
+
+/* Fills the reserve with duplicates of any_fd. Returns whether it is full. */
+static bool spares_refill(struct spares *spares, int any_fd)
+{
+	while (spares->n < N_SPARES) {
+		int fd = fcntl(any_fd, F_DUPFD_CLOEXEC, 0);
+
+		if (fd < 0)
+			return false;
+		spares->fds[spares->n++] = fd;
+	}
+	return true;
+}
+
+/* Closes one spare, so that the next open succeeds. Returns false if none is left. */
+static bool spares_release(struct spares *spares)
+{
+	if (!spares->n)
+		return false;
+	close(spares->fds[--spares->n]);
+	return true;
+}
+
+static int refuse_body(const struct request *request, struct error *err)
+{
+	const char *length = request_header(request, "Content-Length");
+
+	if ((length && strcmp(length, "0") != 0) || request_header(request, "Transfer-Encoding"))
+		return error_say(err, -EFBIG, "no route takes a body; put parameters in the URL");
+	return 0;
+}
+
+/*
+ * libmicrohttpd discards what it has yet to read from a caller who has hung up, except on a new
+ * connection. So the end of a run must not come on the connection that registered the run.
+ */
+static bool is_last_on_connection(const struct request *request, const char *method)
+{
+	return request->connection->stage == STAGE_SINGLE ||
+	       (request->connection->peer.uid >= 0 && strcmp(method, "POST") == 0);
+}
+
+static enum MHD_Result on_request(void *context, struct MHD_Connection *mhd, const char *path,
+				  const char *method, const char *version, const char *body,
+				  size_t *body_size, void **slot)
+{
+	struct request *request = *slot;
+	struct error err;
+	int status = 0;
+
+	if (!request) {
+		request = *slot = request_new(context, mhd);
+		status = refuse_body(request, &err);
+		/* A reply before its second call makes libmicrohttpd close the connection. */
+		if (status == 0 && !is_last_on_connection(request, method))
+			return MHD_YES;
+	}
+	/* The request can still be read, but its caller gets no reply. */
+	if (request->connection->stage == STAGE_CLOSING)
+		return MHD_NO;
+	if (status == 0 && !request->route) {
+		status = routes_find(method, path, &request->route, &request->segment, &err);
+		if (status == 0)
+			status = request_admit(request, &err);
+	}
+	if (status == 0)
+		status = request_answer(request, &err);
+	if (status == -EOPNOTSUPP)
+		status = reply_wrong_method(request, path, &err);
+	else if (status < 0)
+		status = reply_error(request, status, &err);
+	return status < 0 ? MHD_NO : MHD_YES;
+}
 
 static void on_connection(void *context, struct MHD_Connection *mhd, void **slot,
 			  enum MHD_ConnectionNotificationCode code)
@@ -75,8 +157,8 @@ static struct MHD_Daemon *start_engine(struct server *server, const struct tls *
 	unsigned int flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME |
 			     MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0);
 
-	return MHD_start_daemon(flags, 0, NULL, NULL, request_handle, site, MHD_OPTION_ARRAY,
-				options, MHD_OPTION_END);
+	return MHD_start_daemon(flags, 0, NULL, NULL, on_request, site, MHD_OPTION_ARRAY, options,
+				MHD_OPTION_END);
 }
 
 int tls_load(struct tls *tls, const struct config *config, struct error *err)

@@ -36,6 +36,13 @@ struct track_rules {
 MUST_CHECK int track_rules_parse(struct track_rules *rules, const char *text, struct error *err);
 void track_rules_free(struct track_rules *rules);
 
+/* The keys of [jobs]. */
+struct job_settings {
+	struct track_rules track;
+	char *cgroup_root, *report_dir; /* each may be NULL */
+	int64_t max_counted;
+};
+
 enum path_role {
 	PATH_OTHER,
 	PATH_WAY, /* there may be jobs below it */

@@ -1,8 +1,13 @@
 /* What HTTP asks the main thread to do to a job: register a run, announce a job, or end either. */
 #pragma once
 
-#include "daemon/jobs/jobs.h"
+#include "source/settings.h"
 #include "source/task/run_usage.h"
+#include "store/job_table.h"
+
+#include <stdatomic.h>
+
+struct jobs;
 
 /* Shared by the asker and the main thread. The second to let go frees it. */
 struct job_command {
@@ -45,3 +50,6 @@ MUST_CHECK int job_command_add_events(struct job_command *order, const char *lin
 
 /* The next jobs_step() carries it out. */
 void jobs_submit(struct jobs *jobs, struct job_command *order);
+
+/* For the main thread. It waits for users' names until the deadline. */
+void job_commands_carry_out(struct jobs *jobs, int64_t deadline_ns);

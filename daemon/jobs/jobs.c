@@ -1,4 +1,6 @@
 /* The jobs' timers, and the questions that other threads ask about them. */
+#include "daemon/jobs/jobs.h"
+
 #include "base/log.h"
 #include "daemon/jobs/job_commands.h"
 #include "daemon/jobs/registry.h"

@@ -7,17 +7,7 @@
 #include "source/settings.h"
 #include "store/write/store.h"
 
-/* Ended jobs that may wait for the database: all cgroups at once, or 16 s at 500 a second. */
-#define JOBS_MAX_WAITING 8192
-
 struct jobs;
-
-/* The keys of [jobs]. */
-struct job_settings {
-	struct track_rules track;
-	char *cgroup_root, *report_dir; /* each may be NULL */
-	int64_t max_counted;
-};
 
 /* These belong to the main thread. */
 

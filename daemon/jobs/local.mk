@@ -4,7 +4,6 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/cgroup_meter.c daemon/jobs/cgroup_meter.h \
 	daemon/jobs/cgroup_path.c daemon/jobs/cgroup_path.h \
 	daemon/jobs/cgroup_scan.c daemon/jobs/cgroup_scan.h \
-	daemon/jobs/checkpoint.c daemon/jobs/checkpoint.h \
 	daemon/jobs/job.c daemon/jobs/job.h \
 	daemon/jobs/job_commands.c daemon/jobs/job_commands.h \
 	daemon/jobs/jobs.c daemon/jobs/jobs.h \

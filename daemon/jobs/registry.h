@@ -3,10 +3,12 @@
 
 #include "daemon/jobs/cgroup_scan.h"
 #include "daemon/jobs/job.h"
-#include "daemon/jobs/jobs.h"
 #include "source/task/task_events.h"
 
 #include <pthread.h>
+
+/* Ended jobs that may wait for the database: all cgroups at once, or 16 s at 500 a second. */
+#define JOBS_MAX_WAITING 8192
 
 struct jobs {
 	struct host *host;
@@ -96,6 +98,3 @@ void registry_close(struct jobs *jobs, struct task_counters *tally); /* which no
 
 /* Brings the jobs in step with the cgroups, and returns how soon that is needed again unasked. */
 int64_t attribution_update(struct jobs *jobs);
-
-/* It waits for users' names until the deadline. */
-void job_commands_carry_out(struct jobs *jobs, int64_t deadline_ns);

@@ -4,7 +4,6 @@ hwtally_opener_SOURCES = daemon/opener/main.c
 hwtally_opener_LDADD = libdaemon.a libcommon.a
 
 libdaemon_a_SOURCES += \
-	daemon/opener/handlers.c daemon/opener/handlers.h \
 	daemon/opener/protocol.c daemon/opener/protocol.h \
 	daemon/opener/remote.c daemon/opener/remote.h \
 	daemon/opener/serve.c daemon/opener/serve.h

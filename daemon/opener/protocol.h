@@ -18,7 +18,7 @@ struct opener_greeting {
 	char version[24];
 };
 
-/* A new kind is a value here, a member of the union, and a row in handlers.c. */
+/* A new kind is a value here, a member of the union, and a row in serve.c. */
 enum opener_kind {
 	OPENER_PERF,   /* a counter on one CPU; the further descriptor is its group's leader */
 	OPENER_RENDER, /* a render node */

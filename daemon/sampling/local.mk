@@ -3,5 +3,4 @@ libdaemon_a_SOURCES += \
 	daemon/sampling/reconcile.c daemon/sampling/reconcile.h \
 	daemon/sampling/recorder.c daemon/sampling/recorder.h \
 	daemon/sampling/ring.c daemon/sampling/ring.h \
-	daemon/sampling/sampler.c daemon/sampling/sampler.h \
-	daemon/sampling/schedule.c daemon/sampling/schedule.h
+	daemon/sampling/sampler.c daemon/sampling/sampler.h

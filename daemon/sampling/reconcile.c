@@ -11,7 +11,9 @@
 #define LAST_RETRY_NS MINUTE_NS
 
 struct reconciler {
-	struct daemon_state *hub;
+	struct reconciler_hooks hooks;
+	struct sampler *sampler;
+	struct pauses *pauses;
 	struct host *host;
 	struct scanner *scanner;
 	struct settings settings;
@@ -33,36 +35,47 @@ static void adopt(struct reconciler *reconciler, struct source_set *set)
 	reconciler->set = set;
 	reconciler->broken = false;
 	reconciler->scanned_ns = reconciler->looked_ns = now(reconciler);
-	daemon_state_set_notes(reconciler->hub, set->notes, set->n_notes);
+	reconciler->hooks.scanned(reconciler->hooks.context, set);
 }
 
 static void rescan(struct reconciler *reconciler)
 {
 	struct source_set *set = scanner_scan(reconciler->scanner, &reconciler->settings);
 
-	sampler_replace(reconciler->hub->sampler, set, reconciler->settings.interval_ns);
+	sampler_replace(reconciler->sampler, set, reconciler->settings.interval_ns);
 	adopt(reconciler, set);
 }
 
-struct reconciler *reconciler_new(struct daemon_state *hub, struct host *host,
-				  struct scanner *scanner, const struct settings *settings,
-				  const struct sampler_hooks *hooks)
+struct reconciler *reconciler_new(struct host *host, struct scanner *scanner, struct pauses *pauses,
+				  const struct settings *settings,
+				  const struct reconciler_hooks *hooks,
+				  const struct sampler_hooks *sampler_hooks)
 {
 	struct reconciler *reconciler = xzalloc(sizeof(*reconciler));
 
-	*reconciler = (struct reconciler){ hub, host, scanner, *settings };
-	reconciler->settings.paused = pauses_update(hub->pauses).paused;
+	*reconciler = (struct reconciler){ .hooks = *hooks,
+					   .pauses = pauses,
+					   .host = host,
+					   .scanner = scanner,
+					   .settings = *settings };
+	reconciler->settings.paused = pauses_update(pauses).paused;
 	adopt(reconciler, scanner_scan(scanner, &reconciler->settings));
 	reconciler->backoff_ns = SECOND_NS;
-	hub->sampler = sampler_new(host, reconciler->set, settings->interval_ns, hooks);
+	reconciler->sampler =
+		sampler_new(host, reconciler->set, settings->interval_ns, sampler_hooks);
 	return reconciler;
+}
+
+struct sampler *reconciler_sampler(const struct reconciler *reconciler)
+{
+	return reconciler->sampler;
 }
 
 void reconciler_free(struct reconciler *reconciler)
 {
 	if (!reconciler)
 		return;
-	sampler_free(reconciler->hub->sampler);
+	sampler_free(reconciler->sampler);
 	source_set_free(reconciler->set);
 	idset_free(&reconciler->settings.paused_cpus);
 	free(reconciler);
@@ -108,7 +121,7 @@ static void note_broken(struct reconciler *reconciler)
 
 static bool needs_scan(struct reconciler *reconciler)
 {
-	unsigned int trouble = sampler_take_trouble(reconciler->hub->sampler);
+	unsigned int trouble = sampler_take_trouble(reconciler->sampler);
 
 	if (trouble & SAMPLER_RESUMED) {
 		log_info("the node was suspended; opening all counters again");
@@ -137,9 +150,7 @@ static bool follow_jobs(struct reconciler *reconciler)
 	struct settings *settings = &reconciler->settings;
 	struct idset cpus = { 0 };
 
-	if (reconciler->hub->jobs)
-		jobs_apply_pauses(reconciler->hub->jobs, reconciler->hub->pauses, settings->paused,
-				  &cpus);
+	reconciler->hooks.apply_pauses(reconciler->hooks.context, settings->paused, &cpus);
 	bool changed = !idset_equal(&cpus, &settings->paused_cpus);
 
 	idset_free(&settings->paused_cpus);
@@ -149,8 +160,7 @@ static bool follow_jobs(struct reconciler *reconciler)
 
 int64_t reconciler_step(struct reconciler *reconciler)
 {
-	struct daemon_state *hub = reconciler->hub;
-	struct pauses_state pauses = pauses_update(hub->pauses);
+	struct pauses_state pauses = pauses_update(reconciler->pauses);
 	int64_t next_ns = pauses.next_expiry_ns < INT64_MAX
 				  ? now(reconciler) + pauses.next_expiry_ns
 				  : INT64_MAX;
@@ -163,8 +173,8 @@ int64_t reconciler_step(struct reconciler *reconciler)
 	flipped |= follow_jobs(reconciler);
 	if (needs_scan(reconciler) || flipped)
 		rescan(reconciler);
-	pauses_acknowledge(hub->pauses, pauses.ticket);
-	daemon_state_wake_http(hub);
+	pauses_acknowledge(reconciler->pauses, pauses.ticket);
+	reconciler->hooks.settled(reconciler->hooks.context);
 	next_ns = MIN(next_ns, retry_time(reconciler));
 	return MIN(next_ns, look_time(reconciler));
 }

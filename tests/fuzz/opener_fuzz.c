@@ -1,6 +1,6 @@
 /* Whatever the request, the opener only counts, only opens Intel's render node, and leaks nothing.
  */
-#include "daemon/opener/handlers.h"
+#include "daemon/opener/serve.h"
 #include "tests/support/fake_host.h"
 #include "tests/support/fuzz.h"
 

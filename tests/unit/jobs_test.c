@@ -1,5 +1,6 @@
 /* Jobs on a fake node: whose counts they get, when they end, and what they leave behind. */
 #include "base/log.h"
+#include "daemon/jobs/registry.h"
 #include "tests/support/soak.h"
 #include "tests/unit/jobs_check.h"
 

@@ -80,8 +80,8 @@ void jobs_world_start(struct jobs_world *world)
 	daemon_state_init(hub);
 	hub->pauses = pauses_open(host, pauses);
 	world->scanner = scanner_new(host);
-	world->reconciler = reconciler_new(hub, host, world->scanner, &world->settings,
-					   &(struct sampler_hooks){ 0 });
+	world->reconciler = daemon_state_new_reconciler(hub, host, world->scanner, &world->settings,
+							&(struct sampler_hooks){ 0 });
 	if (world->db_path)
 		must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
 	world->stored = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, 0);

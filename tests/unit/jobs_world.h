@@ -1,7 +1,6 @@
 /* A fake Skylake server with cgroups, and the daemon's parts on it, which are ticked by hand. */
 #pragma once
 
-#include "daemon/sampling/reconcile.h"
 #include "daemon/state.h"
 #include "tests/support/fake_host.h"
 

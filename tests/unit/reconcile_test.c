@@ -1,7 +1,7 @@
 /* The sampler and the reconciler on a fake host, stepped by hand: clocks, hotplug, reloads, pauses.
  */
 #include "daemon/live/live_eval.h"
-#include "daemon/sampling/reconcile.h"
+#include "daemon/state.h"
 #include "tests/support/fake_node.h"
 
 #include <stdio.h>
@@ -23,8 +23,8 @@ static void start(struct world *world)
 
 	daemon_state_init(&world->hub);
 	world->hub.pauses = pauses_open(node->host, world->pauses_path);
-	world->reconciler =
-		reconciler_new(&world->hub, node->host, node->scanner, &node->settings, &hooks);
+	world->reconciler = daemon_state_new_reconciler(&world->hub, node->host, node->scanner,
+							&node->settings, &hooks);
 }
 
 static void stop(struct world *world)
