@@ -259,7 +259,7 @@ static bool is_mkl_logging(struct strset *routines, const struct profile_frame *
 			strset_add(routines, frames[i + 1]->function);
 		return true;
 	}
-	return is_in_body(routines, frames, n);
+	return n > 0 && is_in_body(routines, frames, n);
 }
 
 static bool is_logging(struct profiler *profiler, const struct stack_trace *trace)
