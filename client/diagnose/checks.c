@@ -1,4 +1,4 @@
-/* Judges counts against known work. */
+/* Judges counts against known work, and GPUs' values against what is possible. */
 #include "client/diagnose/checks.h"
 
 #include "client/verb.h"
@@ -12,7 +12,13 @@
 #define MULTIPLEXED_TOLERANCE 0.05
 
 /* In a given time, another program may cause this many times the events that the work does. */
-#define OTHERS_PACE 10
+#define OTHERS_RATE_FACTOR 10
+
+/* The limits of what a GPU can report. */
+#define GPU_ROUNDING 0.005
+#define GPU_IDLE_BELOW 0.01
+#define GPU_MIN_HZ 1e6 /* a mean over time in which the GPU may have slept */
+#define GPU_MAX_HZ 4e9
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -94,17 +100,16 @@ static double sum_count(struct check *check, const struct observation *observati
 }
 
 /*
- * The time that the work had to wait for its CPU is exact. cpu.busy is coarser, but also knows the
+ * The time that the work had to wait for its CPU is exact. cpu.busy is coarser, but also covers the
  * time before and after the work, and the other CPUs.
  */
-static double others_share(const char *scope, const struct effort *effort,
+static double others_share(const char *scope, const struct work_done *done,
 			   const struct observation *observation)
 {
 	struct check busy = blank_check("cpu.busy", "s");
 
 	snprintf(busy.scope, sizeof(busy.scope), "%s", scope);
-	return fmax(fmax(effort->seconds, sum_count(&busy, observation)) / effort->cpu_seconds - 1,
-		    0);
+	return fmax(fmax(done->seconds, sum_count(&busy, observation)) / done->cpu_seconds - 1, 0);
 }
 
 static void judge(struct check *check)
@@ -112,7 +117,7 @@ static void judge(struct check *check)
 	double excess = check->measured / check->high - 1;
 
 	if (check->measured < check->low * (1 - check->tolerance) ||
-	    excess > check->tolerance + OTHERS_PACE * check->others)
+	    excess > check->tolerance + OTHERS_RATE_FACTOR * check->others)
 		check->verdict = VERDICT_FAILED;
 	else if (excess <= check->tolerance)
 		check->verdict = VERDICT_PASSED;
@@ -122,36 +127,38 @@ static void judge(struct check *check)
 			   "on an idle node");
 }
 
-struct check check_claim(const struct claim *claim, const struct effort *effort,
+struct check check_count(const struct expectation *expected, const struct work_done *done,
 			 const struct observation *observation)
 {
-	struct check check = blank_check(claim->metric, claim->node_wide ? "B" : "");
+	struct check check = blank_check(expected->metric, expected->node_wide ? "B" : "");
 
 	/* Without privilege, /proc has some counts, but for the whole node only. */
-	if (claim->node_wide || observation_find(observation, claim->metric, "node"))
+	if (expected->node_wide || observation_find(observation, expected->metric, "node"))
 		snprintf(check.scope, sizeof(check.scope), "node");
 	else
-		snprintf(check.scope, sizeof(check.scope), "cpu%d", effort->cpu);
+		snprintf(check.scope, sizeof(check.scope), "cpu%d", done->cpu);
 	double count = sum_count(&check, observation);
 
 	if (isnan(count))
 		return check;
-	if (effort->steps <= 0) {
+	if (done->steps <= 0) {
 		check_skip(&check, CHECK_NOT_RUN, "no work fell into the time that was observed");
 		return check;
 	}
 	check.measured = round(count);
-	check.low = claim->low * effort->steps;
-	check.high = claim->high * (effort->steps + effort->cut);
+	check.low = expected->low * done->steps;
+	check.high = expected->high * (done->steps + done->cut);
 	check.tolerance = check.coverage < MULTIPLEXED_BELOW
-				  ? fmax(claim->tolerance, MULTIPLEXED_TOLERANCE)
-				  : claim->tolerance;
-	check.others = others_share(check.scope, effort, observation);
+				  ? fmax(expected->tolerance, MULTIPLEXED_TOLERANCE)
+				  : expected->tolerance;
+	check.others = others_share(check.scope, done, observation);
 	judge(&check);
 	return check;
 }
 
-struct check check_range(const struct observed *value, double low, double high, const char *unit)
+/* For a value that can only be compared with what is possible. value may be NULL. */
+static struct check check_range(const struct observed *value, double low, double high,
+				const char *unit)
 {
 	struct check check = blank_check(NULL, unit);
 
@@ -174,4 +181,53 @@ bool check_is_better(const struct check *later, const struct check *earlier)
 	if (later->verdict == VERDICT_PASSED || isnan(earlier->measured))
 		return true;
 	return later->others < earlier->others;
+}
+
+static void add_gpu_check(struct checks *checks, struct check check, const char *metric, bool idle)
+{
+	check.work = "the GPU's own load";
+	check.metric = metric;
+	if (idle && !check.reason)
+		check_skip(&check, reason_name(REASON_IDLE),
+			   "the GPU was idle; run this again under a steady load");
+	*ARRAY_PUSH(checks->items, checks->n) = check;
+}
+
+/* An execution unit is never active and stalled in the same clock. */
+static bool check_gpu_shares(const struct observation *observation, const struct observed *active,
+			     struct checks *checks)
+{
+	const struct observed *stall = observation_find(observation, "gpu.eu_stall", active->scope);
+	struct observed sum = stall && stall->reason ? *stall : *active;
+
+	sum.value += stall ? stall->value : NAN;
+	add_gpu_check(checks, check_range(stall ? &sum : NULL, 0, 1 + GPU_ROUNDING, "share"),
+		      "gpu.eu_active + gpu.eu_stall", sum.value < GPU_IDLE_BELOW);
+	return !sum.reason;
+}
+
+static void check_gpu_clock(const struct observation *observation, const struct observed *clock,
+			    struct checks *checks)
+{
+	const struct observed *busy = observation_find(observation, "gpu.busy", clock->scope);
+
+	add_gpu_check(checks, check_range(clock, GPU_MIN_HZ, GPU_MAX_HZ, "Hz"), "gpu.frequency",
+		      clock->value < GPU_MIN_HZ && !(busy && busy->value >= GPU_IDLE_BELOW));
+}
+
+const char *checks_add_gpus(const struct observation *observation, struct checks *checks)
+{
+	bool has_shares = false;
+
+	for (size_t i = 0; i < observation->n; i++) {
+		const struct observed *value = &observation->values[i];
+
+		if (strcmp(value->metric, "gpu.eu_active") == 0)
+			has_shares |= check_gpu_shares(observation, value, checks);
+		else if (strcmp(value->metric, "gpu.frequency") == 0)
+			check_gpu_clock(observation, value, checks);
+	}
+	return has_shares ? "To check the GPU's values themselves, compare them with Intel's "
+			    "i915-perf-recorder under one steady load, as hwtally-gpu(1) describes."
+			  : NULL;
 }

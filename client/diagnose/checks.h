@@ -2,9 +2,9 @@
 #pragma once
 
 #include "client/diagnose/observation.h"
-#include "client/diagnose/work.h"
+#include "client/diagnose/workload.h"
 
-#define CHECK_NOT_RUN "not_run" /* the reason where only the work is lacking */
+#define CHECK_NOT_RUN "not_run" /* the metric is measurable, but no work ran */
 
 enum verdict {
 	VERDICT_NOT_CHECKED,
@@ -24,28 +24,31 @@ struct check {
 	char detail[512];
 };
 
-/* Start from { 0 }, and free items. */
+/* All zero is empty. The owner frees items. */
 struct checks {
 	struct check *items;
 	size_t n;
 };
 
-/* What was done during an observation. */
-struct effort {
+/* The work that was done during an observation. */
+struct work_done {
 	int cpu;
 	double steps;
 	double seconds, cpu_seconds; /* of those steps */
 	bool cut;		     /* the observation ended during one further step */
 };
 
-/* Without an effort of more than 0 steps, the verdict is "not checked". */
-struct check check_claim(const struct claim *claim, const struct effort *effort,
+/* If no step was done, the verdict is "not checked". */
+struct check check_count(const struct expectation *expected, const struct work_done *done,
 			 const struct observation *observation);
 
-/* For a value that can only be held against what is possible. value may be NULL. */
-struct check check_range(const struct observed *value, double low, double high, const char *unit);
+/*
+ * Selftest gives the GPUs no work, so these checks only catch impossible values. Returns advice on
+ * how to check further, or NULL if no GPU has values to check.
+ */
+const char *checks_add_gpus(const struct observation *observation, struct checks *checks);
 
-/* Takes the verdict back. */
+/* Sets the verdict to "not checked", with a reason and a detail. */
 PRINTF_LIKE(3, 4)
 void check_skip(struct check *check, const char *reason, const char *format, ...);
 

@@ -1,12 +1,12 @@
 /* hwtally doctor: why each missing metric is missing, and what to do about it. */
-#include "client/diagnose/findings.h"
-#include "client/diagnose/report.h"
+#include "client/diagnose/diagnosis.h"
+#include "client/diagnose/printout.h"
 #include "client/verb.h"
 
 #include <string.h>
 
 static void add_records(struct text *out, enum format format, const struct probe *probe,
-			const struct findings *all)
+			const struct diagnosis *diagnosis)
 {
 	static const char *const keys[] = { "metric", "available", "scope", "reason",
 					    "detail", "remedy",	   "view" };
@@ -14,95 +14,95 @@ static void add_records(struct text *out, enum format format, const struct probe
 
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		table_add_column(&table, keys[i], NULL);
-	for (size_t i = 0; i < all->n_findings; i++) {
-		const struct finding *finding = &all->findings[i];
+	for (size_t i = 0; i < diagnosis->n_statuses; i++) {
+		const struct metric_status *status = &diagnosis->statuses[i];
 		struct cause cause =
-			finding->cause < 0 ? (struct cause){ 0 } : all->causes[finding->cause];
+			status->cause < 0 ? (struct cause){ 0 } : diagnosis->causes[status->cause];
 
-		table_add_text(&table, finding->metric);
-		table_add_bool(&table, finding->available);
-		table_add_text(&table, finding->scopes ? finding->scopes : "node");
+		table_add_text(&table, status->metric);
+		table_add_bool(&table, status->available);
+		table_add_text(&table, status->scopes ? status->scopes : "node");
 		table_add_text(&table, cause.reason);
 		table_add_text(&table, cause.detail);
 		table_add_text(&table, cause.remedy);
-		table_add_text(&table, report_view(probe));
+		table_add_text(&table, printout_view(probe));
 	}
-	report_add_table(out, format, "metrics", &table);
+	printout_add_table(out, format, "metrics", &table);
 	if (format == FORMAT_JSON)
 		text_add(out, "}\n");
 }
 
-/* NULL if no metric has that cause. The caller frees it. */
-static char *list_metrics(const struct findings *all, long cause)
+/* The metrics with that cause, or NULL if there are none. The caller frees the list. */
+static char *list_metrics(const struct diagnosis *diagnosis, long cause)
 {
 	struct text list = { 0 };
 
-	for (size_t i = 0; i < all->n_findings; i++) {
-		const struct finding *finding = &all->findings[i];
+	for (size_t i = 0; i < diagnosis->n_statuses; i++) {
+		const struct metric_status *status = &diagnosis->statuses[i];
 
-		if (finding->cause != cause)
+		if (status->cause != cause)
 			continue;
-		text_printf(&list, "%s%s", list.length ? ", " : "", finding->metric);
-		if (finding->scopes)
-			text_printf(&list, " (on %s)", finding->scopes);
+		text_printf(&list, "%s%s", list.length ? ", " : "", status->metric);
+		if (status->scopes)
+			text_printf(&list, " (on %s)", status->scopes);
 	}
 	return list.data;
 }
 
-static bool repeats_a_cause(const struct findings *all, const char *note)
+static bool repeats_a_cause(const struct diagnosis *diagnosis, const char *note)
 {
-	for (size_t i = 0; i < all->n_causes; i++)
-		if (strstr(note, all->causes[i].detail))
+	for (size_t i = 0; i < diagnosis->n_causes; i++)
+		if (strstr(note, diagnosis->causes[i].detail))
 			return true;
 	return false;
 }
 
-static void add_prose(struct text *out, const struct probe *probe, const struct findings *all)
+static void add_text(struct text *out, const struct probe *probe, const struct diagnosis *diagnosis)
 {
-	struct table table = report_topics();
-	char *available = list_metrics(all, -1);
+	struct table table = printout_topics();
+	char *available = list_metrics(diagnosis, -1);
 
-	report_add_topic(&table, "Available", available ? available : "nothing");
+	printout_add_topic(&table, "Available", available ? available : "nothing");
 	free(available);
-	for (size_t i = 0; i < all->n_causes; i++) {
-		const struct cause *cause = &all->causes[i];
-		char *metrics = list_metrics(all, (long)i);
+	for (size_t i = 0; i < diagnosis->n_causes; i++) {
+		const struct cause *cause = &diagnosis->causes[i];
+		char *metrics = list_metrics(diagnosis, (long)i);
 		char *why = xasprintf("%s: %s", cause->reason, cause->detail);
 		bool missing = reason_from_name(cause->reason) != REASON_NONE;
 
-		report_add_topic(&table, "", "");
-		report_add_topic(&table, missing ? "Missing" : "Suspect", metrics);
-		report_add_topic(&table, "  Cause", why);
-		report_add_topic(&table, "  Remedy", cause->remedy);
+		printout_add_topic(&table, "", "");
+		printout_add_topic(&table, missing ? "Missing" : "Suspect", metrics);
+		printout_add_topic(&table, "  Cause", why);
+		printout_add_topic(&table, "  Remedy", cause->remedy);
 		free(why);
 		free(metrics);
 	}
 	for (size_t i = 0; i < probe->notes.n; i++) {
-		if (repeats_a_cause(all, probe->notes.list[i]))
+		if (repeats_a_cause(diagnosis, probe->notes.list[i]))
 			continue;
-		report_add_topic(&table, "", "");
-		report_add_topic(&table, "Note", probe->notes.list[i]);
+		printout_add_topic(&table, "", "");
+		printout_add_topic(&table, "Note", probe->notes.list[i]);
 	}
-	report_add_table(out, FORMAT_TABLE, NULL, &table);
+	printout_add_table(out, FORMAT_TABLE, NULL, &table);
 }
 
-static int print_report(enum format format, const struct probe *probe,
-			const struct observation *observation, struct error *err)
+static int print_diagnosis(enum format format, const struct probe *probe,
+			   const struct observation *observation, struct error *err)
 {
-	struct machine machine;
+	struct machine_info machine;
 	struct text out = { 0 };
 
 	machine_read(&machine, host_linux());
 
-	const struct machine *known = probe->remote ? NULL : &machine;
-	struct findings all = findings_make(observation, known, !probe->daemon);
+	const struct machine_info *known = probe->remote ? NULL : &machine;
+	struct diagnosis diagnosis = diagnosis_make(observation, known, !probe->daemon);
 
-	report_add_head(&out, format, probe, known);
+	printout_add_head(&out, format, probe, known);
 	if (format == FORMAT_TABLE)
-		add_prose(&out, probe, &all);
+		add_text(&out, probe, &diagnosis);
 	else
-		add_records(&out, format, probe, &all);
-	findings_free(&all);
+		add_records(&out, format, probe, &diagnosis);
+	diagnosis_free(&diagnosis);
 	machine_free(&machine);
 	return output_finish(&out, err);
 }
@@ -116,7 +116,7 @@ static int run(const struct args *args, struct error *err)
 	if (status == 0)
 		status = probe->ops->glance(probe, &observation, err);
 	if (status == 0)
-		status = print_report(args->format, probe, &observation, err);
+		status = print_diagnosis(args->format, probe, &observation, err);
 	observation_free(&observation);
 	probe_close(probe);
 	return status;

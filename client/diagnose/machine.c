@@ -37,7 +37,7 @@ static char *read_lines(struct host *host, const char *path)
 	return text_take(&text);
 }
 
-/* x86 has the first five, and Arm the others. */
+/* x86 has the first five keys, and Arm the others. */
 static char *describe_cpu(const char *cpuinfo)
 {
 	static const char *const keys[][2] = {
@@ -67,7 +67,7 @@ static bool exists(struct host *host, const char *path)
 	return fd >= 0;
 }
 
-/* Arm has no flag for it, so there only QEMU's own boards give it away. */
+/* Arm has no hypervisor flag, so there only QEMU is recognised, by its DMI vendor. */
 static char *find_hypervisor(struct host *host, const char *cpuinfo)
 {
 	char *flags = field(cpuinfo, "flags");
@@ -96,7 +96,7 @@ static char *find_container(struct host *host)
 	return host_read_string(host, "/run/systemd/container");
 }
 
-static void read_process(struct machine *machine, struct host *host)
+static void read_process(struct machine_info *machine, struct host *host)
 {
 	uint64_t capabilities = host_capabilities(host);
 	char *status = read_lines(host, "/proc/self/status");
@@ -106,7 +106,7 @@ static void read_process(struct machine *machine, struct host *host)
 	machine->cap_perfmon = capabilities >> CAP_PERFMON & 1;
 	machine->cap_sys_admin = capabilities >> CAP_SYS_ADMIN & 1;
 	machine->seccomp = seccomp && strcmp(seccomp, "0") != 0;
-	/* Only the first namespace maps every user. */
+	/* Only the initial namespace maps every user. */
 	machine->user_namespace = uid_map && !strstr(uid_map, " 4294967295");
 	machine->open_files = host_raise_fd_limit(host);
 	free(uid_map);
@@ -114,11 +114,11 @@ static void read_process(struct machine *machine, struct host *host)
 	free(status);
 }
 
-void machine_read(struct machine *machine, struct host *host)
+void machine_read(struct machine_info *machine, struct host *host)
 {
 	char *cpuinfo = read_lines(host, "/proc/cpuinfo");
 
-	*machine = (struct machine){
+	*machine = (struct machine_info){
 		.cpu = describe_cpu(cpuinfo),
 		.kernel = host_read_string(host, "/proc/sys/kernel/osrelease"),
 		.hypervisor = find_hypervisor(host, cpuinfo),
@@ -135,7 +135,7 @@ void machine_read(struct machine *machine, struct host *host)
 	free(cpuinfo);
 }
 
-void machine_free(struct machine *machine)
+void machine_free(struct machine_info *machine)
 {
 	free(machine->cpu);
 	free(machine->kernel);

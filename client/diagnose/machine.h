@@ -8,7 +8,7 @@
 #define MACHINE_UNKNOWN INT_MIN
 
 /* The strings are NULL where there is no such thing, or it is unknown. */
-struct machine {
+struct machine_info {
 	char *cpu, *kernel;
 	char *hypervisor, *container;
 	struct pmu_list pmus;
@@ -21,8 +21,8 @@ struct machine {
 	uint64_t open_files;
 };
 
-void machine_read(struct machine *machine, struct host *host);
-void machine_free(struct machine *machine);
+void machine_read(struct machine_info *machine, struct host *host);
+void machine_free(struct machine_info *machine);
 
-/* A box's name without its number, which stands for all like boxes. The caller frees it. */
+/* An uncore PMU's name without its number, or any other PMU's name. The caller frees it. */
 char *machine_pmu_family(const struct pmu *pmu);

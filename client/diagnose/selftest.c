@@ -1,8 +1,7 @@
 /* hwtally selftest: known work, compared with what the counters make of it. */
 #include "base/parse.h"
-#include "client/diagnose/report.h"
-#include "client/diagnose/selftest_gpu.h"
-#include "client/diagnose/trial.h"
+#include "client/diagnose/printout.h"
+#include "client/diagnose/workload_runner.h"
 #include "client/render/footnotes.h"
 #include "client/render/units.h"
 #include "client/verb.h"
@@ -14,7 +13,7 @@
 
 #define DEFAULT_DURATION_NS SECOND_NS
 #define RETRY_FOR_NS (20 * SECOND_NS)
-#define LONGEST_DAEMON_INTERVAL_S 2 /* a try takes over two of them */
+#define LONGEST_DAEMON_INTERVAL_S 2 /* a try lasts more than two intervals */
 
 static const struct option_spec option_cpu = { "cpu", "N",
 					       "work on this CPU (default: the idlest)" };
@@ -25,26 +24,26 @@ static const struct option_spec option_flops_detail = {
 };
 
 struct selftest {
-	struct trial trial;
-	struct observation glance;
+	struct workload_runner runner;
+	struct observation baseline;
 	struct checks checks;
 	const char *advice;
 };
 
-/* The idlest, of those that count FLOPs if only some do. Lower is better. */
-static double rank_cpu(const struct observation *glance, int cpu)
+/* Lower is better: CPUs that count FLOPs come first, and among them the idlest. */
+static double rank_cpu(const struct observation *baseline, int cpu)
 {
 	char scope[16];
 
 	snprintf(scope, sizeof(scope), "cpu%d", cpu);
-	const struct observed *busy = observation_find(glance, "cpu.busy", scope);
-	const struct observed *flops = observation_find(glance, "cpu.flops", scope);
+	const struct observed *busy = observation_find(baseline, "cpu.busy", scope);
+	const struct observed *flops = observation_find(baseline, "cpu.flops", scope);
 
 	return (busy && !busy->reason ? busy->value : 1) + (flops && !flops->reason ? 0 : 2);
 }
 
-/* wanted is a CPU, or -1 for the best that we may run on. Returns the one taken. */
-static int pin(int wanted, const struct observation *glance, struct error *err)
+/* wanted is a CPU, or -1 for the best allowed one. Returns the CPU, or a negative errno. */
+static int pin_to_cpu(int wanted, const struct observation *baseline, struct error *err)
 {
 	size_t size = CPU_ALLOC_SIZE(IDSET_MAX_ID + 1);
 	cpu_set_t *set = xzalloc(size);
@@ -53,7 +52,7 @@ static int pin(int wanted, const struct observation *glance, struct error *err)
 	sched_getaffinity(0, size, set);
 	for (int other = 0; wanted < 0 && other <= IDSET_MAX_ID; other++)
 		if (CPU_ISSET_S((size_t)other, size, set) &&
-		    (cpu < 0 || rank_cpu(glance, other) < rank_cpu(glance, cpu)))
+		    (cpu < 0 || rank_cpu(baseline, other) < rank_cpu(baseline, cpu)))
 			cpu = other;
 	CPU_ZERO_S(size, set);
 	CPU_SET_S((size_t)cpu, size, set);
@@ -129,40 +128,40 @@ static void add_checks(struct text *out, enum format format, const struct checks
 		table_add_text(&table, check->reason ? check->detail : NULL);
 		table_add_text(&table, check->work);
 	}
-	report_add_table(out, format, "checks", &table);
+	printout_add_table(out, format, "checks", &table);
 }
 
 static void add_summary(struct text *out, const struct selftest *test)
 {
 	const struct checks *checks = &test->checks;
-	struct table table = report_topics();
+	struct table table = printout_topics();
 	struct footnotes footnotes = { 0 };
 	size_t failed = checks_count(checks, VERDICT_FAILED);
-	char *tally = xasprintf("%zu passed, %zu failed, %zu not checked",
-				checks_count(checks, VERDICT_PASSED), failed,
-				checks_count(checks, VERDICT_NOT_CHECKED));
+	char *totals = xasprintf("%zu passed, %zu failed, %zu not checked",
+				 checks_count(checks, VERDICT_PASSED), failed,
+				 checks_count(checks, VERDICT_NOT_CHECKED));
 
 	for (const struct check *check = checks->items; check < checks->items + checks->n; check++)
 		if (check->reason)
 			footnotes_add(&footnotes, check->metric, check->reason, check->detail);
 	footnotes_finish(&footnotes, table.width, out);
-	report_add_topic(&table, "Result", tally);
-	report_add_topic(&table, "",
-			 failed ? "Do not trust the metrics that failed, and please send this "
-				  "report to hwtally's maintainers."
-				: NULL);
-	report_add_topic(&table, "GPU", test->advice);
-	report_add_table(out, FORMAT_TABLE, NULL, &table);
-	free(tally);
+	printout_add_topic(&table, "Result", totals);
+	printout_add_topic(&table, "",
+			   failed ? "Do not trust the metrics that failed, and please send this "
+				    "report to hwtally's maintainers."
+				  : NULL);
+	printout_add_topic(&table, "GPU", test->advice);
+	printout_add_table(out, FORMAT_TABLE, NULL, &table);
+	free(totals);
 }
 
-static int print_report(enum format format, const struct selftest *test, struct error *err)
+static int print_checks(enum format format, const struct selftest *test, struct error *err)
 {
-	struct machine machine;
+	struct machine_info machine;
 	struct text out = { 0 };
 
 	machine_read(&machine, host_linux());
-	report_add_head(&out, format, test->trial.probe, &machine);
+	printout_add_head(&out, format, test->runner.probe, &machine);
 	machine_free(&machine);
 	add_checks(&out, format, &test->checks);
 	if (format == FORMAT_TABLE)
@@ -172,7 +171,7 @@ static int print_report(enum format format, const struct selftest *test, struct 
 	return output_finish(&out, err);
 }
 
-static int read_options(const struct args *args, struct trial *trial, struct error *err)
+static int read_options(const struct args *args, struct workload_runner *runner, struct error *err)
 {
 	const char *cpu = args_value(args, &option_cpu);
 	uint64_t number = 0;
@@ -180,10 +179,10 @@ static int read_options(const struct args *args, struct trial *trial, struct err
 	if (cpu && (parse_u64(cpu, &number, err) < 0 || number > IDSET_MAX_ID))
 		return error_mistake(err, "usage", "--cpu: '%.80s' is not the number of a CPU",
 				     cpu);
-	trial->cpu = cpu ? (int)number : -1;
-	trial->duration_ns = DEFAULT_DURATION_NS;
+	runner->cpu = cpu ? (int)number : -1;
+	runner->duration_ns = DEFAULT_DURATION_NS;
 	return args_duration_within(args, &option_duration, 100 * MS_NS, 30 * SECOND_NS,
-				    &trial->duration_ns, err);
+				    &runner->duration_ns, err);
 }
 
 static int check_probe(const struct probe *probe, struct error *err)
@@ -201,24 +200,24 @@ static int check_probe(const struct probe *probe, struct error *err)
 
 static int run_checks(struct selftest *test, struct error *err)
 {
-	struct trial *trial = &test->trial;
-	int status = trial->probe->ops->glance(trial->probe, &test->glance, err);
+	struct workload_runner *runner = &test->runner;
+	int status = runner->probe->ops->glance(runner->probe, &test->baseline, err);
 
 	if (status < 0)
 		return status;
-	trial->cpu = pin(trial->cpu, &test->glance, err);
-	if (trial->cpu < 0)
-		return trial->cpu;
-	trial->glance = &test->glance;
-	trial->retry_until_ns = host_now(host_linux(), CLOCK_MONOTONIC) + RETRY_FOR_NS;
+	runner->cpu = pin_to_cpu(runner->cpu, &test->baseline, err);
+	if (runner->cpu < 0)
+		return runner->cpu;
+	runner->baseline = &test->baseline;
+	runner->retry_until_ns = host_now(host_linux(), CLOCK_MONOTONIC) + RETRY_FOR_NS;
 
-	struct work *works;
-	size_t n = work_list(&works);
+	struct workload *workloads;
+	size_t n = workload_list(&workloads);
 
 	for (size_t i = 0; i < n && status == 0; i++)
-		status = trial_run(trial, &works[i], &test->checks, err);
-	free(works);
-	test->advice = selftest_gpu(&test->glance, &test->checks);
+		status = workload_runner_run(runner, &workloads[i], &test->checks, err);
+	free(workloads);
+	test->advice = checks_add_gpus(&test->baseline, &test->checks);
 	return status;
 }
 
@@ -228,21 +227,21 @@ static int run(const struct args *args, struct error *err)
 					   .flops_detail = args_value(args, &option_flops_detail),
 					   .oa = OA_ALWAYS };
 	struct selftest test = { 0 };
-	int status = read_options(args, &test.trial, err);
+	int status = read_options(args, &test.runner, err);
 
 	if (status == 0)
-		status = probe_open(args, &settings, &test.trial.probe, err);
+		status = probe_open(args, &settings, &test.runner.probe, err);
 	if (status == 0)
-		status = check_probe(test.trial.probe, err);
+		status = check_probe(test.runner.probe, err);
 	if (status == 0)
 		status = run_checks(&test, err);
 	if (status == 0)
-		status = print_report(args->format, &test, err);
+		status = print_checks(args->format, &test, err);
 	if (status == 0)
 		status = checks_exit_status(&test.checks);
 	free(test.checks.items);
-	observation_free(&test.glance);
-	probe_close(test.trial.probe);
+	observation_free(&test.baseline);
+	probe_close(test.runner.probe);
 	return status;
 }
 

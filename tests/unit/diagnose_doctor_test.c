@@ -1,5 +1,5 @@
 /* doctor on fake machines: each cause is found by a real scan, and gets the remedy that fits. */
-#include "client/diagnose/findings.h"
+#include "client/diagnose/diagnosis.h"
 #include "client/diagnose/probe.h"
 #include "tests/support/fake_node.h"
 
@@ -9,9 +9,9 @@
 #define GUEST INTEL(94) "flags\t\t: fpu hypervisor lahf_lm\n"
 #define HASWELL INTEL(60)
 
-struct diagnosis {
-	struct findings all;
-	const struct finding *finding;
+struct doctor_result {
+	struct diagnosis diagnosis;
+	const struct metric_status *status;
 	struct cause cause;
 };
 
@@ -26,39 +26,39 @@ static struct fake_host *add_machine(struct fake_node *node, const char *cpuinfo
 }
 
 /* What doctor says of one metric. It replaces what *diagnosis held. */
-static void diagnose(struct diagnosis *diagnosis, struct fake_node *node, const char *metric)
+static void diagnose(struct doctor_result *result, struct fake_node *node, const char *metric)
 {
 	struct probe *probe = probe_open_local(node->host, &node->settings);
 	struct observation observation = { 0 };
-	struct machine machine;
+	struct machine_info machine;
 	struct error err;
 
 	assert_ok(probe->ops->glance(probe, &observation, &err));
 	probe_close(probe);
 	assert_int_equal(fake_host_open_fds(node->fake), 0);
 	machine_read(&machine, node->host);
-	findings_free(&diagnosis->all);
-	*diagnosis = (struct diagnosis){ findings_make(&observation, &machine, true) };
+	diagnosis_free(&result->diagnosis);
+	*result = (struct doctor_result){ diagnosis_make(&observation, &machine, true) };
 	machine_free(&machine);
 	observation_free(&observation);
-	for (size_t i = 0; i < diagnosis->all.n_findings; i++)
-		if (strcmp(diagnosis->all.findings[i].metric, metric) == 0)
-			diagnosis->finding = &diagnosis->all.findings[i];
-	check_that(diagnosis->finding, "nothing is said of %s", metric);
-	if (diagnosis->finding->cause >= 0)
-		diagnosis->cause = diagnosis->all.causes[diagnosis->finding->cause];
+	for (size_t i = 0; i < result->diagnosis.n_statuses; i++)
+		if (strcmp(result->diagnosis.statuses[i].metric, metric) == 0)
+			result->status = &result->diagnosis.statuses[i];
+	check_that(result->status, "nothing is said of %s", metric);
+	if (result->status->cause >= 0)
+		result->cause = result->diagnosis.causes[result->status->cause];
 }
 
 static void assert_remedy(struct fake_node *node, const char *metric, const char *reason,
 			  const char *words)
 {
-	struct diagnosis diagnosis = { 0 };
+	struct doctor_result result = { 0 };
 
-	diagnose(&diagnosis, node, metric);
-	assert_false(diagnosis.finding->available);
-	assert_contains(diagnosis.cause.reason, reason);
-	assert_contains(diagnosis.cause.remedy, words);
-	findings_free(&diagnosis.all);
+	diagnose(&result, node, metric);
+	assert_false(result.status->available);
+	assert_contains(result.cause.reason, reason);
+	assert_contains(result.cause.remedy, words);
+	diagnosis_free(&result.diagnosis);
 }
 
 static int refuse_all(void *context, const struct perf_event_attr *attr, int cpu,
@@ -138,13 +138,13 @@ static void missing_counters_are_traced_to_the_hypervisor_or_the_driver(void **s
 static void what_no_change_would_bring_gets_no_remedy(void **state)
 {
 	struct fake_node *node = *state;
-	struct diagnosis diagnosis = { 0 };
+	struct doctor_result result = { 0 };
 
 	add_machine(node, HASWELL, true);
-	diagnose(&diagnosis, node, "cpu.flops");
-	assert_contains(diagnosis.cause.reason, "unsupported");
-	assert_null(diagnosis.cause.remedy);
-	findings_free(&diagnosis.all);
+	diagnose(&result, node, "cpu.flops");
+	assert_contains(result.cause.reason, "unsupported");
+	assert_null(result.cause.remedy);
+	diagnosis_free(&result.diagnosis);
 }
 
 static double starve_from_cpu(void *context, const struct perf_event_attr *members, size_t n,
@@ -157,7 +157,7 @@ static void a_group_that_opens_but_never_runs_is_not_available(void **state)
 {
 	struct fake_node *node = *state;
 	struct fake_host *fake = add_machine(node, BARE_METAL, true);
-	struct diagnosis diagnosis = { 0 };
+	struct doctor_result result = { 0 };
 	static int first_starved;
 
 	node->settings.defaults = false;
@@ -170,17 +170,17 @@ static void a_group_that_opens_but_never_runs_is_not_available(void **state)
 	assert_remedy(node, "event.mine", "not_scheduled", "another program");
 
 	first_starved = 2;
-	diagnose(&diagnosis, node, "event.mine");
-	assert_true(diagnosis.finding->available);
-	assert_contains(diagnosis.finding->scopes, "cpu2-3");
+	diagnose(&result, node, "event.mine");
+	assert_true(result.status->available);
+	assert_contains(result.status->scopes, "cpu2-3");
 
 	first_starved = 4;
-	diagnose(&diagnosis, node, "event.mine");
-	assert_true(diagnosis.finding->available && diagnosis.finding->cause < 0);
+	diagnose(&result, node, "event.mine");
+	assert_true(result.status->available && result.status->cause < 0);
 	/* All the built-in metrics are off for one cause, which the machine cannot mend. */
-	assert_int_equal(diagnosis.all.n_causes, 1);
-	assert_null(diagnosis.all.causes->remedy);
-	findings_free(&diagnosis.all);
+	assert_int_equal(result.diagnosis.n_causes, 1);
+	assert_null(result.diagnosis.causes->remedy);
+	diagnosis_free(&result.diagnosis);
 }
 
 static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
@@ -194,13 +194,13 @@ static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
 	observation_add(&observation,
 			(struct observed){ "cpu.cycles", "cpu1", 395, .implausible = true });
 
-	struct findings all = findings_make(&observation, NULL, false);
+	struct diagnosis diagnosis = diagnosis_make(&observation, NULL, false);
 
-	assert_int_equal(all.n_findings, 2);
-	assert_int_equal(all.findings[0].cause, -1);
-	assert_string_equal(all.findings[1].scopes, "cpu1");
-	assert_string_equal(all.causes[all.findings[1].cause].reason, "implausible");
-	findings_free(&all);
+	assert_int_equal(diagnosis.n_statuses, 2);
+	assert_int_equal(diagnosis.statuses[0].cause, -1);
+	assert_string_equal(diagnosis.statuses[1].scopes, "cpu1");
+	assert_string_equal(diagnosis.causes[diagnosis.statuses[1].cause].reason, "implausible");
+	diagnosis_free(&diagnosis);
 	observation_free(&observation);
 }
 

@@ -1,6 +1,5 @@
-/* selftest: its verdicts on invented counts, and that its work is what it claims to be. */
-#include "client/diagnose/selftest_gpu.h"
-#include "client/diagnose/trial.h"
+/* selftest: its verdicts on invented counts, and that its work does what is expected of it. */
+#include "client/diagnose/workload_runner.h"
 #include "tests/support/check.h"
 
 #include <signal.h>
@@ -9,11 +8,15 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-static const struct claim flops = { "cpu.flops", 1000, 1000, 0.02 };
-static const struct claim reads = { "memory.read", 1000, 2000, 0.2, true };
+static const struct expectation flops = {
+	.metric = "cpu.flops", .low = 1000, .high = 1000, .tolerance = 0.02
+};
+static const struct expectation reads = {
+	.metric = "memory.read", .low = 1000, .high = 2000, .tolerance = 0.2, .node_wide = true
+};
 
 /* 1000 steps on CPU 1 in one of the two seconds observed. */
-static const struct effort alone = { 1, 1000, 1, 1 };
+static const struct work_done alone = { .cpu = 1, .steps = 1000, .seconds = 1, .cpu_seconds = 1 };
 
 static void add_count(struct observation *observation, const char *metric, const char *scope,
 		      double count, double coverage)
@@ -31,7 +34,7 @@ static struct check judge_flops(double count, double coverage, double busy_secon
 	add_count(&observation, "cpu.busy", "cpu0", 2, 1);
 	add_count(&observation, "cpu.busy", "cpu1", busy_seconds, 1);
 
-	struct check check = check_claim(&flops, &alone, &observation);
+	struct check check = check_count(&flops, &alone, &observation);
 
 	observation_free(&observation);
 	return check;
@@ -61,14 +64,16 @@ static void other_programs_excuse_only_what_they_could_have_added(void **state)
 
 static void a_step_that_was_cut_may_or_may_not_have_been_counted(void **state)
 {
-	static const struct effort cut = { 1, 10, 1, 1, true };
+	static const struct work_done cut = {
+		.cpu = 1, .steps = 10, .seconds = 1, .cpu_seconds = 1, .cut = true
+	};
 	static const double counts[] = { 9500, 10000, 11000, 11500 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
 		struct observation observation = { 0 };
 
 		add_count(&observation, "cpu.flops", "cpu1", counts[i], 1);
-		assert_int_equal(check_claim(&flops, &cut, &observation).verdict,
+		assert_int_equal(check_count(&flops, &cut, &observation).verdict,
 				 i == 1 || i == 2 ? VERDICT_PASSED : VERDICT_FAILED);
 		observation_free(&observation);
 	}
@@ -81,18 +86,18 @@ static void the_node_is_the_sum_of_its_parts_if_all_have_values(void **state)
 	add_count(&observation, "memory.read", "socket0", 1.5e6, 1);
 	add_count(&observation, "memory.read", "socket1", 0.6e6, 1);
 	add_count(&observation, "cpu.flops", "node", 1e6, 1);
-	assert_near(check_claim(&reads, &alone, &observation).measured, 2.1e6, 1e-9);
-	assert_int_equal(check_claim(&reads, &alone, &observation).verdict, VERDICT_PASSED);
-	assert_string_equal(check_claim(&flops, &alone, &observation).scope, "node");
+	assert_near(check_count(&reads, &alone, &observation).measured, 2.1e6, 1e-9);
+	assert_int_equal(check_count(&reads, &alone, &observation).verdict, VERDICT_PASSED);
+	assert_string_equal(check_count(&flops, &alone, &observation).scope, "node");
 
 	observation_add(&observation, (struct observed){ "memory.read", "socket2", NAN, 0,
 							 REASON_DENIED, "ask root" });
-	struct check check = check_claim(&reads, &alone, &observation);
+	struct check check = check_count(&reads, &alone, &observation);
 
 	assert_int_equal(check.verdict, VERDICT_NOT_CHECKED);
 	assert_string_equal(check.detail, "ask root");
 	observation_free(&observation);
-	assert_int_equal(check_claim(&flops, &alone, &observation).verdict, VERDICT_NOT_CHECKED);
+	assert_int_equal(check_count(&flops, &alone, &observation).verdict, VERDICT_NOT_CHECKED);
 }
 
 static void the_exit_status_never_passes_what_was_not_checked(void **state)
@@ -127,7 +132,7 @@ static int finish_script(struct probe *probe, struct observation *out, struct er
 	return 0;
 }
 
-static void do_nothing(const struct work *work, struct workbench *bench)
+static void do_nothing(const struct workload *workload, struct workload_state *scratch)
 {
 }
 
@@ -135,21 +140,21 @@ static enum verdict run_script(const double *per_step, int tries)
 {
 	static const struct probe_ops ops = { .start = start_script, .finish = finish_script };
 	struct scripted_probe script = { { &ops }, per_step };
-	struct observation glance = { 0 };
+	struct observation baseline = { 0 };
 	struct checks checks = { 0 };
 	struct error err;
 
 	if (per_step)
-		add_count(&glance, "cpu.flops", "cpu0", 0, 1);
-	assert_ok(trial_run(&(struct trial){ &script.probe, &glance, .retry_until_ns = INT64_MAX },
-			    &(struct work){ "one step", { flops }, .step = do_nothing }, &checks,
-			    &err));
+		add_count(&baseline, "cpu.flops", "cpu0", 0, 1);
+	assert_ok(workload_runner_run(
+		&(struct workload_runner){ &script.probe, &baseline, .retry_until_ns = INT64_MAX },
+		&(struct workload){ "one step", { flops }, .step = do_nothing }, &checks, &err));
 	check_that(checks.n == 1 && script.tries == tries, "%d tries", script.tries);
 
 	enum verdict verdict = checks.items->verdict;
 
 	free(checks.items);
-	observation_free(&glance);
+	observation_free(&baseline);
 	return verdict;
 }
 
@@ -171,7 +176,7 @@ static void assert_gpu(double active, double stall, double hertz, enum verdict s
 	observation_add(&observation, (struct observed){ "gpu.frequency", "gpu0", hertz });
 	observation_add(&observation, (struct observed){ "gpu.eu_active", "gpu0", active });
 	observation_add(&observation, (struct observed){ "gpu.eu_stall", "gpu0", stall });
-	assert_contains(selftest_gpu(&observation, &checks), "i915-perf-recorder");
+	assert_contains(checks_add_gpus(&observation, &checks), "i915-perf-recorder");
 	check_that(checks.n == 2, "%zu checks", checks.n);
 	assert_int_equal(checks.items[0].verdict, clock);
 	assert_int_equal(checks.items[1].verdict, shares);
@@ -212,7 +217,7 @@ static long count_steps(const struct loop *loop, uint64_t rounds)
 }
 #endif
 
-static void each_loop_does_the_instructions_and_flops_that_it_claims(void **state)
+static void each_loop_does_its_stated_instructions_and_flops(void **state)
 {
 	if (!loops->name)
 		skip();
@@ -229,24 +234,24 @@ static void each_loop_does_the_instructions_and_flops_that_it_claims(void **stat
 
 static void touching_pages_faults_as_often_as_the_kernel_says(void **state)
 {
-	struct workbench bench = { 0 };
+	struct workload_state scratch = { 0 };
 	struct rusage before, after;
-	struct work *works;
+	struct workload *workloads;
 	struct error err;
-	size_t n = work_list(&works), i = 0;
+	size_t n = workload_list(&workloads), i = 0;
 
-	while (i < n && strcmp(works[i].claims->metric, "cpu.page_faults") != 0)
+	while (i < n && strcmp(workloads[i].expected->metric, "cpu.page_faults") != 0)
 		i++;
-	check_that(i < n, "no work claims page faults");
-	assert_ok(works[i].prepare(&bench, &err));
-	works[i].step(&works[i], &bench);
+	check_that(i < n, "no workload expects page faults");
+	assert_ok(workloads[i].prepare(&scratch, &err));
+	workloads[i].step(&workloads[i], &scratch);
 	getrusage(RUSAGE_THREAD, &before);
 	for (int step = 0; step < 10; step++)
-		works[i].step(&works[i], &bench);
+		workloads[i].step(&workloads[i], &scratch);
 	getrusage(RUSAGE_THREAD, &after);
-	assert_near(after.ru_minflt - before.ru_minflt, 10 * works[i].claims->low, 0.01);
-	workbench_clear(&bench);
-	free(works);
+	assert_near(after.ru_minflt - before.ru_minflt, 10 * workloads[i].expected->low, 0.01);
+	workload_state_clear(&scratch);
+	free(workloads);
 }
 
 int main(void)
@@ -259,7 +264,7 @@ int main(void)
 		cmocka_unit_test(the_exit_status_never_passes_what_was_not_checked),
 		cmocka_unit_test(work_is_tried_three_times_and_only_if_it_can_be_measured),
 		cmocka_unit_test(impossible_gpu_values_fail_and_an_idle_gpu_proves_nothing),
-		cmocka_unit_test(each_loop_does_the_instructions_and_flops_that_it_claims),
+		cmocka_unit_test(each_loop_does_its_stated_instructions_and_flops),
 		cmocka_unit_test(touching_pages_faults_as_often_as_the_kernel_says),
 	};
 

@@ -1,20 +1,20 @@
-/* The head of the reports of doctor and selftest. */
-#include "client/diagnose/report.h"
+/* The output that doctor and selftest share. */
+#include "client/diagnose/printout.h"
 
 #include "source/event/pfm.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-/* A report is pasted into mail, so its lines are short even where there is no terminal. */
+/* The output gets pasted into mail, so its lines are short even where there is no terminal. */
 #define PLAIN_WIDTH 100
 
-const char *report_view(const struct probe *probe)
+const char *printout_view(const struct probe *probe)
 {
 	return probe->daemon ? "daemon" : "local";
 }
 
-struct table report_topics(void)
+struct table printout_topics(void)
 {
 	size_t columns = output_screen().columns;
 	struct table table = { .width = columns ? columns : PLAIN_WIDTH };
@@ -24,7 +24,7 @@ struct table report_topics(void)
 	return table;
 }
 
-void report_add_topic(struct table *table, const char *topic, const char *text)
+void printout_add_topic(struct table *table, const char *topic, const char *text)
 {
 	if (!text)
 		return;
@@ -32,7 +32,7 @@ void report_add_topic(struct table *table, const char *topic, const char *text)
 	table_add_text(table, text);
 }
 
-void report_add_table(struct text *out, enum format format, const char *key, struct table *table)
+void printout_add_table(struct text *out, enum format format, const char *key, struct table *table)
 {
 	if (format == FORMAT_JSON)
 		text_printf(out, ",\n\"%s\":", key);
@@ -42,7 +42,7 @@ void report_add_table(struct text *out, enum format format, const char *key, str
 	table_free(table);
 }
 
-/* Like boxes are named once, with their number. */
+/* Uncore PMUs of one family are named once, with their count. */
 static char *list_pmus(const struct pmu_list *pmus)
 {
 	struct text list = { 0 };
@@ -65,7 +65,7 @@ static const char *on_or_off(int setting)
 	return setting == MACHINE_UNKNOWN ? NULL : setting ? "on" : "off";
 }
 
-static void add_json_facts(struct text *out, const struct machine *machine)
+static void add_json_facts(struct text *out, const struct machine_info *machine)
 {
 	json_t *pmus = json_array();
 
@@ -88,7 +88,7 @@ static void add_json_facts(struct text *out, const struct machine *machine)
 	json_decref(facts);
 }
 
-static void add_facts(struct table *table, const struct machine *machine, bool own)
+static void add_facts(struct table *table, const struct machine_info *machine, bool counted_here)
 {
 	const char *pfm_table = event_pfm_core_table();
 	char *pmus = list_pmus(&machine->pmus);
@@ -99,26 +99,26 @@ static void add_facts(struct table *table, const struct machine *machine, bool o
 		machine->seccomp ? "under a seccomp filter, " : "",
 		machine->user_namespace ? "in a user namespace, " : "", machine->open_files);
 
-	report_add_topic(table, "CPU", machine->cpu);
-	report_add_topic(table, "SMT", on_or_off(machine->smt));
-	report_add_topic(table, "libpfm4 table", pfm_table ? pfm_table : "none for this CPU");
-	report_add_topic(table, "Kernel", machine->kernel);
-	report_add_topic(table, "Hypervisor", machine->hypervisor);
-	report_add_topic(table, "Container", machine->container);
-	report_add_topic(table, "PMUs", pmus ? pmus : "none");
-	report_add_topic(table, "Paranoid level",
-			 machine->paranoid == MACHINE_UNKNOWN ? NULL : paranoid);
-	report_add_topic(table, "NMI watchdog", on_or_off(machine->watchdog));
-	report_add_topic(table, "This process", own ? process : NULL);
+	printout_add_topic(table, "CPU", machine->cpu);
+	printout_add_topic(table, "SMT", on_or_off(machine->smt));
+	printout_add_topic(table, "libpfm4 table", pfm_table ? pfm_table : "none for this CPU");
+	printout_add_topic(table, "Kernel", machine->kernel);
+	printout_add_topic(table, "Hypervisor", machine->hypervisor);
+	printout_add_topic(table, "Container", machine->container);
+	printout_add_topic(table, "PMUs", pmus ? pmus : "none");
+	printout_add_topic(table, "Paranoid level",
+			   machine->paranoid == MACHINE_UNKNOWN ? NULL : paranoid);
+	printout_add_topic(table, "NMI watchdog", on_or_off(machine->watchdog));
+	printout_add_topic(table, "This process", counted_here ? process : NULL);
 	free(process);
 	free(paranoid);
 	free(pmus);
 }
 
 static void add_text_head(struct text *out, const struct probe *probe,
-			  const struct machine *machine)
+			  const struct machine_info *machine)
 {
-	struct table table = report_topics();
+	struct table table = printout_topics();
 	char *view = probe->daemon ? xasprintf("the daemon's (%s), which may count more than you "
 					       "can; --local gives your own",
 					       probe->daemon)
@@ -126,26 +126,26 @@ static void add_text_head(struct text *out, const struct probe *probe,
 					     "), with your privileges and the "
 					     "default settings");
 
-	report_add_topic(&table, "View", view);
-	report_add_topic(&table, "Host", probe->host_name);
+	printout_add_topic(&table, "View", view);
+	printout_add_topic(&table, "Host", probe->host_name);
 	if (machine)
 		add_facts(&table, machine, !probe->daemon);
 	else
-		report_add_topic(&table, "",
-				 "Run this there, for the facts about it and exact remedies.");
-	report_add_table(out, FORMAT_TABLE, NULL, &table);
+		printout_add_topic(&table, "",
+				   "Run this there, for the facts about it and exact remedies.");
+	printout_add_table(out, FORMAT_TABLE, NULL, &table);
 	free(view);
 }
 
-void report_add_head(struct text *out, enum format format, const struct probe *probe,
-		     const struct machine *machine)
+void printout_add_head(struct text *out, enum format format, const struct probe *probe,
+		       const struct machine_info *machine)
 {
 	if (format == FORMAT_TABLE)
 		add_text_head(out, probe, machine);
 	if (format != FORMAT_JSON)
 		return;
 	text_printf(out, "{\"version\":\"" PACKAGE_VERSION "\",\"view\":\"%s\",\"daemon\":",
-		    report_view(probe));
+		    printout_view(probe));
 	text_add_json(out, probe->daemon);
 	text_add(out, ",\"host\":");
 	text_add_json(out, probe->host_name);

@@ -1,5 +1,5 @@
 /* The counted loops, for x86-64 and aarch64. */
-#include "client/diagnose/work_loops.h"
+#include "client/diagnose/workload_loops.h"
 
 #define SUMS 8 /* registers, so that the steps of a round need not wait for each other */
 #define CHAIN 64
@@ -30,7 +30,8 @@
 	}
 // NOLINTEND(bugprone-macro-parentheses)
 
-#define SUM_COUNTS(steps, lanes) SUMS *(steps) + LOOP_INSTRUCTIONS, SUMS * 2 * (lanes)
+#define SUM_COUNTS(steps, lanes)                                                                   \
+	.instructions = SUMS * (steps) + LOOP_INSTRUCTIONS, .flops = SUMS * 2 * (lanes)
 
 #if defined(__x86_64__)
 #define VECTOR "x"
@@ -80,7 +81,8 @@ const struct loop loops[] = {
 	{ "128-bit single FMA", NULL, fused_single, LOOP_SINGLE, SUM_COUNTS(1, 4) },
 #endif
 #ifdef ADD
-	{ "chain of additions", NULL, chain, LOOP_CHAIN, CHAIN + LOOP_INSTRUCTIONS, 0, CHAIN },
+	{ "chain of additions", NULL, chain, LOOP_CHAIN, .instructions = CHAIN + LOOP_INSTRUCTIONS,
+	  .cycles = CHAIN },
 #endif
 	{ 0 },
 };
