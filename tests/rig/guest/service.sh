@@ -24,20 +24,15 @@ override() {
 	systemctl daemon-reload
 }
 
-# Leaves a reading in which none of the metrics is missing in /tmp/values.
-has_values() {
-	local json
-	json=$(api "/v1/snapshot?window=2s&$1") && [[ $json != *null* ]] || return
-	jq -r '.values[] | "\(.metric) \(.scope) \(.value)"' <<<"$json" >/tmp/values
-}
+# has_values QUERY: whether none is missing in the last two seconds. Leaves the answer in $snapshot.
+has_values() { snapshot=$(api "/v1/snapshot?window=2s&$1") && [[ $snapshot != *null* ]]; }
 
-# In a subshell, since a window just after a change may still be too short to be exact.
-is_as_expected() { has_values "$1" && (assert_expected "$2" "$3" 5 </tmp/values); }
-gpu_is_active() {
-	has_values metrics=gpu.eu_active,gpu.busy &&
-		/rig/bin/awk '$1 == "gpu.busy" && $3 > 0.76 && $3 < 0.84 { n++ }
-			$1 == "gpu.eu_active" && $3 > 0.52 && $3 < 0.58 { n++ }
-			END { exit n != 2 }' /tmp/values
+# values QUERY: lines of "METRIC SCOPE VALUE", over two seconds that began after all had a value.
+values() {
+	wait_until has_values "$1"
+	[[ $snapshot =~ \"seq\":([0-9]+) ]]
+	wait_until has_values "$1&after=$((BASH_REMATCH[1] + 7))"
+	jq -r '.values[] | "\(.metric) \(.scope) \(.value)"' <<<"$snapshot"
 }
 
 starts() {
@@ -54,9 +49,10 @@ starts() {
 }
 
 counts() {
-	wait_until is_as_expected metrics=cpu.ipc,memory.read,power.package \
-		'cpu.ipc|memory.read|power.package' node
-	wait_until gpu_is_active
+	values metrics=cpu.ipc,memory.read,power.package,gpu.eu_active,gpu.busy >readings
+	assert_expected 'cpu.ipc|memory.read|power.package' node 5 <readings
+	assert_between "$(/rig/bin/sed -n 's/^gpu.busy node //p' readings)" 0.76 0.84 gpu.busy
+	assert_between "$(/rig/bin/sed -n 's/^gpu.eu_active node //p' readings)" 0.52 0.58 gpu.eu_active
 }
 
 confined() {
@@ -117,7 +113,8 @@ hotplug() {
 	cpu_offline 1
 	wait_until cpu1_is_offline
 	cpu_online 1
-	wait_until is_as_expected 'metrics=cpu.instructions&by=cpu' cpu.instructions 'cpu.'
+	values 'metrics=cpu.instructions&by=cpu' >readings
+	assert_expected cpu.instructions 'cpu.' 5 <readings
 	assert_equal "$(property MainPID)" "$pid"
 }
 
