@@ -11,7 +11,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-struct event_search {
+struct event_matches {
 	struct pmu_list pmus;
 	char *pattern;
 	struct strset seen;
@@ -19,54 +19,54 @@ struct event_search {
 };
 
 /* An event that needs a value, or a PMU that is not here, is listed without a config. */
-static void add_event(struct event_search *search, const char *spec, const char *source,
+static void add_event(struct event_matches *matches, const char *spec, const char *source,
 		      const char *description)
 {
 	struct event_list list;
 	struct error err;
 
-	if (fnmatch(search->pattern, spec, FNM_CASEFOLD) != 0 ||
-	    !strset_add_new(&search->seen, spec))
+	if (fnmatch(matches->pattern, spec, FNM_CASEFOLD) != 0 ||
+	    !strset_add_new(&matches->seen, spec))
 		return;
-	bool encoded = event_encode(&search->pmus, spec, &list, &err) == 0;
+	bool encoded = event_encode(&matches->pmus, spec, &list, &err) == 0;
 	char *config = encoded ? xasprintf("0x%" PRIx64, list.events->config[0]) : NULL;
 
-	table_add_text(&search->table, spec);
-	table_add_text(&search->table, source);
-	table_add_text(&search->table, config);
-	table_add_text(&search->table, encoded ? list.events->unit : NULL);
-	table_add_text(&search->table, description);
-	table_add_text(&search->table, *list.warning ? list.warning : NULL);
+	table_add_text(&matches->table, spec);
+	table_add_text(&matches->table, source);
+	table_add_text(&matches->table, config);
+	table_add_text(&matches->table, encoded ? list.events->unit : NULL);
+	table_add_text(&matches->table, description);
+	table_add_text(&matches->table, *list.warning ? list.warning : NULL);
 	free(config);
 	free(list.events);
 }
 
-static void add_perf_names(struct event_search *search)
+static void add_perf_names(struct event_matches *matches)
 {
 	struct event_pfm_entry *entries;
 	size_t n = event_pfm_list("perf", &entries);
 
 	for (const struct event_name *known = event_names; known->name; known++)
-		add_event(search, known->name, "perf", known->description);
+		add_event(matches, known->name, "perf", known->description);
 	/* libpfm4 has perf's generic cache events too. */
 	for (size_t i = 0; i < n; i++)
 		if (fnmatch("*-@(LOAD|STORE|PREFETCH)*", entries[i].event, FNM_EXTMATCH) == 0)
-			add_event(search, entries[i].event, "perf", entries[i].description);
+			add_event(matches, entries[i].event, "perf", entries[i].description);
 	free(entries);
 }
 
-static void add_aliases(struct event_search *search, const struct pmu *pmu)
+static void add_aliases(struct event_matches *matches, const struct pmu *pmu)
 {
 	char *family = machine_pmu_family(pmu);
 	char **aliases;
-	size_t n = pmu_aliases(&search->pmus, pmu, &aliases);
+	size_t n = pmu_aliases(&matches->pmus, pmu, &aliases);
 
 	for (size_t i = 0; i < n; i++) {
 		char *spec = xasprintf("%s/%s/", family, aliases[i]);
-		char *terms = host_read_string(search->pmus.host, PMU_DIR "/%s/events/%s",
+		char *terms = host_read_string(matches->pmus.host, PMU_DIR "/%s/events/%s",
 					       pmu->name, aliases[i]);
 
-		add_event(search, spec, "sysfs", terms);
+		add_event(matches, spec, "sysfs", terms);
 		free(terms);
 		free(spec);
 	}
@@ -75,7 +75,7 @@ static void add_aliases(struct event_search *search, const struct pmu *pmu)
 }
 
 /* Only the events of this CPU's cores can do without their table's name. */
-static void add_pfm_events(struct event_search *search, const char *tables)
+static void add_pfm_events(struct event_matches *matches, const char *tables)
 {
 	const char *core = tables ? NULL : event_pfm_core_table();
 	struct event_pfm_entry *entries;
@@ -89,19 +89,19 @@ static void add_pfm_events(struct event_search *search, const char *tables)
 		text_add(&spec, entries[i].event);
 		if (entries[i].umask)
 			text_printf(&spec, ":%s", entries[i].umask);
-		add_event(search, spec.data, "libpfm4", entries[i].description);
+		add_event(matches, spec.data, "libpfm4", entries[i].description);
 	}
 	text_free(&spec);
 	free(entries);
 }
 
-static void add_this_node(struct event_search *search)
+static void add_this_node(struct event_matches *matches)
 {
-	add_perf_names(search);
-	for (size_t i = 0; i < search->pmus.n; i++)
-		add_aliases(search, &search->pmus.pmus[i]);
-	add_pfm_events(search, NULL);
-	if (!pmu_count(&search->pmus, PMU_CORE))
+	add_perf_names(matches);
+	for (size_t i = 0; i < matches->pmus.n; i++)
+		add_aliases(matches, &matches->pmus.pmus[i]);
+	add_pfm_events(matches, NULL);
+	if (!pmu_count(&matches->pmus, PMU_CORE))
 		log_warning("this node cannot count the CPU's own events; see 'hwtally doctor'");
 	else if (!event_pfm_core_table())
 		log_warning("libpfm4 has no table for this CPU; give other events as rHEX");
@@ -114,28 +114,28 @@ static int run(const struct args *args, struct error *err)
 	char *tables = colons ? xstrndup(typed, (size_t)(colons - typed)) : NULL;
 	const char *name = colons ? colons + 2 : typed;
 	const char *around = strpbrk(name, "*?[") ? "" : "*";
-	struct event_search search = { .pattern = xasprintf("%.*s%s%s%s", (int)(name - typed),
-							    typed, around, name, around) };
+	struct event_matches matches = { .pattern = xasprintf("%.*s%s%s%s", (int)(name - typed),
+							      typed, around, name, around) };
 
-	pmu_list_refresh(&search.pmus, host_linux());
-	table_add_column(&search.table, "event", "EVENT");
-	table_add_column(&search.table, "source", "SOURCE");
-	table_add_column(&search.table, "config", "CONFIG");
-	table_add_column(&search.table, "unit", NULL);
-	table_add_column(&search.table, "description", "MEANING");
-	table_add_column(&search.table, "warning", NULL);
+	pmu_list_refresh(&matches.pmus, host_linux());
+	table_add_column(&matches.table, "event", "EVENT");
+	table_add_column(&matches.table, "source", "SOURCE");
+	table_add_column(&matches.table, "config", "CONFIG");
+	table_add_column(&matches.table, "unit", NULL);
+	table_add_column(&matches.table, "description", "MEANING");
+	table_add_column(&matches.table, "warning", NULL);
 	if (tables)
-		add_pfm_events(&search, tables);
+		add_pfm_events(&matches, tables);
 	else
-		add_this_node(&search);
+		add_this_node(&matches);
 
-	int status = search.seen.n ? table_print(&search.table, args->format, err)
-				   : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
+	int status = matches.seen.n ? table_print(&matches.table, args->format, err)
+				    : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
 
-	table_free(&search.table);
-	strset_free(&search.seen);
-	pmu_list_free(&search.pmus);
-	free(search.pattern);
+	table_free(&matches.table);
+	strset_free(&matches.seen);
+	pmu_list_free(&matches.pmus);
+	free(matches.pattern);
 	free(tables);
 	return status;
 }
