@@ -31,7 +31,7 @@ static int set(uint64_t held, uint64_t inheritable, struct error *err)
 	return 0;
 }
 
-int capabilities_hand_down(uint64_t mask, struct error *err)
+int capabilities_make_ambient(uint64_t mask, struct error *err)
 {
 	int status = set(capabilities_permitted(), mask, err);
 

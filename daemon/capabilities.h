@@ -11,7 +11,7 @@
 uint64_t capabilities_permitted(void);
 
 /* Lets the next program that it starts have these, which must be permitted. */
-MUST_CHECK int capabilities_hand_down(uint64_t mask, struct error *err);
+MUST_CHECK int capabilities_make_ambient(uint64_t mask, struct error *err);
 
 /* Takes the others out of the bounding set, if it has CAP_SETPCAP. */
 void capabilities_bound(uint64_t mask);

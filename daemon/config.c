@@ -1,5 +1,4 @@
-/* The keys of the configuration. A new key is a row in the table and a paragraph in its man page.
- */
+/* The keys of the configuration. Each is a row in the table and a paragraph in the man page. */
 #include "daemon/config.h"
 
 #include "base/log.h"
@@ -74,7 +73,7 @@ static int set_retention(struct config *config, const struct key *key,
 	return set_duration(config, key, entry, err);
 }
 
-/* For what is commonly kept for months, so that "6m" may well mean those. */
+/* For history that is commonly kept for months, where "6m" may be meant as six of them. */
 static int set_long_retention(struct config *config, const struct key *key,
 			      const struct ini_entry *entry, struct error *err)
 {
@@ -91,7 +90,7 @@ static int set_bool(struct config *config, const struct key *key, const struct i
 	return parse_bool(entry->value, field(config, key), err);
 }
 
-/* For what is on in settings that start from { 0 }. */
+/* For a key whose member is inverted, so that zero means on. */
 static int set_off(struct config *config, const struct key *key, const struct ini_entry *entry,
 		   struct error *err)
 {
@@ -378,10 +377,13 @@ void config_init(struct config *config)
 			    .metrics_dir = xasprintf("%s/metrics.d", config_dir) },
 		.db_path = xasprintf("%s/" PATHS_DATABASE_NAME, state_dir),
 		.flush_ns = 5 * SECOND_NS,
-		.limits = { DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30, YEAR_NS },
+		.limits = { .keep_raw_ns = DAY_NS,
+			    .keep_minutes_ns = 90 * DAY_NS,
+			    .keep_jobs_ns = YEAR_NS,
+			    .max_size = UINT64_C(2) << 30 },
 		.pause = AUDIENCE_OWNER,
 		.see_jobs = AUDIENCE_OWNER,
-		.jobs = { { .schedulers = true, .containers = true }, .max_counted = 16 },
+		.jobs = { .track = { .schedulers = true, .containers = true }, .max_counted = 16 },
 	};
 	free(state_dir);
 	free(config_dir);

@@ -38,7 +38,7 @@ struct daemon {
 	int run_dir_lock, inotify;
 	struct listeners listeners;
 	struct store *store; /* until the recorder has it */
-	struct daemon_state hub;
+	struct daemon_state state;
 	struct shm *shm;
 	struct reconciler *reconciler;
 	struct server *server;
@@ -74,10 +74,10 @@ static void reload(struct daemon *daemon)
 	policy_free(daemon->policy);
 	daemon->policy = policy;
 	server_set_policy(daemon->server, policy);
-	if (daemon->hub.recorder)
-		recorder_configure(daemon->hub.recorder, config.flush_ns, &config.limits);
+	if (daemon->state.recorder)
+		recorder_configure(daemon->state.recorder, config.flush_ns, &config.limits);
 	reconciler_configure(daemon->reconciler, &config.sample);
-	jobs_configure(daemon->hub.jobs, &daemon->config.jobs, &config.sample);
+	jobs_configure(daemon->state.jobs, &daemon->config.jobs, &config.sample);
 	config_free(&old);
 	log_info("reloaded the configuration");
 	notify_send("READY=1", "");
@@ -89,7 +89,7 @@ static void on_new_set(void *context, struct layout *layout, int64_t interval_ns
 	struct error err;
 	bool failed = shm_prepare(daemon->shm, layout, interval_ns, &err) < 0;
 
-	daemon_state_set_shm_note(&daemon->hub, failed ? err.text : NULL);
+	daemon_state_set_shm_note(&daemon->state, failed ? err.text : NULL);
 }
 
 static void on_published(void *context, struct ring *main)
@@ -98,14 +98,14 @@ static void on_published(void *context, struct ring *main)
 
 	if (main) {
 		shm_publish(daemon->shm, main);
-		jobs_sample(daemon->hub.jobs);
+		jobs_sample(daemon->state.jobs);
 	}
-	daemon_state_wake_http(&daemon->hub);
+	daemon_state_wake_http(&daemon->state);
 }
 
 static void on_troubled(void *context)
 {
-	wakeup_ring(((struct daemon *)context)->hub.main_wakeup);
+	wakeup_ring(((struct daemon *)context)->state.main_wakeup);
 }
 
 static int make_folders(const struct daemon *daemon, struct error *err)
@@ -148,14 +148,14 @@ static int lock_run_dir(const char *path, int *lock, struct error *err)
 }
 
 /* Opens the database and the run folder, which no second daemon may share. */
-static int claim(struct daemon *daemon, struct error *err)
+static int open_exclusive_files(struct daemon *daemon, struct error *err)
 {
 	const struct config *config = &daemon->config;
 	int status = 0;
 
 	if (config->db_path) {
-		daemon->hub.db_path = xstrdup(config->db_path);
-		status = store_open(config->db_path, daemon->hub.identity.host, &config->limits,
+		daemon->state.db_path = xstrdup(config->db_path);
+		status = store_open(config->db_path, daemon->state.identity.host, &config->limits,
 				    &daemon->store, err);
 	}
 	if (status == 0)
@@ -166,7 +166,7 @@ static int claim(struct daemon *daemon, struct error *err)
 }
 
 /* Does all that needs privilege, gives it up, and only then opens the daemon's files. */
-static int settle_in(struct daemon *daemon, struct error *err)
+static int set_up(struct daemon *daemon, struct error *err)
 {
 	const struct config *config = &daemon->config;
 	struct error listen_err;
@@ -176,10 +176,9 @@ static int settle_in(struct daemon *daemon, struct error *err)
 		return -1;
 	for (size_t i = 0; i < config->n_listen && listening == 0; i++)
 		listening = listeners_add(&daemon->listeners, config->listen[i], &listen_err);
-	if (privilege_drop(&daemon->account, err) < 0 || claim(daemon, err) < 0)
+	if (privilege_drop(&daemon->account, err) < 0 || open_exclusive_files(daemon, err) < 0)
 		return -1;
-	/* Reported last, since the locks tell better than a busy address that a daemon is running.
-	 */
+	/* Reported last: a held lock says more clearly that another daemon is running. */
 	if (listening < 0)
 		*err = listen_err;
 	return listening;
@@ -188,37 +187,40 @@ static int settle_in(struct daemon *daemon, struct error *err)
 /* Before the recorder takes the store, and before anybody can ask for a job. */
 static void start_jobs(struct daemon *daemon)
 {
-	struct daemon_state *hub = &daemon->hub;
+	struct daemon_state *state = &daemon->state;
 
 	daemon->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	hub->jobs = jobs_new(daemon->host, hub->identity.host, sampler_ring(hub->sampler),
-			     daemon->inotify);
-	jobs_configure(hub->jobs, &daemon->config.jobs, &daemon->config.sample);
+	state->jobs = jobs_new(daemon->host, state->identity.host, sampler_ring(state->sampler),
+			       daemon->inotify);
+	jobs_configure(state->jobs, &daemon->config.jobs, &daemon->config.sample);
 	if (daemon->store)
-		jobs_restore(hub->jobs, daemon->store, daemon->options.run_dir);
-	jobs_step(hub->jobs, false);
+		jobs_restore(state->jobs, daemon->store, daemon->options.run_dir);
+	jobs_step(state->jobs, false);
 }
 
 static int start(struct daemon *daemon, struct error *err)
 {
-	const struct sampler_hooks hooks = { daemon, on_new_set, on_published, on_troubled };
+	const struct sampler_hooks hooks = { .context = daemon,
+					     .new_set = on_new_set,
+					     .published = on_published,
+					     .troubled = on_troubled };
 	const struct config *config = &daemon->config;
-	struct daemon_state *hub = &daemon->hub;
+	struct daemon_state *state = &daemon->state;
 	char *pauses_path = xasprintf("%s/pauses.json", daemon->options.run_dir);
 
-	hub->pauses = pauses_open(daemon->host, pauses_path);
+	state->pauses = pauses_open(daemon->host, pauses_path);
 	free(pauses_path);
-	daemon->shm = shm_new(daemon->options.run_dir, hub->identity.instance);
-	daemon->reconciler = daemon_state_new_reconciler(hub, daemon->host, daemon->scanner,
+	daemon->shm = shm_new(daemon->options.run_dir, state->identity.instance);
+	daemon->reconciler = daemon_state_new_reconciler(state, daemon->host, daemon->scanner,
 							 &config->sample, &hooks);
 	start_jobs(daemon);
 	if (daemon->store)
-		hub->recorder = recorder_start(daemon->store, sampler_ring(hub->sampler),
-					       config->flush_ns, &config->limits);
-	if (hub->recorder)
-		recorder_set_feeder(hub->recorder, jobs_save, hub->jobs);
+		state->recorder = recorder_start(daemon->store, sampler_ring(state->sampler),
+						 config->flush_ns, &config->limits);
+	if (state->recorder)
+		recorder_set_feeder(state->recorder, jobs_save, state->jobs);
 	daemon->store = NULL;
-	sampler_start(hub->sampler);
+	sampler_start(state->sampler);
 	/* Before the first reply, so that whoever gets one finds a chosen port in the log. */
 	for (size_t i = 0; i < daemon->listeners.n; i++) {
 		char *address = address_format(&daemon->listeners.items[i].address);
@@ -226,15 +228,15 @@ static int start(struct daemon *daemon, struct error *err)
 		log_info("listening on %s", address);
 		free(address);
 	}
-	return server_start(hub, &daemon->listeners, &daemon->tls, daemon->policy, &daemon->server,
-			    err);
+	return server_start(state, &daemon->listeners, &daemon->tls, daemon->policy,
+			    &daemon->server, err);
 }
 
 static int serve(struct daemon *daemon, const sigset_t *signals, struct error *err)
 {
 	struct pollfd polls[] = {
 		{ signalfd(-1, signals, SFD_CLOEXEC | SFD_NONBLOCK), POLLIN },
-		{ daemon->hub.main_wakeup, POLLIN },
+		{ daemon->state.main_wakeup, POLLIN },
 		{ daemon->opener.socket },
 		{ daemon->inotify, POLLIN },
 	};
@@ -246,16 +248,16 @@ static int serve(struct daemon *daemon, const sigset_t *signals, struct error *e
 		return error_set(err, -errno, "cannot wait for signals");
 	notify_send("READY=1", NULL);
 	while (signal.ssi_signo == SIGHUP && status == 0) {
-		int64_t jobs_ns = jobs_step(daemon->hub.jobs, polls[3].revents);
+		int64_t jobs_ns = jobs_step(daemon->state.jobs, polls[3].revents);
 		int64_t next_ns = reconciler_step(daemon->reconciler);
-		int64_t feed_ns =
-			notify_feed_watchdog(&watchdog, sampler_is_advancing(daemon->hub.sampler));
+		int64_t watchdog_ns = notify_feed_watchdog(
+			&watchdog, sampler_is_advancing(daemon->state.sampler));
 
-		if (daemon->hub.recorder && jobs_want_flush(daemon->hub.jobs))
-			recorder_hurry(daemon->hub.recorder);
+		if (daemon->state.recorder && jobs_want_flush(daemon->state.jobs))
+			recorder_hurry(daemon->state.recorder);
 		next_ns = MIN(next_ns, jobs_ns);
-		polls[3].events = jobs_want_news(daemon->hub.jobs) ? POLLIN : 0;
-		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, feed_ns)));
+		polls[3].events = jobs_want_inotify(daemon->state.jobs) ? POLLIN : 0;
+		poll(polls, ARRAY_SIZE(polls), thread_timeout_ms(MIN(next_ns, watchdog_ns)));
 		if (polls[1].revents)
 			wakeup_clear(polls[1].fd);
 		if (polls[0].revents && read(polls[0].fd, &signal, sizeof(signal)) > 0 &&
@@ -273,21 +275,21 @@ static void stop(struct daemon *daemon)
 {
 	server_stop(daemon->server);
 	listeners_close(&daemon->listeners);
-	if (daemon->hub.sampler)
-		sampler_stop(daemon->hub.sampler);
+	if (daemon->state.sampler)
+		sampler_stop(daemon->state.sampler);
 	shm_free(daemon->shm);
-	if (daemon->hub.jobs)
-		jobs_stop(daemon->hub.jobs);
-	recorder_stop(daemon->hub.recorder);
-	jobs_free(daemon->hub.jobs);
+	if (daemon->state.jobs)
+		jobs_stop(daemon->state.jobs);
+	recorder_stop(daemon->state.recorder);
+	jobs_free(daemon->state.jobs);
 	if (daemon->inotify >= 0)
 		close(daemon->inotify);
 	store_close(daemon->store);
 	reconciler_free(daemon->reconciler);
 	scanner_free(daemon->scanner);
 	opener_stop(&daemon->opener);
-	pauses_free(daemon->hub.pauses);
-	daemon_state_free(&daemon->hub);
+	pauses_free(daemon->state.pauses);
+	daemon_state_free(&daemon->state);
 	if (daemon->run_dir_lock >= 0)
 		close(daemon->run_dir_lock);
 	tls_free(&daemon->tls);
@@ -307,11 +309,10 @@ static int run(struct daemon *daemon, struct error *err)
 	signal(SIGPIPE, SIG_IGN);
 	signal(SIGXFSZ, SIG_IGN);
 	umask(0022);
-	/* Unless it is set, glibc raises this after one large answer, and then keeps that memory.
-	 */
+	/* Otherwise glibc raises the threshold after one large answer, and keeps that memory. */
 	mallopt(M_MMAP_THRESHOLD, 128 << 10);
 
-	daemon_state_init(&daemon->hub);
+	daemon_state_init(&daemon->state);
 	opener_init(&daemon->opener);
 	daemon->host = &daemon->opener.host;
 	daemon->scanner = scanner_new(daemon->host);
@@ -323,8 +324,7 @@ static int run(struct daemon *daemon, struct error *err)
 	if (daemon->options.check)
 		return puts("The configuration is valid.") < 0;
 	sigprocmask(SIG_BLOCK, &signals, NULL);
-	if (settle_in(daemon, err) < 0 || start(daemon, err) < 0 ||
-	    serve(daemon, &signals, err) < 0)
+	if (set_up(daemon, err) < 0 || start(daemon, err) < 0 || serve(daemon, &signals, err) < 0)
 		return EXIT_FAILURE;
 	return EXIT_SUCCESS;
 }
@@ -333,7 +333,7 @@ int main(int argc, char **argv)
 {
 	/* Static, since a thread that is stuck in a driver keeps using the host. */
 	static struct daemon daemon = { .run_dir_lock = -1, .inotify = -1 };
-	struct error err = { "cannot write to standard output" };
+	struct error err = { .text = "cannot write to standard output" };
 	int status;
 
 	notify_choose_log_format();

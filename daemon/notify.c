@@ -90,7 +90,7 @@ struct watchdog notify_find_watchdog(void)
 
 	if (timeout_us > DURATION_MAX_NS / US_NS || number_in("WATCHDOG_PID", pid) != pid)
 		return (struct watchdog){ 0 };
-	return (struct watchdog){ (int64_t)timeout_us * US_NS / FEEDS_PER_TIMEOUT };
+	return (struct watchdog){ .period_ns = (int64_t)timeout_us * US_NS / FEEDS_PER_TIMEOUT };
 }
 
 int64_t notify_feed_watchdog(struct watchdog *watchdog, bool healthy)

@@ -55,8 +55,10 @@ static int add_override(struct options *options, const char *flag, const char *p
 
 	if (whole)
 		*ARRAY_PUSH(options->overrides, options->n_overrides) =
-			(struct override){ xstrdup(string_trim(section)), xstrdup(string_trim(key)),
-					   xstrdup(string_trim(value)), xstrdup(flag) };
+			(struct override){ .section = xstrdup(string_trim(section)),
+					   .key = xstrdup(string_trim(key)),
+					   .value = xstrdup(string_trim(value)),
+					   .origin = xstrdup(flag) };
 	free(text);
 	return whole ? 0
 		     : error_mistake(err, "usage", "%s takes %s, not '%.80s'", flag, form, optarg);
@@ -212,7 +214,10 @@ int options_load_config(const struct options *options, struct config *config, st
 
 	for (size_t i = 0; i < options->n_overrides && status == 0; i++) {
 		const struct override *flag = &options->overrides[i];
-		struct ini_entry entry = { flag->section, flag->key, flag->value, flag->origin };
+		struct ini_entry entry = { .section = flag->section,
+					   .key = flag->key,
+					   .value = flag->value,
+					   .origin = flag->origin };
 
 		status = ini_text_give(&entry, config_set, config, err);
 		if (status < 0)

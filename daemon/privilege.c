@@ -28,7 +28,9 @@ int privilege_find_account(const char *name, struct user_account *account, struc
 	if (geteuid() != 0 && user->pw_uid != geteuid())
 		return error_mistake(err, "usage", "--user: only root can become '%.80s'", name);
 	if (geteuid() == 0)
-		*account = (struct user_account){ name, user->pw_uid, user->pw_gid };
+		*account = (struct user_account){ .name = name,
+						  .uid = user->pw_uid,
+						  .gid = user->pw_gid };
 	return 0;
 }
 
@@ -75,8 +77,8 @@ int privilege_make_parent(const struct user_account *account, const char *file, 
 
 static int become(const struct user_account *account, struct error *err)
 {
-	static const char *const places[] = { "HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR",
-					      "XDG_STATE_HOME" };
+	static const char *const variables[] = { "HOME", "XDG_CONFIG_HOME", "XDG_RUNTIME_DIR",
+						 "XDG_STATE_HOME" };
 	const struct passwd *user = getpwnam(account->name);
 
 	if (!user)
@@ -86,8 +88,8 @@ static int become(const struct user_account *account, struct error *err)
 	    setresuid(account->uid, account->uid, account->uid) < 0)
 		return error_set(err, -errno, "cannot become the user %s", account->name);
 	/* Without these, a reload looks in the system's folders, as the start did. */
-	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
-		unsetenv(places[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(variables); i++)
+		unsetenv(variables[i]);
 	return 0;
 }
 

@@ -1,4 +1,4 @@
-/* All that the HTTP side may know of the rest of the daemon. */
+/* What the daemon's threads share, and through which HTTP reaches the other parts. */
 #pragma once
 
 #include "daemon/identity.h"
@@ -26,20 +26,20 @@ struct daemon_state {
 	char *shm_note; /* or NULL */
 };
 
-void daemon_state_init(struct daemon_state *hub);
-void daemon_state_free(struct daemon_state *hub); /* but not what it points to */
+void daemon_state_init(struct daemon_state *state);
+void daemon_state_free(struct daemon_state *state); /* but not what it points to */
 
-/* Tells waiting requests to look again. */
-void daemon_state_wake_http(struct daemon_state *hub);
+/* Tells waiting requests to check whether they are ready. */
+void daemon_state_wake_http(struct daemon_state *state);
 
 /* Sets sampler, and returns the reconciler that owns it and keeps the notes. pauses must be set. */
-struct reconciler *daemon_state_new_reconciler(struct daemon_state *hub, struct host *host,
+struct reconciler *daemon_state_new_reconciler(struct daemon_state *state, struct host *host,
 					       struct scanner *scanner,
 					       const struct settings *settings,
 					       const struct sampler_hooks *sampler_hooks);
 
 /* Replaces the note about shared memory, which may be NULL, and logs it if it is new. */
-void daemon_state_set_shm_note(struct daemon_state *hub, const char *note);
+void daemon_state_set_shm_note(struct daemon_state *state, const char *note);
 
 /* Appends the notes as a JSON array. */
-void daemon_state_add_notes(struct daemon_state *hub, struct text *out);
+void daemon_state_add_notes(struct daemon_state *state, struct text *out);

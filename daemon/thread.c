@@ -1,4 +1,4 @@
-/* Threads, timed waits and bells. */
+/* Threads, timed waits and wakeups. */
 #include "daemon/thread.h"
 
 #include "base/host.h"
@@ -29,22 +29,22 @@ pthread_t thread_start(const char *name, void *(*run)(void *), void *argument)
 
 int wakeup_new(void)
 {
-	int bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 
-	require(bell < 0 ? errno : 0, "an eventfd");
-	return bell;
+	require(fd < 0 ? errno : 0, "an eventfd");
+	return fd;
 }
 
-void wakeup_ring(int bell)
+void wakeup_ring(int fd)
 {
-	eventfd_write(bell, 1);
+	eventfd_write(fd, 1);
 }
 
-void wakeup_clear(int bell)
+void wakeup_clear(int fd)
 {
-	eventfd_t rings;
+	eventfd_t count;
 
-	eventfd_read(bell, &rings);
+	eventfd_read(fd, &count);
 }
 
 int64_t thread_now(void)

@@ -1,4 +1,4 @@
-/* What the daemon's threads share: starting one, timed waits, and a bell that wakes a poll loop. */
+/* What the daemon's threads share: starting one, timed waits, and waking up a poll loop. */
 #pragma once
 
 #include <pthread.h>
@@ -7,10 +7,10 @@
 
 /* These abort where the system is out of threads or descriptors, as allocation does. */
 pthread_t thread_start(const char *name, void *(*run)(void *), void *argument);
-int wakeup_new(void); /* a descriptor that polls as readable once rung; close() it */
+int wakeup_new(void); /* a descriptor that polls as readable after wakeup_ring(); close() it */
 
-void wakeup_ring(int bell);
-void wakeup_clear(int bell);
+void wakeup_ring(int fd);
+void wakeup_clear(int fd);
 
 /* CLOCK_MONOTONIC, which all deadlines are in. */
 int64_t thread_now(void);

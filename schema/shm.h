@@ -6,7 +6,7 @@
  *   samples   two of them, each a struct shm_sample followed by n_values of struct shm_value
  *   entries   n_entries of struct shm_entry, sorted by metric and then by scope, as strcmp() does
  *   strings   each ends with a NUL
- *   stamp     the file's last 8 bytes repeat the header's stamp, so any cut shows
+ *   stamp     the file's last 8 bytes repeat the header's stamp, so truncation shows
  *
  * Only the turn, the state and the samples ever change. For another layout or interval the daemon
  * renames a new file over this one, and then sets this one's state to SHM_REPLACED.

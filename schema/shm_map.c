@@ -1,4 +1,4 @@
-/* Mappings that survive a cut of their file. It needs only libc, as libhwtally has it too. */
+/* Mappings that survive truncation of their file. For libhwtally, it needs only libc. */
 #include "schema/shm_map.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /*
- * How both sides map the file of shm.h. Touching a mapping beyond the end of a file that has been
- * cut raises SIGBUS. One made here turns into zeros instead, which its missing stamp then shows.
+ * How both sides map the file of shm.h. Touching a mapping beyond the end of a truncated file
+ * raises SIGBUS. A mapping made here turns into zeros instead, which its missing stamp then shows.
  */
 #pragma once
 

@@ -11,9 +11,9 @@
 
 #define MS_NS INT64_C(1000000)
 
-/* Nothing wakes a waiter when the daemon is killed or starts, so it looks this often. */
-#define LOOK_FOR_DEATH_MS 250
-#define LOOK_FOR_START_MS 50
+/* Nothing wakes a waiter when the daemon is killed or starts, so it checks this often. */
+#define CHECK_FOR_DEATH_MS 250
+#define CHECK_FOR_START_MS 50
 
 #define MAX_REOPENS 8 /* a reload can replace the file between any two steps */
 
@@ -28,9 +28,9 @@ struct hwtally_metric {
 
 struct hwtally {
 	struct segment segment;
-	enum hwtally_status health; /* at the last look */
-	enum hwtally_status told;   /* the health that hwtally_wait() last returned on */
-	uint64_t seen_seq;	    /* of the current file's daemon */
+	enum hwtally_status health;   /* at the last check */
+	enum hwtally_status reported; /* the health that hwtally_wait() last returned on */
+	uint64_t seen_seq;	      /* of the current file's daemon */
 	struct hwtally_metric *metrics;
 	char path[PATH_MAX + sizeof(SHM_FILE_NAME)];
 };
@@ -55,7 +55,7 @@ static void resolve(struct hwtally_metric *metric)
 }
 
 /* Finds out how the daemon is, and moves to a newer file if there is one. */
-static void look(struct hwtally *connection)
+static void check_daemon(struct hwtally *connection)
 {
 	struct segment next;
 
@@ -75,28 +75,28 @@ static void look(struct hwtally *connection)
 		connection->seen_seq = 0;
 	segment_close(&connection->segment);
 	connection->segment = next;
-	connection->health = connection->told = HWTALLY_OK;
+	connection->health = connection->reported = HWTALLY_OK;
 	for (struct hwtally_metric *metric = connection->metrics; metric; metric = metric->next)
 		resolve(metric);
 }
 
-/* metric may be NULL. It looks only if something is wrong. */
+/* metric may be NULL. It checks the daemon only if something is wrong. */
 static enum hwtally_status read_newest(struct hwtally *connection,
 				       const struct hwtally_metric *metric,
 				       struct hwtally_reading *reading, uint32_t *turn)
 {
-	for (int looks = 0;; looks++) {
+	for (int checks = 0;; checks++) {
 		enum hwtally_status status =
 			segment_read(&connection->segment,
 				     metric ? metric->value : SEGMENT_NO_VALUE, reading, turn);
 
 		if (status == HWTALLY_OK && connection->health == HWTALLY_OK)
 			return status;
-		if (looks && connection->health != HWTALLY_OK)
+		if (checks && connection->health != HWTALLY_OK)
 			return connection->health;
-		if (looks == MAX_REOPENS || (looks && status != HWTALLY_STOPPED))
+		if (checks == MAX_REOPENS || (checks && status != HWTALLY_STOPPED))
 			return status;
-		look(connection);
+		check_daemon(connection);
 	}
 }
 
@@ -192,10 +192,12 @@ enum hwtally_status hwtally_find(struct hwtally *connection, const char *name, c
 
 	if (!metric)
 		return HWTALLY_SYSTEM;
-	*metric = (struct hwtally_metric){ connection, connection->metrics, .found = HWTALLY_SYSTEM,
+	*metric = (struct hwtally_metric){ .connection = connection,
+					   .next = connection->metrics,
+					   .found = HWTALLY_SYSTEM,
 					   .name = strdup(name),
 					   .scope = strdup(scope ? scope : "node") };
-	look(connection);
+	check_daemon(connection);
 	if (metric->name && metric->scope)
 		resolve(metric);
 
@@ -234,9 +236,10 @@ enum hwtally_status hwtally_read(struct hwtally_metric *metric, struct hwtally_r
 	return status;
 }
 
-static enum hwtally_status doze(struct hwtally *connection, bool gone, uint32_t turn, int64_t ns)
+static enum hwtally_status sleep_briefly(struct hwtally *connection, bool gone, uint32_t turn,
+					 int64_t ns)
 {
-	int64_t most_ns = (gone ? LOOK_FOR_START_MS : LOOK_FOR_DEATH_MS) * MS_NS;
+	int64_t most_ns = (gone ? CHECK_FOR_START_MS : CHECK_FOR_DEATH_MS) * MS_NS;
 	const struct timespec pause = { .tv_nsec = (long)(ns < most_ns ? ns : most_ns) };
 
 	if (gone)
@@ -246,7 +249,7 @@ static enum hwtally_status doze(struct hwtally *connection, bool gone, uint32_t 
 
 	if (status != HWTALLY_TIMEOUT)
 		return status;
-	look(connection);
+	check_daemon(connection);
 	return HWTALLY_OK;
 }
 
@@ -267,11 +270,11 @@ enum hwtally_status hwtally_wait(struct hwtally *connection, int timeout_ms)
 			connection->seen_seq = reading.seq;
 			return HWTALLY_OK;
 		}
-		if (gone && status != connection->told)
-			return connection->told = status;
+		if (gone && status != connection->reported)
+			return connection->reported = status;
 		if (left_ns <= 0)
 			return status == HWTALLY_OK ? HWTALLY_TIMEOUT : status;
-		status = doze(connection, gone, turn, left_ns);
+		status = sleep_briefly(connection, gone, turn, left_ns);
 		if (status != HWTALLY_OK)
 			return status;
 	}

@@ -61,7 +61,7 @@ static const struct shm_header *shared(const struct segment *segment)
 	return (const struct shm_header *)segment->map;
 }
 
-/* Call it after reading: a cut leaves zeros, which could pass for values. */
+/* Call it after reading: a truncated file reads as zeros, which could pass for values. */
 static bool is_whole(const struct segment *segment)
 {
 	const _Atomic uint64_t *end =
@@ -94,7 +94,8 @@ static enum hwtally_status map_file(struct segment *segment)
 enum hwtally_status segment_open(struct segment *segment, const char *path)
 {
 	/* Without O_NONBLOCK, a FIFO of that name would hold it up. */
-	*segment = (struct segment){ open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) };
+	*segment =
+		(struct segment){ .fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY) };
 	if (segment->fd < 0 && (errno == ENOENT || errno == ENOTDIR))
 		return HWTALLY_NO_DAEMON;
 	if (segment->fd < 0)
@@ -250,8 +251,7 @@ enum hwtally_status segment_read(const struct segment *segment, uint32_t value,
 			return HWTALLY_BAD_FILE;
 		*turn = atomic_load_explicit(&shared(segment)->turn, memory_order_acquire);
 		end_ns = copy_sample(segment, *turn, value, reading);
-		/* In here, so that a reader that is preempted does not take the daemon for stale.
-		 */
+		/* Inside the loop, or a preempted reader would take the sample for stale. */
 		now_ns = segment_now();
 		atomic_thread_fence(memory_order_acquire);
 	} while (*turn != SHM_LOAD(shared(segment)->turn));
@@ -273,7 +273,7 @@ enum hwtally_status segment_wait(const struct segment *segment, uint32_t turn, i
 {
 	const struct timespec timeout = { (time_t)(ns / SECOND_NS), (long)(ns % SECOND_NS) };
 
-	/* EFAULT is a cut, which the next read reports. */
+	/* EFAULT means that the file was truncated, which the next read reports. */
 	if (syscall(SYS_futex, &shared(segment)->turn, FUTEX_WAIT, turn, &timeout) == 0 ||
 	    errno == EAGAIN || errno == EFAULT)
 		return HWTALLY_OK;

@@ -32,7 +32,7 @@ enum right {
 	RIGHT_HEALTH,
 	RIGHT_PAGE, /* the dashboard's files, which any site may link to */
 	RIGHT_READ,
-	RIGHT_FAST, /* and windows below the floors */
+	RIGHT_FAST, /* fast sampling, and windows shorter than the public minimum */
 	RIGHT_PAUSE,
 	RIGHT_JOBS, /* everybody's */
 };

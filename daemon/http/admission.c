@@ -49,7 +49,7 @@ enum {
 TAILQ_HEAD(connections, connection);
 
 /* The connections of a user or of a share. Arrays of two are by whether a request is trusted. */
-struct account {
+struct admission_account {
 	size_t n[N_STAGES], holds[2], owed[2];
 	struct connections idle[N_STAGES]; /* those that are not busy, the longest so first */
 };
@@ -57,18 +57,18 @@ struct account {
 struct user {
 	int64_t uid;
 	struct share *share;
-	struct account account;
+	struct admission_account account;
 	size_t n_connections;
 	void *runs;		/* a tsearch() tree of the ids that the user's streams follow */
 	TAILQ_ENTRY(user) turn; /* while the user has a request in the queue */
 };
 
 struct share {
-	struct account account;
+	struct admission_account account;
 	bool limits_users;
 	void *users; /* a tsearch() tree */
 	TAILQ_HEAD(, user) turns;
-	struct user *greediest; /* of those who have lately joined the queue; may be NULL */
+	struct user *most_queued; /* of those who have lately joined the queue; may be NULL */
 	struct connections owed[2];
 	int64_t paced_ns; /* the time that the last single request used up */
 };
@@ -87,18 +87,18 @@ static int64_t now(const struct admission *admission)
 	return host_now(admission->host, CLOCK_MONOTONIC);
 }
 
-static void account_init(struct account *account)
+static void account_init(struct admission_account *account)
 {
 	for (size_t i = 0; i < N_STAGES; i++)
 		TAILQ_INIT(&account->idle[i]);
 }
 
-static size_t count_requests_queued(const struct account *account)
+static size_t count_requests_queued(const struct admission_account *account)
 {
 	return account->n[STAGE_QUEUED] + account->n[STAGE_URGENT];
 }
 
-static size_t count_queued(const struct account *account)
+static size_t count_queued(const struct admission_account *account)
 {
 	return account->n[STAGE_SILENT] + count_requests_queued(account);
 }
@@ -112,7 +112,7 @@ static bool has_request_queued(const struct connection *connection)
 static void account_add(struct admission *admission, struct connection *connection)
 {
 	struct user *user = connection->user;
-	struct account *accounts[N_ACCOUNTS] = { &user->account, &user->share->account };
+	struct admission_account *accounts[N_ACCOUNTS] = { &user->account, &user->share->account };
 
 	connection->since_ns = now(admission);
 	for (size_t i = 0; i < N_ACCOUNTS; i++) {
@@ -137,7 +137,7 @@ static int compare_ids(const void *a, const void *b)
 static void account_remove(struct connection *connection)
 {
 	struct user *user = connection->user;
-	struct account *accounts[N_ACCOUNTS] = { &user->account, &user->share->account };
+	struct admission_account *accounts[N_ACCOUNTS] = { &user->account, &user->share->account };
 
 	for (size_t i = 0; i < N_ACCOUNTS; i++) {
 		accounts[i]->n[connection->stage]--;
@@ -172,7 +172,8 @@ static struct user *find_or_add_user(struct admission *admission, const struct p
 	struct share *share = &admission->shares[peer->uid == PAUSE_NO_UID ? SHARE_TCP
 						 : peer->is_operator	   ? SHARE_OPERATORS
 									   : SHARE_USERS];
-	struct user **found = tfind(&(struct user){ peer->uid }, &share->users, compare_users);
+	struct user **found =
+		tfind(&(struct user){ .uid = peer->uid }, &share->users, compare_users);
 
 	if (found)
 		return *found;
@@ -197,8 +198,8 @@ void admission_forget(struct admission *admission, struct connection *connection
 	admission->retry_ns = 0;
 	if (--user->n_connections > 0)
 		return;
-	if (user->share->greediest == user)
-		user->share->greediest = NULL;
+	if (user->share->most_queued == user)
+		user->share->most_queued = NULL;
 	tdelete(user, &user->share->users, compare_users);
 	free(user);
 }
@@ -248,7 +249,7 @@ struct admission *admission_new(struct host *host)
 }
 
 /* The connection that has been idle for longest, if it has been so since before a time. */
-static struct connection *idle_since(const struct account *account, enum stage stage,
+static struct connection *idle_since(const struct admission_account *account, enum stage stage,
 				     int64_t time_ns)
 {
 	struct connection *oldest = TAILQ_FIRST(&account->idle[stage]);
@@ -277,12 +278,13 @@ int admission_fd(const struct admission *admission)
 	return admission->epoll;
 }
 
-static bool is_full(const struct admission *admission, const struct account *of_share)
+static bool is_full(const struct admission *admission, const struct admission_account *of_share)
 {
 	return count_queued(of_share) >= admission->max_queued;
 }
 
-static int64_t silence_limit(const struct admission *admission, const struct account *of_share)
+static int64_t silence_limit(const struct admission *admission,
+			     const struct admission_account *of_share)
 {
 	return is_full(admission, of_share) ? SILENT_IF_FULL_NS : SILENT_NS;
 }
@@ -292,7 +294,7 @@ int64_t admission_deadline(const struct admission *admission)
 	int64_t next_ns = INT64_MAX;
 
 	for (size_t i = 0; i < N_SHARES; i++) {
-		const struct account *account = &admission->shares[i].account;
+		const struct admission_account *account = &admission->shares[i].account;
 		const struct connection *silent = idle_since(account, STAGE_SILENT, INT64_MAX);
 
 		if (count_requests_queued(account))
@@ -350,7 +352,7 @@ static void refuse(struct admission *admission, struct connection *connection)
 }
 
 /* Takes the oldest of the user's silent or ordinary connections, whichever are more. */
-static void shorten_queue(struct admission *admission, const struct account *account)
+static void shorten_queue(struct admission *admission, const struct admission_account *account)
 {
 	enum stage stage = account->n[STAGE_SILENT] > account->n[STAGE_QUEUED] ? STAGE_SILENT
 			   : account->n[STAGE_QUEUED]			       ? STAGE_QUEUED
@@ -383,11 +385,11 @@ void admission_enqueue(struct admission *admission, int fd, struct peer peer,
 		drop(admission, connection);
 		return;
 	}
-	if (!share->greediest ||
-	    count_queued(&user->account) >= count_queued(&share->greediest->account))
-		share->greediest = user;
+	if (!share->most_queued ||
+	    count_queued(&user->account) >= count_queued(&share->most_queued->account))
+		share->most_queued = user;
 	while (count_queued(&share->account) > admission->max_queued)
-		shorten_queue(admission, &share->greediest->account);
+		shorten_queue(admission, &share->most_queued->account);
 }
 
 bool admission_tcp_is_full(const struct admission *admission)
@@ -396,8 +398,8 @@ bool admission_tcp_is_full(const struct admission *admission)
 }
 
 /* Whether there is a free place in the stage, or an idle connection that has to give its own up. */
-static bool has_room(const struct account *account, enum stage stage, size_t limit, int64_t now_ns,
-		     struct connection **victim)
+static bool has_room(const struct admission_account *account, enum stage stage, size_t limit,
+		     int64_t now_ns, struct connection **victim)
 {
 	if (account->n[stage] < limit)
 		return true;
@@ -430,7 +432,7 @@ static struct user *next_user(const struct admission *admission, const struct sh
  * A caller who has given up would never learn the id of a new run or pause, so only an urgent
  * request outlives its caller.
  */
-static bool is_pointless(const struct connection *connection)
+static bool is_abandoned(const struct connection *connection)
 {
 	return connection->stage != STAGE_URGENT &&
 	       poll(&(struct pollfd){ connection->fd }, 1, 0) > 0;
@@ -451,7 +453,7 @@ static struct connection *promote(struct admission *admission, struct share *sha
 			&user->account.idle[user->account.n[STAGE_URGENT] ? STAGE_URGENT
 									  : STAGE_QUEUED]);
 
-		if (is_pointless(connection)) {
+		if (is_abandoned(connection)) {
 			drop(admission, connection);
 			continue;
 		}
@@ -558,7 +560,7 @@ static struct connection *find_slowest(const struct connection *asker)
 
 void admission_owe(struct admission *admission, struct connection *connection, size_t bytes)
 {
-	const struct account *of_share = &connection->user->share->account;
+	const struct admission_account *of_share = &connection->user->share->account;
 	struct connection *slowest;
 
 	account_remove(connection);

@@ -56,7 +56,7 @@ void admission_free(struct admission *admission);
 int admission_fd(const struct admission *admission);
 int64_t admission_deadline(const struct admission *admission);
 
-/* Takes over a socket that was just accepted. A full queue drops one of its greediest user's. */
+/* Takes over a socket that was just accepted. In a full queue, the busiest user loses one. */
 void admission_enqueue(struct admission *admission, int fd, struct peer peer,
 		       const struct address *from);
 

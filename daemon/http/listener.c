@@ -56,7 +56,8 @@ int listeners_add(struct listeners *listeners, const char *text, struct error *e
 	int fd = socket(address.any.sa_family, SOCKET_FLAGS, 0);
 
 	if (fd >= 0 && bind_to(fd, &address) == 0 && listen(fd, SOMAXCONN) == 0) {
-		*ARRAY_PUSH(listeners->items, listeners->n) = (struct listener){ fd, address };
+		*ARRAY_PUSH(listeners->items, listeners->n) =
+			(struct listener){ .fd = fd, .address = address };
 		return 0;
 	}
 	if (errno == EADDRINUSE)

@@ -8,7 +8,7 @@ struct listener {
 	struct address address; /* with the port that it really has */
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct listeners {
 	struct listener *items;
 	size_t n;

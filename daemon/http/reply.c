@@ -116,9 +116,9 @@ int reply_wrong_method(struct request *request, const char *path, const struct e
 	return status;
 }
 
-void reply_start_object(struct text *out, const struct daemon_state *hub)
+void reply_start_object(struct text *out, const struct daemon_state *state)
 {
 	text_add(out, "{\"host\":");
-	text_add_json(out, hub->identity.host);
-	json_add_string(out, "instance", hub->identity.instance);
+	text_add_json(out, state->identity.host);
+	json_add_string(out, "instance", state->identity.instance);
 }

@@ -22,4 +22,4 @@ int reply_error(struct request *request, int status, const struct error *err);
 int reply_wrong_method(struct request *request, const char *path, const struct error *err);
 
 /* Starts an object with the daemon's "host" and "instance". */
-void reply_start_object(struct text *out, const struct daemon_state *hub);
+void reply_start_object(struct text *out, const struct daemon_state *state);

@@ -123,10 +123,10 @@ bool request_may(const struct request *request, enum right right)
 
 struct job_viewer request_viewer(const struct request *request)
 {
-	return (struct job_viewer){ request_may(request, RIGHT_JOBS),
-				    may_as_owner(request, RIGHT_JOBS)
-					    ? request->connection->peer.uid
-					    : JOB_NO_UID };
+	return (struct job_viewer){ .all = request_may(request, RIGHT_JOBS),
+				    .uid = may_as_owner(request, RIGHT_JOBS)
+						   ? request->connection->peer.uid
+						   : JOB_NO_UID };
 }
 
 int request_resolve_jobs(struct request *request, struct query *query, struct error *err)
@@ -146,10 +146,10 @@ int request_resolve_jobs(struct request *request, struct query *query, struct er
 
 int request_admit(struct request *request, struct error *err)
 {
-	struct provenance provenance = { request_header(request, "Host"),
-					 request_header(request, "Origin"),
-					 request_header(request, "Sec-Fetch-Site") };
-	struct parameter_walk walk = { request, err };
+	struct provenance provenance = { .host = request_header(request, "Host"),
+					 .origin = request_header(request, "Origin"),
+					 .fetch_site = request_header(request, "Sec-Fetch-Site") };
+	struct parameter_walk walk = { .request = request, .err = err };
 	int status = request_require(request, request->route->right, err);
 
 	if (status == 0 && request->route->right != RIGHT_PAGE)
@@ -163,15 +163,15 @@ int request_admit(struct request *request, struct error *err)
 	return walk.status;
 }
 
-struct request *request_new(struct server_state *site, struct MHD_Connection *mhd)
+struct request *request_new(struct server_state *shared, struct MHD_Connection *mhd)
 {
 	struct request *request = xzalloc(sizeof(*request));
 
-	request->site = site;
+	request->site = shared;
 	request->mhd = mhd;
 	request->connection =
 		MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
-	site->n_requests++;
+	shared->n_requests++;
 	return request;
 }
 
@@ -241,15 +241,15 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 }
 
 /* A suspended connection is not seen to close. Returns whether any of the user's has. */
-static bool end_closed_requests(struct server_state *site, int64_t uid)
+static bool end_closed_requests(struct server_state *shared, int64_t uid)
 {
 	bool any = false;
 
-	for (struct request *request = LIST_FIRST(&site->waiting); request;
+	for (struct request *request = LIST_FIRST(&shared->waiting); request;
 	     request = LIST_NEXT(request, link)) {
 		if (request->connection->peer.uid == uid &&
-		    admission_evict_if_closed(site->admission, request->connection)) {
-			request->deadline_ns = site->wake_ns = 0;
+		    admission_evict_if_closed(shared->admission, request->connection)) {
+			request->deadline_ns = shared->wake_ns = 0;
 			any = true;
 		}
 	}
@@ -295,25 +295,25 @@ void request_wait(struct request *request, bool (*ready)(struct request *request
 	MHD_suspend_connection(request->mhd);
 }
 
-int64_t request_wake(struct server_state *site, bool rung)
+int64_t request_wake(struct server_state *shared, bool woken)
 {
 	int64_t now_ns = thread_now();
-	bool check_all = rung || site->stopping || now_ns >= site->wake_ns, resumed = false;
+	bool check_all = woken || shared->stopping || now_ns >= shared->wake_ns, resumed = false;
 
 	if (check_all)
-		site->wake_ns = INT64_MAX;
+		shared->wake_ns = INT64_MAX;
 	/* The newest come first. They may have become ready just before they began to wait. */
-	for (struct request *request = LIST_FIRST(&site->waiting), *next;
+	for (struct request *request = LIST_FIRST(&shared->waiting), *next;
 	     request && (check_all || !request->checked); request = next) {
 		next = LIST_NEXT(request, link);
 		request->checked = true;
-		if (site->stopping || now_ns >= request->deadline_ns || request->ready(request)) {
+		if (shared->stopping || now_ns >= request->deadline_ns || request->ready(request)) {
 			stop_waiting(request);
 			MHD_resume_connection(request->mhd);
 			resumed = true;
 		} else {
-			site->wake_ns = MIN(site->wake_ns, request->deadline_ns);
+			shared->wake_ns = MIN(shared->wake_ns, request->deadline_ns);
 		}
 	}
-	return resumed ? 0 : site->wake_ns;
+	return resumed ? 0 : shared->wake_ns;
 }

@@ -49,11 +49,11 @@ struct request {
 	struct MHD_Connection *mhd;
 	struct connection *connection;
 	const struct route *route;
-	const char *segment;			    /* the further one of the path */
+	const char *segment; /* the rest of a path whose route ends in a slash */
 	const char *values[REQUEST_MAX_PARAMETERS]; /* in the order of the route's parameters */
 	struct error *refusal;			    /* at a limit, while the reply is put off */
 	enum role role;
-	bool of_own_jobs; /* it can concern nothing else, so an owner's rights apply */
+	bool of_own_jobs; /* it is only about jobs, so an owner's rights apply */
 
 	/* What the route keeps between calls. */
 	void *state;
@@ -107,7 +107,7 @@ void request_wait(struct request *request, bool (*ready)(struct request *request
 
 /* The rest is for server.c. */
 
-struct request *request_new(struct server_state *site, struct MHD_Connection *mhd);
+struct request *request_new(struct server_state *shared, struct MHD_Connection *mhd);
 
 /* Once the request has its route: checks the caller's rights, and reads the parameters. */
 MUST_CHECK int request_admit(struct request *request, struct error *err);
@@ -120,7 +120,7 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 		    enum MHD_RequestTerminationCode code);
 
 /*
- * Resumes those whose wait is over. rung is whether the bell has rung since the last call. Returns
- * when to run the engines next: 0 if it resumed any.
+ * Resumes the requests whose wait is over. woken is whether http_wakeup was signalled since the
+ * last call. Returns when to run libmicrohttpd next: 0 if it resumed any request.
  */
-int64_t request_wake(struct server_state *site, bool rung);
+int64_t request_wake(struct server_state *shared, bool woken);

@@ -22,7 +22,7 @@
 #define ACCEPTS_PER_TURN 16
 #define EVENTS_PER_TURN 8
 #define ACCEPT_REST_NS (2 * MS_NS)
-#define FAREWELL_NS SECOND_NS
+#define SHUTDOWN_WAIT_NS SECOND_NS
 #define N_SPARES 8
 
 enum {
@@ -41,7 +41,7 @@ struct server {
 	struct server_state site;
 	const struct listeners *listeners;
 	struct MHD_Daemon *engines[N_ENGINES];
-	int epoll;	   /* of the engines, the queue, the bell and the listeners */
+	int epoll;	   /* of the engines, the queue, the wakeup and the listeners */
 	bool accepting[2]; /* by whether a listener is TCP */
 	int64_t accept_from_ns;
 	struct spares spares;
@@ -141,13 +141,13 @@ static void on_connection(void *context, struct MHD_Connection *mhd, void **slot
 
 static struct MHD_Daemon *start_engine(struct server *server, const struct tls *tls)
 {
-	struct server_state *site = server ? &server->site : NULL;
+	struct server_state *shared = server ? &server->site : NULL;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_CONNECTION_LIMIT, INT_MAX, NULL }, /* admission.c has the limits */
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
 		{ MHD_OPTION_CONNECTION_MEMORY_LIMIT, REQUEST_BYTES, NULL },
 		{ MHD_OPTION_NOTIFY_CONNECTION, (intptr_t)on_connection, server },
-		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_finish, site },
+		{ MHD_OPTION_NOTIFY_COMPLETED, (intptr_t)request_finish, shared },
 		{ tls ? MHD_OPTION_HTTPS_MEM_CERT : MHD_OPTION_END, 0, tls ? tls->cert : NULL },
 		{ MHD_OPTION_HTTPS_MEM_KEY, 0, tls ? tls->key : NULL },
 		{ MHD_OPTION_HTTPS_PRIORITIES, 0, (void *)"NORMAL:-VERS-TLS1.0:-VERS-TLS1.1" },
@@ -157,7 +157,7 @@ static struct MHD_Daemon *start_engine(struct server *server, const struct tls *
 	unsigned int flags = MHD_USE_EPOLL | MHD_USE_TURBO | MHD_ALLOW_SUSPEND_RESUME |
 			     MHD_USE_NO_LISTEN_SOCKET | (tls ? MHD_USE_TLS : 0);
 
-	return MHD_start_daemon(flags, 0, NULL, NULL, on_request, site, MHD_OPTION_ARRAY, options,
+	return MHD_start_daemon(flags, 0, NULL, NULL, on_request, shared, MHD_OPTION_ARRAY, options,
 				MHD_OPTION_END);
 }
 
@@ -171,7 +171,7 @@ int tls_load(struct tls *tls, const struct config *config, struct error *err)
 
 	if (status == 0)
 		status = host_read_file(host_linux(), config->tls_key, &key, err);
-	*tls = (struct tls){ text_take(&cert), text_take(&key) };
+	*tls = (struct tls){ .cert = text_take(&cert), .key = text_take(&key) };
 	if (status < 0)
 		return status;
 
@@ -198,18 +198,17 @@ static bool is_tcp(const struct address *address)
 
 static bool accept_one(struct server *server, const struct listener *listener)
 {
-	struct server_state *site = &server->site;
+	struct server_state *shared = &server->site;
 	struct address from = { .size = sizeof(from.local) };
 	int fd;
 
-	if (is_tcp(&listener->address) && admission_tcp_is_full(site->admission))
+	if (is_tcp(&listener->address) && admission_tcp_is_full(shared->admission))
 		return false;
 	do
 		fd = accept4(listener->fd, &from.any, &from.size, SOCK_CLOEXEC | SOCK_NONBLOCK);
 	while (fd < 0 && errno == EMFILE && spares_release(&server->spares));
 	if (fd < 0) {
-		/* The connection stays in the kernel's queue, so without a rest the loop would
-		 * spin. */
+		/* The connection stays in the kernel's queue, so the loop would spin. */
 		if (errno != EAGAIN && errno != ECONNABORTED)
 			server->accept_from_ns = thread_now() + ACCEPT_REST_NS;
 		return false;
@@ -218,8 +217,8 @@ static bool accept_one(struct server *server, const struct listener *listener)
 	struct peer peer = { .uid = PAUSE_NO_UID,
 			     .exposed = !address_is_local(&listener->address) };
 
-	admission_enqueue(site->admission, fd,
-			  is_tcp(&listener->address) ? peer : access_identify(site->policy, fd),
+	admission_enqueue(shared->admission, fd,
+			  is_tcp(&listener->address) ? peer : access_identify(shared->policy, fd),
 			  &from);
 	return true;
 }
@@ -230,7 +229,7 @@ static void give_to_engine(void *context, struct connection *connection)
 	bool secure = is_tcp(&connection->from) && server->engines[SECURE];
 
 	server->arriving = connection;
-	/* It closes the descriptor if it fails, and may or may not report that. */
+	/* libmicrohttpd closes the descriptor if it fails, and may or may not report that. */
 	if (MHD_add_connection(server->engines[secure ? SECURE : PLAIN], connection->fd,
 			       &connection->from.any, connection->from.size) != MHD_YES &&
 	    server->arriving)
@@ -240,13 +239,13 @@ static void give_to_engine(void *context, struct connection *connection)
 
 static void serve_queue(struct server *server)
 {
-	struct server_state *site = &server->site;
+	struct server_state *shared = &server->site;
 
 	if (!server->spares.n)
-		admission_shed_idle(site->admission);
-	admission_set_scarce(site->admission,
-			     !spares_refill(&server->spares, site->hub->http_wakeup));
-	admission_serve(site->admission, give_to_engine, server);
+		admission_shed_idle(shared->admission);
+	admission_set_scarce(shared->admission,
+			     !spares_refill(&server->spares, shared->hub->http_wakeup));
+	admission_serve(shared->admission, give_to_engine, server);
 }
 
 /* Runs the engines, and returns when they next need to run. */
@@ -264,7 +263,7 @@ static int64_t run_engines(struct server *server)
 	return next_ns;
 }
 
-/* An event carries its listener, the hub for the bell, or NULL for anything else. */
+/* An event carries its listener, the daemon's state for a wakeup, or NULL for anything else. */
 static int watch(struct server *server, int operation, int fd, uint32_t events, const void *what)
 {
 	return epoll_ctl(server->epoll, operation, fd,
@@ -282,62 +281,62 @@ static void set_accepting(struct server *server, bool tcp, bool accepting)
 	server->accepting[tcp] = accepting;
 }
 
-/* Returns whether the bell has rung. */
+/* Returns whether another thread has woken this one. */
 static bool wait_and_accept(struct server *server, int64_t until_ns)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	struct server_state *site = &server->site;
-	bool resting = thread_now() < server->accept_from_ns, rung = false;
-	bool accepting = !resting && !site->stopping;
+	struct server_state *shared = &server->site;
+	bool resting = thread_now() < server->accept_from_ns, woken = false;
+	bool accepting = !resting && !shared->stopping;
 
 	if (resting)
 		until_ns = MIN(until_ns, server->accept_from_ns);
-	until_ns = MIN(until_ns, admission_deadline(site->admission));
+	until_ns = MIN(until_ns, admission_deadline(shared->admission));
 	set_accepting(server, false, accepting);
-	set_accepting(server, true, accepting && !admission_tcp_is_full(site->admission));
+	set_accepting(server, true, accepting && !admission_tcp_is_full(shared->admission));
 
 	int n = epoll_wait(server->epoll, events, EVENTS_PER_TURN, thread_timeout_ms(until_ns));
 
 	for (int i = 0; i < n; i++) {
-		if (events[i].data.ptr == site->hub) {
-			wakeup_clear(site->hub->http_wakeup);
-			rung = true;
+		if (events[i].data.ptr == shared->hub) {
+			wakeup_clear(shared->hub->http_wakeup);
+			woken = true;
 		} else if (events[i].data.ptr) {
 			for (int left = ACCEPTS_PER_TURN; left > 0; left--)
 				if (!accept_one(server, events[i].data.ptr))
 					break;
 		}
 	}
-	return rung;
+	return woken;
 }
 
 static void *run(void *argument)
 {
 	struct server *server = argument;
-	struct server_state *site = &server->site;
+	struct server_state *shared = &server->site;
 	int64_t end_ns = INT64_MAX;
-	bool rung = false;
+	bool woken = false;
 
-	while (!site->stopping || (site->n_requests && thread_now() < end_ns) ||
-	       !LIST_EMPTY(&site->waiting)) {
+	while (!shared->stopping || (shared->n_requests && thread_now() < end_ns) ||
+	       !LIST_EMPTY(&shared->waiting)) {
 		if (server->new_policy) {
-			policy_free(site->policy);
-			site->policy = atomic_exchange(&server->new_policy, NULL);
+			policy_free(shared->policy);
+			shared->policy = atomic_exchange(&server->new_policy, NULL);
 		}
-		if (server->stop && !site->stopping) {
-			site->stopping = true;
-			end_ns = thread_now() + FAREWELL_NS;
+		if (server->stop && !shared->stopping) {
+			shared->stopping = true;
+			end_ns = thread_now() + SHUTDOWN_WAIT_NS;
 		}
 		serve_queue(server);
-		request_wake(site, rung);
+		request_wake(shared, woken);
 		int64_t next_ns = run_engines(server);
 
 		/* Again, for those that have only just begun to wait. */
-		int64_t waiters_ns = request_wake(site, false);
-		int64_t cache_ns = cache_expire(site->cache);
+		int64_t waiters_ns = request_wake(shared, false);
+		int64_t cache_ns = cache_expire(shared->cache);
 
-		if (!site->stopping || site->n_requests)
-			rung = wait_and_accept(
+		if (!shared->stopping || shared->n_requests)
+			woken = wait_and_accept(
 				server, MIN(MIN(next_ns, end_ns), MIN(waiters_ns, cache_ns)));
 	}
 	run_engines(server); /* libmicrohttpd aborts if it stops with a connection suspended */
@@ -365,8 +364,8 @@ static void server_free(struct server *server)
 static bool watch_all(struct server *server)
 {
 	const struct listeners *listeners = server->listeners;
-	struct daemon_state *hub = server->site.hub;
-	int status = watch(server, EPOLL_CTL_ADD, hub->http_wakeup, EPOLLIN, hub);
+	struct daemon_state *state = server->site.hub;
+	int status = watch(server, EPOLL_CTL_ADD, state->http_wakeup, EPOLLIN, state);
 
 	if (status == 0)
 		status = watch(server, EPOLL_CTL_ADD, admission_fd(server->site.admission), EPOLLIN,
@@ -382,20 +381,23 @@ static bool watch_all(struct server *server)
 	return status == 0;
 }
 
-int server_start(struct daemon_state *hub, const struct listeners *listeners, const struct tls *tls,
-		 const struct policy *policy, struct server **out, struct error *err)
+int server_start(struct daemon_state *state, const struct listeners *listeners,
+		 const struct tls *tls, const struct policy *policy, struct server **out,
+		 struct error *err)
 {
 	struct server *server = xzalloc(sizeof(*server));
-	struct server_state *site = &server->site;
+	struct server_state *shared = &server->site;
 
-	*site = (struct server_state){ hub, policy_copy(policy), .cache = cache_new() };
-	site->admission = admission_new(host_linux());
+	*shared = (struct server_state){ .hub = state,
+					 .policy = policy_copy(policy),
+					 .cache = cache_new() };
+	shared->admission = admission_new(host_linux());
 	server->listeners = listeners;
 	server->epoll = epoll_create1(EPOLL_CLOEXEC);
 	server->engines[PLAIN] = start_engine(server, NULL);
 	if (tls->cert)
 		server->engines[SECURE] = start_engine(server, tls);
-	if (!site->admission || !server->engines[PLAIN] ||
+	if (!shared->admission || !server->engines[PLAIN] ||
 	    (tls->cert && !server->engines[SECURE]) || !watch_all(server)) {
 		int status = error_set(err, -errno, "cannot start libmicrohttpd");
 
@@ -403,7 +405,7 @@ int server_start(struct daemon_state *hub, const struct listeners *listeners, co
 		return status;
 	}
 
-	spares_refill(&server->spares, hub->http_wakeup);
+	spares_refill(&server->spares, state->http_wakeup);
 	server->thread = thread_start("http", run, server);
 	*out = server;
 	return 0;

@@ -1,4 +1,4 @@
-/* The HTTP server: one thread, which never waits for anything but its sockets and its bell. */
+/* The HTTP server: one thread, which never waits for anything but its sockets and a wakeup. */
 #pragma once
 
 #include "daemon/http/access.h"
@@ -16,8 +16,8 @@ struct tls {
 MUST_CHECK int tls_load(struct tls *tls, const struct config *config, struct error *err);
 void tls_free(struct tls *tls);
 
-/* The hub, the listeners and tls must outlive it. It copies the policy. */
-MUST_CHECK int server_start(struct daemon_state *hub, const struct listeners *listeners,
+/* state, listeners and tls must outlive the server. The policy is copied. */
+MUST_CHECK int server_start(struct daemon_state *state, const struct listeners *listeners,
 			    const struct tls *tls, const struct policy *policy, struct server **out,
 			    struct error *err);
 

@@ -11,29 +11,30 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define IDLE_LOOK_NS (10 * MINUTE_NS)
-#define LOOK_NS MINUTE_NS	/* inotify does not tell of a parent's new cpuset */
-#define POLL_NS (2 * SECOND_NS) /* without inotify, and under cgroup v1 */
-#define EAGER_NS (250 * MS_NS)	/* while a young job has not shown its program */
-#define YOUTH_NS (10 * SECOND_NS)
-#define TRUST_NS SECOND_NS /* for which jobs keep their CPUs while the cgroups cannot be read */
+#define IDLE_SCAN_NS (10 * MINUTE_NS)
+#define SCAN_NS MINUTE_NS	       /* inotify does not tell of a parent's new cpuset */
+#define POLLED_SCAN_NS (2 * SECOND_NS) /* without inotify, and under cgroup v1 */
+#define EAGER_SCAN_NS (250 * MS_NS)    /* while a young job has not shown its program */
+#define NEW_JOB_NS (10 * SECOND_NS)
+#define KEEP_CPUS_NS SECOND_NS /* while scans fail */
 
 /* Slurm may remove a job's cgroup between two steps. With a prolog, the epilog tells the end. */
 #define GRACE_NS MINUTE_NS
 #define ANNOUNCED_GRACE_NS DAY_NS
 
-/* A running job whose cgroup is there. */
-struct claim {
+/* The cpuset of a running job whose cgroup exists. */
+struct cpu_assignment {
 	struct job *job;
 	struct idset cpus;
 	bool inherited; /* its parent has the same CPUs, and so may its neighbours */
 };
 
-struct look {
+/* One scan of the cgroups, and the updates that follow from it. */
+struct attribution_pass {
 	struct jobs *jobs;
 	struct idset online;
-	struct claim *claims;
-	size_t n_claims;
+	struct cpu_assignment *assignments;
+	size_t n_assignments;
 	int64_t now_ns, again_ns;
 	int64_t unwatched_ns; /* for how long a cgroup can have come or gone unnoticed */
 };
@@ -44,83 +45,85 @@ static bool is_batch(enum job_kind kind)
 }
 
 /* Under v1, a job's folders come and go one hierarchy after the other. */
-static bool is_other_hierarchy(const struct job *job, const struct found_cgroup *sighting)
+static bool is_other_hierarchy(const struct job *job, const struct found_cgroup *cgroup)
 {
-	return job->device && job->device != sighting->device;
+	return job->device && job->device != cgroup->device;
 }
 
-static struct job *find_by_cgroup(const struct jobs *jobs, const struct found_cgroup *sighting)
+static struct job *find_by_cgroup(const struct jobs *jobs, const struct found_cgroup *cgroup)
 {
 	for (size_t i = jobs->n; i-- > 0;) {
 		struct job *job = jobs->items[i];
 
-		if ((job->inode == sighting->inode || is_other_hierarchy(job, sighting)) &&
-		    job->path && job->present && strcmp(job->path, sighting->path) == 0)
+		if ((job->inode == cgroup->inode || is_other_hierarchy(job, cgroup)) && job->path &&
+		    job->present && strcmp(job->path, cgroup->path) == 0)
 			return job;
 	}
 	return NULL;
 }
 
-static void lose_cgroup(const struct look *look, struct job *job)
+static void lose_cgroup(const struct attribution_pass *pass, struct job *job)
 {
-	struct jobs *jobs = look->jobs;
+	struct jobs *jobs = pass->jobs;
 	int64_t unseen_ns = registry_now(jobs) - job->seen_ns;
 
-	job->present = job->occupied = false;
+	job->present = job->had_process = false;
 	if (!job_is_running(job))
 		return;
 	/* After a restart, it is not known when the cgroup went. */
-	if (job->placed)
+	if (job->in_segment)
 		job->seen_ns = registry_now(jobs);
-	job->end_doubt_ns = job->placed ? -MIN(unseen_ns, look->unwatched_ns) : unseen_ns;
+	job->end_uncertainty_ns = job->in_segment ? -MIN(unseen_ns, pass->unwatched_ns) : unseen_ns;
 	/* A cgroup that was seen empty may have been used again while it was not watched. */
-	if (look->unwatched_ns)
+	if (pass->unwatched_ns)
 		job->meter.empty = false;
 	cgroup_meter_close(&job->meter, registry_now(jobs));
 	job->unsaved = true;
-	registry_unplace(jobs, job);
+	registry_end_segment(jobs, job);
 	if (job->record->kind != JOB_SLURM && !job->announced)
 		registry_finish(jobs, job);
 }
 
-static void notice_losses(struct look *look, struct job *const *seen)
+static void find_lost_cgroups(struct attribution_pass *pass, struct job *const *known)
 {
-	struct jobs *jobs = look->jobs;
+	struct jobs *jobs = pass->jobs;
 
 	pthread_mutex_lock(&jobs->lock);
-	for (size_t i = 0; i < jobs->finder.n_sightings; i++)
-		if (seen[i])
-			seen[i]->sighted = true;
+	for (size_t i = 0; i < jobs->cgroups.n_found; i++)
+		if (known[i])
+			known[i]->found_by_scan = true;
 	for (size_t i = 0; i < jobs->n; i++) {
 		struct job *job = jobs->items[i];
 		int64_t grace_ns = job->announced ? ANNOUNCED_GRACE_NS : GRACE_NS;
 
-		if (job->path && job->present && !job->sighted)
-			lose_cgroup(look, job);
-		job->sighted = false;
+		if (job->path && job->present && !job->found_by_scan)
+			lose_cgroup(pass, job);
+		job->found_by_scan = false;
 		if (job->record->kind == JOB_RUN || job->present || !job_is_running(job))
 			continue;
-		if (look->now_ns >= job->seen_ns + grace_ns)
-			registry_give_up(jobs, job);
+		if (pass->now_ns >= job->seen_ns + grace_ns)
+			registry_finish_without_epilog(jobs, job);
 		else
-			look->again_ns =
-				MIN(look->again_ns, job->seen_ns + grace_ns - look->now_ns);
+			pass->again_ns =
+				MIN(pass->again_ns, job->seen_ns + grace_ns - pass->now_ns);
 	}
 	pthread_mutex_unlock(&jobs->lock);
 }
 
 /* How long a new cgroup may have been in use, as far as the age of its processes tells. */
-static int64_t unnoticed_time(const struct look *look, const struct occupants *found)
+static int64_t unnoticed_time(const struct attribution_pass *pass,
+			      const struct cgroup_processes *processes)
 {
-	double started = (double)found->oldest_start_ticks / (double)sysconf(_SC_CLK_TCK);
-	double age_ns = (double)host_now(look->jobs->host, CLOCK_BOOTTIME) - started * 1e9;
+	double started = (double)processes->oldest_start_ticks / (double)sysconf(_SC_CLK_TCK);
+	double age_ns = (double)host_now(pass->jobs->host, CLOCK_BOOTTIME) - started * 1e9;
 
-	return found->oldest_start_ticks && age_ns > 0 ? MIN((int64_t)age_ns, look->unwatched_ns)
-						       : 0;
+	return processes->oldest_start_ticks && age_ns > 0
+		       ? MIN((int64_t)age_ns, pass->unwatched_ns)
+		       : 0;
 }
 
 /* The job that waits for this cgroup, or a new one. NULL if another cgroup has the id. */
-static struct job *adopt(struct jobs *jobs, const struct found_cgroup *sighting, const char *id,
+static struct job *adopt(struct jobs *jobs, const struct found_cgroup *cgroup, const char *id,
 			 int64_t uid, int64_t unnoticed_ns)
 {
 	struct job *job = registry_find(jobs, id);
@@ -136,19 +139,19 @@ static struct job *adopt(struct jobs *jobs, const struct found_cgroup *sighting,
 		job = NULL;
 	}
 	if (!job) {
-		job = registry_add(jobs, sighting->name.kind, id);
-		job->start_doubt_ns = unnoticed_ns;
+		job = registry_add(jobs, cgroup->name.kind, id);
+		job->start_uncertainty_ns = unnoticed_ns;
 	}
 	cgroup_meter_open(&job->meter, registry_now(jobs) - unnoticed_ns);
-	string_replace(&job->path, xstrdup(sighting->path));
-	job->record->kind = sighting->name.kind;
-	job->inode = sighting->inode;
+	string_replace(&job->path, xstrdup(cgroup->path));
+	job->record->kind = cgroup->name.kind;
+	job->inode = cgroup->inode;
 	job->present = job->unsaved = true;
 	pthread_mutex_unlock(&jobs->lock);
 	return job;
 }
 
-/* A job that went by its SLUID takes its number, and the place of the prolog's record. */
+/* Gives a job that was known by its SLUID its number, and joins it with the prolog's record. */
 static void renumber(struct jobs *jobs, struct job *job, const char *number)
 {
 	struct job *other = registry_find(jobs, number);
@@ -172,262 +175,270 @@ static void renumber(struct jobs *jobs, struct job *job, const char *number)
 	pthread_mutex_unlock(&jobs->lock);
 }
 
-/* Returns the job, or NULL if the cgroup is none yet. */
-static struct job *get_acquainted(struct look *look, const struct found_cgroup *sighting,
-				  struct job *job)
+/* Learns a job's id, owner and command from its processes. NULL if the cgroup is no job yet. */
+static struct job *identify(struct attribution_pass *pass, const struct found_cgroup *cgroup,
+			    struct job *job)
 {
-	struct jobs *jobs = look->jobs;
-	const struct job_name *name = &sighting->name;
-	struct occupants found = cgroup_read_occupants(jobs->host, sighting->folder);
+	struct jobs *jobs = pass->jobs;
+	const struct job_name *name = &cgroup->name;
+	struct cgroup_processes processes = cgroup_read_processes(jobs->host, cgroup->folder);
 	bool sluid = name->kind == JOB_SLURM && cgroup_path_is_sluid(name->id);
 	/* The user inside a container says nothing about who started it. */
-	int64_t uid = name->uid < 0 && is_batch(name->kind) && found.command ? found.process.uid
-									     : name->uid;
+	int64_t uid = name->uid < 0 && is_batch(name->kind) && processes.command
+			      ? processes.process.uid
+			      : name->uid;
 
 	if (host_transient_error(NULL)) {
-		free(found.command);
+		free(processes.command);
 		return job;
 	}
-	if (job && *found.number && sluid && cgroup_path_is_sluid(job->record->id)) {
-		renumber(jobs, job, found.number);
-		job = find_by_cgroup(jobs, sighting);
+	if (job && *processes.number && sluid && cgroup_path_is_sluid(job->record->id)) {
+		renumber(jobs, job, processes.number);
+		job = find_by_cgroup(jobs, cgroup);
 	}
-	if (!job && (found.any || *found.number || (is_batch(name->kind) && !sluid)))
-		job = adopt(jobs, sighting, sluid && *found.number ? found.number : name->id, uid,
-			    unnoticed_time(look, &found));
+	if (!job && (processes.any || *processes.number || (is_batch(name->kind) && !sluid)))
+		job = adopt(jobs, cgroup, sluid && *processes.number ? processes.number : name->id,
+			    uid, unnoticed_time(pass, &processes));
 	pthread_mutex_lock(&jobs->lock);
 	if (job && uid >= 0 && job->record->uid < 0)
 		registry_set_owner(jobs, job, uid);
 	if (job)
-		job->occupied |= found.any;
-	if (job && found.command && !job->record->command) {
-		job->record->command = xstrdup(found.command);
+		job->had_process |= processes.any;
+	if (job && processes.command && !job->record->command) {
+		job->record->command = xstrdup(processes.command);
 		job->unsaved = true;
 	}
 	pthread_mutex_unlock(&jobs->lock);
-	free(found.command);
+	free(processes.command);
 	return job;
 }
 
-static bool has_parents_cpus(struct jobs *jobs, const struct claim *claim)
+static bool has_parents_cpus(struct jobs *jobs, const struct cpu_assignment *assignment)
 {
-	const char *path = claim->job->path, *slash = strrchr(path, '/');
+	const char *path = assignment->job->path, *slash = strrchr(path, '/');
 	char *parent = xstrndup(path, slash ? (size_t)(slash - path) : 0);
 	struct idset cpus = { 0 };
-	bool same = cgroup_read_cpus(jobs->host, &jobs->finder.mounts, parent, &cpus) &&
-		    idset_equal(&cpus, &claim->cpus);
+	bool same = cgroup_read_cpus(jobs->host, &jobs->cgroups.mounts, parent, &cpus) &&
+		    idset_equal(&cpus, &assignment->cpus);
 
 	idset_free(&cpus);
 	free(parent);
 	return same;
 }
 
-static void visit(struct look *look, const struct found_cgroup *sighting, struct job *job)
+static void update_job(struct attribution_pass *pass, const struct found_cgroup *cgroup,
+		       struct job *job)
 {
-	struct jobs *jobs = look->jobs;
+	struct jobs *jobs = pass->jobs;
 
 	if (job && !job_is_running(job))
 		return;
-	if (job && is_other_hierarchy(job, sighting)) {
+	if (job && is_other_hierarchy(job, cgroup)) {
 		pthread_mutex_lock(&jobs->lock);
-		job->inode = sighting->inode;
-		job->occupied = false;
+		job->inode = cgroup->inode;
+		job->had_process = false;
 		job->unsaved = true;
 		pthread_mutex_unlock(&jobs->lock);
 	}
-	if (!job || !job->occupied || !job->record->command ||
+	if (!job || !job->had_process || !job->record->command ||
 	    cgroup_path_is_sluid(job->record->id))
-		job = get_acquainted(look, sighting, job);
-	if (jobs->finder.mounts.folders[HIERARCHY_CPUSET])
-		look->again_ns = MIN(look->again_ns, POLL_NS);
+		job = identify(pass, cgroup, job);
+	if (jobs->cgroups.mounts.folders[HIERARCHY_CPUSET])
+		pass->again_ns = MIN(pass->again_ns, POLLED_SCAN_NS);
 	if (!job)
 		return;
-	bool eager = (!job->occupied || !job->record->command) &&
-		     look->now_ns < job->start_ns + YOUTH_NS;
+	bool eager = (!job->had_process || !job->record->command) &&
+		     pass->now_ns < job->start_ns + NEW_JOB_NS;
 
-	look->again_ns = MIN(look->again_ns, eager ? EAGER_NS : LOOK_NS);
+	pass->again_ns = MIN(pass->again_ns, eager ? EAGER_SCAN_NS : SCAN_NS);
 	pthread_mutex_lock(&jobs->lock);
-	job->device = sighting->device;
+	job->device = cgroup->device;
 	job->seen_ns = registry_now(jobs);
 	pthread_mutex_unlock(&jobs->lock);
 	registry_read_cgroup(jobs, job, READ_FULL);
-	if (!job->occupied)
+	if (!job->had_process)
 		return;
 
 	struct idset cpus = { 0 };
 	struct stat info;
 
-	if (!cgroup_read_cpus(jobs->host, &jobs->finder.mounts, job->path, &cpus))
-		cpus = idset_copy(&look->online);
+	if (!cgroup_read_cpus(jobs->host, &jobs->cgroups.mounts, job->path, &cpus))
+		cpus = idset_copy(&pass->online);
 	/* If it has gone since the walk, those are an ancestor's CPUs. */
-	if (host_stat(jobs->host, sighting->folder, &info) < 0) {
-		look->again_ns = MIN(look->again_ns, EAGER_NS);
+	if (host_stat(jobs->host, cgroup->folder, &info) < 0) {
+		pass->again_ns = MIN(pass->again_ns, EAGER_SCAN_NS);
 		idset_free(&cpus);
 		return;
 	}
 
-	struct claim *claim = ARRAY_PUSH(look->claims, look->n_claims);
+	struct cpu_assignment *assignment = ARRAY_PUSH(pass->assignments, pass->n_assignments);
 
-	claim->job = job;
-	claim->cpus = cpus;
-	claim->inherited = !is_batch(job->record->kind) && has_parents_cpus(jobs, claim);
+	assignment->job = job;
+	assignment->cpus = cpus;
+	assignment->inherited = !is_batch(job->record->kind) && has_parents_cpus(jobs, assignment);
 }
 
 /* A container that may run anywhere holds no CPU, and none takes one from a batch job. */
-static bool owns_cpus(const struct look *look, const struct claim *claim)
+static bool owns_cpus(const struct attribution_pass *pass, const struct cpu_assignment *assignment)
 {
-	size_t n_online = idset_count(&look->online);
-	bool batch = is_batch(claim->job->record->kind);
+	size_t n_online = idset_count(&pass->online);
+	bool batch = is_batch(assignment->job->record->kind);
 
-	if (!claim->cpus.n_words || claim->inherited ||
-	    (!batch && idset_count(&claim->cpus) >= n_online))
+	if (!assignment->cpus.n_words || assignment->inherited ||
+	    (!batch && idset_count(&assignment->cpus) >= n_online))
 		return false;
-	for (const struct claim *other = look->claims; other < look->claims + look->n_claims;
-	     other++)
-		if (other != claim && idset_overlaps(&claim->cpus, &other->cpus) &&
+	for (const struct cpu_assignment *other = pass->assignments;
+	     other < pass->assignments + pass->n_assignments; other++)
+		if (other != assignment && idset_overlaps(&assignment->cpus, &other->cpus) &&
 		    (is_batch(other->job->record->kind) ||
 		     (!batch && idset_count(&other->cpus) < n_online)))
 			return false;
 	return true;
 }
 
-static struct task_counters *open_on_cgroup(struct look *look, const struct job *job,
+static struct task_counters *open_on_cgroup(struct attribution_pass *pass, const struct job *job,
 					    const struct idset *cpus)
 {
-	struct jobs *jobs = look->jobs;
-	const char *mount = mounts_folder(&jobs->finder.mounts, HIERARCHY_PERF_EVENT);
+	struct jobs *jobs = pass->jobs;
+	const char *mount = mounts_folder(&jobs->cgroups.mounts, HIERARCHY_PERF_EVENT);
 	struct perf_subject subject = { 0 };
-	struct task_counters *tally = NULL;
+	struct task_counters *counters = NULL;
 	struct error err;
 
 	if (!mount || !cpus->n_words ||
 	    snprintf(subject.cgroup, sizeof(subject.cgroup), "%s/%s", mount, job->path) >=
 		    (int)sizeof(subject.cgroup))
 		return NULL;
-	if (registry_open(jobs, &(struct definitions){ 0 }, &subject, cpus, &tally, &err) ==
+	if (registry_open(jobs, &(struct definitions){ 0 }, &subject, cpus, &counters, &err) ==
 	    -EAGAIN)
-		look->again_ns = MIN(look->again_ns, POLL_NS);
-	return tally;
+		pass->again_ns = MIN(pass->again_ns, POLLED_SCAN_NS);
+	return counters;
 }
 
-static void place(struct look *look, struct claim *claim, bool owner, int64_t *n_counted)
+static void assign_counters(struct attribution_pass *pass, struct cpu_assignment *assignment,
+			    bool owner, int64_t *n_counted)
 {
-	struct jobs *jobs = look->jobs;
-	struct job *job = claim->job;
-	struct task_counters *tally = NULL;
+	struct jobs *jobs = pass->jobs;
+	struct job *job = assignment->job;
+	struct task_counters *counters = NULL;
 
-	if (!owner && *n_counted < jobs->settings->max_counted && (!job->placed || job->untracked))
-		tally = open_on_cgroup(look, job, &claim->cpus);
-	if (job->placed && !tally)
+	if (!owner && *n_counted < jobs->settings->max_counted &&
+	    (!job->in_segment || job->untracked))
+		counters = open_on_cgroup(pass, job, &assignment->cpus);
+	if (job->in_segment && !counters)
 		return;
-	*n_counted += tally != NULL;
+	*n_counted += counters != NULL;
 	pthread_mutex_lock(&jobs->lock);
-	registry_unplace(jobs, job);
+	registry_end_segment(jobs, job);
 	idset_free(&job->record->cpus);
-	job->record->cpus = idset_copy(&claim->cpus);
-	job->untracked = !owner && !tally;
+	job->record->cpus = idset_copy(&assignment->cpus);
+	job->untracked = !owner && !counters;
 	if (owner)
-		registry_place(jobs, job, ATTRIBUTION_CPUS, NULL);
+		registry_begin_segment(jobs, job, ATTRIBUTION_CPUS, NULL);
 	else
-		registry_place(jobs, job,
-			       tally && task_counters_descriptors(tally) ? ATTRIBUTION_CGROUP
-									 : ATTRIBUTION_NONE,
-			       tally);
+		registry_begin_segment(jobs, job,
+				       counters && task_counters_descriptors(counters)
+					       ? ATTRIBUTION_CGROUP
+					       : ATTRIBUTION_NONE,
+				       counters);
 	pthread_mutex_unlock(&jobs->lock);
 }
 
-static void attribute(struct look *look)
+static void attribute(struct attribution_pass *pass)
 {
-	struct jobs *jobs = look->jobs;
-	bool *owners = xcalloc(look->n_claims, sizeof(*owners));
+	struct jobs *jobs = pass->jobs;
+	bool *owners = xcalloc(pass->n_assignments, sizeof(*owners));
 	int64_t n_counted = 0;
 
-	for (size_t i = 0; i < look->n_claims; i++) {
-		struct job *job = look->claims[i].job;
+	for (size_t i = 0; i < pass->n_assignments; i++) {
+		struct job *job = pass->assignments[i].job;
 
-		owners[i] = owns_cpus(look, &look->claims[i]);
+		owners[i] = owns_cpus(pass, &pass->assignments[i]);
 		pthread_mutex_lock(&jobs->lock);
-		if (job->placed && (owners[i] != (job->record->attribution == ATTRIBUTION_CPUS) ||
-				    !idset_equal(&job->record->cpus, &look->claims[i].cpus) ||
-				    (job->tally && task_counters_is_dissolved(job->tally)) ||
-				    (job->tally && n_counted >= jobs->settings->max_counted)))
-			registry_unplace(jobs, job);
+		if (job->in_segment &&
+		    (owners[i] != (job->record->attribution == ATTRIBUTION_CPUS) ||
+		     !idset_equal(&job->record->cpus, &pass->assignments[i].cpus) ||
+		     (job->counters && task_counters_is_dissolved(job->counters)) ||
+		     (job->counters && n_counted >= jobs->settings->max_counted)))
+			registry_end_segment(jobs, job);
 		pthread_mutex_unlock(&jobs->lock);
-		n_counted += job->tally != NULL;
+		n_counted += job->counters != NULL;
 	}
 	/* Batch jobs come first under the cap. */
 	for (int batch = 1; batch >= 0; batch--)
-		for (size_t i = 0; i < look->n_claims; i++)
-			if (is_batch(look->claims[i].job->record->kind) == batch)
-				place(look, &look->claims[i], owners[i], &n_counted);
+		for (size_t i = 0; i < pass->n_assignments; i++)
+			if (is_batch(pass->assignments[i].job->record->kind) == batch)
+				assign_counters(pass, &pass->assignments[i], owners[i], &n_counted);
 	free(owners);
 }
 
-static void visit_all(struct look *look)
+static void update_jobs(struct attribution_pass *pass)
 {
-	struct cgroup_scan *finder = &look->jobs->finder;
-	struct job **seen = xcalloc(finder->n_sightings, sizeof(*seen));
+	struct cgroup_scan *scan = &pass->jobs->cgroups;
+	struct job **known = xcalloc(scan->n_found, sizeof(*known));
 
-	for (size_t i = 0; i < finder->n_sightings; i++)
-		seen[i] = find_by_cgroup(look->jobs, &finder->sightings[i]);
-	notice_losses(look, seen);
-	if (finder->n_sightings)
-		cpu_topology_online(look->jobs->host, &look->online);
-	for (size_t i = 0; i < finder->n_sightings; i++)
-		visit(look, &finder->sightings[i], seen[i]);
-	free(seen);
+	for (size_t i = 0; i < scan->n_found; i++)
+		known[i] = find_by_cgroup(pass->jobs, &scan->found[i]);
+	find_lost_cgroups(pass, known);
+	if (scan->n_found)
+		cpu_topology_online(pass->jobs->host, &pass->online);
+	for (size_t i = 0; i < scan->n_found; i++)
+		update_job(pass, &scan->found[i], known[i]);
+	free(known);
 }
 
-/* No job ends, but soon none is counted either, since its CPUs may have become another's. */
-static void wait_out(struct look *look, const struct error *cause)
+/* Ends no job, but soon stops counting for all, since their CPUs may have been reassigned. */
+static void handle_failed_scan(struct attribution_pass *pass, const struct error *cause)
 {
-	struct jobs *jobs = look->jobs;
+	struct jobs *jobs = pass->jobs;
 
-	if (!jobs->doubted_ns) {
+	if (!jobs->scan_failed_ns) {
 		log_warning("jobs are not followed for now: %s", cause->text);
-		jobs->doubted_ns = look->now_ns;
+		jobs->scan_failed_ns = pass->now_ns;
 	}
-	look->again_ns = EAGER_NS;
+	pass->again_ns = EAGER_SCAN_NS;
 	pthread_mutex_lock(&jobs->lock);
-	for (size_t i = 0; i < jobs->n && look->now_ns >= jobs->doubted_ns + TRUST_NS; i++)
-		if (jobs->items[i]->path && jobs->items[i]->placed)
-			registry_unplace(jobs, jobs->items[i]);
+	for (size_t i = 0; i < jobs->n && pass->now_ns >= jobs->scan_failed_ns + KEEP_CPUS_NS; i++)
+		if (jobs->items[i]->path && jobs->items[i]->in_segment)
+			registry_end_segment(jobs, jobs->items[i]);
 	pthread_mutex_unlock(&jobs->lock);
 }
 
 int64_t attribution_update(struct jobs *jobs)
 {
-	struct cgroup_scan *finder = &jobs->finder;
-	struct look look = { jobs, .now_ns = registry_now(jobs), .again_ns = IDLE_LOOK_NS };
+	struct cgroup_scan *scan = &jobs->cgroups;
+	struct attribution_pass pass = { .jobs = jobs,
+					 .now_ns = registry_now(jobs),
+					 .again_ns = IDLE_SCAN_NS };
 	struct error cause;
 
-	if (!jobs->looked_ns)
-		look.unwatched_ns = INT64_MAX;
-	else if (finder->blind || jobs->doubted_ns)
-		look.unwatched_ns = look.now_ns - jobs->looked_ns;
+	if (!jobs->scanned_ns)
+		pass.unwatched_ns = INT64_MAX;
+	else if (scan->watch_failed || jobs->scan_failed_ns)
+		pass.unwatched_ns = pass.now_ns - jobs->scanned_ns;
 	else
-		look.unwatched_ns = registry_stall(jobs);
+		pass.unwatched_ns = registry_stall(jobs);
 	host_clear_transient_error();
 	pthread_mutex_lock(&jobs->lock);
-	if (!finder->mounted)
-		cgroup_scan_mount(finder, jobs->settings->cgroup_root);
+	if (!scan->mounted)
+		cgroup_scan_mount(scan, jobs->settings->cgroup_root);
 	pthread_mutex_unlock(&jobs->lock);
-	cgroup_scan_walk(finder, &jobs->settings->track);
+	cgroup_scan_walk(scan, &jobs->settings->track);
 	if (!host_transient_error(NULL))
-		visit_all(&look);
+		update_jobs(&pass);
 	if (host_transient_error(&cause)) {
-		wait_out(&look, &cause);
+		handle_failed_scan(&pass, &cause);
 	} else {
-		jobs->doubted_ns = 0;
-		jobs->looked_ns = look.now_ns;
-		attribute(&look);
+		jobs->scan_failed_ns = 0;
+		jobs->scanned_ns = pass.now_ns;
+		attribute(&pass);
 	}
 	pthread_mutex_lock(&jobs->lock);
-	jobs->n_passed_over = finder->n_passed_over;
+	jobs->n_skipped = scan->n_skipped;
 	pthread_mutex_unlock(&jobs->lock);
-	for (size_t i = 0; i < look.n_claims; i++)
-		idset_free(&look.claims[i].cpus);
-	free(look.claims);
-	idset_free(&look.online);
-	return finder->blind ? MIN(look.again_ns, POLL_NS) : look.again_ns;
+	for (size_t i = 0; i < pass.n_assignments; i++)
+		idset_free(&pass.assignments[i].cpus);
+	free(pass.assignments);
+	idset_free(&pass.online);
+	return scan->watch_failed ? MIN(pass.again_ns, POLLED_SCAN_NS) : pass.again_ns;
 }

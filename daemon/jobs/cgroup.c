@@ -35,7 +35,7 @@ static double number(const char *text)
 }
 
 /* The number after a key in a file of "key number" lines, or NaN. */
-static double keyed(const char *text, const char *key)
+static double value_of_key(const char *text, const char *key)
 {
 	for (const char *line = text; line; line = strchr(line, '\n')) {
 		const char *value = string_after(line += *line == '\n', key);
@@ -55,8 +55,8 @@ bool cgroup_read_times(struct host *host, const struct mounts *mounts, const cha
 				     v1 ? "cpuacct.stat" : "cpu.stat", buffer);
 	double per_second = v1 ? (double)sysconf(_SC_CLK_TCK) : 1e6;
 
-	*user = keyed(text, v1 ? "user" : "user_usec") / per_second;
-	*system = keyed(text, v1 ? "system" : "system_usec") / per_second;
+	*user = value_of_key(text, v1 ? "user" : "user_usec") / per_second;
+	*system = value_of_key(text, v1 ? "system" : "system_usec") / per_second;
 	return !isnan(*user + *system);
 }
 
@@ -96,21 +96,22 @@ double cgroup_read_memory(struct host *host, const struct mounts *mounts, const 
 	char buffer[FILE_SIZE];
 	const char *text = read_file(host, mounts_folder(mounts, HIERARCHY_MEMORY), path,
 				     "memory.stat", buffer);
-	double shared = keyed(text, keys->shared);
-	double unlisted = keyed(text, keys->cache) - keyed(text, keys->active_cache) -
-			  keyed(text, keys->inactive_cache);
-	double bytes = keyed(text, keys->anonymous);
+	double shared = value_of_key(text, keys->shared);
+	double unlisted = value_of_key(text, keys->cache) - value_of_key(text, keys->active_cache) -
+			  value_of_key(text, keys->inactive_cache);
+	double bytes = value_of_key(text, keys->anonymous);
 
 	/*
 	 * Cache that is on neither list for reclaim is shared memory, locked, or about to be
-	 * listed. Before Linux 4.12 the first has no key.
+	 * listed. Before Linux 4.12 shared memory has no key.
 	 */
 	if (isnan(shared))
 		bytes += fmax(unlisted, 0);
 	else
-		bytes += shared + fmin(fmax(unlisted - shared, 0), keyed(text, keys->unevictable));
+		bytes += shared +
+			 fmin(fmax(unlisted - shared, 0), value_of_key(text, keys->unevictable));
 	for (const char *const *key = keys->others; *key; key++)
-		bytes += fmax(keyed(text, *key), 0);
+		bytes += fmax(value_of_key(text, *key), 0);
 	return bytes;
 }
 
@@ -138,9 +139,9 @@ bool cgroup_is_empty(struct host *host, const struct mounts *mounts, const char 
 {
 	char buffer[FILE_SIZE];
 
-	return keyed(read_file(host, mounts->folders[HIERARCHY_UNIFIED], path, "cgroup.events",
-			       buffer),
-		     "populated") == 0;
+	return value_of_key(read_file(host, mounts->folders[HIERARCHY_UNIFIED], path,
+				      "cgroup.events", buffer),
+			    "populated") == 0;
 }
 
 bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char *path,
@@ -157,14 +158,14 @@ bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char
 	return false;
 }
 
-struct search {
+struct process_search {
 	struct host *host;
-	struct occupants found;
+	struct cgroup_processes found;
 	int budget;
 };
 
 /* A step daemon's title is "slurmstepd: [4711.batch]". */
-static void take_number(struct search *search, const char *command)
+static void take_number(struct process_search *search, const char *command)
 {
 	const char *id = string_after(command, "slurmstepd: [");
 	int length = id ? (int)strspn(id, "0123456789") : 0;
@@ -173,7 +174,7 @@ static void take_number(struct search *search, const char *command)
 		snprintf(search->found.number, sizeof(search->found.number), "%.*s", length, id);
 }
 
-static void meet(struct search *search, pid_t pid, const char *folder)
+static void inspect_process(struct process_search *search, pid_t pid, const char *folder)
 {
 	char *command = process_command(search->host, pid);
 	uint64_t *oldest = &search->found.oldest_start_ticks;
@@ -209,13 +210,13 @@ static bool may_be_cgroup(const char *name)
 	return strcmp(name, "tasks") != 0 && strcmp(name, "notify_on_release") != 0;
 }
 
-static void search_folder(struct search *search, const char *folder, int depth)
+static void search_folder(struct process_search *search, const char *folder, int depth)
 {
 	char *pids = host_read_string(search->host, "%s/cgroup.procs", folder);
 	char **names = NULL;
 
 	for (char *at = pids; at && *at && !search->found.command && search->budget-- > 0;)
-		meet(search, (pid_t)strtol(at, &at, 10), folder);
+		inspect_process(search, (pid_t)strtol(at, &at, 10), folder);
 	free(pids);
 	int n = depth < MAX_DEPTH ? host_list(search->host, folder, &names) : 0;
 
@@ -229,9 +230,9 @@ static void search_folder(struct search *search, const char *folder, int depth)
 	host_list_free(names, n);
 }
 
-struct occupants cgroup_read_occupants(struct host *host, const char *folder)
+struct cgroup_processes cgroup_read_processes(struct host *host, const char *folder)
 {
-	struct search search = { host, .budget = MAX_CANDIDATES };
+	struct process_search search = { .host = host, .budget = MAX_CANDIDATES };
 
 	search_folder(&search, folder, 0);
 	return search.found;

@@ -8,7 +8,7 @@
 bool cgroup_read_times(struct host *host, const struct mounts *mounts, const char *path,
 		       double *user, double *system);
 
-/* Each gives bytes, or NaN. The first leaves out the cache that the kernel can reclaim. */
+/* Each gives bytes, or NaN. cgroup_read_memory() leaves out the reclaimable page cache. */
 double cgroup_read_memory(struct host *host, const struct mounts *mounts, const char *path);
 double cgroup_read_memory_with_cache(struct host *host, const struct mounts *mounts,
 				     const char *path);
@@ -22,8 +22,8 @@ bool cgroup_is_empty(struct host *host, const struct mounts *mounts, const char 
 bool cgroup_read_cpus(struct host *host, const struct mounts *mounts, const char *path,
 		      struct idset *cpus);
 
-/* What its processes tell. */
-struct occupants {
+/* What a cgroup's processes tell about the job. */
+struct cgroup_processes {
 	bool any;      /* other than a scheduler's own, which come before the cpuset is set */
 	char *command; /* of the first that is the user's, for free(); or NULL */
 	struct process process;	     /* with a command */
@@ -31,7 +31,7 @@ struct occupants {
 	uint64_t oldest_start_ticks; /* of all that were read, a scheduler's too; or 0 */
 };
 
-struct occupants cgroup_read_occupants(struct host *host, const char *folder);
+struct cgroup_processes cgroup_read_processes(struct host *host, const char *folder);
 
 /* Whether a process is in the cgroup or below it, by the text of its /proc/PID/cgroup. */
 bool cgroup_holds(const char *path, const char *memberships);

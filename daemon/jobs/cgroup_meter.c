@@ -7,7 +7,7 @@
 
 #define LEVEL_NS (500 * MS_NS) /* a level of memory that lasts this long must be seen */
 #define PEAK_TOLERANCE 1.05    /* a gap that can hide no more than this factor is harmless */
-#define WORTH_A_LOOK 1.01      /* times the peak so far */
+#define PEAK_GROWTH 1.01       /* times the peak so far */
 #define TIMES_TOLERANCE 0.005  /* of the job's time */
 #define TIMES_STALE_NS (2 * SECOND_NS)
 #define UNBOUNDED DBL_MAX
@@ -15,7 +15,9 @@
 #define CGROUP_SILENT "the job's cgroup does not say, or was gone too soon"
 #define NOT_WATCHED "the job's memory was not watched while it ran; see " ROW_PEAK_WITH_CACHE
 
-#define USAGE_UNKNOWN ((struct usage){ NAN, NAN, NAN })
+#define USAGE_UNKNOWN                                                                              \
+	((struct cgroup_usage){                                                                    \
+		.user_seconds = NAN, .system_seconds = NAN, .peak_with_cache_bytes = NAN })
 
 static double sum_known(double a, double b)
 {
@@ -23,13 +25,15 @@ static double sum_known(double a, double b)
 }
 
 /* A figure is unknown only if it is unknown in all of the job's cgroups. */
-static struct usage total_usage(const struct cgroup_meter *meter)
+static struct cgroup_usage total_usage(const struct cgroup_meter *meter)
 {
-	const struct usage *a = &meter->earlier, *b = &meter->present;
+	const struct cgroup_usage *a = &meter->earlier, *b = &meter->present;
 
-	return (struct usage){ sum_known(a->user_seconds, b->user_seconds),
-			       sum_known(a->system_seconds, b->system_seconds),
-			       fmax(a->peak_with_cache_bytes, b->peak_with_cache_bytes) };
+	return (struct cgroup_usage){
+		.user_seconds = sum_known(a->user_seconds, b->user_seconds),
+		.system_seconds = sum_known(a->system_seconds, b->system_seconds),
+		.peak_with_cache_bytes = fmax(a->peak_with_cache_bytes, b->peak_with_cache_bytes)
+	};
 }
 
 void cgroup_meter_init(struct cgroup_meter *meter)
@@ -67,7 +71,7 @@ static void read_memory(struct cgroup_meter *meter, struct host *host, const str
 	double kernel_peak = depth != READ_MEMORY || has_memory_gap(meter, now_ns)
 				     ? cgroup_read_peak_with_cache(host, mounts, path)
 				     : NAN;
-	double enough = WORTH_A_LOOK * meter->peak_bytes, bytes = kernel_peak;
+	double enough = PEAK_GROWTH * meter->peak_bytes, bytes = kernel_peak;
 
 	/* Each figure bounds the next, which is read only if it can be a new peak. */
 	if (!(bytes <= enough))
@@ -86,7 +90,7 @@ static void read_memory(struct cgroup_meter *meter, struct host *host, const str
 void cgroup_meter_read(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
 		       const char *path, enum cgroup_read depth)
 {
-	struct usage *usage = &meter->present;
+	struct cgroup_usage *usage = &meter->present;
 	/* First, so that the totals of an empty cgroup are its last. */
 	bool empty = depth == READ_FULL && cgroup_is_empty(host, mounts, path);
 	double user, system;
@@ -143,7 +147,7 @@ static struct result find_peak(const struct cgroup_meter *meter, int64_t now_ns,
 void cgroup_meter_report(const struct cgroup_meter *meter, int64_t now_ns, double longest_seconds,
 			 struct job_record *report)
 {
-	struct usage usage = total_usage(meter);
+	struct cgroup_usage usage = total_usage(meter);
 	int64_t age_ns = now_ns ? now_ns - meter->times_read_ns : 0;
 	double coverage = share_outside(
 		meter->times_gap_ns + (age_ns > TIMES_STALE_NS ? age_ns : 0), longest_seconds);
@@ -178,7 +182,7 @@ static double from_json(double figure)
 
 void cgroup_meter_save(const struct cgroup_meter *meter, json_t *state)
 {
-	const struct usage *now = &meter->present, *earlier = &meter->earlier;
+	const struct cgroup_usage *now = &meter->present, *earlier = &meter->earlier;
 
 	json_object_set_new(
 		state, "usage",
@@ -204,8 +208,12 @@ void cgroup_meter_restore(struct cgroup_meter *meter, json_t *state, int64_t sta
 	if (json_unpack(json_object_get(state, "usage"), USAGE_FORMAT, &f[0], &f[1], &f[2], &f[3],
 			&f[4], &f[5]) < 0)
 		return;
-	meter->present = (struct usage){ from_json(f[0]), from_json(f[1]), from_json(f[2]) };
-	meter->earlier = (struct usage){ from_json(f[3]), from_json(f[4]), from_json(f[5]) };
+	meter->present = (struct cgroup_usage){ .user_seconds = from_json(f[0]),
+						.system_seconds = from_json(f[1]),
+						.peak_with_cache_bytes = from_json(f[2]) };
+	meter->earlier = (struct cgroup_usage){ .user_seconds = from_json(f[3]),
+						.system_seconds = from_json(f[4]),
+						.peak_with_cache_bytes = from_json(f[5]) };
 	if (json_unpack(json_object_get(state, "meter"), METER_FORMAT, "peak", &peak, "gap_bytes",
 			&meter->gap_bytes, "times_read", &times_read, "memory_read", &memory_read,
 			"times_gap", &times_gap, "memory_gap", &memory_gap) < 0) {

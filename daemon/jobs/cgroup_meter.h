@@ -14,14 +14,15 @@
 #define CGROUP_POLL_NS (SECOND_NS / 3)
 
 /* Each is NaN until it has been read. */
-struct usage {
+struct cgroup_usage {
 	double user_seconds, system_seconds, peak_with_cache_bytes;
 };
 
 struct cgroup_meter {
-	struct usage present, earlier; /* of the job's cgroup, and of those that it had before */
-	double peak_bytes;	       /* the most that a poll saw, without the cache; or NaN */
-	bool empty;		       /* the cgroup had no process at the last full read */
+	struct cgroup_usage present,
+		earlier;   /* of the job's cgroup, and of those that it had before */
+	double peak_bytes; /* the most that a poll saw, without the cache; or NaN */
+	bool empty;	   /* the cgroup had no process at the last full read */
 
 	int64_t times_read_ns, memory_read_ns; /* monotonic */
 	int64_t times_gap_ns, memory_gap_ns;   /* the sums of the gaps that have ended */
@@ -39,8 +40,7 @@ void cgroup_meter_init(struct cgroup_meter *meter);
 /* Begins with a cgroup, which may have been there since a time. */
 void cgroup_meter_open(struct cgroup_meter *meter, int64_t since_ns);
 
-/* It may wait for the kernel. After host_transient_error(), a file that cannot be read leaves a
- * gap. */
+/* It may block. A read that fails with host_transient_error() leaves a gap. */
 void cgroup_meter_read(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
 		       const char *path, enum cgroup_read depth);
 

@@ -184,8 +184,7 @@ static bool is_container(const char *leaf, struct job_name *name)
 	       give_name(name, JOB_CONTAINER, id, SHORT_ID_LENGTH);
 }
 
-/* The last part of the path, made fit for an id, and a hash of the whole so that no two are alike.
- */
+/* The id is the path's last part, made safe, and a hash of the whole path to make it unique. */
 static void name_by_path(const char *path, const char *leaf, struct job_name *name)
 {
 	uint32_t hash = 0x811c9dc5; /* FNV-1a */
@@ -217,7 +216,7 @@ static enum path_role role_by_pattern(const char *pattern, const char *path)
 	free(start);
 	if (!match)
 		return PATH_OTHER;
-	return *end ? PATH_WAY : PATH_JOB;
+	return *end ? PATH_ANCESTOR : PATH_JOB;
 }
 
 static bool matches_any(const char *const *patterns, const char *text)
@@ -227,7 +226,7 @@ static bool matches_any(const char *const *patterns, const char *text)
 	return *patterns;
 }
 
-static bool is_way(const struct track_rules *rules, const char *leaf)
+static bool may_hold_jobs(const struct track_rules *rules, const char *leaf)
 {
 	static const char *const to_schedulers[] = {
 		"*.slice", "*slurmstepd.scope", "slurm", "slurm_*", "uid_*", "pbs*", "jobid", NULL,
@@ -248,7 +247,7 @@ enum path_role cgroup_path_role(const struct track_rules *rules, const char *pat
 	char *above = xstrndup(path, slash ? (size_t)(slash - path) : 0);
 	const char *parent = strrchr(above, '/') ? strrchr(above, '/') + 1 : above;
 	const char *user = string_after(path, "user.slice/user-");
-	enum path_role role = is_way(rules, leaf) ? PATH_WAY : PATH_OTHER;
+	enum path_role role = may_hold_jobs(rules, leaf) ? PATH_ANCESTOR : PATH_OTHER;
 
 	/* Users make cgroups of their own below user.slice, and could name one like a batch job. */
 	*name = (struct job_name){ .uid = user ? (uint32_t)strtoul(user, NULL, 10)

@@ -13,7 +13,7 @@ enum hierarchy {
 	N_HIERARCHIES
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct mounts {
 	char *folders[N_HIERARCHIES]; /* each may be NULL */
 	bool noprefix;		      /* an option of v1's cpuset alone: its files lack "cpuset." */
@@ -25,7 +25,7 @@ void mounts_free(struct mounts *mounts);
 /* The folder of a controller: its own mount or else the unified one. It may be NULL. */
 const char *mounts_folder(const struct mounts *mounts, enum hierarchy hierarchy);
 
-/* The value of [jobs] track. Start from { 0 }. */
+/* The value of [jobs] track. All zero is empty. */
 struct track_rules {
 	bool schedulers, containers;
 	char **patterns; /* of paths below the mount, without a slash at either end */
@@ -45,7 +45,7 @@ struct job_settings {
 
 enum path_role {
 	PATH_OTHER,
-	PATH_WAY, /* there may be jobs below it */
+	PATH_ANCESTOR, /* there may be jobs below it */
 	PATH_JOB,
 };
 

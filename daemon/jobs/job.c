@@ -8,11 +8,11 @@
 
 #define RING_BYTES (4 << 20)
 #define MAX_UNSAVED_PLACES 1024
-#define DOUBT_SHARE 0.005 /* of a wallclock; a smaller doubt is not marked */
-#define DOUBT_SECONDS 5	  /* unless it is longer than this */
+#define UNCERTAIN_SHARE 0.005 /* of a wallclock; a smaller uncertainty is not marked */
+#define UNCERTAIN_SECONDS 5   /* unless it is longer than this */
 
 #define TOO_SHORT "the job has not run for one whole interval of the daemon, or one whole second"
-#define NOT_PLACED "no process of the job was seen on this node"
+#define NO_PROCESS "no process of the job was seen on this node"
 #define EXITED "the run's process has ended"
 #define OVER_CAP                                                                                   \
 	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
@@ -65,7 +65,7 @@ static void replace_frame(struct frame **slot, struct frame *frame)
 /* A run's last interval is read after it has ended. */
 static bool has_events(const struct job *job)
 {
-	return job->tally || (job->own_to && job->record->kind == JOB_RUN);
+	return job->counters || (job->own_to && job->record->kind == JOB_RUN);
 }
 
 static const struct metric *own_metric(const struct job *job, const char *name)
@@ -92,11 +92,11 @@ static void merge_row(struct job_record *rows, const struct metric *metric, stru
 }
 
 /* One pass over frames, into rows. */
-struct pass {
+struct fold_pass {
 	struct job *job;
 	struct job_record *rows;
 	bool own;
-	struct ring *lender; /* of a slow source's last interval, or NULL */
+	struct ring *slow_rows_ring; /* of a slow source's last interval, or NULL */
 	enum grain grain;
 	bool skip[2];	  /* by whether a metric is of energy */
 	double extension; /* of the counts, as a share of the time that they are about */
@@ -135,9 +135,9 @@ static struct plan *plan_for(const struct job *job, struct layout *layout, bool 
 	return plan;
 }
 
-static void add_piece(void *context, const struct frame *from, const struct frame *to)
+static void add_interval(void *context, const struct frame *from, const struct frame *to)
 {
-	const struct pass *pass = context;
+	const struct fold_pass *pass = context;
 	struct job *job = pass->job;
 	const struct job_record *record = job->record;
 
@@ -152,8 +152,8 @@ static void add_piece(void *context, const struct frame *from, const struct fram
 
 	delta_init(&delta, to->layout);
 	delta_between(&delta, from, to);
-	if (pass->lender)
-		ring_fill_slow_rows(pass->lender, pass->grain, to, &delta);
+	if (pass->slow_rows_ring)
+		ring_fill_slow_rows(pass->slow_rows_ring, pass->grain, to, &delta);
 	fold(plan, &delta, results);
 	for (size_t i = 0; i < plan->n_outputs; i++) {
 		const struct metric *metric = plan->outputs[i].metric;
@@ -172,7 +172,7 @@ static void add_piece(void *context, const struct frame *from, const struct fram
 		plan_free(plan);
 }
 
-static struct result explain(const struct job *job, const struct metric *metric)
+static struct result why_missing(const struct job *job, const struct metric *metric)
 {
 	const struct metric *own = own_metric(job, metric->name);
 
@@ -181,8 +181,8 @@ static struct result explain(const struct job *job, const struct metric *metric)
 					   : result_missing(REASON_WARMING_UP, NULL, 0);
 	if (!metric->compiled)
 		return result_missing(metric->reason, metric->detail, 0);
-	if (!job->placed && !own)
-		return result_missing(REASON_IDLE, NOT_PLACED, 0);
+	if (!job->in_segment && !own)
+		return result_missing(REASON_IDLE, NO_PROCESS, 0);
 	if (comes_from_node(job, metric))
 		return result_missing(REASON_WARMING_UP, TOO_SHORT, 0);
 	if (job->untracked)
@@ -204,9 +204,9 @@ static void start_rows(const struct job *job, struct ring *node, struct job_reco
 			const struct job_row *row = job_record_find(rows, metric->name);
 
 			if (!metric_is_public(metric) || metric->absent ||
-			    (row && (l || !job->placed || row->result.span > 0)))
+			    (row && (l || !job->in_segment || row->result.span > 0)))
 				continue;
-			struct result missing = explain(job, metric);
+			struct result missing = why_missing(job, metric);
 
 			job_record_set(rows, metric->name, metric->unit, false, &missing);
 		}
@@ -227,41 +227,42 @@ static double node_period(struct ring *node)
 
 /*
  * Only whole seconds count, which keeps the totals from giving energy away more finely. So less
- * than a period of the node is left out at each end of a stretch. Unless until_ns is 0, the counts
+ * than a period of the node is left out at each end of a segment. Unless until_ns is 0, the counts
  * are extended over those ends at their mean rate. Any longer gap stays a gap.
  */
-static void add_node_stretch(struct job *job, struct ring *node, int64_t until_ns,
+static void add_node_segment(struct job *job, struct ring *node, int64_t until_ns,
 			     struct job_record *rows)
 {
-	struct pass pass = { job, rows };
+	struct fold_pass pass = { .job = job, .rows = rows };
 
 	if (!job_anchor(job, node))
 		return;
 
 	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
 	double inside = (double)(to->mono_ns - job->node_from->mono_ns) / 1e9;
-	double ends = (double)(job->lead_ns + MAX(until_ns - to->mono_ns, 0)) / 1e9;
+	double ends = (double)(job->unsampled_ns + MAX(until_ns - to->mono_ns, 0)) / 1e9;
 
 	if (until_ns && inside > 0)
 		pass.extension = fmin(ends, 2 * node_period(node)) / inside;
 	if (to->layout->id != job->node_from->layout->id)
-		ring_visit(node, job->node_from, to, false, add_piece, &pass);
+		ring_visit(node, job->node_from, to, false, add_interval, &pass);
 	else if (to->seq > job->node_from->seq)
-		add_piece(&pass, job->node_from, to);
+		add_interval(&pass, job->node_from, to);
 	frame_unref(to);
 }
 
-static void add_stretch(struct job *job, struct ring *node, int64_t until_ns,
+static void add_segment(struct job *job, struct ring *node, int64_t until_ns,
 			struct job_record *rows)
 {
 	start_rows(job, node, rows);
-	if (job->placed)
-		add_node_stretch(job, node, until_ns, rows);
-	if (job->tally && job->own_to != job->own_from)
-		add_piece(&(struct pass){ job, rows, .own = true }, job->own_from, job->own_to);
+	if (job->in_segment)
+		add_node_segment(job, node, until_ns, rows);
+	if (job->counters && job->own_to != job->own_from)
+		add_interval(&(struct fold_pass){ .job = job, .rows = rows, .own = true },
+			     job->own_from, job->own_to);
 }
 
-static void note_place(struct job *job, int64_t wall_ns, bool anywhere)
+static void record_cpus(struct job *job, int64_t wall_ns, bool begins)
 {
 	if (job->n_places == MAX_UNSAVED_PLACES)
 		return;
@@ -271,7 +272,7 @@ static void note_place(struct job *job, int64_t wall_ns, bool anywhere)
 
 	place->from_ns = wall_ns;
 	place->owned = job->record->attribution == ATTRIBUTION_CPUS;
-	for (size_t i = 0; i < topology->n_cpus && anywhere; i++) {
+	for (size_t i = 0; i < topology->n_cpus && begins; i++) {
 		int cpu = topology->cpus[i].ids[LEVEL_CPU];
 
 		if (job->record->kind == JOB_RUN || idset_has(&job->record->cpus, cpu))
@@ -282,13 +283,14 @@ static void note_place(struct job *job, int64_t wall_ns, bool anywhere)
 
 bool job_anchor(struct job *job, struct ring *node)
 {
-	if (job->node_from || !job->placed)
+	if (job->node_from || !job->in_segment)
 		return job->node_from;
-	job->node_from = ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->placed_ns + 1);
+	job->node_from =
+		ring_next(node, GRAIN_SECOND, &(struct frame){ 0 }, job->segment_start_ns + 1);
 	if (!job->node_from)
 		return false;
-	job->lead_ns = job->node_from->mono_ns - job->placed_ns;
-	note_place(job, job->node_from->wall_ns, true);
+	job->unsampled_ns = job->node_from->mono_ns - job->segment_start_ns;
+	record_cpus(job, job->node_from->wall_ns, true);
 	return true;
 }
 
@@ -296,13 +298,13 @@ void job_reanchor(struct job *job, struct ring *node)
 {
 	if (!job->node_from)
 		return;
-	add_node_stretch(job, node, 0, job->record);
+	add_node_segment(job, node, 0, job->record);
 	replace_frame(&job->node_from, ring_latest(node, GRAIN_SECOND, UINT64_MAX));
 }
 
 static void publish(struct job *job, bool baseline, bool last, int64_t wall_ns)
 {
-	struct frame *frame = task_counters_read(job->tally, last);
+	struct frame *frame = task_counters_read(job->counters, last);
 
 	frame->baseline = baseline;
 	frame->seq = job->own_to ? job->own_to->seq + !baseline : 0;
@@ -316,15 +318,15 @@ void job_sample(struct job *job, bool last, int64_t wall_ns)
 	publish(job, false, last, wall_ns);
 }
 
-void job_place(struct job *job, enum attribution attribution, struct task_counters *tally,
-	       int64_t now_ns)
+void job_begin_segment(struct job *job, enum attribution attribution,
+		       struct task_counters *counters, int64_t now_ns)
 {
 	job->record->attribution = attribution;
-	job->placed = job->unsaved = true;
-	job->placed_ns = now_ns;
+	job->in_segment = job->unsaved = true;
+	job->segment_start_ns = now_ns;
 	job->due_ns = now_ns + job->interval_ns;
-	job->tally = tally;
-	if (!tally)
+	job->counters = counters;
+	if (!counters)
 		return;
 	job->ring = job->ring ? job->ring : ring_new(RING_BYTES);
 	publish(job, true, false, 0);
@@ -332,44 +334,44 @@ void job_place(struct job *job, enum attribution attribution, struct task_counte
 	job->own_saved = job->own_saved ? job->own_saved : frame_ref(job->own_to);
 }
 
-struct task_counters *job_unplace(struct job *job, struct ring *node, int64_t now_ns,
-				  int64_t wall_ns)
+struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_t now_ns,
+				      int64_t wall_ns)
 {
-	struct task_counters *tally = job->tally;
+	struct task_counters *counters = job->counters;
 
-	if (!job->placed)
+	if (!job->in_segment)
 		return NULL;
-	if (tally)
+	if (counters)
 		job_sample(job, true, 0);
-	add_stretch(job, node, now_ns, job->record);
+	add_segment(job, node, now_ns, job->record);
 	if (job->node_from)
-		note_place(job, wall_ns, false);
+		record_cpus(job, wall_ns, false);
 	replace_frame(&job->node_from, NULL);
 	plan_free(job->node_plan);
 	job->node_plan = NULL;
-	job->tally = NULL;
-	job->placed = job->untracked = false;
-	return tally;
+	job->counters = NULL;
+	job->in_segment = job->untracked = false;
+	return counters;
 }
 
 static double longest_wallclock(const struct job *job, const struct job_record *report)
 {
-	int64_t later_ns = job_is_running(job) ? 0 : MAX(job->end_doubt_ns, 0);
+	int64_t later_ns = job_is_running(job) ? 0 : MAX(job->end_uncertainty_ns, 0);
 
-	return report->wallclock + (double)(job->start_doubt_ns + later_ns) / 1e9;
+	return report->wallclock + (double)(job->start_uncertainty_ns + later_ns) / 1e9;
 }
 
 /* The coverage is the share of the longest possible time in which the job is known to have run. */
 static void set_wall_time(const struct job *job, struct job_record *report)
 {
 	struct result wall = { .value = report->wallclock, .coverage = 1 };
-	int64_t end_doubt_ns = job_is_running(job) ? 0 : llabs(job->end_doubt_ns);
-	double doubt = (double)(job->start_doubt_ns + end_doubt_ns) / 1e9;
+	int64_t end_uncertainty_ns = job_is_running(job) ? 0 : llabs(job->end_uncertainty_ns);
+	double uncertainty = (double)(job->start_uncertainty_ns + end_uncertainty_ns) / 1e9;
 	double longest = longest_wallclock(job, report);
 
-	if (doubt > fmin(DOUBT_SHARE * longest, DOUBT_SECONDS)) {
+	if (uncertainty > fmin(UNCERTAIN_SHARE * longest, UNCERTAIN_SECONDS)) {
 		wall.flags = 1U << FLAG_ESTIMATED;
-		wall.coverage = fmax(0, 1 - doubt / longest);
+		wall.coverage = fmax(0, 1 - uncertainty / longest);
 	}
 	job_record_set(report, ROW_WALL, "s", false, &wall);
 }
@@ -384,13 +386,13 @@ static void set_usage(const struct job *job, int64_t now_ns, struct job_record *
 	}
 
 	/* run_usage_apply() replaces those that the client has told. */
-	const struct result untold =
+	const struct result unreported =
 		job_is_running(job) ? result_missing(REASON_UNSUPPORTED, CLIENT_WILL_TELL, 0)
 				    : result_missing(REASON_LOST, CLIENT_SILENT, 0);
 
-	job_record_set(report, ROW_USER, "s", false, &untold);
-	job_record_set(report, ROW_SYSTEM, "s", false, &untold);
-	job_record_set(report, ROW_PEAK, "B", false, &untold);
+	job_record_set(report, ROW_USER, "s", false, &unreported);
+	job_record_set(report, ROW_SYSTEM, "s", false, &unreported);
+	job_record_set(report, ROW_PEAK, "B", false, &unreported);
 }
 
 static void fit_to_wall(struct job_record *counted, bool shorten)
@@ -429,7 +431,7 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 
 	if (job_is_running(job))
 		counted->wallclock = (double)(until_ns - job->start_ns) / 1e9;
-	add_stretch(job, node, fit == FIT_NODE_COUNTS ? until_ns : 0, counted);
+	add_segment(job, node, fit == FIT_NODE_COUNTS ? until_ns : 0, counted);
 	if (fit != FIT_NOTHING)
 		fit_to_wall(counted, fit == FIT_NODE_COUNTS && counted->kind == JOB_RUN);
 
@@ -454,7 +456,7 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 }
 
 /* At least one interval, and none that began before since_ns. */
-static void measure_ring(struct pass *pass, struct ring *ring, const struct job_window *window,
+static void measure_ring(struct fold_pass *pass, struct ring *ring, const struct job_window *window,
 			 int64_t since_ns)
 {
 	struct frame *to = ring_latest(ring, pass->grain, UINT64_MAX);
@@ -469,7 +471,7 @@ static void measure_ring(struct pass *pass, struct ring *ring, const struct job_
 	if (from && from->mono_ns < since_ns)
 		replace_frame(&from, ring_next(ring, pass->grain, from, since_ns));
 	if (from && from->seq < to->seq)
-		ring_visit(ring, from, to, false, add_piece, pass);
+		ring_visit(ring, from, to, false, add_interval, pass);
 	frame_unref(from);
 	frame_unref(to);
 }
@@ -479,14 +481,16 @@ void job_measure(struct job *job, const struct job_window *window, struct job_re
 	bool owned = job->record->attribution == ATTRIBUTION_CPUS;
 
 	start_rows(job, window->node, rows);
-	for (int energy = 0; energy <= 1 && (job->placed || has_events(job)); energy++) {
-		struct pass pass = { job, rows, .lender = window->node,
-				     .grain = energy ? window->energy_grain : window->grain,
-				     .skip = { energy, !energy } };
+	for (int energy = 0; energy <= 1 && (job->in_segment || has_events(job)); energy++) {
+		struct fold_pass pass = { .job = job,
+					  .rows = rows,
+					  .slow_rows_ring = window->node,
+					  .grain = energy ? window->energy_grain : window->grain,
+					  .skip = { energy, !energy } };
 
-		measure_ring(&pass, window->node, window, owned ? job->placed_ns : 0);
+		measure_ring(&pass, window->node, window, owned ? job->segment_start_ns : 0);
 	}
 	if (has_events(job) && !(job_has_exited(job) && window->from_ns >= job->own_to->mono_ns))
-		measure_ring(&(struct pass){ job, rows, .own = true }, job->ring, window,
-			     job->placed_ns);
+		measure_ring(&(struct fold_pass){ .job = job, .rows = rows, .own = true },
+			     job->ring, window, job->segment_start_ns);
 }

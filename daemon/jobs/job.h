@@ -1,7 +1,7 @@
 /*
- * One job and its totals. These are differences of frames, taken when somebody asks: of the node's
- * frames for its CPUs and sockets, and of its own where it has events. The registry's lock covers
- * it.
+ * One job and its totals. The totals are differences of frames, taken on demand: of the node's
+ * frames for the job's CPUs and sockets, and of the job's own frames where it has counters. A
+ * segment is a time in which its CPUs and attribution stay the same. The registry's lock covers it.
  */
 #pragma once
 
@@ -13,34 +13,34 @@
 
 struct job {
 	atomic_int refs;
-	struct job_record *record; /* its rows hold only the stretches that have ended */
-	int64_t start_ns, seen_ns; /* monotonic; it was last known to run at the second */
+	struct job_record *record; /* its rows hold only the segments that have ended */
+	int64_t start_ns, seen_ns; /* monotonic: its start, and when it was last known to run */
 	bool announced;		   /* by a prolog, so an epilog will end it */
-	bool nameless;		   /* its owner's name is still to be looked up */
+	bool needs_user_name;	   /* its owner's name is still to be looked up */
 
 	/* If nobody saw its end: by how much it may have run longer, or below 0 less long. */
-	int64_t end_doubt_ns;
-	int64_t start_doubt_ns; /* by how much earlier it may have begun */
+	int64_t end_uncertainty_ns;
+	int64_t start_uncertainty_ns; /* by how much earlier it may have begun */
 
 	struct process process;	    /* of a run */
 	struct run_usage run_usage; /* what the run's client has measured */
 	char *path;		    /* of its cgroup, or NULL */
-	uint64_t inode, device;	    /* the device is 0 until a look has seen it */
+	uint64_t inode, device;	    /* the device is 0 until a scan has seen it */
 	bool present;		    /* its cgroup or process is there now */
-	bool sighted;		    /* by the look that is under way */
-	bool occupied;		    /* and has had a process, so its cpuset is settled */
+	bool found_by_scan;	    /* by the scan that is under way */
+	bool had_process;	    /* its cgroup has had a process, so the cpuset is settled */
 	bool untracked;		    /* it would need events, but is beyond the cap */
 	struct cgroup_meter meter;  /* open while it runs and its cgroup is there */
 
-	/* The present stretch, in which its CPUs and attribution have stayed the same. */
-	bool placed;
-	int64_t placed_ns;
+	/* The present segment. */
+	bool in_segment;
+	int64_t segment_start_ns;
 	struct frame *node_from; /* the node's first whole second in it, or NULL so far */
-	int64_t lead_ns;	 /* from the start of the stretch to its first such frame */
+	int64_t unsampled_ns;	 /* from the segment's start to the first node_from */
 	struct plan *node_plan;
 
-	struct task_counters *tally; /* NULL without events of its own */
-	struct ring *ring;	     /* of what those have counted; NULL if it never had any */
+	struct task_counters *counters; /* NULL without events of its own */
+	struct ring *ring;		/* of what those have counted; NULL if it never had any */
 	struct frame *own_from, *own_to;
 	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
 
@@ -77,15 +77,15 @@ static inline bool job_has_cgroup(const struct job *job)
 	return job->path && job->present && job_is_running(job);
 }
 
-/* Starts a stretch, on the record's CPUs. It takes over the tally, which may be NULL. */
-void job_place(struct job *job, enum attribution attribution, struct task_counters *tally,
-	       int64_t now_ns);
+/* Starts a segment, on the record's CPUs. It takes over the counters, which may be NULL. */
+void job_begin_segment(struct job *job, enum attribution attribution,
+		       struct task_counters *counters, int64_t now_ns);
 
-/* Ends the stretch, if there is one, and gives back its tally for the caller to close. */
-struct task_counters *job_unplace(struct job *job, struct ring *node, int64_t now_ns,
-				  int64_t wall_ns);
+/* Ends the segment, if there is one, and gives back its counters for the caller to close. */
+struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_t now_ns,
+				      int64_t wall_ns);
 
-/* Takes hold of the node's first frame in the stretch. False while there is none. */
+/* Sets node_from, the node's first frame in the segment. False while there is none. */
 bool job_anchor(struct job *job, struct ring *node);
 
 /* After the node's layout has changed: goes on from the newest frame. */
@@ -99,7 +99,7 @@ enum job_fit {
 	FIT_NOTHING,
 	FIT_COVERAGE,	 /* it lowers the coverage */
 	FIT_NODE_COUNTS, /* and counts from the node's counters are extended over the ends of the
-			    present stretch */
+			    present segment */
 };
 
 /* Its totals so far. */

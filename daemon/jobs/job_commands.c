@@ -16,31 +16,31 @@
 
 struct job_command *job_command_new(void)
 {
-	struct job_command *order = xzalloc(sizeof(*order));
+	struct job_command *command = xzalloc(sizeof(*command));
 
-	atomic_init(&order->refs, 1);
-	order->uid = JOB_NO_UID;
-	order->outcome = -1;
-	order->exit_status = JOB_NO_STATUS;
-	run_usage_init(&order->usage);
-	return order;
+	atomic_init(&command->refs, 1);
+	command->uid = JOB_NO_UID;
+	command->outcome = -1;
+	command->exit_status = JOB_NO_STATUS;
+	run_usage_init(&command->usage);
+	return command;
 }
 
-void job_command_release(struct job_command *order)
+void job_command_release(struct job_command *command)
 {
-	if (atomic_fetch_sub(&order->refs, 1) > 1)
+	if (atomic_fetch_sub(&command->refs, 1) > 1)
 		return;
-	definitions_free(&order->events);
-	free(order->command);
-	free(order->hosts);
-	job_gpus_free(&order->gpus);
-	job_record_free(order->report);
-	free(order);
+	definitions_free(&command->events);
+	free(command->command);
+	free(command->hosts);
+	job_gpus_free(&command->gpus);
+	job_record_free(command->report);
+	free(command);
 }
 
-int job_command_add_events(struct job_command *order, const char *lines, struct error *err)
+int job_command_add_events(struct job_command *command, const char *lines, struct error *err)
 {
-	struct definitions *events = &order->events;
+	struct definitions *events = &command->events;
 
 	while (*(lines += strspn(lines, "\r\n"))) {
 		size_t length = strcspn(lines, "\r\n"), name = strspn(lines, NAME_CHARACTERS);
@@ -51,8 +51,9 @@ int job_command_add_events(struct job_command *order, const char *lines, struct 
 					     "%d letters, digits, '_', '.' or '-'",
 					     MAX_NAME_LENGTH);
 		*ARRAY_PUSH(events->items, events->n) =
-			(struct definition){ xstrndup(lines, name),
-					     xstrndup(lines + name + 1, length - name - 1) };
+			(struct definition){ .name = xstrndup(lines, name),
+					     .text = xstrndup(lines + name + 1,
+							      length - name - 1) };
 		for (size_t i = 0; i + 1 < events->n; i++)
 			if (strcmp(events->items[i].name, events->items[events->n - 1].name) == 0)
 				return error_mistake(err, "bad_value", "events: '%s' is used twice",
@@ -62,11 +63,11 @@ int job_command_add_events(struct job_command *order, const char *lines, struct 
 	return 0;
 }
 
-void jobs_submit(struct jobs *jobs, struct job_command *order)
+void jobs_submit(struct jobs *jobs, struct job_command *command)
 {
-	order->refs++;
+	command->refs++;
 	pthread_mutex_lock(&jobs->lock);
-	*ARRAY_PUSH(jobs->orders, jobs->n_orders) = order;
+	*ARRAY_PUSH(jobs->commands, jobs->n_commands) = command;
 	pthread_mutex_unlock(&jobs->lock);
 }
 
@@ -88,7 +89,7 @@ static int check_room(struct jobs *jobs, const struct process *process, struct e
 			return error_mistake(err, "bad_value", "that process is the job %s already",
 					     job->record->id);
 		n++;
-		fds += job->tally ? task_counters_descriptors(job->tally) : 0;
+		fds += job->counters ? task_counters_descriptors(job->counters) : 0;
 	}
 	/* Half of the descriptors for one user, so that nobody can use them all up. */
 	if (n >= limit || fds > jobs->fd_budget / 2)
@@ -113,40 +114,41 @@ static void read_affinity(struct host *host, pid_t pid, struct idset *cpus)
 }
 
 /* A client that has given up has started its command, whose first counts would be missed. */
-static int check_in_time(struct jobs *jobs, const struct job_command *order, struct error *err)
+static int check_in_time(struct jobs *jobs, const struct job_command *command, struct error *err)
 {
-	if (order->until_ns && host_now(jobs->host, CLOCK_REALTIME) > order->until_ns)
+	if (command->until_ns && host_now(jobs->host, CLOCK_REALTIME) > command->until_ns)
 		return error_say(err, -ETIMEDOUT, "it did not get to the run in time");
 	return 0;
 }
 
-static int register_run(struct jobs *jobs, struct job_command *order, struct job **out)
+static int register_run(struct jobs *jobs, struct job_command *command, struct job **out)
 {
 	struct perf_subject subject = { 0 };
 	struct process *process = &subject.process;
-	struct task_counters *tally = NULL;
+	struct task_counters *counters = NULL;
 	char id[] = "run-12345678";
 
 	host_clear_transient_error();
-	bool found = process_identify(jobs->host, order->pid, process);
+	bool found = process_identify(jobs->host, command->pid, process);
 
-	if (host_transient_error(&order->err))
+	if (host_transient_error(&command->err))
 		return -EAGAIN;
-	if (!found || !process->plain || process->uid != order->caller.uid ||
-	    process->parent != order->caller_pid)
+	if (!found || !process->plain || process->uid != command->caller.uid ||
+	    process->parent != command->caller_pid)
 		return error_say(
-			&order->err, -EACCES,
+			&command->err, -EACCES,
 			"the process %d is not a child of the caller, of the same user and "
 			"in the daemon's pid namespace",
-			order->pid);
-	int status = check_in_time(jobs, order, &order->err);
+			command->pid);
+	int status = check_in_time(jobs, command, &command->err);
 
 	if (status == 0)
-		status = check_room(jobs, process, &order->err);
+		status = check_room(jobs, process, &command->err);
 	if (status == 0)
-		status = registry_open(jobs, &order->events, &subject, NULL, &tally, &order->err);
-	if (status == 0 && (status = check_in_time(jobs, order, &order->err)) < 0)
-		registry_close(jobs, tally);
+		status = registry_open(jobs, &command->events, &subject, NULL, &counters,
+				       &command->err);
+	if (status == 0 && (status = check_in_time(jobs, command, &command->err)) < 0)
+		registry_close(jobs, counters);
 	if (status < 0)
 		return status == -ESRCH ? -EACCES : status;
 	identity_random(id + strlen("run-"), strlen(id) - strlen("run-"));
@@ -156,12 +158,13 @@ static int register_run(struct jobs *jobs, struct job_command *order, struct job
 
 	job->process = *process;
 	job->present = true;
-	job->interval_ns = order->interval_ns;
-	job->record->command = xstrdup(order->command);
+	job->interval_ns = command->interval_ns;
+	job->record->command = xstrdup(command->command);
 	read_affinity(jobs->host, process->pid, &job->record->cpus);
-	registry_place(jobs, job,
-		       task_counters_descriptors(tally) ? ATTRIBUTION_TASK : ATTRIBUTION_NONE,
-		       tally);
+	registry_begin_segment(jobs, job,
+			       task_counters_descriptors(counters) ? ATTRIBUTION_TASK
+								   : ATTRIBUTION_NONE,
+			       counters);
 	/* A run lasts from its counters' first read to their last, so its rates fit its counts. */
 	job->start_ns = job->seen_ns = job->own_from->mono_ns;
 	registry_set_owner(jobs, job, process->uid);
@@ -173,10 +176,10 @@ static int register_run(struct jobs *jobs, struct job_command *order, struct job
 static struct job *announce(struct jobs *jobs, struct job *job, const char *id)
 {
 	if (job && job_is_running(job) && !job->present)
-		registry_give_up(jobs, job);
+		registry_finish_without_epilog(jobs, job);
 	if (!job || !job_is_running(job)) {
 		job = registry_add(jobs, JOB_SLURM, id);
-		job->start_doubt_ns = registry_stall(jobs);
+		job->start_uncertainty_ns = registry_stall(jobs);
 	}
 	job->announced = true;
 	return job;
@@ -201,16 +204,16 @@ static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus 
 	}
 }
 
-static void take_outcome(struct job_record *record, const struct job_command *order)
+static void take_outcome(struct job_record *record, const struct job_command *command)
 {
-	if (order->exit_status >= 0) {
-		record->exit_status = order->exit_status;
-		record->outcome = job_outcome_of_status(record->kind, order->exit_status);
+	if (command->exit_status >= 0) {
+		record->exit_status = command->exit_status;
+		record->outcome = job_outcome_of_status(record->kind, command->exit_status);
 	}
-	if (order->outcome >= 0)
-		record->outcome = (enum job_outcome)order->outcome;
-	if (order->signal)
-		record->signal = order->signal;
+	if (command->outcome >= 0)
+		record->outcome = (enum job_outcome)command->outcome;
+	if (command->signal)
+		record->signal = command->signal;
 }
 
 /* The client saw its command start and end, which the daemon may hear of much later. */
@@ -226,7 +229,7 @@ static void take_run_usage(struct jobs *jobs, struct job *run, const struct run_
 	int64_t length_ns = (int64_t)(usage->wall_seconds * 1e9);
 
 	record->wallclock = usage->wall_seconds;
-	run->end_doubt_ns = 0;
+	run->end_uncertainty_ns = 0;
 	if (usage->start_ns >= record->start_ns && usage->start_ns <= now_ns - length_ns)
 		record->start_ns = usage->start_ns;
 	if (usage->stop_ns >= record->start_ns && usage->stop_ns <= now_ns)
@@ -235,21 +238,21 @@ static void take_run_usage(struct jobs *jobs, struct job *run, const struct run_
 
 static void finish_now(struct jobs *jobs, struct job *job)
 {
-	if (job->record->kind == JOB_RUN && job->tally) {
+	if (job->record->kind == JOB_RUN && job->counters) {
 		registry_stop_counting(jobs, job);
-		job->end_doubt_ns = -registry_stall(jobs);
+		job->end_uncertainty_ns = -registry_stall(jobs);
 	} else if (job->present || (!job->path && !job_has_exited(job))) {
 		job->seen_ns = registry_now(jobs);
-		job->end_doubt_ns = -registry_stall(jobs);
+		job->end_uncertainty_ns = -registry_stall(jobs);
 	}
 	registry_finish(jobs, job);
 }
 
-static void end(struct jobs *jobs, struct job *job, const struct job_command *order)
+static void end(struct jobs *jobs, struct job *job, const struct job_command *command)
 {
-	const struct run_usage *usage = &order->usage;
+	const struct run_usage *usage = &command->usage;
 
-	take_outcome(job->record, order);
+	take_outcome(job->record, command);
 	job->unsaved = true;
 	if (job_is_running(job))
 		finish_now(jobs, job);
@@ -259,40 +262,40 @@ static void end(struct jobs *jobs, struct job *job, const struct job_command *or
 		take_run_usage(jobs, job, usage);
 }
 
-static int amend(struct jobs *jobs, struct job_command *order, struct job **out)
+static int amend(struct jobs *jobs, struct job_command *command, struct job **out)
 {
-	bool announcing = !order->end && order->uid >= 0;
+	bool announcing = !command->end && command->uid >= 0;
 
-	if (order->uid >= 0 && !order->caller.all)
-		return error_say(&order->err, -EACCES, "only an operator may name a job's user");
-	/* What the cgroups say comes first, so that the order finds the job as it is now. */
-	if (order->caller.all && !string_after(order->id, "run-"))
-		jobs->look_ns = registry_now(jobs) + attribution_update(jobs);
+	if (command->uid >= 0 && !command->caller.all)
+		return error_say(&command->err, -EACCES, "only an operator may name a job's user");
+	/* Scan the cgroups first, so that the command finds the job as it is now. */
+	if (command->caller.all && !string_after(command->id, "run-"))
+		jobs->next_scan_ns = registry_now(jobs) + attribution_update(jobs);
 
-	struct job *job = registry_find(jobs, order->id);
+	struct job *job = registry_find(jobs, command->id);
 
-	if (!announcing && (!job || !job_viewer_sees(order->caller, job->record->uid)))
-		return job_unknown(order->id, &order->err);
-	if (!order->caller.all && job->record->kind != JOB_RUN)
-		return error_say(&order->err, -EACCES,
+	if (!announcing && (!job || !job_viewer_sees(command->caller, job->record->uid)))
+		return job_unknown(command->id, &command->err);
+	if (!command->caller.all && job->record->kind != JOB_RUN)
+		return error_say(&command->err, -EACCES,
 				 "only an operator may end a job that is no run");
 
 	pthread_mutex_lock(&jobs->lock);
 	if (announcing)
-		job = announce(jobs, job, order->id);
-	if (announcing && order->gpus.n)
-		give_gpus(jobs, job, &order->gpus);
-	if (order->command)
-		string_replace(&job->record->command, xstrdup(order->command));
-	if (order->hosts && job->record->kind != JOB_RUN)
-		string_replace(&job->record->allocated_hosts, xstrdup(order->hosts));
-	if (order->end)
-		end(jobs, job, order);
-	if (order->uid >= 0)
-		registry_set_owner(jobs, job, order->uid);
+		job = announce(jobs, job, command->id);
+	if (announcing && command->gpus.n)
+		give_gpus(jobs, job, &command->gpus);
+	if (command->command)
+		string_replace(&job->record->command, xstrdup(command->command));
+	if (command->hosts && job->record->kind != JOB_RUN)
+		string_replace(&job->record->allocated_hosts, xstrdup(command->hosts));
+	if (command->end)
+		end(jobs, job, command);
+	if (command->uid >= 0)
+		registry_set_owner(jobs, job, command->uid);
 	pthread_mutex_unlock(&jobs->lock);
 	if (job->path)
-		jobs->look_ns = 0; /* its CPUs may be another's now */
+		jobs->next_scan_ns = 0; /* its CPUs may be another's now */
 	*out = job;
 	return 0;
 }
@@ -300,27 +303,27 @@ static int amend(struct jobs *jobs, struct job_command *order, struct job **out)
 void job_commands_carry_out(struct jobs *jobs, int64_t deadline_ns)
 {
 	pthread_mutex_lock(&jobs->lock);
-	struct job_command **orders = jobs->orders;
-	size_t n = jobs->n_orders;
+	struct job_command **commands = jobs->commands;
+	size_t n = jobs->n_commands;
 
-	jobs->orders = NULL;
-	jobs->n_orders = 0;
+	jobs->commands = NULL;
+	jobs->n_commands = 0;
 	pthread_mutex_unlock(&jobs->lock);
 	for (size_t i = 0; i < n; i++) {
-		struct job_command *order = orders[i];
+		struct job_command *command = commands[i];
 		struct job *job = NULL;
 
-		order->status =
-			order->pid ? register_run(jobs, order, &job) : amend(jobs, order, &job);
+		command->status = command->pid ? register_run(jobs, command, &job)
+					       : amend(jobs, command, &job);
 		if (job &&
 		    job->record->kind != JOB_RUN) /* whose client knows the name, and waits */
-			registry_name_owners(jobs, deadline_ns);
+			registry_look_up_owners(jobs, deadline_ns);
 		pthread_mutex_lock(&jobs->lock);
 		if (job)
-			order->report = registry_report(jobs, job, FIT_NODE_COUNTS);
+			command->report = registry_report(jobs, job, FIT_NODE_COUNTS);
 		pthread_mutex_unlock(&jobs->lock);
-		order->done = true;
-		job_command_release(order);
+		command->done = true;
+		job_command_release(command);
 	}
-	free(orders);
+	free(commands);
 }

@@ -9,9 +9,9 @@
 
 struct jobs;
 
-/* Shared by the asker and the main thread. The second to let go frees it. */
+/* Shared by the HTTP thread and the main thread. The last release frees it. */
 struct job_command {
-	struct job_viewer caller; /* with all, an operator */
+	struct job_viewer caller; /* caller.all means an operator */
 	pid_t caller_pid;
 	char *command; /* or NULL */
 
@@ -32,7 +32,7 @@ struct job_command {
 	int exit_status; /* or JOB_NO_STATUS */
 	struct run_usage usage;
 
-	/* The asker may read these once done is set. */
+	/* The HTTP thread may read these once done is set. */
 	int status;
 	struct error err;
 	struct job_record *report;
@@ -42,14 +42,14 @@ struct job_command {
 };
 
 struct job_command *job_command_new(void);
-void job_command_release(struct job_command *order);
+void job_command_release(struct job_command *command);
 
 /* Lines of NAME=SPEC. */
-MUST_CHECK int job_command_add_events(struct job_command *order, const char *lines,
+MUST_CHECK int job_command_add_events(struct job_command *command, const char *lines,
 				      struct error *err);
 
 /* The next jobs_step() carries it out. */
-void jobs_submit(struct jobs *jobs, struct job_command *order);
+void jobs_submit(struct jobs *jobs, struct job_command *command);
 
 /* For the main thread. It waits for users' names until the deadline. */
 void job_commands_carry_out(struct jobs *jobs, int64_t deadline_ns);

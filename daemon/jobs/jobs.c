@@ -11,9 +11,7 @@
 #include <sys/param.h>
 
 #define MAX_FDS 65536
-#define REST_FACTOR                                                                                \
-	20 /* a look or poll is followed by this many times its CPU time without one               \
-	    */
+#define REST_FACTOR 20		  /* after a scan or poll, wait this many times its CPU time */
 #define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
 #define POLLS_FOR_TOTALS 3	  /* CPU time is read in one of so many */
 #define FLUSH_AT_WAITING 256
@@ -24,8 +22,11 @@ struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *rin
 {
 	struct jobs *jobs = xzalloc(sizeof(*jobs));
 
-	*jobs = (struct jobs){ host, ring, xstrdup(host_name), host_boot_id(host) };
-	jobs->finder = (struct cgroup_scan){ host, inotify };
+	*jobs = (struct jobs){ .host = host,
+			       .ring = ring,
+			       .host_name = xstrdup(host_name),
+			       .boot_id = host_boot_id(host) };
+	cgroup_scan_init(&jobs->cgroups, host, inotify);
 	jobs->fd_budget = MIN(host_raise_fd_limit(host) / 4, MAX_FDS);
 	pthread_mutex_init(&jobs->lock, NULL);
 	return jobs;
@@ -56,8 +57,8 @@ void jobs_stop(struct jobs *jobs)
 
 		if (!job_is_running(job))
 			continue;
-		job->seen_ns = job->placed ? registry_now(jobs) : job->seen_ns;
-		registry_unplace(jobs, job);
+		job->seen_ns = job->in_segment ? registry_now(jobs) : job->seen_ns;
+		registry_end_segment(jobs, job);
 		job->unsaved = true;
 	}
 	pthread_mutex_unlock(&jobs->lock);
@@ -68,14 +69,14 @@ void jobs_free(struct jobs *jobs)
 	if (!jobs)
 		return;
 	for (size_t i = 0; i < jobs->n; i++) {
-		task_counters_close(jobs->items[i]->tally);
+		task_counters_close(jobs->items[i]->counters);
 		job_unref(jobs->items[i]);
 	}
-	for (size_t i = 0; i < jobs->n_orders; i++)
-		job_command_release(jobs->orders[i]);
-	task_events_free(jobs->recipe);
-	cgroup_scan_free(&jobs->finder);
-	free(jobs->orders);
+	for (size_t i = 0; i < jobs->n_commands; i++)
+		job_command_release(jobs->commands[i]);
+	task_events_free(jobs->task_events);
+	cgroup_scan_free(&jobs->cgroups);
+	free(jobs->commands);
 	free(jobs->items);
 	free(jobs->report_dir);
 	free(jobs->checkpoint_path);
@@ -89,36 +90,36 @@ void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
 {
 	jobs->settings = settings;
 	jobs->sample.metrics_dir = sample->metrics_dir;
-	jobs->look_ns = 0;
+	jobs->next_scan_ns = 0;
 	pthread_mutex_lock(&jobs->lock);
 	jobs->tick_ns = sample->interval_ns;
-	cgroup_scan_mount(&jobs->finder, settings->cgroup_root);
+	cgroup_scan_mount(&jobs->cgroups, settings->cgroup_root);
 	string_replace(&jobs->report_dir, xstrdup(settings->report_dir));
 	pthread_mutex_unlock(&jobs->lock);
 }
 
-static int64_t look_if_due(struct jobs *jobs, bool notified)
+static int64_t scan_if_due(struct jobs *jobs, bool notified)
 {
-	/* After a stall, a path may be another cgroup's, which no poll must take for the old one.
-	 */
+	/* After a stall, scan before polling: a path may now belong to another cgroup. */
 	if (jobs->poll_ns && registry_now(jobs) > jobs->poll_ns + SECOND_NS)
-		jobs->look_ns = 0;
+		jobs->next_scan_ns = 0;
 	if (notified)
-		jobs->news |= cgroup_scan_has_news(&jobs->finder);
-	if (registry_now(jobs) >= (jobs->news ? jobs->rested_ns : jobs->look_ns) ||
-	    !jobs->look_ns) {
+		jobs->cgroups_changed |= cgroup_scan_drain_inotify(&jobs->cgroups);
+	if (registry_now(jobs) >=
+		    (jobs->cgroups_changed ? jobs->earliest_scan_ns : jobs->next_scan_ns) ||
+	    !jobs->next_scan_ns) {
 		int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
 
-		cgroup_scan_has_news(&jobs->finder);
+		cgroup_scan_drain_inotify(&jobs->cgroups);
 		int64_t again_ns = attribution_update(jobs);
 		int64_t rest_ns =
 			REST_FACTOR * (host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns);
 
-		jobs->news = false;
-		jobs->rested_ns = registry_now(jobs) + MIN(rest_ns, SECOND_NS / 2);
-		jobs->look_ns = MAX(registry_now(jobs) + again_ns, jobs->rested_ns);
+		jobs->cgroups_changed = false;
+		jobs->earliest_scan_ns = registry_now(jobs) + MIN(rest_ns, SECOND_NS / 2);
+		jobs->next_scan_ns = MAX(registry_now(jobs) + again_ns, jobs->earliest_scan_ns);
 	}
-	return jobs->news ? jobs->rested_ns : jobs->look_ns;
+	return jobs->cgroups_changed ? jobs->earliest_scan_ns : jobs->next_scan_ns;
 }
 
 /* All cgroups at once, so that the daemon wakes no more often for many jobs than for one. */
@@ -138,8 +139,8 @@ static int64_t poll_if_due(struct jobs *jobs)
 	enum cgroup_read depth = ++jobs->n_polls % POLLS_FOR_TOTALS ? READ_MEMORY : READ_TOTALS;
 
 	host_clear_transient_error();
-	/* While looks fail, nobody knows whose cgroup a path is. */
-	for (size_t i = 0; i < jobs->n && !jobs->doubted_ns; i++)
+	/* While scans fail, it is unknown which job a path belongs to. */
+	for (size_t i = 0; i < jobs->n && !jobs->scan_failed_ns; i++)
 		registry_read_cgroup(jobs, jobs->items[i], depth);
 	cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 	/* Without drift, so that a scraper's steps each hold the same number of reads. */
@@ -151,15 +152,15 @@ static int64_t poll_if_due(struct jobs *jobs)
 bool jobs_want_flush(struct jobs *jobs)
 {
 	pthread_mutex_lock(&jobs->lock);
-	bool crowded = jobs->n_waiting >= FLUSH_AT_WAITING;
+	bool many = jobs->n_waiting >= FLUSH_AT_WAITING;
 
 	pthread_mutex_unlock(&jobs->lock);
-	return crowded;
+	return many;
 }
 
-bool jobs_want_news(const struct jobs *jobs)
+bool jobs_want_inotify(const struct jobs *jobs)
 {
-	return !jobs->news;
+	return !jobs->cgroups_changed;
 }
 
 static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
@@ -171,20 +172,20 @@ static void check_run(struct jobs *jobs, struct job *job, int64_t now_ns)
 	}
 	if (host_transient_error(NULL))
 		return;
-	if (job->tally) {
+	if (job->counters) {
 		registry_stop_counting(jobs, job);
 		return;
 	}
-	/* It was taken up after a restart, and has ended at some time since it was last seen. */
+	/* A run that was restored after a restart has ended since it was last seen. */
 	if (job->present)
-		job->end_doubt_ns = now_ns - job->seen_ns;
+		job->end_uncertainty_ns = now_ns - job->seen_ns;
 	job->present = false;
-	if (now_ns >= job->seen_ns + MAX(job->end_doubt_ns, 0) + ORPHAN_NS)
+	if (now_ns >= job->seen_ns + MAX(job->end_uncertainty_ns, 0) + ORPHAN_NS)
 		registry_finish(jobs, job);
 }
 
 /* Returns when the job next needs anything. */
-static int64_t tend(struct jobs *jobs, struct job *job, int64_t now_ns, bool check)
+static int64_t step_job(struct jobs *jobs, struct job *job, int64_t now_ns, bool check)
 {
 	int64_t next_ns = INT64_MAX;
 
@@ -192,15 +193,15 @@ static int64_t tend(struct jobs *jobs, struct job *job, int64_t now_ns, bool che
 		check_run(jobs, job, now_ns);
 	if (job->record->kind == JOB_RUN)
 		next_ns = jobs->checked_ns + SECOND_NS;
-	if (job->placed && !job_anchor(job, jobs->ring))
+	if (job->in_segment && !job_anchor(job, jobs->ring))
 		next_ns = MIN(next_ns, now_ns + SECOND_NS);
-	if (!job->tally)
+	if (!job->counters)
 		return next_ns;
 	if (job->interval_ns && now_ns >= job->due_ns) {
 		job_sample(job, false, 0);
 		job->due_ns += ((now_ns - job->due_ns) / job->interval_ns + 1) * job->interval_ns;
 	}
-	int64_t turn_ns = task_counters_turn(job->tally);
+	int64_t turn_ns = task_counters_turn(job->counters);
 
 	return MIN(MIN(next_ns, turn_ns), job->interval_ns ? job->due_ns : INT64_MAX);
 }
@@ -229,11 +230,11 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 	int64_t deadline_ns = thread_now() + NAMES_NS;
 
 	job_commands_carry_out(jobs, deadline_ns);
-	int64_t next_ns = look_if_due(jobs, notified);
+	int64_t next_ns = scan_if_due(jobs, notified);
 	int64_t poll_ns = poll_if_due(jobs);
 
 	next_ns = MIN(next_ns, poll_ns);
-	if (!registry_name_owners(jobs, deadline_ns))
+	if (!registry_look_up_owners(jobs, deadline_ns))
 		next_ns = MIN(next_ns, registry_now(jobs) + SECOND_NS);
 	int64_t now_ns = registry_now(jobs);
 	bool check = now_ns >= jobs->checked_ns + SECOND_NS;
@@ -243,7 +244,7 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 	follow_layout(jobs);
 	for (size_t i = 0; i < jobs->n; i++) {
 		int64_t due_ns = job_is_running(jobs->items[i])
-					 ? tend(jobs, jobs->items[i], now_ns, check)
+					 ? step_job(jobs, jobs->items[i], now_ns, check)
 					 : INT64_MAX;
 
 		next_ns = MIN(next_ns, due_ns);
@@ -267,7 +268,7 @@ void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
 
 		if (*all[i].job && (!job || !job_is_running(job)))
 			(void)!pauses_remove(pauses, all[i].id, &ended, &ticket, &err);
-		else if (job && job->placed && job->record->attribution == ATTRIBUTION_CPUS)
+		else if (job && job->in_segment && job->record->attribution == ATTRIBUTION_CPUS)
 			IDSET_FOR_EACH(cpu, &job->record->cpus)
 				idset_add(cpus, cpu);
 	}
@@ -277,15 +278,15 @@ void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
 	jobs->sample.paused = node_wide;
 	pthread_mutex_lock(&jobs->lock);
 	for (size_t i = 0; i < jobs->n; i++)
-		if (jobs->items[i]->tally)
-			task_counters_pause(jobs->items[i]->tally, node_wide);
+		if (jobs->items[i]->counters)
+			task_counters_pause(jobs->items[i]->counters, node_wide);
 	pthread_mutex_unlock(&jobs->lock);
 }
 
 /* Under a shorter interval, jobs are read only each tenth of a second, as anyone may see them. */
 void jobs_sample(struct jobs *jobs)
 {
-	if (!jobs->n_tallies)
+	if (!jobs->n_with_counters)
 		return;
 
 	struct frame *latest = ring_latest(jobs->ring, GRAIN_TENTH, UINT64_MAX);
@@ -294,7 +295,7 @@ void jobs_sample(struct jobs *jobs)
 	for (size_t i = 0; i < jobs->n && latest->seq > jobs->sampled_seq; i++) {
 		struct job *job = jobs->items[i];
 
-		if (job->tally && !job->interval_ns && latest->mono_ns > job->placed_ns)
+		if (job->counters && !job->interval_ns && latest->mono_ns > job->segment_start_ns)
 			job_sample(job, false, latest->wall_ns);
 	}
 	jobs->sampled_seq = MAX(jobs->sampled_seq, latest->seq);
@@ -305,15 +306,15 @@ void jobs_sample(struct jobs *jobs)
 struct job_stats jobs_stats(struct jobs *jobs)
 {
 	pthread_mutex_lock(&jobs->lock);
-	struct job_stats stats = { .untracked = jobs->n_passed_over,
-				   jobs->generation,
-				   jobs->n_dropped };
+	struct job_stats stats = { .untracked = jobs->n_skipped,
+				   .generation = jobs->generation,
+				   .dropped = jobs->n_dropped };
 
 	for (size_t i = 0; i < jobs->n; i++) {
 		const struct job *job = jobs->items[i];
 
 		stats.running += job_is_running(job);
-		stats.untracked += job->placed && job->record->attribution == ATTRIBUTION_NONE;
+		stats.untracked += job->in_segment && job->record->attribution == ATTRIBUTION_NONE;
 	}
 	pthread_mutex_unlock(&jobs->lock);
 	return stats;
@@ -401,7 +402,7 @@ int jobs_check_pause(struct jobs *jobs, const char *id, struct job_viewer viewer
 
 	if (!job || !job_is_running(job) || !job_viewer_sees(viewer, job->record->uid))
 		status = job_unknown(id, err);
-	else if (job->placed ? job->record->attribution != ATTRIBUTION_CPUS : !ahead)
+	else if (job->in_segment ? job->record->attribution != ATTRIBUTION_CPUS : !ahead)
 		status = error_say(err, -EACCES,
 				   "the job %s does not have its CPUs to itself, so pausing them "
 				   "is for operators",

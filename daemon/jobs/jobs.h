@@ -20,23 +20,23 @@ void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
 		    const struct settings *sample);
 
 /*
- * Takes up the jobs that were running when the database was last written, each from the checkpoint
+ * Restores the jobs that were running when the database was last written, each from the checkpoint
  * in run_dir if that is newer.
  */
 void jobs_restore(struct jobs *jobs, struct store *store, const char *run_dir);
 
-/* Does what is due, and returns when to call it again; or call it when inotify or the bell ring. */
+/* Does what is due, and returns when to call it again; also call it after inotify or a wakeup. */
 int64_t jobs_step(struct jobs *jobs, bool notified);
 
 /* Whether so many jobs have ended that the next flush should not wait for its time. */
 bool jobs_want_flush(struct jobs *jobs);
 
-/* Whether inotify is worth waiting for: not while a look is due anyway. */
-bool jobs_want_news(const struct jobs *jobs);
+/* Whether inotify is worth waiting for: not while a scan is due anyway. */
+bool jobs_want_inotify(const struct jobs *jobs);
 
 /*
- * Ends the pauses of jobs that have ended, and adds the CPUs that the others lend out to cpus. With
- * node_wide, the jobs' own counters are lent out too.
+ * Ends the pauses of jobs that have ended, and adds the CPUs that the others have paused to cpus.
+ * With node_wide, the jobs' own counters are paused too.
  */
 void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
 		       struct idset *cpus);
@@ -69,7 +69,7 @@ struct job_stats jobs_stats(struct jobs *jobs);
 char *jobs_report_dir(struct jobs *jobs); /* a copy, or NULL */
 
 /*
- * Spells out an id, which may be "self" for the job that a process is in: the innermost, or with
+ * Resolves an id, which may be "self" for the job that a process is in: the innermost, or with
  * owner one that owns CPUs. -ENOENT if there is none.
  */
 MUST_CHECK int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool owner,

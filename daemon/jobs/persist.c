@@ -24,14 +24,14 @@
 
 #define FIRST_MEMBERS "s:s,s:I,s:I,s:b,s:b,s:b,s:s,s:I,s:i,s:I"
 
-/* What finds a running job again, beside its meter. Times are monotonic. */
-struct state {
+/* What the next daemon needs to resume a running job, beside its meter. Times are monotonic. */
+struct restart_state {
 	const char *boot, *path;
 	json_int_t start, seen, inode, ticks;
-	int announced, present, placed, pid;
+	int announced, present, in_segment, pid;
 
 	/* The first release did not have these. */
-	json_int_t saved, start_doubt, end_doubt;
+	json_int_t saved, start_uncertainty, end_uncertainty;
 	int stopped; /* the daemon counted nothing after this */
 	int checkpointed, counters_lost;
 
@@ -47,9 +47,10 @@ static char *pack_state(const struct jobs *jobs, const struct job *job)
 		job->announced, "present", job->present, "placed", job->node_from != NULL, "path",
 		job->path ? job->path : "", "inode", (json_int_t)job->inode, "pid",
 		job->process.pid, "ticks", (json_int_t)job->process.start_ticks, "saved",
-		(json_int_t)registry_now(jobs), "start_doubt", (json_int_t)job->start_doubt_ns,
-		"end_doubt", (json_int_t)job->end_doubt_ns, "stopped", jobs->stopped,
-		"checkpointed", job->checkpointed, "counters_lost", job->counters_lost);
+		(json_int_t)registry_now(jobs), "start_doubt",
+		(json_int_t)job->start_uncertainty_ns, "end_doubt",
+		(json_int_t)job->end_uncertainty_ns, "stopped", jobs->stopped, "checkpointed",
+		job->checkpointed, "counters_lost", job->counters_lost);
 
 	cgroup_meter_save(&job->meter, state);
 	char *text = json_dumps(state, JSON_COMPACT);
@@ -58,29 +59,31 @@ static char *pack_state(const struct jobs *jobs, const struct job *job)
 	return text;
 }
 
-/* One that cannot be read has no boot. Release its JSON. */
-static struct state unpack_state(const char *text)
+/* boot is NULL if the text cannot be parsed. The caller releases the member json. */
+static struct restart_state unpack_state(const char *text)
 {
-	struct state s = { .json = json_loads(text, 0, NULL) };
+	struct restart_state s = { .json = json_loads(text, 0, NULL) };
 
 	if (json_unpack(s.json, "{" FIRST_MEMBERS ",s?I,s?I,s?I,s?b,s?b,s?b}", "boot", &s.boot,
 			"start", &s.start, "seen", &s.seen, "announced", &s.announced, "present",
-			&s.present, "placed", &s.placed, "path", &s.path, "inode", &s.inode, "pid",
-			&s.pid, "ticks", &s.ticks, "saved", &s.saved, "start_doubt", &s.start_doubt,
-			"end_doubt", &s.end_doubt, "stopped", &s.stopped, "checkpointed",
-			&s.checkpointed, "counters_lost", &s.counters_lost) < 0)
-		return (struct state){ .json = s.json };
+			&s.present, "placed", &s.in_segment, "path", &s.path, "inode", &s.inode,
+			"pid", &s.pid, "ticks", &s.ticks, "saved", &s.saved, "start_doubt",
+			&s.start_uncertainty, "end_doubt", &s.end_uncertainty, "stopped",
+			&s.stopped, "checkpointed", &s.checkpointed, "counters_lost",
+			&s.counters_lost) < 0)
+		return (struct restart_state){ .json = s.json };
 	s.saved = MAX(s.saved, s.seen);
 	return s;
 }
 
-static bool is_of_boot(const struct state *state, const char *boot)
+static bool is_of_boot(const struct restart_state *state, const char *boot)
 {
 	return state->boot && boot && strcmp(state->boot, boot) == 0;
 }
 
 /* The job ends as it was last saved, though it may have run until the node went down. */
-static void end_at_reboot(const struct jobs *jobs, struct job *job, const struct state *state)
+static void end_at_reboot(const struct jobs *jobs, struct job *job,
+			  const struct restart_state *state)
 {
 	struct job_record *record = job->record;
 	int64_t boot_ns =
@@ -88,30 +91,30 @@ static void end_at_reboot(const struct jobs *jobs, struct job *job, const struct
 
 	record->wallclock = fmin(fmax(record->wallclock, 0), 1e9);
 	record->stop_ns = record->start_ns + (int64_t)(record->wallclock * 1e9);
-	job->end_doubt_ns = boot_ns > record->stop_ns ? boot_ns - record->stop_ns : SAVE_NS;
+	job->end_uncertainty_ns = boot_ns > record->stop_ns ? boot_ns - record->stop_ns : SAVE_NS;
 	if (state->present)
-		cgroup_meter_close(&job->meter, state->saved + job->end_doubt_ns);
+		cgroup_meter_close(&job->meter, state->saved + job->end_uncertainty_ns);
 }
 
-static void resume(const struct jobs *jobs, struct job *job, const struct state *state)
+static void resume(const struct jobs *jobs, struct job *job, const struct restart_state *state)
 {
 	job->start_ns = state->start;
 	job->seen_ns = state->seen;
-	job->end_doubt_ns = state->end_doubt;
+	job->end_uncertainty_ns = state->end_uncertainty;
 	job->announced = state->announced;
 	job->present = state->present;
 	job->path = *state->path ? xstrdup(state->path) : NULL;
 	job->inode = (uint64_t)state->inode;
-	job->process = (struct process){ state->pid, .start_ticks = (uint64_t)state->ticks };
+	job->process = (struct process){ .pid = state->pid, .start_ticks = (uint64_t)state->ticks };
 	if (job->present || job->record->kind == JOB_RUN)
 		return;
 	/* A batch job that was between two steps may have had further ones meanwhile. */
-	job->end_doubt_ns = registry_now(jobs) - job->seen_ns;
+	job->end_uncertainty_ns = registry_now(jobs) - job->seen_ns;
 	cgroup_meter_open(&job->meter, state->saved);
 	cgroup_meter_close(&job->meter, registry_now(jobs));
 }
 
-static void give_up_waiting_rows(struct job_record *run)
+static void mark_waiting_rows_lost(struct job_record *run)
 {
 	const struct result lost = result_missing(REASON_LOST, NOT_SAVED, 0);
 
@@ -120,7 +123,8 @@ static void give_up_waiting_rows(struct job_record *run)
 			job_record_set(run, row->metric, row->unit, false, &lost);
 }
 
-static struct job *take_up(struct jobs *jobs, struct job_record *record, const struct state *state)
+static struct job *restore_job(struct jobs *jobs, struct job_record *record,
+			       const struct restart_state *state)
 {
 	struct job *job = *ARRAY_PUSH(jobs->items, jobs->n) = job_new(record->kind, record->id);
 
@@ -128,13 +132,13 @@ static struct job *take_up(struct jobs *jobs, struct job_record *record, const s
 	job->record = record;
 	job->saved_ns = registry_now(jobs);
 	job->stored_as_running = job->unsaved = true;
-	job->nameless = record->uid >= 0 && !record->user;
-	job->start_doubt_ns = state->start_doubt;
+	job->needs_user_name = record->uid >= 0 && !record->user;
+	job->start_uncertainty_ns = state->start_uncertainty;
 	job->checkpointed = state->checkpointed;
 	job->counters_lost = state->counters_lost;
 	cgroup_meter_restore(&job->meter, state->json, state->start, state->seen);
 	if (record->kind == JOB_RUN)
-		give_up_waiting_rows(record);
+		mark_waiting_rows_lost(record);
 	if (is_of_boot(state, jobs->boot_id))
 		resume(jobs, job, state);
 	else
@@ -223,38 +227,43 @@ static void restore(void *context, struct job_record *stored, const char *state_
 {
 	const struct restorer *restorer = context;
 	struct jobs *jobs = restorer->jobs;
-	const char *shown_text = NULL;
-	struct job_record *shown = checkpoint_find(restorer->checkpoint, stored->key, &shown_text);
+	const char *scraped_text = NULL;
+	struct job_record *scraped =
+		checkpoint_find(restorer->checkpoint, stored->key, &scraped_text);
 
 	/* It has ended, and the daemon was killed before the next flush. */
-	if (shown && shown->stop_ns) {
+	if (scraped && scraped->stop_ns) {
 		job_queue_add(store_job_queue(restorer->store),
-			      (struct job_entry){ .report = shown });
+			      (struct job_entry){ .report = scraped });
 		job_record_free(stored);
 		return;
 	}
 
-	struct state state = unpack_state(state_text), shown_state = unpack_state(shown_text);
+	struct restart_state state = unpack_state(state_text),
+			     scraped_state = unpack_state(scraped_text);
 	bool same_boot = is_of_boot(&state, jobs->boot_id);
-	bool has_checkpoint = shown && is_of_boot(&shown_state, state.boot);
-	bool newer = has_checkpoint && shown_state.saved > state.saved;
-	struct job *job = take_up(jobs, newer ? shown : stored, newer ? &shown_state : &state);
+	bool has_checkpoint = scraped && is_of_boot(&scraped_state, state.boot);
+	bool newer = has_checkpoint && scraped_state.saved > state.saved;
+	struct job *job =
+		restore_job(jobs, newer ? scraped : stored, newer ? &scraped_state : &state);
 
 	job->counters_lost |=
 		!has_checkpoint && !state.stopped && (state.checkpointed || !same_boot);
-	/* A daemon that was killed has not said that the job's last place has ended. */
-	if (same_boot && state.placed)
+	/* A daemon that was killed has not recorded the end of the job's last segment. */
+	if (same_boot && state.in_segment)
 		ARRAY_PUSH(job->places, job->n_places)->from_ns =
 			host_now(jobs->host, CLOCK_REALTIME);
-	job_record_free(newer ? stored : shown);
+	job_record_free(newer ? stored : scraped);
 	json_decref(state.json);
-	json_decref(shown_state.json);
+	json_decref(scraped_state.json);
 }
 
 void jobs_restore(struct jobs *jobs, struct store *store, const char *run_dir)
 {
 	char *path = xasprintf("%s/jobs.json", run_dir);
-	struct restorer restorer = { jobs, store, json_load_file(path, 0, NULL) };
+	struct restorer restorer = { .jobs = jobs,
+				     .store = store,
+				     .checkpoint = json_load_file(path, 0, NULL) };
 
 	pthread_mutex_lock(&jobs->lock);
 	jobs->saving = true;
@@ -265,8 +274,7 @@ void jobs_restore(struct jobs *jobs, struct store *store, const char *run_dir)
 	json_decref(restorer.checkpoint);
 }
 
-/* The next daemon counts on from a running job's report, and must not take an extension for counts.
- */
+/* The next daemon resumes from a running job's report, so its counts are not extrapolated. */
 static struct job_entry make_entry(struct jobs *jobs, struct job *job)
 {
 	if (!job_is_running(job))
@@ -345,7 +353,7 @@ static void save(struct jobs *jobs, struct job *job, struct store *store, int64_
 	}
 	if (job->own_saved != job->own_to) {
 		ring_visit(job->ring, job->own_saved, job->own_to, true, save_interval,
-			   &(struct saver){ store, job->record->key });
+			   &(struct saver){ .store = store, .key = job->record->key });
 		frame_unref(job->own_saved);
 		job->own_saved = frame_ref(job->own_to);
 	}

@@ -31,24 +31,24 @@ struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id)
 	return *ARRAY_PUSH(jobs->items, jobs->n) = job;
 }
 
-void registry_place(struct jobs *jobs, struct job *job, enum attribution attribution,
-		    struct task_counters *tally)
+void registry_begin_segment(struct jobs *jobs, struct job *job, enum attribution attribution,
+			    struct task_counters *counters)
 {
-	job_place(job, attribution, tally, registry_now(jobs));
-	jobs->n_tallies += tally != NULL;
+	job_begin_segment(job, attribution, counters, registry_now(jobs));
+	jobs->n_with_counters += counters != NULL;
 	jobs->generation++;
 }
 
-void registry_unplace(struct jobs *jobs, struct job *job)
+void registry_end_segment(struct jobs *jobs, struct job *job)
 {
-	struct task_counters *tally = job_unplace(job, jobs->ring, registry_now(jobs),
-						  host_now(jobs->host, CLOCK_REALTIME));
+	struct task_counters *counters = job_end_segment(job, jobs->ring, registry_now(jobs),
+							 host_now(jobs->host, CLOCK_REALTIME));
 
 	jobs->generation++;
-	if (!tally)
+	if (!counters)
 		return;
-	jobs->n_tallies--;
-	registry_close(jobs, tally);
+	jobs->n_with_counters--;
+	registry_close(jobs, counters);
 }
 
 int64_t registry_stall(const struct jobs *jobs)
@@ -70,8 +70,8 @@ int64_t registry_stall(const struct jobs *jobs)
 
 void registry_stop_counting(struct jobs *jobs, struct job *run)
 {
-	registry_unplace(jobs, run);
-	run->end_doubt_ns = run->seen_ns - run->own_to->mono_ns;
+	registry_end_segment(jobs, run);
+	run->end_uncertainty_ns = run->seen_ns - run->own_to->mono_ns;
 	run->seen_ns = run->own_to->mono_ns;
 	run->present = false;
 }
@@ -84,22 +84,24 @@ void registry_finish(struct jobs *jobs, struct job *job)
 
 	if (job_has_cgroup(job))
 		cgroup_meter_close(&job->meter, job->seen_ns);
-	registry_unplace(jobs, job);
+	registry_end_segment(jobs, job);
 	/* Samples have wall times, which a suspend or a step forward puts later than this sum. */
 	job->record->stop_ns = MAX(job->record->start_ns + length_ns, seen_wall_ns);
 	job->record->wallclock = (double)length_ns / 1e9;
 	job->unsaved = true;
 }
 
-void registry_give_up(struct jobs *jobs, struct job *job)
+void registry_finish_without_epilog(struct jobs *jobs, struct job *job)
 {
 	/* Only the prolog has told of it. */
 	if (!job->path)
-		job->end_doubt_ns = registry_now(jobs) - job->seen_ns;
+		job->end_uncertainty_ns = registry_now(jobs) - job->seen_ns;
 	registry_finish(jobs, job);
 }
 
-/* One whose cgroup lingers would be taken for a new job, and one stored as running would stay so.
+/*
+ * If a job were forgotten, its lingering cgroup would pass for a new job, and its record in the
+ * database would stay a running one.
  */
 static bool must_stay(const struct job *job)
 {
@@ -140,7 +142,7 @@ void registry_read_cgroup(struct jobs *jobs, struct job *job, enum cgroup_read d
 
 	if (!job_has_cgroup(job))
 		return;
-	cgroup_meter_read(&meter, jobs->host, &jobs->finder.mounts, job->path, depth);
+	cgroup_meter_read(&meter, jobs->host, &jobs->cgroups.mounts, job->path, depth);
 	pthread_mutex_lock(&jobs->lock);
 	job->meter = meter;
 	job->seen_ns = MAX(job->seen_ns, meter.times_read_ns);
@@ -158,23 +160,23 @@ void registry_set_owner(struct jobs *jobs, struct job *job, int64_t uid)
 		return;
 	job->record->uid = uid;
 	string_replace(&job->record->user, NULL);
-	job->nameless = job->unsaved = true;
+	job->needs_user_name = job->unsaved = true;
 	jobs->generation++;
 }
 
-bool registry_name_owners(struct jobs *jobs, int64_t deadline_ns)
+bool registry_look_up_owners(struct jobs *jobs, int64_t deadline_ns)
 {
 	for (size_t i = 0; i < jobs->n; i++) {
 		struct job *job = jobs->items[i];
 		char *name;
 
-		if (!job->nameless)
+		if (!job->needs_user_name)
 			continue;
 		if (!user_name_find((uid_t)job->record->uid, deadline_ns, &name))
 			return false;
 		pthread_mutex_lock(&jobs->lock);
 		string_replace(&job->record->user, name);
-		job->nameless = false;
+		job->needs_user_name = false;
 		job->unsaved |= job_is_running(job);
 		jobs->generation++;
 		pthread_mutex_unlock(&jobs->lock);
@@ -192,18 +194,18 @@ int registry_open(struct jobs *jobs, const struct definitions *events,
 	if (jobs->fds_open + wanted > jobs->fd_budget)
 		return ERROR_FILL(err, "too_many_runs", -EBUSY, 0,
 				  "jobs have had their share of the daemon's limit on open files");
-	if (!jobs->recipe)
-		jobs->recipe = task_events_new(jobs->host, false);
+	if (!jobs->task_events)
+		jobs->task_events = task_events_new(jobs->host, false);
 	settings.events = *events;
-	int status = task_events_open(jobs->recipe, &settings, subject, cpus, out, err);
+	int status = task_events_open(jobs->task_events, &settings, subject, cpus, out, err);
 
 	if (status == 0)
 		jobs->fds_open += task_counters_descriptors(*out);
 	return status;
 }
 
-void registry_close(struct jobs *jobs, struct task_counters *tally)
+void registry_close(struct jobs *jobs, struct task_counters *counters)
 {
-	jobs->fds_open -= task_counters_descriptors(tally);
-	task_counters_close(tally);
+	jobs->fds_open -= task_counters_descriptors(counters);
+	task_counters_close(counters);
 }

@@ -11,7 +11,7 @@ union control {
 	char bytes[CMSG_SPACE(OPENER_MAX_FDS * sizeof(int))];
 };
 
-void opener_spell_out(const struct opener_counter *counter, struct perf_event_attr *attr)
+void opener_counter_to_attr(const struct opener_counter *counter, struct perf_event_attr *attr)
 {
 	memset(attr, 0, sizeof(*attr));
 	attr->size = sizeof(*attr);

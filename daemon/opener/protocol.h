@@ -56,7 +56,7 @@ struct opener_reply {
 };
 
 /* The one perf_event_attr that a counter stands for. */
-void opener_spell_out(const struct opener_counter *counter, struct perf_event_attr *attr);
+void opener_counter_to_attr(const struct opener_counter *counter, struct perf_event_attr *attr);
 
 /* Sends one message, with the descriptors that come before the first -1. 0 or a negative errno. */
 MUST_CHECK int opener_send(int socket, const void *message, size_t size,

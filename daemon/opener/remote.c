@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define PROGRAM "hwtally-opener"
-#define FAREWELL_MS 1000
+#define EXIT_WAIT_MS 1000
 
 static int await_reply(int socket)
 {
@@ -80,7 +80,7 @@ static int remote_perf_attach(struct host *host, const struct perf_event_attr *a
 			 (attr->pinned ? OPENER_PINNED : 0U),
 		.config = { attr->config, attr->config1, attr->config2 },
 	};
-	opener_spell_out(&request.counter, &understood);
+	opener_counter_to_attr(&request.counter, &understood);
 	/* A field that a request cannot carry must fail, and not be dropped. It has no padding. */
 	// NOLINTNEXTLINE(bugprone-suspicious-memory-comparison,cert-exp42-c,cert-flp37-c)
 	if (memcmp(attr, &understood, sizeof(understood)) != 0)
@@ -124,7 +124,7 @@ static uint64_t remote_capabilities(struct host *host)
 
 void opener_init(struct opener *opener)
 {
-	*opener = (struct opener){ *host_linux(), .socket = -1 };
+	*opener = (struct opener){ .host = *host_linux(), .socket = -1 };
 }
 
 void opener_attach(struct opener *opener, int socket, uint64_t capabilities)
@@ -188,7 +188,7 @@ int opener_start(struct opener *opener, struct error *err)
 		return 0;
 
 	char *path = paths_helper(PROGRAM);
-	int status = geteuid() == 0 ? 0 : capabilities_hand_down(capabilities, err);
+	int status = geteuid() == 0 ? 0 : capabilities_make_ambient(capabilities, err);
 
 	if (status == 0)
 		status = launch(opener, path, err);
@@ -219,6 +219,6 @@ void opener_stop(struct opener *opener)
 		return;
 	/* It is not waited for while a driver keeps one of its threads. */
 	shutdown(opener->socket, SHUT_WR);
-	if (poll(&end, 1, FAREWELL_MS) > 0)
+	if (poll(&end, 1, EXIT_WAIT_MS) > 0)
 		waitpid(opener->pid, NULL, 0);
 }

@@ -39,7 +39,7 @@ static int make_attr(struct host *host, const struct opener_counter *counter, ui
 {
 	if (counter->flags & ~known_flags)
 		return -EINVAL;
-	opener_spell_out(counter, attr);
+	opener_counter_to_attr(counter, attr);
 	return only_counts(host, counter->type) ? 0 : -EOPNOTSUPP;
 }
 
@@ -128,43 +128,43 @@ int opener_handle(struct host *host, const struct opener_request *request, int f
 }
 
 /* The daemon has one request open for each of its threads, of which each GPU has one. */
-#define MAX_ERRANDS 256
+#define MAX_CALLS 256
 
-struct errand {
+struct opener_call {
 	struct host *host;
 	struct opener_request request;
 	int fds[OPENER_MAX_FDS]; /* the socket for the reply, and what came with the request */
-	atomic_int *n_errands;
+	atomic_int *n_calls;
 };
 
-static void finish(struct errand *errand, int result)
+static void finish(struct opener_call *call, int result)
 {
-	struct opener_reply reply = { result < 0 ? result : 0 };
+	struct opener_reply reply = { .status = result < 0 ? result : 0 };
 	int fds[OPENER_MAX_FDS] = { result, -1 };
 
 	/* If it cannot be sent, the daemon sees the socket close. */
-	(void)!opener_send(errand->fds[0], &reply, sizeof(reply), fds);
+	(void)!opener_send(call->fds[0], &reply, sizeof(reply), fds);
 	if (result >= 0)
-		host_close(errand->host, result);
-	--*errand->n_errands;
-	opener_close_fds(errand->fds);
-	free(errand);
+		host_close(call->host, result);
+	--*call->n_calls;
+	opener_close_fds(call->fds);
+	free(call);
 }
 
 static void *run(void *argument)
 {
-	struct errand *errand = argument;
+	struct opener_call *call = argument;
 
-	finish(errand, opener_handle(errand->host, &errand->request, errand->fds[1]));
+	finish(call, opener_handle(call->host, &call->request, call->fds[1]));
 	return NULL;
 }
 
 int opener_serve(struct host *host, int socket)
 {
-	static atomic_int n_errands; /* outlives the call, as the threads may */
+	static atomic_int n_calls; /* outlives the call, as the threads may */
 
 	for (;;) {
-		struct errand next = { host, .n_errands = &n_errands };
+		struct opener_call next = { .host = host, .n_calls = &n_calls };
 		int status = opener_receive(socket, &next.request, sizeof(next.request), next.fds);
 		pthread_t thread;
 
@@ -173,11 +173,11 @@ int opener_serve(struct host *host, int socket)
 		if (next.fds[0] < 0)
 			return -EPROTO;
 
-		struct errand *errand = xmemdup(&next, 1, sizeof(next));
+		struct opener_call *call = xmemdup(&next, 1, sizeof(next));
 
-		if (++n_errands <= MAX_ERRANDS && pthread_create(&thread, NULL, run, errand) == 0)
+		if (++n_calls <= MAX_CALLS && pthread_create(&thread, NULL, run, call) == 0)
 			pthread_detach(thread);
 		else
-			finish(errand, -EAGAIN);
+			finish(call, -EAGAIN);
 	}
 }

@@ -38,7 +38,11 @@ static void load(struct pauses *pauses)
 			continue;
 		struct pause *pause = &pauses->items[pauses->n++];
 
-		*pause = (struct pause){ "", uid, from, until, expires };
+		*pause = (struct pause){ .id = "",
+					 .uid = uid,
+					 .from_ns = from,
+					 .until_ns = until,
+					 .expires_ns = expires };
 		snprintf(pause->id, sizeof(pause->id), "%s", id);
 		snprintf(pause->job, sizeof(pause->job), "%s", job);
 	}
@@ -97,8 +101,11 @@ int pauses_add(struct pauses *pauses, int64_t uid, const char *job, int64_t dura
 	int64_t wall_ns = host_now(pauses->host, CLOCK_REALTIME);
 	size_t own = 0;
 
-	*out = (struct pause){ "", uid, wall_ns, wall_ns + duration_ns,
-			       host_now(pauses->host, CLOCK_BOOTTIME) + duration_ns };
+	*out = (struct pause){ .id = "",
+			       .uid = uid,
+			       .from_ns = wall_ns,
+			       .until_ns = wall_ns + duration_ns,
+			       .expires_ns = host_now(pauses->host, CLOCK_BOOTTIME) + duration_ns };
 	identity_random(out->id, 8);
 	snprintf(out->job, sizeof(out->job), "%s", job);
 	pthread_mutex_lock(&pauses->lock);

@@ -1,12 +1,12 @@
-/* Keeps what is open in step with what is wanted. */
+/* Keeps the open counters in step with the settings, the hardware and the pauses. */
 #include "daemon/sampling/reconcile.h"
 
 #include "base/log.h"
 
 #include <sys/param.h>
 
-#define LOOK_NS (5 * SECOND_NS)	      /* between looks for new CPUs and devices */
-#define EAGER_LOOK_NS (SECOND_NS / 2) /* while a CPU is offline */
+#define HOTPLUG_CHECK_NS (5 * SECOND_NS)       /* between checks for new CPUs and devices */
+#define EAGER_HOTPLUG_CHECK_NS (SECOND_NS / 2) /* while a CPU is offline */
 #define FIRST_RETRY_NS (100 * MS_NS)
 #define LAST_RETRY_NS MINUTE_NS
 
@@ -18,8 +18,8 @@ struct reconciler {
 	struct scanner *scanner;
 	struct settings settings;
 	struct source_set *set;
-	int64_t scanned_ns, looked_ns;
-	int64_t backoff_ns; /* grows while scans fail to mend things */
+	int64_t scanned_ns, checked_ns;
+	int64_t backoff_ns; /* grows while scans fail to repair the fault */
 	bool broken;
 };
 
@@ -34,7 +34,7 @@ static void adopt(struct reconciler *reconciler, struct source_set *set)
 	scanner_settle(reconciler->scanner);
 	reconciler->set = set;
 	reconciler->broken = false;
-	reconciler->scanned_ns = reconciler->looked_ns = now(reconciler);
+	reconciler->scanned_ns = reconciler->checked_ns = now(reconciler);
 	reconciler->hooks.scanned(reconciler->hooks.context, set);
 }
 
@@ -99,13 +99,14 @@ static int64_t retry_time(const struct reconciler *reconciler)
 	return reconciler->scanned_ns + reconciler->backoff_ns;
 }
 
-static int64_t look_time(const struct reconciler *reconciler)
+static int64_t hotplug_check_time(const struct reconciler *reconciler)
 {
-	return reconciler->looked_ns +
-	       (scanner_misses_cpus(reconciler->scanner) ? EAGER_LOOK_NS : LOOK_NS);
+	return reconciler->checked_ns + (scanner_misses_cpus(reconciler->scanner)
+						 ? EAGER_HOTPLUG_CHECK_NS
+						 : HOTPLUG_CHECK_NS);
 }
 
-/* A new fault is mended at once. Only one that comes straight back has to wait ever longer. */
+/* A new fault is repaired at once. Only one that comes straight back has to wait ever longer. */
 static void note_broken(struct reconciler *reconciler)
 {
 	int64_t quiet_ns = now(reconciler) - reconciler->scanned_ns;
@@ -135,9 +136,9 @@ static bool needs_scan(struct reconciler *reconciler)
 			MIN(MAX(2 * reconciler->backoff_ns, FIRST_RETRY_NS), LAST_RETRY_NS);
 		return true;
 	}
-	if (now(reconciler) < look_time(reconciler))
+	if (now(reconciler) < hotplug_check_time(reconciler))
 		return false;
-	reconciler->looked_ns = now(reconciler);
+	reconciler->checked_ns = now(reconciler);
 	if (!scanner_changed(reconciler->scanner))
 		return false;
 	reconciler->backoff_ns = FIRST_RETRY_NS;
@@ -176,5 +177,5 @@ int64_t reconciler_step(struct reconciler *reconciler)
 	pauses_acknowledge(reconciler->pauses, pauses.ticket);
 	reconciler->hooks.settled(reconciler->hooks.context);
 	next_ns = MIN(next_ns, retry_time(reconciler));
-	return MIN(next_ns, look_time(reconciler));
+	return MIN(next_ns, hotplug_check_time(reconciler));
 }

@@ -1,6 +1,6 @@
 /*
- * Keeps what is open in step with what is wanted. Start, reload, hotplug, resume from suspend and
- * pauses all end in the same scan. It belongs to the main thread.
+ * Keeps the open counters in step with the settings. Start, reload, hotplug, resume from suspend
+ * and pauses all end in the same scan. It belongs to the main thread.
  */
 #pragma once
 

@@ -7,14 +7,14 @@
 #define CATCH_UP_WAIT_NS (2 * SECOND_NS)
 #define STALL_NS (10 * SECOND_NS)
 #define VERIFY_PAUSE_NS (10 * MINUTE_NS) /* after it has found nothing */
-#define CALM_FLUSHES 10 /* in a row end a fault, since one may get through on a full disk */
+#define FLUSHES_TO_RECOVER 10 /* in a row end a fault, since one may get through on a full disk */
 
 struct recorder {
 	struct store *store;
 	struct ring *ring;
 	struct frame *last; /* the end of what has been stored */
 	uint64_t unseen;    /* intervals that left the ring before they were stored */
-	int flushes_to_calm;
+	int flushes_to_recover;
 	int64_t next_verify_ns, next_drop_log_ns;
 	uint64_t logged_drops; /* of jobs */
 	pthread_t thread;
@@ -27,8 +27,8 @@ struct recorder {
 	struct store_limits limits;
 	uint64_t stored_seq;
 	struct recorder_status status;
-	void (*feed)(void *context, struct store *store);
-	void *feed_context;
+	void (*before_flush)(void *context, struct store *store);
+	void *before_flush_context;
 };
 
 static void add_interval(void *context, const struct frame *from, const struct frame *to)
@@ -49,7 +49,7 @@ static void add_new_intervals(struct recorder *recorder)
 	recorder->last = latest;
 }
 
-static void mend_if_needed(struct recorder *recorder, bool suspect)
+static void repair_if_needed(struct recorder *recorder, bool suspect)
 {
 	bool verify = suspect && thread_now() >= recorder->next_verify_ns;
 
@@ -65,16 +65,16 @@ static void mend_if_needed(struct recorder *recorder, bool suspect)
 }
 
 /* A flush that had nothing to store is no sign that a fault has passed. */
-static void judge_flush(struct recorder *recorder, const struct error *failure, bool has_stored,
-			struct error *shown)
+static void record_flush_result(struct recorder *recorder, const struct error *failure,
+				bool has_stored, struct error *shown)
 {
 	if (failure) {
-		if (!recorder->flushes_to_calm)
+		if (!recorder->flushes_to_recover)
 			log_error("cannot store history, and will keep trying: %s", failure->text);
-		recorder->flushes_to_calm = CALM_FLUSHES;
+		recorder->flushes_to_recover = FLUSHES_TO_RECOVER;
 		*shown = *failure;
 	} else if (has_stored) {
-		if (recorder->flushes_to_calm && --recorder->flushes_to_calm == 0)
+		if (recorder->flushes_to_recover && --recorder->flushes_to_recover == 0)
 			log_info("storing history again");
 		shown->text[0] = '\0';
 	}
@@ -97,8 +97,8 @@ static void flush(struct recorder *recorder)
 {
 	struct store_limits limits = recorder->limits;
 	struct recorder_status status = recorder->status;
-	void (*feed)(void *context, struct store *store) = recorder->feed;
-	void *feed_context = recorder->feed_context;
+	void (*before_flush)(void *context, struct store *store) = recorder->before_flush;
+	void *before_flush_context = recorder->before_flush_context;
 	bool suspect = recorder->suspect, last = recorder->stopping;
 	struct error err;
 
@@ -106,15 +106,15 @@ static void flush(struct recorder *recorder)
 	recorder->busy_since_ns = thread_now();
 	pthread_mutex_unlock(&recorder->lock);
 	store_set_limits(recorder->store, &limits);
-	mend_if_needed(recorder, suspect);
+	repair_if_needed(recorder, suspect);
 	add_new_intervals(recorder);
-	if (feed)
-		feed(feed_context, recorder->store);
+	if (before_flush)
+		before_flush(before_flush_context, recorder->store);
 	bool failed = store_flush(recorder->store, &err) < 0;
 	struct store_stats stats = store_stats(recorder->store);
 
-	judge_flush(recorder, failed ? &err : NULL, stats.stored > status.stats.stored,
-		    &status.error);
+	record_flush_result(recorder, failed ? &err : NULL, stats.stored > status.stats.stored,
+			    &status.error);
 	stats.dropped += recorder->unseen;
 	if (last) /* no later flush writes what still waits */
 		stats.dropped_jobs += store_job_queue(recorder->store)->n_entries;
@@ -192,11 +192,11 @@ void recorder_stop(struct recorder *recorder)
 }
 
 void recorder_set_feeder(struct recorder *recorder,
-			 void (*feed)(void *context, struct store *store), void *context)
+			 void (*before_flush)(void *context, struct store *store), void *context)
 {
 	pthread_mutex_lock(&recorder->lock);
-	recorder->feed = feed;
-	recorder->feed_context = context;
+	recorder->before_flush = before_flush;
+	recorder->before_flush_context = context;
 	pthread_mutex_unlock(&recorder->lock);
 }
 

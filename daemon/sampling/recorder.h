@@ -1,5 +1,4 @@
-/* The thread that moves frames into the database. It wakes once for each flush, not for each tick.
- */
+/* The thread that moves frames into the database. It wakes for each flush, not for each tick. */
 #pragma once
 
 #include "daemon/sampling/ring.h"
@@ -23,18 +22,18 @@ void recorder_stop(struct recorder *recorder); /* stores the rest and frees it; 
 
 /* Any thread may call these. */
 
-/* Has each flush first call feed, from the recorder's thread. */
+/* Has each flush first call before_flush, from the recorder's thread. */
 void recorder_set_feeder(struct recorder *recorder,
-			 void (*feed)(void *context, struct store *store), void *context);
+			 void (*before_flush)(void *context, struct store *store), void *context);
 void recorder_configure(struct recorder *recorder, int64_t flush_ns,
 			const struct store_limits *limits);
 void recorder_hurry(struct recorder *recorder); /* asks for a flush, and does not wait for it */
 struct recorder_status recorder_status(struct recorder *recorder);
 
 /*
- * Put these round each query of the database. The first asks for a flush and waits a moment for it,
- * so that the query sees the newest intervals. If the query's status is -EBADMSG, the second has
- * the database checked, and set aside if it is damaged.
+ * Put these round each query of the database. recorder_begin_read() asks for a flush and waits a
+ * moment for it, so that the query sees the newest intervals. If the query's status is -EBADMSG,
+ * recorder_end_read() has the database checked, and set aside if it is damaged.
  */
 void recorder_begin_read(struct recorder *recorder);
 void recorder_end_read(struct recorder *recorder, int status);

@@ -8,16 +8,18 @@
 /* Slow sources are read every 100 ms. One that has stood still for this long has gone silent. */
 #define SLOW_ROW_MAX_AGE_NS (500 * MS_NS)
 
-struct entry {
+#define KEEP_NEWEST 16 /* never thinned out, since readers in step with the sampler need them */
+
+struct ring_entry {
 	struct frame *frame;
 	enum grain grain;
 };
 
 struct ring {
 	pthread_mutex_t lock;
-	struct entry *buffer; /* the entries slide along it as old ones go */
+	struct ring_entry *buffer; /* the entries slide along it as old ones go */
 	size_t capacity;
-	struct entry *entries; /* oldest first */
+	struct ring_entry *entries; /* oldest first */
 	size_t n, bytes, max_bytes;
 };
 
@@ -27,7 +29,7 @@ struct ring *ring_new(size_t max_bytes)
 
 	pthread_mutex_init(&ring->lock, NULL);
 	ring->capacity = 64;
-	ring->entries = ring->buffer = xcalloc(ring->capacity, sizeof(struct entry));
+	ring->entries = ring->buffer = xcalloc(ring->capacity, sizeof(struct ring_entry));
 	ring->max_bytes = max_bytes;
 	return ring;
 }
@@ -46,7 +48,7 @@ static void drop(struct ring *ring, size_t index)
 {
 	ring->bytes -= frame_size(ring->entries[index].frame->layout);
 	frame_unref(ring->entries[index].frame);
-	memmove(ring->entries + 1, ring->entries, index * sizeof(struct entry));
+	memmove(ring->entries + 1, ring->entries, index * sizeof(struct ring_entry));
 	ring->entries++;
 	ring->n--;
 }
@@ -57,7 +59,7 @@ static void make_room(struct ring *ring)
 		return;
 	ring->capacity = 2 * ring->n + 64;
 
-	struct entry *buffer = xcalloc(ring->capacity, sizeof(*buffer));
+	struct ring_entry *buffer = xcalloc(ring->capacity, sizeof(*buffer));
 
 	memcpy(buffer, ring->entries, ring->n * sizeof(*buffer));
 	free(ring->buffer);
@@ -66,21 +68,20 @@ static void make_room(struct ring *ring)
 
 void ring_publish(struct ring *ring, struct frame *frame, enum grain grain)
 {
-	const size_t spared =
-		16; /* the newest, which readers in step with the sampler still need */
-
 	pthread_mutex_lock(&ring->lock);
 	make_room(ring);
 	/* Every reader needs both sides of a change of layout. */
 	if (frame->baseline && ring->n)
 		ring->entries[ring->n - 1].grain = GRAIN_SECOND;
-	ring->entries[ring->n++] = (struct entry){ frame, frame->baseline ? GRAIN_SECOND : grain };
+	ring->entries[ring->n++] =
+		(struct ring_entry){ .frame = frame,
+				     .grain = frame->baseline ? GRAIN_SECOND : grain };
 	ring->bytes += frame_size(frame->layout);
 
 	while (ring->n > 3 &&
 	       frame->mono_ns - ring->entries[1].frame->mono_ns > RING_WINDOW_NS + SECOND_NS)
 		drop(ring, 0);
-	for (size_t i = 0; ring->bytes > ring->max_bytes && i + spared < ring->n;) {
+	for (size_t i = 0; ring->bytes > ring->max_bytes && i + KEEP_NEWEST < ring->n;) {
 		if (ring->entries[i].grain == GRAIN_SECOND)
 			i++;
 		else
@@ -177,7 +178,7 @@ struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame 
 {
 	pthread_mutex_lock(&ring->lock);
 	for (size_t i = index_after(ring, after->seq); i < ring->n; i++) {
-		struct entry entry = ring->entries[i];
+		struct ring_entry entry = ring->entries[i];
 
 		if (entry.grain >= grain && entry.frame->mono_ns >= from_mono_ns &&
 		    !entry.frame->baseline)

@@ -1,5 +1,4 @@
-/* The recent frames of one sampler. Any thread may call these; each frame returned is a reference.
- */
+/* The recent frames of one schedule. Any thread may call these; the caller unrefs each frame. */
 #pragma once
 
 #include "base/parse.h"
@@ -8,8 +7,9 @@
 #define RING_WINDOW_NS MINUTE_NS /* the longest window that readers may ask for */
 
 /*
- * How far a frame is from the last of its kind. Readers who may not see fine detail are shown only
- * the frames of a coarser grain, so that no difference between two answers gives the detail away.
+ * A frame's resolution: the coarsest grid of times that it lies on. Readers who may not see fine
+ * detail get only the frames of a coarser grid, so that no difference between two answers gives the
+ * detail away.
  */
 enum grain {
 	GRAIN_TICK,

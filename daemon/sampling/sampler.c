@@ -14,10 +14,10 @@
 #define MAIN_RING_BYTES (64 << 20)
 #define FAST_RING_BYTES (4 << 20)
 
-/* What one user of a fast track asked for. After a reload, its users may need different rows. */
+/* What a reader asked of a fast schedule. After a reload, it may need different rows. */
 struct subscription {
 	LIST_ENTRY(subscription) link;
-	struct schedule *track;
+	struct schedule *schedule;
 	char *metrics, *scope;
 };
 
@@ -29,8 +29,8 @@ struct schedule {
 	int64_t interval_ns, due_ns, published_ns;
 	uint64_t seq, ticks;
 
-	/* Only a fast track has these. */
-	LIST_HEAD(, subscription) users;
+	/* Only a fast schedule has these. */
+	LIST_HEAD(, subscription) subscribers;
 	bool *rows;
 };
 
@@ -54,48 +54,48 @@ struct sampler {
 	atomic_uint trouble;
 };
 
-static void publish(struct schedule *track, int64_t now_ns, bool baseline, enum grain grain)
+static void publish(struct schedule *schedule, int64_t now_ns, bool baseline, enum grain grain)
 {
-	struct frame *frame = frame_copy(meter_totals(track->meter));
+	struct frame *frame = frame_copy(meter_totals(schedule->meter));
 
 	frame->baseline = baseline;
-	frame->seq = baseline ? track->seq : ++track->seq;
-	frame->mono_ns = track->published_ns = now_ns;
-	frame->wall_ns = host_now(track->host, CLOCK_REALTIME) -
-			 (host_now(track->host, CLOCK_MONOTONIC) - now_ns);
-	ring_publish(track->ring, frame, grain);
+	frame->seq = baseline ? schedule->seq : ++schedule->seq;
+	frame->mono_ns = schedule->published_ns = now_ns;
+	frame->wall_ns = host_now(schedule->host, CLOCK_REALTIME) -
+			 (host_now(schedule->host, CLOCK_MONOTONIC) - now_ns);
+	ring_publish(schedule->ring, frame, grain);
 }
 
-static void start_schedule(struct schedule *track, int64_t interval_ns, int64_t now_ns)
+static void start_schedule(struct schedule *schedule, int64_t interval_ns, int64_t now_ns)
 {
-	track->interval_ns = interval_ns;
-	track->due_ns = now_ns + interval_ns;
-	track->ticks = 0;
-	publish(track, now_ns, true, GRAIN_SECOND);
+	schedule->interval_ns = interval_ns;
+	schedule->due_ns = now_ns + interval_ns;
+	schedule->ticks = 0;
+	publish(schedule, now_ns, true, GRAIN_SECOND);
 }
 
 /* Takes over rows, which is NULL for all, and publishes the first baseline as seq. */
 static struct schedule *schedule_new(struct host *host, const struct source_set *set, bool *rows,
 				     int64_t interval_ns, uint64_t seq, size_t max_bytes)
 {
-	struct schedule *track = xzalloc(sizeof(*track));
+	struct schedule *schedule = xzalloc(sizeof(*schedule));
 	int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
 
-	track->host = host;
-	track->ring = ring_new(max_bytes);
-	track->rows = rows;
-	track->seq = seq;
-	track->meter = meter_new(set, rows, NULL, now_ns);
-	start_schedule(track, interval_ns, now_ns);
-	return track;
+	schedule->host = host;
+	schedule->ring = ring_new(max_bytes);
+	schedule->rows = rows;
+	schedule->seq = seq;
+	schedule->meter = meter_new(set, rows, NULL, now_ns);
+	start_schedule(schedule, interval_ns, now_ns);
+	return schedule;
 }
 
-static void schedule_free(struct schedule *track)
+static void schedule_free(struct schedule *schedule)
 {
-	meter_free(track->meter);
-	ring_free(track->ring);
-	free(track->rows);
-	free(track);
+	meter_free(schedule->meter);
+	ring_free(schedule->ring);
+	free(schedule->rows);
+	free(schedule);
 }
 
 static int64_t divide_up(int64_t a, int64_t b)
@@ -103,43 +103,44 @@ static int64_t divide_up(int64_t a, int64_t b)
 	return (a + b - 1) / b;
 }
 
-static enum grain grain_of_tick(const struct schedule *track)
+static enum grain grain_of_tick(const struct schedule *schedule)
 {
-	int64_t tenth = divide_up(GRAIN_TENTH_NS, track->interval_ns);
-	int64_t second = tenth * divide_up(GRAIN_SECOND_NS, tenth * track->interval_ns);
+	int64_t tenth = divide_up(GRAIN_TENTH_NS, schedule->interval_ns);
+	int64_t second = tenth * divide_up(GRAIN_SECOND_NS, tenth * schedule->interval_ns);
 
-	if (track->ticks % (uint64_t)second == 0)
+	if (schedule->ticks % (uint64_t)second == 0)
 		return GRAIN_SECOND;
-	return track->ticks % (uint64_t)tenth == 0 ? GRAIN_TENTH : GRAIN_TICK;
+	return schedule->ticks % (uint64_t)tenth == 0 ? GRAIN_TENTH : GRAIN_TICK;
 }
 
 /* Ends an interval with the meter's totals, and returns how many ticks it was late by. */
-static uint64_t schedule_publish(struct schedule *track, int64_t now_ns)
+static uint64_t schedule_publish(struct schedule *schedule, int64_t now_ns)
 {
 	/* A tick that would follow a late one closely would give a useless sliver. */
-	int64_t earliest_ns = now_ns + track->interval_ns / 8;
+	int64_t earliest_ns = now_ns + schedule->interval_ns / 8;
 	int64_t steps = 1;
 
-	if (earliest_ns > track->due_ns)
-		steps = divide_up(earliest_ns - track->due_ns, track->interval_ns);
-	track->due_ns += steps * track->interval_ns;
-	track->ticks++;
-	publish(track, now_ns, false, grain_of_tick(track));
+	if (earliest_ns > schedule->due_ns)
+		steps = divide_up(earliest_ns - schedule->due_ns, schedule->interval_ns);
+	schedule->due_ns += steps * schedule->interval_ns;
+	schedule->ticks++;
+	publish(schedule, now_ns, false, grain_of_tick(schedule));
 	return (uint64_t)steps - 1;
 }
 
 /* Moves to another set and its rows. A new layout or interval publishes a new baseline. */
-static void schedule_switch(struct schedule *track, const struct source_set *set, bool *rows,
+static void schedule_switch(struct schedule *schedule, const struct source_set *set, bool *rows,
 			    int64_t interval_ns)
 {
-	int64_t now_ns = host_now(track->host, CLOCK_MONOTONIC);
-	struct meter *old = track->meter;
+	int64_t now_ns = host_now(schedule->host, CLOCK_MONOTONIC);
+	struct meter *old = schedule->meter;
 
-	track->meter = meter_new(set, rows, meter_totals(old), now_ns);
-	free(track->rows);
-	track->rows = rows;
-	if (meter_totals(old)->layout->id != set->layout->id || interval_ns != track->interval_ns)
-		start_schedule(track, interval_ns, now_ns);
+	schedule->meter = meter_new(set, rows, meter_totals(old), now_ns);
+	free(schedule->rows);
+	schedule->rows = rows;
+	if (meter_totals(old)->layout->id != set->layout->id ||
+	    interval_ns != schedule->interval_ns)
+		start_schedule(schedule, interval_ns, now_ns);
 	meter_free(old);
 }
 
@@ -185,17 +186,19 @@ static int schedule_choose_rows(const struct source_set *set, const char *metric
 }
 
 /* The rows that all of a schedule's subscribers need from the set that it is about to move to. */
-static bool *schedule_rows_for_users(const struct schedule *track, const struct source_set *set)
+static bool *schedule_rows_for_subscribers(const struct schedule *schedule,
+					   const struct source_set *set)
 {
 	bool *all = xcalloc(set->layout->n_rows, sizeof(*all));
 
-	for (const struct subscription *user = LIST_FIRST(&track->users); user;
-	     user = LIST_NEXT(user, link)) {
+	for (const struct subscription *subscriber = LIST_FIRST(&schedule->subscribers); subscriber;
+	     subscriber = LIST_NEXT(subscriber, link)) {
 		struct error err;
 		bool *rows;
 
 		/* A request that no longer fits is refused where it is answered. */
-		schedule_choose_rows(set, user->metrics, user->scope, INT64_MAX, &rows, &err);
+		schedule_choose_rows(set, subscriber->metrics, subscriber->scope, INT64_MAX, &rows,
+				     &err);
 		for (size_t i = 0; i < set->layout->n_rows; i++)
 			all[i] |= rows[i];
 		free(rows);
@@ -214,17 +217,17 @@ static void report(struct sampler *sampler, unsigned int trouble)
 		sampler->hooks.troubled(sampler->hooks.context);
 }
 
-static void end_interval(struct sampler *sampler, struct schedule *track, int64_t now_ns)
+static void end_interval(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
 {
-	bool is_main = track == sampler->main;
-	uint64_t late = schedule_publish(track, now_ns);
+	bool is_main = schedule == sampler->main;
+	uint64_t late = schedule_publish(schedule, now_ns);
 
 	if (is_main) {
 		sampler->late_ticks += late;
 		sampler->published_ns = now_ns;
 	}
 	if (sampler->hooks.published)
-		sampler->hooks.published(sampler->hooks.context, is_main ? track->ring : NULL);
+		sampler->hooks.published(sampler->hooks.context, is_main ? schedule->ring : NULL);
 }
 
 /* Counters stop or jump across a suspend, so nothing read since the last tick can be trusted. */
@@ -238,20 +241,20 @@ static void notice_suspend(struct sampler *sampler)
 		return;
 	sampler->asleep_ns = boot_ns - now_ns;
 	for (size_t i = 0; i <= sampler->n_fast; i++) {
-		struct schedule *track = i ? sampler->fast[i - 1] : sampler->main;
+		struct schedule *schedule = i ? sampler->fast[i - 1] : sampler->main;
 
-		meter_discard(track->meter, now_ns);
-		end_interval(sampler, track, now_ns);
+		meter_discard(schedule->meter, now_ns);
+		end_interval(sampler, schedule, now_ns);
 	}
 	report(sampler, SAMPLER_RESUMED);
 }
 
 /* Reads every source, the slow ones too, so that nothing is left to count. */
-static int64_t drain(struct sampler *sampler, struct schedule *track)
+static int64_t drain(struct sampler *sampler, struct schedule *schedule)
 {
 	int64_t now_ns = now(sampler);
 
-	meter_read(track->meter, now_ns, INT64_MAX);
+	meter_read(schedule->meter, now_ns, INT64_MAX);
 	return now_ns;
 }
 
@@ -263,16 +266,16 @@ static void announce(struct sampler *sampler, const struct source_set *set, int6
 		sampler->hooks.new_set(sampler->hooks.context, set->layout, interval_ns);
 }
 
-static int64_t tick_track(struct sampler *sampler, struct schedule *track)
+static int64_t tick_schedule(struct sampler *sampler, struct schedule *schedule)
 {
 	int64_t now_ns = now(sampler);
 
-	if (now_ns < track->due_ns)
-		return track->due_ns;
-	if (meter_read(track->meter, now_ns, now_ns + track->interval_ns))
+	if (now_ns < schedule->due_ns)
+		return schedule->due_ns;
+	if (meter_read(schedule->meter, now_ns, now_ns + schedule->interval_ns))
 		report(sampler, SAMPLER_BROKEN);
-	end_interval(sampler, track, now_ns);
-	return track->due_ns;
+	end_interval(sampler, schedule, now_ns);
+	return schedule->due_ns;
 }
 
 static int64_t tick_all(struct sampler *sampler)
@@ -282,9 +285,9 @@ static int64_t tick_all(struct sampler *sampler)
 
 	/* While a replacement waits, the thread that brought it ends the main interval. */
 	if (!sampler->replacing)
-		next_ns = tick_track(sampler, sampler->main);
+		next_ns = tick_schedule(sampler, sampler->main);
 	for (size_t i = 0; i < sampler->n_fast; i++) {
-		int64_t due_ns = tick_track(sampler, sampler->fast[i]);
+		int64_t due_ns = tick_schedule(sampler, sampler->fast[i]);
 
 		next_ns = MIN(next_ns, due_ns);
 	}
@@ -367,7 +370,7 @@ void sampler_free(struct sampler *sampler)
 	free(sampler);
 }
 
-static void wait_for_fair_interval(struct sampler *sampler)
+static void wait_for_interval_end(struct sampler *sampler)
 {
 	int64_t until_ns = MIN(sampler->main->due_ns, sampler->main->published_ns + SECOND_NS);
 	int64_t left_ns = until_ns - now(sampler);
@@ -387,7 +390,7 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 	bool restart = !same_layout || interval_ns != sampler->interval_ns;
 
 	if (restart)
-		wait_for_fair_interval(sampler);
+		wait_for_interval_end(sampler);
 	notice_suspend(sampler);
 	int64_t now_ns = drain(sampler, sampler->main);
 
@@ -395,13 +398,13 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 		end_interval(sampler, sampler->main, now_ns);
 	schedule_switch(sampler->main, set, NULL, interval_ns);
 	for (size_t i = 0; i < sampler->n_fast; i++) {
-		struct schedule *track = sampler->fast[i];
-		bool *rows = schedule_rows_for_users(track, set);
+		struct schedule *schedule = sampler->fast[i];
+		bool *rows = schedule_rows_for_subscribers(schedule, set);
 
-		now_ns = drain(sampler, track);
+		now_ns = drain(sampler, schedule);
 		if (!same_layout)
-			end_interval(sampler, track, now_ns);
-		schedule_switch(track, set, rows, track->interval_ns);
+			end_interval(sampler, schedule, now_ns);
+		schedule_switch(schedule, set, rows, schedule->interval_ns);
 	}
 	announce(sampler, set, interval_ns);
 	sampler->trouble &= ~(unsigned int)SAMPLER_BROKEN;
@@ -416,7 +419,9 @@ struct ring *sampler_ring(struct sampler *sampler)
 
 struct sampler_stats sampler_stats(struct sampler *sampler)
 {
-	return (struct sampler_stats){ sampler->interval_ns, sampler->late_ticks, sampler->n_fast };
+	return (struct sampler_stats){ .interval_ns = sampler->interval_ns,
+				       .late_ticks = sampler->late_ticks,
+				       .n_fast = sampler->n_fast };
 }
 
 unsigned int sampler_take_trouble(struct sampler *sampler)
@@ -446,27 +451,29 @@ int sampler_join(struct sampler *sampler, const char *metrics, const char *scope
 
 	pthread_mutex_lock(&sampler->lock);
 	int status = schedule_choose_rows(sampler->set, metrics, scope, interval_ns, &rows, err);
-	struct schedule *track = status == 0 ? find_fast(sampler, rows, interval_ns) : NULL;
+	struct schedule *schedule = status == 0 ? find_fast(sampler, rows, interval_ns) : NULL;
 
-	if (status == 0 && !track && sampler->n_fast == SAMPLER_MAX_FAST) {
+	if (status == 0 && !schedule && sampler->n_fast == SAMPLER_MAX_FAST) {
 		status = error_say(err, -EBUSY,
 				   "%d fast samplers are running, which is the limit; requests for "
 				   "the same interval, events and CPUs share one",
 				   SAMPLER_MAX_FAST);
-	} else if (status == 0 && !track) {
-		/* Numbered by the clock, so that a track that starts again never repeats a seq. */
+	} else if (status == 0 && !schedule) {
+		/* Numbered by the clock, so that a restarted schedule never repeats a seq. */
 		uint64_t seq = (uint64_t)((now(sampler) - sampler->started_ns) / interval_ns) + 1;
 
-		track = schedule_new(sampler->host, sampler->set, rows, interval_ns, seq,
-				     FAST_RING_BYTES);
+		schedule = schedule_new(sampler->host, sampler->set, rows, interval_ns, seq,
+					FAST_RING_BYTES);
 		rows = NULL;
-		sampler->fast[sampler->n_fast++] = track;
+		sampler->fast[sampler->n_fast++] = schedule;
 		sem_post(&sampler->changed);
 	}
-	if (track) {
+	if (schedule) {
 		*out = xzalloc(sizeof(**out));
-		**out = (struct subscription){ .track = track, xstrdup(metrics), xstrdup(scope) };
-		LIST_INSERT_HEAD(&track->users, *out, link);
+		**out = (struct subscription){ .schedule = schedule,
+					       .metrics = xstrdup(metrics),
+					       .scope = xstrdup(scope) };
+		LIST_INSERT_HEAD(&schedule->subscribers, *out, link);
 	}
 	pthread_mutex_unlock(&sampler->lock);
 	free(rows);
@@ -477,18 +484,18 @@ void sampler_leave(struct sampler *sampler, struct subscription *subscription)
 {
 	if (!subscription)
 		return;
-	struct schedule *track = subscription->track;
+	struct schedule *schedule = subscription->schedule;
 
 	pthread_mutex_lock(&sampler->lock);
 	LIST_REMOVE(subscription, link);
-	bool last = LIST_EMPTY(&track->users);
+	bool last = LIST_EMPTY(&schedule->subscribers);
 
 	for (size_t i = 0; last && i < sampler->n_fast; i++)
-		if (sampler->fast[i] == track)
+		if (sampler->fast[i] == schedule)
 			sampler->fast[i] = sampler->fast[--sampler->n_fast];
 	pthread_mutex_unlock(&sampler->lock);
 	if (last)
-		schedule_free(track);
+		schedule_free(schedule);
 	free(subscription->metrics);
 	free(subscription->scope);
 	free(subscription);
@@ -496,5 +503,5 @@ void sampler_leave(struct sampler *sampler, struct subscription *subscription)
 
 struct ring *subscription_ring(const struct subscription *subscription)
 {
-	return subscription->track->ring;
+	return subscription->schedule->ring;
 }

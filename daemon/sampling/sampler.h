@@ -1,6 +1,6 @@
 /*
  * The thread that reads the sources: all of them at the daemon's interval, and some of them faster
- * for as long as a reader asks. Each of these tracks has baselines and a ring of its own.
+ * for as long as a reader asks. Each of these schedules has baselines and a ring of its own.
  */
 #pragma once
 
@@ -24,7 +24,7 @@ struct sampler_hooks {
 	/* From the sampler. main is the daemon's own ring, or NULL after a fast frame. */
 	void (*published)(void *context, struct ring *main);
 
-	/* From the sampler: sampler_take_trouble() has news. */
+	/* From the sampler: sampler_take_trouble() has something to return. */
 	void (*troubled)(void *context);
 };
 
@@ -42,7 +42,7 @@ enum {
 /* Takes the first reading. The set must live until it is replaced or the sampler is freed. */
 struct sampler *sampler_new(struct host *host, const struct source_set *set, int64_t interval_ns,
 			    const struct sampler_hooks *hooks);
-void sampler_free(struct sampler *sampler); /* after its fast tracks; accepts NULL */
+void sampler_free(struct sampler *sampler); /* after its fast schedules; accepts NULL */
 
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler); /* publishes the part of an interval that has passed */
@@ -65,8 +65,8 @@ unsigned int sampler_take_trouble(struct sampler *sampler);
 bool sampler_is_advancing(struct sampler *sampler);
 
 /*
- * Joins or starts the fast track over just the rows that these metrics need. -EBUSY means too many;
- * a source that cannot be read so often is a mistake.
+ * Joins or starts the fast schedule over just the rows that these metrics need. -EBUSY means too
+ * many; a source that cannot be read so often is a mistake.
  */
 MUST_CHECK int sampler_join(struct sampler *sampler, const char *metrics, const char *scope,
 			    int64_t interval_ns, struct subscription **out, struct error *err);

@@ -59,7 +59,7 @@ static void read_job(struct fake_node *node, const char *path, const char *text)
 	cgroup_meter_read(&meter, node->host, &mounts, "job", READ_FULL);
 	assert(!isinf(meter.peak_bytes) && !(meter.peak_bytes < 0));
 	cgroup_read_cpus(node->host, &mounts, "job", &cpus);
-	free(cgroup_read_occupants(node->host, "/cg/job").command);
+	free(cgroup_read_processes(node->host, "/cg/job").command);
 	idset_free(&cpus);
 }
 

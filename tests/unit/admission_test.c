@@ -211,9 +211,9 @@ static bool count_check(struct request *request)
 	return false;
 }
 
-static void waiting_requests_cost_nothing_until_the_bell_rings(void **state)
+static void waiting_requests_cost_nothing_until_a_wakeup(void **state)
 {
-	struct server_state site = { .wake_ns = INT64_MAX };
+	struct server_state shared = { .wake_ns = INT64_MAX };
 	struct request *requests = xcalloc(100, sizeof(*requests));
 	int n_checks = 0;
 
@@ -221,11 +221,11 @@ static void waiting_requests_cost_nothing_until_the_bell_rings(void **state)
 		*request = (struct request){ .state = &n_checks,
 					     .ready = count_check,
 					     .deadline_ns = INT64_MAX };
-		LIST_INSERT_HEAD(&site.waiting, request, link);
-		request_wake(&site, false);
+		LIST_INSERT_HEAD(&shared.waiting, request, link);
+		request_wake(&shared, false);
 	}
 	assert_int_equal(n_checks, 100);
-	request_wake(&site, true);
+	request_wake(&shared, true);
 	assert_int_equal(n_checks, 200);
 	free(requests);
 }
@@ -241,7 +241,7 @@ int main(void)
 		TEST(a_full_queue_costs_its_greediest_user_but_not_the_end_of_a_run),
 		TEST(silent_callers_cannot_keep_tcp_full),
 		TEST(each_run_has_one_stream_beyond_the_limit),
-		cmocka_unit_test(waiting_requests_cost_nothing_until_the_bell_rings),
+		cmocka_unit_test(waiting_requests_cost_nothing_until_a_wakeup),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

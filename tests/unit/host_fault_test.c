@@ -202,18 +202,18 @@ static void add_cpu(void)
 /* A refusal must say that it is worth trying again. */
 static int try_run(void)
 {
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
-	order->caller.uid = 1001;
-	order->caller_pid = 1000;
-	order->pid = RUN_PID;
-	jobs_submit(world->hub.jobs, order);
+	command->caller.uid = 1001;
+	command->caller_pid = 1000;
+	command->pid = RUN_PID;
+	jobs_submit(world->hub.jobs, command);
 	jobs_step(world->hub.jobs, false);
-	int status = order->status;
+	int status = command->status;
 
-	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", order->err.text,
+	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", command->err.text,
 		   faulty.culprit);
-	job_command_release(order);
+	job_command_release(command);
 	return status;
 }
 

@@ -73,37 +73,37 @@ double history_count(struct jobs_world *world, const char *scope, const char *me
 	return count;
 }
 
-int carry_out(struct jobs_world *world, struct job_command *order, char *id)
+int carry_out(struct jobs_world *world, struct job_command *command, char *id)
 {
-	jobs_submit(world->hub.jobs, order);
+	jobs_submit(world->hub.jobs, command);
 	jobs_step(world->hub.jobs, false);
-	int status = order->status;
+	int status = command->status;
 
-	if (id && order->report)
-		memcpy(id, order->report->id, JOB_ID_SIZE);
-	job_command_release(order);
+	if (id && command->report)
+		memcpy(id, command->report->id, JOB_ID_SIZE);
+	job_command_release(command);
 	return status;
 }
 
 int register_run(struct jobs_world *world, int pid, int uid, char *id)
 {
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
-	order->caller.uid = uid;
-	order->caller_pid = 1000;
-	order->pid = pid;
-	return carry_out(world, order, id);
+	command->caller.uid = uid;
+	command->caller_pid = 1000;
+	command->pid = pid;
+	return carry_out(world, command, id);
 }
 
 void tell(struct jobs_world *world, const char *id, int64_t uid, bool end)
 {
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
-	order->caller.all = true;
-	order->uid = uid;
-	order->end = end;
-	snprintf(order->id, sizeof(order->id), "%s", id);
-	assert_int_equal(carry_out(world, order, NULL), 0);
+	command->caller.all = true;
+	command->uid = uid;
+	command->end = end;
+	snprintf(command->id, sizeof(command->id), "%s", id);
+	assert_int_equal(carry_out(world, command, NULL), 0);
 }
 
 void restart(struct jobs_world *world, int down_s)

@@ -23,7 +23,7 @@ struct result row(struct jobs_world *world, const char *id, const char *metric);
 double history_count(struct jobs_world *world, const char *scope, const char *metric);
 
 /* Returns the status, and leaves the job's id in id. */
-int carry_out(struct jobs_world *world, struct job_command *order, char *id);
+int carry_out(struct jobs_world *world, struct job_command *command, char *id);
 int register_run(struct jobs_world *world, int pid, int uid, char *id);
 void tell(struct jobs_world *world, const char *id, int64_t uid, bool end);
 void restart(struct jobs_world *world, int down_s);

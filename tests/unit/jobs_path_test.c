@@ -6,16 +6,16 @@
 #define POD "pod1f2e3d4c-aaaa-bbbb-cccc-0123456789ab"
 #define SLICE "kubepods-burstable-pod1f2e3d4c_aaaa.slice"
 
-/* The first job on the way down a path, as the finder would come to it; or one without an id. */
+/* The first job on the way down a path, as the scan would come to it; or one without an id. */
 static struct job_name walk(const char *track, const char *path)
 {
 	struct track_rules rules = { 0 };
 	struct job_name name = { 0 };
-	enum path_role role = PATH_WAY;
+	enum path_role role = PATH_ANCESTOR;
 	struct error err;
 
 	assert_ok(track_rules_parse(&rules, track, &err));
-	for (size_t end = 1; end <= strlen(path) && role == PATH_WAY; end++) {
+	for (size_t end = 1; end <= strlen(path) && role == PATH_ANCESTOR; end++) {
 		char *start = xstrndup(path, end);
 
 		if (!path[end] || path[end] == '/')

@@ -71,14 +71,14 @@ static void only_a_process_of_the_caller_can_be_registered(void **state)
 static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **state)
 {
 	struct jobs_world *world = *state;
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 	int pid = 5000, status = 0;
 
 	tell(world, "7", 1001, false);
-	order->caller.uid = 1001;
-	order->end = true;
-	strcpy(order->id, "7");
-	assert_int_equal(carry_out(world, order, NULL), -EACCES);
+	command->caller.uid = 1001;
+	command->end = true;
+	strcpy(command->id, "7");
+	assert_int_equal(carry_out(world, command, NULL), -EACCES);
 	assert_int_equal(job(world, "7")->stop_ns, 0);
 
 	for (; status == 0 && pid < 6000; pid++) {
@@ -149,13 +149,13 @@ static void an_end_that_nobody_saw_is_unknown_and_its_wallclock_marked(void **st
 
 static void end_with_wallclock(struct jobs_world *world, const char *id, double seconds)
 {
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
-	order->caller.uid = 1001;
-	order->end = true;
-	order->usage.wall_seconds = seconds;
-	snprintf(order->id, sizeof(order->id), "%s", id);
-	assert_int_equal(carry_out(world, order, NULL), 0);
+	command->caller.uid = 1001;
+	command->end = true;
+	command->usage.wall_seconds = seconds;
+	snprintf(command->id, sizeof(command->id), "%s", id);
+	assert_int_equal(carry_out(world, command, NULL), 0);
 }
 
 static void the_clients_wallclock_wins_however_late_it_comes(void **state)
@@ -180,21 +180,21 @@ static void the_clients_wallclock_wins_however_late_it_comes(void **state)
 /* The run lasts 4.5 s, and the daemon stands still from its fourth second to its fourteenth. */
 static void run_into_a_stall(struct jobs_world *world, char *id)
 {
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
-	order->caller.uid = 1001;
-	order->end = true;
-	order->usage.wall_seconds = 4.5;
-	order->usage.start_ns = host_now(world->host, CLOCK_REALTIME);
-	order->usage.stop_ns = order->usage.start_ns + 4500 * MS_NS;
+	command->caller.uid = 1001;
+	command->end = true;
+	command->usage.wall_seconds = 4.5;
+	command->usage.start_ns = host_now(world->host, CLOCK_REALTIME);
+	command->usage.stop_ns = command->usage.start_ns + 4500 * MS_NS;
 	run_for(world, 4, id);
 	jobs_world_spawn(world, 50, 0, 0, NULL);
 	fake_host_advance(world->fake, 10 * SECOND_NS);
 	sampler_tick(world->hub.sampler);
 	jobs_sample(world->hub.jobs);
 	fake_host_advance(world->fake, MS_NS);
-	snprintf(order->id, sizeof(order->id), "%s", id);
-	assert_int_equal(carry_out(world, order, NULL), 0);
+	snprintf(command->id, sizeof(command->id), "%s", id);
+	assert_int_equal(carry_out(world, command, NULL), 0);
 	jobs_world_tick(world, 40);
 	jobs_world_flush(world);
 }
@@ -336,14 +336,14 @@ static void a_run_that_was_saved_too_early_says_that_its_counts_are_lost(void **
 static void a_run_whose_client_has_given_up_is_not_registered(void **state)
 {
 	struct jobs_world *world = *state;
-	struct job_command *order = job_command_new();
+	struct job_command *command = job_command_new();
 
 	jobs_world_spawn(world, 50, 1001, 7, "run");
-	order->caller.uid = 1001;
-	order->caller_pid = 1000;
-	order->pid = 50;
-	order->until_ns = host_now(&world->fake->host, CLOCK_REALTIME) - 1;
-	assert_int_equal(carry_out(world, order, NULL), -ETIMEDOUT);
+	command->caller.uid = 1001;
+	command->caller_pid = 1000;
+	command->pid = 50;
+	command->until_ns = host_now(&world->fake->host, CLOCK_REALTIME) - 1;
+	assert_int_equal(carry_out(world, command, NULL), -ETIMEDOUT);
 	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
 }
 

@@ -435,14 +435,14 @@ static void ten_thousand_short_jobs_leave_everything_bounded(void **state)
 static void end_many(struct jobs_world *world, int first, int n)
 {
 	for (int i = 0; i < 2 * n; i++) {
-		struct job_command *order = job_command_new();
+		struct job_command *command = job_command_new();
 
-		order->caller.all = true;
-		order->end = i % 2;
-		order->uid = order->end ? JOB_NO_UID : 1001;
-		snprintf(order->id, sizeof(order->id), "%d", first + i / 2);
-		jobs_submit(world->hub.jobs, order);
-		job_command_release(order);
+		command->caller.all = true;
+		command->end = i % 2;
+		command->uid = command->end ? JOB_NO_UID : 1001;
+		snprintf(command->id, sizeof(command->id), "%d", first + i / 2);
+		jobs_submit(world->hub.jobs, command);
+		job_command_release(command);
 	}
 	jobs_step(world->hub.jobs, false);
 }
@@ -515,7 +515,7 @@ static void a_time_without_a_cgroup_is_not_extended_over(void **state)
 	tell(world, "1", 1001, false);
 	jobs_world_tick(world, 20);
 	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
-	tell(world, "2", 1002, false); /* which makes the daemon look */
+	tell(world, "2", 1002, false); /* which makes the daemon scan */
 	jobs_world_tick(world, 5);
 	assert_near(row(world, "1", "cpu.instructions").count, 5e6, 1e-6);
 }
