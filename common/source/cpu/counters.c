@@ -15,7 +15,7 @@ enum cause_weight {
 };
 
 /* The search for one name. */
-struct event_search {
+struct counter_search {
 	struct cpu_counters *counters;
 	const struct family_file *file;
 	const struct family_group *group;
@@ -24,7 +24,7 @@ struct event_search {
 	struct error *cause;
 };
 
-static void note_cause(struct event_search *search, enum cause_weight weight,
+static void note_cause(struct counter_search *search, enum cause_weight weight,
 		       const struct error *err)
 {
 	if (search->file->custom && weight == WEIGHT_NO_EVENT)
@@ -56,7 +56,7 @@ static bool in_group(const struct family_group *group, const struct pmu *pmu)
 	return pmu->kind == PMU_CORE && family_find(&group->pmus, FAMILY_ANY_CORE);
 }
 
-static void note_absent_pmu(struct event_search *search)
+static void note_absent_pmu(struct counter_search *search)
 {
 	const struct family_group *group = search->group;
 	const char *name = group->pmus.n ? group->pmus.items->name : FAMILY_ANY_CORE;
@@ -75,7 +75,7 @@ static void note_absent_pmu(struct event_search *search)
 	note_cause(search, WEIGHT_NO_PMU, &err);
 }
 
-static void encode_terms(struct event_search *search, struct event_list *list)
+static void encode_terms(struct counter_search *search, struct event_list *list)
 {
 	const struct pmu_list *pmus = search->counters->scan->pmus;
 	const char *terms = search->definition->text;
@@ -113,7 +113,7 @@ static const struct pmu *pmu_of(const struct pmu_list *pmus, const struct event 
 	return NULL;
 }
 
-static void encode_spec(struct event_search *search, struct event_list *list)
+static void encode_spec(struct counter_search *search, struct event_list *list)
 {
 	const struct pmu_list *pmus = search->counters->scan->pmus;
 	const char *spec = search->definition->text;
@@ -136,7 +136,7 @@ static void encode_spec(struct event_search *search, struct event_list *list)
 	}
 }
 
-static void drop_maskless_boxes(struct event_search *search, struct event_list *list)
+static void drop_maskless_boxes(struct counter_search *search, struct event_list *list)
 {
 	size_t kept = 0;
 
@@ -185,7 +185,7 @@ static const struct counter_domain *domain_of(struct cpu_counters *counters,
 	return *ARRAY_PUSH(counters->domains, counters->n_domains) = domain;
 }
 
-static char *spell(const struct event_search *search, const struct pmu *pmu)
+static char *spell(const struct counter_search *search, const struct pmu *pmu)
 {
 	const struct definitions *families = &search->group->pmus;
 	const char *name = pmu->name;
@@ -198,7 +198,7 @@ static char *spell(const struct event_search *search, const struct pmu *pmu)
 }
 
 /* A transient failure counts as success: it shows on the rows, and the layout stays the same. */
-static bool opens(struct event_search *search, const struct cpu_counter *counter)
+static bool opens(struct counter_search *search, const struct cpu_counter *counter)
 {
 	struct cpu_counters *counters = search->counters;
 	const struct perf_spec *where = &counter->domain->spec;
@@ -227,7 +227,7 @@ static bool opens(struct event_search *search, const struct cpu_counter *counter
 }
 
 /* An event that a hypervisor withholds opens and runs, so only known work can expose it. */
-static bool is_withheld(struct event_search *search, const struct cpu_counter *counter)
+static bool is_withheld(struct counter_search *search, const struct cpu_counter *counter)
 {
 	struct cpu_counters *counters = search->counters;
 	const struct definition *probe =
@@ -254,7 +254,7 @@ static void free_counter(struct cpu_counter *counter)
 }
 
 /* Each core type may bring its own definition of a name. Otherwise the first one found wins. */
-static void add_counter(struct event_search *search, const struct event *events, size_t n)
+static void add_counter(struct counter_search *search, const struct event *events, size_t n)
 {
 	struct cpu_counters *counters = search->counters;
 	const struct family_group *group = search->group;
@@ -285,7 +285,7 @@ static void add_counter(struct event_search *search, const struct event *events,
 		free_counter(counter);
 }
 
-static void search_group(struct event_search *search)
+static void search_group(struct counter_search *search)
 {
 	const struct scan *scan = search->counters->scan;
 	const struct family_group *group = search->group;
@@ -321,7 +321,7 @@ static void search_group(struct event_search *search)
 
 enum reason counters_find(struct cpu_counters *counters, const char *name, struct error *err)
 {
-	struct event_search search = { .counters = counters, .cause = err };
+	struct counter_search search = { .counters = counters, .cause = err };
 
 	error_format(err, NULL, 0, "the event %s is not for this node's SMT setting", name);
 	for (size_t i = counters->family->n; i--;) {
