@@ -4,6 +4,7 @@
 #include "base/parse.h"
 #include "source/perf/group.h"
 
+#include <assert.h>
 #include <sys/param.h>
 
 #define FIRST_RETRY_NS MINUTE_NS
@@ -199,6 +200,7 @@ static int try_bundle(struct packing *packing, const struct bundle *bundle)
 {
 	struct event events[PERF_GROUP_MAX];
 
+	assert(bundle->n > 0);
 	for (size_t i = 0; i < bundle->n; i++)
 		events[i] = bundle->members[i]->event;
 	int status =
