@@ -16,5 +16,5 @@ bench_scale_LDADD = libdaemon.a $(COMMON_LIBS)
 bench_spin_LDADD = libcommon.a -lm
 bench_value_cost_LDADD = libhwtally.la libcommon.a -lm
 
-bench-programs: all $(bench_programs)
+bench-programs: all-am $(bench_programs)
 .PHONY: bench-programs
