@@ -198,6 +198,18 @@ paths:
         "400": {$ref: "#/components/responses/Mistake"}
         "401": {$ref: "#/components/responses/Unauthorized"}
 
+  /v1/topology:
+    get:
+      summary: The parts of the node, by the names that scope takes
+      responses:
+        "200":
+          description: Every CPU that the daemon has seen, online or not, and its devices.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Topology"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+
   /v1/status:
     get:
       summary: The daemon's own cost and health
@@ -675,6 +687,42 @@ components:
         flags: {$ref: "#/components/schemas/Flags"}
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string}
+
+    Topology:
+      type: object
+      additionalProperties: false
+      required: [host, instance, cpus, cores, numa_nodes, sockets, devices]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        cpus:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [scope, core, numa, socket]
+            properties: {scope: {type: string}, core: {type: string}, numa: {type: string}, socket: {type: string}}
+        cores: {$ref: "#/components/schemas/CpuGroups"}
+        numa_nodes: {$ref: "#/components/schemas/CpuGroups"}
+        sockets: {$ref: "#/components/schemas/CpuGroups"}
+        devices:
+          type: array
+          items:
+            type: object
+            additionalProperties: false
+            required: [scope, kind, key]
+            properties:
+              scope: {type: string}
+              kind: {type: string, description: Such as gpu}
+              key: {type: string, description: "What stays the same when numbers shift, such as a GPU's PCI address"}
+
+    CpuGroups:
+      type: array
+      items:
+        type: object
+        additionalProperties: false
+        required: [scope, cpus]
+        properties: {scope: {type: string}, cpus: {type: string, description: "Such as 0-3,8"}}
 
     Pause:
       type: object

@@ -6,6 +6,7 @@ libsupport_a_SOURCES = \
 	tests/support/fake_host.c tests/support/fake_host.h \
 	tests/support/fake_node.c tests/support/fake_node.h \
 	tests/support/scratch.h \
+	tests/support/snapshot.h \
 	tests/support/fuzz.h
 
 # What a program links to unless it says otherwise, which only tests do not.

@@ -55,7 +55,7 @@ void check_skip(struct check *check, const char *reason, const char *format, ...
 }
 
 /* Returns whether there is a value to judge. */
-static bool take_value(struct check *check, const struct observed *value)
+static bool take_value(struct check *check, const struct series *value)
 {
 	if (!value)
 		check_skip(check, reason_name(REASON_UNSUPPORTED),
@@ -63,7 +63,7 @@ static bool take_value(struct check *check, const struct observed *value)
 	else if (value->reason)
 		check_skip(check, reason_name(value->reason), "%s", value->detail);
 	else
-		check->coverage = fmin(check->coverage, value->coverage);
+		check->coverage = fmin(check->coverage, value->results->coverage);
 	return value && !value->reason;
 }
 
@@ -80,23 +80,25 @@ static struct check blank_check(const char *metric, const char *unit)
 }
 
 /* The count in the check's scope, or NaN. For the node, every part must have a value. */
-static double sum_count(struct check *check, const struct observation *observation)
+static double sum_count(struct check *check, const struct series_set *observation)
 {
-	const struct observed *exact = observation_find(observation, check->metric, check->scope);
-	const struct observed *first = observation_find(observation, check->metric, NULL);
+	const struct series *exact = series_set_find(observation, check->metric, check->scope);
+	const struct series *first = series_set_find(observation, check->metric, NULL);
 	double rate = 0;
 
 	if (exact || !first || strcmp(check->scope, "node") != 0)
-		return take_value(check, exact) ? exact->value * observation->seconds : NAN;
-	for (const struct observed *part = first; part < observation->values + observation->n;
+		return take_value(check, exact)
+			       ? exact->results->value * observation->points->seconds
+			       : NAN;
+	for (const struct series *part = first; part < observation->series + observation->n_series;
 	     part++) {
 		if (strcmp(part->metric, check->metric) != 0 || part->reason == REASON_OFFLINE)
 			continue;
 		if (!take_value(check, part))
 			return NAN;
-		rate += part->value;
+		rate += part->results->value;
 	}
-	return rate * observation->seconds;
+	return rate * observation->points->seconds;
 }
 
 /*
@@ -104,7 +106,7 @@ static double sum_count(struct check *check, const struct observation *observati
  * time before and after the work, and the other CPUs.
  */
 static double others_share(const char *scope, const struct work_done *done,
-			   const struct observation *observation)
+			   const struct series_set *observation)
 {
 	struct check busy = blank_check("cpu.busy", "s");
 
@@ -128,12 +130,12 @@ static void judge(struct check *check)
 }
 
 struct check check_count(const struct expectation *expected, const struct work_done *done,
-			 const struct observation *observation)
+			 const struct series_set *observation)
 {
 	struct check check = blank_check(expected->metric, expected->node_wide ? "B" : "");
 
 	/* Without privilege, /proc has some counts, but for the whole node only. */
-	if (expected->node_wide || observation_find(observation, expected->metric, "node"))
+	if (expected->node_wide || series_set_find(observation, expected->metric, "node"))
 		snprintf(check.scope, sizeof(check.scope), "node");
 	else
 		snprintf(check.scope, sizeof(check.scope), "cpu%d", done->cpu);
@@ -157,7 +159,7 @@ struct check check_count(const struct expectation *expected, const struct work_d
 }
 
 /* For a value that can only be compared with what is possible. value may be NULL. */
-static struct check check_range(const struct observed *value, double low, double high,
+static struct check check_range(const struct series *value, double low, double high,
 				const char *unit)
 {
 	struct check check = blank_check(NULL, unit);
@@ -165,12 +167,13 @@ static struct check check_range(const struct observed *value, double low, double
 	snprintf(check.scope, sizeof(check.scope), "%s", value ? value->scope : "node");
 	if (!take_value(&check, value))
 		return check;
-	check.measured = value->value;
+	check.measured = value->results->value;
 	check.low = low;
 	check.high = high;
 	check.tolerance = 0;
-	check.verdict =
-		value->value >= low && value->value <= high ? VERDICT_PASSED : VERDICT_FAILED;
+	check.verdict = value->results->value >= low && value->results->value <= high
+				? VERDICT_PASSED
+				: VERDICT_FAILED;
 	return check;
 }
 
@@ -194,33 +197,36 @@ static void add_gpu_check(struct checks *checks, struct check check, const char 
 }
 
 /* An execution unit is never active and stalled in the same clock. */
-static bool check_gpu_shares(const struct observation *observation, const struct observed *active,
+static bool check_gpu_shares(const struct series_set *observation, const struct series *active,
 			     struct checks *checks)
 {
-	const struct observed *stall = observation_find(observation, "gpu.eu_stall", active->scope);
-	struct observed sum = stall && stall->reason ? *stall : *active;
+	const struct series *stall = series_set_find(observation, "gpu.eu_stall", active->scope);
+	struct series sum = stall && stall->reason ? *stall : *active;
+	struct result both = *sum.results;
 
-	sum.value += stall ? stall->value : NAN;
+	both.value += stall ? stall->results->value : NAN;
+	sum.results = &both;
 	add_gpu_check(checks, check_range(stall ? &sum : NULL, 0, 1 + GPU_ROUNDING, "share"),
-		      "gpu.eu_active + gpu.eu_stall", sum.value < GPU_IDLE_BELOW);
+		      "gpu.eu_active + gpu.eu_stall", both.value < GPU_IDLE_BELOW);
 	return !sum.reason;
 }
 
-static void check_gpu_clock(const struct observation *observation, const struct observed *clock,
+static void check_gpu_clock(const struct series_set *observation, const struct series *clock,
 			    struct checks *checks)
 {
-	const struct observed *busy = observation_find(observation, "gpu.busy", clock->scope);
+	const struct series *busy = series_set_find(observation, "gpu.busy", clock->scope);
 
 	add_gpu_check(checks, check_range(clock, GPU_MIN_HZ, GPU_MAX_HZ, "Hz"), "gpu.frequency",
-		      clock->value < GPU_MIN_HZ && !(busy && busy->value >= GPU_IDLE_BELOW));
+		      clock->results->value < GPU_MIN_HZ &&
+			      !(busy && busy->results->value >= GPU_IDLE_BELOW));
 }
 
-const char *checks_add_gpus(const struct observation *observation, struct checks *checks)
+const char *checks_add_gpus(const struct series_set *observation, struct checks *checks)
 {
 	bool has_shares = false;
 
-	for (size_t i = 0; i < observation->n; i++) {
-		const struct observed *value = &observation->values[i];
+	for (size_t i = 0; i < observation->n_series; i++) {
+		const struct series *value = &observation->series[i];
 
 		if (strcmp(value->metric, "gpu.eu_active") == 0)
 			has_shares |= check_gpu_shares(observation, value, checks);

@@ -1,8 +1,8 @@
 /* Selftest's verdicts: whether what was counted agrees with the work that was done. */
 #pragma once
 
-#include "client/diagnose/observation.h"
 #include "client/diagnose/workload.h"
+#include "model/series_set.h"
 
 #define CHECK_NOT_RUN "not_run" /* the metric is measurable, but no work ran */
 
@@ -40,13 +40,13 @@ struct work_done {
 
 /* If no step was done, the verdict is "not checked". */
 struct check check_count(const struct expectation *expected, const struct work_done *done,
-			 const struct observation *observation);
+			 const struct series_set *observation);
 
 /*
  * Selftest gives the GPUs no work, so these checks only catch impossible values. Returns advice on
  * how to check further, or NULL if no GPU has values to check.
  */
-const char *checks_add_gpus(const struct observation *observation, struct checks *checks);
+const char *checks_add_gpus(const struct series_set *observation, struct checks *checks);
 
 /* Sets the verdict to "not checked", with a reason and a detail. */
 PRINTF_LIKE(3, 4)

@@ -100,7 +100,7 @@ static char *free_counters(const struct machine_info *machine)
 
 /* For a missing or implausible value. NULL if its detail says it all. The caller frees it. */
 static char *remedy_for(const struct machine_info *machine, bool counted_here,
-			const struct observed *value)
+			const struct series *value)
 {
 	switch (value->reason) {
 	case REASON_NONE:
@@ -130,7 +130,7 @@ static bool same_text(const char *a, const char *b)
 	return a && b ? strcmp(a, b) == 0 : a == b;
 }
 
-static long add_cause(struct diagnosis *diagnosis, const struct observed *value,
+static long add_cause(struct diagnosis *diagnosis, const struct series *value,
 		      const struct machine_info *machine, bool counted_here)
 {
 	const char *reason =
@@ -153,7 +153,7 @@ static long add_cause(struct diagnosis *diagnosis, const struct observed *value,
 }
 
 /* Lists the scopes with that cause, as "cpu4-7", or NULL for all. They are all of one level. */
-static char *format_scopes(const struct observed *values, const long *causes, size_t n, long cause)
+static char *format_scopes(const struct series *values, const long *causes, size_t n, long cause)
 {
 	size_t letters = strcspn(values->scope, "0123456789");
 	char *level = xstrndup(values->scope, letters);
@@ -175,7 +175,7 @@ static char *format_scopes(const struct observed *values, const long *causes, si
 	return list.data;
 }
 
-static void add_metric(struct diagnosis *diagnosis, const struct observed *values, size_t n,
+static void add_metric(struct diagnosis *diagnosis, const struct series *values, size_t n,
 		       const struct machine_info *machine, bool counted_here)
 {
 	long *causes = xcalloc(n, sizeof(*causes));
@@ -187,7 +187,7 @@ static void add_metric(struct diagnosis *diagnosis, const struct observed *value
 	for (size_t i = 0; i < n; i++) {
 		/* A CPU that slept throughout has no IPC, and nothing is wrong with it. */
 		bool fine = values[i].reason ? available && values[i].reason == REASON_UNDEFINED
-					     : !values[i].implausible;
+					     : !(values[i].results->flags >> FLAG_IMPLAUSIBLE & 1);
 
 		causes[i] = fine ? -1 : add_cause(diagnosis, &values[i], machine, counted_here);
 	}
@@ -211,14 +211,15 @@ static void add_metric(struct diagnosis *diagnosis, const struct observed *value
 	free(causes);
 }
 
-struct diagnosis diagnosis_make(const struct observation *observation,
+struct diagnosis diagnosis_make(const struct series_set *observation,
 				const struct machine_info *machine, bool counted_here)
 {
-	const struct observed *values = observation->values;
+	const struct series *values = observation->series;
 	struct diagnosis diagnosis = { 0 };
 
-	for (size_t first = 0, end = 0; first < observation->n; first = end) {
-		while (end < observation->n && same_text(values[end].metric, values[first].metric))
+	for (size_t first = 0, end = 0; first < observation->n_series; first = end) {
+		while (end < observation->n_series &&
+		       same_text(values[end].metric, values[first].metric))
 			end++;
 		add_metric(&diagnosis, &values[first], end - first, machine, counted_here);
 	}

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "client/diagnose/machine.h"
-#include "client/diagnose/observation.h"
+#include "model/series_set.h"
 
 struct cause {
 	const char *reason; /* a reason's name, or "implausible" */
@@ -29,6 +29,6 @@ struct diagnosis {
  * If machine is NULL, there are no remedies. counted_here says that this process did the counting,
  * so that its privileges matter.
  */
-struct diagnosis diagnosis_make(const struct observation *observation,
+struct diagnosis diagnosis_make(const struct series_set *observation,
 				const struct machine_info *machine, bool counted_here);
 void diagnosis_free(struct diagnosis *diagnosis);

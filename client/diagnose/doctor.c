@@ -87,7 +87,7 @@ static void add_text(struct text *out, const struct probe *probe, const struct d
 }
 
 static int print_diagnosis(enum format format, const struct probe *probe,
-			   const struct observation *observation, struct error *err)
+			   const struct series_set *observation, struct error *err)
 {
 	struct machine_info machine;
 	struct text out = { 0 };
@@ -109,7 +109,7 @@ static int print_diagnosis(enum format format, const struct probe *probe,
 
 static int run(const struct args *args, struct error *err)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 	struct probe *probe = NULL;
 	int status = probe_open(args, &(struct settings){ .defaults = true }, &probe, err);
 
@@ -117,7 +117,7 @@ static int run(const struct args *args, struct error *err)
 		status = probe->ops->glance(probe, &observation, err);
 	if (status == 0)
 		status = print_diagnosis(args->format, probe, &observation, err);
-	observation_free(&observation);
+	series_set_free(&observation);
 	probe_close(probe);
 	return status;
 }

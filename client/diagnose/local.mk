@@ -5,7 +5,6 @@ libclient_a_SOURCES += \
 	client/diagnose/encode.c \
 	client/diagnose/events.c \
 	client/diagnose/machine.c client/diagnose/machine.h \
-	client/diagnose/observation.c client/diagnose/observation.h \
 	client/diagnose/printout.c client/diagnose/printout.h \
 	client/diagnose/probe.c client/diagnose/probe.h \
 	client/diagnose/probe_daemon.c \

@@ -4,7 +4,7 @@
 #include "base/host.h"
 #include "base/strset.h"
 #include "client/args.h"
-#include "client/diagnose/observation.h"
+#include "model/series_set.h"
 #include "source/settings.h"
 
 extern const struct option_spec option_local;
@@ -14,14 +14,14 @@ struct probe;
 /* A function that fills an observation first frees what it held. */
 struct probe_ops {
 	/* Observes a short while, as soon as the sources have something to say. */
-	int (*glance)(struct probe *probe, struct observation *out, struct error *err);
+	int (*glance)(struct probe *probe, struct series_set *out, struct error *err);
 
 	/*
 	 * The observation begins as start returns. It ends with finish, or for a daemon with the
 	 * last interval before that. It has at least the metrics cpu.* and memory.*.
 	 */
 	int (*start)(struct probe *probe, struct error *err);
-	int (*finish)(struct probe *probe, struct observation *out, struct error *err);
+	int (*finish)(struct probe *probe, struct series_set *out, struct error *err);
 	void (*close)(struct probe *probe);
 };
 

@@ -3,8 +3,9 @@
 
 #include "base/parse.h"
 #include "client/fetch/api.h"
-#include "client/fetch/snapshot.h"
+#include "format/json.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -18,116 +19,89 @@ struct daemon_probe {
 	struct probe probe;
 	struct api *api;
 	char *instance;
-	struct snapshot last;
+	uint64_t seq; /* of the last snapshot */
 };
 
 static struct seq_text last_seq(const struct daemon_probe *daemon)
 {
 	struct seq_text seq;
 
-	snprintf(seq.text, sizeof(seq.text), "%.0f", reply_number_at(daemon->last.json, "seq"));
+	snprintf(seq.text, sizeof(seq.text), "%" PRIu64, daemon->seq);
 	return seq;
 }
 
 /* The parameters of a snapshot that vary. It waits for a newer one than after or since. */
-struct question {
+struct snapshot_query {
 	const char *metrics, *by, *after, *since, *window;
 };
 
-static int fetch(struct daemon_probe *daemon, struct question question, struct error *err)
+static int fetch(struct daemon_probe *daemon, struct snapshot_query query, struct series_set *out,
+		 struct error *err)
 {
 	struct duration_text timeout = duration_format(LONGEST_INTERVAL_NS);
 	const struct api_request request = { "/v1/snapshot",
-					     { { "metrics", question.metrics },
-					       { "by", question.by },
-					       { "after", question.after },
-					       { "since", question.since },
-					       { "window", question.window },
+					     { { "metrics", query.metrics },
+					       { "by", query.by },
+					       { "after", query.after },
+					       { "since", query.since },
+					       { "window", query.window },
 					       { "timeout", timeout.text } },
 					     .wait_ns = LONGEST_INTERVAL_NS };
 	struct text body = { 0 };
 	int status = api_fetch(daemon->api, &request, REPLY_JSON, &body, err);
 
-	snapshot_free(&daemon->last);
 	if (status == 0)
-		status = snapshot_parse(&daemon->last, &body, err);
+		status = series_set_from_json(out, SERIES_SNAPSHOT, &body, err);
 	text_free(&body);
-
-	const char *instance = reply_string(daemon->last.json, "instance");
-
-	if (status == 0 && (!instance || strcmp(instance, daemon->instance) != 0))
+	if (status == 0 && (!out->instance || strcmp(out->instance, daemon->instance) != 0))
 		return error_say(err, -ECONNRESET, "the daemon has restarted meanwhile; try again");
-	return status;
-}
-
-static bool has_flag(const struct reading *reading, enum flag flag)
-{
-	char *flags = reply_join(reading->flags, " ");
-	bool found = strstr(flags, flag_name(flag));
-
-	free(flags);
-	return found;
-}
-
-static int observe(struct daemon_probe *daemon, struct question question, struct observation *out,
-		   struct error *err)
-{
-	question.by = "cpu";
-	int status = fetch(daemon, question, err);
-
-	observation_free(out);
-	out->seconds = daemon->last.seconds;
-	out->end_ns = daemon->last.time_ns;
-	for (size_t i = 0; status == 0 && i < daemon->last.n_readings; i++) {
-		const struct reading *reading = &daemon->last.readings[i];
-		enum reason reason =
-			reading->reason ? reason_from_name(reading->reason) : REASON_NONE;
-
-		/* A newer daemon may have reasons that this client lacks. */
-		if (reading->reason && reason == REASON_NONE)
-			reason = REASON_UNSUPPORTED;
-		observation_add(out,
-				(struct observed){ reading->metric, reading->scope, reading->value,
-						   reading->coverage, reason, reading->detail,
-						   has_flag(reading, FLAG_IMPLAUSIBLE) });
-	}
+	daemon->seq = out->seq;
 	return status;
 }
 
 /* Over less than a second, not everyone may read everything. */
-static int glance(struct probe *probe, struct observation *out, struct error *err)
+static int glance(struct probe *probe, struct series_set *out, struct error *err)
 {
-	struct question question = { .after = "0", .window = probe->interval_s < 1 ? "1s" : NULL };
+	struct snapshot_query query = { .by = "cpu",
+					.after = "0",
+					.window = probe->interval_s < 1 ? "1s" : NULL };
 
-	return observe((struct daemon_probe *)probe, question, out, err);
+	return fetch((struct daemon_probe *)probe, query, out, err);
 }
 
 /* Returns just after a tick. It asks for little, since the answer's cost is counted too. */
 static int start(struct probe *probe, struct error *err)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
-	int status = fetch(daemon, (struct question){ "cpu.busy", .after = "0" }, err);
+	struct series_set unused = { 0 };
+	int status = fetch(daemon, (struct snapshot_query){ .metrics = "cpu.busy", .after = "0" },
+			   &unused, err);
 	struct seq_text now = last_seq(daemon);
 
-	return status < 0 ? status
-			  : fetch(daemon, (struct question){ "cpu.busy", .after = now.text }, err);
+	if (status == 0)
+		status = fetch(daemon,
+			       (struct snapshot_query){ .metrics = "cpu.busy", .after = now.text },
+			       &unused, err);
+	series_set_free(&unused);
+	return status;
 }
 
 /* Energy is left out: for an ordinary user, it would round the span to whole seconds. */
-static int finish(struct probe *probe, struct observation *out, struct error *err)
+static int finish(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
 	struct seq_text started = last_seq(daemon);
 
-	return observe(daemon, (struct question){ "cpu.*,memory.*", .since = started.text }, out,
-		       err);
+	return fetch(daemon,
+		     (struct snapshot_query){
+			     .metrics = "cpu.*,memory.*", .by = "cpu", .since = started.text },
+		     out, err);
 }
 
 static void close_daemon(struct probe *probe)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
 
-	snapshot_free(&daemon->last);
 	api_close(daemon->api);
 	free(daemon->instance);
 	free(daemon);

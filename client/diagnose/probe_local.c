@@ -52,7 +52,7 @@ static int start(struct probe *probe, struct error *err)
 }
 
 static void observe(const struct plan *plan, const struct frame *from, const struct frame *to,
-		    struct observation *out)
+		    struct series_set *out)
 {
 	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
 	struct delta delta;
@@ -60,20 +60,15 @@ static void observe(const struct plan *plan, const struct frame *from, const str
 	delta_init(&delta, plan->layout);
 	delta_between(&delta, from, to);
 	fold(plan, &delta, results);
-	observation_free(out);
-	out->seconds = delta.seconds;
-	out->end_ns = to->wall_ns;
-	for (size_t i = 0; i < plan->n_outputs; i++)
-		observation_add(out, (struct observed){ plan->outputs[i].metric->name,
-							plan->outputs[i].scope, results[i].value,
-							results[i].coverage, results[i].reason,
-							results[i].detail,
-							results[i].flags >> FLAG_IMPLAUSIBLE & 1 });
+	series_set_free(out);
+	series_set_of_plan(out, plan, results,
+			   (struct point){ .time_ns = to->wall_ns, .seconds = delta.seconds });
+	series_set_keep_results(out, results);
+	series_set_keep_all(out);
 	delta_free(&delta);
-	free(results);
 }
 
-static int finish(struct probe *probe, struct observation *out, struct error *err)
+static int finish(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct local_probe *local = (struct local_probe *)probe;
 	int64_t now_ns = host_now(local->host, CLOCK_MONOTONIC);
@@ -94,16 +89,16 @@ static int finish(struct probe *probe, struct observation *out, struct error *er
 	return status;
 }
 
-static bool is_unsettled(const struct observation *observation)
+static bool is_unsettled(const struct series_set *observation)
 {
-	for (size_t i = 0; i < observation->n; i++)
-		if (observation->values[i].reason == REASON_WAITING ||
-		    observation->values[i].reason == REASON_WARMING_UP)
+	for (size_t i = 0; i < observation->n_series; i++)
+		if (observation->series[i].reason == REASON_WAITING ||
+		    observation->series[i].reason == REASON_WARMING_UP)
 			return true;
 	return false;
 }
 
-static int glance(struct probe *probe, struct observation *out, struct error *err)
+static int glance(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct local_probe *local = (struct local_probe *)probe;
 	int glances = 0, status;

@@ -25,25 +25,26 @@ static const struct option_spec option_flops_detail = {
 
 struct selftest {
 	struct workload_runner runner;
-	struct observation baseline;
+	struct series_set baseline;
 	struct checks checks;
 	const char *advice;
 };
 
 /* Lower is better: CPUs that count FLOPs come first, and among them the idlest. */
-static double rank_cpu(const struct observation *baseline, int cpu)
+static double rank_cpu(const struct series_set *baseline, int cpu)
 {
 	char scope[16];
 
 	snprintf(scope, sizeof(scope), "cpu%d", cpu);
-	const struct observed *busy = observation_find(baseline, "cpu.busy", scope);
-	const struct observed *flops = observation_find(baseline, "cpu.flops", scope);
+	const struct series *busy = series_set_find(baseline, "cpu.busy", scope);
+	const struct series *flops = series_set_find(baseline, "cpu.flops", scope);
 
-	return (busy && !busy->reason ? busy->value : 1) + (flops && !flops->reason ? 0 : 2);
+	return (busy && !busy->reason ? busy->results->value : 1) +
+	       (flops && !flops->reason ? 0 : 2);
 }
 
 /* wanted is a CPU, or -1 for the best allowed one. Returns the CPU, or a negative errno. */
-static int pin_to_cpu(int wanted, const struct observation *baseline, struct error *err)
+static int pin_to_cpu(int wanted, const struct series_set *baseline, struct error *err)
 {
 	size_t size = CPU_ALLOC_SIZE(IDSET_MAX_ID + 1);
 	cpu_set_t *set = xzalloc(size);
@@ -240,7 +241,7 @@ static int run(const struct args *args, struct error *err)
 	if (status == 0)
 		status = checks_exit_status(&test.checks);
 	free(test.checks.items);
-	observation_free(&test.baseline);
+	series_set_free(&test.baseline);
 	probe_close(test.runner.probe);
 	return status;
 }

@@ -61,7 +61,7 @@ static struct work_done work_done_until(const struct progress *progress, int64_t
 static int try_once(const struct workload_runner *runner, const struct workload *workload,
 		    struct workload_state *state, struct check *best, struct error *err)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 	int status = runner->probe->ops->start(runner->probe, err);
 	bool again = false;
 
@@ -71,7 +71,8 @@ static int try_once(const struct workload_runner *runner, const struct workload 
 
 	status = runner->probe->ops->finish(runner->probe, &observation, err);
 
-	struct work_done done = work_done_until(&progress, observation.end_ns, runner->cpu);
+	int64_t end_ns = status == 0 ? observation.points->time_ns : 0;
+	struct work_done done = work_done_until(&progress, end_ns, runner->cpu);
 
 	free(progress.ends_ns);
 	for (size_t i = 0; status == 0 && workload->expected[i].metric; i++) {
@@ -81,7 +82,7 @@ static int try_once(const struct workload_runner *runner, const struct workload 
 			best[i] = check;
 		again |= !isnan(best[i].measured) && best[i].verdict != VERDICT_PASSED;
 	}
-	observation_free(&observation);
+	series_set_free(&observation);
 	return status < 0 ? status : again;
 }
 

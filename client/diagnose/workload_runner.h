@@ -6,10 +6,10 @@
 
 struct workload_runner {
 	struct probe *probe;
-	const struct observation *baseline; /* shows which metrics can be measured */
-	int cpu;			    /* to which the caller is pinned */
-	int64_t duration_ns;		    /* of each try */
-	int64_t retry_until_ns;		    /* on the monotonic clock */
+	const struct series_set *baseline; /* shows which metrics can be measured */
+	int cpu;			   /* to which the caller is pinned */
+	int64_t duration_ns;		   /* of each try */
+	int64_t retry_until_ns;		   /* on the monotonic clock */
 };
 
 /* Adds a check for each expectation of the workload. Fails only if the probe does. */

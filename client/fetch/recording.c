@@ -1,12 +1,12 @@
-/* Puts the intervals of a recording through the formulas and formats of the history. */
+/* Puts the intervals of a recording through the formulas of the GPU metrics. */
 #include "client/fetch/recording.h"
 
 #include "source/gpu/gpu_metrics.h"
 #include "source/gpu/oa_recording.h"
-#include "store/query/history_format.h"
 
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /* The order of the shape's counters. The EU counts follow, as many as the metric set has. */
 enum {
@@ -17,11 +17,10 @@ enum {
 
 struct replay {
 	struct oa_recording recording;
-	struct history_request request;
+	struct series_set *history; /* which has only its points so far */
 	struct plan *plan;
-	struct delta delta; /* of the point that is being gathered */
-	double elapsed;	    /* seconds */
-	struct buckets timeline;
+	struct delta delta;	/* of the point that is being gathered */
+	double elapsed;		/* seconds */
 	struct result *results; /* by point, then by output */
 	size_t n_results;
 };
@@ -85,19 +84,18 @@ static void gather(struct replay *replay, const struct oa_interval *interval)
 /* As in the history, an interval belongs to the step that holds its end. */
 static int64_t point_time_us(const struct replay *replay)
 {
-	int64_t end_us = llround(replay->elapsed * 1e6), step_us = replay->timeline.step_us;
+	int64_t end_us = llround(replay->elapsed * 1e6), step_us = replay->history->step_ns / US_NS;
 
 	return step_us ? (end_us + step_us - 1) / step_us * step_us : end_us;
 }
 
 static void finish_point(struct replay *replay, int64_t time_us)
 {
-	struct buckets *timeline = &replay->timeline;
 	struct delta *delta = &replay->delta;
 	size_t first = replay->n_results;
 
-	*ARRAY_PUSH(timeline->points, timeline->n_points) =
-		(struct point){ time_us, delta->seconds };
+	series_set_add_point(replay->history, MIN(time_us, DURATION_MAX_NS / US_NS) * US_NS,
+			     delta->seconds);
 	for (size_t i = 0; i < replay->plan->n_outputs; i++)
 		(void)ARRAY_PUSH(replay->results, replay->n_results);
 	/* Two reports can have the same timestamp. */
@@ -110,16 +108,17 @@ static void finish_point(struct replay *replay, int64_t time_us)
 
 static int read_points(struct replay *replay, struct error *err)
 {
-	bool pooled = replay->request.total || replay->timeline.step_us, any = false;
+	bool total = replay->history->kind == SERIES_TOTAL;
+	bool pooled = total || replay->history->step_ns, any = false;
 	struct oa_interval interval;
 	int64_t time_us = 0;
 	int status;
 
 	while ((status = oa_recording_next(&replay->recording, &interval, err)) > 0) {
 		replay->elapsed += interval.seconds;
-		if (any && !replay->request.total && (!pooled || point_time_us(replay) != time_us))
+		if (any && !total && (!pooled || point_time_us(replay) != time_us))
 			finish_point(replay, time_us);
-		if (replay->timeline.n_points == REPLAY_MAX_POINTS)
+		if (replay->history->n_points == REPLAY_MAX_POINTS)
 			return error_mistake(
 				err, "bad_step",
 				"it has more than %d intervals; give a%s --step, or --total",
@@ -130,43 +129,37 @@ static int read_points(struct replay *replay, struct error *err)
 	}
 	if (status == 0)
 		finish_point(replay, time_us);
-	replay->request.from_ns = 0;
-	replay->request.to_ns = llround(fmin(replay->elapsed * 1e9, (double)DURATION_MAX_NS));
+	replay->history->to_ns = llround(fmin(replay->elapsed * 1e9, (double)DURATION_MAX_NS));
 	return status;
 }
 
-static void format(const struct replay *replay, const char *name, struct text *out)
+static void add_series(const struct replay *replay)
 {
-	size_t n_series = replay->plan->n_outputs, n_points = replay->timeline.n_points;
-	struct answer answer = {
-		&replay->request,
-		xstrdup(name),
-		{ .series = xcalloc(n_series, sizeof(struct selected_series)),
-		  .n_series = n_series },
-		replay->timeline,
-		xcalloc(replay->n_results, sizeof(struct result)),
-	};
+	struct series_set *history = replay->history;
+	size_t n_series = replay->plan->n_outputs;
 
-	for (size_t series = 0; series < n_series; series++) {
-		answer.selection.series[series].output = &replay->plan->outputs[series];
-		for (size_t point = 0; point < n_points; point++)
-			answer.results[series * n_points + point] =
-				replay->results[point * n_series + series];
+	for (size_t i = 0; i < n_series; i++) {
+		const struct plan_output *output = &replay->plan->outputs[i];
+		struct series *series =
+			series_set_add(history, series_of_metric(output->metric, output->scope));
+
+		for (size_t point = 0; point < history->n_points; point++)
+			series->results[point] = replay->results[point * n_series + i];
 	}
-	answer_format(&answer, out);
-	free(answer.results);
-	free(answer.selection.series);
-	free(answer.host);
+	series_set_explain(history);
+	series_set_keep_all(history);
 }
 
-int replay_answer(FILE *file, const char *name, const struct history_request *request,
-		  struct text *out, struct error *err)
+int recording_read(FILE *file, const char *name, const struct history_request *request,
+		   struct series_set *out, struct error *err)
 {
 	struct replay *replay = xzalloc(sizeof(*replay));
 	int status = oa_recording_start(&replay->recording, file, err);
 
-	replay->request = *request;
-	replay->timeline.step_us = request->step_ns / US_NS;
+	*out = (struct series_set){ .kind = request->total ? SERIES_TOTAL : SERIES_HISTORY,
+				    .host = name,
+				    .step_ns = request->step_ns };
+	replay->history = out;
 	if (status == 0) {
 		struct layout *layout = make_layout(&replay->recording);
 
@@ -177,9 +170,8 @@ int replay_answer(FILE *file, const char *name, const struct history_request *re
 	if (status == 0)
 		status = read_points(replay, err);
 	if (status == 0)
-		format(replay, name, out);
+		add_series(replay);
 	free(replay->results);
-	free(replay->timeline.points);
 	delta_free(&replay->delta);
 	plan_free(replay->plan);
 	free(replay);

@@ -18,6 +18,12 @@ void footnotes_add(struct footnotes *footnotes, const char *metric, const char *
 	strset_add(&footnotes->metrics[place], metric);
 }
 
+void footnotes_add_series(struct footnotes *footnotes, const struct series *missing)
+{
+	footnotes_add(footnotes, missing->metric, series_reason_name(missing, missing->reason),
+		      missing->detail ?: "");
+}
+
 static bool is_unsupported(const struct footnotes *footnotes, size_t cause)
 {
 	return string_after(footnotes->causes.list[cause], "unsupported") != NULL;

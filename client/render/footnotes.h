@@ -1,10 +1,9 @@
 /* What is missing and why, with the metrics that share a cause folded together. */
 #pragma once
 
-#include "base/strset.h"
-#include "base/text.h"
+#include "model/series_set.h"
 
-/* Start from { 0 }, or from { .brief = true }. */
+/* All zero is empty. */
 struct footnotes {
 	bool brief; /* of many sentences for "unsupported", give only those that explain most */
 	struct strset causes;
@@ -14,6 +13,7 @@ struct footnotes {
 
 void footnotes_add(struct footnotes *footnotes, const char *metric, const char *reason,
 		   const char *detail);
+void footnotes_add_series(struct footnotes *footnotes, const struct series *missing);
 
 /* Appends them after an empty line, if there are any, and frees them. Width 0 is no limit. */
 void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out);

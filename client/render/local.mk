@@ -1,8 +1,7 @@
 libclient_a_SOURCES += \
 	client/render/footnotes.c client/render/footnotes.h \
-	client/render/grid.c client/render/grid.h \
-	client/render/history.c client/render/history.h \
-	client/render/snapshot_csv.c client/render/snapshot_csv.h \
+	client/render/cells.c client/render/cells.h \
+	client/render/print.c client/render/print.h \
 	client/render/snapshot_table.c client/render/snapshot_table.h \
 	client/render/table.c client/render/table.h \
 	client/render/units.c client/render/units.h \

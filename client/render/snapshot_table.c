@@ -1,8 +1,8 @@
 /* One snapshot for people: a list of single values, and a matrix for each level that has more. */
 #include "client/render/snapshot_table.h"
 
+#include "client/render/cells.h"
 #include "client/render/footnotes.h"
-#include "client/render/grid.h"
 #include "client/render/units.h"
 
 #include <string.h>
@@ -11,49 +11,62 @@
 #define MOST_SCOPE_COLUMNS 4
 #define WIDEST_CELL 13
 
-/* The readings of one level. */
-struct group {
-	const struct reading **readings;
+/* The series of one level. */
+struct level_group {
+	const struct series **series;
 	size_t n;
 };
 
-struct sheet {
+struct snapshot_page {
 	struct text *out;
 	size_t width;
 	struct footnotes footnotes;
 	struct strset legends;
 };
 
-static void add_value(struct table *table, const struct reading *reading)
+void snapshot_table_add_hosts(const struct series_set *set, struct text *out)
 {
-	if (reading->reason)
-		table_add_missing(table, reading->reason);
+	size_t n = set->answered.n;
+
+	if (set->n_failed)
+		text_printf(out, "%zu of %zu hosts", n, n + set->n_failed);
+	else if (n > 1)
+		text_printf(out, "%zu hosts", n);
 	else
-		table_add_quantity(table, reading->value, reading->unit);
+		text_add_printable(out, set->host);
 }
 
-void snapshot_table_add_cells(struct table *table, const struct reading *reading)
+static void add_value(struct table *table, const struct series *series)
 {
-	char *flags = reply_join(reading->flags, ", ");
+	if (series->results->reason)
+		table_add_missing(table, series_reason_name(series, series->results->reason));
+	else
+		table_add_quantity(table, series->results->value, series->unit);
+}
 
-	add_value(table, reading);
-	if (reading_is_partial(reading))
-		table_add_quantity(table, reading->coverage, "share");
+void snapshot_table_add_cells(struct table *table, const struct series *series)
+{
+	const struct result *result = series->results;
+	char *flags = flags_join(result->flags, ", ");
+
+	add_value(table, series);
+	if (result_has_gap(result))
+		table_add_quantity(table, result->coverage, "share");
 	else
 		table_add_missing(table, "");
-	table_add_text(table, reading->reason ? reading->detail : flags);
+	table_add_text(table, result->reason ? result->detail : flags ?: "");
 	free(flags);
 }
 
-static void finish_table(struct sheet *sheet, struct table *table)
+static void finish_table(struct snapshot_page *page, struct table *table)
 {
-	table->width = sheet->width;
-	text_add(sheet->out, "\n");
-	table_render(table, FORMAT_TABLE, sheet->out);
+	table->width = page->width;
+	text_add(page->out, "\n");
+	table_render(table, FORMAT_TABLE, page->out);
 	table_free(table);
 }
 
-static void add_list(struct sheet *sheet, const struct group *group, bool with_scopes)
+static void add_list(struct snapshot_page *page, const struct level_group *group, bool with_scopes)
 {
 	struct table table = { .hide_empty_columns = true };
 	static const char *const titles[] = { "METRIC", "SCOPE", "VALUE", "COVERAGE", "NOTE" };
@@ -61,28 +74,29 @@ static void add_list(struct sheet *sheet, const struct group *group, bool with_s
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		table_add_column(&table, NULL, titles[i]);
 	for (size_t i = 0; i < group->n; i++) {
-		table_add_text(&table, group->readings[i]->metric);
-		table_add_text(&table, with_scopes ? group->readings[i]->scope : "");
-		snapshot_table_add_cells(&table, group->readings[i]);
+		table_add_text(&table, group->series[i]->metric);
+		table_add_text(&table, with_scopes ? group->series[i]->scope : "");
+		snapshot_table_add_cells(&table, group->series[i]);
 	}
-	finish_table(sheet, &table);
+	finish_table(page, &table);
 }
 
 /* A matrix has no room for sentences, so they go under it. */
-static void add_matrix_cell(struct sheet *sheet, struct table *table, const struct reading *reading)
+static void add_matrix_cell(struct snapshot_page *page, struct table *table,
+			    const struct series *series)
 {
-	if (!reading) {
+	if (!series) {
 		table_add_missing(table, "");
 		return;
 	}
-	add_value(table, reading);
-	table_mark(table, reading_mark(reading));
-	if (reading->reason && !reading->silent)
-		footnotes_add(&sheet->footnotes, reading->metric, reading->reason, reading->detail);
-	reading_add_legends(reading, &sheet->legends);
+	add_value(table, series);
+	table_mark(table, result_mark(series->results));
+	if (series->reason && !series->stand_in)
+		footnotes_add_series(&page->footnotes, series);
+	result_add_legends(series->results, &page->legends);
 }
 
-static void add_row_per_metric(struct sheet *sheet, const struct grid *grid)
+static void add_row_per_metric(struct snapshot_page *page, const struct grid *grid)
 {
 	struct table table = { 0 };
 
@@ -92,13 +106,13 @@ static void add_row_per_metric(struct sheet *sheet, const struct grid *grid)
 	for (size_t metric = 0; metric < grid->metrics.n; metric++) {
 		table_add_text(&table, grid->metrics.list[metric]);
 		for (size_t scope = 0; scope < grid->scopes.n; scope++)
-			add_matrix_cell(sheet, &table, grid_at(grid, metric, scope));
+			add_matrix_cell(page, &table, grid_at(grid, metric, scope));
 	}
-	finish_table(sheet, &table);
+	finish_table(page, &table);
 }
 
 /* Takes as many metrics from first on as fit the width, and returns the next. */
-static size_t add_row_per_scope(struct sheet *sheet, const struct grid *grid, size_t first)
+static size_t add_row_per_scope(struct snapshot_page *page, const struct grid *grid, size_t first)
 {
 	struct table table = { 0 };
 	size_t used = human_width(grid->scopes.list[grid->scopes.n - 1]) + 1;
@@ -107,76 +121,76 @@ static size_t add_row_per_scope(struct sheet *sheet, const struct grid *grid, si
 	table_add_column(&table, NULL, grid->title);
 	for (; end < grid->metrics.n; end++) {
 		used += 2 + MAX(human_width(grid->metrics.list[end]), WIDEST_CELL);
-		if (end > first && sheet->width && used > sheet->width)
+		if (end > first && page->width && used > page->width)
 			break;
 		table_add_column(&table, NULL, grid->metrics.list[end]);
 	}
 	for (size_t scope = 0; scope < grid->scopes.n; scope++) {
 		table_add_text(&table, grid->scopes.list[scope]);
 		for (size_t metric = first; metric < end; metric++)
-			add_matrix_cell(sheet, &table, grid_at(grid, metric, scope));
+			add_matrix_cell(page, &table, grid_at(grid, metric, scope));
 	}
-	finish_table(sheet, &table);
+	finish_table(page, &table);
 	return end;
 }
 
-static void add_group(struct sheet *sheet, const struct group *group)
+static void add_group(struct snapshot_page *page, const struct level_group *group)
 {
-	bool one_node = !group->readings[0]->host;
+	bool one_node = !group->series[0]->host;
 	struct grid grid;
 
-	grid_init(&grid, group->readings, group->n);
+	grid_init(&grid, group->series, group->n);
 	if (one_node && grid.scopes.n == 1)
-		add_list(sheet, group, strcmp(grid.scopes.list[0], "node") != 0);
+		add_list(page, group, strcmp(grid.scopes.list[0], "node") != 0);
 	else if (one_node && grid.scopes.n <= MIN(grid.metrics.n, MOST_SCOPE_COLUMNS))
-		add_row_per_metric(sheet, &grid);
+		add_row_per_metric(page, &grid);
 	else
 		for (size_t next = 0; next < grid.metrics.n;)
-			next = add_row_per_scope(sheet, &grid, next);
+			next = add_row_per_scope(page, &grid, next);
 	grid_free(&grid);
 }
 
-static void add_groups(struct sheet *sheet, const struct snapshot *snapshot, bool fold)
+static void add_groups(struct snapshot_page *page, const struct series_set *snapshot, bool fold)
 {
 	struct strset measurable = { 0 }, levels = { 0 };
-	struct group *groups = xcalloc(snapshot->n_readings, sizeof(*groups));
+	struct level_group *groups = xcalloc(snapshot->n_series, sizeof(*groups));
 
-	grid_find_measurable(snapshot, &measurable);
-	for (size_t i = 0; i < snapshot->n_readings; i++) {
-		const struct reading *reading = &snapshot->readings[i];
+	find_measurable(snapshot, &measurable);
+	for (size_t i = 0; i < snapshot->n_series; i++) {
+		const struct series *series = &snapshot->series[i];
 
-		if (fold && !strset_has(&measurable, reading->metric)) {
-			footnotes_add(&sheet->footnotes, reading->metric, reading->reason,
-				      reading->detail);
+		if (fold && !strset_has(&measurable, series->metric)) {
+			footnotes_add_series(&page->footnotes, series);
 			continue;
 		}
-		char *level = xstrndup(reading->scope, strcspn(reading->scope, "0123456789:"));
-		struct group *group = &groups[strset_add(&levels, level)];
+		char *level = xstrndup(series->scope, strcspn(series->scope, "0123456789:"));
+		struct level_group *group = &groups[strset_add(&levels, level)];
 
-		*ARRAY_PUSH(group->readings, group->n) = reading;
+		*ARRAY_PUSH(group->series, group->n) = series;
 		free(level);
 	}
 	for (size_t i = 0; i < levels.n; i++) {
-		add_group(sheet, &groups[i]);
-		free(groups[i].readings);
+		add_group(page, &groups[i]);
+		free(groups[i].series);
 	}
 	free(groups);
 	strset_free(&levels);
 	strset_free(&measurable);
 }
 
-void snapshot_table_add(struct text *out, const struct snapshot *snapshot, bool fold, size_t width)
+void snapshot_table_add(struct text *out, const struct series_set *snapshot, bool fold,
+			size_t width)
 {
-	struct sheet sheet = { out, width, { .brief = fold } };
+	struct snapshot_page page = { .out = out, .width = width, .footnotes.brief = fold };
 
-	snapshot_add_hosts(snapshot, out);
-	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->seconds, "s").text,
-		    human_time(snapshot->time_ns, 0).text);
-	add_groups(&sheet, snapshot, fold);
-	if (!snapshot->n_readings)
+	snapshot_table_add_hosts(snapshot, out);
+	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->points->seconds, "s").text,
+		    human_time(snapshot->points->time_ns, 0).text);
+	add_groups(&page, snapshot, fold);
+	if (!snapshot->n_series)
 		text_add(out,
 			 "\nThere are no values, as when no job that you may see is running.\n");
-	footnotes_add_legends(&sheet.legends, out);
-	strset_free(&sheet.legends);
-	footnotes_finish(&sheet.footnotes, width, out);
+	footnotes_add_legends(&page.legends, out);
+	strset_free(&page.legends);
+	footnotes_finish(&page.footnotes, width, out);
 }

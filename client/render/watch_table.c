@@ -1,8 +1,8 @@
-/* Snapshots in a row. Lines go out as they come, so column widths cannot depend on the values. */
+/* Points in a row. Lines go out as they come, so column widths cannot depend on the values. */
 #include "client/render/watch_table.h"
 
 #include "base/log.h"
-#include "client/render/grid.h"
+#include "client/render/cells.h"
 #include "client/render/units.h"
 
 #include <string.h>
@@ -16,9 +16,10 @@ static const char *const headline_metrics[] = { "cpu.busy",	    "cpu.ipc",	"cpu.
 						"memory.bandwidth", "gpu.busy", "power.package",
 						"cpu.frequency" };
 
-/* One snapshot on its way out. */
-struct page {
+/* One point in time on its way out. */
+struct watch_page {
 	struct grid grid;
+	size_t point;
 	struct time_text time;
 	size_t scope_width; /* 0 if every value is the node's */
 	bool *shown;	    /* for each metric */
@@ -29,47 +30,45 @@ static size_t column_width(const char *metric)
 	return GAP + MAX(human_width(metric), NARROWEST_COLUMN);
 }
 
-static void note_left_out(struct watch_table *ticker, size_t n, const char *why)
+static void note_left_out(struct watch_table *table, size_t n, const char *why)
 {
 	if (n)
-		strset_printf(&ticker->notes, "left out %zu metric%s %s", n, n == 1 ? "" : "s",
-			      why);
+		strset_printf(&table->notes, "left out %zu metric%s %s", n, n == 1 ? "" : "s", why);
 }
 
-static void arrange(struct watch_table *ticker, const struct snapshot *snapshot, struct grid *grid)
+static void arrange(struct watch_table *table, const struct series_set *set, struct grid *grid)
 {
-	const struct reading **kept = xcalloc(snapshot->n_readings, sizeof(*kept));
+	const struct series **kept = xcalloc(set->n_series, sizeof(*kept));
 	struct strset measurable = { 0 }, others = { 0 };
 	size_t n = 0;
 
-	grid_find_measurable(snapshot, &measurable);
-	for (size_t i = 0; i < snapshot->n_readings; i++) {
-		const struct reading *reading = &snapshot->readings[i];
+	find_measurable(set, &measurable);
+	for (size_t i = 0; i < set->n_series; i++) {
+		const struct series *series = &set->series[i];
 
-		if (!ticker->fold || strset_has(&measurable, reading->metric))
-			kept[n++] = reading;
+		if (!table->fold || strset_has(&measurable, series->metric))
+			kept[n++] = series;
 		else
-			strset_add(&others, reading->metric);
+			strset_add(&others, series->metric);
 	}
-	note_left_out(ticker, others.n,
-		      snapshot->n_readings && snapshot->readings->host
-			      ? "that none of these hosts can measure"
-			      : "that this node cannot measure; see 'hwtally metrics'");
+	note_left_out(table, others.n,
+		      set->several ? "that none of these hosts can measure"
+				   : "that this node cannot measure; see 'hwtally metrics'");
 	grid_init(grid, kept, n);
 	strset_free(&others);
 	strset_free(&measurable);
 	free(kept);
 }
 
-static size_t margin(const struct page *page)
+static size_t margin(const struct watch_page *page)
 {
 	return strlen(page->time.text) + (page->scope_width ? GAP + page->scope_width : 0);
 }
 
-static void choose_columns(struct watch_table *ticker, struct page *page)
+static void choose_columns(struct watch_table *table, struct watch_page *page)
 {
 	const struct strset *metrics = &page->grid.metrics;
-	size_t limit = ticker->fold && ticker->screen.columns ? ticker->screen.columns : SIZE_MAX;
+	size_t limit = table->fold && table->screen.columns ? table->screen.columns : SIZE_MAX;
 	size_t used = margin(page), n_shown = 0;
 
 	page->shown = xcalloc(metrics->n, sizeof(bool));
@@ -86,10 +85,10 @@ static void choose_columns(struct watch_table *ticker, struct page *page)
 			n_shown++;
 		}
 	}
-	note_left_out(ticker, metrics->n - n_shown, "to fit the terminal; choose with -m");
+	note_left_out(table, metrics->n - n_shown, "to fit the terminal; choose with -m");
 }
 
-static void measure_scopes(struct page *page)
+static void measure_scopes(struct watch_page *page)
 {
 	const struct strset *scopes = &page->grid.scopes;
 
@@ -108,7 +107,7 @@ static void put(struct text *line, size_t end, const char *text)
 	text_add_printable(line, text);
 }
 
-static void start_line(struct text *line, const struct page *page, const char *time,
+static void start_line(struct text *line, const struct watch_page *page, const char *time,
 		       const char *scope)
 {
 	text_add(line, time);
@@ -116,7 +115,7 @@ static void start_line(struct text *line, const struct page *page, const char *t
 		put(line, strlen(page->time.text) + GAP + human_width(scope), scope);
 }
 
-static char *build_header(const struct page *page)
+static char *build_header(const struct watch_page *page)
 {
 	struct text line = { 0 };
 	size_t end = margin(page);
@@ -132,22 +131,25 @@ static char *build_header(const struct page *page)
 	return text_take(&line);
 }
 
-static void put_reading(struct watch_table *ticker, struct text *line, size_t end,
-			const struct reading *reading)
+static void put_value(struct watch_table *table, struct text *line, size_t end,
+		      const struct series *series, size_t point)
 {
-	char *text = reading->reason
-			     ? xstrdup(reading->reason)
-			     : xasprintf("%s%s", reading_mark(reading),
-					 human_quantity(reading->value, reading->unit).text);
+	const struct result *result = &series->results[point];
+	const char *reason = series_reason_name(series, result->reason);
+	char *text = reason ? xstrdup(reason)
+			    : xasprintf("%s%s", result_mark(result),
+					human_quantity(result->value, series->unit).text);
 
 	put(line, end, text);
 	free(text);
-	reading_add_legends(reading, &ticker->notes);
-	if (reading->reason && *reading->detail && !reading->silent)
-		strset_printf(&ticker->notes, "%s: %s", reading->reason, reading->detail);
+	result_add_legends(result, &table->notes);
+	/* The gaps of a series that has values are too many to explain each. */
+	if (series->reason && series->detail && *series->detail && !series->stand_in)
+		strset_printf(&table->notes, "%s: %s", series_reason_name(series, series->reason),
+			      series->detail);
 }
 
-static void add_line(struct watch_table *ticker, const struct page *page, size_t scope,
+static void add_line(struct watch_table *table, const struct watch_page *page, size_t scope,
 		     struct text *out)
 {
 	struct text line = { 0 };
@@ -156,55 +158,60 @@ static void add_line(struct watch_table *ticker, const struct page *page, size_t
 
 	start_line(&line, page, page->time.text, page->grid.scopes.list[scope]);
 	for (size_t i = 0; i < page->grid.metrics.n; i++) {
-		const struct reading *reading = grid_at(&page->grid, i, scope);
+		const struct series *series = grid_at(&page->grid, i, scope);
 
 		end += page->shown[i] ? column_width(page->grid.metrics.list[i]) : 0;
-		if (page->shown[i] && reading) {
-			put_reading(ticker, &line, end, reading);
+		if (page->shown[i] && series) {
+			put_value(table, &line, end, series, page->point);
 			empty = false;
 		}
 	}
 	if (!empty) {
 		text_printf(out, "%s\n", line.data);
-		ticker->lines_since_header++;
+		table->lines_since_header++;
 	}
 	text_free(&line);
 }
 
-static void add_header_if_due(struct watch_table *ticker, const struct page *page, struct text *out)
+static void add_header_if_due(struct watch_table *table, const struct watch_page *page,
+			      struct text *out)
 {
 	char *header = build_header(page);
-	size_t lines = ticker->screen.lines;
+	size_t lines = table->screen.lines;
 
-	if (!ticker->header || strcmp(header, ticker->header) != 0 ||
-	    (lines && ticker->lines_since_header + page->grid.scopes.n + 2 > lines)) {
+	if (!table->header || strcmp(header, table->header) != 0 ||
+	    (lines && table->lines_since_header + page->grid.scopes.n + 2 > lines)) {
 		text_add(out, header);
-		ticker->lines_since_header = 0;
+		table->lines_since_header = 0;
 	}
-	string_replace(&ticker->header, header);
+	string_replace(&table->header, header);
 }
 
-void watch_table_add(struct watch_table *ticker, const struct snapshot *snapshot, struct text *out)
+void watch_table_add(struct watch_table *table, const struct series_set *set, size_t point,
+		     struct text *out)
 {
-	int decimals = ticker->step > 0 && ticker->step < 0.9 ? 3 : 0;
-	struct page page = { .time = ticker->dated ? human_time(snapshot->time_ns, decimals)
-						   : human_clock(snapshot->time_ns, decimals) };
-	size_t n_said = ticker->notes.n;
+	int decimals = table->step > 0 && table->step < 0.9 ? 3 : 0;
+	int64_t time_ns = set->points[point].time_ns;
+	struct watch_page page = { .point = point,
+				   .time = set->kind == SERIES_SNAPSHOT
+						   ? human_clock(time_ns, decimals)
+						   : human_time(time_ns, decimals) };
+	size_t n_said = table->notes.n;
 
-	arrange(ticker, snapshot, &page.grid);
+	arrange(table, set, &page.grid);
 	measure_scopes(&page);
-	choose_columns(ticker, &page);
-	add_header_if_due(ticker, &page, out);
+	choose_columns(table, &page);
+	add_header_if_due(table, &page, out);
 	for (size_t scope = 0; scope < page.grid.scopes.n; scope++)
-		add_line(ticker, &page, scope, out);
-	for (size_t i = n_said; i < ticker->notes.n; i++)
-		log_info("%s", ticker->notes.list[i]);
+		add_line(table, &page, scope, out);
+	for (size_t i = n_said; i < table->notes.n; i++)
+		log_info("%s", table->notes.list[i]);
 	free(page.shown);
 	grid_free(&page.grid);
 }
 
-void watch_table_free(struct watch_table *ticker)
+void watch_table_free(struct watch_table *table)
 {
-	free(ticker->header);
-	strset_free(&ticker->notes);
+	free(table->header);
+	strset_free(&table->notes);
 }

@@ -1,13 +1,12 @@
-/* Snapshots in a row, for people: a column for each metric, and a line for each time and scope. */
+/* Points in a row, for people: a column for each metric, and a line for each time and scope. */
 #pragma once
 
-#include "base/strset.h"
-#include "client/fetch/snapshot.h"
+#include "client/output.h"
+#include "model/series_set.h"
 
-/* Set the first four, and leave the rest zero. */
+/* All zero is a table with every metric. Its first members may be set at any time. */
 struct watch_table {
 	bool fold;	      /* leave out what the node cannot measure or the screen cannot hold */
-	bool dated;	      /* times have their date and zone */
 	double step;	      /* seconds between lines, which gives times their decimals */
 	struct screen screen; /* on a terminal, the header comes again before it scrolls away */
 
@@ -17,5 +16,6 @@ struct watch_table {
 };
 
 /* What a column has no room for is logged, each sentence once. */
-void watch_table_add(struct watch_table *ticker, const struct snapshot *snapshot, struct text *out);
-void watch_table_free(struct watch_table *ticker);
+void watch_table_add(struct watch_table *table, const struct series_set *set, size_t point,
+		     struct text *out);
+void watch_table_free(struct watch_table *table);

@@ -5,12 +5,13 @@
 #include "base/suggest.h"
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/hosts/merge_hosts.h"
-#include "client/fetch/snapshot.h"
+#include "client/render/cells.h"
 #include "client/render/footnotes.h"
 #include "client/render/table.h"
 #include "client/render/units.h"
 #include "client/report/summary.h"
 #include "client/verb.h"
+#include "format/json.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -67,10 +68,10 @@ struct list {
 	struct footnotes footnotes;
 };
 
-static void mark_cell(struct list *list, const struct reading *reading)
+static void mark_cell(struct list *list, const struct result *result)
 {
-	table_mark(&list->table, reading_mark(reading));
-	reading_add_legends(reading, &list->legends);
+	table_mark(&list->table, result_mark(result));
+	result_add_legends(result, &list->legends);
 }
 
 static void add_field(struct list *list, const json_t *job, const struct field *field)
@@ -87,7 +88,7 @@ static void add_field(struct list *list, const json_t *job, const struct field *
 	else
 		table_add_text(&list->table, json_string_value(value));
 	if (field->type == SECONDS) {
-		struct reading wall = reading_of_row(reply_row(job, ROW_WALL));
+		struct result wall = result_from_json(reply_row(job, ROW_WALL), "total");
 
 		mark_cell(list, &wall);
 	}
@@ -96,38 +97,38 @@ static void add_field(struct list *list, const json_t *job, const struct field *
 static void add_figure(struct list *list, const json_t *job, const char *metric)
 {
 	const json_t *row = reply_row(job, metric);
-	struct reading reading = reading_of_row(row);
+	struct result result = result_from_json(row, "total");
 
-	if (!isnan(reading.value)) {
-		table_add_quantity(&list->table, reading.value, reply_string(row, "unit"));
-		mark_cell(list, &reading);
+	if (!isnan(result.value)) {
+		table_add_quantity(&list->table, result.value, reply_string(row, "unit"));
+		mark_cell(list, &result);
 		return;
 	}
-	reading_set_missing(&reading, reply_string(row, "reason"), reply_string(row, "detail"));
-	table_add_missing(&list->table, reading.reason);
+	table_add_missing(&list->table, row ? reason_name(result.reason) : "-");
 	if (row)
-		footnotes_add(&list->footnotes, metric, reading.reason, reading.detail);
+		footnotes_add(&list->footnotes, metric, reason_name(result.reason), result.detail);
 }
 
 /* Two cells that list what qualifies the values: "time.user=0.75" and "memory.peak=estimated". */
 static void add_caveats(struct list *list, const json_t *job)
 {
 	struct text coverages = { 0 }, flags = { 0 };
-	json_t *row, *flag;
-	size_t i, j;
+	json_t *row;
+	size_t i;
 
 	json_array_foreach(json_object_get(job, "rows"), i, row) {
 		const char *metric = reply_string(row, "metric");
-		struct reading reading = reading_of_row(row);
+		struct result result = result_from_json(row, "total");
 
-		if (isnan(reading.value))
+		if (isnan(result.value))
 			continue;
-		if (reading.coverage < 1)
+		if (result.coverage < 1)
 			text_printf(&coverages, "%s%s=%.6g", coverages.length ? " " : "", metric,
-				    reading.coverage);
-		json_array_foreach(reading.flags, j, flag)
-			text_printf(&flags, "%s%s=%s", flags.length ? " " : "", metric,
-				    json_string_value(flag) ?: "");
+				    result.coverage);
+		for (enum flag flag = 0; flag < N_FLAGS; flag++)
+			if (result.flags >> flag & 1)
+				text_printf(&flags, "%s%s=%s", flags.length ? " " : "", metric,
+					    flag_name(flag));
 	}
 	table_add_text(&list->table, coverages.data);
 	table_add_text(&list->table, flags.data);

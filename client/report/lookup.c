@@ -149,7 +149,7 @@ static void take_part(struct saved *saved, struct host_reply *reply)
 	struct error err;
 
 	if (reply->status == -EINVAL)
-		reply->json = json_null();
+		reply->reason = NULL;
 	if (!job)
 		return;
 	json_t *own_names = json_incref(json_object_get(job, "hosts"));

@@ -268,13 +268,13 @@ static void write_rows(struct output_file *sink)
 	text_clear(&sink->rows);
 }
 
-void output_file_write_interval(struct output_file *sink, struct snapshot *snapshot)
+void output_file_write_interval(struct output_file *sink, struct series_set *snapshot)
 {
-	sink->records.quiet = true; /* the report has the flags, and stderr is the command's */
+	sink->csv.quiet = true; /* the report has the flags, and stderr is the command's */
 	/* Without the job's id, every run has the same header. */
-	for (size_t i = 0; i < snapshot->n_readings; i++)
-		snapshot->readings[i].scope = "job";
-	snapshot_csv_add(&sink->records, snapshot, &sink->rows);
+	for (size_t i = 0; i < snapshot->n_series; i++)
+		snapshot->series[i].scope = "job";
+	csv_writer_add(&sink->csv, snapshot, &sink->rows);
 	write_rows(sink);
 }
 
@@ -285,7 +285,7 @@ void output_file_close(struct output_file *sink)
 		sink->cause = errno;
 	if (sink->cause)
 		log_error("cannot write %s: %s", sink->path, strerror(sink->cause));
-	snapshot_csv_free(&sink->records);
+	csv_writer_free(&sink->csv);
 	text_free(&sink->rows);
 	free(sink->path);
 }

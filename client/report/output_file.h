@@ -2,8 +2,7 @@
 #pragma once
 
 #include "client/args.h"
-#include "client/fetch/snapshot.h"
-#include "client/render/snapshot_csv.h"
+#include "format/csv.h"
 
 #include <stdatomic.h>
 #include <sys/stat.h>
@@ -18,14 +17,14 @@ enum sink_kind {
 struct output_file {
 	char *path;
 	enum sink_kind kind;
-	bool in_place;		     /* a timeline or a stream, which is written through fd */
-	bool stream;		     /* see output_file_is_stream() */
-	int fd;			     /* only if in_place */
-	struct stat before;	     /* the file at the opening; all zero if there was none */
-	int cause;		     /* the errno of a timeline's first write that failed */
-	struct snapshot_csv records; /* of a timeline */
-	struct text rows;	     /* of a timeline, not yet written */
-	atomic_bool started;	     /* the command, so that the timeline may replace the file */
+	bool in_place;	       /* a timeline or a stream, which is written through fd */
+	bool stream;	       /* see output_file_is_stream() */
+	int fd;		       /* only if in_place */
+	struct stat before;    /* the file at the opening; all zero if there was none */
+	int cause;	       /* the errno of a timeline's first write that failed */
+	struct csv_writer csv; /* of a timeline */
+	struct text rows;      /* of a timeline, not yet written */
+	atomic_bool started;   /* the command, so that the timeline may replace the file */
 	bool emptied;
 };
 
@@ -57,7 +56,7 @@ MUST_CHECK int output_file_save(struct output_file *sink, const struct text *tex
  * Writes a row of a timeline. Before the first, it empties the file and writes the header. Rows are
  * held back until started is set, which another thread may do.
  */
-void output_file_write_interval(struct output_file *sink, struct snapshot *snapshot);
+void output_file_write_interval(struct output_file *sink, struct series_set *snapshot);
 
 /* Logs it if a timeline could not be written. */
 void output_file_close(struct output_file *sink);

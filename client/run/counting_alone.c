@@ -32,27 +32,13 @@ static double fold_between(struct alone *alone, const struct frame *from, const 
 
 static void extend_timeline(struct alone *alone, struct frame *now)
 {
-	struct timestamp_text time = timestamp_format(now->wall_ns);
-	struct snapshot snapshot = {
-		.time = time.text,
-		.time_ns = now->wall_ns,
-		.seconds = fold_between(alone, alone->last, now),
-		.readings = xcalloc(alone->plan->n_outputs, sizeof(struct reading)),
-		.n_readings = alone->plan->n_outputs,
-	};
+	const struct point point = { .time_ns = now->wall_ns,
+				     .seconds = fold_between(alone, alone->last, now) };
+	struct series_set snapshot;
 
-	for (size_t i = 0; i < snapshot.n_readings; i++) {
-		const struct metric *metric = alone->plan->outputs[i].metric;
-		const struct result *result = &alone->results[i];
-
-		snapshot.readings[i] = (struct reading){ metric->name, NULL, metric->unit,
-							 result->value, result->coverage };
-		if (result->reason)
-			reading_set_missing(&snapshot.readings[i], reason_name(result->reason),
-					    result->detail);
-	}
+	series_set_of_plan(&snapshot, alone->plan, alone->results, point);
 	output_file_write_interval(alone->request->timeline, &snapshot);
-	snapshot_free(&snapshot);
+	series_set_free(&snapshot);
 	frame_unref(alone->last);
 	alone->last = frame_ref(now);
 }

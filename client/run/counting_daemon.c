@@ -5,6 +5,7 @@
 #include "client/fetch/api.h"
 #include "client/run/counting.h"
 #include "client/run/run_report.h"
+#include "format/json.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -37,12 +38,12 @@ static int take_interval(void *context, const char *name, const struct text *dat
 			 struct error *err)
 {
 	struct registered *job = context;
-	struct snapshot snapshot;
-	int status = snapshot_parse(&snapshot, data, err);
+	struct series_set snapshot = { 0 };
+	int status = series_set_from_json(&snapshot, SERIES_SNAPSHOT, data, err);
 
 	if (status == 0)
 		output_file_write_interval(job->request->timeline, &snapshot);
-	snapshot_free(&snapshot);
+	series_set_free(&snapshot);
 	return status;
 }
 

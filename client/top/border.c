@@ -142,24 +142,23 @@ void text_page_draw(struct text_page *page, const char *missing, struct canvas *
 	free(text);
 }
 
-void text_page_add_missing(struct text *out, const struct snapshot *const *snapshots, size_t n,
+void text_page_add_missing(struct text *out, const struct series_set *const *snapshots, size_t n,
 			   int width)
 {
 	struct footnotes footnotes = { 0 };
 	struct text notes = { 0 };
 
 	for (size_t s = 0; s < n; s++) {
-		for (size_t i = 0; i < snapshots[s]->n_readings; i++) {
-			const struct reading *reading = &snapshots[s]->readings[i];
+		for (size_t i = 0; i < snapshots[s]->n_series; i++) {
+			const struct series *series = &snapshots[s]->series[i];
 			struct strset legends = { 0 };
 
-			reading_add_legends(reading, &legends);
+			result_add_legends(series->results, &legends);
 			for (size_t l = 0; l < legends.n; l++)
-				footnotes_add(&footnotes, reading->metric, legends.list[l], "");
+				footnotes_add(&footnotes, series->metric, legends.list[l], "");
 			strset_free(&legends);
-			if (reading->reason && *reading->detail)
-				footnotes_add(&footnotes, reading->metric, reading->reason,
-					      reading->detail);
+			if (series->reason && *series->detail)
+				footnotes_add_series(&footnotes, series);
 		}
 	}
 	footnotes_finish(&footnotes, (size_t)MAX(width - 3, 0), &notes);

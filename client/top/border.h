@@ -1,9 +1,9 @@
 /* What every screen has around its panes, and the text pages that replace the panes. */
 #pragma once
 
-#include "client/fetch/snapshot.h"
 #include "client/top/canvas.h"
 #include "client/top/keys.h"
+#include "model/series_set.h"
 
 /* Each of these draws at the top or the bottom of the area, and shrinks the area by those lines. */
 void border_header(struct canvas *canvas, struct area *area, const char *name, const char *facts,
@@ -28,5 +28,5 @@ void text_page_draw(struct text_page *page, const char *missing, struct canvas *
 		    struct area area);
 
 /* Adds the footnotes on the missing and the flagged values of these snapshots. */
-void text_page_add_missing(struct text *out, const struct snapshot *const *snapshots, size_t n,
+void text_page_add_missing(struct text *out, const struct series_set *const *snapshots, size_t n,
 			   int width);

@@ -11,10 +11,10 @@
 #define METER_WIDTH 30
 #define CELLS_PER_BLOCK 8 /* the smallest cells have a gap after this many */
 
-/* The readings of one socket, or of all sockets. */
+/* The series of one socket, or of all sockets. */
 struct cell_group {
 	const char *name; /* or NULL */
-	const struct reading **readings;
+	const struct series **series;
 	int n;
 };
 
@@ -28,7 +28,7 @@ struct heat_map {
 
 struct map_layout {
 	int pitch;    /* columns per cell; from METER_WIDTH on, a cell is a labelled meter */
-	int per_cell; /* readings averaged in each cell */
+	int per_cell; /* series averaged in each cell */
 	int across, lines, label_width;
 };
 
@@ -37,9 +37,9 @@ static int divide_up(int a, int b)
 	return (a + b - 1) / b;
 }
 
-static const char *id_of(const struct reading *reading)
+static const char *id_of(const struct series *series)
 {
-	return reading->scope + strcspn(reading->scope, "0123456789");
+	return series->scope + strcspn(series->scope, "0123456789");
 }
 
 static int consecutive_cpus(const struct node_state *node)
@@ -108,7 +108,7 @@ static struct map_layout best_fit(const struct heat_map *map, int width, int lin
 static void map_free(struct heat_map *map)
 {
 	for (size_t g = 0; g < map->n_groups; g++)
-		free(map->groups[g].readings);
+		free(map->groups[g].series);
 	free(map->groups);
 }
 
@@ -128,11 +128,11 @@ int heat_map_height(const struct node_state *node, int width, int max_lines)
 }
 
 /* A core has the number of one of its CPUs. Returns n_sockets if the socket is unknown. */
-static size_t socket_of(const struct node_state *node, const struct reading *reading)
+static size_t socket_of(const struct node_state *node, const struct series *series)
 {
-	long id = strtol(id_of(reading), NULL, 10);
+	long id = strtol(id_of(series), NULL, 10);
 
-	if (!string_after(reading->scope, "cpu") && !string_after(reading->scope, "core"))
+	if (!string_after(series->scope, "cpu") && !string_after(series->scope, "core"))
 		return node->n_sockets;
 	size_t socket = 0;
 
@@ -143,7 +143,7 @@ static size_t socket_of(const struct node_state *node, const struct reading *rea
 }
 
 static struct heat_map group_by_socket(const struct node_state *node,
-				       const struct snapshot *snapshot, int lines)
+				       const struct series_set *snapshot, int lines)
 {
 	struct heat_map map = { .run = consecutive_cpus(node) };
 	bool apart = (int)node->n_sockets <= lines;
@@ -154,23 +154,23 @@ static struct heat_map group_by_socket(const struct node_state *node,
 								     : NULL };
 		size_t n = 0;
 
-		for (size_t i = 0; i < snapshot->n_readings; i++) {
-			const struct reading *reading = &snapshot->readings[i];
+		for (size_t i = 0; i < snapshot->n_series; i++) {
+			const struct series *series = &snapshot->series[i];
 
-			if (apart && socket_of(node, reading) != socket)
+			if (apart && socket_of(node, series) != socket)
 				continue;
-			*ARRAY_PUSH(group.readings, n) = reading;
-			map.id_width = MAX(map.id_width, (int)strnlen(id_of(reading), 5));
-			highest = fmax(highest, reading->value);
+			*ARRAY_PUSH(group.series, n) = series;
+			map.id_width = MAX(map.id_width, (int)strnlen(id_of(series), 5));
+			highest = fmax(highest, series->results->value);
 		}
 		group.n = (int)n;
 		if (n)
 			*ARRAY_PUSH(map.groups, map.n_groups) = group;
 	}
-	const char *unit = snapshot->readings->unit;
+	const char *unit = snapshot->series->unit;
 
 	map.top = strcmp(unit, "share") == 0 && highest > 0.1 ? 1 : paint_top(highest, unit);
-	if (strcmp(snapshot->readings->metric, "cpu.busy") == 0)
+	if (strcmp(snapshot->series->metric, "cpu.busy") == 0)
 		map.top = 1; /* or an idle node would look hot */
 	return map;
 }
@@ -180,28 +180,27 @@ static uint32_t shade_glyph(const struct canvas *canvas, int shade)
 	return canvas->shades && canvas->unicode ? L'▇' : (uint32_t)((int)L'▁' + shade);
 }
 
-static void draw_meter(const struct heat_map *map, const struct reading *reading, struct pen pen)
+static void draw_meter(const struct heat_map *map, const struct series *series, struct pen pen)
 {
 	pen_take(&pen, 2);
-	struct pen name =
-		pen_take(&pen, (int)(id_of(reading) - reading->scope) + map->id_width + 1);
+	struct pen name = pen_take(&pen, (int)(id_of(series) - series->scope) + map->id_width + 1);
 
-	pen_add(&name, INK_MUTED, reading->scope);
-	paint_value(pen_take_end(&pen, reading->reason ? pen_room(&pen)
-						       : paint_value_width(reading->unit) + 3),
-		    reading, INK_PLAIN);
-	paint_meter(pen, reading->value, map->top);
+	pen_add(&name, INK_MUTED, series->scope);
+	paint_value(pen_take_end(&pen, series->reason ? pen_room(&pen)
+						      : paint_value_width(series->unit) + 3),
+		    series, INK_PLAIN);
+	paint_meter(pen, series->results->value, map->top);
 }
 
-static void draw_cell(const struct heat_map *map, const struct reading *const *readings, int n,
+static void draw_cell(const struct heat_map *map, const struct series *const *series, int n,
 		      struct pen pen)
 {
 	double sum = 0;
 	int counted = 0;
 
 	for (int i = 0; i < n; i++) {
-		sum += readings[i]->reason ? 0 : readings[i]->value;
-		counted += !readings[i]->reason;
+		sum += series[i]->reason ? 0 : series[i]->results->value;
+		counted += !series[i]->reason;
 	}
 	pen_take_end(&pen, pen_room(&pen) > 2);
 	if (!counted) {
@@ -220,7 +219,7 @@ static void draw_line(const struct heat_map *map, const struct cell_group *group
 
 	if (fit.label_width) {
 		pen_take_end(&label, 1);
-		pen_add_end(&label, INK_MUTED, id_of(group->readings[first]));
+		pen_add_end(&label, INK_MUTED, id_of(group->series[first]));
 		if (!first && group->name && map->n_groups > 1)
 			pen_printf(&label, INK_PLAIN, "%s%s",
 				   fit.label_width > map->id_width + 4 ? "socket" : "s",
@@ -231,10 +230,10 @@ static void draw_line(const struct heat_map *map, const struct cell_group *group
 		struct pen pen = pen_take(&line, fit.pitch);
 
 		if (fit.label_width)
-			draw_cell(map, group->readings + first, MIN(fit.per_cell, group->n - first),
+			draw_cell(map, group->series + first, MIN(fit.per_cell, group->n - first),
 				  pen);
 		else
-			draw_meter(map, group->readings[first], pen);
+			draw_meter(map, group->series[first], pen);
 	}
 }
 
@@ -248,25 +247,31 @@ static void add_remark(struct pen *line, int style, char *remark)
 	free(remark);
 }
 
-static void draw_legend(const struct heat_map *map, const struct snapshot *snapshot,
+static void draw_legend(const struct heat_map *map, const struct series_set *snapshot,
 			struct map_layout fit, struct pen line)
 {
-	const struct reading *lowest = NULL, *highest = NULL;
-	const char *unit = snapshot->readings->unit, *reason = NULL;
+	const struct series *lowest = NULL, *highest = NULL;
+	const char *unit = snapshot->series->unit, *reason = NULL;
 	int n_missing = 0, n_marked = 0;
 
-	pen_printf(&line, INK_PLAIN, "%s ", snapshot->readings->metric);
+	pen_printf(&line, INK_PLAIN, "%s ", snapshot->series->metric);
 	pen_printf(&line, INK_MUTED, "by %.*s ",
-		   (int)(id_of(snapshot->readings) - snapshot->readings->scope),
-		   snapshot->readings->scope);
-	for (const struct reading *r = snapshot->readings;
-	     r < snapshot->readings + snapshot->n_readings; r++) {
-		n_missing += r->reason != NULL;
-		n_marked += *reading_mark(r) != '\0';
+		   (int)(id_of(snapshot->series) - snapshot->series->scope),
+		   snapshot->series->scope);
+	for (const struct series *r = snapshot->series; r < snapshot->series + snapshot->n_series;
+	     r++) {
+		const char *name = series_reason_name(r, r->reason);
+
+		n_missing += name != NULL;
+		n_marked += *result_mark(r->results) != '\0';
 		if (r->reason)
-			reason = !reason || strcmp(reason, r->reason) == 0 ? r->reason : "missing";
-		lowest = !r->reason && (!lowest || r->value < lowest->value) ? r : lowest;
-		highest = !r->reason && (!highest || r->value > highest->value) ? r : highest;
+			reason = !reason || strcmp(reason, name) == 0 ? name : "missing";
+		lowest = !r->reason && (!lowest || r->results->value < lowest->results->value)
+				 ? r
+				 : lowest;
+		highest = !r->reason && (!highest || r->results->value > highest->results->value)
+				  ? r
+				  : highest;
 	}
 	if (!fit.label_width)
 		return;
@@ -285,11 +290,11 @@ static void draw_legend(const struct heat_map *map, const struct snapshot *snaps
 	if (n_marked)
 		add_remark(&line, INK_WARNING, xasprintf("%d marked (u)", n_marked));
 	for (int i = 0; i < 2 && highest; i++) {
-		const struct reading *r = i ? lowest : highest;
+		const struct series *r = i ? lowest : highest;
 
 		add_remark(&line, INK_MUTED,
 			   xasprintf("%s %s %s", i ? "min" : "max", r->scope,
-				     human_quantity(r->value, unit).text));
+				     human_quantity(r->results->value, unit).text));
 	}
 }
 
@@ -299,7 +304,7 @@ void heat_map_draw(const struct node_state *node, char key, struct canvas *canva
 	struct pen title = paint_title(pen_at(canvas, area, 0), key, "map", false);
 	int line = 1;
 
-	if (latest->problem || !latest->snapshot.n_readings) {
+	if (latest->problem || !latest->snapshot.n_series) {
 		struct pen pen = pen_at(canvas, area, line);
 
 		pen_printf(&pen, INK_MUTED, "  %s", latest->problem ?: "");

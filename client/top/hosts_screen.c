@@ -24,10 +24,11 @@ void hosts_screen_add(struct hosts_screen *screen, const char *name)
 void hosts_screen_take(struct hosts_screen *screen, const struct message *message)
 {
 	struct listed_host *node = &screen->nodes[message->topic];
-	const struct snapshot *snapshot = &node->latest.snapshot;
+	const struct series_set *snapshot = &node->latest.snapshot;
 
-	if (latest_snapshot_take(&node->latest, message) && snapshot->n_readings)
-		trend_add(&node->trend, screen->step_ns, snapshot, snapshot->readings->value);
+	if (latest_snapshot_take(&node->latest, message) && snapshot->n_series)
+		trend_add(&node->trend, screen->step_ns, *snapshot->points,
+			  snapshot->series->results->value);
 }
 
 void hosts_screen_age(struct hosts_screen *screen, int64_t now_ns)
@@ -37,7 +38,8 @@ void hosts_screen_age(struct hosts_screen *screen, int64_t now_ns)
 		struct latest_snapshot *latest = &screen->nodes[i].latest;
 
 		/* The node's interval may be longer than ours. */
-		double own_ns = fmin(fmax(latest->snapshot.seconds, 0) * SECOND_NS, MINUTE_NS);
+		double own_ns =
+			fmin(fmax(latest_snapshot_point(latest).seconds, 0) * SECOND_NS, MINUTE_NS);
 
 		latest_snapshot_age(latest, now_ns, MAX(screen->step_ns, (int64_t)own_ns));
 	}
@@ -63,15 +65,15 @@ static struct listing list_nodes(const struct hosts_screen *screen)
 	listing_init(&listing, "host", screen->keep_order);
 	for (size_t i = 0; i < screen->n; i++) {
 		const struct listed_host *node = &screen->nodes[i];
-		const struct snapshot *snapshot = &node->latest.snapshot;
+		const struct series_set *snapshot = &node->latest.snapshot;
 		struct listing_row *row = listing_row(&listing, node->name);
 
 		row->note = problem_of(screen, node);
-		for (size_t r = 0; r < snapshot->n_readings; r++)
-			listing_put(&listing, row, &snapshot->readings[r]);
-		if (!node->latest.fresh || !snapshot->n_readings)
+		for (size_t r = 0; r < snapshot->n_series; r++)
+			listing_put(&listing, row, &snapshot->series[r]);
+		if (!node->latest.fresh || !snapshot->n_series)
 			continue;
-		const struct reading *first = snapshot->readings;
+		const struct series *first = snapshot->series;
 
 		listing.tail = listing.tail ?: first->metric;
 		if (strcmp(listing.tail, first->metric) == 0)
@@ -100,7 +102,7 @@ long hosts_screen_act(struct hosts_screen *screen, enum action action)
 
 static void draw_page(struct hosts_screen *screen, struct canvas *canvas, struct area area)
 {
-	const struct snapshot **snapshots = xcalloc(screen->n + 1, sizeof(*snapshots));
+	const struct series_set **snapshots = xcalloc(screen->n + 1, sizeof(*snapshots));
 	struct text missing = { 0 };
 
 	for (size_t i = 0; i < screen->n; i++) {

@@ -2,6 +2,7 @@
 #include "client/top/latest_snapshot.h"
 
 #include "client/top/trend.h"
+#include "format/json.h"
 
 #include <sys/param.h>
 
@@ -10,12 +11,15 @@
 /* Erases the values, so that no pane can show a stale one by forgetting to check. */
 static void expire(struct latest_snapshot *latest)
 {
-	for (size_t i = 0; latest->fresh && i < latest->snapshot.n_readings; i++) {
-		struct reading *reading = &latest->snapshot.readings[i];
+	for (size_t i = 0; latest->fresh && i < latest->snapshot.n_series; i++) {
+		struct series *series = &latest->snapshot.series[i];
 
-		if (!reading->unmeasurable)
-			reading_set_missing(reading, NULL, NULL);
-		reading->flags = NULL;
+		if (!series_is_unmeasurable(series)) {
+			*series->results = result_missing(REASON_LOST, "", 0);
+			series->reason = REASON_LOST;
+			series->detail = "";
+			series->other_reason = "-";
+		}
 	}
 	latest->fresh = false;
 }
@@ -26,18 +30,24 @@ static void fail(struct latest_snapshot *latest, const char *problem)
 	expire(latest);
 }
 
+struct point latest_snapshot_point(const struct latest_snapshot *latest)
+{
+	return latest->snapshot.n_points ? *latest->snapshot.points : (struct point){ 0 };
+}
+
 bool latest_snapshot_take(struct latest_snapshot *latest, const struct message *message)
 {
-	struct snapshot snapshot = { 0 };
+	struct series_set snapshot = { 0 };
 	struct error err;
 
-	if (message->status < 0 || snapshot_parse(&snapshot, &message->body, &err) < 0) {
+	if (message->status < 0 ||
+	    series_set_from_json(&snapshot, SERIES_SNAPSHOT, &message->body, &err) < 0) {
 		fail(latest, message->status < 0 ? message->body.data : err.text);
-		snapshot_free(&snapshot);
 		return false;
 	}
 	/* A daemon whose sampler is stuck gives its last interval for some seconds more. */
-	bool repeated = latest->at_ns && snapshot.time_ns == latest->snapshot.time_ns;
+	bool repeated =
+		latest->at_ns && snapshot.points->time_ns == latest_snapshot_point(latest).time_ns;
 	int64_t at_ns = repeated ? latest->at_ns : message->at_ns;
 
 	latest_snapshot_free(latest);
@@ -65,7 +75,7 @@ int latest_snapshot_lag(const struct latest_snapshot *latest, int64_t now_ns, in
 
 void latest_snapshot_free(struct latest_snapshot *latest)
 {
-	snapshot_free(&latest->snapshot);
+	series_set_free(&latest->snapshot);
 	free(latest->problem);
 	*latest = (struct latest_snapshot){ 0 };
 }

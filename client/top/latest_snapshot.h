@@ -1,17 +1,20 @@
 /* The latest snapshot of one query. Its values become missing when it gets stale. */
 #pragma once
 
-#include "client/fetch/snapshot.h"
 #include "client/top/worker.h"
+#include "model/series_set.h"
 
 /* All zero is empty. */
 struct latest_snapshot {
-	struct snapshot snapshot; /* once it is stale, only the names of what was there */
-	int64_t at_ns;		  /* when that interval first came; 0 before the first */
+	struct series_set snapshot; /* once it is stale, only the names of what was there */
+	int64_t at_ns;		    /* when that interval first came; 0 before the first */
 	bool fresh;
 	bool repeated; /* the last answer was of the same interval as the one before */
 	char *problem; /* why the last request failed, or NULL */
 };
+
+/* The end and length of its interval; all zero before the first. */
+struct point latest_snapshot_point(const struct latest_snapshot *latest);
 
 /* Returns whether the message held a snapshot. If not, sets problem and clears fresh. */
 bool latest_snapshot_take(struct latest_snapshot *latest, const struct message *message);

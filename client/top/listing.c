@@ -27,10 +27,10 @@ static void put(struct listing *listing, struct listing_row *row, const char *ke
 
 	if (index == listing->n_columns)
 		*ARRAY_PUSH(listing->columns, listing->n_columns) = (struct listing_column){
-			.key = key, .unit = entry.reading.unit, .rank = rank, .index = index
+			.key = key, .unit = entry.unit, .rank = rank, .index = index
 		};
 	while (row->n_entries <= index)
-		ARRAY_PUSH(row->entries, row->n_entries)->reading.value = NAN;
+		ARRAY_PUSH(row->entries, row->n_entries)->result.value = NAN;
 	row->entries[index] = entry;
 }
 
@@ -50,27 +50,32 @@ struct listing_row *listing_row(struct listing *listing, const char *key)
 void listing_put_text(struct listing *listing, struct listing_row *row, const char *column,
 		      const char *text)
 {
-	put(listing, row, column, -1, (struct listing_entry){ text, { .value = NAN } });
+	put(listing, row, column, -1, (struct listing_entry){ .text = text, .result.value = NAN });
 }
 
 void listing_put_number(struct listing *listing, struct listing_row *row, const char *column,
-			struct reading reading)
+			struct result result, const char *unit)
 {
-	if (isnan(reading.value))
-		reading_set_missing(&reading, NULL, NULL);
-	put(listing, row, column, -1, (struct listing_entry){ NULL, reading });
+	if (isnan(result.value))
+		result = result_missing(REASON_LOST, NULL, 0);
+	put(listing, row, column, -1,
+	    (struct listing_entry){
+		    .result = result, .unit = unit, .reason = isnan(result.value) ? "-" : NULL });
 }
 
-void listing_put(struct listing *listing, struct listing_row *row, const struct reading *reading)
+void listing_put(struct listing *listing, struct listing_row *row, const struct series *series)
 {
-	if (!reading->unmeasurable)
-		put(listing, row, reading->metric, 0, (struct listing_entry){ NULL, *reading });
+	if (!series_is_unmeasurable(series))
+		put(listing, row, series->metric, 0,
+		    (struct listing_entry){ .result = *series->results,
+					    .unit = series->unit,
+					    .reason = series_reason_name(series, series->reason) });
 }
 
 static const struct listing_entry *listing_entry(const struct listing_row *row,
 						 const struct listing_column *column)
 {
-	static const struct listing_entry nothing = { .reading.value = NAN };
+	static const struct listing_entry nothing = { .result.value = NAN };
 
 	return column->index < row->n_entries ? &row->entries[column->index] : &nothing;
 }
@@ -94,8 +99,8 @@ static int compare_rows(const void *left, const void *right, void *context)
 	const struct listing_row *a = left, *b = right;
 	const struct listing_entry *x = listing_entry(a, order->column);
 	const struct listing_entry *y = listing_entry(b, order->column);
-	int absence = (!x->text && isnan(x->reading.value)) - (!y->text && isnan(y->reading.value));
-	int sign = (x->reading.value < y->reading.value) - (x->reading.value > y->reading.value);
+	int absence = (!x->text && isnan(x->result.value)) - (!y->text && isnan(y->result.value));
+	int sign = (x->result.value < y->result.value) - (x->result.value > y->result.value);
 
 	if (a->last != b->last)
 		return a->last - b->last;
@@ -179,14 +184,12 @@ static const char *title_of(const struct listing *listing, const struct listing_
 
 static int entry_width(const struct pen *pen, const struct listing_entry *entry)
 {
-	const struct reading *reading = &entry->reading;
-
-	if (entry->text || !reading->unit)
+	if (entry->text || !entry->unit)
 		return MIN(pen_measure(pen, entry->text ?: ""), WIDEST_TEXT);
-	if (reading->reason)
-		return MIN(pen_measure(pen, reading->reason), WIDEST_TEXT);
-	return pen_measure(pen, human_quantity(reading->value, reading->unit).text) +
-	       (int)strlen(reading_mark(reading));
+	if (entry->reason)
+		return MIN(pen_measure(pen, entry->reason), WIDEST_TEXT);
+	return pen_measure(pen, human_quantity(entry->result.value, entry->unit).text) +
+	       (int)strlen(result_mark(&entry->result));
 }
 
 /* Only the rows on the screen count, which keeps a long list cheap. */
@@ -294,13 +297,13 @@ static void draw_row(const struct listing *listing, const struct listing_row *ro
 
 		pen_take(&line, GAP);
 		if (c == visible.metered) {
-			paint_meter(pen_take(&line, METER_WIDTH), entry->reading.value, 1);
+			paint_meter(pen_take(&line, METER_WIDTH), entry->result.value, 1);
 			pen_take(&line, GAP);
 		}
 		pen = pen_take(&line, column->width);
-		if (entry->reading.unit)
-			paint_value(pen, &entry->reading,
-				    c == visible.sorted ? STYLE_BOLD : INK_PLAIN);
+		if (entry->unit)
+			paint_result(pen, &entry->result, entry->unit, entry->reason,
+				     c == visible.sorted ? STYLE_BOLD : INK_PLAIN);
 		else if (column->unit)
 			pen_add_end(&pen, INK_MUTED, "-");
 		else

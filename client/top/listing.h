@@ -23,7 +23,10 @@ struct listing_column {
 
 struct listing_entry {
 	const char *text;
-	struct reading reading; /* if text is NULL; without a unit, the entry is empty */
+
+	/* If text is NULL. Without a unit, the entry is empty. */
+	struct result result;
+	const char *unit, *reason;
 };
 
 struct listing_row {
@@ -60,10 +63,10 @@ struct listing_row *listing_row(struct listing *listing, const char *key);
 void listing_put_text(struct listing *listing, struct listing_row *row, const char *column,
 		      const char *text);
 void listing_put_number(struct listing *listing, struct listing_row *row, const char *column,
-			struct reading reading);
+			struct result result, const char *unit);
 
 /* A metric that no row can measure gets no column. */
-void listing_put(struct listing *listing, struct listing_row *row, const struct reading *reading);
+void listing_put(struct listing *listing, struct listing_row *row, const struct series *series);
 
 /* After either of these, nothing more can be put in. */
 void listing_act(struct listing *listing, struct listing_cursor *cursor, enum action action);

@@ -13,13 +13,13 @@
 #define TALLEST_ROW 6
 #define NUMBER_WIDTH 4
 
-static struct plot plot_of(const struct node_state *node, const struct reading *reading)
+static struct plot plot_of(const struct node_state *node, const struct series *series)
 {
-	return (struct plot){ .trend = node_state_trend(node, reading->metric),
+	return (struct plot){ .trend = node_state_trend(node, series->metric),
 			      .lag = latest_snapshot_lag(&node->latest[TOPIC_NODE], node->now_ns,
 							 node->step_ns),
-			      .unit = reading->unit,
-			      .ink = paint_ink(reading->metric) };
+			      .unit = series->unit,
+			      .ink = paint_ink(series->metric) };
 }
 
 int metric_pane_height(size_t n, int width)
@@ -30,12 +30,14 @@ int metric_pane_height(size_t n, int width)
 }
 
 /* The blanks after a value that put its number in line with the others. */
-static int slack_of(const struct pen *pen, const struct reading *reading, int unit_width)
+static int slack_of(const struct pen *pen, const struct series *series, int unit_width)
 {
-	struct quantity quantity = human_quantity(reading->value, reading->unit);
+	struct quantity quantity = human_quantity(series->results->value, series->unit);
 
-	if (reading->reason)
-		return strlen(reading->reason) > NUMBER_WIDTH ? 0 : unit_width;
+	if (series->reason)
+		return strlen(series_reason_name(series, series->reason)) > NUMBER_WIDTH
+			       ? 0
+			       : unit_width;
 	return unit_width - (*quantity.unit ? pen_measure(pen, quantity.unit) + 1 : 0);
 }
 
@@ -47,20 +49,23 @@ static void draw_column(const struct node_state *node, int first, int end, int s
 	int name_width = 0, number_width = 0, unit_width = 0, value_width = 0;
 
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = node->metrics[i];
-		struct quantity quantity = human_quantity(reading->value, reading->unit);
+		const struct series *series = node->metrics[i];
+		struct quantity quantity = human_quantity(series->results->value, series->unit);
 		int digits = MAX((int)strlen(quantity.number), NUMBER_WIDTH);
 
-		name_width = MAX(name_width, pen_measure(&line, reading->metric));
-		number_width = MAX(number_width, digits + (int)strlen(reading_mark(reading)));
-		unit_width = MAX(unit_width, paint_value_width(reading->unit) - NUMBER_WIDTH);
-		value_width = MAX(value_width, pen_measure(&line, reading->reason ?: ""));
+		name_width = MAX(name_width, pen_measure(&line, series->metric));
+		number_width =
+			MAX(number_width, digits + (int)strlen(result_mark(series->results)));
+		unit_width = MAX(unit_width, paint_value_width(series->unit) - NUMBER_WIDTH);
+		value_width =
+			MAX(value_width,
+			    pen_measure(&line, series_reason_name(series, series->reason) ?: ""));
 	}
 	value_width = MAX(value_width, number_width + unit_width);
 	name_width = MIN(name_width, area.width - value_width - 4);
 	for (int i = first; i < end; i++) {
-		const struct reading *reading = node->metrics[i];
-		struct plot plot = plot_of(node, reading);
+		const struct series *series = node->metrics[i];
+		struct plot plot = plot_of(node, series);
 		int y = (i - first) * tall, name_line = y + MAX(tall - 2, 0);
 		int left =
 			tall > 1 ? 3 + MAX(name_width, value_width) : 4 + name_width + value_width;
@@ -68,7 +73,7 @@ static void draw_column(const struct node_state *node, int first, int end, int s
 		line = pen_at(canvas, area, name_line);
 		struct pen name = pen_take(&line, name_width + 3), whole = name;
 
-		pen_printf(&name, INK_PLAIN, "%s %s", i == selected ? "▸" : " ", reading->metric);
+		pen_printf(&name, INK_PLAIN, "%s %s", i == selected ? "▸" : " ", series->metric);
 		if (i == selected)
 			pen_highlight(whole, INK_CURSOR);
 		line = pen_at(canvas, area, y + tall - 1);
@@ -76,8 +81,8 @@ static void draw_column(const struct node_state *node, int first, int end, int s
 
 		pen_take(&value, tall > 1 ? 0 : name_width + 2);
 		if (tall == 1)
-			pen_take_end(&value, slack_of(&value, reading, unit_width));
-		paint_value(value, reading, STYLE_BOLD);
+			pen_take_end(&value, slack_of(&value, series, unit_width));
+		paint_value(value, series, STYLE_BOLD);
 		line = pen_at(canvas, area, y);
 		pen_take(&line, left);
 		paint_sparkline(line, tall, &plot);
@@ -136,21 +141,21 @@ static void draw_summary(const struct node_state *node, const struct plot *plot,
 	free(range);
 }
 
-void metric_pane_chart(const struct node_state *node, const struct reading *reading,
+void metric_pane_chart(const struct node_state *node, const struct series *series,
 		       struct canvas *canvas, struct area area)
 {
-	struct plot plot = plot_of(node, reading);
-	int axis = paint_value_width(reading->unit) + 3;
+	struct plot plot = plot_of(node, series);
+	int axis = paint_value_width(series->unit) + 3;
 	struct area inner = { .x = area.x + axis,
 			      .y = area.y + 1,
 			      .width = area.width - axis,
 			      .height = area.height - 2 };
-	double top = paint_top(paint_highest(&plot, inner.width), reading->unit);
+	double top = paint_top(paint_highest(&plot, inner.width), series->unit);
 	struct pen line = pen_at(canvas, area, 0);
 
 	pen_fill(line, INK_RULE, L'─');
-	pen_printf(&line, plot.ink | STYLE_BOLD, "%s ", reading->metric);
-	pen_printf(&line, INK_MUTED, "%s ", node_state_description(node, reading->metric));
+	pen_printf(&line, plot.ink | STYLE_BOLD, "%s ", series->metric);
+	pen_printf(&line, INK_MUTED, "%s ", node_state_description(node, series->metric));
 	for (int y = 0; y < inner.height; y++) {
 		line = pen_at(canvas, area, 1 + y);
 		struct pen label = pen_take(&line, axis);
@@ -158,9 +163,9 @@ void metric_pane_chart(const struct node_state *node, const struct reading *read
 		pen_add_end(&label, INK_RULE, " │");
 		if (y == 0 || y == inner.height - 1)
 			pen_add_end(&label, INK_MUTED,
-				    y ? "0" : human_quantity(top, reading->unit).text);
+				    y ? "0" : human_quantity(top, series->unit).text);
 		else if (inner.height >= 6 && y == inner.height / 2 && inner.height % 2 == 0)
-			pen_add_end(&label, INK_MUTED, human_quantity(top / 2, reading->unit).text);
+			pen_add_end(&label, INK_MUTED, human_quantity(top / 2, series->unit).text);
 	}
 	plot.ink = canvas->shades ? INK_HEAT : plot.ink;
 	paint_plot(canvas, inner, &plot, top);

@@ -11,5 +11,5 @@ int metric_pane_height(size_t n, int width);
 int metric_pane_draw(const struct node_state *node, int selected, bool focused,
 		     struct canvas *canvas, struct area area);
 
-void metric_pane_chart(const struct node_state *node, const struct reading *reading,
+void metric_pane_chart(const struct node_state *node, const struct series *series,
 		       struct canvas *canvas, struct area area);

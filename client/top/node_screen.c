@@ -4,6 +4,7 @@
 #include "client/render/units.h"
 #include "client/top/heat_map.h"
 #include "client/top/metric_pane.h"
+#include "format/json.h"
 #include "job/record.h"
 
 #include <math.h>
@@ -33,32 +34,30 @@ static struct listing list_parts(const struct node_state *node_state, enum level
 
 	listing_init(&listing, level_name(level), node_state->keep_order);
 	listing.empty = parts->problem ?: "none that has any of these metrics";
-	for (size_t i = 0; i < parts->snapshot.n_readings; i++) {
-		const struct reading *reading = &parts->snapshot.readings[i];
+	for (size_t i = 0; i < parts->snapshot.n_series; i++) {
+		const struct series *series = &parts->snapshot.series[i];
 
-		if (string_after(reading->scope, listing.name))
-			listing_put(&listing, listing_row(&listing, reading->scope), reading);
+		if (string_after(series->scope, listing.name))
+			listing_put(&listing, listing_row(&listing, series->scope), series);
 	}
 	return listing;
 }
 
 static void put_job(const struct node_state *node_state, struct listing *listing, const json_t *job)
 {
-	struct reading peak = reading_of_row(reply_row(job, ROW_PEAK));
-	struct reading wall = reading_of_row(reply_row(job, ROW_WALL));
+	struct result peak = result_from_json(reply_row(job, ROW_PEAK), "total");
+	struct result wall = result_from_json(reply_row(job, ROW_WALL), "total");
+	const struct result cpus = { .value = reply_number_at(job, "n_cpus"), .coverage = 1 };
 	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
 
-	wall.unit = "s";
 	wall.value = node_state->jobs_fresh ? floor(reply_number_at(job, "wallclock")) : NAN;
 	row->tail = reply_string(job, "command");
 	listing_put_text(listing, row, "user", reply_string(job, "user"));
-	listing_put_number(listing, row, "cpus",
-			   (struct reading){ .unit = "",
-					     .value = reply_number_at(job, "n_cpus"),
-					     .coverage = 1 });
-	listing_put_number(listing, row, "time", wall);
-	if (node_state->jobs_fresh && peak.unit && !isnan(peak.value))
-		listing_put(listing, row, &peak);
+	listing_put_number(listing, row, "cpus", cpus, "");
+	listing_put_number(listing, row, "time", wall, "s");
+	if (node_state->jobs_fresh && !peak.reason)
+		listing_put(listing, row,
+			    &(struct series){ .metric = ROW_PEAK, .unit = "B", .results = &peak });
 }
 
 /* An ended job is left out if a newer job of the same id has a row. */
@@ -80,7 +79,7 @@ static void put_ended_job(struct listing *listing, const json_t *job)
 
 static struct listing list_jobs(const struct node_state *node_state)
 {
-	const struct snapshot *values = &node_state->latest[TOPIC_JOB_VALUES].snapshot;
+	const struct series_set *values = &node_state->latest[TOPIC_JOB_VALUES].snapshot;
 	const json_t *jobs = json_object_get(node_state->jobs, "jobs");
 	const json_t *ended = json_object_get(node_state->ended_jobs, "jobs");
 	struct listing listing;
@@ -92,11 +91,11 @@ static struct listing list_jobs(const struct node_state *node_state)
 		listing.empty = "none is running that you may see";
 	for (size_t i = 0; !node_state->jobs_problem && i < json_array_size(jobs); i++)
 		put_job(node_state, &listing, json_array_get(jobs, i));
-	for (size_t i = 0; i < values->n_readings; i++) {
-		const char *id = string_after(values->readings[i].scope, "job:");
+	for (size_t i = 0; i < values->n_series; i++) {
+		const char *id = string_after(values->series[i].scope, "job:");
 
 		if (id && strset_has(&listing.row_keys, id))
-			listing_put(&listing, listing_row(&listing, id), &values->readings[i]);
+			listing_put(&listing, listing_row(&listing, id), &values->series[i]);
 	}
 	for (size_t i = 0; node_state->jobs_fresh && i < json_array_size(ended); i++)
 		put_ended_job(&listing, json_array_get(ended, i));
@@ -111,7 +110,7 @@ static int selected_index(const struct node_screen *screen)
 	return 0;
 }
 
-const struct reading *node_screen_selected(const struct node_screen *screen)
+const struct series *node_screen_selected(const struct node_screen *screen)
 {
 	return screen->node_state->n_metrics ? screen->node_state->metrics[selected_index(screen)]
 					     : NULL;
@@ -145,7 +144,7 @@ static void choose_metric(struct node_screen *screen, enum action action)
 /* Goes round the levels at which the metric is measured, so that each press shows another. */
 static void choose_level(struct node_screen *screen, bool coarser)
 {
-	const struct reading *selected = node_screen_selected(screen);
+	const struct series *selected = node_screen_selected(screen);
 	int finest = selected ? (int)node_state_finest(screen->node_state, selected->metric)
 			      : LEVEL_NODE;
 	int n = N_CPU_LEVELS - finest, index = MAX((int)screen->level - finest, 0);
@@ -229,7 +228,7 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 {
 	const struct node_state *node_state = screen->node_state;
 	const struct latest_snapshot *node = &node_state->latest[TOPIC_NODE];
-	struct time_text clock = human_clock(node->snapshot.time_ns, 0);
+	struct time_text clock = human_clock(latest_snapshot_point(node).time_ns, 0);
 	struct text facts = { 0 }, words = { 0 };
 
 	text_add(&facts, "");
@@ -263,14 +262,14 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 }
 
 /* Only the values by GPU name a lost GPU. The node's totals just have less coverage. */
-static const struct reading *find_lost_gpu(const struct snapshot *parts)
+static const struct series *find_lost_gpu(const struct series_set *parts)
 {
-	for (size_t i = 0; i < parts->n_readings; i++) {
-		const struct reading *reading = &parts->readings[i];
+	for (size_t i = 0; i < parts->n_series; i++) {
+		const struct series *series = &parts->series[i];
 
-		if (string_after(reading->scope, "gpu") && reading->reason &&
-		    strcmp(reading->reason, "lost") == 0)
-			return reading;
+		if (string_after(series->scope, "gpu") && series->reason == REASON_LOST &&
+		    !series->other_reason)
+			return series;
 	}
 	return NULL;
 }
@@ -281,23 +280,23 @@ static const struct reading *find_lost_gpu(const struct snapshot *parts)
  */
 static void draw_note(const struct node_screen *screen, struct canvas *canvas, struct area *area)
 {
-	const struct snapshot *node = &screen->node_state->latest[TOPIC_NODE].snapshot;
+	const struct series_set *node = &screen->node_state->latest[TOPIC_NODE].snapshot;
 	const struct latest_snapshot *parts = &screen->node_state->latest[TOPIC_PARTS];
-	const struct reading *selected = node_screen_selected(screen), *first = NULL;
-	const struct reading *lost = find_lost_gpu(&parts->snapshot);
+	const struct series *selected = node_screen_selected(screen), *first = NULL;
+	const struct series *lost = find_lost_gpu(&parts->snapshot);
 	int n = 0, best = 0;
 	char *message = NULL;
 
-	for (size_t i = 0; i < node->n_readings; i++) {
-		const struct reading *reading = &node->readings[i];
+	for (size_t i = 0; i < node->n_series; i++) {
+		const struct series *series = &node->series[i];
 
-		if (!reading->unmeasurable)
+		if (!series_is_unmeasurable(series))
 			continue;
-		int rank = node_state_rank(reading->metric) -
-			   1000 * (strcmp(reading->reason, "denied") == 0);
+		int rank =
+			node_state_rank(series->metric) - 1000 * (series->reason == REASON_DENIED);
 
 		if (!n++ || rank < best) {
-			first = reading;
+			first = series;
 			best = rank;
 		}
 	}
@@ -385,7 +384,7 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 {
 	static const int order[] = { PANE_METRICS, CHART,     PANE_MAP,
 				     PANE_SOCKETS, PANE_GPUS, PANE_JOBS };
-	const struct reading *selected = node_screen_selected(screen);
+	const struct series *selected = node_screen_selected(screen);
 	bool beside = area.width >= WIDE && (!screen->zoomed || screen->focus == PANE_METRICS);
 	int side = beside ? area.width * 2 / 5 : 0;
 	struct pane_heights layout = { .left = area.height };
@@ -439,7 +438,7 @@ static void draw_panes(struct node_screen *screen, struct listing *tables, struc
 
 static void draw_page(struct node_screen *screen, struct canvas *canvas, struct area area)
 {
-	const struct snapshot *snapshots[N_SNAPSHOT_TOPICS];
+	const struct series_set *snapshots[N_SNAPSHOT_TOPICS];
 	struct text missing = { 0 };
 
 	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)

@@ -30,7 +30,7 @@ struct node_screen {
 void node_screen_init(struct node_screen *screen, const struct node_state *node_state);
 
 /* NULL if the node has no metric at all. */
-const struct reading *node_screen_selected(const struct node_screen *screen);
+const struct series *node_screen_selected(const struct node_screen *screen);
 
 /* Returns false if the key asks to leave this screen. */
 bool node_screen_act(struct node_screen *screen, enum action action);

@@ -1,6 +1,8 @@
 /* All that is known about one node. */
 #include "client/top/node_state.h"
 
+#include "format/json.h"
+
 #include <math.h>
 #include <string.h>
 
@@ -50,76 +52,73 @@ const struct trend *node_state_trend(const struct node_state *node, const char *
 	return find_trend(node, metric);
 }
 
-static void list_metric(struct node_state *node, const struct reading *reading)
+static void list_metric(struct node_state *node, const struct series *series)
 {
-	const struct reading **slot = ARRAY_PUSH(node->metrics, node->n_metrics);
-	int rank = node_state_rank(reading->metric);
+	const struct series **slot = ARRAY_PUSH(node->metrics, node->n_metrics);
+	int rank = node_state_rank(series->metric);
 
 	for (;
 	     !node->keep_order && slot > node->metrics && node_state_rank(slot[-1]->metric) > rank;
 	     slot--)
 		*slot = slot[-1];
-	*slot = reading;
+	*slot = series;
 }
 
 static void take_node(struct node_state *node)
 {
-	const struct snapshot *snapshot = &node->latest[TOPIC_NODE].snapshot;
+	const struct series_set *snapshot = &node->latest[TOPIC_NODE].snapshot;
 
 	free(node->metrics);
 	node->metrics = NULL;
 	node->n_metrics = 0;
-	for (size_t i = 0; i < snapshot->n_readings; i++) {
-		const struct reading *reading = &snapshot->readings[i];
+	for (size_t i = 0; i < snapshot->n_series; i++) {
+		const struct series *series = &snapshot->series[i];
 		size_t n = node->trend_names.n;
 
-		if (reading->unmeasurable)
+		if (series_is_unmeasurable(series))
 			continue;
-		list_metric(node, reading);
-		size_t index = strset_add(&node->trend_names, reading->metric);
+		list_metric(node, series);
+		size_t index = strset_add(&node->trend_names, series->metric);
 
 		if (index == n)
 			(void)ARRAY_PUSH(node->trends, n);
-		trend_add(&node->trends[index], node->step_ns, snapshot, reading->value);
+		trend_add(&node->trends[index], node->step_ns, *snapshot->points,
+			  series->results->value);
 	}
 }
 
 /* Whether a step is empty only because a late interval covers it and ends in a later step. */
-static bool is_within_next(const json_t *history, size_t step)
+static bool is_within_next(const struct series_set *history, size_t step)
 {
-	const json_t *series = json_array_get(json_object_get(history, "series"), 0);
-	const char *reason =
-		json_string_value(json_array_get(json_object_get(series, "reasons"), step));
-
-	return reply_number(json_array_get(json_object_get(history, "seconds"), step)) == 0 &&
-	       reason && strcmp(reason, "waiting") == 0;
+	return history->n_series && history->points[step].seconds == 0 &&
+	       history->series->results[step].reason == REASON_WAITING;
 }
 
-static void take_history(struct node_state *node, const json_t *history)
+static void take_history(struct node_state *node, const struct text *json)
 {
-	const json_t *times = json_object_get(history, "times");
-	const json_t *all = json_object_get(history, "series");
+	struct series_set history = { 0 };
+	struct error ignored; /* the trends then start empty */
 
-	for (size_t t = json_array_size(times), from = t; t-- > 0;) {
-		int64_t time_ns = reply_time(json_array_get(times, t));
-
-		from = is_within_next(history, t) ? from : t;
-		for (size_t s = 0; s < json_array_size(all); s++) {
-			const json_t *series = json_array_get(all, s);
-			const json_t *values = json_object_get(series, "values");
-			struct trend *trend = find_trend(node, reply_string(series, "metric"));
+	if (series_set_from_json(&history, SERIES_HISTORY, json, &ignored) < 0)
+		return;
+	for (size_t step = history.n_points, from = step; step-- > 0;) {
+		if (from == history.n_points || !is_within_next(&history, step))
+			from = step;
+		for (size_t i = 0; i < history.n_series; i++) {
+			struct trend *trend = find_trend(node, history.series[i].metric);
 
 			if (trend)
-				trend_fill(trend, time_ns,
-					   reply_number(json_array_get(values, from)));
+				trend_fill(trend, history.points[step].time_ns,
+					   history.series[i].results[from].value);
 		}
 	}
+	series_set_free(&history);
 }
 
-static void take_members(struct node_state *node, json_t *members)
+static void take_topology(struct node_state *node, const json_t *topology)
 {
-	const char *name;
-	json_t *list;
+	const json_t *item;
+	size_t index;
 
 	for (size_t i = 0; i < node->n_sockets; i++) {
 		free(node->sockets[i].name);
@@ -128,13 +127,12 @@ static void take_members(struct node_state *node, json_t *members)
 	free(node->sockets);
 	node->sockets = NULL;
 	node->n_sockets = 0;
-	json_object_foreach(members, name, list) {
+	json_array_foreach(json_object_get(topology, "sockets"), index, item) {
 		struct socket_members *socket = ARRAY_PUSH(node->sockets, node->n_sockets);
 		struct error err;
 
-		socket->name = xstrdup(name);
-		if (!json_is_string(list) ||
-		    idset_parse(&socket->cpus, json_string_value(list), &err) < 0)
+		socket->name = xstrdup(reply_string(item, "scope") ?: "");
+		if (idset_parse(&socket->cpus, reply_string(item, "cpus") ?: "", &err) < 0)
 			idset_free(&socket->cpus);
 	}
 }
@@ -151,10 +149,8 @@ static void take_json(struct node_state *node, const struct message *message, js
 		replace_json(&node->status, json);
 	} else if (message->topic == TOPIC_CATALOG) {
 		replace_json(&node->catalog, json);
-	} else if (message->topic == TOPIC_MEMBERS) {
-		take_members(node, json);
-	} else if (message->topic == TOPIC_HISTORY) {
-		take_history(node, json);
+	} else if (message->topic == TOPIC_TOPOLOGY) {
+		take_topology(node, json);
 	} else if (message->topic == TOPIC_JOBS) {
 		replace_json(&node->jobs, json);
 		node->jobs_at_ns = message->at_ns;
@@ -175,6 +171,10 @@ void node_state_take(struct node_state *node, const struct message *message)
 		if (latest_snapshot_take(&node->latest[message->topic], message) &&
 		    message->topic == TOPIC_NODE)
 			take_node(node);
+		return;
+	}
+	if (!problem && message->topic == TOPIC_HISTORY) {
+		take_history(node, &message->body);
 		return;
 	}
 	if (!problem && reply_parse(&message->body, &json, &err) < 0)
@@ -232,7 +232,7 @@ void node_state_free(struct node_state *node)
 {
 	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)
 		latest_snapshot_free(&node->latest[i]);
-	take_members(node, NULL);
+	take_topology(node, NULL);
 	json_decref(node->status);
 	json_decref(node->catalog);
 	json_decref(node->jobs);

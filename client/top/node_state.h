@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/idset.h"
+#include "client/fetch/reply.h"
 #include "client/top/latest_snapshot.h"
 #include "client/top/trend.h"
 #include "model/topology.h"
@@ -15,7 +16,7 @@ enum topic {
 
 	TOPIC_STATUS,
 	TOPIC_CATALOG,
-	TOPIC_MEMBERS, /* {"socket0": "0-63,128-191", ...} */
+	TOPIC_TOPOLOGY,
 	TOPIC_HISTORY,
 	TOPIC_JOBS,
 	TOPIC_ENDED_JOBS,
@@ -38,8 +39,8 @@ struct node_state {
 	struct latest_snapshot latest[N_SNAPSHOT_TOPICS];
 	json_t *status, *catalog;
 
-	/* The readings of the metrics that the node can measure, the headlines first. */
-	const struct reading **metrics;
+	/* The series of the metrics that the node can measure, the headlines first. */
+	const struct series **metrics;
 	size_t n_metrics;
 
 	struct strset trend_names;

@@ -66,17 +66,23 @@ int paint_value_width(const char *unit)
 	return (int)strlen(human_quantity(1234.5, unit).text) + (strcmp(unit, "B") == 0);
 }
 
-void paint_value(struct pen pen, const struct reading *reading, int style)
+void paint_value(struct pen pen, const struct series *series, int style)
 {
-	if (reading->reason) {
-		pen_add_end(&pen, INK_MUTED, reading->reason);
+	paint_result(pen, series->results, series->unit, series_reason_name(series, series->reason),
+		     style);
+}
+
+void paint_result(struct pen pen, const struct result *result, const char *unit, const char *reason,
+		  int style)
+{
+	if (reason) {
+		pen_add_end(&pen, INK_MUTED, reason);
 		return;
 	}
-	struct quantity quantity = human_quantity(reading->value, reading->unit);
+	struct quantity quantity = human_quantity(result->value, unit);
 
 	/* A cut number would be a wrong one. */
-	if (pen_measure(&pen, quantity.text) + (int)strlen(reading_mark(reading)) >
-	    pen_room(&pen)) {
+	if (pen_measure(&pen, quantity.text) + (int)strlen(result_mark(result)) > pen_room(&pen)) {
 		pen_add_end(&pen, INK_MUTED, "…");
 		return;
 	}
@@ -85,7 +91,7 @@ void paint_value(struct pen pen, const struct reading *reading, int style)
 		pen_add_end(&pen, INK_MUTED, " ");
 	}
 	pen_add_end(&pen, style, quantity.number);
-	pen_add_end(&pen, INK_WARNING, reading_mark(reading));
+	pen_add_end(&pen, INK_WARNING, result_mark(result));
 }
 
 void paint_meter(struct pen pen, double value, double top)

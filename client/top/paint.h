@@ -1,6 +1,7 @@
 /* What the panes are made of: rules, values, meters and plots. */
 #pragma once
 
+#include "client/render/cells.h"
 #include "client/top/canvas.h"
 #include "client/top/trend.h"
 
@@ -26,7 +27,11 @@ struct pen paint_title(struct pen line, char key, const char *name, bool focused
 int paint_value_width(const char *unit);
 
 /* Draws the value and its marks, or the reason that there is none, at the right end. */
-void paint_value(struct pen pen, const struct reading *reading, int style);
+void paint_value(struct pen pen, const struct series *series, int style);
+
+/* The same for a result alone. reason is the word for a missing one, or NULL. */
+void paint_result(struct pen pen, const struct result *result, const char *unit, const char *reason,
+		  int style);
 
 void paint_meter(struct pen pen, double value, double top);
 

@@ -91,50 +91,6 @@ static void follow_stream(int fd, void *context)
 	text_free(&fetcher.body);
 }
 
-/* Adds the ids of the sockets or CPUs that are within a scope. */
-static int list_ids(struct fetcher *fetcher, const char *level, const char *scope,
-		    struct idset *ids)
-{
-	struct snapshot snapshot = { 0 };
-	int status = fetch(fetcher, (struct api_request){ "/v1/snapshot",
-							  { { "metrics", "cpu.busy" },
-							    { "by", level },
-							    { "scope", scope } } });
-
-	if (status == 0)
-		status = snapshot_parse(&snapshot, &fetcher->body, &fetcher->err);
-	for (size_t i = 0; status == 0 && i < snapshot.n_readings; i++)
-		status = idset_parse(ids, string_after(snapshot.readings[i].scope, level) ?: "",
-				     &fetcher->err);
-	snapshot_free(&snapshot);
-	return status;
-}
-
-/* No route gives the topology, but a query narrowed to a socket names that socket's CPUs. */
-static void relay_members(struct fetcher *fetcher)
-{
-	struct idset sockets = { 0 };
-	struct text json = { 0 };
-	int status = list_ids(fetcher, "socket", NULL, &sockets);
-
-	text_add(&json, "{");
-	for (int id = -1; status == 0 && (id = idset_next(&sockets, id + 1)) >= 0;) {
-		char *name = xasprintf("socket%d", id);
-		struct idset cpus = { 0 };
-
-		status = list_ids(fetcher, "cpu", name, &cpus);
-		text_printf(&json, "%s\"%s\":\"", json.length > 1 ? "," : "", name);
-		idset_format(&cpus, "", &json);
-		text_add(&json, "\"");
-		idset_free(&cpus);
-		free(name);
-	}
-	text_add(&json, "}");
-	worker_send(fetcher->fd, TOPIC_MEMBERS, status, &json, &fetcher->err);
-	text_free(&json);
-	idset_free(&sockets);
-}
-
 static void fetch_details(int fd, void *context)
 {
 	const struct api_request jobs = { "/v1/jobs",
@@ -150,7 +106,7 @@ static void fetch_details(int fd, void *context)
 		if (details.metadata) {
 			relay(&fetcher, TOPIC_STATUS, (struct api_request){ "/v1/status" });
 			relay(&fetcher, TOPIC_CATALOG, (struct api_request){ "/v1/metrics" });
-			relay_members(&fetcher);
+			relay(&fetcher, TOPIC_TOPOLOGY, (struct api_request){ "/v1/topology" });
 		}
 		if (*details.metric)
 			relay(&fetcher, TOPIC_MAP,

@@ -104,7 +104,7 @@ static void act(struct top *top, enum action action)
 
 static int update(struct top *top, struct error *err)
 {
-	const struct reading *selected = node_screen_selected(&top->screen);
+	const struct series *selected = node_screen_selected(&top->screen);
 	int status = 0;
 
 	if (top->hosts_screen.n && !top->hosts_worker.pid)

@@ -13,15 +13,15 @@ static void advance(struct trend *trend, double steps)
 		trend->values[i] = NAN;
 }
 
-void trend_add(struct trend *trend, int64_t step_ns, const struct snapshot *snapshot, double value)
+void trend_add(struct trend *trend, int64_t step_ns, struct point point, double value)
 {
-	double steps = round((double)(snapshot->time_ns - trend->end_ns) / (double)step_ns);
-	double covered = round(snapshot->seconds * SECOND_NS / (double)step_ns);
+	double steps = round((double)(point.time_ns - trend->end_ns) / (double)step_ns);
+	double covered = round(point.seconds * SECOND_NS / (double)step_ns);
 
 	if (steps < 0 || step_ns != trend->step_ns)
 		steps = TREND_SLOTS;
 	advance(trend, steps);
-	trend->end_ns = snapshot->time_ns;
+	trend->end_ns = point.time_ns;
 	trend->step_ns = step_ns;
 	trend->values[0] = (float)value;
 	for (int i = 1; i < fmin(fmin(steps, covered), TREND_SLOTS); i++)

@@ -1,7 +1,8 @@
 /* The recent values of one series, one for each step of time. */
 #pragma once
 
-#include "client/fetch/snapshot.h"
+#include "base/parse.h"
+#include "model/series_set.h"
 
 #define TREND_SLOTS 320
 
@@ -12,7 +13,7 @@ struct trend {
 };
 
 /* Steps that were left out become gaps. Another step, or a clock that went back, starts afresh. */
-void trend_add(struct trend *trend, int64_t step_ns, const struct snapshot *snapshot, double value);
+void trend_add(struct trend *trend, int64_t step_ns, struct point point, double value);
 
 /* Fills a gap from the history, in which a step ends at or after the interval that it holds. */
 void trend_fill(struct trend *trend, int64_t time_ns, double value);

@@ -1,6 +1,6 @@
 /* hwtally gpu decode: a file of i915-perf-recorder, shown as a history. */
 #include "client/fetch/recording.h"
-#include "client/render/history.h"
+#include "client/render/print.h"
 #include "client/verb.h"
 
 #include <string.h>
@@ -15,14 +15,14 @@ static const struct option_spec option_step = {
 static const struct option_spec option_total = { "total", NULL,
 						 "one count and one mean for the whole file" };
 
-static int answer_from(const char *path, const struct history_request *request, struct text *body,
-		       struct error *err)
+static int answer_from(const char *path, const struct history_request *request,
+		       struct series_set *history, struct error *err)
 {
 	FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
 
 	if (!file)
 		return error_set(err, -errno, "cannot open %s", path);
-	int status = replay_answer(file, basename(path), request, body, err);
+	int status = recording_read(file, basename(path), request, history, err);
 
 	if (status < 0)
 		error_prefix(err, "%s", path);
@@ -39,23 +39,17 @@ static int run(const struct args *args, struct error *err)
 		.by = args_value(args, &option_level),
 		.step = args_value(args, &option_step),
 		.total = total ? "yes" : NULL,
-		.format = args->format == FORMAT_CSV && !total ? "csv" : NULL,
-		.layout = args_value(args, &option_long) ? "long" : NULL,
 	};
 	struct history_request request;
-	struct text body = { 0 };
+	struct series_set history = { 0 };
 	int status = history_request_parse(&request, &words, 0, TIMESTAMP_ZONE_REQUIRED, err);
 
 	if (status == 0)
-		status = answer_from(args->operands[0], &request, &body, err);
-	if (status == 0 && (request.csv || args->format == FORMAT_JSON))
-		status = output_write(&body, err);
-	else if (status == 0 && total)
-		status = history_print_totals(&body, false, args->format, err);
-	else if (status == 0)
-		status = history_print_timeline(&body, false, err);
+		status = answer_from(args->operands[0], &request, &history, err);
+	if (status == 0)
+		status = print_series_set(args, &history, false, err);
 	history_request_free(&request);
-	text_free(&body);
+	series_set_free(&history);
 	return status;
 }
 

@@ -4,8 +4,9 @@
 #include "base/host.h"
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/hosts/merge_hosts.h"
-#include "client/render/history.h"
+#include "client/render/print.h"
 #include "client/verb.h"
+#include "format/json.h"
 
 #define HOSTS_TIMEOUT_NS (20 * SECOND_NS)
 
@@ -21,20 +22,13 @@ static const struct option_spec option_total = { "total", NULL,
 static const struct option_spec option_db = { "db", "FILE",
 					      "read this database, not the daemon's" };
 
-static int ask_file(const char *path, const struct history_words *words, struct text *body,
-		    struct error *err)
+static enum series_set_kind kind_of(const struct history_words *words)
 {
-	struct history_request request;
-	int status = history_request_parse(&request, words, host_now(host_linux(), CLOCK_REALTIME),
-					   TIMESTAMP_ZONE_REQUIRED, err);
-
-	if (status == 0)
-		status = history_answer(path, &request, body, err);
-	history_request_free(&request);
-	return status;
+	return words->total ? SERIES_TOTAL : SERIES_HISTORY;
 }
 
-static struct api_request request_for(const struct args *args, const struct history_words *words)
+static struct api_request request_for(const struct args *args, const struct history_words *words,
+				      bool long_csv)
 {
 	return (struct api_request){ "/v1/history",
 				     { API_QUERY(args),
@@ -42,17 +36,30 @@ static struct api_request request_for(const struct args *args, const struct hist
 				       { "to", words->to },
 				       { "step", words->step },
 				       { "total", words->total },
-				       { "format", words->format },
-				       { "layout", words->layout } },
+				       { "format", long_csv ? "csv" : NULL },
+				       { "layout", long_csv ? "long" : NULL } },
 				     .wait_ns = MINUTE_NS };
 }
 
-static int ask_daemon(const struct args *args, const struct history_words *words, struct text *body,
-		      struct error *err)
+/* Long CSV has the flags of each value, which JSON lacks, so the daemon's own is passed on. */
+static int show_from_daemon(const struct args *args, const struct history_words *words,
+			    struct error *err)
 {
-	const struct api_request request = request_for(args, words);
+	bool long_csv = args_value(args, &option_long) && !words->total;
+	const struct api_request request = request_for(args, words, long_csv);
+	struct series_set history = { 0 };
+	struct text body = { 0 };
+	int status = api_ask(args, &request, long_csv ? "text/csv" : REPLY_JSON, &body, err);
 
-	return api_ask(args, &request, words->format ? "text/csv" : REPLY_JSON, body, err);
+	if (status == 0 && long_csv)
+		return output_finish(&body, err);
+	if (status == 0)
+		status = series_set_from_json(&history, kind_of(words), &body, err);
+	text_free(&body);
+	if (status == 0)
+		status = print_series_set(args, &history, !words->metrics, err);
+	series_set_free(&history);
+	return status;
 }
 
 /* Every host gets the same range and step, so that their points line up. */
@@ -73,38 +80,41 @@ static int ask_hosts(struct host_replies *all, const struct args *args,
 		words.total = "yes";
 	else
 		words.step = step.text;
-	const struct api_request question = request_for(args, &words);
+	const struct api_request question = request_for(args, &words, false);
 
-	return status < 0 ? status : host_replies_ask(all, args, &question, HOSTS_TIMEOUT_NS, err);
+	return status < 0 ? status
+			  : host_replies_ask_values(all, args, &question, kind_of(&words),
+						    HOSTS_TIMEOUT_NS, err);
 }
 
 static int ask_many(struct host_replies *all, const struct args *args,
-		    const struct history_words *words, struct text *body, struct error *err)
+		    const struct history_request *request, struct series_set *history,
+		    struct error *err)
 {
+	int status = (args_value(args, &option_cluster) ? cluster_history
+							: ask_hosts)(all, args, request, err);
+
+	return status < 0 ? status : merge_hosts_values(all, history, err);
+}
+
+/* From the database at path or, without one, from several hosts. */
+static int show(const struct args *args, const char *path, const struct history_words *words,
+		struct error *err)
+{
+	struct series_set history = { 0 };
+	struct host_replies all = { 0 };
 	struct history_request request;
 	int status = history_request_parse(&request, words, host_now(host_linux(), CLOCK_REALTIME),
 					   TIMESTAMP_ZONE_REQUIRED, err);
 
 	if (status == 0)
-		status = args_value(args, &option_cluster)
-				 ? cluster_history(all, args, &request, err)
-				 : ask_hosts(all, args, &request, err);
+		status = path ? history_answer(path, &request, &history, err)
+			      : ask_many(&all, args, &request, &history, err);
+	if (status == 0)
+		status = print_series_set(args, &history, !words->metrics, err);
+	series_set_free(&history);
 	history_request_free(&request);
-	return status < 0 ? status : merge_hosts_histories(all, body, err);
-}
-
-static int print(const struct args *args, const struct history_words *words, struct text *body,
-		 struct error *err)
-{
-	if (words->format)
-		return output_write(body, err);
-	if (args->format == FORMAT_JSON)
-		return history_print_json(body, err);
-	if (words->total)
-		return history_print_totals(body, !words->metrics, args->format, err);
-	if (args->format == FORMAT_CSV)
-		return history_print_csv(body, args_value(args, &option_long) != NULL, err);
-	return history_print_timeline(body, !words->metrics, err);
+	return host_replies_finish(&all, status);
 }
 
 static int run(const struct args *args, struct error *err)
@@ -116,8 +126,6 @@ static int run(const struct args *args, struct error *err)
 				       .step = args_value(args, &option_step),
 				       .total = args_value(args, &option_total) ? "yes" : NULL };
 	struct timestamp_text from, to;
-	struct host_replies all = { 0 };
-	struct text body = { 0 };
 	bool many = host_replies_is_asked(args);
 	int status = host_replies_check_options(args, err);
 
@@ -133,20 +141,7 @@ static int run(const struct args *args, struct error *err)
 		return error_mistake(
 			err, "usage",
 			"--db is one node's, so it cannot go with --hosts or --cluster");
-	/* Other CSV is made here: the daemon's has no counts, and only its long one has flags. */
-	if (args->format == FORMAT_CSV && args_value(args, &option_long) && !words.total && !many) {
-		words.format = "csv";
-		words.layout = "long";
-	}
-	if (many)
-		status = ask_many(&all, args, &words, &body, err);
-	else
-		status = path ? ask_file(path, &words, &body, err)
-			      : ask_daemon(args, &words, &body, err);
-	if (status == 0)
-		status = print(args, &words, &body, err);
-	text_free(&body);
-	return host_replies_finish(&all, status);
+	return path || many ? show(args, path, &words, err) : show_from_daemon(args, &words, err);
 }
 
 const struct verb verb_history = {

@@ -1,17 +1,17 @@
 /* hwtally snapshot and hwtally get: one reading. */
+#include "client/fetch/snapshot.h"
 #include "base/log.h"
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/hosts/merge_hosts.h"
-#include "client/render/snapshot_csv.h"
-#include "client/render/snapshot_table.h"
+#include "client/render/print.h"
 #include "client/verb.h"
 
 #include <string.h>
 #include <sys/param.h>
 
-/* all stays empty for a single daemon. */
-static int fetch(struct snapshot *snapshot, struct host_replies *all, const struct args *args,
-		 const char *metrics, struct text *body, struct error *err)
+/* all stays empty for a single daemon. Otherwise the snapshot borrows from it. */
+static int fetch(struct series_set *snapshot, struct host_replies *all, const struct args *args,
+		 const char *metrics, struct error *err)
 {
 	const struct api_request request = { "/v1/snapshot",
 					     { { "metrics", metrics },
@@ -20,127 +20,103 @@ static int fetch(struct snapshot *snapshot, struct host_replies *all, const stru
 					       { "window", args_value(args, &option_window) } } };
 	int status = host_replies_check_options(args, err);
 
-	*snapshot = (struct snapshot){ 0 };
 	if (status < 0)
 		return status;
 	if (!host_replies_is_asked(args))
-		return snapshot_fetch(snapshot, args, metrics, body, err);
+		return snapshot_fetch(snapshot, args, metrics, err);
 	status = args_value(args, &option_cluster)
 			 ? cluster_snapshot(all, args, metrics, err)
-			 : host_replies_ask(all, args, &request, HOST_REPLY_TIMEOUT_NS, err);
-	if (status == 0)
-		status = merge_hosts_snapshots(all, body, err);
-	return status < 0 ? status : snapshot_parse(snapshot, body, err);
-}
-
-static void add_for_machines(struct text *out, const struct args *args,
-			     const struct snapshot *snapshot, const struct text *body)
-{
-	struct snapshot_csv records = { args_value(args, &option_long) != NULL };
-
-	if (args->format == FORMAT_JSON)
-		reply_add_verbatim(out, body);
-	else
-		snapshot_csv_add(&records, snapshot, out);
-	snapshot_csv_free(&records);
+			 : host_replies_ask_values(all, args, &request, SERIES_SNAPSHOT,
+						   HOST_REPLY_TIMEOUT_NS, err);
+	return status < 0 ? status : merge_hosts_values(all, snapshot, err);
 }
 
 static int run_snapshot(const struct args *args, struct error *err)
 {
 	const char *metrics = args_value(args, &option_metrics);
-	struct text body = { 0 }, out = { 0 };
+	struct series_set snapshot = { 0 };
 	struct host_replies all = { 0 };
-	struct snapshot snapshot;
-	int status = fetch(&snapshot, &all, args, metrics, &body, err);
+	int status = fetch(&snapshot, &all, args, metrics, err);
 
-	if (status == 0) {
-		if (args->format == FORMAT_TABLE)
-			snapshot_table_add(&out, &snapshot, !metrics, output_screen().columns);
-		else
-			add_for_machines(&out, args, &snapshot, &body);
-		status = output_finish(&out, err);
-	}
-	snapshot_free(&snapshot);
-	text_free(&body);
+	if (status == 0)
+		status = print_series_set(args, &snapshot, !metrics, err);
+	series_set_free(&snapshot);
 	return host_replies_finish(&all, status);
 }
 
 /* A bare number has no place for these, so they go to stderr. Returns the exit status. */
-static int explain(const struct reading *reading)
+static int explain(const struct series *series)
 {
-	char *flags = reply_join(reading->flags, ", ");
-	char *what = reading->host ? xasprintf("%s: %s", reading->host, reading->metric)
-				   : xstrdup(reading->metric);
+	char *flags = flags_join(series->results->flags, ", ");
+	char *what = series->host ? xasprintf("%s: %s", series->host, series->metric)
+				  : xstrdup(series->metric);
 
-	if (reading->reason && !reading->silent)
-		log_error("%s has no value (%s): %s", what, reading->reason, reading->detail);
-	else if (*flags)
+	if (series->reason && !series->stand_in)
+		log_error("%s has no value (%s): %s", what,
+			  series_reason_name(series, series->reason), series->detail);
+	else if (flags)
 		log_warning("%s is flagged as %s", what, flags);
 	free(what);
 	free(flags);
-	return reading->reason ? EXIT_MISSING : 0;
+	return series->reason ? EXIT_MISSING : 0;
 }
 
-/* The most that one host has. Its readings stand together. */
-static size_t count_values(const struct snapshot *snapshot)
+/* The most that one host has. */
+static size_t count_values(const struct series_set *snapshot)
 {
-	const struct reading *readings = snapshot->readings;
+	const struct series *series = snapshot->series;
 	size_t most = 0;
 
-	for (size_t i = 0, first = 0; i < snapshot->n_readings; i++) {
-		if (readings[i].host && readings[first].host &&
-		    strcmp(readings[i].host, readings[first].host) != 0)
+	for (size_t i = 0, first = 0; i < snapshot->n_series; i++) {
+		if (snapshot->several && strcmp(series[i].host, series[first].host) != 0)
 			first = i;
 		most = MAX(most, i + 1 - first);
 	}
 	return most;
 }
 
-static void add_bare(struct text *out, const struct reading *reading)
-{
-	if (reading->reason)
-		return;
-	if (reading->host) {
-		text_add_printable(out, reading->host);
-		text_add(out, " ");
-	}
-	text_add_number(out, reading->value);
-	text_add(out, "\n");
-}
-
-static int print_value(const struct args *args, const struct snapshot *snapshot,
-		       const struct text *body, struct error *err)
+static int print_bare(const struct series_set *snapshot, struct error *err)
 {
 	struct text out = { 0 };
 
+	for (const struct series *series = snapshot->series;
+	     series < snapshot->series + snapshot->n_series; series++) {
+		if (series->reason)
+			continue;
+		if (series->host) {
+			text_add_printable(&out, series->host);
+			text_add(&out, " ");
+		}
+		text_add_number(&out, series->results->value);
+		text_add(&out, "\n");
+	}
+	return output_finish(&out, err);
+}
+
+static int print_value(const struct args *args, struct series_set *snapshot, struct error *err)
+{
 	if (count_values(snapshot) != 1)
 		return error_mistake(err, "usage",
 				     "get prints one value, but this asks for %zu; name one metric "
 				     "and one --scope, or use 'hwtally snapshot'",
 				     count_values(snapshot));
-	if (args->format != FORMAT_TABLE)
-		add_for_machines(&out, args, snapshot, body);
-	else
-		for (size_t i = 0; i < snapshot->n_readings; i++)
-			add_bare(&out, &snapshot->readings[i]);
-	int status = output_finish(&out, err);
+	int status = args->format == FORMAT_TABLE ? print_bare(snapshot, err)
+						  : print_series_set(args, snapshot, false, err);
 
-	for (size_t i = 0; i < snapshot->n_readings && status >= 0; i++)
-		status |= explain(&snapshot->readings[i]);
+	for (size_t i = 0; i < snapshot->n_series && status >= 0; i++)
+		status |= explain(&snapshot->series[i]);
 	return status;
 }
 
 static int run_get(const struct args *args, struct error *err)
 {
-	struct text body = { 0 };
+	struct series_set snapshot = { 0 };
 	struct host_replies all = { 0 };
-	struct snapshot snapshot;
-	int status = fetch(&snapshot, &all, args, args->operands[0], &body, err);
+	int status = fetch(&snapshot, &all, args, args->operands[0], err);
 
 	if (status == 0)
-		status = print_value(args, &snapshot, &body, err);
-	snapshot_free(&snapshot);
-	text_free(&body);
+		status = print_value(args, &snapshot, err);
+	series_set_free(&snapshot);
 	return host_replies_finish(&all, status);
 }
 

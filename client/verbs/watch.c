@@ -2,10 +2,12 @@
 #include "base/log.h"
 #include "base/parse.h"
 #include "client/fetch/api.h"
-#include "client/render/snapshot_csv.h"
+#include "client/render/print.h"
 #include "client/render/units.h"
-#include "client/render/watch_table.h"
 #include "client/verb.h"
+#include "format/json.h"
+
+#include <inttypes.h>
 
 static const struct option_spec option_interval = {
 	"interval", "DURATION", "time between values, from 1ms (default: the daemon's)"
@@ -15,11 +17,8 @@ static const struct option_spec option_count = { "count", "N", "stop after N int
 static volatile sig_atomic_t interrupted;
 
 struct watch {
-	enum format format;
 	uint64_t remaining;
-	struct watch_table ticker;
-	struct snapshot_csv records;
-	struct text out;
+	struct stream_printer printer;
 };
 
 static void interrupt(int signal_number)
@@ -38,45 +37,27 @@ static void catch_signals(void)
 	sigaction(SIGTERM, &action, NULL);
 }
 
-static int print(struct watch *watch, const struct snapshot *snapshot, const struct text *body,
-		 struct error *err)
-{
-	if (snapshot->skipped > 0)
-		log_warning("fell behind and skipped %.0f interval%s; the next values cover %s",
-			    snapshot->skipped, snapshot->skipped == 1 ? "" : "s",
-			    human_quantity(snapshot->seconds, "s").text);
-	if (watch->format == FORMAT_JSON) {
-		reply_add_verbatim(&watch->out, body);
-	} else if (watch->format == FORMAT_CSV) {
-		snapshot_csv_add(&watch->records, snapshot, &watch->out);
-	} else {
-		if (watch->ticker.step == 0)
-			watch->ticker.step = snapshot->seconds;
-		watch->ticker.screen = output_screen();
-		watch_table_add(&watch->ticker, snapshot, &watch->out);
-	}
-	return output_write(&watch->out, err);
-}
-
 static int take_snapshot(void *context, const char *name, const struct text *body,
 			 struct error *err)
 {
 	struct watch *watch = context;
-	struct snapshot snapshot;
-	int status = snapshot_parse(&snapshot, body, err);
+	struct series_set snapshot = { 0 };
+	int status = series_set_from_json(&snapshot, SERIES_SNAPSHOT, body, err);
 
+	if (snapshot.skipped)
+		log_warning("fell behind and skipped %" PRIu64
+			    " interval%s; the next values cover %s",
+			    snapshot.skipped, snapshot.skipped == 1 ? "" : "s",
+			    human_quantity(snapshot.points->seconds, "s").text);
 	if (status == 0)
-		status = print(watch, &snapshot, body, err);
-	snapshot_free(&snapshot);
+		status = stream_printer_add(&watch->printer, &snapshot, err);
+	series_set_free(&snapshot);
 	return status < 0 ? status : --watch->remaining == 0 || interrupted;
 }
 
 static int run(const struct args *args, struct error *err)
 {
-	struct watch watch = { .format = args->format,
-			       .remaining = UINT64_MAX,
-			       .ticker = { .fold = !args_value(args, &option_metrics) },
-			       .records = { args_value(args, &option_long) != NULL } };
+	struct watch watch = { .remaining = UINT64_MAX };
 	const struct api_request request = {
 		"/v1/stream",
 		{ API_QUERY(args), { "interval", args_value(args, &option_interval) } },
@@ -91,13 +72,12 @@ static int run(const struct args *args, struct error *err)
 		status = api_open(args, &api, err);
 	if (status < 0)
 		return status;
-	watch.ticker.step = (double)interval_ns / SECOND_NS;
+	stream_printer_init(&watch.printer, args, !args_value(args, &option_metrics));
+	watch.printer.table.step = (double)interval_ns / SECOND_NS;
 	catch_signals();
 	status = api_stream(api, &request, take_snapshot, &watch, &interrupted, err);
 	api_close(api);
-	watch_table_free(&watch.ticker);
-	snapshot_csv_free(&watch.records);
-	text_free(&watch.out);
+	stream_printer_free(&watch.printer);
 	return status;
 }
 

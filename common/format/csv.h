@@ -1,21 +1,29 @@
-/* The two CSV layouts of readings (RFC 4180), shared by live and stored output. */
+/* Series sets as CSV (RFC 4180): wide with a column for each series, or long with a row for each
+ * value. */
 #pragma once
 
-#include "base/text.h"
+#include "model/series_set.h"
 
 #define CSV_END "\r\n"
 #define CSV_WIDE_START "time,seconds"
-#define CSV_LONG_HEADER "time,seconds,host,metric,scope,value,unit,coverage,reason,flags" CSV_END
 
-struct csv_reading {
-	const char *time, *host, *metric, *scope, *unit;
-	const char *reason; /* NULL or "" if there is a value */
-	const char *flags;  /* names with spaces between them, or NULL */
-	double seconds, value, coverage;
+/* For one set, or for several in a row under one header. */
+struct csv_writer {
+	bool long_layout;
+	bool quiet; /* about flags, for which the wide layout has no place */
+
+	bool started;
+	struct strset columns; /* those of the header, and then those that came too late for it */
+	size_t n_in_header;
+	size_t n_absent;	/* columns that the last set lacked */
+	struct strset warnings; /* each is given once */
 };
 
-/* Each of these two starts with its comma. NaN is an empty cell. */
-void csv_add_column(struct text *out, const char *metric, const char *scope, const char *unit);
-void csv_add_number(struct text *out, double number);
+void csv_writer_init(struct csv_writer *writer, bool long_layout, bool quiet);
+void csv_writer_free(struct csv_writer *writer);
 
-void csv_add_long_row(struct text *out, const struct csv_reading *reading);
+/*
+ * The first set fixes the wide layout's columns. Later, one that is absent has empty cells and a
+ * new one is left out, each with a warning. Several hosts have a row each.
+ */
+void csv_writer_add(struct csv_writer *writer, const struct series_set *set, struct text *out);

@@ -7,5 +7,6 @@ libcommon_a_SOURCES += \
 	common/model/plan.c common/model/plan.h \
 	common/model/query.c common/model/query.h \
 	common/model/reason.c common/model/reason.h \
+	common/model/series_set.c common/model/series_set.h \
 	common/model/shape.c common/model/shape.h \
 	common/model/topology.c common/model/topology.h

@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-static void release_inquiry(void *state)
+static void release_query(void *state)
 {
 	db_query_release(state);
 }
@@ -15,10 +15,10 @@ static bool is_done(struct request *request)
 	return ((struct db_query *)request->state)->done;
 }
 
-struct db_query *db_request_start(struct request *request)
+struct db_query *db_request_start(struct request *request, enum db_query_kind kind)
 {
-	request->free_state = release_inquiry;
-	return request->state = db_query_new();
+	request->free_state = release_query;
+	return request->state = db_query_new(kind);
 }
 
 void db_request_submit(struct request *request, struct db_query *db_query)
@@ -42,7 +42,7 @@ int db_request_await(struct request *request, struct error *err)
 		return error_say(err, -ETIMEDOUT,
 				 "the query took more than %s; ask for less, or read the database "
 				 "with hwtally history --db",
-				 duration_format(LIBRARIAN_DEADLINE_NS).text);
+				 duration_format(DB_QUERY_DEADLINE_NS).text);
 	if (request->ready && request_is_abandoned(request))
 		return error_say(err, -ETIMEDOUT, "the caller closed its side of the connection");
 	int status = request_hold(request, err);

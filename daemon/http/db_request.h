@@ -4,7 +4,7 @@
 #include "daemon/http/db_worker.h"
 #include "daemon/http/request.h"
 
-struct db_query *db_request_start(struct request *request);
+struct db_query *db_request_start(struct request *request, enum db_query_kind kind);
 
 /* Call it after request_hold(). */
 void db_request_submit(struct request *request, struct db_query *db_query);

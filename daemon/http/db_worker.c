@@ -17,12 +17,13 @@ struct db_worker {
 	bool stopping;
 };
 
-struct db_query *db_query_new(void)
+struct db_query *db_query_new(enum db_query_kind kind)
 {
 	struct db_query *db_query = xzalloc(sizeof(*db_query));
 
+	db_query->kind = kind;
 	atomic_init(&db_query->refs, 1);
-	db_query->deadline_ns = thread_now() + LIBRARIAN_DEADLINE_NS;
+	db_query->deadline_ns = thread_now() + DB_QUERY_DEADLINE_NS;
 	return db_query;
 }
 
@@ -43,15 +44,28 @@ static bool is_cancelled(void *context)
 	return db_query->refs < 2 || thread_now() > db_query->deadline_ns;
 }
 
+/* It is encoded here too, so that a long answer does not hold up the HTTP thread. */
+static int read_history(const char *path, struct db_query *db_query)
+{
+	struct series_set history = { 0 };
+	int status = history_answer(path, &db_query->request, &history, &db_query->err);
+
+	if (status == 0)
+		db_query->format.format->encode(&history, db_query->format.long_layout,
+						&db_query->answer);
+	series_set_free(&history);
+	return status;
+}
+
 static int look_up(const char *path, struct db_query *db_query)
 {
 	db_query->totals.live = db_query->request.live;
-	if (db_query->totals.limit)
+	if (db_query->kind == DB_QUERY_TOTALS)
 		return totals_answer(path, &db_query->totals, &db_query->answer, &db_query->err);
-	if (db_query->filter.limit)
+	if (db_query->kind == DB_QUERY_JOBS)
 		return job_table_list(path, &db_query->filter, &db_query->jobs, is_cancelled,
 				      db_query, &db_query->err);
-	return history_answer(path, &db_query->request, &db_query->answer, &db_query->err);
+	return read_history(path, db_query);
 }
 
 static void answer(struct daemon_state *hub, struct db_query *db_query)

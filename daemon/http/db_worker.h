@@ -2,21 +2,33 @@
 #pragma once
 
 #include "daemon/state.h"
+#include "format/formats.h"
 #include "store/export/totals.h"
 #include "store/query/history.h"
 
 #include <sys/queue.h>
 
-#define LIBRARIAN_DEADLINE_NS (30 * SECOND_NS) /* in the queue and at work together */
+#define DB_QUERY_DEADLINE_NS (30 * SECOND_NS) /* in the queue and at work together */
 
 struct db_worker;
 
-/* Shared by the asker and the db_worker. The second to let go frees it. */
+enum db_query_kind {
+	DB_QUERY_HISTORY,
+	DB_QUERY_JOBS,
+	DB_QUERY_TOTALS,
+};
+
+/* Shared by the asker and the worker. The second to let go frees it. */
 struct db_query {
+	enum db_query_kind kind; /* which says which of the next three groups is filled in */
+
 	struct history_request request;
-	struct job_filter filter; /* with a limit, it asks for more of these jobs instead */
-	struct job_list jobs;
-	struct totals_request totals; /* likewise, for a page of these */
+	struct format_choice format;
+
+	struct job_filter filter;
+	struct job_list jobs; /* those in memory, to which the stored ones are added */
+
+	struct totals_request totals;
 
 	/* The asker may read these once done is set. */
 	int status;
@@ -29,11 +41,11 @@ struct db_query {
 	TAILQ_ENTRY(db_query) link;
 };
 
-struct db_query *db_query_new(void);
+struct db_query *db_query_new(enum db_query_kind kind);
 void db_query_release(struct db_query *db_query); /* the asker letting go cancels it */
 
 struct db_worker *db_worker_start(struct daemon_state *hub);
 void db_worker_stop(struct db_worker *db_worker); /* after all askers have let go; accepts NULL */
 
-/* An urgent db_query goes before the others. The hub's HTTP bell rings when it is done. */
+/* An urgent query goes before the others. The HTTP thread is woken when it is done. */
 void db_worker_ask(struct db_worker *db_worker, struct db_query *db_query, bool urgent);

@@ -1,10 +1,8 @@
 /* What a request for live values reads, and those values as JSON. */
 #include "daemon/http/live_query.h"
 
-#include "daemon/http/reply.h"
 #include "daemon/live/live_jobs.h"
-
-#include <math.h>
+#include "format/json.h"
 
 /* With [access] fast = anyone, these are still kept for operators and readers. */
 #define RESERVED_FAST 2
@@ -126,40 +124,17 @@ void live_query_window(const struct live_query *feed, int64_t window_ns, struct 
 			     *to);
 }
 
-static void add_value(struct text *out, const struct plan_output *output,
-		      const struct result *result, double seconds)
-{
-	text_add(out, "{\"metric\":");
-	text_add_json(out, output->metric->name);
-	json_add_string(out, "scope", output->scope);
-	json_add_number(out, "value", result->value);
-	json_add_string(out, "unit", output->metric->unit);
-	if (result->reason) {
-		json_add_string(out, "reason", reason_name(result->reason));
-		json_add_string(out, "detail", result->detail);
-	} else {
-		json_add_number(out, "coverage", result->coverage);
-		if (fabs(result->seconds - seconds) > seconds / 50)
-			json_add_number(out, "seconds", result->seconds);
-	}
-	flags_add_json(out, result->flags);
-	text_add(out, "}");
-}
-
 void live_query_add_json(const struct live_query *feed, uint64_t skipped, struct text *out)
 {
 	const struct live_eval *view = &feed->view;
+	struct series_set snapshot;
 
-	reply_start_object(out, feed->hub);
-	json_add_number(out, "seq", (double)view->seq);
-	json_add_time(out, "time", view->wall_ns);
-	json_add_number(out, "seconds", view->seconds);
-	if (skipped)
-		json_add_number(out, "skipped", (double)skipped);
-	text_add(out, ",\"values\":[");
-	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		text_add(out, i ? "," : "");
-		add_value(out, &view->plan->outputs[i], &view->results[i], view->seconds);
-	}
-	text_add(out, "]}");
+	series_set_of_plan(&snapshot, view->plan, view->results,
+			   (struct point){ .time_ns = view->wall_ns, .seconds = view->seconds });
+	snapshot.host = feed->hub->identity.host;
+	snapshot.instance = feed->hub->identity.instance;
+	snapshot.seq = view->seq;
+	snapshot.skipped = skipped;
+	series_set_to_json(&snapshot, out);
+	series_set_free(&snapshot);
 }

@@ -35,5 +35,5 @@ struct frame *live_query_latest(const struct live_query *feed);
 void live_query_window(const struct live_query *feed, int64_t window_ns, struct frame **from,
 		       struct frame **to);
 
-/* Appends the view's values as a snapshot, on one line. */
+/* Appends the view's values as a snapshot, on one line with its end. */
 void live_query_add_json(const struct live_query *feed, uint64_t skipped, struct text *out);

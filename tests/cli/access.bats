@@ -34,7 +34,7 @@ start_exposed() {
 # walk [OPTION...]: with the page in $page and the routes in $routes, if they are set.
 walk() {
 	nsenter --net --target "$daemon" python3 "$BATS_TEST_DIRNAME/access_walk.py" \
-		"${page:-$root/docs/security.md}" "${routes:-$root/daemon/http/routes.c}" \
+		"${page:-$root/docs/security.md}" "${routes:-$root/daemon/http/routes/table.c}" \
 		"$socket" $token $read_token "$port" "$@"
 }
 
@@ -63,7 +63,7 @@ bearing() { code tcp "${2:-/v1/status}" -H "Authorization: Bearer $1"; }
 
 @test "the walk fails for a route without a rule, and for a rule that is not kept" {
 	start_exposed
-	echo '{ "GET", "/v1/new", RIGHT_READ, route_new },' | cat "$root/daemon/http/routes.c" - >"$dir/routes"
+	echo '{ "GET", "/v1/new", RIGHT_READ, route_new },' | cat "$root/daemon/http/routes/table.c" - >"$dir/routes"
 	routes=$dir/routes run -1 walk
 	contains "$output" 'GET /v1/new has no rule'
 	echo '{ "GET", "/metrics", RIGHT_READ, route_prometheus },' >"$dir/routes"

@@ -2,9 +2,10 @@
  */
 #include "base/log.h"
 #include "client/fetch/sse.h"
-#include "client/render/snapshot_csv.h"
 #include "client/render/snapshot_table.h"
 #include "client/render/watch_table.h"
+#include "format/csv.h"
+#include "format/json.h"
 #include "tests/support/fuzz.h"
 
 #include <string.h>
@@ -12,28 +13,28 @@
 
 struct reader {
 	struct text machines, people;
-	struct snapshot_csv records;
-	struct watch_table ticker;
+	struct csv_writer csv;
+	struct watch_table table;
 };
 
 static int take(void *context, const char *name, const struct text *data, struct error *err)
 {
 	struct reader *reader = context;
-	struct snapshot snapshot;
+	struct series_set snapshot = { 0 };
 
 	text_printf(&reader->machines, "%s %zu %s\n", name, data->length, data->data);
-	if (snapshot_parse(&snapshot, data, err) == 0) {
-		snapshot_csv_add(&reader->records, &snapshot, &reader->machines);
-		watch_table_add(&reader->ticker, &snapshot, &reader->people);
+	if (series_set_from_json(&snapshot, SERIES_SNAPSHOT, data, err) == 0) {
+		csv_writer_add(&reader->csv, &snapshot, &reader->machines);
+		watch_table_add(&reader->table, &snapshot, 0, &reader->people);
 		snapshot_table_add(&reader->people, &snapshot, true, 60);
 	}
-	snapshot_free(&snapshot);
+	series_set_free(&snapshot);
 	return 0;
 }
 
 static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 {
-	struct reader reader = { .ticker = { .fold = true, .screen = { 60, 10 } } };
+	struct reader reader = { .table = { .fold = true, .screen = { 60, 10 } } };
 	struct sse sse;
 	struct error err;
 
@@ -45,8 +46,8 @@ static char *read_in_pieces(const uint8_t *data, size_t size, size_t piece)
 		if ((unsigned char)reader.people.data[i] < ' ' && reader.people.data[i] != '\n')
 			abort(); /* a control character would reach the terminal */
 	sse_free(&sse);
-	snapshot_csv_free(&reader.records);
-	watch_table_free(&reader.ticker);
+	csv_writer_free(&reader.csv);
+	watch_table_free(&reader.table);
 	text_free(&reader.people);
 	return text_take(&reader.machines);
 }

@@ -1,9 +1,40 @@
 /* Any JSON, as the reply of two hosts and as an engine's samples. Nothing here connects. */
 #include "client/fetch/cluster/derive.h"
 #include "client/fetch/hosts/merge_hosts.h"
+#include "format/csv.h"
+#include "format/json.h"
 #include "tests/support/fuzz.h"
 
-static void combine(json_t *json, int kind)
+static void merge_values(const struct text *json, enum series_set_kind kind)
+{
+	struct series_set merged = { 0 };
+	struct host_replies all = { 0 };
+	struct csv_writer csv = { .quiet = true };
+	struct text out = { 0 };
+	struct error err;
+	int status =
+		series_set_from_json(&host_replies_add(&all, "n1", NULL)->values, kind, json, &err);
+
+	host_replies_reject(host_replies_add(&all, "n2", NULL), -ETIMEDOUT, "timeout", "no answer");
+	if (status == 0)
+		status = series_set_from_json(&host_replies_add(&all, "n3", NULL)->values, kind,
+					      json, &err);
+	if (status == 0 && merge_hosts_values(&all, &merged, &err) == 0) {
+		series_set_to_json(&merged, &out);
+		json_t *whole = json_loads(out.data, JSON_DECODE_INT_AS_REAL, NULL);
+
+		if (!whole)
+			abort();
+		json_decref(whole);
+		csv_writer_add(&csv, &merged, &out);
+	}
+	csv_writer_free(&csv);
+	text_free(&out);
+	series_set_free(&merged);
+	host_replies_free(&all);
+}
+
+static void merge_jobs(json_t *json)
 {
 	struct job_filter filter = { .sort = "start", .limit = 3 };
 	struct host_replies all = { 0 };
@@ -13,9 +44,7 @@ static void combine(json_t *json, int kind)
 	host_replies_add(&all, "n1", json_deep_copy(json));
 	host_replies_reject(host_replies_add(&all, "n2", NULL), -ETIMEDOUT, "timeout", "no answer");
 	host_replies_add(&all, "n3", json_deep_copy(json));
-	int status = kind == 0	 ? merge_hosts_snapshots(&all, &body, &err)
-		     : kind == 1 ? merge_hosts_histories(&all, &body, &err)
-				 : merge_hosts_jobs(&all, &filter, &body, &err);
+	int status = merge_hosts_jobs(&all, &filter, &body, &err);
 	json_t *whole = status == 0 ? json_loads(body.data, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
 
 	if (status == 0 && !whole)
@@ -44,8 +73,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	json_t *json = json_loadb((const char *)data, size, JSON_DECODE_INT_AS_REAL, NULL);
 	struct prom_data traces = { 0 };
 
-	for (int kind = 0; json && kind < 3; kind++)
-		combine(json, kind);
+	for (enum series_set_kind kind = 0; kind <= SERIES_TOTAL; kind++)
+		merge_values(&(struct text){ .data = (char *)data, .length = size }, kind);
+	if (json)
+		merge_jobs(json);
 	prom_data_add(&traces, &(struct prom_api){ 0 }, &(struct catalog){ 0 }, json);
 	prom_data_sort(&traces);
 	for (size_t i = 0; i < traces.keys.n; i++)

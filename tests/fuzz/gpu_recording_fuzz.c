@@ -1,5 +1,6 @@
 /* Any file gives a history in valid JSON, or an error that names an offset. */
 #include "client/fetch/recording.h"
+#include "format/json.h"
 #include "tests/support/fuzz.h"
 
 #include <jansson.h>
@@ -15,7 +16,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (!file)
 		return 0;
-	int status = replay_answer(file, "fuzz", &request, &out, &err);
+	struct series_set history;
+	int status = recording_read(file, "fuzz", &request, &history, &err);
+
+	if (status == 0)
+		series_set_to_json(&history, &out);
+	series_set_free(&history);
 	json_t *json = status == 0 ? json_loads(out.data, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
 
 	if (status == 0 ? !json : !strstr(err.text, "byte "))

@@ -1,4 +1,4 @@
-/* A question to the history: its nine words, one on each line. */
+/* A question to the history: its seven words, one on each line. */
 #include "store/query/history.h"
 #include "tests/support/fuzz.h"
 
@@ -9,9 +9,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_string(data, size), *rest = text;
 	struct history_words words;
-	const char **slots[] = { &words.metrics, &words.by,	&words.scope,
-				 &words.from,	 &words.to,	&words.step,
-				 &words.total,	 &words.format, &words.layout };
+	const char **slots[] = { &words.metrics, &words.by,   &words.scope, &words.from,
+				 &words.to,	 &words.step, &words.total };
 	struct history_request request;
 	struct error err;
 

@@ -1,7 +1,8 @@
 /* Snapshots as sheets, timelines and CSV, with values that only real hardware would give. */
-#include "client/render/snapshot_csv.h"
 #include "client/render/snapshot_table.h"
 #include "client/render/watch_table.h"
+#include "format/csv.h"
+#include "format/json.h"
 #include "tests/support/check.h"
 
 #include <time.h>
@@ -15,7 +16,7 @@
 	START(metric, scope, "share") "'value':null,'reason':'" reason "','detail':'" detail "'},"
 #define HEADLINE "n1, 1.00 s up to 2026-12-25 10:00:01 UTC\n\n"
 
-static struct snapshot snapshot;
+static struct series_set snapshot = { 0 };
 static struct text out;
 static struct error err;
 
@@ -27,14 +28,14 @@ static int parse(const char *json)
 	text_add(&body, json);
 	for (char *quote; (quote = strchr(body.data, '\''));)
 		*quote = '"';
-	snapshot_free(&snapshot);
-	int status = snapshot_parse(&snapshot, &body, &err);
+	series_set_free(&snapshot);
+	int status = series_set_from_json(&snapshot, SERIES_SNAPSHOT, &body, &err);
 
 	text_free(&body);
 	return status;
 }
 
-static const struct snapshot *with(const char *values)
+static const struct series_set *with(const char *values)
 {
 	char *json = xasprintf("{'host':'n1','time':'2026-12-25T10:00:01.250000Z','seconds':1.0003,"
 			       "'values':[%.*s]}",
@@ -132,11 +133,11 @@ static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
 
 static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 {
-	struct watch_table ticker = { .fold = true, .step = 0.25 };
+	struct watch_table table = { .fold = true, .step = 0.25 };
 
-	watch_table_add(&ticker, with(node), &out);
-	watch_table_add(&ticker, with(node), &out);
-	watch_table_add(&ticker, with(two_cpus), &out);
+	watch_table_add(&table, with(node), 0, &out);
+	watch_table_add(&table, with(node), 0, &out);
+	watch_table_add(&table, with(two_cpus), 0, &out);
 	assert_output("TIME          cpu.frequency      cpu.ipc\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
 		      "10:00:01.250       2.41 GHz       ~!15.2\n"
@@ -144,62 +145,59 @@ static void a_timeline_has_a_new_header_only_for_new_columns(void **state)
 		      "10:00:01.250  cpu0          25 %       ~!15.2\n"
 		      "10:00:01.250  cpu1       offline        0.500\n"
 		      "10:00:01.250  node                                2.00 GiB\n");
-	assert_contains(ticker.notes.list[0], "left out 2 metrics that this node cannot measure");
-	watch_table_free(&ticker);
+	assert_contains(table.notes.list[0], "left out 2 metrics that this node cannot measure");
+	watch_table_free(&table);
 }
 
 static void a_narrow_terminal_keeps_the_headline_metrics(void **state)
 {
-	struct watch_table ticker = { .fold = true, .step = 1, .screen = { 30, 4 } };
+	struct watch_table table = { .fold = true, .step = 1, .screen = { 30, 4 } };
 
 	for (int i = 0; i < 3; i++)
-		watch_table_add(&ticker, with(node), &out);
+		watch_table_add(&table, with(node), 0, &out);
 	assert_output("TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n"
 		      "10:00:01       ~!15.2\n"
 		      "TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n");
-	assert_contains(ticker.notes.list[1], "left out 1 metric to fit the terminal");
-	watch_table_free(&ticker);
+	assert_contains(table.notes.list[1], "left out 1 metric to fit the terminal");
+	watch_table_free(&table);
 }
 
 static void wide_csv_keeps_its_columns_when_series_come_and_go(void **state)
 {
-	struct snapshot_csv records = { 0 };
+	struct csv_writer csv = { 0 };
 
-	snapshot_csv_add(&records, with(VALUE("a", "cpu0,cpu2", "W", 1) VALUE("b", "node", "B", 2)),
-			 &out);
-	snapshot_csv_add(&records, with(VALUE("new", "node", "W", 3) VALUE("b", "node", "B", 4)),
-			 &out);
-	snapshot_csv_add(&records,
-			 with(VALUE("b", "node", "B", 6.1e-5) VALUE("a", "cpu0,cpu2", "W", 5)),
-			 &out);
+	csv_writer_add(&csv, with(VALUE("a", "cpu0,cpu2", "W", 1) VALUE("b", "node", "B", 2)),
+		       &out);
+	csv_writer_add(&csv, with(VALUE("new", "node", "W", 3) VALUE("b", "node", "B", 4)), &out);
+	csv_writer_add(&csv, with(VALUE("b", "node", "B", 6.1e-5) VALUE("a", "cpu0,cpu2", "W", 5)),
+		       &out);
 	assert_output("time,seconds,\"a<cpu0,cpu2> [W]\",b<node> [B]\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,1,2\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,,4\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,5,6.1e-05\r\n");
-	snapshot_csv_free(&records);
+	csv_writer_free(&csv);
 }
 
 static void long_csv_keeps_text_as_text_and_missing_as_missing(void **state)
 {
-	struct snapshot_csv records = { true };
+	struct csv_writer csv = { .long_layout = true };
 
-	snapshot_csv_add(&records, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
-	snapshot_csv_add(&records, with(MISSING("b", "node", "paused", "lent")), &out);
+	csv_writer_add(&csv, with(VALUE("a", "job:a,\\'b\\'\\n", "W", 1)), &out);
+	csv_writer_add(&csv, with(MISSING("b", "node", "paused", "lent")), &out);
 	assert_output("time,seconds,host,metric,scope,value,unit,coverage,reason,flags\r\n"
 		      "2026-12-25T10:00:01.250000Z,1.0003,n1,a,\"job:a,\"\"b\"\"\n\",1,W,1,,\r\n"
 		      "2026-12-25T10:00:01.250000Z,0,n1,b,node,,share,0,paused,\r\n");
-	snapshot_csv_add(&records,
-			 with(START("c", "node", "W") "'value':2,'coverage':1,'seconds':3},"),
-			 &out);
+	csv_writer_add(&csv, with(START("c", "node", "W") "'value':2,'coverage':1,'seconds':3},"),
+		       &out);
 	assert_output("2026-12-25T10:00:01.250000Z,3,n1,c,node,2,W,1,,\r\n");
-	snapshot_csv_add(&records,
-			 with(START("d", "node",
-				    "W") "'value':2,'coverage':1,'flags':['shared','partial']},"),
-			 &out);
+	csv_writer_add(&csv,
+		       with(START("d", "node",
+				  "W") "'value':2,'coverage':1,'flags':['shared','partial']},"),
+		       &out);
 	assert_output("2026-12-25T10:00:01.250000Z,1.0003,n1,d,node,2,W,1,,shared partial\r\n");
-	snapshot_csv_free(&records);
+	csv_writer_free(&csv);
 }
 
 static void what_is_not_a_snapshot_is_refused(void **state)

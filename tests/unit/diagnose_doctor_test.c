@@ -2,6 +2,7 @@
 #include "client/diagnose/diagnosis.h"
 #include "client/diagnose/probe.h"
 #include "tests/support/fake_node.h"
+#include "tests/support/snapshot.h"
 
 #define PERFMON (UINT64_C(1) << 38)
 #define INTEL(model) "vendor_id\t: GenuineIntel\ncpu family\t: 6\nmodel\t\t: " #model "\n"
@@ -29,7 +30,7 @@ static struct fake_host *add_machine(struct fake_node *node, const char *cpuinfo
 static void diagnose(struct doctor_result *result, struct fake_node *node, const char *metric)
 {
 	struct probe *probe = probe_open_local(node->host, &node->settings);
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 	struct machine_info machine;
 	struct error err;
 
@@ -40,7 +41,7 @@ static void diagnose(struct doctor_result *result, struct fake_node *node, const
 	diagnosis_free(&result->diagnosis);
 	*result = (struct doctor_result){ diagnosis_make(&observation, &machine, true) };
 	machine_free(&machine);
-	observation_free(&observation);
+	series_set_free(&observation);
 	for (size_t i = 0; i < result->diagnosis.n_statuses; i++)
 		if (strcmp(result->diagnosis.statuses[i].metric, metric) == 0)
 			result->status = &result->diagnosis.statuses[i];
@@ -185,14 +186,14 @@ static void a_group_that_opens_but_never_runs_is_not_available(void **state)
 
 static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 
-	observation_add(&observation, (struct observed){ "cpu.ipc", "cpu0", 1.5 });
-	observation_add(&observation,
-			(struct observed){ "cpu.ipc", "cpu1", .reason = REASON_UNDEFINED });
-	observation_add(&observation, (struct observed){ "cpu.cycles", "cpu0", 3e9 });
-	observation_add(&observation,
-			(struct observed){ "cpu.cycles", "cpu1", 395, .implausible = true });
+	snapshot_put(&observation, 1, "cpu.ipc", "cpu0", (struct result){ 1.5 });
+	snapshot_put(&observation, 1, "cpu.ipc", "cpu1",
+		     (struct result){ .reason = REASON_UNDEFINED });
+	snapshot_put(&observation, 1, "cpu.cycles", "cpu0", (struct result){ 3e9 });
+	snapshot_put(&observation, 1, "cpu.cycles", "cpu1",
+		     (struct result){ 395, .flags = 1U << FLAG_IMPLAUSIBLE });
 
 	struct diagnosis diagnosis = diagnosis_make(&observation, NULL, false);
 
@@ -201,7 +202,7 @@ static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
 	assert_string_equal(diagnosis.statuses[1].scopes, "cpu1");
 	assert_string_equal(diagnosis.causes[diagnosis.statuses[1].cause].reason, "implausible");
 	diagnosis_free(&diagnosis);
-	observation_free(&observation);
+	series_set_free(&observation);
 }
 
 int main(void)

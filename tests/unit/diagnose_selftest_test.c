@@ -1,6 +1,7 @@
 /* selftest: its verdicts on invented counts, and that its work does what is expected of it. */
 #include "client/diagnose/workload_runner.h"
 #include "tests/support/check.h"
+#include "tests/support/snapshot.h"
 
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -18,16 +19,16 @@ static const struct expectation reads = {
 /* 1000 steps on CPU 1 in one of the two seconds observed. */
 static const struct work_done alone = { .cpu = 1, .steps = 1000, .seconds = 1, .cpu_seconds = 1 };
 
-static void add_count(struct observation *observation, const char *metric, const char *scope,
+static void add_count(struct series_set *observation, const char *metric, const char *scope,
 		      double count, double coverage)
 {
-	observation->seconds = 2;
-	observation_add(observation, (struct observed){ metric, scope, count / 2, coverage });
+	snapshot_put(observation, 2, metric, scope,
+		     (struct result){ count / 2, .coverage = coverage });
 }
 
 static struct check judge_flops(double count, double coverage, double busy_seconds)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 
 	add_count(&observation, "cpu.flops", "cpu0", 5e9, 1);
 	add_count(&observation, "cpu.flops", "cpu1", count, coverage);
@@ -36,7 +37,7 @@ static struct check judge_flops(double count, double coverage, double busy_secon
 
 	struct check check = check_count(&flops, &alone, &observation);
 
-	observation_free(&observation);
+	series_set_free(&observation);
 	return check;
 }
 
@@ -70,18 +71,18 @@ static void a_step_that_was_cut_may_or_may_not_have_been_counted(void **state)
 	static const double counts[] = { 9500, 10000, 11000, 11500 };
 
 	for (size_t i = 0; i < ARRAY_SIZE(counts); i++) {
-		struct observation observation = { 0 };
+		struct series_set observation = { 0 };
 
 		add_count(&observation, "cpu.flops", "cpu1", counts[i], 1);
 		assert_int_equal(check_count(&flops, &cut, &observation).verdict,
 				 i == 1 || i == 2 ? VERDICT_PASSED : VERDICT_FAILED);
-		observation_free(&observation);
+		series_set_free(&observation);
 	}
 }
 
 static void the_node_is_the_sum_of_its_parts_if_all_have_values(void **state)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 
 	add_count(&observation, "memory.read", "socket0", 1.5e6, 1);
 	add_count(&observation, "memory.read", "socket1", 0.6e6, 1);
@@ -90,13 +91,13 @@ static void the_node_is_the_sum_of_its_parts_if_all_have_values(void **state)
 	assert_int_equal(check_count(&reads, &alone, &observation).verdict, VERDICT_PASSED);
 	assert_string_equal(check_count(&flops, &alone, &observation).scope, "node");
 
-	observation_add(&observation, (struct observed){ "memory.read", "socket2", NAN, 0,
-							 REASON_DENIED, "ask root" });
+	snapshot_put(&observation, 2, "memory.read", "socket2",
+		     result_missing(REASON_DENIED, "ask root", 0));
 	struct check check = check_count(&reads, &alone, &observation);
 
 	assert_int_equal(check.verdict, VERDICT_NOT_CHECKED);
 	assert_string_equal(check.detail, "ask root");
-	observation_free(&observation);
+	series_set_free(&observation);
 	assert_int_equal(check_count(&flops, &alone, &observation).verdict, VERDICT_NOT_CHECKED);
 }
 
@@ -123,12 +124,12 @@ static int start_script(struct probe *probe, struct error *err)
 	return 0;
 }
 
-static int finish_script(struct probe *probe, struct observation *out, struct error *err)
+static int finish_script(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct scripted_probe *script = (struct scripted_probe *)probe;
 
 	add_count(out, "cpu.flops", "cpu0", script->per_step[script->tries++], 1);
-	out->end_ns = INT64_MAX;
+	out->points->time_ns = INT64_MAX;
 	return 0;
 }
 
@@ -140,7 +141,7 @@ static enum verdict run_script(const double *per_step, int tries)
 {
 	static const struct probe_ops ops = { .start = start_script, .finish = finish_script };
 	struct scripted_probe script = { { &ops }, per_step };
-	struct observation baseline = { 0 };
+	struct series_set baseline = { 0 };
 	struct checks checks = { 0 };
 	struct error err;
 
@@ -154,7 +155,7 @@ static enum verdict run_script(const double *per_step, int tries)
 	enum verdict verdict = checks.items->verdict;
 
 	free(checks.items);
-	observation_free(&baseline);
+	series_set_free(&baseline);
 	return verdict;
 }
 
@@ -169,19 +170,19 @@ static void work_is_tried_three_times_and_only_if_it_can_be_measured(void **stat
 static void assert_gpu(double active, double stall, double hertz, enum verdict shares,
 		       enum verdict clock)
 {
-	struct observation observation = { 0 };
+	struct series_set observation = { 0 };
 	struct checks checks = { 0 };
 
-	observation_add(&observation, (struct observed){ "gpu.busy", "gpu0", active });
-	observation_add(&observation, (struct observed){ "gpu.frequency", "gpu0", hertz });
-	observation_add(&observation, (struct observed){ "gpu.eu_active", "gpu0", active });
-	observation_add(&observation, (struct observed){ "gpu.eu_stall", "gpu0", stall });
+	snapshot_put(&observation, 1, "gpu.busy", "gpu0", (struct result){ active });
+	snapshot_put(&observation, 1, "gpu.frequency", "gpu0", (struct result){ hertz });
+	snapshot_put(&observation, 1, "gpu.eu_active", "gpu0", (struct result){ active });
+	snapshot_put(&observation, 1, "gpu.eu_stall", "gpu0", (struct result){ stall });
 	assert_contains(checks_add_gpus(&observation, &checks), "i915-perf-recorder");
 	check_that(checks.n == 2, "%zu checks", checks.n);
 	assert_int_equal(checks.items[0].verdict, clock);
 	assert_int_equal(checks.items[1].verdict, shares);
 	free(checks.items);
-	observation_free(&observation);
+	series_set_free(&observation);
 }
 
 static void impossible_gpu_values_fail_and_an_idle_gpu_proves_nothing(void **state)

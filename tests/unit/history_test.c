@@ -394,7 +394,7 @@ static double ask_anonymously(const struct world *world, const char *words)
 	assert_ok(world_parse(words, &request, &err));
 	request.min_step_ns = 100 * MS_NS;
 	request.min_energy_step_ns = SECOND_NS;
-	int status = history_answer(world->path, &request, &out, &err);
+	int status = world_answer(world->path, &request, &out, &err);
 	json_t *answer = status == 0 ? json_loads(out.data, 0, NULL) : NULL;
 	double seconds = answer ? answer_number(answer, 0, "seconds", 0) : status;
 
@@ -453,7 +453,7 @@ static void a_query_is_right_while_the_writer_compacts(void **state)
 	assert_ok(world_parse("metrics=cpu.page_faults", &request, &err));
 	request.cancelled = write_meanwhile;
 	request.context = world;
-	assert_ok(history_answer(world->path, &request, &out, &err));
+	assert_ok(world_answer(world->path, &request, &out, &err));
 	assert_true(world->n_intervals > 600);
 
 	json_t *answer = json_loads(out.data, 0, NULL);
@@ -461,7 +461,7 @@ static void a_query_is_right_while_the_writer_compacts(void **state)
 	assert_int_equal(answer_points(answer), 290);
 	assert_near(answer_count(answer, 0), world_sum(world, 0, WORLD_AT(290)).faults, 1e-10);
 	request.cancelled = give_up;
-	assert_int_equal(history_answer(world->path, &request, &out, &err), -ECANCELED);
+	assert_int_equal(world_answer(world->path, &request, &out, &err), -ECANCELED);
 	json_decref(answer);
 	history_request_free(&request);
 	text_free(&out);

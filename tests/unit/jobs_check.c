@@ -3,7 +3,6 @@
 
 #include "store/query/history.h"
 
-#include <jansson.h>
 #include <stdio.h>
 
 struct job_list listed;
@@ -54,9 +53,8 @@ double history_count(struct jobs_world *world, const char *scope, const char *me
 {
 	struct history_words words = { metric, .scope = scope, .total = "yes" };
 	struct history_request request;
-	struct text answer = { 0 };
+	struct series_set answer = { 0 };
 	struct error err;
-	double count = NAN;
 
 	jobs_world_flush(world);
 	assert_ok(history_request_parse(&request, &words,
@@ -64,11 +62,12 @@ double history_count(struct jobs_world *world, const char *scope, const char *me
 					TIMESTAMP_ZONE_REQUIRED, &err));
 	assert_ok(history_answer(world->db_path, &request, &answer, &err));
 
-	json_t *root = json_loads(answer.data, 0, NULL);
+	const struct series *series = answer.series;
+	double count = answer.n_series && answer.n_points && series->additive && !series->reason
+			       ? series->results->count
+			       : NAN;
 
-	json_unpack(root, "{s:[{s:F}]}", "series", "count", &count);
-	json_decref(root);
-	text_free(&answer);
+	series_set_free(&answer);
 	history_request_free(&request);
 	return count;
 }

@@ -288,10 +288,11 @@ static void a_false_alarm_sets_nothing_aside(void **state)
 
 static struct db_query *ask(struct db_worker *db_worker, bool urgent)
 {
-	struct db_query *db_query = db_query_new();
+	struct db_query *db_query = db_query_new(DB_QUERY_HISTORY);
 	struct error err;
 
 	assert_ok(world_parse("metrics=event.work", &db_query->request, &err));
+	assert_ok(format_choice_parse(&db_query->format, NULL, NULL, &err));
 	db_worker_ask(db_worker, db_query, urgent);
 	return db_query;
 }

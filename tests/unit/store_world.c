@@ -1,6 +1,9 @@
 /* A simulated node that feeds a store. */
 #include "tests/unit/store_world.h"
 
+#include "format/formats.h"
+#include "format/json.h"
+
 #include "tests/support/scratch.h"
 
 #include <sqlite3.h>
@@ -230,16 +233,18 @@ struct world_interval world_sum(const struct world *world, int64_t from_ns, int6
 	return sum;
 }
 
-int world_parse(const char *words, struct history_request *request, struct error *err)
+static int parse_words(const char *words, struct history_request *request,
+		       struct format_choice *choice, struct error *err)
 {
+	const char *format = NULL, *layout = NULL;
 	struct history_words split = { .from = "0", .to = "2100-01-01T00:00:00Z" };
 	const struct {
 		const char *key, **word;
 	} keys[] = { { "metrics=", &split.metrics }, { "by=", &split.by },
 		     { "scope=", &split.scope },     { "from=", &split.from },
 		     { "to=", &split.to },	     { "step=", &split.step },
-		     { "total=", &split.total },     { "format=", &split.format },
-		     { "layout=", &split.layout } };
+		     { "total=", &split.total },     { "format=", &format },
+		     { "layout=", &layout } };
 	char *copy = xstrdup(words), *rest = NULL;
 
 	for (char *item = strtok_r(copy, "&", &rest); item; item = strtok_r(NULL, "&", &rest))
@@ -251,18 +256,44 @@ int world_parse(const char *words, struct history_request *request, struct error
 	int status = history_request_parse(request, &split, WORLD_START_NS, TIMESTAMP_ZONE_REQUIRED,
 					   err);
 
+	if (status == 0)
+		status = format_choice_parse(choice, format, layout, err);
 	free(copy);
+	return status;
+}
+
+int world_parse(const char *words, struct history_request *request, struct error *err)
+{
+	struct format_choice choice;
+
+	return parse_words(words, request, &choice, err);
+}
+
+int world_answer(const char *path, const struct history_request *request, struct text *json,
+		 struct error *err)
+{
+	struct series_set history = { 0 };
+	int status = history_answer(path, request, &history, err);
+
+	if (status == 0)
+		series_set_to_json(&history, json);
+	series_set_free(&history);
 	return status;
 }
 
 int world_try(const struct world *world, const char *words, struct text *out, struct error *err)
 {
 	struct history_request request;
-	int status = world_parse(words, &request, err);
+	struct series_set history = { 0 };
+	struct format_choice choice;
+	int status = parse_words(words, &request, &choice, err);
 
 	text_clear(out);
 	if (status == 0)
-		status = history_answer(world->path, &request, out, err);
+		status = history_answer(world->path, &request, &history, err);
+	if (status == 0)
+		choice.format->encode(&history, choice.long_layout, out);
+	series_set_free(&history);
 	history_request_free(&request);
 	return status;
 }

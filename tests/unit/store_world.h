@@ -62,6 +62,8 @@ struct world_interval world_sum(const struct world *world, int64_t from_ns, int6
 
 /* The words are as in a URL's query; from defaults to 1970, and to to 2100. */
 MUST_CHECK int world_parse(const char *words, struct history_request *request, struct error *err);
+int world_answer(const char *path, const struct history_request *request, struct text *json,
+		 struct error *err);
 MUST_CHECK int world_try(const struct world *world, const char *words, struct text *out,
 			 struct error *err);
 PRINTF_LIKE(2, 3) json_t *world_ask(const struct world *world, const char *words, ...);

@@ -9,6 +9,7 @@
 #include <wchar.h>
 
 #define EPOCH_S 1798192800 /* 2026-12-25 10:00:00 UTC */
+#define OF_NODE "'scope':'node','unit':'share','coverage':[1,1,1,1],"
 
 static struct node_state node_state;
 static struct node_screen screen;
@@ -153,8 +154,10 @@ static void receive_cpus(int n)
 	int q = n / 4;
 
 	receive(TOPIC_STATUS, "{'interval':1,'cpus':%d,'gpus':[{},{}]}", n);
-	receive(TOPIC_MEMBERS, "{'socket0':'0-%d,%d-%d','socket1':'%d-%d,%d-%d'}", q - 1, 2 * q,
-		3 * q - 1, q, 2 * q - 1, 3 * q, n - 1);
+	receive(TOPIC_TOPOLOGY,
+		"{'sockets':[{'scope':'socket0','cpus':'0-%d,%d-%d'},"
+		"{'scope':'socket1','cpus':'%d-%d,%d-%d'}]}",
+		q - 1, 2 * q, 3 * q - 1, q, 2 * q - 1, 3 * q, n - 1);
 	for (int cpu = 0; cpu < n; cpu++)
 		if (cpu == 1)
 			missing("cpu.busy", "cpu", cpu, "offline");
@@ -291,14 +294,16 @@ static void plots_keep_gaps_and_take_the_history(void **state)
 	}
 	assert_contains(draw(60, 6), " ▁   ▇\n");
 	receive(TOPIC_HISTORY,
-		"{'times':['%d','%d','%d','%d.5'],'series':[{'metric':'cpu.busy','values':"
-		"[0.3,null,1,0.6]},{'metric':'other','values':[1,1,1,1]}]}",
+		"{'host':'n1','times':['%d','%d','%d','%d.5'],'seconds':[1,1,1,1],'series':["
+		"{'metric':'cpu.busy'," OF_NODE "'values':[0.3,null,1,0.6]},"
+		"{'metric':'other'," OF_NODE "'values':[1,1,1,1]}]}",
 		EPOCH_S + 98, EPOCH_S + 99, EPOCH_S + 100, EPOCH_S + 103);
 	assert_contains(draw(60, 6), " ▂ ▁  ▄▇\n");
 
 	/* The first step was within a late interval. In the third, nothing was recorded. */
 	receive(TOPIC_HISTORY,
-		"{'times':['%d','%d','%d','%d'],'seconds':[0,2,0,1],'series':[{'metric':'cpu.busy',"
+		"{'host':'n1','times':['%d','%d','%d','%d'],'seconds':[0,2,0,1],"
+		"'series':[{'metric':'cpu.busy'," OF_NODE
 		"'values':[null,1,null,0.3],'reasons':['waiting',null,'offline',null]}]}",
 		EPOCH_S + 94, EPOCH_S + 95, EPOCH_S + 96, EPOCH_S + 97);
 	assert_contains(draw(60, 6), " ▇▇ ▂▂ ▁  ▄▇\n");

@@ -3,7 +3,7 @@
 
 #include "client/fetch/hosts/host_replies.h"
 #include "job/filter.h"
-#include "store/query/history.h"
+#include "store/query/history_request.h"
 
 /* Under --by, --scope and --window. */
 MUST_CHECK int cluster_snapshot(struct host_replies *all, const struct args *args,

@@ -2,7 +2,7 @@
 #include "client/fetch/hosts/host_replies.h"
 
 #include "base/log.h"
-#include "model/reason.h"
+#include "format/json.h"
 
 #define MOST_CAUSES_IN_ERROR 3
 
@@ -25,7 +25,7 @@ struct host_reply *host_replies_add(struct host_replies *all, const char *host, 
 {
 	struct host_reply *reply = ARRAY_PUSH(all->replies, all->n);
 
-	*reply = (struct host_reply){ xstrdup(host), json };
+	*reply = (struct host_reply){ .host = xstrdup(host), .json = json };
 	return reply;
 }
 
@@ -33,7 +33,10 @@ void host_replies_reject(struct host_reply *reply, int status, const char *reaso
 			 const char *detail)
 {
 	json_decref(reply->json);
-	*reply = (struct host_reply){ reply->host, NULL, status, reason, xstrdup(detail) };
+	series_set_free(&reply->values);
+	*reply = (struct host_reply){
+		.host = reply->host, .status = status, .reason = reason, .detail = xstrdup(detail)
+	};
 }
 
 void host_replies_add_offline(struct host_replies *all, const char *host, const char *detail)
@@ -42,19 +45,22 @@ void host_replies_add_offline(struct host_replies *all, const char *host, const 
 			    reason_name(REASON_OFFLINE), detail);
 }
 
-static void collect(struct host_replies *all, struct fanout *fleet,
-		    const struct api_request *request)
+/* kind is NULL unless the replies are values. */
+static void collect(struct host_replies *all, struct fanout *fanout,
+		    const struct api_request *request, const enum series_set_kind *kind)
 {
-	fanout_ask_all(fleet, request);
+	fanout_ask_all(fanout, request);
 	/* Parsing comes afterwards, so that it takes none of the time of a slower node. */
-	while (fanout_next(fleet))
+	while (fanout_next(fanout))
 		continue;
-	for (size_t i = 0; i < fleet->n; i++) {
-		struct fanout_node *node = &fleet->nodes[i];
+	for (size_t i = 0; i < fanout->n; i++) {
+		struct fanout_node *node = &fanout->nodes[i];
 		struct host_reply *reply = host_replies_add(all, node->name, NULL);
 
 		if (node->status == 0)
-			node->status = reply_parse(&node->body, &reply->json, &node->err);
+			node->status = kind ? series_set_from_json(&reply->values, *kind,
+								   &node->body, &node->err)
+					    : reply_parse(&node->body, &reply->json, &node->err);
 		if (node->status < 0)
 			host_replies_reject(reply, node->status, fanout_reason(node->status),
 					    node->err.text);
@@ -62,15 +68,16 @@ static void collect(struct host_replies *all, struct fanout *fleet,
 	}
 }
 
-int host_replies_ask(struct host_replies *all, const struct args *args,
-		     const struct api_request *request, int64_t timeout_ns, struct error *err)
+int host_replies_ask_values(struct host_replies *all, const struct args *args,
+			    const struct api_request *request, enum series_set_kind kind,
+			    int64_t timeout_ns, struct error *err)
 {
-	struct fanout fleet;
-	int status = fanout_open(&fleet, args, timeout_ns, err);
+	struct fanout fanout;
+	int status = fanout_open(&fanout, args, timeout_ns, err);
 
 	if (status == 0)
-		collect(all, &fleet, request);
-	fanout_close(&fleet);
+		collect(all, &fanout, request, &kind);
+	fanout_close(&fanout);
 	return status;
 }
 
@@ -78,20 +85,22 @@ static void free_reply(struct host_reply *reply)
 {
 	free(reply->host);
 	free(reply->detail);
+	series_set_free(&reply->values);
 	json_decref(reply->json);
 }
 
 /* A job's report has no instance, so the daemon's status is asked for that. */
-static void ask_instances(const struct host_replies *all, struct fanout *fleet)
+static void ask_instances(const struct host_replies *all, struct fanout *fanout)
 {
 	for (size_t i = 0; i < all->n && all->n > 1; i++)
 		if (all->replies[i].json && !reply_string(all->replies[i].json, "instance"))
-			fanout_ask(fleet, &fleet->nodes[i], &(struct api_request){ "/v1/status" });
-	for (struct fanout_node *node; (node = fanout_next(fleet));) {
+			fanout_ask(fanout, &fanout->nodes[i],
+				   &(struct api_request){ "/v1/status" });
+	for (struct fanout_node *node; (node = fanout_next(fanout));) {
 		json_t *status = NULL;
 
 		if (node->status == 0 && reply_parse(&node->body, &status, &node->err) == 0)
-			json_object_set(all->replies[node - fleet->nodes].json, "instance",
+			json_object_set(all->replies[node - fanout->nodes].json, "instance",
 					json_object_get(status, "instance"));
 		json_decref(status);
 		text_free(&node->body);
@@ -120,15 +129,15 @@ static void drop_repeats(struct host_replies *all)
 int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
 			      const struct api_request *request, struct error *err)
 {
-	struct fanout fleet;
-	int status = fanout_open(&fleet, args, HOST_REPLY_TIMEOUT_NS, err);
+	struct fanout fanout;
+	int status = fanout_open(&fanout, args, HOST_REPLY_TIMEOUT_NS, err);
 
 	if (status == 0) {
-		collect(all, &fleet, request);
-		ask_instances(all, &fleet);
+		collect(all, &fanout, request, NULL);
+		ask_instances(all, &fanout);
 		drop_repeats(all);
 	}
-	fanout_close(&fleet);
+	fanout_close(&fanout);
 	return status;
 }
 
@@ -138,7 +147,7 @@ void host_replies_explain(const struct host_replies *all, const char *between,
 	struct strset causes = { 0 }, *hosts = xcalloc(all->n, sizeof(*hosts));
 
 	for (size_t i = 0; i < all->n; i++)
-		if (!all->replies[i].json)
+		if (all->replies[i].reason)
 			strset_add(&hosts[strset_add(&causes, all->replies[i].detail)],
 				   all->replies[i].host);
 	for (size_t i = 0; i < causes.n; i++) {
@@ -160,7 +169,7 @@ int host_replies_require_one(const struct host_replies *all, struct error *err)
 	struct text causes = { 0 };
 
 	for (size_t i = 0; i < all->n; i++)
-		if (all->replies[i].json)
+		if (!all->replies[i].reason)
 			return 0;
 	for (size_t i = 0; i < all->n; i++)
 		if (all->replies[i].status == -EINVAL)
@@ -175,6 +184,26 @@ int host_replies_require_one(const struct host_replies *all, struct error *err)
 	text_free(&causes);
 	strset_free(&sentences);
 	return status;
+}
+
+void host_replies_list(const struct host_replies *all, struct series_set *set)
+{
+	struct text folded = { 0 };
+
+	set->several = true;
+	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
+	     reply++) {
+		if (reply->reason)
+			*ARRAY_PUSH(set->failed, set->n_failed) =
+				(struct failed_host){ .host = reply->host,
+						      .reason = reply->reason,
+						      .detail = reply->detail };
+		else
+			strset_add(&set->answered, reply->host);
+	}
+	hostlist_fold(&set->answered, &folded);
+	set->host = series_set_keep(set, folded.data);
+	text_free(&folded);
 }
 
 json_t *host_replies_head(const struct host_replies *all)

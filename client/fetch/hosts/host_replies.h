@@ -1,7 +1,8 @@
-/* What several hosts say to one question, each in the JSON of a single daemon. */
+/* What several hosts say to one question, each as a single daemon would. */
 #pragma once
 
 #include "client/fetch/hosts/fanout.h"
+#include "model/series_set.h"
 
 #define HOST_REPLY_TIMEOUT_NS (5 * SECOND_NS) /* the usual default */
 
@@ -10,13 +11,16 @@ extern const struct option_spec option_cluster;
 
 struct host_reply {
 	char *host;
-	json_t *json; /* NULL if it failed */
-	int status;   /* then as in struct fanout_node */
+	struct series_set values; /* if the question was for those */
+	json_t *json;		  /* otherwise */
+
+	/* The reason is NULL unless it has failed. The status is as in struct fanout_node. */
+	int status;
 	const char *reason;
 	char *detail;
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct host_replies {
 	struct host_reply *replies;
 	size_t n;
@@ -30,15 +34,15 @@ bool host_replies_is_asked(const struct args *args);
 MUST_CHECK int host_replies_check_options(const struct args *args, struct error *err);
 
 /* Asks the daemons of --hosts. timeout_ns is the default. A node's failure is not this call's. */
-MUST_CHECK int host_replies_ask(struct host_replies *all, const struct args *args,
-				const struct api_request *request, int64_t timeout_ns,
-				struct error *err);
+MUST_CHECK int host_replies_ask_values(struct host_replies *all, const struct args *args,
+				       const struct api_request *request, enum series_set_kind kind,
+				       int64_t timeout_ns, struct error *err);
 
 /* For replies about jobs: the same, but a daemon that has several of the names is there once. */
 MUST_CHECK int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
 					 const struct api_request *request, struct error *err);
 
-/* Takes over json. The result lives until the next addition. */
+/* Takes over json, which may be NULL. The result lives until the next addition. */
 struct host_reply *host_replies_add(struct host_replies *all, const char *host, json_t *json);
 void host_replies_reject(struct host_reply *reply, int status, const char *reason,
 			 const char *detail);
@@ -49,6 +53,9 @@ void host_replies_add_offline(struct host_replies *all, const char *host, const 
 /* Fails if hosts were asked and none answered: as a mistake, if that is what they called it. */
 MUST_CHECK int host_replies_require_one(const struct host_replies *all, struct error *err);
 
+/* Marks a set as being of several hosts, and lists them in it. It borrows from the replies. */
+void host_replies_list(const struct host_replies *all, struct series_set *set);
+
 /* A new object with "host" (folded) and "hosts" for those that answered, and "failed". */
 json_t *host_replies_head(const struct host_replies *all);
 
@@ -58,7 +65,7 @@ void host_replies_explain(const struct host_replies *all, const char *between,
 
 /*
  * Unless status is negative, names the failed hosts on standard error, and turns it into the exit
- * status. Then frees the host_replies.
+ * status. Then frees the replies.
  */
 int host_replies_finish(struct host_replies *all, int status);
 void host_replies_free(struct host_replies *all);

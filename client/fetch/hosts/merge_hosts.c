@@ -2,8 +2,6 @@
 #include "client/fetch/hosts/merge_hosts.h"
 
 #include "base/host.h"
-#include "client/fetch/snapshot.h"
-#include "client/to_json.h"
 
 #include <math.h>
 #include <string.h>
@@ -12,20 +10,6 @@
 #define FEWEST_DEFAULT_POINTS 60
 #define MOST_VALUES 4000000   /* of a history, which bounds its memory */
 #define DELIVERY_NS MINUTE_NS /* from a reading until a history shows it, with room to spare */
-
-typedef int check_fn(json_t *json, struct error *err);
-
-static int check_all(struct host_replies *all, check_fn *check, struct error *err)
-{
-	for (size_t i = 0; i < all->n; i++) {
-		int status = all->replies[i].json ? check(all->replies[i].json, err) : 0;
-
-		if (status < 0)
-			host_replies_reject(&all->replies[i], status, fanout_reason(status),
-					    err->text);
-	}
-	return host_replies_require_one(all, err);
-}
 
 static int finish(json_t *whole, struct text *body)
 {
@@ -45,211 +29,160 @@ static json_t *add_item(json_t *list, const char *host, json_t *item)
 	return copy;
 }
 
-/* An object with an item for each metric that a host can measure, or for all if none can. */
-static json_t *find_models(const struct host_replies *all, const char *key)
+/* For a failed host: a series of each metric that a host can measure, or of all if none can. */
+static void find_stand_ins(const struct host_replies *all, struct series_set *stand_ins)
 {
-	json_t *measurable = json_object(), *known = json_object(), *item;
-	size_t i;
+	struct strset metrics = { 0 };
 
-	for (size_t host = 0; host < all->n; host++) {
-		json_array_foreach(json_object_get(all->replies[host].json, key), i, item) {
-			const char *reason = reply_string(item, "reason");
-			struct reading reading = { 0 };
+	for (int any = 0; any <= 1 && !metrics.n; any++) {
+		for (size_t host = 0; host < all->n; host++) {
+			const struct series_set *values = &all->replies[host].values;
 
-			if (reason)
-				reading_set_missing(&reading, reason, NULL);
-			json_object_set(reading.unmeasurable ? known : measurable,
-					reply_string(item, "metric"), item);
+			for (const struct series *series = values->series;
+			     series < values->series + values->n_series; series++)
+				if ((any || !series_is_unmeasurable(series)) &&
+				    strset_add_new(&metrics, series->metric))
+					series_set_add(
+						stand_ins,
+						(struct series){ .metric = series->metric,
+								 .scope = "node",
+								 .unit = series->unit,
+								 .additive = series->additive,
+								 .stand_in = true });
 		}
 	}
-	bool any = json_object_size(measurable) > 0;
-
-	json_decref(any ? known : measurable);
-	return any ? measurable : known;
+	strset_free(&metrics);
 }
 
-static json_t *add_stand_in(json_t *list, const struct host_reply *failed, const json_t *model)
+static void add_stand_ins(struct series_set *merged, const struct series_set *stand_ins,
+			  const struct host_reply *failed)
 {
-	json_t *item = json_pack("{s:O, s:s, s:O, s:O*, s:s, s:o}", "metric",
-				 json_object_get(model, "metric"), "scope", "node", "unit",
-				 json_object_get(model, "unit"), "additive",
-				 json_object_get(model, "additive"), "reason", failed->reason,
-				 "detail", json_string_nocheck(failed->detail));
-	json_t *added = add_item(list, failed->host, item);
+	for (size_t i = 0; i < stand_ins->n_series; i++) {
+		struct series series = stand_ins->series[i];
 
-	json_decref(item);
-	return added;
-}
+		series.host = failed->host;
+		series.reason = reason_from_name(failed->reason) ?: REASON_LOST;
+		series.other_reason = failed->reason;
+		series.detail = failed->detail;
+		series.results = NULL;
+		struct result *results = series_set_add(merged, series)->results;
 
-static int check_snapshot(json_t *json, struct error *err)
-{
-	struct snapshot snapshot;
-	int status = snapshot_read(&snapshot, json_incref(json), err);
-
-	snapshot_free(&snapshot);
-	return status;
-}
-
-static void add_values(json_t *values, const struct host_reply *reply)
-{
-	json_t *item;
-	size_t i;
-
-	json_array_foreach(json_object_get(reply->json, "values"), i, item) {
-		json_t *value = add_item(values, reply->host, item);
-
-		json_object_set(value, "time", json_object_get(reply->json, "time"));
-		if (!reply_string(value, "reason") && !json_object_get(value, "seconds"))
-			json_object_set(value, "seconds", json_object_get(reply->json, "seconds"));
+		for (size_t point = 0; point < merged->n_points; point++)
+			results[point] = result_missing(series.reason, series.detail, 0);
 	}
 }
 
-int merge_hosts_snapshots(struct host_replies *all, struct text *body, struct error *err)
+static int compare_times(const void *left, const void *right)
 {
-	int status = check_all(all, check_snapshot, err);
+	int64_t a = ((const struct point *)left)->time_ns,
+		b = ((const struct point *)right)->time_ns;
+
+	return (a > b) - (a < b);
+}
+
+/*
+ * Snapshots have one point between them, the latest. Histories share their steps, but each leaves
+ * out those before and after what it has stored. A point has the longest of the hosts' seconds.
+ */
+static void unite_points(const struct host_replies *all, struct series_set *merged)
+{
+	struct series_set every = { 0 };
+
+	for (size_t host = 0; host < all->n; host++) {
+		const struct series_set *values = &all->replies[host].values;
+
+		if (all->replies[host].reason)
+			continue;
+		merged->kind = values->kind;
+		merged->from_ns = values->from_ns;
+		merged->to_ns = values->to_ns;
+		merged->step_ns = values->step_ns;
+		for (size_t i = 0; i < values->n_points; i++)
+			series_set_add_point(&every, values->points[i].time_ns,
+					     values->points[i].seconds);
+	}
+	if (every.n_points)
+		qsort(every.points, every.n_points, sizeof(*every.points), compare_times);
+	for (const struct point *point = every.points; point < every.points + every.n_points;
+	     point++) {
+		struct point *last =
+			merged->n_points ? &merged->points[merged->n_points - 1] : NULL;
+
+		if (last && (merged->kind != SERIES_HISTORY || last->time_ns == point->time_ns))
+			*last = (struct point){ .time_ns = point->time_ns,
+						.seconds = fmax(last->seconds, point->seconds) };
+		else
+			series_set_add_point(merged, point->time_ns, point->seconds);
+	}
+	series_set_free(&every);
+}
+
+/* Puts a host's results at their times among those of all hosts. */
+static void spread_results(const struct series_set *merged, const struct series_set *own,
+			   const struct result *from, struct result *to)
+{
+	int64_t last_ns = own->n_points ? own->points[own->n_points - 1].time_ns : 0;
+	/* A host whose last step has only just ended is not offline: its next one is on the way. */
+	bool recent = last_ns >= host_now(host_linux(), CLOCK_REALTIME) - DELIVERY_NS;
+
+	for (size_t i = 0; i < merged->n_points; i++)
+		to[i] = result_missing(recent && merged->points[i].time_ns > last_ns
+					       ? REASON_WAITING
+					       : REASON_OFFLINE,
+				       NULL, 0);
+	for (size_t i = 0; i < own->n_points; i++) {
+		const struct point *point =
+			bsearch(&own->points[i], merged->points, merged->n_points, sizeof(*point),
+				compare_times);
+
+		to[point ? point - merged->points : 0] = from[i];
+	}
+}
+
+static void add_host(struct series_set *merged, const struct host_reply *reply)
+{
+	const struct series_set *own = &reply->values;
+
+	for (size_t i = 0; i < own->n_series; i++) {
+		struct series series = own->series[i];
+
+		series.host = reply->host;
+		if (merged->kind == SERIES_SNAPSHOT)
+			series.time_ns = own->points->time_ns;
+		else
+			series.results = NULL;
+		struct result *results = series_set_add(merged, series)->results;
+
+		if (!series.results)
+			spread_results(merged, own, own->series[i].results, results);
+	}
+}
+
+int merge_hosts_values(const struct host_replies *all, struct series_set *merged, struct error *err)
+{
+	struct series_set stand_ins = { 0 };
+	size_t n_series = 0;
+	int status = host_replies_require_one(all, err);
 
 	if (status < 0)
 		return status;
-	json_t *whole = host_replies_head(all), *models = find_models(all, "values");
-	json_t *values = json_array(), *model;
-	int64_t latest_ns = 0;
-	double longest = 0;
-	const char *metric;
-
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
-	     reply++) {
-		latest_ns = MAX(latest_ns, reply_time_at(reply->json, "time"));
-		longest = fmax(longest, reply_number_at(reply->json, "seconds"));
-		add_values(values, reply);
-		json_object_foreach(reply->json ? NULL : models, metric, model)
-			json_object_set_new(add_stand_in(values, reply, model), "value",
-					    json_null());
+	host_replies_list(all, merged);
+	unite_points(all, merged);
+	find_stand_ins(all, &stand_ins);
+	for (size_t i = 0; i < all->n; i++)
+		n_series +=
+			(all->replies[i].reason ? &stand_ins : &all->replies[i].values)->n_series;
+	if (merged->kind == SERIES_SNAPSHOT && !merged->n_points)
+		series_set_add_point(merged, 0, 0);
+	status = merge_hosts_check_size(n_series, merged->n_points, err);
+	for (size_t i = 0; i < all->n && status == 0; i++) {
+		if (all->replies[i].reason)
+			add_stand_ins(merged, &stand_ins, &all->replies[i]);
+		else
+			add_host(merged, &all->replies[i]);
 	}
-	json_object_set_new(whole, "time", to_json_time(latest_ns));
-	json_object_set_new(whole, "seconds", json_real(longest));
-	json_object_set_new(whole, "values", values);
-	json_decref(models);
-	return finish(whole, body);
-}
-
-static int check_history(json_t *json, struct error *err)
-{
-	const char *text;
-	json_t *item;
-	size_t i;
-	int status = reply_unpack(json, err, "{s:[], s:[], s:[]}", "times", "seconds", "series");
-
-	json_array_foreach(json_object_get(json, "times"), i, item)
-		if (status == 0)
-			status = reply_unpack(item, err, "s", &text);
-	json_array_foreach(json_object_get(json, "series"), i, item)
-		if (status == 0)
-			status = reply_unpack(item, err, "{s:s, s:s, s:s, s:[], s:[]}", "metric",
-					      &text, "scope", &text, "unit", &text, "values",
-					      "coverage");
+	series_set_free(&stand_ins);
 	return status;
-}
-
-static int compare_strings(const void *left, const void *right)
-{
-	return strcmp(*(char *const *)left, *(char *const *)right);
-}
-
-/* The hosts share their steps, but each leaves out those before and after what it has stored. */
-static void unite_times(const struct host_replies *all, struct strset *times)
-{
-	struct strset found = { 0 };
-
-	for (size_t host = 0; host < all->n; host++)
-		strset_add_json(&found, json_object_get(all->replies[host].json, "times"));
-	if (found.n)
-		qsort(found.list, found.n, sizeof(*found.list), compare_strings);
-	strset_add_all(times, &found);
-	strset_free(&found);
-}
-
-/* Replaces a list by one with a place for each of all the times. It takes over filler. */
-static void stretch(json_t *object, const char *key, const json_t *own_times, struct strset *times,
-		    json_t *filler)
-{
-	json_t *list = json_array(), *time;
-	size_t i;
-
-	for (i = 0; i < times->n; i++)
-		json_array_append(list, filler);
-	json_array_foreach(own_times, i, time)
-		json_array_set(list, strset_add(times, json_string_value(time)),
-			       json_array_get(json_object_get(object, key), i));
-	json_object_set_new(object, key, list);
-	json_decref(filler);
-}
-
-/* A host whose last step has only just ended is not offline: its next one is on the way. */
-static void await_last_steps(json_t *reasons, const json_t *own_times, struct strset *times)
-{
-	const json_t *last = json_array_get(own_times, json_array_size(own_times) - 1);
-
-	if (!last || reply_time(last) < host_now(host_linux(), CLOCK_REALTIME) - DELIVERY_NS)
-		return;
-	for (size_t i = strset_add(times, json_string_value(last)) + 1; i < times->n; i++)
-		json_array_set_new(reasons, i, json_string(reason_name(REASON_WAITING)));
-}
-
-static void stretch_series(json_t *series, const struct host_reply *reply, struct strset *times)
-{
-	const json_t *own = json_object_get(reply->json, "times");
-
-	stretch(series, "values", own, times, json_null());
-	stretch(series, "seconds", own, times, json_real(0));
-	stretch(series, "coverage", own, times, json_real(0));
-	stretch(series, "reasons", own, times,
-		json_string(reply->json ? reason_name(REASON_OFFLINE) : reply->reason));
-	await_last_steps(json_object_get(series, "reasons"), own, times);
-}
-
-static void add_times(json_t *whole, const struct host_replies *all, struct strset *times)
-{
-	static const char *const shared[] = { "from", "to", "step" };
-	json_t *seconds = json_array();
-	double *longest = xcalloc(times->n, sizeof(*longest));
-
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
-	     reply++) {
-		if (!reply->json)
-			continue;
-		for (size_t i = 0; i < ARRAY_SIZE(shared); i++)
-			json_object_set(whole, shared[i], json_object_get(reply->json, shared[i]));
-		stretch(reply->json, "seconds", json_object_get(reply->json, "times"), times,
-			json_real(0));
-		for (size_t i = 0; i < times->n; i++)
-			longest[i] = fmax(longest[i],
-					  reply_number(json_array_get(
-						  json_object_get(reply->json, "seconds"), i)));
-	}
-	for (size_t i = 0; i < times->n; i++)
-		json_array_append_new(seconds, json_real(longest[i]));
-	json_object_set_new(whole, "times", to_json_names(times));
-	json_object_set_new(whole, "seconds", seconds);
-	free(longest);
-}
-
-static int join_histories(const struct host_replies *all, json_t *models, struct strset *times,
-			  struct text *body)
-{
-	json_t *whole = host_replies_head(all), *series = json_array(), *item;
-	const char *metric;
-	size_t i;
-
-	add_times(whole, all, times);
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
-	     reply++) {
-		json_array_foreach(json_object_get(reply->json, "series"), i, item)
-			stretch_series(add_item(series, reply->host, item), reply, times);
-		json_object_foreach(reply->json ? NULL : models, metric, item)
-			stretch_series(add_stand_in(series, reply, item), reply, times);
-	}
-	json_object_set_new(whole, "series", series);
-	return finish(whole, body);
 }
 
 int merge_hosts_check_size(size_t n_series, size_t n_points, struct error *err)
@@ -261,28 +194,6 @@ int merge_hosts_check_size(size_t n_series, size_t n_points, struct error *err)
 			"for fewer metrics or hosts, or a longer --step",
 			n_series, n_points, MOST_VALUES);
 	return 0;
-}
-
-int merge_hosts_histories(struct host_replies *all, struct text *body, struct error *err)
-{
-	int status = check_all(all, check_history, err);
-
-	if (status < 0)
-		return status;
-	json_t *models = find_models(all, "series");
-	struct strset times = { 0 };
-	size_t n_series = 0;
-
-	unite_times(all, &times);
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n; reply++)
-		n_series += reply->json ? json_array_size(json_object_get(reply->json, "series"))
-					: json_object_size(models);
-	status = merge_hosts_check_size(n_series, times.n, err);
-	if (status == 0)
-		status = join_histories(all, models, &times, body);
-	strset_free(&times);
-	json_decref(models);
-	return status;
 }
 
 int64_t merge_hosts_default_step(const struct history_request *request, size_t n_hosts,

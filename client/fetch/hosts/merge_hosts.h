@@ -1,18 +1,16 @@
-/*
- * One document from the hosts' own, in the same format, with a "host" in each value, series or job.
- * A host whose reply is malformed becomes a failed one. Each fails if no host is left.
- */
+/* One answer from those of several hosts. Each call fails if no host has given one. */
 #pragma once
 
 #include "client/fetch/hosts/host_replies.h"
 #include "job/filter.h"
-#include "store/query/history.h"
+#include "store/query/history_request.h"
 
-/* In these two, a failed host has a missing value for each metric that the others measure. */
-MUST_CHECK int merge_hosts_snapshots(struct host_replies *all, struct text *body,
-				     struct error *err);
-MUST_CHECK int merge_hosts_histories(struct host_replies *all, struct text *body,
-				     struct error *err);
+/*
+ * Fills an empty set, which borrows from the replies. A failed host has a stand-in for each metric
+ * that the others measure.
+ */
+MUST_CHECK int merge_hosts_values(const struct host_replies *all, struct series_set *merged,
+				  struct error *err);
 
 /* A mistake if a history of that size would take too much memory. */
 MUST_CHECK int merge_hosts_check_size(size_t n_series, size_t n_points, struct error *err);

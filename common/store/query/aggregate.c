@@ -23,7 +23,7 @@ struct reader {
 };
 
 struct pool {
-	const struct buckets *timeline;
+	const struct buckets *buckets;
 	struct selection *selection;
 	struct reader sums, full;
 	struct result *results;
@@ -100,7 +100,7 @@ static bool enter_span(struct reader *reader, struct selection *selection, int64
 	reader->span = seq;
 	if (span && (!reader->sums || span->sums_id))
 		reader->view =
-			selection_view(selection, reader->sums ? span->sums_id : span->layout_id);
+			selection_layout(selection, reader->sums ? span->sums_id : span->layout_id);
 	if (!reader->view)
 		return false;
 
@@ -224,7 +224,7 @@ static bool read_pieces(struct reader *reader, struct selection *selection,
 	return true;
 }
 
-void pool_merge(struct result *into, const struct result *later, const struct metric *metric)
+void aggregate_merge(struct result *into, const struct result *later, const struct metric *metric)
 {
 	bool has_two_values = into->seconds > 0 && later->seconds > 0;
 
@@ -236,10 +236,10 @@ void pool_merge(struct result *into, const struct result *later, const struct me
 static void merge_result(struct pool *pool, size_t series, size_t point,
 			 const struct result *result)
 {
-	struct result *into = &pool->results[series * pool->timeline->n_points + point];
+	struct result *into = &pool->results[series * pool->buckets->n_points + point];
 
 	if (into->span > 0)
-		pool_merge(into, result, pool->selection->series[series].output->metric);
+		aggregate_merge(into, result, pool->selection->series[series].output->metric);
 	else
 		*into = *result;
 }
@@ -282,7 +282,7 @@ static void pool_pieces(struct pool *pool, const struct piece *pieces, size_t n)
 	}
 }
 
-static struct result nothing_recorded(const struct point *point,
+static struct result nothing_recorded(const struct bucket *point,
 				      const struct selected_series *series)
 {
 	const struct metric *metric = series->output->metric;
@@ -307,26 +307,25 @@ static void close_reader(struct reader *reader)
 	cursor_free(&reader->minutes);
 }
 
-struct result *aggregate_buckets(const struct buckets *timeline, struct selection *selection,
+struct result *aggregate_buckets(const struct buckets *buckets, struct selection *selection,
 				 struct pager *pager)
 {
 	struct database *db = pager->db;
-	const struct piece *pieces = timeline->pieces;
+	const struct piece *pieces = buckets->pieces;
 	struct pool pool = {
-		timeline,
+		buckets,
 		selection,
 		{ true, { db, TIER_RAW_SUMS, pager }, { db, TIER_MINUTE_SUMS, pager } },
 		{ false, { db, TIER_RAW, pager }, { db, TIER_MINUTES, pager } },
-		xcalloc(selection->n_series * timeline->n_points, sizeof(*pool.results)),
+		xcalloc(selection->n_series * buckets->n_points, sizeof(*pool.results)),
 	};
 
 	for (size_t i = 0; i < selection->n_series; i++)
-		for (size_t point = 0; point < timeline->n_points; point++)
-			pool.results[i * timeline->n_points + point] =
-				nothing_recorded(&timeline->points[point], &selection->series[i]);
-	for (size_t first = 0, end = 0; first < timeline->n_pieces && db->status == 0;
-	     first = end) {
-		while (end < timeline->n_pieces && pieces[end].point == pieces[first].point &&
+		for (size_t point = 0; point < buckets->n_points; point++)
+			pool.results[i * buckets->n_points + point] =
+				nothing_recorded(&buckets->points[point], &selection->series[i]);
+	for (size_t first = 0, end = 0; first < buckets->n_pieces && db->status == 0; first = end) {
+		while (end < buckets->n_pieces && pieces[end].point == pieces[first].point &&
 		       pieces[end].span == pieces[first].span)
 			end++;
 		pool_pieces(&pool, &pieces[first], end - first);

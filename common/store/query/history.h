@@ -1,48 +1,13 @@
-/* Questions to a history database, through a read-only connection. */
+/* Answers queries to a history database, through a read-only connection. */
 #pragma once
 
-#include "base/timestamp.h"
-#include "model/query.h"
-
-/* Limits on one answer. They bound its memory. */
-#define HISTORY_DEFAULT_POINTS 4000 /* what the default step must fit */
-#define HISTORY_MAX_POINTS 100000
-#define HISTORY_MAX_SERIES 125000
-#define HISTORY_MAX_VALUES 500000 /* points times series */
-
-/* As the user typed them. Each may be NULL, for the default. */
-struct history_words {
-	const char *metrics, *by, *scope, *from, *to, *step;
-	const char *total;  /* yes: one step that covers the whole range */
-	const char *format; /* json or csv */
-	const char *layout; /* wide or long */
-};
-
-struct history_request {
-	struct query query;
-	int64_t from_ns, to_ns;
-	int64_t step_ns; /* 0: the finest that fits the limit on points */
-	bool total, csv, long_layout, from_given;
-
-	/* These are not parsed, and start as zero. */
-	int64_t min_step_ns, min_energy_step_ns; /* no value may resolve less time than this */
-	bool (*cancelled)(void *context);	 /* asked often; true gives -ECANCELED */
-	void *context;
-	struct layout *live; /* judges the query while nothing is stored yet */
-	bool own_jobs_only;  /* those of uid */
-	int64_t uid;
-};
-
-/* Call history_request_free() even after a failure. */
-MUST_CHECK int history_request_parse(struct history_request *request,
-				     const struct history_words *words, int64_t now_ns,
-				     enum timestamp_zone zone, struct error *err);
-void history_request_free(struct history_request *request);
+#include "model/series_set.h"
+#include "store/query/history_request.h"
 
 /*
- * Opens the database, appends the answer to out in the format asked for, and closes it again. It
- * fails with -EINVAL only for a mistake, with -ENOENT for an unknown job, with -EACCES only for a
- * request below the least step, and with -EBADMSG for a damaged database.
+ * Opens the database, replaces out with the answer, and closes the database again. It fails with
+ * -EINVAL only for a mistake, with -ENOENT for an unknown job, with -EACCES only for a request
+ * below the least step, and with -EBADMSG for a damaged database.
  */
 MUST_CHECK int history_answer(const char *path, const struct history_request *request,
-			      struct text *out, struct error *err);
+			      struct series_set *out, struct error *err);

@@ -42,7 +42,7 @@ static const int64_t round_steps_us[] = {
 };
 
 struct walk {
-	struct buckets *timeline;
+	struct buckets *buckets;
 	struct tier_cursor cursors[TIER_PLAIN];
 	const struct stored_range *extent;
 	int64_t from_us, to_us, floor_us;
@@ -139,12 +139,12 @@ static int64_t point_time(const struct walk *walk, int64_t time_us)
 {
 	if (walk->total)
 		return walk->to_us;
-	return walk->timeline->step_us ? step_end(time_us, walk->timeline->step_us) : time_us;
+	return walk->buckets->step_us ? step_end(time_us, walk->buckets->step_us) : time_us;
 }
 
-static void add_point(struct buckets *timeline, int64_t time_us)
+static void add_point(struct buckets *buckets, int64_t time_us)
 {
-	ARRAY_PUSH(timeline->points, timeline->n_points)->time_us = time_us;
+	ARRAY_PUSH(buckets->points, buckets->n_points)->time_us = time_us;
 }
 
 static void add_sample(struct walk *walk, const struct stamp *stamp)
@@ -153,8 +153,8 @@ static void add_sample(struct walk *walk, const struct stamp *stamp)
 
 	if (walk->n_intervals && stamp->start_us - walk->last_us > interval_us / 10 &&
 	    stamp->start_us < stamp->last_us)
-		add_point(walk->timeline, stamp->start_us); /* the end of a gap */
-	add_point(walk->timeline, stamp->last_us);
+		add_point(walk->buckets, stamp->start_us); /* the end of a gap */
+	add_point(walk->buckets, stamp->last_us);
 	walk->last_us = stamp->last_us;
 	walk->n_intervals += stamp->end_seq - stamp->seq;
 	walk->seconds += (double)stamp->length_ns / 1e9;
@@ -162,31 +162,31 @@ static void add_sample(struct walk *walk, const struct stamp *stamp)
 
 static void note_step_back(struct walk *walk, const struct stamp *stamp)
 {
-	struct buckets *timeline = walk->timeline;
+	struct buckets *buckets = walk->buckets;
 
 	if (stamp->first_us < walk->latest_us) {
-		if (!timeline->twice_to_us || stamp->first_us < timeline->twice_from_us)
-			timeline->twice_from_us = stamp->first_us;
-		timeline->twice_to_us =
-			MAX(timeline->twice_to_us, MIN(stamp->last_us, walk->latest_us));
+		if (!buckets->twice_to_us || stamp->first_us < buckets->twice_from_us)
+			buckets->twice_from_us = stamp->first_us;
+		buckets->twice_to_us =
+			MAX(buckets->twice_to_us, MIN(stamp->last_us, walk->latest_us));
 	}
 	walk->latest_us = MAX(walk->latest_us, stamp->last_us);
 }
 
 static void take(struct walk *walk, enum tier tier, const struct stamp *stamp)
 {
-	struct buckets *timeline = walk->timeline;
-	struct piece *last = timeline->n_pieces ? &timeline->pieces[timeline->n_pieces - 1] : NULL;
+	struct buckets *buckets = walk->buckets;
+	struct piece *last = buckets->n_pieces ? &buckets->pieces[buckets->n_pieces - 1] : NULL;
 	int64_t time_us = point_time(walk, stamp->last_us);
 
 	if (stamp->last_us <= walk->from_us || stamp->last_us > walk->to_us)
 		return;
 	note_step_back(walk, stamp);
-	if (!timeline->step_us)
+	if (!buckets->step_us)
 		add_sample(walk, stamp);
 	if (!last || last->tier != tier || last->span != stamp->span ||
 	    last->end_seq != stamp->seq || last->time_us != time_us) {
-		last = ARRAY_PUSH(timeline->pieces, timeline->n_pieces);
+		last = ARRAY_PUSH(buckets->pieces, buckets->n_pieces);
 		*last = (struct piece){ tier, stamp->span, stamp->seq, .time_us = time_us,
 					.reach_us = stamp->last_us - stamp->length_ns / US_NS };
 	}
@@ -196,7 +196,7 @@ static void take(struct walk *walk, enum tier tier, const struct stamp *stamp)
 
 static bool is_over_limit(const struct walk *walk)
 {
-	return !walk->timeline->step_us && walk->timeline->n_points > walk->max_samples;
+	return !walk->buckets->step_us && walk->buckets->n_points > walk->max_samples;
 }
 
 static void walk_raw(struct walk *walk, int64_t seq, int64_t end_seq)
@@ -234,9 +234,9 @@ static void walk_all(struct walk *walk, int64_t step_us)
 {
 	int64_t end_seq = walk->extent->end_seq;
 
-	walk->timeline->n_pieces = walk->timeline->n_points = 0;
-	walk->timeline->twice_from_us = walk->timeline->twice_to_us = walk->latest_us = 0;
-	walk->timeline->step_us = step_us;
+	walk->buckets->n_pieces = walk->buckets->n_points = 0;
+	walk->buckets->twice_from_us = walk->buckets->twice_to_us = walk->latest_us = 0;
+	walk->buckets->step_us = step_us;
 	for (int64_t seq = walk->extent->seq; seq < end_seq && !is_over_limit(walk);) {
 		const struct stamp *found = next_record(walk, TIER_MINUTES, seq);
 
@@ -308,7 +308,7 @@ static void walk_steps(struct walk *walk, int64_t step_us)
 
 	walk_all(walk, step_us);
 	for (int64_t i = 1; i <= n; i++)
-		add_point(walk->timeline, (walk->from_us / step_us + i) * step_us);
+		add_point(walk->buckets, (walk->from_us / step_us + i) * step_us);
 }
 
 static void walk_default(struct walk *walk)
@@ -323,51 +323,51 @@ static void walk_default(struct walk *walk)
 
 static int compare_points(const void *left, const void *right)
 {
-	const struct point *a = left, *b = right;
+	const struct bucket *a = left, *b = right;
 
 	return (a->time_us > b->time_us) - (a->time_us < b->time_us);
 }
 
 /* After the clock has stepped back, samples are out of order, and two may have the same time. */
-static void sort_points(struct buckets *timeline)
+static void sort_points(struct buckets *buckets)
 {
-	struct point *points = timeline->points;
+	struct bucket *points = buckets->points;
 	size_t n = 1;
 
-	qsort(points, timeline->n_points, sizeof(*points), compare_points);
-	for (size_t i = 1; i < timeline->n_points; i++)
+	qsort(points, buckets->n_points, sizeof(*points), compare_points);
+	for (size_t i = 1; i < buckets->n_points; i++)
 		if (points[i].time_us != points[n - 1].time_us)
 			points[n++] = points[i];
-	timeline->n_points = n;
+	buckets->n_points = n;
 }
 
-static void place_pieces(struct buckets *timeline, struct database *db)
+static void place_pieces(struct buckets *buckets, struct database *db)
 {
-	if (timeline->n_points && !timeline->step_us)
-		sort_points(timeline);
-	for (size_t i = 0; i < timeline->n_pieces && db->status == 0; i++) {
-		struct piece *piece = &timeline->pieces[i];
-		struct point *point = bsearch(&(struct point){ piece->time_us }, timeline->points,
-					      timeline->n_points, sizeof(*point), compare_points);
+	if (buckets->n_points && !buckets->step_us)
+		sort_points(buckets);
+	for (size_t i = 0; i < buckets->n_pieces && db->status == 0; i++) {
+		struct piece *piece = &buckets->pieces[i];
+		struct bucket *point = bsearch(&(struct bucket){ piece->time_us }, buckets->points,
+					       buckets->n_points, sizeof(*point), compare_points);
 
 		if (!point) {
 			database_damaged(db, "a batch has impossible times");
 			return;
 		}
-		piece->point = (size_t)(point - timeline->points);
+		piece->point = (size_t)(point - buckets->points);
 		point->seconds += piece->seconds;
-		for (; timeline->step_us && point > timeline->points &&
+		for (; buckets->step_us && point > buckets->points &&
 		       point[-1].time_us > piece->reach_us;
 		     point--)
 			point[-1].covered = true;
 	}
 }
 
-int buckets_plan(struct buckets *timeline, struct pager *pager,
+int buckets_plan(struct buckets *buckets, struct pager *pager,
 		 const struct history_request *request, const struct stored_range *extent,
 		 size_t n_series, int64_t floor_ns, struct error *err)
 {
-	struct walk walk = { .timeline = timeline,
+	struct walk walk = { .buckets = buckets,
 			     .extent = extent,
 			     .from_us = request->from_ns / US_NS,
 			     .to_us = request->to_ns / US_NS,
@@ -385,7 +385,7 @@ int buckets_plan(struct buckets *timeline, struct pager *pager,
 		walk.cursors[tier] = (struct tier_cursor){ pager->db, tier, pager };
 	if (request->total) {
 		walk_all(&walk, MAX(walk.to_us - walk.from_us, 1));
-		add_point(timeline, walk.to_us);
+		add_point(buckets, walk.to_us);
 	} else {
 		/* Steps before the first record and after the last would only be null. */
 		walk.from_us = MAX(walk.from_us, extent->min_us - 1);
@@ -395,14 +395,31 @@ int buckets_plan(struct buckets *timeline, struct pager *pager,
 		else
 			walk_default(&walk);
 	}
-	place_pieces(timeline, pager->db);
+	place_pieces(buckets, pager->db);
 	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
 		cursor_free(&walk.cursors[tier]);
 	return 0;
 }
 
-void buckets_free(struct buckets *timeline)
+void buckets_free(struct buckets *buckets)
 {
-	free(timeline->pieces);
-	free(timeline->points);
+	free(buckets->pieces);
+	free(buckets->points);
+}
+
+void buckets_start_set(const struct buckets *buckets, struct database *db,
+		       const struct history_request *request, struct series_set *set)
+{
+	sqlite3_stmt *select = database_query(db, SQL("SELECT host FROM node"));
+
+	set->kind = request->total ? SERIES_TOTAL : SERIES_HISTORY;
+	set->host = series_set_keep(set, database_step(db, select) ? database_text(select, 0) : "");
+	sqlite3_reset(select);
+	set->from_ns = request->from_ns;
+	set->to_ns = request->to_ns;
+	set->step_ns = MIN(buckets->step_us, RECORD_MAX_US) * US_NS;
+	for (const struct bucket *bucket = buckets->points;
+	     bucket < buckets->points + buckets->n_points; bucket++)
+		series_set_add_point(set, MIN(bucket->time_us, RECORD_MAX_US) * US_NS,
+				     bucket->seconds);
 }

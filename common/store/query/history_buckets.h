@@ -1,8 +1,9 @@
 /* The points of an answer, and the stored records that make up each. It reads only times. */
 #pragma once
 
+#include "model/series_set.h"
 #include "store/cursor.h"
-#include "store/query/history.h"
+#include "store/query/history_request.h"
 
 /* What the database holds for a request. */
 struct stored_range {
@@ -21,7 +22,7 @@ struct piece {
 	size_t point;
 };
 
-struct point {
+struct bucket {
 	int64_t time_us;
 	double seconds; /* that were recorded */
 	bool covered;	/* a longer record that ends in a later step holds this time */
@@ -31,7 +32,7 @@ struct buckets {
 	int64_t step_us;      /* 0 if the points are the stored samples */
 	struct piece *pieces; /* in order of seq */
 	size_t n_pieces;
-	struct point *points; /* in order of time */
+	struct bucket *points; /* in order of time */
 	size_t n_points;
 	int64_t twice_from_us, twice_to_us; /* the clock went through this twice; or both 0 */
 };
@@ -43,8 +44,12 @@ struct stored_range buckets_extent(struct database *db, const struct history_req
  * No point will resolve less than floor_ns, which may be 0. It returns the user's mistakes and
  * -EACCES; other failures stick to the database. Call buckets_free() either way.
  */
-MUST_CHECK int buckets_plan(struct buckets *timeline, struct pager *pager,
+MUST_CHECK int buckets_plan(struct buckets *buckets, struct pager *pager,
 			    const struct history_request *request,
 			    const struct stored_range *extent, size_t n_series, int64_t floor_ns,
 			    struct error *err);
-void buckets_free(struct buckets *timeline);
+void buckets_free(struct buckets *buckets);
+
+/* Starts the answer to a request: its host, its range, and a point for each bucket. */
+void buckets_start_set(const struct buckets *buckets, struct database *db,
+		       const struct history_request *request, struct series_set *set);

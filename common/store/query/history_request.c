@@ -1,5 +1,5 @@
 /* Parses a question to the history. */
-#include "store/query/history.h"
+#include "store/query/history_request.h"
 
 static bool given(const char *word)
 {
@@ -51,24 +51,6 @@ static int parse_step(struct history_request *request, const struct history_word
 	return 0;
 }
 
-static int parse_output(struct history_request *request, const struct history_words *words,
-			struct error *err)
-{
-	static const char *const formats[] = { "json", "csv" };
-	static const char *const layouts[] = { "wide", "long" };
-	int format = given(words->format) ? parse_choice(words->format, formats, 2, err) : 0;
-
-	if (format < 0)
-		return blame(err, "format", "bad_format");
-	int layout = given(words->layout) ? parse_choice(words->layout, layouts, 2, err) : 0;
-
-	if (layout < 0)
-		return blame(err, "layout", "bad_layout");
-	request->csv = format == 1;
-	request->long_layout = layout == 1;
-	return 0;
-}
-
 int history_request_parse(struct history_request *request, const struct history_words *words,
 			  int64_t now_ns, enum timestamp_zone zone, struct error *err)
 {
@@ -79,8 +61,6 @@ int history_request_parse(struct history_request *request, const struct history_
 		status = parse_range(request, words, now_ns, zone, err);
 	if (status == 0)
 		status = parse_step(request, words, err);
-	if (status == 0)
-		status = parse_output(request, words, err);
 	return status;
 }
 

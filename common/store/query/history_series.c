@@ -3,6 +3,11 @@
 
 #include <string.h>
 
+void selection_init(struct selection *selection, struct database *db, const struct query *query)
+{
+	*selection = (struct selection){ .db = db, .query = query };
+}
+
 bool selection_allows_sums(const struct query *query)
 {
 	const struct scope *scope = &query->scope;
@@ -66,9 +71,9 @@ static void renumber_gpus(struct layout *layout, struct topology *all)
 
 static struct selected_layout *load_view(struct selection *selection, int64_t layout_id)
 {
-	for (size_t i = 0; i < selection->n_views; i++)
-		if (selection->views[i]->layout_id == layout_id)
-			return selection->views[i];
+	for (size_t i = 0; i < selection->n_layouts; i++)
+		if (selection->layouts[i]->layout_id == layout_id)
+			return selection->layouts[i];
 	struct layout *layout = database_get_layout(selection->db, layout_id);
 
 	if (!layout)
@@ -77,7 +82,7 @@ static struct selected_layout *load_view(struct selection *selection, int64_t la
 	struct selected_layout *view = xzalloc(sizeof(*view));
 
 	*view = (struct selected_layout){ layout_id, layout };
-	*ARRAY_PUSH(selection->views, selection->n_views) = view;
+	*ARRAY_PUSH(selection->layouts, selection->n_layouts) = view;
 	return view;
 }
 
@@ -105,7 +110,7 @@ static void plan_view(const struct selection *selection, struct selected_layout 
 	free(metrics);
 }
 
-const struct selected_layout *selection_view(struct selection *selection, int64_t layout_id)
+const struct selected_layout *selection_layout(struct selection *selection, int64_t layout_id)
 {
 	struct selected_layout *view = load_view(selection, layout_id);
 
@@ -116,8 +121,8 @@ const struct selected_layout *selection_view(struct selection *selection, int64_
 
 static int pick_metrics(struct selection *selection, struct error *err)
 {
-	for (size_t v = 0; v < selection->n_views; v++) {
-		const struct catalog *catalog = &selection->views[v]->layout->catalog;
+	for (size_t v = 0; v < selection->n_layouts; v++) {
+		const struct catalog *catalog = &selection->layouts[v]->layout->catalog;
 
 		for (size_t i = 0; i < catalog->n_metrics; i++) {
 			const struct metric *metric = catalog->metrics[i];
@@ -139,9 +144,9 @@ static int check_scope(const struct selection *selection, struct error *err)
 {
 	int status = 0;
 
-	for (size_t i = selection->n_views; i-- > 0;) {
+	for (size_t i = selection->n_layouts; i-- > 0;) {
 		status = scope_check(&selection->query->scope,
-				     &selection->views[i]->layout->topology, err);
+				     &selection->layouts[i]->layout->topology, err);
 		if (status == 0)
 			break;
 	}
@@ -205,12 +210,12 @@ static int list_series(struct selection *selection, struct error *err)
 	bool *has_series = xcalloc(selection->n_picked, sizeof(*has_series));
 	const char *metrics = selection->query->metrics;
 
-	for (size_t i = 0; i < selection->n_views; i++) {
-		plan_view(selection, selection->views[i]);
-		add_series(selection, selection->views[i], true, has_series);
+	for (size_t i = 0; i < selection->n_layouts; i++) {
+		plan_view(selection, selection->layouts[i]);
+		add_series(selection, selection->layouts[i], true, has_series);
 	}
-	for (size_t i = 0; i < selection->n_views; i++)
-		add_series(selection, selection->views[i], false, has_series);
+	for (size_t i = 0; i < selection->n_layouts; i++)
+		add_series(selection, selection->layouts[i], false, has_series);
 	free(has_series);
 	if (!selection->n_series)
 		return error_mistake(err, "unknown_scope", "nothing in that scope measures '%.80s'",
@@ -230,7 +235,7 @@ int selection_resolve(struct selection *selection, int64_t seq, int64_t end_seq,
 		if (!load_view(selection, span->sums_id ? span->sums_id : span->layout_id))
 			database_damaged(selection->db, "a layout is missing");
 	}
-	if (selection->db->status < 0 || !selection->n_views)
+	if (selection->db->status < 0 || !selection->n_layouts)
 		return 0;
 	int status = pick_metrics(selection, err);
 
@@ -241,13 +246,13 @@ int selection_resolve(struct selection *selection, int64_t seq, int64_t end_seq,
 
 void selection_free(struct selection *selection)
 {
-	for (size_t i = 0; i < selection->n_views; i++) {
-		plan_free(selection->views[i]->plan);
-		layout_unref(selection->views[i]->layout);
-		free(selection->views[i]->ranks);
-		free(selection->views[i]);
+	for (size_t i = 0; i < selection->n_layouts; i++) {
+		plan_free(selection->layouts[i]->plan);
+		layout_unref(selection->layouts[i]->layout);
+		free(selection->layouts[i]->ranks);
+		free(selection->layouts[i]);
 	}
-	free(selection->views);
+	free(selection->layouts);
 	free(selection->spans);
 	free(selection->picked);
 	free(selection->series);
@@ -272,8 +277,8 @@ const struct selected_span *selection_span(const struct selection *selection, in
 
 bool selection_shows_energy(const struct selection *selection)
 {
-	for (size_t v = 0; v < selection->n_views; v++) {
-		const struct plan *plan = selection->views[v]->plan;
+	for (size_t v = 0; v < selection->n_layouts; v++) {
+		const struct plan *plan = selection->layouts[v]->plan;
 
 		for (size_t i = 0; plan && i < plan->n_outputs; i++)
 			if (plan->outputs[i].metric->energy)

@@ -23,14 +23,13 @@ struct selected_span {
 	int64_t sums_id; /* 0 if it has no sums, or they cannot answer the query */
 };
 
-/* Start from { db, query }. */
 struct selection {
 	struct database *db;
 	const struct query *query;
 	struct selected_span *spans; /* newest first */
 	size_t n_spans;
-	struct selected_layout **views;
-	size_t n_views;
+	struct selected_layout **layouts;
+	size_t n_layouts;
 	struct catalog known; /* the names in all of them */
 	struct topology gpus; /* those in all of them, by the numbers that the answer uses */
 	const struct metric **picked;
@@ -38,6 +37,9 @@ struct selection {
 	struct selected_series *series;
 	size_t n_series;
 };
+
+/* The database and the query must outlive it. */
+void selection_init(struct selection *selection, struct database *db, const struct query *query);
 
 /* Whether a query tells no CPU or core from another, so that sums can answer it. */
 bool selection_allows_sums(const struct query *query);
@@ -54,7 +56,7 @@ const struct selected_span *selection_span(const struct selection *selection,
 					   int64_t seq); /* or NULL */
 
 /* It reads the layout when it is first needed. NULL if that has expired meanwhile. */
-const struct selected_layout *selection_view(struct selection *selection, int64_t layout_id);
+const struct selected_layout *selection_layout(struct selection *selection, int64_t layout_id);
 
 /* The index of the series that an output of a view belongs to, or -1. */
 long selection_find(const struct selection *selection, const struct selected_layout *view,

@@ -2,6 +2,7 @@
 #include "store/query/job_history.h"
 
 #include "store/job_table.h"
+#include "store/query/node_history.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -26,9 +27,8 @@ struct job_query {
 	struct selection node; /* of all metrics */
 	const struct metric **picked;
 	size_t n_picked;
-	struct answer answer; /* its series are by metric, and then by job */
-	char **sentences;
-	size_t n_sentences;
+	struct buckets buckets;
+	struct series_set *answer; /* its series are by metric, and then by job */
 };
 
 #define JOB_COLUMNS                                                                                \
@@ -129,8 +129,8 @@ static int pick_metrics(struct job_query *job_query, struct error *err)
 {
 	struct catalog known = { 0 };
 
-	for (size_t i = 0; i < job_query->node.n_views; i++)
-		catalog_borrow(&known, &job_query->node.views[i]->layout->catalog);
+	for (size_t i = 0; i < job_query->node.n_layouts; i++)
+		catalog_borrow(&known, &job_query->node.layouts[i]->layout->catalog);
 	for (size_t i = 0; i < job_query->n_jobs; i++)
 		if (job_query->jobs[i].own)
 			catalog_borrow(&known, &job_query->jobs[i].own->catalog);
@@ -146,39 +146,41 @@ static const struct metric *own_metric(const struct stored_job *job, const char 
 	return job->own ? catalog_find_measured(&job->own->catalog, name) : NULL;
 }
 
-static void list_series(struct job_query *job_query, struct plan *plan)
+static void list_series(struct job_query *job_query)
 {
-	struct answer *answer = &job_query->answer;
-	size_t n = job_query->n_picked * job_query->n_jobs, n_points = answer->timeline.n_points;
+	struct series_set *answer = job_query->answer;
 
-	plan->outputs = xcalloc(n, sizeof(*plan->outputs));
-	answer->selection.series = xcalloc(n, sizeof(struct selected_series));
-	answer->selection.n_series = n;
-	answer->results = xcalloc(n * n_points, sizeof(*answer->results));
-	for (size_t i = 0; i < n; i++) {
+	buckets_start_set(&job_query->buckets, job_query->db, &job_query->request, answer);
+	for (size_t i = 0; i < job_query->n_picked * job_query->n_jobs; i++) {
 		const struct stored_job *job = &job_query->jobs[i % job_query->n_jobs];
 		const struct metric *metric = job_query->picked[i / job_query->n_jobs];
 
 		metric = own_metric(job, metric->name) ? own_metric(job, metric->name) : metric;
-		plan->outputs[i] = (struct plan_output){ metric, job->scope };
-		answer->selection.series[i].output = &plan->outputs[i];
-		for (size_t point = 0; point < n_points; point++)
-			answer->results[i * n_points + point] =
+		struct series *series =
+			series_set_add(answer, series_of_metric(metric, job->scope));
+
+		for (size_t point = 0; point < answer->n_points; point++)
+			series->results[point] =
 				metric->compiled
 					? result_missing(REASON_IDLE, NOT_COUNTED, 0)
 					: result_missing(metric->reason, metric->detail, 0);
 	}
 }
 
-/* The first point that ends at or after a time, or their number. */
-static size_t point_at(const struct buckets *timeline, int64_t time_us)
+static struct result *results_of(const struct job_query *job_query, size_t metric, size_t job)
 {
-	size_t low = 0, high = timeline->n_points;
+	return job_query->answer->series[metric * job_query->n_jobs + job].results;
+}
+
+/* The first point that ends at or after a time, or their number. */
+static size_t point_at(const struct buckets *buckets, int64_t time_us)
+{
+	size_t low = 0, high = buckets->n_points;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (timeline->points[middle].time_us < time_us)
+		if (buckets->points[middle].time_us < time_us)
 			low = middle + 1;
 		else
 			high = middle;
@@ -186,26 +188,14 @@ static size_t point_at(const struct buckets *timeline, int64_t time_us)
 	return low;
 }
 
-static const char *keep_sentence(struct job_query *job_query, const char *sentence)
-{
-	for (size_t i = 0; i < job_query->n_sentences; i++)
-		if (strcmp(job_query->sentences[i], sentence) == 0)
-			return job_query->sentences[i];
-	return *ARRAY_PUSH(job_query->sentences, job_query->n_sentences) = xstrdup(sentence);
-}
-
 static void add_result(struct job_query *job_query, size_t job, const char *metric, size_t point,
 		       struct result result)
 {
-	size_t n_points = job_query->answer.timeline.n_points;
-
-	result.detail = result.reason ? keep_sentence(job_query, result.detail) : NULL;
-	for (size_t m = 0; m < job_query->n_picked && point < n_points; m++)
+	result.detail = result.reason ? series_set_keep(job_query->answer, result.detail) : NULL;
+	for (size_t m = 0; m < job_query->n_picked && point < job_query->answer->n_points; m++)
 		if (strcmp(job_query->picked[m]->name, metric) == 0)
-			pool_merge(
-				&job_query->answer
-					 .results[(m * job_query->n_jobs + job) * n_points + point],
-				&result, job_query->picked[m]);
+			aggregate_merge(&results_of(job_query, m, job)[point], &result,
+					job_query->picked[m]);
 }
 
 static char *metrics_of_node(const struct job_query *job_query, const struct stored_job *job,
@@ -227,9 +217,9 @@ static char *metrics_of_node(const struct job_query *job_query, const struct sto
  * Time that the clock went through twice is all the job's own if it lies well inside a place. At
  * an edge, one of the two stretches may be another job's.
  */
-static void note_step_back(struct stored_job *job, const struct answer *part)
+static void note_step_back(struct stored_job *job, const struct node_history *part)
 {
-	int64_t from_us = part->timeline.twice_from_us, to_us = part->timeline.twice_to_us;
+	int64_t from_us = part->buckets.twice_from_us, to_us = part->buckets.twice_to_us;
 
 	if (!to_us || (from_us > part->request->from_ns / US_NS + MINUTE_US &&
 		       to_us < part->request->to_ns / US_NS - MINUTE_US))
@@ -240,33 +230,34 @@ static void note_step_back(struct stored_job *job, const struct answer *part)
 
 static void withdraw(struct job_query *job_query, size_t job, int64_t from_us, int64_t to_us)
 {
-	const struct buckets *timeline = &job_query->answer.timeline;
-	size_t end = MIN(point_at(timeline, to_us) + 1, timeline->n_points);
+	const struct buckets *buckets = &job_query->buckets;
+	size_t end = MIN(point_at(buckets, to_us) + 1, buckets->n_points);
 
 	for (size_t m = 0; m < job_query->n_picked; m++) {
-		struct result *series =
-			&job_query->answer
-				 .results[(m * job_query->n_jobs + job) * timeline->n_points];
+		struct result *series = results_of(job_query, m, job);
 
-		for (size_t point = point_at(timeline, from_us); point < end; point++)
+		for (size_t point = point_at(buckets, from_us); point < end; point++)
 			if (!series[point].reason)
 				series[point] =
 					result_missing(REASON_LOST, TWICE, series[point].span);
 	}
 }
 
-/* Asks for the node's history of the place, with the same steps. A mistake means that it has none.
+/*
+ * Adds the node's history on the CPUs of one placement, with the same steps. If the query is
+ * invalid for these CPUs, the job has no history there.
  */
 static void add_place(struct job_query *job_query, size_t job, const struct job_place *place,
 		      int64_t to_us)
 {
-	struct topology topology = job_query->node.views[0]->layout->topology;
-	const struct buckets *timeline = &job_query->answer.timeline;
+	struct topology topology = job_query->node.layouts[0]->layout->topology;
+	const struct buckets *buckets = &job_query->buckets;
 	const struct job_gpus *gpus = &job_query->jobs[job].gpus;
 	struct history_request request = job_query->request;
-	struct answer part = { &request, .selection = { job_query->db, &request.query } };
+	struct node_history part;
 	struct error err;
 
+	node_history_init(&part, job_query->db, &request);
 	/* So that the GPUs have the numbers that the scope knows them by. */
 	topology.gpus = job_query->node.gpus.gpus;
 	topology.n_gpus = job_query->node.gpus.n_gpus;
@@ -276,25 +267,25 @@ static void add_place(struct job_query *job_query, size_t job, const struct job_
 				LEVEL_NODE, job_scope(&place->cpus, gpus, &topology) };
 	request.from_ns = MAX(request.from_ns, place->from_ns);
 	request.to_ns = MIN(request.to_ns, to_us * US_NS);
-	request.step_ns = request.total ? 0 : timeline->step_us * US_NS;
+	request.step_ns = request.total ? 0 : buckets->step_us * US_NS;
 	bool answered = request.query.metrics && request.query.scope.narrow &&
-			request.from_ns < request.to_ns &&
-			history_work_out(&part, job_query->db, &err) == 0 && part.results;
+			request.from_ns < request.to_ns && node_history_read(&part, &err) == 0 &&
+			part.results;
 
 	for (size_t i = 0; answered && i < part.selection.n_series; i++) {
 		const struct metric *metric = part.selection.series[i].output->metric;
 		bool shared = job_shares(metric, &topology, &place->cpus, place->owned, gpus);
 
-		for (size_t point = 0; point < part.timeline.n_points; point++) {
-			struct result result = part.results[i * part.timeline.n_points + point];
+		for (size_t point = 0; point < part.buckets.n_points; point++) {
+			struct result result = part.results[i * part.buckets.n_points + point];
 
 			result.flags |= shared && !result.reason ? 1U << FLAG_SHARED : 0;
 			add_result(job_query, job, metric->name,
-				   point_at(timeline, part.timeline.points[point].time_us), result);
+				   point_at(buckets, part.buckets.points[point].time_us), result);
 		}
 	}
 	note_step_back(&job_query->jobs[job], &part);
-	answer_free(&part);
+	node_history_free(&part);
 	query_free(&request.query);
 }
 
@@ -328,7 +319,7 @@ static void add_places(struct job_query *job_query, size_t job)
 		add_place(job_query, job, &places[i], MIN(left_us, stored->stop_us));
 	}
 
-	/* A job that left its CPUs before it got them, by the clock, has no end to go by. */
+	/* If the clock was set back so far that the job's end sorts first, no placement is sure. */
 	if (n && !idset_count(&places->cpus))
 		withdraw(job_query, job, stored->start_us, stored->stop_us);
 	else if (stored->unsure_to_us)
@@ -375,11 +366,10 @@ static void add_own_intervals(struct job_query *job_query, size_t job)
 		    (int64_t)(n_columns * sizeof(*record))));
 
 	while (job_table_next_interval(job_query->db, select, record, n_columns)) {
-		size_t here =
-			point_at(&job_query->answer.timeline, sqlite3_column_int64(select, 1));
+		size_t here = point_at(&job_query->buckets, sqlite3_column_int64(select, 1));
 
 		/* The node's interval that holds a job's last moments may end after the range. */
-		if (here && here == job_query->answer.timeline.n_points &&
+		if (here && here == job_query->buckets.n_points &&
 		    is_about_whole_jobs(&job_query->request))
 			here--;
 		if (here != point)
@@ -401,50 +391,47 @@ static int plan_points(struct job_query *job_query, struct error *err)
 	int64_t floor_ns = request->min_step_ns;
 	int status = selection_resolve(&job_query->node, extent.seq, extent.end_seq, err);
 
-	if (status == 0 && job_query->node.n_views)
+	if (status == 0 && job_query->node.n_layouts)
 		status = pick_metrics(job_query, err);
 	for (size_t m = 0; m < job_query->n_picked; m++)
 		floor_ns = MAX(floor_ns,
 			       job_query->picked[m]->energy ? request->min_energy_step_ns : 0);
 	if (status < 0)
 		return status;
-	return buckets_plan(&job_query->answer.timeline, &pager, request, &extent,
+	return buckets_plan(&job_query->buckets, &pager, request, &extent,
 			    job_query->n_picked * job_query->n_jobs, floor_ns, err);
 }
 
-int job_history_answer(struct database *db, const struct history_request *request, struct text *out,
-		       struct error *err)
+int job_history_answer(struct database *db, const struct history_request *request,
+		       struct series_set *out, struct error *err)
 {
 	const struct query everything = { .by = LEVEL_NODE };
-	struct job_query job_query = { db, *request, .node = { db, &everything } };
-	struct plan outputs = { 0 };
+	struct job_query job_query = { .db = db, .request = *request, .answer = out };
+
+	selection_init(&job_query.node, db, &everything);
 	int status = find_jobs(&job_query, err);
 
-	job_query.answer.request = &job_query.request;
-	job_query.answer.host = history_read_host(db);
 	if (status == 0) {
 		span_jobs(&job_query);
 		status = plan_points(&job_query, err);
 	}
 	if (status == 0)
-		list_series(&job_query, &outputs);
+		list_series(&job_query);
 	for (size_t i = 0; status == 0 && job_query.n_picked && i < job_query.n_jobs; i++) {
 		add_places(&job_query, i);
 		if (job_query.jobs[i].own)
 			add_own_intervals(&job_query, i);
 	}
-	if (status == 0 && db->status == 0)
-		answer_format(&job_query.answer, out);
+	series_set_explain(out);
+	series_set_keep_all(out);
 	for (size_t i = 0; i < job_query.n_jobs; i++) {
 		free(job_query.jobs[i].scope);
 		layout_unref(job_query.jobs[i].own);
 		job_gpus_free(&job_query.jobs[i].gpus);
 	}
-	strings_free(job_query.sentences, job_query.n_sentences);
-	answer_free(&job_query.answer);
+	buckets_free(&job_query.buckets);
 	selection_free(&job_query.node);
 	free(job_query.picked);
 	free(job_query.jobs);
-	free(outputs.outputs);
 	return status;
 }

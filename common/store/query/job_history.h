@@ -1,9 +1,10 @@
-/* The history of jobs: the node's records of their CPUs while they ran, and their own intervals. */
+/* The stored values of jobs: their own counts, and the node's on the CPUs that they had. */
 #pragma once
 
-#include "store/query/history_format.h"
+#include "model/series_set.h"
+#include "store/database.h"
+#include "store/query/history_request.h"
 
-/* Appends the answer to a request about jobs. It returns mistakes; failures stick to the database.
- */
+/* It returns the user's mistakes. Other failures stick to the database. */
 MUST_CHECK int job_history_answer(struct database *db, const struct history_request *request,
-				  struct text *out, struct error *err);
+				  struct series_set *out, struct error *err);

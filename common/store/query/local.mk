@@ -2,7 +2,7 @@ libcommon_a_SOURCES += \
 	common/store/query/aggregate.c common/store/query/aggregate.h \
 	common/store/query/history.c common/store/query/history.h \
 	common/store/query/history_buckets.c common/store/query/history_buckets.h \
-	common/store/query/history_format.c common/store/query/history_format.h \
-	common/store/query/history_request.c \
+	common/store/query/node_history.c common/store/query/node_history.h \
+	common/store/query/history_request.c common/store/query/history_request.h \
 	common/store/query/history_series.c common/store/query/history_series.h \
 	common/store/query/job_history.c common/store/query/job_history.h

@@ -6,7 +6,7 @@
 static int ask(struct request *request, struct error *err)
 {
 	struct server_state *site = request->site;
-	struct db_query *db_query = db_request_start(request);
+	struct db_query *db_query = db_request_start(request, DB_QUERY_HISTORY);
 	struct history_words words = {
 		.metrics = request_parameter(request, "metrics"),
 		.by = request_parameter(request, "by"),
@@ -15,8 +15,6 @@ static int ask(struct request *request, struct error *err)
 		.to = request_parameter(request, "to"),
 		.step = request_parameter(request, "step"),
 		.total = request_parameter(request, "total"),
-		.format = request_parameter(request, "format"),
-		.layout = request_parameter(request, "layout"),
 	};
 
 	if (!site->hub->recorder)
@@ -26,6 +24,10 @@ static int ask(struct request *request, struct error *err)
 					   host_now(host_linux(), CLOCK_REALTIME),
 					   TIMESTAMP_ZONE_REQUIRED, err);
 
+	if (status == 0)
+		status =
+			format_choice_parse(&db_query->format, request_parameter(request, "format"),
+					    request_parameter(request, "layout"), err);
 	if (status == 0 && db_query->request.query.of_jobs)
 		status = request_resolve_jobs(request, &db_query->request.query, err);
 	if (status == 0)
@@ -51,8 +53,6 @@ int route_history(struct request *request, struct error *err)
 		status = db_request_await(request, err);
 	if (status <= 0)
 		return status;
-	return reply_body(request, MHD_HTTP_OK,
-			  db_query->request.csv ? "text/csv; charset=utf-8; header=present"
-						: TYPE_JSON,
+	return reply_body(request, MHD_HTTP_OK, db_query->format.format->media_type,
 			  &db_query->answer);
 }

@@ -71,7 +71,8 @@ static void add_list(struct request *request, const struct job_list *list, struc
 
 int route_get_jobs(struct request *request, struct error *err)
 {
-	int status = request->state ? 0 : ask(request, db_request_start(request), err);
+	int status =
+		request->state ? 0 : ask(request, db_request_start(request, DB_QUERY_JOBS), err);
 	const struct db_query *db_query = request->state;
 	struct text body = { 0 };
 

@@ -8,5 +8,6 @@ libdaemon_a_SOURCES += \
 	daemon/http/routes/status.c \
 	daemon/http/routes/stream.c \
 	daemon/http/routes/table.c daemon/http/routes/table.h \
+	daemon/http/routes/topology.c \
 	daemon/http/routes/totals.c \
 	daemon/http/routes/web.c

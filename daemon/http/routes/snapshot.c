@@ -182,7 +182,6 @@ int route_snapshot(struct request *request, struct error *err)
 		struct text body = { 0 };
 
 		live_query_add_json(&entry->feed, 0, &body);
-		text_add(&body, "\n");
 		entry->response = reply_prepare(TYPE_JSON, &body);
 	}
 	return reply_share(request, MHD_HTTP_OK, entry->response);

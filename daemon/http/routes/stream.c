@@ -107,7 +107,7 @@ static void add_snapshot(struct stream *stream, struct frame *to)
 	stream->last = to;
 	text_add(&stream->pending, "data: ");
 	live_query_add_json(feed, (uint64_t)skipped, &stream->pending);
-	text_add(&stream->pending, "\n\n");
+	text_add(&stream->pending, "\n");
 }
 
 static void refill(struct request *request, struct stream *stream)

@@ -19,6 +19,7 @@ static const struct route routes[] = {
 	  { "metrics", PLACE, "from", "to", "step", "total", "format", "layout" } },
 	{ "GET", "/v1/totals", RIGHT_READ, route_totals, { "after", "from", "step", "limit" } },
 	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", PLACE } },
+	{ "GET", "/v1/topology", RIGHT_READ, route_topology },
 	{ "GET", "/v1/status", RIGHT_READ, route_status },
 	{ "GET",
 	  "/v1/jobs",

@@ -6,7 +6,7 @@
 
 static int ask(struct request *request, struct error *err)
 {
-	struct db_query *db_query = db_request_start(request);
+	struct db_query *db_query = db_request_start(request, DB_QUERY_TOTALS);
 	struct totals_words words = {
 		.after = request_parameter(request, "after"),
 		.from = request_parameter(request, "from"),
