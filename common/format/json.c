@@ -98,7 +98,8 @@ static void add_history_values(struct text *out, const struct series_set *set,
 				!set->n_points || results->reason ? NAN : results->count);
 }
 
-void series_set_start_json(const struct series_set *set, struct text *out)
+/* Appends `{"host":..,"hosts":[..],"failed":[..]`, with which an answer of several hosts starts. */
+static void start_json(const struct series_set *set, struct text *out)
 {
 	start_object(out, "host", set->host);
 	if (!set->several)
@@ -152,7 +153,7 @@ void series_set_to_json(const struct series_set *set, struct text *out)
 {
 	bool snapshot = set->kind == SERIES_SNAPSHOT;
 
-	series_set_start_json(set, out);
+	start_json(set, out);
 	(snapshot ? add_snapshot_head : add_history_head)(set, out);
 	for (size_t i = 0; i < set->n_series; i++) {
 		text_add(out, i ? "," : "");

@@ -9,9 +9,6 @@
 /* Appends one line, with its end. */
 void series_set_to_json(const struct series_set *set, struct text *out);
 
-/* Appends `{"host":..,"hosts":[..],"failed":[..]`, with which an answer of several hosts starts. */
-void series_set_start_json(const struct series_set *set, struct text *out);
-
 /*
  * Replaces the set with one daemon's answer of that kind, which is not trusted. Unknown members are
  * ignored. JSON has flags only for a whole series, so each of its values gets them.

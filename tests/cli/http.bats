@@ -24,7 +24,8 @@ refused() {
 	for query in /v1/snapshot '/v1/snapshot?by=cpu&window=1s' '/v1/snapshot?metrics=nonsense' \
 		'/v1/snapshot?after=999999&timeout=1ms' /v1/history '/v1/history?total=yes&by=socket' \
 		'/v1/history?step=1m&from=-5m' '/v1/history?format=csv' '/v1/history?step=0' \
-		'/v1/totals?step=1s' '/v1/totals?after=x' /v1/metrics /v1/status /v1/pauses /healthz /metrics; do
+		'/v1/totals?step=1s' '/v1/totals?after=x' /v1/metrics /v1/status /v1/pauses /healthz /metrics \
+		/v1/topology; do
 		api "$query" -i | keep GET "${query%%\?*}"
 	done
 	for metric in memory.used event.absent nonsense; do
@@ -103,6 +104,19 @@ refused() {
 	done
 	api '/v1/snapshot?metrics=cpu.busy&scope=cpu0' | holds '[.values[].scope] == ["cpu0"]'
 	[[ $(code api '/v1/value/cpu.busy?scope=socket0') == 200 ]]
+}
+
+@test "the topology is the one that lscpu sees" {
+	start_daemon
+	api /v1/topology >"$dir/topology"
+	# lscpu numbers cores and sockets its own way, so compare which CPUs are together.
+	together() { lscpu --json --extended="CPU,$1" --online | jq -c '[.cpus | group_by(.[$c])[] | map("cpu\(.cpu)")] | sort' --arg c "${1,,}"; }
+	for pair in core:CORE numa:NODE socket:SOCKET; do
+		ours=$(jq -c --arg l "${pair%:*}" '[.cpus | group_by(.[$l])[] | map(.scope)] | sort' "$dir/topology")
+		[[ $ours == "$(together "${pair#*:}")" ]]
+	done
+	holds '([.sockets[].scope] | sort) == ([.cpus[].socket] | unique) and
+		([.cores[].scope] | sort) == ([.cpus[].core] | unique)' <"$dir/topology"
 }
 
 @test "a value is one bare number, with its seq and age in headers" {

@@ -209,6 +209,7 @@ def list_json():
                "DELETE /v1/pauses/{id}": ask_json(f"DELETE /v1/pauses/{pause['id']}"),
                "GET /v1/jobs/{id}": ask_json(f"GET /v1/jobs/{saved_run()['job']}"),
                "GET /v1/totals": totals_with_a_job(),
+               "GET /v1/topology": ask_json("GET /v1/topology"),
                "any error": ask_json("GET /v1/value/event.absent")}
     for name, reply in replies.items():
         yield from (f"{name}: {field}" for field in fields(reply))
