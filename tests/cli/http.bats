@@ -49,7 +49,7 @@ refused() {
 	start_daemon
 	openapi --list >"$dir/described"
 	diff <(cut -d' ' -f1,2 "$dir/described" | sed 's/{[a-z]*}//' | sort) \
-		<(grep -oE '"(GET|POST|DELETE)",\s*"[^"]*"' <(tr '\n' ' ' <"$root/daemon/http/routes.c") |
+		<(grep -oE '"(GET|POST|DELETE)",\s*"[^"]*"' <(tr '\n' ' ' <"$root/daemon/http/routes/table.c") |
 			tr -d '",' | awk '{ print $1, $2 }' | sort)
 	while read -r method route parameters; do
 		taken=$(api "${route/\{*/1}?zzzzzzzzzzzz=1" -X "$method" | jq -r .error |
