@@ -17,9 +17,10 @@ pass_jobs() { api "/v1/jobs/[1-$1]?{uid=1,end=yes}" -X POST -f >/dev/null; }
 	need sqlite3
 	start_daemon --set jobs.track=none --set store.flush=30s
 	SECONDS=0
-	pass_jobs 1500
+	pass_jobs 300 # 256 that wait ask for a flush
 	wait_until stored 1 true
 	((SECONDS < 25))
+	pass_jobs 1200
 	api /v1/status | holds '.store.dropped_jobs == 0'
 	stop_daemon
 	stored 1500 'stop_us IS NOT NULL'
