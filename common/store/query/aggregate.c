@@ -8,7 +8,7 @@
 struct reader {
 	bool sums;
 	struct tier_cursor raw, minutes;
-	const struct selected_layout *view; /* NULL if the span cannot be read this way */
+	const struct selected_layout *selected; /* NULL if the span cannot be read this way */
 	int64_t span;
 
 	uint32_t *columns; /* the words that the plan needs, then the states of its rows */
@@ -37,16 +37,18 @@ static void leave_span(struct reader *reader)
 	free(reader->outputs);
 	free(reader->absences);
 	delta_free(&reader->delta);
-	*reader = (struct reader){ reader->sums, reader->raw, reader->minutes };
+	*reader = (struct reader){ .sums = reader->sums,
+				   .raw = reader->raw,
+				   .minutes = reader->minutes };
 }
 
 static void list_columns(struct reader *reader)
 {
-	const struct layout *layout = reader->view->layout;
+	const struct layout *layout = reader->selected->layout;
 	size_t n = layout->n_words + layout->n_rows;
 	bool *needs = xcalloc(n, sizeof(*needs));
 
-	plan_mark_needs(reader->view->plan, needs + layout->n_words, needs);
+	plan_mark_needs(reader->selected->plan, needs + layout->n_words, needs);
 	for (size_t i = 0; i < n; i++) {
 		if (needs[i])
 			*ARRAY_PUSH(reader->columns, reader->n_columns) =
@@ -64,21 +66,21 @@ static void list_columns(struct reader *reader)
 
 static void match_series(struct reader *reader, const struct selection *selection)
 {
-	const struct selected_layout *view = reader->view;
+	const struct selected_layout *selected = reader->selected;
 
 	reader->outputs = xcalloc(selection->n_series, sizeof(*reader->outputs));
 	reader->absences = xcalloc(selection->n_picked, sizeof(*reader->absences));
 	for (size_t i = 0; i < selection->n_series; i++)
 		reader->outputs[i] = -1;
-	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		long series = selection_find(selection, view, i);
+	for (size_t i = 0; i < selected->plan->n_outputs; i++) {
+		long series = selection_find(selection, selected, i);
 
 		if (series >= 0)
 			reader->outputs[series] = (long)i;
 	}
 	for (size_t i = 0; i < selection->n_picked; i++) {
 		const struct metric *metric =
-			catalog_find(&view->layout->catalog, selection->picked[i]->name);
+			catalog_find(&selected->layout->catalog, selection->picked[i]->name);
 
 		if (!metric)
 			reader->absences[i] = result_missing(
@@ -93,24 +95,24 @@ static void match_series(struct reader *reader, const struct selection *selectio
 static bool enter_span(struct reader *reader, struct selection *selection, int64_t seq)
 {
 	if (reader->span == seq)
-		return reader->view;
+		return reader->selected;
 	const struct selected_span *span = selection_span(selection, seq);
 
 	leave_span(reader);
 	reader->span = seq;
 	if (span && (!reader->sums || span->sums_id))
-		reader->view =
+		reader->selected =
 			selection_layout(selection, reader->sums ? span->sums_id : span->layout_id);
-	if (!reader->view)
+	if (!reader->selected)
 		return false;
 
-	const struct layout *layout = reader->view->layout;
+	const struct layout *layout = reader->selected->layout;
 
 	delta_init(&reader->delta, layout);
 	if (reader->sums)
 		reader->delta.members = xcalloc(layout->n_rows, sizeof(*reader->delta.members));
 	reader->measured = xcalloc(layout->n_rows, sizeof(*reader->measured));
-	reader->folded = xcalloc(reader->view->plan->n_outputs, sizeof(*reader->folded));
+	reader->folded = xcalloc(reader->selected->plan->n_outputs, sizeof(*reader->folded));
 	list_columns(reader);
 	match_series(reader, selection);
 	return true;
@@ -118,7 +120,7 @@ static bool enter_span(struct reader *reader, struct selection *selection, int64
 
 static size_t row_of(const struct reader *reader, size_t i)
 {
-	return reader->columns[i] - record_state_column(reader->view->layout, 0);
+	return reader->columns[i] - record_state_column(reader->selected->layout, 0);
 }
 
 static void clear_delta(struct reader *reader)
@@ -196,7 +198,7 @@ static bool add_piece(struct reader *reader, const struct piece *piece)
 /* fold() takes the times of one member, and the counts of all. */
 static void average_times(struct reader *reader)
 {
-	const struct layout *layout = reader->view->layout;
+	const struct layout *layout = reader->selected->layout;
 
 	for (size_t s = 0; s < layout->n_shapes; s++) {
 		const struct shape *shape = layout->shapes[s];
@@ -246,7 +248,7 @@ static void merge_result(struct pool *pool, size_t series, size_t point,
 
 static void fold_reader(struct pool *pool, struct reader *reader, size_t point)
 {
-	fold(reader->view->plan, &reader->delta, reader->folded);
+	fold(reader->selected->plan, &reader->delta, reader->folded);
 	for (size_t i = 0; i < pool->selection->n_series; i++) {
 		struct result *result =
 			reader->outputs[i] >= 0
@@ -300,6 +302,13 @@ static struct result nothing_recorded(const struct bucket *point,
 		0);
 }
 
+static void open_reader(struct reader *reader, bool sums, struct pager *pager)
+{
+	*reader = (struct reader){ .sums = sums };
+	cursor_init(&reader->raw, pager->db, sums ? TIER_RAW_SUMS : TIER_RAW, pager);
+	cursor_init(&reader->minutes, pager->db, sums ? TIER_MINUTE_SUMS : TIER_MINUTES, pager);
+}
+
 static void close_reader(struct reader *reader)
 {
 	leave_span(reader);
@@ -313,13 +322,13 @@ struct result *aggregate_buckets(const struct buckets *buckets, struct selection
 	struct database *db = pager->db;
 	const struct piece *pieces = buckets->pieces;
 	struct pool pool = {
-		buckets,
-		selection,
-		{ true, { db, TIER_RAW_SUMS, pager }, { db, TIER_MINUTE_SUMS, pager } },
-		{ false, { db, TIER_RAW, pager }, { db, TIER_MINUTES, pager } },
-		xcalloc(selection->n_series * buckets->n_points, sizeof(*pool.results)),
+		.buckets = buckets,
+		.selection = selection,
+		.results = xcalloc(selection->n_series * buckets->n_points, sizeof(*pool.results)),
 	};
 
+	open_reader(&pool.sums, true, pager);
+	open_reader(&pool.full, false, pager);
 	for (size_t i = 0; i < selection->n_series; i++)
 		for (size_t point = 0; point < buckets->n_points; point++)
 			pool.results[i * buckets->n_points + point] =

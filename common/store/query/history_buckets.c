@@ -126,7 +126,7 @@ static bool is_below_floor(const struct walk *walk, double seconds, int64_t n_in
  * Intervals shorter than the floor count as ending on its grid. Otherwise two ranges that differ by
  * one such interval would give it away.
  */
-static struct stamp blur(const struct walk *walk, struct stamp stamp)
+static struct stamp round_to_floor(const struct walk *walk, struct stamp stamp)
 {
 	if (is_below_floor(walk, (double)stamp.length_ns / 1e9, stamp.end_seq - stamp.seq)) {
 		stamp.first_us = step_end(stamp.first_us, walk->floor_us);
@@ -187,7 +187,10 @@ static void take(struct walk *walk, enum tier tier, const struct stamp *stamp)
 	if (!last || last->tier != tier || last->span != stamp->span ||
 	    last->end_seq != stamp->seq || last->time_us != time_us) {
 		last = ARRAY_PUSH(buckets->pieces, buckets->n_pieces);
-		*last = (struct piece){ tier, stamp->span, stamp->seq, .time_us = time_us,
+		*last = (struct piece){ .tier = tier,
+					.span = stamp->span,
+					.seq = stamp->seq,
+					.time_us = time_us,
 					.reach_us = stamp->last_us - stamp->length_ns / US_NS };
 	}
 	last->end_seq = stamp->end_seq;
@@ -205,7 +208,7 @@ static void walk_raw(struct walk *walk, int64_t seq, int64_t end_seq)
 
 	while (seq < end_seq && !is_over_limit(walk) &&
 	       (found = next_record(walk, TIER_RAW, seq)) && found->seq < end_seq) {
-		struct stamp raw = blur(walk, *found);
+		struct stamp raw = round_to_floor(walk, *found);
 
 		take(walk, TIER_RAW, &raw);
 		seq = raw.end_seq;
@@ -244,7 +247,7 @@ static void walk_all(struct walk *walk, int64_t step_us)
 			walk_raw(walk, seq, end_seq);
 			return;
 		}
-		struct stamp minute = blur(walk, *found);
+		struct stamp minute = round_to_floor(walk, *found);
 
 		if (minute.seq < seq) {
 			walk_raw(walk, seq, minute.end_seq);
@@ -341,7 +344,7 @@ static void sort_points(struct buckets *buckets)
 	buckets->n_points = n;
 }
 
-static void place_pieces(struct buckets *buckets, struct database *db)
+static void assign_pieces(struct buckets *buckets, struct database *db)
 {
 	if (buckets->n_points && !buckets->step_us)
 		sort_points(buckets);
@@ -382,7 +385,7 @@ int buckets_plan(struct buckets *buckets, struct pager *pager,
 	if (status < 0)
 		return status;
 	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
-		walk.cursors[tier] = (struct tier_cursor){ pager->db, tier, pager };
+		cursor_init(&walk.cursors[tier], pager->db, tier, pager);
 	if (request->total) {
 		walk_all(&walk, MAX(walk.to_us - walk.from_us, 1));
 		add_point(buckets, walk.to_us);
@@ -395,7 +398,7 @@ int buckets_plan(struct buckets *buckets, struct pager *pager,
 		else
 			walk_default(&walk);
 	}
-	place_pieces(buckets, pager->db);
+	assign_pieces(buckets, pager->db);
 	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
 		cursor_free(&walk.cursors[tier]);
 	return 0;

@@ -1,4 +1,4 @@
-/* Parses a question to the history. */
+/* Parses a query to the history. */
 #include "store/query/history_request.h"
 
 static bool given(const char *word)

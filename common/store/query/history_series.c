@@ -69,7 +69,7 @@ static void renumber_gpus(struct layout *layout, struct topology *all)
 	topology_copy(own, all);
 }
 
-static struct selected_layout *load_view(struct selection *selection, int64_t layout_id)
+static struct selected_layout *load_layout(struct selection *selection, int64_t layout_id)
 {
 	for (size_t i = 0; i < selection->n_layouts; i++)
 		if (selection->layouts[i]->layout_id == layout_id)
@@ -79,44 +79,44 @@ static struct selected_layout *load_view(struct selection *selection, int64_t la
 	if (!layout)
 		return NULL;
 	renumber_gpus(layout, &selection->gpus);
-	struct selected_layout *view = xzalloc(sizeof(*view));
+	struct selected_layout *selected = xzalloc(sizeof(*selected));
 
-	*view = (struct selected_layout){ layout_id, layout };
-	*ARRAY_PUSH(selection->layouts, selection->n_layouts) = view;
-	return view;
+	*selected = (struct selected_layout){ layout_id, layout };
+	*ARRAY_PUSH(selection->layouts, selection->n_layouts) = selected;
+	return selected;
 }
 
-static void plan_view(const struct selection *selection, struct selected_layout *view)
+static void plan_layout(const struct selection *selection, struct selected_layout *selected)
 {
 	const struct metric **metrics = NULL;
 	size_t n = 0;
 
 	for (size_t i = 0; i < selection->n_picked; i++) {
 		const struct metric *metric =
-			catalog_find(&view->layout->catalog, selection->picked[i]->name);
+			catalog_find(&selected->layout->catalog, selection->picked[i]->name);
 
 		if (metric && metric_is_public(metric))
 			*ARRAY_PUSH(metrics, n) = metric;
 	}
-	view->plan = plan_for_metrics(view->layout, metrics, n, selection->query->by,
-				      &selection->query->scope);
-	view->ranks = xcalloc(view->plan->n_outputs, sizeof(*view->ranks));
-	for (size_t i = 0, rank = 0; i < view->plan->n_outputs; i++) {
-		while (strcmp(selection->picked[rank]->name, view->plan->outputs[i].metric->name) !=
-		       0)
+	selected->plan = plan_for_metrics(selected->layout, metrics, n, selection->query->by,
+					  &selection->query->scope);
+	selected->ranks = xcalloc(selected->plan->n_outputs, sizeof(*selected->ranks));
+	for (size_t i = 0, rank = 0; i < selected->plan->n_outputs; i++) {
+		while (strcmp(selection->picked[rank]->name,
+			      selected->plan->outputs[i].metric->name) != 0)
 			rank++;
-		view->ranks[i] = rank;
+		selected->ranks[i] = rank;
 	}
 	free(metrics);
 }
 
 const struct selected_layout *selection_layout(struct selection *selection, int64_t layout_id)
 {
-	struct selected_layout *view = load_view(selection, layout_id);
+	struct selected_layout *selected = load_layout(selection, layout_id);
 
-	if (view && !view->plan)
-		plan_view(selection, view);
-	return view;
+	if (selected && !selected->plan)
+		plan_layout(selection, selected);
+	return selected;
 }
 
 static int pick_metrics(struct selection *selection, struct error *err)
@@ -177,22 +177,22 @@ static long find_series(const struct selected_series *key, const struct selected
 	return found ? found - all : -1;
 }
 
-long selection_find(const struct selection *selection, const struct selected_layout *view,
+long selection_find(const struct selection *selection, const struct selected_layout *selected,
 		    size_t output)
 {
-	struct selected_series key = { &view->plan->outputs[output], view->ranks[output] };
+	struct selected_series key = { &selected->plan->outputs[output], selected->ranks[output] };
 
 	return find_series(&key, selection->series, selection->n_series);
 }
 
 /* A metric without a formula gets its one empty series only if no layout gives it others. */
-static void add_series(struct selection *selection, const struct selected_layout *view,
+static void add_series(struct selection *selection, const struct selected_layout *selected,
 		       bool measured, bool *has_series)
 {
 	size_t n_sorted = selection->n_series;
 
-	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		struct selected_series series = { &view->plan->outputs[i], view->ranks[i] };
+	for (size_t i = 0; i < selected->plan->n_outputs; i++) {
+		struct selected_series series = { &selected->plan->outputs[i], selected->ranks[i] };
 
 		if (measured ? !series.output->metric->compiled : has_series[series.rank])
 			continue;
@@ -211,7 +211,7 @@ static int list_series(struct selection *selection, struct error *err)
 	const char *metrics = selection->query->metrics;
 
 	for (size_t i = 0; i < selection->n_layouts; i++) {
-		plan_view(selection, selection->layouts[i]);
+		plan_layout(selection, selection->layouts[i]);
 		add_series(selection, selection->layouts[i], true, has_series);
 	}
 	for (size_t i = 0; i < selection->n_layouts; i++)
@@ -232,7 +232,7 @@ int selection_resolve(struct selection *selection, int64_t seq, int64_t end_seq,
 	for (size_t i = 0; i < selection->n_spans; i++) {
 		const struct selected_span *span = &selection->spans[i];
 
-		if (!load_view(selection, span->sums_id ? span->sums_id : span->layout_id))
+		if (!load_layout(selection, span->sums_id ? span->sums_id : span->layout_id))
 			database_damaged(selection->db, "a layout is missing");
 	}
 	if (selection->db->status < 0 || !selection->n_layouts)

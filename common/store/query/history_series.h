@@ -4,7 +4,7 @@
 #include "model/plan.h"
 #include "store/database.h"
 
-/* Its pointers are into the views. */
+/* It points into the selection's layouts. */
 struct selected_series {
 	const struct plan_output *output; /* in the newest layout that has it */
 	size_t rank;			  /* of its metric, as asked */
@@ -58,8 +58,8 @@ const struct selected_span *selection_span(const struct selection *selection,
 /* It reads the layout when it is first needed. NULL if that has expired meanwhile. */
 const struct selected_layout *selection_layout(struct selection *selection, int64_t layout_id);
 
-/* The index of the series that an output of a view belongs to, or -1. */
-long selection_find(const struct selection *selection, const struct selected_layout *view,
+/* The index of the series that an output of a layout's plan belongs to, or -1. */
+long selection_find(const struct selection *selection, const struct selected_layout *selected,
 		    size_t output);
 
 /* Whether a series rests on a counter of energy, in any of the layouts. */

@@ -1,4 +1,4 @@
-/* Answers a question to the history that is about jobs. */
+/* Answers a query to the history that is about jobs. */
 #include "store/query/job_history.h"
 
 #include "store/job_table.h"
@@ -54,10 +54,11 @@ static void take_jobs(struct job_query *job_query, sqlite3_stmt *select)
 		if (!own && layout_id)
 			database_damaged(job_query->db, "a layout is missing");
 		*ARRAY_PUSH(job_query->jobs, job_query->n_jobs) = (struct stored_job){
-			sqlite3_column_int64(select, 0),
-			MIN(MAX(sqlite3_column_int64(select, 1), 0), RECORD_MAX_US),
-			MIN(MAX(sqlite3_column_int64(select, 2), 0), RECORD_MAX_US),
-			xasprintf("job:%s", database_text(select, 4)), own
+			.key = sqlite3_column_int64(select, 0),
+			.start_us = MIN(MAX(sqlite3_column_int64(select, 1), 0), RECORD_MAX_US),
+			.stop_us = MIN(MAX(sqlite3_column_int64(select, 2), 0), RECORD_MAX_US),
+			.scope = xasprintf("job:%s", database_text(select, 4)),
+			.own = own,
 		};
 	}
 }
@@ -101,7 +102,7 @@ static int64_t counted_until(struct database *db, const struct stored_job *job)
 	return read_us > job->stop_us + SECOND_US ? MIN(read_us, RECORD_MAX_US) : job->stop_us;
 }
 
-/* Without a start, a question about named jobs is about their whole time. */
+/* Without a start, a query about named jobs is about their whole time. */
 static bool is_about_whole_jobs(const struct history_request *request)
 {
 	return !request->from_given && request->query.n_jobs;
@@ -214,8 +215,8 @@ static char *metrics_of_node(const struct job_query *job_query, const struct sto
 }
 
 /*
- * Time that the clock went through twice is all the job's own if it lies well inside a place. At
- * an edge, one of the two stretches may be another job's.
+ * Time that the clock went through twice is all the job's own if it lies well inside a placement.
+ * At an edge, one of the two passes may be another job's.
  */
 static void note_step_back(struct stored_job *job, const struct node_history *part)
 {
@@ -247,8 +248,8 @@ static void withdraw(struct job_query *job_query, size_t job, int64_t from_us, i
  * Adds the node's history on the CPUs of one placement, with the same steps. If the query is
  * invalid for these CPUs, the job has no history there.
  */
-static void add_place(struct job_query *job_query, size_t job, const struct job_place *place,
-		      int64_t to_us)
+static void add_placement(struct job_query *job_query, size_t job,
+			  const struct job_place *placement, int64_t to_us)
 {
 	struct topology topology = job_query->node.layouts[0]->layout->topology;
 	const struct buckets *buckets = &job_query->buckets;
@@ -263,9 +264,9 @@ static void add_place(struct job_query *job_query, size_t job, const struct job_
 	topology.n_gpus = job_query->node.gpus.n_gpus;
 	topology_copy(&part.selection.gpus, &job_query->node.gpus);
 	request.query =
-		(struct query){ metrics_of_node(job_query, &job_query->jobs[job], place->owned),
-				LEVEL_NODE, job_scope(&place->cpus, gpus, &topology) };
-	request.from_ns = MAX(request.from_ns, place->from_ns);
+		(struct query){ metrics_of_node(job_query, &job_query->jobs[job], placement->owned),
+				LEVEL_NODE, job_scope(&placement->cpus, gpus, &topology) };
+	request.from_ns = MAX(request.from_ns, placement->from_ns);
 	request.to_ns = MIN(request.to_ns, to_us * US_NS);
 	request.step_ns = request.total ? 0 : buckets->step_us * US_NS;
 	bool answered = request.query.metrics && request.query.scope.narrow &&
@@ -274,7 +275,8 @@ static void add_place(struct job_query *job_query, size_t job, const struct job_
 
 	for (size_t i = 0; answered && i < part.selection.n_series; i++) {
 		const struct metric *metric = part.selection.series[i].output->metric;
-		bool shared = job_shares(metric, &topology, &place->cpus, place->owned, gpus);
+		bool shared =
+			job_shares(metric, &topology, &placement->cpus, placement->owned, gpus);
 
 		for (size_t point = 0; point < part.buckets.n_points; point++) {
 			struct result result = part.results[i * part.buckets.n_points + point];
@@ -303,10 +305,11 @@ static void read_gpus(struct database *db, struct stored_job *job)
 	}
 }
 
-static void add_places(struct job_query *job_query, size_t job)
+static void add_placements(struct job_query *job_query, size_t job)
 {
 	size_t n;
-	struct job_place *places = job_table_places(job_query->db, job_query->jobs[job].key, &n);
+	struct job_place *placements =
+		job_table_places(job_query->db, job_query->jobs[job].key, &n);
 
 	if (n && job_query->node.gpus.n_gpus)
 		read_gpus(job_query->db, &job_query->jobs[job]);
@@ -314,17 +317,17 @@ static void add_places(struct job_query *job_query, size_t job)
 	const struct stored_job *stored = &job_query->jobs[job];
 
 	for (size_t i = 0; i < n; i++) {
-		int64_t left_us = i + 1 < n ? places[i + 1].from_ns / US_NS : RECORD_MAX_US;
+		int64_t left_us = i + 1 < n ? placements[i + 1].from_ns / US_NS : RECORD_MAX_US;
 
-		add_place(job_query, job, &places[i], MIN(left_us, stored->stop_us));
+		add_placement(job_query, job, &placements[i], MIN(left_us, stored->stop_us));
 	}
 
 	/* If the clock was set back so far that the job's end sorts first, no placement is sure. */
-	if (n && !idset_count(&places->cpus))
+	if (n && !idset_count(&placements->cpus))
 		withdraw(job_query, job, stored->start_us, stored->stop_us);
 	else if (stored->unsure_to_us)
 		withdraw(job_query, job, stored->unsure_from_us, stored->unsure_to_us);
-	job_places_free(places, n);
+	job_places_free(placements, n);
 }
 
 static void fold_point(struct job_query *job_query, size_t job, const struct plan *plan,
@@ -418,7 +421,7 @@ int job_history_answer(struct database *db, const struct history_request *reques
 	if (status == 0)
 		list_series(&job_query);
 	for (size_t i = 0; status == 0 && job_query.n_picked && i < job_query.n_jobs; i++) {
-		add_places(&job_query, i);
+		add_placements(&job_query, i);
 		if (job_query.jobs[i].own)
 			add_own_intervals(&job_query, i);
 	}
