@@ -114,7 +114,7 @@ static int run(const struct args *args, struct error *err)
 	int status = probe_open(args, &(struct settings){ .defaults = true }, &probe, err);
 
 	if (status == 0)
-		status = probe->ops->glance(probe, &observation, err);
+		status = probe->ops->sample(probe, &observation, err);
 	if (status == 0)
 		status = print_diagnosis(args->format, probe, &observation, err);
 	series_set_free(&observation);

@@ -9,7 +9,7 @@
 
 const struct option_spec option_local = { "local", NULL, "open the counters here; ask no daemon" };
 
-static struct probe *open_with_site_metrics(struct settings settings)
+static struct probe *open_with_configured_metrics(struct settings settings)
 {
 	char *folder = paths_config_dir();
 
@@ -35,7 +35,7 @@ int probe_open(const struct args *args, const struct settings *settings, struct 
 
 	uname(&system);
 	if (local || (status == API_NO_DAEMON && !named)) {
-		*out = open_with_site_metrics(*settings);
+		*out = open_with_configured_metrics(*settings);
 		(*out)->host_name = xstrdup(system.nodename);
 		return 0;
 	}

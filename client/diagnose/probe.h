@@ -14,7 +14,7 @@ struct probe;
 /* A function that fills an observation first frees what it held. */
 struct probe_ops {
 	/* Observes a short while, as soon as the sources have something to say. */
-	int (*glance)(struct probe *probe, struct series_set *out, struct error *err);
+	int (*sample)(struct probe *probe, struct series_set *out, struct error *err);
 
 	/*
 	 * The observation begins as start returns. It ends with finish, or for a daemon with the

@@ -60,7 +60,7 @@ static int fetch(struct daemon_probe *daemon, struct snapshot_query query, struc
 }
 
 /* Over less than a second, not everyone may read everything. */
-static int glance(struct probe *probe, struct series_set *out, struct error *err)
+static int sample(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct snapshot_query query = { .by = "cpu",
 					.after = "0",
@@ -128,7 +128,9 @@ static int take_status(struct daemon_probe *daemon, json_t *json, struct error *
 
 int probe_open_daemon(const struct args *args, struct probe **out, struct error *err)
 {
-	static const struct probe_ops ops = { glance, start, finish, close_daemon };
+	static const struct probe_ops ops = {
+		.sample = sample, .start = start, .finish = finish, .close = close_daemon
+	};
 	struct daemon_probe *daemon = xzalloc(sizeof(*daemon));
 	json_t *json = NULL;
 	int status = api_open(args, &daemon->api, err);

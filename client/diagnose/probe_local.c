@@ -6,8 +6,8 @@
 #include "source/scanner.h"
 
 /* Every multiplexed group gets many turns in this time, and /proc/stat moves. */
-#define GLANCE_NS (300 * MS_NS)
-#define MOST_GLANCES 10
+#define SAMPLE_NS (300 * MS_NS)
+#define MAX_TRIES 10
 
 struct local_probe {
 	struct probe probe;
@@ -98,16 +98,16 @@ static bool is_unsettled(const struct series_set *observation)
 	return false;
 }
 
-static int glance(struct probe *probe, struct series_set *out, struct error *err)
+static int sample(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct local_probe *local = (struct local_probe *)probe;
-	int glances = 0, status;
+	int tries = 0, status;
 
 	do {
 		start(probe, err);
-		host_sleep(local->host, GLANCE_NS);
+		host_sleep(local->host, SAMPLE_NS);
 		status = finish(probe, out, err);
-	} while (status == 0 && ++glances < MOST_GLANCES && (local->broken || is_unsettled(out)));
+	} while (status == 0 && ++tries < MAX_TRIES && (local->broken || is_unsettled(out)));
 	return status;
 }
 
@@ -125,14 +125,16 @@ static void close_local(struct probe *probe)
 
 struct probe *probe_open_local(struct host *host, const struct settings *settings)
 {
-	static const struct probe_ops ops = { glance, start, finish, close_local };
+	static const struct probe_ops ops = {
+		.sample = sample, .start = start, .finish = finish, .close = close_local
+	};
 	struct local_probe *local = xzalloc(sizeof(*local));
 
 	local->probe.ops = &ops;
 	local->host = host;
 	local->settings = *settings;
 	local->settings.metrics_dir = xstrdup(settings->metrics_dir);
-	local->settings.interval_ns = GLANCE_NS;
+	local->settings.interval_ns = SAMPLE_NS;
 	local->scanner = scanner_new(host);
 	scan(local);
 	return &local->probe;

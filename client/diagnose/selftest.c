@@ -202,7 +202,7 @@ static int check_probe(const struct probe *probe, struct error *err)
 static int run_checks(struct selftest *test, struct error *err)
 {
 	struct workload_runner *runner = &test->runner;
-	int status = runner->probe->ops->glance(runner->probe, &test->baseline, err);
+	int status = runner->probe->ops->sample(runner->probe, &test->baseline, err);
 
 	if (status < 0)
 		return status;

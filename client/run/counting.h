@@ -24,8 +24,7 @@ struct counting {
 	/* Does what is due. Returns when to call it again on CLOCK_MONOTONIC, or INT64_MAX. */
 	int64_t (*work)(struct counting *counting);
 
-	/* Ends the counting, and adds its rows and notes to a summary that has the usage's figures.
-	 */
+	/* Ends the counting. Adds its rows and notes to a summary that has the usage's figures. */
 	void (*finish)(struct counting *counting, const struct run_usage *usage,
 		       struct summary *summary);
 	void (*close)(struct counting *counting);

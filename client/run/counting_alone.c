@@ -11,8 +11,8 @@
 struct alone {
 	struct counting counting;
 	const struct counting_request *request;
-	struct task_events *recipe;
-	struct task_counters *tally;
+	struct task_events *events;
+	struct task_counters *counters;
 	struct plan *plan;
 	struct result *results;	    /* one for each of the plan's outputs */
 	struct frame *first, *last; /* last ends the timeline so far */
@@ -49,13 +49,13 @@ static int64_t work(struct counting *counting)
 	int64_t late_ns = host_now(host_linux(), CLOCK_MONOTONIC) - alone->row_due_ns;
 
 	if (late_ns >= 0) {
-		struct frame *now = task_counters_read(alone->tally, false);
+		struct frame *now = task_counters_read(alone->counters, false);
 
 		extend_timeline(alone, now);
 		frame_unref(now);
 		alone->row_due_ns += (late_ns / alone->interval_ns + 1) * alone->interval_ns;
 	}
-	int64_t turn_due_ns = task_counters_turn(alone->tally);
+	int64_t turn_due_ns = task_counters_turn(alone->counters);
 
 	return MIN(turn_due_ns, alone->row_due_ns);
 }
@@ -64,7 +64,7 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		   struct summary *summary)
 {
 	struct alone *alone = (struct alone *)counting;
-	struct frame *end = task_counters_read(alone->tally, true);
+	struct frame *end = task_counters_read(alone->counters, true);
 
 	if (alone->request->timeline)
 		extend_timeline(alone, end);
@@ -80,9 +80,9 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		summary_set(summary, &row, (struct spread){ value, value, value });
 	}
 	run_report_apply_usage(summary, usage, end);
-	if (!task_counters_descriptors(alone->tally))
+	if (!task_counters_descriptors(alone->counters))
 		summary->record->attribution = ATTRIBUTION_NONE;
-	else if (task_counters_is_user_only(alone->tally))
+	else if (task_counters_is_user_only(alone->counters))
 		summary_note(summary, "events in the kernel are not counted, because "
 				      "kernel.perf_event_paranoid forbids it");
 	frame_unref(end);
@@ -96,8 +96,8 @@ static void close_alone(struct counting *counting)
 	frame_unref(alone->last);
 	free(alone->results);
 	plan_free(alone->plan);
-	task_counters_close(alone->tally);
-	task_events_free(alone->recipe);
+	task_counters_close(alone->counters);
+	task_events_free(alone->events);
 	free(alone);
 }
 
@@ -108,17 +108,19 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 	struct alone *alone = xzalloc(sizeof(*alone));
 	struct perf_subject subject = { 0 };
 
-	*alone = (struct alone){ { work, finish, close_alone },
-				 request,
-				 task_events_new(host_linux(), true),
-				 .interval_ns = request->interval_ns ?: SECOND_NS };
+	*alone = (struct alone){
+		.counting = { .work = work, .finish = finish, .close = close_alone },
+		.request = request,
+		.events = task_events_new(host_linux(), true),
+		.interval_ns = request->interval_ns ?: SECOND_NS
+	};
 	int status = process_identify(host_linux(), request->child->pid, &subject.process)
-			     ? task_events_open(alone->recipe, &settings, &subject, NULL,
-						&alone->tally, err)
+			     ? task_events_open(alone->events, &settings, &subject, NULL,
+						&alone->counters, err)
 			     : error_say(err, -ESRCH, "the command is not to be found in /proc");
 
 	if (status == 0) {
-		alone->first = task_counters_read(alone->tally, false);
+		alone->first = task_counters_read(alone->counters, false);
 		alone->last = frame_ref(alone->first);
 		status = plan_new(alone->first->layout, &(struct query){ .by = LEVEL_NODE },
 				  &alone->plan, err);

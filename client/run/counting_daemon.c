@@ -265,7 +265,10 @@ int counting_open_daemon(const struct counting_request *request, struct counting
 {
 	struct registered *job = xzalloc(sizeof(*job));
 
-	*job = (struct registered){ { work, finish, close_registered }, request };
+	*job = (struct registered){
+		.counting = { .work = work, .finish = finish, .close = close_registered },
+		.request = request
+	};
 	sem_init(&job->opened, 0, 0);
 	int status = api_open(request->args, &job->api, err);
 

@@ -9,9 +9,9 @@ static const struct option_spec option_verbose = { "verbose", NULL,
 						   'v' };
 
 /* The keys of an entry, in the order of the CSV columns. */
-static const struct field {
+static const struct catalog_column {
 	const char *key, *title;
-} fields[] = {
+} catalog_columns[] = {
 	{ "metric", "METRIC" },
 	{ "unit", "UNIT" },
 	{ "level", "LEVEL" },
@@ -44,15 +44,15 @@ static void add_rows(struct text *out, const json_t *entries, enum format format
 	struct table table = { .hide_empty_columns = true, .width = output_screen().columns };
 	struct footnotes footnotes = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		table_add_column(&table, fields[i].key, fields[i].title);
+	for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++)
+		table_add_column(&table, catalog_columns[i].key, catalog_columns[i].title);
 	for (size_t row = 0; row < json_array_size(entries); row++) {
 		const json_t *entry = json_array_get(entries, row);
 		const char *reason = reply_string(entry, "reason");
 		const char *detail = reply_string(entry, "detail");
 
-		for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-			add_field(&table, json_object_get(entry, fields[i].key));
+		for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++)
+			add_field(&table, json_object_get(entry, catalog_columns[i].key));
 		if (reason && detail && format == FORMAT_TABLE)
 			footnotes_add(&footnotes, reply_string(entry, "metric"), reason, detail);
 	}
@@ -68,11 +68,11 @@ static void add_card(struct text *out, const json_t *entry)
 
 	table_add_column(&table, NULL, "");
 	table_add_column(&table, NULL, "");
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		const json_t *value = json_object_get(entry, fields[i].key);
+	for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++) {
+		const json_t *value = json_object_get(entry, catalog_columns[i].key);
 
 		if (json_is_string(value) || json_is_boolean(value) || json_array_size(value)) {
-			table_add_text(&table, fields[i].key);
+			table_add_text(&table, catalog_columns[i].key);
 			add_field(&table, value);
 		}
 	}

@@ -34,7 +34,7 @@ static void diagnose(struct doctor_result *result, struct fake_node *node, const
 	struct machine_info machine;
 	struct error err;
 
-	assert_ok(probe->ops->glance(probe, &observation, &err));
+	assert_ok(probe->ops->sample(probe, &observation, &err));
 	probe_close(probe);
 	assert_int_equal(fake_host_open_fds(node->fake), 0);
 	machine_read(&machine, node->host);
