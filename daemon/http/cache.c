@@ -1,4 +1,4 @@
-/* The feeds of recent requests, with the last answer of each. */
+/* The live queries of recent requests, with the last answer of each. */
 #include "daemon/http/cache.h"
 
 #include "daemon/thread.h"
@@ -37,7 +37,7 @@ static void remove_entry(struct cache *cache, size_t index)
 
 	cache->entries[index] = cache->entries[--cache->n];
 	forget_answer(entry);
-	live_query_close(&entry->feed);
+	live_query_close(&entry->live);
 	free(entry->key);
 	free(entry);
 }
@@ -58,7 +58,7 @@ static void make_room(struct cache *cache)
 
 	for (size_t i = 0; i < cache->n; i++) {
 		const struct cache_entry *entry = cache->entries[i];
-		bool fast = entry->feed.fast;
+		bool fast = entry->live.fast;
 
 		if (!entry->users &&
 		    (!n_idle[fast]++ || entry->used_ns < cache->entries[oldest[fast]]->used_ns))
@@ -118,14 +118,14 @@ int cache_acquire(struct cache *cache, struct request *request, const char *metr
 		i = cache->n;
 		*ARRAY_PUSH(cache->entries, cache->n) = entry;
 		entry->key = xstrdup(key);
-		int status = live_query_open(&entry->feed, request, metrics, err);
+		int status = live_query_open(&entry->live, request, metrics, err);
 
 		if (status < 0) {
 			remove_entry(cache, i);
 			return status;
 		}
 	}
-	request->of_own_jobs = cache->entries[i]->feed.view.jobs;
+	request->of_own_jobs = cache->entries[i]->live.eval.jobs;
 	*out = cache->entries[i];
 	(*out)->users++;
 	return 0;
@@ -142,18 +142,18 @@ void cache_release(struct cache_entry *entry)
 int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *to,
 		  struct error *err)
 {
-	struct live_query *feed = &entry->feed;
+	struct live_query *live = &entry->live;
 
-	if (live_query_is_stalled(feed))
+	if (live_query_is_stalled(live))
 		return live_query_refuse_stalled(err);
-	int status = live_eval_plan(&feed->view, feed->ring, err);
+	int status = live_eval_plan(&live->eval, live->ring, err);
 
-	if (status < 0 || (feed->view.measured && from == entry->from && to == entry->to))
+	if (status < 0 || (live->eval.measured && from == entry->from && to == entry->to))
 		return status;
 	forget_answer(entry);
 	entry->from = from ? frame_ref(from) : NULL;
 	entry->to = frame_ref(to);
-	live_eval_measure(&feed->view, feed->ring, from, to);
+	live_eval_measure(&live->eval, live->ring, from, to);
 	return 0;
 }
 
@@ -163,9 +163,9 @@ int64_t cache_expire(struct cache *cache)
 
 	for (size_t i = cache->n; i-- > 0;) {
 		const struct cache_entry *entry = cache->entries[i];
-		const struct live_query *feed = &entry->feed;
+		const struct live_query *live = &entry->live;
 		int64_t end_ns =
-			entry->used_ns + (feed->fast ? KEEP_FAST_NS + feed->interval_ns : KEEP_NS);
+			entry->used_ns + (live->fast ? KEEP_FAST_NS + live->interval_ns : KEEP_NS);
 
 		if (entry->users)
 			continue;

@@ -1,6 +1,6 @@
 /*
- * The feeds of recent requests, with the last answer of each. A repeated request reuses the plan,
- * keeps its fast sampler alive, and between two frames costs no arithmetic at all.
+ * The live queries of recent requests, with the last answer of each. A repeated request reuses the
+ * plan, keeps its fast sampler alive, and between two frames costs no arithmetic at all.
  */
 #pragma once
 
@@ -9,9 +9,9 @@
 struct cache;
 
 struct cache_entry {
-	struct live_query feed;
+	struct live_query live;
 
-	/* What the view's values, and the response if there is one, were made from. */
+	/* What the query's values, and the response if there is one, were made from. */
 	struct frame *from, *to;
 	struct MHD_Response *response;
 
@@ -23,13 +23,13 @@ struct cache_entry {
 struct cache *cache_new(void);
 void cache_free(struct cache *cache);
 
-/* Finds or opens the request's feed, and keeps it until cache_release(). */
+/* Finds or opens the request's entry, and keeps it until cache_release(). */
 MUST_CHECK int cache_acquire(struct cache *cache, struct request *request, const char *metrics,
 			     struct cache_entry **out, struct error *err);
 void cache_release(struct cache_entry *entry); /* accepts NULL */
 
 /*
- * Brings the view up to these frames, and drops the response if that changed anything. It refuses
+ * Brings the values up to these frames, and drops the response if that changed anything. It refuses
  * while the sampler is stalled, since the frames would pass for the present.
  */
 MUST_CHECK int cache_measure(struct cache_entry *entry, struct frame *from, struct frame *to,

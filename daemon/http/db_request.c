@@ -1,4 +1,4 @@
-/* A request that waits for the db_worker. */
+/* A request that waits for the database worker. */
 #include "daemon/http/db_request.h"
 
 #include "daemon/thread.h"

@@ -1,4 +1,4 @@
-/* A request that waits for the db_worker. Its db_query is the request's state. */
+/* A request that waits for the database worker. Its db_query is the request's state. */
 #pragma once
 
 #include "daemon/http/db_worker.h"

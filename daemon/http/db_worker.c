@@ -137,7 +137,7 @@ void db_worker_stop(struct db_worker *db_worker)
 	free(db_worker);
 }
 
-/* While a read stalls, nothing else takes them out. */
+/* While a read stalls, nothing else takes cancelled queries out of the queue. */
 static void drop_cancelled(struct queue *queue)
 {
 	for (struct db_query *db_query = TAILQ_FIRST(queue), *next; db_query; db_query = next) {

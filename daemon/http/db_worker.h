@@ -18,7 +18,7 @@ enum db_query_kind {
 	DB_QUERY_TOTALS,
 };
 
-/* Shared by the asker and the worker. The second to let go frees it. */
+/* Shared by the request and the worker. The second to release it frees it. */
 struct db_query {
 	enum db_query_kind kind; /* which says which of the next three groups is filled in */
 
@@ -30,7 +30,7 @@ struct db_query {
 
 	struct totals_request totals;
 
-	/* The asker may read these once done is set. */
+	/* The request may read these once done is set. */
 	int status;
 	struct error err;
 	struct text answer;
@@ -42,10 +42,11 @@ struct db_query {
 };
 
 struct db_query *db_query_new(enum db_query_kind kind);
-void db_query_release(struct db_query *db_query); /* the asker letting go cancels it */
+void db_query_release(struct db_query *db_query); /* by the request, this cancels the query */
 
 struct db_worker *db_worker_start(struct daemon_state *hub);
-void db_worker_stop(struct db_worker *db_worker); /* after all askers have let go; accepts NULL */
+void db_worker_stop(
+	struct db_worker *db_worker); /* after the last request has ended; accepts NULL */
 
 /* An urgent query goes before the others. The HTTP thread is woken when it is done. */
 void db_worker_ask(struct db_worker *db_worker, struct db_query *db_query, bool urgent);

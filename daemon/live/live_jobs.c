@@ -13,8 +13,9 @@ struct member {
 	struct job_record *rows; /* which the results' sentences belong to */
 };
 
-struct job_view {
+struct live_jobs {
 	struct jobs *jobs;
+	const struct query *query;
 	struct job_viewer viewer;
 	bool fine_energy;
 	uint64_t generation;
@@ -22,16 +23,18 @@ struct job_view {
 	size_t n;
 };
 
-void live_jobs_attach(struct live_eval *view, struct jobs *jobs, struct job_viewer viewer,
-		      bool fine_energy)
+struct live_jobs *live_jobs_new(struct jobs *jobs, const struct query *query,
+				struct job_viewer viewer, bool fine_energy)
 {
-	view->jobs = xzalloc(sizeof(*view->jobs));
-	*view->jobs = (struct job_view){ jobs, viewer, fine_energy };
+	struct live_jobs *live = xzalloc(sizeof(*live));
+
+	*live = (struct live_jobs){ jobs, query, viewer, fine_energy };
+	return live;
 }
 
-bool live_jobs_suits(const struct live_eval *view, struct job_viewer viewer)
+bool live_jobs_suits(const struct live_jobs *live, struct job_viewer viewer)
 {
-	return viewer.all || (!view->jobs->viewer.all && viewer.uid == view->jobs->viewer.uid);
+	return viewer.all || (!live->viewer.all && viewer.uid == live->viewer.uid);
 }
 
 static void free_members(struct member *members, size_t n)
@@ -44,24 +47,24 @@ static void free_members(struct member *members, size_t n)
 	free(members);
 }
 
-void live_jobs_free(struct job_view *view)
+void live_jobs_free(struct live_jobs *live)
 {
-	if (view)
-		free_members(view->members, view->n);
-	free(view);
+	if (live)
+		free_members(live->members, live->n);
+	free(live);
 }
 
-static void add_member(struct job_view *view, struct job *job)
+static void add_member(struct live_jobs *live, struct job *job)
 {
-	*ARRAY_PUSH(view->members, view->n) =
+	*ARRAY_PUSH(live->members, live->n) =
 		(struct member){ job_ref(job), job->own_to ? layout_ref(job->own_to->layout) : NULL,
 				 job_record_new() };
 }
 
-/* A job that was named stays the view's own, whatever takes its id later. */
-static int choose_jobs(struct job_view *next, const struct job_view *old, const struct query *query,
-		       struct error *err)
+/* A job that was named stays the same job, whatever takes its id later. */
+static int choose_jobs(struct live_jobs *next, const struct live_jobs *old, struct error *err)
 {
+	const struct query *query = next->query;
 	struct jobs *jobs = next->jobs;
 
 	for (size_t i = 0; i < query->n_jobs; i++) {
@@ -79,7 +82,7 @@ static int choose_jobs(struct job_view *next, const struct job_view *old, const 
 	return 0;
 }
 
-static int make_plan(const struct job_view *view, struct layout *node, const char *metrics,
+static int make_plan(const struct live_jobs *live, struct layout *node, const char *metrics,
 		     struct plan **out, struct error *err)
 {
 	struct catalog known = { 0 };
@@ -87,16 +90,16 @@ static int make_plan(const struct job_view *view, struct layout *node, const cha
 	size_t n_picked;
 
 	catalog_borrow(&known, &node->catalog);
-	for (size_t i = 0; i < view->n; i++)
-		if (view->members[i].own)
-			catalog_borrow(&known, &view->members[i].own->catalog);
+	for (size_t i = 0; i < live->n; i++)
+		if (live->members[i].own)
+			catalog_borrow(&known, &live->members[i].own->catalog);
 	int status = catalog_select(&known, metrics, &picked, &n_picked, err);
 	struct plan *plan = *out =
 		plan_for_metrics(node, NULL, 0, LEVEL_NODE, &(struct scope){ 0 });
 
 	for (size_t m = 0; m < n_picked; m++) {
-		for (size_t i = 0; i < view->n; i++) {
-			const struct member *member = &view->members[i];
+		for (size_t i = 0; i < live->n; i++) {
+			const struct member *member = &live->members[i];
 			const struct metric *own =
 				member->own ? catalog_find(&member->own->catalog, picked[m]->name)
 					    : NULL;
@@ -116,24 +119,23 @@ static int make_plan(const struct job_view *view, struct layout *node, const cha
 	return status;
 }
 
-int live_jobs_plan(struct live_eval *view, struct error *err)
+int live_jobs_plan(struct live_jobs *live, const struct plan *current, struct plan **out,
+		   struct error *err)
 {
-	struct job_view *old = view->jobs;
-	struct jobs *jobs = old->jobs;
+	struct jobs *jobs = live->jobs;
 	struct layout *node = ring_layout(jobs->ring);
-	struct job_view next = { jobs, old->viewer, old->fine_energy };
+	struct live_jobs next = { jobs, live->query, live->viewer, live->fine_energy };
 	struct plan *plan = NULL;
 	int status = 0;
 
 	pthread_mutex_lock(&jobs->lock);
 	next.generation = jobs->generation;
-	bool stale =
-		!view->plan || view->plan->layout != node || old->generation != next.generation;
+	bool stale = !current || current->layout != node || live->generation != next.generation;
 
 	if (stale)
-		status = choose_jobs(&next, old, &view->query, err);
+		status = choose_jobs(&next, live, err);
 	if (stale && status == 0)
-		status = make_plan(&next, node, view->query.metrics, &plan, err);
+		status = make_plan(&next, node, live->query->metrics, &plan, err);
 	pthread_mutex_unlock(&jobs->lock);
 	layout_unref(node);
 	if (!stale || status < 0) {
@@ -141,53 +143,48 @@ int live_jobs_plan(struct live_eval *view, struct error *err)
 		free_members(next.members, next.n);
 		return status;
 	}
-	live_eval_adopt_plan(view, plan);
-	free_members(old->members, old->n);
-	*old = next;
+	free_members(live->members, live->n);
+	*live = next;
+	*out = plan;
 	return 0;
 }
 
-void live_jobs_measure(struct live_eval *view, struct ring *ring, int64_t from_ns, int64_t to_ns)
+void live_jobs_measure(struct live_jobs *live, const struct plan *plan, struct job_window window,
+		       struct result *results)
 {
-	struct job_view *mine = view->jobs;
-	struct jobs *jobs = mine->jobs;
+	struct jobs *jobs = live->jobs;
 	int64_t period_ns;
-	struct job_window window = {
-		ring == live_jobs_ring(view, &period_ns) ? jobs->ring : ring,
-		live_eval_grain(view),
-		mine->fine_energy ? GRAIN_TICK : GRAIN_SECOND,
-		from_ns,
-		to_ns,
-	};
 
+	if (window.node == live_jobs_ring(live, &period_ns))
+		window.node = jobs->ring;
+	window.energy_grain = live->fine_energy ? GRAIN_TICK : GRAIN_SECOND;
 	jobs_sample(jobs);
-	for (size_t i = 0; i < mine->n; i++) {
-		job_record_clear_rows(mine->members[i].rows);
+	for (size_t i = 0; i < live->n; i++) {
+		job_record_clear_rows(live->members[i].rows);
 		pthread_mutex_lock(&jobs->lock);
-		job_measure(mine->members[i].job, &window, mine->members[i].rows);
+		job_measure(live->members[i].job, &window, live->members[i].rows);
 		pthread_mutex_unlock(&jobs->lock);
 	}
-	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		const struct plan_output *output = &view->plan->outputs[i];
+	for (size_t i = 0; i < plan->n_outputs; i++) {
+		const struct plan_output *output = &plan->outputs[i];
 		const struct job_row *row =
-			job_record_find(mine->members[output->id].rows, output->metric->name);
+			job_record_find(live->members[output->id].rows, output->metric->name);
 		const struct metric *metric = output->metric;
 
-		view->results[i] = row ? row->result
-				   : metric->absent
-					   ? result_missing(metric->reason, metric->detail, 0)
-					   : result_missing(REASON_WARMING_UP, NULL, 0);
+		results[i] = row	      ? row->result
+			     : metric->absent ? result_missing(metric->reason, metric->detail, 0)
+					      : result_missing(REASON_WARMING_UP, NULL, 0);
 	}
 }
 
-struct ring *live_jobs_ring(const struct live_eval *view, int64_t *period_ns)
+struct ring *live_jobs_ring(const struct live_jobs *live, int64_t *period_ns)
 {
-	struct jobs *jobs = view->jobs->jobs;
+	struct jobs *jobs = live->jobs;
 
-	if (view->query.n_jobs != 1)
+	if (live->query->n_jobs != 1)
 		return NULL;
 
-	const struct job *job = view->jobs->members->job;
+	const struct job *job = live->members->job;
 
 	pthread_mutex_lock(&jobs->lock);
 	struct ring *ring = job->record->kind == JOB_RUN ? job->ring : NULL;
@@ -198,20 +195,19 @@ struct ring *live_jobs_ring(const struct live_eval *view, int64_t *period_ns)
 	return ring;
 }
 
-int live_jobs_check_running(const struct live_eval *view, struct error *err)
+int live_jobs_check_running(const struct live_jobs *live, struct error *err)
 {
-	const struct job_view *mine = view->jobs;
-	bool running = !view->query.n_jobs;
+	bool running = !live->query->n_jobs;
 
-	pthread_mutex_lock(&mine->jobs->lock);
-	for (size_t i = 0; i < mine->n; i++)
-		running |= job_is_running(mine->members[i].job);
-	pthread_mutex_unlock(&mine->jobs->lock);
+	pthread_mutex_lock(&live->jobs->lock);
+	for (size_t i = 0; i < live->n; i++)
+		running |= job_is_running(live->members[i].job);
+	pthread_mutex_unlock(&live->jobs->lock);
 	if (running)
 		return 0;
 	return ERROR_FILL(err, "job_ended", -ESTALE, 0,
 			  "the job %s has ended; its report and the history have its values",
-			  *view->query.jobs);
+			  *live->query->jobs);
 }
 
 static bool has_grown(const struct job_record *totals, const struct job_record *before)
@@ -228,21 +224,20 @@ static bool has_grown(const struct job_record *totals, const struct job_record *
 	return false;
 }
 
-struct job_list live_jobs_totals(const struct live_eval *view)
+struct job_list live_jobs_totals(const struct live_jobs *live)
 {
-	const struct job_view *mine = view->jobs;
 	struct job_list list = { 0 };
 
-	for (size_t i = 0; i < mine->n; i++) {
-		struct job *job = mine->members[i].job;
+	for (size_t i = 0; i < live->n; i++) {
+		struct job *job = live->members[i].job;
 
-		pthread_mutex_lock(&mine->jobs->lock);
-		struct job_record *totals = registry_report(mine->jobs, job, FIT_NOTHING);
+		pthread_mutex_lock(&live->jobs->lock);
+		struct job_record *totals = registry_report(live->jobs, job, FIT_NOTHING);
 
-		mine->jobs->checkpoint_stale |= has_grown(totals, job->scraped);
+		live->jobs->checkpoint_stale |= has_grown(totals, job->scraped);
 		job_record_free(job->scraped);
 		job->scraped = job_record_copy(totals);
-		pthread_mutex_unlock(&mine->jobs->lock);
+		pthread_mutex_unlock(&live->jobs->lock);
 		*ARRAY_PUSH(list.records, list.n) = totals;
 	}
 	return list;

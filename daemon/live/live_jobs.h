@@ -1,34 +1,43 @@
-/* The part of a view that answers by=job and scope=job:ID. For one thread. */
+/* The jobs of a live query with by=job or scope=job:ID, and their values. For one thread. */
 #pragma once
 
+#include "daemon/jobs/job.h"
 #include "daemon/jobs/jobs.h"
-#include "daemon/live/live_eval.h"
+
+struct live_jobs;
 
 /*
- * Makes a view, whose query is about jobs and names no "self", show those that the viewer may see.
- * With fine_energy, energy is not held to whole seconds.
+ * Of the jobs that the query asks for, it has those that the viewer may see. The query must name
+ * no "self", and must outlive the result. With fine_energy, energy is not held to whole seconds.
  */
-void live_jobs_attach(struct live_eval *view, struct jobs *jobs, struct job_viewer viewer,
-		      bool fine_energy);
-void live_jobs_free(struct job_view *view); /* accepts NULL */
+struct live_jobs *live_jobs_new(struct jobs *jobs, const struct query *query,
+				struct job_viewer viewer, bool fine_energy);
+void live_jobs_free(struct live_jobs *live); /* accepts NULL */
 
-/* Whether a viewer may still see all that it shows. */
-bool live_jobs_suits(const struct live_eval *view, struct job_viewer viewer);
+/* Whether a viewer may still see all of the jobs. */
+bool live_jobs_suits(const struct live_jobs *live, struct job_viewer viewer);
 
-/* What live_eval_plan() and live_eval_measure() do for such a view. */
-MUST_CHECK int live_jobs_plan(struct live_eval *view, struct error *err);
-void live_jobs_measure(struct live_eval *view, struct ring *ring, int64_t from_ns, int64_t to_ns);
+/*
+ * Sets *out to a new plan if current is NULL, or if the jobs or the node's layout have changed. The
+ * caller must then drop current, whose metrics may be gone.
+ */
+MUST_CHECK int live_jobs_plan(struct live_jobs *live, const struct plan *current, struct plan **out,
+			      struct error *err);
 
 /* The rest needs a plan. */
 
-/* If it names one job and that has events of its own: their ring and its period. Or NULL. */
-struct ring *live_jobs_ring(const struct live_eval *view, int64_t *period_ns);
+/* Fills in a result for each output of the plan. It sets the window's energy_grain itself. */
+void live_jobs_measure(struct live_jobs *live, const struct plan *plan, struct job_window window,
+		       struct result *results);
 
-/* Gives -ESTALE once every job that it names has ended. */
-MUST_CHECK int live_jobs_check_running(const struct live_eval *view, struct error *err);
+/* If the query names one run that has events of its own: their ring and its period. Or NULL. */
+struct ring *live_jobs_ring(const struct live_jobs *live, int64_t *period_ns);
 
-/* For /metrics: the totals so far of each of its jobs, in the order of their outputs' ids. */
-struct job_list live_jobs_totals(const struct live_eval *view);
+/* Gives -ESTALE once every job that the query names has ended. */
+MUST_CHECK int live_jobs_check_running(const struct live_jobs *live, struct error *err);
+
+/* For /metrics: the totals so far of each job, in the order of their outputs' ids. */
+struct job_list live_jobs_totals(const struct live_jobs *live);
 
 /*
  * Raises the counters in a job's totals or report to what live_jobs_totals() last gave. False if an

@@ -6,7 +6,7 @@
 #include <math.h>
 
 /* The two sides of a change of layout, or a wrap, at which some total would jump. */
-struct seam {
+struct boundary {
 	struct frame *before, *after;
 };
 
@@ -72,22 +72,22 @@ static void add_frame(struct total *totals, const struct plan *wanted, const str
 	plan_free(own);
 }
 
-static void add_seam(struct total *totals, const struct plan *plan, const struct query *query,
-		     const struct seam *seam)
+static void add_boundary(struct total *totals, const struct plan *plan, const struct query *query,
+			 const struct boundary *boundary)
 {
-	add_frame(totals, plan, query, seam->before, SIDE_END);
-	add_frame(totals, plan, query, seam->after, SIDE_START);
+	add_frame(totals, plan, query, boundary->before, SIDE_END);
+	add_frame(totals, plan, query, boundary->after, SIDE_START);
 }
 
-/* Whether the seam matters to any counter of a layout. Most changes leave all as they are. */
-static bool jumps(const struct seam *seam, struct layout *layout)
+/* Whether the boundary matters to any counter of a layout. Most changes leave all as they are. */
+static bool jumps(const struct boundary *boundary, struct layout *layout)
 {
 	const struct query node = { .by = LEVEL_NODE };
 	struct plan *plan = exposition_plan(layout, node.by, &node.scope);
 	struct total *totals = xcalloc(plan->n_outputs, sizeof(*totals));
 	bool jumped = false;
 
-	add_seam(totals, plan, &node, seam);
+	add_boundary(totals, plan, &node, boundary);
 	for (size_t i = 0; i < plan->n_outputs; i++)
 		jumped |= totals[i].count != 0;
 	free(totals);
@@ -110,41 +110,42 @@ static void note_wrap(void *context, const struct frame *from, const struct fram
 
 	if (!wraps(from, to))
 		return;
-	struct seam seam = { frame_copy(to), frame_copy(to) };
+	struct boundary boundary = { .before = frame_copy(to), .after = frame_copy(to) };
 
 	for (size_t i = 0; i < to->layout->n_words; i++) {
 		if (to->words[i] < from->words[i]) {
-			seam.before->words[i] = UINT64_MAX;
-			seam.after->words[i] = 0;
+			boundary.before->words[i] = UINT64_MAX;
+			boundary.after->words[i] = 0;
 		}
 	}
-	seam.after->seq = from->seq;
-	*ARRAY_PUSH(prom_counters->seams, prom_counters->n_seams) = seam;
+	boundary.after->seq = from->seq;
+	*ARRAY_PUSH(prom_counters->boundaries, prom_counters->n_boundaries) = boundary;
 }
 
-struct search {
+struct boundary_search {
 	struct prom_counters *prom_counters;
 	struct ring *ring;
 };
 
 static void note_piece(void *context, const struct frame *from, const struct frame *to)
 {
-	const struct search *search = context;
+	const struct boundary_search *search = context;
 	struct prom_counters *prom_counters = search->prom_counters;
-	struct seam seam = { prom_counters->seen, (struct frame *)from };
+	struct boundary boundary = { .before = prom_counters->seen, .after = (struct frame *)from };
 
-	if (from->layout->id != seam.before->layout->id &&
-	    (jumps(&seam, seam.before->layout) || jumps(&seam, from->layout)))
-		*ARRAY_PUSH(prom_counters->seams, prom_counters->n_seams) =
-			(struct seam){ frame_ref(seam.before), frame_ref(seam.after) };
+	if (from->layout->id != boundary.before->layout->id &&
+	    (jumps(&boundary, boundary.before->layout) || jumps(&boundary, from->layout)))
+		*ARRAY_PUSH(prom_counters->boundaries, prom_counters->n_boundaries) =
+			(struct boundary){ .before = frame_ref(boundary.before),
+					   .after = frame_ref(boundary.after) };
 	if (wraps(from, to))
 		ring_visit(search->ring, (struct frame *)from, (struct frame *)to, true, note_wrap,
 			   prom_counters);
 	prom_counters->seen = frame_ref((struct frame *)to);
-	frame_unref(seam.before);
+	frame_unref(boundary.before);
 }
 
-static void find_seams(struct prom_counters *prom_counters, struct ring *ring)
+static void find_boundaries(struct prom_counters *prom_counters, struct ring *ring)
 {
 	struct frame *latest = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 
@@ -152,49 +153,51 @@ static void find_seams(struct prom_counters *prom_counters, struct ring *ring)
 		prom_counters->seen = frame_ref(latest);
 	struct frame *from = frame_ref(prom_counters->seen);
 
-	ring_visit(ring, from, latest, false, note_piece, &(struct search){ prom_counters, ring });
+	ring_visit(ring, from, latest, false, note_piece,
+		   &(struct boundary_search){ prom_counters, ring });
 	frame_unref(from);
 	frame_unref(latest);
 }
 
-static void fill_up_to(const struct prom_counters *prom_counters, struct live_eval *view,
+static void fill_up_to(const struct prom_counters *prom_counters, struct live_eval *eval,
 		       const struct frame *to, bool only_energy)
 {
-	const struct plan *plan = view->plan;
+	const struct plan *plan = eval->plan;
 	struct total *totals = xcalloc(plan->n_outputs, sizeof(*totals));
 
 	for (size_t i = 0;
-	     i < prom_counters->n_seams && prom_counters->seams[i].after->seq < to->seq; i++)
-		add_seam(totals, plan, &view->query, &prom_counters->seams[i]);
-	add_frame(totals, plan, &view->query, to, SIDE_END);
+	     i < prom_counters->n_boundaries && prom_counters->boundaries[i].after->seq < to->seq;
+	     i++)
+		add_boundary(totals, plan, &eval->query, &prom_counters->boundaries[i]);
+	add_frame(totals, plan, &eval->query, to, SIDE_END);
 	for (size_t i = 0; i < plan->n_outputs; i++) {
 		if (only_energy && !plan->outputs[i].metric->energy)
 			continue;
-		view->results[i].count = fmax(totals[i].count, 0);
-		view->results[i].seconds = fmax(totals[i].seconds, 0);
+		eval->results[i].count = fmax(totals[i].count, 0);
+		eval->results[i].seconds = fmax(totals[i].seconds, 0);
 	}
 	free(totals);
 }
 
-void prom_counters_fill(struct prom_counters *prom_counters, struct live_eval *view,
+void prom_counters_fill(struct prom_counters *prom_counters, struct live_eval *eval,
 			struct ring *ring, struct frame *to)
 {
-	find_seams(prom_counters, ring);
-	fill_up_to(prom_counters, view, to, false);
-	if (!view->coarse_only)
+	find_boundaries(prom_counters, ring);
+	fill_up_to(prom_counters, eval, to, false);
+	if (!eval->coarse_only)
 		return;
 	struct frame *second = ring_latest(ring, GRAIN_SECOND, to->seq);
 
-	fill_up_to(prom_counters, view, second, true);
+	fill_up_to(prom_counters, eval, second, true);
 	frame_unref(second);
 }
 
 void prom_counters_free(struct prom_counters *prom_counters)
 {
-	for (size_t i = 0; i < prom_counters->n_seams; i++) {
-		frame_unref(prom_counters->seams[i].before);
-		frame_unref(prom_counters->seams[i].after);
+	for (size_t i = 0; i < prom_counters->n_boundaries; i++) {
+		frame_unref(prom_counters->boundaries[i].before);
+		frame_unref(prom_counters->boundaries[i].after);
 	}
-	free(prom_counters->seams);
+	free(prom_counters->boundaries);
 	frame_unref(prom_counters->seen);
 }

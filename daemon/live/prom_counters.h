@@ -6,15 +6,14 @@
 
 #include "daemon/live/live_eval.h"
 
-/* Start from { 0 }. For one thread. */
+/* All zero is empty. For one thread. */
 struct prom_counters {
 	struct frame *seen; /* the newest that has been looked at */
-	struct seam *seams;
-	size_t n_seams;
+	struct boundary *boundaries;
+	size_t n_boundaries;
 };
 
-/* Sets the count and the seconds of each result to their totals from the daemon's start up to to.
- */
-void prom_counters_fill(struct prom_counters *prom_counters, struct live_eval *view,
+/* Sets each result's count and seconds to their totals from the daemon's start to a frame. */
+void prom_counters_fill(struct prom_counters *prom_counters, struct live_eval *eval,
 			struct ring *ring, struct frame *to);
 void prom_counters_free(struct prom_counters *prom_counters);

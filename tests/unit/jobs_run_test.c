@@ -1,5 +1,5 @@
 /* Registered runs on a fake node: who may have one, and that its counts stay exact. */
-#include "daemon/live/live_jobs.h"
+#include "daemon/live/live_eval.h"
 #include "store/export/totals.h"
 #include "tests/unit/jobs_check.h"
 
@@ -271,10 +271,11 @@ static double scrape(struct jobs_world *world)
 	struct live_eval view = { .query.of_jobs = true };
 	struct error err;
 
-	live_jobs_attach(&view, world->hub.jobs, (struct job_viewer){ .all = true }, false);
+	view.jobs = live_jobs_new(world->hub.jobs, &view.query, (struct job_viewer){ .all = true },
+				  false);
 	assert_ok(live_eval_plan(&view, sampler_ring(world->hub.sampler), &err));
 
-	struct job_list totals = live_jobs_totals(&view);
+	struct job_list totals = live_jobs_totals(view.jobs);
 	double joules = job_record_find(*totals.records, "power.package")->result.count;
 
 	jobs_checkpoint(world->hub.jobs);

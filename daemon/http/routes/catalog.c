@@ -63,18 +63,18 @@ static void add_metric(struct text *out, const struct layout *layout, const stru
 	text_add(out, "}");
 }
 
-static void add_catalog(struct text *out, const struct live_eval *view)
+static void add_catalog(struct text *out, const struct live_eval *eval)
 {
-	const struct plan *plan = view->plan;
+	const struct plan *plan = eval->plan;
 
 	text_add(out, ",\"metrics\":[");
 	for (size_t first = 0, end = 0; first < plan->n_outputs; first = end) {
 		const struct metric *metric = plan->outputs[first].metric;
-		const struct result *best = &view->results[first];
+		const struct result *best = &eval->results[first];
 
 		for (; end < plan->n_outputs && plan->outputs[end].metric == metric; end++)
-			if (!view->results[end].reason)
-				best = &view->results[end];
+			if (!eval->results[end].reason)
+				best = &eval->results[end];
 		text_add(out, first ? "," : "");
 		add_metric(out, plan->layout, metric, best);
 	}
@@ -84,23 +84,23 @@ static void add_catalog(struct text *out, const struct live_eval *view)
 /* "Available" comes from the last interval's real readings, and never from a table. */
 int route_catalog(struct request *request, struct error *err)
 {
-	struct live_query feed;
+	struct live_query live;
 	struct text body = { 0 };
-	int status = live_query_open(&feed, request, request_parameter(request, "metrics"), err);
+	int status = live_query_open(&live, request, request_parameter(request, "metrics"), err);
 
 	if (status == 0)
-		status = live_eval_plan(&feed.view, feed.ring, err);
+		status = live_eval_plan(&live.eval, live.ring, err);
 	if (status == 0) {
 		struct frame *from, *to;
 
-		live_query_window(&feed, 0, &from, &to);
-		live_eval_measure(&feed.view, feed.ring, from, to);
+		live_query_window(&live, 0, &from, &to);
+		live_eval_measure(&live.eval, live.ring, from, to);
 		frame_unref(from);
 		frame_unref(to);
-		reply_start_object(&body, feed.hub);
-		add_catalog(&body, &feed.view);
+		reply_start_object(&body, live.hub);
+		add_catalog(&body, &live.eval);
 		status = reply_json(request, MHD_HTTP_OK, &body);
 	}
-	live_query_close(&feed);
+	live_query_close(&live);
 	return status;
 }

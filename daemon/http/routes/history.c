@@ -1,4 +1,4 @@
-/* /v1/history: stored series, by way of the db_worker. */
+/* /v1/history: stored series, by way of the database worker. */
 #include "daemon/http/db_request.h"
 #include "daemon/http/reply.h"
 #include "daemon/http/routes/table.h"

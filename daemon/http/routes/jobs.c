@@ -1,5 +1,4 @@
-/* /v1/jobs: reports from memory and from the database, and the orders that the main thread takes.
- */
+/* /v1/jobs: reports from memory and from the database, and commands for the main thread. */
 #include "base/command.h"
 #include "base/timestamp.h"
 #include "daemon/http/db_request.h"
@@ -26,13 +25,13 @@ static int ask(struct request *request, struct db_query *db_query, struct error 
 	struct daemon_state *hub = request->site->hub;
 	struct job_filter *filter = &db_query->filter;
 	struct job_words words = {
-		request_parameter(request, "state"),
-		request_parameter(request, "kind"),
-		request_parameter(request, "user"),
-		request_parameter(request, "from"),
-		request_parameter(request, "to"),
-		request_parameter(request, "sort"),
-		*request->segment ? "1" : request_parameter(request, "limit"),
+		.state = request_parameter(request, "state"),
+		.kind = request_parameter(request, "kind"),
+		.user = request_parameter(request, "user"),
+		.from = request_parameter(request, "from"),
+		.to = request_parameter(request, "to"),
+		.sort = request_parameter(request, "sort"),
+		.limit = *request->segment ? "1" : request_parameter(request, "limit"),
 	};
 	int status = request_resolve_jobs(request, NULL, err);
 
@@ -104,34 +103,35 @@ static int read_bounded(struct request *request, const char *name, uint64_t most
 	return status;
 }
 
-static int read_registration(struct request *request, struct job_command *order, struct error *err)
+static int read_registration(struct request *request, struct job_command *command,
+			     struct error *err)
 {
 	const char *events = request_parameter(request, "events");
 	const char *until = request_parameter(request, "until");
 	int64_t pid = 0;
 
 	if (until && timestamp_parse(until, host_now(host_linux(), CLOCK_REALTIME),
-				     TIMESTAMP_ZONE_REQUIRED, &order->until_ns, err) < 0) {
+				     TIMESTAMP_ZONE_REQUIRED, &command->until_ns, err) < 0) {
 		error_prefix(err, "until");
 		return -EINVAL;
 	}
 	if (read_bounded(request, "pid", INT32_MAX, &pid, err) < 0 ||
-	    request_duration(request, "interval", MIN_INTERVAL_NS, MINUTE_NS, &order->interval_ns,
+	    request_duration(request, "interval", MIN_INTERVAL_NS, MINUTE_NS, &command->interval_ns,
 			     err) < 0 ||
-	    (events && job_command_add_events(order, events, err) < 0))
+	    (events && job_command_add_events(command, events, err) < 0))
 		return -EINVAL;
 	if (!pid)
 		return error_mistake(err, "bad_value", "pid: give that of your waiting child");
-	if (order->caller.uid < 0)
+	if (command->caller.uid < 0)
 		return error_say(err, -EACCES,
 				 "only the Unix socket can tell whose process that is");
-	order->pid = (pid_t)pid;
-	return order->interval_ns && order->interval_ns < GRAIN_TENTH_NS
+	command->pid = (pid_t)pid;
+	return command->interval_ns && command->interval_ns < GRAIN_TENTH_NS
 		       ? request_require(request, RIGHT_FAST, err)
 		       : 0;
 }
 
-static int read_outcome(struct request *request, struct job_command *order, struct error *err)
+static int read_outcome(struct request *request, struct job_command *command, struct error *err)
 {
 	const char *outcome = request_parameter(request, "outcome");
 	int64_t exit_status = JOB_NO_STATUS, signal = 0;
@@ -139,76 +139,77 @@ static int read_outcome(struct request *request, struct job_command *order, stru
 	if (read_bounded(request, "exit_status", UINT8_MAX, &exit_status, err) < 0 ||
 	    read_bounded(request, "signal", NSIG - 1, &signal, err) < 0)
 		return -EINVAL;
-	order->exit_status = (int)exit_status;
-	order->signal = (int)signal;
+	command->exit_status = (int)exit_status;
+	command->signal = (int)signal;
 	if (!outcome)
 		return 0;
-	order->outcome = parse_choice(outcome, job_outcome_names, N_OUTCOMES, err);
-	if (order->outcome >= 0)
+	command->outcome = parse_choice(outcome, job_outcome_names, N_OUTCOMES, err);
+	if (command->outcome >= 0)
 		return 0;
 	error_prefix(err, "outcome");
 	return -EINVAL;
 }
 
-static int read_amendment(struct request *request, struct job_command *order, struct error *err)
+static int read_amendment(struct request *request, struct job_command *command, struct error *err)
 {
 	const char *end = request_parameter(request, "end");
 	const char *gpus = request_parameter(request, "gpus");
 	const char *usage = request_parameter(request, "usage");
 	int64_t user_ns = -1, system_ns = -1, peak = -1;
 
-	if (end && parse_bool(end, &order->end, err) < 0) {
+	if (end && parse_bool(end, &command->end, err) < 0) {
 		error_prefix(err, "end");
 		return -EINVAL;
 	}
-	if (read_bounded(request, "uid", UINT32_MAX - 1, &order->uid, err) < 0 ||
-	    read_outcome(request, order, err) < 0 ||
+	if (read_bounded(request, "uid", UINT32_MAX - 1, &command->uid, err) < 0 ||
+	    read_outcome(request, command, err) < 0 ||
 	    read_bounded(request, "peak_memory", INT64_MAX, &peak, err) < 0 ||
 	    request_duration(request, "user_time", 0, DURATION_MAX_NS, &user_ns, err) < 0 ||
 	    request_duration(request, "system_time", 0, DURATION_MAX_NS, &system_ns, err) < 0 ||
-	    (usage && run_usage_from_json(&order->usage, usage, err) < 0) ||
-	    (gpus && job_gpus_parse(&order->gpus, gpus, err) < 0))
+	    (usage && run_usage_from_json(&command->usage, usage, err) < 0) ||
+	    (gpus && job_gpus_parse(&command->gpus, gpus, err) < 0))
 		return -EINVAL;
-	if (!order->end && order->uid < 0)
+	if (!command->end && command->uid < 0)
 		return error_mistake(err, "bad_value", "give uid to announce a job, or end=yes");
-	if (order->end && order->gpus.n)
+	if (command->end && command->gpus.n)
 		return error_mistake(err, "bad_value", "gpus: name them when you announce the job");
-	order->hosts = xstrdup(request_parameter(request, "hosts"));
+	command->hosts = xstrdup(request_parameter(request, "hosts"));
 	if (user_ns >= 0)
-		order->usage.user_seconds = (double)user_ns / 1e9;
+		command->usage.user_seconds = (double)user_ns / 1e9;
 	if (system_ns >= 0)
-		order->usage.system_seconds = (double)system_ns / 1e9;
+		command->usage.system_seconds = (double)system_ns / 1e9;
 	if (peak >= 0)
-		order->usage.peak_bytes = (double)peak;
-	return resolve(request, order->id, err);
+		command->usage.peak_bytes = (double)peak;
+	return resolve(request, command->id, err);
 }
 
-static void release_order(void *state)
+static void release_command(void *state)
 {
 	job_command_release(state);
 }
 
-static int place_order(struct request *request, struct error *err)
+static int submit_command(struct request *request, struct error *err)
 {
 	struct daemon_state *hub = request->site->hub;
 	const struct peer *peer = &request->connection->peer;
-	const char *command = request_parameter(request, "command");
-	struct job_command *order = request->state = job_command_new();
+	const char *command_line = request_parameter(request, "command");
+	struct job_command *command = request->state = job_command_new();
 	int status = request_resolve_jobs(request, NULL, err);
 
-	request->free_state = release_order;
-	order->caller = (struct job_viewer){ request->role == ROLE_OPERATOR, peer->uid };
-	order->caller_pid = peer->pid;
-	order->command = command ? command_cut(command, MAX_COMMAND) : NULL;
+	request->free_state = release_command;
+	command->caller =
+		(struct job_viewer){ .all = request->role == ROLE_OPERATOR, .uid = peer->uid };
+	command->caller_pid = peer->pid;
+	command->command = command_line ? command_cut(command_line, MAX_COMMAND) : NULL;
 	if (request->role == ROLE_READER)
 		return access_require(request->site->policy, request->role, RIGHT_PAUSE, err);
 	if (status == 0)
-		status = (*request->segment ? read_amendment : read_registration)(request, order,
+		status = (*request->segment ? read_amendment : read_registration)(request, command,
 										  err);
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status == 0) {
-		jobs_submit(hub->jobs, order);
+		jobs_submit(hub->jobs, command);
 		wakeup_ring(hub->main_wakeup);
 	}
 	return status;
@@ -221,22 +222,22 @@ static bool is_carried_out(struct request *request)
 
 int route_post_job(struct request *request, struct error *err)
 {
-	int status = request->state ? 0 : place_order(request, err);
-	const struct job_command *order = request->state;
+	int status = request->state ? 0 : submit_command(request, err);
+	const struct job_command *command = request->state;
 	struct text body = { 0 };
 
 	if (status < 0)
 		return status;
-	if (!order->done) {
+	if (!command->done) {
 		status = request_hold(request, err);
 		if (status == 0)
 			request_wait(request, is_carried_out, INT64_MAX);
 		return status;
 	}
-	if (order->status < 0) {
-		*err = order->err;
-		return order->status;
+	if (command->status < 0) {
+		*err = command->err;
+		return command->status;
 	}
-	job_record_add_json(order->report, NULL, &body);
-	return reply_json(request, order->pid ? MHD_HTTP_CREATED : MHD_HTTP_OK, &body);
+	job_record_add_json(command->report, NULL, &body);
+	return reply_json(request, command->pid ? MHD_HTTP_CREATED : MHD_HTTP_OK, &body);
 }

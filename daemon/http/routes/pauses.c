@@ -65,7 +65,7 @@ static int64_t caller(const struct request *request)
 	return uid == PAUSE_NO_UID && request->role == ROLE_OPERATOR ? PAUSE_TOKEN_UID : uid;
 }
 
-/* Leaves job empty for the whole node. Who may not pause that gets the job that they are in. */
+/* Leaves job empty for the whole node. A caller who may not pause the node gets their own job. */
 static int choose_job(struct request *request, char job[static JOB_ID_SIZE], struct error *err)
 {
 	const struct peer *peer = &request->connection->peer;

@@ -119,27 +119,27 @@ static size_t add_ended_jobs(const struct prom_sink *sink, struct jobs *jobs,
 	return n;
 }
 
-static void add_job_view(const struct prom_sink *sink, const struct live_eval *view,
-			 struct jobs *jobs, struct job_viewer viewer)
+static void add_queried_jobs(const struct prom_sink *sink, const struct live_eval *eval,
+			     struct jobs *jobs, struct job_viewer viewer)
 {
-	const struct catalog *catalog = &view->plan->layout->catalog;
-	struct job_list totals = live_jobs_totals(view);
+	const struct catalog *catalog = &eval->plan->layout->catalog;
+	struct job_list totals = live_jobs_totals(eval->jobs);
 	struct prom_sink *sinks = xcalloc(totals.n, sizeof(*sinks));
 
 	for (size_t i = 0; i < totals.n; i++)
 		sinks[i] = add_job(sink, jobs, totals.records[i], catalog);
-	for (size_t i = 0; i < view->plan->n_outputs; i++) {
-		const struct metric *metric = view->plan->outputs[i].metric;
-		const struct job_record *job = totals.records[view->plan->outputs[i].id];
+	for (size_t i = 0; i < eval->plan->n_outputs; i++) {
+		const struct metric *metric = eval->plan->outputs[i].metric;
+		const struct job_record *job = totals.records[eval->plan->outputs[i].id];
 		const struct job_row *total = job_record_find(job, metric->name);
 
-		expose_job_result(&sinks[view->plan->outputs[i].id], job, metric,
+		expose_job_result(&sinks[eval->plan->outputs[i].id], job, metric,
 				  prometheus_family(metric).counter && total ? &total->result
-									     : &view->results[i]);
+									     : &eval->results[i]);
 	}
 	size_t n_shown = totals.n;
 
-	if (!view->query.n_jobs && !view->query.metrics)
+	if (!eval->query.n_jobs && !eval->query.metrics)
 		n_shown += add_ended_jobs(sink, jobs, viewer, &totals, catalog);
 	if (n_shown)
 		jobs_checkpoint(jobs);
@@ -151,18 +151,19 @@ static void add_job_view(const struct prom_sink *sink, const struct live_eval *v
 static void add_visible_jobs(const struct prom_sink *sink, const struct cache_entry *entry,
 			     struct job_viewer viewer)
 {
-	const struct live_query *feed = &entry->feed;
-	struct live_eval view = { { xstrdup(feed->view.query.metrics), .of_jobs = true },
-				  .coarse_only = feed->view.coarse_only };
+	const struct live_query *live = &entry->live;
+	struct live_eval eval = { .query = { .metrics = xstrdup(live->eval.query.metrics),
+					     .of_jobs = true },
+				  .coarse_only = live->eval.coarse_only };
 	struct error err;
 
-	live_jobs_attach(&view, feed->hub->jobs, viewer, !view.coarse_only);
-	if (live_eval_plan(&view, feed->ring, &err) == 0) {
-		if (view.plan->n_outputs)
-			live_eval_measure(&view, feed->ring, entry->from, entry->to);
-		add_job_view(sink, &view, feed->hub->jobs, viewer);
+	eval.jobs = live_jobs_new(live->hub->jobs, &eval.query, viewer, !eval.coarse_only);
+	if (live_eval_plan(&eval, live->ring, &err) == 0) {
+		if (eval.plan->n_outputs)
+			live_eval_measure(&eval, live->ring, entry->from, entry->to);
+		add_queried_jobs(sink, &eval, live->hub->jobs, viewer);
 	}
-	live_eval_free(&view);
+	live_eval_free(&eval);
 }
 
 void expose_daemon(const struct prom_sink *sink, struct daemon_state *hub)
@@ -190,27 +191,27 @@ static struct MHD_Response *prepare_page(struct cache_entry *entry,
 					 struct prom_counters *prom_counters,
 					 struct job_viewer viewer)
 {
-	struct live_query *feed = &entry->feed;
+	struct live_query *live = &entry->live;
 	struct page page = { 0 };
 	struct prom_sink sink = { add_sample, &page };
 	struct text body = { 0 };
 
-	if (feed->view.jobs) {
-		add_job_view(&sink, &feed->view, feed->hub->jobs, viewer);
+	if (live->eval.jobs) {
+		add_queried_jobs(&sink, &live->eval, live->hub->jobs, viewer);
 	} else {
-		prom_counters_fill(prom_counters, &feed->view, feed->ring, entry->to);
-		expose_node(&sink, feed->view.plan, feed->view.results,
-			    (double)(entry->to->mono_ns - feed->hub->identity.started_mono_ns) /
+		prom_counters_fill(prom_counters, &live->eval, live->ring, entry->to);
+		expose_node(&sink, live->eval.plan, live->eval.results,
+			    (double)(entry->to->mono_ns - live->hub->identity.started_mono_ns) /
 				    1e9);
-		if (!feed->view.query.scope.narrow)
+		if (!live->eval.query.scope.narrow)
 			add_visible_jobs(&sink, entry, viewer);
 	}
-	expose_daemon(&sink, feed->hub);
+	expose_daemon(&sink, live->hub);
 	/* Pushed counters outlast a restart, so this is not among the daemon's other series. */
 	add_sample(&page,
 		   &(struct prom_sample){ { "hwtally_start_time_seconds",
 					    "When the counters began at 0, in Unix time" },
-					  (double)feed->hub->identity.started_wall_ns / 1e9 });
+					  (double)live->hub->identity.started_wall_ns / 1e9 });
 	for (size_t i = 0; i < page.n; i++) {
 		text_add(&body, page.sections[i].text.data);
 		text_free(&page.sections[i].text);
@@ -231,8 +232,8 @@ int route_prometheus(struct request *request, struct error *err)
 
 	struct frame *from, *to;
 
-	live_query_window(&entry->feed, 0, &from, &to);
-	entry->feed.view.operands = true;
+	live_query_window(&entry->live, 0, &from, &to);
+	entry->live.eval.operands = true;
 	status = cache_measure(entry, from, to, err);
 	if (status == 0 && !entry->response)
 		entry->response =

@@ -17,10 +17,10 @@
 
 struct reading_request {
 	struct cache_entry *entry;
-	int64_t window_ns, deadline_ns, look_ns;
+	int64_t window_ns, deadline_ns, check_caller_ns;
 	int64_t give_up_ns; /* on a sampler that has stalled, or 0 */
 	uint64_t since;
-	uint64_t first_seq; /* that will do */
+	uint64_t first_seq; /* the earliest frame that answers the request */
 };
 
 static void free_reading_request(void *state)
@@ -32,19 +32,19 @@ static void free_reading_request(void *state)
 static bool has_arrived(struct request *request)
 {
 	const struct reading_request *reading = request->state;
-	struct frame *frame = live_query_latest(&reading->entry->feed);
+	struct frame *frame = live_query_latest(&reading->entry->live);
 	bool arrived =
 		frame->seq >= reading->first_seq && (!reading->first_seq || !frame->baseline);
 
 	frame_unref(frame);
-	return arrived && !live_query_is_stalled(&reading->entry->feed);
+	return arrived && !live_query_is_stalled(&reading->entry->live);
 }
 
 static int read_parameters(struct request *request, struct reading_request *reading,
 			   struct error *err)
 {
-	const struct live_query *feed = &reading->entry->feed;
-	int64_t timeout_ns = 10 * SECOND_NS + live_query_period(feed);
+	const struct live_query *live = &reading->entry->live;
+	int64_t timeout_ns = 10 * SECOND_NS + live_query_period(live);
 	uint64_t after = NO_SEQ;
 
 	reading->since = NO_SEQ;
@@ -55,29 +55,29 @@ static int read_parameters(struct request *request, struct reading_request *read
 		return -EINVAL;
 	if (reading->window_ns && reading->since != NO_SEQ)
 		return error_mistake(err, "bad_value", "give window or since, but not both");
-	if (!feed->fast && feed->interval_ns > RING_WINDOW_NS)
+	if (!live->fast && live->interval_ns > RING_WINDOW_NS)
 		return error_mistake(err, "bad_duration",
 				     "interval: one reading covers at most 1m");
 	reading->deadline_ns = thread_now() + timeout_ns;
-	reading->look_ns = thread_now() + REQUEST_LOOK_NS;
+	reading->check_caller_ns = thread_now() + REQUEST_LOOK_NS;
 	/* NO_SEQ + 1 is 0. A fast sampler that has just started is worth the short wait. */
 	reading->first_seq =
-		MAX(MAX(after + 1, reading->since + 1), (uint64_t)(feed->fast != NULL));
+		MAX(MAX(after + 1, reading->since + 1), (uint64_t)(live->fast != NULL));
 	if (reading->window_ns && reading->window_ns < GRAIN_TENTH_NS)
 		return request_require(request, RIGHT_FAST, err);
-	if (!reading->window_ns && !feed->fast)
-		reading->window_ns = feed->interval_ns;
+	if (!reading->window_ns && !live->fast)
+		reading->window_ns = live->interval_ns;
 	return 0;
 }
 
 static int check_since(const struct reading_request *reading, struct error *err)
 {
-	const struct live_query *feed = &reading->entry->feed;
+	const struct live_query *live = &reading->entry->live;
 
 	if (reading->since == NO_SEQ)
 		return 0;
 
-	uint64_t seq = ring_seq(feed->ring);
+	uint64_t seq = ring_seq(live->ring);
 
 	if (reading->since > seq)
 		return error_mistake(
@@ -95,7 +95,7 @@ static int start(struct request *request, const char *metrics, struct error *err
 	int status = cache_acquire(request->site->cache, request, metrics, &reading->entry, err);
 
 	if (status == 0)
-		status = live_eval_plan(&reading->entry->feed.view, reading->entry->feed.ring, err);
+		status = live_eval_plan(&reading->entry->live.eval, reading->entry->live.ring, err);
 	if (status == 0)
 		status = read_parameters(request, reading, err);
 	return status == 0 ? check_since(reading, err) : status;
@@ -103,14 +103,14 @@ static int start(struct request *request, const char *metrics, struct error *err
 
 static int measure(const struct reading_request *reading, struct error *err)
 {
-	const struct live_query *feed = &reading->entry->feed;
+	const struct live_query *live = &reading->entry->live;
 	struct frame *from, *to;
 	int status;
 
-	live_query_window(feed, reading->window_ns, &from, &to);
+	live_query_window(live, reading->window_ns, &from, &to);
 	if (reading->since != NO_SEQ) {
 		frame_unref(from);
-		from = ring_find(feed->ring, live_eval_grain(&feed->view), reading->since);
+		from = ring_find(live->ring, live_eval_grain(&live->eval), reading->since);
 	}
 	if (!from && reading->since != NO_SEQ)
 		status = error_say(err, -ESTALE,
@@ -125,22 +125,22 @@ static int measure(const struct reading_request *reading, struct error *err)
 
 static bool caller_has_left(const struct request *request, struct reading_request *reading)
 {
-	if (thread_now() < reading->look_ns)
+	if (thread_now() < reading->check_caller_ns)
 		return false;
-	reading->look_ns = thread_now() + REQUEST_LOOK_NS;
+	reading->check_caller_ns = thread_now() + REQUEST_LOOK_NS;
 	return request_is_abandoned(request);
 }
 
 static bool stays_stalled(struct reading_request *reading)
 {
-	if (!live_query_is_stalled(&reading->entry->feed))
+	if (!live_query_is_stalled(&reading->entry->live))
 		reading->give_up_ns = 0;
 	else if (!reading->give_up_ns)
 		reading->give_up_ns = MIN(thread_now() + STALL_GRACE_NS, reading->deadline_ns);
 	return reading->give_up_ns && thread_now() >= reading->give_up_ns;
 }
 
-/* Gives the entry with its view filled in, or NULL if the request is now waiting. */
+/* Gives the entry with its values filled in, or NULL if the request is now waiting. */
 static int take_reading(struct request *request, const char *metrics, struct cache_entry **entry,
 			struct error *err)
 {
@@ -154,8 +154,8 @@ static int take_reading(struct request *request, const char *metrics, struct cac
 		*entry = reading->entry;
 		return measure(reading, err);
 	}
-	if (reading->entry->feed.view.jobs)
-		status = live_jobs_check_running(&reading->entry->feed.view, err);
+	if (reading->entry->live.eval.jobs)
+		status = live_jobs_check_running(reading->entry->live.eval.jobs, err);
 	if (status < 0)
 		return status;
 	if (stays_stalled(reading))
@@ -167,7 +167,8 @@ static int take_reading(struct request *request, const char *metrics, struct cac
 	status = request_hold(request, err);
 	if (status == 0)
 		request_wait(request, has_arrived,
-			     reading->give_up_ns ?: MIN(reading->deadline_ns, reading->look_ns));
+			     reading->give_up_ns
+				     ?: MIN(reading->deadline_ns, reading->check_caller_ns));
 	return status;
 }
 
@@ -181,7 +182,7 @@ int route_snapshot(struct request *request, struct error *err)
 	if (!entry->response) {
 		struct text body = { 0 };
 
-		live_query_add_json(&entry->feed, 0, &body);
+		live_query_add_json(&entry->live, 0, &body);
 		entry->response = reply_prepare(TYPE_JSON, &body);
 	}
 	return reply_share(request, MHD_HTTP_OK, entry->response);
@@ -229,21 +230,21 @@ int route_value(struct request *request, struct error *err)
 	if (status < 0 || !entry)
 		return status;
 
-	const struct live_eval *view = &entry->feed.view;
+	const struct live_eval *eval = &entry->live.eval;
 
-	if (view->plan->n_outputs != 1)
+	if (eval->plan->n_outputs != 1)
 		return error_mistake(err, "not_one_value",
 				     "that is %zu values; name one metric and one scope, or use a "
 				     "snapshot",
-				     view->plan->n_outputs);
+				     eval->plan->n_outputs);
 
-	struct MHD_Response *response = prepare_value(view->results);
+	struct MHD_Response *response = prepare_value(eval->results);
 
 	MHD_add_response_header(response, "Hwtally-Instance",
 				request->site->hub->identity.instance);
-	add_number_header(response, "Hwtally-Seq", (double)view->seq);
-	add_number_header(response, "Hwtally-Age", (double)(thread_now() - view->mono_ns) / 1e9);
+	add_number_header(response, "Hwtally-Seq", (double)eval->seq);
+	add_number_header(response, "Hwtally-Age", (double)(thread_now() - eval->mono_ns) / 1e9);
 	return reply_send(request,
-			  view->results->reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
+			  eval->results->reason ? MHD_HTTP_SERVICE_UNAVAILABLE : MHD_HTTP_OK,
 			  response);
 }

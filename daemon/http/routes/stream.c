@@ -20,7 +20,7 @@
 
 struct stream {
 	struct server_state *site;
-	struct live_query feed;
+	struct live_query live;
 	struct frame *last; /* the end of what has been sent */
 	struct text pending;
 	size_t sent;
@@ -34,38 +34,38 @@ static void free_stream(void *state)
 
 	stream->site->n_streams--;
 	frame_unref(stream->last);
-	live_query_close(&stream->feed);
+	live_query_close(&stream->live);
 	text_free(&stream->pending);
 	free(stream);
 }
 
-static int64_t interval_of(const struct live_query *feed)
+static int64_t interval_of(const struct live_query *live)
 {
-	return MAX(feed->interval_ns, live_query_period(feed));
+	return MAX(live->interval_ns, live_query_period(live));
 }
 
 static struct frame *next_frame(const struct stream *stream)
 {
-	const struct live_query *feed = &stream->feed;
-	int64_t period_ns = live_query_period(feed);
-	int64_t from_ns = stream->last->mono_ns + feed->interval_ns - period_ns / 2;
+	const struct live_query *live = &stream->live;
+	int64_t period_ns = live_query_period(live);
+	int64_t from_ns = stream->last->mono_ns + live->interval_ns - period_ns / 2;
 
-	return ring_next(feed->ring, live_eval_grain(&feed->view), stream->last,
-			 feed->interval_ns > period_ns ? from_ns : 0);
+	return ring_next(live->ring, live_eval_grain(&live->eval), stream->last,
+			 live->interval_ns > period_ns ? from_ns : 0);
 }
 
 /* -ESTALE once its jobs have ended. A run's last frame is sent first, however short it is. */
 static int check_jobs(struct stream *stream, struct error *err)
 {
-	struct live_query *feed = &stream->feed;
-	int status = feed->view.jobs ? live_jobs_check_running(&feed->view, err) : 0;
+	struct live_query *live = &stream->live;
+	int status = live->eval.jobs ? live_jobs_check_running(live->eval.jobs, err) : 0;
 
-	if (status == 0 || !feed->job_tick_ns)
+	if (status == 0 || !live->job_tick_ns)
 		return status;
 
-	struct frame *newest = live_query_latest(feed);
+	struct frame *newest = live_query_latest(live);
 
-	feed->interval_ns = feed->job_tick_ns;
+	live->interval_ns = live->job_tick_ns;
 	status = newest->seq > stream->last->seq ? 0 : status;
 	frame_unref(newest);
 	return status;
@@ -87,9 +87,9 @@ static bool has_next(struct request *request)
 /* Takes over the frame. */
 static void add_snapshot(struct stream *stream, struct frame *to)
 {
-	struct live_query *feed = &stream->feed;
-	struct frame *newest = live_query_latest(feed);
-	int64_t interval_ns = interval_of(feed);
+	struct live_query *live = &stream->live;
+	struct frame *newest = live_query_latest(live);
+	int64_t interval_ns = interval_of(live);
 
 	if (newest->mono_ns - to->mono_ns > MAX(MAX_LAG_NS, 2 * interval_ns)) {
 		frame_unref(to);
@@ -99,32 +99,32 @@ static void add_snapshot(struct stream *stream, struct frame *to)
 
 	/* By seq and not by time, so that a late tick is not put down to the reader. */
 	int64_t covered =
-		(int64_t)(to->seq - stream->last->seq) * live_query_tick(feed) / interval_ns;
+		(int64_t)(to->seq - stream->last->seq) * live_query_tick(live) / interval_ns;
 	int64_t skipped = MAX(covered - 1, 0);
 
-	live_eval_measure(&feed->view, feed->ring, stream->last, to);
+	live_eval_measure(&live->eval, live->ring, stream->last, to);
 	frame_unref(stream->last);
 	stream->last = to;
 	text_add(&stream->pending, "data: ");
-	live_query_add_json(feed, (uint64_t)skipped, &stream->pending);
+	live_query_add_json(live, (uint64_t)skipped, &stream->pending);
 	text_add(&stream->pending, "\n");
 }
 
 static void refill(struct request *request, struct stream *stream)
 {
-	struct live_query *feed = &stream->feed;
+	struct live_query *live = &stream->live;
 	struct error err;
 	int status = request_hold(request, &err);
 
 	text_clear(&stream->pending);
 	stream->sent = 0;
 	if (status == 0)
-		status = request_require(request, feed->view.coarse_only ? RIGHT_READ : RIGHT_FAST,
+		status = request_require(request, live->eval.coarse_only ? RIGHT_READ : RIGHT_FAST,
 					 &err);
 	if (status == 0)
-		status = live_eval_plan(&feed->view, feed->ring, &err);
-	if (status == 0 && feed->view.jobs &&
-	    !live_jobs_suits(&feed->view, request_viewer(request)))
+		status = live_eval_plan(&live->eval, live->ring, &err);
+	if (status == 0 && live->eval.jobs &&
+	    !live_jobs_suits(live->eval.jobs, request_viewer(request)))
 		status = error_say(&err, -EACCES, "[access] jobs has changed");
 	if (status == 0)
 		status = check_jobs(stream, &err);
@@ -170,24 +170,24 @@ int route_stream(struct request *request, struct error *err)
 {
 	const int buffer_bytes = SOCKET_BUFFER_BYTES;
 	struct stream *stream = xzalloc(sizeof(*stream));
-	struct live_query *feed = &stream->feed;
+	struct live_query *live = &stream->live;
 
 	request->state = stream;
 	request->free_state = free_stream;
 	stream->site = request->site;
 	stream->site->n_streams++;
-	int status = live_query_open(feed, request, request_parameter(request, "metrics"), err);
+	int status = live_query_open(live, request, request_parameter(request, "metrics"), err);
 
 	if (status == 0)
-		status = live_eval_plan(&feed->view, feed->ring, err);
-	if (status == 0 && feed->job_tick_ns)
+		status = live_eval_plan(&live->eval, live->ring, err);
+	if (status == 0 && live->job_tick_ns)
 		admission_follow_run(request->site->admission, request->connection,
-				     *feed->view.query.jobs);
+				     *live->eval.query.jobs);
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status < 0)
 		return status;
-	stream->last = live_query_latest(feed);
+	stream->last = live_query_latest(live);
 	setsockopt(request->connection->fd, SOL_SOCKET, SO_SNDBUF, &buffer_bytes,
 		   sizeof(buffer_bytes));
 

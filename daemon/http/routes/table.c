@@ -5,20 +5,20 @@
 
 #include <string.h>
 
-#define PLACE "by", "scope"
-#define MOMENT "window", "after", "timeout", "since", "interval"
+#define WHERE "by", "scope"
+#define WHEN "window", "after", "timeout", "since", "interval"
 
 static const struct route routes[] = {
-	{ "GET", "/v1/snapshot", RIGHT_READ, route_snapshot, { "metrics", PLACE, MOMENT } },
-	{ "GET", "/v1/value/", RIGHT_READ, route_value, { PLACE, MOMENT } },
-	{ "GET", "/v1/stream", RIGHT_READ, route_stream, { "metrics", PLACE, "interval" } },
+	{ "GET", "/v1/snapshot", RIGHT_READ, route_snapshot, { "metrics", WHERE, WHEN } },
+	{ "GET", "/v1/value/", RIGHT_READ, route_value, { WHERE, WHEN } },
+	{ "GET", "/v1/stream", RIGHT_READ, route_stream, { "metrics", WHERE, "interval" } },
 	{ "GET",
 	  "/v1/history",
 	  RIGHT_READ,
 	  route_history,
-	  { "metrics", PLACE, "from", "to", "step", "total", "format", "layout" } },
+	  { "metrics", WHERE, "from", "to", "step", "total", "format", "layout" } },
 	{ "GET", "/v1/totals", RIGHT_READ, route_totals, { "after", "from", "step", "limit" } },
-	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", PLACE } },
+	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", WHERE } },
 	{ "GET", "/v1/topology", RIGHT_READ, route_topology },
 	{ "GET", "/v1/status", RIGHT_READ, route_status },
 	{ "GET",
@@ -44,7 +44,7 @@ static const struct route routes[] = {
 	{ "GET", "/", RIGHT_PAGE, route_web },
 	{ "GET", "/web/", RIGHT_PAGE, route_web },
 	{ "GET", "/healthz", RIGHT_HEALTH, route_health },
-	{ "GET", "/metrics", RIGHT_READ, route_prometheus, { "metrics", PLACE } },
+	{ "GET", "/metrics", RIGHT_READ, route_prometheus, { "metrics", WHERE } },
 };
 
 static bool takes_name(const struct route *route)
