@@ -52,9 +52,9 @@ static int add_item(struct definitions *events, const char *item, struct error *
 	    strchr(item, '\n'))
 		return error_mistake(err, "usage", "--event: '%.80s' is neither SPEC nor NAME=SPEC",
 				     item);
-	if (events->n > RECIPE_MAX_EVENTS)
+	if (events->n > TASK_MAX_EVENTS)
 		return error_mistake(err, "usage", "--event: at most %d events can be counted",
-				     RECIPE_MAX_EVENTS);
+				     TASK_MAX_EVENTS);
 	for (const struct definition *other = events->items; other < event; other++)
 		if (strcmp(other->name, event->name) == 0)
 			return error_mistake(err, "usage",

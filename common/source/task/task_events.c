@@ -452,9 +452,9 @@ static int open_all(struct task_opening *opening, const struct definitions *even
 	struct task_events *shared = opening->shared;
 	int status = 0;
 
-	if (events->n > RECIPE_MAX_EVENTS)
+	if (events->n > TASK_MAX_EVENTS)
 		return error_mistake(err, "bad_value", "there are more than %d events",
-				     RECIPE_MAX_EVENTS);
+				     TASK_MAX_EVENTS);
 	add_software(opening);
 	for (size_t i = 0; i < events->n && status == 0; i++)
 		status = add_event(opening, &events->items[i], err);

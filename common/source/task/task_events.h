@@ -7,7 +7,7 @@
 #include "source/settings.h"
 #include "source/task/task_counters.h"
 
-#define RECIPE_MAX_EVENTS 16
+#define TASK_MAX_EVENTS 16
 
 /* What all calls of task_events_open() share: the tables, and the results of probes. */
 struct task_events;
