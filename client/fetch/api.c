@@ -32,6 +32,7 @@ struct transfer {
 	CURL *curl;
 	char problem[CURL_ERROR_SIZE];
 	struct text *body;
+	size_t received; /* bytes, unless they are a stream */
 	struct error *err;
 	int status;	   /* not 0 if a callback ended the transfer */
 	int64_t waited_ns; /* for the reply, or for the next bytes of a stream */
@@ -228,10 +229,13 @@ static size_t receive(char *bytes, size_t one, size_t n, void *context)
 		transfer->streaming = true;
 		transfer->status = sse_feed(&transfer->sse, bytes, n, transfer->err);
 		restart_clock(transfer);
-	} else if (transfer->body->length + n > MAX_BODY_SIZE) {
+	} else if ((transfer->received += n) > MAX_BODY_SIZE) {
 		transfer->status =
 			error_say(transfer->err, -EFBIG, "the reply of %s is over %d MiB",
 				  transfer->endpoint->name, MAX_BODY_SIZE >> 20);
+	} else if (transfer->request->take_piece && is_good_reply(transfer)) {
+		transfer->status = transfer->request->take_piece(transfer->request->context, bytes,
+								 n, transfer->err);
 	} else {
 		text_add_bytes(transfer->body, bytes, n);
 	}
@@ -569,19 +573,18 @@ int api_ask(const struct args *args, const struct api_request *request, const ch
 	return status;
 }
 
-int api_print(const struct args *args, const struct text *body, api_render_fn *render,
-	      struct error *err)
+static int print(const struct args *args, struct text *body, api_render_fn *render,
+		 struct error *err)
 {
 	struct text out = { 0 };
 	json_t *json = NULL;
 	int status = reply_parse(body, &json, err);
 
+	reply_end_line(body);
 	if (status == 0)
 		status = render(&out, args, json, err);
-	if (status == 0 && args->format == FORMAT_JSON)
-		reply_add_verbatim(&out, body);
 	if (status == 0)
-		status = output_write(&out, err);
+		status = output_write(args->format == FORMAT_JSON ? body : &out, err);
 	json_decref(json);
 	text_free(&out);
 	return status;
@@ -594,7 +597,7 @@ int api_show(const struct args *args, const struct api_request *request, api_ren
 	int status = api_ask(args, request, REPLY_JSON, &body, err);
 
 	if (status == 0)
-		status = api_print(args, &body, render, err);
+		status = print(args, &body, render, err);
 	text_free(&body);
 	return status;
 }

@@ -36,6 +36,10 @@ struct api_request {
 
 	/* NULL, or called with a stream's context once the daemon has accepted the stream. */
 	void (*opened)(void *context);
+
+	/* NULL, or takes a successful reply piece by piece, in place of the body. */
+	int (*take_piece)(void *context, const char *bytes, size_t n, struct error *err);
+	void *context; /* for take_piece */
 };
 
 /* The parameters for QUERY_OPTIONS. */
@@ -102,8 +106,6 @@ MUST_CHECK int api_ask(const struct args *args, const struct api_request *reques
 typedef int api_render_fn(struct text *out, const struct args *args, json_t *json,
 			  struct error *err);
 
-/* Prints a reply through render, or verbatim if the format is JSON. api_show() fetches it too. */
-MUST_CHECK int api_print(const struct args *args, const struct text *body, api_render_fn *render,
-			 struct error *err);
+/* Fetches a reply, and prints it through render, or verbatim if the format is JSON. */
 MUST_CHECK int api_show(const struct args *args, const struct api_request *request,
 			api_render_fn *render, struct error *err);

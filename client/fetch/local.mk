@@ -1,6 +1,7 @@
 libclient_a_SOURCES += \
 	client/fetch/api.c client/fetch/api.h \
 	client/fetch/endpoint.c client/fetch/endpoint.h \
+	client/fetch/job_reader.c client/fetch/job_reader.h \
 	client/fetch/recording.c client/fetch/recording.h \
 	client/fetch/reply.c client/fetch/reply.h \
 	client/fetch/snapshot.c client/fetch/snapshot.h \
@@ -10,8 +11,11 @@ libclient_a_SOURCES += \
 unit_tests += tests/unit/client_derive_test tests/unit/client_hostlist_test
 tests_unit_client_derive_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 tests_unit_client_hostlist_test_LDADD = $(CLIENT_LIBS) $(LDADD)
+unit_tests += tests/unit/client_job_reader_test
+tests_unit_client_job_reader_test_LDADD = $(CLIENT_LIBS) $(LDADD)
 
-fuzz_targets += tests/fuzz/fleet_reply_fuzz tests/fuzz/hostlist_fuzz
+fuzz_targets += tests/fuzz/fleet_reply_fuzz tests/fuzz/hostlist_fuzz tests/fuzz/job_list_fuzz
+tests_fuzz_job_list_fuzz_LDADD = $(CLIENT_LIBS)
 tests_fuzz_fleet_reply_fuzz_LDADD = $(CLIENT_LIBS)
 tests_fuzz_hostlist_fuzz_LDADD = $(CLIENT_LIBS)
 

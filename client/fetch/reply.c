@@ -7,10 +7,10 @@
 #include <math.h>
 #include <string.h>
 
-static int unreadable(const json_error_t *problem, struct error *err)
+int reply_reject(const char *problem, struct error *err)
 {
 	return error_say(err, -EPROTO, "the reply is not one that hwtallyd would give (%s)",
-			 problem->text);
+			 problem);
 }
 
 int reply_parse(const struct text *body, json_t **out, struct error *err)
@@ -19,7 +19,7 @@ int reply_parse(const struct text *body, json_t **out, struct error *err)
 
 	*out = json_loadb(body->length ? body->data : "", body->length, JSON_DECODE_INT_AS_REAL,
 			  &problem);
-	return *out ? 0 : unreadable(&problem, err);
+	return *out ? 0 : reply_reject(problem.text, err);
 }
 
 int reply_unpack(json_t *json, struct error *err, const char *format, ...)
@@ -30,7 +30,7 @@ int reply_unpack(json_t *json, struct error *err, const char *format, ...)
 	va_start(args, format);
 	int status = json_vunpack_ex(json, &problem, 0, format, args);
 	va_end(args);
-	return status < 0 ? unreadable(&problem, err) : 0;
+	return status < 0 ? reply_reject(problem.text, err) : 0;
 }
 
 double reply_number(const json_t *value)
@@ -107,14 +107,11 @@ void reply_add_json(struct text *out, const json_t *json)
 	}
 }
 
-void reply_add_verbatim(struct text *out, const struct text *body)
+void reply_end_line(struct text *body)
 {
-	size_t length = body->length;
-
-	while (length && isspace((unsigned char)body->data[length - 1]))
-		length--;
-	text_add_bytes(out, body->data, length);
-	text_add(out, "\n");
+	while (body->length && isspace((unsigned char)body->data[body->length - 1]))
+		body->length--;
+	text_add(body, "\n");
 }
 
 char *reply_outcome(const json_t *job)

@@ -9,6 +9,9 @@
 
 #define REPLY_JSON "application/json"
 
+/* Fails with the sentence for a reply that cannot be read. */
+MUST_CHECK int reply_reject(const char *problem, struct error *err);
+
 /* Every number becomes a JSON_REAL. The caller owns *out. */
 MUST_CHECK int reply_parse(const struct text *body, json_t **out, struct error *err);
 
@@ -33,5 +36,5 @@ char *reply_outcome(const json_t *job);
 /* Appends JSON with the daemon's spelling of numbers. */
 void reply_add_json(struct text *out, const json_t *json);
 
-/* Appends the body as the daemon spelled it, with one line end. */
-void reply_add_verbatim(struct text *out, const struct text *body);
+/* Makes the body end in just one line end, to print it as the daemon spelled it. */
+void reply_end_line(struct text *body);

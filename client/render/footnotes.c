@@ -75,10 +75,16 @@ void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *ou
 	add_note(out, "unsupported: for other causes, which 'hwtally metrics' gives", &others,
 		 width);
 	strset_free(&others);
+	footnotes_free(footnotes);
+}
+
+void footnotes_free(struct footnotes *footnotes)
+{
 	for (size_t i = 0; i < footnotes->n; i++)
 		strset_free(&footnotes->metrics[i]);
 	strset_free(&footnotes->causes);
 	free(footnotes->metrics);
+	*footnotes = (struct footnotes){ 0 };
 }
 
 void footnotes_add_legends(const struct strset *legends, struct text *out)

@@ -17,6 +17,7 @@ void footnotes_add_series(struct footnotes *footnotes, const struct series *miss
 
 /* Appends them after an empty line, if there are any, and frees them. Width 0 is no limit. */
 void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out);
+void footnotes_free(struct footnotes *footnotes); /* leaves them empty */
 
 /* Appends what the marks on values mean, a line for each, after an empty line if there are any. */
 void footnotes_add_legends(const struct strset *legends, struct text *out);

@@ -18,13 +18,25 @@ struct table_column {
 enum cell_type {
 	CELL_TEXT,
 	CELL_BOOL,
-	CELL_NUMBER,
+	CELL_QUANTITY,
+	CELL_INTEGER,
+	CELL_MISSING,
 };
 
 struct table_cell {
 	enum cell_type type;
-	char *value;	     /* for machines; NULL if it is missing */
-	char *shown, *after; /* for people: text or a number, then its unit and marks */
+	union {
+		double quantity;
+		int64_t integer; /* or a bool */
+	};
+	const char *text; /* or the unit, or the word for a missing number; may be NULL */
+	const char *mark; /* may be NULL */
+};
+
+/* A cell for people: text or a number, then its unit and marks. */
+struct shown_cell {
+	char *shown, *after;
+	bool numeric;
 };
 
 /* Numbers end where the units start, so that both line up. */
@@ -50,70 +62,106 @@ void table_add_columns(struct table *table, const char *const columns[][2], size
 		table_add_column(table, columns[i][0], columns[i][1]);
 }
 
-/* The cell takes over value. */
-static void add_cell(struct table *table, enum cell_type type, char *value, const char *shown,
-		     const char *unit)
+static const char *keep(struct table *table, const char *string)
 {
-	struct text clean = { 0 }, after = { 0 };
+	size_t index = string ? strset_add(&table->strings, string) : 0;
 
-	text_add_printable(&clean, shown);
-	text_add(&after, *unit ? " " : "");
-	text_add_printable(&after, unit);
-	*ARRAY_PUSH(table->cells, table->n_cells) = (struct table_cell){
-		.type = type, .value = value, .shown = clean.data, .after = after.data
-	};
+	return string ? table->strings.list[index] : NULL;
+}
+
+static void add_cell(struct table *table, struct table_cell cell)
+{
+	cell.text = keep(table, cell.text);
+	*ARRAY_PUSH(table->cells, table->n_cells) = cell;
 }
 
 void table_add_text(struct table *table, const char *text)
 {
-	add_cell(table, CELL_TEXT, xstrdup(text), text ? text : "", "");
+	add_cell(table, (struct table_cell){ .type = CELL_TEXT, .text = text });
 }
 
 void table_add_bool(struct table *table, bool value)
 {
-	add_cell(table, CELL_BOOL, xstrdup(value ? "true" : "false"), value ? "yes" : "no", "");
+	add_cell(table, (struct table_cell){ .type = CELL_BOOL,
+					     .integer = value,
+					     .text = value ? "yes" : "no" });
 }
 
 void table_add_quantity(struct table *table, double value, const char *unit)
 {
-	struct quantity quantity = human_quantity(value, unit);
-	struct text exact = { 0 };
-
-	if (isfinite(value))
-		text_add_number(&exact, value);
-	add_cell(table, CELL_NUMBER, exact.data, quantity.number, quantity.unit);
+	add_cell(table,
+		 (struct table_cell){ .type = CELL_QUANTITY, .quantity = value, .text = unit });
 }
 
 void table_add_integer(struct table *table, int64_t value)
 {
-	char *digits = xasprintf("%" PRId64, value);
-
-	add_cell(table, CELL_NUMBER, digits, digits, "");
+	add_cell(table, (struct table_cell){ .type = CELL_INTEGER, .integer = value });
 }
 
 void table_add_missing(struct table *table, const char *word)
 {
-	add_cell(table, CELL_NUMBER, NULL, word, "");
+	add_cell(table, (struct table_cell){ .type = CELL_MISSING, .text = word });
 }
 
 void table_mark(struct table *table, const char *mark)
 {
 	struct table_cell *cell = &table->cells[table->n_cells - 1];
+	char *marks = cell->mark ? xasprintf("%s%s", cell->mark, mark) : NULL;
 
-	string_replace(&cell->after, xasprintf("%s%s", cell->after, mark));
+	cell->mark = keep(table, marks ?: mark);
+	free(marks);
 }
 
-static struct extent measure(const struct table *table, size_t column)
+/* For CSV and JSON. False if the cell is text, or a number that is missing. */
+static bool add_literal(const struct table_cell *cell, struct text *out)
+{
+	if (cell->type == CELL_BOOL)
+		text_add(out, cell->integer ? "true" : "false");
+	else if (cell->type == CELL_INTEGER)
+		text_printf(out, "%" PRId64, cell->integer);
+	else if (cell->type == CELL_QUANTITY && isfinite(cell->quantity))
+		text_add_number(out, cell->quantity);
+	else
+		return false;
+	return true;
+}
+
+static const char *text_of(const struct table_cell *cell)
+{
+	return cell->type == CELL_TEXT ? cell->text : NULL;
+}
+
+static struct shown_cell show_cell(const struct table_cell *cell)
+{
+	struct text shown = { 0 }, after = { 0 };
+
+	if (cell->type == CELL_QUANTITY) {
+		struct quantity quantity = human_quantity(cell->quantity, cell->text);
+
+		text_add_printable(&shown, quantity.number);
+		text_add(&after, *quantity.unit ? " " : "");
+		text_add_printable(&after, quantity.unit);
+	} else if (cell->type == CELL_INTEGER) {
+		add_literal(cell, &shown);
+	} else {
+		text_add_printable(&shown, cell->text ?: "");
+	}
+	text_add(&after, cell->mark ?: "");
+	return (struct shown_cell){ .shown = shown.data,
+				    .after = after.data,
+				    .numeric = cell->type != CELL_TEXT && cell->type != CELL_BOOL };
+}
+
+static struct extent measure(const struct table *table, const struct shown_cell *cells,
+			     size_t column)
 {
 	const char *title = table->columns[column].title;
 	struct extent extent = { 0 };
 
 	for (size_t i = column; i < table->n_cells; i += table->n_columns) {
-		const struct table_cell *cell = &table->cells[i];
-
-		extent.shown = MAX(extent.shown, human_width(cell->shown));
-		extent.after = MAX(extent.after, human_width(cell->after));
-		extent.numeric |= cell->type == CELL_NUMBER;
+		extent.shown = MAX(extent.shown, human_width(cells[i].shown));
+		extent.after = MAX(extent.after, human_width(cells[i].after));
+		extent.numeric |= cells[i].numeric;
 	}
 	extent.visible = title && (extent.shown || !table->hide_empty_columns);
 	extent.whole = MAX(extent.shown + extent.after, title ? human_width(title) : 0);
@@ -143,7 +191,7 @@ static void line_put(struct line *line, size_t column, const char *text)
 
 /* Writes the header if cells is NULL. */
 static void add_text_row(const struct table *table, const struct extent *extents, size_t last,
-			 const struct table_cell *cells, struct text *out)
+			 const struct shown_cell *cells, struct text *out)
 {
 	struct line line = { out };
 	size_t start = 0;
@@ -175,18 +223,26 @@ static void add_text_row(const struct table *table, const struct extent *extents
 static void render_text(const struct table *table, struct text *out)
 {
 	struct extent *extents = xcalloc(table->n_columns, sizeof(*extents));
+	struct shown_cell *cells = xcalloc(table->n_cells, sizeof(*cells));
 	size_t last = SIZE_MAX;
 
+	for (size_t i = 0; i < table->n_cells; i++)
+		cells[i] = show_cell(&table->cells[i]);
 	for (size_t i = 0; i < table->n_columns; i++) {
-		extents[i] = measure(table, i);
+		extents[i] = measure(table, cells, i);
 		if (extents[i].visible)
 			last = i;
 	}
 	if (last != SIZE_MAX) {
 		add_text_row(table, extents, last, NULL, out);
 		for (size_t i = 0; i < table->n_cells; i += table->n_columns)
-			add_text_row(table, extents, last, &table->cells[i], out);
+			add_text_row(table, extents, last, &cells[i], out);
 	}
+	for (size_t i = 0; i < table->n_cells; i++) {
+		free(cells[i].shown);
+		free(cells[i].after);
+	}
+	free(cells);
 	free(extents);
 }
 
@@ -198,13 +254,13 @@ static void add_csv_row(const struct table *table, const struct table_cell *cell
 	for (size_t i = 0; i < table->n_columns; i++) {
 		if (!table->columns[i].key)
 			continue;
-		const char *value = cells ? cells[i].value : table->columns[i].key;
+		const char *text = cells ? text_of(&cells[i]) : table->columns[i].key;
 
 		text_add(out, separator);
-		if (value && cells && cells[i].type != CELL_TEXT)
-			text_add(out, value);
-		else if (value)
-			text_add_csv(out, value);
+		if (text)
+			text_add_csv(out, text);
+		else if (cells)
+			add_literal(&cells[i], out);
 		separator = ",";
 	}
 	text_add(out, CSV_END);
@@ -222,10 +278,8 @@ static void add_json_row(const struct table *table, const struct table_cell *cel
 		text_add(out, separator);
 		text_add_json(out, table->columns[i].key);
 		text_add(out, ":");
-		if (cells[i].value && cells[i].type != CELL_TEXT)
-			text_add(out, cells[i].value);
-		else
-			text_add_json(out, cells[i].value);
+		if (!add_literal(&cells[i], out))
+			text_add_json(out, text_of(&cells[i]));
 		separator = ",";
 	}
 	text_add(out, "}");
@@ -256,11 +310,7 @@ void table_free(struct table *table)
 		free(table->columns[i].key);
 		free(table->columns[i].title);
 	}
-	for (size_t i = 0; i < table->n_cells; i++) {
-		free(table->cells[i].value);
-		free(table->cells[i].shown);
-		free(table->cells[i].after);
-	}
+	strset_free(&table->strings);
 	free(table->columns);
 	free(table->cells);
 	*table = (struct table){ 0 };

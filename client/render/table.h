@@ -1,6 +1,7 @@
 /* Typed rows, written as aligned text for people, as CSV, or as a JSON array of objects. */
 #pragma once
 
+#include "base/strset.h"
 #include "client/output.h"
 
 /* All zero is empty. Add the columns, and then the cells, row by row. All strings are copied. */
@@ -8,6 +9,7 @@ struct table {
 	struct table_column *columns;
 	struct table_cell *cells;
 	size_t n_columns, n_cells;
+	struct strset strings; /* of the cells, each once */
 
 	/* These two are for the text form. */
 	bool hide_empty_columns;

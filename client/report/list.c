@@ -3,15 +3,16 @@
 #include "base/host.h"
 #include "base/log.h"
 #include "base/suggest.h"
+#include "base/timestamp.h"
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/hosts/merge_hosts.h"
+#include "client/fetch/job_reader.h"
 #include "client/render/cells.h"
 #include "client/render/footnotes.h"
 #include "client/render/table.h"
 #include "client/render/units.h"
 #include "client/report/summary.h"
 #include "client/verb.h"
-#include "format/json.h"
 
 #include <fnmatch.h>
 #include <math.h>
@@ -33,189 +34,227 @@ static const struct option_spec option_sort = {
 };
 static const struct option_spec option_limit = { "limit", "N", "at most N jobs (default: 100)" };
 
-static const struct field {
-	const char *key, *title;
-	enum {
-		TEXT,
-		TIME,
-		SECONDS,
-		INTEGER
-	} type;
-} fields[] = {
-	{ "job", "JOB" },
-	{ "kind" },
-	{ "user", "USER" },
-	{ "uid", NULL, INTEGER },
-	{ "state", "STATE" },
-	{ "start", "START", TIME },
-	{ "stop", NULL, TIME },
-	{ "wallclock", "WALLCLOCK", SECONDS },
-	{ "n_cpus", "CPUS", INTEGER },
-	{ "exit_status", "EXIT", INTEGER },
+/* The key and title of the columns before the metrics, and after them. */
+static const char *const first_columns[][2] = {
+	{ "job", "JOB" },     { "kind" },
+	{ "user", "USER" },   { "uid" },
+	{ "state", "STATE" }, { "start", "START" },
+	{ "stop" },	      { "wallclock", "WALLCLOCK" },
+	{ "n_cpus", "CPUS" }, { "exit_status", "EXIT" },
+	{ NULL, "OUTCOME" },
+};
+static const char *const last_columns[][2] = {
+	{ "command", "COMMAND" }, { "outcome" }, { "signal" }, { "coverage" }, { "flags" }
 };
 
-/* CSV has these after the command. A table has the outcome before the metrics, and marks. */
-static const char *const last_columns[][2] = {
-	{ "outcome" }, { "signal" }, { "coverage" }, { "flags" }
+/* A job's value of one metric. */
+struct list_value {
+	double number;	  /* NaN if it is missing */
+	const char *mark; /* or the reason why it is missing */
+	uint32_t metric;  /* its index in the list's metrics */
+	uint32_t unit;
+};
+
+/* Jobs differ in their events, so the columns are known only after the last. Until then, this. */
+struct list_line {
+	struct job_record *job; /* without its rows */
+	char *host;
+	double n_cpus;
+	const char *wall_mark;
+	struct list_value *values;
+	size_t n_values;
+	char *coverages, *flags; /* such as "time.user=0.75" and "memory.peak=estimated" */
 };
 
 struct list {
 	enum format format;
 	bool with_hosts;
 	bool with_wall; /* ROW_WALL was asked for, and did not come only for its marks */
+	struct job_reader reader;
+	struct text json; /* the reply, if it is printed as it is */
+	size_t n_jobs;
+	struct list_line *lines; /* otherwise */
+	size_t n_lines;
 	struct table table;
-	struct strset metrics, legends;
+	struct strset metrics, units, legends;
 	struct footnotes footnotes;
 };
 
-static void mark_cell(struct list *list, const struct result *result)
+static const char *take_mark(struct list *list, const struct result *result)
 {
-	table_mark(&list->table, result_mark(result));
+	if (list->format != FORMAT_TABLE || isnan(result->value))
+		return "";
 	result_add_legends(result, &list->legends);
+	return result_mark(result);
 }
 
-static void add_field(struct list *list, const json_t *job, const struct field *field)
+static void take_value(struct list *list, struct list_line *line, const struct job_row *row,
+		       size_t metric)
 {
-	const json_t *value = json_object_get(job, field->key);
-	double number = reply_number(value);
+	const struct result *result = &row->result;
+	const char *reason = reason_name(result->reason ?: REASON_LOST);
+	bool missing = isnan(result->value);
 
-	if (field->type == TIME && list->format == FORMAT_TABLE)
-		table_add_text(&list->table, human_time(reply_time(value), 0).text);
-	else if (field->type == INTEGER && fabs(number) < 1e15)
-		table_add_integer(&list->table, (int64_t)number);
-	else if (field->type == INTEGER || field->type == SECONDS)
-		table_add_quantity(&list->table, number, "s");
-	else
-		table_add_text(&list->table, json_string_value(value));
-	if (field->type == SECONDS) {
-		struct result wall = result_from_json(reply_row(job, ROW_WALL), "total");
-
-		mark_cell(list, &wall);
-	}
+	line->values[line->n_values++] = (struct list_value){
+		.number = result->value,
+		.mark = missing ? reason : take_mark(list, result),
+		.metric = (uint32_t)metric,
+		.unit = (uint32_t)strset_add(&list->units, row->unit),
+	};
+	if (missing && list->format == FORMAT_TABLE)
+		footnotes_add(&list->footnotes, row->metric, reason, result->detail ?: "");
 }
 
-static void add_figure(struct list *list, const json_t *job, const char *metric)
-{
-	const json_t *row = reply_row(job, metric);
-	struct result result = result_from_json(row, "total");
-
-	if (!isnan(result.value)) {
-		table_add_quantity(&list->table, result.value, reply_string(row, "unit"));
-		mark_cell(list, &result);
-		return;
-	}
-	table_add_missing(&list->table, row ? reason_name(result.reason) : "-");
-	if (row)
-		footnotes_add(&list->footnotes, metric, reason_name(result.reason), result.detail);
-}
-
-/* Two cells that list what qualifies the values: "time.user=0.75" and "memory.peak=estimated". */
-static void add_caveats(struct list *list, const json_t *job)
+static void take_caveats(struct list_line *line, const struct job_record *job)
 {
 	struct text coverages = { 0 }, flags = { 0 };
-	json_t *row;
-	size_t i;
 
-	json_array_foreach(json_object_get(job, "rows"), i, row) {
-		const char *metric = reply_string(row, "metric");
-		struct result result = result_from_json(row, "total");
-
-		if (isnan(result.value))
+	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+		if (isnan(row->result.value))
 			continue;
-		if (result.coverage < 1)
-			text_printf(&coverages, "%s%s=%.6g", coverages.length ? " " : "", metric,
-				    result.coverage);
+		if (row->result.coverage < 1)
+			text_printf(&coverages, "%s%s=%.6g", coverages.length ? " " : "",
+				    row->metric, row->result.coverage);
 		for (enum flag flag = 0; flag < N_FLAGS; flag++)
-			if (result.flags >> flag & 1)
-				text_printf(&flags, "%s%s=%s", flags.length ? " " : "", metric,
+			if (row->result.flags >> flag & 1)
+				text_printf(&flags, "%s%s=%s", flags.length ? " " : "", row->metric,
 					    flag_name(flag));
 	}
-	table_add_text(&list->table, coverages.data);
-	table_add_text(&list->table, flags.data);
-	text_free(&coverages);
-	text_free(&flags);
+	line->coverages = coverages.data;
+	line->flags = flags.data;
 }
 
-static void add_command(struct list *list, const char *command)
+static struct list_line *add_line(struct list *list, const struct listed_job *listed)
 {
-	char *cut = command && list->format == FORMAT_TABLE
-			    ? command_cut(command, LONGEST_SHOWN_COMMAND)
-			    : NULL;
+	const struct job_row *wall = job_record_find(listed->record, ROW_WALL);
+	struct list_line *line = ARRAY_PUSH(list->lines, list->n_lines);
+	struct job_record head = *listed->record;
 
-	table_add_text(&list->table, cut ?: command);
+	head.n_rows = 0;
+	*line = (struct list_line){
+		.job = job_record_copy(&head),
+		.host = xstrdup(listed->host),
+		.n_cpus = listed->n_cpus,
+		.wall_mark = wall ? take_mark(list, &wall->result) : "",
+		.values = xcalloc(listed->record->n_rows, sizeof(*line->values)),
+	};
+	take_caveats(line, listed->record);
+	return line;
+}
+
+static void take_job(void *context, const struct listed_job *listed)
+{
+	struct list *list = context;
+	const struct job_record *job = listed->record;
+	struct list_line *line = list->format == FORMAT_JSON ? NULL : add_line(list, listed);
+
+	list->n_jobs++;
+	if (listed->incomplete)
+		log_warning("%s", listed->notes.data ?: "");
+	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+		if (!list->with_wall && strcmp(row->metric, ROW_WALL) == 0)
+			continue;
+		size_t n_known = list->metrics.n, metric = strset_add(&list->metrics, row->metric);
+
+		if (metric == n_known) {
+			char *key = xasprintf("%s [%s]", row->metric, row->unit);
+
+			table_add_column(&list->table, key, row->metric);
+			free(key);
+		}
+		if (line)
+			take_value(list, line, row, metric);
+	}
+}
+
+static int take_piece(void *context, const char *bytes, size_t n, struct error *err)
+{
+	struct list *list = context;
+
+	if (list->format == FORMAT_JSON)
+		text_add_bytes(&list->json, bytes, n);
+	return job_reader_feed(&list->reader, bytes, n, err);
+}
+
+static void add_count(struct table *table, double number)
+{
+	if (number >= 0 && number < 1e15)
+		table_add_integer(table, (int64_t)number);
+	else
+		table_add_missing(table, "-");
+}
+
+static void add_time(struct list *list, int64_t wall_ns)
+{
+	if (list->format == FORMAT_TABLE)
+		table_add_text(&list->table, human_time(wall_ns, 0).text);
+	else
+		table_add_text(&list->table, wall_ns ? timestamp_format(wall_ns).text : NULL);
+}
+
+static void add_values(struct list *list, const struct list_line *line)
+{
+	const struct list_value **values = xcalloc(list->metrics.n, sizeof(*values));
+
+	for (size_t i = 0; i < line->n_values; i++)
+		values[line->values[i].metric] = &line->values[i];
+	for (size_t i = 0; i < list->metrics.n; i++) {
+		if (!values[i] || isnan(values[i]->number)) {
+			table_add_missing(&list->table, values[i] ? values[i]->mark : "-");
+		} else {
+			table_add_quantity(&list->table, values[i]->number,
+					   list->units.list[values[i]->unit]);
+			table_mark(&list->table, values[i]->mark);
+		}
+	}
+	free(values);
+}
+
+static void add_cells(struct list *list, const struct list_line *line)
+{
+	const struct job_record *job = line->job;
+	const struct signal_name signal = signal_name(job->signal);
+	const char *outcome = job->stop_ns ? job_outcome_names[job->outcome] : NULL;
+	char *ending = outcome && job->signal ? xasprintf("%s (%s)", outcome, signal.text) : NULL;
+	char *cut = job->command && list->format == FORMAT_TABLE
+			    ? command_cut(job->command, LONGEST_SHOWN_COMMAND)
+			    : NULL;
+	struct table *table = &list->table;
+
+	if (list->with_hosts)
+		table_add_text(table, line->host);
+	table_add_text(table, job->id);
+	table_add_text(table, job_kind_names[job->kind]);
+	table_add_text(table, job->user);
+	add_count(table, (double)job->uid);
+	table_add_text(table, job->stop_ns ? "finished" : "running");
+	add_time(list, job->start_ns);
+	add_time(list, job->stop_ns);
+	table_add_quantity(table, job->wallclock, "s");
+	table_mark(table, line->wall_mark);
+	add_count(table, line->n_cpus);
+	add_count(table, job->exit_status);
+	table_add_text(table, ending ?: outcome);
+	add_values(list, line);
+	table_add_text(table, cut ?: job->command);
+	table_add_text(table, outcome);
+	table_add_text(table, job->signal ? signal.text : NULL);
+	table_add_text(table, line->coverages);
+	table_add_text(table, line->flags);
+	free(ending);
 	free(cut);
 }
 
-static void add_job(struct list *list, const json_t *job)
+static void add_remarks(struct text *out, struct list *list, const struct args *args)
 {
-	char *outcome = reply_outcome(job);
-
-	if (json_is_true(json_object_get(job, "incomplete"))) {
-		char *notes = reply_join(json_object_get(job, "notes"), "; ");
-
-		log_warning("%s", notes);
-		free(notes);
-	}
-	if (list->with_hosts)
-		table_add_text(&list->table, reply_string(job, "host"));
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		add_field(list, job, &fields[i]);
-	table_add_text(&list->table, outcome);
-	free(outcome);
-	for (size_t i = 0; i < list->metrics.n; i++)
-		add_figure(list, job, list->metrics.list[i]);
-	add_command(list, reply_string(job, "command"));
-	table_add_text(&list->table, reply_string(job, "outcome"));
-	table_add_text(&list->table, reply_string(job, "signal"));
-	add_caveats(list, job);
-}
-
-/* Jobs differ in their events, so the header is made from all of them. */
-static int add_columns(struct list *list, const json_t *jobs, struct error *err)
-{
-	if (list->with_hosts)
-		table_add_column(&list->table, "host", "HOST");
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++)
-		table_add_column(&list->table, fields[i].key, fields[i].title);
-	table_add_column(&list->table, NULL, "OUTCOME");
-	for (size_t i = 0; i < json_array_size(jobs); i++) {
-		const json_t *rows = json_object_get(json_array_get(jobs, i), "rows");
-
-		for (size_t j = 0; j < json_array_size(rows); j++) {
-			const char *metric, *unit;
-			int status = reply_unpack(json_array_get(rows, j), err, "{s:s, s:s}",
-						  "metric", &metric, "unit", &unit);
-
-			if (status < 0)
-				return status;
-			if (!list->with_wall && strcmp(metric, ROW_WALL) == 0)
-				continue;
-			char *key = xasprintf("%s [%s]", metric, unit);
-
-			if (strset_add_new(&list->metrics, metric))
-				table_add_column(&list->table, key, metric);
-			free(key);
-		}
-	}
-	table_add_column(&list->table, "command", "COMMAND");
-	table_add_columns(&list->table, last_columns, ARRAY_SIZE(last_columns));
-	return 0;
-}
-
-static void add_remarks(struct text *out, struct list *list, const struct args *args,
-			const json_t *reply)
-{
-	double untracked = reply_number_at(reply, "untracked");
-	size_t n_failed = json_array_size(json_object_get(reply, "failed"));
-
-	if (n_failed)
+	if (list->reader.n_failed)
 		text_printf(out,
 			    "\nHosts that did not answer, so that their jobs are missing: %zu\n",
-			    n_failed);
-	if (untracked > 0)
-		text_printf(out, "\nJobs that the daemon had no room to count: %.0f\n", untracked);
-	if (!args_value(args, &option_limit) &&
-	    json_array_size(json_object_get(reply, "jobs")) == USUAL_LIMIT)
+			    list->reader.n_failed);
+	if (list->reader.untracked > 0)
+		text_printf(out, "\nJobs that the daemon had no room to count: %.0f\n",
+			    list->reader.untracked);
+	if (!args_value(args, &option_limit) && list->n_jobs == USUAL_LIMIT)
 		text_printf(out, "\nThese are the first %d; --limit shows more.\n", USUAL_LIMIT);
 	footnotes_add_legends(&list->legends, out);
 }
@@ -234,7 +273,7 @@ static char *choose_metrics(const struct args *args)
 }
 
 /* Each job has events of its own, so the daemon cannot call any name a mistake. */
-static void warn_of_strangers(const struct args *args, const struct strset *found)
+static void warn_of_unknown_metrics(const struct args *args, const struct strset *found)
 {
 	char *metrics = choose_metrics(args), *rest = NULL;
 	struct catalog known = { 0 };
@@ -257,37 +296,78 @@ static void warn_of_strangers(const struct args *args, const struct strset *foun
 	free(metrics);
 }
 
-static int view(struct text *out, const struct args *args, json_t *reply, struct error *err)
+static void list_init(struct list *list, const struct args *args, const char *metrics)
 {
-	const json_t *jobs = json_object_get(reply, "jobs");
-	char *metrics = choose_metrics(args);
-	struct list list = { args->format, host_replies_is_asked(args),
-			     job_row_is_picked(metrics, ROW_WALL) };
-	struct text remarks = { 0 };
-	int status = reply_unpack(reply, err, "{s:[]}", "jobs");
+	*list = (struct list){ .format = args->format,
+			       .with_hosts = host_replies_is_asked(args),
+			       .with_wall = job_row_is_picked(metrics, ROW_WALL) };
+	job_reader_init(&list->reader, take_job, list);
+	if (list->with_hosts)
+		table_add_column(&list->table, "host", "HOST");
+	table_add_columns(&list->table, first_columns, ARRAY_SIZE(first_columns));
+}
 
-	if (status == 0)
-		status = add_columns(&list, jobs, err);
-	for (size_t i = 0; i < json_array_size(jobs) && status == 0; i++)
-		add_job(&list, json_array_get(jobs, i));
-	if (status == 0 && json_array_size(jobs))
-		warn_of_strangers(args, &list.metrics);
-	if (status == 0 && args->format != FORMAT_JSON)
-		table_render(&list.table, args->format, out);
-	add_remarks(&remarks, &list, args, reply);
-	footnotes_finish(&list.footnotes, output_screen().columns, &remarks);
-	if (args->format == FORMAT_TABLE && remarks.length)
-		text_add(out, remarks.data);
-	text_free(&remarks);
-	table_free(&list.table);
-	strset_free(&list.metrics);
-	strset_free(&list.legends);
-	free(metrics);
-	return status;
+static void list_free(struct list *list)
+{
+	for (struct list_line *line = list->lines; line < list->lines + list->n_lines; line++) {
+		job_record_free(line->job);
+		free(line->host);
+		free(line->values);
+		free(line->coverages);
+		free(line->flags);
+	}
+	free(list->lines);
+	job_reader_free(&list->reader);
+	text_free(&list->json);
+	table_free(&list->table);
+	strset_free(&list->metrics);
+	strset_free(&list->units);
+	strset_free(&list->legends);
+	footnotes_free(&list->footnotes);
+}
+
+/* Once the whole reply has gone through take_piece(). */
+static int print_list(struct list *list, const struct args *args, struct error *err)
+{
+	struct text out = { 0 };
+	int status = job_reader_end(&list->reader, err);
+
+	if (status < 0)
+		return status;
+	if (list->n_jobs)
+		warn_of_unknown_metrics(args, &list->metrics);
+	if (list->format == FORMAT_JSON) {
+		reply_end_line(&list->json);
+		return output_write(&list->json, err);
+	}
+	table_add_columns(&list->table, last_columns, ARRAY_SIZE(last_columns));
+	for (size_t i = 0; i < list->n_lines; i++)
+		add_cells(list, &list->lines[i]);
+	table_render(&list->table, list->format, &out);
+	if (list->format == FORMAT_TABLE) {
+		add_remarks(&out, list, args);
+		footnotes_finish(&list->footnotes, output_screen().columns, &out);
+	}
+	return output_finish(&out, err);
+}
+
+static int show_one(const struct args *args, const struct api_request *request, struct list *list,
+		    struct error *err)
+{
+	struct api_request in_pieces = *request;
+	struct text refusal = { 0 };
+
+	in_pieces.take_piece = take_piece;
+	in_pieces.context = list;
+	int status = api_ask(args, &in_pieces, REPLY_JSON, &refusal, err);
+
+	text_free(&refusal);
+	return status < 0 ? status : print_list(list, args, err);
 }
 
 static int show_many(const struct args *args, const struct api_request *request,
-		     const struct job_words *words, const char *metrics, struct error *err)
+		     const struct job_words *words, const char *metrics, struct list *list,
+		     struct error *err)
 {
 	struct host_replies all = { 0 };
 	struct job_filter filter;
@@ -301,7 +381,9 @@ static int show_many(const struct args *args, const struct api_request *request,
 	if (status == 0)
 		status = merge_hosts_jobs(&all, &filter, &body, err);
 	if (status == 0)
-		status = api_print(args, &body, view, err);
+		status = take_piece(list, body.data, body.length, err);
+	if (status == 0)
+		status = print_list(list, args, err);
 	text_free(&body);
 	return host_replies_finish(&all, status);
 }
@@ -321,7 +403,9 @@ static int run(const struct args *args, struct error *err)
 		return status;
 
 	char *metrics = choose_metrics(args);
+	struct list list;
 
+	list_init(&list, args, metrics);
 	/* That row says how certain the wallclock is. */
 	if (args->format != FORMAT_JSON)
 		string_replace(&metrics, xasprintf("%s," ROW_WALL, metrics));
@@ -336,8 +420,9 @@ static int run(const struct args *args, struct error *err)
 					       { "metrics", metrics } },
 					     .wait_ns = MINUTE_NS };
 
-	status = host_replies_is_asked(args) ? show_many(args, &request, &words, metrics, err)
-					     : api_show(args, &request, view, err);
+	status = list.with_hosts ? show_many(args, &request, &words, metrics, &list, err)
+				 : show_one(args, &request, &list, err);
+	list_free(&list);
 	free(metrics);
 	return status;
 }

@@ -6,6 +6,7 @@
 #include "client/mkl/mkl_json.h"
 #include "client/profile/profile_json.h"
 #include "client/to_json.h"
+#include "job/report_reader.h"
 #include "source/task/run_usage.h"
 
 #include <inttypes.h>

@@ -7,6 +7,7 @@ libcommon_a_SOURCES += \
 	common/base/host_linux.c \
 	common/base/idset.c common/base/idset.h \
 	common/base/ini_text.c common/base/ini_text.h \
+	common/base/json_reader.c common/base/json_reader.h \
 	common/base/json_writer.c common/base/json_writer.h \
 	common/base/log.c common/base/log.h \
 	common/base/parse.c common/base/parse.h \

@@ -77,14 +77,26 @@ static size_t decode(const unsigned char *s, uint32_t *code)
 /* Returns false for a character that stands as it is. */
 typedef bool escape_fn(struct text *text, uint32_t code);
 
+/* How many characters at the start stand as they are in every format. */
+static size_t plain_length(const char *string)
+{
+	const unsigned char *c = (const unsigned char *)string;
+
+	while (*c >= ' ' && *c <= '~' && *c != '"' && *c != '\\')
+		c++;
+	return (size_t)((const char *)c - string);
+}
+
 static void add_escaped(struct text *text, const char *string, escape_fn *escape)
 {
 	reserve(text, strlen(string))[0] = '\0';
 	while (*string) {
 		uint32_t code;
-		size_t n = decode((const unsigned char *)string, &code);
+		size_t n = plain_length(string);
 
-		if (n == 0)
+		if (n)
+			text_add_bytes(text, string, n);
+		else if (!(n = decode((const unsigned char *)string, &code)))
 			text_add(text, "\xef\xbf\xbd");
 		else if (!escape(text, code))
 			text_add_bytes(text, string, n);

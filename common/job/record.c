@@ -5,7 +5,6 @@
 #include "base/timestamp.h"
 
 #include <fnmatch.h>
-#include <jansson.h>
 #include <math.h>
 #include <signal.h>
 #include <stdio.h>
@@ -125,7 +124,9 @@ int signal_from_name(const char *name)
 
 bool job_row_is_picked(const char *patterns, const char *name)
 {
-	char *list = xstrdup(patterns ? patterns : "*"), *rest = NULL;
+	if (!patterns || strcmp(patterns, "*") == 0)
+		return true;
+	char *list = xstrdup(patterns), *rest = NULL;
 	bool picked = false;
 
 	for (char *item = strtok_r(list, ", ", &rest); item; item = strtok_r(NULL, ", ", &rest))
@@ -211,137 +212,4 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 	}
 	text_add(out, "]}");
 	text_free(&cpus);
-}
-
-static const char *string_of(const json_t *object, const char *key, const char *otherwise)
-{
-	const char *value = json_string_value(json_object_get(object, key));
-
-	return value ? value : otherwise;
-}
-
-static double number_of(const json_t *object, const char *key, double otherwise)
-{
-	const json_t *value = json_object_get(object, key);
-
-	return json_is_number(value) ? json_number_value(value) : otherwise;
-}
-
-static int64_t small_number_of(const json_t *object, const char *key, double most)
-{
-	double value = number_of(object, key, -1);
-
-	return value >= 0 && value <= most ? (int64_t)value : -1;
-}
-
-static void take_row(struct job_record *record, const json_t *row)
-{
-	const json_t *flags = json_object_get(row, "flags");
-	struct result result = {
-		.value = number_of(row, "total", NAN),
-		.seconds = number_of(row, "seconds", 0),
-		.count = number_of(row, "cumulative", 0),
-		.coverage = number_of(row, "coverage", 0),
-		.span = record->wallclock,
-		.reason = reason_from_name(string_of(row, "reason", "")),
-		.detail = string_of(row, "detail", ""),
-	};
-
-	for (size_t i = 0; i < json_array_size(flags); i++) {
-		const char *name = json_string_value(json_array_get(flags, i));
-
-		for (enum flag flag = 0; name && flag < N_FLAGS; flag++)
-			result.flags |= strcmp(name, flag_name(flag)) ? 0 : 1U << flag;
-	}
-	job_record_set(record, string_of(row, "metric", ""), string_of(row, "unit", ""),
-		       json_object_get(row, "cumulative") != NULL, &result);
-}
-
-static bool take_gpus(struct job_gpus *gpus, const json_t *root)
-{
-	const json_t *addresses = json_object_get(root, "gpus");
-	struct error err;
-
-	gpus->shared = json_is_true(json_object_get(root, "gpus_shared"));
-	for (size_t i = 0; i < json_array_size(addresses); i++) {
-		const char *address = json_string_value(json_array_get(addresses, i));
-
-		if (!address || job_gpus_add(gpus, address, &err) < 0)
-			return false;
-	}
-	return true;
-}
-
-/* A report without "outcome" is of the first release, whose peak of a cgroup has the page cache. */
-static void migrate_first_release(struct job_record *record)
-{
-	const struct job_row *peak = job_record_find(record, ROW_PEAK);
-	const struct result missing = result_missing(
-		REASON_UNSUPPORTED,
-		"this report was stored by a release that measured only " ROW_PEAK_WITH_CACHE, 0);
-
-	if (record->stop_ns)
-		record->outcome = job_outcome_of_status(record->kind, record->exit_status);
-	if (!peak || peak->result.reason || record->kind == JOB_RUN)
-		return;
-	job_record_set(record, ROW_PEAK_WITH_CACHE, peak->unit, false, &peak->result);
-	job_record_set(record, ROW_PEAK, "B", false, &missing);
-}
-
-static void take_outcome(struct job_record *record, const json_t *root)
-{
-	struct error err;
-	int outcome = parse_choice(string_of(root, "outcome", "unknown"), job_outcome_names,
-				   N_OUTCOMES, &err);
-
-	record->outcome = outcome < 0 ? OUTCOME_UNKNOWN : (enum job_outcome)outcome;
-	record->signal = signal_from_name(string_of(root, "signal", ""));
-	if (!json_object_get(root, "outcome"))
-		migrate_first_release(record);
-}
-
-static bool take_report(struct job_record *record, const json_t *root)
-{
-	const char *id = string_of(root, "job", ""), *stop = string_of(root, "stop", NULL);
-	const json_t *rows = json_object_get(root, "rows");
-	struct error err;
-	int kind = parse_choice(string_of(root, "kind", ""), job_kind_names, N_JOB_KINDS, &err);
-	int attribution = parse_choice(string_of(root, "attribution", ""), attribution_names,
-				       N_ATTRIBUTIONS, &err);
-
-	if (!job_id_is_valid(id) || kind < 0 || attribution < 0 ||
-	    !take_gpus(&record->gpus, root) ||
-	    idset_parse(&record->cpus, string_of(root, "cpus", ""), &err) < 0 ||
-	    timestamp_parse(string_of(root, "start", ""), 0, TIMESTAMP_ZONE_REQUIRED,
-			    &record->start_ns, &err) < 0 ||
-	    (stop && timestamp_parse(stop, 0, TIMESTAMP_ZONE_REQUIRED, &record->stop_ns, &err) < 0))
-		return false;
-	snprintf(record->id, sizeof(record->id), "%s", id);
-	record->kind = (enum job_kind)kind;
-	record->attribution = (enum attribution)attribution;
-	record->uid = small_number_of(root, "uid", UINT32_MAX);
-	record->exit_status = (int)small_number_of(root, "exit_status", INT32_MAX);
-	record->wallclock = number_of(root, "wallclock", -1);
-	record->user = xstrdup(string_of(root, "user", NULL));
-	record->command = xstrdup(string_of(root, "command", NULL));
-	record->host =
-		xstrdup(json_string_value(json_array_get(json_object_get(root, "hosts"), 0)));
-	for (size_t i = 0; i < json_array_size(rows); i++)
-		take_row(record, json_array_get(rows, i));
-	record->allocated_hosts = xstrdup(string_of(root, "allocated_hosts", NULL));
-	take_outcome(record, root);
-	return record->wallclock >= 0;
-}
-
-struct job_record *job_record_from_json(const char *json)
-{
-	json_t *root = json_loads(json, JSON_DECODE_INT_AS_REAL, NULL);
-	struct job_record *record = job_record_new();
-
-	if (!take_report(record, root)) {
-		job_record_free(record);
-		record = NULL;
-	}
-	json_decref(root);
-	return record;
 }

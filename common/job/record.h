@@ -102,6 +102,3 @@ bool job_row_is_picked(const char *patterns, const char *name);
 
 /* With the rows that the patterns in metrics pick. */
 void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out);
-
-/* The reverse, without the key. NULL if the text, which is not trusted, is no report. */
-struct job_record *job_record_from_json(const char *json);

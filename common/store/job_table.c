@@ -1,6 +1,7 @@
 /* The tables of jobs. */
 #include "store/job_table.h"
 
+#include "job/report_reader.h"
 #include "store/database.h"
 #include "store/record.h"
 

@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "daemon/jobs/jobs.h"
 #include "daemon/jobs/registry.h"
+#include "job/report_reader.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,5 +1,6 @@
 /* Any text as mountinfo, [jobs] track, a cgroup's path, /proc/PID/cgroup and a stored report. */
 #include "daemon/jobs/cgroup.h"
+#include "job/report_reader.h"
 #include "tests/support/fuzz.h"
 
 #include <assert.h>

@@ -3,6 +3,7 @@
  * the last so many minutes. Its counts are those of the unit tests' machine, with noise. Run it
  * from the top of the source tree. A further argument is the JSON of a report for that job.
  */
+#include "job/report_reader.h"
 #include "source/gpu/gpu_metrics.h"
 #include "store/write/store.h"
 #include "tests/unit/cpu_machine.h"

@@ -2,6 +2,7 @@
 #include "client/fetch/hosts/merge_hosts.h"
 
 #include "base/host.h"
+#include "job/report_reader.h"
 
 #include <math.h>
 #include <string.h>

@@ -1,0 +1,235 @@
+/* A report's JSON, item by item. Unknown members are ignored. */
+#include "job/report_reader.h"
+
+#include "base/timestamp.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <string.h>
+
+void report_reader_init(struct report_reader *reader, size_t depth)
+{
+	*reader = (struct report_reader){ .record = job_record_new(), .depth = depth };
+	reader->record->wallclock = NAN;
+}
+
+static bool is(const struct json_item *item, const char *key)
+{
+	return *item->key == *key && strcmp(item->key, key) == 0;
+}
+
+static int64_t small_number_of(const struct json_item *item, double most)
+{
+	double value = json_item_number(item);
+
+	return value >= 0 && value <= most ? (int64_t)value : -1;
+}
+
+static double number_or_zero(const struct json_item *item)
+{
+	double value = json_item_number(item);
+
+	return isnan(value) ? 0 : value;
+}
+
+static void set_text(struct text *text, const char *string)
+{
+	text_clear(text);
+	text_add(text, string);
+}
+
+static void start_row(struct report_reader *reader)
+{
+	set_text(&reader->metric, "");
+	set_text(&reader->unit, "");
+	set_text(&reader->detail, "");
+	reader->result = (struct result){ .value = NAN };
+	reader->additive = reader->in_flags = false;
+}
+
+static void take_row_member(struct report_reader *reader, const struct json_item *item)
+{
+	const char *string = json_item_string(item) ?: "";
+	struct result *result = &reader->result;
+
+	reader->in_flags = item->type == JSON_ITEM_ARRAY && is(item, "flags");
+	if (is(item, "metric")) {
+		set_text(&reader->metric, string);
+	} else if (is(item, "unit")) {
+		set_text(&reader->unit, string);
+	} else if (is(item, "total")) {
+		result->value = json_item_number(item);
+	} else if (is(item, "reason")) {
+		result->reason = reason_from_name(string);
+	} else if (is(item, "detail")) {
+		set_text(&reader->detail, string);
+	} else if (is(item, "seconds")) {
+		result->seconds = number_or_zero(item);
+	} else if (is(item, "coverage")) {
+		result->coverage = number_or_zero(item);
+	} else if (is(item, "cumulative")) {
+		result->count = number_or_zero(item);
+		reader->additive = true;
+	}
+}
+
+/* level is 2 for a row, 3 for its members and 4 for its flags. */
+static void take_of_rows(struct report_reader *reader, const struct json_item *item, size_t level)
+{
+	if (level == 2 && item->type == JSON_ITEM_END) {
+		reader->result.detail = reader->detail.data;
+		job_record_set(reader->record, reader->metric.data, reader->unit.data,
+			       reader->additive, &reader->result);
+	} else if (level == 2) {
+		start_row(reader);
+		reader->faulty |= item->type != JSON_ITEM_OBJECT;
+	} else if (level == 3) {
+		take_row_member(reader, item);
+	} else if (level == 4 && reader->in_flags) {
+		for (enum flag flag = 0; flag < N_FLAGS; flag++)
+			reader->result.flags |=
+				strcmp(item->text, flag_name(flag)) ? 0 : 1U << flag;
+	}
+}
+
+static bool take_time(const char *text, int64_t *ns)
+{
+	struct error err;
+
+	return timestamp_parse(text, 0, TIMESTAMP_ZONE_REQUIRED, ns, &err) == 0;
+}
+
+static void take_string(struct report_reader *reader, const struct json_item *item)
+{
+	struct job_record *record = reader->record;
+	const char *text = item->text;
+	struct error err;
+	int choice;
+
+	if (is(item, "job")) {
+		snprintf(record->id, sizeof(record->id), "%s", job_id_is_valid(text) ? text : "");
+	} else if (is(item, "kind")) {
+		choice = parse_choice(text, job_kind_names, N_JOB_KINDS, &err);
+		reader->has_kind = choice >= 0;
+		record->kind = choice < 0 ? JOB_RUN : (enum job_kind)choice;
+	} else if (is(item, "attribution")) {
+		choice = parse_choice(text, attribution_names, N_ATTRIBUTIONS, &err);
+		reader->has_attribution = choice >= 0;
+		record->attribution = choice < 0 ? ATTRIBUTION_NONE : (enum attribution)choice;
+	} else if (is(item, "outcome")) {
+		choice = parse_choice(text, job_outcome_names, N_OUTCOMES, &err);
+		record->outcome = choice < 0 ? OUTCOME_UNKNOWN : (enum job_outcome)choice;
+	} else if (is(item, "signal")) {
+		record->signal = signal_from_name(text);
+	} else if (is(item, "start")) {
+		reader->has_start = take_time(text, &record->start_ns);
+	} else if (is(item, "stop")) {
+		reader->faulty |= !take_time(text, &record->stop_ns);
+	} else if (is(item, "cpus")) {
+		idset_free(&record->cpus);
+		reader->faulty |= idset_parse(&record->cpus, text, &err) < 0;
+	} else if (is(item, "user")) {
+		string_replace(&record->user, xstrdup(text));
+	} else if (is(item, "command")) {
+		string_replace(&record->command, xstrdup(text));
+	} else if (is(item, "allocated_hosts")) {
+		string_replace(&record->allocated_hosts, xstrdup(text));
+	}
+}
+
+static void take_member(struct report_reader *reader, const struct json_item *item)
+{
+	struct job_record *record = reader->record;
+
+	reader->member = item->type != JSON_ITEM_ARRAY ? REPORT_OTHER
+			 : is(item, "rows")	       ? REPORT_ROWS
+			 : is(item, "hosts")	       ? REPORT_HOSTS
+			 : is(item, "gpus")	       ? REPORT_GPUS
+						       : REPORT_OTHER;
+	reader->has_outcome |= is(item, "outcome");
+	if (item->type == JSON_ITEM_STRING)
+		take_string(reader, item);
+	else if (is(item, "uid"))
+		record->uid = small_number_of(item, UINT32_MAX);
+	else if (is(item, "exit_status"))
+		record->exit_status = (int)small_number_of(item, INT32_MAX);
+	else if (is(item, "wallclock"))
+		record->wallclock = json_item_number(item);
+	else if (is(item, "gpus_shared"))
+		record->gpus.shared = item->type == JSON_ITEM_TRUE;
+}
+
+void report_reader_take(struct report_reader *reader, const struct json_item *item)
+{
+	struct job_record *record = reader->record;
+	size_t level = item->depth - reader->depth;
+	struct error err;
+
+	if (level == 1)
+		take_member(reader, item);
+	else if (reader->member == REPORT_ROWS)
+		take_of_rows(reader, item, level);
+	else if (reader->member == REPORT_HOSTS && !record->host)
+		record->host = xstrdup(json_item_string(item));
+	else if (reader->member == REPORT_GPUS)
+		reader->faulty |= item->type != JSON_ITEM_STRING ||
+				  job_gpus_add(&record->gpus, item->text, &err) < 0;
+}
+
+/* A report without "outcome" is of the first release, whose peak of a cgroup has the page cache. */
+static void migrate_first_release(struct job_record *record)
+{
+	const struct job_row *peak = job_record_find(record, ROW_PEAK);
+	const struct result missing = result_missing(
+		REASON_UNSUPPORTED,
+		"this report was stored by a release that measured only " ROW_PEAK_WITH_CACHE, 0);
+
+	if (record->stop_ns)
+		record->outcome = job_outcome_of_status(record->kind, record->exit_status);
+	if (!peak || peak->result.reason || record->kind == JOB_RUN)
+		return;
+	job_record_set(record, ROW_PEAK_WITH_CACHE, peak->unit, false, &peak->result);
+	job_record_set(record, ROW_PEAK, "B", false, &missing);
+}
+
+struct job_record *report_reader_finish(struct report_reader *reader)
+{
+	struct job_record *record = reader->record;
+	bool sound = !reader->faulty && *record->id && reader->has_kind &&
+		     reader->has_attribution && reader->has_start && record->wallclock >= 0;
+
+	text_free(&reader->metric);
+	text_free(&reader->unit);
+	text_free(&reader->detail);
+	reader->record = NULL;
+	if (!sound) {
+		job_record_free(record);
+		return NULL;
+	}
+	for (size_t i = 0; i < record->n_rows; i++)
+		record->rows[i].result.span = record->wallclock;
+	if (!reader->has_outcome)
+		migrate_first_release(record);
+	return record;
+}
+
+static int take_item(void *reader, const struct json_item *item, struct error *err)
+{
+	if (item->depth)
+		report_reader_take(reader, item);
+	return 0;
+}
+
+struct job_record *job_record_from_json(const char *json)
+{
+	struct report_reader reader;
+	struct json_reader *parser = json_reader_new(take_item, &reader);
+	struct error err;
+
+	report_reader_init(&reader, 0);
+	if (json_reader_feed(parser, json, strlen(json), &err) < 0 ||
+	    json_reader_end(parser, &err) < 0)
+		reader.faulty = true;
+	json_reader_free(parser);
+	return report_reader_finish(&reader);
+}
