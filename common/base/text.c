@@ -92,13 +92,12 @@ static void add_escaped(struct text *text, const char *string, escape_fn *escape
 	reserve(text, strlen(string))[0] = '\0';
 	while (*string) {
 		uint32_t code;
-		size_t n = plain_length(string);
+		size_t plain = plain_length(string);
+		size_t n = plain ?: decode((const unsigned char *)string, &code);
 
-		if (n)
-			text_add_bytes(text, string, n);
-		else if (!(n = decode((const unsigned char *)string, &code)))
+		if (n == 0)
 			text_add(text, "\xef\xbf\xbd");
-		else if (!escape(text, code))
+		else if (plain || !escape(text, code))
 			text_add_bytes(text, string, n);
 		string += n ? n : 1;
 	}

@@ -41,7 +41,7 @@ static void a_list_may_be_cut_anywhere_and_have_unknown_members(void **state)
 	const char *list =
 		"{\"new\":{\"jobs\":[1]},\"failed\":[{\"host\":\"a\"},{\"host\":\"b\"}],\"jobs\":"
 		"[" JOB_START ",\"host\":\"n1\",\"n_cpus\":4,\"notes\":[\"x\",\"y\"],\"command\":"
-			      "\"\\u00e9\\\"語\","
+		"\"\\u00e9\\\"語\","
 		"\"new\":{\"job\":\"8\",\"rows\":[{\"metric\":\"no\"}]},\"rows\":["
 		"{\"metric\":\"a\",\"new\":[\"shared\"],\"total\":1.5e3,\"coverage\":0.5},"
 		"{\"metric\":\"b\",\"total\":null,\"reason\":\"lost\",\"detail\":\"why\"}]}"
