@@ -177,6 +177,10 @@ named on standard error. What is left of an earlier launch in the same folder, a
 earlier job with the same id, are named and left out. A task counts once, even if a merged report
 also holds it. Separate runs, launches and jobs add up, and are shown as several.
 
+Profiles and MKL calls are added up one file at a time, so each rank takes only about 20 kB of
+memory. If some reports are left out, the other files may be read twice, and *report* fails if one
+of those has changed in between.
+
 # JOBS
 
 *hwtally jobs* lists the running and finished jobs that the daemon knows, the latest first. Users

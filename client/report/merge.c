@@ -316,34 +316,36 @@ static void recompute_flops_per_byte(struct summary *whole)
 	}
 }
 
-static void merge_profiles(struct summary *whole, struct summary *const *parts, size_t n)
+void profile_sum_add(struct profile_sum *sum, const struct summary *part)
 {
-	size_t sampled = 0;
-
-	for (size_t i = 0; i < n; i++) {
-		if (!parts[i]->profile)
-			continue;
-		if (!whole->profile)
-			whole->profile = profile_new();
-		profile_merge(whole->profile, parts[i]->profile);
-		sampled += parts[i]->profile->reason ? 0 : parts[i]->tasks;
+	if (part->profile) {
+		if (!sum->profile)
+			sum->profile = profile_new();
+		profile_merge(sum->profile, part->profile);
+		sum->sampled_tasks += part->profile->reason ? 0 : part->tasks;
 	}
-	if (sampled && sampled < whole->tasks)
-		summary_note(whole, "the profile covers only %zu of the %zu tasks", sampled,
-			     whole->tasks);
+	mkl_saved_merge(&sum->mkl, part->mkl);
+	sum->logged_tasks += part->mkl ? part->tasks : 0;
 }
 
-static void merge_mkl(struct summary *whole, struct summary *const *parts, size_t n)
+void profile_sum_finish(struct profile_sum *sum, struct summary *whole)
 {
-	size_t logged = 0;
+	if (sum->sampled_tasks && sum->sampled_tasks < whole->tasks)
+		summary_note(whole, "the profile covers only %zu of the %zu tasks",
+			     sum->sampled_tasks, whole->tasks);
+	if (sum->logged_tasks && sum->logged_tasks < whole->tasks)
+		summary_note(whole, "the MKL calls are those of only %zu of the %zu tasks",
+			     sum->logged_tasks, whole->tasks);
+	whole->profile = sum->profile;
+	whole->mkl = sum->mkl;
+	*sum = (struct profile_sum){ 0 };
+}
 
-	for (size_t i = 0; i < n; i++) {
-		mkl_saved_merge(&whole->mkl, parts[i]->mkl);
-		logged += parts[i]->mkl ? parts[i]->tasks : 0;
-	}
-	if (logged && logged < whole->tasks)
-		summary_note(whole, "the MKL calls are those of only %zu of the %zu tasks", logged,
-			     whole->tasks);
+void profile_sum_free(struct profile_sum *sum)
+{
+	profile_free(sum->profile);
+	mkl_tally_free(sum->mkl);
+	*sum = (struct profile_sum){ 0 };
 }
 
 struct summary *summary_merge(struct summary *const *parts, size_t n)
@@ -372,8 +374,6 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	}
 	if (n > 1)
 		recompute_flops_per_byte(whole);
-	merge_profiles(whole, parts, n);
-	merge_mkl(whole, parts, n);
 	free(sorted);
 	return whole;
 }

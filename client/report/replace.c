@@ -58,6 +58,13 @@ bool files_are_one(const struct stat *a, const struct stat *b)
 	return a->st_dev == b->st_dev && a->st_ino == b->st_ino;
 }
 
+bool file_has_changed(const struct stat *before, const struct stat *now)
+{
+	return !files_are_one(now, before) || now->st_size != before->st_size ||
+	       now->st_mtim.tv_sec != before->st_mtim.tv_sec ||
+	       now->st_mtim.tv_nsec != before->st_mtim.tv_nsec;
+}
+
 bool file_is_open_as(const struct stat *file, int fd)
 {
 	struct stat opened;

@@ -15,6 +15,7 @@ int replace_check(const char *path);
 int replace_file(const char *path, const struct text *text);
 
 bool files_are_one(const struct stat *a, const struct stat *b);
+bool file_has_changed(const struct stat *before, const struct stat *now); /* or was replaced */
 bool file_is_open_as(const struct stat *file, int fd);
 
 /* Whether both lead to one file, which need not exist yet. */

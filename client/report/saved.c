@@ -3,7 +3,6 @@
 
 #include "base/host.h"
 #include "base/parse.h"
-#include "client/report/merge.h"
 #include "client/report/replace.h"
 
 #include <string.h>
@@ -18,12 +17,32 @@ struct saved_part {
 	struct summary *summary;
 	char *origin; /* a path or a host, for messages */
 	bool left_out;
+
+	/* Its profile and MKL tally were freed, and can be read again from the file at origin. */
+	bool unloaded;
+	struct stat file; /* if unloaded, the file before the first reading */
 };
 
 void saved_add(struct saved *saved, struct summary *summary, const char *origin)
 {
 	*ARRAY_PUSH(saved->parts, saved->n) =
 		(struct saved_part){ .summary = summary, .origin = xstrdup(origin) };
+	profile_sum_add(&saved->profiles, summary);
+}
+
+static bool has_profile_or_mkl(const struct saved_part *part)
+{
+	return part->summary->profile || part->summary->mkl || part->unloaded;
+}
+
+/* Keeps memory from growing with the profiles of thousands of ranks. A pipe is read only once. */
+static void unload(struct saved_part *part, const struct stat *file)
+{
+	if (!S_ISREG(file->st_mode) || !has_profile_or_mkl(part))
+		return;
+	summary_drop_profiles(part->summary);
+	part->unloaded = true;
+	part->file = *file;
 }
 
 static void note_left_out(struct strset *list, const char *origin, const char *cause)
@@ -31,14 +50,13 @@ static void note_left_out(struct strset *list, const char *origin, const char *c
 	strset_printf(list, "%s is left out: %s", origin, cause);
 }
 
-int saved_load(const char *path, struct summary **out, struct error *err)
+static int load_file(const char *path, struct stat *file, struct summary **out, struct error *err)
 {
 	struct text text = { 0 };
-	struct stat file;
 
-	if (stat(path, &file) < 0)
+	if (stat(path, file) < 0)
 		return error_set(err, -errno, "it cannot be read");
-	if (file.st_size > SUMMARY_MAX_SIZE)
+	if (file->st_size > SUMMARY_MAX_SIZE)
 		return error_say(err, -EFBIG, "it is too large to be a report: over %d MiB",
 				 SUMMARY_MAX_SIZE >> 20);
 	int status = host_read_file(host_linux(), path, &text, err);
@@ -55,6 +73,13 @@ int saved_load(const char *path, struct summary **out, struct error *err)
 	return status;
 }
 
+int saved_load(const char *path, struct summary **out, struct error *err)
+{
+	struct stat file;
+
+	return load_file(path, &file, out, err);
+}
+
 char *saved_marker_path(const char *path)
 {
 	const char *name = basename(path);
@@ -67,8 +92,9 @@ static void read_file(struct saved *saved, const char *path, const char *id)
 {
 	char *marker = saved_marker_path(path);
 	struct summary *summary = NULL;
+	struct stat file;
 	struct error err;
-	int status = saved_load(path, &summary, &err);
+	int status = load_file(path, &file, &summary, &err);
 
 	if (status == 0 && access(marker, F_OK) == 0)
 		status = error_say(&err, -ESTALE,
@@ -79,6 +105,7 @@ static void read_file(struct saved *saved, const char *path, const char *id)
 		note_left_out(&saved->damage, path, err.text);
 	} else if (!id || strcmp(id, summary->record->id) == 0) {
 		saved_add(saved, summary, path);
+		unload(&saved->parts[saved->n - 1], &file);
 		summary = NULL;
 	}
 	summary_free(summary);
@@ -381,6 +408,49 @@ static void account_for(struct summary *whole, struct summary *const *parts, siz
 	}
 }
 
+static int add_from_file(struct profile_sum *sum, const struct saved_part *part, struct error *err)
+{
+	struct summary *summary = NULL;
+	struct stat now;
+	int status = saved_load(part->origin, &summary, err);
+
+	if (stat(part->origin, &now) < 0 || file_has_changed(&part->file, &now))
+		status = error_say(err, -ESTALE,
+				   "it changed while the reports were being merged; try again");
+	if (status == 0)
+		profile_sum_add(sum, summary);
+	else
+		error_prefix(err, "%s", part->origin);
+	summary_free(summary);
+	return status;
+}
+
+/*
+ * Which parts are left out is known only after all have been read, and a profile cannot be taken
+ * out of a sum. So if the sum has too much, it is made again from the parts that count.
+ */
+static int correct_profiles(struct saved *saved, struct error *err)
+{
+	const struct saved_part *end = saved->parts + saved->n;
+	bool too_much = false;
+	int status = 0;
+
+	for (const struct saved_part *part = saved->parts; part < end; part++)
+		too_much |= part->left_out && has_profile_or_mkl(part);
+	if (!too_much)
+		return 0;
+	profile_sum_free(&saved->profiles);
+	for (const struct saved_part *part = saved->parts; part < end && status == 0; part++) {
+		if (part->left_out)
+			continue;
+		if (part->unloaded)
+			status = add_from_file(&saved->profiles, part, err);
+		else
+			profile_sum_add(&saved->profiles, part->summary);
+	}
+	return status;
+}
+
 static struct summary *merge_chosen(struct part_selection *selection)
 {
 	struct summary **chosen = xcalloc(selection->n, sizeof(struct summary *));
@@ -390,6 +460,7 @@ static struct summary *merge_chosen(struct part_selection *selection)
 	struct summary *whole =
 		summary_merge(chosen, choose(selection->sorted, selection->n, chosen));
 
+	profile_sum_finish(&selection->saved->profiles, whole);
 	whole->incomplete |= selection->saved->damage.n > 0;
 	strset_add_all(&whole->notes, &selection->saved->damage);
 
@@ -432,7 +503,7 @@ static void finish_header(struct summary *whole)
 			    "<avg>, min and max say nothing about balance");
 }
 
-static struct summary *select_and_merge(struct saved *saved)
+static int select_and_merge(struct saved *saved, struct summary **out, struct error *err)
 {
 	struct part_selection selection = { .saved = saved,
 					    .parts = saved->parts,
@@ -453,16 +524,19 @@ static struct summary *select_and_merge(struct saved *saved)
 	for (size_t i = 0; i < selection.n_groups; i++)
 		leave_out_stale(&selection, &selection.groups[i]);
 
-	struct summary *whole = merge_chosen(&selection);
+	int status = correct_profiles(saved, err);
 
-	finish_header(whole);
+	if (status == 0) {
+		*out = merge_chosen(&selection);
+		finish_header(*out);
+	}
 	for (size_t i = 0; i < selection.n_groups; i++) {
 		free(selection.groups[i].parts);
 		strset_free(&selection.groups[i].ranks);
 	}
 	free(selection.groups);
 	free(selection.sorted);
-	return whole;
+	return status;
 }
 
 int saved_merge(struct saved *saved, struct summary **out, struct error *err)
@@ -471,8 +545,7 @@ int saved_merge(struct saved *saved, struct summary **out, struct error *err)
 		return error_say(err, -ENOENT, "there is no report to show%s%s",
 				 saved->damage.n ? "; " : "",
 				 saved->damage.n ? saved->damage.list[0] : "");
-	*out = select_and_merge(saved);
-	return 0;
+	return select_and_merge(saved, out, err);
 }
 
 void saved_free(struct saved *saved)
@@ -482,6 +555,7 @@ void saved_free(struct saved *saved)
 		free(saved->parts[i].origin);
 	}
 	free(saved->parts);
+	profile_sum_free(&saved->profiles);
 	strset_free(&saved->damage);
 	strset_free(&saved->left_out);
 	*saved = (struct saved){ 0 };

@@ -1,14 +1,15 @@
 /* Collects reports from files and daemons, and merges those that can be used. */
 #pragma once
 
-#include "client/report/summary.h"
+#include "client/report/merge.h"
 
 /* All zero is empty. */
 struct saved {
 	struct saved_part *parts; /* in the order of reading */
 	size_t n;
-	struct strset damage;	/* a sentence for each file that cannot be read */
-	struct strset left_out; /* the same for each valid report that is stale or repeated */
+	struct profile_sum profiles; /* of all the parts */
+	struct strset damage;	     /* a sentence for each file that cannot be read */
+	struct strset left_out;	     /* the same for each valid report that is stale or repeated */
 };
 
 /* Takes over the summary, which is from summary_parse(). */
@@ -29,6 +30,9 @@ void saved_read(struct saved *saved, const char *path);
 /* The files ID.HOST.json of a folder. */
 void saved_read_job(struct saved *saved, const char *folder, const char *id);
 
-/* Call it once. Fails if there is no part at all. The caller owns *out. */
+/*
+ * Call it once. Fails if there is no part at all, or if a file that must be read again has changed.
+ * The caller owns *out.
+ */
 MUST_CHECK int saved_merge(struct saved *saved, struct summary **out, struct error *err);
 void saved_free(struct saved *saved);

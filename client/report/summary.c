@@ -55,6 +55,35 @@ void summary_free(struct summary *summary)
 	free(summary);
 }
 
+static void reallocate_set(struct strset *set)
+{
+	struct strset copy = { 0 };
+
+	strset_add_all(&copy, set);
+	strset_free(set);
+	*set = copy;
+}
+
+/*
+ * What remains was allocated among the nodes of a large JSON tree. Left there, thousands of reports
+ * would cut the free heap into scattered pieces, and each would be slower to parse than the last.
+ * Fresh copies fill such gaps instead.
+ */
+void summary_drop_profiles(struct summary *summary)
+{
+	struct job_record *scattered = summary->record;
+
+	profile_free(summary->profile);
+	mkl_tally_free(summary->mkl);
+	summary->profile = NULL;
+	summary->mkl = NULL;
+	summary->record = job_record_copy(scattered);
+	job_record_free(scattered);
+	reallocate_set(&summary->hosts);
+	reallocate_set(&summary->notes);
+	reallocate_set(&summary->keys);
+}
+
 void summary_set(struct summary *summary, const struct job_row *row, struct spread spread)
 {
 	struct job_record *record = summary->record;

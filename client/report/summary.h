@@ -61,6 +61,9 @@ struct summary {
 struct summary *summary_new(struct job_record *record);
 void summary_free(struct summary *summary); /* accepts NULL */
 
+/* Frees the profile and the MKL tally. Pointers into the summary become invalid. */
+void summary_drop_profiles(struct summary *summary);
+
 /* Adds a row, or replaces the one of that name. It copies the strings. */
 void summary_set(struct summary *summary, const struct job_row *row, struct spread spread);
 
