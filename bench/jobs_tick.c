@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 
 	jobs_world_tick(world, N_TICKS);
 	int64_t spent_ns = host_now(host_linux(), CLOCK_PROCESS_CPUTIME_ID) - start_ns;
-	struct job_stats stats = jobs_stats(world->hub.jobs);
+	struct job_stats stats = jobs_stats(world->daemon.jobs);
 
 	jobs_world_free(world);
 	if (stats.running != n_jobs || stats.untracked) {

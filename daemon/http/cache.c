@@ -87,8 +87,9 @@ static const char *make_key(struct cache *cache, const struct request *request, 
 		text_add_json(&cache->key, parts[i]);
 	/* A reload of the daemon's interval changes whether this one needs a fast sampler. */
 	if (request_parameter(request, "interval"))
-		text_add_number(&cache->key,
-				(double)sampler_stats(request->site->hub->sampler).interval_ns);
+		text_add_number(
+			&cache->key,
+			(double)sampler_stats(request->server->daemon->sampler).interval_ns);
 	/* What is said of jobs depends on who asks, and a job's id may come to mean another. */
 	if (strcasestr(cache->key.data, "job") || strcmp(request->route->path, "/metrics") == 0) {
 		struct job_viewer viewer = request_viewer(request);
@@ -96,7 +97,7 @@ static const char *make_key(struct cache *cache, const struct request *request, 
 		text_printf(&cache->key, " %d %lld %d %llu", viewer.all, (long long)viewer.uid,
 			    strstr(cache->key.data, ":self") ? request->connection->peer.pid : 0,
 			    strchr(cache->key.data, ':')
-				    ? (unsigned long long)jobs_stats(request->site->hub->jobs)
+				    ? (unsigned long long)jobs_stats(request->server->daemon->jobs)
 					      .generation
 				    : 0);
 	}

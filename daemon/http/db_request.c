@@ -23,11 +23,11 @@ struct db_query *db_request_start(struct request *request, enum db_query_kind ki
 
 void db_request_submit(struct request *request, struct db_query *db_query)
 {
-	struct server_state *site = request->site;
+	struct server_state *server = request->server;
 
-	if (!site->db_worker)
-		site->db_worker = db_worker_start(site->hub);
-	db_worker_ask(site->db_worker, db_query, request->role >= ROLE_READER);
+	if (!server->db_worker)
+		server->db_worker = db_worker_start(server->daemon);
+	db_worker_ask(server->db_worker, db_query, request->role >= ROLE_READER);
 }
 
 int db_request_await(struct request *request, struct error *err)

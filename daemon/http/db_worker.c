@@ -8,7 +8,7 @@
 TAILQ_HEAD(queue, db_query);
 
 struct db_worker {
-	struct daemon_state *hub;
+	struct daemon_state *daemon;
 	pthread_t thread;
 
 	pthread_mutex_t lock; /* covers the rest */
@@ -68,20 +68,20 @@ static int look_up(const char *path, struct db_query *db_query)
 	return read_history(path, db_query);
 }
 
-static void answer(struct daemon_state *hub, struct db_query *db_query)
+static void answer(struct daemon_state *daemon, struct db_query *db_query)
 {
 	db_query->request.cancelled = is_cancelled;
 	db_query->request.context = db_query;
 	if (!is_cancelled(db_query)) {
-		recorder_begin_read(hub->recorder);
-		db_query->request.live = ring_layout(sampler_ring(hub->sampler));
-		db_query->status = look_up(hub->db_path, db_query);
+		recorder_begin_read(daemon->recorder);
+		db_query->request.live = ring_layout(sampler_ring(daemon->sampler));
+		db_query->status = look_up(daemon->db_path, db_query);
 		/* A read that failed is looked into like damage: it may be a bad sector. */
-		recorder_end_read(hub->recorder,
+		recorder_end_read(daemon->recorder,
 				  db_query->status == -ENODATA ? -EBADMSG : db_query->status);
 		layout_unref(db_query->request.live);
 		db_query->done = db_query->status != -ECANCELED;
-		daemon_state_wake_http(hub);
+		daemon_state_wake_http(daemon);
 	}
 	db_query_release(db_query);
 	malloc_trim(0);
@@ -105,18 +105,18 @@ static void *run(void *argument)
 		}
 		TAILQ_REMOVE(queue, db_query, link);
 		pthread_mutex_unlock(&db_worker->lock);
-		answer(db_worker->hub, db_query);
+		answer(db_worker->daemon, db_query);
 		pthread_mutex_lock(&db_worker->lock);
 	}
 	pthread_mutex_unlock(&db_worker->lock);
 	return NULL;
 }
 
-struct db_worker *db_worker_start(struct daemon_state *hub)
+struct db_worker *db_worker_start(struct daemon_state *daemon)
 {
 	struct db_worker *db_worker = xzalloc(sizeof(*db_worker));
 
-	db_worker->hub = hub;
+	db_worker->daemon = daemon;
 	pthread_mutex_init(&db_worker->lock, NULL);
 	pthread_cond_init(&db_worker->asked, NULL);
 	TAILQ_INIT(&db_worker->urgent);

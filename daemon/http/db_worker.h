@@ -44,7 +44,7 @@ struct db_query {
 struct db_query *db_query_new(enum db_query_kind kind);
 void db_query_release(struct db_query *db_query); /* by the request, this cancels the query */
 
-struct db_worker *db_worker_start(struct daemon_state *hub);
+struct db_worker *db_worker_start(struct daemon_state *daemon);
 void db_worker_stop(
 	struct db_worker *db_worker); /* after the last request has ended; accepts NULL */
 

@@ -10,7 +10,7 @@
 static int join(struct live_query *live, const struct request *request, const char *metrics,
 		const char *scope, struct error *err)
 {
-	struct sampler *sampler = live->hub->sampler;
+	struct sampler *sampler = live->daemon->sampler;
 	size_t n_before = sampler_stats(sampler).n_fast;
 	int status = sampler_join(sampler, metrics, scope, live->interval_ns, &live->fast, err);
 
@@ -31,7 +31,7 @@ static int open_jobs(struct live_query *live, struct request *request, struct er
 
 	if (status < 0)
 		return status;
-	eval->jobs = live_jobs_new(live->hub->jobs, &eval->query, request_viewer(request),
+	eval->jobs = live_jobs_new(live->daemon->jobs, &eval->query, request_viewer(request),
 				   !eval->coarse_only);
 	eval->coarse_only = !request_may(request, RIGHT_FAST);
 	status = live_eval_plan(eval, live->ring, err);
@@ -55,9 +55,10 @@ int live_query_open(struct live_query *live, struct request *request, const char
 		    struct error *err)
 {
 	const char *scope = request_parameter(request, "scope");
-	struct sampler *sampler = request->site->hub->sampler;
+	struct sampler *sampler = request->server->daemon->sampler;
 
-	*live = (struct live_query){ .hub = request->site->hub, .ring = sampler_ring(sampler) };
+	*live = (struct live_query){ .daemon = request->server->daemon,
+				     .ring = sampler_ring(sampler) };
 	live->eval.coarse_only = !request_may(request, RIGHT_FAST);
 	int status = query_parse(&live->eval.query, metrics, request_parameter(request, "by"),
 				 scope, err);
@@ -84,14 +85,14 @@ int live_query_open(struct live_query *live, struct request *request, const char
 void live_query_close(struct live_query *live)
 {
 	live_eval_free(&live->eval);
-	sampler_leave(live->hub->sampler, live->fast);
+	sampler_leave(live->daemon->sampler, live->fast);
 }
 
 int64_t live_query_tick(const struct live_query *live)
 {
 	if (live->job_tick_ns)
 		return live->job_tick_ns;
-	return live->fast ? live->interval_ns : sampler_stats(live->hub->sampler).interval_ns;
+	return live->fast ? live->interval_ns : sampler_stats(live->daemon->sampler).interval_ns;
 }
 
 int64_t live_query_period(const struct live_query *live)
@@ -104,7 +105,7 @@ int64_t live_query_period(const struct live_query *live)
 
 bool live_query_is_stalled(const struct live_query *live)
 {
-	return !live->job_tick_ns && !sampler_is_advancing(live->hub->sampler);
+	return !live->job_tick_ns && !sampler_is_advancing(live->daemon->sampler);
 }
 
 int live_query_refuse_stalled(struct error *err)
@@ -132,8 +133,8 @@ void live_query_add_json(const struct live_query *live, uint64_t skipped, struct
 
 	series_set_of_plan(&snapshot, eval->plan, eval->results,
 			   (struct point){ .time_ns = eval->wall_ns, .seconds = eval->seconds });
-	snapshot.host = live->hub->identity.host;
-	snapshot.instance = live->hub->identity.instance;
+	snapshot.host = live->daemon->identity.host;
+	snapshot.instance = live->daemon->identity.instance;
 	snapshot.seq = eval->seq;
 	snapshot.skipped = skipped;
 	series_set_to_json(&snapshot, out);

@@ -7,7 +7,7 @@
 #define LIVE_QUERY_MAX_INTERVAL_NS HOUR_NS
 
 struct live_query {
-	struct daemon_state *hub;
+	struct daemon_state *daemon;
 	struct live_eval eval;
 	struct ring *ring;
 	struct subscription *fast; /* NULL on the daemon's own ring */

@@ -52,7 +52,7 @@ struct MHD_Response *reply_prepare(const char *type, struct text *body)
 
 int reply_share(struct request *request, unsigned int code, struct MHD_Response *response)
 {
-	admission_replied(request->site->admission, request->connection);
+	admission_replied(request->server->admission, request->connection);
 	return MHD_queue_response(request->mhd, code, response) == MHD_YES ? 0 : -EPIPE;
 }
 
@@ -66,7 +66,7 @@ int reply_send(struct request *request, unsigned int code, struct MHD_Response *
 
 int reply_body(struct request *request, unsigned int code, const char *type, struct text *body)
 {
-	admission_owe(request->site->admission, request->connection, body->length);
+	admission_owe(request->server->admission, request->connection, body->length);
 	return reply_send(request, code, reply_prepare(type, body));
 }
 

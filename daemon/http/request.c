@@ -96,7 +96,7 @@ const char *request_header(const struct request *request, const char *name)
 
 int request_require(struct request *request, enum right right, struct error *err)
 {
-	const struct policy *policy = request->site->policy;
+	const struct policy *policy = request->server->policy;
 	int role = access_role(policy, &request->connection->peer,
 			       request_header(request, "Authorization"), err);
 
@@ -109,7 +109,7 @@ int request_require(struct request *request, enum right right, struct error *err
 static bool may_as_owner(const struct request *request, enum right right)
 {
 	return request->role == ROLE_ANYONE && request->connection->peer.uid >= 0 &&
-	       access_allows_owner(request->site->policy, right);
+	       access_allows_owner(request->server->policy, right);
 }
 
 bool request_may(const struct request *request, enum right right)
@@ -117,7 +117,7 @@ bool request_may(const struct request *request, enum right right)
 	/* The routes of pauses check whose job it is. */
 	bool own = right == RIGHT_PAUSE || (right == RIGHT_FAST && request->of_own_jobs);
 
-	return access_allows(request->site->policy, request->role, right) ||
+	return access_allows(request->server->policy, request->role, right) ||
 	       (own && may_as_owner(request, right));
 }
 
@@ -137,7 +137,7 @@ int request_resolve_jobs(struct request *request, struct query *query, struct er
 
 	request->of_own_jobs = true;
 	for (size_t i = 0; query && i < query->n_jobs && status == 0; i++) {
-		status = jobs_resolve(request->site->hub->jobs, query->jobs[i],
+		status = jobs_resolve(request->server->daemon->jobs, query->jobs[i],
 				      request->connection->peer.pid, false, id, err);
 		string_replace(&query->jobs[i], xstrdup(id));
 	}
@@ -154,10 +154,10 @@ int request_admit(struct request *request, struct error *err)
 
 	if (status == 0 && request->route->right != RIGHT_PAGE)
 		status = access_check_site(&request->connection->peer, request->role, &provenance,
-					   request->site->hub->identity.host, err);
+					   request->server->daemon->identity.host, err);
 	if (status < 0)
 		return status;
-	admission_begin(request->site->admission, request->connection,
+	admission_begin(request->server->admission, request->connection,
 			request->role >= ROLE_READER);
 	MHD_get_connection_values_n(request->mhd, MHD_GET_ARGUMENT_KIND, take_parameter, &walk);
 	return walk.status;
@@ -167,7 +167,7 @@ struct request *request_new(struct server_state *shared, struct MHD_Connection *
 {
 	struct request *request = xzalloc(sizeof(*request));
 
-	request->site = shared;
+	request->server = shared;
 	request->mhd = mhd;
 	request->connection =
 		MHD_get_connection_info(mhd, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
@@ -220,7 +220,7 @@ static void stop_waiting(struct request *request)
 {
 	LIST_REMOVE(request, link);
 	request->waiting = false;
-	request->site->hub->n_waiting--;
+	request->server->daemon->n_waiting--;
 }
 
 void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
@@ -233,8 +233,8 @@ void request_finish(void *context, struct MHD_Connection *mhd, void **slot,
 	if (request->waiting)
 		stop_waiting(request);
 	free_state(request);
-	admission_finish(request->site->admission, request->connection);
-	request->site->n_requests--;
+	admission_finish(request->server->admission, request->connection);
+	request->server->n_requests--;
 	free(request->refusal);
 	free(request);
 	*slot = NULL;
@@ -260,18 +260,18 @@ int request_hold(struct request *request, struct error *err)
 {
 	struct connection *connection = request->connection;
 
-	if (request->site->stopping)
+	if (request->server->stopping)
 		return ERROR_FILL(err, "stopping", -EAGAIN, 0, "the daemon is stopping");
 	if (connection->stage == STAGE_CLOSING)
 		return error_say(err, -EPIPE, "the connection is closed");
 	if (!only_reads(request))
 		return 0;
-	int status = admission_hold(request->site->admission, connection, err);
+	int status = admission_hold(request->server->admission, connection, err);
 
 	/* Over TCP, a close looks like a caller who has only finished sending. */
 	if (status == -EBUSY && connection->peer.uid >= 0 &&
-	    end_closed_requests(request->site, connection->peer.uid))
-		status = admission_hold(request->site->admission, connection, err);
+	    end_closed_requests(request->server, connection->peer.uid))
+		status = admission_hold(request->server->admission, connection, err);
 	return status;
 }
 
@@ -285,13 +285,13 @@ void request_wait(struct request *request, bool (*ready)(struct request *request
 {
 	request->ready = ready;
 	request->deadline_ns = deadline_ns;
-	request->site->wake_ns = MIN(request->site->wake_ns, deadline_ns);
+	request->server->wake_ns = MIN(request->server->wake_ns, deadline_ns);
 	if (request->waiting)
 		return;
 	request->waiting = true;
 	request->checked = false;
-	request->site->hub->n_waiting++;
-	LIST_INSERT_HEAD(&request->site->waiting, request, link);
+	request->server->daemon->n_waiting++;
+	LIST_INSERT_HEAD(&request->server->waiting, request, link);
 	MHD_suspend_connection(request->mhd);
 }
 

@@ -16,7 +16,7 @@ struct request;
 
 /* What the requests of one server share. Only the HTTP thread touches it. */
 struct server_state {
-	struct daemon_state *hub;
+	struct daemon_state *daemon;
 	struct policy *policy;
 	struct admission *admission;
 	LIST_HEAD(, request) waiting;
@@ -45,7 +45,7 @@ struct route {
 };
 
 struct request {
-	struct server_state *site;
+	struct server_state *server;
 	struct MHD_Connection *mhd;
 	struct connection *connection;
 	const struct route *route;

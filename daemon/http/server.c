@@ -38,7 +38,7 @@ struct spares {
 };
 
 struct server {
-	struct server_state site;
+	struct server_state shared;
 	const struct listeners *listeners;
 	struct MHD_Daemon *engines[N_ENGINES];
 	int epoll;	   /* of the engines, the queue, the wakeup and the listeners */
@@ -136,12 +136,12 @@ static void on_connection(void *context, struct MHD_Connection *mhd, void **slot
 	if (*slot == server->arriving)
 		server->arriving = NULL;
 	if (*slot)
-		admission_forget(server->site.admission, *slot);
+		admission_forget(server->shared.admission, *slot);
 }
 
 static struct MHD_Daemon *start_engine(struct server *server, const struct tls *tls)
 {
-	struct server_state *shared = server ? &server->site : NULL;
+	struct server_state *shared = server ? &server->shared : NULL;
 	struct MHD_OptionItem options[] = {
 		{ MHD_OPTION_CONNECTION_LIMIT, INT_MAX, NULL }, /* admission.c has the limits */
 		{ MHD_OPTION_CONNECTION_TIMEOUT, IDLE_SECONDS, NULL },
@@ -198,7 +198,7 @@ static bool is_tcp(const struct address *address)
 
 static bool accept_one(struct server *server, const struct listener *listener)
 {
-	struct server_state *shared = &server->site;
+	struct server_state *shared = &server->shared;
 	struct address from = { .size = sizeof(from.local) };
 	int fd;
 
@@ -233,18 +233,18 @@ static void give_to_engine(void *context, struct connection *connection)
 	if (MHD_add_connection(server->engines[secure ? SECURE : PLAIN], connection->fd,
 			       &connection->from.any, connection->from.size) != MHD_YES &&
 	    server->arriving)
-		admission_forget(server->site.admission, connection);
+		admission_forget(server->shared.admission, connection);
 	server->arriving = NULL;
 }
 
 static void serve_queue(struct server *server)
 {
-	struct server_state *shared = &server->site;
+	struct server_state *shared = &server->shared;
 
 	if (!server->spares.n)
 		admission_shed_idle(shared->admission);
 	admission_set_scarce(shared->admission,
-			     !spares_refill(&server->spares, shared->hub->http_wakeup));
+			     !spares_refill(&server->spares, shared->daemon->http_wakeup));
 	admission_serve(shared->admission, give_to_engine, server);
 }
 
@@ -285,7 +285,7 @@ static void set_accepting(struct server *server, bool tcp, bool accepting)
 static bool wait_and_accept(struct server *server, int64_t until_ns)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	struct server_state *shared = &server->site;
+	struct server_state *shared = &server->shared;
 	bool resting = thread_now() < server->accept_from_ns, woken = false;
 	bool accepting = !resting && !shared->stopping;
 
@@ -298,8 +298,8 @@ static bool wait_and_accept(struct server *server, int64_t until_ns)
 	int n = epoll_wait(server->epoll, events, EVENTS_PER_TURN, thread_timeout_ms(until_ns));
 
 	for (int i = 0; i < n; i++) {
-		if (events[i].data.ptr == shared->hub) {
-			wakeup_clear(shared->hub->http_wakeup);
+		if (events[i].data.ptr == shared->daemon) {
+			wakeup_clear(shared->daemon->http_wakeup);
 			woken = true;
 		} else if (events[i].data.ptr) {
 			for (int left = ACCEPTS_PER_TURN; left > 0; left--)
@@ -313,7 +313,7 @@ static bool wait_and_accept(struct server *server, int64_t until_ns)
 static void *run(void *argument)
 {
 	struct server *server = argument;
-	struct server_state *shared = &server->site;
+	struct server_state *shared = &server->shared;
 	int64_t end_ns = INT64_MAX;
 	bool woken = false;
 
@@ -348,13 +348,13 @@ static void server_free(struct server *server)
 	for (size_t i = 0; i < N_ENGINES; i++)
 		if (server->engines[i])
 			MHD_stop_daemon(server->engines[i]);
-	admission_free(server->site.admission);
+	admission_free(server->shared.admission);
 	while (spares_release(&server->spares))
 		;
-	db_worker_stop(server->site.db_worker);
-	cache_free(server->site.cache);
-	prom_counters_free(&server->site.prom_counters);
-	policy_free(server->site.policy);
+	db_worker_stop(server->shared.db_worker);
+	cache_free(server->shared.cache);
+	prom_counters_free(&server->shared.prom_counters);
+	policy_free(server->shared.policy);
 	policy_free(server->new_policy);
 	if (server->epoll >= 0)
 		close(server->epoll);
@@ -364,12 +364,12 @@ static void server_free(struct server *server)
 static bool watch_all(struct server *server)
 {
 	const struct listeners *listeners = server->listeners;
-	struct daemon_state *state = server->site.hub;
+	struct daemon_state *state = server->shared.daemon;
 	int status = watch(server, EPOLL_CTL_ADD, state->http_wakeup, EPOLLIN, state);
 
 	if (status == 0)
-		status = watch(server, EPOLL_CTL_ADD, admission_fd(server->site.admission), EPOLLIN,
-			       NULL);
+		status = watch(server, EPOLL_CTL_ADD, admission_fd(server->shared.admission),
+			       EPOLLIN, NULL);
 	for (size_t i = 0; status == 0 && i < N_ENGINES && server->engines[i]; i++)
 		status = watch(
 			server, EPOLL_CTL_ADD,
@@ -386,9 +386,9 @@ int server_start(struct daemon_state *state, const struct listeners *listeners,
 		 struct error *err)
 {
 	struct server *server = xzalloc(sizeof(*server));
-	struct server_state *shared = &server->site;
+	struct server_state *shared = &server->shared;
 
-	*shared = (struct server_state){ .hub = state,
+	*shared = (struct server_state){ .daemon = state,
 					 .policy = policy_copy(policy),
 					 .cache = cache_new() };
 	shared->admission = admission_new(host_linux());
@@ -414,7 +414,7 @@ int server_start(struct daemon_state *state, const struct listeners *listeners,
 void server_set_policy(struct server *server, const struct policy *policy)
 {
 	policy_free(atomic_exchange(&server->new_policy, policy_copy(policy)));
-	wakeup_ring(server->site.hub->http_wakeup);
+	wakeup_ring(server->shared.daemon->http_wakeup);
 }
 
 void server_stop(struct server *server)
@@ -422,7 +422,7 @@ void server_stop(struct server *server)
 	if (!server)
 		return;
 	server->stop = true;
-	wakeup_ring(server->site.hub->http_wakeup);
+	wakeup_ring(server->shared.daemon->http_wakeup);
 	pthread_join(server->thread, NULL);
 	server_free(server);
 }

@@ -33,17 +33,17 @@ static struct result newest(struct subscription *fast, const char *metric)
 	struct ring *ring = subscription_ring(fast);
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_find(ring, GRAIN_TICK, to->seq - 1);
-	struct live_eval view = { { xstrdup(metric), LEVEL_NODE } };
+	struct live_eval eval = { { xstrdup(metric), LEVEL_NODE } };
 	struct error err;
 
-	assert_ok(live_eval_plan(&view, ring, &err));
-	live_eval_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&eval, ring, &err));
+	live_eval_measure(&eval, ring, from, to);
 
-	struct result result = view.results[0];
+	struct result result = eval.results[0];
 
 	frame_unref(from);
 	frame_unref(to);
-	live_eval_free(&view);
+	live_eval_free(&eval);
 	return result;
 }
 
@@ -176,7 +176,7 @@ static struct result after_silence(int64_t interval_ns, int64_t n)
 	struct shape *shape = shape_new(LEVEL_NODE);
 	struct ring *ring = ring_new(1 << 20);
 	struct frame *from = NULL, *to = NULL;
-	struct live_eval view = { { xstrdup("m"), LEVEL_NODE } };
+	struct live_eval eval = { { xstrdup("m"), LEVEL_NODE } };
 	struct error err;
 
 	shape_add_counter(shape, "counts", "test", 1, false);
@@ -194,12 +194,12 @@ static struct result after_silence(int64_t interval_ns, int64_t n)
 		to->words[ROW_COUNTERS] = i ? 7 : 0;
 		ring_publish(ring, to, GRAIN_SECOND);
 	}
-	assert_ok(live_eval_plan(&view, ring, &err));
-	live_eval_measure(&view, ring, from, to);
+	assert_ok(live_eval_plan(&eval, ring, &err));
+	live_eval_measure(&eval, ring, from, to);
 
-	struct result result = view.results[0];
+	struct result result = eval.results[0];
 
-	live_eval_free(&view);
+	live_eval_free(&eval);
 	ring_free(ring);
 	layout_unref(layout);
 	return result;

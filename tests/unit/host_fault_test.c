@@ -84,7 +84,7 @@ static void add_jobs(json_t *values)
 
 	assert_ok(job_filter_parse(&filter, &(struct job_words){ 0 }, 0, &err));
 	filter.viewer.all = true;
-	jobs_list(world->hub.jobs, &filter, &list);
+	jobs_list(world->daemon.jobs, &filter, &list);
 	for (size_t i = 0; i < list.n; i++) {
 		const struct job_record *job = list.records[i];
 		const char *name = job->kind == JOB_RUN ? "the run" : job->id;
@@ -106,7 +106,7 @@ static void tick_server(json_t *values)
 {
 	jobs_world_tick(world, 1);
 
-	struct ring *ring = sampler_ring(world->hub.sampler);
+	struct ring *ring = sampler_ring(world->daemon.sampler);
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring, GRAIN_TICK, to->mono_ns - SECOND_NS, to);
 
@@ -166,9 +166,9 @@ static void pause_node_for(int64_t ns)
 	struct error err;
 	uint64_t ticket;
 
-	assert_ok(pauses_add(world->hub.pauses, 0, "", ns, &pause, &ticket, &err));
+	assert_ok(pauses_add(world->daemon.pauses, 0, "", ns, &pause, &ticket, &err));
 	reconciler_step(world->reconciler);
-	assert_true(pauses_settled(world->hub.pauses, ticket));
+	assert_true(pauses_settled(world->daemon.pauses, ticket));
 	assert_int_equal(fake_host_open_events(world->fake, IMC_TYPE), 0);
 }
 
@@ -190,7 +190,7 @@ static void reload(void)
 	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", err.text, faulty.culprit);
 	world->settings = settings;
 	reconciler_configure(world->reconciler, &world->settings);
-	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
 }
 
 static void add_cpu(void)
@@ -207,8 +207,8 @@ static int try_run(void)
 	command->caller.uid = 1001;
 	command->caller_pid = 1000;
 	command->pid = RUN_PID;
-	jobs_submit(world->hub.jobs, command);
-	jobs_step(world->hub.jobs, false);
+	jobs_submit(world->daemon.jobs, command);
+	jobs_step(world->daemon.jobs, false);
 	int status = command->status;
 
 	check_that(status == 0 || status == -EAGAIN, "%s, after: %s", command->err.text,
@@ -405,7 +405,7 @@ static void a_pause_survives_a_restart_in_a_brief_outage(void **state)
 	faulty_host_arm(&faulty, 1, 3, -ENOMEM);
 	start_server();
 	assert_true(faulty_host_disarm(&faulty));
-	assert_true(pauses_update(world->hub.pauses).paused);
+	assert_true(pauses_update(world->daemon.pauses).paused);
 	free_server();
 }
 

@@ -30,7 +30,7 @@ size_t list(struct jobs_world *world, const char *id, struct job_viewer viewer)
 	assert_ok(job_filter_parse(&filter, &(struct job_words){ .limit = "10000" }, 0, &err));
 	filter.viewer = viewer;
 	snprintf(filter.id, sizeof(filter.id), "%s", id);
-	jobs_list(world->hub.jobs, &filter, &listed);
+	jobs_list(world->daemon.jobs, &filter, &listed);
 	assert_ok(job_table_list(world->db_path, &filter, &listed, NULL, NULL, &err));
 	return listed.n;
 }
@@ -74,8 +74,8 @@ double history_count(struct jobs_world *world, const char *scope, const char *me
 
 int carry_out(struct jobs_world *world, struct job_command *command, char *id)
 {
-	jobs_submit(world->hub.jobs, command);
-	jobs_step(world->hub.jobs, false);
+	jobs_submit(world->daemon.jobs, command);
+	jobs_step(world->daemon.jobs, false);
 	int status = command->status;
 
 	if (id && command->report)

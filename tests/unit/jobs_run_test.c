@@ -18,7 +18,7 @@ static void run_for(struct jobs_world *world, int seconds, char *id)
 static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
 {
 	struct jobs_world *world = *state;
-	struct layout *before = ring_layout(sampler_ring(world->hub.sampler));
+	struct layout *before = ring_layout(sampler_ring(world->daemon.sampler));
 	char id[JOB_ID_SIZE] = "", scope[JOB_ID_SIZE + 4];
 
 	jobs_world_make(world, JOB("1"), STEP, "0", 1001);
@@ -32,7 +32,7 @@ static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
 	assert_near(history_count(world, scope, "cpu.flops"), 20 * FLOPS_OF_CPU0, 0.06);
 	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CPUS);
 
-	struct layout *after = ring_layout(sampler_ring(world->hub.sampler));
+	struct layout *after = ring_layout(sampler_ring(world->daemon.sampler));
 
 	assert_true(after->id == before->id);
 	layout_unref(before);
@@ -86,7 +86,7 @@ static void a_user_cannot_end_their_batch_job_or_register_without_limit(void **s
 		status = register_run(world, pid, 1001, NULL);
 	}
 	assert_int_equal(status, -EBUSY);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 1 + 512);
+	assert_int_equal(jobs_stats(world->daemon.jobs).running, 1 + 512);
 	assert_int_equal(register_run(world, 5000, 1001, NULL), -EINVAL);
 	jobs_world_spawn(world, pid, 1002, 7, "run");
 	assert_int_equal(register_run(world, pid, 1002, NULL), 0);
@@ -190,8 +190,8 @@ static void run_into_a_stall(struct jobs_world *world, char *id)
 	run_for(world, 4, id);
 	jobs_world_spawn(world, 50, 0, 0, NULL);
 	fake_host_advance(world->fake, 10 * SECOND_NS);
-	sampler_tick(world->hub.sampler);
-	jobs_sample(world->hub.jobs);
+	sampler_tick(world->daemon.sampler);
+	jobs_sample(world->daemon.jobs);
 	fake_host_advance(world->fake, MS_NS);
 	snprintf(command->id, sizeof(command->id), "%s", id);
 	assert_int_equal(carry_out(world, command, NULL), 0);
@@ -216,7 +216,7 @@ static double pushed_total(struct jobs_world *world, const char *step, const cha
 			   const char *id)
 {
 	struct totals_words words = { .from = "-1h", .step = step };
-	struct layout *live = ring_layout(sampler_ring(world->hub.sampler));
+	struct layout *live = ring_layout(sampler_ring(world->daemon.sampler));
 	char *series = xasprintf("%s{jobid=\"%s\"}", family, id);
 	struct totals_request request;
 	struct text body = { 0 };
@@ -268,26 +268,26 @@ static void push_ends_at_the_report_of_a_run_that_ended_in_a_stall(void **state)
 /* What /metrics does, for the one job that runs. Returns its energy. */
 static double scrape(struct jobs_world *world)
 {
-	struct live_eval view = { .query.of_jobs = true };
+	struct live_eval eval = { .query.of_jobs = true };
 	struct error err;
 
-	view.jobs = live_jobs_new(world->hub.jobs, &view.query, (struct job_viewer){ .all = true },
-				  false);
-	assert_ok(live_eval_plan(&view, sampler_ring(world->hub.sampler), &err));
+	eval.jobs = live_jobs_new(world->daemon.jobs, &eval.query,
+				  (struct job_viewer){ .all = true }, false);
+	assert_ok(live_eval_plan(&eval, sampler_ring(world->daemon.sampler), &err));
 
-	struct job_list totals = live_jobs_totals(view.jobs);
+	struct job_list totals = live_jobs_totals(eval.jobs);
 	double joules = job_record_find(*totals.records, "power.package")->result.count;
 
-	jobs_checkpoint(world->hub.jobs);
+	jobs_checkpoint(world->daemon.jobs);
 	job_list_free(&totals);
-	live_eval_free(&view);
+	live_eval_free(&eval);
 	return joules;
 }
 
 static void a_scraped_counter_does_not_fall_to_a_shorter_report(void **state)
 {
 	struct jobs_world *world = *state;
-	struct layout *layout = ring_layout(sampler_ring(world->hub.sampler));
+	struct layout *layout = ring_layout(sampler_ring(world->daemon.sampler));
 	char id[JOB_ID_SIZE] = "";
 
 	run_for(world, 8, id);
@@ -295,7 +295,7 @@ static void a_scraped_counter_does_not_fall_to_a_shorter_report(void **state)
 
 	end_with_wallclock(world, id, 2);
 	assert_true(row(world, id, "power.package").count < joules);
-	assert_true(live_jobs_hold_counters(world->hub.jobs, *listed.records, &layout->catalog));
+	assert_true(live_jobs_hold_counters(world->daemon.jobs, *listed.records, &layout->catalog));
 	assert_near(job_record_find(*listed.records, "power.package")->result.count, joules, 0);
 	layout_unref(layout);
 }
@@ -345,7 +345,7 @@ static void a_run_whose_client_has_given_up_is_not_registered(void **state)
 	command->pid = 50;
 	command->until_ns = host_now(&world->fake->host, CLOCK_REALTIME) - 1;
 	assert_int_equal(carry_out(world, command, NULL), -ETIMEDOUT);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+	assert_int_equal(jobs_stats(world->daemon.jobs).running, 0);
 }
 
 static void waiting_for_the_client_lowers_no_coverage(void **state)

@@ -148,10 +148,10 @@ static void a_sluid_joins_the_job_that_a_prolog_announced(void **state)
 	jobs_world_tick(world, 10);
 	assert_near(row(world, "4711", "cpu.flops").value, FLOPS_OF_CPU0, 1e-6);
 	assert_int_equal(listed.n, 1);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 1);
+	assert_int_equal(jobs_stats(world->daemon.jobs).running, 1);
 	tell(world, "4711", JOB_NO_UID, true);
 	jobs_world_tick(world, 3);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+	assert_int_equal(jobs_stats(world->daemon.jobs).running, 0);
 }
 
 static void cgroup_v1_is_read_from_each_controller(void **state)
@@ -171,7 +171,7 @@ static void cgroup_v1_is_read_from_each_controller(void **state)
 	fake_host_set(fake, "user 250\nsystem 50\n",
 		      "/v1/acct/slurm_n1/uid_1000/job_42/cpuacct.stat");
 	fake_host_set(fake, "512", "/v1/memory/slurm_n1/uid_1000/job_42/memory.max_usage_in_bytes");
-	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
 	jobs_world_tick(world, 5);
 	assert_int_equal(list(world, "", (struct job_viewer){ .uid = 1000 }), 1);
 	assert_near(row(world, "42", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
@@ -189,7 +189,7 @@ static void a_cpuset_is_read_under_noprefix(void **state)
 		      "/proc/self/mountinfo");
 	fake_host_set(fake, "2", "/v1/cpuset/pbspro/42.head/effective_cpus");
 	fake_host_set(fake, "9", "/v1/cpuset/pbspro/42.head/cgroup.procs");
-	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
 	jobs_world_tick(world, 5);
 	assert_near(row(world, "42.head", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
 }
@@ -214,7 +214,7 @@ static void a_job_is_followed_from_one_v1_hierarchy_to_the_next(void **state)
 		      "2 1 0:2 / /v1/freezer rw - cgroup cgroup rw,freezer\n"
 		      "3 1 0:3 / /v1/acct rw - cgroup cgroup rw,cpu,cpuacct\n",
 		      "/proc/self/mountinfo");
-	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
 	fake_host_set(fake, "user 250\nsystem 50\n", "/v1/acct" V1_JOB "/cpuacct.stat");
 	set_v1_folder(fake, "freezer", "9");
 	jobs_world_tick(world, 4);
@@ -377,13 +377,13 @@ static void five_hundred_cgroups_stay_under_the_cap(void **state)
 
 	make_many(world, 1, 500, true);
 	jobs_world_tick(world, 3);
-	assert_int_equal(jobs_stats(world->hub.jobs).untracked, 496);
+	assert_int_equal(jobs_stats(world->daemon.jobs).untracked, 496);
 	assert_int_equal(fake_host_open_fds(world->fake) - before, 4 * 8 * (4 + 7));
 	assert_contains(row(world, "0000000001f4", "cpu.ipc").detail, "max_counted");
 	assert_near(row(world, "0000000001f4", "time.user").value, 3, 0);
 	make_many(world, 1, 500, false);
 	jobs_world_tick(world, 3);
-	assert_int_equal(jobs_stats(world->hub.jobs).running, 0);
+	assert_int_equal(jobs_stats(world->daemon.jobs).running, 0);
 	assert_int_equal(fake_host_open_fds(world->fake), before);
 }
 
@@ -441,10 +441,10 @@ static void end_many(struct jobs_world *world, int first, int n)
 		command->end = i % 2;
 		command->uid = command->end ? JOB_NO_UID : 1001;
 		snprintf(command->id, sizeof(command->id), "%d", first + i / 2);
-		jobs_submit(world->hub.jobs, command);
+		jobs_submit(world->daemon.jobs, command);
 		job_command_release(command);
 	}
-	jobs_step(world->hub.jobs, false);
+	jobs_step(world->daemon.jobs, false);
 }
 
 static void many_ended_jobs_ask_for_a_flush(void **state)
@@ -452,12 +452,12 @@ static void many_ended_jobs_ask_for_a_flush(void **state)
 	struct jobs_world *world = *state;
 
 	end_many(world, 0, 100);
-	assert_false(jobs_want_flush(world->hub.jobs));
+	assert_false(jobs_want_flush(world->daemon.jobs));
 	end_many(world, 100, 200);
-	assert_true(jobs_want_flush(world->hub.jobs));
+	assert_true(jobs_want_flush(world->daemon.jobs));
 	jobs_world_flush(world);
-	jobs_step(world->hub.jobs, false);
-	assert_false(jobs_want_flush(world->hub.jobs));
+	jobs_step(world->daemon.jobs, false);
+	assert_false(jobs_want_flush(world->daemon.jobs));
 }
 
 static void jobs_beyond_what_can_wait_for_the_disk_are_counted_and_logged(void **state)
@@ -474,7 +474,7 @@ static void jobs_beyond_what_can_wait_for_the_disk_are_counted_and_logged(void *
 	dup2(fileno(log), STDERR_FILENO);
 	end_many(world, 0, JOBS_MAX_WAITING);
 	end_many(world, JOBS_MAX_WAITING, 76);
-	uint64_t dropped = jobs_stats(world->hub.jobs).dropped;
+	uint64_t dropped = jobs_stats(world->daemon.jobs).dropped;
 
 	restart(world, 0);
 	dup2(real_stderr, STDERR_FILENO);
@@ -552,13 +552,13 @@ static void a_directory_that_hangs_delays_only_the_name(void **state)
 static void a_job_pauses_only_its_own_cores(void **state)
 {
 	struct jobs_world *world = *state;
-	struct jobs *jobs = world->hub.jobs;
+	struct jobs *jobs = world->daemon.jobs;
 	struct pause pause;
 	struct error err;
 	uint64_t ticket;
 
 	tell(world, "1", 1001, false);
-	assert_ok(pauses_add(world->hub.pauses, 0, "1", HOUR_NS, &pause, &ticket, &err));
+	assert_ok(pauses_add(world->daemon.pauses, 0, "1", HOUR_NS, &pause, &ticket, &err));
 	jobs_world_make(world, JOB("1"), STEP, "0-1", 1001);
 	jobs_world_make(world, JOB("2"), STEP, "2", 1002);
 	jobs_world_tick(world, 10);

@@ -43,8 +43,8 @@ static void pass_ms(struct jobs_world *world, int64_t ms)
 	int64_t end_ns = host_now(world->host, CLOCK_MONOTONIC) + ms * MS_NS;
 
 	for (int64_t now_ns; (now_ns = host_now(world->host, CLOCK_MONOTONIC)) < end_ns;) {
-		int64_t due_ns = jobs_step(world->hub.jobs, false);
-		int64_t tick_ns = sampler_tick(world->hub.sampler);
+		int64_t due_ns = jobs_step(world->daemon.jobs, false);
+		int64_t tick_ns = sampler_tick(world->daemon.sampler);
 
 		due_ns = due_ns < tick_ns ? due_ns : tick_ns;
 		fake_host_advance(world->fake, (due_ns < end_ns ? due_ns : end_ns) - now_ns);
@@ -54,8 +54,8 @@ static void pass_ms(struct jobs_world *world, int64_t ms)
 /* As if inotify had told of a change. */
 static void notify(struct jobs_world *world)
 {
-	jobs_configure(world->hub.jobs, &world->job_settings, &world->settings);
-	jobs_step(world->hub.jobs, false);
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
+	jobs_step(world->daemon.jobs, false);
 }
 
 static void begin(struct jobs_world *world, const char *path, const char *inner)
@@ -143,7 +143,7 @@ static void nothing_is_read_that_cannot_matter(void **state)
 	assert_int_equal(n_stat_reads, 0);
 	jobs_world_remove(world, BOX, "");
 	notify(world);
-	assert_true(jobs_step(world->hub.jobs, false) >
+	assert_true(jobs_step(world->daemon.jobs, false) >
 		    host_now(world->host, CLOCK_MONOTONIC) + MINUTE_NS);
 }
 
@@ -160,7 +160,7 @@ static void no_cgroup_is_read_under_the_lock(void **state)
 {
 	struct jobs_world *world = *state;
 
-	asked = world->hub.jobs;
+	asked = world->daemon.jobs;
 	world->fake->opening = take_the_lock;
 	alarm(60);
 	begin(world, JOB("1"), STEP);
@@ -353,7 +353,7 @@ static void a_stall_of_the_main_thread_alone_is_marked(void **state)
 	jobs_world_remove(world, BOX, "");
 	for (int i = 0; i < 40; i++) {
 		fake_host_advance(world->fake, SECOND_NS);
-		sampler_tick(world->hub.sampler);
+		sampler_tick(world->daemon.sampler);
 	}
 	notify(world);
 	assert_row(world, BOX_ID, ROW_WALL, 80, 0.5, ESTIMATED);
@@ -411,7 +411,7 @@ static void an_end_that_only_the_first_scrape_saw_outlasts_a_kill(void **state)
 	jobs_world_tick(world, 2);
 	jobs_world_remove(world, BOX, "");
 	notify(world);
-	jobs_checkpoint(world->hub.jobs);
+	jobs_checkpoint(world->daemon.jobs);
 	jobs_world_kill(world);
 	jobs_world_start(world);
 	jobs_world_flush(world);

@@ -73,23 +73,23 @@ void jobs_world_free(struct jobs_world *world)
 void jobs_world_start(struct jobs_world *world)
 {
 	struct host *host = world->host;
-	struct daemon_state *hub = &world->hub;
+	struct daemon_state *daemon = &world->daemon;
 	char *pauses = xasprintf("%s/pauses", world->folder);
 	struct error err;
 
-	daemon_state_init(hub);
-	hub->pauses = pauses_open(host, pauses);
+	daemon_state_init(daemon);
+	daemon->pauses = pauses_open(host, pauses);
 	world->scanner = scanner_new(host);
-	world->reconciler = daemon_state_new_reconciler(hub, host, world->scanner, &world->settings,
-							&(struct sampler_hooks){ 0 });
+	world->reconciler = daemon_state_new_reconciler(
+		daemon, host, world->scanner, &world->settings, &(struct sampler_hooks){ 0 });
 	if (world->db_path)
 		must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
-	world->stored = ring_latest(sampler_ring(hub->sampler), GRAIN_TICK, 0);
-	hub->jobs = jobs_new(host, "n1", sampler_ring(hub->sampler), world->inotify);
-	jobs_configure(hub->jobs, &world->job_settings, &world->settings);
+	world->stored = ring_latest(sampler_ring(daemon->sampler), GRAIN_TICK, 0);
+	daemon->jobs = jobs_new(host, "n1", sampler_ring(daemon->sampler), world->inotify);
+	jobs_configure(daemon->jobs, &world->job_settings, &world->settings);
 	if (world->store)
-		jobs_restore(hub->jobs, world->store, world->folder);
-	jobs_step(hub->jobs, false);
+		jobs_restore(daemon->jobs, world->store, world->folder);
+	jobs_step(daemon->jobs, false);
 	free(pauses);
 }
 
@@ -103,20 +103,20 @@ void jobs_world_flush(struct jobs_world *world)
 	if (!world->store)
 		return;
 
-	struct ring *ring = sampler_ring(world->hub.sampler);
+	struct ring *ring = sampler_ring(world->daemon.sampler);
 	struct frame *latest = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct error err;
 
 	ring_visit(ring, world->stored, latest, true, store_interval, world->store);
 	frame_unref(world->stored);
 	world->stored = latest;
-	jobs_save(world->hub.jobs, world->store);
+	jobs_save(world->daemon.jobs, world->store);
 	must(store_flush(world->store, &err), &err);
 }
 
 void jobs_world_stop(struct jobs_world *world)
 {
-	jobs_stop(world->hub.jobs);
+	jobs_stop(world->daemon.jobs);
 	jobs_world_flush(world);
 	jobs_world_kill(world);
 }
@@ -125,24 +125,24 @@ void jobs_world_kill(struct jobs_world *world)
 {
 	frame_unref(world->stored);
 	store_close(world->store);
-	jobs_free(world->hub.jobs);
+	jobs_free(world->daemon.jobs);
 	reconciler_free(world->reconciler);
 	scanner_free(world->scanner);
-	pauses_free(world->hub.pauses);
-	daemon_state_free(&world->hub);
+	pauses_free(world->daemon.pauses);
+	daemon_state_free(&world->daemon);
 	world->scanner = NULL;
 }
 
 void jobs_world_tick(struct jobs_world *world, int n)
 {
 	struct host *host = &world->fake->host;
-	struct daemon_state *hub = &world->hub;
+	struct daemon_state *daemon = &world->daemon;
 
 	for (int i = 0; i < n; i++) {
-		int64_t tick_ns = sampler_tick(hub->sampler);
+		int64_t tick_ns = sampler_tick(daemon->sampler);
 
 		while (host_now(host, CLOCK_MONOTONIC) < tick_ns) {
-			int64_t due_ns = jobs_step(hub->jobs, false);
+			int64_t due_ns = jobs_step(daemon->jobs, false);
 
 			reconciler_step(world->reconciler);
 			due_ns = due_ns < tick_ns ? due_ns : tick_ns;
@@ -150,8 +150,8 @@ void jobs_world_tick(struct jobs_world *world, int n)
 
 			fake_host_advance(world->fake, due_ns > now_ns ? due_ns - now_ns : 0);
 		}
-		sampler_tick(hub->sampler);
-		jobs_sample(hub->jobs);
+		sampler_tick(daemon->sampler);
+		jobs_sample(daemon->jobs);
 		if (++world->n_ticks % 5 == 0)
 			jobs_world_flush(world);
 	}

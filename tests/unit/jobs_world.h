@@ -19,7 +19,7 @@ struct jobs_world {
 
 	/* While it runs. */
 	struct scanner *scanner;
-	struct daemon_state hub;
+	struct daemon_state daemon;
 	struct reconciler *reconciler;
 	struct store *store;
 	struct frame *stored;

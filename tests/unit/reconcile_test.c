@@ -11,7 +11,7 @@
 
 struct world {
 	struct fake_node *node;
-	struct daemon_state hub;
+	struct daemon_state daemon;
 	struct reconciler *reconciler;
 	char pauses_path[64];
 };
@@ -21,17 +21,17 @@ static void start(struct world *world)
 	const struct sampler_hooks hooks = { 0 };
 	struct fake_node *node = world->node;
 
-	daemon_state_init(&world->hub);
-	world->hub.pauses = pauses_open(node->host, world->pauses_path);
-	world->reconciler = daemon_state_new_reconciler(&world->hub, node->host, node->scanner,
+	daemon_state_init(&world->daemon);
+	world->daemon.pauses = pauses_open(node->host, world->pauses_path);
+	world->reconciler = daemon_state_new_reconciler(&world->daemon, node->host, node->scanner,
 							&node->settings, &hooks);
 }
 
 static void stop(struct world *world)
 {
 	reconciler_free(world->reconciler);
-	pauses_free(world->hub.pauses);
-	daemon_state_free(&world->hub);
+	pauses_free(world->daemon.pauses);
+	daemon_state_free(&world->daemon);
 }
 
 static int setup(void **state)
@@ -70,26 +70,26 @@ static void pass(struct world *world, int seconds)
 {
 	for (int i = 0; i < 10 * seconds; i++) {
 		fake_host_advance(world->node->fake, 100 * MS_NS);
-		sampler_tick(world->hub.sampler);
+		sampler_tick(world->daemon.sampler);
 		reconciler_step(world->reconciler);
 	}
 }
 
 static struct result last(struct world *world, const char *metric, const char *scope, int seconds)
 {
-	struct ring *ring = sampler_ring(world->hub.sampler);
+	struct ring *ring = sampler_ring(world->daemon.sampler);
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_nearest(ring, GRAIN_TICK, to->mono_ns - seconds * SECOND_NS, to);
-	struct live_eval view = { 0 };
+	struct live_eval eval = { 0 };
 	struct error err;
 
-	assert_ok(query_parse(&view.query, metric, NULL, scope, &err));
-	assert_ok(live_eval_plan(&view, ring, &err));
-	live_eval_measure(&view, ring, from, to);
+	assert_ok(query_parse(&eval.query, metric, NULL, scope, &err));
+	assert_ok(live_eval_plan(&eval, ring, &err));
+	live_eval_measure(&eval, ring, from, to);
 
-	struct result result = view.results[0];
+	struct result result = eval.results[0];
 
-	live_eval_free(&view);
+	live_eval_free(&eval);
 	frame_unref(from);
 	frame_unref(to);
 	return result;
@@ -120,7 +120,7 @@ static void suspend_drops_one_interval_and_reopens_everything(void **state)
 	fake_host_advance(fake, 900 * MS_NS);
 	fake_host_step(fake, CLOCK_BOOTTIME, 600 * SECOND_NS);
 	fake_host_advance(fake, 100 * MS_NS);
-	sampler_tick(world->hub.sampler);
+	sampler_tick(world->daemon.sampler);
 	assert_string_equal(reason_name(last(world, "event.work", NULL, 1).reason), "lost");
 	reconciler_step(world->reconciler);
 	assert_true(fake->n_perf_opens >= opens + 2);
@@ -153,11 +153,11 @@ static void late_tick_loses_no_count(void **state)
 	struct world *world = *state;
 
 	fake_host_advance(world->node->fake, 3500 * MS_NS);
-	sampler_tick(world->hub.sampler);
-	assert_int_equal(sampler_stats(world->hub.sampler).late_ticks, 2);
+	sampler_tick(world->daemon.sampler);
+	assert_int_equal(sampler_stats(world->daemon.sampler).late_ticks, 2);
 	assert_near(last(world, "event.work", NULL, 0).count, 7000, 1e-6);
 	fake_host_advance(world->node->fake, 7 * SECOND_NS);
-	assert_false(sampler_is_advancing(world->hub.sampler));
+	assert_false(sampler_is_advancing(world->daemon.sampler));
 }
 
 static void cpus_that_leave_return_or_are_new_are_followed(void **state)
@@ -198,10 +198,11 @@ static void add_pause(struct world *world, int seconds)
 	struct error err;
 	uint64_t ticket;
 
-	assert_ok(pauses_add(world->hub.pauses, 0, "", seconds * SECOND_NS, &pause, &ticket, &err));
-	assert_false(pauses_settled(world->hub.pauses, ticket));
+	assert_ok(pauses_add(world->daemon.pauses, 0, "", seconds * SECOND_NS, &pause, &ticket,
+			     &err));
+	assert_false(pauses_settled(world->daemon.pauses, ticket));
 	reconciler_step(world->reconciler);
-	assert_true(pauses_settled(world->hub.pauses, ticket));
+	assert_true(pauses_settled(world->daemon.pauses, ticket));
 	assert_int_equal(fake_host_open_events(world->node->fake, CPU_TYPE), 0);
 }
 

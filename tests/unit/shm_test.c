@@ -54,16 +54,16 @@ static double rate_by_cpu(void *context, const struct perf_event_attr *attr, int
 
 static void compare_level(struct hwtally *reader, struct ring *ring, enum level by)
 {
-	struct live_eval view = { .query.by = by };
+	struct live_eval eval = { .query.by = by };
 	struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 	struct frame *from = ring_find(ring, GRAIN_TICK, to->seq - 1);
 	struct error err;
 
-	assert_ok(live_eval_plan(&view, ring, &err));
-	live_eval_measure(&view, ring, from, to);
-	for (size_t i = 0; i < view.plan->n_outputs; i++) {
-		const struct plan_output *output = &view.plan->outputs[i];
-		const struct result *result = &view.results[i];
+	assert_ok(live_eval_plan(&eval, ring, &err));
+	live_eval_measure(&eval, ring, from, to);
+	for (size_t i = 0; i < eval.plan->n_outputs; i++) {
+		const struct plan_output *output = &eval.plan->outputs[i];
+		const struct result *result = &eval.results[i];
 		struct hwtally_metric *metric = find(reader, output->metric->name, output->scope);
 		struct hwtally_reading reading =
 			read_as(metric, result->reason ? HWTALLY_MISSING : HWTALLY_OK);
@@ -81,7 +81,7 @@ static void compare_level(struct hwtally *reader, struct ring *ring, enum level 
 	}
 	frame_unref(from);
 	frame_unref(to);
-	live_eval_free(&view);
+	live_eval_free(&eval);
 }
 
 static void every_value_is_the_one_that_http_gives(void **state)

@@ -51,7 +51,7 @@ static void a_job_of_months_has_all_its_energy(void **state)
 		struct job_list list = { 0 };
 
 		pass_day(world, day);
-		jobs_list(world->hub.jobs, &filter, &list);
+		jobs_list(world->daemon.jobs, &filter, &list);
 		assert_int_equal(list.n, 1);
 		assert_near(job_record_find(*list.records, "energy.package")->result.value,
 			    900 * (*list.records)->wallclock, 1e-4);
@@ -62,25 +62,25 @@ static void a_job_of_months_has_all_its_energy(void **state)
 static void the_counter_of_metrics_never_falls(void **state)
 {
 	struct jobs_world *world = *state;
-	struct ring *ring = sampler_ring(world->hub.sampler);
+	struct ring *ring = sampler_ring(world->daemon.sampler);
 	int64_t start_ns = host_now(&world->fake->host, CLOCK_MONOTONIC);
 	struct prom_counters prom_counters = { 0 };
-	struct live_eval view = { 0 };
+	struct live_eval eval = { 0 };
 	struct error err;
 
-	assert_ok(query_parse(&view.query, "power.package", NULL, NULL, &err));
+	assert_ok(query_parse(&eval.query, "power.package", NULL, NULL, &err));
 	for (int day = 0; day < DAYS; day++) {
 		pass_day(world, day);
 		struct frame *to = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 
-		assert_ok(live_eval_plan(&view, ring, &err));
-		prom_counters_fill(&prom_counters, &view, ring, to);
-		assert_near(view.results->count, 900 * (double)(to->mono_ns - start_ns) / 1e9,
+		assert_ok(live_eval_plan(&eval, ring, &err));
+		prom_counters_fill(&prom_counters, &eval, ring, to);
+		assert_near(eval.results->count, 900 * (double)(to->mono_ns - start_ns) / 1e9,
 			    1e-4);
 		frame_unref(to);
 	}
 	prom_counters_free(&prom_counters);
-	live_eval_free(&view);
+	live_eval_free(&eval);
 }
 
 int main(void)

@@ -97,7 +97,7 @@ int route_catalog(struct request *request, struct error *err)
 		live_eval_measure(&live.eval, live.ring, from, to);
 		frame_unref(from);
 		frame_unref(to);
-		reply_start_object(&body, live.hub);
+		reply_start_object(&body, live.daemon);
 		add_catalog(&body, &live.eval);
 		status = reply_json(request, MHD_HTTP_OK, &body);
 	}

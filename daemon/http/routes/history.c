@@ -5,7 +5,7 @@
 
 static int ask(struct request *request, struct error *err)
 {
-	struct server_state *site = request->site;
+	struct server_state *server = request->server;
 	struct db_query *db_query = db_request_start(request, DB_QUERY_HISTORY);
 	struct history_words words = {
 		.metrics = request_parameter(request, "metrics"),
@@ -17,7 +17,7 @@ static int ask(struct request *request, struct error *err)
 		.total = request_parameter(request, "total"),
 	};
 
-	if (!site->hub->recorder)
+	if (!server->daemon->recorder)
 		return ERROR_FILL(err, "no_history", -ENOENT, 0,
 				  "this daemon keeps no history, since [store] path is none");
 	int status = history_request_parse(&db_query->request, &words,
@@ -36,7 +36,7 @@ static int ask(struct request *request, struct error *err)
 		return status;
 	db_query->request.own_jobs_only = !request_viewer(request).all;
 	db_query->request.uid = request_viewer(request).uid;
-	if (!access_allows(site->policy, request->role, RIGHT_FAST)) {
+	if (!access_allows(server->policy, request->role, RIGHT_FAST)) {
 		db_query->request.min_step_ns = GRAIN_TENTH_NS;
 		db_query->request.min_energy_step_ns = GRAIN_SECOND_NS;
 	}

@@ -16,13 +16,13 @@
 
 static int resolve(struct request *request, char id[static JOB_ID_SIZE], struct error *err)
 {
-	return jobs_resolve(request->site->hub->jobs, request->segment,
+	return jobs_resolve(request->server->daemon->jobs, request->segment,
 			    request->connection->peer.pid, false, id, err);
 }
 
 static int ask(struct request *request, struct db_query *db_query, struct error *err)
 {
-	struct daemon_state *hub = request->site->hub;
+	struct daemon_state *daemon = request->server->daemon;
 	struct job_filter *filter = &db_query->filter;
 	struct job_words words = {
 		.state = request_parameter(request, "state"),
@@ -43,8 +43,8 @@ static int ask(struct request *request, struct db_query *db_query, struct error 
 	if (status < 0)
 		return status;
 	filter->viewer = request_viewer(request);
-	jobs_list(hub->jobs, filter, &db_query->jobs);
-	db_query->done = !hub->recorder || filter->running || (*filter->id && db_query->jobs.n);
+	jobs_list(daemon->jobs, filter, &db_query->jobs);
+	db_query->done = !daemon->recorder || filter->running || (*filter->id && db_query->jobs.n);
 	status = db_query->done ? 0 : request_hold(request, err);
 	if (status == 0 && !db_query->done)
 		db_request_submit(request, db_query);
@@ -53,12 +53,12 @@ static int ask(struct request *request, struct db_query *db_query, struct error 
 
 static void add_list(struct request *request, const struct job_list *list, struct text *body)
 {
-	struct daemon_state *hub = request->site->hub;
-	char *report_dir = jobs_report_dir(hub->jobs);
+	struct daemon_state *daemon = request->server->daemon;
+	char *report_dir = jobs_report_dir(daemon->jobs);
 
-	reply_start_object(body, hub);
+	reply_start_object(body, daemon);
 	json_add_string(body, "report_dir", report_dir);
-	json_add_number(body, "untracked", (double)jobs_stats(hub->jobs).untracked);
+	json_add_number(body, "untracked", (double)jobs_stats(daemon->jobs).untracked);
 	text_add(body, ",\"jobs\":[");
 	for (size_t i = 0; i < list->n; i++) {
 		text_add(body, i ? "," : "");
@@ -190,7 +190,7 @@ static void release_command(void *state)
 
 static int submit_command(struct request *request, struct error *err)
 {
-	struct daemon_state *hub = request->site->hub;
+	struct daemon_state *daemon = request->server->daemon;
 	const struct peer *peer = &request->connection->peer;
 	const char *command_line = request_parameter(request, "command");
 	struct job_command *command = request->state = job_command_new();
@@ -202,15 +202,15 @@ static int submit_command(struct request *request, struct error *err)
 	command->caller_pid = peer->pid;
 	command->command = command_line ? command_cut(command_line, MAX_COMMAND) : NULL;
 	if (request->role == ROLE_READER)
-		return access_require(request->site->policy, request->role, RIGHT_PAUSE, err);
+		return access_require(request->server->policy, request->role, RIGHT_PAUSE, err);
 	if (status == 0)
 		status = (*request->segment ? read_amendment : read_registration)(request, command,
 										  err);
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status == 0) {
-		jobs_submit(hub->jobs, command);
-		wakeup_ring(hub->main_wakeup);
+		jobs_submit(daemon->jobs, command);
+		wakeup_ring(daemon->main_wakeup);
 	}
 	return status;
 }

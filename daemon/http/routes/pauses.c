@@ -31,7 +31,7 @@ void route_add_pauses_json(struct text *out, const struct request *request)
 	struct pause *pauses;
 
 	text_add(out, "[");
-	for (size_t i = 0, n = pauses_list(request->site->hub->pauses, &pauses); i < n; i++) {
+	for (size_t i = 0, n = pauses_list(request->server->daemon->pauses, &pauses); i < n; i++) {
 		if (*pauses[i].job && !job_viewer_sees(request_viewer(request), pauses[i].uid))
 			continue;
 		text_add(out, comma);
@@ -54,7 +54,7 @@ int route_list_pauses(struct request *request, struct error *err)
 
 static bool is_settled(struct request *request)
 {
-	return pauses_settled(request->site->hub->pauses,
+	return pauses_settled(request->server->daemon->pauses,
 			      ((struct change *)request->state)->ticket);
 }
 
@@ -69,10 +69,10 @@ static int64_t caller(const struct request *request)
 static int choose_job(struct request *request, char job[static JOB_ID_SIZE], struct error *err)
 {
 	const struct peer *peer = &request->connection->peer;
-	const struct policy *policy = request->site->policy;
+	const struct policy *policy = request->server->policy;
 	const char *scope = request_parameter(request, "scope");
 	const char *id = scope ? string_after(scope, "job:") : "self";
-	struct jobs *jobs = request->site->hub->jobs;
+	struct jobs *jobs = request->server->daemon->jobs;
 	bool operates = request->role == ROLE_OPERATOR;
 
 	if (scope ? strcmp(scope, "node") == 0 : access_allows(policy, request->role, RIGHT_PAUSE))
@@ -98,13 +98,13 @@ static int begin(struct request *request, struct change *change, struct error *e
 		status = choose_job(request, job, err);
 	if (status < 0)
 		return status;
-	return pauses_add(request->site->hub->pauses, caller(request), job, duration_ns,
+	return pauses_add(request->server->daemon->pauses, caller(request), job, duration_ns,
 			  &change->pause, &change->ticket, err);
 }
 
 static int end(struct request *request, struct change *change, struct error *err)
 {
-	struct pauses *pauses = request->site->hub->pauses;
+	struct pauses *pauses = request->server->daemon->pauses;
 	struct pause *all;
 	bool foreign = false;
 
@@ -128,7 +128,7 @@ static int apply(struct request *request,
 		request->state = xzalloc(sizeof(struct change));
 		request->free_state = free;
 		status = make(request, request->state, err);
-		wakeup_ring(request->site->hub->main_wakeup);
+		wakeup_ring(request->server->daemon->main_wakeup);
 	}
 	if (status < 0)
 		return status;

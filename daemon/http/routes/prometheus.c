@@ -157,32 +157,32 @@ static void add_visible_jobs(const struct prom_sink *sink, const struct cache_en
 				  .coarse_only = live->eval.coarse_only };
 	struct error err;
 
-	eval.jobs = live_jobs_new(live->hub->jobs, &eval.query, viewer, !eval.coarse_only);
+	eval.jobs = live_jobs_new(live->daemon->jobs, &eval.query, viewer, !eval.coarse_only);
 	if (live_eval_plan(&eval, live->ring, &err) == 0) {
 		if (eval.plan->n_outputs)
 			live_eval_measure(&eval, live->ring, entry->from, entry->to);
-		add_queried_jobs(sink, &eval, live->hub->jobs, viewer);
+		add_queried_jobs(sink, &eval, live->daemon->jobs, viewer);
 	}
 	live_eval_free(&eval);
 }
 
-void expose_daemon(const struct prom_sink *sink, struct daemon_state *hub)
+void expose_daemon(const struct prom_sink *sink, struct daemon_state *daemon)
 {
 	const struct prom_sample samples[] = {
 		{ { "hwtally_jobs_untracked", "Running jobs that have no counters" },
-		  (double)jobs_stats(hub->jobs).untracked },
+		  (double)jobs_stats(daemon->jobs).untracked },
 		{ { "hwtally_build_info", "The daemon's version", "version", PACKAGE_VERSION }, 1 },
 		{ { "hwtally_late_ticks_total", "Ticks that the sampler was too late for",
 		    .counter = true },
-		  (double)sampler_stats(hub->sampler).late_ticks },
+		  (double)sampler_stats(daemon->sampler).late_ticks },
 	};
 	struct prom_sample dropped = { { "hwtally_store_dropped_total",
 					 "Intervals that could not be stored", .counter = true } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
 		sink->take(sink->context, &samples[i]);
-	if (hub->recorder) {
-		dropped.number = (double)recorder_status(hub->recorder).stats.dropped;
+	if (daemon->recorder) {
+		dropped.number = (double)recorder_status(daemon->recorder).stats.dropped;
 		sink->take(sink->context, &dropped);
 	}
 }
@@ -197,21 +197,21 @@ static struct MHD_Response *prepare_page(struct cache_entry *entry,
 	struct text body = { 0 };
 
 	if (live->eval.jobs) {
-		add_queried_jobs(&sink, &live->eval, live->hub->jobs, viewer);
+		add_queried_jobs(&sink, &live->eval, live->daemon->jobs, viewer);
 	} else {
 		prom_counters_fill(prom_counters, &live->eval, live->ring, entry->to);
 		expose_node(&sink, live->eval.plan, live->eval.results,
-			    (double)(entry->to->mono_ns - live->hub->identity.started_mono_ns) /
+			    (double)(entry->to->mono_ns - live->daemon->identity.started_mono_ns) /
 				    1e9);
 		if (!live->eval.query.scope.narrow)
 			add_visible_jobs(&sink, entry, viewer);
 	}
-	expose_daemon(&sink, live->hub);
+	expose_daemon(&sink, live->daemon);
 	/* Pushed counters outlast a restart, so this is not among the daemon's other series. */
 	add_sample(&page,
 		   &(struct prom_sample){ { "hwtally_start_time_seconds",
 					    "When the counters began at 0, in Unix time" },
-					  (double)live->hub->identity.started_wall_ns / 1e9 });
+					  (double)live->daemon->identity.started_wall_ns / 1e9 });
 	for (size_t i = 0; i < page.n; i++) {
 		text_add(&body, page.sections[i].text.data);
 		text_free(&page.sections[i].text);
@@ -224,7 +224,7 @@ static struct MHD_Response *prepare_page(struct cache_entry *entry,
 int route_prometheus(struct request *request, struct error *err)
 {
 	struct cache_entry *entry;
-	int status = cache_acquire(request->site->cache, request,
+	int status = cache_acquire(request->server->cache, request,
 				   request_parameter(request, "metrics"), &entry, err);
 
 	if (status < 0)
@@ -236,8 +236,8 @@ int route_prometheus(struct request *request, struct error *err)
 	entry->live.eval.operands = true;
 	status = cache_measure(entry, from, to, err);
 	if (status == 0 && !entry->response)
-		entry->response =
-			prepare_page(entry, &request->site->prom_counters, request_viewer(request));
+		entry->response = prepare_page(entry, &request->server->prom_counters,
+					       request_viewer(request));
 	if (status == 0)
 		status = reply_share(request, MHD_HTTP_OK, entry->response);
 	frame_unref(from);

@@ -4,4 +4,4 @@
 #include "daemon/state.h"
 #include "format/prometheus.h"
 
-void expose_daemon(const struct prom_sink *sink, struct daemon_state *hub);
+void expose_daemon(const struct prom_sink *sink, struct daemon_state *daemon);

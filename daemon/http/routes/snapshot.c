@@ -92,7 +92,7 @@ static int start(struct request *request, const char *metrics, struct error *err
 
 	request->state = reading;
 	request->free_state = free_reading_request;
-	int status = cache_acquire(request->site->cache, request, metrics, &reading->entry, err);
+	int status = cache_acquire(request->server->cache, request, metrics, &reading->entry, err);
 
 	if (status == 0)
 		status = live_eval_plan(&reading->entry->live.eval, reading->entry->live.ring, err);
@@ -241,7 +241,7 @@ int route_value(struct request *request, struct error *err)
 	struct MHD_Response *response = prepare_value(eval->results);
 
 	MHD_add_response_header(response, "Hwtally-Instance",
-				request->site->hub->identity.instance);
+				request->server->daemon->identity.instance);
 	add_number_header(response, "Hwtally-Seq", (double)eval->seq);
 	add_number_header(response, "Hwtally-Age", (double)(thread_now() - eval->mono_ns) / 1e9);
 	return reply_send(request,

@@ -19,7 +19,7 @@
 #define SOCKET_BUFFER_BYTES 16384
 
 struct stream {
-	struct server_state *site;
+	struct server_state *server;
 	struct live_query live;
 	struct frame *last; /* the end of what has been sent */
 	struct text pending;
@@ -32,7 +32,7 @@ static void free_stream(void *state)
 {
 	struct stream *stream = state;
 
-	stream->site->n_streams--;
+	stream->server->n_streams--;
 	frame_unref(stream->last);
 	live_query_close(&stream->live);
 	text_free(&stream->pending);
@@ -174,14 +174,14 @@ int route_stream(struct request *request, struct error *err)
 
 	request->state = stream;
 	request->free_state = free_stream;
-	stream->site = request->site;
-	stream->site->n_streams++;
+	stream->server = request->server;
+	stream->server->n_streams++;
 	int status = live_query_open(live, request, request_parameter(request, "metrics"), err);
 
 	if (status == 0)
 		status = live_eval_plan(&live->eval, live->ring, err);
 	if (status == 0 && live->job_tick_ns)
-		admission_follow_run(request->site->admission, request->connection,
+		admission_follow_run(request->server->admission, request->connection,
 				     *live->eval.query.jobs);
 	if (status == 0)
 		status = request_hold(request, err);

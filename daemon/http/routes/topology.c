@@ -65,10 +65,10 @@ static void add_devices(struct text *out, const struct topology *topology)
 
 int route_topology(struct request *request, struct error *err)
 {
-	struct layout *layout = ring_layout(sampler_ring(request->site->hub->sampler));
+	struct layout *layout = ring_layout(sampler_ring(request->server->daemon->sampler));
 	struct text body = { 0 };
 
-	reply_start_object(&body, request->site->hub);
+	reply_start_object(&body, request->server->daemon);
 	add_cpus(&body, &layout->topology);
 	add_groups(&body, "cores", &layout->topology, LEVEL_CORE);
 	add_groups(&body, "numa_nodes", &layout->topology, LEVEL_NUMA);

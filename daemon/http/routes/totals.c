@@ -14,7 +14,7 @@ static int ask(struct request *request, struct error *err)
 		.limit = request_parameter(request, "limit"),
 	};
 
-	if (!request->site->hub->recorder)
+	if (!request->server->daemon->recorder)
 		return ERROR_FILL(err, "no_history", -ENOENT, 0,
 				  "this daemon stores no totals, since [store] path is none");
 	int status = totals_request_parse(&db_query->totals, &words,
@@ -41,9 +41,9 @@ int route_totals(struct request *request, struct error *err)
 		status = db_request_await(request, err);
 	if (status <= 0)
 		return status;
-	reply_start_object(&body, request->site->hub);
+	reply_start_object(&body, request->server->daemon);
 	json_add_time(&body, "now", host_now(host_linux(), CLOCK_REALTIME));
-	expose_daemon(&(struct prom_sink){ totals_members_take, &daemon }, request->site->hub);
+	expose_daemon(&(struct prom_sink){ totals_members_take, &daemon }, request->server->daemon);
 	totals_members_write(&daemon, "daemon_totals", "daemon_values", &body);
 	text_add(&body, db_query->answer.data);
 	text_add(&body, "}");
