@@ -42,11 +42,11 @@ const struct option_spec option_metrics = { .name = "metrics",
 					    .letter = 'm',
 					    .list = true };
 const struct option_spec option_by = { .name = "by",
-				       .argument = "node|socket|numa|core|cpu|gpu|job",
+				       .argument = "node|socket|numa|core|cpu|gpu|device|job",
 				       .help = "one value for each of these (default: node)" };
 const struct option_spec option_scope = { .name = "scope",
 					  .argument = "LIST",
-					  .help = "only some, such as cpu0-15,gpu0 or job:4711",
+					  .help = "only some, such as cpu0-15,net:eth0 or job:4711",
 					  .list = true };
 
 const struct option_spec *const global_options[] = { &option_url,     &option_token_file,

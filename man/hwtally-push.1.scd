@@ -11,8 +11,8 @@ hwtally-push - send a node's totals to Prometheus or VictoriaMetrics
 # DESCRIPTION
 
 *hwtally push* reads what *hwtallyd*(8) has stored, and sends it by Prometheus remote write 1.0. The
-series are those of the daemon's /metrics, summed over the node, with the labels *instance* (the
-host) and *job* (hwtally). They include the jobs that the caller may see.
+series are those of the daemon's /metrics, summed over the node but for named devices, with the
+labels *instance* (the host) and *job* (hwtally). They include the jobs that the caller may see.
 
 For both engines, _WRITE_URL_ is http(s)://_HOST_:_PORT_/api/v1/write.
 
@@ -43,8 +43,8 @@ they did before. If that interval has expired, it starts at the present, from 0.
 
 *--label* _NAME_=_VALUE_
 	Adds a label to every series that has none of that name, or replaces *instance* or *job*. It
-	may be repeated. Names that say what a value is of, such as *metric*, *jobid*, or *gpu* with a
-	number, are refused.
+	may be repeated. Names that say what a value is of, such as *metric*, *jobid*, *device*, or
+	*gpu* with a number, are refused.
 
 *--once*
 	Sends the intervals that are complete, and exits. It does not try again.

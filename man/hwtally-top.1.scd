@@ -34,6 +34,9 @@ uses more where there are more.
 	*memory.peak*. A job's value of a GPU metric is that of all the node's GPUs.
 	Below them come up to 20 jobs that ended in the last minute, each with its outcome.
 
+*6* device
+	A row for each named device, such as *net:eth0*. It comes last when lines are short.
+
 The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 
 # KEYS
@@ -58,7 +61,7 @@ The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 *Left*, *Right*
 	The level, or in a table the column to sort by.
 
-*1* to *5*; *Enter*
+*1* to *6*; *Enter*
 	Shows that pane alone; shows the one in focus alone. The same key again, or *Esc*, goes back.
 
 *u*

@@ -105,13 +105,13 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	The metrics of a GPU vendor that the node lacks are left out, unless nothing else matches.
 	The default is every metric.
 
-*--by* node|socket|numa|core|cpu|gpu|job
+*--by* node|socket|numa|core|cpu|gpu|device|job
 	One value for each of these. The default is node. A metric that is not measured so finely
 	comes at its own finest level. The jobs are those that the caller may see.
 
 *--scope* _LIST_
-	Only part of the node, such as *cpu0-15,gpu0* or *socket1*; or jobs, such as *job:4711* or
-	*job:self*. It may be repeated.
+	Only part of the node, such as *cpu0-15,gpu0*, *socket1* or *net:eth0*; or jobs, such as
+	*job:4711* or *job:self*. It may be repeated.
 
 ## Output
 

@@ -421,11 +421,11 @@ components:
       name: by
       in: query
       description: The level to sum at. A metric that is not measured so finely comes at its own finest.
-      schema: {enum: [node, socket, numa, core, cpu, gpu, job], default: node}
+      schema: {enum: [node, socket, numa, core, cpu, gpu, device, job], default: node}
     scope:
       name: scope
       in: query
-      description: The part of the node to look at, such as cpu0-15,gpu0 or socket1; or jobs, such as job:4711 or job:self.
+      description: The part of the node to look at, such as cpu0-15,gpu0, net:eth0 or socket1; or jobs, such as job:4711 or job:self.
       schema: {type: string}
     window:
       name: window
@@ -713,7 +713,7 @@ components:
             required: [scope, kind, key]
             properties:
               scope: {type: string}
-              kind: {type: string, description: Such as gpu}
+              kind: {type: string, description: Such as gpu or net}
               key: {type: string, description: "What stays the same when numbers shift, such as a GPU's PCI address"}
 
     CpuGroups:

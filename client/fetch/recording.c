@@ -41,7 +41,7 @@ static struct layout *make_layout(const struct oa_recording *recording)
 				    recording->set);
 	struct error err;
 
-	*ARRAY_PUSH(layout->topology.gpus, layout->topology.n_gpus) = xstrdup("");
+	strset_add(&layout->topology.gpus, "");
 	shape_add_counter(shape, GPU_CLOCK_COUNTER, "OA report", 1, true);
 	shape_add_counter(shape, GPU_BUSY_COUNTER, "OA report", 1, false);
 	for (size_t i = 0; i < count_eu_counters(&recording->config); i++)

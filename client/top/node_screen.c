@@ -37,7 +37,8 @@ static struct listing list_parts(const struct node_state *node_state, enum level
 	for (size_t i = 0; i < parts->snapshot.n_series; i++) {
 		const struct series *series = &parts->snapshot.series[i];
 
-		if (string_after(series->scope, listing.name))
+		if (level == LEVEL_DEVICE ? scope_is_of_devices(series->scope)
+					  : string_after(series->scope, listing.name) != NULL)
 			listing_put(&listing, listing_row(&listing, series->scope), series);
 	}
 	return listing;
@@ -119,10 +120,11 @@ const struct series *node_screen_selected(const struct node_screen *screen)
 /* The listing is valid until the node's state changes. */
 static struct listing pane_listing(const struct node_screen *screen, enum pane pane)
 {
-	struct listing listing = pane == PANE_JOBS
-					 ? list_jobs(screen->node_state)
-					 : list_parts(screen->node_state,
-						      pane == PANE_GPUS ? LEVEL_GPU : LEVEL_SOCKET);
+	static const enum level levels[N_PANES] = { [PANE_SOCKETS] = LEVEL_SOCKET,
+						    [PANE_GPUS] = LEVEL_GPU,
+						    [PANE_DEVICES] = LEVEL_DEVICE };
+	struct listing listing = pane == PANE_JOBS ? list_jobs(screen->node_state)
+						   : list_parts(screen->node_state, levels[pane]);
 
 	listing.key = (char)('1' + pane);
 	return listing;
@@ -341,8 +343,11 @@ static struct pane_heights lay_out(const struct node_state *node_state,
 		  .rows = { [PANE_SOCKETS] = 2, 8, 4 },
 		  .map = 5,
 		  .chart = MIN_CHART_HEIGHT },
-		{ .metrics = 16, .rows = { [PANE_SOCKETS] = 8, 16, 8 }, .map = 9, .chart = 10 },
-		{ .metrics = 64, .rows = { [PANE_SOCKETS] = 64, 64, 1000 }, .map = 9, .chart = 10 },
+		{ .metrics = 16, .rows = { [PANE_SOCKETS] = 8, 16, 8, 4 }, .map = 9, .chart = 10 },
+		{ .metrics = 64,
+		  .rows = { [PANE_SOCKETS] = 64, 64, 1000, 64 },
+		  .map = 9,
+		  .chart = 10 },
 	};
 	struct pane_heights layout = { .left = area.height };
 	bool wide = map_width < area.width;
@@ -361,7 +366,7 @@ static struct pane_heights lay_out(const struct node_state *node_state,
 				  2);
 		if (wide)
 			grow_pane(&layout, CHART, MAX(rounds[r].chart, MIN_CHART_HEIGHT), 1);
-		for (int pane = PANE_JOBS; pane >= PANE_SOCKETS; pane--) {
+		for (int pane = N_PANES - 1; pane >= PANE_SOCKETS; pane--) {
 			size_t rows = MIN(tables[pane].n_rows, rounds[r].rows[pane]);
 
 			if (rows || pane == PANE_JOBS)
@@ -382,8 +387,8 @@ static struct pane_heights lay_out(const struct node_state *node_state,
 static void draw_panes(struct node_screen *screen, struct listing *tables, struct canvas *canvas,
 		       struct area area)
 {
-	static const int order[] = { PANE_METRICS, CHART,     PANE_MAP,
-				     PANE_SOCKETS, PANE_GPUS, PANE_JOBS };
+	static const int order[] = { PANE_METRICS, CHART,     PANE_MAP,	   PANE_SOCKETS,
+				     PANE_GPUS,	   PANE_JOBS, PANE_DEVICES };
 	const struct series *selected = node_screen_selected(screen);
 	bool beside = area.width >= WIDE && (!screen->zoomed || screen->focus == PANE_METRICS);
 	int side = beside ? area.width * 2 / 5 : 0;
@@ -452,7 +457,7 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 {
 	bool can_go_back = screen->zoomed || screen->name;
 	const char *const hints[] = { "Esc",  "back", "m",    "metric", "l",	"level", "s",
-				      "sort", "Tab",  "pane", "1-5",	"zoom", "u",	 "missing",
+				      "sort", "Tab",  "pane", "1-6",	"zoom", "u",	 "missing",
 				      "?",    "help", "q",    "quit",	NULL };
 	struct area area = { .width = canvas->width, .height = canvas->height };
 	struct listing tables[N_PANES];

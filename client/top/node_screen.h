@@ -12,6 +12,7 @@ enum pane {
 	PANE_SOCKETS,
 	PANE_GPUS,
 	PANE_JOBS,
+	PANE_DEVICES,
 	N_PANES
 };
 

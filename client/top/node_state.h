@@ -10,7 +10,7 @@
 enum topic {
 	/* These are snapshots. */
 	TOPIC_NODE,
-	TOPIC_PARTS, /* by socket, and so by GPU */
+	TOPIC_PARTS, /* by socket, and so by device */
 	TOPIC_MAP,   /* one metric, at the level chosen */
 	TOPIC_JOB_VALUES,
 

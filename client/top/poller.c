@@ -188,7 +188,7 @@ static void list_job_metrics(const struct poller *poller, struct details_request
 		enum level finest = node_state_finest(node_state, metric);
 		bool selected = strcmp(metric, details->metric) == 0;
 
-		if (finest == LEVEL_NODE || !node_state->catalog ||
+		if (finest == LEVEL_NODE || finest == LEVEL_DEVICE || !node_state->catalog ||
 		    (!selected && (finest == LEVEL_GPU || n >= JOB_METRICS)) ||
 		    length + strlen(metric) + 2 > sizeof(details->job_metrics))
 			continue;

@@ -31,8 +31,8 @@ export class NodePage {
 	async follow(visit) {
 		const { view, daemon } = visit, by = levelOf(visit), metric = view.options.get('heat') ?? 'cpu.busy';
 
-		if (!['node', 'socket', 'numa', 'gpu'].includes(by))
-			throw new Mistake(`'by' must be node, socket, numa or gpu, not '${by}'`);
+		if (!['node', 'socket', 'numa', 'gpu', 'device'].includes(by))
+			throw new Mistake(`'by' must be node, socket, numa, gpu or device, not '${by}'`);
 		const perCpu = [...daemon.catalog.values()].filter(({ level }) => level === 'cpu' || level === 'core');
 		const plots = new Feed(visit, { by }, PLOT_POINTS);
 		const heat = new Feed(visit, { metrics: metric, by: 'cpu' }, HEAT_POINTS);

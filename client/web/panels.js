@@ -46,6 +46,8 @@ const RECIPES = [
 	single('GPU frequency', 'gpu.frequency'),
 	single('GPU memory used', 'gpu.memory_used'),
 	single('GPU power', 'power.gpu'),
+	{ title: 'Network', metrics: { 'net.receive': 'received', 'net.transmit': 'sent' } },
+	{ title: 'Network faults', metrics: { 'net.errors': 'errors', 'net.drops': 'drops' } },
 	single('Context switches', 'cpu.context_switches'),
 	single('Page faults', 'cpu.page_faults'),
 	single('Migrations', 'cpu.migrations'),
@@ -62,7 +64,8 @@ function follow({ metrics, ...look }, present) {
 		return names.map((name) => ({ ...look, stacked: false, unit: own[0][1].unit,
 			scope: alone && metrics[name] === 'all' ? '' : metrics[name],
 			lines: own.filter(([, { metric }]) => metric === name).map(([key, { metric, scope }]) =>
-				({ key, metric, label: scope, number: Number(/\d*$/.exec(scope)) })) }));
+				({ key, metric, label: scope,
+					number: scope.includes(':') ? scopes.indexOf(scope) : Number(/\d*$/.exec(scope)) })) }));
 	return scopes.map((scope) => {
 		const lines = own.filter(([, series]) => series.scope === scope)
 			.map(([key, { metric }]) => ({ key, metric, label: alone ? metric : metrics[metric] }));

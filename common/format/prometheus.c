@@ -35,7 +35,7 @@ const char *job_flag_family(enum flag flag)
 bool label_names_a_value(const char *name)
 {
 	static const char *const names[] = { "metric", "event", "operand", "formula",
-					     "reason", "scope", "jobid" };
+					     "reason", "scope", "jobid",   "device" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)
@@ -87,16 +87,15 @@ void sample_add_series(const struct prom_sample *sample, struct text *out)
 
 struct plan *exposition_plan(struct layout *layout, enum level by, const struct scope *scope)
 {
-	const struct metric **metrics = NULL;
-	size_t n = 0;
+	struct plan *plan = plan_for_metrics(layout, NULL, 0, by, scope);
 
-	for (size_t i = 0; i < layout->catalog.n_metrics; i++)
-		if (layout->catalog.metrics[i]->kind != METRIC_TERM &&
-		    !layout->catalog.metrics[i]->absent)
-			*ARRAY_PUSH(metrics, n) = layout->catalog.metrics[i];
-	struct plan *plan = plan_for_metrics(layout, metrics, n, by, scope);
+	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
+		const struct metric *metric = layout->catalog.metrics[i];
 
-	free(metrics);
+		if (metric->kind != METRIC_TERM && !metric->absent)
+			plan_add_metrics(plan, &metric, 1,
+					 metric->level == LEVEL_DEVICE ? LEVEL_DEVICE : by, scope);
+	}
 	return plan;
 }
 
@@ -137,14 +136,24 @@ static struct prom_family described(const struct metric *metric)
 	return family;
 }
 
-/* socket="1" for a whole socket, scope="cpu0-3" for part of something, and nothing for the node. */
+/*
+ * socket="1" for a whole socket, device="eth0" for a named device of the metric's kind, both for a
+ * GPU, nothing for the node, and otherwise as scope="cpu0-3".
+ */
 static void put_scoped(const struct prom_sink *sink, struct prom_family family,
-		       const struct plan_output *output, double number)
+		       const struct plan *plan, const struct plan_output *output, double number)
 {
+	const char *key = topology_device_key(&plan->layout->topology, output->level, output->id);
 	const char *level = level_name(output->level);
 	const char *id = string_after(output->scope, level);
 
-	if (!id || id[strspn(id, "0123456789")])
+	if (key && output->level == LEVEL_GPU)
+		sink->take(sink->context,
+			   &(struct prom_sample){
+				   family, number, { { level, id }, { "device", key } } });
+	else if (key && output->metric->device_kind)
+		put(sink, family, "device", device_name(key), number);
+	else if (!id || id[strspn(id, "0123456789")])
 		put(sink, family, "scope", output->scope, number);
 	else
 		put(sink, family, *id ? level : NULL, id, number);
@@ -189,41 +198,41 @@ static bool is_averaged(const char *name, const struct catalog *catalog)
 	return false;
 }
 
-static void put_output(const struct prom_sink *sink, const struct plan_output *output,
-		       const struct result *result)
+static void put_output(const struct prom_sink *sink, const struct plan *plan,
+		       const struct plan_output *output, const struct result *result)
 {
 	const struct metric *metric = output->metric;
 	struct prom_family family = described(metric);
 
-	put_scoped(sink, family, output, family.counter ? result->count : result->value);
+	put_scoped(sink, family, plan, output, family.counter ? result->count : result->value);
 	if (family.counter)
 		put_scoped(sink,
 			   about(metric, "hwtally_measured_seconds_total",
 				 "The time in which a counter was counting"),
-			   output, result->seconds);
+			   plan, output, result->seconds);
 	if (metric_is_public(metric) && result->coverage < 1)
 		put_scoped(sink,
 			   about(metric, "hwtally_coverage",
 				 "Share of the last interval in which a metric was really counted, "
 				 "where that is not all of it"),
-			   output, result->coverage);
+			   plan, output, result->coverage);
 	for (enum flag flag = 0; flag < N_FLAGS; flag++)
 		if (result->flags >> flag & 1 && flag_families[flag].of_node)
 			put_scoped(sink,
 				   about(metric, flag_families[flag].of_node,
 					 flag_families[flag].help),
-				   output, 1);
+				   plan, output, 1);
 }
 
 /* A GPU's number shifts when another comes or goes, and this shows it. */
 static void put_gpus(const struct prom_sink *sink, const struct topology *topology)
 {
-	for (size_t i = 0; i < topology->n_gpus; i++) {
+	for (size_t i = 0; i < topology->gpus.n; i++) {
 		char *number = xasprintf("%zu", i);
 		struct prom_family info = { "hwtally_gpu_info", "The PCI address of each GPU",
 					    "gpu", number };
 
-		put(sink, info, "address", topology->gpus[i], 1);
+		put(sink, info, "address", topology->gpus.list[i], 1);
 		free(number);
 	}
 }
@@ -246,7 +255,7 @@ void expose_node(const struct prom_sink *sink, const struct plan *plan,
 			put_formula(sink, metric, catalog);
 		}
 		if (!reason)
-			put_output(sink, output, &results[i]);
+			put_output(sink, plan, output, &results[i]);
 		else if (metric_is_public(metric) && !(reported >> reason & 1))
 			put(sink,
 			    about(metric, "hwtally_unavailable",
@@ -258,7 +267,7 @@ void expose_node(const struct prom_sink *sink, const struct plan *plan,
 				(struct prom_family){ "hwtally_operand_rows",
 						      "How many CPUs or devices avg() divides by",
 						      "operand", metric->name },
-				output, (double)output->value.n);
+				plan, output, (double)output->value.n);
 		reported |= 1U << reason;
 	}
 	put_gpus(sink, &plan->layout->topology);

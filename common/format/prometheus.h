@@ -38,7 +38,10 @@ struct prom_sink {
 	void *context;
 };
 
-/* A plan of all that is exposed: the public metrics, and the operands of the ratios. */
+/*
+ * A plan of all that is exposed: the public metrics, and the operands of the ratios. Named devices
+ * have series of their own at every level.
+ */
 struct plan *exposition_plan(struct layout *layout, enum level by, const struct scope *scope);
 
 /* The time in which the longest-measured row of an output counted. Unlike a mean, it never falls.

@@ -166,8 +166,25 @@ struct scope job_scope(const struct idset *cpus, const struct job_gpus *gpus,
 	return scope;
 }
 
+int job_select_metrics(const struct catalog *catalog, const char *list, const struct metric ***out,
+		       size_t *n, struct error *err)
+{
+	int status = catalog_select(catalog, list, out, n, err);
+	size_t kept = 0;
+
+	if (list && *list)
+		return status;
+	for (size_t i = 0; i < *n; i++)
+		if (job_can_have((*out)[i]))
+			(*out)[kept++] = (*out)[i];
+	*n = kept;
+	return status;
+}
+
 bool job_takes_from_node(const struct metric *metric, bool owns_cpus)
 {
+	if (!job_can_have(metric))
+		return false;
 	return owns_cpus || !metric->compiled || metric->level > LEVEL_CORE;
 }
 

@@ -64,3 +64,13 @@ bool job_takes_from_node(const struct metric *metric, bool owns_cpus);
 /* Whether others than the job can have contributed to that value. */
 bool job_shares(const struct metric *metric, const struct topology *topology,
 		const struct idset *cpus, bool owns_cpus, const struct job_gpus *gpus);
+
+/* Nothing tells what part of a named device's work is a job's. */
+static inline bool job_can_have(const struct metric *metric)
+{
+	return !metric->device_kind && !(metric->compiled && metric->level == LEVEL_DEVICE);
+}
+
+/* As catalog_select(), but by default without the metrics that no job can have. */
+MUST_CHECK int job_select_metrics(const struct catalog *catalog, const char *list,
+				  const struct metric ***out, size_t *n, struct error *err);

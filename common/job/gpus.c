@@ -83,7 +83,7 @@ bool job_gpus_overlap(const struct job_gpus *a, const struct job_gpus *b)
 bool job_gpus_are_known(const struct job_gpus *gpus, const struct topology *topology)
 {
 	for (size_t i = 0; i < gpus->n; i++)
-		if (!has(topology->gpus, topology->n_gpus, gpus->addresses[i]))
+		if (!strset_has(&topology->gpus, gpus->addresses[i]))
 			return false;
 	return gpus->n > 0;
 }
@@ -93,7 +93,7 @@ void job_gpus_number(const struct job_gpus *gpus, const struct topology *topolog
 {
 	bool known = job_gpus_are_known(gpus, topology);
 
-	for (size_t i = 0; i < topology->n_gpus; i++)
-		if (!known || has(gpus->addresses, gpus->n, topology->gpus[i]))
+	for (size_t i = 0; i < topology->gpus.n; i++)
+		if (!known || has(gpus->addresses, gpus->n, topology->gpus.list[i]))
 			idset_add(numbers, (int)i);
 }

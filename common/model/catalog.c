@@ -22,6 +22,8 @@ static int take_builtin(void *context, const struct ini_entry *entry, struct err
 		string_replace(&metric->description, xstrdup(entry->value));
 	else if (strcmp(entry->key, "prometheus") == 0)
 		string_replace(&metric->prometheus, xstrdup(entry->value));
+	else if (strcmp(entry->key, "device") == 0)
+		string_replace(&metric->device_kind, xstrdup(entry->value));
 	else if (strcmp(entry->key, "missing") == 0 || strcmp(entry->key, "absent") == 0)
 		metric_refuse(metric, REASON_UNSUPPORTED, entry->value);
 	else
@@ -95,6 +97,7 @@ void catalog_free(struct catalog *catalog)
 		free(metric->unit);
 		free(metric->description);
 		free(metric->prometheus);
+		free(metric->device_kind);
 		free(metric->formula);
 		free(metric->implausible);
 		free(metric->detail);

@@ -27,6 +27,7 @@ enum metric_kind {
 struct metric {
 	char *name, *unit;
 	char *description, *prometheus; /* may be NULL */
+	char *device_kind; /* such as "net", for a built-in metric of named devices; or NULL */
 	enum metric_kind kind;
 	char *formula;	   /* NULL if this node cannot measure it; then reason and detail say why */
 	char *implausible; /* a formula that is not 0 when the value cannot be true, or NULL */

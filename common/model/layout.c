@@ -42,6 +42,8 @@ void layout_unref(struct layout *layout)
 
 void layout_add_shape(struct layout *layout, struct shape *shape)
 {
+	for (size_t i = 0; shape->level == LEVEL_DEVICE && i < shape->n_rows; i++)
+		shape->rows[i].id = (int)strset_add(&layout->topology.devices, shape->rows[i].part);
 	shape->first_row = layout->n_rows;
 	shape->first_word = layout->n_words;
 	layout->n_rows += shape->n_rows;
@@ -129,10 +131,21 @@ static int resolve_name(void *user, const void *context, const char *name,
 	return 0;
 }
 
+/* The finest level at which the counters of both shapes exist. */
+static enum level shared_level(const struct shape *a, const struct shape *b)
+{
+	const char *key = a->rows->part;
+	size_t kind_length = (size_t)(device_name(key) - key);
+
+	if (a->level == LEVEL_DEVICE && strncmp(key, b->rows->part, kind_length) != 0)
+		return LEVEL_NODE;
+	return level_join(a->level, b->level);
+}
+
 static void classify(const struct layout *layout, struct metric *metric)
 {
 	const struct formula *formula = metric->compiled;
-	bool first = true;
+	const struct shape *first = NULL;
 
 	metric->additive = formula->linear;
 	for (size_t s = 0; s < layout->n_shapes; s++) {
@@ -144,9 +157,10 @@ static void classify(const struct layout *layout, struct metric *metric)
 			if (index < 0)
 				continue;
 			metric->level =
-				first ? shape->level : level_join(metric->level, shape->level);
+				first ? level_join(metric->level, shared_level(first, shape))
+				      : shape->level;
 			metric->additive &= !shape->counters[index].gauge;
-			first = false;
+			first = first ?: shape;
 		}
 	}
 	if (metric->kind == METRIC_CUSTOM && metric->additive)
@@ -265,6 +279,8 @@ int layout_finish(struct layout *layout, const struct metric **faulty, struct er
  *                "counters": [{"name": .., "event": .., "scale": 1, "gauge": false}, ..]}, ..],
  *    "metrics": [{"name": .., "unit": .., "kind": 0, "formula": .., "implausible": ..,
  *                 "reason": .., "detail": .., "absent": true}, ..]}
+ *
+ * Named devices are stored as parts of the node, in a shape that also has "devices": true.
  */
 
 static const char *comma(size_t index)
@@ -287,16 +303,20 @@ static void add_topology(struct text *out, const struct topology *topology)
 		text_printf(out, "%s[%d,%d,%d,%d]", comma(i), ids[0], ids[1], ids[2], ids[3]);
 	}
 	text_add(out, "],\"gpus\":[");
-	for (size_t i = 0; i < topology->n_gpus; i++) {
+	for (size_t i = 0; i < topology->gpus.n; i++) {
 		text_add(out, comma(i));
-		text_add_json(out, topology->gpus[i]);
+		text_add_json(out, topology->gpus.list[i]);
 	}
 	text_add(out, "]");
 }
 
 static void add_shape(struct text *out, const struct shape *shape)
 {
-	text_printf(out, "{\"level\":\"%s\",\"rows\":[", level_name(shape->level));
+	bool devices = shape->level == LEVEL_DEVICE;
+
+	text_printf(out, "{\"level\":\"%s\",%s\"rows\":[",
+		    level_name(devices ? LEVEL_NODE : shape->level),
+		    devices ? "\"devices\":true," : "");
 	for (size_t i = 0; i < shape->n_rows; i++) {
 		text_printf(out, "%s[%d,", comma(i), shape->rows[i].id);
 		text_add_json(out, shape->rows[i].part);
@@ -368,10 +388,8 @@ static bool read_gpu(struct layout *layout, json_t *json)
 {
 	struct topology *topology = &layout->topology;
 
-	if (!json_is_string(json) || topology->n_gpus > IDSET_MAX_ID)
-		return false;
-	*ARRAY_PUSH(topology->gpus, topology->n_gpus) = xstrdup(json_string_value(json));
-	return true;
+	return json_is_string(json) && topology->gpus.n <= IDSET_MAX_ID &&
+	       strset_add_new(&topology->gpus, json_string_value(json));
 }
 
 static bool fill_shape(struct shape *shape, json_t *rows, json_t *counters)
@@ -410,11 +428,12 @@ static bool read_shape(struct layout *layout, json_t *json)
 	    level_parse(name, &level, &err) < 0 || level == LEVEL_NUMA)
 		return false;
 
-	struct shape *shape = shape_new(level);
+	struct shape *shape =
+		shape_new(json_is_true(json_object_get(json, "devices")) ? LEVEL_DEVICE : level);
 	bool whole = fill_shape(shape, rows, counters);
 
 	layout_add_shape(layout, shape);
-	return whole && layout->n_words <= max_words;
+	return whole && layout->n_words <= max_words && layout->topology.devices.n <= IDSET_MAX_ID;
 }
 
 static bool read_metric(struct layout *layout, json_t *json)

@@ -10,3 +10,5 @@ libcommon_a_SOURCES += \
 	common/model/series_set.c common/model/series_set.h \
 	common/model/shape.c common/model/shape.h \
 	common/model/topology.c common/model/topology.h
+
+unit_tests += tests/unit/device_test

@@ -14,7 +14,8 @@ struct planner {
 /* A metric that is not measured as finely as asked comes at its own finest level. */
 static enum level output_level(enum level by, enum level measured)
 {
-	return measured == LEVEL_GPU && by != LEVEL_NODE ? LEVEL_GPU : level_join(by, measured);
+	return level_is_of_devices(measured) && by != LEVEL_NODE ? measured
+								 : level_join(by, measured);
 }
 
 static bool in_scope(const struct planner *planner, enum level level, int id)
@@ -23,6 +24,9 @@ static bool in_scope(const struct planner *planner, enum level level, int id)
 		return true;
 	if (level == LEVEL_GPU)
 		return idset_has(&planner->scope->ids[LEVEL_GPU], id);
+	if (level == LEVEL_DEVICE)
+		return strset_has(&planner->scope->devices,
+				  topology_device_key(planner->topology, level, id));
 	return idset_has(&planner->touched[level], id);
 }
 
@@ -125,11 +129,26 @@ static void name_cpu_part(const struct planner *planner, const struct plan_outpu
 	idset_free(&picked);
 }
 
+static void name_devices(const struct planner *planner, const struct plan_terms *terms,
+			 struct text *name)
+{
+	for (const struct plan_term *term = terms->terms; term < terms->terms + terms->n; term++) {
+		if (term > terms->terms && term->entity == term[-1].entity)
+			continue;
+		text_add(name, name->length ? "," : "");
+		scope_add_device(
+			name, topology_device_key(planner->topology, LEVEL_DEVICE, term->entity));
+	}
+}
+
 static char *name_scope(const struct planner *planner, const struct plan_output *output)
 {
 	struct text name = { 0 };
 
-	if (planner->scope->narrow && output->level != output->metric->level) {
+	if (output->metric->level == LEVEL_DEVICE) {
+		if (planner->scope->narrow || output->level == LEVEL_DEVICE)
+			name_devices(planner, &output->value, &name);
+	} else if (planner->scope->narrow && output->level != output->metric->level) {
 		if (output->metric->level == LEVEL_GPU)
 			idset_format(&planner->scope->ids[LEVEL_GPU], "gpu", &name);
 		else
@@ -192,15 +211,14 @@ static void add_metric(const struct planner *planner, const struct metric *metri
 	free(check.terms);
 }
 
-struct plan *plan_for_metrics(struct layout *layout, const struct metric *const *metrics, size_t n,
-			      enum level by, const struct scope *scope)
+void plan_add_metrics(struct plan *plan, const struct metric *const *metrics, size_t n,
+		      enum level by, const struct scope *scope)
 {
-	struct plan *plan = xzalloc(sizeof(*plan));
+	const struct layout *layout = plan->layout;
 	struct planner planner = {
 		.plan = plan, .topology = &layout->topology, .scope = scope, .by = by
 	};
 
-	plan->layout = layout_ref(layout);
 	for (size_t i = 0; scope->narrow && i < layout->topology.n_cpus; i++) {
 		const struct topology_cpu *cpu = &layout->topology.cpus[i];
 
@@ -211,6 +229,15 @@ struct plan *plan_for_metrics(struct layout *layout, const struct metric *const 
 		add_metric(&planner, metrics[i]);
 	for (size_t level = 0; level < N_CPU_LEVELS; level++)
 		idset_free(&planner.touched[level]);
+}
+
+struct plan *plan_for_metrics(struct layout *layout, const struct metric *const *metrics, size_t n,
+			      enum level by, const struct scope *scope)
+{
+	struct plan *plan = xzalloc(sizeof(*plan));
+
+	plan->layout = layout_ref(layout);
+	plan_add_metrics(plan, metrics, n, by, scope);
 	return plan;
 }
 

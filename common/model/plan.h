@@ -46,6 +46,10 @@ MUST_CHECK int plan_new(struct layout *layout, const struct query *query, struct
 /* For metrics of the layout that the caller has picked. It leaves out what is not there. */
 struct plan *plan_for_metrics(struct layout *layout, const struct metric *const *metrics, size_t n,
 			      enum level by, const struct scope *scope);
+
+/* The same for further metrics, while the plan is being made. */
+void plan_add_metrics(struct plan *plan, const struct metric *const *metrics, size_t n,
+		      enum level by, const struct scope *scope);
 void plan_free(struct plan *plan); /* accepts NULL */
 
 /* Sets the flag of each row and word that the plan reads. Either array may be NULL. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_JOBS 256
+#define SEPARATORS ", "
 
 /* A bare range goes on at the level before it, as in "cpu0-3,8". */
 static int parse_item(struct scope *scope, const char *item, enum level *level, struct error *err)
@@ -14,9 +15,18 @@ static int parse_item(struct scope *scope, const char *item, enum level *level, 
 	while (isalpha((unsigned char)item[letters]))
 		letters++;
 	char *name = xstrndup(item, letters);
-	bool known = !letters || level_parse(name, level, err) == 0;
+	bool device = letters && item[letters] == ':' && item[letters + 1];
+	bool known = !letters || (level_parse(name, level, err) == 0 && *level != LEVEL_DEVICE);
 
+	for (char *c = name; *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	if (device)
+		strset_printf(&scope->devices, "%s%s", name, item + letters);
 	free(name);
+	if (device) {
+		*level = LEVEL_NODE;
+		return 0;
+	}
 	if (known && *level == LEVEL_NODE && letters && !item[letters]) {
 		scope->narrow = false;
 		return 0;
@@ -25,7 +35,7 @@ static int parse_item(struct scope *scope, const char *item, enum level *level, 
 	    idset_parse(&scope->ids[*level], item + letters, err) < 0)
 		return error_mistake(err, "bad_scope",
 				     "'%.80s' is not a scope such as node, socket0, numa1, core2, "
-				     "cpu0-15, gpu0 or job:4711",
+				     "cpu0-15, gpu0, net:eth0 or job:4711",
 				     item);
 	return 0;
 }
@@ -52,24 +62,48 @@ static int add_job(struct query *query, const char *id, struct error *err)
 	return 0;
 }
 
+void scope_add_device(struct text *out, const char *key)
+{
+	for (; *key; key++)
+		text_printf(out, "%s%c", strchr(SEPARATORS "\\", *key) ? "\\" : "", *key);
+}
+
+bool scope_is_of_devices(const char *scope)
+{
+	return strchr(scope, ':') && !string_after(scope, "job:");
+}
+
+/* Moves past the next item of a list, and gives it without its escapes. False if there is none. */
+static bool next_item(const char **list, struct text *item)
+{
+	const char *c = *list + strspn(*list, SEPARATORS);
+
+	text_clear(item);
+	for (; *c && !strchr(SEPARATORS, *c); c++) {
+		c += *c == '\\' && c[1];
+		text_add_bytes(item, c, 1);
+	}
+	*list = c;
+	return item->length > 0;
+}
+
 static int parse_scope(struct query *query, const char *text, struct error *err)
 {
 	struct scope *scope = &query->scope;
 	bool of_node = false;
 	enum level level = LEVEL_NODE;
-	char *items = xstrdup(text);
-	char *rest = NULL;
-	char *item = strtok_r(items, ", ", &rest);
+	struct text item = { 0 };
 	int status = 0;
 
-	scope->narrow = item != NULL;
-	for (; item && status == 0; item = strtok_r(NULL, ", ", &rest)) {
-		bool job = strncasecmp(item, "job:", 4) == 0;
+	scope->narrow = true;
+	while (status == 0 && next_item(&text, &item)) {
+		bool job = strncasecmp(item.data, "job:", 4) == 0;
 
-		status = job ? add_job(query, item + 4, err) : parse_item(scope, item, &level, err);
+		status = job ? add_job(query, item.data + 4, err)
+			     : parse_item(scope, item.data, &level, err);
 		of_node |= !job;
 	}
-	free(items);
+	text_free(&item);
 	scope->narrow &= of_node;
 	if (status == 0 && query->of_jobs &&
 	    (scope->narrow || (of_node && query->n_jobs) || query->by != LEVEL_NODE))
@@ -105,6 +139,7 @@ void scope_free(struct scope *scope)
 {
 	for (size_t i = 0; i < N_LEVELS; i++)
 		idset_free(&scope->ids[i]);
+	strset_free(&scope->devices);
 }
 
 bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu)
@@ -132,15 +167,32 @@ static int find_empty_run(const struct idset *wanted, const struct idset *presen
 	return -1;
 }
 
+static int check_devices(const struct strset *wanted, const struct strset *present,
+			 struct error *err)
+{
+	for (size_t i = 0; i < wanted->n; i++) {
+		if (strset_has(present, wanted->list[i]))
+			continue;
+		char *list = strset_join(present, ", ", 8);
+		int status =
+			error_mistake(err, "unknown_scope", "this node has no %.80s; it has %.200s",
+				      wanted->list[i], present->n ? list : "no named device");
+
+		free(list);
+		return status;
+	}
+	return 0;
+}
+
 int scope_check(const struct scope *scope, const struct topology *topology, struct error *err)
 {
-	int status = 0;
+	int status = scope->narrow ? check_devices(&scope->devices, &topology->devices, err) : 0;
 
 	for (enum level level = 0; level < LEVEL_NODE && scope->narrow && status == 0; level++) {
 		struct idset present = { 0 };
 		struct text list = { 0 };
 
-		for (size_t i = 0; level == LEVEL_GPU && i < topology->n_gpus; i++)
+		for (size_t i = 0; level == LEVEL_GPU && i < topology->gpus.n; i++)
 			idset_add(&present, (int)i);
 		for (size_t i = 0; level < N_CPU_LEVELS && i < topology->n_cpus; i++)
 			idset_add(&present, topology->cpus[i].ids[level]);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/idset.h"
+#include "base/text.h"
 #include "model/topology.h"
 
 #define JOB_ID_SIZE 64
@@ -10,6 +11,7 @@
 struct scope {
 	bool narrow;
 	struct idset ids[N_LEVELS]; /* as spelled, if it is narrow */
+	struct strset devices;	    /* the keys of the named ones, in place of their ids */
 };
 
 struct query {
@@ -33,6 +35,12 @@ void query_free(struct query *query);
 
 /* Whether id is made of letters, digits and "_.@+-[]", fits JOB_ID_SIZE, and is not "self". */
 bool job_id_is_valid(const char *id);
+
+/* Appends a named device as a scope, in which a backslash escapes itself, a comma and a space. */
+void scope_add_device(struct text *out, const char *key);
+
+/* Whether a value's scope is that of named devices. */
+bool scope_is_of_devices(const char *scope);
 
 void scope_free(struct scope *scope); /* of one that is not part of a query */
 bool scope_has_cpu(const struct scope *scope, const struct topology_cpu *cpu);

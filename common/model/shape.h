@@ -24,7 +24,10 @@ struct counter {
 	bool gauge;   /* it counts a level times seconds, so its rate is the level's mean */
 };
 
-/* A CPU, core, socket, GPU or the node, or one of several parts of it such as a memory channel. */
+/*
+ * A CPU, core, socket, device or the node, or one of several parts of it such as a memory channel.
+ * At LEVEL_DEVICE the part is the device's key, and the layout sets the id.
+ */
 struct row {
 	int id;
 	char *part; /* "" for the whole */

@@ -1,9 +1,12 @@
-/* The CPUs and GPUs of a node. */
+/* The CPUs and devices of a node. */
 #include "model/topology.h"
 
 #include "base/parse.h"
 
-static const char *const level_names[N_LEVELS] = { "cpu", "core", "numa", "socket", "gpu", "node" };
+#include <string.h>
+
+static const char *const level_names[N_LEVELS] = { "cpu", "core",   "numa", "socket",
+						   "gpu", "device", "node" };
 
 const char *level_name(enum level level)
 {
@@ -20,9 +23,23 @@ int level_parse(const char *text, enum level *level, struct error *err)
 	return 0;
 }
 
+const char *topology_device_key(const struct topology *topology, enum level level, int id)
+{
+	const struct strset *keys = level == LEVEL_GPU ? &topology->gpus : &topology->devices;
+
+	return level_is_of_devices(level) && (size_t)id < keys->n ? keys->list[id] : NULL;
+}
+
+const char *device_name(const char *key)
+{
+	const char *colon = strchr(key, ':');
+
+	return colon ? colon + 1 : key;
+}
+
 enum level level_join(enum level a, enum level b)
 {
-	if (a != b && (a == LEVEL_GPU || b == LEVEL_GPU))
+	if (a != b && (level_is_of_devices(a) || level_is_of_devices(b)))
 		return LEVEL_NODE;
 	return a > b ? a : b;
 }
@@ -64,13 +81,14 @@ void topology_copy(struct topology *to, const struct topology *from)
 {
 	for (size_t i = 0; i < from->n_cpus; i++)
 		topology_add_cpu(to, from->cpus[i]);
-	for (size_t i = 0; i < from->n_gpus; i++)
-		*ARRAY_PUSH(to->gpus, to->n_gpus) = xstrdup(from->gpus[i]);
+	strset_add_all(&to->gpus, &from->gpus);
+	strset_add_all(&to->devices, &from->devices);
 }
 
 void topology_free(struct topology *topology)
 {
 	free(topology->cpus);
-	strings_free(topology->gpus, topology->n_gpus);
+	strset_free(&topology->gpus);
+	strset_free(&topology->devices);
 	*topology = (struct topology){ 0 };
 }

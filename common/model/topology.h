@@ -1,7 +1,8 @@
-/* The CPUs and GPUs of a node, and the levels at which they are summed. */
+/* The CPUs and devices of a node, and the levels at which they are summed. */
 #pragma once
 
 #include "base/error.h"
+#include "base/strset.h"
 
 #include <stdint.h>
 
@@ -11,7 +12,8 @@ enum level {
 	LEVEL_CORE,
 	LEVEL_NUMA,
 	LEVEL_SOCKET,
-	LEVEL_GPU,
+	LEVEL_GPU,    /* the devices that users know by a number */
+	LEVEL_DEVICE, /* those that they know by a name */
 	LEVEL_NODE,
 	N_LEVELS
 };
@@ -28,12 +30,25 @@ struct topology_cpu {
 struct topology {
 	struct topology_cpu *cpus; /* in order of their numbers, which may be sparse */
 	size_t n_cpus;
-	char **gpus; /* PCI addresses; a GPU's number is its index */
-	size_t n_gpus;
+
+	/* The devices' keys, which outlast their numbers. A device's number is its index. */
+	struct strset gpus;    /* PCI addresses */
+	struct strset devices; /* a kind and a name, such as "net:eth0" */
 };
 
 const char *level_name(enum level level);
 MUST_CHECK int level_parse(const char *text, enum level *level, struct error *err);
+
+static inline bool level_is_of_devices(enum level level)
+{
+	return level == LEVEL_GPU || level == LEVEL_DEVICE;
+}
+
+/* The key of the thing with that number, or NULL if it is no device of the topology. */
+const char *topology_device_key(const struct topology *topology, enum level level, int id);
+
+/* "eth0" for "net:eth0". */
+const char *device_name(const char *key);
 
 /* The finest level that holds things of both levels. */
 enum level level_join(enum level a, enum level b);

@@ -6,6 +6,7 @@
 	ROW(linux) /* the metrics of any Linux */ \
 	ROW(cpu)   /* core and uncore counters */ \
 	ROW(gpu) \
+	ROW(net) \
 	/* end */
 // clang-format on
 

@@ -203,7 +203,7 @@ static void start_rows(const struct job *job, struct ring *node, struct job_reco
 			const struct metric *metric = layouts[l]->catalog.metrics[i];
 			const struct job_row *row = job_record_find(rows, metric->name);
 
-			if (!metric_is_public(metric) || metric->absent ||
+			if (!metric_is_public(metric) || metric->absent || !job_can_have(metric) ||
 			    (row && (l || !job->in_segment || row->result.span > 0)))
 				continue;
 			struct result missing = why_missing(job, metric);

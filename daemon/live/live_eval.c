@@ -38,10 +38,15 @@ static void adopt_plan(struct live_eval *eval, struct plan *plan)
 	delta_init(&eval->delta, plan->layout);
 }
 
+static bool is_exposition(const struct live_eval *eval)
+{
+	return eval->operands && !eval->query.metrics;
+}
+
 static int make_plan(const struct live_eval *eval, struct layout *layout, struct plan **plan,
 		     struct error *err)
 {
-	if (!eval->operands || eval->query.metrics)
+	if (!is_exposition(eval))
 		return plan_new(layout, &eval->query, plan, err);
 	int status = scope_check(&eval->query.scope, &layout->topology, err);
 
@@ -74,12 +79,15 @@ static void fold_frames(const struct pass *pass, const struct plan *plan, struct
 	fold(plan, delta, results);
 }
 
-/* A GPU that is added moves the numbers of those behind it. */
-static bool is_another_gpu(const struct plan_output *output, const struct layout *now,
-			   const struct layout *then)
+/* A GPU that is added moves the numbers of those behind it, so a scope may name another device. */
+static bool is_another_device(const struct plan *plan, const struct plan_output *output,
+			      const struct plan *older, const struct plan_output *namesake)
 {
-	return output->level == LEVEL_GPU &&
-	       strcmp(now->topology.gpus[output->id], then->topology.gpus[output->id]) != 0;
+	const char *key = topology_device_key(&plan->layout->topology, output->level, output->id);
+
+	return key && strcmp(key, topology_device_key(&older->layout->topology, namesake->level,
+						      namesake->id)
+					  ?: "") != 0;
 }
 
 /* Folds a piece from before the last change of layout, and matches its outputs by name. */
@@ -88,8 +96,10 @@ static void fold_older(const struct pass *pass, const struct frame *from, const 
 	struct live_eval *eval = pass->eval;
 	const struct catalog *catalog = &to->layout->catalog;
 	struct plan *plan =
-		plan_for_metrics(to->layout, (const struct metric **)catalog->metrics,
-				 catalog->n_metrics, eval->query.by, &eval->query.scope);
+		is_exposition(eval)
+			? exposition_plan(to->layout, eval->query.by, &eval->query.scope)
+			: plan_for_metrics(to->layout, (const struct metric **)catalog->metrics,
+					   catalog->n_metrics, eval->query.by, &eval->query.scope);
 	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
 	struct delta delta;
 	size_t hint = 0;
@@ -104,7 +114,7 @@ static void fold_older(const struct pass *pass, const struct frame *from, const 
 			eval->scratch[i] = result_missing(output->metric->reason,
 							  output->metric->detail, delta.seconds);
 		else if (found >= 0 && !results[found].reason &&
-			 !is_another_gpu(output, eval->plan->layout, to->layout))
+			 !is_another_device(eval->plan, output, plan, &plan->outputs[found]))
 			eval->scratch[i] = results[found];
 		else
 			eval->scratch[i] = result_missing(REASON_WARMING_UP, NULL, delta.seconds);

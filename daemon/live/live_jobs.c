@@ -93,7 +93,7 @@ static int make_plan(const struct live_jobs *live, struct layout *node, const ch
 	for (size_t i = 0; i < live->n; i++)
 		if (live->members[i].own)
 			catalog_borrow(&known, &live->members[i].own->catalog);
-	int status = catalog_select(&known, metrics, &picked, &n_picked, err);
+	int status = job_select_metrics(&known, metrics, &picked, &n_picked, err);
 	struct plan *plan = *out =
 		plan_for_metrics(node, NULL, 0, LEVEL_NODE, &(struct scope){ 0 });
 

@@ -67,7 +67,8 @@ void shm_plan_init(struct shm_plan *plan, struct layout *layout)
 			struct plan *level = plan_for_metrics(layout, &metric, 1, by, &node);
 
 			for (size_t i = 0; i < level->n_outputs; i++)
-				if (level->outputs[i].level == by)
+				if (level->outputs[i].level == by &&
+				    strlen(level->outputs[i].scope) < sizeof(plan->keys->scope))
 					adopt_output(plan, &level->outputs[i], latest);
 			plan_free(level);
 		}

@@ -43,7 +43,8 @@ says() { api "/v1/snapshot?metrics=$1&scope=$2" | grep "$3"; }
 		(index("gpu.eu_active") | not)'
 	says gpu.eu_active node 'no Intel GPU'
 	api "/metrics?by=gpu" >"$dir/page"
-	grep "^hwtally_energy_gpu_joules_total{gpu=.1.} [0-9]" "$dir/page"
+	grep "^hwtally_energy_gpu_joules_total{gpu=.1.,device=.$second.} [0-9]" "$dir/page"
+	grep "^hwtally_gpu_busy{gpu=\"1\",device=\"$second\"} " "$dir/page"
 	grep -x "hwtally_gpu_info{gpu=\"1\",address=\"$second\"} 1" "$dir/page"
 	run ! grep gpu.eu_ "$dir/page"
 	hwtally doctor --format json | holds '.metrics | any(.metric == "gpu.sm_active" and

@@ -37,6 +37,7 @@ static const char *const node_files[] = {
 	(PMU_DIR "/box/cpumask"),
 	(PMU_DIR "/box/events/reads.scale"),
 	(PMU_DIR "/box/events/reads.unit"),
+	"/proc/net/dev",
 };
 
 static void read_job(struct fake_node *node, const char *path, const char *text)
@@ -72,12 +73,14 @@ static int refuse_software(void *context, const struct perf_event_attr *attr, in
 
 static void read_node(struct fake_node *node, const char *path, char *text)
 {
-	static const char *const metrics[] = { "cpu.busy", "memory.used", "cpu.page_faults" };
+	static const char *const metrics[] = { "cpu.busy", "memory.used", "cpu.page_faults",
+					       "net.receive" };
 
 	fake_host_add_cpu(node->fake, 0, 0, 0, "0-1");
 	fake_host_add_cpu(node->fake, 1, 0, 0, "0-1");
 	fake_host_add_pmu(node->fake, "box", 9, "cpumask", "0");
 	fake_host_set(node->fake, "event=4", PMU_DIR "/box/events/reads");
+	fake_host_set(node->fake, "", "/sys/class/net/eth0/device/vendor");
 	fake_node_add_event(node, "reads", "box/reads/");
 	node->fake->refuse = refuse_software;
 	for (int i = 0; i < 2; i++) {

@@ -29,8 +29,7 @@ static void add_gpus(struct layout *layout)
 
 	shape_add_row(shape, 1, "");
 	for (size_t i = 0; i < shape->n_rows; i++)
-		*ARRAY_PUSH(layout->topology.gpus, layout->topology.n_gpus) =
-			xasprintf("0000:0%zu:00.0", i);
+		strset_printf(&layout->topology.gpus, "0000:0%zu:00.0", i);
 	for (size_t i = 0; i < ARRAY_SIZE(gpu_counters); i++)
 		shape_add_counter(shape, gpu_counters[i].name, "model", gpu_counters[i].scale,
 				  false);

@@ -163,10 +163,10 @@ static void gpus_are_numbered_by_address_and_the_node_has_their_mean(void **stat
 	for (int i = 0; i < 4; i++)
 		tick_until(node, i, REASON_NONE);
 	topology = &node->set->layout->topology;
-	assert_int_equal(topology->n_gpus, 4);
-	assert_string_equal(topology->gpus[0], INTEGRATED);
-	assert_string_equal(topology->gpus[1], DISCRETE);
-	assert_string_equal(topology->gpus[3], "10000:01:00.0");
+	assert_int_equal(topology->gpus.n, 4);
+	assert_string_equal(topology->gpus.list[0], INTEGRATED);
+	assert_string_equal(topology->gpus.list[1], DISCRETE);
+	assert_string_equal(topology->gpus.list[3], "10000:01:00.0");
 	assert_near(on_gpu(node, "gpu.busy", 2).value, 0.9, 1e-5);
 	assert_near(fake_node_value(node, "gpu.busy"), (0.6 + 0.6 + 0.9 + 0.3) / 4, 1e-5);
 	assert_near(fake_node_value(node, "gpu.frequency"), 1150e6, 1e-3);

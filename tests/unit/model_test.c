@@ -97,8 +97,8 @@ static int make_layout(void **state)
 	for (int cpu = 0; cpu < 4; cpu++)
 		topology_add_cpu(&layout->topology,
 				 (struct topology_cpu){ { cpu, cpu, cpu, cpu / 2 } });
-	*ARRAY_PUSH(layout->topology.gpus, layout->topology.n_gpus) = xstrdup("0000:00:02.0");
-	*ARRAY_PUSH(layout->topology.gpus, layout->topology.n_gpus) = xstrdup("0000:03:00.0");
+	strset_add(&layout->topology.gpus, "0000:00:02.0");
+	strset_add(&layout->topology.gpus, "0000:03:00.0");
 	add_shape(layout, LEVEL_CPU, "flops", 4);
 	add_shape(layout, LEVEL_SOCKET, "joules", 2);
 	add_shape(layout, LEVEL_GPU, "busy", 2);

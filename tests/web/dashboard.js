@@ -217,10 +217,13 @@ check('GPU shares are stacked, FLOP/s meets FLOPs per byte, and 256 CPUs get a r
 		series('gpu.sm_active', 'gpu0', 'share', [null, null, null]),
 		series('gpu.sm_active', 'gpu1', 'share', [1, 1, 0.75]),
 		series('gpu.sm_occupancy', 'gpu1', 'share', [0.5, 0.5, 0.5]),
+		series('net.receive', 'net:eth0', 'B/s', [1, 2, 3]),
+		series('net.receive', 'net:ib0', 'B/s', [4, 5, 6]),
 	]), stored(Array.from({ length: 256 }, (_, cpu) => series('cpu.busy', `cpu${cpu}`, 'share', [0, cpu % 2, null])))]);
 
 	assert.deepEqual(await page.locator('.board h2').allTextContents(), ['CPUs', 'FLOP/s against FLOPs per byte',
-		'Floating point', 'GPU execution units gpu0', 'GPU activity gpu1', 'FLOPs per byte']);
+		'Floating point', 'GPU execution units gpu0', 'GPU activity gpu1', 'FLOPs per byte', 'Network received']);
+	assert.deepEqual(await stage.plotted('net.receive<net:ib0>'), [[1000, 4], [2000, 5], [3000, 6]]);
 	assert.deepEqual(await stage.plotted('FLOP/B').then((dots) => dots.map(([, x]) => x)), [0.5, 2]);
 	assert.deepEqual(await page.evaluate(() => [0, 1].map((row) => window.graphOf('FLOP/B').getValue(row, 1))), [1e9, 4e9]);
 	assert.deepEqual(await stage.plotted('gpu.eu_active<gpu0>'), [[1000, 0.5], [2000, null], [3000, 0.25]]);

@@ -216,7 +216,8 @@ static void add_metric(const struct draft *draft, const struct metric *metric)
 		result.seconds = count / result.value;
 	if (counters_are_lost(draft) && metric->additive && isfinite(result.value))
 		set_lost(draft, metric->name, metric->unit, true);
-	else if ((metric->kind == METRIC_BUILTIN && !metric->absent) || isfinite(result.value))
+	else if ((metric->kind == METRIC_BUILTIN && !metric->absent && job_can_have(metric)) ||
+		 isfinite(result.value))
 		set_row(draft, metric->name, metric->unit, metric->name, result);
 }
 

@@ -226,7 +226,9 @@ static void warn_of_level(const struct prom_discovery *survey)
 
 	for (size_t i = 0; i < survey->traces.keys.n; i++)
 		for (size_t j = 0; j < survey->traces.origins[i].keys.n; j++)
-			if (string_after(survey->traces.origins[i].traces[j].part, level))
+			if (string_after(survey->traces.origins[i].traces[j].part, level) ||
+			    (survey->by == LEVEL_DEVICE &&
+			     scope_is_of_devices(survey->traces.origins[i].traces[j].part)))
 				return;
 	log_warning("the engine has none of these values by %s; --hosts alone asks the nodes",
 		    level);

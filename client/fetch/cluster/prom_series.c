@@ -34,14 +34,14 @@ static const struct {
 /* A site's own gpu="a100" is no level. */
 static bool names_level(const json_t *labels, enum level level)
 {
-	const char *id = level == LEVEL_NODE ? NULL : reply_string(labels, level_name(level));
+	const char *id = level >= LEVEL_DEVICE ? NULL : reply_string(labels, level_name(level));
 
 	return id && !id[strspn(id, "0123456789")];
 }
 
 static bool is_our_label(const json_t *labels, const char *name)
 {
-	for (enum level level = 0; level < N_LEVELS; level++)
+	for (enum level level = 0; level < LEVEL_DEVICE; level++)
 		if (strcmp(name, level_name(level)) == 0)
 			return names_level(labels, level);
 	return strcmp(name, "__name__") == 0 || strcmp(name, ENGINE_HOST_LABEL) == 0 ||
@@ -127,10 +127,17 @@ struct metric *prom_data_learn(struct catalog *catalog, const json_t *labels)
 	return metric;
 }
 
-static char *scope_of(const json_t *labels)
+static char *scope_of(const json_t *labels, const struct metric *metric)
 {
-	const char *scope = reply_string(labels, "scope");
+	const char *scope = reply_string(labels, "scope"), *device = reply_string(labels, "device");
 
+	if (device && metric && metric->device_kind) {
+		struct text spelled = { 0 };
+
+		text_printf(&spelled, "%s:", metric->device_kind);
+		scope_add_device(&spelled, device);
+		return spelled.data;
+	}
 	for (enum level level = 0; level < N_LEVELS; level++)
 		if (names_level(labels, level))
 			return xasprintf("%s%s", level_name(level),
@@ -157,7 +164,7 @@ static struct prom_series *trace_for(struct prom_instance *origin, const struct 
 			new.part = xstrdup(reply_string(labels, kinds[i].part_label));
 	}
 	new.name = new.name ? new.name : xstrdup("");
-	new.part = new.part ? new.part : scope_of(labels);
+	new.part = new.part ? new.part : scope_of(labels, catalog_find(catalog, new.name));
 
 	char *key = key_of(new.kind, new.name, new.part);
 	size_t n = origin->keys.n, place = strset_add(&origin->keys, key);

@@ -112,7 +112,7 @@ static void scan_gpus(struct scan *scan, void *state)
 	for (size_t i = 0; i < known->n; i++) {
 		const struct gpu *gpu = &known->gpus[i];
 
-		*ARRAY_PUSH(topology->gpus, topology->n_gpus) = xstrdup(gpu->address);
+		strset_add(&topology->gpus, gpu->address);
 		gpu->driver->scan(gpu->state, scan, (int)i, gpu->bound);
 	}
 	gpu_metrics_define(scan->layout);

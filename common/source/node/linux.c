@@ -34,23 +34,13 @@ static void add_software_metric(struct scan *scan, const struct software_metric 
 		scan_refuse(scan, software->metric, reason, cause.text);
 }
 
-static void define_if(struct scan *scan, int status, const struct error *err, const char *metric,
-		      const char *formula)
-{
-	if (status == 0)
-		scan_define(scan, metric, formula);
-	else
-		scan_refuse(scan, metric, status == -EACCES ? REASON_DENIED : REASON_UNSUPPORTED,
-			    err->text);
-}
-
 static void scan_linux(struct scan *scan, void *state)
 {
 	struct error err;
 
-	define_if(scan, procfs_add_cpu_times(scan, &err), &err, "cpu.busy",
-		  "busy_seconds / (busy_seconds + idle_seconds)");
-	define_if(scan, procfs_add_memory(scan, &err), &err, "memory.used", "memory_used");
+	procfs_define(scan, procfs_add_cpu_times(scan, &err), &err, "cpu.busy",
+		      "busy_seconds / (busy_seconds + idle_seconds)");
+	procfs_define(scan, procfs_add_memory(scan, &err), &err, "memory.used", "memory_used");
 	for (size_t i = 0; i < ARRAY_SIZE(software_metrics); i++)
 		add_software_metric(scan, &software_metrics[i]);
 }

@@ -25,6 +25,7 @@ struct proc_source {
 	size_t capacity;
 	parse_fn *parse;
 	const char *key;
+	procfs_table_fn *parse_table;
 	uint64_t *state; /* what parse keeps from one read to the next */
 };
 
@@ -41,8 +42,8 @@ static bool load(struct proc_source *proc)
 		if (length + 1 == proc->capacity) {
 			proc->capacity *= 2;
 			proc->text = xreallocarray(proc->text, proc->capacity, 1);
-		} else if (got == 0 || !proc->key) {
-			/* Only files that are searched for a key may come in several pieces. */
+		} else if (got == 0 || !(proc->key || proc->parse_table)) {
+			/* The other files come in one piece. */
 			return true;
 		}
 	}
@@ -73,9 +74,9 @@ static void close_file(struct source *source)
 	free(proc);
 }
 
-/* Takes over the shape, also when it fails. */
-static int add_file(struct scan *scan, struct shape *shape, const char *path, parse_fn *parse,
-		    const char *key, struct error *err)
+/* Takes over the shape, also when it fails. how has the parser and what it needs. */
+static int add_file(struct scan *scan, struct shape *shape, const char *path,
+		    struct proc_source how, struct error *err)
 {
 	static const struct source_ops ops = { read_file, close_file };
 	int fd = host_open(scan->host, path, O_RDONLY);
@@ -94,8 +95,9 @@ static int add_file(struct scan *scan, struct shape *shape, const char *path, pa
 		.fd = fd,
 		.text = xzalloc(4096),
 		.capacity = 4096,
-		.parse = parse,
-		.key = key,
+		.parse = how.parse,
+		.key = how.key,
+		.parse_table = how.parse_table,
 		.state = xcalloc(3 * shape->n_rows, sizeof(uint64_t)),
 	};
 	scan_add(scan, &proc->source, shape);
@@ -184,7 +186,8 @@ int procfs_add_cpu_times(struct scan *scan, struct error *err)
 	shape_add_counter(shape, "idle_seconds", "/proc/stat", tick, false);
 	for (size_t i = 0; i < topology->n_cpus; i++)
 		shape_add_row(shape, topology->cpus[i].ids[LEVEL_CPU], "");
-	return add_file(scan, shape, "/proc/stat", parse_cpu_times, NULL, err);
+	return add_file(scan, shape, "/proc/stat", (struct proc_source){ .parse = parse_cpu_times },
+			err);
 }
 
 /* KiB times milliseconds, since bytes times nanoseconds would wrap within one interval. */
@@ -225,7 +228,7 @@ static struct shape *node_shape(const char *name, const char *path, double scale
 int procfs_add_memory(struct scan *scan, struct error *err)
 {
 	return add_file(scan, node_shape("memory_used", "/proc/meminfo", 1024 / 1e3, true),
-			"/proc/meminfo", parse_memory, NULL, err);
+			"/proc/meminfo", (struct proc_source){ .parse = parse_memory }, err);
 }
 
 static void parse_counter(struct proc_source *proc, struct raw_reading *row)
@@ -237,5 +240,28 @@ static void parse_counter(struct proc_source *proc, struct raw_reading *row)
 int procfs_add_counter(struct scan *scan, const char *name, const char *path, const char *key,
 		       struct error *err)
 {
-	return add_file(scan, node_shape(name, path, 1, false), path, parse_counter, key, err);
+	return add_file(scan, node_shape(name, path, 1, false), path,
+			(struct proc_source){ .parse = parse_counter, .key = key }, err);
+}
+
+static void pass_table(struct proc_source *proc, struct raw_reading *rows)
+{
+	proc->parse_table(proc->text, proc->source.shape, rows);
+}
+
+int procfs_add_table(struct scan *scan, struct shape *shape, const char *path,
+		     procfs_table_fn *parse, struct error *err)
+{
+	return add_file(scan, shape, path,
+			(struct proc_source){ .parse = pass_table, .parse_table = parse }, err);
+}
+
+void procfs_define(struct scan *scan, int status, const struct error *err, const char *metric,
+		   const char *formula)
+{
+	if (status == 0)
+		scan_define(scan, metric, formula);
+	else
+		scan_refuse(scan, metric, status == -EACCES ? REASON_DENIED : REASON_UNSUPPORTED,
+			    err->text);
 }

@@ -245,8 +245,10 @@ struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id)
 		const struct metric *live =
 			catalog_find(&walk->request->live->catalog, metric->name);
 
-		if (live && live->kind == metric->kind)
-			string_replace(&metric->prometheus, xstrdup(live->prometheus));
+		if (!live || live->kind != metric->kind)
+			continue;
+		string_replace(&metric->prometheus, xstrdup(live->prometheus));
+		string_replace(&metric->device_kind, xstrdup(live->device_kind));
 	}
 	return layout;
 }

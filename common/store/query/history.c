@@ -19,9 +19,9 @@ static int answer_for_node(struct database *db, const struct history_request *re
 			const struct plan_output *output = selection->series[i].output;
 			struct series series = series_of_metric(output->metric, output->scope);
 
-			if (output->level == LEVEL_GPU &&
-			    (size_t)output->id < selection->gpus.n_gpus)
-				series.address = selection->gpus.gpus[output->id];
+			if (output->level == LEVEL_GPU)
+				series.address =
+					topology_device_key(&selection->all, LEVEL_GPU, output->id);
 			series.results =
 				history.results ? &history.results[i * out->n_points] : NULL;
 			series_set_add(out, series);

@@ -34,39 +34,24 @@ static void read_spans(struct selection *selection, int64_t seq, int64_t end_seq
 						sums ? sqlite3_column_int64(select, 2) : 0 };
 }
 
-static int number_gpu(struct topology *all, const char *address)
-{
-	for (size_t i = 0; i < all->n_gpus; i++)
-		if (strcmp(all->gpus[i], address) == 0)
-			return (int)i;
-	*ARRAY_PUSH(all->gpus, all->n_gpus) = xstrdup(address);
-	return (int)all->n_gpus - 1;
-}
-
 /*
- * A GPU's number shifts when another comes or goes. So that a series is always of one GPU, each has
- * the number that the newest layout gives it, and those that have gone come after.
+ * A device's number shifts when another comes or goes. So that a series is always of one device,
+ * each has the number that the newest layout gives it, and those that have gone come after.
  */
-static void renumber_gpus(struct layout *layout, struct topology *all)
+static void renumber_devices(struct layout *layout, enum level level, struct strset *own,
+			     struct strset *all)
 {
-	struct topology *own = &layout->topology;
-	int *numbers = xcalloc(own->n_gpus, sizeof(*numbers));
-
-	for (size_t i = 0; i < own->n_gpus; i++)
-		numbers[i] = number_gpu(all, own->gpus[i]);
+	strset_add_all(all, own);
 	for (size_t s = 0; s < layout->n_shapes; s++) {
 		struct shape *shape = layout->shapes[s];
 
-		for (size_t r = 0; r < shape->n_rows && shape->level == LEVEL_GPU; r++)
-			if ((size_t)shape->rows[r].id < own->n_gpus)
-				shape->rows[r].id = numbers[shape->rows[r].id];
+		for (size_t r = 0; r < shape->n_rows && shape->level == level; r++)
+			if ((size_t)shape->rows[r].id < own->n)
+				shape->rows[r].id =
+					(int)strset_find(all, own->list[shape->rows[r].id]);
 	}
-	free(numbers);
-	while (own->n_gpus)
-		free(own->gpus[--own->n_gpus]);
-	free(own->gpus);
-	own->gpus = NULL;
-	topology_copy(own, all);
+	strset_free(own);
+	strset_add_all(own, all);
 }
 
 static struct selected_layout *load_layout(struct selection *selection, int64_t layout_id)
@@ -78,7 +63,8 @@ static struct selected_layout *load_layout(struct selection *selection, int64_t 
 
 	if (!layout)
 		return NULL;
-	renumber_gpus(layout, &selection->gpus);
+	renumber_devices(layout, LEVEL_GPU, &layout->topology.gpus, &selection->all.gpus);
+	renumber_devices(layout, LEVEL_DEVICE, &layout->topology.devices, &selection->all.devices);
 	struct selected_layout *selected = xzalloc(sizeof(*selected));
 
 	*selected = (struct selected_layout){ layout_id, layout };
@@ -257,7 +243,7 @@ void selection_free(struct selection *selection)
 	free(selection->picked);
 	free(selection->series);
 	catalog_free(&selection->known);
-	topology_free(&selection->gpus);
+	topology_free(&selection->all);
 }
 
 static int compare_span(const void *key, const void *element)

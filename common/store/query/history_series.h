@@ -31,7 +31,7 @@ struct selection {
 	struct selected_layout **layouts;
 	size_t n_layouts;
 	struct catalog known; /* the names in all of them */
-	struct topology gpus; /* those in all of them, by the numbers that the answer uses */
+	struct topology all;  /* the devices in all of them, by the numbers that the answer uses */
 	const struct metric **picked;
 	size_t n_picked;
 	struct selected_series *series;

@@ -135,8 +135,8 @@ static int pick_metrics(struct job_query *job_query, struct error *err)
 	for (size_t i = 0; i < job_query->n_jobs; i++)
 		if (job_query->jobs[i].own)
 			catalog_borrow(&known, &job_query->jobs[i].own->catalog);
-	int status = catalog_select(&known, job_query->request.query.metrics, &job_query->picked,
-				    &job_query->n_picked, err);
+	int status = job_select_metrics(&known, job_query->request.query.metrics,
+					&job_query->picked, &job_query->n_picked, err);
 
 	free(known.metrics);
 	return status;
@@ -260,9 +260,8 @@ static void add_placement(struct job_query *job_query, size_t job,
 
 	node_history_init(&part, job_query->db, &request);
 	/* So that the GPUs have the numbers that the scope knows them by. */
-	topology.gpus = job_query->node.gpus.gpus;
-	topology.n_gpus = job_query->node.gpus.n_gpus;
-	topology_copy(&part.selection.gpus, &job_query->node.gpus);
+	topology.gpus = job_query->node.all.gpus;
+	topology_copy(&part.selection.all, &job_query->node.all);
 	request.query =
 		(struct query){ metrics_of_node(job_query, &job_query->jobs[job], placement->owned),
 				LEVEL_NODE, job_scope(&placement->cpus, gpus, &topology) };
@@ -311,7 +310,7 @@ static void add_placements(struct job_query *job_query, size_t job)
 	struct job_place *placements =
 		job_table_places(job_query->db, job_query->jobs[job].key, &n);
 
-	if (n && job_query->node.gpus.n_gpus)
+	if (n && job_query->node.all.gpus.n)
 		read_gpus(job_query->db, &job_query->jobs[job]);
 
 	const struct stored_job *stored = &job_query->jobs[job];

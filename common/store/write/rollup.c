@@ -77,8 +77,7 @@ static size_t *find_classes(const struct layout *layout, const bool *member,
 		}
 		classes[i] = c;
 	}
-	for (size_t i = 0; i < topology->n_gpus; i++)
-		*ARRAY_PUSH(reduced->gpus, reduced->n_gpus) = xstrdup(topology->gpus[i]);
+	strset_add_all(&reduced->gpus, &topology->gpus);
 	free(firsts);
 	return classes;
 }

@@ -21,9 +21,9 @@ static void add_topology(struct text *out, const struct topology *topology)
 {
 	json_add_number(out, "cpus", (double)topology->n_cpus);
 	text_add(out, ",\"gpus\":[");
-	for (size_t i = 0; i < topology->n_gpus; i++) {
+	for (size_t i = 0; i < topology->gpus.n; i++) {
 		text_printf(out, "%s{\"scope\":\"gpu%zu\"", i ? "," : "", i);
-		json_add_string(out, "address", topology->gpus[i]);
+		json_add_string(out, "address", topology->gpus.list[i]);
 		text_add(out, "}");
 	}
 	text_add(out, "]");

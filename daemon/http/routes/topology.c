@@ -54,11 +54,25 @@ static void add_groups(struct text *out, const char *name, const struct topology
 static void add_devices(struct text *out, const struct topology *topology)
 {
 	text_add(out, ",\"devices\":[");
-	for (size_t i = 0; i < topology->n_gpus; i++) {
+	for (size_t i = 0; i < topology->gpus.n; i++) {
 		start_item(out, i == 0, LEVEL_GPU, (int)i);
 		json_add_string(out, "kind", level_name(LEVEL_GPU));
-		json_add_string(out, "key", topology->gpus[i]);
+		json_add_string(out, "key", topology->gpus.list[i]);
 		text_add(out, "}");
+	}
+	for (size_t i = 0; i < topology->devices.n; i++) {
+		const char *key = topology->devices.list[i];
+		char *kind = xstrndup(key, strcspn(key, ":"));
+		struct text scope = { 0 };
+
+		scope_add_device(&scope, key);
+		text_add(out, i || topology->gpus.n ? ",{\"scope\":" : "{\"scope\":");
+		text_add_json(out, scope.data);
+		json_add_string(out, "kind", kind);
+		json_add_string(out, "key", device_name(key));
+		text_add(out, "}");
+		text_free(&scope);
+		free(kind);
 	}
 	text_add(out, "]");
 }
