@@ -31,9 +31,12 @@ const struct option_spec option_help = { .name = "help", .help = "show this help
 const struct option_spec option_version = { .name = "version",
 					    .help = "show the version",
 					    .letter = 'V' };
-const struct option_spec option_format = { .name = "format",
-					   .argument = "table|json|csv",
-					   .help = "a table for people (default), or base units" };
+#define FORMAT_OPTION                                                                              \
+	{                                                                                          \
+		.name = "format", .argument = "table|json|csv",                                    \
+		.help = "a table for people (default), or base units"                              \
+	}
+const struct option_spec option_format = FORMAT_OPTION, option_series_format = FORMAT_OPTION;
 const struct option_spec option_long = { .name = "long",
 					 .help = "CSV with one row for each value" };
 const struct option_spec option_metrics = { .name = "metrics",
@@ -356,16 +359,40 @@ int args_format(const struct args *args, const struct option_spec *spec, enum fo
 	return 0;
 }
 
+static int read_series_format(struct args *args, const char *text, struct error *err)
+{
+	const char **names = NULL;
+	size_t n = 0;
+
+	*ARRAY_PUSH(names, n) = format_names[FORMAT_TABLE];
+	for (size_t i = 0; series_format_at(i); i++)
+		*ARRAY_PUSH(names, n) = series_format_at(i)->name;
+	int choice = parse_choice(text, names, n, err);
+
+	free(names);
+	if (choice < 0)
+		return name_option(choice, &option_series_format, err);
+	args->series_format = choice ? series_format_at((size_t)choice - 1) : NULL;
+	args->format = !choice ? FORMAT_TABLE
+		       : strcmp(args->series_format->name, format_names[FORMAT_CSV]) == 0
+			       ? FORMAT_CSV
+			       : FORMAT_JSON;
+	return 0;
+}
+
 static int read_format(struct args *args, struct error *err)
 {
 	bool long_layout = args_value(args, &option_long) != NULL;
+	const char *series = args_value(args, &option_series_format);
 
 	args->format = long_layout ? FORMAT_CSV : FORMAT_TABLE;
-	int status = args_format(args, &option_format, &args->format, err);
+	int status = series ? read_series_format(args, series, err)
+			    : args_format(args, &option_format, &args->format, err);
 
 	if (long_layout && args->format != FORMAT_CSV)
 		return error_mistake(err, "usage", "--long is a layout of CSV, not of --format %s",
-				     format_names[args->format]);
+				     args->series_format ? args->series_format->name
+							 : format_names[args->format]);
 	return status;
 }
 

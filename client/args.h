@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/timestamp.h"
 #include "client/output.h"
+#include "format/formats.h"
 
 struct args;
 
@@ -22,6 +23,7 @@ extern const struct option_spec option_help, option_version;
 
 /* Several verbs name these among their own. */
 extern const struct option_spec option_format, option_long, option_metrics, option_by, option_scope;
+extern const struct option_spec option_series_format; /* --format, to print a series set */
 #define QUERY_OPTIONS &option_metrics, &option_by, &option_scope
 
 struct verb {
@@ -50,6 +52,10 @@ struct given_option {
 struct args {
 	const struct verb *verb; /* NULL only with --help or --version */
 	enum format format;
+
+	/* Of option_series_format, or NULL for a table. format is then CSV for "csv", or else JSON.
+	 */
+	const struct series_format *series_format;
 	struct given_option *given; /* in order, with repeats */
 	size_t n_given;
 	char **operands; /* those of argv, then NULL */

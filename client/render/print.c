@@ -6,7 +6,6 @@
 #include "client/render/footnotes.h"
 #include "client/render/snapshot_table.h"
 #include "client/render/units.h"
-#include "format/json.h"
 
 #include <math.h>
 
@@ -139,7 +138,9 @@ static void add_totals(struct text *out, const struct series_set *totals, bool f
 
 void stream_printer_init(struct stream_printer *printer, const struct args *args, bool fold)
 {
-	*printer = (struct stream_printer){ .format = args->format, .table.fold = fold };
+	*printer = (struct stream_printer){ .format = args->format,
+					    .series_format = args->series_format,
+					    .table.fold = fold };
 	csv_writer_init(&printer->csv, args_value(args, &option_long) != NULL, false);
 }
 
@@ -156,7 +157,7 @@ int stream_printer_add(struct stream_printer *printer, const struct series_set *
 
 	switch (printer->format) {
 	case FORMAT_JSON:
-		series_set_to_json(set, &out);
+		printer->series_format->encode(set, false, &out);
 		break;
 	case FORMAT_CSV:
 		csv_writer_add(&printer->csv, set, &out);

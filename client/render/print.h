@@ -12,6 +12,7 @@ MUST_CHECK int print_series_set(const struct args *args, struct series_set *set,
 /* The same for snapshots that follow each other, under one header. */
 struct stream_printer {
 	enum format format;
+	const struct series_format *series_format;
 	struct watch_table table;
 	struct csv_writer csv;
 };

@@ -60,7 +60,7 @@ const struct verb verb_gpu_decode = {
 	.description = "Needs neither a daemon nor a GPU. Times count from the first report.\n"
 		       "Example: hwtally gpu decode i915_perf.record --step 1s\n",
 	.options = OPTIONS(&option_metrics, &option_level, &option_step, &option_total,
-			   &option_format, &option_long),
+			   &option_series_format, &option_long),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run,

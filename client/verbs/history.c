@@ -150,6 +150,6 @@ const struct verb verb_history = {
 	.description = "Shows what the daemon has stored. A time without a zone is local.\n"
 		       "Example: hwtally history -m power.package --from -24h --total\n",
 	.options = OPTIONS(QUERY_OPTIONS, &option_from, &option_to, &option_step, &option_total,
-			   &option_db, &option_format, &option_long, HOSTS_OPTIONS),
+			   &option_db, &option_series_format, &option_long, HOSTS_OPTIONS),
 	.run = run,
 };

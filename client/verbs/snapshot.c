@@ -125,8 +125,8 @@ const struct verb verb_snapshot = {
 	.summary = "show what the node is doing now",
 	.description = "Shows the values of the daemon's latest interval.\n"
 		       "Example: hwtally snapshot -m cpu.ipc,cpu.frequency --by cpu\n",
-	.options =
-		OPTIONS(QUERY_OPTIONS, &option_window, &option_format, &option_long, HOSTS_OPTIONS),
+	.options = OPTIONS(QUERY_OPTIONS, &option_window, &option_series_format, &option_long,
+			   HOSTS_OPTIONS),
 	.run = run_snapshot,
 };
 
@@ -136,8 +136,8 @@ const struct verb verb_get = {
 	.summary = "print one value as a bare number, for scripts",
 	.description = "Prints one value in base units. If it is missing, the exit status is 3.\n"
 		       "Example: hwtally get cpu.busy --scope cpu0-3 --window 10s\n",
-	.options =
-		OPTIONS(&option_by, &option_scope, &option_window, &option_format, HOSTS_OPTIONS),
+	.options = OPTIONS(&option_by, &option_scope, &option_window, &option_series_format,
+			   HOSTS_OPTIONS),
 	.min_operands = 1,
 	.max_operands = 1,
 	.run = run_get,

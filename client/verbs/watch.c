@@ -87,7 +87,7 @@ const struct verb verb_watch = {
 	.description =
 		"Prints each interval as it ends, until Ctrl-C. JSON is one snapshot a line.\n"
 		"Example: hwtally watch -m 'memory.*' --interval 100ms --format csv\n",
-	.options = OPTIONS(QUERY_OPTIONS, &option_interval, &option_count, &option_format,
+	.options = OPTIONS(QUERY_OPTIONS, &option_interval, &option_count, &option_series_format,
 			   &option_long),
 	.run = run,
 };

@@ -25,6 +25,11 @@ static const struct series_format formats[] = {
 	{ "csv", "text/csv; charset=utf-8; header=present", encode_csv },
 };
 
+const struct series_format *series_format_at(size_t index)
+{
+	return index < ARRAY_SIZE(formats) ? &formats[index] : NULL;
+}
+
 /* Returns the index, or a mistake with the code given. */
 static int choose(const char *parameter, const char *code, const char *word,
 		  const char *const *names, size_t n, struct error *err)

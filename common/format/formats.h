@@ -9,6 +9,9 @@ struct series_format {
 	void (*encode)(const struct series_set *set, bool long_layout, struct text *out);
 };
 
+/* The formats in turn, and then NULL. */
+const struct series_format *series_format_at(size_t index);
+
 /* A format, and whether it is to have a row for each value where it has such a layout. */
 struct format_choice {
 	const struct series_format *format;
