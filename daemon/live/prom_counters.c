@@ -4,6 +4,7 @@
 #include "format/prometheus.h"
 
 #include <math.h>
+#include <string.h>
 
 /* The two sides of a change of layout, or a wrap, at which some total would jump. */
 struct boundary {
@@ -37,6 +38,20 @@ static void count_new_rows_in(struct delta *delta, const struct layout *layout)
 	}
 }
 
+/* As plan_find() for an output of the wanted plan, but a GPU may have had another number. */
+static long find_output(const struct plan *plan, const struct plan *wanted,
+			const struct plan_output *output, size_t hint)
+{
+	if (output->level != LEVEL_GPU)
+		return plan_find(plan, output->metric->name, output->scope, hint);
+	const char *address = topology_device_key(&wanted->layout->topology, LEVEL_GPU, output->id);
+	char *scope = xasprintf("gpu%zu", strset_find(&plan->layout->topology.gpus, address));
+	long found = plan_find(plan, output->metric->name, scope, hint);
+
+	free(scope);
+	return found;
+}
+
 /* Adds or takes off a frame's totals, by its own formulas, for the outputs of any plan. */
 static void add_frame(struct total *totals, const struct plan *wanted, const struct query *query,
 		      const struct frame *frame, enum side side)
@@ -56,7 +71,7 @@ static void add_frame(struct total *totals, const struct plan *wanted, const str
 	fold(plan, &delta, results);
 	for (size_t i = 0; i < wanted->n_outputs; i++) {
 		const struct plan_output *output = &wanted->outputs[i];
-		long found = plan_find(plan, output->metric->name, output->scope, hint);
+		long found = find_output(plan, wanted, output, hint);
 
 		if (found < 0)
 			continue;
@@ -93,6 +108,18 @@ static bool jumps(const struct boundary *boundary, struct layout *layout)
 	free(totals);
 	plan_free(plan);
 	return jumped;
+}
+
+/* A GPU's totals pass to the GPU that takes its number, which leaves the node's as they are. */
+static bool renumbers_gpus(const struct boundary *boundary)
+{
+	const struct strset *before = &boundary->before->layout->topology.gpus;
+	const struct strset *after = &boundary->after->layout->topology.gpus;
+
+	for (size_t i = 0; i < before->n && i < after->n; i++)
+		if (strcmp(before->list[i], after->list[i]) != 0)
+			return true;
+	return false;
 }
 
 static bool wraps(const struct frame *from, const struct frame *to)
@@ -134,7 +161,8 @@ static void note_piece(void *context, const struct frame *from, const struct fra
 	struct boundary boundary = { .before = prom_counters->seen, .after = (struct frame *)from };
 
 	if (from->layout->id != boundary.before->layout->id &&
-	    (jumps(&boundary, boundary.before->layout) || jumps(&boundary, from->layout)))
+	    (renumbers_gpus(&boundary) || jumps(&boundary, boundary.before->layout) ||
+	     jumps(&boundary, from->layout)))
 		*ARRAY_PUSH(prom_counters->boundaries, prom_counters->n_boundaries) =
 			(struct boundary){ .before = frame_ref(boundary.before),
 					   .after = frame_ref(boundary.after) };

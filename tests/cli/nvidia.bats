@@ -185,6 +185,27 @@ job_has() {
 		[["gpu0", $second, 500], ["gpu1", $first, 250]]'
 }
 
+@test "a GPU's counters in Prometheus stay its own when another takes its number" {
+	# Prints the GPU's joules and the seconds in which they were counted.
+	counted() {
+		api '/metrics?by=gpu' | grep "device=\"$1\"" |
+			awk '/^hwtally_energy_gpu_joules_total/ { j = $2 } /^hwtally_measured.*power.gpu/ { s = $2 }
+				END { print "{\"joules\":" j + 0 ",\"seconds\":" s + 0 "}" }'
+	}
+	has_counted() { counted "$1" | holds ".seconds > $2"; }
+	use_library "$build/tests/nvml"
+	plug $second blocks=66
+	start_daemon
+	wait_until has_counted $second 2
+	before=$(counted $second)
+	plug $first blocks=33
+	kill -HUP "$daemon"
+	wait_until has_counted $first 0
+	new=$(counted $first)
+	counted $second | holds --argjson before "$before" --argjson new "$new" \
+		'.joules >= $before.joules and .joules > $new.joules and .seconds >= $before.seconds'
+}
+
 @test "without a daemon, doctor tells what an old library lacks, and of one that cannot be loaded" {
 	doctor() { "${launcher[@]}" hwtally doctor --local --format json; }
 	use_library "$build/tests/nvml/old"
