@@ -129,16 +129,33 @@ static void name_cpu_part(const struct planner *planner, const struct plan_outpu
 	idset_free(&picked);
 }
 
-static void name_devices(const struct planner *planner, const struct plan_terms *terms,
+static int compare_keys(const void *left, const void *right)
+{
+	return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+/* A sum is named after all that the scope asks for, so that it lasts while devices come and go. */
+static void name_devices(const struct planner *planner, const struct plan_output *output,
 			 struct text *name)
 {
-	for (const struct plan_term *term = terms->terms; term < terms->terms + terms->n; term++) {
-		if (term > terms->terms && term->entity == term[-1].entity)
+	const char *key =
+		topology_device_key(planner->topology, LEVEL_DEVICE, output->value.terms->entity);
+	const struct strset *asked = &planner->scope->devices;
+
+	if (output->level == LEVEL_DEVICE) {
+		scope_add_device(name, key);
+		return;
+	}
+	char **keys = xmemdup(asked->list, asked->n, sizeof(*keys));
+
+	qsort(keys, asked->n, sizeof(*keys), compare_keys);
+	for (size_t i = 0; i < asked->n; i++) {
+		if (strncmp(keys[i], key, (size_t)(device_name(key) - key)) != 0)
 			continue;
 		text_add(name, name->length ? "," : "");
-		scope_add_device(
-			name, topology_device_key(planner->topology, LEVEL_DEVICE, term->entity));
+		scope_add_device(name, keys[i]);
 	}
+	free(keys);
 }
 
 static char *name_scope(const struct planner *planner, const struct plan_output *output)
@@ -147,7 +164,7 @@ static char *name_scope(const struct planner *planner, const struct plan_output 
 
 	if (output->metric->level == LEVEL_DEVICE) {
 		if (planner->scope->narrow || output->level == LEVEL_DEVICE)
-			name_devices(planner, &output->value, &name);
+			name_devices(planner, output, &name);
 	} else if (planner->scope->narrow && output->level != output->metric->level) {
 		if (output->metric->level == LEVEL_GPU)
 			idset_format(&planner->scope->ids[LEVEL_GPU], "gpu", &name);

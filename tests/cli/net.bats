@@ -113,6 +113,10 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	settle
 	stored_counts | holds '[.["net.receive " + ("a,b", "eth1", "eth2")]] == [200, 4000, 70]'
 	scraped_counts | holds '[.["net.receive " + ("a,b", "eth1", "eth2")]] == [null, 4000, 70]'
+	hwtally history -m net.receive --scope net:eth2,net:eth1 --total --format json |
+		holds '[.series[] | [.scope, (.count | round)]] == [["net:eth1,net:eth2", 4070]]'
+	api '/v1/snapshot?metrics=net.receive&scope=net:eth1,net:eth2&window=1m' |
+		holds '.values[0].value * .seconds / 4070 - 1 | fabs < 0.05'
 	run -2 hwtally snapshot --scope 'net:a\,b'
 	[[ $output == *'this node has no net:a,b; it has net:eth1, net:eth2'* ]]
 }
