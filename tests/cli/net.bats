@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # Named devices: a daemon in a network namespace of its own, whose veth interfaces pass for devices.
 # iproute2, which asks the kernel through netlink, is the judge.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2034,SC2154
 load helpers
 load engine
 
