@@ -112,8 +112,7 @@ static void add_checks(struct text *out, enum format format, const struct checks
 	struct table table = { .hide_empty_columns = true };
 
 	table_add_columns(&table, columns, ARRAY_SIZE(columns));
-	for (const struct check *check = checks->items; check < checks->items + checks->n;
-	     check++) {
+	ARRAY_FOR_EACH(check, checks->items, checks->n) {
 		table_add_text(&table, verdict_name(check->verdict));
 		table_add_text(&table, check->metric);
 		table_add_text(&table, check->scope);
@@ -142,7 +141,7 @@ static void add_summary(struct text *out, const struct selftest *test)
 				 checks_count(checks, VERDICT_PASSED), failed,
 				 checks_count(checks, VERDICT_NOT_CHECKED));
 
-	for (const struct check *check = checks->items; check < checks->items + checks->n; check++)
+	ARRAY_FOR_EACH(check, checks->items, checks->n)
 		if (check->reason)
 			footnotes_add(&footnotes, check->metric, check->reason, check->detail);
 	footnotes_finish(&footnotes, table.width, out);

@@ -300,8 +300,7 @@ static void add_pending(struct mkl_tally *tally, struct mkl_group *shape,
 
 static void correct_slowest(const struct mkl_tally *tally, struct mkl_slowest *heap)
 {
-	for (struct mkl_slow_call *call = heap->calls; heap->n && call < heap->calls + heap->n;
-	     call++) {
+	ARRAY_FOR_EACH(call, heap->calls, heap->n) {
 		if (call->pending)
 			call->totals = corrected(tally, call->pending, 1, call->totals.ns);
 		call->pending = NULL;

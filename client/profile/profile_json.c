@@ -64,8 +64,7 @@ static json_t *stacks_json(const struct profile *profile)
 	json_t *source = json_array();
 	struct strset names = { 0 };
 
-	for (const struct profile_frame *frame = profile->frames;
-	     frame < profile->frames + profile->n_frames; frame++) {
+	ARRAY_FOR_EACH(frame, profile->frames, profile->n_frames) {
 		const char *parts[] = { frame->function, frame->library, frame->path };
 		json_t *row = json_pack("[iI]", frame->kind, (json_int_t)frame->line);
 

@@ -277,8 +277,7 @@ static struct clock_reading read_clock(const struct sampled_cpu *cpu)
 
 static void follow_to_foreign_cpus(struct stack_sampler *sampler)
 {
-	for (struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
-	     cpu++) {
+	ARRAY_FOR_EACH(cpu, sampler->cpus, sampler->n_cpus) {
 		uint64_t ns = cpu->clock.ring.control ? 0 : read_clock(cpu).ns;
 
 		if (!ns)
@@ -297,8 +296,7 @@ static struct perf_ring *find_oldest(struct stack_sampler *sampler, uint64_t hor
 {
 	struct perf_ring *oldest = NULL;
 
-	for (struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
-	     cpu++) {
+	ARRAY_FOR_EACH(cpu, sampler->cpus, sampler->n_cpus) {
 		struct perf_ring *rings[] = { &cpu->tracker.ring, &cpu->clock.ring };
 
 		for (size_t i = 0; i < ARRAY_SIZE(rings); i++) {
@@ -343,8 +341,7 @@ struct stack_sampler_totals stack_sampler_totals(const struct stack_sampler *sam
 	struct stack_sampler_totals totals = { sampler->clock.exclude_kernel };
 
 	/* A ring tells of a loss only before its next record, and there may have been none. */
-	for (const struct sampled_cpu *cpu = sampler->cpus; cpu < sampler->cpus + sampler->n_cpus;
-	     cpu++) {
+	ARRAY_FOR_EACH(cpu, sampler->cpus, sampler->n_cpus) {
 		uint64_t counted = read_clock(cpu).lost;
 
 		totals.lost_samples += cpu->ringless + MAX(cpu->overflowed, counted);

@@ -183,7 +183,7 @@ static void name_address(struct symbolizer *symbolizer, struct image *image, uin
 	enum debug_level required = required_level(symbolizer, image, program);
 	bool eligible = program || !is_third_party(image->path);
 
-	for (const struct source_frame *at = found; at < found + n; at++) {
+	ARRAY_FOR_EACH(at, found, n) {
 		bool source = at->path &&
 			      source_files_exist(&symbolizer->sources, at->path, image->modified);
 

@@ -207,7 +207,7 @@ static void add_series(struct text *out, const struct labels *labels,
 {
 	struct text series = { 0 }, part = { 0 };
 
-	for (const struct label *label = labels->list; label < labels->list + labels->n; label++) {
+	ARRAY_FOR_EACH(label, labels->list, labels->n) {
 		add_bytes(&part, 1, label->name, strlen(label->name));
 		add_bytes(&part, 2, label->value, strlen(label->value));
 		add_message(&series, 1, &part);

@@ -14,8 +14,7 @@ static void move_flags_to_warnings(struct series_set *history)
 {
 	struct strset warned = { 0 };
 
-	for (struct series *series = history->series; series < history->series + history->n_series;
-	     series++) {
+	ARRAY_FOR_EACH(series, history->series, history->n_series) {
 		char *flags = flags_join(series_flags(history, series), " or ");
 
 		if (flags && strset_add_new(&warned, series->metric))

@@ -109,7 +109,7 @@ static void take_caveats(struct list_line *line, const struct job_record *job)
 {
 	struct text coverages = { 0 }, flags = { 0 };
 
-	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+	ARRAY_FOR_EACH(row, job->rows, job->n_rows) {
 		if (isnan(row->result.value))
 			continue;
 		if (row->result.coverage < 1)
@@ -151,7 +151,7 @@ static void take_job(void *context, const struct listed_job *listed)
 	list->n_jobs++;
 	if (listed->incomplete)
 		log_warning("%s", listed->notes.data ?: "");
-	for (const struct job_row *row = job->rows; row < job->rows + job->n_rows; row++) {
+	ARRAY_FOR_EACH(row, job->rows, job->n_rows) {
 		if (!list->with_wall && strcmp(row->metric, ROW_WALL) == 0)
 			continue;
 		size_t n_known = list->metrics.n, metric = strset_add(&list->metrics, row->metric);
@@ -309,7 +309,7 @@ static void list_init(struct list *list, const struct args *args, const char *me
 
 static void list_free(struct list *list)
 {
-	for (struct list_line *line = list->lines; line < list->lines + list->n_lines; line++) {
+	ARRAY_FOR_EACH(line, list->lines, list->n_lines) {
 		job_record_free(line->job);
 		free(line->host);
 		free(line->values);

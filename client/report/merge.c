@@ -54,7 +54,7 @@ static void choose_representatives(struct merge_input *parts, size_t n)
 	const struct summary **chosen = xcalloc(n, sizeof(struct summary *));
 	size_t n_chosen = 0;
 
-	for (struct merge_input *part = parts; part < parts + n; part++) {
+	ARRAY_FOR_EACH(part, parts, n) {
 		size_t at = 0; /* the first that starts once the part has stopped */
 
 		for (size_t end = n_chosen; at < end;) {
@@ -266,7 +266,7 @@ static void merge_row(struct summary *whole, const struct merge_input *parts, si
 	struct row_sum sum = { .spread = { .min = INFINITY, .max = -INFINITY } };
 	struct job_row merged = *first_row;
 
-	for (const struct merge_input *part = parts; part < parts + n; part++) {
+	ARRAY_FOR_EACH(part, parts, n) {
 		const struct job_row *row =
 			job_record_find(part->summary->record, first_row->metric);
 		bool per_host = row_is_per_host(row ? row : first_row);

@@ -378,7 +378,7 @@ static void leave_out_stale(struct part_selection *selection, const struct part_
 	struct strset *notes = &selection->saved->left_out;
 	bool remnant = is_remnant(selection, group);
 
-	for (struct saved_part **part = group->parts; part < group->parts + group->n; part++)
+	ARRAY_FOR_EACH(part, group->parts, group->n)
 		if (remnant)
 			leave_out(notes, *part, "it is a rank of an earlier launch");
 		else if (is_of_job((*part)->summary) && !is_of_latest_job(group, (*part)->summary))

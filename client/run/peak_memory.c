@@ -106,7 +106,7 @@ static double sum_with_copies(const struct process_tree *tree)
 {
 	double sum = 0, inherited = 0;
 
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		sum += one->charge.exclusive + one->resident.mapped * one->charge.mapped_share;
 		inherited = fmax(inherited, one->resident.anonymous - one->charge.exclusive);
 	}
@@ -119,7 +119,7 @@ static struct memory_level find_level(const struct peak_memory *peak,
 	struct memory_level level = { .likely = peak->shared_huge };
 	double unshared = 0, largest = 0;
 
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		level.resident += sum_of(one->resident);
 		level.likely += peak_memory_charge(one);
 		unshared += sum_of(one->resident) - shareable(one);
@@ -140,7 +140,7 @@ static void read_shares(struct peak_memory *peak, struct process_tree *tree)
 	double unread = 0;
 
 	peak->shared_huge = 0;
-	for (struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		struct resident share;
 		double huge;
 
@@ -173,7 +173,7 @@ static void sample_copies(struct process_tree *tree, double least_bytes, int64_t
 	for (int left = (int)affordable; left > 0; left--) {
 		struct descendant *most = tree->list;
 
-		for (struct descendant *one = tree->list; one < tree->list + tree->n; one++)
+		ARRAY_FOR_EACH(one, tree->list, tree->n)
 			if (one->charge.maybe_copied > most->charge.maybe_copied)
 				most = one;
 		if (most->charge.maybe_copied <= least_bytes)

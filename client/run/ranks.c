@@ -129,7 +129,7 @@ static size_t identify(struct ranks *ranks, const struct descendant *descendant)
 
 void ranks_identify(struct ranks *ranks, struct process_tree *tree)
 {
-	for (struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		if (!one->ran || one->pid == ranks->root || !one->start_ticks)
 			continue;
 		/* A new rank gets its environment at its exec, which also changes its memory. */
@@ -162,7 +162,7 @@ void ranks_update_times(struct ranks *ranks, const struct process_tree *tree)
 		bool seen;
 	} *sums = xcalloc(ranks->n, sizeof(*sums));
 
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		if (one->rank == TREE_NO_RANK)
 			continue;
 		struct living *sum = &sums[one->rank];
@@ -199,7 +199,7 @@ void ranks_update_memory(struct ranks *ranks, const struct process_tree *tree)
 {
 	double *levels = xcalloc(ranks->n, sizeof(*levels));
 
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		if (one->rank == TREE_NO_RANK)
 			continue;
 		struct rank_usage *usage = &ranks->list[one->rank];

@@ -20,7 +20,7 @@ void run_report_apply_usage(struct summary *summary, const struct run_usage *usa
 	struct job_record *record = job_record_copy(summary->record);
 
 	run_usage_apply(usage, totals, record);
-	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++)
+	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
 		summary_set(summary, row, spread_of_one(row->result.value));
 	job_record_free(record);
 }
@@ -197,8 +197,7 @@ static struct summary *summarize_rank(const struct summary *whole, const struct 
 
 	job_record_clear_rows(record);
 	idset_free(&record->cpus);
-	for (const struct rank_usage *usage = ranks->list; usage < ranks->list + ranks->n;
-	     usage++) {
+	ARRAY_FOR_EACH(usage, ranks->list, ranks->n) {
 		if (usage->rank.number != rank->number)
 			continue;
 		sum.wall += usage->wall;

@@ -185,7 +185,7 @@ static void sum_cpu_time(const struct tree_meter *meter, struct run_usage *usage
 	struct cpu_time polled = tree->exited;
 	double rounding = 0.001;
 
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		accounted.user += one->own.user + one->reaped.user;
 		accounted.system += one->own.system + one->reaped.system;
 		polled.user += one->own.user;
@@ -238,7 +238,7 @@ void tree_meter_finish(struct tree_meter *meter, struct run_usage *usage)
 	usage->page_faults =
 		(double)(reaped->ru_minflt + reaped->ru_majflt) - meter->held.own_faults;
 	usage->context_switches = (double)(reaped->ru_nvcsw + reaped->ru_nivcsw);
-	for (const struct descendant *one = tree->list; one < tree->list + tree->n; one++) {
+	ARRAY_FOR_EACH(one, tree->list, tree->n) {
 		usage->page_faults += one->own_faults + one->reaped_faults;
 		usage->survivors += one->threads;
 	}

@@ -258,8 +258,7 @@ static void draw_legend(const struct heat_map *map, const struct series_set *sna
 	pen_printf(&line, INK_MUTED, "by %.*s ",
 		   (int)(id_of(snapshot->series) - snapshot->series->scope),
 		   snapshot->series->scope);
-	for (const struct series *r = snapshot->series; r < snapshot->series + snapshot->n_series;
-	     r++) {
+	ARRAY_FOR_EACH(r, snapshot->series, snapshot->n_series) {
 		const char *name = series_reason_name(r, r->reason);
 
 		n_missing += name != NULL;

@@ -79,8 +79,7 @@ static int print_bare(const struct series_set *snapshot, struct error *err)
 {
 	struct text out = { 0 };
 
-	for (const struct series *series = snapshot->series;
-	     series < snapshot->series + snapshot->n_series; series++) {
+	ARRAY_FOR_EACH(series, snapshot->series, snapshot->n_series) {
 		if (series->reason)
 			continue;
 		if (series->host) {

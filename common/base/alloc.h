@@ -29,3 +29,8 @@ NEVER_NULL void *array_grow(void *array, size_t n, size_t size);
  */
 #define ARRAY_PUSH(array, n)                                                                       \
 	((array) = array_grow((array), (n), sizeof(__typeof__(*(array)))), &(array)[(n)++])
+
+/* Points item at each of n elements. An empty array may be NULL, to which not even 0 may be added.
+ */
+#define ARRAY_FOR_EACH(item, array, n)                                                             \
+	for (__typeof__ (&*(array))(item) = (array); (item) && (item) < (array) + (n); (item)++)

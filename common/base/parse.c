@@ -98,7 +98,7 @@ static struct parsed_quantity take_quantity(const char **cursor, const struct pa
 	*cursor = q.unit + q.n_letters + strspn(q.unit + q.n_letters, " \t");
 	if (n_digits == 0 || end != q.digits + n_digits)
 		return q;
-	for (const struct parse_unit *unit = units; unit < units + n_units; unit++)
+	ARRAY_FOR_EACH(unit, units, n_units)
 		for (size_t i = 0; i < MAX_SPELLINGS && unit->names[i]; i++)
 			if (strlen(unit->names[i]) == q.n_letters &&
 			    strncasecmp(q.unit, unit->names[i], q.n_letters) == 0)

@@ -44,8 +44,7 @@ static void add_long_rows(const struct series_set *set, size_t point, struct tex
 {
 	struct timestamp_text time = timestamp_format(set->points[point].time_ns);
 
-	for (const struct series *series = set->series; series < set->series + set->n_series;
-	     series++) {
+	ARRAY_FOR_EACH(series, set->series, set->n_series) {
 		const struct result *result = &series->results[point];
 		char *flags = flags_join(result->flags, " ");
 

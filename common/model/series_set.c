@@ -78,15 +78,14 @@ void series_set_keep_all(struct series_set *set)
 
 	set->host = series_set_keep(set, set->host);
 	set->instance = series_set_keep(set, set->instance);
-	for (struct series *series = set->series; series < set->series + set->n_series; series++) {
+	ARRAY_FOR_EACH(series, set->series, set->n_series) {
 		const char **strings[] = { &series->metric,  &series->scope,  &series->unit,
 					   &series->address, &series->detail, &series->other_reason,
 					   &series->host };
 
 		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 			*strings[i] = series_set_keep(set, *strings[i]);
-		for (struct result *result = series->results;
-		     result < series->results + set->n_points; result++) {
+		ARRAY_FOR_EACH(result, series->results, set->n_points) {
 			if (result->reason && result->detail != last)
 				kept = series_set_keep(set, last = result->detail);
 			result->detail = result->reason ? kept : NULL;
@@ -97,8 +96,7 @@ void series_set_keep_all(struct series_set *set)
 /* The last reason that was recorded says more than that of a gap. */
 static void explain(struct series *series, size_t n_points)
 {
-	for (const struct result *result = series->results; result < series->results + n_points;
-	     result++) {
+	ARRAY_FOR_EACH(result, series->results, n_points) {
 		if (!result->reason || result->span > 0 || !series->reason) {
 			series->reason = result->reason;
 			series->detail = result->reason ? result->detail : NULL;

@@ -194,7 +194,7 @@ void job_table_running(struct database *db, struct job_queue *queue)
 /* The job may have gone on for any time after it was last saved. */
 static void mark_end_as_unknown(struct job_record *record)
 {
-	for (struct job_row *row = record->rows; row < record->rows + record->n_rows; row++)
+	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
 		if (!row->result.reason &&
 		    job_row_is_picked("time.*," ROW_PEAK "," ROW_PEAK_WITH_CACHE, row->metric))
 			row->result.flags |= 1U << FLAG_ESTIMATED;

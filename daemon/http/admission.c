@@ -237,8 +237,7 @@ struct admission *admission_new(struct host *host)
 					 .epoll = epoll,
 					 .max_served = MIN(part, MAX_SERVED),
 					 .max_queued = MIN(part, MAX_QUEUED) };
-	for (struct share *share = admission->shares; share < admission->shares + N_SHARES;
-	     share++) {
+	ARRAY_FOR_EACH(share, admission->shares, N_SHARES) {
 		account_init(&share->account);
 		TAILQ_INIT(&share->turns);
 		TAILQ_INIT(&share->owed[false]);
@@ -480,8 +479,7 @@ void admission_serve(struct admission *admission,
 
 	for (int i = 0; i < n; i++)
 		end_silence(admission, events[i].data.ptr);
-	for (struct share *share = admission->shares; share < admission->shares + N_SHARES;
-	     share++) {
+	ARRAY_FOR_EACH(share, admission->shares, N_SHARES) {
 		end_silences(admission, share, now_ns - silence_limit(admission, &share->account));
 		while (!admission->scarce &&
 		       (connection = promote(admission, share, STAGE_KEPT, now_ns)))
@@ -506,8 +504,7 @@ void admission_shed_idle(struct admission *admission)
 	int64_t now_ns = now(admission);
 	struct connection *idle;
 
-	for (struct share *share = admission->shares; share < admission->shares + N_SHARES;
-	     share++) {
+	ARRAY_FOR_EACH(share, admission->shares, N_SHARES) {
 		end_silences(admission, share, now_ns - SILENT_IF_SCARCE_NS);
 		while ((idle = idle_since(&share->account, STAGE_SINGLE,
 					  now_ns - SINGLE_IDLE_NS)) ||

@@ -287,8 +287,7 @@ static bool owns_cpus(const struct attribution_pass *pass, const struct cpu_assi
 	if (!assignment->cpus.n_words || assignment->inherited ||
 	    (!batch && idset_count(&assignment->cpus) >= n_online))
 		return false;
-	for (const struct cpu_assignment *other = pass->assignments;
-	     other < pass->assignments + pass->n_assignments; other++)
+	ARRAY_FOR_EACH(other, pass->assignments, pass->n_assignments)
 		if (other != assignment && idset_overlaps(&assignment->cpus, &other->cpus) &&
 		    (is_batch(other->job->record->kind) ||
 		     (!batch && idset_count(&other->cpus) < n_online)))

@@ -446,7 +446,7 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 	set_energy(report, &metrics, "energy.dram", "power.dram");
 	if (job_record_find(&metrics, "power.gpu"))
 		set_energy(report, &metrics, "energy.gpu", "power.gpu");
-	for (const struct job_row *row = metrics.rows; row < metrics.rows + metrics.n_rows; row++)
+	ARRAY_FOR_EACH(row, metrics.rows, metrics.n_rows)
 		if (!job_record_find(report, row->metric))
 			job_record_set(report, row->metric, row->unit, row->additive, &row->result);
 	job_record_clear_rows(&metrics);

@@ -119,7 +119,7 @@ static void mark_waiting_rows_lost(struct job_record *run)
 {
 	const struct result lost = result_missing(REASON_LOST, NOT_SAVED, 0);
 
-	for (const struct job_row *row = run->rows; row < run->rows + run->n_rows; row++)
+	ARRAY_FOR_EACH(row, run->rows, run->n_rows)
 		if (row->result.reason == REASON_WARMING_UP)
 			job_record_set(run, row->metric, row->unit, false, &lost);
 }

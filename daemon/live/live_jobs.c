@@ -247,7 +247,7 @@ struct job_list live_jobs_totals(const struct live_jobs *live)
 static void raise_counters(struct job_record *report, const struct job_record *scraped,
 			   const struct catalog *catalog)
 {
-	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++) {
+	ARRAY_FOR_EACH(row, report->rows, report->n_rows) {
 		const struct job_row *shown = job_record_find(scraped, row->metric);
 
 		if (!shown || shown->result.count <= row->result.count)

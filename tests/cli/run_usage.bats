@@ -146,6 +146,8 @@ counts_every_descendant() {
 		"$rows"'[.jobs[0], $own[0] | row("memory.peak").total] | .[0] == .[1]'
 }
 
+# The task clock also runs during interrupts, so a load of those could hide so short a gap.
+# bats test_tags=alone
 @test "the faults of a privileged program count, however small its share of the time" {
 	need_root
 	! findmnt -no OPTIONS -T . | grep -qw nosuid || skip 'the scratch folder is mounted nosuid'

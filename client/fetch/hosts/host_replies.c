@@ -112,7 +112,7 @@ static void drop_repeats(struct host_replies *all)
 	struct strset instances = { 0 };
 	size_t n = 0;
 
-	for (struct host_reply *reply = all->replies; reply < all->replies + all->n; reply++) {
+	ARRAY_FOR_EACH(reply, all->replies, all->n) {
 		const char *instance = reply_string(reply->json, "instance");
 
 		if (!instance || strset_add_new(&instances, instance)) {
@@ -191,8 +191,7 @@ void host_replies_list(const struct host_replies *all, struct series_set *set)
 	struct text folded = { 0 };
 
 	set->several = true;
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
-	     reply++) {
+	ARRAY_FOR_EACH(reply, all->replies, all->n) {
 		if (reply->reason)
 			*ARRAY_PUSH(set->failed, set->n_failed) =
 				(struct failed_host){ .host = reply->host,
@@ -212,8 +211,7 @@ json_t *host_replies_head(const struct host_replies *all)
 	struct strset names = { 0 };
 	struct text folded = { 0 };
 
-	for (const struct host_reply *reply = all->replies; reply < all->replies + all->n;
-	     reply++) {
+	ARRAY_FOR_EACH(reply, all->replies, all->n) {
 		json_t *host = json_string_nocheck(reply->host);
 
 		if (reply->json) {

@@ -39,8 +39,7 @@ static void find_stand_ins(const struct host_replies *all, struct series_set *st
 		for (size_t host = 0; host < all->n; host++) {
 			const struct series_set *values = &all->replies[host].values;
 
-			for (const struct series *series = values->series;
-			     series < values->series + values->n_series; series++)
+			ARRAY_FOR_EACH(series, values->series, values->n_series)
 				if ((any || !series_is_unmeasurable(series)) &&
 				    strset_add_new(&metrics, series->metric))
 					series_set_add(
@@ -104,8 +103,7 @@ static void unite_points(const struct host_replies *all, struct series_set *merg
 	}
 	if (every.n_points)
 		qsort(every.points, every.n_points, sizeof(*every.points), compare_times);
-	for (const struct point *point = every.points; point < every.points + every.n_points;
-	     point++) {
+	ARRAY_FOR_EACH(point, every.points, every.n_points) {
 		struct point *last =
 			merged->n_points ? &merged->points[merged->n_points - 1] : NULL;
 

@@ -81,7 +81,7 @@ static void encode_terms(struct counter_search *search, struct event_list *list)
 	const char *terms = search->definition->text;
 	bool any = false;
 
-	for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++) {
+	ARRAY_FOR_EACH(pmu, pmus->pmus, pmus->n) {
 		struct event event;
 		struct error err;
 

@@ -76,8 +76,7 @@ static void review_running(struct group_probes *probes, struct scan *scan)
 /* Each failure takes a while, so one starved group is retried for its whole PMU: the smallest. */
 static bool represents_pmu(const struct group_probes *probes, const struct group_probe *probe)
 {
-	for (const struct group_probe *other = probes->items; other < probes->items + probes->n;
-	     other++)
+	ARRAY_FOR_EACH(other, probes->items, probes->n)
 		if (other->status == PROBE_STARVED && other->events->type == probe->events->type &&
 		    (other->n < probe->n || (other->n == probe->n && other < probe)))
 			return false;

@@ -343,7 +343,7 @@ static struct idset find_duplicates(const struct pmu_list *list, const struct to
 {
 	struct idset named = { 0 }, sockets = { 0 }, duplicates = { 0 };
 
-	for (const struct pmu *pmu = list->pmus; pmu < list->pmus + list->n; pmu++)
+	ARRAY_FOR_EACH(pmu, list->pmus, list->n)
 		if (pmu_in_family(pmu, family))
 			IDSET_FOR_EACH(cpu, &pmu->cpus)
 				idset_add(&named, cpu);
@@ -381,7 +381,7 @@ static void drop_duplicates(struct pmu_list *list, const struct topology *topolo
 	struct idset duplicates = find_duplicates(list, topology, family);
 	size_t n_kept = 0;
 
-	for (struct pmu *pmu = list->pmus; pmu < list->pmus + list->n; pmu++) {
+	ARRAY_FOR_EACH(pmu, list->pmus, list->n) {
 		if (pmu_in_family(pmu, family) && remove_cpus(pmu, &duplicates))
 			free(pmu->name);
 		else

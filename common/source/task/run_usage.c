@@ -104,7 +104,7 @@ static double fit_rates(struct job_record *report, double wall_seconds)
 {
 	double overrun = 0;
 
-	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++) {
+	ARRAY_FOR_EACH(row, report->rows, report->n_rows) {
 		double factor = row->result.span / wall_seconds;
 
 		if (!is_own(row) || !row->additive || !(factor > 1))
@@ -197,7 +197,7 @@ static bool show_uncounted(const struct run_usage *usage, double clock_seconds,
 
 	if (!(missed > noise && missed > 0.005 * used_seconds))
 		return false;
-	for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
+	ARRAY_FOR_EACH(row, report->rows, report->n_rows)
 		if (is_own(row))
 			row->result.coverage *= 1 - missed / used_seconds;
 	if (missed > TICK_SECONDS && missed > 0.01 * used_seconds &&
@@ -244,7 +244,7 @@ void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 
 	/* What the survivors did after the command's end is in the counts, and cannot be told. */
 	if (usage->survivors && overrun > 0.02 * usage->wall_seconds + TICK_SECONDS)
-		for (struct job_row *row = report->rows; row < report->rows + report->n_rows; row++)
+		ARRAY_FOR_EACH(row, report->rows, report->n_rows)
 			row->result.flags |= is_own(row) ? 1U << FLAG_ESTIMATED : 0;
 	set_cpu_time(usage, clock_seconds, unaccounted, report);
 	set_figure(report, ROW_PEAK, "B", usage->peak_bytes, 1, usage->peak_estimated);

@@ -347,7 +347,7 @@ static uint32_t partial_members(const struct task_opening *opening, const struct
 
 		if (!counter || counter->group->zero_elsewhere)
 			continue;
-		for (const struct pmu *pmu = pmus->pmus; pmu < pmus->pmus + pmus->n; pmu++)
+		ARRAY_FOR_EACH(pmu, pmus->pmus, pmus->n)
 			if (pmu->kind == PMU_CORE && !counters_on(&opening->counters, name, pmu))
 				partial |= UINT32_C(1) << i;
 	}

@@ -421,8 +421,7 @@ void buckets_start_set(const struct buckets *buckets, struct database *db,
 	set->from_ns = request->from_ns;
 	set->to_ns = request->to_ns;
 	set->step_ns = MIN(buckets->step_us, RECORD_MAX_US) * US_NS;
-	for (const struct bucket *bucket = buckets->points;
-	     bucket < buckets->points + buckets->n_points; bucket++)
+	ARRAY_FOR_EACH(bucket, buckets->points, buckets->n_points)
 		series_set_add_point(set, MIN(bucket->time_us, RECORD_MAX_US) * US_NS,
 				     bucket->seconds);
 }
