@@ -43,8 +43,8 @@ they did before. If that interval has expired, it starts at the present, from 0.
 
 *--label* _NAME_=_VALUE_
 	Adds a label to every series that has none of that name, or replaces *instance* or *job*. It
-	may be repeated. Names that say what a value is of, such as *metric*, *jobid*, *device*, or
-	*gpu* with a number, are refused.
+	may be repeated. Names that say what a value is of, such as *metric*, *jobid*, or *gpu* with a
+	number, are refused.
 
 *--once*
 	Sends the intervals that are complete, and exits. It does not try again.

@@ -63,7 +63,7 @@ int labels_take_option(struct labels *labels, const char *text, struct error *er
 	struct error ignored;
 	enum level level;
 	bool taken = label_names_a_value(name) ||
-		     (level_parse(name, &level, &ignored) == 0 && level != LEVEL_NODE &&
+		     (level_parse(name, &level, &ignored) == 0 && level < LEVEL_DEVICE &&
 		      !value[strspn(value, "0123456789")]);
 
 	if (utf8 && !taken)

@@ -35,7 +35,7 @@ const char *job_flag_family(enum flag flag)
 bool label_names_a_value(const char *name)
 {
 	static const char *const names[] = { "metric", "event", "operand", "formula",
-					     "reason", "scope", "jobid",   "device" };
+					     "reason", "scope", "jobid" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)

@@ -167,27 +167,28 @@ static int find_empty_run(const struct idset *wanted, const struct idset *presen
 	return -1;
 }
 
-static int check_devices(const struct strset *wanted, const struct strset *present,
-			 struct error *err)
+static int refuse_device(const char *key, const struct strset *present, struct error *err)
 {
-	for (size_t i = 0; i < wanted->n; i++) {
-		if (strset_has(present, wanted->list[i]))
-			continue;
-		char *list = strset_join(present, ", ", 8);
-		int status =
-			error_mistake(err, "unknown_scope", "this node has no %.80s; it has %.200s",
-				      wanted->list[i], present->n ? list : "no named device");
+	struct text list = { 0 };
 
-		free(list);
-		return status;
+	for (size_t i = 0; i < present->n; i++) {
+		text_add(&list, i ? ", " : "");
+		scope_add_device(&list, present->list[i]);
 	}
-	return 0;
+	int status = error_mistake(err, "unknown_scope", "this node has no %.80s; it has %.200s",
+				   key, list.data ?: "no named device");
+
+	text_free(&list);
+	return status;
 }
 
 int scope_check(const struct scope *scope, const struct topology *topology, struct error *err)
 {
-	int status = scope->narrow ? check_devices(&scope->devices, &topology->devices, err) : 0;
+	int status = 0;
 
+	for (size_t i = 0; scope->narrow && i < scope->devices.n; i++)
+		if (!strset_has(&topology->devices, scope->devices.list[i]))
+			return refuse_device(scope->devices.list[i], &topology->devices, err);
 	for (enum level level = 0; level < LEVEL_NODE && scope->narrow && status == 0; level++) {
 		struct idset present = { 0 };
 		struct text list = { 0 };

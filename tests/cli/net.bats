@@ -105,7 +105,7 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	inside ip link delete 'a,b'
 	rm -r "$dir/net/a,b"
 	add_pair eth2 peer3
-	wait_until has_devices '["eth1", "eth2"]'
+	wait_until has_devices '["a,b", "eth1", "eth2"]'
 	next_interval
 	next_interval
 	send peer1 3 1000
@@ -117,8 +117,18 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 		holds '[.series[] | [.scope, (.count | round)]] == [["net:eth1,net:eth2", 4070]]'
 	api '/v1/snapshot?metrics=net.receive&scope=net:eth1,net:eth2&window=1m' |
 		holds '.values[0].value * .seconds / 4070 - 1 | fabs < 0.05'
-	run -2 hwtally snapshot --scope 'net:a\,b'
-	[[ $output == *'this node has no net:a,b; it has net:eth1, net:eth2'* ]]
+	api '/v1/snapshot?metrics=net.receive&by=device' | holds '[.values[].reason] == ["offline", null, null]'
+	api '/v1/snapshot?metrics=net.receive' | holds '.values[0].coverage == 1'
+	run -2 hwtally snapshot --scope net:eth3
+	[[ $output == *'this node has no net:eth3; it has net:a\,b, net:eth1, net:eth2'* ]]
+
+	# One that returns goes on from its count.
+	add_pair 'a,b' peer2
+	next_interval
+	next_interval
+	send peer2 1 100
+	next_interval
+	scraped_counts | holds '.["net.receive a,b"] == 300'
 }
 
 @test "an interface whose master is a device is not counted twice" {

@@ -14,7 +14,7 @@ static void print_job(void *out, const struct listed_job *job)
 
 	text_printf(out, "%s %s %g [%s] %s:", record->id, job->host ?: "-", job->n_cpus,
 		    job->notes.data ?: "", record->command ?: "-");
-	for (const struct job_row *row = record->rows; row < record->rows + record->n_rows; row++)
+	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
 		text_printf(out, " %s=%g/%g/%u/%s", row->metric, row->result.value,
 			    row->result.coverage, row->result.flags, row->result.detail ?: "");
 	text_add(out, "\n");

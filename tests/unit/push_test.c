@@ -585,6 +585,7 @@ static void labels_keep_their_text_and_their_order(void **state)
 	assert_fails(labels_take_option(&labels, "scope=lab", &err), "has a meaning");
 	assert_fails(labels_take_option(&labels, "gpu=4", &err), "has a meaning");
 	assert_ok(labels_take_option(&labels, "gpu=a100", &err));
+	assert_ok(labels_take_option(&labels, "device=7", &err));
 	assert_fails(labels_take_option(&labels, "site=\xff", &err), "not UTF-8");
 	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
 		assert_fails(labels_take_series(&labels, wrong[i], &err),

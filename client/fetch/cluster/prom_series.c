@@ -45,7 +45,7 @@ static bool is_our_label(const json_t *labels, const char *name)
 		if (strcmp(name, level_name(level)) == 0)
 			return names_level(labels, level);
 	return strcmp(name, "__name__") == 0 || strcmp(name, ENGINE_HOST_LABEL) == 0 ||
-	       label_names_a_value(name);
+	       strcmp(name, "device") == 0 || label_names_a_value(name);
 }
 
 struct prom_instance *prom_data_origin(struct prom_data *traces, const struct prom_api *engine,

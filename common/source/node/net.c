@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #define KIND "net:"
+#define MOST_KEYS 256 /* beyond that, interfaces that have gone are forgotten */
 #define PATH "/proc/net/dev"
 
 /* A line has the name, a colon, eight columns for receiving and eight for transmitting. */
@@ -41,22 +42,43 @@ static bool has_entry(struct host *host, const char *interface, const char *entr
  * So that the node's sum has each byte once: bonds, bridges, VLANs and tunnels have no device, and
  * a virtual function's bytes are also counted by the paravirtual device that is its master.
  */
-static struct strset find_interfaces(struct host *host)
+static bool is_counted(struct host *host, const char *interface)
 {
-	struct strset keys = { 0 };
-	char **names = NULL;
-	int n = host_list(host, "/sys/class/net", &names);
+	return has_entry(host, interface, "device") && !has_entry(host, interface, "master/device");
+}
 
-	for (int i = 0; i < n; i++)
-		if (has_entry(host, names[i], "device") &&
-		    !has_entry(host, names[i], "master/device"))
-			strset_printf(&keys, KIND "%s", names[i]);
+/*
+ * One that has gone keeps its row, as an offline CPU does. So virtual functions that move to
+ * containers and back cause no new layouts.
+ */
+static struct strset find_interfaces(const struct net *net)
+{
+	struct strset keys = { 0 }, present = { 0 }, counted = { 0 };
+	char **names = NULL;
+	int n = host_list(net->host, "/sys/class/net", &names);
+
+	for (int i = 0; i < n; i++) {
+		strset_add(&present, names[i]);
+		if (is_counted(net->host, names[i]))
+			strset_printf(&counted, KIND "%s", names[i]);
+	}
+	for (size_t i = 0; i < net->keys.n; i++) {
+		const char *key = net->keys.list[i];
+
+		if (strset_has(&counted, key) ||
+		    (net->keys.n <= MOST_KEYS && !strset_has(&present, device_name(key))))
+			strset_add(&keys, key);
+	}
+	strset_add_all(&keys, &counted);
+	strset_free(&present);
+	strset_free(&counted);
 	host_list_free(names, n);
 	return keys;
 }
 
 static void parse_line(const char *columns, struct raw_reading *row)
 {
+	row->reason = REASON_LOST;
 	memset(row->values, 0, ARRAY_SIZE(counters) * sizeof(*row->values));
 	for (unsigned int column = 0; column < N_COLUMNS; column++) {
 		char *end;
@@ -73,6 +95,8 @@ static void parse_line(const char *columns, struct raw_reading *row)
 
 static void parse(const char *text, const struct shape *shape, struct raw_reading *rows)
 {
+	for (size_t row = 0; row < shape->n_rows; row++)
+		rows[row].reason = REASON_OFFLINE;
 	for (const char *line = text; (line = strchr(line, '\n'));) {
 		line += strspn(line, "\n ");
 		for (size_t row = 0; row < shape->n_rows; row++) {
@@ -87,10 +111,11 @@ static void parse(const char *text, const struct shape *shape, struct raw_readin
 static void scan_net(struct scan *scan, void *state)
 {
 	struct net *net = state;
+	struct strset keys = find_interfaces(net);
 	struct error err;
 
 	strset_free(&net->keys);
-	net->keys = find_interfaces(scan->host);
+	net->keys = keys;
 	if (!net->keys.n)
 		return;
 	struct shape *shape = shape_new(LEVEL_DEVICE);
@@ -99,8 +124,8 @@ static void scan_net(struct scan *scan, void *state)
 		shape_add_counter(shape, counters[i].counter, PATH, 1, false);
 	for (size_t i = 0; i < net->keys.n; i++)
 		shape_add_row(shape, 0, net->keys.list[i]);
-	shape_explain(shape, REASON_LOST,
-		      "the interface has gone, or its driver reset the counters");
+	shape_explain(shape, REASON_OFFLINE,
+		      "the interface has gone, or is in another network namespace");
 	int status = procfs_add_table(scan, shape, PATH, parse, &err);
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
@@ -110,7 +135,7 @@ static void scan_net(struct scan *scan, void *state)
 static bool has_changed(void *state)
 {
 	const struct net *net = state;
-	struct strset keys = find_interfaces(net->host);
+	struct strset keys = find_interfaces(net);
 	bool changed = keys.n != net->keys.n;
 
 	for (size_t i = 0; i < keys.n; i++)
