@@ -45,18 +45,19 @@ class Server:
 
 @contextmanager
 def hwtallyd(interval_ms: int, *flags: object, db: Optional[Path] = None,
-             launcher: tuple[object, ...] = ()) -> Iterator[Server]:
-    """It counts EVENTS beside the default metrics, and stores them."""
+             launcher: tuple[object, ...] = (), with_events: bool = True) -> Iterator[Server]:
+    """It counts the default metrics and usually EVENTS, and stores them."""
     with scratch() as folder:
         server = Server(free_port(), folder)
-        events = [f"--event={event.replace('-', '_')}={event}" for event in EVENTS]
+        events = [f"--event={event.replace('-', '_')}={event}" for event in EVENTS if with_events]
         (folder / "hwtally.conf").touch()
         with server.started(*launcher, BUILD / "hwtallyd", "-c", folder / "hwtally.conf",
                             "--run-dir", folder, "--db", db or folder / "history.db",
                             "--listen", server.address, "--listen", f"unix:{server.socket}",
                             "--interval", f"{interval_ms}ms", *events, *flags,
                             ready_path="/healthz"):
-            require_counted(server.json("/v1/snapshot?metrics=event.*&after=0"))
+            if with_events:
+                require_counted(server.json("/v1/snapshot?metrics=event.*&after=0"))
             yield server
 
 

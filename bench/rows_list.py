@@ -22,8 +22,8 @@ def pass_jobs(server: Server) -> None:
 
 @row
 def job_list(rounds: int) -> Iterator[Figure]:
-    """Listing 5,000 stored jobs with all their metrics, against jq's parsing of that list"""
-    with hwtallyd(1000, "--set=jobs.track=none") as server:
+    """Listing 5,000 stored jobs with the default metrics, against jq's parsing of that list"""
+    with hwtallyd(1000, "--set=jobs.track=none", with_events=False) as server:
         pass_jobs(server)
 
         def ours(form: str) -> tuple[float, float]:

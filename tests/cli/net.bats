@@ -50,11 +50,9 @@ kernel_counts() {
 }
 
 is_stored() { hwtally history -m net.receive --from "$1" --format json | holds 'any(.series[0].values[]; . != null)'; }
-settle() {
-	next_interval
-	next_interval
-	wait_until is_stored "$(date +%s.%N)"
-}
+
+# Returns once the counters have been read after now, and that has been stored.
+settle() { wait_until is_stored $((EPOCHSECONDS + 2)); }
 
 stored_counts() {
 	hwtally history -m 'net.*' --by device --total --format json |
@@ -68,7 +66,7 @@ scraped_counts() {
 @test "each interface's counts are the kernel's: stored, scraped, pushed and read back" {
 	start_engine victoria-metrics
 	start_daemon --set store.flush=1s
-	next_interval
+	settle
 	send eth1 100 1000
 	send peer1 7 500
 	send peer2 30 100
@@ -81,7 +79,7 @@ scraped_counts() {
 	hwtally history -m net.receive --scope 'net:a\,b' --total --format json |
 		holds '[.series[] | [.scope, (.count | round)]] == [["net:a\\,b", 3000]]'
 
-	wait_until is_stored "$(($(date +%s) + 2))"
+	settle
 	hwtally push --once --interval 1s --label instance=n1 --state "$dir/push.state" "$engine_write"
 	wait_until slowly engine_has 'last_over_time(hwtally_net_receive_bytes_total[1h])'
 	promql 'last_over_time(hwtally_net_receive_bytes_total[1h])' |
@@ -97,7 +95,7 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 @test "history and Prometheus follow an interface while others come and go" {
 	start_daemon --set store.flush=1s
 	has_devices '["a,b", "eth1"]'
-	next_interval
+	settle
 	send peer1 1 1000
 	send peer2 1 200
 	settle
@@ -106,8 +104,7 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	rm -r "$dir/net/a,b"
 	add_pair eth2 peer3
 	wait_until has_devices '["a,b", "eth1", "eth2"]'
-	next_interval
-	next_interval
+	settle
 	send peer1 3 1000
 	send peer3 1 70
 	settle
@@ -116,7 +113,7 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	hwtally history -m net.receive --scope net:eth2,net:eth1 --total --format json |
 		holds '[.series[] | [.scope, (.count | round)]] == [["net:eth1,net:eth2", 4070]]'
 	api '/v1/snapshot?metrics=net.receive&scope=net:eth1,net:eth2&window=1m' |
-		holds '.values[0].value * .seconds / 4070 - 1 | fabs < 0.05'
+		holds '.values[0].value * (.values[0].seconds // .seconds) / 4070 - 1 | fabs < 0.05'
 	api '/v1/snapshot?metrics=net.receive&by=device' | holds '[.values[].reason] == ["offline", null, null]'
 	api '/v1/snapshot?metrics=net.receive' | holds '.values[0].coverage == 1'
 	run -2 hwtally snapshot --scope net:eth3
@@ -124,10 +121,9 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 
 	# One that returns goes on from its count.
 	add_pair 'a,b' peer2
-	next_interval
-	next_interval
+	settle
 	send peer2 1 100
-	next_interval
+	settle
 	scraped_counts | holds '.["net.receive a,b"] == 300'
 }
 

@@ -1,4 +1,5 @@
 /* The traffic of each network interface that is a device, from /proc/net/dev. */
+#include "base/parse.h"
 #include "base/strset.h"
 #include "source/kinds.h"
 #include "source/node/procfs.h"
@@ -9,6 +10,10 @@
 #define KIND "net:"
 #define MOST_KEYS 256 /* beyond that, interfaces that have gone are forgotten */
 #define PATH "/proc/net/dev"
+
+/* The file asks every interface's driver, and many of those update their counters only each second.
+ */
+#define PERIOD_NS (500 * MS_NS)
 
 /* A line has the name, a colon, eight columns for receiving and eight for transmitting. */
 #define N_COLUMNS 16
@@ -126,7 +131,7 @@ static void scan_net(struct scan *scan, void *state)
 		shape_add_row(shape, 0, net->keys.list[i]);
 	shape_explain(shape, REASON_OFFLINE,
 		      "the interface has gone, or is in another network namespace");
-	int status = procfs_add_table(scan, shape, PATH, parse, &err);
+	int status = procfs_add_table(scan, shape, PATH, PERIOD_NS, parse, &err);
 
 	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
 		procfs_define(scan, status, &err, counters[i].metric, counters[i].counter);

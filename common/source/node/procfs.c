@@ -90,7 +90,7 @@ static int add_file(struct scan *scan, struct shape *shape, const char *path,
 	struct proc_source *proc = xzalloc(sizeof(*proc));
 
 	*proc = (struct proc_source){
-		.source = { &ops, .min_period_ns = PROC_PERIOD_NS },
+		.source = { &ops, .min_period_ns = how.source.min_period_ns ?: PROC_PERIOD_NS },
 		.host = scan->host,
 		.fd = fd,
 		.text = xzalloc(4096),
@@ -249,11 +249,14 @@ static void pass_table(struct proc_source *proc, struct raw_reading *rows)
 	proc->parse_table(proc->text, proc->source.shape, rows);
 }
 
-int procfs_add_table(struct scan *scan, struct shape *shape, const char *path,
+int procfs_add_table(struct scan *scan, struct shape *shape, const char *path, int64_t period_ns,
 		     procfs_table_fn *parse, struct error *err)
 {
 	return add_file(scan, shape, path,
-			(struct proc_source){ .parse = pass_table, .parse_table = parse }, err);
+			(struct proc_source){ .source.min_period_ns = period_ns,
+					      .parse = pass_table,
+					      .parse_table = parse },
+			err);
 }
 
 void procfs_define(struct scan *scan, int status, const struct error *err, const char *metric,
