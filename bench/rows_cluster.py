@@ -136,4 +136,4 @@ def cluster(rounds: int) -> Iterator[Figure]:
     yield Figure("PromQL, IPC of 1,000 nodes", "ms", all_nodes, "ms, 10 x that of 100",
                  [10 * each for each in some_nodes], Target(most=1.5))
     yield Figure("--cluster, IPC of each node", "ms", ours, "ms, curl of the counters", raw,
-                 Target(most=10))
+                 Target(most=4))

@@ -109,6 +109,7 @@ agrees_with_the_nodes() {
 	run -1 --separate-stderr ask get memory.used --hosts n1,n9
 	[[ $output =~ ^n1\ [0-9.]+$ && $stderr == *'n9: the engine has no samples of it'* ]]
 	fails_with 2 "did you mean 'per_switch'" ask get per_swich
+	seen '[.series[].metric] == ["per_switch", "difference"]' history --hosts n1 -m 'per_s*, ?ifference' --total
 
 	# The scraped counters begin again at 0, and the total is that of both runs.
 	kill -TERM "${nodes[1]}"
@@ -196,6 +197,11 @@ agrees_with_the_nodes() {
 
 	reply 422 '{"status": "error", "errorType": "execution", "error": "too many samples"}'
 	fails_with 1 'cannot answer: too many samples' hwtally "${cluster[@]}" history
+	# A page that is too large is asked for again, shorter.
+	reply 200 ''
+	truncate -s 257M reply
+	fails_with 1 'is over 256 MiB' hwtally "${cluster[@]}" history
+	[[ $(grep -o '%5B[0-9]*ms' requests | tail -2 | xargs) == '%5B300001ms %5B120001ms' ]]
 	reply 404 '<html>'
 	fails_with 1 'does not seem to be the base URL of Prometheus' hwtally "${cluster[@]}" jobs
 	reply 200 '{"data": {"result": []}}'

@@ -1,5 +1,4 @@
-/* Any JSON, as the reply of two hosts and as an engine's samples. Nothing here connects. */
-#include "client/fetch/cluster/derive.h"
+/* Any JSON, as the reply of two hosts. Nothing here connects. */
 #include "client/fetch/hosts/merge_hosts.h"
 #include "format/csv.h"
 #include "format/json.h"
@@ -54,34 +53,14 @@ static void merge_jobs(json_t *json)
 	host_replies_free(&all);
 }
 
-static void derive_all(const struct prom_instance *origin)
-{
-	struct ticks ticks = derive_ticks(origin, 0);
-
-	for (size_t i = 0; i < origin->keys.n; i++) {
-		const struct metric metric = { origin->traces[i].name, "share" };
-		struct derivation *derivation = derivation_new(origin, &ticks, &metric, "node");
-
-		derive(derivation, 0, ticks.n);
-		derivation_free(derivation);
-	}
-	free(ticks.list);
-}
-
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	json_t *json = json_loadb((const char *)data, size, JSON_DECODE_INT_AS_REAL, NULL);
-	struct prom_data traces = { 0 };
 
 	for (enum series_set_kind kind = 0; kind <= SERIES_TOTAL; kind++)
 		merge_values(&(struct text){ .data = (char *)data, .length = size }, kind);
 	if (json)
 		merge_jobs(json);
-	prom_data_add(&traces, &(struct prom_api){ 0 }, &(struct catalog){ 0 }, json);
-	prom_data_sort(&traces);
-	for (size_t i = 0; i < traces.keys.n; i++)
-		derive_all(&traces.origins[i]);
-	prom_data_free(&traces);
 	json_decref(json);
 	return 0;
 }

@@ -10,27 +10,29 @@
 
 static struct prom_api engine;
 static struct catalog catalog;
-static struct prom_data traces;
+static struct prom_data data;
 
 /* Single quotes in the labels stand for double ones. The samples are SPACING seconds apart. */
 static void add_series(const char *family, const char *labels, const double *values, size_t n)
 {
 	struct text text = { 0 };
 
-	text_printf(&text, "[{'metric':{'instance':'n1','__name__':'hwtally_%s'%s%s},'values':[",
+	text_printf(&text,
+		    "{'data':{'result':[{'metric':{'instance':'n1','__name__':'hwtally_%s'%s%s},'"
+		    "values':[",
 		    family, *labels ? "," : "", labels);
 	for (size_t i = 0; i < n; i++)
 		text_printf(&text, "%s[%zu,'%.17g']", i ? "," : "", FIRST_SECOND + i * SPACING,
 			    values[i]);
-	text_add(&text, "]}]");
+	text_add(&text, "]}]}}");
 	for (char *quote; (quote = strchr(text.data, '\''));)
 		*quote = '"';
-	json_t *result = json_loads(text.data, 0, NULL);
+	struct prom_reply reply = { .body = text };
 
-	assert_non_null(result);
-	prom_data_add(&traces, &engine, &catalog, result);
-	json_decref(result);
-	text_free(&text);
+	prom_reply_parse(&reply);
+	assert_int_equal(reply.n_results, 1);
+	prom_data_add(&data, &engine, &catalog, &reply);
+	prom_reply_free(&reply);
 }
 
 #define SERIES(family, labels, ...)                                                                \
@@ -44,9 +46,9 @@ static void add_series(const char *family, const char *labels, const double *val
 
 static struct result over(const char *metric, const char *scope, size_t first, size_t end)
 {
-	struct ticks ticks = derive_ticks(traces.origins, (FIRST_SECOND - 60) * SECOND_NS);
+	struct ticks ticks = derive_ticks(data.instances, (FIRST_SECOND - 60) * SECOND_NS);
 	struct derivation *derivation =
-		derivation_new(traces.origins, &ticks, catalog_find(&catalog, metric), scope);
+		derivation_new(data.instances, &ticks, catalog_find(&catalog, metric), scope);
 	struct result result = derive(derivation, first, end);
 
 	derivation_free(derivation);
@@ -71,7 +73,7 @@ static int set_up(void **state)
 
 static int tear_down(void **state)
 {
-	prom_data_free(&traces);
+	prom_data_free(&data);
 	catalog_free(&catalog);
 	return 0;
 }
@@ -182,7 +184,7 @@ static void two_daemons_under_one_name_stay_apart(void **state)
 	SERIES("seconds_total", "'cluster':'a'", 1, 2);
 	SERIES("cpu_ipc", "'cluster':'a','socket':'0'", 1, 2);
 	SERIES("seconds_total", "'cluster':'b'", 1, 2);
-	assert_int_equal(traces.keys.n, 2);
+	assert_int_equal(data.keys.n, 2);
 }
 
 static void text_has_no_meaning_in_a_selector(void **state)

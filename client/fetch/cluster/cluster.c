@@ -1,5 +1,4 @@
-/* Each host's snapshot or history from Prometheus or VictoriaMetrics, as its daemon would give it.
- */
+/* Each host's snapshot or history from an engine's samples, as its daemon would give it. */
 #include "client/fetch/cluster/cluster.h"
 
 #include "client/fetch/cluster/prom_discover.h"
@@ -32,17 +31,17 @@ static int compare_scopes(const void *left, const void *right)
 static void add_series(struct series_set *set, const struct prom_discovery *discovery,
 		       const struct prom_host *host, result_fn *result_at, const void *context)
 {
-	const struct prom_instance *origin = &discovery->traces.origins[host->origin];
+	const struct prom_instance *instance = &discovery->data.instances[host->instance];
 
 	for (size_t i = 0; i < discovery->n_metrics; i++) {
 		const struct metric *metric = discovery->metrics[i];
 		struct strset scopes = { 0 };
 
-		derive_scopes(origin, metric->name, discovery->by == LEVEL_NODE, &scopes);
+		derive_scopes(instance, metric->name, discovery->by == LEVEL_NODE, &scopes);
 		qsort(scopes.list, scopes.n, sizeof(*scopes.list), compare_scopes);
 		for (size_t j = 0; j < scopes.n; j++) {
 			struct derivation *derivation =
-				derivation_new(origin, &host->ticks, metric, scopes.list[j]);
+				derivation_new(instance, &host->ticks, metric, scopes.list[j]);
 			struct series *series = series_set_add(
 				set,
 				series_of_metric(metric, series_set_keep(set, scopes.list[j])));
@@ -88,7 +87,7 @@ static struct tick_range find_latest(const struct ticks *ticks, int64_t now_ns, 
 	while (first && wanted > ticks->list[first - 1].seconds / 2 &&
 	       ticks->list[first - 1].ms * MS_NS > ticks->list[end - 1].ms * MS_NS - window_ns)
 		wanted -= ticks->list[--first].seconds;
-	return (struct tick_range){ first, end };
+	return (struct tick_range){ .first = first, .end = end };
 }
 
 static void add_snapshot(struct host_replies *all, const struct prom_discovery *discovery,
@@ -100,7 +99,7 @@ static void add_snapshot(struct host_replies *all, const struct prom_discovery *
 	if (!span.end) {
 		host_replies_add_offline(
 			all, host->name,
-			host->origin == SIZE_MAX
+			host->instance == SIZE_MAX
 				? "the engine has no samples of it from the last day"
 				: "the engine has no recent interval of it");
 		return;
@@ -162,14 +161,16 @@ int cluster_snapshot(struct host_replies *all, const struct args *args, const ch
 struct host_steps {
 	const struct history_request *request;
 	const struct ticks *ticks;
-	int64_t step_ns, first_ns; /* the end of the first */
+	int64_t step_ns, first_ns; /* the second is the end of the first step */
 	size_t n;
 };
 
 static struct host_steps plan_steps(const struct history_request *request,
 				    const struct ticks *ticks, int64_t step_ns)
 {
-	struct host_steps steps = { request, ticks, step_ns, request->to_ns };
+	struct host_steps steps = {
+		.request = request, .ticks = ticks, .step_ns = step_ns, .first_ns = request->to_ns
+	};
 	size_t first = ticks_until(ticks, request->from_ns),
 	       end = ticks_until(ticks, request->to_ns);
 
@@ -198,8 +199,9 @@ static struct tick_range step_span(const struct host_steps *steps, size_t step)
 	int64_t to_ns = step_time(steps, step),
 		from_ns = request->total ? 0 : to_ns - steps->step_ns;
 
-	return (struct tick_range){ ticks_until(steps->ticks, MAX(from_ns, request->from_ns)),
-				    ticks_until(steps->ticks, MIN(to_ns, request->to_ns)) };
+	return (struct tick_range){ .first = ticks_until(steps->ticks,
+							 MAX(from_ns, request->from_ns)),
+				    .end = ticks_until(steps->ticks, MIN(to_ns, request->to_ns)) };
 }
 
 static struct result derive_step(const struct derivation *derivation, size_t step,
@@ -209,7 +211,7 @@ static struct result derive_step(const struct derivation *derivation, size_t ste
 	struct tick_range span = step_span(steps, step);
 	const struct tick *next = span.end < steps->ticks->n ? &steps->ticks->list[span.end] : NULL;
 
-	/* Its counts are in a longer interval that ends later. */
+	/* This step's counts are in a longer interval that ends later. */
 	if (span.first == span.end && next &&
 	    (double)(next->ms * MS_NS - step_time(steps, step)) / 1e9 < next->seconds)
 		return result_missing(REASON_WAITING, NULL, 0);

@@ -30,26 +30,26 @@ static const struct figure {
 	{ "energy.gpu", "J", NULL, "power.gpu" },
 };
 
-struct search {
-	struct prom_jobs seen;
+struct job_search {
+	struct prom_jobs jobs;
 	struct job_filter filter;
 	const char *patterns;
 	int64_t first_ns, last_ns; /* of the jobs */
 };
 
 /* One job on one host, while its rows are made. */
-struct draft {
-	const struct search *search;
-	const json_t *job;
+struct report_draft {
+	const struct job_search *search;
+	const struct prom_job *job;
 	struct job_record *record;
 	double reported; /* the seconds that CPU time, peak memory and the means are about */
 	bool behind;	 /* they are fewer than it has run: push has them only every few minutes */
 };
 
-/* Those that the picked rows rest on. */
-static void list_metrics(const struct search *search, struct strset *metrics)
+/* The metrics that the picked rows rest on. */
+static void list_metrics(const struct job_search *search, struct strset *metrics)
 {
-	const struct catalog *catalog = &search->seen.catalog;
+	const struct catalog *catalog = &search->jobs.catalog;
 
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
 		if (figures[i].metric && job_row_is_picked(search->patterns, figures[i].row))
@@ -59,7 +59,7 @@ static void list_metrics(const struct search *search, struct strset *metrics)
 			strset_add(metrics, catalog->metrics[i]->name);
 }
 
-static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
+static int fetch_jobs(struct job_search *search, int64_t from_ns, struct error *err)
 {
 	static const char *const always[] = { "info",
 					      "start_time_seconds",
@@ -90,28 +90,28 @@ static int fetch_jobs(struct search *search, int64_t from_ns, struct error *err)
 			strset_add(&families, figures[i].family);
 	list_metrics(search, &metrics);
 	for (size_t i = 0; i < metrics.n; i++) {
-		const struct metric *metric = catalog_find(&search->seen.catalog, metrics.list[i]);
+		const struct metric *metric = catalog_find(&search->jobs.catalog, metrics.list[i]);
 
 		if (metric->additive)
 			strset_printf(&families, JOB_FAMILY "%s",
 				      metric->prometheus + strlen("hwtally_"));
 	}
 	int status =
-		prom_jobs_fetch_jobs(&search->seen, &families, search->filter.id, from_ns, err);
+		prom_jobs_fetch_jobs(&search->jobs, &families, search->filter.id, from_ns, err);
 
 	strset_free(&metrics);
 	strset_free(&families);
 	return status;
 }
 
-static struct result explain_absence(const struct draft *draft, const char *metric)
+static struct result explain_absence(const struct report_draft *draft, const char *metric)
 {
 	const struct job_record *record = draft->record;
-	double reason =
-		metric ? prom_job_number(draft->search->seen.reasons, record->host, metric) : NAN;
+	enum reason reason =
+		metric ? prom_jobs_reason(&draft->search->jobs, record->host, metric) : REASON_NONE;
 
-	if (!isnan(reason))
-		return result_missing((enum reason)reason, NULL, 0);
+	if (reason)
+		return result_missing(reason, NULL, 0);
 	if (!record->stop_ns)
 		return result_missing(REASON_WAITING,
 				      "the engine has no value of it for this job yet", 0);
@@ -121,12 +121,13 @@ static struct result explain_absence(const struct draft *draft, const char *metr
 }
 
 /* The node has stopped giving the job's counters, so their last samples are old. */
-static bool counters_are_lost(const struct draft *draft)
+static bool counters_are_lost(const struct report_draft *draft)
 {
 	return prom_job_number(draft->job, JOB_FAMILY "counters_lost", NULL) > 0;
 }
 
-static void set_lost(const struct draft *draft, const char *row, const char *unit, bool additive)
+static void set_lost(const struct report_draft *draft, const char *row, const char *unit,
+		     bool additive)
 {
 	struct result lost = result_missing(
 		REASON_LOST,
@@ -141,7 +142,7 @@ static struct result whole(double value)
 }
 
 /* For a value that only the job's report has. */
-static struct result as_reported(const struct draft *draft, double value)
+static struct result as_reported(const struct report_draft *draft, double value)
 {
 	struct result result = whole(value);
 
@@ -153,7 +154,7 @@ static struct result as_reported(const struct draft *draft, double value)
 }
 
 /* The row takes its coverage, flags and reason from the metric, or has its own if that is NULL. */
-static void set_row(const struct draft *draft, const char *row, const char *unit,
+static void set_row(const struct report_draft *draft, const char *row, const char *unit,
 		    const char *metric, struct result result)
 {
 	bool additive = !isnan(result.count);
@@ -169,13 +170,13 @@ static void set_row(const struct draft *draft, const char *row, const char *unit
 	job_record_set(draft->record, row, unit, additive, &result);
 }
 
-/* That release sent no outcome, and its PEAK_FAMILY of a cgroup has the page cache. */
-static bool is_of_first_release(const json_t *job)
+/* The first release sent no outcome, and its PEAK_FAMILY of a cgroup includes the page cache. */
+static bool is_of_first_release(const struct prom_job *job)
 {
-	return !json_object_get(job, FIGURE_COVERAGE_FAMILY);
+	return !prom_job_has(job, FIGURE_COVERAGE_FAMILY);
 }
 
-static double read_figure(const struct draft *draft, const char *family)
+static double read_figure(const struct report_draft *draft, const char *family)
 {
 	if (is_of_first_release(draft->job) && draft->record->kind != JOB_RUN) {
 		if (strcmp(family, PEAK_FAMILY) == 0)
@@ -186,9 +187,9 @@ static double read_figure(const struct draft *draft, const char *family)
 	return prom_job_number(draft->job, family, NULL);
 }
 
-static void add_figure(const struct draft *draft, const struct figure *figure)
+static void add_figure(const struct report_draft *draft, const struct figure *figure)
 {
-	const struct catalog *catalog = &draft->search->seen.catalog;
+	const struct catalog *catalog = &draft->search->jobs.catalog;
 
 	if (draft->record->kind == JOB_RUN && strcmp(figure->row, ROW_PEAK_WITH_CACHE) == 0)
 		return;
@@ -201,15 +202,15 @@ static void add_figure(const struct draft *draft, const struct figure *figure)
 			as_reported(draft, read_figure(draft, figure->family)));
 	else
 		set_row(draft, figure->row, figure->unit, figure->metric,
-			whole(prom_job_number(draft->job, SIGHTING_COUNT, figure->metric)));
+			whole(prom_job_number(draft->job, JOB_COUNT, figure->metric)));
 }
 
 /* A count over the wallclock would be no rate: it lacks pauses, and the time before the daemon. */
-static void add_metric(const struct draft *draft, const struct metric *metric)
+static void add_metric(const struct report_draft *draft, const struct metric *metric)
 {
 	struct result result =
 		as_reported(draft, prom_job_number(draft->job, JOB_FAMILY "mean", metric->name));
-	double count = prom_job_number(draft->job, SIGHTING_COUNT, metric->name);
+	double count = prom_job_number(draft->job, JOB_COUNT, metric->name);
 
 	result.count = count;
 	if (count * result.value > 0)
@@ -221,9 +222,9 @@ static void add_metric(const struct draft *draft, const struct metric *metric)
 		set_row(draft, metric->name, metric->unit, metric->name, result);
 }
 
-static void add_rows(const struct draft *draft)
+static void add_rows(const struct report_draft *draft)
 {
-	const struct catalog *catalog = &draft->search->seen.catalog;
+	const struct catalog *catalog = &draft->search->jobs.catalog;
 
 	set_row(draft, ROW_WALL, "s", NULL, whole(draft->record->wallclock));
 	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
@@ -232,19 +233,18 @@ static void add_rows(const struct draft *draft)
 		add_metric(draft, catalog->metrics[i]);
 }
 
-static int choose(const json_t *job, const char *label, const char *const *names, size_t n)
+static int choose(const char *word, const char *const *names, size_t n)
 {
-	const char *word = prom_job_label(job, label);
 	struct error ignored;
 
 	return word ? parse_choice(word, names, n, &ignored) : -1;
 }
 
 /* NULL if the engine has too little of it. */
-static struct job_record *make_record(const json_t *job, const char *host, const char *id)
+static struct job_record *make_record(const struct prom_job *job)
 {
-	int kind = choose(job, "kind", job_kind_names, N_JOB_KINDS);
-	int attribution = choose(job, "attribution", attribution_names, N_ATTRIBUTIONS);
+	int kind = choose(job->kind, job_kind_names, N_JOB_KINDS);
+	int attribution = choose(job->attribution, attribution_names, N_ATTRIBUTIONS);
 	double start = prom_job_number(job, JOB_FAMILY "start_time_seconds", NULL);
 	double stop = prom_job_number(job, JOB_FAMILY "stop_time_seconds", NULL);
 	double wall = prom_job_number(job, JOB_FAMILY "wall_seconds", NULL);
@@ -254,12 +254,12 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 		return NULL;
 	struct job_record *record = job_record_new();
 
-	snprintf(record->id, sizeof(record->id), "%s", id);
+	snprintf(record->id, sizeof(record->id), "%s", job->id);
 	record->kind = (enum job_kind)kind;
 	record->attribution = (enum attribution)MAX(attribution, 0);
-	record->user = xstrdup(prom_job_label(job, "user"));
-	record->host = xstrdup(host);
-	record->allocated_hosts = xstrdup(prom_job_hosts(job));
+	record->user = xstrdup(job->user);
+	record->host = xstrdup(job->host);
+	record->allocated_hosts = xstrdup(job->allocated_hosts);
 	record->start_ns = llround(start * 1e6) * US_NS;
 	record->wallclock = wall;
 	/* An end before the start is that of an earlier job with this id. */
@@ -269,7 +269,10 @@ static struct job_record *make_record(const json_t *job, const char *host, const
 			record->exit_status = (int)exit_status;
 		if (is_of_first_release(job))
 			record->outcome = job_outcome_of_status(record->kind, record->exit_status);
-		prom_job_take_outcome(job, record);
+		if (job->has_outcome) {
+			record->outcome = job->outcome;
+			record->signal = job->signal;
+		}
 	}
 	return record;
 }
@@ -283,7 +286,7 @@ static int64_t last_seen(const struct job_record *record)
  * A list marks old values by their coverage. A report must be incomplete too, or it would take old
  * CPU time over the present wallclock for idle CPUs.
  */
-static void add_notes(json_t *json, const struct draft *draft, bool lost)
+static void add_notes(json_t *json, const struct report_draft *draft, bool lost)
 {
 	json_t *notes = json_array();
 
@@ -292,7 +295,7 @@ static void add_notes(json_t *json, const struct draft *draft, bool lost)
 			notes, json_sprintf("the engine never got the end of job %s on %s, so its "
 					    "stop and its figures are those of its last sample",
 					    draft->record->id, draft->record->host));
-	if (prom_job_has_namesake(draft->job))
+	if (draft->job->has_namesake)
 		json_array_append_new(notes,
 				      json_sprintf("under other labels, the engine has an older "
 						   "job %s on a host %s, which is left out",
@@ -308,13 +311,18 @@ static void add_notes(json_t *json, const struct draft *draft, bool lost)
 	json_decref(notes);
 }
 
-static json_t *job_json(const struct search *search, const json_t *job, struct job_record *record)
+static json_t *job_json(const struct job_search *search, const struct prom_job *job,
+			struct job_record *record)
 {
 	double reported = prom_job_number(job, JOB_FAMILY "reported_seconds", NULL);
-	const struct draft draft = { search, job, record, reported,
-				     reported < record->wallclock - SHORTEST_REPORT };
+	const struct report_draft draft = { .search = search,
+					    .job = job,
+					    .record = record,
+					    .reported = reported,
+					    .behind = reported <
+						      record->wallclock - SHORTEST_REPORT };
 	bool lost = !record->stop_ns &&
-		    search->seen.engine.now_ns - last_seen(record) > LONGEST_SILENCE * SECOND_NS;
+		    search->jobs.engine.now_ns - last_seen(record) > LONGEST_SILENCE * SECOND_NS;
 	struct text text = { 0 };
 
 	if (lost)
@@ -326,21 +334,23 @@ static json_t *job_json(const struct search *search, const json_t *job, struct j
 	json_t *json = json_loads(text.data, JSON_DECODE_INT_AS_REAL, NULL);
 
 	json_object_set_new(json, "cpus", json_null());
-	json_object_set(json, "n_cpus", json_object_get(job, JOB_FAMILY "cpus"));
+	if (prom_job_has(job, JOB_FAMILY "cpus"))
+		json_object_set_new(json, "n_cpus",
+				    json_real(prom_job_number(job, JOB_FAMILY "cpus", NULL)));
 	add_notes(json, &draft, lost);
 	text_free(&text);
 	return json;
 }
 
-static void find_times(struct search *search)
+static void find_times(struct job_search *search)
 {
 	int64_t first_ns = INT64_MAX, last_ns = 0;
-	const char *host, *id;
-	json_t *jobs, *job;
 
-	json_object_foreach(search->seen.hosts, host, jobs) {
-		json_object_foreach(jobs, id, job) {
-			struct job_record *record = make_record(job, host, id);
+	for (size_t i = 0; i < search->jobs.host_names.n; i++) {
+		const struct prom_host_jobs *host = &search->jobs.hosts[i];
+
+		for (size_t j = 0; j < host->ids.n; j++) {
+			struct job_record *record = make_record(host->jobs[j]);
 
 			if (record) {
 				first_ns = MIN(first_ns, record->start_ns - MINUTE_NS);
@@ -350,67 +360,67 @@ static void find_times(struct search *search)
 		}
 	}
 	search->first_ns = first_ns;
-	search->last_ns = MIN(last_ns, search->seen.engine.now_ns);
+	search->last_ns = MIN(last_ns, search->jobs.engine.now_ns);
 }
 
-static int fetch_reasons(struct search *search, struct error *err)
+static int fetch_reasons(struct job_search *search, struct error *err)
 {
 	struct strset metrics = { 0 };
 
 	strset_add(&metrics, "");
 	list_metrics(search, &metrics);
-	int status = prom_jobs_fetch_reasons(&search->seen, &metrics, search->first_ns,
+	int status = prom_jobs_fetch_reasons(&search->jobs, &metrics, search->first_ns,
 					     search->last_ns, err);
 
 	strset_free(&metrics);
 	return status;
 }
 
-/* No jobs on a node is another thing than no word from it. */
-static int check_hosts(struct search *search, int64_t from_ns, struct error *err)
+/* Tells a node without jobs from one of which the engine has no samples. */
+static int check_hosts(struct job_search *search, int64_t from_ns, struct error *err)
 {
-	struct prom_jobs *seen = &search->seen;
-	int64_t to_ns = MIN(seen->engine.now_ns, search->filter.to_ns);
+	struct prom_jobs *jobs = &search->jobs;
+	int64_t to_ns = MIN(jobs->engine.now_ns, search->filter.to_ns);
 	bool one_job = *search->filter.id;
 
-	if (!seen->engine.hosts.names.n && (one_job || json_object_size(seen->hosts)))
+	if (!jobs->engine.hosts.names.n && (one_job || jobs->host_names.n))
 		return 0;
 	if (one_job && search->last_ns) {
 		from_ns = search->first_ns;
 		to_ns = search->last_ns;
 	}
-	int status = prom_jobs_fetch_hosts(seen, from_ns, to_ns, err);
+	int status = prom_jobs_fetch_hosts(jobs, from_ns, to_ns, err);
 
-	if (status == 0 && !seen->engine.hosts.names.n && !json_object_size(seen->hosts))
-		status = prom_api_lacks_samples(&seen->engine, from_ns, to_ns, err);
+	if (status == 0 && !jobs->engine.hosts.names.n && !jobs->host_names.n)
+		status = prom_api_lacks_samples(&jobs->engine, from_ns, to_ns, err);
 	return status;
 }
 
-static void add_host(struct host_replies *all, const struct search *search, const char *host)
+static void add_host(struct host_replies *all, const struct job_search *search, size_t index)
 {
-	json_t *list = json_array(), *job;
-	const char *id;
+	const struct prom_host_jobs *host = &search->jobs.hosts[index];
+	json_t *list = json_array();
 
-	json_object_foreach(json_object_get(search->seen.hosts, host), id, job) {
-		struct job_record *record = make_record(job, host, id);
+	for (size_t i = 0; i < host->ids.n; i++) {
+		const struct prom_job *job = host->jobs[i];
+		struct job_record *record = make_record(job);
 
 		if (record)
 			json_array_append_new(list, job_json(search, job, record));
 		job_record_free(record);
 	}
-	host_replies_add(all, host, json_pack("{s:o}", "jobs", list));
+	host_replies_add(all, search->jobs.host_names.list[index],
+			 json_pack("{s:o}", "jobs", list));
 }
 
-static void add_hosts(struct host_replies *all, const struct search *search)
+static void add_hosts(struct host_replies *all, const struct job_search *search)
 {
-	const struct strset *named = &search->seen.engine.hosts.names;
-	const char *host;
-	json_t *jobs;
+	const struct strset *named = &search->jobs.engine.hosts.names;
 
-	json_object_foreach(search->seen.hosts, host, jobs)
-		add_host(all, search, host);
+	for (size_t i = 0; i < search->jobs.host_names.n; i++)
+		add_host(all, search, i);
 	for (size_t i = 0; i < named->n; i++)
-		if (!json_object_get(search->seen.hosts, named->list[i]))
+		if (!strset_has(&search->jobs.host_names, named->list[i]))
 			host_replies_add_offline(all, named->list[i],
 						 "the engine has no samples of it from that time");
 }
@@ -418,12 +428,12 @@ static void add_hosts(struct host_replies *all, const struct search *search)
 int cluster_jobs(struct host_replies *all, const struct args *args, const struct job_filter *filter,
 		 const char *metrics, struct error *err)
 {
-	struct search search = { .filter = *filter, .patterns = metrics };
-	int status = prom_jobs_open(&search.seen, args, err);
+	struct job_search search = { .filter = *filter, .patterns = metrics };
+	int status = prom_jobs_open(&search.jobs, args, err);
 	int64_t from_ns = filter->from_ns;
 
 	if (!from_ns)
-		from_ns = MIN(search.seen.engine.now_ns, filter->to_ns) -
+		from_ns = MIN(search.jobs.engine.now_ns, filter->to_ns) -
 			  (*filter->id ? SOUGHT_NS : LISTED_NS);
 	search.filter.viewer.all = true;
 	if (status == 0)
@@ -435,6 +445,6 @@ int cluster_jobs(struct host_replies *all, const struct args *args, const struct
 		status = check_hosts(&search, from_ns, err);
 	if (status == 0)
 		add_hosts(all, &search);
-	prom_jobs_close(&search.seen);
+	prom_jobs_close(&search.jobs);
 	return status;
 }

@@ -19,9 +19,9 @@ struct sum {
 	size_t n;
 };
 
-/* A reload or another CPU in the same host brings another formula. */
-struct recipe {
-	const struct prom_series *trace;
+/* One of a metric's formulas. A reload, or another model of CPU in the host, brings another. */
+struct formula_version {
+	const struct prom_series *series;
 	struct formula *formula;
 	struct sum *operands;
 };
@@ -31,9 +31,9 @@ struct derivation {
 	const struct metric *metric;
 	struct sum own;
 	const struct prom_series *gauge;
-	struct recipe *recipes;
+	struct formula_version *versions;
 	const struct prom_series **notes; /* of coverage, plausibility and absence */
-	size_t n_recipes, n_notes;
+	size_t n_versions, n_notes;
 };
 
 static double change(const struct prom_point *from, const struct prom_point *to)
@@ -65,10 +65,10 @@ static double find_spacing(const struct ticks *ticks)
 	return median;
 }
 
-struct ticks derive_ticks(const struct prom_instance *origin, int64_t from_ns)
+struct ticks derive_ticks(const struct prom_instance *instance, int64_t from_ns)
 {
-	const struct prom_series *clock = prom_instance_find(origin, TRACE_CLOCK, "", "node");
-	const struct prom_series *starts = prom_instance_find(origin, TRACE_START, "", "node");
+	const struct prom_series *clock = prom_instance_find(instance, PROM_CLOCK, "", "node");
+	const struct prom_series *starts = prom_instance_find(instance, PROM_START, "", "node");
 	struct ticks ticks = { .scraped = starts != NULL };
 	int64_t zero_ms = -1;
 
@@ -83,8 +83,9 @@ struct ticks derive_ticks(const struct prom_instance *origin, int64_t from_ns)
 		if (fresh)
 			zero_ms = now->ms;
 		*ARRAY_PUSH(ticks.list, ticks.n) =
-			(struct tick){ now->ms, fresh ? fmax(now->value, 0) : change(before, now),
-				       zero_ms };
+			(struct tick){ .ms = now->ms,
+				       .seconds = fresh ? fmax(now->value, 0) : change(before, now),
+				       .zero_ms = zero_ms };
 	}
 	ticks.spacing = find_spacing(&ticks);
 	return ticks;
@@ -130,19 +131,19 @@ struct formula *derive_compile(const char *text)
 										      : NULL;
 }
 
-void derive_scopes(const struct prom_instance *origin, const char *metric, bool sum,
+void derive_scopes(const struct prom_instance *instance, const char *metric, bool sum,
 		   struct strset *scopes)
 {
 	bool summable = false;
 
-	for (size_t i = 0; i < origin->keys.n; i++) {
-		const struct prom_series *trace = &origin->traces[i];
+	for (size_t i = 0; i < instance->keys.n; i++) {
+		const struct prom_series *series = &instance->series[i];
 
-		if (strcmp(trace->name, metric) != 0)
+		if (strcmp(series->name, metric) != 0)
 			continue;
-		summable |= trace->kind == TRACE_COUNTER || trace->kind == TRACE_FORMULA;
-		if (trace->kind == TRACE_COUNTER || trace->kind == TRACE_GAUGE)
-			strset_add(scopes, trace->part);
+		summable |= series->kind == PROM_COUNTER || series->kind == PROM_FORMULA;
+		if (series->kind == PROM_COUNTER || series->kind == PROM_GAUGE)
+			strset_add(scopes, series->part);
 	}
 	if (sum && summable)
 		strset_free(scopes);
@@ -150,75 +151,81 @@ void derive_scopes(const struct prom_instance *origin, const char *metric, bool 
 		strset_add(scopes, "node");
 }
 
-static bool is_within(const struct prom_series *trace, const char *scope)
+static bool is_within(const struct prom_series *series, const char *scope)
 {
-	return strcmp(scope, "node") == 0 || strcmp(trace->part, scope) == 0;
+	return strcmp(scope, "node") == 0 || strcmp(series->part, scope) == 0;
 }
 
-static struct sum find_sum(const struct prom_instance *origin, const char *name, const char *scope)
+static struct sum find_sum(const struct prom_instance *instance, const char *name,
+			   const char *scope)
 {
 	struct sum sum = { 0 };
 
-	for (size_t i = 0; i < origin->keys.n; i++) {
-		const struct prom_series *trace = &origin->traces[i];
+	for (size_t i = 0; i < instance->keys.n; i++) {
+		const struct prom_series *series = &instance->series[i];
 
-		if (trace->kind == TRACE_COUNTER && strcmp(trace->name, name) == 0 &&
-		    is_within(trace, scope))
-			*ARRAY_PUSH(sum.terms, sum.n) = (struct term){
-				trace, prom_instance_find(origin, TRACE_SECONDS, name, trace->part),
-				prom_instance_find(origin, TRACE_ROWS, name, trace->part)
-			};
+		if (series->kind == PROM_COUNTER && strcmp(series->name, name) == 0 &&
+		    is_within(series, scope))
+			*ARRAY_PUSH(sum.terms, sum.n) =
+				(struct term){ .counts = series,
+					       .seconds = prom_instance_find(instance, PROM_SECONDS,
+									     name, series->part),
+					       .rows = prom_instance_find(instance, PROM_ROWS, name,
+									  series->part) };
 	}
 	return sum;
 }
 
-static void add_recipe(struct derivation *derivation, const struct prom_instance *origin,
-		       const struct prom_series *trace, const char *scope)
+static void add_version(struct derivation *derivation, const struct prom_instance *instance,
+			const struct prom_series *series, const char *scope)
 {
-	struct recipe recipe = { trace, derive_compile(trace->part) };
+	struct formula_version version = { .series = series,
+					   .formula = derive_compile(series->part) };
 
-	if (!recipe.formula)
+	if (!version.formula)
 		return;
-	recipe.operands = xcalloc(recipe.formula->n_operands, sizeof(*recipe.operands));
-	for (size_t i = 0; i < recipe.formula->n_operands; i++)
-		recipe.operands[i] = find_sum(origin, recipe.formula->operands[i].name, scope);
-	*ARRAY_PUSH(derivation->recipes, derivation->n_recipes) = recipe;
+	version.operands = xcalloc(version.formula->n_operands, sizeof(*version.operands));
+	for (size_t i = 0; i < version.formula->n_operands; i++)
+		version.operands[i] = find_sum(instance, version.formula->operands[i].name, scope);
+	*ARRAY_PUSH(derivation->versions, derivation->n_versions) = version;
 }
 
-struct derivation *derivation_new(const struct prom_instance *origin, const struct ticks *ticks,
+struct derivation *derivation_new(const struct prom_instance *instance, const struct ticks *ticks,
 				  const struct metric *metric, const char *scope)
 {
 	struct derivation *derivation = xzalloc(sizeof(*derivation));
 
-	*derivation =
-		(struct derivation){ ticks, metric, find_sum(origin, metric->name, scope),
-				     prom_instance_find(origin, TRACE_GAUGE, metric->name, scope) };
-	for (size_t i = 0; i < origin->keys.n; i++) {
-		const struct prom_series *trace = &origin->traces[i];
-		bool remark = trace->kind == TRACE_COVERAGE || trace->kind == TRACE_IMPLAUSIBLE ||
-			      trace->kind == TRACE_PARTIAL;
+	*derivation = (struct derivation){ .ticks = ticks,
+					   .metric = metric,
+					   .own = find_sum(instance, metric->name, scope),
+					   .gauge = prom_instance_find(instance, PROM_GAUGE,
+								       metric->name, scope) };
+	for (size_t i = 0; i < instance->keys.n; i++) {
+		const struct prom_series *series = &instance->series[i];
+		bool remark = series->kind == PROM_COVERAGE || series->kind == PROM_IMPLAUSIBLE ||
+			      series->kind == PROM_PARTIAL;
 
-		if (strcmp(trace->name, metric->name) != 0)
+		if (strcmp(series->name, metric->name) != 0)
 			continue;
-		if (trace->kind == TRACE_FORMULA)
-			add_recipe(derivation, origin, trace, scope);
-		else if (trace->kind == TRACE_UNAVAILABLE || (remark && is_within(trace, scope)))
-			*ARRAY_PUSH(derivation->notes, derivation->n_notes) = trace;
+		if (series->kind == PROM_FORMULA)
+			add_version(derivation, instance, series, scope);
+		else if (series->kind == PROM_UNAVAILABLE || (remark && is_within(series, scope)))
+			*ARRAY_PUSH(derivation->notes, derivation->n_notes) = series;
 	}
 	return derivation;
 }
 
 void derivation_free(struct derivation *derivation)
 {
-	for (size_t i = 0; i < derivation->n_recipes; i++) {
-		struct recipe *recipe = &derivation->recipes[i];
+	for (size_t i = 0; i < derivation->n_versions; i++) {
+		struct formula_version *version = &derivation->versions[i];
 
-		for (size_t j = 0; j < recipe->formula->n_operands; j++)
-			free(recipe->operands[j].terms);
-		free(recipe->operands);
-		formula_free(recipe->formula);
+		for (size_t j = 0; j < version->formula->n_operands; j++)
+			free(version->operands[j].terms);
+		free(version->operands);
+		formula_free(version->formula);
 	}
-	free(derivation->recipes);
+	free(derivation->versions);
 	free(derivation->notes);
 	free(derivation->own.terms);
 	free(derivation);
@@ -280,16 +287,16 @@ static struct result add_up(const struct sum *sum, bool mean, const struct ticks
 	return whole;
 }
 
-static struct result apply(const struct recipe *recipe, const struct ticks *ticks, size_t first,
-			   size_t end)
+static struct result apply(const struct formula_version *version, const struct ticks *ticks,
+			   size_t first, size_t end)
 {
-	const struct formula *formula = recipe->formula;
+	const struct formula *formula = version->formula;
 	struct result result = { .seconds = INFINITY, .coverage = 1 };
 	double rates[FORMULA_MAX_OPERANDS], counts[FORMULA_MAX_OPERANDS];
 
 	for (size_t i = 0; i < formula->n_operands; i++) {
 		struct result operand =
-			add_up(&recipe->operands[i], formula->operands[i].mean, ticks, first, end);
+			add_up(&version->operands[i], formula->operands[i].mean, ticks, first, end);
 
 		/* Part of one side of a ratio is a wrong ratio. */
 		if (operand.seconds <= 0 || (i && operand.coverage != result.coverage))
@@ -324,19 +331,19 @@ static struct result average(const struct prom_series *gauge, const struct ticks
 	return result;
 }
 
-/* The last one that was announced, or else the first that will be. NULL if there is none. */
-static const struct recipe *recipe_at(const struct derivation *derivation, size_t tick)
+/* The formula that was last announced by then, or else the first. NULL if there is none. */
+static const struct formula_version *version_at(const struct derivation *derivation, size_t tick)
 {
-	const struct recipe *found = derivation->n_recipes ? derivation->recipes : NULL;
+	const struct formula_version *found = derivation->n_versions ? derivation->versions : NULL;
 	int64_t latest_ms = -1;
 
-	for (size_t i = 0; derivation->n_recipes > 1 && i < derivation->n_recipes; i++) {
+	for (size_t i = 0; derivation->n_versions > 1 && i < derivation->n_versions; i++) {
 		const struct prom_point *sample = prom_series_until(
-			derivation->recipes[i].trace, derivation->ticks->list[tick].ms);
+			derivation->versions[i].series, derivation->ticks->list[tick].ms);
 
 		if (sample && sample->ms > latest_ms) {
 			latest_ms = sample->ms;
-			found = &derivation->recipes[i];
+			found = &derivation->versions[i];
 		}
 	}
 	return found;
@@ -345,7 +352,7 @@ static const struct recipe *recipe_at(const struct derivation *derivation, size_
 static struct result explain_absence(const struct derivation *derivation, size_t first, size_t end)
 {
 	const struct tick *list = derivation->ticks->list;
-	bool known = derivation->own.n || derivation->gauge || derivation->n_recipes;
+	bool known = derivation->own.n || derivation->gauge || derivation->n_versions;
 	enum reason reason = known ? REASON_WAITING : REASON_UNSUPPORTED;
 	int64_t latest_ms = list[first].ms;
 
@@ -353,7 +360,7 @@ static struct result explain_absence(const struct derivation *derivation, size_t
 		const struct prom_series *note = derivation->notes[i];
 		const struct prom_point *sample = prom_series_until(note, list[end - 1].ms);
 
-		if (note->kind == TRACE_UNAVAILABLE && reason_from_name(note->part) && sample &&
+		if (note->kind == PROM_UNAVAILABLE && reason_from_name(note->part) && sample &&
 		    sample->ms >= latest_ms) {
 			latest_ms = sample->ms;
 			reason = reason_from_name(note->part);
@@ -362,21 +369,21 @@ static struct result explain_absence(const struct derivation *derivation, size_t
 	return result_missing(reason, NULL, 0);
 }
 
-/* The node's own word on multiplexing, and its flags. */
-static void heed_notes(const struct derivation *derivation, size_t first, size_t end,
-		       struct result *result)
+/* Adds the coverage under multiplexing and the flags, as the node has reported them. */
+static void apply_notes(const struct derivation *derivation, size_t first, size_t end,
+			struct result *result)
 {
 	for (size_t i = 0; i < derivation->n_notes; i++) {
 		const struct prom_series *note = derivation->notes[i];
 		double uncounted = 0;
 
-		for (size_t j = first; j < end && note->kind != TRACE_UNAVAILABLE; j++) {
+		for (size_t j = first; j < end && note->kind != PROM_UNAVAILABLE; j++) {
 			const struct tick *tick = &derivation->ticks->list[j];
 			const struct prom_point *sample = prom_series_at(note, tick->ms);
 
-			if (sample && note->kind == TRACE_IMPLAUSIBLE)
+			if (sample && note->kind == PROM_IMPLAUSIBLE)
 				result->flags |= 1U << FLAG_IMPLAUSIBLE;
-			else if (sample && note->kind == TRACE_PARTIAL)
+			else if (sample && note->kind == PROM_PARTIAL)
 				result->flags |= 1U << FLAG_PARTIAL;
 			else if (sample)
 				uncounted += (1 - sample->value) * tick->seconds;
@@ -386,15 +393,15 @@ static void heed_notes(const struct derivation *derivation, size_t first, size_t
 	result->coverage = fmax(result->coverage, 0);
 }
 
-static struct result derive_stretch(const struct derivation *derivation, size_t first, size_t end)
+static struct result derive_piece(const struct derivation *derivation, size_t first, size_t end)
 {
-	const struct recipe *recipe = recipe_at(derivation, first);
+	const struct formula_version *version = version_at(derivation, first);
 	const struct ticks *ticks = derivation->ticks;
 	double span = ticks_seconds(ticks, first, end);
 	struct result result = derivation->own.n
 				       ? add_up(&derivation->own, false, ticks, first, end)
-			       : recipe ? apply(recipe, ticks, first, end)
-					: average(derivation->gauge, ticks, first, end);
+			       : version ? apply(version, ticks, first, end)
+					 : average(derivation->gauge, ticks, first, end);
 
 	if (!result.reason && (result.seconds <= 0 || span <= 0))
 		result = explain_absence(derivation, first, end);
@@ -404,7 +411,7 @@ static struct result derive_stretch(const struct derivation *derivation, size_t 
 	result.coverage *= fmin(result.seconds / span, 1);
 	if (result.count * result.value > 0)
 		result.seconds = result.count / result.value;
-	heed_notes(derivation, first, end, &result);
+	apply_notes(derivation, first, end, &result);
 	return result;
 }
 
@@ -413,13 +420,13 @@ struct result derive(const struct derivation *derivation, size_t first, size_t e
 	struct result result = result_missing(REASON_OFFLINE, "the engine has no samples of it", 0);
 
 	for (size_t next; first < end; first = next) {
-		const struct recipe *recipe = recipe_at(derivation, first);
+		const struct formula_version *version = version_at(derivation, first);
 
-		for (next = first + 1; next < end && recipe_at(derivation, next) == recipe;)
+		for (next = first + 1; next < end && version_at(derivation, next) == version;)
 			next++;
-		struct result stretch = derive_stretch(derivation, first, next);
+		struct result piece = derive_piece(derivation, first, next);
 
-		result_merge(&result, &stretch);
+		result_merge(&result, &piece);
 	}
 	if (result.reason || strcmp(derivation->metric->unit, "share") != 0)
 		return result;

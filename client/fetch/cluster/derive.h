@@ -19,7 +19,7 @@ struct ticks {
 };
 
 /* from_ns is where the fetched samples begin. Free the list. */
-struct ticks derive_ticks(const struct prom_instance *origin, int64_t from_ns);
+struct ticks derive_ticks(const struct prom_instance *instance, int64_t from_ns);
 
 /* The number of ticks that are not later. */
 size_t ticks_until(const struct ticks *ticks, int64_t ns);
@@ -28,12 +28,12 @@ size_t ticks_until(const struct ticks *ticks, int64_t ns);
 double ticks_seconds(const struct ticks *ticks, size_t first, size_t end);
 
 /* The scopes at which a metric can be had: those of its samples or, with sum, the node's. */
-void derive_scopes(const struct prom_instance *origin, const char *metric, bool sum,
+void derive_scopes(const struct prom_instance *instance, const char *metric, bool sum,
 		   struct strset *scopes);
 
 /* Works out one metric at one scope. The arguments must outlive it. */
 struct derivation;
-struct derivation *derivation_new(const struct prom_instance *origin, const struct ticks *ticks,
+struct derivation *derivation_new(const struct prom_instance *instance, const struct ticks *ticks,
 				  const struct metric *metric, const char *scope);
 void derivation_free(struct derivation *derivation);
 

@@ -5,7 +5,6 @@
 #include "base/log.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -33,52 +32,44 @@ void prom_api_close(struct prom_api *engine)
 	strset_free(&engine->warnings);
 }
 
-static void pass_on_warnings(struct prom_api *engine, const json_t *reply)
+static void pass_on_warnings(struct prom_api *engine, const struct prom_reply *reply)
 {
-	char *warnings = json_is_true(json_object_get(reply, "isPartial"))
-				 ? xstrdup("its answer is partial")
-				 : reply_join(json_object_get(reply, "warnings"), "; ");
+	const char *warnings = reply->partial ? "its answer is partial" : reply->warnings.data;
 
-	if (*warnings && strset_add_new(&engine->warnings, warnings))
+	if (warnings && *warnings && strset_add_new(&engine->warnings, warnings))
 		log_warning("the engine warns: %s", warnings);
-	free(warnings);
 }
 
-static int read_reply(struct prom_api *engine, const struct text *body, long http, json_t **result,
+static int read_reply(struct prom_api *engine, struct prom_reply *reply, long http,
 		      struct error *err)
 {
 	const char *name = api_name(engine->api);
-	json_t *reply = json_loadb(body->length ? body->data : "", body->length, 0, NULL);
-	json_t *series = json_object_get(json_object_get(reply, "data"), "result");
 	int status = 0;
 
+	prom_reply_parse(reply);
 	if (http == 401 || http == 403)
 		status = error_say(err, API_DENIED,
 				   "%s refuses the query, with HTTP status %ld; see --token-file",
 				   name, http);
-	else if (reply_string(reply, "errorType") && reply_string(reply, "error"))
-		status = error_say(err, -EIO, "%s cannot answer: %s", name,
-				   reply_string(reply, "error"));
-	else if (http != 200 || !json_is_array(series))
+	else if (reply->error_type && reply->error)
+		status = error_say(err, -EIO, "%s cannot answer: %s", name, reply->error);
+	else if (http != 200 || !reply->has_results)
 		status = error_say(err, -EPROTO,
 				   "%s does not seem to be the base URL of Prometheus or "
 				   "VictoriaMetrics: /api/v1/query gave an unexpected reply, with "
 				   "HTTP status %ld",
 				   name, http);
-	else
-		*result = json_incref(series);
 	pass_on_warnings(engine, reply);
-	json_decref(reply);
 	return status;
 }
 
-int prom_api_query(struct prom_api *engine, const char *query, int64_t time_ns, json_t **result,
-		   struct error *err)
+int prom_api_query(struct prom_api *engine, const char *query, int64_t time_ns,
+		   struct prom_reply *reply, struct error *err)
 {
-	struct text body = { 0 };
 	char time[32];
 	long http = 0;
 
+	*reply = (struct prom_reply){ 0 };
 	snprintf(time, sizeof(time), "%" PRId64 ".%03d", time_ns / SECOND_NS,
 		 (int)(time_ns % SECOND_NS / MS_NS));
 	/* Without nocache, VictoriaMetrics would answer for a time 30 s earlier. */
@@ -86,7 +77,7 @@ int prom_api_query(struct prom_api *engine, const char *query, int64_t time_ns, 
 		"/api/v1/query", { { "query", query }, { "time", time }, { "nocache", "1" } }
 	};
 	/* Any type will do: VictoriaMetrics sends raw samples as application/stream+json. */
-	struct api_call *call = api_begin(engine->api, &request, "", &body, err);
+	struct api_call *call = api_begin(engine->api, &request, "", &reply->body, err);
 	CURL *curl = api_handle(call);
 
 	curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS, (long)MAX(engine->timeout_ns / MS_NS, 1));
@@ -95,15 +86,15 @@ int prom_api_query(struct prom_api *engine, const char *query, int64_t time_ns, 
 	curl_easy_getinfo(curl, CURLINFO_RESPONSE_CODE, &http);
 	int status = api_end(call, outcome);
 
-	*result = NULL;
 	if (outcome == CURLE_OK)
-		status = read_reply(engine, &body, http, result, err);
+		status = read_reply(engine, reply, http, err);
 	else if (outcome == CURLE_OPERATION_TIMEDOUT)
 		status = error_say(err, -ETIMEDOUT, "%s has not answered within %s; see --timeout",
 				   api_name(engine->api), duration_format(engine->timeout_ns).text);
 	else if (status == API_NO_DAEMON)
 		error_prefix(err, "no engine answers at %s", api_name(engine->api));
-	text_free(&body);
+	if (status < 0)
+		prom_reply_free(reply);
 	return status;
 }
 
@@ -115,9 +106,9 @@ int prom_api_lacks_samples(const struct prom_api *engine, int64_t from_ns, int64
 			 timestamp_format(to_ns).text);
 }
 
-char *prom_api_host_of(const struct prom_api *engine, const json_t *labels)
+char *prom_api_host_of(const struct prom_api *engine, const struct prom_result *result)
 {
-	const char *instance = reply_string(labels, ENGINE_HOST_LABEL);
+	const char *instance = prom_result_label(result, ENGINE_HOST_LABEL);
 	char *host = xstrdup(instance ? instance : "unnamed"), *port = strrchr(host, ':');
 
 	if (!engine->hosts.names.n || strset_has(&engine->hosts.names, host))
@@ -129,15 +120,6 @@ char *prom_api_host_of(const struct prom_api *engine, const json_t *labels)
 		return host;
 	free(host);
 	return NULL;
-}
-
-double prom_api_number(const json_t *sample)
-{
-	const char *text = json_string_value(json_array_get(sample, 1));
-	char *end = NULL;
-	double number = text ? strtod(text, &end) : NAN;
-
-	return end != text && !*end && isfinite(number) ? number : NAN;
 }
 
 static void add_choices(struct text *pattern, const struct strset *texts)
@@ -160,7 +142,20 @@ void prom_api_match(struct text *selector, const char *label, const struct strse
 	text_free(&pattern);
 }
 
-/* It only saves work: prom_api_host_of() has the last word. */
+void prom_api_match_prefixes(struct text *selector, const char *label,
+			     const struct strset *prefixes)
+{
+	struct text pattern = { 0 };
+
+	text_add(&pattern, "|(");
+	add_choices(&pattern, prefixes);
+	text_add(&pattern, ").*");
+	text_printf(selector, ",%s=~", label);
+	text_add_label(selector, prefixes->n ? pattern.data : "");
+	text_free(&pattern);
+}
+
+/* This matcher only saves work: prom_api_host_of() decides which series are kept. */
 void prom_api_match_hosts(struct text *selector, const struct strset *hosts)
 {
 	struct text pattern = { 0 };

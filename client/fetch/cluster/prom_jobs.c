@@ -2,7 +2,6 @@
 #include "client/fetch/cluster/prom_jobs.h"
 
 #include "base/parse.h"
-#include "job/record.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -12,348 +11,371 @@
 #define START JOB_FAMILY "start_time_seconds"
 #define STOP JOB_FAMILY "stop_time_seconds"
 #define WALL JOB_FAMILY "wall_seconds"
-#define FIRST_START "first start"
 #define LAST_SECOND 9e9
 
-typedef void take_fn(struct prom_jobs *sightings, const char *host, json_t *labels, double value);
+typedef void take_fn(struct prom_jobs *jobs, const char *host, const struct prom_result *result,
+		     double value);
 
-struct question {
+/* PromQL that gives one value for each series. */
+struct instant_query {
 	const char *function;	    /* over each series' samples */
 	struct text matchers;	    /* each after a comma */
 	const struct strset *hosts; /* that matter; NULL for those of --hosts */
 	int64_t from_ns, to_ns;
 };
 
-int prom_jobs_open(struct prom_jobs *sightings, const struct args *args, struct error *err)
+/* A name has one part, or two if second is not NULL. For free(). */
+static char *join_name(const char *first, const char *second)
 {
-	*sightings = (struct prom_jobs){ .hosts = json_object(),
-					 .versions = json_object(),
-					 .reasons = json_object() };
-	prom_data_know_builtin(&sightings->catalog);
-	return prom_api_open(&sightings->engine, args, err);
+	return second ? xasprintf("%s\n%s", first, second) : xstrdup(first);
 }
 
-void prom_jobs_close(struct prom_jobs *sightings)
+/* NaN if the map lacks the name. */
+static double map_get(const struct number_map *map, const char *first, const char *second)
 {
-	json_decref(sightings->hosts);
-	json_decref(sightings->versions);
-	json_decref(sightings->reasons);
-	catalog_free(&sightings->catalog);
-	prom_api_close(&sightings->engine);
+	char *name = join_name(first, second);
+	size_t index = strset_find(&map->names, name);
+
+	free(name);
+	return index == SIZE_MAX ? NAN : map->numbers[index];
 }
 
-double prom_job_number(const json_t *job, const char *family, const char *metric)
+static void map_set(struct number_map *map, const char *first, const char *second, double number)
 {
-	const json_t *value = json_object_get(job, family);
+	char *name = join_name(first, second);
+	size_t n = map->names.n, index = strset_add(&map->names, name);
 
-	return reply_number(metric ? json_object_get(value, metric) : value);
+	if (index == n)
+		*ARRAY_PUSH(map->numbers, n) = number;
+	else
+		map->numbers[index] = number;
+	free(name);
 }
 
-const char *prom_job_label(const json_t *job, const char *label)
+static void map_free(struct number_map *map)
 {
-	return reply_string(json_object_get(job, "labels"), label);
+	strset_free(&map->names);
+	free(map->numbers);
 }
 
-bool prom_job_has_namesake(const json_t *job)
+/* Leaves only its host and its id. */
+static void clear_job(struct prom_job *job)
 {
-	return json_object_get(job, "namesake") != NULL;
+	map_free(&job->values);
+	free(job->kind);
+	free(job->user);
+	free(job->attribution);
+	free(job->allocated_hosts);
+	*job = (struct prom_job){ .host = job->host, .id = job->id };
 }
 
-const char *prom_job_hosts(const json_t *job)
+int prom_jobs_open(struct prom_jobs *jobs, const struct args *args, struct error *err)
 {
-	return reply_string(job, "hosts");
+	*jobs = (struct prom_jobs){ 0 };
+	prom_data_know_builtin(&jobs->catalog);
+	return prom_api_open(&jobs->engine, args, err);
 }
 
-void prom_job_take_outcome(const json_t *job, struct job_record *record)
+void prom_jobs_close(struct prom_jobs *jobs)
 {
-	double outcome = prom_job_number(job, "outcome", NULL);
-
-	if (isnan(outcome))
-		return;
-	record->outcome = (enum job_outcome)outcome;
-	record->signal = (int)prom_job_number(job, "signal", NULL);
+	for (size_t i = 0; i < jobs->version_keys.n; i++) {
+		clear_job(&jobs->versions[i]);
+		free(jobs->versions[i].host);
+		free(jobs->versions[i].id);
+	}
+	for (size_t i = 0; i < jobs->host_names.n; i++) {
+		strset_free(&jobs->hosts[i].ids);
+		free(jobs->hosts[i].jobs);
+	}
+	strset_free(&jobs->version_keys);
+	strset_free(&jobs->host_names);
+	free(jobs->versions);
+	free(jobs->hosts);
+	map_free(&jobs->reasons);
+	catalog_free(&jobs->catalog);
+	prom_api_close(&jobs->engine);
 }
 
-/* The object under a key, which is added if it is new. */
-static json_t *branch(json_t *object, const char *key)
+double prom_job_number(const struct prom_job *job, const char *family, const char *metric)
 {
-	if (!json_object_get(object, key))
-		json_object_set_new_nocheck(object, key, json_object());
-	return json_object_get(object, key);
+	return map_get(&job->values, family, metric);
 }
 
-/* It frees the matchers. */
-static int ask(struct prom_jobs *sightings, struct question *question, take_fn *take,
-	       struct error *err)
+bool prom_job_has(const struct prom_job *job, const char *family)
 {
-	struct prom_api *engine = &sightings->engine;
-	json_t *result, *series;
-	size_t i;
+	return strset_has(&job->values.names, family);
+}
 
-	prom_api_match_hosts(&question->matchers,
-			     question->hosts ? question->hosts : &engine->hosts.names);
-	char *query = xasprintf("%s({%s}[%" PRId64 "ms])", question->function,
-				question->matchers.data + 1,
-				MAX(question->to_ns - question->from_ns, 0) / MS_NS + 1);
-	int status = prom_api_query(engine, query, question->to_ns, &result, err);
+enum reason prom_jobs_reason(const struct prom_jobs *jobs, const char *host, const char *metric)
+{
+	double reason = map_get(&jobs->reasons, host, metric);
 
-	json_array_foreach(result, i, series) {
-		json_t *labels = json_object_get(series, "metric");
-		double value = prom_api_number(json_object_get(series, "value"));
-		char *host = prom_api_host_of(engine, labels);
+	return isnan(reason) ? REASON_NONE : (enum reason)reason;
+}
 
-		if (host && !isnan(value))
-			take(sightings, host, labels, value);
+/* Passes each series of the reply to take, and frees the query's matchers. */
+static int run_query(struct prom_jobs *jobs, struct instant_query *query, take_fn *take,
+		     struct error *err)
+{
+	struct prom_api *engine = &jobs->engine;
+	struct prom_reply reply;
+
+	prom_api_match_hosts(&query->matchers, query->hosts ? query->hosts : &engine->hosts.names);
+	char *text = xasprintf("%s({%s}[%" PRId64 "ms])", query->function, query->matchers.data + 1,
+			       MAX(query->to_ns - query->from_ns, 0) / MS_NS + 1);
+	int status = prom_api_query(engine, text, query->to_ns, &reply, err);
+
+	for (size_t i = 0; i < reply.n_results; i++) {
+		const struct prom_result *result = &reply.results[i];
+		char *host = prom_api_host_of(engine, result);
+
+		if (host && result->n_samples)
+			take(jobs, host, result, result->samples->value);
 		free(host);
 	}
-	json_decref(result);
-	free(query);
-	text_free(&question->matchers);
+	prom_reply_free(&reply);
+	free(text);
+	text_free(&query->matchers);
 	return status;
 }
 
 /* A job's user and attribution may become known late, and each change begins another series. */
-static void take_info(json_t *job, json_t *labels, double running)
+static void take_info(struct prom_job *job, const struct prom_result *result, double running)
 {
-	const char *attribution = reply_string(labels, "attribution");
-	double rank =
-		4 * (running == 0) + 2 * (reply_string(labels, "user") != NULL) +
-		(attribution && strcmp(attribution, attribution_names[ATTRIBUTION_NONE]) != 0);
+	const char *attribution = prom_result_label(result, "attribution");
+	const char *user = prom_result_label(result, "user");
+	int rank = 4 * (running == 0) + 2 * (user != NULL) +
+		   (attribution && strcmp(attribution, attribution_names[ATTRIBUTION_NONE]) != 0);
 
-	if (rank < prom_job_number(job, "rank", NULL))
+	if (rank < job->info_rank)
 		return;
-	json_object_set_new(job, "rank", json_real(rank));
-	json_object_set(job, "labels", labels);
+	job->info_rank = rank;
+	string_replace(&job->kind, xstrdup(prom_result_label(result, "kind")));
+	string_replace(&job->user, xstrdup(user));
+	string_replace(&job->attribution, xstrdup(attribution));
 }
 
-/* Each amendment of the outcome begins another series, and the engine does not say which is last.
- */
-static void take_outcome(json_t *job, const json_t *labels)
+/* Each amendment of the outcome begins another series, and the reply does not say which is last. */
+static void take_outcome(struct prom_job *job, const struct prom_result *result)
 {
 	struct error ignored;
-	int outcome = parse_choice(reply_string(labels, "outcome") ?: "", job_outcome_names,
+	int outcome = parse_choice(prom_result_label(result, "outcome") ?: "", job_outcome_names,
 				   N_OUTCOMES, &ignored);
-	int signal = signal_from_name(reply_string(labels, "signal") ?: "");
-	double known = prom_job_number(job, "outcome", NULL);
+	int signal = signal_from_name(prom_result_label(result, "signal") ?: "");
+	int known = job->has_outcome ? (int)job->outcome : -1;
 
 	if (outcome < 0 || outcome < known || (outcome == known && !signal))
 		return;
-	json_object_set_new(job, "outcome", json_real(outcome));
-	json_object_set_new(job, "signal", json_real(signal));
+	job->has_outcome = true;
+	job->outcome = (enum job_outcome)outcome;
+	job->signal = signal;
 }
 
-/* Spells the labels that a scraper or pusher has added. For free(). */
-static char *spell_origin(json_t *labels)
+/* Whether a scraper or pusher has added the label. */
+static bool is_added_label(const struct prom_label *label, const char *host)
 {
 	static const char *const ours[] = { "__name__", "kind",	  "user", "attribution",
 					    "outcome",	"signal", "hosts" };
-	json_t *foreign = json_object(), *value;
-	const char *name;
 
-	json_object_foreach(labels, name, value)
-		/* Prometheus renames one of ours in this way if the scraper has it too. */
-		if (!label_names_a_value(name) && !string_after(name, "exported_"))
-			json_object_set(foreign, name, value);
 	for (size_t i = 0; i < ARRAY_SIZE(ours); i++)
-		json_object_del(foreign, ours[i]);
-	char *spelled = json_dumps(foreign, JSON_COMPACT | JSON_SORT_KEYS);
-
-	json_decref(foreign);
-	return spelled;
+		if (strcmp(label->name, ours[i]) == 0)
+			return false;
+	/* Prometheus renames one of ours in this way if the scraper has it too. */
+	return !label_names_a_value(label->name) && !string_after(label->name, "exported_");
 }
 
-/* The version of a job that a series belongs to, which is added if it is new. NULL without an id.
- */
-static json_t *version_of(struct prom_jobs *sightings, const char *host, json_t *labels)
+/* The version of a job that a series belongs to, which is added if new. NULL without an id. */
+static struct prom_job *version_of(struct prom_jobs *jobs, const char *host,
+				   const struct prom_result *result)
 {
-	const char *id = reply_string(labels, "jobid");
+	const char *id = prom_result_label(result, "jobid");
+	struct text key = { 0 };
 
 	if (!id || !job_id_is_valid(id))
 		return NULL;
-	char *origin = spell_origin(labels), *key = xasprintf("%s %s", id, origin);
-	json_t *version = branch(sightings->versions, key);
+	prom_result_spell(result, is_added_label, host, &key);
+	text_add(&key, id);
+	size_t n = jobs->version_keys.n, index = strset_add(&jobs->version_keys, key.data);
 
-	if (!json_object_size(version)) {
-		json_object_set_new(version, "host", json_string(host));
-		json_object_set_new(version, "id", json_string(id));
-	}
-	free(origin);
-	free(key);
-	return branch(version, "job");
+	if (index == n)
+		*ARRAY_PUSH(jobs->versions, n) =
+			(struct prom_job){ .host = xstrdup(host), .id = xstrdup(id) };
+	text_free(&key);
+	return &jobs->versions[index];
 }
 
-static void take_job(struct prom_jobs *sightings, const char *host, json_t *labels, double value)
+static void take_job(struct prom_jobs *jobs, const char *host, const struct prom_result *result,
+		     double value)
 {
-	const char *family = reply_string(labels, "__name__");
-	json_t *job = family ? version_of(sightings, host, labels) : NULL;
+	const char *family = prom_result_label(result, "__name__");
+	const char *hosts = prom_result_label(result, "hosts");
+	struct prom_job *job = family ? version_of(jobs, host, result) : NULL;
 
 	if (!job)
 		return;
-	const struct metric *metric = prom_data_learn(&sightings->catalog, labels);
+	const struct metric *metric = prom_data_learn(&jobs->catalog, result);
 
 	if (strcmp(family, JOB_FAMILY "info") == 0)
-		take_info(job, labels, value);
+		take_info(job, result, value);
 	if (strcmp(family, JOB_FAMILY "outcome") == 0)
-		take_outcome(job, labels);
-	/* An epilog's list has the last word, since a prolog may get only that of one step. */
-	if (strcmp(family, JOB_FAMILY "hosts_info") == 0 && (value == 0 || !prom_job_hosts(job)))
-		json_object_set(job, "hosts", json_object_get(labels, "hosts"));
+		take_outcome(job, result);
+	/* An epilog's list is preferred, since a prolog may get only that of one step. */
+	if (strcmp(family, JOB_FAMILY "hosts_info") == 0 && hosts &&
+	    (value == 0 || !job->allocated_hosts))
+		string_replace(&job->allocated_hosts, xstrdup(hosts));
+	map_set(&job->values, family, NULL, metric ? NAN : value);
 	if (metric)
-		json_object_set_new(
-			branch(job, prom_data_has_count(family) ? SIGHTING_COUNT : family),
-			metric->name, json_real(value));
-	else
-		json_object_set_new(job, family, json_real(value));
+		map_set(&job->values, prom_data_has_count(family) ? JOB_COUNT : family,
+			metric->name, value);
 }
 
-static void take_first_start(struct prom_jobs *sightings, const char *host, json_t *labels,
-			     double value)
+static void take_first_start(struct prom_jobs *jobs, const char *host,
+			     const struct prom_result *result, double value)
 {
-	json_t *job = version_of(sightings, host, labels);
+	struct prom_job *job = version_of(jobs, host, result);
 
 	if (job)
-		json_object_set_new(job, FIRST_START, json_real(value));
+		job->first_start = value;
 }
 
-static struct question about_jobs(const struct prom_jobs *sightings, const char *function,
-				  const struct strset *families, const char *id, int64_t from_ns)
+static struct instant_query about_jobs(const struct prom_jobs *jobs, const char *function,
+				       const struct strset *families, const char *id,
+				       int64_t from_ns)
 {
-	struct question question = { function, .from_ns = from_ns,
-				     .to_ns = sightings->engine.now_ns };
+	struct instant_query query = { .function = function,
+				       .from_ns = from_ns,
+				       .to_ns = jobs->engine.now_ns };
 
-	prom_api_match(&question.matchers, "__name__", families);
+	prom_api_match(&query.matchers, "__name__", families);
 	if (*id) {
-		text_add(&question.matchers, ",jobid=");
-		text_add_label(&question.matchers, id);
+		text_add(&query.matchers, ",jobid=");
+		text_add_label(&query.matchers, id);
 	}
-	return question;
+	return query;
 }
 
 /* Empties each job that has followed another of its id. Gives those ids, with their new starts. */
-static json_t *forget_requeued(struct prom_jobs *sightings)
+static struct number_map forget_requeued(struct prom_jobs *jobs)
 {
-	json_t *starts = json_object(), *version;
-	const char *key;
+	struct number_map starts = { 0 };
 
-	json_object_foreach(sightings->versions, key, version) {
-		json_t *job = json_object_get(version, "job");
-		const char *id = reply_string(version, "id");
+	for (size_t i = 0; i < jobs->version_keys.n; i++) {
+		struct prom_job *job = &jobs->versions[i];
 		double start = prom_job_number(job, START, NULL);
 
-		if (!(prom_job_number(job, FIRST_START, NULL) < start - 1 && start > 0 &&
-		      start < LAST_SECOND))
+		if (!(job->first_start > 0 && job->first_start < start - 1 && start < LAST_SECOND))
 			continue;
-		json_object_set_new(starts, id,
-				    json_real(fmin(start, prom_job_number(starts, id, NULL))));
-		json_object_clear(job);
+		map_set(&starts, job->id, NULL, fmin(start, map_get(&starts, job->id, NULL)));
+		clear_job(job);
 	}
 	return starts;
 }
 
 /* Of two versions of one job, the one with the job's end, or else with more of its time. */
-static bool knows_more(const json_t *job, const json_t *other)
+static bool knows_more(const struct prom_job *job, const struct prom_job *other)
 {
-	bool ended = json_object_get(job, STOP), other_ended = json_object_get(other, STOP);
-
-	if (ended != other_ended)
-		return ended;
+	if (prom_job_has(job, STOP) != prom_job_has(other, STOP))
+		return prom_job_has(job, STOP);
 	return prom_job_number(job, WALL, NULL) > prom_job_number(other, WALL, NULL);
 }
 
-/* A node may be both scraped and pushed, and two clusters may each have an n1 with a job 7. */
-static void choose_versions(struct prom_jobs *sightings)
+/* The host is added if it is new. */
+static struct prom_host_jobs *jobs_of_host(struct prom_jobs *jobs, const char *host)
 {
-	json_t *version;
-	const char *key;
+	size_t n = jobs->host_names.n, index = strset_add(&jobs->host_names, host);
 
-	json_object_foreach(sightings->versions, key, version) {
-		const char *id = reply_string(version, "id");
-		json_t *jobs = branch(sightings->hosts, reply_string(version, "host"));
-		json_t *job = json_object_get(version, "job"), *other = json_object_get(jobs, id);
-		double start = prom_job_number(job, START, NULL);
-		double later = start - prom_job_number(other, START, NULL);
-		bool unlike = fabs(later) > 1, namesake = unlike || prom_job_has_namesake(other);
-
-		if (isnan(start))
-			continue;
-		if (!other || (unlike ? later > 0 : knows_more(job, other)))
-			json_object_set(jobs, id, job);
-		if (namesake)
-			json_object_set_new(json_object_get(jobs, id), "namesake", json_true());
-	}
-	json_object_clear(sightings->versions);
+	return index == n ? ARRAY_PUSH(jobs->hosts, n) : &jobs->hosts[index];
 }
 
-/* A series that only the earlier of two such jobs had would be taken for the later one's. */
-int prom_jobs_fetch_jobs(struct prom_jobs *sightings, const struct strset *families, const char *id,
+/* A node may be both scraped and pushed, and two clusters may each have an n1 with a job 7. */
+static void choose_version(struct prom_host_jobs *host, struct prom_job *job)
+{
+	double start = prom_job_number(job, START, NULL);
+
+	if (isnan(start))
+		return;
+	size_t n = host->ids.n, index = strset_add(&host->ids, job->id);
+
+	if (index == n) {
+		*ARRAY_PUSH(host->jobs, n) = job;
+		return;
+	}
+	const struct prom_job *other = host->jobs[index];
+	double later = start - prom_job_number(other, START, NULL);
+	bool unlike = fabs(later) > 1;
+
+	if (unlike ? later > 0 : knows_more(job, other))
+		host->jobs[index] = job;
+	host->jobs[index]->has_namesake = unlike || other->has_namesake;
+}
+
+/* A requeued job is fetched again from its start, to leave out the series of its earlier run. */
+int prom_jobs_fetch_jobs(struct prom_jobs *jobs, const struct strset *families, const char *id,
 			 int64_t from_ns, struct error *err)
 {
-	struct question question = about_jobs(sightings, "last_over_time", families, id, from_ns);
+	struct instant_query query = about_jobs(jobs, "last_over_time", families, id, from_ns);
 	struct strset start_family = { 0 };
-	int status = ask(sightings, &question, take_job, err);
+	int status = run_query(jobs, &query, take_job, err);
 
-	if (status < 0 || !json_object_size(sightings->versions))
+	if (status < 0 || !jobs->version_keys.n)
 		return status;
 	strset_add(&start_family, START);
-	question = about_jobs(sightings, "min_over_time", &start_family, id, from_ns);
-	status = ask(sightings, &question, take_first_start, err);
+	query = about_jobs(jobs, "min_over_time", &start_family, id, from_ns);
+	status = run_query(jobs, &query, take_first_start, err);
 	strset_free(&start_family);
 
-	json_t *starts = forget_requeued(sightings), *start;
+	struct number_map starts = forget_requeued(jobs);
 
-	json_object_foreach(starts, id, start) {
-		if (status < 0)
-			break;
-		question = about_jobs(sightings, "last_over_time", families, id,
-				      (int64_t)(json_real_value(start) * 1e9));
-		status = ask(sightings, &question, take_job, err);
+	for (size_t i = 0; i < starts.names.n && status == 0; i++) {
+		query = about_jobs(jobs, "last_over_time", families, starts.names.list[i],
+				   (int64_t)(starts.numbers[i] * 1e9));
+		status = run_query(jobs, &query, take_job, err);
 	}
-	json_decref(starts);
-	choose_versions(sightings);
+	map_free(&starts);
+	for (size_t i = 0; i < jobs->version_keys.n; i++)
+		choose_version(jobs_of_host(jobs, jobs->versions[i].host), &jobs->versions[i]);
 	return status;
 }
 
 /* Of several reasons, the more lasting one has the lower number. */
-static void take_reason(struct prom_jobs *sightings, const char *host, json_t *labels, double value)
+static void take_reason(struct prom_jobs *jobs, const char *host, const struct prom_result *result,
+			double value)
 {
-	const char *metric = reply_string(labels, "metric"), *name = reply_string(labels, "reason");
+	const char *metric = prom_result_label(result, "metric");
+	const char *name = prom_result_label(result, "reason");
 	enum reason reason = metric && name ? reason_from_name(name) : REASON_NONE;
-	json_t *known = branch(sightings->reasons, host);
 
-	if (!reason || prom_job_number(known, metric, NULL) < (double)reason)
+	if (!reason || map_get(&jobs->reasons, host, metric) < (double)reason)
 		return;
-	json_object_set_new(known, metric, json_real(reason));
-	prom_data_learn(&sightings->catalog, labels);
+	map_set(&jobs->reasons, host, metric, reason);
+	prom_data_learn(&jobs->catalog, result);
 }
 
-int prom_jobs_fetch_reasons(struct prom_jobs *sightings, const struct strset *metrics,
-			    int64_t from_ns, int64_t to_ns, struct error *err)
+int prom_jobs_fetch_reasons(struct prom_jobs *jobs, const struct strset *metrics, int64_t from_ns,
+			    int64_t to_ns, struct error *err)
 {
-	struct strset hosts = { 0 };
-	struct question question = { "last_over_time", .hosts = &hosts, from_ns, to_ns };
-	const char *host;
-	json_t *jobs;
+	struct instant_query query = { .function = "last_over_time",
+				       .hosts = &jobs->host_names,
+				       .from_ns = from_ns,
+				       .to_ns = to_ns };
 
-	json_object_foreach(sightings->hosts, host, jobs)
-		strset_add(&hosts, host);
-	text_add(&question.matchers, ",__name__=\"hwtally_unavailable\"");
-	prom_api_match(&question.matchers, "metric", metrics);
-	int status = ask(sightings, &question, take_reason, err);
-
-	strset_free(&hosts);
-	return status;
+	text_add(&query.matchers, ",__name__=\"hwtally_unavailable\"");
+	prom_api_match(&query.matchers, "metric", metrics);
+	return run_query(jobs, &query, take_reason, err);
 }
 
-static void take_host(struct prom_jobs *sightings, const char *host, json_t *labels, double value)
+static void take_host(struct prom_jobs *jobs, const char *host, const struct prom_result *result,
+		      double value)
 {
-	branch(sightings->hosts, host);
+	jobs_of_host(jobs, host);
 }
 
-int prom_jobs_fetch_hosts(struct prom_jobs *sightings, int64_t from_ns, int64_t to_ns,
-			  struct error *err)
+int prom_jobs_fetch_hosts(struct prom_jobs *jobs, int64_t from_ns, int64_t to_ns, struct error *err)
 {
-	struct question question = { "last_over_time", .from_ns = from_ns, .to_ns = to_ns };
+	struct instant_query query = { .function = "last_over_time",
+				       .from_ns = from_ns,
+				       .to_ns = to_ns };
 
-	text_add(&question.matchers, ",__name__=\"hwtally_seconds_total\"");
-	return ask(sightings, &question, take_host, err);
+	text_add(&query.matchers, ",__name__=\"hwtally_seconds_total\"");
+	return run_query(jobs, &query, take_host, err);
 }

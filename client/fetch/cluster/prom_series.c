@@ -9,78 +9,78 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define FIRST_PAGE_MS INT64_C(120000)
+#define FIRST_PAGE_MS INT64_C(300000)
+#define SHORTEST_PAGE_MS INT64_C(120000)
 #define PAGE_SAMPLES 200000
 #define MOST_PAGE_GROWTH 8
 #define MOST_SAMPLES 30000000 /* of 16 bytes */
-#define LAST_MS 9e12
 
 static const struct {
 	const char *family;
 	enum prom_series_kind kind;
 	const char *part_label;
 } kinds[] = {
-	{ "hwtally_seconds_total", TRACE_CLOCK },
-	{ "hwtally_start_time_seconds", TRACE_START },
-	{ "hwtally_measured_seconds_total", TRACE_SECONDS },
-	{ "hwtally_operand_rows", TRACE_ROWS },
-	{ "hwtally_coverage", TRACE_COVERAGE },
-	{ "hwtally_implausible", TRACE_IMPLAUSIBLE },
-	{ "hwtally_partial", TRACE_PARTIAL },
-	{ "hwtally_formula_info", TRACE_FORMULA, "formula" },
-	{ "hwtally_unavailable", TRACE_UNAVAILABLE, "reason" },
+	{ "hwtally_seconds_total", PROM_CLOCK },
+	{ "hwtally_start_time_seconds", PROM_START },
+	{ "hwtally_measured_seconds_total", PROM_SECONDS },
+	{ "hwtally_operand_rows", PROM_ROWS },
+	{ "hwtally_coverage", PROM_COVERAGE },
+	{ "hwtally_implausible", PROM_IMPLAUSIBLE },
+	{ "hwtally_partial", PROM_PARTIAL },
+	{ "hwtally_formula_info", PROM_FORMULA, "formula" },
+	{ "hwtally_unavailable", PROM_UNAVAILABLE, "reason" },
 };
 
-/* A site's own gpu="a100" is no level. */
-static bool names_level(const json_t *labels, enum level level)
+/* A label such as gpu="a100", which a scraper may add, names no level. */
+static bool is_level_id(const char *value)
 {
-	const char *id = level >= LEVEL_DEVICE ? NULL : reply_string(labels, level_name(level));
-
-	return id && !id[strspn(id, "0123456789")];
+	return value && !value[strspn(value, "0123456789")];
 }
 
-static bool is_our_label(const json_t *labels, const char *name)
+/* Whether a scraper or pusher added the label, and it says more than the host's name does. */
+static bool tells_instances_apart(const struct prom_label *label, const char *host)
 {
+	if (strcmp(label->name, ENGINE_HOST_LABEL) == 0)
+		return strcmp(label->value, host) != 0;
 	for (enum level level = 0; level < LEVEL_DEVICE; level++)
-		if (strcmp(name, level_name(level)) == 0)
-			return names_level(labels, level);
-	return strcmp(name, "__name__") == 0 || strcmp(name, ENGINE_HOST_LABEL) == 0 ||
-	       strcmp(name, "device") == 0 || label_names_a_value(name);
+		if (strcmp(label->name, level_name(level)) == 0)
+			return !is_level_id(label->value);
+	return strcmp(label->name, "__name__") != 0 && strcmp(label->name, "device") != 0 &&
+	       !label_names_a_value(label->name);
 }
 
-struct prom_instance *prom_data_origin(struct prom_data *traces, const struct prom_api *engine,
-				       const json_t *labels)
+struct prom_instance *prom_data_instance(struct prom_data *data, const struct prom_api *engine,
+					 const struct prom_result *result)
 {
-	char *host = prom_api_host_of(engine, labels);
-	json_t *foreign = json_object(), *value;
-	const char *name;
+	char *host = prom_api_host_of(engine, result);
+	struct text key = { 0 };
 
-	json_object_foreach((json_t *)labels, name, value)
-		if (!is_our_label(labels, name) || (host && strcmp(name, ENGINE_HOST_LABEL) == 0 &&
-						    json_string_length(value) != strlen(host)))
-			json_object_set(foreign, name, value);
-	char *spelled = json_dumps(foreign, JSON_COMPACT | JSON_SORT_KEYS);
-	char *key = host ? xasprintf("%s%s", spelled, host) : NULL;
-	size_t n = traces->keys.n, place = key ? strset_add(&traces->keys, key) : SIZE_MAX;
+	if (!host)
+		return NULL;
+	prom_result_spell(result, tells_instances_apart, host, &key);
+	size_t labels_length = key.length, n = data->keys.n;
 
-	if (place == n)
-		*ARRAY_PUSH(traces->origins, n) =
-			(struct prom_instance){ xstrdup(host), xstrdup(spelled) };
-	json_decref(foreign);
-	free(spelled);
+	text_add(&key, host);
+	size_t index = strset_add(&data->keys, key.data);
+
+	if (index == n)
+		*ARRAY_PUSH(data->instances, n) =
+			(struct prom_instance){ .host = xstrdup(host),
+						.labels = xstrndup(key.data, labels_length) };
+	text_free(&key);
 	free(host);
-	free(key);
-	return place == SIZE_MAX ? NULL : &traces->origins[place];
+	return &data->instances[index];
 }
 
 /* The metric or operand that a series is about, for free(), or NULL. It may be a job's series. */
-static char *name_of(const json_t *labels, const struct catalog *catalog)
+static char *name_of(const struct prom_result *result, const struct catalog *catalog)
 {
-	const char *family = reply_string(labels, "__name__"), *name;
+	const char *family = prom_result_label(result, "__name__"), *name;
 
-	if ((name = reply_string(labels, "metric")) || (name = reply_string(labels, "operand")))
+	if ((name = prom_result_label(result, "metric")) ||
+	    (name = prom_result_label(result, "operand")))
 		return xstrdup(name);
-	if ((name = reply_string(labels, "event")))
+	if ((name = prom_result_label(result, "event")))
 		return xasprintf(CATALOG_EVENT_PREFIX "%s", name);
 	if (!family || (!(name = string_after(family, "hwtally_job_")) &&
 			!(name = string_after(family, "hwtally_"))))
@@ -106,10 +106,10 @@ bool prom_data_has_count(const char *family)
 	return family_is_counter(family) || strcmp(family, "hwtally_job_cumulative") == 0;
 }
 
-struct metric *prom_data_learn(struct catalog *catalog, const json_t *labels)
+struct metric *prom_data_learn(struct catalog *catalog, const struct prom_result *result)
 {
-	const char *family = reply_string(labels, "__name__");
-	char *name = name_of(labels, catalog);
+	const char *family = prom_result_label(result, "__name__");
+	char *name = name_of(result, catalog);
 
 	if (!name)
 		return NULL;
@@ -127,21 +127,26 @@ struct metric *prom_data_learn(struct catalog *catalog, const json_t *labels)
 	return metric;
 }
 
-static char *scope_of(const json_t *labels, const struct metric *metric)
+static char *scope_of(const struct prom_result *result, const struct catalog *catalog,
+		      const char *name)
 {
-	const char *scope = reply_string(labels, "scope"), *device = reply_string(labels, "device");
+	const char *scope = prom_result_label(result, "scope");
+	const char *device = prom_result_label(result, "device");
+	const struct metric *metric = device ? catalog_find(catalog, name) : NULL;
 
-	if (device && metric && metric->device_kind) {
+	if (metric && metric->device_kind) {
 		struct text spelled = { 0 };
 
 		text_printf(&spelled, "%s:", metric->device_kind);
 		scope_add_device(&spelled, device);
 		return spelled.data;
 	}
-	for (enum level level = 0; level < N_LEVELS; level++)
-		if (names_level(labels, level))
-			return xasprintf("%s%s", level_name(level),
-					 reply_string(labels, level_name(level)));
+	for (enum level level = 0; level < LEVEL_DEVICE; level++) {
+		const char *id = prom_result_label(result, level_name(level));
+
+		if (is_level_id(id))
+			return xasprintf("%s%s", level_name(level), id);
+	}
 	return xstrdup(scope ? scope : "node");
 }
 
@@ -150,61 +155,51 @@ static char *key_of(enum prom_series_kind kind, const char *name, const char *pa
 	return xasprintf("%d %s %s", kind, name, part);
 }
 
-static struct prom_series *trace_for(struct prom_instance *origin, const struct catalog *catalog,
-				     const json_t *labels, const char *family)
+static struct prom_series *series_for(struct prom_instance *instance, const struct catalog *catalog,
+				      const struct prom_result *result, const char *family)
 {
-	struct prom_series new = { family_is_counter(family) ? TRACE_COUNTER : TRACE_GAUGE,
-				   name_of(labels, catalog) };
+	struct prom_series new = { family_is_counter(family) ? PROM_COUNTER : PROM_GAUGE,
+				   name_of(result, catalog) };
 
 	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++) {
 		if (strcmp(family, kinds[i].family) != 0)
 			continue;
 		new.kind = kinds[i].kind;
 		if (kinds[i].part_label)
-			new.part = xstrdup(reply_string(labels, kinds[i].part_label));
+			new.part = xstrdup(prom_result_label(result, kinds[i].part_label));
 	}
 	new.name = new.name ? new.name : xstrdup("");
-	new.part = new.part ? new.part : scope_of(labels, catalog_find(catalog, new.name));
+	new.part = new.part ? new.part : scope_of(result, catalog, new.name);
 
 	char *key = key_of(new.kind, new.name, new.part);
-	size_t n = origin->keys.n, place = strset_add(&origin->keys, key);
+	size_t n = instance->keys.n, index = strset_add(&instance->keys, key);
 
 	free(key);
-	if (place == n) {
-		*ARRAY_PUSH(origin->traces, n) = new;
+	if (index == n) {
+		*ARRAY_PUSH(instance->series, n) = new;
 	} else {
 		free(new.name);
 		free(new.part);
 	}
-	return &origin->traces[place];
+	return &instance->series[index];
 }
 
-void prom_data_add(struct prom_data *traces, const struct prom_api *engine,
-		   const struct catalog *catalog, const json_t *result)
+void prom_data_add(struct prom_data *data, const struct prom_api *engine,
+		   const struct catalog *catalog, const struct prom_reply *reply)
 {
-	json_t *series, *sample;
-	size_t i, j;
+	for (size_t i = 0; i < reply->n_results; i++) {
+		const struct prom_result *result = &reply->results[i];
+		const char *family = prom_result_label(result, "__name__");
+		struct prom_instance *instance =
+			family ? prom_data_instance(data, engine, result) : NULL;
 
-	json_array_foreach(result, i, series) {
-		const json_t *labels = json_object_get(series, "metric");
-		const char *family = reply_string(labels, "__name__");
-		struct prom_instance *origin =
-			family ? prom_data_origin(traces, engine, labels) : NULL;
-
-		if (!origin)
+		if (!instance)
 			continue;
-		struct prom_series *trace = trace_for(origin, catalog, labels, family);
+		struct prom_series *series = series_for(instance, catalog, result, family);
 
-		json_array_foreach(json_object_get(series, "values"), j, sample) {
-			double ms = reply_number(json_array_get(sample, 0)) * 1e3;
-			double value = prom_api_number(sample);
-
-			if (isnan(value) || !(ms >= 0 && ms < LAST_MS))
-				continue;
-			*ARRAY_PUSH(trace->samples, trace->n) =
-				(struct prom_point){ llround(ms), value };
-			traces->n_samples++;
-		}
+		for (size_t j = 0; j < result->n_samples; j++)
+			*ARRAY_PUSH(series->samples, series->n) = result->samples[j];
+		data->n_samples += result->n_samples;
 	}
 }
 
@@ -216,30 +211,32 @@ static int compare_samples(const void *left, const void *right)
 }
 
 /* A sample on the border of two pages comes twice. */
-static void sort_trace(struct prom_series *trace)
+static void sort_series(struct prom_series *series)
 {
 	size_t n = 1;
 
-	if (!trace->n)
+	if (!series->n)
 		return;
-	qsort(trace->samples, trace->n, sizeof(*trace->samples), compare_samples);
-	for (size_t i = 1; i < trace->n; i++)
-		if (trace->samples[i].ms != trace->samples[n - 1].ms)
-			trace->samples[n++] = trace->samples[i];
-	trace->n = n;
+	qsort(series->samples, series->n, sizeof(*series->samples), compare_samples);
+	for (size_t i = 1; i < series->n; i++)
+		if (series->samples[i].ms != series->samples[n - 1].ms)
+			series->samples[n++] = series->samples[i];
+	series->n = n;
 }
 
-void prom_data_sort(struct prom_data *traces)
+void prom_data_sort(struct prom_data *data)
 {
-	for (size_t i = 0; i < traces->keys.n; i++)
-		for (size_t j = 0; j < traces->origins[i].keys.n; j++)
-			sort_trace(&traces->origins[i].traces[j]);
+	for (size_t i = 0; i < data->keys.n; i++)
+		for (size_t j = 0; j < data->instances[i].keys.n; j++)
+			sort_series(&data->instances[i].series[j]);
 }
 
-/* From the end backwards, so that the pages are sized where there are samples. */
-int prom_data_fetch(struct prom_data *traces, struct prom_api *engine,
-		    const struct catalog *catalog, const char *selector, int64_t from_ns,
-		    int64_t to_ns, struct error *err)
+/*
+ * From the end backwards, so that the pages are sized where there are samples. Each page costs the
+ * engine a search for every series, so the first is long, at the risk of being too large.
+ */
+int prom_data_fetch(struct prom_data *data, struct prom_api *engine, const struct catalog *catalog,
+		    const char *selector, int64_t from_ns, int64_t to_ns, struct error *err)
 {
 	int64_t from_ms = MAX(from_ns / MS_NS - 1, 0), page_ms = FIRST_PAGE_MS;
 	int status = 0;
@@ -249,79 +246,84 @@ int prom_data_fetch(struct prom_data *traces, struct prom_api *engine,
 		int64_t length_ms = MIN(page_ms, end_ms - from_ms);
 		/* Engines differ in whether a range holds its start. */
 		char *query = xasprintf("%s[%" PRId64 "ms]", selector, length_ms + 1);
-		size_t n_before = traces->n_samples;
-		json_t *result;
+		size_t n_before = data->n_samples;
+		struct prom_reply reply;
 
-		status = prom_api_query(engine, query, end_ms * MS_NS, &result, err);
-		prom_data_add(traces, engine, catalog, result);
-		json_decref(result);
+		status = prom_api_query(engine, query, end_ms * MS_NS, &reply, err);
+		prom_data_add(data, engine, catalog, &reply);
+		prom_reply_free(&reply);
 		free(query);
-		if (traces->n_samples > MOST_SAMPLES)
+		if (status == -EFBIG && length_ms > SHORTEST_PAGE_MS) {
+			page_ms = SHORTEST_PAGE_MS;
+			status = 0;
+			continue;
+		}
+		if (data->n_samples > MOST_SAMPLES)
 			status =
 				error_mistake(err, "too_many_points",
 					      "that takes over %d of the engine's samples; ask for "
 					      "fewer metrics or hosts, or for less time",
 					      MOST_SAMPLES);
 		end_ms -= length_ms;
-		page_ms = MAX(
-			(int64_t)((double)length_ms *
-				  fmin(PAGE_SAMPLES / (double)(traces->n_samples - n_before + 1),
-				       MOST_PAGE_GROWTH)),
-			FIRST_PAGE_MS);
+		page_ms =
+			MAX((int64_t)((double)length_ms *
+				      fmin(PAGE_SAMPLES / (double)(data->n_samples - n_before + 1),
+					   MOST_PAGE_GROWTH)),
+			    SHORTEST_PAGE_MS);
 	}
-	prom_data_sort(traces);
+	prom_data_sort(data);
 	return status;
 }
 
-void prom_data_free(struct prom_data *traces)
+void prom_data_free(struct prom_data *data)
 {
-	for (size_t i = 0; i < traces->keys.n; i++) {
-		struct prom_instance *origin = &traces->origins[i];
+	for (size_t i = 0; i < data->keys.n; i++) {
+		struct prom_instance *instance = &data->instances[i];
 
-		for (size_t j = 0; j < origin->keys.n; j++) {
-			free(origin->traces[j].name);
-			free(origin->traces[j].part);
-			free(origin->traces[j].samples);
+		for (size_t j = 0; j < instance->keys.n; j++) {
+			free(instance->series[j].name);
+			free(instance->series[j].part);
+			free(instance->series[j].samples);
 		}
-		strset_free(&origin->keys);
-		free(origin->traces);
-		free(origin->labels);
-		free(origin->host);
+		strset_free(&instance->keys);
+		free(instance->series);
+		free(instance->labels);
+		free(instance->host);
 	}
-	strset_free(&traces->keys);
-	free(traces->origins);
-	*traces = (struct prom_data){ 0 };
+	strset_free(&data->keys);
+	free(data->instances);
+	*data = (struct prom_data){ 0 };
 }
 
-const struct prom_series *prom_instance_find(const struct prom_instance *origin,
+const struct prom_series *prom_instance_find(const struct prom_instance *instance,
 					     enum prom_series_kind kind, const char *name,
 					     const char *part)
 {
 	char *key = key_of(kind, name, part);
-	size_t place = strset_find(&origin->keys, key);
+	size_t index = strset_find(&instance->keys, key);
 
 	free(key);
-	return place == SIZE_MAX ? NULL : &origin->traces[place];
+	return index == SIZE_MAX ? NULL : &instance->series[index];
 }
 
-const struct prom_point *prom_series_until(const struct prom_series *trace, int64_t ms)
+const struct prom_point *prom_series_until(const struct prom_series *series, int64_t ms)
 {
-	size_t low = 0, high = trace ? trace->n : 0;
+	size_t low = 0, high = series ? series->n : 0;
 
 	while (low < high) {
 		size_t middle = low + (high - low) / 2;
 
-		if (trace->samples[middle].ms <= ms)
+		if (series->samples[middle].ms <= ms)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return low ? &trace->samples[low - 1] : NULL;
+	return low ? &series->samples[low - 1] : NULL;
 }
 
-const struct prom_point *prom_series_at(const struct prom_series *trace, int64_t ms)
+const struct prom_point *prom_series_at(const struct prom_series *series, int64_t ms)
 {
-	const struct prom_point *sample = prom_series_until(trace, ms);
+	const struct prom_point *sample = prom_series_until(series, ms);
 
 	return sample && sample->ms == ms ? sample : NULL;
 }

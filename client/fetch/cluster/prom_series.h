@@ -5,22 +5,17 @@
 #include "format/prometheus.h"
 
 enum prom_series_kind {
-	TRACE_CLOCK, /* the time that the counters have run for */
-	TRACE_START, /* when they began at 0; only where they are scraped */
-	TRACE_COUNTER,
-	TRACE_GAUGE,
-	TRACE_SECONDS, /* the time in which a counter was counting */
-	TRACE_ROWS,    /* what avg() divides by */
-	TRACE_COVERAGE,
-	TRACE_IMPLAUSIBLE,
-	TRACE_PARTIAL,
-	TRACE_FORMULA,
-	TRACE_UNAVAILABLE,
-};
-
-struct prom_point {
-	int64_t ms;
-	double value;
+	PROM_CLOCK, /* the time that the counters have run for */
+	PROM_START, /* when they began at 0; only where they are scraped */
+	PROM_COUNTER,
+	PROM_GAUGE,
+	PROM_SECONDS, /* the time in which a counter was counting */
+	PROM_ROWS,    /* what avg() divides by */
+	PROM_COVERAGE,
+	PROM_IMPLAUSIBLE,
+	PROM_PARTIAL,
+	PROM_FORMULA,
+	PROM_UNAVAILABLE,
 };
 
 struct prom_series {
@@ -36,38 +31,38 @@ struct prom_instance {
 	char *host;
 	char *labels; /* those that are not ours, which tell it from others of that host */
 	struct strset keys;
-	struct prom_series *traces; /* for each key */
+	struct prom_series *series; /* for each key */
 };
 
-/* Start from { 0 }. */
+/* All zero is empty. */
 struct prom_data {
 	struct strset keys;
-	struct prom_instance *origins; /* for each key */
+	struct prom_instance *instances; /* for each key */
 	size_t n_samples;
 };
 
-/* The origin of a series, which is added if it is new. NULL if --hosts leaves it out. */
-struct prom_instance *prom_data_origin(struct prom_data *traces, const struct prom_api *engine,
-				       const json_t *labels);
+/* The instance of a series, which is added if it is new. NULL if --hosts leaves it out. */
+struct prom_instance *prom_data_instance(struct prom_data *data, const struct prom_api *engine,
+					 const struct prom_result *result);
 
 /* Adds the series of a range vector. The catalog names the built-in families. */
-void prom_data_add(struct prom_data *traces, const struct prom_api *engine,
-		   const struct catalog *catalog, const json_t *result);
-void prom_data_sort(struct prom_data *traces);
+void prom_data_add(struct prom_data *data, const struct prom_api *engine,
+		   const struct catalog *catalog, const struct prom_reply *reply);
+void prom_data_sort(struct prom_data *data);
 
 /* Adds the raw samples of a selector in a range, page by page, and sorts them. */
-MUST_CHECK int prom_data_fetch(struct prom_data *traces, struct prom_api *engine,
+MUST_CHECK int prom_data_fetch(struct prom_data *data, struct prom_api *engine,
 			       const struct catalog *catalog, const char *selector, int64_t from_ns,
 			       int64_t to_ns, struct error *err);
-void prom_data_free(struct prom_data *traces);
+void prom_data_free(struct prom_data *data);
 
-const struct prom_series *prom_instance_find(const struct prom_instance *origin,
+const struct prom_series *prom_instance_find(const struct prom_instance *instance,
 					     enum prom_series_kind kind, const char *name,
 					     const char *part); /* or NULL */
 
 /* These two accept NULL. The second gives the last sample that is not later, or NULL. */
-const struct prom_point *prom_series_at(const struct prom_series *trace, int64_t ms);
-const struct prom_point *prom_series_until(const struct prom_series *trace, int64_t ms);
+const struct prom_point *prom_series_at(const struct prom_series *series, int64_t ms);
+const struct prom_point *prom_series_until(const struct prom_series *series, int64_t ms);
 
 /* Fills an empty catalog with the built-in metrics, and marks those that add up. */
 void prom_data_know_builtin(struct catalog *catalog);
@@ -76,7 +71,7 @@ void prom_data_know_builtin(struct catalog *catalog);
 bool prom_data_has_count(const char *family);
 
 /*
- * Notes in the catalog that some node has that metric, which is added if it is an event or a site's
- * own. Gives it, or NULL.
+ * Notes in the catalog that a node has the metric of a series, which is added if it is an event or
+ * a custom metric. Returns the metric, or NULL if the series is about none.
  */
-struct metric *prom_data_learn(struct catalog *catalog, const json_t *labels);
+struct metric *prom_data_learn(struct catalog *catalog, const struct prom_result *result);
