@@ -97,7 +97,8 @@ def bytes_per_sample() -> Figure:
         series = number(engine, 'count({instance="n0000"})', end)
         size = own_metric(engine, "vm_data_size_bytes")
         samples = own_metric(engine, 'vm_rows{type="storage/')
-        require(samples >= series * LONG_MINUTES * 4, "VictoriaMetrics lacks samples")
+        # The first sample only starts the counters, and has no gauges.
+        require(samples >= series * (LONG_MINUTES * 4 - 1), "VictoriaMetrics lacks samples")
     return Figure(f"disk per sample, {series:.0f} series", "B", [size / samples],
                   "B, time and value", [16], Target(most=0.25))
 
