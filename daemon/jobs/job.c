@@ -226,19 +226,13 @@ static double node_period(struct ring *node)
 }
 
 /*
- * Only whole seconds count, which keeps the totals from giving energy away more finely. So less
- * than a period of the node is left out at each end of a segment. Unless until_ns is 0, the counts
- * are extended over those ends at their mean rate. Any longer gap stays a gap.
+ * Less than a period of the node is left out at each end of a segment. Unless until_ns is 0, the
+ * counts are extended over those ends at their mean rate. Any longer gap stays a gap.
  */
-static void add_node_segment(struct job *job, struct ring *node, int64_t until_ns,
-			     struct job_record *rows)
+static void fold_segment(struct fold_pass pass, struct ring *node, struct frame *to,
+			 int64_t until_ns)
 {
-	struct fold_pass pass = { .job = job, .rows = rows };
-
-	if (!job_anchor(job, node))
-		return;
-
-	struct frame *to = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+	struct job *job = pass.job;
 	double inside = (double)(to->mono_ns - job->node_from->mono_ns) / 1e9;
 	double ends = (double)(job->unsampled_ns + MAX(until_ns - to->mono_ns, 0)) / 1e9;
 
@@ -248,7 +242,29 @@ static void add_node_segment(struct job *job, struct ring *node, int64_t until_n
 		ring_visit(node, job->node_from, to, false, add_interval, &pass);
 	else if (to->seq > job->node_from->seq)
 		add_interval(&pass, job->node_from, to);
-	frame_unref(to);
+}
+
+/*
+ * Only whole seconds count, which keeps the totals from giving energy away more finely. At a
+ * segment's end, the other metrics go on to the last tenth of a second, as the history does.
+ */
+static void add_node_segment(struct job *job, struct ring *node, int64_t until_ns,
+			     struct job_record *rows)
+{
+	if (!job_anchor(job, node))
+		return;
+
+	struct frame *second = ring_latest(node, GRAIN_SECOND, UINT64_MAX);
+	struct frame *tenth = ring_latest(node, GRAIN_TENTH, UINT64_MAX);
+	bool finer = until_ns && rows == job->record && tenth->seq > second->seq;
+
+	fold_segment((struct fold_pass){ .job = job, .rows = rows, .skip[false] = finer }, node,
+		     second, until_ns);
+	if (finer)
+		fold_segment((struct fold_pass){ .job = job, .rows = rows, .skip[true] = true },
+			     node, tenth, until_ns);
+	frame_unref(second);
+	frame_unref(tenth);
 }
 
 static void add_segment(struct job *job, struct ring *node, int64_t until_ns,

@@ -213,3 +213,19 @@ agrees_with_the_nodes() {
 	wait "${started[0]}" || true
 	fails_with 1 'no engine answers at' hwtally "${cluster[@]}" snapshot
 }
+
+# Push sends each interval's count, and a counter cannot fall back to a report that has less.
+@test "a job's report has what it did in its last fraction of a second" {
+	need_perf
+	launch_node 1
+	batch_job 1 4711 3
+	switches() { node 1 /v1/jobs/4711 | jq -e "$words"'row("cpu.context_switches").cumulative'; }
+	wait_until switches
+	after() { node 1 "/v1/snapshot?metrics=cpu.busy&after=$1" | jq .seq; }
+	now=$(after 0)
+	now=$(after $((now / 5 * 5 + 4)))
+	taskset -c 0 workload switches 100000
+	after "$(($(after 0) + 1))"
+	end_batch_job 1 4711
+	switches | holds '. >= 100000'
+}
