@@ -169,7 +169,8 @@ hottest() { holds ".profile.lines[0] | .share > 0.7 and $1" <report.json; }
 	# The ranks share one box. Beside it may be a sample from just before an exec.
 	contains "$(xmllint --xpath 'string(//*[@data-d=1 and @data-w>0.95]/@data-n)' all.svg)" 'a <b>&"c;'
 	grep -q '^a <b>&"c:[^;]*;_start;.*;main;second [0-9]*$' all.txt
-	contains "$(hwtally report --format csv ranks)" ',profile.function,share,0.7'
+	contains "$(hwtally report --format csv ranks)" \
+		",profile.function,share,$(jq '.profile.functions[0].share' report.json),"
 	run -1 hwtally report --folded none.txt ranks/rank-2.json
 	contains "$output" 'has no profile'
 }

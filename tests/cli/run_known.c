@@ -216,6 +216,7 @@ static void ignored(double seconds)
 {
 	signal(SIGCHLD, SIG_IGN);
 	unreaped(seconds, 1, 1, 0);
+	wait(NULL); /* fails once the kernel has discarded the worker, so no subreaper gets it */
 }
 
 /* Nothing in /proc shows this flag. */
@@ -224,6 +225,7 @@ static void discarded(double seconds)
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT },
 		  NULL);
 	unreaped(seconds, 2, 1, 0);
+	wait(NULL);
 }
 
 int main(int argc, char **argv)

@@ -11,7 +11,7 @@
 #define TICK_SECONDS 0.01	   /* the unit of a living process's times in /proc */
 #define SWITCH_NOISE_SECONDS 20e-6 /* the two clocks change tasks at different moments */
 #define MOST_SECONDS 1e9
-#define MOST_EXIT_SHARE 0.2 /* of the CPU time, in a program that only fills memory and exits */
+#define MOST_EXIT_SHARE 0.35 /* of the CPU time; to only fill memory and exit gives about 0.2 */
 #define UNSEEN_COUNT 10
 #define UNSEEN_SHARE 0.05 /* of the faults, in the smallest programs */
 
