@@ -294,13 +294,18 @@ int perf_group_try(struct perf_pool *pool, const struct event *events, size_t n,
 	return status;
 }
 
-/* A burst of work says something only if the event had a counter throughout. */
+/*
+ * A burst of work says something only if the event had a counter throughout. So an event that gets
+ * turns at all is given several rounds of them.
+ */
 static int await_count(const struct perf_group *trial, void (*work)(void))
 {
-	struct group_data before, after;
+	struct group_data before, after = { 0 };
+	int64_t round_ns = turn_timeout_ns(trial);
 	int n_silent = 0;
 
-	for (int64_t left_ns = turn_timeout_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
+	for (int64_t ns = 0; ns < round_ns * (after.running_ns ? 2 * SILENT_BURSTS : 1);
+	     ns += POLL_NS) {
 		if (read_data(trial, &before) != REASON_NONE)
 			return -EIO;
 		work();
