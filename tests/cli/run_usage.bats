@@ -1,5 +1,6 @@
 #!/usr/bin/env bats
 # A run's CPU time, peak memory, wallclock and outcome, against programs that do known work.
+# Tests that rest on the task clock run alone, since that also counts the interrupts of other work.
 # shellcheck disable=SC2016,SC2154
 load helpers
 load client
@@ -36,11 +37,13 @@ counts_every_descendant() {
 	done
 }
 
+# bats test_tags=alone
 @test "every descendant's CPU time counts without a daemon, whether or not it is waited for" {
 	need_perf
 	counts_every_descendant
 }
 
+# bats test_tags=alone
 @test "every descendant's CPU time counts with a daemon, which keeps the same figures" {
 	need_perf
 	start_daemon
@@ -116,12 +119,14 @@ counts_every_descendant() {
 	holds "$rows"'.tasks == 2 and row("memory.peak").min < 90 * 1048576' <r.json
 }
 
+# bats test_tags=alone
 @test "the exit of a large process is not taken for a privileged program, and hides no faults" {
 	need_root
 	hwtally run -o r.json ./known faults 800
 	holds "$rows"'row("cpu.page_faults").coverage == 1 and .notes == []' <r.json
 }
 
+# bats test_tags=alone
 @test "a program that often sleeps has no uncounted part" {
 	need_root
 	hwtally run -o r.json -e pf=page-faults ./known nap 5000
@@ -146,7 +151,6 @@ counts_every_descendant() {
 		"$rows"'[.jobs[0], $own[0] | row("memory.peak").total] | .[0] == .[1]'
 }
 
-# The task clock also runs during interrupts, so a load of those could hide so short a gap.
 # bats test_tags=alone
 @test "the faults of a privileged program count, however small its share of the time" {
 	need_root
