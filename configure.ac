@@ -18,11 +18,26 @@ AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([libpfm4's headers are mis
 PKG_CHECK_MODULES([BASE], [inih jansson >= 2.13 yajl >= 2.1])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.34])
 PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.72])
-PKG_CHECK_MODULES([CURL], [libcurl])
 PKG_CHECK_MODULES([DW], [libdw libelf])
-PKG_CHECK_MODULES([ARCHIVE], [libarchive zlib])
+PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([NCURSES], [ncursesw])
-PKG_CHECK_MODULES([SNAPPY], [snappy])
+
+dnl HWTALLY_LAZY_MODULE(PREFIX, MODULE, FUNCTION), for a library of client/lazy: defines
+dnl PREFIX_SONAME as the file that a program which links to the library would load.
+AC_DEFUN([HWTALLY_LAZY_MODULE], [
+	PKG_CHECK_MODULES([$1], [$2])
+	AC_MSG_CHECKING([for the soname of $2])
+	soname= saved_libs=$LIBS LIBS="$$1_LIBS $LIBS"
+	AC_LINK_IFELSE([AC_LANG_CALL([], [$3])],
+		[soname=`$OBJDUMP -p conftest$EXEEXT | $SED -n 's/^ *NEEDED *\(.*$2.*\)/\1/p'`])
+	LIBS=$saved_libs
+	AC_MSG_RESULT([$soname])
+	AS_IF([test -z "$soname"], [AC_MSG_ERROR([$2 is needed as a shared library])])
+	AC_DEFINE_UNQUOTED([$1_SONAME], ["$soname"], [The file that holds $2.])])
+HWTALLY_LAZY_MODULE([ARCHIVE], [libarchive], [archive_read_new])
+HWTALLY_LAZY_MODULE([CURL], [libcurl], [curl_multi_poll])
+HWTALLY_LAZY_MODULE([SNAPPY], [snappy], [snappy_compress])
+
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
 AC_PATH_PROG([SCDOC], [scdoc])

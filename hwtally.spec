@@ -11,7 +11,8 @@ BuildRequires:  gcc make scdoc systemd-rpm-macros libpfm-devel
 BuildRequires:  pkgconfig(inih) pkgconfig(jansson) pkgconfig(yajl) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libmicrohttpd) pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(libarchive) pkgconfig(zlib) pkgconfig(ncursesw) pkgconfig(snappy)
-Requires:       libpfm
+# These are loaded on demand, so rpmbuild does not see them.
+Requires:       libarchive libcurl libpfm snappy
 
 %description
 hwtally counts what a node's CPUs, memory controllers and GPUs do, keeps

@@ -1,7 +1,7 @@
 bin_PROGRAMS += hwtally
 hwtally_SOURCES = client/main.c
 hwtally_LDADD = $(CLIENT_LIBS)
-CLIENT_LIBS = libclient.a $(COMMON_LIBS) $(CURL_LIBS)
+CLIENT_LIBS = libclient.a $(COMMON_LIBS)
 man_pages += man/hwtally.1
 
 # All but main(), so that tests can link to it.
@@ -37,6 +37,7 @@ tests_fuzz_words_fuzz_LDADD = libdaemon.a $(CLIENT_LIBS)
 
 include client/diagnose/local.mk
 include client/fetch/local.mk
+include client/lazy/local.mk
 include client/lib/local.mk
 include client/mkl/local.mk
 include client/profile/local.mk

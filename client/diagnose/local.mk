@@ -17,5 +17,5 @@ libclient_a_SOURCES += \
 man_pages += man/hwtally-doctor.1
 
 unit_tests += tests/unit/diagnose_doctor_test tests/unit/diagnose_selftest_test
-tests_unit_diagnose_doctor_test_LDADD = libclient.a $(LDADD) $(CURL_LIBS)
-tests_unit_diagnose_selftest_test_LDADD = libclient.a $(LDADD) $(CURL_LIBS)
+tests_unit_diagnose_doctor_test_LDADD = libclient.a $(LDADD)
+tests_unit_diagnose_selftest_test_LDADD = libclient.a $(LDADD)

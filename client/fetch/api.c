@@ -1,17 +1,18 @@
-/* Requests to the daemon with libcurl, and the options that give their address and token. */
+/* Requests to the daemon, and the options that give their address and token. */
 #include "client/fetch/api.h"
 
 #include "base/host.h"
 #include "base/log.h"
 #include "base/parse.h"
 #include "base/token.h"
-#include "client/fetch/endpoint.h"
+#include "client/fetch/http_curl.h"
+#include "client/fetch/http_direct.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define CONNECT_LIMIT_NS (5 * SECOND_NS)
 #define REPLY_LIMIT_NS (10 * SECOND_NS)
 #define MAX_BODY_SIZE (256 << 20)
 #define MAX_TRIES 8
@@ -28,9 +29,8 @@ struct api {
 struct transfer {
 	const struct api_request *request;
 	const char *type; /* of a good reply */
-	const struct endpoint *endpoint;
-	CURL *curl;
-	char problem[CURL_ERROR_SIZE];
+	struct http_exchange http;
+	char *target; /* which http points to */
 	struct text *body;
 	size_t received; /* bytes, unless they are a stream */
 	struct error *err;
@@ -184,20 +184,10 @@ int api_read_wait(const struct args *args, int64_t *wait_ns, struct error *err)
 	return -EINVAL;
 }
 
-static long http_status(const struct transfer *transfer)
-{
-	long status = 0;
-
-	curl_easy_getinfo(transfer->curl, CURLINFO_RESPONSE_CODE, &status);
-	return status;
-}
-
 static bool is_good_reply(const struct transfer *transfer)
 {
-	const char *type = NULL;
-
-	curl_easy_getinfo(transfer->curl, CURLINFO_CONTENT_TYPE, &type);
-	return http_status(transfer) / 100 == 2 && type && string_after(type, transfer->type);
+	return transfer->http.head.status / 100 == 2 &&
+	       string_after(transfer->http.head.type, transfer->type);
 }
 
 static int64_t time_limit(const struct transfer *transfer)
@@ -221,7 +211,7 @@ static bool is_overdue(struct transfer *transfer)
 	return transfer->waited_ns > time_limit(transfer);
 }
 
-static size_t receive(char *bytes, size_t one, size_t n, void *context)
+static bool receive(void *context, const char *bytes, size_t n)
 {
 	struct transfer *transfer = context;
 
@@ -232,24 +222,22 @@ static size_t receive(char *bytes, size_t one, size_t n, void *context)
 	} else if ((transfer->received += n) > MAX_BODY_SIZE) {
 		transfer->status =
 			error_say(transfer->err, -EFBIG, "the reply of %s is over %d MiB",
-				  transfer->endpoint->name, MAX_BODY_SIZE >> 20);
+				  transfer->http.endpoint->name, MAX_BODY_SIZE >> 20);
 	} else if (transfer->request->take_piece && is_good_reply(transfer)) {
 		transfer->status = transfer->request->take_piece(transfer->request->context, bytes,
 								 n, transfer->err);
 	} else {
 		text_add_bytes(transfer->body, bytes, n);
 	}
-	return transfer->status ? 0 : n;
+	return !transfer->status;
 }
 
-/* libcurl calls this at least once a second, and after a signal. */
-static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_off_t to_send,
-		       curl_off_t sent)
+static bool proceed(void *context)
 {
 	struct transfer *transfer = context;
 
 	if (transfer->status)
-		return 1;
+		return false;
 	if (transfer->request->opened && !transfer->announced && is_good_reply(transfer)) {
 		transfer->announced = true;
 		transfer->request->opened(transfer->context);
@@ -257,60 +245,54 @@ static int on_progress(void *context, curl_off_t to_get, curl_off_t got, curl_of
 	if (transfer->stop && *transfer->stop)
 		transfer->status = 1;
 	else if (!transfer->request->deadline_ns && is_overdue(transfer))
-		transfer->status = error_say(transfer->err, -ETIMEDOUT,
-					     "%s has not answered for %s", transfer->endpoint->name,
-					     duration_format(time_limit(transfer)).text);
-	return transfer->status != 0;
+		transfer->status = error_say(
+			transfer->err, -ETIMEDOUT, "%s has not answered for %s",
+			transfer->http.endpoint->name, duration_format(time_limit(transfer)).text);
+	return !transfer->status;
 }
 
-static char *build_url(const struct transfer *transfer)
+/* Percent-encodes all but letters, digits and the characters of also_plain. */
+static void add_escaped(struct text *target, const char *text, const char *also_plain)
 {
-	const struct api_parameter *parameters = transfer->request->parameters;
-	struct text url = { 0 };
+	for (const char *c = text; *c; c++) {
+		if (isalnum((unsigned char)*c) || strchr(also_plain, *c))
+			text_add_bytes(target, c, 1);
+		else
+			text_printf(target, "%%%02X", (unsigned char)*c);
+	}
+}
+
+static char *build_target(const struct api_request *request)
+{
+	const struct api_parameter *parameters = request->parameters;
+	struct text target = { 0 };
 	char separator = '?';
 
-	text_printf(&url, "%s%s", transfer->endpoint->base, transfer->request->route);
+	add_escaped(&target, request->route, "-._~/:");
 	for (size_t i = 0; i < API_MAX_PARAMETERS; i++) {
 		if (!parameters[i].value)
 			continue;
-		char *value = curl_easy_escape(transfer->curl, parameters[i].value, 0);
-
-		text_printf(&url, "%c%s=%s", separator, parameters[i].name, value);
-		curl_free(value);
+		text_printf(&target, "%c%s=", separator, parameters[i].name);
+		add_escaped(&target, parameters[i].value, "-._~");
 		separator = '&';
 	}
-	return text_take(&url);
+	return text_take(&target);
 }
 
-static void prepare(const struct api *api, struct transfer *transfer)
+static void prepare(const struct api *api, const struct endpoint *endpoint,
+		    struct transfer *transfer)
 {
-	const struct endpoint *endpoint = transfer->endpoint;
-	const char *method = transfer->request->method;
-	CURL *curl = transfer->curl;
-	char *url = build_url(transfer);
-
-	curl_easy_setopt(curl, CURLOPT_URL, url);
-	free(url);
-	curl_easy_setopt(curl, CURLOPT_UNIX_SOCKET_PATH, endpoint->socket);
-	if (endpoint->local)
-		curl_easy_setopt(curl, CURLOPT_PROXY, "");
-	if (method && strcmp(method, "POST") == 0)
-		curl_easy_setopt(curl, CURLOPT_POSTFIELDS, "");
-	else
-		curl_easy_setopt(curl, CURLOPT_CUSTOMREQUEST, method);
-	if (api->token) {
-		curl_easy_setopt(curl, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
-		curl_easy_setopt(curl, CURLOPT_XOAUTH2_BEARER, api->token);
-	}
-	if (api->ca_file) {
-		curl_easy_setopt(curl, CURLOPT_CAINFO, api->ca_file);
-		curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
-	}
-	curl_easy_setopt(curl, CURLOPT_USERAGENT, PACKAGE "/" VERSION);
-	curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, transfer->problem);
-	curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-	curl_easy_setopt(curl, CURLOPT_WRITEDATA, transfer);
+	transfer->http = (struct http_exchange){ .endpoint = endpoint,
+						 .method = transfer->request->method ?: "GET",
+						 .target = transfer->target,
+						 .token = api->token,
+						 .ca_file = api->ca_file,
+						 .deadline_ns = transfer->request->deadline_ns,
+						 .receive = receive,
+						 .proceed = proceed,
+						 .context = transfer };
 	text_clear(transfer->body);
+	restart_clock(transfer);
 }
 
 static int64_t time_left(const struct transfer *transfer)
@@ -318,27 +300,11 @@ static int64_t time_left(const struct transfer *transfer)
 	return transfer->request->deadline_ns - host_now(host_linux(), CLOCK_MONOTONIC);
 }
 
-static CURLcode perform(const struct api *api, struct transfer *transfer)
-{
-	CURL *curl = transfer->curl;
-
-	prepare(api, transfer);
-	curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT_MS, (long)(CONNECT_LIMIT_NS / MS_NS));
-	if (transfer->request->deadline_ns)
-		curl_easy_setopt(curl, CURLOPT_TIMEOUT_MS,
-				 (long)MAX(time_left(transfer) / MS_NS, 1));
-	curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, on_progress);
-	curl_easy_setopt(curl, CURLOPT_XFERINFODATA, transfer);
-	curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
-	restart_clock(transfer);
-	return curl_easy_perform(curl);
-}
-
 /* Turns the daemon's {"error": ...} into a failure. */
 static int error_from_reply(const struct transfer *transfer, const struct text *body,
 			    struct error *err)
 {
-	long http = http_status(transfer);
+	long http = transfer->http.head.status;
 	json_t *json = NULL;
 	const char *sentence, *code;
 	int status;
@@ -347,14 +313,14 @@ static int error_from_reply(const struct transfer *transfer, const struct text *
 		status = error_mistake(err, "refused",
 				       "the request is too long for %s; use patterns and ranges, "
 				       "such as cpu.* and cpu0-63",
-				       transfer->endpoint->name);
+				       transfer->http.endpoint->name);
 	else if (reply_parse(body, &json, err) < 0 ||
 		 reply_unpack(json, err, "{s:s, s:s}", "error", &sentence, "code", &code) < 0)
 		status =
 			error_say(err, -EPROTO,
 				  "%s does not seem to be hwtallyd: it gave an unexpected reply to "
 				  "%s, with HTTP status %ld",
-				  transfer->endpoint->name, transfer->request->route, http);
+				  transfer->http.endpoint->name, transfer->request->route, http);
 	else if (strcmp(code, "too_many") == 0)
 		status = error_say(err, API_BUSY, "%s", sentence);
 	else if (strcmp(code, "job_ended") == 0)
@@ -368,65 +334,44 @@ static int error_from_reply(const struct transfer *transfer, const struct text *
 	return status;
 }
 
-static int conclude(const struct transfer *transfer, CURLcode result, struct error *err)
+static int conclude(const struct transfer *transfer, enum http_outcome outcome, struct error *err)
 {
-	const char *name = transfer->endpoint->name;
-	const char *problem = *transfer->problem ? transfer->problem : curl_easy_strerror(result);
+	const char *name = transfer->http.endpoint->name, *problem = transfer->http.problem;
 
 	if (transfer->status)
 		return transfer->status < 0 ? transfer->status : 0;
 	if (transfer->take && is_good_reply(transfer))
 		return error_say(err, -ECONNRESET, "the daemon at %s has stopped", name);
-	if (result == CURLE_UNSUPPORTED_PROTOCOL || result == CURLE_WEIRD_SERVER_REPLY)
+	if (outcome == HTTP_MALFORMED)
 		return error_say(err, -EPROTO, "%s does not seem to be hwtallyd: %s", name,
 				 problem);
-	if (result == CURLE_PEER_FAILED_VERIFICATION)
+	if (outcome == HTTP_UNTRUSTED)
 		return error_say(err, -EIO, "cannot trust %s (%s); see --ca-file", name, problem);
-	if (result == CURLE_OPERATION_TIMEDOUT && transfer->request->deadline_ns)
+	if (outcome == HTTP_TIMED_OUT && transfer->request->deadline_ns)
 		return error_say(err, -ETIMEDOUT, "%s did not answer in time", name);
-	if (result != CURLE_OK)
+	if (outcome != HTTP_COMPLETE)
 		return error_say(err, -EIO, "the request to %s failed: %s", name, problem);
 	return is_good_reply(transfer) ? 0 : error_from_reply(transfer, transfer->body, err);
 }
 
-static const char *connect_failure(const struct transfer *transfer)
-{
-	long cause = 0;
-
-	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
-	/* A socket's queue is full. libcurl would speak of the URL's localhost and port 80. */
-	if (transfer->endpoint->socket && (!cause || cause == EAGAIN))
-		return "it takes no more connections, so it may hang";
-	return cause ? strerror((int)cause) : transfer->problem;
-}
-
 /* The daemon closes a connection unread while its user has too many, as a node's ranks may. */
-static bool was_dropped(const struct transfer *transfer, CURLcode result)
-{
-	long cause = 0;
-
-	curl_easy_getinfo(transfer->curl, CURLINFO_OS_ERRNO, &cause);
-	if (!transfer->endpoint->socket || transfer->status || http_status(transfer))
-		return false;
-	if (result == CURLE_COULDNT_CONNECT)
-		return !cause || cause == ECONNRESET;
-	return result == CURLE_GOT_NOTHING || result == CURLE_SEND_ERROR ||
-	       result == CURLE_RECV_ERROR;
-}
-
-static CURLcode perform_with_retries(const struct api *api, struct transfer *transfer)
+static enum http_outcome perform_with_retries(const struct api *api,
+					      const struct endpoint *endpoint,
+					      struct transfer *transfer)
 {
 	int64_t pause_ns = (20 + getpid() % 64) * MS_NS;
 
 	for (int tries = 1;; tries++) {
-		transfer->curl = curl_easy_init();
-		CURLcode result = perform(api, transfer);
+		prepare(api, endpoint, transfer);
+
+		enum http_outcome outcome = endpoint->address_size
+						    ? http_direct_perform(&transfer->http)
+						    : http_curl_perform(&transfer->http);
 		bool last = transfer->request->deadline_ns ? time_left(transfer) <= pause_ns
 							   : tries == MAX_TRIES;
 
-		if (last || !was_dropped(transfer, result))
-			return result;
-		curl_easy_cleanup(transfer->curl);
+		if (last || outcome != HTTP_DROPPED || !endpoint->socket)
+			return outcome;
 		host_sleep(host_linux(), pause_ns);
 	}
 }
@@ -439,27 +384,29 @@ static int run(struct api *api, struct transfer *transfer, struct error *err)
 	int status = 0;
 
 	transfer->err = err;
+	transfer->target = build_target(transfer->request);
 	for (size_t i = 0; i < api->endpoints.n && !answered; i++) {
-		transfer->endpoint = &api->endpoints.list[i];
-		if (api->found && api->found != transfer->endpoint)
-			continue;
-		CURLcode result = perform_with_retries(api, transfer);
+		const struct endpoint *endpoint = &api->endpoints.list[i];
 
-		answered = result != CURLE_COULDNT_CONNECT;
+		if (api->found && api->found != endpoint)
+			continue;
+		enum http_outcome outcome = perform_with_retries(api, endpoint, transfer);
+
+		answered = outcome != HTTP_NO_CONNECTION;
 		if (answered) {
-			api->found = transfer->endpoint;
-			status = conclude(transfer, result, err);
+			api->found = endpoint;
+			status = conclude(transfer, outcome, err);
 		} else {
-			text_printf(&tried, "%s%s (%s)", tried.length ? " or " : "",
-				    transfer->endpoint->name, connect_failure(transfer));
+			text_printf(&tried, "%s%s (%s)", tried.length ? " or " : "", endpoint->name,
+				    transfer->http.problem);
 		}
-		curl_easy_cleanup(transfer->curl);
 	}
 	if (!answered)
 		status = error_say(err, API_NO_DAEMON,
 				   "no daemon answers at %s; start one with 'hwtallyd' or "
 				   "'systemctl start hwtallyd', or name its place with --url",
 				   tried.data);
+	free(transfer->target);
 	text_free(&tried);
 	return status;
 }
@@ -489,6 +436,7 @@ struct api_call {
 	struct transfer transfer;
 	struct api_request request; /* just the route, for messages */
 	char *route;
+	struct http_curl curl;
 };
 
 struct api_call *api_begin(struct api *api, const struct api_request *request, const char *type,
@@ -498,11 +446,11 @@ struct api_call *api_begin(struct api *api, const struct api_request *request, c
 
 	call->transfer = (struct transfer){ .request = request,
 					    .type = type,
-					    .endpoint = api->endpoints.list,
-					    .curl = curl_easy_init(),
+					    .target = build_target(request),
 					    .body = body,
 					    .err = err };
-	prepare(api, &call->transfer);
+	prepare(api, api->endpoints.list, &call->transfer);
+	http_curl_begin(&call->curl, &call->transfer.http);
 	call->request.route = call->route = xstrdup(request->route);
 	call->transfer.request = &call->request;
 	return call;
@@ -510,21 +458,18 @@ struct api_call *api_begin(struct api *api, const struct api_request *request, c
 
 CURL *api_handle(const struct api_call *call)
 {
-	return call->transfer.curl;
+	return call->curl.handle;
 }
 
 int api_end(struct api_call *call, CURLcode result)
 {
 	struct transfer *transfer = &call->transfer;
-	int status;
+	enum http_outcome outcome = http_curl_end(&call->curl, result);
+	int status = outcome == HTTP_NO_CONNECTION || outcome == HTTP_NO_ADDRESS
+			     ? error_say(transfer->err, API_NO_DAEMON, "%s", transfer->http.problem)
+			     : conclude(transfer, outcome, transfer->err);
 
-	if (result == CURLE_COULDNT_CONNECT)
-		status = error_say(transfer->err, API_NO_DAEMON, "%s", connect_failure(transfer));
-	else if (result == CURLE_COULDNT_RESOLVE_HOST)
-		status = error_say(transfer->err, API_NO_DAEMON, "the name has no address");
-	else
-		status = conclude(transfer, result, transfer->err);
-	curl_easy_cleanup(transfer->curl);
+	free(transfer->target);
 	free(call->route);
 	free(call);
 	return status;

@@ -4,8 +4,8 @@
 #include "client/args.h"
 #include "client/fetch/reply.h"
 #include "client/fetch/sse.h"
+#include "client/lazy/curl.h"
 
-#include <curl/curl.h>
 #include <signal.h>
 
 #define API_MAX_PARAMETERS 12

@@ -5,6 +5,7 @@
 #include "base/paths.h"
 #include "client/fetch/url.h"
 
+#include <netinet/in.h>
 #include <string.h>
 #include <sys/un.h>
 
@@ -30,11 +31,34 @@ static int add_socket(struct endpoints *endpoints, const char *path, struct erro
 			err, "bad_url",
 			"the socket path %.200s is longer than Linux's limit of %zu bytes", path,
 			LONGEST_SOCKET_PATH);
-	endpoints->list[endpoints->n++] = (struct endpoint){ .name = xasprintf("unix:%s", path),
-							     .base = xstrdup("http://localhost"),
-							     .socket = xstrdup(path),
-							     .local = true };
+
+	struct endpoint *endpoint = &endpoints->list[endpoints->n++];
+	struct sockaddr_un address = { .sun_family = AF_UNIX };
+
+	*endpoint = (struct endpoint){ .name = xasprintf("unix:%s", path),
+				       .base = xstrdup("http://localhost"),
+				       .socket = xstrdup(path),
+				       .local = true,
+				       .address_size = sizeof(address) };
+	memcpy(address.sun_path, path, strlen(path) + 1);
+	memcpy(&endpoint->address, &address, sizeof(address));
 	return 0;
+}
+
+static void add_default_port(struct endpoints *endpoints)
+{
+	struct endpoint *endpoint = &endpoints->list[endpoints->n++];
+	const struct sockaddr_in address = {
+		.sin_family = AF_INET,
+		.sin_port = htons((uint16_t)strtol(PATHS_TCP_PORT, NULL, 10)),
+		.sin_addr = { htonl(INADDR_LOOPBACK) },
+	};
+
+	*endpoint = (struct endpoint){ .name = xstrdup("http://" PATHS_TCP_ADDRESS),
+				       .base = xstrdup("http://" PATHS_TCP_ADDRESS),
+				       .local = true,
+				       .address_size = sizeof(address) };
+	memcpy(&endpoint->address, &address, sizeof(address));
 }
 
 static char *url_without_slash(CURLU *url)
@@ -91,7 +115,9 @@ int endpoints_init(struct endpoints *endpoints, const char *url, struct error *e
 	free(folder);
 	if (status == 0)
 		status = add_socket(endpoints, SYSTEM_SOCKET, err);
-	return status < 0 ? status : add_tcp(endpoints, PATHS_TCP_ADDRESS, err);
+	if (status == 0)
+		add_default_port(endpoints);
+	return status;
 }
 
 void endpoints_free(struct endpoints *endpoints)

@@ -4,6 +4,7 @@
 #include "base/error.h"
 
 #include <stdbool.h>
+#include <sys/socket.h>
 
 #define ENDPOINT_MAX 3
 
@@ -13,6 +14,10 @@ struct endpoint {
 	char *socket; /* the path of a Unix socket, or NULL */
 	bool local;   /* a Unix socket or loopback */
 	bool tls;
+
+	/* Known for a Unix socket and the default port, which are reached without libcurl. */
+	struct sockaddr_storage address;
+	socklen_t address_size; /* 0 for any other endpoint */
 };
 
 struct endpoints {

@@ -1,7 +1,8 @@
 /* Reads the parts of a URL that libcurl has parsed. */
 #pragma once
 
-#include <curl/curl.h>
+#include "client/lazy/curl.h"
+
 #include <stdbool.h>
 
 /* NULL if the URL has no such part. The caller frees it. */

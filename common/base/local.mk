@@ -9,6 +9,7 @@ libcommon_a_SOURCES += \
 	common/base/ini_text.c common/base/ini_text.h \
 	common/base/json_reader.c common/base/json_reader.h \
 	common/base/json_writer.c common/base/json_writer.h \
+	common/base/lazy_library.c common/base/lazy_library.h \
 	common/base/log.c common/base/log.h \
 	common/base/parse.c common/base/parse.h \
 	common/base/paths.c common/base/paths.h \

@@ -3,12 +3,13 @@
 Usage: client_stub.py FOLDER [CERTIFICATE KEY]
 
 It writes its port to FOLDER/port, appends each request to FOLDER/requests, and answers with the
-bytes that FOLDER/reply holds at that moment.
+bytes that FOLDER/reply holds at that moment. It does the same on the socket FOLDER/stub.sock.
 """
 import pathlib
 import socketserver
 import ssl
 import sys
+import threading
 
 folder = pathlib.Path(sys.argv[1])
 
@@ -21,6 +22,8 @@ class Handler(socketserver.StreamRequestHandler):
         self.wfile.write((folder / "reply").read_bytes())
 
 
+local = socketserver.UnixStreamServer(str(folder / "stub.sock"), Handler)
+threading.Thread(target=local.serve_forever, daemon=True).start()
 with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
     if len(sys.argv) > 2:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)

@@ -27,7 +27,7 @@ make_cgroup() {
 	"${launcher[@]}" hwtally doctor | grep -E 'libpfm4 table +none for this CPU'
 	"${launcher[@]}" hwtally events minor-f | grep ^minor-faults
 	run ! "${launcher[@]}" hwtally encode skl::INST_RETIRED
-	contains "$output" 'libpfm4 cannot be loaded'
+	contains "$output" 'libpfm.so.4 cannot be loaded'
 }
 
 @test "promtool accepts cgroups with escapes in their names, and those beyond the cap are counted" {

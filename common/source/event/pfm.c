@@ -1,11 +1,10 @@
 /* Event names that libpfm4 knows. */
 #include "source/event/pfm.h"
 
-#include "base/error.h"
+#include "base/lazy_library.h"
 #include "source/event/pfm_faults.h"
 
 #include <ctype.h>
-#include <dlfcn.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 #include <perfmon/pfmlib_perf_event.h>
@@ -17,47 +16,30 @@
  * libpfm4 is loaded when it is first needed. Linking it would cost every process 2 MB, for the
  * relocations of its tables, and the built-in metrics never use it.
  */
-struct pfm_library {
-	__typeof__(pfm_get_event_attr_info) *get_event_attr_info;
-	__typeof__(pfm_get_event_info) *get_event_info;
-	__typeof__(pfm_get_event_next) *get_event_next;
-	__typeof__(pfm_get_os_event_encoding) *get_os_event_encoding;
-	__typeof__(pfm_get_pmu_info) *get_pmu_info;
-	__typeof__(pfm_initialize) *initialize;
-	__typeof__(pfm_strerror) *strerror;
-};
+static struct lazy_library libpfm = { .soname = "libpfm.so.4" };
 
-#define FIND(handle, name) ((library.name = dlsym(handle, "pfm_" #name)) != NULL)
-
-/* One for the process, like the library's own state. */
-static struct pfm_library library;
-static bool loaded;
+#define pfm_get_event_attr_info LAZY_FUNCTION(libpfm, pfm_get_event_attr_info)
+#define pfm_get_event_info LAZY_FUNCTION(libpfm, pfm_get_event_info)
+#define pfm_get_event_next LAZY_FUNCTION(libpfm, pfm_get_event_next)
+#define pfm_get_os_event_encoding LAZY_FUNCTION(libpfm, pfm_get_os_event_encoding)
+#define pfm_get_pmu_info LAZY_FUNCTION(libpfm, pfm_get_pmu_info)
+#define pfm_initialize LAZY_FUNCTION(libpfm, pfm_initialize)
+#define pfm_strerror LAZY_FUNCTION(libpfm, pfm_strerror)
 
 #define ANY_PRIVILEGE (PFM_PLM0 | PFM_PLM3)
 #define SEPARATORS ":." /* between an event, its unit masks and its modifiers */
-
-static bool load(void)
-{
-	void *handle = dlopen("libpfm.so.4", RTLD_NOW);
-
-	return handle && FIND(handle, get_event_attr_info) && FIND(handle, get_event_info) &&
-	       FIND(handle, get_event_next) && FIND(handle, get_os_event_encoding) &&
-	       FIND(handle, get_pmu_info) && FIND(handle, initialize) && FIND(handle, strerror);
-}
 
 /* Loads and initializes libpfm4, unless that is done. It fails with -ENOENT. */
 static int initialize(struct error *err)
 {
 	event_pfm_prepare();
-	loaded = loaded || load();
-	if (!loaded)
-		return error_say(err, -ENOENT, "libpfm4 cannot be loaded: %s", dlerror());
+	if (lazy_library_load(&libpfm, err) < 0)
+		return -ENOENT;
 
-	int result = library.initialize();
+	int result = pfm_initialize();
 
 	if (result != PFM_SUCCESS)
-		return error_say(err, -ENOENT, "libpfm4 cannot start: %s",
-				 library.strerror(result));
+		return error_say(err, -ENOENT, "libpfm4 cannot start: %s", pfm_strerror(result));
 	return 0;
 }
 
@@ -73,7 +55,7 @@ void event_pfm_prepare(void)
 static bool table_info(pfm_pmu_t table, pfm_pmu_info_t *info)
 {
 	*info = (pfm_pmu_info_t){ .size = sizeof(*info) };
-	return library.get_pmu_info(table, info) == PFM_SUCCESS;
+	return pfm_get_pmu_info(table, info) == PFM_SUCCESS;
 }
 
 /* The library's numbering has gaps. */
@@ -88,7 +70,7 @@ static bool next_table(pfm_pmu_t *id, pfm_pmu_info_t *info)
 static bool event_info(int index, pfm_event_info_t *info)
 {
 	*info = (pfm_event_info_t){ .size = sizeof(*info) };
-	return library.get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
+	return pfm_get_event_info(index, PFM_OS_NONE, info) == PFM_SUCCESS;
 }
 
 static void list_event(const char *table, const pfm_event_info_t *event,
@@ -99,7 +81,7 @@ static void list_event(const char *table, const pfm_event_info_t *event,
 	for (int i = 0; i < event->nattrs; i++) {
 		pfm_event_attr_info_t attr = { .size = sizeof(attr) };
 
-		if (library.get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
+		if (pfm_get_event_attr_info(event->idx, i, PFM_OS_NONE, &attr) == PFM_SUCCESS &&
 		    attr.type == PFM_ATTR_UMASK)
 			*ARRAY_PUSH(*entries, *n) =
 				(struct event_pfm_entry){ .table = table,
@@ -139,7 +121,7 @@ size_t event_pfm_list(const char *tables, struct event_pfm_entry **entries)
 				     same_but_for_number(last, table.name))
 			continue;
 		last = table.name;
-		for (int i = table.first_event; i >= 0; i = library.get_event_next(i))
+		for (int i = table.first_event; i >= 0; i = pfm_get_event_next(i))
 			if (event_info(i, &event))
 				list_event(table.name, &event, entries, &n);
 	}
@@ -200,8 +182,8 @@ static char *spell_for_other_cpu(const char *name)
 		char *prefixed = xasprintf("%s::%s", table.name, name);
 
 		if (!table.is_present &&
-		    library.get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE,
-						  &argument) == PFM_SUCCESS)
+		    pfm_get_os_event_encoding(prefixed, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
+			    PFM_SUCCESS)
 			string_replace(&found, prefixed);
 		else
 			free(prefixed);
@@ -215,8 +197,7 @@ static int explain_absent_pmu(const char *name, struct error *err)
 	pfm_pmu_encode_arg_t argument = { .size = sizeof(argument) };
 	char code[48] = "";
 
-	if (library.get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) ==
-	    PFM_SUCCESS)
+	if (pfm_get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_NONE, &argument) == PFM_SUCCESS)
 		snprintf(code, sizeof(code), ", whose code is %#" PRIx64, argument.codes[0]);
 	free(argument.codes);
 	return error_say(err, -ENOENT, "this node has no PMU for the uncore event '%.80s'%s", name,
@@ -252,8 +233,7 @@ static int explain_refusal(const char *name, int result, struct suggestion *sugg
 		return error_mistake(err, "bad_event", "unknown event '%.80s'%s", name,
 				     suggestion->text);
 	return error_mistake(err, "bad_event", "libpfm4 refuses '%.80s': %s%s", name,
-			     library.strerror(result),
-			     result == PFM_ERR_ATTR ? suggestion->text : "");
+			     pfm_strerror(result), result == PFM_ERR_ATTR ? suggestion->text : "");
 }
 
 /* libpfm4 reads the real sysfs, and without a PMU there may fall back to a raw core event. */
@@ -329,8 +309,7 @@ int event_pfm_encode(const struct pmu_list *pmus, const char *name, struct sugge
 	if (initialize(err) < 0)
 		return -ENOENT;
 
-	int result =
-		library.get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT, &argument);
+	int result = pfm_get_os_event_encoding(name, ANY_PRIVILEGE, PFM_OS_PERF_EVENT, &argument);
 
 	if (result != PFM_SUCCESS)
 		return explain_refusal(name, result, suggestion, err);
