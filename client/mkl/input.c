@@ -3,10 +3,10 @@
 
 #include "base/host.h"
 #include "base/parse.h"
+#include "client/lazy/archive.h"
 #include "client/mkl/log_scan.h"
 #include "client/render/units.h"
 
-#include <archive.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>

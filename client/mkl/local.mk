@@ -1,5 +1,5 @@
-AM_CPPFLAGS += $(ARCHIVE_CFLAGS)
-CLIENT_LIBS += $(ARCHIVE_LIBS)
+AM_CPPFLAGS += $(ARCHIVE_CFLAGS) $(ZLIB_CFLAGS)
+CLIENT_LIBS += $(ZLIB_LIBS)
 libclient_a_SOURCES += \
 	client/mkl/groups.c client/mkl/groups.h \
 	client/mkl/input.c client/mkl/input.h \

@@ -1,5 +1,4 @@
 AM_CPPFLAGS += $(SNAPPY_CFLAGS)
-CLIENT_LIBS += $(SNAPPY_LIBS)
 
 libclient_a_SOURCES += \
 	client/push/checkpoint.c client/push/checkpoint.h \

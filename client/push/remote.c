@@ -5,10 +5,10 @@
 #include "base/log.h"
 #include "base/token.h"
 #include "client/fetch/url.h"
+#include "client/lazy/curl.h"
+#include "client/lazy/snappy.h"
 
 #include <ctype.h>
-#include <curl/curl.h>
-#include <snappy-c.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
