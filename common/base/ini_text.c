@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 
+#include <ctype.h>
 #include <ini.h>
 #include <string.h>
 
@@ -21,6 +22,10 @@ struct ini_reader {
 static void copy_visible(char *to, const char *from, size_t length)
 {
 	for (const char *end = from + length; from < end;) {
+		if (isascii(*from)) {
+			*to++ = *from++;
+			continue;
+		}
 		const char *after_space = string_after(from, "\xc2\xa0");
 		const char *after_mark = string_after(from, BYTE_ORDER_MARK);
 
