@@ -1,6 +1,8 @@
 /* The recent frames of one sampler. */
 #include "daemon/sampling/ring.h"
 
+#include "daemon/sampling/frame_pack.h"
+
 #include <pthread.h>
 #include <string.h>
 #include <sys/param.h>
@@ -10,9 +12,14 @@
 
 #define KEEP_NEWEST 16 /* never thinned out, since readers in step with the sampler need them */
 
+/* By then, readers in step with the sampler are done with a frame. */
+#define PACK_AFTER_NS SECOND_NS
+
 struct ring_entry {
 	struct frame *frame;
+	struct frame *base; /* NULL, or the frame is packed against this one */
 	enum grain grain;
+	uint32_t size;
 };
 
 struct ring {
@@ -21,7 +28,34 @@ struct ring {
 	size_t capacity;
 	struct ring_entry *entries; /* oldest first */
 	size_t n, bytes, max_bytes;
+	uint64_t packed_seq; /* frames up to it have had their chance to be packed */
 };
+
+static struct ring_entry entry_ref(struct ring_entry entry)
+{
+	frame_ref(entry.frame);
+	if (entry.base)
+		frame_ref(entry.base);
+	return entry;
+}
+
+static void entry_unref(struct ring_entry entry)
+{
+	frame_unref(entry.frame);
+	frame_unref(entry.base);
+}
+
+/* Trades a reference to an entry for one to its whole frame. It needs no lock. */
+static struct frame *entry_open(struct ring_entry entry)
+{
+	if (!entry.base)
+		return entry.frame;
+
+	struct frame *frame = frame_unpack(entry.frame, entry.base);
+
+	entry_unref(entry);
+	return frame;
+}
 
 struct ring *ring_new(size_t max_bytes)
 {
@@ -39,15 +73,15 @@ void ring_free(struct ring *ring)
 	if (!ring)
 		return;
 	for (size_t i = 0; i < ring->n; i++)
-		frame_unref(ring->entries[i].frame);
+		entry_unref(ring->entries[i]);
 	free(ring->buffer);
 	free(ring);
 }
 
 static void drop(struct ring *ring, size_t index)
 {
-	ring->bytes -= frame_size(ring->entries[index].frame->layout);
-	frame_unref(ring->entries[index].frame);
+	ring->bytes -= ring->entries[index].size;
+	entry_unref(ring->entries[index]);
 	memmove(ring->entries + 1, ring->entries, index * sizeof(struct ring_entry));
 	ring->entries++;
 	ring->n--;
@@ -57,37 +91,13 @@ static void make_room(struct ring *ring)
 {
 	if (ring->entries + ring->n < ring->buffer + ring->capacity)
 		return;
-	ring->capacity = 2 * ring->n + 64;
+	ring->capacity = ring->n + ring->n / 4 + 64;
 
 	struct ring_entry *buffer = xcalloc(ring->capacity, sizeof(*buffer));
 
 	memcpy(buffer, ring->entries, ring->n * sizeof(*buffer));
 	free(ring->buffer);
 	ring->entries = ring->buffer = buffer;
-}
-
-void ring_publish(struct ring *ring, struct frame *frame, enum grain grain)
-{
-	pthread_mutex_lock(&ring->lock);
-	make_room(ring);
-	/* Every reader needs both sides of a change of layout. */
-	if (frame->baseline && ring->n)
-		ring->entries[ring->n - 1].grain = GRAIN_SECOND;
-	ring->entries[ring->n++] =
-		(struct ring_entry){ .frame = frame,
-				     .grain = frame->baseline ? GRAIN_SECOND : grain };
-	ring->bytes += frame_size(frame->layout);
-
-	while (ring->n > 3 &&
-	       frame->mono_ns - ring->entries[1].frame->mono_ns > RING_WINDOW_NS + SECOND_NS)
-		drop(ring, 0);
-	for (size_t i = 0; ring->bytes > ring->max_bytes && i + KEEP_NEWEST < ring->n;) {
-		if (ring->entries[i].grain == GRAIN_SECOND)
-			i++;
-		else
-			drop(ring, i);
-	}
-	pthread_mutex_unlock(&ring->lock);
 }
 
 /* The index of the first entry with a higher seq. */
@@ -106,12 +116,65 @@ static size_t index_after(const struct ring *ring, uint64_t seq)
 	return low;
 }
 
-static struct frame *unlock_with(struct ring *ring, struct frame *frame)
+/*
+ * At 10 ms, nine frames in ten lie between the tenths of a second. They are seldom read again, but
+ * a reader may ask for any by its seq.
+ */
+static void pack_old_ticks(struct ring *ring, int64_t now_ns)
 {
-	if (frame)
-		frame_ref(frame);
+	for (size_t i = MAX(index_after(ring, ring->packed_seq), 1);
+	     i < ring->n && now_ns - ring->entries[i].frame->mono_ns > PACK_AFTER_NS; i++) {
+		struct ring_entry *entry = &ring->entries[i];
+		struct frame *base = entry[-1].base ?: entry[-1].frame;
+		size_t size;
+		struct frame *packed =
+			entry->grain == GRAIN_TICK ? frame_pack(entry->frame, base, &size) : NULL;
+
+		ring->packed_seq = entry->frame->seq;
+		if (!packed)
+			continue;
+		ring->bytes = ring->bytes - entry->size + size;
+		frame_unref(entry->frame);
+		*entry = (struct ring_entry){ .frame = packed,
+					      .base = frame_ref(base),
+					      .grain = GRAIN_TICK,
+					      .size = (uint32_t)size };
+	}
+}
+
+void ring_publish(struct ring *ring, struct frame *frame, enum grain grain)
+{
+	pthread_mutex_lock(&ring->lock);
+	make_room(ring);
+	/* Every reader needs both sides of a change of layout. */
+	if (frame->baseline && ring->n)
+		ring->entries[ring->n - 1].grain = GRAIN_SECOND;
+	ring->entries[ring->n++] =
+		(struct ring_entry){ .frame = frame,
+				     .grain = frame->baseline ? GRAIN_SECOND : grain,
+				     .size = (uint32_t)frame_size(frame->layout) };
+	ring->bytes += frame_size(frame->layout);
+	if (grain == GRAIN_TICK)
+		pack_old_ticks(ring, frame->mono_ns);
+
+	while (ring->n > 3 &&
+	       frame->mono_ns - ring->entries[1].frame->mono_ns > RING_WINDOW_NS + SECOND_NS)
+		drop(ring, 0);
+	for (size_t i = 0; ring->bytes > ring->max_bytes && i + KEEP_NEWEST < ring->n;) {
+		if (ring->entries[i].grain == GRAIN_SECOND)
+			i++;
+		else
+			drop(ring, i);
+	}
 	pthread_mutex_unlock(&ring->lock);
-	return frame;
+}
+
+static struct frame *unlock_with(struct ring *ring, const struct ring_entry *entry)
+{
+	struct ring_entry held = entry ? entry_ref(*entry) : (struct ring_entry){ 0 };
+
+	pthread_mutex_unlock(&ring->lock);
+	return entry_open(held);
 }
 
 struct layout *ring_layout(struct ring *ring)
@@ -130,7 +193,7 @@ struct frame *ring_latest(struct ring *ring, enum grain grain, uint64_t seq)
 
 	while (i > 0 && (ring->entries[i].grain < grain || ring->entries[i].frame->baseline))
 		i--;
-	return unlock_with(ring, ring->entries[i].frame);
+	return unlock_with(ring, &ring->entries[i]);
 }
 
 uint64_t ring_seq(struct ring *ring)
@@ -151,13 +214,13 @@ struct frame *ring_find(struct ring *ring, enum grain grain, uint64_t seq)
 		i--;
 	bool found = i > 0 && (grain > GRAIN_TICK || ring->entries[i - 1].frame->seq == seq);
 
-	return unlock_with(ring, found ? ring->entries[i - 1].frame : NULL);
+	return unlock_with(ring, found ? &ring->entries[i - 1] : NULL);
 }
 
 struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,
 			   const struct frame *before)
 {
-	struct frame *best = NULL;
+	const struct ring_entry *best = NULL;
 
 	pthread_mutex_lock(&ring->lock);
 	for (size_t i = before->seq ? index_after(ring, before->seq - 1) : 0; i-- > 0;) {
@@ -165,8 +228,8 @@ struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,
 
 		if (ring->entries[i].grain < grain)
 			continue;
-		if (!best || mono_ns - frame->mono_ns < best->mono_ns - mono_ns)
-			best = frame;
+		if (!best || mono_ns - frame->mono_ns < best->frame->mono_ns - mono_ns)
+			best = &ring->entries[i];
 		if (frame->mono_ns <= mono_ns)
 			break;
 	}
@@ -182,7 +245,7 @@ struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame 
 
 		if (entry.grain >= grain && entry.frame->mono_ns >= from_mono_ns &&
 		    !entry.frame->baseline)
-			return unlock_with(ring, entry.frame);
+			return unlock_with(ring, &entry);
 	}
 	return unlock_with(ring, NULL);
 }
@@ -190,7 +253,7 @@ struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame 
 void ring_visit(struct ring *ring, struct frame *from, struct frame *to, bool finely,
 		ring_visit_fn *visit, void *context)
 {
-	struct frame **stops = NULL;
+	struct ring_entry *stops = NULL;
 	size_t n = 0;
 
 	pthread_mutex_lock(&ring->lock);
@@ -201,19 +264,19 @@ void ring_visit(struct ring *ring, struct frame *from, struct frame *to, bool fi
 
 		if ((finely || edge) && frame != from &&
 		    (frame->seq > from->seq || frame->baseline))
-			*ARRAY_PUSH(stops, n) = frame_ref(frame);
+			*ARRAY_PUSH(stops, n) = entry_ref(ring->entries[i]);
 	}
 	pthread_mutex_unlock(&ring->lock);
 
 	for (size_t i = 0; i <= n; i++) {
-		struct frame *end = i < n ? stops[i] : to;
+		struct frame *end = i < n ? entry_open(stops[i]) : to;
 
 		if (!end->baseline && end->seq > from->seq && end->layout->id == from->layout->id)
 			visit(context, from, end);
+		if (i > 0)
+			frame_unref(from);
 		from = end;
 	}
-	for (size_t i = 0; i < n; i++)
-		frame_unref(stops[i]);
 	free(stops);
 }
 
@@ -227,6 +290,10 @@ static void fill_row(const struct ring *ring, enum grain grain, const struct fra
 
 		if (frame->layout->id != to->layout->id)
 			return;
+		/* The frames at the tenths of a second, which stay whole, part the same readings.
+		 */
+		if (ring->entries[i].base)
+			continue;
 		if (frame->words[measured] == to->words[measured]) {
 			if (to->mono_ns - frame->mono_ns > SLOW_ROW_MAX_AGE_NS)
 				return;

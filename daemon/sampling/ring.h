@@ -22,7 +22,10 @@ enum grain {
 
 struct ring;
 
-/* It keeps frames for RING_WINDOW_NS. Past max_bytes, the oldest are thinned to GRAIN_SECOND. */
+/*
+ * It keeps frames for RING_WINDOW_NS, the older ones of GRAIN_TICK in packed form. Past max_bytes,
+ * the oldest are thinned to GRAIN_SECOND.
+ */
 struct ring *ring_new(size_t max_bytes);
 void ring_free(struct ring *ring); /* accepts NULL */
 
@@ -45,6 +48,7 @@ struct frame *ring_nearest(struct ring *ring, enum grain grain, int64_t mono_ns,
 struct frame *ring_next(struct ring *ring, enum grain grain, const struct frame *after,
 			int64_t from_mono_ns);
 
+/* The frames last only for the call. */
 typedef void ring_visit_fn(void *context, const struct frame *from, const struct frame *to);
 
 /*
