@@ -12,6 +12,7 @@ libdaemon_a_SOURCES = \
 	daemon/notify.c daemon/notify.h \
 	daemon/options.c daemon/options.h \
 	daemon/privilege.c daemon/privilege.h \
+	daemon/resident.c daemon/resident.h \
 	daemon/state.c daemon/state.h \
 	daemon/thread.c daemon/thread.h \
 	schema/shm.h schema/shm_map.c schema/shm_map.h

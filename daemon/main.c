@@ -7,6 +7,7 @@
 #include "daemon/opener/remote.h"
 #include "daemon/options.h"
 #include "daemon/privilege.h"
+#include "daemon/resident.h"
 #include "daemon/thread.h"
 
 #include <fcntl.h>
@@ -208,6 +209,7 @@ static int start(struct daemon *daemon, struct error *err)
 	struct daemon_state *state = &daemon->state;
 	char *pauses_path = xasprintf("%s/pauses.json", daemon->options.run_dir);
 
+	resident_release_library_pages();
 	state->pauses = pauses_open(daemon->host, pauses_path);
 	free(pauses_path);
 	daemon->shm = shm_new(daemon->options.run_dir, state->identity.instance);

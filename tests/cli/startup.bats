@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What keeps the client's start short: libraries on demand, and HTTP without libcurl.
+# What keeps the programs' start short and small: libraries on demand, and HTTP without libcurl.
 # bats file_tags=asan
 # shellcheck disable=SC2016,SC2154
 
@@ -72,4 +72,12 @@ lazy_loads() {
 	done
 	[[ $(grep -c '^GET /v1/history?metrics=a%20b%26c&.* HTTP/1.1' requests) == 12 ]]
 	[[ $(grep -cx $'Authorization: Bearer s3cr3t\r' requests) == 12 ]]
+}
+
+@test "the daemon does not keep the code with which GnuTLS has set itself up" {
+	need_root
+	start_daemon
+	# The code's mapping, or no line if libmicrohttpd has been built without TLS.
+	awk '/^[0-9a-f]+-/ { code = $2 == "r-xp" && /libgnutls/ }
+		code && $1 == "Rss:" { print; exit $2 > 128 }' "/proc/$daemon/smaps"
 }
