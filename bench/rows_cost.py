@@ -1,12 +1,15 @@
 """What sampling takes from a node: CPU time, other threads' time, and memory."""
 import os
 import time
+from functools import partial
 from typing import Iterator
 
 from contenders import EVENTS, FLUSH_SECONDS, hwtallyd, perf_stat, read_floor
 from figures import Figure, Target, alternate, row
 from noisy import START, NoisyNode
 from programs import (CPUS, built, cpu_seconds, numbers, pinned, require, resident_mib, scratch)
+
+RING_SECONDS = 60  # the daemon's memory grows until its ring of frames is full
 
 
 def cpu_us_per_tick(pid: int, interval_ms: int) -> float:
@@ -63,22 +66,23 @@ def stolen(rounds: int) -> Iterator[Figure]:
 
 @row
 def memory(rounds: int) -> Iterator[Figure]:
-    """resident memory, after queries to a day of history"""
+    """resident memory, after a minute and queries to a day of history"""
     node = NoisyNode(cpus=os.cpu_count() or 1, kinds=len(EVENTS), hours=24)
     queries = [f"from={START}&to={node.end}&metrics=event.*",
                f"from={START}&to={node.end}&metrics=event.cycles&by=cpu&step=5m&format=csv",
                f"from={START}&to={START + 3600}&metrics=event.*&by=socket",
                "from=-1m"]
 
-    def perf() -> float:
-        with perf_stat(100) as pid:
+    def perf(interval_ms: int) -> float:
+        with perf_stat(interval_ms) as pid:
             return resident_mib(pid)
 
     with scratch() as folder:
         db = node.database(folder)
 
-        def ours() -> float:
-            with hwtallyd(100, "--set=store.keep_raw=48h", db=db) as daemon:
+        def ours(interval_ms: int) -> float:
+            with hwtallyd(interval_ms, "--set=store.keep_raw=48h", db=db) as daemon:
+                time.sleep(RING_SECONDS + 2)
                 daemon.get("/v1/snapshot")
                 daemon.get("/metrics")
                 for query in queries:
@@ -86,5 +90,7 @@ def memory(rounds: int) -> Iterator[Figure]:
                 time.sleep(0.2)
                 return resident_mib(daemon.pid)
 
-        daemon, peer = alternate(rounds, ours, perf)
-    yield Figure("resident memory", "MiB", daemon, "perf stat", peer, Target(most=0.8))
+        for interval_ms in 100, 10:
+            daemon, peer = alternate(rounds, partial(ours, interval_ms), partial(perf, interval_ms))
+            yield Figure(f"resident memory at {interval_ms} ms", "MiB", daemon, "perf stat", peer,
+                         Target(most=0.8))

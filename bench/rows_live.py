@@ -10,17 +10,21 @@ from typing import Iterator
 
 from contenders import Server, http_floor, hwtallyd, node_exporter, read_floor, require_counted
 from figures import Figure, Target, alternate, row
-from programs import PATIENCE_SECONDS, built, numbers, output, require
+from programs import PATIENCE_SECONDS, built, cpu_seconds, numbers, output, require
 
 STREAM_SECONDS = 2
 CROWD_SECONDS = 2
 HISTORY = "/v1/history?from=-2s"
 
 
-def requests_per_second(server: Server, path: str) -> float:
+def requests_per_second(server: Server, path: str) -> tuple[float, float]:
+    """And the server's CPU time for each, in microseconds."""
+    before = cpu_seconds(server.pid)
     report = output("wrk", "-t1", "-c1", "-d1s", f"http://{server.address}{path}")
     require("Non-2xx" not in report and "Socket errors" not in report, report)
-    return float(re.findall(r"Requests/sec:\s*(\S+)", report)[0])
+    used_us = 1e6 * (cpu_seconds(server.pid) - before)
+    return (float(re.findall(r"Requests/sec:\s*(\S+)", report)[0]),
+            used_us / int(re.findall(r"(\d+) requests in", report)[0]))
 
 
 def answers_per_second(server: Server, path: str, connections: int) -> float:
@@ -45,13 +49,15 @@ def crowd(rounds: int) -> Iterator[Figure]:
 
 @row
 def snapshots(rounds: int) -> Iterator[Figure]:
-    """whole snapshots in a second, on one TCP connection"""
+    """whole snapshots on one TCP connection: their rate, and the server's CPU time for each"""
     with hwtallyd(100) as daemon, http_floor() as bare, node_exporter() as exporter:
         floor, ours, peer = alternate(rounds, lambda: requests_per_second(bare, "/"),
                                       lambda: requests_per_second(daemon, "/v1/snapshot"),
                                       lambda: requests_per_second(exporter, "/metrics"))
-    yield Figure("snapshots", "/s", ours, "floor", floor, Target(least=0.7))
-    yield Figure("snapshots", "/s", ours, "node_exporter", peer, Target(least=5))
+    yield Figure("snapshots", "/s", [rate for rate, _ in ours],
+                 "floor", [rate for rate, _ in floor], Target(least=0.7))
+    yield Figure("server's CPU time a request", "us", [us for _, us in ours],
+                 "node_exporter", [us for _, us in peer], Target(most=0.2))
 
 
 def stream_ages_ms(daemon: Server) -> list[float]:

@@ -1,11 +1,14 @@
 """What "hwtally run" adds to a CPU-bound program."""
 import json
 import resource
+from pathlib import Path
 from typing import Iterator
 
 from contenders import hwtallyd
 from figures import Figure, Target, alternate, row
 from programs import BUILD, ROOT, built, cpu_seconds, numbers, output, require, scratch
+
+STARTS = 40  # in each round
 
 
 def seconds_per_round(*command: object) -> float:
@@ -14,6 +17,42 @@ def seconds_per_round(*command: object) -> float:
     rounds = float(output(*command) or 1)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) / rounds
+
+
+@row
+def startup(rounds: int) -> Iterator[Figure]:
+    """CPU time of "hwtally run -- true", which each rank pays"""
+    def ms_per_start(*command: object) -> float:
+        return 1000 * sum(seconds_per_round(*command) for _ in range(STARTS)) / STARTS
+
+    with scratch() as folder, hwtallyd(1000, with_events=False) as daemon:
+        def ours(socket: Path) -> float:
+            client = (BUILD / "hwtally", "--url", f"unix:{socket}", "run")
+            output(*client, "-o", folder / "report.json", "--", "true")
+            report = json.loads((folder / "report.json").read_text())
+            require(any(line["metric"] == "cpu.page_faults" and line["total"]
+                        for line in report["rows"]), "hwtally run counted nothing")
+            return ms_per_start(*client, "--", "true")
+
+        both: list[float] = []
+
+        def with_daemon() -> float:
+            before = cpu_seconds(daemon.pid)
+            client_ms = ours(daemon.socket)
+            # A query brings on the flush that stores the jobs.
+            daemon.get("/v1/history?metrics=cpu.busy&from=-1s")
+            both.append(client_ms + 1000 * (cpu_seconds(daemon.pid) - before) / (STARTS + 1))
+            return client_ms
+
+        alone, peer, served = alternate(rounds, lambda: ours(folder / "none"),
+                                        lambda: ms_per_start("perf", "stat", "true"), with_daemon)
+        listed = output(BUILD / "hwtally", "--url", f"unix:{daemon.socket}", "jobs",
+                        "--limit", 5000, "--format", "json")
+        require(len(json.loads(listed)["jobs"]) == rounds * (STARTS + 1),
+                "the daemon did not count every run")
+    yield Figure("CPU time, no daemon", "ms", alone, "perf stat", peer, Target(most=0.8))
+    yield Figure("with a daemon", "ms", served, "perf stat", peer, Target(most=0.8))
+    yield Figure("the same, plus the daemon's", "ms", both, "perf stat", peer, Target(most=0.8))
 
 
 def overhead(rounds: int, seconds_of_work: int) -> Iterator[Figure]:
@@ -37,9 +76,9 @@ def overhead(rounds: int, seconds_of_work: int) -> Iterator[Figure]:
             return seconds
 
         counted, alone, sampled = alternate(rounds, lambda: measured(stacks=False),
-                                            lambda: seconds_per_round(*work),
+                                            lambda: seconds_per_round("env", *work),
                                             lambda: measured(stacks=True))
-    yield Figure("CPU time, counted", "s", counted, "alone", alone, Target(most=1.01))
+    yield Figure("CPU time, counted", "s", counted, "alone", alone, Target(most=1.005))
     yield Figure("CPU time, stacks sampled", "s", sampled, "alone", alone, Target(most=1.05))
 
 
