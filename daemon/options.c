@@ -4,6 +4,7 @@
 #include "base/host.h"
 #include "base/paths.h"
 #include "base/suggest.h"
+#include "source/event/definitions.h"
 
 #include <fnmatch.h>
 #include <getopt.h>
@@ -27,7 +28,7 @@ const char options_help[] =
 	"      --db FILE                where to keep the history, or none\n"
 	"      --run-dir DIR            where to keep the socket and other run-time files\n"
 	"      --interval DURATION      how often to sample, from 10ms to 1m (1s)\n"
-	"      --event NAME=SPEC        count one more event, as event.NAME\n"
+	"      --event [NAME=]SPEC      count this event too, as event.NAME\n"
 	"      --set SECTION.KEY=VALUE  set any key of hwtally.conf(5)\n"
 	"      --user NAME              become this user once the counters are in reach\n"
 	"      --check                  check the configuration, and exit\n"
@@ -64,6 +65,25 @@ static int add_override(struct options *options, const char *flag, const char *p
 		     : error_mistake(err, "usage", "%s takes %s, not '%.80s'", flag, form, optarg);
 }
 
+/* Each event of the flag's list becomes a line of [events]. */
+static int add_events(struct options *options, struct error *err)
+{
+	struct definitions *events = &options->events;
+	size_t before = events->n;
+
+	if (event_definitions_add(events, optarg, err) < 0) {
+		error_prefix(err, "--event");
+		return -EINVAL;
+	}
+	for (size_t i = before; i < events->n; i++)
+		*ARRAY_PUSH(options->overrides, options->n_overrides) =
+			(struct override){ .section = xstrdup("events"),
+					   .key = xstrdup(events->items[i].name),
+					   .value = xstrdup(events->items[i].text),
+					   .origin = xstrdup("--event") };
+	return 0;
+}
+
 static int unknown_flag(const char *word, struct error *err)
 {
 	char *name = xstrndup(word, strcspn(word, "="));
@@ -93,7 +113,7 @@ static int take_flag(struct options *options, int flag, const char *word, struct
 	case 'i':
 		return add_override(options, "--interval", "sample.interval=", "", err);
 	case 'e':
-		return add_override(options, "--event", "events.", "NAME=SPEC", err);
+		return add_events(options, err);
 	case 's':
 		return add_override(options, "--set", "", "SECTION.KEY=VALUE", err);
 	case 'r':
@@ -147,6 +167,7 @@ void options_free(struct options *options)
 		free(options->overrides[i].origin);
 	}
 	free(options->overrides);
+	definitions_free(&options->events);
 	free(options->run_dir);
 }
 
@@ -223,6 +244,8 @@ int options_load_config(const struct options *options, struct config *config, st
 		if (status < 0)
 			error_prefix(err, "%s", flag->origin);
 	}
+	if (status == 0)
+		status = event_definitions_expand(&config->sample.events, err);
 	if (status == 0 && !config->n_listen) {
 		*ARRAY_PUSH(config->listen, config->n_listen) =
 			xasprintf("unix:%s/" PATHS_SOCKET_NAME, options->run_dir);

@@ -12,6 +12,7 @@ struct options {
 	/* The flags that stand for keys, in order. */
 	struct override *overrides;
 	size_t n_overrides;
+	struct definitions events; /* of --event, whose names must differ from flag to flag */
 };
 
 extern const char options_help[];

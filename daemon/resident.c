@@ -19,6 +19,7 @@ static int release(struct dl_phdr_info *object, size_t size, void *context)
 
 		start = roundup(start, page);
 		if (segment->p_type == PT_LOAD && !(segment->p_flags & PF_W) && start < end)
+			// NOLINTNEXTLINE(performance-no-int-to-ptr): ELF has addresses as numbers
 			madvise((void *)start, end - start, MADV_DONTNEED);
 	}
 	return 0;

@@ -92,34 +92,69 @@ _reason_, _detail_ and _work_.
 
 *events* lists perf's names, the kernel's aliases, and libpfm4's events for this CPU. It opens none
 of them. _PATTERN_ is part of a name or a shell pattern, in any letter case. With a table's name, as
-in 'skl::\*', it lists that CPU's events instead. The exit status is 1 if nothing matches.
+in 'skl::\*', it lists that CPU's events instead. If no name matches, _PATTERN_ is tried as
+a _SPEC_. The exit status is 1 if it is none either.
 
 # ENCODE
 
 *encode* prints what *perf_event_open*(2) would be given for each _SPEC_, by default as JSON. There
 is a record for each PMU that it covers: _event_, _pmu_, _type_, _config_, _config1_, _config2_,
-_exclude_user_, _exclude_kernel_, _scale_ (base units for one count), _unit_ (of its rate), _foreign_
-and _warning_. A _SPEC_, here and in the daemon's [events], is one of:
+_exclude_user_, _exclude_kernel_, _scale_ (base units for one count), _unit_ (of its rate), _foreign_,
+_warning_, _name_ (as *run* would give it) and _group_. The exit status is 2 for a mistake, and 1 for
+an event that only other nodes have.
 
-*page-faults*
-	A name of perf's, or an alias of a core PMU. On a hybrid CPU it covers each core type that
-	has it.
+A _SPEC_, here, after *run -e* and in the daemon's [events], follows *perf-list*(1):
 
-*uncore_imc/cas_count_read/*
-	An alias in sysfs. A PMU's name without its number covers every such box.
+*page-faults*, *L1-dcache-load-misses*, *energy-pkg*
+	A name of perf's, or an alias in sysfs. On a hybrid CPU it covers each core type that has it.
+
+*uncore_imc/cas_count_read/*, *cpu_core/cycles/*
+	The same on one PMU. A PMU's name without its number covers every such box. It may leave out
+	*uncore\_*, and may be a shell pattern.
 
 *cpu/event=0x2e,umask=0x41/*
-	Terms of the PMU's format.
+	Terms of the PMU's format, or *config*, *config1* and *config2*.
 
-*r412e*
-	A raw code. On a hybrid CPU it is for the performance cores.
+*r412e*, *4:0x412e*
+	A raw code, or a type and a config. On a hybrid CPU a raw code is for the performance cores.
 
-*LONGEST_LAT_CACHE:MISS*, *skl::LONGEST_LAT_CACHE:MISS*
+*LONGEST_LAT_CACHE:MISS*, *longest_lat_cache.miss*, *skl::LONGEST_LAT_CACHE:MISS*
 	A name of libpfm4's. Another CPU's table encodes on any host of the same architecture, but
 	such an event is _foreign_, and the daemon does not count it. Uncore events need their PMU.
+	perf has tables of its own, so give a name that only perf knows by the terms that
+	*perf list --details* shows.
 
-A core event that ends in *:u* or *:k* counts only user or kernel code. The exit status is 2 for a
-mistake, and 1 for an event that only other nodes have.
+*page-faults/name=pf/*, *mem-loads/ldlat=64/*
+	Any of the names with terms. *name* names the event. *period*, *percore* and *metric-id*
+	change no count.
+
+*cycles:u*, *cpu/event=0x3c/k*
+	Any of these with modifiers. *u* counts only user code, and *k* only kernel code. *p*, *P*,
+	*S*, *b* and *X* change no count. Where libpfm4 takes the whole spelling, its meaning holds.
+
+*{cycles,instructions}:u*
+	A group, with modifiers for all its members. Those of one PMU are on the counters at the
+	same times, so their ratios are exact. If they do not fit at once they are missing, unless
+	the modifier *W* lets them be parted.
+
+hwtally refuses these on purpose, and says why:
+
+[[ *Spelling*
+:[ *Why*
+|  tracepoints (sched:sched_switch), probes, breakpoints (mem:), intel_pt
+:  Tracing patches code, and shows what other users do.
+|  duration_time, user_time, system_time
+:  They are no events. A report has time.wall, time.user and time.system.
+|  dummy, bpf-output, PMU//
+:  They name nothing to count.
+|  the modifiers G, H, I, and h alone
+:  hwtally counts all that the node does.
+|  the modifiers D and e
+:  hwtally gives out the turns on the counters itself.
+|  the modifier R; terms such as freq and call-graph
+:  They need samples.
+|  the term cpu
+:  hwtally counts on every CPU; *--scope* chooses among them.
 
 libpfm4 4.13 gives some events another code than their vendor does. If the installed library does so
 for yours, hwtally counts the vendor's. *encode* and *events* show that code as _config_, and the

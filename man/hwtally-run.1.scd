@@ -36,8 +36,11 @@ whole process group can therefore reach _CMD_ twice; Ctrl-C reaches it once.
 	The default is a banner like IPM's. *hwtally report* reads only JSON.
 
 *-e*, *--event* [_NAME_=]_SPEC_
-	Counts a further event, as the row event._NAME_. _SPEC_ is as in *hwtally.conf*(5), and
-	gives the name if there is none. Repeat the option or use commas, for up to 16 events.
+	Counts a further event, as the row event._NAME_. It takes what *perf stat -e* takes, as in
+	'{cycles,instructions}:u,page-faults/name=pf/'; see ENCODE in *hwtally-doctor*(1). Repeat
+	the option or use commas, for up to 16 events. Without _NAME_, an event has the name of its
+	term *name*, or else of its spelling, with *\_2* if that is taken. The members of
+	_NAME_={...} are event._NAME_._MEMBER_.
 
 *--timeline* _FILE_
 	Writes a CSV row for each interval, with a column for each metric and event. The last

@@ -39,8 +39,8 @@ Options come after the files, and so override them.
 *--interval* _DURATION_
 	The same as *interval* in *[sample]*.
 
-*--event* _NAME_=_SPEC_
-	One more line of *[events]*.
+*--event* [_NAME_=]_SPEC_
+	Further lines of *[events]*, typed and named as for *-e* in *hwtally-run*(1).
 
 *--set* _SECTION_._KEY_=_VALUE_
 	Sets any key of *hwtally.conf*(5).

@@ -2,6 +2,7 @@
 #include "daemon/opener/serve.h"
 
 #include "base/text.h"
+#include "source/perf/tracing.h"
 
 #include <fcntl.h>
 #include <linux/perf_event.h>
@@ -11,10 +12,6 @@
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 #define KNOWN_FLAGS (OPENER_EXCLUDE_USER | OPENER_EXCLUDE_KERNEL | OPENER_DISABLED)
-
-/* These patch code, or give a trace to whoever maps the descriptor. By the start of the name. */
-static const char *const tracing_pmus[] = { "kprobe",  "uprobe", "intel_pt", "intel_bts",
-					    "arm_spe", "cs_etm", "hisi_ptt" };
 
 static bool only_counts(struct host *host, uint32_t type)
 {
@@ -26,10 +23,9 @@ static bool only_counts(struct host *host, uint32_t type)
 	bool counts = n >= 0;
 
 	for (int i = 0; i < n; i++)
-		for (size_t t = 0; t < ARRAY_SIZE(tracing_pmus); t++)
-			if (string_after(names[i], tracing_pmus[t]) &&
-			    host_read_int(host, type, PMU_FOLDER "/%s/type", names[i]) == type)
-				counts = false;
+		if (perf_pmu_is_for_tracing(names[i]) &&
+		    host_read_int(host, type, PMU_FOLDER "/%s/type", names[i]) == type)
+			counts = false;
 	host_list_free(names, n);
 	return counts;
 }

@@ -1,4 +1,5 @@
 /* Events as users spell them: each spelling, hybrid CPUs, mistakes, and libpfm4's known faults. */
+#include "source/event/definitions.h"
 #include "source/event/event.h"
 #include "source/event/pfm.h"
 #include "source/event/pfm_faults.h"
@@ -193,7 +194,7 @@ static void modifiers_pick_user_or_kernel_code(void **state)
 	assert_true(encode(f, "cycles:k", 1).exclude_user);
 	assert_false(encode(f, "cycles:u:k", 1).exclude_user);
 	assert_false(f->list.events->exclude_kernel);
-	assert_refused(f, "cycles:pp", -EINVAL, "unknown modifier 'pp'");
+	assert_refused(f, "cycles:ux", -EINVAL, "unknown modifier 'ux'");
 	assert_refused(f, "uncore_imc/reads/u", -EINVAL, "cannot tell user from kernel");
 }
 
@@ -218,6 +219,135 @@ static void hybrid_cpus_get_an_event_for_each_core_type_that_has_it(void **state
 	assert_refused(f, "cpu/event=1/", -ENOENT, "cpu_core or cpu_atom");
 }
 
+static void a_core_type_takes_names_that_sysfs_lacks(void **state)
+{
+	struct fixture *f = *state;
+
+	fake_host_add_pmu(f->fake, "cpu_atom", 8, "cpus", "8-15");
+	fake_host_add_pmu(f->fake, "cpu_core", PERF_TYPE_RAW, "cpus", "0-7");
+	assert_code(f, "cpu_atom/cycles/u", PERF_TYPE_HARDWARE, 0x800000000);
+	assert_code(f, "cpu_core/LLC-load-misses,name=a/", PERF_TYPE_HW_CACHE, 0x400010002);
+	assert_code(f, "cpu_atom/r1a/", 8, 0x1a);
+	assert_int_equal(encode(f, "cycles/config=1/", 2).config[0], 0x800000001);
+	assert_int_equal(encode(f, "cpu_*/r1a/", 2).type, 8);
+
+	need_x86_tables();
+	assert_code(f, "cpu_core/skl::longest_lat_cache.miss/", PERF_TYPE_RAW, 0x412e);
+	assert_refused(f, "cpu_atom/skl::longest_lat_cache.miss/", -ENOENT, "for another PMU");
+}
+
+static void boxes_are_named_as_perf_names_them(void **state)
+{
+	static const char *const both[] = { "imc/reads/", "uncore_imc_[01]/READS/",
+					    "imc_?/event=reads/" };
+	struct fixture *f = *state;
+
+	add_server(f->fake);
+	add_power(f->fake);
+	for (size_t i = 0; i < ARRAY_SIZE(both); i++)
+		assert_near(encode(f, both[i], 2).scale, 64, 1e-12);
+	assert_code(f, "energy-pkg", POWER_TYPE, 2);
+	assert_string_equal(f->list.events->unit, "W");
+	assert_int_equal(encode(f, "reads/umask=1/", 3).config[0], 0x104);
+	fake_host_set(f->fake, "event=0xff\n", PMU_DIR "/uncore_imc_free_running_0/events/reads");
+	assert_refused(f, "reads", -EINVAL, "not alike");
+	assert_refused(f, "uncore_imc*/reads/", -EINVAL, "not alike");
+}
+
+static void a_vendors_name_takes_perfs_terms_and_modifiers(void **state)
+{
+	struct fixture *f = *state;
+
+	need_x86_tables();
+	add_server(f->fake);
+	assert_code(f, "skl::longest_lat_cache.miss/edge,period=9/u", PERF_TYPE_RAW, 0x4412e);
+	assert_true(f->list.events->exclude_kernel);
+	assert_true(encode(f, "skl::longest_lat_cache.miss:kpp", 1).exclude_user);
+	assert_false(encode(f, "{skl::longest_lat_cache.miss:k}:u", 1).exclude_user);
+	assert_false(f->list.events->exclude_kernel);
+	/* What libpfm4 takes keeps its meaning: these are a unit mask and a modifier of its own. */
+	assert_code(f, "hsw::L2_LINES_IN:S", PERF_TYPE_RAW, 0x2f1);
+	assert_true(encode(f, "L1-dcache-loads:u=1:k=0", 1).exclude_kernel);
+}
+
+static void what_hwtally_never_counts_is_refused_with_the_reason(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "sched:sched_switch", "does not trace" },
+		{ "syscalls:sys_enter_*:u", "does not trace" },
+		{ "sched:sched_switch/name=a/", "does not trace" },
+		{ "2:300", "does not trace" },
+		{ "mem:0x1000/8:w", "is a breakpoint" },
+		{ "intel_pt//u", "PMU for tracing" },
+		{ "duration_time", "time.wall" },
+		{ "dummy:u", "counts nothing" },
+		{ "cycles:G", "counts both" },
+		{ "{cycles}:H", "counts both" },
+		{ "cycles:h", "hypervisor" },
+		{ "cycles:I", "idle" },
+		{ "cycles:D", "turns" },
+		{ "cycles:e", "turns" },
+		{ "cycles:R", "samples" },
+		{ "cycles/freq=99/", "perf record" },
+		{ "cpu/event=1,call-graph=dwarf/", "perf record" },
+		{ "cycles/cpu=0/", "--scope" },
+	};
+	struct fixture *f = *state;
+
+	add_server(f->fake);
+	fake_host_add_pmu(f->fake, "intel_pt", 9, NULL, NULL);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		assert_refused(f, cases[i][0], -EINVAL, cases[i][1]);
+}
+
+static void assert_definitions(struct definitions *events, const char *expected)
+{
+	struct text found = { 0 };
+
+	for (size_t i = 0; i < events->n; i++)
+		text_printf(&found, "%s%s=%s", i ? " " : "", events->items[i].name,
+			    events->items[i].text);
+	assert_string_equal(found.data, expected);
+	text_free(&found);
+	definitions_free(events);
+}
+
+static void a_list_gives_named_events(void **state)
+{
+	static const char *const cases[][2] = {
+		{ "cs, a = cs,cs,cs:u", "cs=cs a=cs cs_2=cs cs_u=cs:u" },
+		{ "p/a=1,name='x,y'/u,b=q/name=c/", "x_y=p/a=1,name='x,y'/u b=q/name=c/" },
+		{ "g{a,p/b,c/}:u,g{a}", "a=group1{a}:u p_b_c=group1{p/b,c/}:u a_2=group2{a}" },
+		{ "m={a,n=b,c/name=d/}", "m.a=m{a} m.n=m{b} m.d=m{c/name=d/}" },
+	};
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct definitions events = { 0 };
+
+		assert_ok(event_definitions_add(&events, cases[i][0], &err));
+		assert_definitions(&events, cases[i][1]);
+	}
+}
+
+static void a_line_with_several_events_is_their_prefix(void **state)
+{
+	static const char *const lines[][2] = {
+		{ "one", "a/name=b/" }, { "m", "{a,b},{a,c}" }, { "l", "a,b" }, { "own", "g{a}" }
+	};
+	struct definitions events = { 0 };
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(lines); i++)
+		*ARRAY_PUSH(events.items, events.n) =
+			(struct definition){ .name = xstrdup(lines[i][0]),
+					     .text = xstrdup(lines[i][1]),
+					     .origin = xstrdup("file:1") };
+	assert_ok(event_definitions_expand(&events, &err));
+	assert_definitions(&events, "one=a/name=b/ m.a=m{a} m.b=m{b} m.a_2=m2{a} m.c=m2{c} "
+				    "l.a=a l.b=b own=g{a}");
+}
+
 static void mistakes_name_their_cause(void **state)
 {
 	struct fixture *f = *state;
@@ -233,10 +363,13 @@ static void mistakes_name_their_cause(void **state)
 	assert_refused(f, "cpu/event=1/,cycles", -EINVAL, "is a list");
 	assert_refused(f, "r12345678123456781", -EINVAL, "16 hex digits");
 	assert_refused(f, "cpu/event=1", -EINVAL, "is not PMU/ALIAS/");
-	assert_refused(f, "cpu//", -EINVAL, "is not PMU/ALIAS/");
+	assert_refused(f, "cpu//", -EINVAL, "names no event");
 	assert_refused(f, "cpu/evnt=1/", -EINVAL, "did you mean 'event'?");
 	assert_refused(f, "cpu/mem-load/", -EINVAL, "did you mean 'mem-loads'?");
-	assert_refused(f, "energy-pkg", -EINVAL, "as in power/energy-pkg/");
+	assert_refused(f, "page-fault/name=a/", -ENOENT, "did you mean 'page-faults'?");
+	assert_refused(f, "cycles/edge/", -EINVAL, "without a PMU has no term 'edge'");
+	assert_refused(f, "{cycles", -EINVAL, "one pair of braces");
+	assert_refused(f, "{cycles,cs}", -EINVAL, "is a list");
 	assert_refused(f, "powr/energy-pkg/", -ENOENT, "did you mean 'power'?");
 	free(endless);
 }
@@ -342,6 +475,12 @@ int main(void)
 		TEST(a_reading_of_the_moment_is_not_taken_for_a_count),
 		TEST(modifiers_pick_user_or_kernel_code),
 		TEST(hybrid_cpus_get_an_event_for_each_core_type_that_has_it),
+		TEST(a_core_type_takes_names_that_sysfs_lacks),
+		TEST(boxes_are_named_as_perf_names_them),
+		TEST(a_vendors_name_takes_perfs_terms_and_modifiers),
+		TEST(what_hwtally_never_counts_is_refused_with_the_reason),
+		TEST(a_list_gives_named_events),
+		TEST(a_line_with_several_events_is_their_prefix),
 		TEST(mistakes_name_their_cause),
 		TEST(libpfm4_encodes_any_cpus_events),
 		TEST(libpfm4_mistakes_name_their_cause),

@@ -192,6 +192,28 @@ static char *spell_for_other_cpu(const char *name)
 	return found;
 }
 
+bool event_pfm_has_event(const char *spelling)
+{
+	const char *colons = strstr(spelling, "::"), *name = colons ? colons + 2 : spelling;
+	size_t length = strcspn(name, SEPARATORS);
+	pfm_event_info_t event;
+	pfm_pmu_info_t table;
+	struct error err;
+
+	if (initialize(&err) < 0)
+		return false;
+	/* The table "perf" has the tracepoints too, if it could read them. */
+	for (pfm_pmu_t id = PFM_PMU_NONE; next_table(&id, &table);) {
+		if (table.type == PFM_PMU_TYPE_OS_GENERIC)
+			continue;
+		for (int i = table.first_event; i >= 0; i = pfm_get_event_next(i))
+			if (event_info(i, &event) && strncasecmp(event.name, name, length) == 0 &&
+			    !event.name[length])
+				return true;
+	}
+	return false;
+}
+
 static int explain_absent_pmu(const char *name, struct error *err)
 {
 	pfm_pmu_encode_arg_t argument = { .size = sizeof(argument) };

@@ -15,6 +15,9 @@ MUST_CHECK int event_pfm_encode(const struct pmu_list *pmus, const char *name,
 				struct suggestion *suggestion, struct event *event,
 				char warning[static EVENT_WARNING_SIZE], struct error *err);
 
+/* Whether any CPU's table has the EVENT of [TABLE::]EVENT[:UMASK]... */
+bool event_pfm_has_event(const char *spelling);
+
 /* The name of its table for this CPU's cores, such as "skl", or NULL if it has none. */
 const char *event_pfm_core_table(void);
 

@@ -5,11 +5,16 @@
 #include "base/suggest.h"
 #include "source/cpu/cpu_id.h"
 
+#include <ctype.h>
+#include <fnmatch.h>
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
 
 #define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-."
+#define RECORD_TERMS                                                                               \
+	"@(freq|time|branch_type|call-graph|stack-size|max-stack|nr|?(no-)inherit|"                \
+	"?(no-)overwrite|aux-output|aux-action|aux-sample-size)"
 
 struct encoder {
 	const struct pmu_list *list;
@@ -150,17 +155,32 @@ size_t pmu_aliases(const struct pmu_list *list, const struct pmu *pmu, char ***n
 static char *read_entry(const struct pmu_list *list, const struct pmu *pmu, const char *folder,
 			const char *name)
 {
-	if (name[strspn(name, NAME_CHARACTERS)] || is_side_file(name))
+	if (!pmu || name[strspn(name, NAME_CHARACTERS)] || is_side_file(name))
 		return NULL;
 	return host_read_string(list->host, PMU_DIR "/%s/%s/%s", pmu->name, folder, name);
 }
 
+/* An alias's name as sysfs has it, for free(), or NULL. Like perf, this takes capitals for it. */
+static char *find_alias(const struct pmu_list *list, const struct pmu *pmu, const char *typed)
+{
+	char *name = xstrdup(typed), *terms = read_entry(list, pmu, "events", name);
+
+	for (char *c = name; !terms && *c; c++)
+		*c = (char)tolower((unsigned char)*c);
+	if (!terms && strcmp(name, typed) != 0)
+		terms = read_entry(list, pmu, "events", name);
+	if (!terms)
+		string_replace(&name, NULL);
+	free(terms);
+	return name;
+}
+
 bool pmu_has_alias(const struct pmu_list *list, const struct pmu *pmu, const char *alias)
 {
-	char *terms = read_entry(list, pmu, "events", alias);
-	bool found = terms != NULL;
+	char *name = find_alias(list, pmu, alias);
+	bool found = name != NULL;
 
-	free(terms);
+	free(name);
 	return found;
 }
 
@@ -205,6 +225,20 @@ static int unknown_term(struct encoder *encoder, const char *name, bool bare)
 {
 	struct suggestion suggestion = { .typed = name };
 	char **names;
+
+	if (fnmatch(RECORD_TERMS, name, FNM_EXTMATCH) == 0)
+		return error_mistake(encoder->err, "bad_event",
+				     "the term %s is for perf record, but hwtally only counts",
+				     name);
+	if (strcmp(name, "cpu") == 0)
+		return error_mistake(encoder->err, "bad_event",
+				     "hwtally counts on every CPU, so it takes no term cpu; choose "
+				     "CPUs with --scope when you ask for the values");
+	if (!encoder->pmu)
+		return error_mistake(encoder->err, "bad_event",
+				     "an event without a PMU has no term '%.80s'; spell it as "
+				     "PMU/event=..,umask=../",
+				     name);
 	size_t n = list_folder(encoder->list, encoder->pmu, bare ? "events" : "format", &names);
 
 	for (size_t i = 0; i < n; i++)
@@ -275,28 +309,53 @@ static int apply_field(struct encoder *encoder, const char *name, const char *te
 	return status;
 }
 
+/* perf takes ALIAS=1 and event=ALIAS for the alias too. */
+static char *alias_of_term(const struct encoder *encoder, const char *name, const char *value)
+{
+	if (value && strcmp(name, "event") == 0)
+		return isdigit((unsigned char)*value)
+			       ? NULL
+			       : find_alias(encoder->list, encoder->pmu, value);
+
+	char *format = value ? read_entry(encoder->list, encoder->pmu, "format", name) : NULL;
+	bool may_be_alias = !value || (!format && strcmp(value, "1") == 0);
+
+	free(format);
+	return may_be_alias ? find_alias(encoder->list, encoder->pmu, name) : NULL;
+}
+
+static int apply_alias(struct encoder *encoder, const char *alias)
+{
+	char *terms = read_entry(encoder->list, encoder->pmu, "events", alias);
+
+	read_unit(encoder, alias);
+	int status = apply_terms(encoder, terms ?: alias, PASS_IN_ALIAS);
+
+	free(terms);
+	return status;
+}
+
 static int apply_term(struct encoder *encoder, char *term, enum term_pass pass)
 {
 	char *value = term;
 	const char *name = string_trim(strsep(&value, "="));
-	char *alias = value || pass == PASS_IN_ALIAS
-			      ? NULL
-			      : read_entry(encoder->list, encoder->pmu, "events", name);
+
+	if (value)
+		value = string_trim(value);
+
+	char *alias = pass == PASS_IN_ALIAS ? NULL : alias_of_term(encoder, name, value);
 	int status = 0;
 
 	if ((alias != NULL) != (pass == PASS_ALIASES)) {
 		free(alias);
 		return 0;
 	}
-	if (value)
-		value = string_trim(value);
 	if (alias) {
-		read_unit(encoder, name);
-		status = apply_terms(encoder, alias, PASS_IN_ALIAS);
+		status = apply_alias(encoder, alias);
 	} else if (value && strcmp(value, "?") == 0) {
 		*ARRAY_PUSH(encoder->required, encoder->n_required) = xstrdup(name);
 	} else if (strcmp(name, "name") != 0 && strcmp(name, "period") != 0) {
-		/* These terms of perf's do not change what an event counts. */
+		/* An alias may have these terms, which do not change what an event counts. */
 		status = apply_field(encoder, name, value);
 	}
 	free(alias);
@@ -314,12 +373,14 @@ static int apply_terms(struct encoder *encoder, const char *terms, enum term_pas
 	return status;
 }
 
-int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
-	       struct event *event, struct error *err)
+int pmu_amend(const struct pmu_list *list, const char *terms, struct event *event,
+	      struct error *err)
 {
-	struct encoder encoder = { .list = list, .pmu = pmu, .event = event, .err = err };
+	struct encoder encoder = { .list = list, .pmu = event->pmu, .event = event, .err = err };
 
-	*event = EVENT_INIT(.pmu = pmu, .type = pmu->type);
+	if (!*terms)
+		return 0;
+
 	int status = apply_terms(&encoder, terms, PASS_ALIASES);
 
 	if (status == 0)
@@ -330,6 +391,17 @@ int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *t
 					       terms, encoder.required[i]);
 	strings_free(encoder.required, encoder.n_required);
 	return status;
+}
+
+int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
+	       struct event *event, struct error *err)
+{
+	*event = EVENT_INIT(.pmu = pmu, .type = pmu->type);
+	if (!*terms)
+		return error_mistake(
+			err, "bad_event",
+			"%s// names no event; give an alias or terms, as in PMU/ALIAS/", pmu->name);
+	return pmu_amend(list, terms, event, err);
 }
 
 static int socket_of(const struct topology *topology, int cpu)

@@ -37,6 +37,10 @@ struct event {
 	bool exclude_user, exclude_kernel;
 	bool foreign;  /* from the table of another CPU: fit to show, not to count */
 	char unit[32]; /* of its rate */
+
+	/* The user's events that have the same group, if it is not 0, are counted at once. */
+	uint64_t group;
+	bool weak_group; /* unless they do not fit the counters */
 };
 
 #define EVENT_INIT(...) ((struct event){ .scale = 1, .unit = "1/s", __VA_ARGS__ })
@@ -57,6 +61,10 @@ bool pmu_has_alias(const struct pmu_list *list, const struct pmu *pmu, const cha
 /* Encodes "event=0x3c,umask=1,edge", in which a bare word may also be an alias. */
 MUST_CHECK int pmu_encode(const struct pmu_list *list, const struct pmu *pmu, const char *terms,
 			  struct event *event, struct error *err);
+
+/* Applies such terms, which may be "", to an event. Without a PMU it takes only config words. */
+MUST_CHECK int pmu_amend(const struct pmu_list *list, const char *terms, struct event *event,
+			 struct error *err);
 
 /* Removes the boxes that only repeat another's counters, so that a sum over boxes is right. */
 void pmu_list_drop_duplicates(struct pmu_list *list, const struct topology *topology);
