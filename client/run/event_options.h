@@ -1,4 +1,4 @@
-/* The events of -e: SPEC or NAME=SPEC, several of them with commas between. */
+/* The events of -e: a list as perf takes it, in which NAME= may precede an item. */
 #pragma once
 
 #include "client/args.h"

@@ -29,7 +29,7 @@ second_daemon() {
 	mistake "unexpected argument 'start'" start
 	mistake "--interval: [sample] interval: '1ms' is not between 10ms and 1m" --interval 1ms
 	mistake "'1 parsec' is not a duration" --interval '1 parsec'
-	mistake 'NAME=SPEC' --event page-faults
+	mistake 'an event is missing' --event x=
 	mistake 'SECTION.KEY=VALUE' --set interval=1s
 	mistake "did you mean 'page-faults'" --event x=page-fautls
 	mistake "no term 'evnt'" --event x=software/evnt=1/

@@ -50,7 +50,7 @@ load report
 @test "a mistake stops the command before it starts, and keeps the last report" {
 	echo precious >kept
 	fails_with 2 'no-such-event' hwtally run -o kept -e no-such-event touch ran
-	fails_with 2 "two events are named 'cs'" hwtally run -e cs,cs touch ran
+	fails_with 2 "two events are named 'cs'" hwtally run -e cs,cs=faults touch ran
 	fails_with 2 '--interval needs --timeline' hwtally run --interval 1s touch ran
 	fails_with 2 '--interval' hwtally run --timeline kept --interval 1ms touch ran
 	fails_with 2 'either' hwtally run -o kept --output-dir out touch ran
