@@ -1,6 +1,7 @@
 /* hwtally encode: what perf_event_open is given for an event. */
 #include "client/render/table.h"
 #include "client/verb.h"
+#include "source/event/definitions.h"
 #include "source/event/event.h"
 
 #include <inttypes.h>
@@ -23,12 +24,14 @@ static const char *const columns[][2] = {
 	{ "unit", "UNIT" },
 	{ "foreign", "FOREIGN" },
 	{ "warning" },
+	{ "name" },
+	{ "group" },
 };
 
-static void add_row(struct table *table, const char *spec, const struct event *event,
-		    const char *warning)
+static void add_row(struct table *table, const struct definition *definition,
+		    const struct event_list *list, const struct event *event)
 {
-	table_add_text(table, spec);
+	table_add_text(table, definition->text);
 	table_add_text(table, event->pmu ? event->pmu->name : NULL);
 	table_add_integer(table, event->type);
 	for (size_t i = 0; i < ARRAY_SIZE(event->config); i++) {
@@ -43,7 +46,27 @@ static void add_row(struct table *table, const char *spec, const struct event *e
 	table_add_quantity(table, event->scale, "");
 	table_add_text(table, event->unit);
 	table_add_bool(table, event->foreign);
-	table_add_text(table, *warning ? warning : NULL);
+	table_add_text(table, *list->warning ? list->warning : NULL);
+	table_add_text(table, definition->name);
+	table_add_text(table, *list->group ? list->group : NULL);
+}
+
+static int add_rows(struct table *table, const struct pmu_list *pmus, const char *typed,
+		    struct error *err)
+{
+	struct definitions events = { 0 };
+	int status = event_definitions_add(&events, typed, err);
+
+	for (size_t i = 0; i < events.n && status == 0; i++) {
+		struct event_list list;
+
+		status = event_encode(pmus, events.items[i].text, &list, err);
+		ARRAY_FOR_EACH(event, list.events, list.n)
+			add_row(table, &events.items[i], &list, event);
+		free(list.events);
+	}
+	definitions_free(&events);
+	return status;
 }
 
 static int run(const struct args *args, struct error *err)
@@ -55,14 +78,8 @@ static int run(const struct args *args, struct error *err)
 
 	pmu_list_refresh(&pmus, host_linux());
 	table_add_columns(&table, columns, ARRAY_SIZE(columns));
-	for (char **spec = args->operands; *spec && status >= 0; spec++) {
-		struct event_list list;
-
-		status = event_encode(&pmus, *spec, &list, err);
-		for (size_t i = 0; i < list.n; i++)
-			add_row(&table, *spec, &list.events[i], list.warning);
-		free(list.events);
-	}
+	for (char **spec = args->operands; *spec && status >= 0; spec++)
+		status = add_rows(&table, &pmus, *spec, err);
 	if (status >= 0)
 		status = table_print(&table, format, err);
 	table_free(&table);
@@ -74,8 +91,8 @@ const struct verb verb_encode = {
 	.name = "encode",
 	.operands = "SPEC...",
 	.summary = "show an event's perf_event type and config",
-	.description = "Shows the type and config that each event is opened with. SPEC is a perf\n"
-		       "name, PMU/ALIAS/, PMU/TERM=VALUE,.../, rHEX or a libpfm4 name.\n"
+	.description = "Shows the type and config that each event is opened with. SPEC is what\n"
+		       "'perf stat -e' takes, or a libpfm4 name.\n"
 		       "Example: hwtally encode skl::LONGEST_LAT_CACHE:MISS\n",
 	.options = OPTIONS(&option_json_format),
 	.min_operands = 1,

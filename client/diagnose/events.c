@@ -4,6 +4,7 @@
 #include "client/diagnose/machine.h"
 #include "client/render/table.h"
 #include "client/verb.h"
+#include "source/event/definitions.h"
 #include "source/event/event.h"
 #include "source/event/pfm.h"
 
@@ -107,6 +108,27 @@ static void add_this_node(struct event_matches *matches)
 		log_warning("libpfm4 has no table for this CPU; give other events as rHEX");
 }
 
+/* Where no name matches, the user may have typed events as for -e, and wants to know of those. */
+static int add_as_typed(struct event_matches *matches, const char *typed, struct error *err)
+{
+	struct definitions events = { 0 };
+	int status = event_definitions_add(&events, typed, err);
+
+	string_replace(&matches->pattern, xstrdup("*"));
+	for (size_t i = 0; i < events.n && status == 0; i++) {
+		struct event_list list;
+
+		status = event_encode(&matches->pmus, events.items[i].text, &list, err);
+		free(list.events);
+		add_event(matches, events.items[i].text, "typed", NULL);
+	}
+	definitions_free(&events);
+	if (status == 0)
+		return 0;
+	error_prefix(err, "no event matches '%.80s'", typed);
+	return -ENOENT;
+}
+
 static int run(const struct args *args, struct error *err)
 {
 	const char *typed = args->n_operands ? args->operands[0] : "";
@@ -129,9 +151,10 @@ static int run(const struct args *args, struct error *err)
 	else
 		add_this_node(&matches);
 
-	int status = matches.seen.n ? table_print(&matches.table, args->format, err)
-				    : error_say(err, -ENOENT, "no event matches '%.80s'", typed);
+	int status = matches.seen.n ? 0 : add_as_typed(&matches, typed, err);
 
+	if (status == 0)
+		status = table_print(&matches.table, args->format, err);
 	table_free(&matches.table);
 	strset_free(&matches.seen);
 	pmu_list_free(&matches.pmus);

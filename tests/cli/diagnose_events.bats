@@ -53,7 +53,7 @@ need_x86() { [[ $HOSTTYPE == x86_64 ]] || skip "libpfm4 has x86 tables only on x
 	hwtally events 'm*or-faults' --format json | holds 'map(.event) == ["minor-faults", "major-faults"]'
 	hwtally events cpu-migr | grep -E '^cpu-migrations +perf +0x4 +Moves'
 	run -1 hwtally events nonesuch
-	[[ $output == *"no event matches 'nonesuch'" ]]
+	contains "$output" "no event matches 'nonesuch'"
 }
 
 @test "events lists another CPU's table" {
