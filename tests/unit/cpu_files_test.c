@@ -48,6 +48,36 @@ static void new_file_is_preferred_where_it_matches(void **state)
 	machine_missing(machine, "cpu.flops", REASON_UNSUPPORTED);
 }
 
+static void match_may_name_revisions(void **state)
+{
+	static const struct {
+		const char *cpuinfo;
+		bool matches;
+	} cases[] = {
+		{ "vendor_id: X\ncpu family: 6\nmodel: 85\nstepping: 4\n", false },
+		{ "vendor_id: X\ncpu family: 6\nmodel: 85\nstepping: 11\n", true },
+		{ "CPU implementer: 0x41\nCPU variant: 0x0\nCPU part: 0x1\nCPU revision: 2\n",
+		  false },
+		{ "CPU implementer: 0x41\nCPU variant: 0x1\nCPU part: 0x1\nCPU revision: 2\n",
+		  true },
+		{ "CPU implementer: 0x41\nCPU variant: 0x1\nCPU part: 0x1\nCPU revision: 3\n",
+		  false },
+	};
+	struct machine *machine = *state;
+	struct family_file *file;
+	struct error err;
+
+	assert_ok(family_file_parse(
+		"a.ini", "[family]\nmatch = X 6 85:5-11\nmatch = arm 0x41 1:0x12\n", &file, &err));
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		fake_host_set(machine->node->fake, cases[i].cpuinfo, "/proc/cpuinfo");
+		struct cpu_id id = cpu_id_read(machine->node->host);
+
+		assert_int_equal(family_file_matches(file, &id), cases[i].matches);
+	}
+	family_file_free(file);
+}
+
 static void file_of_the_same_name_replaces_the_shipped_one(void **state)
 {
 	struct machine *machine = *state;
@@ -119,6 +149,7 @@ static void faulty_file_is_named_with_its_line_and_stops_nothing(void **state)
 		{ "[family]\ninclude = intle", ":2: there is no usable file 'intle' to include" },
 		{ "[family]\nmatch = GenuineIntel 6", ":2: expected VENDOR FAMILY MODEL" },
 		{ "[family]\nmatch = GenuineIntel 6 9-3", ":2: a range of models must go upwards" },
+		{ "[family]\nmatch = arm 0x41 1:3-2", ":2: a range of revisions must go upwards" },
 		{ "[family]\ncounters = 4", ":2: unknown key 'counters'" },
 		{ "[group a]\nx = event={1 2", ":2: expected values and '}'" },
 		{ "[group a]\nx = cycles\nx = cycles", ":3: the group has an event 'x' already" },
@@ -182,6 +213,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MACHINE_TEST(new_cpu_is_one_file),
 		MACHINE_TEST(new_file_is_preferred_where_it_matches),
+		MACHINE_TEST(match_may_name_revisions),
 		MACHINE_TEST(file_of_the_same_name_replaces_the_shipped_one),
 		MACHINE_TEST(site_adds_metrics_of_its_own_on_every_cpu),
 		MACHINE_TEST(faulty_file_is_named_with_its_line_and_stops_nothing),

@@ -18,6 +18,10 @@ static void take_field(struct cpu_id *id, const char *key, const char *value)
 		id->family = strtoull(value, NULL, 0);
 	else if (strcmp(key, "CPU part") == 0 || strcmp(key, "model") == 0)
 		id->model = strtoull(value, NULL, 0);
+	else if (strcmp(key, "CPU variant") == 0)
+		id->revision |= strtoull(value, NULL, 0) << 4;
+	else if (strcmp(key, "CPU revision") == 0 || strcmp(key, "stepping") == 0)
+		id->revision |= strtoull(value, NULL, 0);
 }
 
 struct cpu_id cpu_id_read(struct host *host)

@@ -65,17 +65,27 @@ static int check_name(const char *name, bool dots, struct error *err)
 		       name, LONGEST_NAME - 1, dots ? ", '_' or '.'" : " or '_'");
 }
 
-static int add_models(struct family_file *file, struct cpu_id id, char *range, struct error *err)
+static int parse_range(char *range, const char *what, uint64_t *first, uint64_t *last,
+		       struct error *err)
 {
-	const char *first = strsep(&range, "-");
-	uint64_t last;
+	const char *start = strsep(&range, "-");
 
-	if (parse_u64(first, &id.model, err) < 0 ||
-	    parse_u64(range ? range : first, &last, err) < 0)
+	if (parse_u64(start, first, err) < 0 || parse_u64(range ? range : start, last, err) < 0)
 		return -EINVAL;
-	if (last < id.model)
-		return mistake(err, "a range of models must go upwards");
-	*ARRAY_PUSH(file->matches, file->n_matches) = (struct family_match){ id, last };
+	return *last < *first ? mistake(err, "a range of %s must go upwards", what) : 0;
+}
+
+/* word is "MODELS" or "MODELS:REVISIONS", each a number or a range. */
+static int add_models(struct family_file *file, struct cpu_id id, char *word, struct error *err)
+{
+	struct family_match match = { .first = id, .last_revision = UINT64_MAX };
+	char *models = strsep(&word, ":");
+
+	if (parse_range(models, "models", &match.first.model, &match.last_model, err) < 0 ||
+	    (word &&
+	     parse_range(word, "revisions", &match.first.revision, &match.last_revision, err) < 0))
+		return -EINVAL;
+	*ARRAY_PUSH(file->matches, file->n_matches) = match;
 	return 0;
 }
 
@@ -314,7 +324,8 @@ bool family_file_matches(const struct family_file *file, const struct cpu_id *id
 
 		if (strcasecmp(match->first.vendor, id->vendor) == 0 &&
 		    match->first.family == id->family && match->first.model <= id->model &&
-		    id->model <= match->last_model)
+		    id->model <= match->last_model && match->first.revision <= id->revision &&
+		    id->revision <= match->last_revision)
 			return true;
 	}
 	return false;

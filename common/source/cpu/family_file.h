@@ -28,7 +28,7 @@ struct family_group {
 
 struct family_match {
 	struct cpu_id first;
-	uint64_t last_model;
+	uint64_t last_model, last_revision;
 };
 
 struct family_file {
