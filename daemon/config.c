@@ -294,6 +294,7 @@ static const struct key keys[] = {
 	{ "sample", "interval", set_duration, AT(sample.interval_ns), 10 * MS_NS, MINUTE_NS },
 	{ "sample", "defaults", set_bool, AT(sample.defaults) },
 	{ "sample", "flops_detail", set_bool, AT(sample.flops_detail) },
+	{ "sample", "topdown_detail", set_bool, AT(sample.topdown_detail) },
 	{ "sample", "metrics_dir", set_path, AT(sample.metrics_dir) },
 	{ "sample", "run_on", set_cpus, AT(run_on) },
 	{ "events", NULL, set_definition, AT(sample.events) },

@@ -40,6 +40,11 @@ Keys marked (restart) take effect at the next start. A reload applies the others
 	Also count *cpu.flops_dp*, *cpu.flops_sp* and *cpu.vector_share* where they need further
 	counters. Other hardware metrics then get less of the time.
 
+*topdown_detail* = *no*|*yes*
+	Also count *topdown.memory_bound* and *topdown.core_bound* from Skylake to Ice Lake, where
+	they take five further counters. Other hardware metrics then get less of the time. Later
+	CPUs have the two metrics without this.
+
 *metrics_dir* = _PATH_
 	A folder of files that add or replace CPU families; _metrics.d_ in the configuration's
 	folder by default. _docs/metrics.md_ has their format.

@@ -41,8 +41,9 @@ struct settings {
 	struct definitions events, metrics;
 	struct idset paused_cpus; /* CPUs of which only the core counters are paused */
 
-	bool flops_detail; /* spend counters on precision and vector width */
-	char *metrics_dir; /* the admin's own files like those of schema/metrics, or NULL */
+	bool flops_detail;   /* spend counters on precision and vector width */
+	bool topdown_detail; /* spend counters on the two parts of topdown.backend */
+	char *metrics_dir;   /* the admin's own files like those of schema/metrics, or NULL */
 	enum oa_mode oa;
 	bool oa_gen11; /* OA on Gen11, where it constrains other programs */
 	bool nvml_off; /* leave NVIDIA's GPUs alone */

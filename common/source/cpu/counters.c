@@ -22,6 +22,7 @@ struct counter_search {
 	const struct definition *definition;
 	enum cause_weight weight;
 	struct error *cause;
+	const struct family_file *cause_file;
 };
 
 static void note_cause(struct counter_search *search, enum cause_weight weight,
@@ -29,8 +30,11 @@ static void note_cause(struct counter_search *search, enum cause_weight weight,
 {
 	if (search->file->custom && weight == WEIGHT_NO_EVENT)
 		scan_note(search->counters->scan, "%s: %s", search->definition->origin, err->text);
-	if (weight >= search->weight) {
+	/* Files are searched from the top, and an upper one knows this CPU better. */
+	if (weight > search->weight ||
+	    (weight == search->weight && search->file == search->cause_file)) {
 		search->weight = weight;
+		search->cause_file = search->file;
 		*search->cause = *err;
 	}
 }
@@ -285,10 +289,21 @@ static void add_counter(struct counter_search *search, const struct event *event
 		free_counter(counter);
 }
 
+/* The key under [sample] that a group waits for, or NULL. */
+static const char *unset_key(const struct family_group *group, const struct settings *settings)
+{
+	if (group->when == WHEN_FLOPS_DETAIL && !settings->flops_detail)
+		return "flops_detail";
+	if (group->when == WHEN_TOPDOWN_DETAIL && !settings->topdown_detail)
+		return "topdown_detail";
+	return NULL;
+}
+
 static void search_group(struct counter_search *search)
 {
 	const struct scan *scan = search->counters->scan;
 	const struct family_group *group = search->group;
+	const char *key = unset_key(group, scan->settings);
 	struct event_list list = { 0 };
 	struct error err;
 
@@ -306,9 +321,9 @@ static void search_group(struct counter_search *search)
 	else
 		encode_spec(search, &list);
 	drop_maskless_boxes(search, &list);
-	if (list.n && group->when == WHEN_FLOPS_DETAIL && !scan->settings->flops_detail) {
+	if (list.n && key) {
 		error_format(&err, NULL, 0,
-			     "it takes more counters; set [sample] flops_detail = yes to count it");
+			     "it takes more counters; set [sample] %s = yes to count it", key);
 		note_cause(search, WEIGHT_SETTING, &err);
 	} else if (list.n && list.events->pmu->kind == PMU_BOX) {
 		add_counter(search, list.events, list.n);

@@ -180,7 +180,8 @@ static struct family_group *group_named(struct family_file *file, const char *na
 static int take_group(struct family_file *file, const char *name, const struct ini_entry *entry,
 		      struct error *err)
 {
-	static const char *const conditions[] = { "always", "smt", "no_smt", "flops_detail" };
+	static const char *const conditions[] = { "always", "smt", "no_smt", "flops_detail",
+						  "topdown_detail" };
 	static const char *const levels[] = { "cpu", "core" };
 	struct family_group *group = group_named(file, name);
 	int status = 0;

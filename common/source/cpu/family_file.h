@@ -11,6 +11,7 @@ enum family_condition {
 	WHEN_SMT,
 	WHEN_NO_SMT,
 	WHEN_FLOPS_DETAIL,
+	WHEN_TOPDOWN_DETAIL,
 };
 
 /* Events that are best counted at the same time. */
