@@ -11,6 +11,7 @@
 #define SP_256 (83e6 + 4 * 59e6 + 8 * 37e6)
 #define DP_512 (DP_256 + 8 * 23e6)
 #define SP_512 (SP_256 + 16 * 11e6)
+#define BY_STALLS(backend, retiring) ((backend)*5e8 / (9.2e8 + (retiring)*3e8))
 #define READ (64 * 9e7)
 #define WRITE (64 * 3e7)
 
@@ -19,7 +20,7 @@ struct flops {
 };
 
 struct topdown {
-	double retiring, frontend, backend, bad_speculation;
+	double retiring, frontend, backend, bad_speculation, memory_bound;
 };
 
 /* clang-format off */
@@ -27,23 +28,36 @@ static const struct flops
 	no_flops = { NONE, NONE, NONE, NONE },
 	avx2 = { DP_256 + SP_256, DP_256, SP_256, 1 - 184e6 / (DP_256 + SP_256) },
 	avx512 = { DP_512 + SP_512, DP_512, SP_512, 1 - 184e6 / (DP_512 + SP_512) },
+	atom = { 1.3e9, 9e8, 4e8, NONE },
 	zen = { 7.5e9, NONE, NONE, NONE },
 	sve128 = { 1e9, NONE, NONE, NONE },
 	sve256 = { 1.3e9, NONE, NONE, NONE },
 	sve512 = { 1.9e9, 1.2e9, 7e8, NONE };
 
 static const struct topdown
-	no_topdown = { NONE, NONE, NONE, NONE },
-	uops = { 0.2875, 0.1125, 0.5425, 0.0575 },
-	uops_smt = { 4.6 / 11.6, 1.8 / 11.6, 4.32 / 11.6, 0.88 / 11.6 },
-	icelake = { 0.3, 0.19, 0.43, 0.08 },
-	sapphire = { 0.3, 0.19, 0.4, 0.11 },
-	p_core = { 0.3, 0.19, 0.4, 0.11 },
-	e_core = { 0.15, 0.25, 0.55, 0.05 },
-	zen4 = { 0.3, 0.2, 0.4, 0.05 },
-	zen5 = { 0.225, 0.15, 0.3, 0.0375 },
-	v1 = { 0.27, 0.16, 0.5, 0.07 },
-	v2 = { 0.27, 0.19, 0.47, 0.07 };
+	no_topdown = { NONE, NONE, NONE, NONE, NONE },
+	haswell = { 0.2875, 0.1125, 0.5425, 0.0575, NONE },
+	skylake = { 0.2875, 0.1125, 0.5425, 0.0575, BY_STALLS(0.5425, 0.2875) },
+	haswell_smt = { 4.6 / 11.6, 1.8 / 11.6, 4.32 / 11.6, 0.88 / 11.6, NONE },
+	skylake_smt = { 4.6 / 11.6, 1.8 / 11.6, 4.32 / 11.6, 0.88 / 11.6,
+			BY_STALLS(4.32 / 11.6, 4.6 / 11.6) },
+	icelake = { 0.3, 0.19, 0.43, 0.08, BY_STALLS(0.43, 0.3) },
+	sapphire = { 0.3, 0.19, 0.4, 0.11, 0.25 },
+	lion_cove = { 0.3, 0.2, 0.4, 0.1, 0.25 },
+	e_core = { 0.15, 0.25, 0.55, 0.05, NONE },
+	zen4 = { 0.3, 0.2, 0.4, 0.05, 0.3 },
+	zen5 = { 0.225, 0.15, 0.3, 0.0375, 0.225 },
+	v1 = { 0.27, 0.16, 0.5, 0.07, NONE },
+	v2 = { 0.27, 0.19, 0.47, 0.07, NONE },
+	v3 = { 0.396, 0.13, 0.4, 0.074, 0.24 },
+	n2 = { 0.342, 0.31, 0.27, 0.078, NONE },
+	n2_erratum = { 0.522, 0.11, 0.27, 0.098, NONE },
+	ampere = { 0.45, 0.125, 0.375, 0.05, 0.2 };
+
+/* Cores of four or five slots a cycle cannot stall as many as usual_rates has. */
+static const struct rate narrow_core[] = {
+	{ "STALL_SLOT_BACKEND", 3e9 }, { "STALL_SLOT", 6.2e9 }, { NULL }
+};
 
 static const struct model {
 	const char *table;
@@ -52,20 +66,27 @@ static const struct model {
 	const char *core, *memory; /* PMUs */
 	const struct flops *flops;
 	const struct topdown *topdown;
+	int revision;
 } models[] = {
-	{ "haswell", 6, 0x3c, 4, false, "cpu", "uncore_imc", &no_flops, &uops },
-	{ "haswell-ep", 6, 0x3f, 4, false, "cpu", "uncore_imc_0", &no_flops, &uops },
-	{ "broadwell", 6, 0x3d, 4, false, "cpu", "uncore_imc", &avx2, &uops },
-	{ "broadwell-ep", 6, 0x4f, 4, false, "cpu", "uncore_imc_0", &avx2, &uops },
-	{ "skylake", 6, 0x5e, 4, false, "cpu", "uncore_imc", &avx2, &uops },
-	{ "skylake-sp", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &uops },
-	{ "cascadelake", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &uops },
+	{ "haswell", 6, 0x3c, 4, false, "cpu", "uncore_imc", &no_flops, &haswell },
+	{ "haswell-ep", 6, 0x3f, 4, false, "cpu", "uncore_imc_0", &no_flops, &haswell },
+	{ "broadwell", 6, 0x3d, 4, false, "cpu", "uncore_imc", &avx2, &haswell },
+	{ "broadwell-ep", 6, 0x4f, 4, false, "cpu", "uncore_imc_0", &avx2, &haswell },
+	{ "skylake", 6, 0x5e, 4, false, "cpu", "uncore_imc", &avx2, &skylake },
+	{ "skylake-sp", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &skylake },
+	{ "cascadelake", 6, 0x55, 4, false, "cpu", "uncore_imc_0", &avx512, &skylake },
 	{ "icelake", 6, 0x7e, 8, false, "cpu", "uncore_imc", &avx512, &icelake },
 	{ "icelake-sp", 6, 0x6a, 8, false, "cpu", "uncore_imc_0", &avx512, &icelake },
 	{ "sapphirerapids", 6, 0x8f, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
 	{ "emeraldrapids", 6, 0xcf, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
 	{ "graniterapids", 6, 0xad, 8, false, "cpu", "uncore_imc_0", &avx512, &sapphire },
-	{ "alderlake", 6, 0x97, 8, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &p_core },
+	{ "alderlake", 6, 0x97, 8, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &sapphire },
+	{ "meteorlake", 6, 0xaa, 8, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &sapphire },
+	{ "arrowlake", 6, 0xc6, 10, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &lion_cove },
+	{ "lunarlake", 6, 0xbd, 10, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &lion_cove },
+	{ "pantherlake", 6, 0xcc, 10, false, "cpu_core", "uncore_imc_free_running_0", &avx2, &lion_cove },
+	{ "sierraforest", 6, 0xaf, 8, false, "cpu", "uncore_imc_0", &atom, &e_core },
+	{ "clearwaterforest", 6, 0xdd, 8, false, "cpu", "uncore_imc_0", &atom, &e_core },
 	{ "alderlake", 6, 0xb7, 6, false, "cpu_atom", "uncore_imc_free_running_0", &no_flops, &e_core },
 	{ "zen2", 0x17, 0x31, 6, true, "cpu", "amd_df", &zen, &no_topdown },
 	{ "zen3", 0x19, 0x01, 6, true, "cpu", "amd_df", &zen, &no_topdown },
@@ -76,6 +97,13 @@ static const struct model {
 	{ "neoverse-n1", 0x41, 0xd0c, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &no_flops, &no_topdown },
 	{ "neoverse-v1", 0x41, 0xd40, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve256, &v1 },
 	{ "neoverse-v2", 0x41, 0xd4f, 6, false, "armv8_pmuv3_0", "nvidia_scf_pmu_0", &sve128, &v2 },
+	{ "neoverse-v3", 0x41, 0xd84, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve128, &v3 },
+	{ "neoverse-n2", 0x41, 0xd49, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve128, &n2_erratum, 0x02 },
+	{ "neoverse-n2", 0x41, 0xd49, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve128, &n2, 0x03 },
+	{ "neoverse-n2", 0x41, 0xd49, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve128, &n2, 0x10 },
+	{ "neoverse-n2", 0x6d, 0xd49, 6, true, "armv8_pmuv3_0", "arm_cmn_0", &sve128, &n2_erratum },
+	{ "ampereone", 0xc0, 0xac3, 10, true, "armv8_pmuv3_0", "arm_cmn_0", &no_flops, &ampere },
+	{ "ampereonex", 0xc0, 0xac4, 10, true, "armv8_pmuv3_0", "arm_cmn_0", &no_flops, &ampere },
 	{ "a64fx", 0x46, 0x001, 8, false, "armv8_pmuv3_0", NULL, &sve512, &no_topdown },
 };
 /* clang-format on */
@@ -94,6 +122,9 @@ static struct machine *build(const struct model *model, int threads)
 
 	struct machine *machine = state;
 
+	machine->revision = model->revision;
+	if (model->topdown == &n2 || model->topdown == &n2_erratum || model->topdown == &ampere)
+		machine->changed_rates = narrow_core;
 	machine_identify(machine, model->table, is_arm(model) ? NULL : vendor, model->family,
 			 model->model);
 	machine->counters = model->counters;
@@ -130,9 +161,11 @@ static unsigned int is_partial(const struct machine *machine, const char *metric
 	       strcmp(metric, "cpu.llc_miss_ratio") == 0;
 }
 
-static void expect(struct machine *machine, const char *metric, double value)
+/* scope is "node" or a CPU. */
+static void expect_on(struct machine *machine, const char *scope, const char *metric, double value)
 {
-	struct result result = fake_node_result(machine->node, metric, "node", "node");
+	const char *by = string_after(scope, "cpu") ? "cpu" : "node";
+	struct result result = fake_node_result(machine->node, metric, by, scope);
 	unsigned int flags = is_partial(machine, metric) << FLAG_PARTIAL;
 
 	if (value == NONE)
@@ -145,12 +178,31 @@ static void expect(struct machine *machine, const char *metric, double value)
 			   result.reason ? result.detail : "");
 }
 
-static void expect_topdown(struct machine *machine, const struct topdown *topdown)
+static void expect(struct machine *machine, const char *metric, double value)
 {
-	expect(machine, "topdown.retiring", topdown->retiring);
-	expect(machine, "topdown.frontend", topdown->frontend);
-	expect(machine, "topdown.backend", topdown->backend);
-	expect(machine, "topdown.bad_speculation", topdown->bad_speculation);
+	expect_on(machine, "node", metric, value);
+}
+
+static void expect_topdown(struct machine *machine, const char *scope,
+			   const struct topdown *topdown)
+{
+	bool needs_detail = topdown == &skylake || topdown == &skylake_smt || topdown == &icelake;
+	bool split = topdown->memory_bound != NONE &&
+		     (!needs_detail || machine->node->settings.topdown_detail);
+
+	expect_on(machine, scope, "topdown.retiring", topdown->retiring);
+	expect_on(machine, scope, "topdown.frontend", topdown->frontend);
+	expect_on(machine, scope, "topdown.backend", topdown->backend);
+	expect_on(machine, scope, "topdown.bad_speculation", topdown->bad_speculation);
+	expect_on(machine, scope, "topdown.memory_bound", split ? topdown->memory_bound : NONE);
+	expect_on(machine, scope, "topdown.core_bound",
+		  split ? topdown->backend - topdown->memory_bound : NONE);
+}
+
+static void set_detail(struct machine *machine, bool detail)
+{
+	machine->node->settings.flops_detail = detail;
+	machine->node->settings.topdown_detail = detail;
 }
 
 static void expect_model(struct machine *machine, const struct model *model, bool detail)
@@ -168,7 +220,7 @@ static void expect_model(struct machine *machine, const struct model *model, boo
 	expect(machine, "cpu.vector_share", flops->vector_share);
 	expect(machine, "cpu.branch_miss_ratio", a64fx ? 2e7 / 3e8 : 0.03);
 	expect(machine, "cpu.llc_miss_ratio", a64fx ? NONE : 0.2);
-	expect_topdown(machine, model->topdown);
+	expect_topdown(machine, "node", model->topdown);
 	expect(machine, "memory.read", model->memory_unsplit ? NONE : READ);
 	expect(machine, "memory.write", model->memory_unsplit ? NONE : WRITE);
 	expect(machine, "memory.bandwidth", READ + WRITE);
@@ -186,7 +238,7 @@ static void every_family_counts_the_vendors_events(void **state)
 		struct machine *machine = build(model, 1);
 
 		for (int detail = 0; detail < 2; detail++) {
-			machine->node->settings.flops_detail = detail;
+			set_detail(machine, detail);
 			fake_node_scan(machine->node);
 			fake_node_tick(machine->node);
 			expect_model(machine, model, detail);
@@ -202,7 +254,7 @@ static void every_family_fits_beside_the_watchdog(void **state)
 		struct machine *machine = build(model, 1);
 
 		machine_set_watchdog(machine, true);
-		machine->node->settings.flops_detail = true;
+		set_detail(machine, true);
 		fake_node_tick(machine->node);
 		expect_model(machine, model, true);
 		finish(machine);
@@ -211,14 +263,122 @@ static void every_family_fits_beside_the_watchdog(void **state)
 
 static void with_smt_older_cores_give_topdown_per_core(void **state)
 {
-	for (const struct model *model = models; model->topdown == &uops; model++) {
+	for (const struct model *model = models; model->counters == 4; model++) {
 		struct machine *machine = build(model, 2);
+		const struct topdown *topdown =
+			model->topdown == &skylake ? &skylake_smt : &haswell_smt;
 
+		machine->node->settings.topdown_detail = true;
 		fake_node_tick(machine->node);
-		expect_topdown(machine, &uops_smt);
+		expect_topdown(machine, "node", topdown);
 		assert_near(
 			fake_node_result(machine->node, "topdown.retiring", "cpu", "core0").value,
-			uops_smt.retiring, 1e-6);
+			topdown->retiring, 1e-6);
+		finish(machine);
+	}
+}
+
+static void expect_flops(struct machine *machine, const char *scope, const struct flops *flops)
+{
+	bool detail = machine->node->settings.flops_detail;
+
+	expect_on(machine, scope, "cpu.flops", flops->all);
+	if (detail) {
+		expect_on(machine, scope, "cpu.flops_dp", flops->dp);
+		expect_on(machine, scope, "cpu.flops_sp", flops->sp);
+	}
+}
+
+/* CPU 0 is a P-core, and each further CPU has another type of E-core. */
+static void check_hybrid(const char *table, int number, int n_cpus, const struct topdown *p_core,
+			 bool detail)
+{
+	static const char *const pmus[] = { "cpu_core", "cpu_atom", "cpu_lowpower" };
+	static const char *const cpus[] = { "cpu0", "cpu1", "cpu2" };
+	int n_e_cores = n_cpus - 1;
+	void *state;
+
+	machine_setup(&state);
+
+	struct machine *machine = state;
+
+	machine_identify(machine, table, "GenuineIntel", 6, number);
+	machine_add_cpus(machine, n_cpus, 1, 1);
+	for (int cpu = 0; cpu < n_cpus; cpu++)
+		machine_add_pmu(machine, pmus[cpu], string_after(cpus[cpu], "cpu"));
+	set_detail(machine, detail);
+	fake_node_tick(machine->node);
+	for (int cpu = 0; cpu < n_cpus; cpu++) {
+		expect_on(machine, cpus[cpu], "cpu.ipc", 1.55);
+		expect_on(machine, cpus[cpu], "cpu.branch_miss_ratio", 0.03);
+		expect_on(machine, cpus[cpu], "cpu.llc_miss_ratio", 0.2);
+		expect_flops(machine, cpus[cpu], cpu ? &atom : &avx2);
+		expect_topdown(machine, cpus[cpu], cpu ? &e_core : p_core);
+	}
+	expect_flops(machine, "node",
+		     &(struct flops){ avx2.all + n_e_cores * atom.all,
+				      avx2.dp + n_e_cores * atom.dp,
+				      avx2.sp + n_e_cores * atom.sp });
+	expect(machine, "topdown.backend", (0.4 + n_e_cores * 0.55) / n_cpus);
+	expect(machine, "topdown.core_bound", 0.15); /* of the P-core */
+	expect_on(machine, "cpu0", "cpu.vector_share", avx2.vector_share);
+	assert_true(fake_node_result(machine->node, "cpu.vector_share", "cpu", "cpu1").reason);
+	assert_int_equal(fake_node_result(machine->node, "cpu.vector_share", "node", "node").flags,
+			 1 << FLAG_PARTIAL);
+	finish(machine);
+}
+
+static void each_core_type_counts_its_own_events(void **state)
+{
+	for (int detail = 0; detail < 2; detail++) {
+		check_hybrid("meteorlake", 0xac, 2, &sapphire, detail);
+		check_hybrid("meteorlake", 0xb5, 2, &sapphire, detail);
+		check_hybrid("arrowlake", 0xc6, 2, &lion_cove, detail);
+		check_hybrid("arrowlake", 0xc5, 3, &lion_cove, detail);
+		check_hybrid("lunarlake", 0xbd, 2, &lion_cove, detail);
+		check_hybrid("pantherlake", 0xcc, 2, &lion_cove, detail);
+	}
+}
+
+/* The machine would fail the test on a P-core's code, which the table has only for cpu_core. */
+static void hybrid_cpu_that_the_kernel_does_not_know_has_no_flops(void **state)
+{
+	struct machine *machine = *state;
+
+	machine_x86(machine, "sierraforest", 6, 0xc5, 2, 1);
+	fake_node_tick(machine->node);
+	expect(machine, "cpu.ipc", 1.55);
+	assert_contains(machine_missing(machine, "cpu.flops", REASON_UNSUPPORTED),
+			"no PMU cpu_core");
+	expect_topdown(machine, "node", &no_topdown);
+}
+
+static void missing_metrics_name_the_key_or_module_for_this_cpu(void **state)
+{
+	static const struct {
+		const char *table;
+		int model;
+		const char *metric, *advice;
+	} cases[] = {
+		{ "skylake-sp", 0x55, "topdown.memory_bound", "topdown_detail = yes" },
+		{ "icelake-sp", 0x6a, "topdown.core_bound", "topdown_detail = yes" },
+		{ "sapphirerapids", 0x8f, "power.package", "module rapl" },
+		{ "graniterapids", 0xad, "power.package", "module intel_rapl_tpmi" },
+		{ "sierraforest", 0xaf, "power.dram", "module intel_rapl_tpmi" },
+		{ "sierraforest", 0xcc, "power.package", "module intel_rapl_msr" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		machine_setup(state);
+
+		struct machine *machine = *state;
+
+		machine_identify(machine, cases[i].table, "GenuineIntel", 6, cases[i].model);
+		machine_add_cpus(machine, 1, 1, 1);
+		machine_add_pmu(machine, "cpu", NULL);
+		fake_node_tick(machine->node);
+		assert_contains(machine_missing(machine, cases[i].metric, REASON_UNSUPPORTED),
+				cases[i].advice);
 		finish(machine);
 	}
 }
@@ -242,19 +402,22 @@ static void topdown_from_withheld_events_is_missing_or_flagged(void **state)
 						   { "ls_not_halted_cyc", 2e9 },
 						   { "CPU_CYCLES", 2e9 },
 						   { NULL } };
-	static const char *const shares[] = { "topdown.retiring", "topdown.frontend",
-					      "topdown.backend", "topdown.bad_speculation" };
+	static const char *const shares[] = { "topdown.retiring",     "topdown.frontend",
+					      "topdown.backend",      "topdown.bad_speculation",
+					      "topdown.memory_bound", "topdown.core_bound" };
 
 	for (const struct model *model = models; model < models + ARRAY_SIZE(models); model++) {
 		struct machine *machine = build(model, 1);
 
 		fake_host_set_busy(machine->node->fake, 0, 1);
 		fake_node_tick(machine->node);
-		expect_topdown(machine, model->topdown);
+		expect_topdown(machine, "node", model->topdown);
 		finish(machine);
 
 		machine = build(model, 1);
 		machine->rates = cycles_only;
+		machine->changed_rates = NULL;
+		machine->node->settings.topdown_detail = true;
 		fake_host_set_busy(machine->node->fake, 0, 1);
 		fake_node_tick(machine->node);
 		for (size_t i = 0; i < ARRAY_SIZE(shares); i++) {
@@ -453,6 +616,9 @@ int main(void)
 		cmocka_unit_test(every_family_counts_the_vendors_events),
 		cmocka_unit_test(every_family_fits_beside_the_watchdog),
 		cmocka_unit_test(with_smt_older_cores_give_topdown_per_core),
+		cmocka_unit_test(each_core_type_counts_its_own_events),
+		MACHINE_TEST(hybrid_cpu_that_the_kernel_does_not_know_has_no_flops),
+		cmocka_unit_test(missing_metrics_name_the_key_or_module_for_this_cpu),
 		cmocka_unit_test(without_aperf_the_clock_comes_from_reference_cycles),
 		cmocka_unit_test(topdown_from_withheld_events_is_missing_or_flagged),
 		cmocka_unit_test(every_shipped_file_is_sound_and_no_cpu_matches_two),

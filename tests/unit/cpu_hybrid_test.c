@@ -14,12 +14,17 @@ static double multiplexed(void *context, const struct perf_event_attr *members, 
 }
 
 /* CPUs 0 to 7 are P-cores, and 8 to 15 are E-cores. */
-static void alder_lake(struct machine *machine)
+static void hybrid(struct machine *machine, const char *table, int model)
 {
-	machine_identify(machine, "alderlake", "GenuineIntel", 6, 0x97);
+	machine_identify(machine, table, "GenuineIntel", 6, model);
 	machine_add_cpus(machine, 16, 1, 1);
 	machine_add_pmu(machine, "cpu_core", "0-7");
 	machine_add_pmu(machine, "cpu_atom", "8-15");
+}
+
+static void alder_lake(struct machine *machine)
+{
+	hybrid(machine, "alderlake", 0x97);
 }
 
 struct cgroup {
@@ -126,6 +131,33 @@ static void move_to_the_other_core_type_leaves_no_gap_in_what_both_count(void **
 	cgroup_close(&cgroup);
 }
 
+static void flops_add_up_where_each_core_type_has_its_own_event(void **state)
+{
+	static const struct {
+		const char *first, *then;
+		double flops;
+	} cases[] = {
+		{ "0", "8", 5 * FLOPS + 5 * 1.3e9 },
+		{ "0", "1", 10 * FLOPS },
+		{ "8", "9", 10 * 1.3e9 },
+		{ "0,8", "8", 5 * FLOPS + 10 * 1.3e9 },
+	};
+
+	hybrid(*state, "meteorlake", 0xaa);
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct cgroup cgroup = cgroup_open(*state, 1);
+
+		cgroup_run(&cgroup, cases[i].first, 5);
+		cgroup_run(&cgroup, cases[i].then, 5);
+		struct result flops = cgroup_result(&cgroup, "cpu.flops");
+
+		assert_near(flops.count, cases[i].flops, 1e-6);
+		assert_near(flops.value, cases[i].flops / 10, 1e-6);
+		assert_near(flops.coverage, 1, 1e-6);
+		cgroup_close(&cgroup);
+	}
+}
+
 static void coverage_weighs_each_core_type_by_the_time_on_it(void **state)
 {
 	alder_lake(*state);
@@ -175,6 +207,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MACHINE_TEST(each_core_type_is_scaled_by_its_own_time),
 		MACHINE_TEST(move_to_the_other_core_type_leaves_no_gap_in_what_both_count),
+		MACHINE_TEST(flops_add_up_where_each_core_type_has_its_own_event),
 		MACHINE_TEST(coverage_weighs_each_core_type_by_the_time_on_it),
 		MACHINE_TEST(brief_visit_without_a_turn_holds_nothing_back),
 		MACHINE_TEST(dropped_operations_correct_the_p_cores_alone),

@@ -26,6 +26,10 @@ const struct rate usual_rates[] = {
 	{ FP "512B_PACKED_DOUBLE", 23e6 }, { FP "512B_PACKED_SINGLE", 11e6 },
 	{ "TOPDOWN.SLOTS", 1e10 }, { "topdown-retiring", 3e9 }, { "topdown-bad-spec", 1e9 },
 	{ "topdown-fe-bound", 2e9 }, { "topdown-be-bound", 4e9 },
+	{ "topdown-mem-bound", 2.5e9 }, { "CYCLE_ACTIVITY.STALLS_TOTAL", 6e8 },
+	{ "CYCLE_ACTIVITY.STALLS_MEM_ANY", 4e8 }, { "EXE_ACTIVITY.BOUND_ON_STORES", 1e8 },
+	{ "EXE_ACTIVITY.1_PORTS_UTIL", 2.2e8 }, { "EXE_ACTIVITY.2_PORTS_UTIL", 3e8 },
+	{ "FP_FLOPS_RETIRED.FP64", 9e8 }, { "FP_FLOPS_RETIRED.FP32", 4e8 },
 	{ "INT_MISC.UOP_DROPPING", 1e8 }, { "INT_MISC.CLEARS_COUNT", 6e7 },
 	{ "TOPDOWN_RETIRING.ALL", 1.5e9 }, { "TOPDOWN_BAD_SPECULATION.ALL", 5e8 },
 	{ "TOPDOWN_FE_BOUND.ALL", 2.5e9 }, { "TOPDOWN_BE_BOUND.ALL", 5.5e9 },
@@ -46,17 +50,23 @@ const struct rate usual_rates[] = {
 	{ "ex_ret_ops", 3.6e9 }, { "de_src_op_disp.all", 4.2e9 },
 	{ "de_no_dispatch_per_slot.no_ops_from_frontend", 2.4e9 },
 	{ "de_no_dispatch_per_slot.backend_stalls", 4.8e9 },
+	{ "ex_no_retire.not_complete", 8e8 }, { "ex_no_retire.load_not_complete", 6e8 },
 
 	{ "INST_RETIRED", 3.1e9 }, { "CPU_CYCLES", 2e9 }, { "BR_RETIRED", 4e8 }, { "BR_PRED", 3e8 },
 	{ "BR_MIS_PRED_RETIRED", 1.2e7 }, { "BR_MIS_PRED", 2e7 },
 	{ "LL_CACHE_RD", 5e7 }, { "LL_CACHE_MISS_RD", 1e7 },
 	{ "STALL_SLOT_FRONTEND", 3.2e9 }, { "STALL_SLOT_BACKEND", 8e9 }, { "STALL_SLOT", 11.2e9 },
+	{ "STALL_FRONTEND_FLUSH", 6e7 }, { "STALL_BACKEND", 7e8 }, { "STALL_BACKEND_MEMBOUND", 4.2e8 },
+	{ "STALL_BACKEND_CACHE", 3e8 }, { "STALL_BACKEND_TLB", 1e8 },
 	{ "OP_SPEC", 4e9 }, { "OP_RETIRED", 3.6e9 },
 	{ "FP_FIXED_OPS_SPEC", 7e8 }, { "FP_SCALE_OPS_SPEC", 3e8 },
 	{ "FP_DP_FIXED_OPS_SPEC", 4e8 }, { "FP_DP_SCALE_OPS_SPEC", 2e8 },
 	{ "FP_SP_FIXED_OPS_SPEC", 3e8 }, { "FP_SP_SCALE_OPS_SPEC", 1e8 },
 	{ "L2D_CACHE_REFILL", 2.6e7 }, { "L2D_SWAP_DM", 2.5e6 }, { "L2D_CACHE_MIBMCH_PRF", 1e6 },
 	{ "L2D_CACHE_WB", 7.5e6 }, { "hnf_mc_reqs", 1.3e8 }, { "hnf_mc_retries", 1e7 },
+	{ "hnf_slc_sf_cache_access", 5e7 }, { "hnf_cache_miss", 1e7 },
+	{ "hns_mc_reqs_local_all", 3e8 }, { "hns_mc_reqs_local_sn", 2.4e8 },
+	{ "hns_mc_retries_local", 3e7 }, { "hns_mc_retries_local_sn", 2e7 },
 	{ "cmem_rd_data", 1.8e8 }, { "cmem_wr_total_bytes", 1.92e9 },
 	{ "rd_bytes_loc", 4e10 }, { "wr_bytes_loc", 1e10 },
 
@@ -69,6 +79,7 @@ static const struct { const char *name, *parts; } unions[] = {
 	{ FP "SCALAR", FP "SCALAR_DOUBLE|" FP "SCALAR_SINGLE" },
 	{ FP "4_FLOPS", FP "128B_PACKED_SINGLE|" FP "256B_PACKED_DOUBLE" },
 	{ FP "8_FLOPS", FP "256B_PACKED_SINGLE|" FP "512B_PACKED_DOUBLE" },
+	{ "FP_FLOPS_RETIRED.ALL", "FP_FLOPS_RETIRED.FP64|FP_FLOPS_RETIRED.FP32" },
 };
 
 /* The fields that differ from Intel's event and umask. A table of NULL is any. */
@@ -81,6 +92,7 @@ static const struct { const char *pmu, *table, *name, *bits; } formats[] = {
 	{ "amd_umc", NULL, "rdwrmask", "config:8-9" },
 	{ "armv8", NULL, "event", "config:0-15" }, { "nvidia", NULL, "event", "config:0-31" },
 	{ "arm_cmn", NULL, "type", "config:0-15" }, { "arm_cmn", NULL, "eventid", "config:16-26" },
+	{ "arm_cmn", NULL, "occupid", "config:27-30" },
 };
 /* clang-format on */
 
@@ -119,6 +131,14 @@ static double rate_of_names(const struct rate *rates, const char *names)
 	return sum;
 }
 
+/* Since Lion Cove, Intel has another name for the same events. */
+static char *name_of(const char *event)
+{
+	const char *kind = string_after(event, "FP_ARITH_OPS_RETIRED.");
+
+	return kind ? xasprintf(FP "%s", kind) : xstrdup(event);
+}
+
 static void read_table(struct machine *machine)
 {
 	FILE *file = fopen("tests/fixtures/event-encodings.tsv", "r");
@@ -136,7 +156,7 @@ static void read_table(struct machine *machine)
 			*ARRAY_PUSH(machine->events, machine->n_events) = (struct vendor_event){
 				xstrdup(cells[0]),
 				xstrndup(pmu, strcspn(pmu, "N")),
-				xstrdup(cells[5]),
+				name_of(cells[5]),
 				xstrndup(terms, strcspn(terms, "/")),
 				strtoull(cells[3], NULL, 16),
 				string_after(cells[9], "kernel ") != NULL,
@@ -187,9 +207,13 @@ static double count_rate(void *context, const struct perf_event_attr *attr, int 
 	for (size_t i = 0; i < machine->n_events; i++) {
 		const struct vendor_event *event = &machine->events[i];
 
-		if (event->config == attr->config &&
-		    is_on(machine, event, machine->pmus[attr->type]))
-			return rate_of_names(machine->rates, event->name);
+		if (event->config != attr->config ||
+		    !is_on(machine, event, machine->pmus[attr->type]))
+			continue;
+		for (const struct rate *rate = machine->changed_rates; rate && rate->event; rate++)
+			if (strcmp(rate->event, event->name) == 0)
+				return rate->rate;
+		return rate_of_names(machine->rates, event->name);
 	}
 	fail_msg("%s has no event %#llx on %s", machine->table, attr->config,
 		 machine->pmus[attr->type]);
@@ -198,7 +222,7 @@ static double count_rate(void *context, const struct perf_event_attr *attr, int 
 
 static bool is_topdown(const struct perf_event_attr *attr)
 {
-	return (attr->config & ~UINT64_C(0x300)) == 0x8000;
+	return (attr->config & ~UINT64_C(0x700)) == 0x8000;
 }
 
 /* The general counters that a group takes, with those that the watchdog keeps from it. */
@@ -294,12 +318,14 @@ int machine_teardown(void **state)
 void machine_identify(struct machine *machine, const char *table, const char *vendor, int family,
 		      int model)
 {
-	char *text = vendor ? xasprintf("processor\t: 0\nvendor_id\t: %s\ncpu family\t: %d\n"
-					"model\t\t: %d\nmodel name\t: 7\n\nmodel\t: 0\n",
-					vendor, family, model)
-			    : xasprintf("processor\t: 0\nCPU implementer\t: 0x%x\n"
-					"CPU architecture: 8\nCPU part\t: 0x%03x\n\n",
-					family, model);
+	char *text =
+		vendor ? xasprintf("processor\t: 0\nvendor_id\t: %s\ncpu family\t: %d\n"
+				   "model\t\t: %d\nmodel name\t: 7\n\nmodel\t: 0\n",
+				   vendor, family, model)
+		       : xasprintf("processor\t: 0\nCPU implementer\t: 0x%x\n"
+				   "CPU architecture: 8\nCPU variant\t: 0x%x\n"
+				   "CPU part\t: 0x%03x\nCPU revision\t: %d\n\n",
+				   family, machine->revision >> 4, model, machine->revision & 0xf);
 
 	machine->table = table;
 	fake_host_set(machine->node->fake, text, "/proc/cpuinfo");

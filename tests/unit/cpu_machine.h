@@ -19,7 +19,9 @@ struct machine {
 	struct fake_node *node;
 	const char *table; /* the microarchitecture, as the fixture names it */
 	const struct rate *rates;
-	char *pmus[MACHINE_MAX_PMUS]; /* by type */
+	const struct rate *changed_rates; /* in place of those of the same name; or NULL */
+	int revision;			  /* for machine_identify(), on Arm */
+	char *pmus[MACHINE_MAX_PMUS];	  /* by type */
 	struct vendor_event *events;
 	size_t n_events;
 

@@ -331,7 +331,7 @@ static void unknown_arm_cpu_is_not_sent_after_x86_modules(void **state)
 {
 	struct machine *machine = *state;
 
-	machine_identify(machine, "neoverse-n1", NULL, 0xc0, 0xac3);
+	machine_identify(machine, "neoverse-n1", NULL, 0x48, 0xd01);
 	machine_add_cpus(machine, 1, 1, 1);
 	machine_add_pmu(machine, "armv8_pmuv3_0", "0");
 	fake_node_tick(machine->node);

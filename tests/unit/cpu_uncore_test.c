@@ -185,6 +185,42 @@ static void grace_adds_the_gpus_traffic_and_flags_that_of_devices(void **state)
 		1 << FLAG_PARTIAL);
 }
 
+/* A mesh of HN-S nodes in each of two sockets. lacks is a further name that it does not have. */
+static void graviton4(struct machine *machine, const char *lacks)
+{
+	const char *const absent[] = { "hnf_mc_reqs", "hnf_mc_retries", lacks };
+
+	machine_identify(machine, "neoverse-v2", NULL, 0x41, 0xd4f);
+	machine_add_cpus(machine, 2, 2, 1);
+	machine_add_pmu(machine, "armv8_pmuv3_0", "0-1");
+	machine_add_pmu(machine, "arm_cmn_0", "0");
+	machine_add_pmu(machine, "arm_cmn_1", "1");
+	for (int mesh = 0; mesh < 2; mesh++)
+		for (size_t i = 0; i < ARRAY_SIZE(absent); i++)
+			fake_host_set(machine->node->fake, NULL, PMU_DIR "/arm_cmn_%d/events/%s",
+				      mesh, absent[i]);
+	fake_node_tick(machine->node);
+}
+
+static void graviton4_counts_requests_to_its_own_memory_less_retries(void **state)
+{
+	struct machine *machine = *state;
+
+	graviton4(machine, "hns_mc_retries_local_sn");
+	assert_near(on_socket(machine, "memory.bandwidth", "socket1"), 64 * 2.1e8, 1e-6);
+
+	struct result node = fake_node_result(machine->node, "memory.bandwidth", "node", "node");
+
+	assert_near(node.value, 2 * 64 * 2.1e8, 1e-6);
+	assert_int_equal(node.flags, 0);
+}
+
+static void later_mesh_filters_its_retries_too(void **state)
+{
+	graviton4(*state, "hns_mc_retries_local");
+	assert_near(on_socket(*state, "memory.bandwidth", "socket0"), 64 * 2.2e8, 1e-6);
+}
+
 /* Two sockets of three CCDs, each with one CPU, as a kernel shows them that takes a CCD for a die.
  */
 static void genoa(struct machine *machine)
@@ -273,6 +309,8 @@ int main(void)
 		MACHINE_TEST(socket_keeps_its_number_when_another_comes_online),
 		MACHINE_TEST(packages_with_small_ids_keep_them),
 		MACHINE_TEST(grace_adds_the_gpus_traffic_and_flags_that_of_devices),
+		MACHINE_TEST(graviton4_counts_requests_to_its_own_memory_less_retries),
+		MACHINE_TEST(later_mesh_filters_its_retries_too),
 		MACHINE_TEST(amd_package_counts_once_however_many_ccds_show_it),
 		MACHINE_TEST(amd_memory_controller_counts_once_however_many_ccds_show_it),
 		MACHINE_TEST(intel_package_is_the_sum_of_its_dies),
