@@ -1,4 +1,4 @@
-EXTRA_DIST += tests/cli tests/dist tests/fixtures tests/fuzz/corpus
+EXTRA_DIST += tests/cli tests/dist tests/fixtures tests/fuzz/corpus tests/slow
 
 check_LIBRARIES += libsupport.a
 libsupport_a_SOURCES = \

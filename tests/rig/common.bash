@@ -5,9 +5,13 @@ rig=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 checkout=${rig%/tests/rig}
 work=$checkout/build/rig # what is built from this checkout
 cache=$(realpath -m "${HWTALLY_RIG_CACHE:-$work}") # what is downloaded
+series=${HWTALLY_RIG_KERNEL:-} # of the x86-64 kernel, such as 6.12; empty for the host's default
 arm64=$cache/arm64-$(sha256sum <"$rig/arm64/packages" | cut -c1-8)
 arm64_build=$work/aarch64
 apt_options=()
+
+# The name of that kernel's folder, in the cache and for the modules that are built for it.
+amd64() { echo "amd64${series:+-$series}"; }
 
 die() {
 	echo "rig: $*" >&2

@@ -4,30 +4,27 @@
 load helpers
 
 by_default='cpu.(ipc|instructions|cycles|frequency|flops|flops_per_byte|vector_share|.*_ratio)'
-by_default+='|(topdown|memory|power).*'
+by_default+='|topdown.(retiring|frontend|backend|bad_speculation)|(memory|power).*'
 
 # on MACHINE CHECK
 on() {
 	local options=() further=()
 	machine=$1
+	[[ $machine =~ skylake|icelake ]] || by_default+='|topdown.*_bound'
 	case $machine in
 	skylake-client) further=(pause watchdog pinned) ;;
 	skylake-server) further=(withheld) ;;
-	icelake-server | alder-lake) further=(precision) ;;
+	icelake-server | alder-lake | sierra-forest) further=(precision) ;;
 	# As under Linux 6.1, which has no names for the memory events; and with no APERF.
 	sapphire-rapids) options=(--module 'simpmu without=cas_count_read,cas_count_write,aperf,mperf') ;;
+	zen4-server) options=(--kernel 6.12) ;;
 	esac
 	rig_boot "$machine" --machine "$machine" "${options[@]}" cpu.sh "${further[@]}"
 	rig_check "$machine" "$2"
 }
 
-# compare SAVED [METRICS]: within 2 % at every level, even where events take turns.
-compare() {
-	echo "comparing $1"
-	jq -rsf "$RIG/cpu-values.jq" "$(rig_out "$machine")/$1.json" |
-		awk -v metrics="^(${2:-$by_default})\$" -v scopes=. -v percent=2 \
-			-f "$RIG/guest/expected.awk" "$RIG/machines/$machine/expected.tsv" -
-}
+# compare SAVED [METRICS]
+compare() { rig_compare_saved "$machine" "$machine" "$1" "${2:-$by_default}"; }
 
 # all_values MACHINE
 all_values() {
@@ -72,9 +69,16 @@ all_values() {
 
 @test "Zen 3: the same" { all_values zen3; }
 
-@test "flops_detail adds the precisions on reload" {
-	on icelake-server precision
-	compare precision '.*'
-	on alder-lake precision
-	compare precision '.*'
+@test "Zen 4 server: the same, under Linux 6.12" {
+	all_values zen4-server
+	grep -q 'Linux version 6\.12\.' "$(rig_out zen4-server)/dmesg"
+}
+
+@test "Sierra Forest: the same" { all_values sierra-forest; }
+
+@test "flops_detail and topdown_detail add their metrics on reload" {
+	for name in icelake-server alder-lake sierra-forest; do
+		on "$name" precision
+		compare precision '.*'
+	done
 }

@@ -65,3 +65,12 @@ rig_passed() {
 	out=$(rig_out "$1")
 	[[ $(<"$out.status") == 0 ]] || { cat "$out.report" && return 1; }
 }
+
+# rig_compare_saved BOOT MACHINE SAVED METRICS: what guest/cpu.sh saved is within 2 % of the
+# machine's expected values at every level, even where events take turns.
+rig_compare_saved() {
+	echo "comparing $3"
+	jq -rsf "$RIG/cpu-values.jq" "$(rig_out "$1")/$3.json" |
+		awk -v metrics="^($4)\$" -v scopes=. -v percent=2 \
+			-f "$RIG/guest/expected.awk" "$RIG/machines/$2/expected.tsv" -
+}

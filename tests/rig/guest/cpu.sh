@@ -112,7 +112,7 @@ watchdog() {
 }
 
 precision() {
-	configure 'flops_detail = yes'
+	configure 'flops_detail = yes' 'topdown_detail = yes'
 	kill -HUP "$daemon"
 	wait_until shows cpu.flops_dp node '[0-9]'
 	save_live precision

@@ -23,7 +23,13 @@ BEGIN { FS = ";" }
 	else if (event ~ /cache-misses|l3_misses/) add("misses", rate)
 	else if (event ~ /fp_ret_sse_avx_ops/) add("cpu.flops", rate)
 	else if (event ~ /fp_arith/) add_flops()
-	else if (event ~ /dram_channel/) add("memory.bandwidth", 64 * rate)
+	else if (event ~ /^flops_/) {
+		add("cpu." substr(event, 1, 8), rate)
+		add("cpu.flops", rate)
+	} else if (event ~ /^lines_/) {
+		rate *= 64
+		add_bytes(event ~ /read/ ? "memory.read" : "memory.write")
+	} else if (event ~ /dram_channel/) add("memory.bandwidth", 64 * rate)
 	else if (event ~ /read|write/) add_bytes(event ~ /read/ ? "memory.read" : "memory.write")
 	else if (event ~ /energy-pkg/) add("power.package", rate)
 	else if (event ~ /energy-ram/) add("power.dram", rate)

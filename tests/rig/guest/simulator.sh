@@ -1,4 +1,5 @@
 # Unmodified perf judges the simulated machine. Another script can source this to share its boot.
+# Arguments name checks to run in place of the machine's usual ones.
 # shellcheck shell=bash disable=SC2016
 
 devices=/sys/bus/event_source/devices
@@ -39,6 +40,18 @@ sim_metrics() {
 		events+=,fp_ret_sse_avx_ops.all,l3_lookup_state.all_l3_req_typs,l3_misses
 		events+=$(printf ,dram_channel_data_controller_%s {0..7})
 		;;
+	# Linux 6.1's perf has no table for these two, so some events go by their codes.
+	zen4-server)
+		kinds=()
+		events+=,fp_ret_sse_avx_ops.all,l3_lookup_state.all_l3_req_typs,l3_misses
+		events+=$(printf ',amd_umc_%s/event=0xa,rdwrmask=1,name=lines_read/' {0..3})
+		events+=$(printf ',amd_umc_%s/event=0xa,rdwrmask=2,name=lines_written/' {0..3})
+		;;
+	sierra-forest)
+		kinds=()
+		events+=,$intel$(printf ,cas_count_%s {read,write}_sch{0,1})
+		events+=,cpu/event=0xc8,umask=1,name=flops_dp/,cpu/event=0xc8,umask=2,name=flops_sp/
+		;;
 	skylake-client*) events+=,$intel,uncore_imc/data_reads/,uncore_imc/data_writes/ ;;
 	alder-lake) events+=,$intel,data_read,data_write ;;
 	*) events+=,$intel,cas_count_read,cas_count_write kinds+=(512b_packed) ;;
@@ -62,7 +75,15 @@ sim_topdown() {
 		split("retiring bad_speculation frontend backend", names, " ")
 		for (i = 1; i <= 4; i++)
 			print "topdown." names[i], scope, $(i + (/^CPU/ ? 1 : 2)) / 100
-	}' <<<"$csv" | assert_expected 'topdown.*' "$scopes" 2
+	}' <<<"$csv" | assert_expected 'topdown.(retiring|frontend|backend|bad_speculation)' "$scopes" 2
+}
+
+# By perf's copy of Intel's formula, whose events it finds by their names.
+sim_memory_bound() {
+	wait_until all_counted 1 -a --scale -M tma_memory_bound,tma_core_bound
+	/rig/bin/awk -F';' '$NF ~ /tma_(memory|core)_bound$/ {
+		print "topdown." substr($NF, index($NF, "tma_") + 4), "node", $(NF - 1) / 100
+	}' <<<"$csv" | assert_expected 'topdown.*_bound' node 2
 }
 
 # fits GROUP: it runs all the time. overfull GROUP: its last event is refused, and only that one.
@@ -88,7 +109,8 @@ sim_counters() {
 	skylake-client-nosmt) overfull $fixed,$eight,r10c7 ;;
 	icelake-server) overfull r400,r8000,r8100,r8200,r8300,$fixed,$eight,r10c7 ;;
 	sapphire-rapids) overfull r1d1,r2d1,r4d1,r8d1,rc4,r1d0 ;; # these fit counters 0-3 only
-	zen3) overfull cycles,instructions,rf03,rc2,rc3,r964 ;;   # FLOPs take two
+	sierra-forest) overfull $fixed,$eight,r72 ;;
+	zen*) overfull cycles,instructions,rf03,rc2,rc3,r964 ;; # FLOPs take two
 	esac
 }
 
@@ -189,8 +211,9 @@ skylake-server) checks=(metrics topdown hotplug) ;;
 icelake-server) checks=(metrics topdown counters slots_must_lead free_running) ;;
 sapphire-rapids) checks=(metrics topdown counters) ;;
 alder-lake) checks=(metrics topdown hybrid) ;;
-zen3) checks=(metrics counters) ;;
+zen* | sierra-forest) checks=(metrics counters) ;;
 esac
+(($# == 0)) || checks=("$@")
 [ "$(</sys/module/simpmu/parameters/without)" != power,aperf,mperf ] || checks+=(without)
 for name in "${checks[@]}"; do
 	check "sim_$name"

@@ -39,18 +39,20 @@ enum sharing {
 struct model {
 	const char *name;
 	unsigned int boxes; /* if not 0, that many PMUs named NAME_0, NAME_1, ... */
+	unsigned int
+		first_box; /* the number of the first, where another model has the lower ones */
 	enum sharing sharing;
 	const char *const
 		*files;	       /* in sysfs, each "format/NAME=TEXT", "events/..." or "caps/..." */
 	u64 config_mask;       /* the bits that select an event; the others are ignored */
 	unsigned int counters; /* general ones; 0: free-running, and only the aliases exist */
+	unsigned long cpus;    /* if not all: the CPUs of this core type, or of this box's socket */
 
 	/* Core PMUs only. */
 	const u64 *generic;		      /* by PERF_COUNT_HW_*; 0 for none */
 	const struct constraint *constraints; /* ends with an empty one */
 	unsigned int counters_without_smt;    /* if that differs */
 	u64 summed_event;		      /* the event code whose umask bits add up */
-	unsigned long cpus;		      /* on a hybrid machine: the CPUs of this kind */
 
 	/* Instead, on a machine with SMT: each replaces the file of its name. */
 	const char *const *smt_files;

@@ -131,6 +131,18 @@ static const struct model alder_lake_e = {
 		ALIAS("topdown-be-bound", "event=0x74,umask=0x0")),
 };
 
+#define FP_FLOPS 0xc8
+
+static const struct model sierra_forest = {
+	INTEL("cpu", 8), .summed_event = FP_FLOPS,
+	.constraints = (const struct constraint[]){ THREE_FIXED, {} },
+	.files = FILES(INTEL_CORE("crestmont"),
+		ALIAS("topdown-retiring", "event=0x72,umask=0x0"),
+		ALIAS("topdown-bad-spec", "event=0x73,umask=0x0"),
+		ALIAS("topdown-fe-bound", "event=0x71,umask=0x0"),
+		ALIAS("topdown-be-bound", "event=0x74,umask=0x0")),
+};
+
 /* Intel uncore */
 
 #define FREE_RUNNING(pmu, n) .name = pmu, .boxes = n, .sharing = PER_SOCKET, .config_mask = ~0ULL
@@ -192,6 +204,15 @@ static const struct model sapphire_rapids_imc_free = {
 		ALIAS("wpq_cycles", "event=0xff,umask=0x21")),
 };
 
+static const struct model xeon6_imc = {
+	BOXES("uncore_imc", 2),
+	.files = FILES(SERVER_BOX(WIDE_UMASK), ALIAS("clockticks", "event=0x01,umask=0x00"),
+		CACHE_LINES("cas_count_read_sch0", "event=0x05,umask=0xcf"),
+		CACHE_LINES("cas_count_read_sch1", "event=0x06,umask=0xcf"),
+		CACHE_LINES("cas_count_write_sch0", "event=0x05,umask=0xf0"),
+		CACHE_LINES("cas_count_write_sch1", "event=0x06,umask=0xf0")),
+};
+
 static const struct model alder_lake_imc = {
 	FREE_RUNNING("uncore_imc", 2), .counters = 5,
 	.files = FILES(EVENT, FORMAT("chmask", "config:8-11"), FORMAT("edge", "config:18")),
@@ -209,30 +230,58 @@ static const struct model alder_lake_imc_free = {
 #define AMD_MASK 0xfff84ffffULL
 #define RETIRED_FLOPS 0x03
 
+#define ZEN_GENERIC \
+	[PERF_COUNT_HW_CPU_CYCLES] = 0x76, \
+	[PERF_COUNT_HW_INSTRUCTIONS] = 0xc0, \
+	[PERF_COUNT_HW_CACHE_REFERENCES] = 0xff60, \
+	[PERF_COUNT_HW_CACHE_MISSES] = 0x964, \
+	[PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = 0xc2, \
+	[PERF_COUNT_HW_BRANCH_MISSES] = 0xc3
+#define ZEN_FILES \
+	FORMAT("event", "config:0-7,32-35"), FORMAT("umask", "config:8-15"), \
+	EDGE_INV, FORMAT("cmask", "config:24-31"), \
+	ALIAS("cpu-cycles", "event=0x76"), \
+	ALIAS("instructions", "event=0xc0"), \
+	ALIAS("cache-references", "event=0x60,umask=0xff"), \
+	ALIAS("cache-misses", "event=0x64,umask=0x09"), \
+	ALIAS("branch-instructions", "event=0xc2"), \
+	ALIAS("branch-misses", "event=0xc3")
+#define ZEN \
+	.name = "cpu", .counters = 6, .config_mask = AMD_MASK, .summed_event = RETIRED_FLOPS, \
+	.constraints = (const struct constraint[]){ \
+		{ 0xf000000ffULL, RETIRED_FLOPS, RETIRED_FLOPS, 0x15, .takes_two = true }, {} }
+
 static const struct model zen3 = {
-	.name = "cpu", .counters = 6, .config_mask = AMD_MASK, .summed_event = RETIRED_FLOPS,
-	.generic = (const u64[PERF_COUNT_HW_MAX]){
-		[PERF_COUNT_HW_CPU_CYCLES] = 0x76,
-		[PERF_COUNT_HW_INSTRUCTIONS] = 0xc0,
-		[PERF_COUNT_HW_CACHE_REFERENCES] = 0xff60,
-		[PERF_COUNT_HW_CACHE_MISSES] = 0x964,
-		[PERF_COUNT_HW_BRANCH_INSTRUCTIONS] = 0xc2,
-		[PERF_COUNT_HW_BRANCH_MISSES] = 0xc3,
+	ZEN,
+	.generic = (const u64[PERF_COUNT_HW_MAX]){ ZEN_GENERIC,
 		[PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = 0x287,
 		[PERF_COUNT_HW_STALLED_CYCLES_BACKEND] = 0x187 },
-	.constraints = (const struct constraint[]){
-		{ 0xf000000ffULL, RETIRED_FLOPS, RETIRED_FLOPS, 0x15, .takes_two = true }, {} },
-	.files = FILES(FORMAT("event", "config:0-7,32-35"), FORMAT("umask", "config:8-15"),
-		EDGE_INV, FORMAT("cmask", "config:24-31"),
-		ALIAS("cpu-cycles", "event=0x76"),
-		ALIAS("instructions", "event=0xc0"),
-		ALIAS("cache-references", "event=0x60,umask=0xff"),
-		ALIAS("cache-misses", "event=0x64,umask=0x09"),
-		ALIAS("branch-instructions", "event=0xc2"),
-		ALIAS("branch-misses", "event=0xc3"),
+	.files = FILES(ZEN_FILES,
 		ALIAS("stalled-cycles-frontend", "event=0x87,umask=0x02"),
 		ALIAS("stalled-cycles-backend", "event=0x87,umask=0x01")),
 };
+
+static const struct model zen4 = {
+	ZEN,
+	.generic = (const u64[PERF_COUNT_HW_MAX]){ ZEN_GENERIC,
+		[PERF_COUNT_HW_STALLED_CYCLES_FRONTEND] = 0xa9,
+		[PERF_COUNT_HW_REF_CPU_CYCLES] = 0x100000120 },
+	.files = FILES(ZEN_FILES,
+		ALIAS("stalled-cycles-frontend", "event=0xa9"),
+		ALIAS("ref-cycles", "event=0x120,umask=0x01")),
+};
+
+static const struct model zen4_df = {
+	.name = "amd_df", .sharing = PER_SOCKET, .counters = 16, .config_mask = 0x3f0f00ffffULL,
+	.files = FILES(FORMAT("event", "config:0-7,32-37"), FORMAT("umask", "config:8-15,24-27")),
+};
+
+/* Unlike Intel's boxes, each is on one socket, and they are numbered through. From Linux 6.7. */
+#define UMC(first, socket_cpus) { \
+	BOXES("amd_umc", 2), .first_box = first, .cpus = socket_cpus, \
+	.files = FILES(EVENT, FORMAT("rdwrmask", "config:8-9")) }
+
+static const struct model zen4_umc[] = { UMC(0, 0x3), UMC(2, 0xc) };
 
 static const struct model zen3_df = {
 	.name = "amd_df", .sharing = PER_SOCKET, .counters = 4, .config_mask = 0x1800000f0000ffffULL,
@@ -281,6 +330,9 @@ static const struct {
 			       &sapphire_rapids_imc_free, &icelake_upi, &power_server } },
 	{ "alder-lake", { &alder_lake_p, &alder_lake_e, &msr, &alder_lake_imc,
 			  &alder_lake_imc_free, &power_alder_lake } },
+	{ "sierra-forest", { &sierra_forest, &msr, &xeon6_imc, &power_server } },
+	{ "zen4-server", { &zen4, &msr, &zen4_df, &zen4_umc[0], &zen4_umc[1], &zen3_l3,
+			   &power_package } },
 	{ "zen3", { &zen3, &msr, &zen3_df, &zen3_l3, &power_package } },
 };
 /* clang-format on */

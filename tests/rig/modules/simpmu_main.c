@@ -118,7 +118,8 @@ static int add_pmu(const struct model *model, unsigned int box, bool raw)
 		return -ENOMEM;
 	sim->model = model;
 	if (model->boxes)
-		snprintf(sim->name, sizeof(sim->name), "%s_%u", model->name, box);
+		snprintf(sim->name, sizeof(sim->name), "%s_%u", model->name,
+			 model->first_box + box);
 	else
 		strscpy(sim->name, model->name, sizeof(sim->name));
 	sim->counting = alloc_percpu(struct list_head);
