@@ -49,6 +49,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = fuzz_string(data, size), *rest = text;
 	const char *spec = strsep(&rest, "\n");
 
+	/* libpfm4 searches all its tables for an unknown name. A few of each kind will do. */
+	setenv("LIBPFM_DISABLED_PMUS",
+	       "amd,bd,clx,hsw,ic,ivb,kn,nhm,skx_unc_c,skx_unc_m,skx_unc_u,snb,spr_unc,wsm", 0);
 	fake_host_add_pmu(fake, "cpu_core", PERF_TYPE_RAW, "cpus", "0");
 	fake_host_add_pmu(fake, "cpu_atom", 8, "cpus", "1");
 	fake_host_add_pmu(fake, "box_0", 20, "cpumask", "0");
