@@ -82,11 +82,8 @@ static void drop_faulty(struct family_files *all)
 	}
 }
 
-void family_files_load(struct family_files *all, struct host *host, const char *custom_dir)
+static void load_shipped(struct family_files *all)
 {
-	*all = (struct family_files){ 0 };
-	if (custom_dir)
-		load_custom_dir(all, host, custom_dir);
 	for (const struct embedded_file *file = embedded_metrics; file->name; file++) {
 		struct error err;
 		int status = family_file_parse(file->name, file->text,
@@ -95,7 +92,32 @@ void family_files_load(struct family_files *all, struct host *host, const char *
 		assert(status == 0);
 		(void)status;
 	}
+}
+
+void family_files_reload(struct family_files *all, struct host *host, const char *custom_dir)
+{
+	struct family_files old = *all;
+
+	*all = (struct family_files){ 0 };
+	if (custom_dir)
+		load_custom_dir(all, host, custom_dir);
+	if (!old.n)
+		load_shipped(all);
+	for (size_t i = 0; i < old.n; i++) {
+		if (old.files[i]->custom)
+			family_file_free(old.files[i]);
+		else
+			*ARRAY_PUSH(all->files, all->n) = old.files[i];
+	}
+	old.n = 0;
+	family_files_free(&old);
 	drop_faulty(all);
+}
+
+void family_files_load(struct family_files *all, struct host *host, const char *custom_dir)
+{
+	*all = (struct family_files){ 0 };
+	family_files_reload(all, host, custom_dir);
 }
 
 void family_files_free(struct family_files *all)

@@ -22,6 +22,9 @@ struct family {
 
 /* The shipped files, and the sound ones of custom_dir, which may be NULL or absent. */
 void family_files_load(struct family_files *all, struct host *host, const char *custom_dir);
+
+/* The same for files that are loaded or all zero. The shipped ones are not parsed again. */
+void family_files_reload(struct family_files *all, struct host *host, const char *custom_dir);
 void family_files_free(struct family_files *all);
 
 /* The family that matches, or generic-VENDOR, or generic; and custom files for every CPU. */

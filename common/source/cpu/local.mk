@@ -18,3 +18,4 @@ tests_unit_cpu_schedule_test_SOURCES = tests/unit/cpu_schedule_test.c $(cpu_mach
 tests_unit_cpu_uncore_test_SOURCES = tests/unit/cpu_uncore_test.c $(cpu_machine)
 tests_unit_cpu_uncounted_test_SOURCES = tests/unit/cpu_uncounted_test.c $(cpu_machine)
 fuzz_targets += tests/fuzz/cpu_family_fuzz
+unit_tests += tests/unit/family_reload_test

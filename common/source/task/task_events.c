@@ -483,8 +483,7 @@ static void reread_if_due(struct task_events *shared, const char *metrics_dir)
 	if (now_ns < shared->reread_ns)
 		return;
 	pmu_list_refresh(&shared->pmus, shared->host);
-	family_files_free(&shared->files);
-	family_files_load(&shared->files, shared->host, metrics_dir);
+	family_files_reload(&shared->files, shared->host, metrics_dir);
 	shared->reread_ns = host_transient_error(NULL) ? 0 : now_ns + SECOND_NS;
 }
 
