@@ -113,21 +113,3 @@ void reply_end_line(struct text *body)
 		body->length--;
 	text_add(body, "\n");
 }
-
-char *reply_outcome(const json_t *job)
-{
-	const char *outcome = reply_string(job, "outcome"), *signal = reply_string(job, "signal");
-
-	return outcome && signal ? xasprintf("%s (%s)", outcome, signal) : xstrdup(outcome);
-}
-
-const json_t *reply_row(const json_t *job, const char *metric)
-{
-	json_t *row;
-	size_t i;
-
-	json_array_foreach(json_object_get(job, "rows"), i, row)
-		if (strcmp(reply_string(row, "metric") ?: "", metric) == 0)
-			return row;
-	return NULL;
-}

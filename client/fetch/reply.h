@@ -28,11 +28,6 @@ int64_t reply_time_at(const json_t *object, const char *key);
 /* An array's strings with a separator between them. The caller frees it. */
 char *reply_join(const json_t *array, const char *separator);
 
-const json_t *reply_row(const json_t *job, const char *metric); /* of its report, or NULL */
-
-/* How a job ended, such as "timeout (SIGTERM)", or NULL while it runs. The caller frees it. */
-char *reply_outcome(const json_t *job);
-
 /* Appends JSON with the daemon's spelling of numbers. */
 void reply_add_json(struct text *out, const json_t *json);
 

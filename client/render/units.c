@@ -137,6 +137,15 @@ struct time_text human_clock(int64_t ns, int decimals)
 	return local_time(ns, decimals, false);
 }
 
+struct outcome_text human_outcome(const struct job_record *job)
+{
+	struct outcome_text out;
+
+	snprintf(out.text, sizeof(out.text), job->signal ? "%s (%s)" : "%s",
+		 job_outcome_names[job->outcome], signal_name(job->signal).text);
+	return out;
+}
+
 size_t human_width(const char *text)
 {
 	size_t width = 0;

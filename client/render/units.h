@@ -1,9 +1,7 @@
 /* Numbers, times and prose as people like to read them. */
 #pragma once
 
-#include "base/text.h"
-
-#include <stdint.h>
+#include "job/record.h"
 
 struct quantity {
 	char number[32]; /* "2.41"; "-" for NaN */
@@ -26,6 +24,12 @@ struct time_text {
 };
 struct time_text human_time(int64_t ns, int decimals);
 struct time_text human_clock(int64_t ns, int decimals);
+
+/* How a job ended, such as "timeout (SIGTERM)". */
+struct outcome_text {
+	char text[48];
+};
+struct outcome_text human_outcome(const struct job_record *job);
 
 /* The number of characters in UTF-8 text. */
 size_t human_width(const char *text);

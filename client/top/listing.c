@@ -259,10 +259,8 @@ static void draw_titles(const struct listing *listing, const struct listing_curs
 		pen_take(&pen, GAP - 1 - apart + (column->unit ? slack : 0));
 		pen_printf(&pen, style, "%s%s%s", c == visible.sorted ? arrow : " ",
 			   apart ? " " : "", title_of(listing, column));
-		pen_repeat(
-			&(struct pen){
-				.canvas = pen.canvas, .x = pen.x, .y = pen.y, .end = line.end },
-			INK_PLAIN, ' ', 1);
+		pen.end = line.end;
+		pen_repeat(&pen, INK_PLAIN, ' ', 1);
 	}
 	if (visible.end - visible.first + 1 < listing->n_columns)
 		pen_add_end(&line, INK_ACCENT, "›");
@@ -339,13 +337,10 @@ void listing_draw(struct listing *listing, struct listing_cursor *cursor, bool f
 		line = pen_at(canvas, area, 1 + i - cursor->top);
 		draw_row(listing, &listing->rows[i], visible, line);
 		if (focused && i == cursor->index) {
-			pen_add(&(struct pen){ .canvas = canvas,
-					       .x = line.x,
-					       .y = line.y,
-					       .end = line.end },
-				INK_PLAIN, "▸");
-			pen_highlight(pen_take(&line, KEY_INDENT + listing->columns[0].width + 1),
-				      INK_CURSOR);
+			struct pen key = pen_take(&line, KEY_INDENT + listing->columns[0].width + 1);
+
+			pen_highlight(key, INK_CURSOR);
+			pen_add(&key, INK_CURSOR, "▸");
 		}
 	}
 }

@@ -4,8 +4,6 @@
 #include "client/render/units.h"
 #include "client/top/heat_map.h"
 #include "client/top/metric_pane.h"
-#include "format/json.h"
-#include "job/record.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -44,45 +42,43 @@ static struct listing list_parts(const struct node_state *node_state, enum level
 	return listing;
 }
 
-static void put_job(const struct node_state *node_state, struct listing *listing, const json_t *job)
+static void put_job(const struct node_state *node_state, struct listing *listing,
+		    const struct job_record *job)
 {
-	struct result peak = result_from_json(reply_row(job, ROW_PEAK), "total");
-	struct result wall = result_from_json(reply_row(job, ROW_WALL), "total");
-	const struct result cpus = { .value = reply_number_at(job, "n_cpus"), .coverage = 1 };
-	struct listing_row *row = listing_row(listing, reply_string(job, "job") ?: "-");
+	const struct job_row *peak = job_record_find(job, ROW_PEAK);
+	const struct job_row *marks = job_record_find(job, ROW_WALL);
+	const struct result cpus = { .value = (double)idset_count(&job->cpus), .coverage = 1 };
+	struct result wall = marks ? marks->result : (struct result){ .coverage = 1 };
+	struct listing_row *row = listing_row(listing, job->id);
 
-	wall.value = node_state->jobs_fresh ? floor(reply_number_at(job, "wallclock")) : NAN;
-	row->tail = reply_string(job, "command");
-	listing_put_text(listing, row, "user", reply_string(job, "user"));
+	wall.value = node_state->jobs_fresh ? floor(job->wallclock) : NAN;
+	row->tail = job->command;
+	listing_put_text(listing, row, "user", job->user);
 	listing_put_number(listing, row, "cpus", cpus, "");
 	listing_put_number(listing, row, "time", wall, "s");
-	if (node_state->jobs_fresh && !peak.reason)
+	if (node_state->jobs_fresh && peak && !peak->result.reason)
 		listing_put(listing, row,
-			    &(struct series){ .metric = ROW_PEAK, .unit = "B", .results = &peak });
+			    &(struct series){ .metric = ROW_PEAK,
+					      .unit = peak->unit,
+					      .results = (struct result *)&peak->result });
 }
 
 /* An ended job is left out if a newer job of the same id has a row. */
-static void put_ended_job(struct listing *listing, const json_t *job)
+static void put_ended_job(struct listing *listing, const struct job_record *job)
 {
-	const char *id = reply_string(job, "job");
-
-	if (!id || strset_has(&listing->row_keys, id))
+	if (strset_has(&listing->row_keys, job->id))
 		return;
-	struct listing_row *row = listing_row(listing, id);
-	char *outcome = reply_outcome(job);
-	size_t note = strset_printf(&listing->notes, "ended: %s  %s", outcome ?: "unknown",
-				    reply_string(job, "command") ?: "");
+	struct listing_row *row = listing_row(listing, job->id);
+	size_t note = strset_printf(&listing->notes, "ended: %s  %s", human_outcome(job).text,
+				    job->command ?: "");
 
 	row->note = listing->notes.list[note];
 	row->last = true;
-	free(outcome);
 }
 
 static struct listing list_jobs(const struct node_state *node_state)
 {
 	const struct series_set *values = &node_state->latest[TOPIC_JOB_VALUES].snapshot;
-	const json_t *jobs = json_object_get(node_state->jobs, "jobs");
-	const json_t *ended = json_object_get(node_state->ended_jobs, "jobs");
 	struct listing listing;
 
 	listing_init(&listing, "job", node_state->keep_order);
@@ -90,16 +86,16 @@ static struct listing list_jobs(const struct node_state *node_state)
 	listing.empty = node_state->jobs_problem;
 	if (node_state->jobs_fresh)
 		listing.empty = "none is running that you may see";
-	for (size_t i = 0; !node_state->jobs_problem && i < json_array_size(jobs); i++)
-		put_job(node_state, &listing, json_array_get(jobs, i));
+	for (size_t i = 0; !node_state->jobs_problem && i < node_state->jobs.n; i++)
+		put_job(node_state, &listing, node_state->jobs.records[i]);
 	for (size_t i = 0; i < values->n_series; i++) {
 		const char *id = string_after(values->series[i].scope, "job:");
 
 		if (id && strset_has(&listing.row_keys, id))
 			listing_put(&listing, listing_row(&listing, id), &values->series[i]);
 	}
-	for (size_t i = 0; node_state->jobs_fresh && i < json_array_size(ended); i++)
-		put_ended_job(&listing, json_array_get(ended, i));
+	for (size_t i = 0; node_state->jobs_fresh && i < node_state->ended_jobs.n; i++)
+		put_ended_job(&listing, node_state->ended_jobs.records[i]);
 	return listing;
 }
 
@@ -240,7 +236,7 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 		  "GPU");
 	if (node_state->jobs_fresh)
 		add_count(&facts,
-			  (double)json_array_size(json_object_get(node_state->jobs, "jobs")),
+			  (double)node_state->jobs.n,
 			  "job");
 	if (node->fresh)
 		text_printf(&words, "every %s  %s", duration_format(node_state->step_ns).text,

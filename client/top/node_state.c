@@ -1,6 +1,7 @@
 /* All that is known about one node. */
 #include "client/top/node_state.h"
 
+#include "client/fetch/job_reader.h"
 #include "format/json.h"
 
 #include <math.h>
@@ -40,16 +41,11 @@ int64_t node_state_step(const json_t *status, int64_t asked_ns)
 	return (int64_t)(fmin(fmax(round((double)asked_ns / interval_ns), 1), most) * interval_ns);
 }
 
-static struct trend *find_trend(const struct node_state *node, const char *metric)
+struct trend *node_state_trend(const struct node_state *node, const char *metric)
 {
-	size_t index = metric ? strset_find(&node->trend_names, metric) : SIZE_MAX;
+	size_t index = strset_find(&node->trend_names, metric);
 
 	return index == SIZE_MAX ? NULL : &node->trends[index];
-}
-
-const struct trend *node_state_trend(const struct node_state *node, const char *metric)
-{
-	return find_trend(node, metric);
 }
 
 static void list_metric(struct node_state *node, const struct series *series)
@@ -105,7 +101,7 @@ static void take_history(struct node_state *node, const struct text *json)
 		if (from == history.n_points || !is_within_next(&history, step))
 			from = step;
 		for (size_t i = 0; i < history.n_series; i++) {
-			struct trend *trend = find_trend(node, history.series[i].metric);
+			struct trend *trend = node_state_trend(node, history.series[i].metric);
 
 			if (trend)
 				trend_fill(trend, history.points[step].time_ns,
@@ -137,33 +133,48 @@ static void take_topology(struct node_state *node, const json_t *topology)
 	}
 }
 
-static void replace_json(json_t **slot, json_t *json)
+static void keep_job(void *context, const struct listed_job *job)
 {
-	json_decref(*slot);
-	*slot = json_incref(json);
+	struct job_list *list = context;
+
+	*ARRAY_PUSH(list->records, list->n) = job_record_copy(job->record);
 }
 
-static void take_json(struct node_state *node, const struct message *message, json_t *json)
+/* After a failure, the list is empty. */
+static int take_jobs(struct job_list *list, const struct text *json, struct error *err)
 {
-	if (message->topic == TOPIC_STATUS) {
-		replace_json(&node->status, json);
-	} else if (message->topic == TOPIC_CATALOG) {
-		replace_json(&node->catalog, json);
-	} else if (message->topic == TOPIC_TOPOLOGY) {
+	struct job_reader reader;
+
+	job_list_free(list);
+	job_reader_init(&reader, keep_job, list);
+	int status = job_reader_feed(&reader, json->data, json->length, err);
+
+	if (status < 0 || (status = job_reader_end(&reader, err)) < 0)
+		job_list_free(list);
+	job_reader_free(&reader);
+	return status;
+}
+
+/* The status, the catalog or the topology. If the reply is unreadable, the last one stays. */
+static void take_metadata(struct node_state *node, const struct message *message)
+{
+	json_t **kept = message->topic == TOPIC_STATUS ? &node->status : &node->catalog, *json;
+	struct error ignored;
+
+	if (reply_parse(&message->body, &json, &ignored) < 0)
+		return;
+	if (message->topic == TOPIC_TOPOLOGY) {
 		take_topology(node, json);
-	} else if (message->topic == TOPIC_JOBS) {
-		replace_json(&node->jobs, json);
-		node->jobs_at_ns = message->at_ns;
-		string_replace(&node->jobs_problem, NULL);
-	} else if (message->topic == TOPIC_ENDED_JOBS) {
-		replace_json(&node->ended_jobs, json);
+		json_decref(json);
+	} else {
+		json_decref(*kept);
+		*kept = json;
 	}
 }
 
 void node_state_take(struct node_state *node, const struct message *message)
 {
 	const char *problem = message->status < 0 ? message->body.data : NULL;
-	json_t *json = NULL;
 	struct error err;
 
 	node->step_ns = node_state_step(node->status, node->asked_ns);
@@ -171,19 +182,20 @@ void node_state_take(struct node_state *node, const struct message *message)
 		if (latest_snapshot_take(&node->latest[message->topic], message) &&
 		    message->topic == TOPIC_NODE)
 			take_node(node);
-		return;
-	}
-	if (!problem && message->topic == TOPIC_HISTORY) {
-		take_history(node, &message->body);
-		return;
-	}
-	if (!problem && reply_parse(&message->body, &json, &err) < 0)
-		problem = err.text;
-	if (!problem)
-		take_json(node, message, json);
-	else if (message->topic == TOPIC_JOBS)
+	} else if (message->topic == TOPIC_JOBS) {
+		if (!problem && take_jobs(&node->jobs, &message->body, &err) < 0)
+			problem = err.text;
+		node->jobs_at_ns = message->at_ns;
 		string_replace(&node->jobs_problem, xstrdup(problem));
-	json_decref(json);
+	} else if (problem) {
+		return;
+	} else if (message->topic == TOPIC_ENDED_JOBS) {
+		take_jobs(&node->ended_jobs, &message->body, &err);
+	} else if (message->topic == TOPIC_HISTORY) {
+		take_history(node, &message->body);
+	} else {
+		take_metadata(node, message);
+	}
 }
 
 void node_state_age(struct node_state *node, int64_t now_ns)
@@ -197,7 +209,7 @@ void node_state_age(struct node_state *node, int64_t now_ns)
 	for (size_t i = 0; i < N_SNAPSHOT_TOPICS; i++)
 		latest_snapshot_age(&node->latest[i], totals->fresh ? now_ns : INT64_MAX,
 				    node->step_ns);
-	node->jobs_fresh = totals->fresh && node->jobs && !node->jobs_problem &&
+	node->jobs_fresh = totals->fresh && node->jobs_at_ns && !node->jobs_problem &&
 			   !latest_snapshot_is_late(node->jobs_at_ns, now_ns, node->step_ns);
 }
 
@@ -235,8 +247,8 @@ void node_state_free(struct node_state *node)
 	take_topology(node, NULL);
 	json_decref(node->status);
 	json_decref(node->catalog);
-	json_decref(node->jobs);
-	json_decref(node->ended_jobs);
+	job_list_free(&node->jobs);
+	job_list_free(&node->ended_jobs);
 	free(node->jobs_problem);
 	free(node->metrics);
 	free(node->trends);

@@ -5,7 +5,7 @@
 #include "client/fetch/reply.h"
 #include "client/top/latest_snapshot.h"
 #include "client/top/trend.h"
-#include "model/topology.h"
+#include "job/filter.h"
 
 enum topic {
 	/* These are snapshots. */
@@ -49,8 +49,8 @@ struct node_state {
 	struct socket_members *sockets;
 	size_t n_sockets;
 
-	json_t *jobs, *ended_jobs; /* the last lists, or NULL */
-	int64_t jobs_at_ns;
+	struct job_list jobs, ended_jobs; /* the last that came */
+	int64_t jobs_at_ns;		  /* 0 before the first */
 	bool jobs_fresh;
 	char *jobs_problem;
 };
@@ -66,8 +66,7 @@ int64_t node_state_step(const json_t *status, int64_t asked_ns);
 /* Headlines have the lowest ranks, and all other metrics share one. */
 int node_state_rank(const char *metric);
 
-const struct trend *node_state_trend(const struct node_state *node,
-				     const char *metric); /* or NULL */
+struct trend *node_state_trend(const struct node_state *node, const char *metric); /* or NULL */
 
 /* From the catalog; "" and LEVEL_CPU until the catalog has come. */
 const char *node_state_description(const struct node_state *node, const char *metric);

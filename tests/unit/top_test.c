@@ -8,6 +8,9 @@
 #include <stdio.h>
 #include <wchar.h>
 
+/* What every job's report has, apart from its id. */
+#define REPORT "'kind':'run','attribution':'task','start':'2026-01-01T09:00:00Z','wallclock':70"
+
 #define EPOCH_S 1798192800 /* 2026-12-25 10:00:00 UTC */
 #define OF_NODE "'scope':'node','unit':'share','coverage':[1,1,1,1],"
 
@@ -184,9 +187,9 @@ static void receive_node(int n_cpus)
 	value("gpu.sm_active", "gpu", 1, "share", 0.915);
 	receive_values(TOPIC_PARTS);
 	receive(TOPIC_JOBS,
-		"{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa'},"
-		"{'job':'10','user':'bo','n_cpus':8,'command':'b\\u001b[2J\\u202e語'},"
-		"{'job':'11','user':null,'n_cpus':2,'command':'ccc'}]}");
+		"{'jobs':[{'job':'9'," REPORT ",'user':'ann','cpus':'0-3','command':'aaa'},"
+		"{'job':'10'," REPORT ",'user':'bo','cpus':'0-7','command':'b\\u001b[2J\\u202e語'},"
+		"{'job':'11'," REPORT ",'user':null,'cpus':'0-1','command':'ccc'}]}");
 	missing("cpu.busy", "job:", 9, "idle");
 	value("cpu.busy", "job:", 10, "share", 0.115);
 	value("cpu.busy", "job:", 11, "share", 0.995);
@@ -206,7 +209,7 @@ static void everything_fits_80_by_24(void **state)
 	assert_order("eu_active  sm_active", " novelty");
 	assert_shows("gpu0 62.5 % - - gpu1 - 91.5 % 2.00 GHz");
 	assert_shows("9 ann 4 70 s idle aaa");
-	assert_shows("10 bo 8 - 11.5 % b\\x1b[2J�語");
+	assert_shows("10 bo 8 70 s 11.5 % b\\x1b[2J�語");
 	assert_shows("No power.package and 1 more (u): remedy for power.package");
 	assert_lacks("cpu.flops");
 
@@ -231,7 +234,7 @@ static void ascii_has_a_stand_in_for_all_that_is_drawn(void **state)
 	draw(80, 24);
 	assert_shows("s0 0 _x______ ________");
 	assert_shows("b\\x1b[2J??");
-	assert_shows("11 - 2 - 99.5 % ccc");
+	assert_shows("11 - 2 70 s 99.5 % ccc");
 	for (const char *c = shown.data; *c; c++)
 		check_that(*c != '?' || c[-1] == 'J' || c[-2] == 'J' || c[2] == 'h', "%s", c);
 }
@@ -365,13 +368,12 @@ static void ended_jobs_come_last_and_estimates_are_marked(void **state)
 {
 	receive_node(8);
 	receive(TOPIC_JOBS,
-		"{'jobs':[{'job':'9','user':'ann','n_cpus':4,'wallclock':70,'command':'aaa','rows':"
-		"["
+		"{'jobs':[{'job':'9'," REPORT ",'user':'ann','cpus':'0-3','command':'aaa','rows':["
 		"{'metric':'time.wall','unit':'s','total':70,'coverage':1,'flags':['estimated']},"
 		"{'metric':'memory.peak','unit':'B','total':2048,'coverage':0.5}]}]}");
-	receive(TOPIC_ENDED_JOBS, "{'jobs':[{'job':'8','outcome':'timeout','signal':'SIGTERM','"
-				  "command':'bbb\\u001b'},"
-				  "{'job':'9','outcome':'cancelled'}]}");
+	receive(TOPIC_ENDED_JOBS,
+		"{'jobs':[{'job':'8'," REPORT ",'outcome':'timeout','signal':'SIGTERM',"
+		"'command':'bbb\\u001b'},{'job':'9'," REPORT ",'outcome':'cancelled'}]}");
 	draw(100, 30);
 	assert_shows("9 ann 4 !70 s");
 	assert_shows("~2.00 KiB");
