@@ -404,11 +404,6 @@ void config_free(struct config *config)
 	*config = (struct config){ 0 };
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static void warn_unless(bool same, const char *key)
 {
 	if (!same)
@@ -420,10 +415,10 @@ void config_warn_of_restart(const struct config *old, const struct config *new)
 	bool same_listeners = old->n_listen == new->n_listen;
 
 	for (size_t i = 0; same_listeners && i < old->n_listen; i++)
-		same_listeners = same_text(old->listen[i], new->listen[i]);
+		same_listeners = string_equal(old->listen[i], new->listen[i]);
 	warn_unless(same_listeners, "[http] listen");
-	warn_unless(same_text(old->tls_cert, new->tls_cert), "[http] tls_cert");
-	warn_unless(same_text(old->tls_key, new->tls_key), "[http] tls_key");
-	warn_unless(same_text(old->db_path, new->db_path), "[store] path");
+	warn_unless(string_equal(old->tls_cert, new->tls_cert), "[http] tls_cert");
+	warn_unless(string_equal(old->tls_key, new->tls_key), "[http] tls_key");
+	warn_unless(string_equal(old->db_path, new->db_path), "[store] path");
 	warn_unless(idset_equal(&old->run_on, &new->run_on), "[sample] run_on");
 }

@@ -125,11 +125,6 @@ static char *remedy_for(const struct machine_info *machine, bool counted_here,
 	}
 }
 
-static bool same_text(const char *a, const char *b)
-{
-	return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
 static long add_cause(struct diagnosis *diagnosis, const struct series *value,
 		      const struct machine_info *machine, bool counted_here)
 {
@@ -141,8 +136,8 @@ static long add_cause(struct diagnosis *diagnosis, const struct series *value,
 	for (size_t i = 0; i < diagnosis->n_causes; i++) {
 		const struct cause *cause = &diagnosis->causes[i];
 
-		if (same_text(cause->reason, reason) && same_text(cause->detail, detail) &&
-		    same_text(cause->remedy, remedy)) {
+		if (string_equal(cause->reason, reason) && string_equal(cause->detail, detail) &&
+		    string_equal(cause->remedy, remedy)) {
 			free(remedy);
 			return (long)i;
 		}
@@ -219,7 +214,7 @@ struct diagnosis diagnosis_make(const struct series_set *observation,
 
 	for (size_t first = 0, end = 0; first < observation->n_series; first = end) {
 		while (end < observation->n_series &&
-		       same_text(values[end].metric, values[first].metric))
+		       string_equal(values[end].metric, values[first].metric))
 			end++;
 		add_metric(&diagnosis, &values[first], end - first, machine, counted_here);
 	}

@@ -67,14 +67,12 @@ static void add_text(struct text *out, const struct probe *probe, const struct d
 	for (size_t i = 0; i < diagnosis->n_causes; i++) {
 		const struct cause *cause = &diagnosis->causes[i];
 		char *metrics = list_metrics(diagnosis, (long)i);
-		char *why = xasprintf("%s: %s", cause->reason, cause->detail);
 		bool missing = reason_from_name(cause->reason) != REASON_NONE;
 
 		printout_add_topic(&table, "", "");
 		printout_add_topic(&table, missing ? "Missing" : "Suspect", metrics);
-		printout_add_topic(&table, "  Cause", why);
+		table_add_topic(&table, "  Cause", "%s: %s", cause->reason, cause->detail);
 		printout_add_topic(&table, "  Remedy", cause->remedy);
-		free(why);
 		free(metrics);
 	}
 	for (size_t i = 0; i < probe->notes.n; i++) {

@@ -4,7 +4,6 @@
 #include "source/event/event.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static const struct option_spec option_json_format = { "format", "json|table|csv",
 						       "JSON (default), a table or CSV" };
@@ -31,12 +30,8 @@ static void add_row(struct table *table, const char *spec, const struct event *e
 	table_add_text(table, spec);
 	table_add_text(table, event->pmu ? event->pmu->name : NULL);
 	table_add_integer(table, event->type);
-	for (size_t i = 0; i < ARRAY_SIZE(event->config); i++) {
-		char hex[24];
-
-		snprintf(hex, sizeof(hex), "0x%" PRIx64, event->config[i]);
-		table_add_text(table, hex);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(event->config); i++)
+		table_printf(table, "0x%" PRIx64, event->config[i]);
 	table_add_bool(table, event->exclude_user);
 	table_add_bool(table, event->exclude_kernel);
 	table_add_text(table, event->exclude_kernel ? "user" : event->exclude_user ? "kernel" : "");

@@ -1,6 +1,7 @@
 /* The output that doctor and selftest share. */
 #include "client/diagnose/printout.h"
 
+#include "base/json_writer.h"
 #include "source/event/pfm.h"
 
 #include <inttypes.h>
@@ -16,20 +17,16 @@ const char *printout_view(const struct probe *probe)
 
 struct table printout_topics(void)
 {
-	size_t columns = output_screen().columns;
-	struct table table = { .width = columns ? columns : PLAIN_WIDTH };
+	struct table table = table_of_topics();
 
-	table_add_column(&table, NULL, "");
-	table_add_column(&table, NULL, "");
+	table.width = table.width ?: PLAIN_WIDTH;
 	return table;
 }
 
 void printout_add_topic(struct table *table, const char *topic, const char *text)
 {
-	if (!text)
-		return;
-	table_add_text(table, topic);
-	table_add_text(table, text);
+	if (text)
+		table_add_topic(table, topic, "%s", text);
 }
 
 void printout_add_table(struct text *out, enum format format, const char *key, struct table *table)
@@ -92,12 +89,6 @@ static void add_facts(struct table *table, const struct machine_info *machine, b
 {
 	const char *pfm_table = event_pfm_core_table();
 	char *pmus = list_pmus(&machine->pmus);
-	char *paranoid = xasprintf("%d", machine->paranoid);
-	char *process = xasprintf(
-		"%s CAP_PERFMON, %s CAP_SYS_ADMIN, %s%sat most %" PRIu64 " open files",
-		machine->cap_perfmon ? "has" : "lacks", machine->cap_sys_admin ? "has" : "lacks",
-		machine->seccomp ? "under a seccomp filter, " : "",
-		machine->user_namespace ? "in a user namespace, " : "", machine->open_files);
 
 	printout_add_topic(table, "CPU", machine->cpu);
 	printout_add_topic(table, "SMT", on_or_off(machine->smt));
@@ -106,12 +97,18 @@ static void add_facts(struct table *table, const struct machine_info *machine, b
 	printout_add_topic(table, "Hypervisor", machine->hypervisor);
 	printout_add_topic(table, "Container", machine->container);
 	printout_add_topic(table, "PMUs", pmus ? pmus : "none");
-	printout_add_topic(table, "Paranoid level",
-			   machine->paranoid == MACHINE_UNKNOWN ? NULL : paranoid);
+	if (machine->paranoid != MACHINE_UNKNOWN)
+		table_add_topic(table, "Paranoid level", "%d", machine->paranoid);
 	printout_add_topic(table, "NMI watchdog", on_or_off(machine->watchdog));
-	printout_add_topic(table, "This process", counted_here ? process : NULL);
-	free(process);
-	free(paranoid);
+	if (counted_here)
+		table_add_topic(table, "This process",
+				"%s CAP_PERFMON, %s CAP_SYS_ADMIN, %s%sat most %" PRIu64
+				" open files",
+				machine->cap_perfmon ? "has" : "lacks",
+				machine->cap_sys_admin ? "has" : "lacks",
+				machine->seccomp ? "under a seccomp filter, " : "",
+				machine->user_namespace ? "in a user namespace, " : "",
+				machine->open_files);
 	free(pmus);
 }
 
@@ -119,14 +116,16 @@ static void add_text_head(struct text *out, const struct probe *probe,
 			  const struct machine_info *machine)
 {
 	struct table table = printout_topics();
-	char *view = probe->daemon ? xasprintf("the daemon's (%s), which may count more than you "
-					       "can; --local gives your own",
-					       probe->daemon)
-				   : xstrdup("this command's own (" PACKAGE_STRING
-					     "), with your privileges and the "
-					     "default settings");
 
-	printout_add_topic(&table, "View", view);
+	if (probe->daemon)
+		table_add_topic(&table, "View",
+				"the daemon's (%s), which may count more than you can; --local "
+				"gives your own",
+				probe->daemon);
+	else
+		table_add_topic(&table, "View",
+				"this command's own (" PACKAGE_STRING
+				"), with your privileges and the default settings");
 	printout_add_topic(&table, "Host", probe->host_name);
 	if (machine)
 		add_facts(&table, machine, !probe->daemon);
@@ -134,7 +133,6 @@ static void add_text_head(struct text *out, const struct probe *probe,
 		printout_add_topic(&table, "",
 				   "Run this there, for the facts about it and exact remedies.");
 	printout_add_table(out, FORMAT_TABLE, NULL, &table);
-	free(view);
 }
 
 void printout_add_head(struct text *out, enum format format, const struct probe *probe,
@@ -144,11 +142,10 @@ void printout_add_head(struct text *out, enum format format, const struct probe 
 		add_text_head(out, probe, machine);
 	if (format != FORMAT_JSON)
 		return;
-	text_printf(out, "{\"version\":\"" PACKAGE_VERSION "\",\"view\":\"%s\",\"daemon\":",
-		    printout_view(probe));
-	text_add_json(out, probe->daemon);
-	text_add(out, ",\"host\":");
-	text_add_json(out, probe->host_name);
+	text_add(out, "{\"version\":\"" PACKAGE_VERSION "\"");
+	json_add_string(out, "view", printout_view(probe));
+	json_add_string(out, "daemon", probe->daemon);
+	json_add_string(out, "host", probe->host_name);
 	text_add(out, ",\n\"machine\":");
 	if (machine)
 		add_json_facts(out, machine);

@@ -18,6 +18,6 @@ void printout_add_head(struct text *out, enum format format, const struct probe 
 /* Adds the table, in JSON as the next member of the open object, and frees it. */
 void printout_add_table(struct text *out, enum format format, const char *key, struct table *table);
 
-/* A table for people with a topic and a wrapped sentence in each row. A NULL text adds no row. */
+/* A table of topics that is wrapped even without a terminal. A NULL text adds no row. */
 struct table printout_topics(void);
 void printout_add_topic(struct table *table, const char *topic, const char *text);

@@ -11,24 +11,12 @@
 
 #define LONGEST_INTERVAL_NS MINUTE_NS
 
-struct seq_text {
-	char text[32];
-};
-
 struct daemon_probe {
 	struct probe probe;
 	struct api *api;
 	char *instance;
-	uint64_t seq; /* of the last snapshot */
+	char seq[24]; /* of the last snapshot */
 };
-
-static struct seq_text last_seq(const struct daemon_probe *daemon)
-{
-	struct seq_text seq;
-
-	snprintf(seq.text, sizeof(seq.text), "%" PRIu64, daemon->seq);
-	return seq;
-}
 
 /* The parameters of a snapshot that vary. It waits for a newer one than after or since. */
 struct snapshot_query {
@@ -55,7 +43,7 @@ static int fetch(struct daemon_probe *daemon, struct snapshot_query query, struc
 	text_free(&body);
 	if (status == 0 && (!out->instance || strcmp(out->instance, daemon->instance) != 0))
 		return error_say(err, -ECONNRESET, "the daemon has restarted meanwhile; try again");
-	daemon->seq = out->seq;
+	snprintf(daemon->seq, sizeof(daemon->seq), "%" PRIu64, out->seq);
 	return status;
 }
 
@@ -76,12 +64,12 @@ static int start(struct probe *probe, struct error *err)
 	struct series_set unused = { 0 };
 	int status = fetch(daemon, (struct snapshot_query){ .metrics = "cpu.busy", .after = "0" },
 			   &unused, err);
-	struct seq_text now = last_seq(daemon);
 
 	if (status == 0)
-		status = fetch(daemon,
-			       (struct snapshot_query){ .metrics = "cpu.busy", .after = now.text },
-			       &unused, err);
+		status = fetch(
+			daemon,
+			(struct snapshot_query){ .metrics = "cpu.busy", .after = daemon->seq },
+			&unused, err);
 	series_set_free(&unused);
 	return status;
 }
@@ -90,11 +78,10 @@ static int start(struct probe *probe, struct error *err)
 static int finish(struct probe *probe, struct series_set *out, struct error *err)
 {
 	struct daemon_probe *daemon = (struct daemon_probe *)probe;
-	struct seq_text started = last_seq(daemon);
 
 	return fetch(daemon,
 		     (struct snapshot_query){
-			     .metrics = "cpu.*,memory.*", .by = "cpu", .since = started.text },
+			     .metrics = "cpu.*,memory.*", .by = "cpu", .since = daemon->seq },
 		     out, err);
 }
 

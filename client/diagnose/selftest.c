@@ -137,22 +137,20 @@ static void add_summary(struct text *out, const struct selftest *test)
 	struct table table = printout_topics();
 	struct footnotes footnotes = { 0 };
 	size_t failed = checks_count(checks, VERDICT_FAILED);
-	char *totals = xasprintf("%zu passed, %zu failed, %zu not checked",
-				 checks_count(checks, VERDICT_PASSED), failed,
-				 checks_count(checks, VERDICT_NOT_CHECKED));
 
 	ARRAY_FOR_EACH(check, checks->items, checks->n)
 		if (check->reason)
 			footnotes_add(&footnotes, check->metric, check->reason, check->detail);
 	footnotes_finish(&footnotes, table.width, out);
-	printout_add_topic(&table, "Result", totals);
+	table_add_topic(&table, "Result", "%zu passed, %zu failed, %zu not checked",
+			checks_count(checks, VERDICT_PASSED), failed,
+			checks_count(checks, VERDICT_NOT_CHECKED));
 	printout_add_topic(&table, "",
 			   failed ? "Do not trust the metrics that failed, and please send this "
 				    "report to hwtally's maintainers."
 				  : NULL);
 	printout_add_topic(&table, "GPU", test->advice);
 	printout_add_table(out, FORMAT_TABLE, NULL, &table);
-	free(totals);
 }
 
 static int print_checks(enum format format, const struct selftest *test, struct error *err)

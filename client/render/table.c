@@ -62,6 +62,15 @@ void table_add_columns(struct table *table, const char *const columns[][2], size
 		table_add_column(table, columns[i][0], columns[i][1]);
 }
 
+struct table table_of_topics(void)
+{
+	struct table table = { .width = output_screen().columns };
+
+	table_add_column(&table, NULL, "");
+	table_add_column(&table, NULL, "");
+	return table;
+}
+
 static const char *keep(struct table *table, const char *string)
 {
 	size_t index = string ? strset_add(&table->strings, string) : 0;
@@ -78,6 +87,17 @@ static void add_cell(struct table *table, struct table_cell cell)
 void table_add_text(struct table *table, const char *text)
 {
 	add_cell(table, (struct table_cell){ .type = CELL_TEXT, .text = text });
+}
+
+void table_printf(struct table *table, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *text = xvasprintf(format, args);
+	va_end(args);
+	table_add_text(table, text);
+	free(text);
 }
 
 void table_add_bool(struct table *table, bool value)

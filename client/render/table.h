@@ -26,6 +26,7 @@ void table_add_column(struct table *table, const char *key, const char *title);
 void table_add_columns(struct table *table, const char *const columns[][2], size_t n);
 
 void table_add_text(struct table *table, const char *text); /* NULL is an empty cell, or null */
+PRINTF_LIKE(2, 3) void table_printf(struct table *table, const char *format, ...);
 void table_add_bool(struct table *table, bool value);
 
 /* In base units, which text shows as human_quantity() does. NaN is "-", empty or null. */
@@ -37,6 +38,11 @@ void table_add_missing(struct table *table, const char *word);
 
 /* Puts a sign such as "*" after the last cell, in text only. */
 void table_mark(struct table *table, const char *mark);
+
+/* A table for people without a header, in which each row is a topic and a wrapped sentence. */
+struct table table_of_topics(void);
+#define table_add_topic(table, topic, ...)                                                         \
+	(table_add_text(table, topic), table_printf(table, __VA_ARGS__))
 
 void table_render(const struct table *table, enum format format, struct text *out);
 void table_free(struct table *table);

@@ -337,7 +337,8 @@ void listing_draw(struct listing *listing, struct listing_cursor *cursor, bool f
 		line = pen_at(canvas, area, 1 + i - cursor->top);
 		draw_row(listing, &listing->rows[i], visible, line);
 		if (focused && i == cursor->index) {
-			struct pen key = pen_take(&line, KEY_INDENT + listing->columns[0].width + 1);
+			struct pen key =
+				pen_take(&line, KEY_INDENT + listing->columns[0].width + 1);
 
 			pen_highlight(key, INK_CURSOR);
 			pen_add(&key, INK_CURSOR, "▸");

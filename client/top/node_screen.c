@@ -235,9 +235,7 @@ static void draw_header(const struct node_screen *screen, struct canvas *canvas,
 	add_count(&facts, (double)json_array_size(json_object_get(node_state->status, "gpus")),
 		  "GPU");
 	if (node_state->jobs_fresh)
-		add_count(&facts,
-			  (double)node_state->jobs.n,
-			  "job");
+		add_count(&facts, (double)node_state->jobs.n, "job");
 	if (node->fresh)
 		text_printf(&words, "every %s  %s", duration_format(node_state->step_ns).text,
 			    clock.text);

@@ -8,10 +8,8 @@ static const struct option_spec option_verbose = { "verbose", NULL,
 						   "add formulas, events and Prometheus names",
 						   'v' };
 
-/* The keys of an entry, in the order of the CSV columns. */
-static const struct catalog_column {
-	const char *key, *title;
-} catalog_columns[] = {
+/* The keys of an entry, in the order of the CSV columns, and their titles. */
+static const char *const catalog_columns[][2] = {
 	{ "metric", "METRIC" },
 	{ "unit", "UNIT" },
 	{ "level", "LEVEL" },
@@ -44,15 +42,14 @@ static void add_rows(struct text *out, const json_t *entries, enum format format
 	struct table table = { .hide_empty_columns = true, .width = output_screen().columns };
 	struct footnotes footnotes = { 0 };
 
-	for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++)
-		table_add_column(&table, catalog_columns[i].key, catalog_columns[i].title);
+	table_add_columns(&table, catalog_columns, ARRAY_SIZE(catalog_columns));
 	for (size_t row = 0; row < json_array_size(entries); row++) {
 		const json_t *entry = json_array_get(entries, row);
 		const char *reason = reply_string(entry, "reason");
 		const char *detail = reply_string(entry, "detail");
 
 		for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++)
-			add_field(&table, json_object_get(entry, catalog_columns[i].key));
+			add_field(&table, json_object_get(entry, catalog_columns[i][0]));
 		if (reason && detail && format == FORMAT_TABLE)
 			footnotes_add(&footnotes, reply_string(entry, "metric"), reason, detail);
 	}
@@ -64,15 +61,13 @@ static void add_rows(struct text *out, const json_t *entries, enum format format
 /* Every field that is set, one under the other. */
 static void add_card(struct text *out, const json_t *entry)
 {
-	struct table table = { .width = output_screen().columns };
+	struct table table = table_of_topics();
 
-	table_add_column(&table, NULL, "");
-	table_add_column(&table, NULL, "");
 	for (size_t i = 0; i < ARRAY_SIZE(catalog_columns); i++) {
-		const json_t *value = json_object_get(entry, catalog_columns[i].key);
+		const json_t *value = json_object_get(entry, catalog_columns[i][0]);
 
 		if (json_is_string(value) || json_is_boolean(value) || json_array_size(value)) {
-			table_add_text(&table, catalog_columns[i].key);
+			table_add_text(&table, catalog_columns[i][0]);
 			add_field(&table, value);
 		}
 	}

@@ -48,18 +48,6 @@ static void fill_csv(struct table *table, const json_t *status)
 	free(notes);
 }
 
-PRINTF_LIKE(3, 4) static void say(struct table *table, const char *topic, const char *format, ...)
-{
-	va_list args;
-
-	va_start(args, format);
-	char *text = xvasprintf(format, args);
-	va_end(args);
-	table_add_text(table, topic);
-	table_add_text(table, text);
-	free(text);
-}
-
 static const char *word(const json_t *value)
 {
 	return json_is_string(value) ? json_string_value(value) : "-";
@@ -70,44 +58,47 @@ static const char *word(const json_t *value)
 #define AMOUNT(object, key, unit) human_quantity(NUMBER(object, key), unit).text
 #define TIME(object, key) human_time(reply_time_at(object, key), 0).text
 
-static void say_store(struct table *table, const json_t *store)
+static void add_store(struct table *table, const json_t *store)
 {
 	if (!json_is_object(store)) {
-		say(table, "Database", "none");
+		table_add_topic(table, "Database", "none");
 		return;
 	}
-	say(table, "Database", "%s, %s of at most %s", WORD(store, "path"),
-	    AMOUNT(store, "size", "B"), AMOUNT(store, "max_size", "B"));
-	say(table, "Stored", "%.0f intervals in this run, %.0f dropped", NUMBER(store, "stored"),
-	    NUMBER(store, "dropped"));
+	table_add_topic(table, "Database", "%s, %s of at most %s", WORD(store, "path"),
+			AMOUNT(store, "size", "B"), AMOUNT(store, "max_size", "B"));
+	table_add_topic(table, "Stored", "%.0f intervals in this run, %.0f dropped",
+			NUMBER(store, "stored"), NUMBER(store, "dropped"));
 	if (reply_string(store, "raw_from"))
-		say(table, "History", "every interval since %s", TIME(store, "raw_from"));
+		table_add_topic(table, "History", "every interval since %s",
+				TIME(store, "raw_from"));
 	if (reply_string(store, "minutes_from"))
-		say(table, "History", "every minute since %s", TIME(store, "minutes_from"));
+		table_add_topic(table, "History", "every minute since %s",
+				TIME(store, "minutes_from"));
 	if (reply_string(store, "error"))
-		say(table, "Error", "%s", WORD(store, "error"));
+		table_add_topic(table, "Error", "%s", WORD(store, "error"));
 	if (NUMBER(store, "dropped_jobs") > 0)
-		say(table, "Error", "the reports of %.0f jobs were dropped",
-		    NUMBER(store, "dropped_jobs"));
+		table_add_topic(table, "Error", "the reports of %.0f jobs were dropped",
+				NUMBER(store, "dropped_jobs"));
 	if (reply_string(store, "damage"))
-		say(table, "Error", "%s", WORD(store, "damage"));
+		table_add_topic(table, "Error", "%s", WORD(store, "damage"));
 }
 
-static void say_lists(struct table *table, const json_t *status)
+static void add_lists(struct table *table, const json_t *status)
 {
 	const json_t *entry;
 	size_t i;
 
 	json_array_foreach(json_object_get(status, "pauses"), i, entry) {
 		if (isnan(NUMBER(entry, "uid")))
-			say(table, "Pause", "%s, until %s", WORD(entry, "id"),
-			    TIME(entry, "until"));
+			table_add_topic(table, "Pause", "%s, until %s", WORD(entry, "id"),
+					TIME(entry, "until"));
 		else
-			say(table, "Pause", "%s of uid %.0f, until %s", WORD(entry, "id"),
-			    NUMBER(entry, "uid"), TIME(entry, "until"));
+			table_add_topic(table, "Pause", "%s of uid %.0f, until %s",
+					WORD(entry, "id"), NUMBER(entry, "uid"),
+					TIME(entry, "until"));
 	}
 	json_array_foreach(json_object_get(status, "notes"), i, entry)
-		say(table, "Note", "%s", word(entry));
+		table_add_topic(table, "Note", "%s", word(entry));
 }
 
 static void fill_text(struct table *table, const json_t *status)
@@ -115,31 +106,34 @@ static void fill_text(struct table *table, const json_t *status)
 	const json_t *gpu;
 	size_t i;
 
-	table_add_column(table, NULL, "");
-	table_add_column(table, NULL, "");
-	say(table, "Host", "%s, %.0f CPUs", WORD(status, "host"), NUMBER(status, "cpus"));
+	table_add_topic(table, "Host", "%s, %.0f CPUs", WORD(status, "host"),
+			NUMBER(status, "cpus"));
 	json_array_foreach(json_object_get(status, "gpus"), i, gpu)
-		say(table, "GPU", "%s at %s", WORD(gpu, "scope"), WORD(gpu, "address"));
-	say(table, "Daemon", "hwtallyd %s, pid %.0f, instance %s", WORD(status, "version"),
-	    NUMBER(status, "pid"), WORD(status, "instance"));
-	say(table, "Up", "%s, since %s", AMOUNT(status, "uptime", "s"), TIME(status, "started"));
-	say(table, "Sampling", "every %s; %.0f intervals, %.0f late",
-	    AMOUNT(status, "interval", "s"), NUMBER(status, "seq"), NUMBER(status, "late_ticks"));
-	say(table, "Cost", "%s of one CPU, %s of memory",
-	    human_quantity(NUMBER(status, "cpu_seconds") / NUMBER(status, "uptime"), "share").text,
-	    AMOUNT(status, "resident_bytes", "B"));
-	say(table, "Readers", "streams: %.0f, fast samplers: %.0f", NUMBER(status, "streams"),
-	    NUMBER(status, "fast_samplers"));
+		table_add_topic(table, "GPU", "%s at %s", WORD(gpu, "scope"), WORD(gpu, "address"));
+	table_add_topic(table, "Daemon", "hwtallyd %s, pid %.0f, instance %s",
+			WORD(status, "version"), NUMBER(status, "pid"), WORD(status, "instance"));
+	table_add_topic(table, "Up", "%s, since %s", AMOUNT(status, "uptime", "s"),
+			TIME(status, "started"));
+	table_add_topic(table, "Sampling", "every %s; %.0f intervals, %.0f late",
+			AMOUNT(status, "interval", "s"), NUMBER(status, "seq"),
+			NUMBER(status, "late_ticks"));
+	table_add_topic(
+		table, "Cost", "%s of one CPU, %s of memory",
+		human_quantity(NUMBER(status, "cpu_seconds") / NUMBER(status, "uptime"), "share")
+			.text,
+		AMOUNT(status, "resident_bytes", "B"));
+	table_add_topic(table, "Readers", "streams: %.0f, fast samplers: %.0f",
+			NUMBER(status, "streams"), NUMBER(status, "fast_samplers"));
 	if (NUMBER(status, "jobs") > 0)
-		say(table, "Jobs", "%.0f running, %.0f without counters", NUMBER(status, "jobs"),
-		    NUMBER(status, "untracked_jobs"));
-	say_store(table, json_object_get(status, "store"));
-	say_lists(table, status);
+		table_add_topic(table, "Jobs", "%.0f running, %.0f without counters",
+				NUMBER(status, "jobs"), NUMBER(status, "untracked_jobs"));
+	add_store(table, json_object_get(status, "store"));
+	add_lists(table, status);
 }
 
 static int add_status(struct text *out, const struct args *args, json_t *json, struct error *err)
 {
-	struct table table = { .width = output_screen().columns };
+	struct table table = args->format == FORMAT_CSV ? (struct table){ 0 } : table_of_topics();
 	const char *instance;
 	int status = reply_unpack(json, err, "{s:s}", "instance", &instance);
 

@@ -213,6 +213,11 @@ char *string_skip_bom(const char *text)
 	return (char *)(rest ? rest : text);
 }
 
+bool string_equal(const char *a, const char *b)
+{
+	return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
 bool string_is_utf8(const char *text)
 {
 	uint32_t code;

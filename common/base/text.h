@@ -37,6 +37,7 @@ char *string_trim(char *text);
 /* What follows a byte-order mark at its start, or else the text itself. */
 char *string_skip_bom(const char *text);
 
+bool string_equal(const char *a, const char *b); /* either may be NULL */
 bool string_is_utf8(const char *text);
 
 /* The bytes in text's first character; 0 if that is a control character, or is not UTF-8. */
