@@ -15,7 +15,7 @@ AM_PROG_AR
 LT_INIT([disable-static])
 
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([libpfm4's headers are missing])])
-PKG_CHECK_MODULES([BASE], [inih jansson >= 2.13 yajl >= 2.1])
+PKG_CHECK_MODULES([BASE], [inih jansson >= 2.13])
 PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.34])
 PKG_CHECK_MODULES([MHD], [libmicrohttpd >= 0.9.72])
 PKG_CHECK_MODULES([CURL], [libcurl])

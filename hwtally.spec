@@ -8,7 +8,7 @@ License:        MIT
 Source0:        %{name}-%{version}.tar.gz
 
 BuildRequires:  gcc make scdoc systemd-rpm-macros libpfm-devel
-BuildRequires:  pkgconfig(inih) pkgconfig(jansson) pkgconfig(yajl) pkgconfig(libcurl)
+BuildRequires:  pkgconfig(inih) pkgconfig(jansson) pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libdw) pkgconfig(libelf) pkgconfig(libmicrohttpd) pkgconfig(sqlite3)
 BuildRequires:  pkgconfig(libarchive) pkgconfig(zlib) pkgconfig(ncursesw) pkgconfig(snappy)
 Requires:       libpfm

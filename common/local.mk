@@ -15,6 +15,7 @@ $(nodist_libcommon_a_SOURCES): $(srcdir)/scripts/embed
 
 unit_tests += tests/unit/command_test
 fuzz_targets += tests/fuzz/command_fuzz
+fuzz_targets += tests/fuzz/json_reader_fuzz
 
 include common/base/local.mk
 include common/format/local.mk

@@ -1,21 +1,64 @@
-/* Turns YAJL's callbacks into items that know their key and depth. */
+/*
+ * Follows the grammar of RFC 8259 from token to token. Jansson decodes the few strings that are
+ * more than printable ASCII.
+ */
 #include "base/json_reader.h"
 
 #include "base/text.h"
 
+#include <ctype.h>
+#include <jansson.h>
 #include <math.h>
 #include <string.h>
-#include <yajl/yajl_parse.h>
+#include <sys/param.h>
+
+#define SLICE_SIZE (32 << 10) /* of a large piece, so that the reader's copy stays in the cache */
+#define EXACT_DIGITS 15	      /* a double holds every whole number with so many */
+
+/* What may come next. */
+enum {
+	NEXT_VALUE = 1,
+	NEXT_KEY = 2,
+	NEXT_COLON = 4,
+	NEXT_COMMA = 8,
+	NEXT_CLOSER = 16,
+};
 
 struct json_reader {
-	yajl_handle parser;
 	json_item_fn *take;
 	void *context;
-	size_t depth;
-	struct text key, text;
-	int status;
-	struct error *err;
+	struct text unread;  /* strings are decoded in place here */
+	size_t n_left_over;  /* the bytes of a token that the last slice ended within */
+	struct text closers; /* "}" or "]" for each open object or array */
+	struct text key;
+	int next; /* 0 after the document */
 };
+
+static bool is_digit(char c)
+{
+	return c >= '0' && c <= '9';
+}
+
+/*
+ * strtod() takes several times as long as the loops, which are for the likes of 12 and 12.5. Both
+ * sides of the division are exact, so the result is the same.
+ */
+double json_parse_number(const char *text)
+{
+	uint64_t digits = 0, divisor = 1;
+	char *end = (char *)text;
+
+	for (; is_digit(*end); end++)
+		digits = 10 * digits + (uint64_t)(*end - '0');
+	if (*end == '.' && end > text)
+		for (end++; is_digit(*end); end++, divisor *= 10)
+			digits = 10 * digits + (uint64_t)(*end - '0');
+	if (!*end && end > text && end - text <= EXACT_DIGITS)
+		return (double)(int64_t)digits / (double)(int64_t)divisor;
+	double number = strtod(text, &end);
+
+	return end > text && !*end && isfinite(number) ? number : NAN;
+}
 
 const char *json_item_string(const struct json_item *item)
 {
@@ -24,138 +67,196 @@ const char *json_item_string(const struct json_item *item)
 
 double json_item_number(const struct json_item *item)
 {
-	double number = item->type == JSON_ITEM_NUMBER ? strtod(item->text, NULL) : NAN;
-
-	return isfinite(number) ? number : NAN;
+	return item->type == JSON_ITEM_NUMBER ? json_parse_number(item->text) : NAN;
 }
 
-/* This and the callbacks return false to stop the parser. */
-static bool pass_on(struct json_reader *reader, enum json_item_type type, const char *text)
+static int pass_on(struct json_reader *reader, enum json_item_type type, const char *text,
+		   struct error *err)
 {
 	const struct json_item item = { .type = type,
-					.depth = reader->depth,
+					.depth = reader->closers.length,
 					.key = reader->key.length ? reader->key.data : "",
 					.text = text };
 
-	reader->status = reader->take(reader->context, &item, reader->err);
-	text_clear(&reader->key);
-	return reader->status >= 0;
+	reader->key.length = 0;
+	reader->next = item.depth ? NEXT_COMMA | NEXT_CLOSER : 0;
+	return reader->take(reader->context, &item, err);
 }
 
-static bool copy(struct json_reader *reader, struct text *to, const void *bytes, size_t n)
+static int unexpected(const char *token, struct error *err)
 {
-	text_clear(to);
-	text_add_bytes(to, bytes, n);
-	if (memchr(bytes, '\0', n))
-		reader->status = error_say(reader->err, -EBADMSG, "a string has a NUL");
-	return reader->status >= 0;
+	return error_say(err, -EBADMSG, "'%.12s' is not JSON, or is out of place", token);
 }
 
-static int on_null(void *reader)
+/* What follows one or more digits, or NULL. */
+static char *skip_digits(char *at)
 {
-	return pass_on(reader, JSON_ITEM_NULL, "");
+	const char *first = at;
+
+	while (is_digit(*at))
+		at++;
+	return at > first ? at : NULL;
 }
 
-static int on_boolean(void *reader, int value)
+/* This and the next functions move *at past the token that starts there. */
+static int read_number(struct json_reader *reader, char **at, struct error *err)
 {
-	return pass_on(reader, value ? JSON_ITEM_TRUE : JSON_ITEM_FALSE, "");
+	char *start = *at, *end = start + (*start == '-');
+
+	end = *end == '0' ? end + 1 : skip_digits(end);
+	if (end && *end == '.')
+		end = skip_digits(end + 1);
+	if (end && (*end == 'e' || *end == 'E'))
+		end = skip_digits(end + 1 + (end[1] == '+' || end[1] == '-'));
+	if (!end)
+		return unexpected(start, err);
+	char after = *end;
+
+	*end = '\0';
+	int status = pass_on(reader, JSON_ITEM_NUMBER, start, err);
+
+	*end = after;
+	*at = end;
+	return status;
 }
 
-static int on_number(void *context, const char *bytes, size_t n)
+/* In place, since no escape is shorter than its meaning. */
+static int decode_string(char *quote, const char *end, struct error *err)
 {
-	struct json_reader *reader = context;
+	json_error_t problem;
+	json_t *string = json_loadb(quote, (size_t)(end - quote), JSON_DECODE_ANY, &problem);
 
-	return copy(reader, &reader->text, bytes, n) &&
-	       pass_on(reader, JSON_ITEM_NUMBER, reader->text.data);
+	if (!string)
+		return error_say(err, -EBADMSG, "%s", problem.text);
+	memcpy(quote + 1, json_string_value(string), json_string_length(string) + 1);
+	json_decref(string);
+	return 0;
 }
 
-static int on_string(void *context, const unsigned char *bytes, size_t n)
+/* If the string has not arrived whole, *at stays where it is. */
+static int read_string(struct json_reader *reader, char **at, struct error *err)
 {
-	struct json_reader *reader = context;
+	char *quote = *at, *end = quote + 1 + string_plain_length(quote + 1);
+	const char *limit = reader->unread.data + reader->unread.length;
+	bool plain = *end == '"';
 
-	return copy(reader, &reader->text, bytes, n) &&
-	       pass_on(reader, JSON_ITEM_STRING, reader->text.data);
+	while (end < limit && *end != '"')
+		end += *end == '\\' ? 2 : 1;
+	if (end >= limit)
+		return 0;
+	if (!plain && decode_string(quote, end + 1, err) < 0)
+		return -EBADMSG;
+	*end = '\0';
+	*at = end + 1;
+	if (reader->next & NEXT_VALUE)
+		return pass_on(reader, JSON_ITEM_STRING, quote + 1, err);
+	text_add(&reader->key, quote + 1);
+	reader->next = NEXT_COLON;
+	return 0;
 }
 
-static int on_key(void *context, const unsigned char *bytes, size_t n)
+static int read_value(struct json_reader *reader, char **at, struct error *err)
 {
-	struct json_reader *reader = context;
+	static const char *const words[] = {
+		[JSON_ITEM_TRUE] = "true", [JSON_ITEM_FALSE] = "false", [JSON_ITEM_NULL] = "null"
+	};
 
-	return copy(reader, &reader->key, bytes, n);
+	if (**at == '{' || **at == '[') {
+		bool object = *(*at)++ == '{';
+		int status = pass_on(reader, object ? JSON_ITEM_OBJECT : JSON_ITEM_ARRAY, "", err);
+
+		text_add_bytes(&reader->closers, object ? "}" : "]", 1);
+		reader->next = (object ? NEXT_KEY : NEXT_VALUE) | NEXT_CLOSER;
+		return status;
+	}
+	for (enum json_item_type type = JSON_ITEM_TRUE; type <= JSON_ITEM_NULL; type++) {
+		if (**at == *words[type] && string_after(*at, words[type])) {
+			*at += strlen(words[type]);
+			return pass_on(reader, type, "", err);
+		}
+	}
+	return read_number(reader, at, err);
 }
 
-static bool descend(struct json_reader *reader, enum json_item_type type)
+static int read_token(struct json_reader *reader, char **at, struct error *err)
 {
-	bool go_on = pass_on(reader, type, "");
+	struct text *closers = &reader->closers;
+	char byte = **at;
 
-	reader->depth++;
-	return go_on;
+	if (byte == '"' && reader->next & (NEXT_KEY | NEXT_VALUE))
+		return read_string(reader, at, err);
+	if (reader->next & NEXT_CLOSER && byte == closers->data[closers->length - 1]) {
+		++*at;
+		closers->length--;
+		return pass_on(reader, JSON_ITEM_END, "", err);
+	}
+	if (byte == ',' && reader->next & NEXT_COMMA)
+		reader->next = closers->data[closers->length - 1] == '}' ? NEXT_KEY : NEXT_VALUE;
+	else if (byte == ':' && reader->next & NEXT_COLON)
+		reader->next = NEXT_VALUE;
+	else if (byte != ' ' && byte != '\n' && byte != '\t' && byte != '\r')
+		return reader->next & NEXT_VALUE ? read_value(reader, at, err)
+						 : unexpected(*at, err);
+	++*at;
+	return 0;
 }
 
-static int on_object(void *reader)
+/* Reads the whole tokens in unread, and leaves the rest there. */
+static int read_tokens(struct json_reader *reader, struct error *err)
 {
-	return descend(reader, JSON_ITEM_OBJECT);
-}
+	struct text *unread = &reader->unread;
+	char *at = unread->data, *end = at + unread->length;
+	int status = 0;
 
-static int on_array(void *reader)
-{
-	return descend(reader, JSON_ITEM_ARRAY);
-}
+	/* A number or a word at the very end may go on in the next piece. */
+	while (end > at && (isalnum((unsigned char)end[-1]) || strchr("+-.", end[-1])))
+		end--;
+	while (status >= 0 && at < end) {
+		const char *token = at;
 
-static int on_end(void *context)
-{
-	struct json_reader *reader = context;
-
-	reader->depth--;
-	return pass_on(reader, JSON_ITEM_END, "");
+		status = read_token(reader, &at, err);
+		if (at == token)
+			break;
+	}
+	reader->n_left_over = unread->length -= (size_t)(at - unread->data);
+	memmove(unread->data, at, unread->length + 1);
+	return status;
 }
 
 struct json_reader *json_reader_new(json_item_fn *take, void *context)
 {
-	static const yajl_callbacks callbacks = { .yajl_null = on_null,
-						  .yajl_boolean = on_boolean,
-						  .yajl_number = on_number,
-						  .yajl_string = on_string,
-						  .yajl_start_map = on_object,
-						  .yajl_map_key = on_key,
-						  .yajl_end_map = on_end,
-						  .yajl_start_array = on_array,
-						  .yajl_end_array = on_end };
 	struct json_reader *reader = xzalloc(sizeof(*reader));
 
-	reader->parser = yajl_alloc(&callbacks, NULL, reader);
-	reader->take = take;
-	reader->context = context;
+	*reader = (struct json_reader){ .take = take, .context = context, .next = NEXT_VALUE };
 	return reader;
 }
 
 void json_reader_free(struct json_reader *reader)
 {
-	yajl_free(reader->parser);
+	text_free(&reader->unread);
+	text_free(&reader->closers);
 	text_free(&reader->key);
-	text_free(&reader->text);
 	free(reader);
-}
-
-static int conclude(struct json_reader *reader, yajl_status result)
-{
-	if (result != yajl_status_error)
-		return result == yajl_status_ok ? 0 : reader->status;
-	char *problem = (char *)yajl_get_error(reader->parser, false, NULL, 0);
-	int status = error_say(reader->err, -EBADMSG, "%.*s", (int)strcspn(problem, "\n"), problem);
-
-	yajl_free_error(reader->parser, (unsigned char *)problem);
-	return status;
 }
 
 int json_reader_feed(struct json_reader *reader, const char *bytes, size_t n, struct error *err)
 {
-	reader->err = err;
-	return conclude(reader, yajl_parse(reader->parser, (const unsigned char *)bytes, n));
+	int status = 0;
+
+	for (size_t done = 0; done < n && status >= 0; done += SLICE_SIZE) {
+		text_add_bytes(&reader->unread, bytes + done, MIN(n - done, SLICE_SIZE));
+		/* A long token is tried again only when it has doubled, to keep the time linear. */
+		if (reader->unread.length >= 2 * reader->n_left_over)
+			status = read_tokens(reader, err);
+	}
+	return status;
 }
 
 int json_reader_end(struct json_reader *reader, struct error *err)
 {
-	reader->err = err;
-	return conclude(reader, yajl_complete_parse(reader->parser));
+	text_add(&reader->unread, " "); /* which ends a number or a word */
+	int status = read_tokens(reader, err);
+
+	return status >= 0 && reader->next ? error_say(err, -EBADMSG, "the JSON is cut off")
+					   : status;
 }

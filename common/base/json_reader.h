@@ -32,6 +32,9 @@ struct json_item {
 const char *json_item_string(const struct json_item *item);
 double json_item_number(const struct json_item *item);
 
+/* The number that is all of the text, as strtod() reads it. NaN if there is no finite one. */
+double json_parse_number(const char *text);
+
 /* A negative status stops the reading. */
 typedef int json_item_fn(void *context, const struct json_item *item, struct error *err);
 

@@ -77,14 +77,13 @@ static size_t decode(const unsigned char *s, uint32_t *code)
 /* Returns false for a character that stands as it is. */
 typedef bool escape_fn(struct text *text, uint32_t code);
 
-/* How many characters at the start stand as they are in every format. */
-static size_t plain_length(const char *string)
+size_t string_plain_length(const char *text)
 {
-	const unsigned char *c = (const unsigned char *)string;
+	const unsigned char *c = (const unsigned char *)text;
 
 	while (*c >= ' ' && *c <= '~' && *c != '"' && *c != '\\')
 		c++;
-	return (size_t)((const char *)c - string);
+	return (size_t)((const char *)c - text);
 }
 
 static void add_escaped(struct text *text, const char *string, escape_fn *escape)
@@ -92,7 +91,7 @@ static void add_escaped(struct text *text, const char *string, escape_fn *escape
 	reserve(text, strlen(string))[0] = '\0';
 	while (*string) {
 		uint32_t code;
-		size_t plain = plain_length(string);
+		size_t plain = string_plain_length(string);
 		size_t n = plain ?: decode((const unsigned char *)string, &code);
 
 		if (n == 0)

@@ -43,6 +43,9 @@ bool string_is_utf8(const char *text);
 /* The bytes in text's first character; 0 if that is a control character, or is not UTF-8. */
 size_t string_printable_length(const char *text);
 
+/* How many characters at the start of text need no escape in any format. */
+size_t string_plain_length(const char *text);
+
 /* Stands for the rest of a text that was cut. */
 #define TEXT_CUT_MARK "..."
 

@@ -61,16 +61,16 @@ static void a_list_may_be_cut_anywhere_and_have_unknown_members(void **state)
 static void what_is_no_list_is_refused_with_its_cause(void **state)
 {
 	static const char *const cases[][2] = {
-		{ "", "premature EOF" },
-		{ "{\"jobs\":[" JOB_START, "premature EOF" },
-		{ "{\"jobs\":[]} x", "trailing garbage" },
+		{ "", "is cut off" },
+		{ "{\"jobs\":[" JOB_START, "is cut off" },
+		{ "{\"jobs\":[]} x", "out of place" },
 		{ "{\"jobs\":{}}", "no list of jobs" },
 		{ "[[]]", "no list of jobs" },
 		{ "{\"jobs\":[1]}", "not a report" },
 		{ "{\"jobs\":[[]]}", "not a report" },
 		{ "{\"jobs\":[{\"job\":\"7\"}]}", "not a report" },
 		{ "{\"jobs\":[" JOB_START ",\"rows\":[1]}]}", "not a report" },
-		{ "{\"jobs\":[" JOB_START ",\"user\":\"a\\u0000b\"}]}", "has a NUL" },
+		{ "{\"jobs\":[" JOB_START ",\"user\":\"a\\u0000b\"}]}", "\\u0000 is not allowed" },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {

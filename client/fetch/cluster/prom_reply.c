@@ -1,191 +1,132 @@
 /*
- * Reads a query's reply in one pass. A tree of it would cost far more than the engine takes to
- * answer, so this follows only the brackets and the plainest strings and numbers. Jansson decodes
- * every other value. Unknown keys, and values of an unexpected type, are skipped.
+ * Reads a query's reply item by item, since a tree of it would cost far more than the engine takes
+ * to answer. Unknown keys, and values of an unexpected type, are skipped.
  */
 #include "client/fetch/cluster/prom_reply.h"
 
-#include <jansson.h>
+#include "base/json_reader.h"
+
 #include <math.h>
 #include <string.h>
 
 #define LAST_MS 9e12
-#define EXACT_DIGITS 15 /* a double holds every whole number with so many */
+#define DEEPEST_PART 6
 
-struct json_cursor {
-	char *at, *end; /* there is a NUL at the end */
-	bool failed;
+/* What an object or array is to the reply. */
+enum reply_part {
+	PART_UNKNOWN,
+	PART_DOCUMENT,
+	PART_REPLY,
+	PART_WARNINGS,
+	PART_DATA,
+	PART_RESULTS,
+	PART_RESULT,
+	PART_LABELS,
+	PART_SAMPLES,
+	PART_SAMPLE, /* [seconds, "value"] */
 };
 
-static void fail(struct json_cursor *cursor)
+static const struct {
+	enum reply_part parent;
+	enum json_item_type type;
+	const char *key;
+	enum reply_part part;
+} nesting[] = {
+	{ PART_SAMPLES, JSON_ITEM_ARRAY, "", PART_SAMPLE }, /* by far the most common */
+	{ PART_RESULT, JSON_ITEM_ARRAY, "values", PART_SAMPLES },
+	{ PART_RESULT, JSON_ITEM_ARRAY, "value", PART_SAMPLE },
+	{ PART_RESULT, JSON_ITEM_OBJECT, "metric", PART_LABELS },
+	{ PART_RESULTS, JSON_ITEM_OBJECT, "", PART_RESULT },
+	{ PART_DATA, JSON_ITEM_ARRAY, "result", PART_RESULTS },
+	{ PART_REPLY, JSON_ITEM_OBJECT, "data", PART_DATA },
+	{ PART_REPLY, JSON_ITEM_ARRAY, "warnings", PART_WARNINGS },
+	{ PART_DOCUMENT, JSON_ITEM_OBJECT, "", PART_REPLY },
+};
+
+struct reply_parser {
+	struct prom_reply *reply;
+	char *kept_end;				   /* of the strings in the body */
+	enum reply_part parents[DEEPEST_PART + 1]; /* of the items at each depth */
+	struct prom_result *result;		   /* the latest */
+	size_t n_in_sample;
+	double ms;
+};
+
+/* Copies a string, or NULL, over the start of the body, which the reader has passed already. */
+static const char *keep(struct reply_parser *parser, const char *string)
 {
-	cursor->failed = true;
-	cursor->at = cursor->end;
-}
+	char *copy = parser->kept_end;
 
-/* The next byte that is not white space. */
-static char peek(struct json_cursor *cursor)
-{
-	while (*cursor->at == ' ' || *cursor->at == '\n' || *cursor->at == '\t' ||
-	       *cursor->at == '\r')
-		cursor->at++;
-	return *cursor->at;
-}
-
-static bool consume(struct json_cursor *cursor, char byte)
-{
-	bool found = peek(cursor) == byte;
-
-	cursor->at += found;
-	return found;
-}
-
-/* Any value, for json_decref(). NULL after a failure. */
-static json_t *read_value(struct json_cursor *cursor)
-{
-	json_error_t problem;
-	json_t *value = json_loadb(
-		cursor->at, (size_t)(cursor->end - cursor->at),
-		JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL, &problem);
-
-	if (value)
-		cursor->at += problem.position;
-	else
-		fail(cursor);
-	return value;
-}
-
-static void skip_value(struct json_cursor *cursor)
-{
-	json_decref(read_value(cursor));
-}
-
-/* Decodes a string where it stands, since no escape is shorter than its meaning. Else NULL. */
-static const char *read_string(struct json_cursor *cursor)
-{
-	if (peek(cursor) == '"') {
-		char *start = cursor->at + 1, *end = start;
-
-		while (*end >= ' ' && *end <= '~' && *end != '"' && *end != '\\')
-			end++;
-		if (*end == '"') {
-			*end = '\0';
-			cursor->at = end + 1;
-			return start;
-		}
-	}
-	char *start = cursor->at;
-	json_t *value = read_value(cursor);
-	const char *string = json_is_string(value) ? memcpy(start, json_string_value(value),
-							    json_string_length(value) + 1)
-						   : NULL;
-
-	json_decref(value);
-	return string;
-}
-
-/*
- * Reads the likes of 12 and 12.5, and returns their length, or else 0. Both sides of the division
- * are exact, so the number is that of strtod(), which takes several times as long.
- */
-static size_t scan_decimal(const char *text, double *number)
-{
-	uint64_t digits = 0, divisor = 1;
-	size_t length = 0, n_digits = 0;
-	bool fraction = false;
-
-	for (; n_digits <= EXACT_DIGITS; length++) {
-		if (text[length] >= '0' && text[length] <= '9') {
-			digits = 10 * digits + (uint64_t)(text[length] - '0');
-			divisor *= fraction ? 10 : 1;
-			n_digits++;
-		} else if (text[length] == '.' && n_digits && !fraction) {
-			fraction = true;
-		} else {
-			*number = (double)digits / (double)divisor;
-			return text[length] == 'e' || text[length] == 'E' ? 0 : length;
-		}
-	}
-	return 0;
-}
-
-/* NaN for another type of value. */
-static double read_number(struct json_cursor *cursor)
-{
-	double number;
-	size_t length = peek(cursor) ? scan_decimal(cursor->at, &number) : 0;
-
-	cursor->at += length;
-	if (length)
-		return number;
-	json_t *value = read_value(cursor);
-
-	number = json_is_number(value) ? json_number_value(value) : NAN;
-	json_decref(value);
-	return number;
-}
-
-/* A sample's value is a number in a string. NaN for anything else. */
-static double read_quoted_number(struct json_cursor *cursor)
-{
-	const char *text = read_string(cursor);
-	double number;
-	char *end;
-
-	if (!text || !*text)
-		return NAN;
-	if (!text[scan_decimal(text, &number)])
-		return number;
-	number = strtod(text, &end);
-	return *end ? NAN : number;
-}
-
-/*
- * Whether an array or object has an item with this index, counting up from 0. The caller must then
- * read that item. A value that does not start with the opening bracket is skipped.
- */
-static bool has_item(struct json_cursor *cursor, const char brackets[2], size_t index)
-{
-	if (index == 0 && !consume(cursor, brackets[0])) {
-		skip_value(cursor);
-		return false;
-	}
-	if (consume(cursor, brackets[1]))
-		return false;
-	if (index > 0 && !consume(cursor, ','))
-		fail(cursor);
-	return !cursor->failed;
-}
-
-/* Like has_item(), for an object. Returns the item's key, or NULL. */
-static const char *next_key(struct json_cursor *cursor, size_t index)
-{
-	if (!has_item(cursor, "{}", index))
+	if (!string)
 		return NULL;
-	const char *key = read_string(cursor);
-
-	if (key && consume(cursor, ':'))
-		return key;
-	fail(cursor);
-	return NULL;
+	parser->kept_end = stpcpy(copy, string) + 1;
+	return copy;
 }
 
-/* [seconds, "value"] */
-static void read_sample(struct json_cursor *cursor, struct prom_result *result)
+static void take_of_sample(struct reply_parser *parser, const struct json_item *item)
 {
-	double ms = NAN, value = NAN;
+	struct prom_result *result = parser->result;
 
-	for (size_t i = 0; has_item(cursor, "[]", i); i++) {
-		if (i == 0)
-			ms = read_number(cursor) * 1e3;
-		else if (i == 1)
-			value = read_quoted_number(cursor);
-		else
-			skip_value(cursor);
-	}
-	if (isfinite(value) && ms >= 0 && ms < LAST_MS)
+	if (++parser->n_in_sample == 1)
+		parser->ms = json_item_number(item) * 1e3;
+	if (parser->n_in_sample != 2 || item->type != JSON_ITEM_STRING)
+		return;
+	double value = json_parse_number(item->text);
+
+	if (!isnan(value) && parser->ms >= 0 && parser->ms < LAST_MS)
 		*ARRAY_PUSH(result->samples, result->n_samples) =
-			(struct prom_point){ .ms = llround(ms), .value = value };
+			(struct prom_point){ .ms = llround(parser->ms), .value = value };
+}
+
+static void take_of_reply(struct reply_parser *parser, const struct json_item *item)
+{
+	if (strcmp(item->key, "errorType") == 0)
+		parser->reply->error_type = keep(parser, json_item_string(item));
+	else if (strcmp(item->key, "error") == 0)
+		parser->reply->error = keep(parser, json_item_string(item));
+	else if (strcmp(item->key, "isPartial") == 0)
+		parser->reply->partial = item->type == JSON_ITEM_TRUE;
+}
+
+static void enter_part(struct reply_parser *parser, const struct json_item *item)
+{
+	enum reply_part part = PART_UNKNOWN;
+
+	for (size_t i = 0; i < ARRAY_SIZE(nesting) && !part; i++)
+		if (nesting[i].parent == parser->parents[item->depth] &&
+		    nesting[i].type == item->type && strcmp(nesting[i].key, item->key) == 0)
+			part = nesting[i].part;
+	parser->parents[item->depth + 1] = part;
+	parser->reply->has_results |= part == PART_RESULTS;
+	if (part == PART_SAMPLE)
+		parser->n_in_sample = 0;
+}
+
+static int take_item(void *context, const struct json_item *item, struct error *err)
+{
+	struct reply_parser *parser = context;
+	struct prom_reply *reply = parser->reply;
+
+	if (item->type == JSON_ITEM_END || item->depth > DEEPEST_PART)
+		return 0;
+	enum reply_part parent = parser->parents[item->depth];
+
+	if (parent == PART_SAMPLE)
+		take_of_sample(parser, item);
+	else if (parent == PART_LABELS && item->type == JSON_ITEM_STRING)
+		*ARRAY_PUSH(parser->result->labels, parser->result->n_labels) =
+			(struct prom_label){ .name = keep(parser, item->key),
+					     .value = keep(parser, item->text) };
+	else if (parent == PART_RESULTS)
+		parser->result = ARRAY_PUSH(reply->results, reply->n_results);
+	else if (parent == PART_WARNINGS && item->type == JSON_ITEM_STRING)
+		text_printf(&reply->warnings, "%s%s", reply->warnings.length ? "; " : "",
+			    item->text);
+	else if (parent == PART_REPLY)
+		take_of_reply(parser, item);
+	if (item->type <= JSON_ITEM_ARRAY && item->depth < DEEPEST_PART)
+		enter_part(parser, item);
+	return 0;
 }
 
 static int compare_labels(const void *left, const void *right)
@@ -194,83 +135,22 @@ static int compare_labels(const void *left, const void *right)
 		      ((const struct prom_label *)right)->name);
 }
 
-static void read_labels(struct json_cursor *cursor, struct prom_result *result)
-{
-	const char *name, *value;
-
-	for (size_t i = 0; (name = next_key(cursor, i)); i++)
-		if ((value = read_string(cursor)))
-			*ARRAY_PUSH(result->labels, result->n_labels) =
-				(struct prom_label){ .name = name, .value = value };
-}
-
-static void read_result(struct json_cursor *cursor, struct prom_result *result)
-{
-	const char *key;
-
-	for (size_t i = 0; (key = next_key(cursor, i)); i++) {
-		if (strcmp(key, "metric") == 0)
-			read_labels(cursor, result);
-		else if (strcmp(key, "value") == 0)
-			read_sample(cursor, result);
-		else if (strcmp(key, "values") == 0)
-			for (size_t j = 0; has_item(cursor, "[]", j); j++)
-				read_sample(cursor, result);
-		else
-			skip_value(cursor);
-	}
-	if (result->n_labels)
-		qsort(result->labels, result->n_labels, sizeof(*result->labels), compare_labels);
-}
-
-static void read_data(struct json_cursor *cursor, struct prom_reply *reply)
-{
-	const char *key;
-
-	for (size_t i = 0; (key = next_key(cursor, i)); i++) {
-		if (strcmp(key, "result") != 0 || peek(cursor) != '[') {
-			skip_value(cursor);
-			continue;
-		}
-		reply->has_results = true;
-		for (size_t j = 0; has_item(cursor, "[]", j); j++)
-			read_result(cursor, ARRAY_PUSH(reply->results, reply->n_results));
-	}
-}
-
-static void read_warnings(struct json_cursor *cursor, struct text *warnings)
-{
-	for (size_t i = 0; has_item(cursor, "[]", i); i++) {
-		const char *warning = read_string(cursor);
-
-		if (warning)
-			text_printf(warnings, "%s%s", warnings->length ? "; " : "", warning);
-	}
-}
-
 void prom_reply_parse(struct prom_reply *reply)
 {
-	text_add(&reply->body, "");
-	struct json_cursor cursor = { .at = reply->body.data,
-				      .end = reply->body.data + reply->body.length };
-	const char *key;
+	struct reply_parser parser = { .reply = reply,
+				       .kept_end = reply->body.data,
+				       .parents = { PART_DOCUMENT } };
+	struct json_reader *reader = json_reader_new(take_item, &parser);
+	struct error ignored;
 
-	for (size_t i = 0; (key = next_key(&cursor, i)); i++) {
-		if (strcmp(key, "data") == 0) {
-			read_data(&cursor, reply);
-		} else if (strcmp(key, "errorType") == 0) {
-			reply->error_type = read_string(&cursor);
-		} else if (strcmp(key, "error") == 0) {
-			reply->error = read_string(&cursor);
-		} else if (strcmp(key, "warnings") == 0) {
-			read_warnings(&cursor, &reply->warnings);
-		} else {
-			reply->partial |= strcmp(key, "isPartial") == 0 && peek(&cursor) == 't';
-			skip_value(&cursor);
-		}
-	}
-	if (cursor.failed || peek(&cursor) || cursor.at != cursor.end)
+	if (json_reader_feed(reader, reply->body.data, reply->body.length, &ignored) < 0 ||
+	    json_reader_end(reader, &ignored) < 0)
 		prom_reply_free(reply);
+	json_reader_free(reader);
+	ARRAY_FOR_EACH(result, reply->results, reply->n_results)
+		if (result->n_labels)
+			qsort(result->labels, result->n_labels, sizeof(*result->labels),
+			      compare_labels);
 }
 
 void prom_reply_free(struct prom_reply *reply)
