@@ -88,7 +88,7 @@ static void read_missing(struct source *source, const bool *wanted, struct raw_r
 	reading->reason = ((struct missing_source *)source)->reason;
 }
 
-static void close_missing(struct source *source)
+void gpu_source_free(struct source *source)
 {
 	free(source);
 }
@@ -96,7 +96,7 @@ static void close_missing(struct source *source)
 void gpu_add_missing(struct scan *scan, struct shape *shape, enum reason reason,
 		     const char *sentence, ...)
 {
-	static const struct source_ops ops = { read_missing, close_missing };
+	static const struct source_ops ops = { read_missing, gpu_source_free };
 	struct missing_source *missing = xzalloc(sizeof(*missing));
 	va_list args;
 

@@ -32,6 +32,9 @@ void gpu_metrics_define(struct layout *layout);
 /* A shape with one row, for the GPU of that number. */
 struct shape *gpu_shape_new(int id);
 
+/* The close of a source that owns nothing but its own memory. */
+void gpu_source_free(struct source *source);
+
 /* Takes over a shape whose counters that GPU cannot give, so that its metrics show the reason. */
 PRINTF_LIKE(4, 5)
 void gpu_add_missing(struct scan *scan, struct shape *shape, enum reason reason,

@@ -408,15 +408,10 @@ static void read_oa(struct source *source, const bool *wanted, struct raw_readin
 	oa_device_read(((struct oa_source *)source)->device, reading);
 }
 
-static void close_oa(struct source *source)
-{
-	free(source);
-}
-
 /* The shape is the same whatever state the stream is in, and so is the layout. */
 static void add_oa(struct intel_gpu *gpu, struct scan *scan, int id, bool bound)
 {
-	static const struct source_ops ops = { read_oa, close_oa };
+	static const struct source_ops ops = { read_oa, gpu_source_free };
 	struct oa_settings wanted = choose_oa_settings(gpu, scan->settings, bound);
 	struct oa_source *oa = xzalloc(sizeof(*oa));
 	struct shape *shape = gpu_shape_new(id);

@@ -26,9 +26,11 @@ struct nvidia_total {
 #define FIRST_RETRY_NS SECOND_NS
 #define LAST_RETRY_NS MINUTE_NS
 
-/* The thread that asks NVML about one GPU, and turns its levels into running totals. */
+/* One GPU, with the thread that asks NVML about it and turns its levels into running totals. */
 struct nvidia_device {
 	char *address;
+	enum reason closed;	    /* why NVML is not wanted */
+	int reported[N_QUANTITIES]; /* the failures that the last scan explained */
 	pthread_t thread;
 	bool started;
 
@@ -119,13 +121,6 @@ static const struct nvml_fault {
 	  "the driver has not answered for seconds; look for Xid in dmesg" },
 	{ STATUS_NOT_A_NUMBER, REASON_LOST, false, "NVML gives no numbers for its SM counters" },
 	{ STATUS_NO_THREAD, REASON_LOST, false, "cannot start a thread for it" },
-};
-
-struct nvidia_gpu {
-	char *address;
-	struct nvidia_device *device;
-	enum reason closed;	    /* why NVML is not wanted */
-	int reported[N_QUANTITIES]; /* the failures that the last scan explained */
 };
 
 struct nvidia_source {
@@ -292,7 +287,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-static struct nvidia_device *nvidia_device_new(const char *address)
+static void *open_gpu(struct host *host, const char *address)
 {
 	struct nvidia_device *device = xzalloc(sizeof(*device));
 
@@ -326,8 +321,10 @@ static void await(struct nvidia_device *device, const bool *flag, bool value)
 }
 
 /* Waits, for a limited time, until NVML is closed if the period is 0. */
-static void nvidia_device_settle(struct nvidia_device *device)
+static void settle_gpu(void *state)
 {
+	struct nvidia_device *device = state;
+
 	pthread_mutex_lock(&device->lock);
 	if (!device->period_ns)
 		await(device, &device->holding, false);
@@ -348,8 +345,10 @@ static void exit_if_stuck(int status, void *argument)
 }
 
 /* Waits briefly. A thread that is stuck in the driver is left behind, and cannot hold up exit. */
-static void nvidia_device_free(struct nvidia_device *device)
+static void close_gpu(void *state)
 {
+	struct nvidia_device *device = state;
+
 	pthread_mutex_lock(&device->lock);
 	device->stopping = true;
 	device->period_ns = 0;
@@ -394,11 +393,11 @@ static struct nvml_fault find_fault(int status)
 	return (struct nvml_fault){ .status = status, .reason = REASON_LOST };
 }
 
-static int get_failure(const struct nvidia_gpu *gpu, enum nvml_quantity quantity)
+static int get_failure(struct nvidia_device *device, enum nvml_quantity quantity)
 {
-	int status = nvidia_device_read(gpu->device, quantity).status;
+	int status = nvidia_device_read(device, quantity).status;
 
-	return gpu->closed || status == STATUS_PENDING ? NV_OK : status;
+	return device->closed || status == STATUS_PENDING ? NV_OK : status;
 }
 
 static void read_source(struct source *source, const bool *wanted, struct raw_reading *reading)
@@ -420,111 +419,72 @@ static void read_source(struct source *source, const bool *wanted, struct raw_re
 	reading->values[0] = total.count;
 }
 
-static void close_source(struct source *source)
-{
-	free(source);
-}
-
-/* The caller frees it. */
-static char *say(const struct nvidia_gpu *gpu, const char *sentence)
-{
-	return xasprintf("the NVIDIA GPU at %s: %s", gpu->address, sentence);
-}
-
-static void explain(const struct nvidia_gpu *gpu, struct scan *scan, struct shape *shape,
+static void explain(const struct nvidia_device *device, struct scan *scan, struct shape *shape,
 		    int failure)
 {
+	static const char *const without_failure[N_REASONS] = {
+		[REASON_PAUSED] = "it is lent to another program",
+		[REASON_UNSUPPORTED] = "[gpu] nvml = no leaves it alone",
+		[REASON_OFFLINE] = "it is not bound to its driver",
+		[REASON_WARMING_UP] = "NVML is starting, and has not measured a whole interval",
+	};
 	struct nvml_fault fault = find_fault(failure);
-	char *unknown = xasprintf("NVML fails with error %d", failure);
+	struct text sentence = { 0 };
 
-	if (gpu->closed == REASON_PAUSED)
-		fault = (struct nvml_fault){ .reason = gpu->closed,
-					     .ordinary = true,
-					     .sentence = "it is lent to another program" };
-	else if (gpu->closed == REASON_UNSUPPORTED)
-		fault = (struct nvml_fault){ .reason = gpu->closed,
-					     .ordinary = true,
-					     .sentence = "[gpu] nvml = no leaves it alone" };
-	else if (gpu->closed)
-		fault = (struct nvml_fault){ .reason = gpu->closed,
-					     .ordinary = true,
-					     .sentence = "it is not bound to its driver" };
-	else if (failure == NV_OK)
-		fault = (struct nvml_fault){
-			.reason = REASON_WARMING_UP,
-			.ordinary = true,
-			.sentence = "NVML is starting, and has not measured a whole interval"
-		};
-	char *sentence = say(gpu, fault.sentence ? fault.sentence : unknown);
-
-	shape_explain(shape, fault.reason, sentence);
+	if (failure == NV_OK) {
+		fault.reason = device->closed ?: REASON_WARMING_UP;
+		fault.ordinary = true;
+		fault.sentence = without_failure[fault.reason];
+	}
+	text_printf(&sentence, "the NVIDIA GPU at %s: ", device->address);
+	if (fault.sentence)
+		text_add(&sentence, fault.sentence);
+	else
+		text_printf(&sentence, "NVML fails with error %d", failure);
+	shape_explain(shape, fault.reason, sentence.data);
 	if (!fault.ordinary)
-		scan_note(scan, "%s", sentence);
-	free(sentence);
-	free(unknown);
+		scan_note(scan, "%s", sentence.data);
+	text_free(&sentence);
 }
 
 /* The shapes are the same whatever NVML says, and so is the layout. */
 static void scan_gpu(void *state, struct scan *scan, int id, bool bound)
 {
-	static const struct source_ops ops = { read_source, close_source };
-	struct nvidia_gpu *gpu = state;
+	static const struct source_ops ops = { read_source, gpu_source_free };
+	struct nvidia_device *device = state;
 	int64_t window_ns = MIN(scan->settings->interval_ns / WINDOWS_PER_INTERVAL, MAX_WINDOW_NS);
 
-	gpu->closed = !bound			 ? REASON_OFFLINE
-		      : scan->settings->nvml_off ? REASON_UNSUPPORTED
-		      : scan->settings->paused	 ? REASON_PAUSED
-						 : REASON_NONE;
-	nvidia_device_set_period(gpu->device, gpu->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
+	device->closed = !bound			    ? REASON_OFFLINE
+			 : scan->settings->nvml_off ? REASON_UNSUPPORTED
+			 : scan->settings->paused   ? REASON_PAUSED
+						    : REASON_NONE;
+	nvidia_device_set_period(device, device->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++) {
 		struct nvidia_source *source = xzalloc(sizeof(*source));
 		struct shape *shape = gpu_shape_new(id);
 
-		gpu->reported[i] = get_failure(gpu, i);
+		device->reported[i] = get_failure(device, i);
 		shape_add_counter(shape, counters[i].counter, counters[i].event,
 				  nvidia_device_unit(i), counters[i].gauge);
-		explain(gpu, scan, shape, gpu->reported[i]);
+		explain(device, scan, shape, device->reported[i]);
 		*source =
 			(struct nvidia_source){ .source = { &ops, .min_period_ns = MIN_PERIOD_NS },
-						.device = gpu->device,
+						.device = device,
 						.quantity = i,
-						.closed = gpu->closed,
-						.reported = gpu->reported[i] };
+						.closed = device->closed,
+						.reported = device->reported[i] };
 		scan_add(scan, &source->source, shape);
 	}
 }
 
 static bool gpu_changed(void *state)
 {
-	const struct nvidia_gpu *gpu = state;
+	struct nvidia_device *device = state;
 
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++)
-		if (get_failure(gpu, i) != gpu->reported[i])
+		if (get_failure(device, i) != device->reported[i])
 			return true;
 	return false;
-}
-
-static void settle_gpu(void *state)
-{
-	nvidia_device_settle(((struct nvidia_gpu *)state)->device);
-}
-
-static void *open_gpu(struct host *host, const char *address)
-{
-	struct nvidia_gpu *gpu = xzalloc(sizeof(*gpu));
-
-	gpu->address = xstrdup(address);
-	gpu->device = nvidia_device_new(address);
-	return gpu;
-}
-
-static void close_gpu(void *state)
-{
-	struct nvidia_gpu *gpu = state;
-
-	nvidia_device_free(gpu->device);
-	free(gpu->address);
-	free(gpu);
 }
 
 const struct gpu_driver gpu_nvidia = { .name = "nvidia",
