@@ -2,6 +2,7 @@
 #include "client/profile/perf_ring.h"
 
 #include "base/alloc.h"
+#include "base/byte_reader.h"
 
 #include <errno.h>
 #include <string.h>
@@ -32,11 +33,6 @@ struct sample_id {
 	uint64_t time_ns;
 };
 
-struct record_reader {
-	const uint8_t *at;
-	size_t left;
-};
-
 void perf_ring_choose_layout(struct perf_event_attr *attr, uint32_t stack_size)
 {
 	attr->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
@@ -50,47 +46,36 @@ void perf_ring_choose_layout(struct perf_event_attr *attr, uint32_t stack_size)
 	attr->sample_stack_user = stack_size;
 }
 
-/* Skips the bytes if out is NULL. */
-static bool take(struct record_reader *reader, void *out, uint64_t size)
-{
-	if (size > reader->left)
-		return false;
-	if (out)
-		memcpy(out, reader->at, size);
-	reader->at += size;
-	reader->left -= size;
-	return true;
-}
-
-static bool parse_sample(struct record_reader *reader, struct stack_sample *sample)
+static bool parse_sample(struct byte_reader *reader, struct stack_sample *sample)
 {
 	uint64_t abi, reserved, filled = 0;
 
-	if (!take(reader, &abi, sizeof(abi)))
+	if (!bytes_take(reader, &abi, sizeof(abi)))
 		return false;
 	for (int i = 0; abi && i < __builtin_popcountll(REGISTER_MASK); i++)
-		if (!take(reader, &sample->registers[DWARF_NUMBER(i)], sizeof(uint64_t)))
+		if (!bytes_take(reader, &sample->registers[DWARF_NUMBER(i)], sizeof(uint64_t)))
 			return false;
 	sample->n_registers = abi == PERF_SAMPLE_REGS_ABI_64 ? N_UNWOUND : 0;
 	sample->pc = sample->registers[RECORD_PC];
 	sample->sp = sample->registers[RECORD_SP];
-	if (!take(reader, &reserved, sizeof(reserved)))
+	if (!bytes_take(reader, &reserved, sizeof(reserved)))
 		return false;
 	sample->stack = reader->at;
-	if (reserved && !(take(reader, NULL, reserved) && take(reader, &filled, sizeof(filled))))
+	if (reserved &&
+	    !(bytes_take(reader, NULL, reserved) && bytes_take(reader, &filled, sizeof(filled))))
 		return false;
 	sample->stack_size = filled;
 	return filled <= reserved;
 }
 
-static bool parse_map(struct record_reader *reader, struct perf_record *out)
+static bool parse_map(struct byte_reader *reader, struct perf_record *out)
 {
 	struct {
 		pid_t pid, tid;
 		uint64_t start, length, offset;
 	} map;
 
-	if (!take(reader, &map, sizeof(map)) || !memchr(reader->at, '\0', reader->left))
+	if (!bytes_take(reader, &map, sizeof(map)) || !memchr(reader->at, '\0', reader->left))
 		return false;
 	out->mapping = (struct mapping){ .start = map.start,
 					 .end = map.start + map.length,
@@ -100,13 +85,13 @@ static bool parse_map(struct record_reader *reader, struct perf_record *out)
 }
 
 /* The sample_id at the end of a fork's record is the parent's. */
-static bool parse_task(struct record_reader *reader, struct perf_record *out)
+static bool parse_task(struct byte_reader *reader, struct perf_record *out)
 {
 	struct {
 		pid_t pid, parent, tid, parent_tid;
 	} task;
 
-	if (!take(reader, &task, sizeof(task)))
+	if (!bytes_take(reader, &task, sizeof(task)))
 		return false;
 	out->pid = task.pid;
 	out->tid = task.tid;
@@ -115,7 +100,7 @@ static bool parse_task(struct record_reader *reader, struct perf_record *out)
 }
 
 static enum perf_record_kind parse_body(const struct perf_event_header *header,
-					struct record_reader *reader, struct perf_record *out)
+					struct byte_reader *reader, struct perf_record *out)
 {
 	switch (header->type) {
 	case PERF_RECORD_SAMPLE:
@@ -131,8 +116,8 @@ static enum perf_record_kind parse_body(const struct perf_event_header *header,
 	case PERF_RECORD_COMM:
 		return header->misc & PERF_RECORD_MISC_COMM_EXEC ? RECORD_EXEC : RECORD_OTHER;
 	case PERF_RECORD_LOST:
-		if (take(reader, NULL, sizeof(uint64_t)) &&
-		    take(reader, &out->lost, sizeof(out->lost)))
+		if (bytes_take(reader, NULL, sizeof(uint64_t)) &&
+		    bytes_take(reader, &out->lost, sizeof(out->lost)))
 			return RECORD_LOST;
 		return RECORD_OTHER;
 	default:
@@ -143,16 +128,16 @@ static enum perf_record_kind parse_body(const struct perf_event_header *header,
 /* Takes one whole record, which *out then points into. A damaged one gives RECORD_OTHER. */
 static void parse_record(const uint8_t *bytes, size_t size, struct perf_record *out)
 {
-	struct record_reader reader = { bytes, size };
+	struct byte_reader reader = { bytes, size };
 	struct perf_event_header header;
 	struct sample_id id;
 
 	memset(out, 0, sizeof(*out));
-	if (!take(&reader, &header, sizeof(header)) || reader.left < sizeof(id))
+	if (!bytes_take(&reader, &header, sizeof(header)) || reader.left < sizeof(id))
 		return;
 	if (header.type == PERF_RECORD_SAMPLE) {
 		memcpy(&id, reader.at, sizeof(id));
-		take(&reader, NULL, sizeof(id));
+		bytes_take(&reader, NULL, sizeof(id));
 	} else {
 		reader.left -= sizeof(id);
 		memcpy(&id, reader.at + reader.left, sizeof(id));

@@ -1,5 +1,6 @@
 libcommon_a_SOURCES += \
 	common/base/alloc.c common/base/alloc.h \
+	common/base/byte_reader.h \
 	common/base/command.c common/base/command.h \
 	common/base/embedded.h \
 	common/base/error.c common/base/error.h \

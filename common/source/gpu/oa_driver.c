@@ -1,17 +1,12 @@
 /* The OA unit as i915 and xe offer it (i915_perf.c, i915_query.c, xe_oa.c and xe_query.c). */
 #include "source/gpu/oa_driver.h"
 
+#include "base/byte_reader.h"
 #include "source/gpu/drm_uapi.h"
 
 #include <string.h>
 
 #define MAX_MASK_SIZE 64
-
-/* The part of a reply that has not been taken yet. */
-struct xe_reply {
-	const uint8_t *bytes;
-	size_t size;
-};
 
 static int get_param(struct host *host, int fd, int32_t param)
 {
@@ -143,37 +138,25 @@ const struct oa_driver oa_i915 = { .id = OA_DRIVER_I915,
 				   .probe = probe_i915,
 				   .read = read_i915 };
 
-/* Without out, it skips the bytes. */
-static bool take(struct xe_reply *reply, void *out, uint64_t size)
-{
-	if (size > reply->size)
-		return false;
-	if (out)
-		memcpy(out, reply->bytes, (size_t)size);
-	reply->bytes += size;
-	reply->size -= (size_t)size;
-	return true;
-}
-
-static int parse_xe_config(struct xe_reply reply, struct oa_gpu_info *info)
+static int parse_xe_config(struct byte_reader reply, struct oa_gpu_info *info)
 {
 	struct xe_config config;
 
-	if (!take(&reply, &config, sizeof(config)))
+	if (!bytes_take(&reply, &config, sizeof(config)))
 		return -EBADMSG;
 	info->pci_id = config.revision_and_pci_id & 0xffff;
 	return 0;
 }
 
 /* A subslice may be there for geometry, for compute or for both. */
-static int parse_xe_topology(struct xe_reply reply, struct oa_gpu_info *info)
+static int parse_xe_topology(struct byte_reader reply, struct oa_gpu_info *info)
 {
 	uint8_t subslices[MAX_MASK_SIZE] = { 0 }, eus[MAX_MASK_SIZE] = { 0 }, mask[MAX_MASK_SIZE];
 	uint32_t n_subslices = 0, n_eus = 0;
 	struct xe_topology_mask header;
 
-	while (take(&reply, &header, sizeof(header))) {
-		if (header.n_bytes > sizeof(mask) || !take(&reply, mask, header.n_bytes))
+	while (bytes_take(&reply, &header, sizeof(header))) {
+		if (header.n_bytes > sizeof(mask) || !bytes_take(&reply, mask, header.n_bytes))
 			return -EBADMSG;
 		for (size_t i = 0; i < header.n_bytes && header.gt == 0; i++) {
 			if (header.type == XE_MASK_GEOMETRY_DSS ||
@@ -191,16 +174,16 @@ static int parse_xe_topology(struct xe_reply reply, struct oa_gpu_info *info)
 	return 0;
 }
 
-static int parse_xe_units(struct xe_reply reply, struct oa_gpu_info *info)
+static int parse_xe_units(struct byte_reader reply, struct oa_gpu_info *info)
 {
 	struct xe_oa_units units;
 	struct xe_oa_unit unit;
 
-	if (!take(&reply, &units, sizeof(units)))
+	if (!bytes_take(&reply, &units, sizeof(units)))
 		return -EBADMSG;
 	for (uint32_t i = 0; i < units.n_units; i++) {
-		if (!take(&reply, &unit, sizeof(unit)) ||
-		    !take(&reply, NULL, unit.n_engines * XE_ENGINE_SIZE))
+		if (!bytes_take(&reply, &unit, sizeof(unit)) ||
+		    !bytes_take(&reply, NULL, unit.n_engines * XE_ENGINE_SIZE))
 			return -EBADMSG;
 		if (unit.type == XE_OA_UNIT_OAG) {
 			info->unit = unit.id;
@@ -212,7 +195,7 @@ static int parse_xe_units(struct xe_reply reply, struct oa_gpu_info *info)
 }
 
 static int query_xe(struct host *host, int fd, uint32_t id,
-		    int (*parse)(struct xe_reply reply, struct oa_gpu_info *info),
+		    int (*parse)(struct byte_reader reply, struct oa_gpu_info *info),
 		    struct oa_gpu_info *info)
 {
 	struct xe_query query = { .id = id };
@@ -226,7 +209,7 @@ static int query_xe(struct host *host, int fd, uint32_t id,
 	query.data = drm_pointer(bytes);
 	status = host_ioctl(host, fd, XE_IOCTL_QUERY, &query);
 	if (status >= 0)
-		status = parse((struct xe_reply){ bytes, size }, info);
+		status = parse((struct byte_reader){ bytes, size }, info);
 	free(bytes);
 	return status;
 }
