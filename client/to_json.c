@@ -1,7 +1,7 @@
-/* Converts numbers, strings and times to jansson values. */
+/* Converts numbers and strings to jansson values. */
 #include "client/to_json.h"
 
-#include "base/timestamp.h"
+#include "base/text.h"
 
 #include <math.h>
 
@@ -16,11 +16,13 @@ json_t *to_json_number(double number)
 		       : json_real(number);
 }
 
-/* By way of our own quoting, because jansson refuses what is not UTF-8. */
 json_t *to_json_text(const char *text)
 {
 	struct text quoted = { 0 };
 
+	if (text && string_is_utf8(text))
+		return json_string_nocheck(text);
+	/* By way of our own quoting, which repairs what jansson would refuse. */
 	text_add_json(&quoted, text);
 	json_t *json = json_loads(quoted.data, JSON_DECODE_ANY, NULL);
 
@@ -35,9 +37,4 @@ json_t *to_json_names(const struct strset *names)
 	for (size_t i = 0; i < names->n; i++)
 		json_array_append_new(array, to_json_text(names->list[i]));
 	return array;
-}
-
-json_t *to_json_time(int64_t ns)
-{
-	return json_string(timestamp_format(ns).text);
 }

@@ -1,4 +1,4 @@
-/* Converts numbers, strings and times to jansson values, which the caller owns. */
+/* Converts numbers and strings to jansson values, which the caller owns. */
 #pragma once
 
 #include "base/strset.h"
@@ -9,5 +9,3 @@ json_t *to_json_number(double number);
 /* Bytes that are not UTF-8 become U+FFFD, and NULL is null. */
 json_t *to_json_text(const char *text);
 json_t *to_json_names(const struct strset *names);
-
-json_t *to_json_time(int64_t ns);

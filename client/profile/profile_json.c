@@ -13,11 +13,6 @@
 
 static const char *const view_keys[] = { "libraries", "functions", "lines", "callers" };
 
-static json_t *count_json(double count)
-{
-	return json_integer((json_int_t)fmin(count, LARGEST_NUMBER));
-}
-
 static json_t *hotspot_json(const struct hotspot *spot, enum hotspot_view view)
 {
 	json_t *row = json_object();
@@ -60,8 +55,7 @@ static json_t *name_number(struct strset *names, const char *name)
 
 static json_t *stacks_json(const struct profile *profile)
 {
-	json_t *list = json_array(), *frames = json_array(), *nodes = json_array();
-	json_t *source = json_array();
+	json_t *frames = json_array(), *nodes = json_array(), *source = json_array();
 	struct strset names = { 0 };
 
 	ARRAY_FOR_EACH(frame, profile->frames, profile->n_frames) {
@@ -81,8 +75,8 @@ static json_t *stacks_json(const struct profile *profile)
 			source,
 			json_pack("[oIs]", name_number(&names, profile->source[i].path),
 				  (json_int_t)profile->source[i].line, profile->source[i].text));
-	for (size_t i = 0; i < names.n; i++)
-		json_array_append_new(list, json_string(names.list[i]));
+	json_t *list = to_json_names(&names);
+
 	strset_free(&names);
 	return json_pack("{so so so so}", "names", list, "frames", frames, "nodes", nodes, "source",
 			 source);
@@ -90,11 +84,11 @@ static json_t *stacks_json(const struct profile *profile)
 
 json_t *profile_to_json(const struct profile *profile)
 {
-	json_t *json =
-		json_pack("{so so so sf sf sb}", "samples", count_json(profile->samples), "lost",
-			  count_json(profile->lost), "reread", count_json(profile->reread),
-			  "seconds", profile->seconds, "mkl_logging_seconds", profile->mkl_logging,
-			  "shortened", profile->shortened);
+	json_t *json = json_pack("{so so so sf sf sb}", "samples", to_json_number(profile->samples),
+				 "lost", to_json_number(profile->lost), "reread",
+				 to_json_number(profile->reread), "seconds", profile->seconds,
+				 "mkl_logging_seconds", profile->mkl_logging, "shortened",
+				 profile->shortened);
 
 	for (enum hotspot_view view = 0; view < N_HOTSPOT_VIEWS; view++)
 		json_object_set_new(json, view_keys[view],

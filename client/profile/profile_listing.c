@@ -35,11 +35,6 @@ struct hotspot_table {
 	size_t n_rows, n_columns;
 };
 
-static const char *or_else(const char *name, const char *otherwise)
-{
-	return name ? name : otherwise;
-}
-
 /* Keeps the first characters, or the last, where a file's name has the line's number. */
 static void add_cut(struct text *out, const char *text, size_t width, bool keep_end)
 {
@@ -91,8 +86,7 @@ static char *spell_function(const char *name, const char *library)
 {
 	const char *offset = name && library ? string_after(name, library) : NULL;
 
-	return offset && string_after(offset, "+0x") ? xstrdup(offset)
-						     : abridge(or_else(name, "-"));
+	return offset && string_after(offset, "+0x") ? xstrdup(offset) : abridge(name ?: "-");
 }
 
 static char *spell_line(const struct hotspot *spot)
@@ -109,13 +103,12 @@ char *listing_describe(const struct hotspot *spot, enum hotspot_view view)
 	struct text phrase = { 0 };
 
 	if (view == BY_CALLER)
-		text_printf(&phrase, "%s from ",
-			    or_else(spot->callee, or_else(spot->library, UNKNOWN)));
-	text_add(&phrase, or_else(view == BY_LIBRARY ? spot->library : spot->function, UNKNOWN));
+		text_printf(&phrase, "%s from ", spot->callee ?: spot->library ?: UNKNOWN);
+	text_add(&phrase, (view == BY_LIBRARY ? spot->library : spot->function) ?: UNKNOWN);
 	if (spot->path)
 		text_printf(&phrase, " at %s:%u", spot->path, spot->line);
 	else if (view == BY_FUNCTION || view == BY_LINE)
-		text_printf(&phrase, " in %s", or_else(spot->library, UNKNOWN));
+		text_printf(&phrase, " in %s", spot->library ?: UNKNOWN);
 	return text_take(&phrase);
 }
 
@@ -134,7 +127,7 @@ static void add_row(struct hotspot_table *table, const struct hotspot *spot, enu
 	if (view == BY_CALLER)
 		*cell++ = spell_function(spot->callee, spot->library);
 	if (view != BY_LINE)
-		*cell = xstrdup(or_else(spot->library, UNKNOWN));
+		*cell = xstrdup(spot->library ?: UNKNOWN);
 }
 
 /* The widest column is narrowed first, and a library's name sooner than a line's. */

@@ -330,12 +330,11 @@ void profiler_take(struct profiler *profiler, struct unwinder *unwinder,
 	profile->samples += !worker;
 	profile->reread += trace->cut && own < trace->n;
 
-	struct missing_info *inner = in_kernel ? NULL : symbolize(profiler, trace->frames)->missing;
-	struct missing_info *outer =
-		own < trace->n ? symbolize(profiler, &trace->frames[own])->missing : NULL;
+	size_t inner = in_kernel ? 0 : symbolize(profiler, trace->frames)->advice;
+	size_t outer = own < trace->n ? symbolize(profiler, &trace->frames[own])->advice : 0;
 
-	missing_info_count(inner);
-	missing_info_count(outer == inner ? NULL : outer);
+	profiler->symbolizer.advised_samples[inner]++;
+	profiler->symbolizer.advised_samples[outer] += outer != inner;
 }
 
 /* A placeholder follows the process's label. */

@@ -10,17 +10,12 @@
 #include <string.h>
 
 #define CACHE_SIZE 16381
-#define MOST_ADVICE 1000
 #define LEAST_ADVISED_SHARE 0.02
 
 struct cached_address {
 	const struct image *image;
 	uint64_t address, generation;
 	struct symbolized symbolized;
-};
-
-struct missing_info {
-	double samples;
 };
 
 static bool is_installed(const char *path)
@@ -68,17 +63,15 @@ static size_t find_lines(struct image *image, uint64_t address, struct source_fr
 	return lines_find(image_lines(image), address, image_symbol(image, address), out);
 }
 
-/* Takes over the sentence, which may be NULL. */
-static struct missing_info *get_missing_info(struct symbolizer *symbolizer, char *advice)
+/* Takes over the sentence, which may be NULL. Returns its index, or 0. */
+static size_t add_advice(struct symbolizer *symbolizer, char *sentence)
 {
-	size_t n = symbolizer->advice.n, index = SIZE_MAX;
+	struct strset *advice = &symbolizer->advice;
+	bool fits = advice->n < MOST_ADVICE || strset_has(advice, sentence);
+	size_t index = sentence && fits ? strset_add(advice, sentence) : 0;
 
-	if (advice && (n < MOST_ADVICE || strset_has(&symbolizer->advice, advice)))
-		index = strset_add(&symbolizer->advice, advice);
-	if (index == n)
-		*ARRAY_PUSH(symbolizer->missing, n) = xzalloc(sizeof(struct missing_info));
-	free(advice);
-	return index == SIZE_MAX ? NULL : symbolizer->missing[index];
+	free(sentence);
+	return index;
 }
 
 /* The advice for code without a line, for free(); or NULL. */
@@ -165,7 +158,7 @@ static void name_by_symbol(struct symbolizer *symbolizer, struct image *image, u
 
 	add_frame(symbolizer, symbolized,
 		  (struct profile_frame){ .function = function, .library = library }, own);
-	symbolized->missing = get_missing_info(symbolizer, advise(image, program, own, symbol));
+	symbolized->advice = add_advice(symbolizer, advise(image, program, own, symbol));
 	free(function);
 }
 
@@ -204,7 +197,7 @@ static void name_unreadable(struct symbolizer *symbolizer, const struct mapping 
 	add_frame(symbolizer, symbolized,
 		  (struct profile_frame){ .library = mapping ? basename(mapping->path) : NULL },
 		  false);
-	symbolized->missing = get_missing_info(
+	symbolized->advice = add_advice(
 		symbolizer,
 		mapping ? xasprintf("%s has no names: it is unreadable or no 64-bit ELF file, "
 				    "or was deleted or replaced during the run",
@@ -216,6 +209,7 @@ void symbolizer_init(struct symbolizer *symbolizer, struct profile *profile,
 		     const char *source_folder)
 {
 	*symbolizer = (struct symbolizer){ .profile = profile, .sources.folder = source_folder };
+	strset_add(&symbolizer->advice, "");
 }
 
 const struct symbolized *symbolizer_get(struct symbolizer *symbolizer,
@@ -244,25 +238,16 @@ const struct symbolized *symbolizer_get(struct symbolizer *symbolizer,
 	return &entry->symbolized;
 }
 
-void missing_info_count(struct missing_info *missing)
-{
-	if (missing)
-		missing->samples++;
-}
-
 void symbolizer_advise(const struct symbolizer *symbolizer, struct strset *notes)
 {
-	for (size_t i = 0; i < symbolizer->advice.n; i++)
-		if (symbolizer->missing[i]->samples >
+	for (size_t i = 1; i < symbolizer->advice.n; i++)
+		if (symbolizer->advised_samples[i] >
 		    LEAST_ADVISED_SHARE * symbolizer->profile->samples)
 			strset_add(notes, symbolizer->advice.list[i]);
 }
 
 void symbolizer_free(struct symbolizer *symbolizer)
 {
-	for (size_t i = 0; i < symbolizer->advice.n; i++)
-		free(symbolizer->missing[i]);
-	free(symbolizer->missing);
 	strset_free(&symbolizer->advice);
 	free(symbolizer->cache);
 	source_files_free(&symbolizer->sources);

@@ -5,20 +5,23 @@
 #include "client/profile/resolver.h"
 #include "client/profile/source_files.h"
 
+#define MOST_ADVICE 1000
+
 /* An address with its function, and then those inlined into it. */
 struct symbolized {
 	uint32_t frames[LINES_MOST_INLINED];
 	size_t n;
-	bool own;		      /* one of the frames is the user's code */
-	struct missing_info *missing; /* why it has no line or name; NULL if there is no advice */
+	bool own;      /* one of the frames is the user's code */
+	size_t advice; /* the index of the advice for its lack of a line or name; 0 for none */
 };
 
 struct symbolizer {
 	struct profile *profile;
 	struct source_files sources;
 	struct cached_address *cache;
-	struct strset advice;
-	struct missing_info **missing; /* one for each sentence of advice */
+	struct strset advice;		     /* the first sentence is empty */
+	double advised_samples[MOST_ADVICE]; /* how many each sentence applies to; the caller counts
+					      */
 };
 
 /* Frames are added to the profile. source_folder is as for profiler_new(). */
@@ -29,9 +32,6 @@ void symbolizer_init(struct symbolizer *symbolizer, struct profile *profile,
 const struct symbolized *symbolizer_get(struct symbolizer *symbolizer,
 					const struct resolver *resolver,
 					const struct code_location *location);
-
-/* Counts a sample that has no line or no name for this cause. Accepts NULL. */
-void missing_info_count(struct missing_info *missing);
 
 /* Adds the advice for each cause that affects more than a few samples. */
 void symbolizer_advise(const struct symbolizer *symbolizer, struct strset *notes);
