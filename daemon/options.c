@@ -13,7 +13,8 @@
 #define CONFIG_NAME "hwtally.conf"
 
 struct override {
-	char *section, *key, *value, *origin;
+	char *text; /* which holds the entry's strings */
+	struct ini_entry entry;
 };
 
 const char options_help[] =
@@ -51,17 +52,18 @@ static int add_override(struct options *options, const char *flag, const char *p
 	char *value = text;
 	char *key = strsep(&value, "=");
 	char *section = strsep(&key, ".");
-	bool whole = key && value;
 
-	if (whole)
-		*ARRAY_PUSH(options->overrides, options->n_overrides) =
-			(struct override){ .section = xstrdup(string_trim(section)),
-					   .key = xstrdup(string_trim(key)),
-					   .value = xstrdup(string_trim(value)),
-					   .origin = xstrdup(flag) };
-	free(text);
-	return whole ? 0
-		     : error_mistake(err, "usage", "%s takes %s, not '%.80s'", flag, form, optarg);
+	if (!key || !value) {
+		free(text);
+		return error_mistake(err, "usage", "%s takes %s, not '%.80s'", flag, form, optarg);
+	}
+	*ARRAY_PUSH(options->overrides, options->n_overrides) =
+		(struct override){ text,
+				   { .section = string_trim(section),
+				     .key = string_trim(key),
+				     .value = string_trim(value),
+				     .origin = flag } };
+	return 0;
 }
 
 static int unknown_flag(const char *word, struct error *err)
@@ -140,12 +142,8 @@ int options_parse(struct options *options, int argc, char **argv, struct error *
 
 void options_free(struct options *options)
 {
-	for (size_t i = 0; i < options->n_overrides; i++) {
-		free(options->overrides[i].section);
-		free(options->overrides[i].key);
-		free(options->overrides[i].value);
-		free(options->overrides[i].origin);
-	}
+	for (size_t i = 0; i < options->n_overrides; i++)
+		free(options->overrides[i].text);
 	free(options->overrides);
 	free(options->run_dir);
 }
@@ -213,13 +211,9 @@ int options_load_config(const struct options *options, struct config *config, st
 	int status = load_files(options, config, err);
 
 	for (size_t i = 0; i < options->n_overrides && status == 0; i++) {
-		const struct override *flag = &options->overrides[i];
-		struct ini_entry entry = { .section = flag->section,
-					   .key = flag->key,
-					   .value = flag->value,
-					   .origin = flag->origin };
+		const struct ini_entry *flag = &options->overrides[i].entry;
 
-		status = ini_text_give(&entry, config_set, config, err);
+		status = ini_text_give(flag, config_set, config, err);
 		if (status < 0)
 			error_prefix(err, "%s", flag->origin);
 	}
