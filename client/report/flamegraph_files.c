@@ -25,10 +25,12 @@ static int open_both(struct flamegraph_files *files, const struct args *args, st
 {
 	const char *folded = args_value(args, &option_folded);
 	const char *flamegraph = args_value(args, &option_flamegraph);
-	int status = folded ? output_file_open(&files->folded, folded, SINK_PICTURE, args, err) : 0;
+	int status =
+		folded ? output_file_open(&files->folded, folded, OUTPUT_PROFILE, args, err) : 0;
 
 	if (status == 0 && flamegraph)
-		status = output_file_open(&files->flamegraph, flamegraph, SINK_PICTURE, args, err);
+		status =
+			output_file_open(&files->flamegraph, flamegraph, OUTPUT_PROFILE, args, err);
 	if (status == 0 && output_files_collide(&files->folded, &files->flamegraph))
 		return error_mistake(err, "usage", "--folded and --flamegraph name the same file");
 	return status;

@@ -20,6 +20,10 @@
 #define DEFAULT_PATH "/bin:/usr/bin" /* execvp()'s */
 #define SCRIPT_SEPARATORS " \t\n=,;|&<>()'\"`"
 
+static const char *const kind_names[] = {
+	[OUTPUT_REPORT] = "report", [OUTPUT_TIMELINE] = "timeline", [OUTPUT_PROFILE] = "profile"
+};
+
 static bool is_json_report(const char *path)
 {
 	struct summary *summary = NULL;
@@ -39,7 +43,7 @@ static bool starts_with_stack(const char *start)
 	return space && memchr(start, ';', length) && !space[1 + strspn(space + 1, "0123456789\n")];
 }
 
-static bool holds_kind(const char *path, enum sink_kind kind)
+static bool holds_kind(const char *path, enum output_kind kind)
 {
 	char buffer[8192] = "";
 
@@ -47,9 +51,9 @@ static bool holds_kind(const char *path, enum sink_kind kind)
 	const char *start = string_skip_bom(buffer);
 
 	*strchrnul(buffer, '\n') = '\0';
-	if (kind == SINK_TIMELINE)
+	if (kind == OUTPUT_TIMELINE)
 		return string_after(start, CSV_WIDE_START);
-	if (kind == SINK_PICTURE)
+	if (kind == OUTPUT_PROFILE)
 		return string_after(start, "<?xml") || starts_with_stack(start);
 	/* The third is how hwtally itself starts JSON, so that a damaged report counts too. */
 	return string_after(start, BANNER_START) || string_after(start, REPORT_CSV_START) ||
@@ -57,12 +61,12 @@ static bool holds_kind(const char *path, enum sink_kind kind)
 }
 
 /* The mode alone does not tell, since on some file systems every file is executable. */
-static bool holds_program(const struct output_file *sink)
+static bool holds_program(const struct output_file *output)
 {
 	char start[SELFMAG + 1] = "";
 
-	host_read_start(host_linux(), sink->path, start, SELFMAG);
-	return sink->before.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) &&
+	host_read_start(host_linux(), output->path, start, SELFMAG);
+	return output->before.st_mode & (S_IXUSR | S_IXGRP | S_IXOTH) &&
 	       (string_after(start, ELFMAG) || string_after(start, "#!"));
 }
 
@@ -119,9 +123,9 @@ static bool is_in_script(const struct stat *file, const char *script)
 }
 
 /* What the file is to the verb, or NULL. */
-static const char *find_use(const struct output_file *sink, const struct args *args)
+static const char *find_use(const struct output_file *output, const struct args *args)
 {
-	const struct stat *file = &sink->before;
+	const struct stat *file = &output->before;
 	bool runs = args->verb->runs_command;
 
 	if (runs && is_program(file, args->operands[0]))
@@ -133,45 +137,37 @@ static const char *find_use(const struct output_file *sink, const struct args *a
 			return runs ? "an argument of the command" : "an input";
 		/* A word of a script need not mean a file, so it does not stop a rerun. */
 		if (runs && is_in_script(file, args->operands[i]) &&
-		    !holds_kind(sink->path, sink->kind))
+		    !holds_kind(output->path, output->kind))
 			return "named in the command";
 	}
 	return NULL;
 }
 
-int output_file_check(const struct output_file *sink, const struct args *args, struct error *err)
+int output_file_check(const struct output_file *output, const struct args *args, struct error *err)
 {
-	if (sink->stream || !sink->before.st_size)
+	if (output->stream || !output->before.st_size)
 		return 0;
-	const char *use = find_use(sink, args);
+	const char *use = find_use(output, args);
 
 	/* As in "run --flamegraph ./solver input", where the option's file was forgotten. */
-	if (!use && holds_program(sink))
+	if (!use && holds_program(output))
 		use = "a program";
-	if (!use && sink->kind != SINK_REPORT && holds_kind(sink->path, SINK_REPORT))
+	if (!use && output->kind != OUTPUT_REPORT && holds_kind(output->path, OUTPUT_REPORT))
 		use = "a saved report";
-	return use ? error_mistake(err, "usage",
-				   "%s is %s, so it is not replaced; write the %s to another file",
-				   sink->path, use,
-				   sink->kind == SINK_REPORT	 ? "report"
-				   : sink->kind == SINK_TIMELINE ? "timeline"
-								 : "profile")
-		   : 0;
+	if (!use)
+		return 0;
+	return error_mistake(err, "usage",
+			     "%s is %s, so it is not replaced; write the %s to another file",
+			     output->path, use, kind_names[output->kind]);
 }
 
 /* Whether the file has changed since the opening, and now holds another kind of output. */
-static bool was_written_by_other(const struct output_file *sink)
+static bool was_written_by_other(const struct output_file *output)
 {
-	const struct stat *before = &sink->before;
 	struct stat now;
 
-	if (stat(sink->path, &now) < 0 || !S_ISREG(now.st_mode) || !now.st_size)
-		return false;
-	bool changed = !files_are_one(&now, before) || now.st_size != before->st_size ||
-		       now.st_mtim.tv_sec != before->st_mtim.tv_sec ||
-		       now.st_mtim.tv_nsec != before->st_mtim.tv_nsec;
-
-	return changed && !holds_kind(sink->path, sink->kind);
+	return stat(output->path, &now) == 0 && S_ISREG(now.st_mode) && now.st_size &&
+	       file_has_changed(&output->before, &now) && !holds_kind(output->path, output->kind);
 }
 
 /* Standard output or error, if the file is one of those; otherwise -1. */
@@ -191,13 +187,13 @@ bool output_file_is_stream(const char *path)
 	       (!S_ISREG(file.st_mode) || standard_fd_of(&file) >= 0 || path_is_descriptor(path));
 }
 
-static int open_stream(const struct output_file *sink)
+static int open_stream(const struct output_file *output)
 {
-	int standard = standard_fd_of(&sink->before);
+	int standard = standard_fd_of(&output->before);
 	sigset_t endings, blocked;
 
 	/* A second opening of a file would have an offset of its own, and a socket has none. */
-	if (standard >= 0 && (S_ISREG(sink->before.st_mode) || S_ISSOCK(sink->before.st_mode)))
+	if (standard >= 0 && (S_ISREG(output->before.st_mode) || S_ISSOCK(output->before.st_mode)))
 		return fcntl(standard, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 
 	/* Opening a FIFO waits for a reader, and the user must be able to end that wait. */
@@ -205,38 +201,39 @@ static int open_stream(const struct output_file *sink)
 	sigaddset(&endings, SIGINT);
 	sigaddset(&endings, SIGTERM);
 	sigprocmask(SIG_UNBLOCK, &endings, &blocked);
-	int fd = open(sink->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
+	int fd = open(output->path, O_WRONLY | O_APPEND | O_NOCTTY | O_CLOEXEC);
 
 	sigprocmask(SIG_SETMASK, &blocked, NULL);
 	return fd;
 }
 
-static int open_in_place(struct output_file *sink, struct error *err)
+static int open_in_place(struct output_file *output, struct error *err)
 {
-	sink->fd = sink->stream ? open_stream(sink)
-				: open(sink->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
-	if (sink->fd < 0)
-		return error_set(err, -errno, "cannot write %s", sink->path);
-	sink->in_place = true;
+	output->fd = output->stream
+			     ? open_stream(output)
+			     : open(output->path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+	if (output->fd < 0)
+		return error_set(err, -errno, "cannot write %s", output->path);
+	output->in_place = true;
 	/* Some network file systems have no locks, which is no reason to refuse. */
-	if (!sink->stream && flock(sink->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
+	if (!output->stream && flock(output->fd, LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK)
 		return error_say(err, -EBUSY, "cannot write %s: another run is writing it",
-				 sink->path);
+				 output->path);
 	return 0;
 }
 
-int output_file_open(struct output_file *sink, const char *path, enum sink_kind kind,
+int output_file_open(struct output_file *output, const char *path, enum output_kind kind,
 		     const struct args *args, struct error *err)
 {
-	*sink = (struct output_file){ .path = xstrdup(path),
-				      .kind = kind,
-				      .stream = output_file_is_stream(path) };
-	int status = stat(path, &sink->before) == 0 ? output_file_check(sink, args, err) : 0;
+	*output = (struct output_file){ .path = xstrdup(path),
+					.kind = kind,
+					.stream = output_file_is_stream(path) };
+	int status = stat(path, &output->before) == 0 ? output_file_check(output, args, err) : 0;
 
 	if (status < 0)
 		return status;
-	if (sink->stream || kind == SINK_TIMELINE)
-		return open_in_place(sink, err);
+	if (output->stream || kind == OUTPUT_TIMELINE)
+		return open_in_place(output, err);
 	status = replace_check(path);
 	return status < 0 ? error_set(err, status, "cannot write %s", path) : 0;
 }
@@ -246,46 +243,47 @@ bool output_files_collide(const struct output_file *a, const struct output_file 
 	return a->path && b->path && !a->stream && !b->stream && paths_are_one(a->path, b->path);
 }
 
-int output_file_save(struct output_file *sink, const struct text *text, struct error *err)
+int output_file_save(struct output_file *output, const struct text *text, struct error *err)
 {
-	if (!sink->in_place && was_written_by_other(sink))
+	if (!output->in_place && was_written_by_other(output))
 		return error_say(err, -EEXIST, "cannot write %s: another program has written it",
-				 sink->path);
-	int status = sink->in_place ? output_send(sink->fd, text) : replace_file(sink->path, text);
+				 output->path);
+	int status =
+		output->in_place ? output_send(output->fd, text) : replace_file(output->path, text);
 
-	return status < 0 ? error_set(err, status, "cannot write %s", sink->path) : 0;
+	return status < 0 ? error_set(err, status, "cannot write %s", output->path) : 0;
 }
 
-static void write_rows(struct output_file *sink)
+static void write_rows(struct output_file *output)
 {
-	if (!sink->started || !sink->rows.length)
+	if (!output->started || !output->rows.length)
 		return;
-	if (!sink->emptied && !sink->stream && ftruncate(sink->fd, 0) < 0)
-		sink->cause = errno;
-	sink->emptied = true;
-	if (!sink->cause)
-		sink->cause = -output_send(sink->fd, &sink->rows);
-	text_clear(&sink->rows);
+	if (!output->emptied && !output->stream && ftruncate(output->fd, 0) < 0)
+		output->cause = errno;
+	output->emptied = true;
+	if (!output->cause)
+		output->cause = -output_send(output->fd, &output->rows);
+	text_clear(&output->rows);
 }
 
-void output_file_write_interval(struct output_file *sink, struct series_set *snapshot)
+void output_file_write_interval(struct output_file *output, struct series_set *snapshot)
 {
-	sink->csv.quiet = true; /* the report has the flags, and stderr is the command's */
+	output->csv.quiet = true; /* the report has the flags, and stderr is the command's */
 	/* Without the job's id, every run has the same header. */
 	for (size_t i = 0; i < snapshot->n_series; i++)
 		snapshot->series[i].scope = "job";
-	csv_writer_add(&sink->csv, snapshot, &sink->rows);
-	write_rows(sink);
+	csv_writer_add(&output->csv, snapshot, &output->rows);
+	write_rows(output);
 }
 
-void output_file_close(struct output_file *sink)
+void output_file_close(struct output_file *output)
 {
-	write_rows(sink);
-	if (sink->in_place && close(sink->fd) < 0 && !sink->cause)
-		sink->cause = errno;
-	if (sink->cause)
-		log_error("cannot write %s: %s", sink->path, strerror(sink->cause));
-	csv_writer_free(&sink->csv);
-	text_free(&sink->rows);
-	free(sink->path);
+	write_rows(output);
+	if (output->in_place && close(output->fd) < 0 && !output->cause)
+		output->cause = errno;
+	if (output->cause)
+		log_error("cannot write %s: %s", output->path, strerror(output->cause));
+	csv_writer_free(&output->csv);
+	text_free(&output->rows);
+	free(output->path);
 }

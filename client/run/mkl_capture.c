@@ -66,7 +66,7 @@ static int check_copy(int fd, char *path, const char *given, const struct args *
 		      struct error *err)
 {
 	struct output_file file = { .path = path,
-				    .kind = SINK_TIMELINE }; /* also written in place */
+				    .kind = OUTPUT_TIMELINE }; /* also written in place */
 
 	if (fstat(fd, &file.before) < 0)
 		return error_set(err, -errno, PATH_VARIABLE ": cannot open %s", path);

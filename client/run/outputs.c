@@ -92,7 +92,7 @@ char *outputs_path_with_rank(const char *path, int rank)
 }
 
 static int open_option(struct outputs *outputs, const struct option_spec *option,
-		       struct output_file *file, enum sink_kind kind, struct error *err)
+		       struct output_file *file, enum output_kind kind, struct error *err)
 {
 	const char *pattern = args_value(outputs->args, option);
 	struct text expanded = { 0 };
@@ -125,7 +125,7 @@ static int open_in_folder(struct outputs *outputs, const char *pattern, struct e
 		text_printf(&path, "/run-%d-%lld.%s.json", getpid(), (long long)time(NULL),
 			    system.nodename);
 	if (status == 0)
-		status = output_file_open(&outputs->report, path.data, SINK_REPORT, outputs->args,
+		status = output_file_open(&outputs->report, path.data, OUTPUT_REPORT, outputs->args,
 					  err);
 	text_free(&path);
 	return status;
@@ -152,16 +152,16 @@ static int open_files(struct outputs *outputs, struct error *err)
 	struct output_file *report = &outputs->report;
 	struct flamegraph_files *flamegraphs = &outputs->flamegraphs;
 	int status = folder ? open_in_folder(outputs, folder, err)
-			    : open_option(outputs, &option_output, report, SINK_REPORT, err);
+			    : open_option(outputs, &option_output, report, OUTPUT_REPORT, err);
 
 	if (status == 0)
-		status = open_option(outputs, &option_folded, &flamegraphs->folded, SINK_PICTURE,
+		status = open_option(outputs, &option_folded, &flamegraphs->folded, OUTPUT_PROFILE,
 				     err);
 	if (status == 0)
 		status = open_option(outputs, &option_flamegraph, &flamegraphs->flamegraph,
-				     SINK_PICTURE, err);
+				     OUTPUT_PROFILE, err);
 	if (status == 0)
-		status = open_option(outputs, &option_timeline, &outputs->timeline, SINK_TIMELINE,
+		status = open_option(outputs, &option_timeline, &outputs->timeline, OUTPUT_TIMELINE,
 				     err);
 	if (report->path && !report->stream && outputs->format == FORMAT_JSON &&
 	    (folder || outputs->rank.size > 1))
