@@ -1,11 +1,11 @@
 // Shows the page that the URL names, says whether it is up to date, and keeps trying if it is not.
 import { connect, hasToken, Refusal, setToken, sleep } from './api.js';
 import { byId, patch } from './dom.js';
-import { Restart } from './feed.js';
 import { clock, count, sentence } from './format.js';
 import { JobPage } from './page_job.js';
 import { JobsPage } from './page_jobs.js';
 import { levelOf, NodePage } from './page_node.js';
+import { Restart } from './timeline_loader.js';
 import { showControls, showPlace } from './toolbar.js';
 import { Mistake, readView } from './view.js';
 

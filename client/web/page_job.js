@@ -3,11 +3,11 @@ import { get, Refusal, sleep } from './api.js';
 import { Board } from './board.js';
 import { saveRows, saveTimeline } from './csv.js';
 import { button, el, patch, table } from './dom.js';
-import { Feed } from './feed.js';
 import { caveats, countUnit, localTime, MISSING, quantity, seconds } from './format.js';
 import { Headline } from './headline.js';
 import { stateBadge } from './page_jobs.js';
 import { measured } from './timeline.js';
+import { TimelineLoader } from './timeline_loader.js';
 
 const POINTS = 450;
 const PACE = 3;
@@ -102,7 +102,7 @@ export class JobPage {
 	/** @param {Visit} visit */
 	async follow(visit) {
 		const { view, daemon, signal } = visit, { catalog } = daemon;
-		const feed = new Feed(visit, { by: 'job', scope: `job:${this.id}` }, POINTS);
+		const loader = new TimelineLoader(visit, { by: 'job', scope: `job:${this.id}` }, POINTS);
 
 		for (;;) {
 			/** @type {Job} */
@@ -117,7 +117,7 @@ export class JobPage {
 			if (daemon.status.store) {
 				// A job's last counts are stored once the daemon has seen its end, which on a busy node takes a while.
 				const slack = whole && job.stop ? daemon.status.interval + LATE_SECONDS : 0;
-				const timeline = await feed.load({ ...period, to: period.to + slack }).catch(unstored);
+				const timeline = await loader.load({ ...period, to: period.to + slack }).catch(unstored);
 
 				if (slack) period.to = trim(timeline, end);
 				this.#board.show({ timeline, period, catalog, live: false, tables: view.options.has('tables') });

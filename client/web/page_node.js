@@ -3,10 +3,10 @@ import { sleep } from './api.js';
 import { Board } from './board.js';
 import { saveTimeline } from './csv.js';
 import { el } from './dom.js';
-import { Feed, getStored, nextSnapshot } from './feed.js';
 import { seconds } from './format.js';
 import { Headline } from './headline.js';
 import { Heatmap } from './heatmap.js';
+import { getStored, nextSnapshot, TimelineLoader } from './timeline_loader.js';
 import { Mistake } from './view.js';
 
 const PLOT_POINTS = 450;
@@ -34,15 +34,15 @@ export class NodePage {
 		if (!['node', 'socket', 'numa', 'gpu', 'device'].includes(by))
 			throw new Mistake(`'by' must be node, socket, numa, gpu or device, not '${by}'`);
 		const perCpu = [...daemon.catalog.values()].filter(({ level }) => level === 'cpu' || level === 'core');
-		const plots = new Feed(visit, { by }, PLOT_POINTS);
-		const heat = new Feed(visit, { metrics: metric, by: 'cpu' }, HEAT_POINTS);
+		const plots = new TimelineLoader(visit, { by }, PLOT_POINTS);
+		const heat = new TimelineLoader(visit, { metrics: metric, by: 'cpu' }, HEAT_POINTS);
 
 		this.#host = daemon.status.host;
 		this.#heatmap.offer(perCpu.map((each) => each.metric), metric);
 		await (view.period ? this.#recall(visit, view.period, plots, heat) : this.#watch(visit, plots, heat));
 	}
 
-	/** @param {Visit} visit @param {Feed} plots @param {Feed} heat */
+	/** @param {Visit} visit @param {TimelineLoader} plots @param {TimelineLoader} heat */
 	async #watch(visit, plots, heat) {
 		const { interval } = visit.daemon.status;
 		/** @type {Snapshot | undefined} */
@@ -65,7 +65,7 @@ export class NodePage {
 		}
 	}
 
-	/** @param {Visit} visit @param {Period} period @param {Feed} plots @param {Feed} heat */
+	/** @param {Visit} visit @param {Period} period @param {TimelineLoader} plots @param {TimelineLoader} heat */
 	async #recall(visit, period, plots, heat) {
 		for (;;) {
 			const complete = period.to < visit.daemon.now() - FLUSH_SECONDS;

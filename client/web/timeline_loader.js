@@ -25,7 +25,7 @@ export async function nextSnapshot({ daemon, signal }, query, before) {
 export const getStored = ({ signal }, query, { from, to }) =>
 	get('history', { ...query, from: iso(from), to: iso(to) }, signal);
 
-export class Feed {
+export class TimelineLoader {
 	/** @type {Timeline} */
 	#stored = { series: new Map(), points: [] };
 	/** @type {Point[]} */
