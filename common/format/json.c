@@ -98,8 +98,7 @@ static void add_history_values(struct text *out, const struct series_set *set,
 				!set->n_points || results->reason ? NAN : results->count);
 }
 
-/* Appends `{"host":..,"hosts":[..],"failed":[..]`, with which an answer of several hosts starts. */
-static void start_json(const struct series_set *set, struct text *out)
+void series_set_start_json(const struct series_set *set, struct text *out)
 {
 	start_object(out, "host", set->host);
 	if (!set->several)
@@ -153,7 +152,7 @@ void series_set_to_json(const struct series_set *set, struct text *out)
 {
 	bool snapshot = set->kind == SERIES_SNAPSHOT;
 
-	start_json(set, out);
+	series_set_start_json(set, out);
 	(snapshot ? add_snapshot_head : add_history_head)(set, out);
 	for (size_t i = 0; i < set->n_series; i++) {
 		text_add(out, i ? "," : "");
@@ -217,9 +216,9 @@ static enum reason take_reason(struct series *series, const char *name)
 	return reason ? reason : REASON_LOST;
 }
 
-struct result result_from_json(const json_t *object, const char *key)
+static struct result result_from_json(const json_t *object)
 {
-	struct result result = { .value = number_of(json_object_get(object, key), NAN),
+	struct result result = { .value = number_of(json_object_get(object, "value"), NAN),
 				 .flags = flags_of(object) };
 
 	if (isnan(result.value)) {
@@ -241,7 +240,7 @@ static bool take_value(struct series_set *set, json_t *item, json_error_t *probl
 	if (json_unpack_ex(item, problem, 0, "{s:s, s:s, s:s, s:o}", "metric", &series->metric,
 			   "scope", &series->scope, "unit", &series->unit, "value", &value) < 0)
 		return false;
-	*result = result_from_json(item, "value");
+	*result = result_from_json(item);
 	if (json_is_null(value)) {
 		series->reason = take_reason(series, string_at(item, "reason"));
 		series->detail = result->detail;
