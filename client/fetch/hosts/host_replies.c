@@ -205,34 +205,6 @@ void host_replies_list(const struct host_replies *all, struct series_set *set)
 	text_free(&folded);
 }
 
-json_t *host_replies_head(const struct host_replies *all)
-{
-	json_t *hosts = json_array(), *failed = json_array();
-	struct strset names = { 0 };
-	struct text folded = { 0 };
-
-	ARRAY_FOR_EACH(reply, all->replies, all->n) {
-		json_t *host = json_string_nocheck(reply->host);
-
-		if (reply->json) {
-			json_array_append_new(hosts, host);
-			strset_add(&names, reply->host);
-		} else {
-			json_array_append_new(failed,
-					      json_pack("{s:o, s:s, s:o}", "host", host, "reason",
-							reply->reason, "detail",
-							json_string_nocheck(reply->detail)));
-		}
-	}
-	hostlist_fold(&names, &folded);
-	json_t *head = json_pack("{s:o, s:o, s:o}", "host", json_string_nocheck(folded.data),
-				 "hosts", hosts, "failed", failed);
-
-	text_free(&folded);
-	strset_free(&names);
-	return head;
-}
-
 int host_replies_finish(struct host_replies *all, int status)
 {
 	struct strset sentences = { 0 };

@@ -56,9 +56,6 @@ MUST_CHECK int host_replies_require_one(const struct host_replies *all, struct e
 /* Marks a set as being of several hosts, and lists them in it. It borrows from the replies. */
 void host_replies_list(const struct host_replies *all, struct series_set *set);
 
-/* A new object with "host" (folded) and "hosts" for those that answered, and "failed". */
-json_t *host_replies_head(const struct host_replies *all);
-
 /* Adds a sentence for each cause of failure, with its hosts folded: "n[3,7]" between "cause". */
 void host_replies_explain(const struct host_replies *all, const char *between,
 			  struct strset *sentences);

@@ -2,6 +2,8 @@
 #include "client/fetch/hosts/merge_hosts.h"
 
 #include "base/host.h"
+#include "base/json_writer.h"
+#include "format/json.h"
 #include "job/report_reader.h"
 
 #include <math.h>
@@ -11,24 +13,6 @@
 #define FEWEST_DEFAULT_POINTS 60
 #define MOST_VALUES 4000000   /* of a history, which bounds its memory */
 #define DELIVERY_NS MINUTE_NS /* from a reading until a history shows it, with room to spare */
-
-static int finish(json_t *whole, struct text *body)
-{
-	text_clear(body);
-	reply_add_json(body, whole);
-	json_decref(whole);
-	return 0;
-}
-
-/* Appends a copy of a value or series that starts with its host. */
-static json_t *add_item(json_t *list, const char *host, json_t *item)
-{
-	json_t *copy = json_pack("{s:o}", "host", json_string_nocheck(host));
-
-	json_object_update_missing(copy, item);
-	json_array_append_new(list, copy);
-	return copy;
-}
 
 /* For a failed host: a series of each metric that a host can measure, or of all if none can. */
 static void find_stand_ins(const struct host_replies *all, struct series_set *stand_ins)
@@ -210,97 +194,95 @@ int64_t merge_hosts_default_step(const struct history_request *request, size_t n
 	return roundup(least_ns, DAY_NS);
 }
 
-/* NULL if it is no report. */
-static struct job_record *read_job(const json_t *job)
+/* A job's JSON is passed on whole, since a host may give members that a record lacks. */
+struct host_job {
+	struct job_record *record; /* its key is its place among all hosts' jobs */
+	char *json;
+};
+
+struct host_jobs {
+	struct host_job *list;
+	size_t n;
+};
+
+static int add_jobs(struct host_jobs *jobs, const struct host_reply *reply, struct error *err)
 {
-	struct text text = { 0 };
+	int status = reply_unpack(reply->json, err, "{s:[]}", "jobs");
+	json_t *report;
+	size_t i;
 
-	reply_add_json(&text, job);
-	struct job_record *record = job_record_from_json(text.data);
+	json_array_foreach(json_object_get(reply->json, "jobs"), i, report) {
+		json_t *with_host = json_pack("{s:o}", "host", json_string_nocheck(reply->host));
+		struct text json = { 0 };
 
-	text_free(&text);
-	return record;
+		json_object_update_missing(with_host, report);
+		reply_add_json(&json, with_host);
+		json_decref(with_host);
+		struct job_record *record = job_record_from_json(json.data);
+
+		if (!record) {
+			text_free(&json);
+			return error_say(err, -EPROTO,
+					 "one of its jobs is not a report of hwtally");
+		}
+		record->key = (int64_t)jobs->n;
+		*ARRAY_PUSH(jobs->list, jobs->n) = (struct host_job){ record, json.data };
+	}
+	return status;
 }
 
 static int compare_starts(const void *left, const void *right)
 {
-	const struct job_record *a = *(struct job_record *const *)left;
-	const struct job_record *b = *(struct job_record *const *)right;
+	const struct job_record *a = ((const struct host_job *)left)->record;
+	const struct job_record *b = ((const struct host_job *)right)->record;
 
 	return a->start_ns != b->start_ns
 		       ? (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns)
 		       : (a->key < b->key) - (a->key > b->key);
 }
 
-/* Adds to jobs, and to records, whose keys are the places in jobs. */
-static int list_jobs(json_t *jobs, struct job_list *records, const struct host_reply *reply,
-		     struct error *err)
+/* Appends the member "jobs", and frees the jobs. A job_list needs keys that grow with the start. */
+static void finish_jobs(struct host_jobs *jobs, const struct job_filter *filter, struct text *body)
 {
-	int status = reply_unpack(reply->json, err, "{s:[]}", "jobs");
-	json_t *job;
-	size_t i;
+	struct job_list ranked = { 0 };
 
-	json_array_foreach(json_object_get(reply->json, "jobs"), i, job) {
-		struct job_record *record = read_job(job);
-
-		if (!record)
-			return error_say(err, -EPROTO,
-					 "one of its jobs is not a report of hwtally");
-		record->key = (int64_t)json_array_size(jobs);
-		*ARRAY_PUSH(records->records, records->n) = record;
-		add_item(jobs, reply->host, job);
+	if (jobs->n)
+		qsort(jobs->list, jobs->n, sizeof(*jobs->list), compare_starts);
+	for (size_t i = jobs->n; i-- > 0;) {
+		jobs->list[i].record->key = (int64_t)i;
+		job_list_add(&ranked, filter, jobs->list[i].record);
 	}
-	return status;
-}
-
-/* A job_list takes the key for the order of the starts. It takes over the records. */
-static json_t *rank_jobs(const json_t *jobs, struct job_list *records,
-			 const struct job_filter *filter)
-{
-	json_t *by_start = json_array(), *ranked = json_array();
-	struct job_list list = { 0 };
-
-	if (records->n)
-		qsort(records->records, records->n, sizeof(struct job_record *), compare_starts);
-	for (size_t i = 0; i < records->n; i++) {
-		json_array_append(by_start, json_array_get(jobs, (size_t)records->records[i]->key));
-		records->records[i]->key = (int64_t)i;
-	}
-	while (records->n)
-		job_list_add(&list, filter, records->records[--records->n]);
-	for (size_t i = 0; i < list.n; i++)
-		json_array_append(ranked, json_array_get(by_start, (size_t)list.records[i]->key));
-	job_list_free(&list);
-	json_decref(by_start);
-	return ranked;
+	text_add(body, ",\"jobs\":[");
+	for (size_t i = 0; i < ranked.n; i++)
+		text_printf(body, "%s%s", i ? "," : "", jobs->list[ranked.records[i]->key].json);
+	text_add(body, "]");
+	job_list_free(&ranked);
+	for (size_t i = 0; i < jobs->n; i++)
+		free(jobs->list[i].json);
+	free(jobs->list);
 }
 
 int merge_hosts_jobs(struct host_replies *all, const struct job_filter *filter, struct text *body,
 		     struct error *err)
 {
-	struct job_list records = { 0 };
-	json_t *jobs = json_array();
+	struct series_set hosts = { 0 };
+	struct host_jobs jobs = { 0 };
 	double untracked = 0;
 
-	for (size_t i = 0; i < all->n; i++) {
-		struct host_reply *reply = &all->replies[i];
-		int status = reply->json ? list_jobs(jobs, &records, reply, err) : 0;
+	ARRAY_FOR_EACH(reply, all->replies, all->n) {
+		int status = reply->json ? add_jobs(&jobs, reply, err) : 0;
 
 		if (status < 0)
 			host_replies_reject(reply, status, fanout_reason(status), err->text);
 		untracked += fmax(reply_number_at(reply->json, "untracked"), 0);
 	}
-	int status = host_replies_require_one(all, err);
-
-	if (status == 0) {
-		json_t *whole = host_replies_head(all);
-
-		json_object_set_new(whole, "jobs", rank_jobs(jobs, &records, filter));
-		if (untracked > 0)
-			json_object_set_new(whole, "untracked", json_real(untracked));
-		status = finish(whole, body);
-	}
-	job_list_free(&records);
-	json_decref(jobs);
-	return status;
+	host_replies_list(all, &hosts);
+	text_clear(body);
+	series_set_start_json(&hosts, body);
+	series_set_free(&hosts);
+	finish_jobs(&jobs, filter, body);
+	if (untracked > 0)
+		json_add_number(body, "untracked", untracked);
+	text_add(body, "}");
+	return host_replies_require_one(all, err);
 }
