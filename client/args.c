@@ -51,6 +51,8 @@ const struct option_spec option_scope = { .name = "scope",
 					  .argument = "LIST",
 					  .help = "only some, such as cpu0-15,net:eth0 or job:4711",
 					  .list = true };
+const struct option_spec option_window = { "window", "DURATION",
+					   "the last DURATION, up to 60s, not the last interval" };
 
 const struct option_spec *const global_options[] = { &option_url,     &option_token_file,
 						     &option_ca_file, &option_help,

@@ -24,6 +24,7 @@ extern const struct option_spec option_help, option_version;
 /* Several verbs name these among their own. */
 extern const struct option_spec option_format, option_long, option_metrics, option_by, option_scope;
 extern const struct option_spec option_series_format; /* --format, to print a series set */
+extern const struct option_spec option_window;
 #define QUERY_OPTIONS &option_metrics, &option_by, &option_scope
 
 struct verb {

@@ -4,7 +4,6 @@ libclient_a_SOURCES += \
 	client/fetch/job_reader.c client/fetch/job_reader.h \
 	client/fetch/recording.c client/fetch/recording.h \
 	client/fetch/reply.c client/fetch/reply.h \
-	client/fetch/snapshot.c client/fetch/snapshot.h \
 	client/fetch/sse.c client/fetch/sse.h \
 	client/fetch/url.c client/fetch/url.h
 

@@ -1,29 +1,76 @@
 /* hwtally snapshot and hwtally get: one reading. */
-#include "client/fetch/snapshot.h"
 #include "base/log.h"
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/hosts/merge_hosts.h"
 #include "client/render/print.h"
 #include "client/verb.h"
+#include "format/json.h"
 
 #include <string.h>
 #include <sys/param.h>
+
+#define LONGEST_INTERVAL_NS MINUTE_NS
+
+static struct api_request request_for(const struct args *args, const char *metrics,
+				      const char *timeout)
+{
+	return (struct api_request){ "/v1/snapshot",
+				     { { "metrics", metrics },
+				       { "by", args_value(args, &option_by) },
+				       { "scope", args_value(args, &option_scope) },
+				       { "window", args_value(args, &option_window) },
+				       { "after", timeout ? "0" : NULL },
+				       { "timeout", timeout } },
+				     .wait_ns = timeout ? LONGEST_INTERVAL_NS : 0 };
+}
+
+static int ask(struct series_set *snapshot, struct api *api, struct api_request request,
+	       struct error *err)
+{
+	struct text body = { 0 };
+	int status = api_fetch(api, &request, REPLY_JSON, &body, err);
+
+	if (status == 0)
+		status = series_set_from_json(snapshot, SERIES_SNAPSHOT, &body, err);
+	text_free(&body);
+	return status;
+}
+
+static bool is_warming_up(const struct series_set *snapshot)
+{
+	for (size_t i = 0; i < snapshot->n_series; i++)
+		if (snapshot->series[i].reason == REASON_WARMING_UP)
+			return snapshot->seq == 0;
+	return false;
+}
+
+/* A daemon that has just started is given the time for its first interval. */
+static int ask_daemon(struct series_set *snapshot, const struct args *args, const char *metrics,
+		      struct error *err)
+{
+	struct duration_text timeout = duration_format(LONGEST_INTERVAL_NS);
+	struct api *api = NULL;
+	int status = api_open(args, &api, err);
+
+	if (status == 0)
+		status = ask(snapshot, api, request_for(args, metrics, NULL), err);
+	if (status == 0 && is_warming_up(snapshot))
+		status = ask(snapshot, api, request_for(args, metrics, timeout.text), err);
+	api_close(api);
+	return status;
+}
 
 /* all stays empty for a single daemon. Otherwise the snapshot borrows from it. */
 static int fetch(struct series_set *snapshot, struct host_replies *all, const struct args *args,
 		 const char *metrics, struct error *err)
 {
-	const struct api_request request = { "/v1/snapshot",
-					     { { "metrics", metrics },
-					       { "by", args_value(args, &option_by) },
-					       { "scope", args_value(args, &option_scope) },
-					       { "window", args_value(args, &option_window) } } };
+	const struct api_request request = request_for(args, metrics, NULL);
 	int status = host_replies_check_options(args, err);
 
 	if (status < 0)
 		return status;
 	if (!host_replies_is_asked(args))
-		return snapshot_fetch(snapshot, args, metrics, err);
+		return ask_daemon(snapshot, args, metrics, err);
 	status = args_value(args, &option_cluster)
 			 ? cluster_snapshot(all, args, metrics, err)
 			 : host_replies_ask_values(all, args, &request, SERIES_SNAPSHOT,

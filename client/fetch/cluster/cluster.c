@@ -3,7 +3,6 @@
 
 #include "client/fetch/cluster/prom_discover.h"
 #include "client/fetch/hosts/merge_hosts.h"
-#include "client/fetch/snapshot.h"
 
 #include <math.h>
 #include <string.h>
