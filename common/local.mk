@@ -4,9 +4,9 @@ libcommon_a_SOURCES =
 # The files under schema/ are built in. A folder is a prerequisite so that a new file is noticed.
 nodist_libcommon_a_SOURCES = embedded_catalog.c embedded_metrics.c embedded_sql.c
 CLEANFILES += $(nodist_libcommon_a_SOURCES)
-EXTRA_DIST += schema/catalog.ini schema/metrics schema/openapi.yaml schema/sql
+EXTRA_DIST += schema/catalog.ini schema/catalog_figures.ini schema/metrics schema/openapi.yaml schema/sql
 
-embedded_catalog.c: $(srcdir)/schema/catalog.ini
+embedded_catalog.c: $(srcdir)/schema/catalog.ini $(srcdir)/schema/catalog_figures.ini
 embedded_metrics.c: $(wildcard $(srcdir)/schema/metrics $(srcdir)/schema/metrics/*.ini)
 embedded_sql.c: $(wildcard $(srcdir)/schema/sql $(srcdir)/schema/sql/*.sql)
 $(nodist_libcommon_a_SOURCES): $(srcdir)/scripts/embed

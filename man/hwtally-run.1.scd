@@ -219,15 +219,15 @@ while the job runs. *signal* is the name of the one that ended it, or null. *all
 scheduler's list of a batch job's hosts.
 
 *runs* is the number of separate runs, launches and jobs in it. If there are several, *commands*
-lists theirs, and *command* is null unless they have the same. The key *merging* and a row's
-*weight* are for *hwtally report*, and may change.
+lists theirs, and *command* is null unless they have the same. The key *merging* is for
+*hwtally report*, and may change.
 
 A *command* is quoted so that it can be pasted into a shell. One that was cut ends with three dots.
 On a terminal, CSV and JSON show control characters as escapes such as \\u001b.
 
 Each row has *metric*, *unit* and *total*, in base units. A measured row adds *avg*, *min* and *max*
 over the tasks, which are null where only the total is known, *coverage*, any *flags*, and for a
-rate the count, *cumulative*. A missing row has a *total* of null, a *reason* and a *detail*.
+rate the count, *cumulative*, or for a ratio its divisor, *weight*. A missing row has a *total* of null, a *reason* and a *detail*.
 
 With a profile, the object has *profile*. That has *samples*, the further samples that were *lost*,
 those whose caller was *reread* from the process, the *seconds* of CPU time, whether a limit has

@@ -282,8 +282,8 @@ paths:
         "429": {$ref: "#/components/responses/TooMany"}
         "504": {$ref: "#/components/responses/Timeout"}
     post:
-      summary: Announce a batch job, or end a job
-      description: A user may end a run of their own. The rest is for operators.
+      summary: Announce a batch job, tell a run's usage, or end a job
+      description: A user may tell of a run of their own, and end it. The rest is for operators.
       parameters:
         - {name: id, in: path, required: true, description: "The newest job of this id, or self.", schema: {type: string}}
         - {name: uid, in: query, description: "Its owner. Without end, this announces a new job.", schema: {type: integer}}
@@ -294,16 +294,16 @@ paths:
         - {name: outcome, in: query, description: "With end. Without it, an exit_status above 0 means failed, and 0 means completed for a run and unknown for any other job.", schema: {enum: [completed, failed, signalled, timeout, cancelled, out_of_memory, unknown]}}
         - {name: signal, in: query, description: "With end, the number of the signal that ended it.", schema: {type: integer}}
         - {name: hosts, in: query, description: "All hosts of a batch job, such as n[01-04].", schema: {type: string}}
-        - {name: user_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
-        - {name: system_time, in: query, description: "A duration, with the end of a run.", schema: {type: string}}
-        - {name: peak_memory, in: query, description: "In bytes, with the end of a run.", schema: {type: integer}}
-        - {name: usage, in: query, description: "With the end of a run, a JSON object of what else its client has measured. Each member is optional: start_ns, stop_ns, wallclock, page_faults, context_switches, stolen_share, survivors, cpu_coverage and peak_estimated.", schema: {type: string}}
+        - {name: user_time, in: query, description: "Of a run, a duration.", schema: {type: string}}
+        - {name: system_time, in: query, description: "Of a run, a duration.", schema: {type: string}}
+        - {name: peak_memory, in: query, description: "Of a run, in bytes.", schema: {type: integer}}
+        - {name: usage, in: query, description: "Of a run, a JSON object of what else its client has measured. Without end, the figures are those so far, and stand for 2.5 s. Each member is optional: start_ns, stop_ns, wallclock, page_faults, context_switches, stolen_share, survivors, cpu_coverage, peak_estimated, memory_used (now, or with end the mean) and memory_estimated.", schema: {type: string}}
       responses:
         "200":
-          description: Its report, which after an end is final.
+          description: Its report, which after an end is final. An empty object for a usage without end.
           content:
             application/json:
-              schema: {$ref: "#/components/schemas/Report"}
+              schema: {oneOf: [{$ref: "#/components/schemas/Report"}, {type: object, maxProperties: 0}]}
         "400": {$ref: "#/components/responses/Mistake"}
         "401": {$ref: "#/components/responses/Unauthorized"}
         "403": {$ref: "#/components/responses/Forbidden"}
@@ -494,16 +494,23 @@ components:
       type: object
       description: Each key is a series as /metrics spells it
       additionalProperties: {type: number}
+    SeriesLabels:
+      type: object
+      description: The labels of each series, with its family as __name__, and without those that are empty
+      additionalProperties: {type: object, required: [__name__], additionalProperties: {type: string}}
+
     Totals:
       type: object
       additionalProperties: false
-      required: [host, instance, now, daemon_totals, daemon_values, points, cursor, more, lost, database]
+      required: [host, instance, now, daemon_totals, daemon_values, daemon_labels, points, labels, cursor, more, lost, database]
       properties:
         host: {type: string}
         instance: {type: string}
         now: {$ref: "#/components/schemas/Time"}
         daemon_totals: {$ref: "#/components/schemas/SeriesNumbers", description: The daemon's own counters at this moment}
         daemon_values: {$ref: "#/components/schemas/SeriesNumbers"}
+        daemon_labels: {$ref: "#/components/schemas/SeriesLabels"}
+        labels: {$ref: "#/components/schemas/SeriesLabels", description: Of each series in the points}
         cursor: {type: string}
         more: {type: boolean, description: Further points are stored already}
         lost: {type: integer, description: Intervals after the cursor that had expired}
@@ -669,6 +676,7 @@ components:
         gpus: {type: array, items: {type: string}, description: "The PCI addresses of its GPUs, if its prolog named them"}
         gpus_shared: {type: boolean, description: "With gpus, whether another job was given one of them meanwhile"}
         rows: {type: array, items: {$ref: "#/components/schemas/ReportRow"}}
+        findings: {type: array, items: {type: string}, description: "The sentences that end its banner; not in a list of jobs"}
 
     ReportRow:
       type: object
@@ -683,6 +691,7 @@ components:
         max: {type: number}
         cumulative: {type: number, description: The count behind a rate that adds up}
         seconds: {type: number}
+        weight: {type: number, description: "Of a ratio: its divisor over the job, or else the time of its CPUs or GPUs"}
         coverage: {$ref: "#/components/schemas/Share"}
         flags: {$ref: "#/components/schemas/Flags"}
         reason: {$ref: "#/components/schemas/Reason"}

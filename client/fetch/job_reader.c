@@ -3,7 +3,6 @@
 
 #include "client/fetch/reply.h"
 
-#include <math.h>
 #include <string.h>
 
 #define JOB_DEPTH 2
@@ -12,19 +11,7 @@ static void free_job(struct listed_job *job)
 {
 	job_record_free(job->record);
 	free(job->host);
-	text_free(&job->notes);
-	*job = (struct listed_job){ .n_cpus = NAN };
-}
-
-static void take_job_member(struct job_reader *reader, const struct json_item *item)
-{
-	reader->in_notes = strcmp(item->key, "notes") == 0;
-	if (strcmp(item->key, "host") == 0)
-		string_replace(&reader->job.host, xstrdup(json_item_string(item)));
-	else if (strcmp(item->key, "n_cpus") == 0)
-		reader->job.n_cpus = json_item_number(item);
-	else if (strcmp(item->key, "incomplete") == 0)
-		reader->job.incomplete = item->type == JSON_ITEM_TRUE;
+	*job = (struct listed_job){ 0 };
 }
 
 static int take_of_jobs(struct job_reader *reader, const struct json_item *item, struct error *err)
@@ -33,10 +20,8 @@ static int take_of_jobs(struct job_reader *reader, const struct json_item *item,
 
 	if (item->depth > JOB_DEPTH) {
 		report_reader_take(&reader->report, item);
-		if (item->depth == JOB_DEPTH + 1)
-			take_job_member(reader, item);
-		else if (reader->in_notes)
-			text_printf(&job->notes, "%s%s", job->notes.length ? "; " : "", item->text);
+		if (item->depth == JOB_DEPTH + 1 && strcmp(item->key, "host") == 0)
+			string_replace(&job->host, xstrdup(json_item_string(item)));
 		return 0;
 	}
 	if (item->type == JSON_ITEM_OBJECT) {
@@ -78,8 +63,7 @@ void job_reader_init(struct job_reader *reader, listed_job_fn *take, void *conte
 {
 	*reader = (struct job_reader){ .parser = json_reader_new(take_item, reader),
 				       .take = take,
-				       .context = context,
-				       .job.n_cpus = NAN };
+				       .context = context };
 }
 
 void job_reader_free(struct job_reader *reader)

@@ -6,10 +6,7 @@
 /* It lives only as long as the call that it is passed to. */
 struct listed_job {
 	struct job_record *record;
-	char *host;    /* NULL unless the list is of several hosts */
-	double n_cpus; /* an engine knows their number, but not which they are; may be NaN */
-	bool incomplete;
-	struct text notes; /* why it is incomplete */
+	char *host; /* NULL unless the list is of several hosts */
 };
 
 typedef void listed_job_fn(void *context, const struct listed_job *job);
@@ -27,7 +24,7 @@ struct job_reader {
 		LIST_JOBS,
 		LIST_FAILED
 	} member;
-	bool has_jobs, in_notes;
+	bool has_jobs;
 	struct report_reader report;
 	struct listed_job job;
 };

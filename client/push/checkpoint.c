@@ -29,6 +29,7 @@ struct point_state {
 	struct checkpoint *checkpoint;
 	struct write_batch *batch; /* NULL for an early point */
 	int64_t start_ms, zero_ms, time_ms;
+	json_t *labels; /* of each series */
 	json_t *live;
 };
 
@@ -234,13 +235,26 @@ int checkpoint_file_save(struct checkpoint_file *file, const struct checkpoint *
 	return status;
 }
 
+static void send_at(struct point_state *point, const char *series, int64_t time_ms, double value)
+{
+	json_t *labels = json_object_get(point->labels, series);
+
+	/* The first release's state has none for a series that has ended. It lapses by itself. */
+	if (point->batch && json_is_object(labels))
+		write_batch_add(point->batch, series, labels, time_ms, value);
+}
+
 static void send(struct point_state *point, const char *series, double value, bool live)
 {
-	if (!point->batch)
-		return;
-	write_batch_add(point->batch, series, point->time_ms, value);
-	if (live)
-		json_object_set_new(point->live, series, json_true());
+	send_at(point, series, point->time_ms, value);
+	if (live && point->batch)
+		json_object_set(point->live, series, json_object_get(point->labels, series));
+}
+
+static void send_own(struct point_state *point, const char *family, double value)
+{
+	json_object_set_new(point->labels, family, json_pack("{s:s}", "__name__", family));
+	send(point, family, value, false);
 }
 
 static void send_all(struct point_state *point, json_t *values, bool live)
@@ -271,8 +285,8 @@ static void count_all(struct point_state *point, json_t *totals, json_t *counts,
 		double total =
 			fmax(before, json_number_value(count) + (flags & COUNT_ADD ? before : 0));
 
-		if (!known && flags & COUNT_FROM_ZERO && point->batch)
-			write_batch_add(point->batch, series, point->zero_ms, 0);
+		if (!known && flags & COUNT_FROM_ZERO)
+			send_at(point, series, point->zero_ms, 0);
 		json_object_set_new(totals, series, json_real(total));
 		send(point, series, total, flags & COUNT_LIVE);
 	}
@@ -325,8 +339,8 @@ static void send_health(struct point_state *point, json_t *page)
 {
 	send_all(point, json_object_get(page, "daemon_totals"), false);
 	send_all(point, json_object_get(page, "daemon_values"), false);
-	send(point, "hwtally_push_rejected_samples_total", point->checkpoint->rejected, false);
-	send(point, "hwtally_push_lost_intervals_total", point->checkpoint->lost, false);
+	send_own(point, "hwtally_push_rejected_samples_total", point->checkpoint->rejected);
+	send_own(point, "hwtally_push_lost_intervals_total", point->checkpoint->lost);
 }
 
 static void end_point(struct point_state *point)
@@ -407,17 +421,22 @@ int checkpoint_take(struct checkpoint *checkpoint, json_t *page, int64_t engine_
 		    struct write_batch *batch, struct page_summary *summary, struct error *err)
 {
 	const char *cursor;
-	json_t *now, *points;
+	json_t *now, *points, *labels, *daemon_labels;
 	int more;
 
 	*summary = (struct page_summary){ 0 };
 	int status =
-		reply_unpack(page, err, "{s:s, s:o, s:s, s:b, s:F, s:s, s:o}", "host",
+		reply_unpack(page, err, "{s:s, s:o, s:s, s:b, s:F, s:s, s:o, s:o, s:o}", "host",
 			     &summary->host, "now", &now, "cursor", &cursor, "more", &more, "lost",
-			     &summary->lost, "database", &summary->database, "points", &points);
+			     &summary->lost, "database", &summary->database, "points", &points,
+			     "labels", &labels, "daemon_labels", &daemon_labels);
 
 	if (status < 0)
 		return status;
+	json_t *known = json_copy(checkpoint->live);
+
+	json_object_update(known, labels);
+	json_object_update(known, daemon_labels);
 	if (!engine_ms)
 		engine_ms = reply_time(now) / MS_NS;
 	summary->skew_ms = reply_time(now) / MS_NS - engine_ms;
@@ -428,9 +447,11 @@ int checkpoint_take(struct checkpoint *checkpoint, json_t *page, int64_t engine_
 	if (strcmp(summary->database, "new") == 0)
 		json_object_clear(checkpoint->totals);
 	for (size_t i = 0; i < json_array_size(points) && status == 0; i++)
-		status =
-			take_point((struct point_state){ .checkpoint = checkpoint, .batch = batch },
-				   page, i, engine_ms, summary, err);
+		status = take_point((struct point_state){ .checkpoint = checkpoint,
+							  .batch = batch,
+							  .labels = known },
+				    page, i, engine_ms, summary, err);
 	string_replace(&checkpoint->cursor, xstrdup(cursor));
+	json_decref(known);
 	return status;
 }

@@ -21,7 +21,8 @@ struct checkpoint {
 
 	json_t *totals; /* of the node: series to numbers */
 	json_t *jobs;	/* keys to { "seen": ms, "totals": as above } */
-	json_t *live;	/* the series of the last point, which end if the next lacks them */
+	json_t *live;	/* the series of the last point and their labels; they end if the next lacks
+			   them */
 };
 
 struct checkpoint *checkpoint_new(void);

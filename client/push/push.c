@@ -85,10 +85,10 @@ static int send_after(struct push *push, const struct write_batch *batch, int64_
 		      struct error *err)
 {
 	struct text request = { 0 };
-	int status = write_batch_encode(batch, after_ms, &push->labels, &request, err);
 
-	if (status == 0)
-		status = remote_write(push->remote, &request, err);
+	write_batch_encode(batch, after_ms, &push->labels, &request);
+	int status = remote_write(push->remote, &request, err);
+
 	text_free(&request);
 	return status;
 }

@@ -1,4 +1,4 @@
-/* Series, from Prometheus' text to the protocol buffers of remote write. */
+/* Series, as the protocol buffers of remote write. */
 #include "client/push/write_batch.h"
 
 #include "format/prometheus.h"
@@ -11,6 +11,7 @@
 #define LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
 struct write_series {
+	json_t *labels;
 	struct write_sample {
 		int64_t time_ms;
 		double value;
@@ -42,14 +43,10 @@ void labels_free(struct labels *labels)
 	*labels = (struct labels){ 0 };
 }
 
-static size_t name_length(const char *text)
-{
-	return strspn(text, LETTERS) ? strspn(text, LETTERS "0123456789") : 0;
-}
-
 int labels_take_option(struct labels *labels, const char *text, struct error *err)
 {
-	size_t length = name_length(text), before = labels->n;
+	size_t length = strspn(text, LETTERS) ? strspn(text, LETTERS "0123456789") : 0;
+	size_t before = labels->n;
 
 	if (!length || text[length] != '=' || !text[length + 1] || string_after(text, "__"))
 		return error_mistake(
@@ -79,48 +76,6 @@ int labels_take_option(struct labels *labels, const char *text, struct error *er
 	return 0;
 }
 
-/* Takes label="value", and returns what follows it, or NULL. */
-static const char *take_label(struct labels *labels, const char *text)
-{
-	size_t length = name_length(text);
-	const char *c = length ? string_after(text + length, "=\"") : NULL;
-	struct text value = { 0 };
-
-	for (; c && *c && *c != '"'; c++) {
-		bool escaped = *c == '\\' && c[1];
-
-		c += escaped;
-		text_add_bytes(&value, escaped && *c == 'n' ? "\n" : c, 1);
-	}
-	char *name = xstrndup(text, length);
-
-	/* To Prometheus an empty label is none, and remote write forbids it. */
-	if (value.length)
-		labels_add_if_absent(labels, name, value.data);
-	free(name);
-	text_free(&value);
-	return c && *c ? c + 1 : NULL;
-}
-
-int labels_take_series(struct labels *labels, const char *series, struct error *err)
-{
-	size_t length = name_length(series);
-	const char *rest = series + length;
-	char *name = xstrndup(series, length);
-
-	labels_add_if_absent(labels, "__name__", name);
-	free(name);
-	if (*rest == '{') {
-		do
-			rest = take_label(labels, rest + 1);
-		while (rest && *rest == ',');
-		rest = rest ? string_after(rest, "}") : NULL;
-	}
-	if (!length || !rest || *rest)
-		return error_say(err, -EPROTO, "'%.200s' is not the name of a series", series);
-	return 0;
-}
-
 double series_stale(void)
 {
 	const uint64_t bits = UINT64_C(0x7ff0000000000002);
@@ -130,12 +85,14 @@ double series_stale(void)
 	return value;
 }
 
-void write_batch_add(struct write_batch *batch, const char *name, int64_t time_ms, double value)
+void write_batch_add(struct write_batch *batch, const char *name, json_t *labels, int64_t time_ms,
+		     double value)
 {
 	size_t n = batch->names.n, index = strset_add(&batch->names, name);
 	struct write_series *series =
 		index == n ? ARRAY_PUSH(batch->series, n) : &batch->series[index];
 
+	series->labels = series->labels ?: json_incref(labels);
 	if (series->n)
 		time_ms = MAX(time_ms, series->samples[series->n - 1].time_ms + 1);
 	*ARRAY_PUSH(series->samples, series->n) = (struct write_sample){ time_ms, value };
@@ -143,8 +100,10 @@ void write_batch_add(struct write_batch *batch, const char *name, int64_t time_m
 
 void write_batch_free(struct write_batch *batch)
 {
-	for (size_t i = 0; i < batch->names.n; i++)
+	for (size_t i = 0; i < batch->names.n; i++) {
+		json_decref(batch->series[i].labels);
 		free(batch->series[i].samples);
+	}
 	free(batch->series);
 	free(batch->times_ms);
 	strset_free(&batch->names);
@@ -228,22 +187,22 @@ static void add_series(struct text *out, const struct labels *labels,
 	text_free(&part);
 }
 
-int write_batch_encode(const struct write_batch *batch, int64_t after_ms,
-		       const struct labels *extra, struct text *out, struct error *err)
+void write_batch_encode(const struct write_batch *batch, int64_t after_ms,
+			const struct labels *extra, struct text *out)
 {
-	int status = 0;
-
-	for (size_t i = 0; i < batch->names.n && status == 0; i++) {
-		const struct write_series *series = &batch->series[i];
+	ARRAY_FOR_EACH(series, batch->series, batch->names.n) {
 		size_t first = first_after(series, after_ms);
 		struct labels labels = { 0 };
+		const char *name;
+		json_t *value;
 
-		status = labels_take_series(&labels, batch->names.list[i], err);
-		for (size_t l = 0; l < extra->n; l++)
-			labels_add_if_absent(&labels, extra->list[l].name, extra->list[l].value);
-		if (status == 0 && first < series->n)
+		json_object_foreach(series->labels, name, value)
+			if (json_string_length(value))
+				labels_add_if_absent(&labels, name, json_string_value(value));
+		ARRAY_FOR_EACH(label, extra->list, extra->n)
+			labels_add_if_absent(&labels, label->name, label->value);
+		if (first < series->n)
 			add_series(out, &labels, series->samples + first, series->n - first);
 		labels_free(&labels);
 	}
-	return status;
 }

@@ -23,9 +23,6 @@ void labels_free(struct labels *labels);
 /* Takes NAME=VALUE as a user typed it. Failures are mistakes. */
 MUST_CHECK int labels_take_option(struct labels *labels, const char *text, struct error *err);
 
-/* Takes name{label="value",...}, with the name as __name__. The text is not trusted. */
-MUST_CHECK int labels_take_series(struct labels *labels, const char *series, struct error *err);
-
 /* Samples that wait to be sent. All zero is empty. */
 struct write_batch {
 	struct strset names;
@@ -37,13 +34,17 @@ struct write_batch {
 /* The stale marker, which tells an engine that a series has ended. */
 double series_stale(void);
 
-/* A series' times must rise, so a sample that is too early goes 1 ms after the last one. */
-void write_batch_add(struct write_batch *batch, const char *series, int64_t time_ms, double value);
+/*
+ * labels is an object of strings, which the batch shares. A series' times must rise, so a sample
+ * that is too early goes 1 ms after the last one.
+ */
+void write_batch_add(struct write_batch *batch, const char *series, json_t *labels, int64_t time_ms,
+		     double value);
 void write_batch_free(struct write_batch *batch);
 
 /* The number of samples after a time. */
 size_t write_batch_count(const struct write_batch *batch, int64_t after_ms);
 
 /* Appends those samples as a WriteRequest of remote write 1.0, with extra labels on each series. */
-MUST_CHECK int write_batch_encode(const struct write_batch *batch, int64_t after_ms,
-				  const struct labels *extra, struct text *out, struct error *err);
+void write_batch_encode(const struct write_batch *batch, int64_t after_ms,
+			const struct labels *extra, struct text *out);

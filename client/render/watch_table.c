@@ -11,11 +11,6 @@
 #define GAP 2
 #define NARROWEST_COLUMN 11
 
-/* What to keep first when the screen cannot hold every metric. */
-static const char *const headline_metrics[] = { "cpu.busy",	    "cpu.ipc",	"cpu.flops",
-						"memory.bandwidth", "gpu.busy", "power.package",
-						"cpu.frequency" };
-
 /* One point in time on its way out. */
 struct watch_page {
 	struct grid grid;
@@ -72,13 +67,13 @@ static void choose_columns(struct watch_table *table, struct watch_page *page)
 	size_t used = margin(page), n_shown = 0;
 
 	page->shown = xcalloc(metrics->n, sizeof(bool));
-	for (size_t rank = 0; rank <= ARRAY_SIZE(headline_metrics); rank++) {
+	/* The headlines are kept first when the screen cannot hold every metric. */
+	for (int rank = 1; rank <= NO_RANKING; rank++) {
 		for (size_t i = 0; i < metrics->n; i++) {
 			const char *name = metrics->list[i];
 
-			if (page->shown[i] || (n_shown && used + column_width(name) > limit) ||
-			    (rank < ARRAY_SIZE(headline_metrics) &&
-			     strcmp(name, headline_metrics[rank]) != 0))
+			if (builtin_find(name)->headline != rank ||
+			    (n_shown && used + column_width(name) > limit))
 				continue;
 			page->shown[i] = true;
 			used += column_width(name);

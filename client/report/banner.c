@@ -7,7 +7,7 @@
 #include "client/render/table.h"
 #include "client/render/units.h"
 #include "client/report/csv.h"
-#include "client/report/findings.h"
+#include "job/findings.h"
 
 #include <math.h>
 #include <string.h>
@@ -16,25 +16,6 @@
 #define MAX_HOSTS 3
 #define MAX_COMMANDS 5
 #define RULE "################################################################################"
-
-/* These come first, and even if they are missing. Of the rest, only values and events are shown. */
-static const struct headline {
-	const char *metric, *label;
-} headlines[] = {
-	{ ROW_WALL, "wallclock" },
-	{ ROW_USER, "user" },
-	{ ROW_SYSTEM, "system" },
-	{ ROW_MPI, "MPI" },
-	{ ROW_MPI_SHARE, "%comm" },
-	{ "time.mkl", "MKL" },
-	{ ROW_FLOPS, "FLOP rate" },
-	{ ROW_PEAK, "peak memory" },
-	{ ROW_PEAK_WITH_CACHE, "peak with cache" },
-	{ "cpu.ipc", "IPC" },
-	{ "memory.bandwidth", "memory traffic" },
-	{ "energy.package", "CPU energy" },
-	{ "gpu.busy", "GPU use" },
-};
 
 static const struct flag_mark {
 	enum flag flag;
@@ -116,7 +97,7 @@ static char *format_figure(struct banner *banner, const char *metric, double fac
 static char *peak_memory(struct banner *banner)
 {
 	char *text = format_figure(banner, ROW_PEAK, 1e-9);
-	double bytes = summary_total(banner->summary, ROW_PEAK);
+	double bytes = job_record_total(banner->summary->record, ROW_PEAK);
 
 	if (!isnan(bytes))
 		string_replace(&text, xasprintf("%s (%s)", text, human_quantity(bytes, "B").text));
@@ -155,12 +136,12 @@ static void add_job(struct banner *banner)
 	const struct job_record *record = summary->record;
 	struct text job = { 0 }, outcome = { 0 };
 
-	if (summary->runs > 1)
-		text_printf(&job, "%zu separate runs", summary->runs);
+	if (summary->record->runs > 1)
+		text_printf(&job, "%zu separate runs", summary->record->runs);
 	else
 		text_printf(&job, "%s%s%s", record->id, record->user ? " of " : "",
 			    record->user ?: "");
-	text_add(&job, summary->incomplete ? " (incomplete)" : "");
+	text_add(&job, summary->record->incomplete ? " (incomplete)" : "");
 	add_pair(banner, "job", text_take(&job), NULL, NULL);
 	if (!record->stop_ns)
 		return;
@@ -184,7 +165,7 @@ static void add_header(struct banner *banner)
 		 xstrdup(record->stop_ns ? human_time(record->stop_ns, 0).text : "still running"),
 		 "wallclock", wallclock(banner));
 	add_pair(banner, summary->mpi ? "mpi_tasks" : "tasks",
-		 xasprintf("%zu on %zu node%s", summary->tasks, summary->hosts.n,
+		 xasprintf("%zu on %zu node%s", summary->record->tasks, summary->hosts.n,
 			   summary->hosts.n == 1 ? "" : "s"),
 		 "%comm", format_figure(banner, ROW_MPI_SHARE, 100));
 
@@ -195,9 +176,8 @@ static void add_header(struct banner *banner)
 
 static void add_row(struct banner *banner, const struct job_row *row, const char *label)
 {
-	const struct spread *spread =
-		&banner->summary->spreads[row - banner->summary->record->rows];
-	const double parts[] = { spread->avg, spread->min, spread->max };
+	const struct spread spread = job_row_spread(row);
+	const double parts[] = { spread.avg, spread.min, spread.max };
 	const struct result *result = &row->result;
 	struct table *table = &banner->table;
 
@@ -231,26 +211,26 @@ static void add_count(struct banner *banner, const struct job_row *row)
 	free(unit);
 }
 
+/* The catalog names those that come first, even if missing. Of the rest, values and events show. */
 static void add_rows(struct banner *banner)
 {
 	static const char *const titles[] = { "", "[total]", "<avg>", "min", "max" };
 	const struct job_record *record = banner->summary->record;
-	struct strset shown = { 0 };
+	size_t n_builtins;
+	const struct builtin *builtins = builtin_list(&n_builtins);
 
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		table_add_column(&banner->table, NULL, titles[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(headlines); i++) {
-		const struct job_row *row = job_record_find(record, headlines[i].metric);
-
-		strset_add(&shown, headlines[i].metric);
-		if (row)
-			add_row(banner, row, headlines[i].label);
-	}
+	for (int place = 1; place <= (int)n_builtins; place++)
+		ARRAY_FOR_EACH(builtin, builtins, n_builtins)
+			if (builtin->banner == place && job_record_find(record, builtin->name))
+				add_row(banner, job_record_find(record, builtin->name),
+					builtin->label);
 	for (size_t i = 0; i < record->n_rows; i++) {
 		const struct job_row *row = &record->rows[i];
 		bool event = string_after(row->metric, CATALOG_EVENT_PREFIX);
 
-		if (!strset_has(&shown, row->metric) && (event || !row->result.reason))
+		if (!builtin_find(row->metric)->label && (event || !row->result.reason))
 			add_row(banner, row, row->metric);
 		if (event && row->additive && !row->result.reason)
 			add_count(banner, row);
@@ -258,7 +238,6 @@ static void add_rows(struct banner *banner)
 	text_add(&banner->body, "\n");
 	table_render(&banner->table, FORMAT_TABLE, &banner->body);
 	table_free(&banner->table);
-	strset_free(&shown);
 }
 
 static void add_sentences(struct text *body, const char *prefix, const struct strset *sentences)
@@ -284,7 +263,7 @@ static void add_banner(struct text *out, const struct summary *summary,
 		listing_add(&banner.body, summary->profile, WIDTH);
 	if (summary->mkl)
 		mkl_view_brief(&banner.body, summary->mkl, WIDTH);
-	add_sentences(&banner.body, "Note: ", &summary->notes);
+	add_sentences(&banner.body, "Note: ", &summary->record->notes);
 	add_sentences(&banner.body, "> ", findings);
 	text_printf(out, "%.*s\n", WIDTH + 2, BANNER_START PACKAGE_VERSION RULE);
 	for (char *rest = banner.body.data, *line; (line = strsep(&rest, "\n"));)
@@ -294,11 +273,24 @@ static void add_banner(struct text *out, const struct summary *summary,
 	strset_free(&banner.legends);
 }
 
+/* Whether MKL's logging took so much time that the figures describe the log, not the program. */
+static bool is_distorted_by_mkl_log(const struct summary *summary)
+{
+	const struct profile *profile = summary->profile;
+
+	if (profile && profile->mkl_logging > 0)
+		return profile->mkl_logging >= (profile->mkl_logging + profile->seconds) / 10;
+	return mkl_tally_distorts(summary->mkl,
+				  job_record_total(summary->record, ROW_USER) +
+					  job_record_total(summary->record, ROW_SYSTEM));
+}
+
 void banner_add(struct text *out, const struct summary *summary, enum format format)
 {
 	struct strset findings = { 0 };
 
-	findings_of_summary(summary, &findings);
+	if (!is_distorted_by_mkl_log(summary))
+		findings_of_report(summary->record, &findings);
 	if (format == FORMAT_JSON)
 		summary_add_json(summary, &findings, out);
 	else if (format == FORMAT_CSV)

@@ -21,20 +21,21 @@ static void add_job_fields(struct table *table, const struct summary *summary)
 	table_add_text(table, timestamp_format(record->start_ns).text);
 	table_add_text(table, record->stop_ns ? timestamp_format(record->stop_ns).text : NULL);
 	table_add_quantity(table, record->wallclock, "s");
-	table_add_integer(table, (int64_t)summary->tasks);
+	table_add_integer(table, (int64_t)summary->record->tasks);
 	table_add_quantity(
 		table, summary_has_exit_status(summary) ? (double)record->exit_status : NAN, "");
-	table_add_bool(table, summary->incomplete);
+	table_add_bool(table, summary->record->incomplete);
 	free(hosts);
 }
 
-static void add_figures(struct table *table, const struct job_row *row, const struct spread *spread)
+static void add_figures(struct table *table, const struct job_row *row)
 {
 	const struct result *result = &row->result;
+	const struct spread spread = job_row_spread(row);
 	const double numbers[] = { result->value,
-				   spread->avg,
-				   spread->min,
-				   spread->max,
+				   spread.avg,
+				   spread.min,
+				   spread.max,
 				   row->additive ? result->count : NAN,
 				   result->coverage };
 	struct text flags = { 0 };
@@ -53,15 +54,15 @@ static void add_figures(struct table *table, const struct job_row *row, const st
 }
 
 static void add_record(struct table *table, const struct summary *summary,
-		       const struct job_row *row, const struct spread *spread)
+		       const struct job_row *row)
 {
 	const struct job_record *record = summary->record;
 
 	add_job_fields(table, summary);
-	add_figures(table, row, spread);
+	add_figures(table, row);
 	table_add_text(table, record->stop_ns ? job_outcome_names[record->outcome] : NULL);
 	table_add_text(table, record->signal ? signal_name(record->signal).text : NULL);
-	table_add_integer(table, (int64_t)summary->runs);
+	table_add_integer(table, (int64_t)summary->record->runs);
 }
 
 /* Each hot spot is a row whose detail names it. */
@@ -75,11 +76,13 @@ static void add_profile(struct table *table, const struct summary *summary)
 		struct hotspots spots = hotspots_find(profile, view);
 		struct job_row row = { .metric = metrics[view],
 				       .unit = "share",
-				       .result = result_missing(profile->reason, profile->detail,
-								0) };
+				       .result =
+					       result_missing(profile->reason, profile->detail, 0),
+				       .has_spread = true,
+				       .spread = SPREAD_UNKNOWN };
 
 		if (profile->reason)
-			add_record(table, summary, &row, &SPREAD_UNKNOWN);
+			add_record(table, summary, &row);
 		for (size_t i = 0; i < spots.n && i < MAX_HOTSPOTS && spots.list[i].share > 0;
 		     i++) {
 			char *name = listing_describe(&spots.list[i], view);
@@ -89,7 +92,7 @@ static void add_profile(struct table *table, const struct summary *summary)
 						 .detail = name,
 						 .coverage = profile->samples /
 							     (profile->samples + profile->lost) };
-			add_record(table, summary, &row, &SPREAD_UNKNOWN);
+			add_record(table, summary, &row);
 			free(name);
 		}
 		free(spots.list);
@@ -98,14 +101,15 @@ static void add_profile(struct table *table, const struct summary *summary)
 
 static void add_notes(struct table *table, const struct summary *summary)
 {
-	for (size_t i = 0; i < summary->notes.n; i++) {
+	for (size_t i = 0; i < summary->record->notes.n; i++) {
 		const struct job_row row = { .metric = "note",
 					     .unit = "",
 					     .result = { .value = NAN,
 							 .coverage = NAN,
-							 .detail = summary->notes.list[i] } };
+							 .detail =
+								 summary->record->notes.list[i] } };
 
-		add_record(table, summary, &row, &SPREAD_UNKNOWN);
+		add_record(table, summary, &row);
 	}
 }
 
@@ -122,7 +126,7 @@ void report_csv_add(struct text *out, const struct summary *summary)
 	for (size_t i = 0; i < ARRAY_SIZE(keys); i++)
 		table_add_column(&table, keys[i], NULL);
 	for (size_t i = 0; i < summary->record->n_rows; i++)
-		add_record(&table, summary, &summary->record->rows[i], &summary->spreads[i]);
+		add_record(&table, summary, &summary->record->rows[i]);
 	if (summary->profile)
 		add_profile(&table, summary);
 	add_notes(&table, summary);

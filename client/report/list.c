@@ -59,7 +59,6 @@ struct list_value {
 struct list_line {
 	struct job_record *job; /* without its rows */
 	char *host;
-	double n_cpus;
 	const char *wall_mark;
 	struct list_value *values;
 	size_t n_values;
@@ -134,7 +133,6 @@ static struct list_line *add_line(struct list *list, const struct listed_job *li
 	*line = (struct list_line){
 		.job = job_record_copy(&head),
 		.host = xstrdup(listed->host),
-		.n_cpus = listed->n_cpus,
 		.wall_mark = wall ? take_mark(list, &wall->result) : "",
 		.values = xcalloc(listed->record->n_rows, sizeof(*line->values)),
 	};
@@ -149,8 +147,8 @@ static void take_job(void *context, const struct listed_job *listed)
 	struct list_line *line = list->format == FORMAT_JSON ? NULL : add_line(list, listed);
 
 	list->n_jobs++;
-	if (listed->incomplete)
-		log_warning("%s", listed->notes.data ?: "");
+	for (size_t i = 0; job->incomplete && i < job->notes.n; i++)
+		log_warning("%s", job->notes.list[i]);
 	ARRAY_FOR_EACH(row, job->rows, job->n_rows) {
 		if (!list->with_wall && strcmp(row->metric, ROW_WALL) == 0)
 			continue;
@@ -232,7 +230,7 @@ static void add_cells(struct list *list, const struct list_line *line)
 	add_time(list, job->stop_ns);
 	table_add_quantity(table, job->wallclock, "s");
 	table_mark(table, line->wall_mark);
-	add_count(table, line->n_cpus);
+	add_count(table, (double)job_record_n_cpus(line->job));
 	add_count(table, job->exit_status);
 	table_add_text(table, ending ?: outcome);
 	add_values(list, line);

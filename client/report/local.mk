@@ -1,7 +1,6 @@
 libclient_a_SOURCES += \
 	client/report/banner.c client/report/banner.h \
 	client/report/csv.c client/report/csv.h \
-	client/report/findings.c client/report/findings.h \
 	client/report/flamegraph_files.c client/report/flamegraph_files.h \
 	client/report/list.c \
 	client/report/lookup.c client/report/lookup.h \

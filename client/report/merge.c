@@ -1,4 +1,5 @@
-/* Merges reports: amounts add up, ratios are weighted, and a host's own figures count once. */
+/* Merges reports: amounts add up, ratios weigh by their divisors, and a host's own figures count
+ * once. */
 #include "client/report/merge.h"
 
 #include "client/fetch/hosts/hostlist.h"
@@ -23,7 +24,10 @@ struct row_sum {
 	struct result result;
 	struct spread spread;
 	double tasks, counted_tasks; /* all, and those that have a value */
-	double weighted, weights;
+	struct weighted {
+		double values, weights;
+	} by_divisor, by_stand_in;
+	bool lacks_divisor; /* some part does */
 	bool additive;
 };
 
@@ -111,7 +115,7 @@ static size_t merge_cpus(const struct merge_input *parts, size_t n, struct idset
 
 		IDSET_FOR_EACH(cpu, &summary->record->cpus)
 			idset_add(cpus, cpu);
-		unlisted += idset_count(&summary->record->cpus) ? 0 : summary->n_cpus;
+		unlisted += idset_count(&summary->record->cpus) ? 0 : summary->record->n_cpus;
 	}
 	return idset_count(cpus) + unlisted;
 }
@@ -119,19 +123,20 @@ static size_t merge_cpus(const struct merge_input *parts, size_t n, struct idset
 static void merge_hosts(struct summary *whole, struct merge_input *parts, size_t n)
 {
 	qsort(parts, n, sizeof(*parts), by_host_then_longest);
-	whole->n_cpus = 0;
+	whole->record->n_cpus = 0;
 	for (size_t first = 0, end = 0; first < n; first = end) {
 		while (end < n && strcmp(parts[end].summary->record->host,
 					 parts[first].summary->record->host) == 0)
 			end++;
 		choose_representatives(parts + first, end - first);
 		measure_host_coverage(parts + first, end - first);
-		whole->n_cpus += merge_cpus(parts + first, end - first, &whole->record->cpus);
+		whole->record->n_cpus +=
+			merge_cpus(parts + first, end - first, &whole->record->cpus);
 	}
-	if (whole->hosts.n > 1) {
+	if (whole->hosts.n > 1 || whole->record->n_cpus > idset_count(&whole->record->cpus))
 		idset_free(&whole->record->cpus);
+	if (whole->hosts.n > 1)
 		job_gpus_free(&whole->record->gpus);
-	}
 }
 
 static void merge_gpus(struct job_gpus *into, const struct job_gpus *from)
@@ -164,10 +169,10 @@ static void merge_outcome(struct job_record *into, const struct summary *part)
 /* Notes on absent ranks and hosts are dropped, because other parts may supply those. */
 static void merge_notes(struct summary *whole, const struct summary *part)
 {
-	whole->incomplete |= part->incomplete && !part->absences.n;
-	for (size_t i = 0; i < part->notes.n; i++)
-		if (!strset_has(&part->absences, part->notes.list[i]))
-			strset_add(&whole->notes, part->notes.list[i]);
+	whole->record->incomplete |= part->record->incomplete && !part->absences.n;
+	for (size_t i = 0; i < part->record->notes.n; i++)
+		if (!strset_has(&part->absences, part->record->notes.list[i]))
+			strset_add(&whole->record->notes, part->record->notes.list[i]);
 }
 
 static void merge_header(struct summary *whole, const struct summary *part)
@@ -189,7 +194,7 @@ static void merge_header(struct summary *whole, const struct summary *part)
 	merge_outcome(into, part);
 	merge_notes(whole, part);
 	merge_gpus(&into->gpus, &from->gpus);
-	whole->tasks += part->tasks;
+	whole->record->tasks += part->record->tasks;
 	whole->mpi &= part->mpi;
 	strset_add_all(&whole->hosts, &part->hosts);
 	strset_add_all(&whole->host_aliases, &part->host_aliases);
@@ -197,43 +202,46 @@ static void merge_header(struct summary *whole, const struct summary *part)
 	strset_add_all(&whole->keys, &part->keys);
 }
 
-static bool is_amount(const struct job_row *row)
+/* The divisor of a row that does not keep it, where the report shows what it was; else 0. */
+static double infer_divisor(const struct summary *summary, const struct job_row *row)
 {
-	return strcmp(row->unit, "s") == 0 || strcmp(row->unit, "B") == 0 ||
-	       strcmp(row->unit, "J") == 0;
+	const struct job_record *record = summary->record;
+	const struct builtin *builtin = builtin_find(row->metric);
+
+	if (builtin->figure)
+		return row->result.seconds; /* the CPU time that was sampled */
+	if (builtin->of_hardware && builtin->level == LEVEL_CPU)
+		return record->wallclock * (double)MAX(job_record_n_cpus(record), 1);
+	if (builtin->level == LEVEL_GPU)
+		return record->wallclock * (double)MAX(record->gpus.n, summary->hosts.n);
+	return 0;
 }
 
-/* A mean that is weighted by the ratio's divisor is the ratio of the sums. */
-static double weight_of(const struct summary *summary, const struct job_row *row)
+/* What a ratio weighs by if some part's divisor is unknown. */
+static double stand_in_weight(const struct summary *summary, const struct job_row *row)
 {
-	const char *divisor = NULL;
-
-	if (strcmp(row->metric, "cpu.busy") == 0)
-		return summary->record->wallclock * (double)MAX(summary->n_cpus, 1);
-	if (row_is_per_host(row)) {
-		size_t n_gpus = string_after(row->metric, "gpu.") ? summary->record->gpus.n : 0;
-
-		return summary->record->wallclock * (double)MAX(n_gpus, summary->hosts.n);
-	}
-	if (strcmp(row->metric, ROW_MPI_SHARE) == 0 && row->result.seconds > 0)
-		return row->result.seconds; /* the CPU time that was sampled */
-	if (strcmp(row->metric, "cpu.ipc") == 0 || string_after(row->metric, "topdown."))
-		divisor = "cpu.cycles";
-	else if (strcmp(row->metric, "cpu.vector_share") == 0)
-		divisor = ROW_FLOPS;
-
-	const struct job_row *counts = divisor ? job_record_find(summary->record, divisor) : NULL;
+	const struct job_record *record = summary->record;
+	const char *metric = builtin_find(row->metric)->weight;
+	const struct job_row *counts = metric ? job_record_find(record, metric) : NULL;
 
 	if (counts && !counts->result.reason)
 		return counts->result.count;
-	return summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+	if (job_row_is_per_host(row))
+		return record->wallclock * (double)summary->hosts.n;
+	return job_record_total(record, ROW_USER) + job_record_total(record, ROW_SYSTEM);
+}
+
+static void weighted_add(struct weighted *sum, double value, double weight)
+{
+	sum->values += value * weight;
+	sum->weights += weight;
 }
 
 static void row_sum_add(struct row_sum *sum, const struct summary *summary,
 			const struct job_row *row, double tasks, double coverage)
 {
-	const struct spread *spread = &summary->spreads[row - summary->record->rows];
-	double weight = spread->weight > 0 ? spread->weight : weight_of(summary, row);
+	const struct spread spread = job_row_spread(row);
+	double divisor = row->result.weight > 0 ? row->result.weight : infer_divisor(summary, row);
 
 	sum->additive |= row->additive;
 	sum->counted_tasks += tasks;
@@ -242,14 +250,15 @@ static void row_sum_add(struct row_sum *sum, const struct summary *summary,
 	sum->result.seconds = fmax(sum->result.seconds, row->result.seconds);
 	sum->result.coverage += row->result.coverage * coverage * tasks;
 	sum->result.flags |= row->result.flags;
-	sum->weighted += row->result.value * weight;
-	sum->weights += weight;
-	sum->spread.avg += spread->avg * tasks;
+	sum->lacks_divisor |= !(divisor > 0);
+	weighted_add(&sum->by_divisor, row->result.value, divisor);
+	weighted_add(&sum->by_stand_in, row->result.value, stand_in_weight(summary, row));
+	sum->spread.avg += spread.avg * tasks;
 	/* Unlike fmin(), these keep a NaN: one unknown extreme leaves that of all unknown. */
-	if (isnan(spread->min) || spread->min < sum->spread.min)
-		sum->spread.min = spread->min;
-	if (isnan(spread->max) || spread->max > sum->spread.max)
-		sum->spread.max = spread->max;
+	if (isnan(spread.min) || spread.min < sum->spread.min)
+		sum->spread.min = spread.min;
+	if (isnan(spread.max) || spread.max > sum->spread.max)
+		sum->spread.max = spread.max;
 }
 
 /* A batch job may have a socket or a GPU to itself, and then no other part has seen the same. */
@@ -269,8 +278,9 @@ static void merge_row(struct summary *whole, const struct merge_input *parts, si
 	ARRAY_FOR_EACH(part, parts, n) {
 		const struct job_row *row =
 			job_record_find(part->summary->record, first_row->metric);
-		bool per_host = row_is_per_host(row ? row : first_row);
-		double tasks = (double)(per_host ? part->summary->hosts.n : part->summary->tasks);
+		bool per_host = job_row_is_per_host(row ? row : first_row);
+		double tasks =
+			(double)(per_host ? part->summary->hosts.n : part->summary->record->tasks);
 		bool shared = per_host && !is_exclusive(part->summary, row);
 
 		if (shared && !part->represents_host)
@@ -283,37 +293,26 @@ static void merge_row(struct summary *whole, const struct merge_input *parts, si
 	if (sum.counted_tasks > 0) {
 		sum.spread.avg /= sum.counted_tasks;
 		sum.result.coverage /= sum.tasks;
-		if (!sum.additive && !is_amount(first_row)) {
+		if (!sum.additive && !job_row_is_amount(first_row)) {
+			struct weighted mean = sum.lacks_divisor ? sum.by_stand_in : sum.by_divisor;
+
 			sum.result.value =
-				sum.weights > 0 ? sum.weighted / sum.weights : sum.spread.avg;
-			sum.spread.weight = whole->tasks > 1 ? sum.weights : 0;
+				mean.weights > 0 ? mean.values / mean.weights : sum.spread.avg;
+			sum.result.weight = sum.lacks_divisor ? 0 : mean.weights;
 		}
 		if (sum.counted_tasks < sum.tasks)
 			sum.result.seconds = 0; /* there is no time in which all were measured */
 		merged.result = sum.result;
 		merged.additive = sum.additive;
 	}
-	if (isfinite(merged.result.value) && sum.counted_tasks > 0)
-		summary_set(whole, &merged, sum.spread);
-	else if (first_row->result.reason)
-		summary_set(whole, first_row, SPREAD_UNKNOWN);
-	else
-		summary_set_missing(whole, first_row->metric, first_row->unit, REASON_UNDEFINED,
-				    "the tasks' figures for it cannot be combined");
-}
-
-/* Each task has divided its own FLOPs by the traffic of its whole host. */
-static void recompute_flops_per_byte(struct summary *whole)
-{
-	const struct job_row *old = job_record_find(whole->record, "cpu.flops_per_byte");
-	double value = summary_total(whole, ROW_FLOPS) / summary_total(whole, "memory.bandwidth");
-
-	if (old && !old->result.reason && isfinite(value)) {
-		struct job_row row = *old;
-
-		row.result.value = value;
-		summary_set(whole, &row, SPREAD_UNKNOWN);
-	}
+	job_row_set_spread(&merged, sum.spread);
+	if (!isfinite(merged.result.value) || !(sum.counted_tasks > 0))
+		merged.result =
+			first_row->result.reason
+				? first_row->result
+				: result_missing(REASON_UNDEFINED,
+						 "the tasks' figures for it cannot be combined", 0);
+	job_record_put(whole->record, &merged);
 }
 
 void profile_sum_add(struct profile_sum *sum, const struct summary *part)
@@ -322,20 +321,21 @@ void profile_sum_add(struct profile_sum *sum, const struct summary *part)
 		if (!sum->profile)
 			sum->profile = profile_new();
 		profile_merge(sum->profile, part->profile);
-		sum->sampled_tasks += part->profile->reason ? 0 : part->tasks;
+		sum->sampled_tasks += part->profile->reason ? 0 : part->record->tasks;
 	}
 	mkl_saved_merge(&sum->mkl, part->mkl);
-	sum->logged_tasks += part->mkl ? part->tasks : 0;
+	sum->logged_tasks += part->mkl ? part->record->tasks : 0;
 }
 
 void profile_sum_finish(struct profile_sum *sum, struct summary *whole)
 {
-	if (sum->sampled_tasks && sum->sampled_tasks < whole->tasks)
-		summary_note(whole, "the profile covers only %zu of the %zu tasks",
-			     sum->sampled_tasks, whole->tasks);
-	if (sum->logged_tasks && sum->logged_tasks < whole->tasks)
-		summary_note(whole, "the MKL calls are those of only %zu of the %zu tasks",
-			     sum->logged_tasks, whole->tasks);
+	if (sum->sampled_tasks && sum->sampled_tasks < whole->record->tasks)
+		job_record_note(whole->record, "the profile covers only %zu of the %zu tasks",
+				sum->sampled_tasks, whole->record->tasks);
+	if (sum->logged_tasks && sum->logged_tasks < whole->record->tasks)
+		job_record_note(whole->record,
+				"the MKL calls are those of only %zu of the %zu tasks",
+				sum->logged_tasks, whole->record->tasks);
 	whole->profile = sum->profile;
 	whole->mkl = sum->mkl;
 	*sum = (struct profile_sum){ 0 };
@@ -356,7 +356,10 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	job_record_clear_rows(record);
 	struct summary *whole = summary_new(record);
 
-	whole->tasks = 0;
+	record->tasks = 0;
+	record->runs = 1;
+	record->incomplete = false;
+	strset_free(&record->notes);
 	whole->mpi = true;
 	record->outcome = OUTCOME_COMPLETED;
 	record->exit_status = JOB_NO_STATUS;
@@ -372,8 +375,6 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 			if (!job_record_find(record, from->rows[j].metric))
 				merge_row(whole, sorted, n, &from->rows[j]);
 	}
-	if (n > 1)
-		recompute_flops_per_byte(whole);
 	free(sorted);
 	return whole;
 }
@@ -422,9 +423,10 @@ void summary_note_absent_ranks(struct summary *whole, struct summary *const *par
 	int n_absent = list_absent(seen, size, &list);
 
 	if (n_absent) {
-		summary_note(whole, "%s %s of %d %s missing: %s", n_absent > 1 ? "ranks" : "rank",
-			     list.data, size, n_absent > 1 ? "are" : "is", cause);
-		whole->incomplete = true;
+		job_record_note(whole->record, "%s %s of %d %s missing: %s",
+				n_absent > 1 ? "ranks" : "rank", list.data, size,
+				n_absent > 1 ? "are" : "is", cause);
+		whole->record->incomplete = true;
 	}
 	text_free(&list);
 	free(seen);
@@ -468,12 +470,14 @@ static void note_absent_hosts(struct summary *whole, const char *id, const struc
 	/* A scheduler may call a node something other than its host name. */
 	hostlist_fold(absent.n >= n_absent ? &absent : allocated, &list);
 	if (absent.n == n_absent)
-		summary_note(whole, "job %s has %zu hosts, and there is no report from %s", id,
-			     allocated->n, list.data);
+		job_record_note(whole->record,
+				"job %s has %zu hosts, and there is no report from %s", id,
+				allocated->n, list.data);
 	else
-		summary_note(whole, "job %s has %zu hosts, and there is no report from %zu of %s",
-			     id, allocated->n, n_absent, list.data);
-	whole->incomplete = true;
+		job_record_note(whole->record,
+				"job %s has %zu hosts, and there is no report from %zu of %s", id,
+				allocated->n, n_absent, list.data);
+	whole->record->incomplete = true;
 	text_free(&list);
 	strset_free(&absent);
 }
@@ -489,9 +493,9 @@ void summary_note_absent_hosts(struct summary *whole, struct summary *const *par
 
 		if (list && strset_add_new(&lists, list) &&
 		    hostlist_expand(&allocated, list, &err) < 0)
-			summary_note(whole,
-				     "it is unknown whether all hosts of job %s are here: %s", id,
-				     err.text);
+			job_record_note(whole->record,
+					"it is unknown whether all hosts of job %s are here: %s",
+					id, err.text);
 		strset_add_all(&present, &parts[i]->hosts);
 		add_short_names(&known, &parts[i]->hosts);
 		add_short_names(&known, &parts[i]->host_aliases);

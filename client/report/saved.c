@@ -203,8 +203,8 @@ static bool is_unlisted_merge(const struct summary *summary)
 {
 	return summary->keys.n == 1 && summary->rank.number < 0 &&
 	       (strcmp(summary->record->id, MERGED_ID) == 0 || summary->hosts.n > 1 ||
-		(summary->record->kind == JOB_RUN ? summary->mpi && summary->tasks == 1
-						  : summary->tasks > 1));
+		(summary->record->kind == JOB_RUN ? summary->mpi && summary->record->tasks == 1
+						  : summary->record->tasks > 1));
 }
 
 static bool encloses(const struct summary *whole, const struct summary *part)
@@ -227,18 +227,19 @@ static void infer_keys(const struct part_selection *selection, struct summary *w
 	for (size_t i = 0; i < selection->n; i++) {
 		const struct summary *part = selection->parts[i].summary;
 
-		if (is_unlisted_merge(part) || part->tasks > whole->tasks || !encloses(whole, part))
+		if (is_unlisted_merge(part) || part->record->tasks > whole->record->tasks ||
+		    !encloses(whole, part))
 			continue;
-		tasks += part->tasks * (part->keys.n - count_among(&part->keys, &keys)) /
+		tasks += part->record->tasks * (part->keys.n - count_among(&part->keys, &keys)) /
 			 part->keys.n;
 		strset_add_all(&keys, &part->keys);
 	}
-	if (tasks < whole->tasks)
+	if (tasks < whole->record->tasks)
 		strset_printf(&keys, "%s and others", whole->keys.list[0]);
 	strset_free(&whole->keys);
 	whole->keys = keys;
 	if (strcmp(whole->record->id, MERGED_ID) == 0 && !whole->mpi)
-		whole->runs = whole->tasks;
+		whole->record->runs = whole->record->tasks;
 }
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
@@ -302,7 +303,8 @@ static bool is_of_launch(const struct summary *summary)
 
 static bool is_of_job(const struct summary *summary)
 {
-	return summary->record->kind != JOB_RUN && summary->runs == 1 && !is_of_launch(summary);
+	return summary->record->kind != JOB_RUN && summary->record->runs == 1 &&
+	       !is_of_launch(summary);
 }
 
 static struct summary *latest_of(const struct part_group *group)
@@ -399,7 +401,7 @@ static size_t choose(struct saved_part *const *parts, size_t n, struct summary *
 /* Counts the group among the whole's runs, and notes what the group lacks. */
 static void account_for(struct summary *whole, struct summary *const *parts, size_t n)
 {
-	whole->runs += parts[0]->runs;
+	whole->record->runs += parts[0]->record->runs;
 	if (is_of_launch(parts[0])) {
 		summary_note_absent_ranks(whole, parts, n, "no usable report was found");
 		whole->rank = parts[0]->rank;
@@ -461,22 +463,22 @@ static struct summary *merge_chosen(struct part_selection *selection)
 		summary_merge(chosen, choose(selection->sorted, selection->n, chosen));
 
 	profile_sum_finish(&selection->saved->profiles, whole);
-	whole->incomplete |= selection->saved->damage.n > 0;
-	strset_add_all(&whole->notes, &selection->saved->damage);
+	whole->record->incomplete |= selection->saved->damage.n > 0;
+	strset_add_all(&whole->record->notes, &selection->saved->damage);
 
-	size_t n_notes = whole->notes.n;
-	bool damaged = whole->incomplete;
+	size_t n_notes = whole->record->notes.n;
+	bool damaged = whole->record->incomplete;
 
-	whole->runs = 0;
+	whole->record->runs = 0;
 	for (size_t i = 0; i < selection->n_groups; i++) {
 		size_t n = choose(selection->groups[i].parts, selection->groups[i].n, chosen);
 
 		if (n)
 			account_for(whole, chosen, n);
 	}
-	while (!damaged && whole->runs == 1 && n_notes < whole->notes.n)
-		strset_add(&whole->absences, whole->notes.list[n_notes++]);
-	strset_add_all(&whole->notes, &selection->saved->left_out);
+	while (!damaged && whole->record->runs == 1 && n_notes < whole->record->notes.n)
+		strset_add(&whole->absences, whole->record->notes.list[n_notes++]);
+	strset_add_all(&whole->record->notes, &selection->saved->left_out);
 	free(chosen);
 	return whole;
 }
@@ -489,9 +491,9 @@ static void finish_header(struct summary *whole)
 	if (whole->keys.n > 1)
 		whole->rank.number = -1;
 	/* A rank without a report may well have been killed. A scheduler speaks for all hosts. */
-	if (whole->incomplete && record->kind == JOB_RUN)
+	if (whole->record->incomplete && record->kind == JOB_RUN)
 		record->outcome = MAX(record->outcome, OUTCOME_UNKNOWN);
-	if (whole->runs == 1) {
+	if (whole->record->runs == 1) {
 		strset_free(&whole->commands);
 		return;
 	}
@@ -499,8 +501,9 @@ static void finish_header(struct summary *whole)
 	string_replace(&record->allocated_hosts, NULL);
 	if (whole->commands.n > 1)
 		string_replace(&record->command, NULL);
-	summary_note(whole, "these are separate runs or jobs, whose figures are added up; "
-			    "<avg>, min and max say nothing about balance");
+	job_record_note(whole->record,
+			"these are separate runs or jobs, whose figures are added up; "
+			"<avg>, min and max say nothing about balance");
 }
 
 static int select_and_merge(struct saved *saved, struct summary **out, struct error *err)

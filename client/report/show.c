@@ -39,9 +39,9 @@ static int run(const struct args *args, struct error *err)
 		status = flamegraph_files_save(args, whole, err);
 	if (status == 0) {
 		/* A banner shows its notes, but a program may not look for them. */
-		for (size_t i = 0; i < whole->notes.n; i++)
-			if (args->format != FORMAT_TABLE && whole->incomplete)
-				log_warning("%s", whole->notes.list[i]);
+		for (size_t i = 0; i < whole->record->notes.n; i++)
+			if (args->format != FORMAT_TABLE && whole->record->incomplete)
+				log_warning("%s", whole->record->notes.list[i]);
 		banner_add(&out, whole, args->format);
 		status = output_finish(&out, err);
 	}

@@ -1,4 +1,4 @@
-/* The report of one or more tasks: a job's record, and how each of its rows spreads over them. */
+/* The report of one or more tasks: a job's record, and what only the client knows of it. */
 #pragma once
 
 #include "base/strset.h"
@@ -8,21 +8,6 @@
 #define SUMMARY_MAX_SIZE (16 << 20) /* of its JSON */
 
 #define MERGED_ID "merged" /* of a report whose parts have different ids */
-
-#define ROW_MPI "time.mpi"
-#define ROW_OUTSIDE "time.outside_ranks"
-#define ROW_MPI_SHARE "mpi.share"
-#define ROW_FLOPS "cpu.flops"
-
-/* Each is NaN if only the total is known. */
-struct spread {
-	double avg, min, max;
-	double weight; /* of a merged ratio, the sum of its parts' weights; otherwise 0 */
-};
-
-#define SPREAD_UNKNOWN ((struct spread){ .avg = NAN, .min = NAN, .max = NAN })
-
-struct spread spread_of_one(double value); /* of a single task */
 
 /* A process's MPI rank in a parallel launch. */
 struct rank {
@@ -36,20 +21,14 @@ struct rank {
 
 /* It owns what it points to. */
 struct summary {
-	struct job_record *record; /* its rows hold the totals; add to them with summary_set() */
-	struct spread *spreads;	   /* one for each row */
+	struct job_record *record;
 	struct strset hosts;
-	size_t tasks, n_cpus;
-	struct rank rank; /* merged ranks of one launch keep its size and name */
-	bool mpi;	  /* its tasks are ranks */
-	bool incomplete;  /* some tasks are left out, and a note says which */
-	struct strset notes;
+	struct rank rank;	 /* merged ranks of one launch keep its size and name */
+	bool mpi;		 /* its tasks are ranks */
 	struct profile *profile; /* NULL if none was asked for */
 	struct mkl_tally *mkl;	 /* NULL without --mkl */
 
-	/* How many separate runs, launches and jobs it adds up. If several, their commands. */
-	size_t runs;
-	struct strset commands;
+	struct strset commands; /* of several separate runs */
 
 	/* For merging a report that was read, which may be a merged one. */
 	struct strset keys;	    /* a unique key for each task's report that was merged in */
@@ -64,32 +43,12 @@ void summary_free(struct summary *summary); /* accepts NULL */
 /* Frees the profile and the MKL tally. Pointers into the summary become invalid. */
 void summary_drop_profiles(struct summary *summary);
 
-/* Adds a row, or replaces the one of that name. It copies the strings. */
-void summary_set(struct summary *summary, const struct job_row *row, struct spread spread);
-
-/* The same for a figure of a single task that is no rate. */
-void summary_set_figure(struct summary *summary, const char *metric, const char *unit, double value,
-			double coverage);
-void summary_set_missing(struct summary *summary, const char *metric, const char *unit,
-			 enum reason reason, const char *detail);
-
-/* These give NaN for a row that is absent, missing or implausible. */
-double summary_total(const struct summary *summary, const char *metric);
-struct spread summary_spread(const struct summary *summary, const char *metric);
-
-PRINTF_LIKE(2, 3) void summary_note(struct summary *summary, const char *format, ...);
 void summary_note_uncounted(struct summary *summary); /* explains ROW_UNCOUNTED, if present */
 
 /* A status of 0 says nothing unless the job completed: Slurm also gives it after a timeout. */
 bool summary_has_exit_status(const struct summary *summary);
 
-/* Whether a value was measured throughout, but for rounding. */
-bool result_is_covered(const struct result *result);
-
 int summary_rank_of_key(const char *key); /* -1 if the key is not a rank's */
-
-/* Whether the row is measured on a socket, GPU or node, so that all tasks there see the same. */
-bool row_is_per_host(const struct job_row *row);
 
 /* Reads a report of the daemon or a saved one. The text is not trusted. */
 MUST_CHECK int summary_parse(const char *text, struct summary **out, struct error *err);

@@ -24,6 +24,10 @@ struct counting {
 	/* Does what is due. Returns when to call it again on CLOCK_MONOTONIC, or INT64_MAX. */
 	int64_t (*work)(struct counting *counting);
 
+	/* Gets what the command has used so far, and the memory that it holds. */
+	void (*take_usage)(struct counting *counting, const struct run_usage *usage,
+			   int64_t now_ns);
+
 	/* Ends the counting. Adds its rows and notes to a summary that has the usage's figures. */
 	void (*finish)(struct counting *counting, const struct run_usage *usage,
 		       struct summary *summary);

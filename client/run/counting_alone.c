@@ -1,46 +1,76 @@
 /* Counts a command with events of the client's own. */
 #include "base/timestamp.h"
 #include "client/run/counting.h"
-#include "client/run/run_report.h"
+#include "job/evaluator.h"
+#include "job/usage.h"
 #include "source/task/task_events.h"
 
+#include <math.h>
 #include <sys/param.h>
-
-#define NEEDS_DAEMON "only the daemon can measure it, because it is counted for a whole socket"
 
 struct alone {
 	struct counting counting;
 	const struct counting_request *request;
 	struct task_events *events;
 	struct task_counters *counters;
-	struct plan *plan;
-	struct result *results;	    /* one for each of the plan's outputs */
+	struct job_usage usage;
+	struct job_evaluator evaluator;
 	struct frame *first, *last; /* last ends the timeline so far */
 	int64_t interval_ns, row_due_ns;
 };
 
-static double fold_between(struct alone *alone, const struct frame *from, const struct frame *to)
+static struct frame *read_frame(struct alone *alone, bool last)
 {
+	struct frame *frame = task_counters_read(alone->counters, last);
+
+	job_usage_fill(&alone->usage, frame, last);
+	return frame;
+}
+
+/* A row for each metric, for job_record_free(). */
+static struct job_record *evaluate(struct alone *alone, const struct frame *from,
+				   const struct frame *to)
+{
+	const struct catalog *catalog = &to->layout->catalog;
+	struct job_record *values = job_record_new();
 	struct delta delta;
 
+	ARRAY_FOR_EACH(metric, catalog->metrics, catalog->n_metrics) {
+		struct result lacking = job_why_missing(*metric, to->layout, false);
+
+		if (metric_is_public(*metric) && !(*metric)->absent)
+			job_add_result(values, *metric, &lacking);
+	}
 	delta_init(&delta, to->layout);
 	delta_between(&delta, from, to);
-	fold(alone->plan, &delta, alone->results);
+	job_evaluate_own(&alone->evaluator, to->layout, &delta, job_add_result, values);
 	delta_free(&delta);
-	return (double)(to->mono_ns - from->mono_ns) / SECOND_NS;
+	return values;
 }
 
 static void extend_timeline(struct alone *alone, struct frame *now)
 {
-	const struct point point = { .time_ns = now->wall_ns,
-				     .seconds = fold_between(alone, alone->last, now) };
-	struct series_set snapshot;
+	struct job_record *values = evaluate(alone, alone->last, now);
+	struct series_set snapshot = { 0 };
 
-	series_set_of_plan(&snapshot, alone->plan, alone->results, point);
+	series_set_add_point(&snapshot, now->wall_ns,
+			     (double)(now->mono_ns - alone->last->mono_ns) / SECOND_NS);
+	ARRAY_FOR_EACH(row, values->rows, values->n_rows)
+		series_set_add(&snapshot, (struct series){ .metric = row->metric,
+							   .unit = row->unit,
+							   .additive = row->additive,
+							   .results = &row->result });
+	series_set_explain(&snapshot);
 	output_file_write_interval(alone->request->timeline, &snapshot);
 	series_set_free(&snapshot);
+	job_record_free(values);
 	frame_unref(alone->last);
 	alone->last = frame_ref(now);
+}
+
+static void take_usage(struct counting *counting, const struct run_usage *usage, int64_t now_ns)
+{
+	job_usage_take(&((struct alone *)counting)->usage, run_usage_reading(usage, now_ns));
 }
 
 static int64_t work(struct counting *counting)
@@ -49,7 +79,7 @@ static int64_t work(struct counting *counting)
 	int64_t late_ns = host_now(host_linux(), CLOCK_MONOTONIC) - alone->row_due_ns;
 
 	if (late_ns >= 0) {
-		struct frame *now = task_counters_read(alone->counters, false);
+		struct frame *now = read_frame(alone, false);
 
 		extend_timeline(alone, now);
 		frame_unref(now);
@@ -64,27 +94,19 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		   struct summary *summary)
 {
 	struct alone *alone = (struct alone *)counting;
-	struct frame *end = task_counters_read(alone->counters, true);
+	struct frame *end = read_frame(alone, true);
+	struct job_record *counted = evaluate(alone, alone->first, end);
 
 	if (alone->request->timeline)
 		extend_timeline(alone, end);
-	fold_between(alone, alone->first, end);
-	summary_set_missing(summary, "energy.package", "J", REASON_UNSUPPORTED, NEEDS_DAEMON);
-	summary_set_missing(summary, "energy.dram", "J", REASON_UNSUPPORTED, NEEDS_DAEMON);
-	for (size_t i = 0; i < alone->plan->n_outputs; i++) {
-		const struct metric *metric = alone->plan->outputs[i].metric;
-		const struct job_row row = { metric->name, metric->unit, alone->results[i],
-					     metric->additive };
-		double value = row.result.value;
-
-		summary_set(summary, &row, (struct spread){ value, value, value });
-	}
-	run_report_apply_usage(summary, usage, end);
+	job_record_add_counted(summary->record, counted);
+	job_record_free(counted);
+	run_usage_apply(usage, end, summary->record);
 	if (!task_counters_descriptors(alone->counters))
 		summary->record->attribution = ATTRIBUTION_NONE;
 	else if (task_counters_is_user_only(alone->counters))
-		summary_note(summary, "events in the kernel are not counted, because "
-				      "kernel.perf_event_paranoid forbids it");
+		job_record_note(summary->record, "events in the kernel are not counted, because "
+						 "kernel.perf_event_paranoid forbids it");
 	frame_unref(end);
 }
 
@@ -94,8 +116,7 @@ static void close_alone(struct counting *counting)
 
 	frame_unref(alone->first);
 	frame_unref(alone->last);
-	free(alone->results);
-	plan_free(alone->plan);
+	job_evaluator_free(&alone->evaluator);
 	task_counters_close(alone->counters);
 	task_events_free(alone->events);
 	free(alone);
@@ -108,28 +129,26 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 	struct alone *alone = xzalloc(sizeof(*alone));
 	struct perf_subject subject = { 0 };
 
-	*alone = (struct alone){
-		.counting = { .work = work, .finish = finish, .close = close_alone },
-		.request = request,
-		.events = task_events_new(host_linux(), true),
-		.interval_ns = request->interval_ns ?: SECOND_NS
-	};
+	*alone = (struct alone){ .counting = { .work = work,
+					       .take_usage = take_usage,
+					       .finish = finish,
+					       .close = close_alone },
+				 .request = request,
+				 .events = task_events_new(host_linux(), true),
+				 .interval_ns = request->interval_ns ?: SECOND_NS };
 	int status = process_identify(host_linux(), request->child->pid, &subject.process)
 			     ? task_events_open(alone->events, &settings, &subject, NULL,
 						&alone->counters, err)
 			     : error_say(err, -ESRCH, "the command is not to be found in /proc");
 
-	if (status == 0) {
-		alone->first = task_counters_read(alone->counters, false);
-		alone->last = frame_ref(alone->first);
-		status = plan_new(alone->first->layout, &(struct query){ .by = LEVEL_NODE },
-				  &alone->plan, err);
-	}
 	if (status < 0) {
 		close_alone(&alone->counting);
 		return status;
 	}
-	alone->results = xcalloc(alone->plan->n_outputs, sizeof(*alone->results));
+	alone->first = task_counters_read(alone->counters, false);
+	alone->last = frame_ref(alone->first);
+	job_usage_init(&alone->usage,
+		       (struct usage_reading){ .mono_ns = alone->first->mono_ns, .bytes = NAN });
 	alone->row_due_ns =
 		request->timeline ? alone->first->mono_ns + alone->interval_ns : INT64_MAX;
 	*out = &alone->counting;

@@ -1,4 +1,5 @@
-/* Registers a command with the daemon as a job, and follows its stream for a timeline. */
+/* Registers a command with the daemon, tells it the usage, and follows its stream for a timeline.
+ */
 #include "base/command.h"
 #include "base/host.h"
 #include "base/timestamp.h"
@@ -6,23 +7,38 @@
 #include "client/run/counting.h"
 #include "client/run/run_report.h"
 #include "format/json.h"
+#include "job/report_reader.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <pthread.h>
 #include <semaphore.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define LONGEST_COMMAND 1000	     /* so that the URL fits */
 #define STREAM_WAIT_NS (100 * MS_NS) /* beyond the deadline of the registration */
 #define REPLY_MARGIN_NS (50 * MS_NS) /* in which a reply must get from the daemon to here */
 
+/* The usage is told each second, and sooner if the memory has changed. */
+#define TELL_NS (900 * MS_NS)
+#define EARLIEST_TELL_NS (20 * MS_NS)
+#define MIN_TELL_GAP_NS (50 * MS_NS)
+#define MEMORY_CHANGE 0.03
+
 struct registered {
 	struct counting counting;
 	const struct counting_request *request;
 	struct api *api;
 	char id[JOB_ID_SIZE];
+
+	/* A thread tells the usage, so that a slow daemon does not delay seeing the command end. */
+	pthread_t teller;
+	bool telling;
+	struct api *teller_api;
+	struct run_usage told;
+	int64_t tell_from_ns, told_ns;
 
 	/* The thread that writes the timeline has these to itself until it is joined. */
 	pthread_t thread;
@@ -132,7 +148,7 @@ static bool stop_following(struct registered *job, int64_t deadline_ns)
 	return false;
 }
 
-static int post(struct registered *job, const struct api_request *request, struct summary **out,
+static int post(struct api *api, const struct api_request *request, struct job_record **out,
 		struct error *err)
 {
 	/* A node's ranks all ask at once. Their pids spread the next tries. */
@@ -140,46 +156,77 @@ static int post(struct registered *job, const struct api_request *request, struc
 	struct text body = { 0 };
 	int status;
 
-	while ((status = api_fetch(job->api, request, REPLY_JSON, &body, err)) == API_BUSY &&
+	while ((status = api_fetch(api, request, REPLY_JSON, &body, err)) == API_BUSY &&
 	       now() + pause_ns < request->deadline_ns)
 		host_sleep(host_linux(), pause_ns);
-	if (status == 0)
-		status = summary_parse_reply(&body, out, err);
+	if (status == 0 && out && !(*out = job_record_from_json(body.data ?: "")))
+		status = reply_reject("it is not a report", err);
 	text_free(&body);
 	return status;
 }
 
-/* A daemon that answers too late still carries the request out, and so stores these figures. */
-static int end(struct registered *job, const struct job_record *record,
-	       const struct run_usage *usage, int64_t deadline_ns, struct summary **out,
-	       struct error *err)
+/*
+ * With the record of a command that has ended, this ends the job. A daemon that answers too late
+ * still carries the request out, and so stores these figures.
+ */
+static int post_usage(struct registered *job, const struct run_usage *usage,
+		      const struct job_record *ended, int64_t deadline_ns, struct job_record **out,
+		      struct error *err)
 {
 	char *route = xasprintf("/v1/jobs/%s", job->id), *rest = run_usage_to_json(usage);
 	char exit_status[16], signal[16], user[32], system[32], peak[32];
 	const struct api_request request = {
 		route,
-		{ { "end", "yes" },
-		  { "outcome", job_outcome_names[record->outcome] },
-		  { "exit_status", exit_status },
-		  { "signal", signal },
-		  { "user_time", user },
+		{ { "user_time", user },
 		  { "system_time", system },
 		  { "peak_memory", peak },
-		  { "usage", rest } },
+		  { "usage", rest },
+		  { "end", ended ? "yes" : NULL },
+		  { "outcome", ended ? job_outcome_names[ended->outcome] : NULL },
+		  { "exit_status", ended ? exit_status : NULL },
+		  { "signal", ended ? signal : NULL } },
 		"POST",
 		.deadline_ns = deadline_ns,
 	};
 
-	snprintf(exit_status, sizeof(exit_status), "%d", record->exit_status);
-	snprintf(signal, sizeof(signal), "%d", record->signal);
+	snprintf(exit_status, sizeof(exit_status), "%d", ended ? ended->exit_status : 0);
+	snprintf(signal, sizeof(signal), "%d", ended ? ended->signal : 0);
 	snprintf(user, sizeof(user), "%.0fus", usage->user_seconds * 1e6);
 	snprintf(system, sizeof(system), "%.0fus", usage->system_seconds * 1e6);
 	snprintf(peak, sizeof(peak), "%.0f", usage->peak_bytes);
-	int status = post(job, &request, out, err);
+	int status = post(ended ? job->api : job->teller_api, &request, out, err);
 
 	free(rest);
 	free(route);
 	return status;
+}
+
+/* If this fails, the daemon's values are missing until the next time. */
+static void *tell(void *context)
+{
+	struct registered *job = context;
+	struct error err;
+
+	post_usage(job, &job->told, NULL, now() + MIN(job->request->end_wait_ns, TELL_NS), NULL,
+		   &err);
+	return NULL;
+}
+
+static void take_usage(struct counting *counting, const struct run_usage *usage, int64_t now_ns)
+{
+	struct registered *job = (struct registered *)counting;
+	bool same = fabs(usage->bytes - job->told.bytes) <= MEMORY_CHANGE * usage->bytes;
+	struct error err;
+
+	if (now_ns < job->tell_from_ns || (same && now_ns < job->told_ns + TELL_NS) ||
+	    (job->telling && pthread_tryjoin_np(job->teller, NULL) != 0))
+		return;
+	job->told = *usage;
+	job->told_ns = now_ns;
+	job->tell_from_ns = now_ns + MIN_TELL_GAP_NS;
+	job->telling =
+		(job->teller_api || api_open(job->request->args, &job->teller_api, &err) == 0) &&
+		pthread_create(&job->teller, NULL, tell, job) == 0;
 }
 
 static int64_t work(struct counting *counting)
@@ -192,24 +239,27 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 {
 	struct registered *job = (struct registered *)counting;
 	int64_t deadline_ns = now() + job->request->end_wait_ns;
-	struct summary *counted = NULL;
+	struct job_record *counted = NULL;
 	struct error err;
 
 	memcpy(summary->record->id, job->id, sizeof(job->id));
-	if (end(job, summary->record, usage, deadline_ns, &counted, &err) != 0) {
+	if (post_usage(job, usage, summary->record, deadline_ns, &counted, &err) != 0) {
 		error_prefix(&err, "the daemon that counted the run gave no report");
-		run_report_add_uncounted(summary, &job->request->events, REASON_LOST, err.text);
+		run_report_add_uncounted(summary, usage, &job->request->events, REASON_LOST,
+					 err.text);
 	} else {
-		for (size_t i = 0; i < counted->record->n_rows; i++)
-			summary_set(summary, &counted->record->rows[i], counted->spreads[i]);
-		summary->record->attribution = counted->record->attribution;
+		ARRAY_FOR_EACH(row, counted->rows, counted->n_rows)
+			job_record_put(summary->record, row);
+		summary->record->attribution = counted->attribution;
 	}
 	if (!stop_following(job, deadline_ns))
-		summary_note(summary, "the timeline ends early: %s", job->stream_err.text);
+		job_record_note(summary->record, "the timeline ends early: %s",
+				job->stream_err.text);
 	if (job->late)
-		summary_note(summary, "the timeline may lack its first intervals, because the "
-				      "daemon was slow to open its stream");
-	summary_free(counted);
+		job_record_note(summary->record,
+				"the timeline may lack its first intervals, because the "
+				"daemon was slow to open its stream");
+	job_record_free(counted);
 }
 
 /* The daemon itself ends a run whose process is gone, with an unknown outcome. */
@@ -218,6 +268,9 @@ static void close_registered(struct counting *counting)
 	struct registered *job = (struct registered *)counting;
 
 	stop_following(job, now());
+	if (job->telling)
+		pthread_join(job->teller, NULL);
+	api_close(job->teller_api);
 	sem_destroy(&job->opened);
 	api_close(job->stream_api);
 	api_close(job->api);
@@ -232,7 +285,7 @@ static int begin(struct registered *job, struct error *err)
 	struct timestamp_text until =
 		timestamp_format(to_wall_time(request->start_deadline_ns - REPLY_MARGIN_NS));
 	char *pid = xasprintf("%d", request->child->pid);
-	struct summary *reply = NULL;
+	struct job_record *reply = NULL;
 	struct text events = { 0 };
 
 	for (size_t i = 0; i < request->events.n; i++)
@@ -249,11 +302,11 @@ static int begin(struct registered *job, struct error *err)
 		"POST",
 		.deadline_ns = request->start_deadline_ns,
 	};
-	int status = post(job, &call, &reply, err);
+	int status = post(job->api, &call, &reply, err);
 
-	if (status == 0)
-		memcpy(job->id, reply->record->id, sizeof(job->id));
-	summary_free(reply);
+	if (reply)
+		memcpy(job->id, reply->id, sizeof(job->id));
+	job_record_free(reply);
 	text_free(&events);
 	free(command);
 	free(pid);
@@ -265,10 +318,11 @@ int counting_open_daemon(const struct counting_request *request, struct counting
 {
 	struct registered *job = xzalloc(sizeof(*job));
 
-	*job = (struct registered){
-		.counting = { .work = work, .finish = finish, .close = close_registered },
-		.request = request
-	};
+	*job = (struct registered){ .counting = { .work = work,
+						  .take_usage = take_usage,
+						  .finish = finish,
+						  .close = close_registered },
+				    .request = request };
 	sem_init(&job->opened, 0, 0);
 	int status = api_open(request->args, &job->api, err);
 
@@ -276,6 +330,7 @@ int counting_open_daemon(const struct counting_request *request, struct counting
 		status = begin(job, err);
 	if (status == 0 && request->timeline)
 		status = start_following(job, err);
+	job->tell_from_ns = now() + EARLIEST_TELL_NS;
 	if (status < 0)
 		close_registered(&job->counting);
 	else

@@ -187,14 +187,14 @@ int64_t mkl_capture_work(struct mkl_capture *capture, int64_t pause_ns)
 /* Under a launcher, the log does not say which rank made a call. */
 static void add_row(struct summary *summary, char *metric, double ns, double coverage)
 {
-	double seconds = ns / 1e9, each = summary->tasks == 1 ? seconds : NAN;
+	double seconds = ns / 1e9, each = summary->record->tasks == 1 ? seconds : NAN;
 
-	summary_set(summary,
-		    &(struct job_row){ .metric = metric,
-				       .unit = "s",
-				       .result = { .value = seconds, .coverage = coverage } },
-		    (struct spread){
-			    .avg = seconds / (double)summary->tasks, .min = each, .max = each });
+	job_row_set_spread(
+		job_record_set_figure(summary->record, metric,
+				      (struct result){ .value = seconds, .coverage = coverage }),
+		(struct spread){ .avg = seconds / (double)summary->record->tasks,
+				 .min = each,
+				 .max = each });
 }
 
 static void add_rows(struct summary *summary, const struct mkl_totals *whole)
@@ -205,10 +205,13 @@ static void add_rows(struct summary *summary, const struct mkl_totals *whole)
 		add_row(summary, ROW_MKL, whole->ns,
 			timed_share * whole->ns / (whole->ns + whole->unresolved_ns));
 	else
-		summary_set_missing(summary, ROW_MKL, "s", REASON_UNDEFINED,
-				    whole->unresolved_calls > 0
-					    ? "the calls are too short for MKL's log to time"
-					    : "no MKL call was timed");
+		job_record_set_figure(
+			summary->record, ROW_MKL,
+			result_missing(REASON_UNDEFINED,
+				       whole->unresolved_calls > 0
+					       ? "the calls are too short for MKL's log to time"
+					       : "no MKL call was timed",
+				       0));
 	if (timed_share > 0)
 		add_row(summary, ROW_UNRESOLVED, whole->unresolved_ns, 1);
 }
@@ -234,19 +237,20 @@ struct mkl_tally *mkl_capture_finish(struct mkl_capture *capture, struct summary
 	tally->cut_short |= capture->was_full;
 	add_rows(summary, &whole);
 	if (capture->was_full)
-		summary_note(summary,
-			     "MKL calls may be missing, because the disk for their log was "
-			     "full; set TMPDIR to a folder with room");
+		job_record_note(summary->record,
+				"MKL calls may be missing, because the disk for their log was "
+				"full; set TMPDIR to a folder with room");
 	else if (whole.calls == 0)
-		summary_note(summary, NO_CALLS);
-	if (mkl_tally_distorts(tally, summary_total(summary, ROW_USER) +
-					      summary_total(summary, ROW_SYSTEM)))
-		summary_note(summary,
-			     "the wallclock, CPU times and counters include MKL's logging, which "
-			     "may be a large part of them; for the program's own, leave out --mkl");
+		job_record_note(summary->record, NO_CALLS);
+	if (mkl_tally_distorts(tally, job_record_total(summary->record, ROW_USER) +
+					      job_record_total(summary->record, ROW_SYSTEM)))
+		job_record_note(
+			summary->record,
+			"the wallclock, CPU times and counters include MKL's logging, which "
+			"may be a large part of them; for the program's own, leave out --mkl");
 	if (capture->copy_cause)
-		summary_note(summary, "the log in " PATH_VARIABLE " is not whole: %s",
-			     strerror(capture->copy_cause));
+		job_record_note(summary->record, "the log in " PATH_VARIABLE " is not whole: %s",
+				strerror(capture->copy_cause));
 	return tally;
 }
 

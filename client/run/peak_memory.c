@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #define TOLERANCE 0.03 /* of a level that counts as measured */
+#define PROMISED_TOLERANCE 0.05
 #define READING_NS_PER_BYTE (5.5e6 / (1 << 30))
 #define READING_NS_PER_PROCESS 1e5
 #define SAMPLE_NS 4e5
@@ -217,12 +218,14 @@ static bool is_worth_reading(const struct peak_memory *peak, const struct proces
 	return reading_cost_ns(tree, level) * (steady ? 1 : 20) <= (double)budget_ns;
 }
 
-void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns)
+void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns,
+			int64_t spare_ns)
 {
 	update_charges(peak, tree);
 	struct memory_level level = find_level(peak, tree);
 
-	if (may_be_peak(peak, level) && is_worth_reading(peak, tree, level, budget_ns)) {
+	if (!is_measured(level) &&
+	    is_worth_reading(peak, tree, level, may_be_peak(peak, level) ? budget_ns : spare_ns)) {
 		read_shares(peak, tree);
 		/* A process that has changed meanwhile has shifted the shares of the others. */
 		process_tree_walk(tree);
@@ -242,12 +245,15 @@ void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int
 	}
 	peak->in_doubt = may_be_peak(peak, level);
 	peak->last_resident = level.resident;
+	peak->level = level.likely;
+	peak->level_estimated = fmax(level.most - level.likely, level.likely - level.least) >
+				PROMISED_TOLERANCE * level.likely;
 }
 
 double peak_memory_result(const struct peak_memory *peak, double max_resident, bool *estimated)
 {
 	double certain = fmax(peak->measured, max_resident - peak->with_others);
 
-	*estimated = peak->estimated_bound > certain * 1.05;
+	*estimated = peak->estimated_bound > certain * (1 + PROMISED_TOLERANCE);
 	return fmax(certain, peak->estimated);
 }

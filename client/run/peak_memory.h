@@ -17,6 +17,9 @@ struct peak_memory {
 	/* The tree is one rank of a launch, and what it shares with other ranks is divided. */
 	bool is_rank;
 
+	double level; /* at the last update */
+	bool level_estimated;
+
 	double measured;
 	double drift;	      /* by how much the charges may have strayed since the last reading */
 	double shared_huge;   /* bytes in huge pages that several map, at the last reading */
@@ -30,8 +33,12 @@ struct peak_memory {
 
 void peak_memory_init(struct peak_memory *peak, bool is_rank);
 
-/* Call it after each walk. It reads page tables only if that should take less than budget_ns. */
-void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns);
+/*
+ * Call it after each walk. It reads page tables only if that should take less than budget_ns, or
+ * for a level that is no peak, less than spare_ns.
+ */
+void peak_memory_update(struct peak_memory *peak, struct process_tree *tree, int64_t budget_ns,
+			int64_t spare_ns);
 
 /* Call it for each process that leaves the tree. */
 void peak_memory_note_exit(struct peak_memory *peak, const struct descendant *descendant);

@@ -75,20 +75,22 @@ static void note_unsampled(struct summary *summary, const struct samples_result 
 	const struct profile *profile = summary->profile;
 	double all_samples = profile->samples * (1 + profile->mkl_logging / profile->seconds);
 	double due = (profile->seconds + profile->mkl_logging) * (1 + profile->lost / all_samples);
-	double used = summary_total(summary, ROW_USER) +
-		      (sampled->user_only ? 0 : summary_total(summary, ROW_SYSTEM));
+	double used = job_record_total(summary->record, ROW_USER) +
+		      (sampled->user_only ? 0 : job_record_total(summary->record, ROW_SYSTEM));
 
 	if (due < MIN_PROFILE_COVERAGE * used && used - due > MIN_NOTED_SECONDS)
-		summary_note(summary, "the profile misses a fifth or more of the CPU time: "
-				      "processes and threads that end within a few milliseconds "
-				      "get no samples, nor do set-user-ID programs");
+		job_record_note(summary->record,
+				"the profile misses a fifth or more of the CPU time: "
+				"processes and threads that end within a few milliseconds "
+				"get no samples, nor do set-user-ID programs");
 }
 
 /* Gives the summary its profile, or the reason why there is none. */
 static void profiling_finish(struct profiler *profiler, const struct samples_result *sampled,
 			     struct summary *summary)
 {
-	struct profile *profile = summary->profile = profiler_finish(profiler, &summary->notes);
+	struct profile *profile = summary->profile =
+		profiler_finish(profiler, &summary->record->notes);
 
 	profile->lost = (double)sampled->lost;
 	if (profile->samples < 1)
@@ -96,11 +98,11 @@ static void profiling_finish(struct profiler *profiler, const struct samples_res
 				    sampled->reason ? sampled->detail
 						    : "it used too little CPU time to be sampled");
 	else if (sampled->reason)
-		summary_note(summary, "the profile ends early: %s", sampled->detail);
+		job_record_note(summary->record, "the profile ends early: %s", sampled->detail);
 	else if (sampled->user_only)
-		summary_note(summary,
-			     "the profile covers user time only: sampling the kernel needs "
-			     "kernel.perf_event_paranoid 1 or less, or CAP_PERFMON");
+		job_record_note(summary->record,
+				"the profile covers user time only: sampling the kernel needs "
+				"kernel.perf_event_paranoid 1 or less, or CAP_PERFMON");
 	if (!profile->reason && !sampled->reason)
 		note_unsampled(summary, sampled);
 }
@@ -167,7 +169,12 @@ static void poll_until_exit(struct run *run)
 
 		int64_t now_ns = host_now(host_linux(), CLOCK_MONOTONIC);
 		int64_t poll_due_ns = tree_meter_work(&run->meter, now_ns);
+		struct run_usage so_far;
 
+		if (run->counting && run->meter.walked_ns == now_ns) {
+			tree_meter_read(&run->meter, &so_far);
+			run->counting->take_usage(run->counting, &so_far, now_ns);
+		}
 		pause_ns = MIN(pause_ns, MIN(due_ns, poll_due_ns) - now_ns);
 		run->child.wake_fd = process_samples_fd(run->samples);
 	} while (!child_wait(&run->child, pause_ns));
@@ -179,11 +186,12 @@ static void report(struct run *run, const struct run_usage *usage)
 	const struct ranks *ranks = &run->meter.ranks;
 
 	if (run->refusal)
-		summary_note(summary, "the daemon did not count this run: %s", run->refusal);
+		job_record_note(summary->record, "the daemon did not count this run: %s",
+				run->refusal);
 	if (run->counting)
 		run->counting->finish(run->counting, usage, summary);
 	else
-		run_report_add_uncounted(summary, &run->request.events, REASON_UNSUPPORTED,
+		run_report_add_uncounted(summary, usage, &run->request.events, REASON_UNSUPPORTED,
 					 run->failure.text);
 	summary_note_uncounted(summary);
 	if (run->rank.number >= 0 && !ranks->n) {

@@ -14,15 +14,10 @@
 
 #define MAX_UNSURE_SHARE 0.05
 
-void run_report_apply_usage(struct summary *summary, const struct run_usage *usage,
-			    const struct frame *totals)
+static void set_figure(struct job_record *record, const char *name, double value, double coverage)
 {
-	struct job_record *record = job_record_copy(summary->record);
-
-	run_usage_apply(usage, totals, record);
-	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
-		summary_set(summary, row, spread_of_one(row->result.value));
-	job_record_free(record);
+	job_record_set_figure(record, name,
+			      (struct result){ .value = value, .coverage = coverage });
 }
 
 struct summary *run_report_new(const struct child *child, const char *command,
@@ -48,34 +43,33 @@ struct summary *run_report_new(const struct child *child, const char *command,
 	record->outcome = record->signal ? OUTCOME_SIGNALLED
 					 : job_outcome_of_status(JOB_RUN, record->exit_status);
 	affinity_add(&record->cpus, 0);
-
-	struct summary *summary = summary_new(record);
-
-	summary_set_figure(summary, ROW_WALL, "s", record->wallclock, 1);
-	run_report_apply_usage(summary, usage, NULL);
-	return summary;
+	set_figure(record, ROW_WALL, record->wallclock, 1);
+	run_usage_show(usage, 1, record);
+	return summary_new(record);
 }
 
-void run_report_add_uncounted(struct summary *summary, const struct definitions *events,
-			      enum reason reason, const char *detail)
+void run_report_add_uncounted(struct summary *summary, const struct run_usage *usage,
+			      const struct definitions *events, enum reason reason,
+			      const char *detail)
 {
-	struct catalog catalog = { 0 };
+	const struct result missing = result_missing(reason, detail, 0);
+	struct job_record *counted = job_record_new();
+	size_t n;
+	const struct builtin *builtins = builtin_list(&n);
 
-	summary->record->attribution = ATTRIBUTION_NONE;
-	summary_set_missing(summary, "energy.package", "J", reason, detail);
-	summary_set_missing(summary, "energy.dram", "J", reason, detail);
-	catalog_add_builtin(&catalog);
-	for (size_t i = 0; i < catalog.n_metrics; i++)
-		if (!catalog.metrics[i]->absent)
-			summary_set_missing(summary, catalog.metrics[i]->name,
-					    catalog.metrics[i]->unit, reason, detail);
-	catalog_free(&catalog);
-	for (size_t i = 0; i < events->n; i++) {
-		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", events->items[i].name);
+	ARRAY_FOR_EACH(builtin, builtins, n)
+		if (!builtin->figure && !builtin->absent)
+			job_record_set_figure(counted, builtin->name, missing);
+	ARRAY_FOR_EACH(event, events->items, events->n) {
+		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", event->name);
 
-		summary_set_missing(summary, name, "1/s", reason, detail);
+		job_record_set(counted, name, "1/s", false, &missing);
 		free(name);
 	}
+	summary->record->attribution = ATTRIBUTION_NONE;
+	job_record_add_counted(summary->record, counted);
+	run_usage_apply(usage, NULL, summary->record);
+	job_record_free(counted);
 }
 
 /* The stack samples of some processes, in seconds of CPU time. */
@@ -94,8 +88,8 @@ static void add_process(struct mpi_time *sum, const struct sampled_process *proc
 
 static void add_mpi_missing(struct summary *summary, enum reason reason, const char *detail)
 {
-	summary_set_missing(summary, ROW_MPI, "s", reason, detail);
-	summary_set_missing(summary, ROW_MPI_SHARE, "share", reason, detail);
+	job_record_set_figure(summary->record, ROW_MPI, result_missing(reason, detail, 0));
+	job_record_set_figure(summary->record, ROW_MPI_SHARE, result_missing(reason, detail, 0));
 }
 
 static void add_mpi_values(struct summary *summary, const struct samples_result *sampled,
@@ -107,26 +101,26 @@ static void add_mpi_values(struct summary *summary, const struct samples_result 
 		kept += (double)sampled->processes[i].samples;
 
 	double coverage = kept / (kept + (double)sampled->lost);
-	const struct job_row row = {
-		.metric = ROW_MPI_SHARE,
-		.unit = "share",
-		.result = { .value = share, .seconds = sum->all, .coverage = coverage }
-	};
 
-	summary_set_figure(summary, ROW_MPI, "s", sum->in_mpi / coverage, coverage);
-	summary_set(summary, &row, spread_of_one(share));
+	set_figure(summary->record, ROW_MPI, sum->in_mpi / coverage, coverage);
+	job_record_set_figure(
+		summary->record, ROW_MPI_SHARE,
+		(struct result){ .value = share, .seconds = sum->all, .coverage = coverage });
 	if (sampled->lost)
-		summary_note(summary,
-			     "%llu stack samples were lost, because they came faster than hwtally "
-			     "took them",
-			     (unsigned long long)sampled->lost);
+		job_record_note(
+			summary->record,
+			"%llu stack samples were lost, because they came faster than hwtally "
+			"took them",
+			(unsigned long long)sampled->lost);
 	if (sampled->user_only)
-		summary_note(summary, "time.mpi and mpi.share cover user time only: sampling the "
-				      "kernel needs kernel.perf_event_paranoid 1 or less, or "
-				      "CAP_PERFMON");
+		job_record_note(summary->record,
+				"time.mpi and mpi.share cover user time only: sampling the "
+				"kernel needs kernel.perf_event_paranoid 1 or less, or "
+				"CAP_PERFMON");
 	if (sum->unsure > MAX_UNSURE_SHARE * sum->all)
-		summary_note(summary, "some stacks could not be followed to the program, so "
-				      "mpi.share may be too low");
+		job_record_note(summary->record,
+				"some stacks could not be followed to the program, so "
+				"mpi.share may be too low");
 }
 
 static void add_mpi_rows(struct summary *summary, const struct samples_result *sampled,
@@ -196,6 +190,7 @@ static struct summary *summarize_rank(const struct summary *whole, const struct 
 	struct rank_usage sum = { 0 };
 
 	job_record_clear_rows(record);
+	strset_free(&record->notes);
 	idset_free(&record->cpus);
 	ARRAY_FOR_EACH(usage, ranks->list, ranks->n) {
 		if (usage->rank.number != rank->number)
@@ -212,32 +207,33 @@ static struct summary *summarize_rank(const struct summary *whole, const struct 
 	double coverage = sum.unseen > 0 ? sum.wall / (sum.wall + sum.unseen) : 1;
 
 	part->rank = *rank;
-	summary_set_figure(part, ROW_WALL, "s", sum.wall, coverage);
-	summary_set_figure(part, ROW_USER, "s", sum.cpu.user, coverage);
-	summary_set_figure(part, ROW_SYSTEM, "s", sum.cpu.system, coverage);
+	set_figure(record, ROW_WALL, sum.wall, coverage);
+	set_figure(record, ROW_USER, sum.cpu.user, coverage);
+	set_figure(record, ROW_SYSTEM, sum.cpu.system, coverage);
 	if (sum.peak > 0)
-		summary_set_figure(part, ROW_PEAK, "B", sum.peak, coverage);
+		set_figure(record, ROW_PEAK, sum.peak, coverage);
 	else
-		summary_set_missing(part, ROW_PEAK, "B", REASON_LOST,
-				    "the ranks ended before their memory could be read");
+		job_record_set_figure(
+			part->record, ROW_PEAK,
+			result_missing(REASON_LOST,
+				       "the ranks ended before their memory could be read", 0));
 	return part;
 }
 
 /* Inherited events give only the sum over the whole tree. */
 static void spread_counters(struct summary *summary)
 {
-	for (size_t i = 0; i < summary->record->n_rows; i++) {
-		const struct job_row *row = &summary->record->rows[i];
-
-		if (row_is_per_host(row))
+	ARRAY_FOR_EACH(row, summary->record->rows, summary->record->n_rows) {
+		if (job_row_is_per_host(row))
 			continue;
-		summary->spreads[i] = SPREAD_UNKNOWN;
+		job_row_set_spread(row, SPREAD_UNKNOWN);
 		if (row->additive)
-			summary->spreads[i].avg = row->result.value / (double)summary->tasks;
+			row->spread.avg = row->result.value / (double)summary->record->tasks;
 	}
 	if (summary->record->attribution != ATTRIBUTION_NONE)
-		summary_note(summary, "counters are summed over the ranks and their launcher; for "
-				      "each rank's own, use 'mpirun hwtally run --output-dir DIR'");
+		job_record_note(summary->record,
+				"counters are summed over the ranks and their launcher; for "
+				"each rank's own, use 'mpirun hwtally run --output-dir DIR'");
 }
 
 void run_report_split(struct summary *summary, const struct ranks *ranks,
@@ -247,7 +243,8 @@ void run_report_split(struct summary *summary, const struct ranks *ranks,
 		mpi_time_add_whole(summary, sampled);
 		return;
 	}
-	double outside = summary_total(summary, ROW_USER) + summary_total(summary, ROW_SYSTEM);
+	double outside = job_record_total(summary->record, ROW_USER) +
+			 job_record_total(summary->record, ROW_SYSTEM);
 	struct result outside_result = job_record_find(summary->record, ROW_USER)->result;
 	struct summary **parts = xcalloc(ranks->n, sizeof(struct summary *));
 	size_t n = 0;
@@ -266,20 +263,19 @@ void run_report_split(struct summary *summary, const struct ranks *ranks,
 	const struct result peak = job_record_find(summary->record, ROW_PEAK)->result;
 
 	summary->mpi = true;
-	summary->tasks = n;
+	summary->record->tasks = n;
 	spread_counters(summary);
 	for (size_t i = 0; i < merged->record->n_rows; i++)
-		summary_set(summary, &merged->record->rows[i], merged->spreads[i]);
+		job_record_put(summary->record, &merged->record->rows[i]);
 	/* The total stays that of the whole tree, since the ranks' peaks need not coincide. */
-	summary_set(summary, &(struct job_row){ .metric = ROW_PEAK, .unit = "B", .result = peak },
-		    summary_spread(merged, ROW_PEAK));
-	strset_add_all(&summary->notes, &merged->notes);
-	outside -= summary_total(merged, ROW_USER) + summary_total(merged, ROW_SYSTEM);
+	job_row_set_spread(job_record_set_figure(summary->record, ROW_PEAK, peak),
+			   job_record_spread(merged->record, ROW_PEAK));
+	strset_add_all(&summary->record->notes, &merged->record->notes);
+	outside -= job_record_total(merged->record, ROW_USER) +
+		   job_record_total(merged->record, ROW_SYSTEM);
 	outside_result.value = fmax(outside, 0);
-	summary_set(
-		summary,
-		&(struct job_row){ .metric = ROW_OUTSIDE, .unit = "s", .result = outside_result },
-		SPREAD_UNKNOWN);
+	job_row_set_spread(job_record_set_figure(summary->record, ROW_OUTSIDE, outside_result),
+			   SPREAD_UNKNOWN);
 	summary_note_absent_ranks(
 		summary, parts, n,
 		"only those that run on this node, and for long enough, are seen");

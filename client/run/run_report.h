@@ -11,13 +11,10 @@
 struct summary *run_report_new(const struct child *child, const char *command,
 			       const struct run_usage *usage);
 
-/* Adds each metric and event as missing. */
-void run_report_add_uncounted(struct summary *summary, const struct definitions *events,
-			      enum reason reason, const char *detail);
-
-/* run_usage_apply() for a summary of one task. */
-void run_report_apply_usage(struct summary *summary, const struct run_usage *usage,
-			    const struct frame *totals);
+/* Adds each metric and event as missing, but for those that the usage has. */
+void run_report_add_uncounted(struct summary *summary, const struct run_usage *usage,
+			      const struct definitions *events, enum reason reason,
+			      const char *detail);
 
 /* Adds the time in MPI. If there are ranks, their times replace the whole command's. */
 void run_report_split(struct summary *summary, const struct ranks *ranks,

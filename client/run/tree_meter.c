@@ -19,6 +19,7 @@
 #define WALK_ADVANCE_NS (2 * MS_NS)
 #define CLOCKS_SHARE 0.001
 #define READING_SHARE 0.003
+#define SPARE_SHARE 0.0005 /* of it, for levels that are no peak */
 #define READING_ADVANCE_NS (8 * MS_NS)
 
 #define RANK_PAUSE_NS (20 * MS_NS)
@@ -123,10 +124,16 @@ static void walk(struct tree_meter *meter, int64_t now_ns)
 	process_tree_walk(&meter->tree);
 	ranks_identify(&meter->ranks, &meter->tree);
 	int64_t between_ns = cpu_now();
+	double level_before = meter->peak.level,
+	       seconds = (double)(now_ns - meter->walked_ns) / SECOND_NS;
+	int64_t advance_ns = READING_ADVANCE_NS - meter->reading_ns;
 
 	peak_memory_update(&meter->peak, &meter->tree,
-			   READING_ADVANCE_NS + (int64_t)(READING_SHARE * (double)elapsed_ns) -
-				   meter->reading_ns);
+			   advance_ns + (int64_t)(READING_SHARE * (double)elapsed_ns),
+			   advance_ns - READING_ADVANCE_NS / 2 +
+				   (int64_t)(SPARE_SHARE * (double)elapsed_ns));
+	meter->byte_seconds += (level_before + meter->peak.level) / 2 * seconds;
+	meter->estimated_seconds += meter->peak.level_estimated ? seconds : 0;
 	ranks_update_memory(&meter->ranks, &meter->tree);
 	meter->reading_ns += cpu_now() - between_ns;
 	meter->walking_ns += between_ns - before_ns;
@@ -224,6 +231,29 @@ static void find_peak(const struct tree_meter *meter, struct run_usage *usage)
 				 meter->longest_gap_ns > PROMISED_GAP_NS;
 }
 
+void tree_meter_read(const struct tree_meter *meter, struct run_usage *usage)
+{
+	run_usage_init(usage);
+	sum_cpu_time(meter, usage);
+	find_peak(meter, usage);
+	usage->bytes = meter->peak.level;
+	usage->bytes_estimated = meter->peak.level_estimated || meter->tree.root_only;
+}
+
+/* A command that ended before the first walk has none. */
+static void find_mean_memory(const struct tree_meter *meter, struct run_usage *usage)
+{
+	double walked = (double)(meter->walked_ns - meter->start_ns) / SECOND_NS;
+	double rest = fmax(usage->wall_seconds - walked, 0);
+
+	if (meter->byte_seconds <= 0)
+		return;
+	usage->bytes = fmin((meter->byte_seconds + meter->peak.level * rest) / (walked + rest),
+			    usage->peak_bytes);
+	usage->bytes_estimated = meter->estimated_seconds > 0.25 * walked ||
+				 meter->tree.root_only || meter->longest_gap_ns > PROMISED_GAP_NS;
+}
+
 void tree_meter_finish(struct tree_meter *meter, struct run_usage *usage)
 {
 	struct process_tree *tree = &meter->tree;
@@ -235,6 +265,7 @@ void tree_meter_finish(struct tree_meter *meter, struct run_usage *usage)
 	ranks_update_times(&meter->ranks, tree);
 	sum_cpu_time(meter, usage);
 	find_peak(meter, usage);
+	find_mean_memory(meter, usage);
 	usage->page_faults =
 		(double)(reaped->ru_minflt + reaped->ru_majflt) - meter->held.own_faults;
 	usage->context_switches = (double)(reaped->ru_nvcsw + reaped->ru_nivcsw);

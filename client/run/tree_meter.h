@@ -16,8 +16,9 @@ struct tree_meter {
 	int64_t walking_ns, reading_ns; /* CPU time spent on walks, and on page tables */
 	int64_t clocks_cost_ns;		/* of the last reading of the clocks alone */
 	int64_t longest_gap_ns;		/* between two walks, with several processes in the tree */
-	struct descendant held;		/* what the child used before its exec; not counted */
-	struct rusage reaped; /* the sum of this process's children, but for foreign ones */
+	double byte_seconds, estimated_seconds; /* of memory, up to the last walk */
+	struct descendant held; /* what the child used before its exec; not counted */
+	struct rusage reaped;	/* the sum of this process's children, but for foreign ones */
 	struct node_time {
 		double busy, stolen;
 	} node_start;
@@ -33,5 +34,8 @@ void tree_meter_start(struct tree_meter *meter);
 /* Does what is due, and returns when to call it again, on CLOCK_MONOTONIC. */
 int64_t tree_meter_work(struct tree_meter *meter, int64_t now_ns);
 
-/* Once the command has ended: fills all of usage but its wall times. */
+/* The CPU time, memory and peak as of the last walk. */
+void tree_meter_read(const struct tree_meter *meter, struct run_usage *usage);
+
+/* Once the command has ended: fills in the rest of a usage that has its wall times. */
 void tree_meter_finish(struct tree_meter *meter, struct run_usage *usage);

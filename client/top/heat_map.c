@@ -168,9 +168,10 @@ static struct heat_map group_by_socket(const struct node_state *node,
 			*ARRAY_PUSH(map.groups, map.n_groups) = group;
 	}
 	const char *unit = snapshot->series->unit;
+	const struct builtin *builtin = builtin_find(snapshot->series->metric);
 
 	map.top = strcmp(unit, "share") == 0 && highest > 0.1 ? 1 : paint_top(highest, unit);
-	if (strcmp(snapshot->series->metric, "cpu.busy") == 0)
+	if (builtin->of_hardware && builtin->level == LEVEL_CPU)
 		map.top = 1; /* or an idle node would look hot */
 	return map;
 }

@@ -120,7 +120,7 @@ static size_t listing_arrange(struct listing *listing, struct listing_cursor *cu
 		return 0;
 	for (size_t i = 0; i < listing->n_columns && !listing->keep_order; i++)
 		if (listing->columns[i].rank >= 0)
-			listing->columns[i].rank = node_state_rank(listing->columns[i].key);
+			listing->columns[i].rank = builtin_find(listing->columns[i].key)->headline;
 	qsort(listing->columns, listing->n_columns, sizeof(*listing->columns), compare_columns);
 	for (size_t i = 0; i < listing->n_columns; i++)
 		if (strcmp(listing->columns[i].key, cursor->sort) == 0)

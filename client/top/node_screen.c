@@ -288,8 +288,8 @@ static void draw_note(const struct node_screen *screen, struct canvas *canvas, s
 
 		if (!series_is_unmeasurable(series))
 			continue;
-		int rank =
-			node_state_rank(series->metric) - 1000 * (series->reason == REASON_DENIED);
+		int rank = builtin_find(series->metric)->headline -
+			   1000 * (series->reason == REASON_DENIED);
 
 		if (!n++ || rank < best) {
 			first = series;

@@ -7,27 +7,9 @@
 #include <math.h>
 #include <string.h>
 
-/* The metrics that are listed first, in this order. The node's other metrics follow them. */
-static const char *const headlines[] = {
-	"cpu.busy",	    "cpu.ipc",		 "cpu.frequency",   "cpu.flops",
-	"memory.bandwidth", "memory.used",	 "power.package",   "gpu.busy",
-	"gpu.eu_active",    "gpu.sm_active",	 "gpu.eu_stall",    "gpu.eu_occupancy",
-	"gpu.sm_occupancy", "gpu.tensor_active", "gpu.memory_used", "power.gpu",
-	"gpu.frequency",
-};
-
 void node_state_init(struct node_state *node, int64_t asked_ns, bool keep_order)
 {
 	*node = (struct node_state){ .asked_ns = asked_ns, .keep_order = keep_order };
-}
-
-int node_state_rank(const char *metric)
-{
-	size_t rank = 0;
-
-	while (rank < ARRAY_SIZE(headlines) && strcmp(headlines[rank], metric) != 0)
-		rank++;
-	return (int)rank;
 }
 
 int64_t node_state_step(const json_t *status, int64_t asked_ns)
@@ -51,10 +33,10 @@ struct trend *node_state_trend(const struct node_state *node, const char *metric
 static void list_metric(struct node_state *node, const struct series *series)
 {
 	const struct series **slot = ARRAY_PUSH(node->metrics, node->n_metrics);
-	int rank = node_state_rank(series->metric);
+	int rank = builtin_find(series->metric)->headline;
 
-	for (;
-	     !node->keep_order && slot > node->metrics && node_state_rank(slot[-1]->metric) > rank;
+	for (; !node->keep_order && slot > node->metrics &&
+	       builtin_find(slot[-1]->metric)->headline > rank;
 	     slot--)
 		*slot = slot[-1];
 	*slot = series;

@@ -63,9 +63,6 @@ void node_state_free(struct node_state *node);
 /* The whole number of the daemon's intervals that is nearest to the time asked for. */
 int64_t node_state_step(const json_t *status, int64_t asked_ns);
 
-/* Headlines have the lowest ranks, and all other metrics share one. */
-int node_state_rank(const char *metric);
-
 struct trend *node_state_trend(const struct node_state *node, const char *metric); /* or NULL */
 
 /* From the catalog; "" and LEVEL_CPU until the catalog has come. */

@@ -10,16 +10,16 @@
 int paint_ink(const char *metric)
 {
 	static const struct {
-		const char *prefix;
+		const char *group;
 		int ink;
-	} families[] = { { "topdown.", INK_TOPDOWN },
-			 { "memory.", INK_MEMORY },
-			 { "power.", INK_POWER },
-			 { "gpu.", INK_GPU } };
+	} inks[] = { { "topdown", INK_TOPDOWN },
+		     { "memory", INK_MEMORY },
+		     { "power", INK_POWER },
+		     { "gpu", INK_GPU } };
 
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		if (string_after(metric, families[i].prefix))
-			return families[i].ink;
+	for (size_t i = 0; i < ARRAY_SIZE(inks); i++)
+		if (strcmp(builtin_find(metric)->group ?: "", inks[i].group) == 0)
+			return inks[i].ink;
 	return INK_CPU;
 }
 

@@ -195,7 +195,7 @@ static int run(const struct args *args, struct error *err)
 	int status = take_options(&top, args, &api, err);
 
 	node_screen_init(&top.screen, &top.node_state);
-	strcpy(top.screen.cursors[PANE_JOBS].sort, "cpu.busy");
+	strcpy(top.screen.cursors[PANE_JOBS].sort, ROW_CPUS_USED);
 	hosts_screen_init(&top.hosts_screen, top.step_ns, top.metrics != NULL, worker_now());
 	for (size_t i = 0; status == 0 && i < top.fanout.n; i++)
 		hosts_screen_add(&top.hosts_screen, top.fanout.nodes[i].name);

@@ -76,7 +76,7 @@ export function tickLabel(value, unit) {
 }
 
 /** The unit of what a rate adds up to. @param {string} unit */
-export const countUnit = (unit) => (unit === 'W' ? 'J' : unit.replace(/^(1\/s|Hz)$|\/s$/, ''));
+export const countUnit = (unit) => ({ W: 'J', CPUs: 's' })[unit] ?? unit.replace(/^(1\/s|Hz)$|\/s$/, '');
 
 /** @param {Cell} cell */
 const hasGap = ({ coverage }) => (coverage ?? 1) < 0.995;

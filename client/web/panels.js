@@ -31,6 +31,7 @@ const RECIPES = [
 			'topdown.bad_speculation': 'speculation' } },
 	{ title: 'Power', metrics: { 'power.package': 'package', 'power.dram': 'DRAM' } },
 	single('CPU busy', 'cpu.busy', true),
+	single('CPUs used', 'cpu.used'),
 	single('CPU frequency', 'cpu.frequency'),
 	single('Memory used', 'memory.used'),
 	single('Vector share', 'cpu.vector_share', true),

@@ -7,7 +7,7 @@ struct embedded_file {
 	const char *text;
 };
 
-extern const struct embedded_file embedded_catalog[]; /* schema/catalog.ini */
+extern const struct embedded_file embedded_catalog[]; /* schema/catalog.ini, and then its figures */
 extern const struct embedded_file embedded_metrics[]; /* schema/metrics */
 extern const struct embedded_file embedded_sql[];     /* schema/sql */
 extern const struct embedded_file embedded_web[];     /* client/web; in the daemon only */

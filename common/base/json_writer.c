@@ -44,3 +44,13 @@ void json_add_bool(struct text *out, const char *name, bool value)
 	json_add_name(out, name);
 	text_add(out, value ? "true" : "false");
 }
+
+void json_add_strings(struct text *out, const char *key, char *const *strings, size_t n)
+{
+	text_printf(out, ",\"%s\":[", key);
+	for (size_t i = 0; i < n; i++) {
+		text_add(out, i ? "," : "");
+		text_add_json(out, strings[i]);
+	}
+	text_add(out, "]");
+}

@@ -16,3 +16,4 @@ void json_add_bool(struct text *out, const char *name, bool value);
 
 /* A number alone, as in an array; or null. */
 void json_add_value(struct text *out, double value);
+void json_add_strings(struct text *out, const char *key, char *const *strings, size_t n);

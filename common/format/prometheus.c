@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#define WALL_FAMILY "hwtally_job_wall_seconds"
 #define LONGEST_HOSTS 1024 /* bytes of a label that each of the hosts sends */
 
 bool family_is_counter(const char *name)
@@ -151,7 +152,7 @@ static void put_scoped(const struct prom_sink *sink, struct prom_family family,
 		sink->take(sink->context,
 			   &(struct prom_sample){
 				   family, number, { { level, id }, { "device", key } } });
-	else if (key && output->metric->device_kind)
+	else if (key && output->metric->builtin->device_kind)
 		put(sink, family, "device", device_name(key), number);
 	else if (!id || id[strspn(id, "0123456789")])
 		put(sink, family, "scope", output->scope, number);
@@ -329,7 +330,7 @@ void expose_job(const struct prom_sink *sink, const struct job_record *job)
 	sink->take(sink->context, &info);
 	put_of_job(sink, job, "hwtally_job_start_time_seconds", "When a job began, in Unix time",
 		   (double)job->start_ns / 1e9);
-	put_of_job(sink, job, "hwtally_job_wall_seconds", "How long a job has run", job->wallclock);
+	put_of_job(sink, job, WALL_FAMILY, "How long a job has run", job->wallclock);
 	put_of_job(sink, job, "hwtally_job_cpus", "How many CPUs a job may use",
 		   (double)idset_count(&job->cpus));
 	if (job->stop_ns)
@@ -405,37 +406,22 @@ static void put_hosts(const struct prom_sink *sink, const struct job_record *job
 void expose_job_report(const struct prom_sink *sink, const struct job_record *job,
 		       const struct catalog *catalog)
 {
-	static const struct {
-		const char *row, *name, *help;
-	} figures[] = {
-		{ ROW_WALL }, /* expose_job() gives its value */
-		{ ROW_USER, "hwtally_job_user_seconds_total", "A job's CPU time in user code" },
-		{ ROW_SYSTEM, "hwtally_job_system_seconds_total",
-		  "A job's CPU time in the kernel" },
-		{ ROW_PEAK, "hwtally_job_memory_peak_bytes",
-		  "The most memory that a job has used, without reclaimable cache" },
-		{ ROW_PEAK_WITH_CACHE, "hwtally_job_memory_peak_with_cache_bytes",
-		  "The most memory that a job's cgroup has used, with the page cache" },
-	};
-
 	put_of_job(sink, job, "hwtally_job_reported_seconds",
 		   "The time that a job's CPU time, peak memory and means are about",
 		   job->wallclock);
 	put_hosts(sink, job);
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++) {
-		const struct job_row *row = job_record_find(job, figures[i].row);
-
-		if (!row || row->result.reason)
-			continue;
-		if (figures[i].name)
-			put_of_job(sink, job, figures[i].name, figures[i].help, row->result.value);
-		put_certainty(sink, job, row);
-	}
-	for (size_t i = 0; i < job->n_rows; i++) {
-		const struct job_row *row = &job->rows[i];
+	ARRAY_FOR_EACH(row, job->rows, job->n_rows) {
+		const struct builtin *figure = builtin_find(row->metric);
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 
+		if (figure->figure && figure->prometheus && !row->result.reason) {
+			/* expose_job() gives the wall time. */
+			if (strcmp(figure->prometheus, WALL_FAMILY) != 0)
+				put_of_job(sink, job, figure->prometheus, figure->description,
+					   row->result.value);
+			put_certainty(sink, job, row);
+		}
 		if (!metric)
 			continue;
 		put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"), "jobid",
@@ -446,6 +432,11 @@ void expose_job_report(const struct prom_sink *sink, const struct job_record *jo
 			    about(metric, "hwtally_job_cumulative",
 				  "A job's count of a difference, which can fall"),
 			    "jobid", job->id, row->result.count);
+		if (row->result.weight > 0 && !job_row_is_amount(row))
+			put(sink,
+			    about(metric, "hwtally_job_weight",
+				  "What a job's mean weighs among those of other hosts"),
+			    "jobid", job->id, row->result.weight);
 		if (row->result.coverage < 1)
 			put(sink,
 			    about(metric, "hwtally_job_coverage",
@@ -454,15 +445,15 @@ void expose_job_report(const struct prom_sink *sink, const struct job_record *jo
 	}
 }
 
-void expose_job_counts(const struct prom_sink *sink, const struct job_record *job,
-		       const struct catalog *catalog)
+void expose_job_values(const struct prom_sink *sink, const struct job_record *job,
+		       const struct job_record *values, const struct catalog *catalog)
 {
-	for (size_t i = 0; i < job->n_rows; i++) {
-		const struct job_row *row = &job->rows[i];
+	ARRAY_FOR_EACH(row, values->rows, values->n_rows) {
 		struct metric event;
 		const struct metric *metric = metric_of(row, catalog, &event);
 
-		if (metric && row->additive && prometheus_family(metric).counter)
+		if (metric &&
+		    (!job->stop_ns || (row->additive && prometheus_family(metric).counter)))
 			expose_job_result(sink, job, metric, &row->result);
 		else if (metric && row->result.flags >> FLAG_SHARED & 1)
 			put_job_flag(sink, job, metric->name, FLAG_SHARED, true);

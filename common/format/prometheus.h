@@ -69,6 +69,7 @@ void expose_job_result(const struct prom_sink *sink, const struct job_record *jo
 void expose_job_report(const struct prom_sink *sink, const struct job_record *job,
 		       const struct catalog *catalog);
 
-/* For an ended job, in place of expose_job_result(): its report's counters, and what is shared. */
-void expose_job_counts(const struct prom_sink *sink, const struct job_record *job,
-		       const struct catalog *catalog);
+/* expose_job_result() for each of the rows. An ended job gives only counters, and what is shared.
+ */
+void expose_job_values(const struct prom_sink *sink, const struct job_record *job,
+		       const struct job_record *values, const struct catalog *catalog);

@@ -1,4 +1,4 @@
-/* Who may see a job, how jobs are filtered and sorted, and a job's part of the node's values. */
+/* Who may see a job, and how jobs are filtered and sorted. */
 #pragma once
 
 #include "job/record.h"
@@ -53,24 +53,3 @@ struct job_list {
 void job_list_add(struct job_list *list, const struct job_filter *filter,
 		  struct job_record *record);
 void job_list_free(struct job_list *list);
-
-/* The part of the node that a job on these CPUs and GPUs touches. For scope_free(). */
-struct scope job_scope(const struct idset *cpus, const struct job_gpus *gpus,
-		       const struct topology *topology);
-
-/* Whether a metric of the node says anything about a job, if only why it is missing. */
-bool job_takes_from_node(const struct metric *metric, bool owns_cpus);
-
-/* Whether others than the job can have contributed to that value. */
-bool job_shares(const struct metric *metric, const struct topology *topology,
-		const struct idset *cpus, bool owns_cpus, const struct job_gpus *gpus);
-
-/* Nothing tells what part of a named device's work is a job's. */
-static inline bool job_can_have(const struct metric *metric)
-{
-	return !metric->device_kind && !(metric->compiled && metric->level == LEVEL_DEVICE);
-}
-
-/* As catalog_select(), but by default without the metrics that no job can have. */
-MUST_CHECK int job_select_metrics(const struct catalog *catalog, const char *list,
-				  const struct metric ***out, size_t *n, struct error *err);

@@ -23,6 +23,7 @@ struct job_record *job_record_new(void)
 	record->uid = JOB_NO_UID;
 	record->outcome = OUTCOME_UNKNOWN;
 	record->exit_status = JOB_NO_STATUS;
+	record->tasks = record->runs = 1;
 	return record;
 }
 
@@ -38,8 +39,10 @@ struct job_record *job_record_copy(const struct job_record *record)
 	copy->gpus = job_gpus_copy(&record->gpus);
 	copy->rows = NULL;
 	copy->n_rows = 0;
-	for (const struct job_row *row = record->rows; copy->n_rows < record->n_rows; row++)
-		job_record_set(copy, row->metric, row->unit, row->additive, &row->result);
+	copy->notes = (struct strset){ 0 };
+	strset_add_all(&copy->notes, &record->notes);
+	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
+		job_record_put(copy, row);
 	return copy;
 }
 
@@ -65,6 +68,7 @@ void job_record_free(struct job_record *record)
 	job_record_clear_rows(record);
 	idset_free(&record->cpus);
 	job_gpus_free(&record->gpus);
+	strset_free(&record->notes);
 	free(record->user);
 	free(record->command);
 	free(record->host);
@@ -80,20 +84,125 @@ const struct job_row *job_record_find(const struct job_record *record, const cha
 	return NULL;
 }
 
-void job_record_set(struct job_record *record, const char *metric, const char *unit, bool additive,
-		    const struct result *result)
+struct spread job_row_spread(const struct job_row *row)
 {
-	struct job_row *slot = (struct job_row *)job_record_find(record, metric);
-	struct job_row row = { .metric = xstrdup(metric),
-			       .unit = xstrdup(unit),
-			       .result = *result,
-			       .additive = additive };
+	double value = row->result.value;
 
-	row.result.detail = result->reason ? xstrdup(result->detail) : NULL;
+	return row->has_spread ? row->spread
+			       : (struct spread){ .avg = value, .min = value, .max = value };
+}
+
+void job_row_set_spread(struct job_row *row, struct spread spread)
+{
+	double value = row->result.value;
+
+	row->spread = spread;
+	row->has_spread = !(spread.avg == value && spread.min == value && spread.max == value);
+}
+
+size_t job_record_n_cpus(const struct job_record *record)
+{
+	return idset_count(&record->cpus) ?: record->n_cpus;
+}
+
+void job_record_note(struct job_record *record, const char *format, ...)
+{
+	va_list args;
+
+	va_start(args, format);
+	char *note = xvasprintf(format, args);
+	va_end(args);
+	strset_add(&record->notes, note);
+	free(note);
+}
+
+struct job_row *job_record_put(struct job_record *record, const struct job_row *row)
+{
+	struct job_row *slot = (struct job_row *)job_record_find(record, row->metric), copy = *row;
+
+	copy.metric = xstrdup(row->metric);
+	copy.unit = xstrdup(row->unit);
+	copy.result.detail = row->result.reason ? xstrdup(row->result.detail) : NULL;
 	if (!slot)
 		slot = ARRAY_PUSH(record->rows, record->n_rows);
 	free_row(slot);
-	*slot = row;
+	*slot = copy;
+	return slot;
+}
+
+struct job_row *job_record_set(struct job_record *record, const char *metric, const char *unit,
+			       bool additive, const struct result *result)
+{
+	return job_record_put(record, &(struct job_row){ .metric = (char *)metric,
+							 .unit = (char *)unit,
+							 .result = *result,
+							 .additive = additive });
+}
+
+struct job_row *job_record_set_figure(struct job_record *record, const char *name,
+				      struct result result)
+{
+	return job_record_set(record, name, builtin_find(name)->unit, false, &result);
+}
+
+static const struct job_row *find_usable(const struct job_record *record, const char *metric)
+{
+	const struct job_row *row = job_record_find(record, metric);
+
+	return row && !row->result.reason && !(row->result.flags & 1U << FLAG_IMPLAUSIBLE) ? row
+											   : NULL;
+}
+
+double job_record_total(const struct job_record *record, const char *metric)
+{
+	const struct job_row *row = find_usable(record, metric);
+
+	return row ? row->result.value : NAN;
+}
+
+struct spread job_record_spread(const struct job_record *record, const char *metric)
+{
+	const struct job_row *row = find_usable(record, metric);
+
+	return row ? job_row_spread(row) : SPREAD_UNKNOWN;
+}
+
+void job_record_add_counted(struct job_record *record, const struct job_record *counted)
+{
+	size_t n;
+	const struct builtin *list = builtin_list(&n);
+
+	ARRAY_FOR_EACH(figure, list, n) {
+		const struct job_row *rate =
+			figure->count_of ? job_record_find(counted, figure->count_of) : NULL;
+		struct result count = rate ? rate->result : (struct result){ 0 };
+
+		count.value = count.reason ? NAN : count.count;
+		if (rate)
+			job_record_set_figure(record, figure->name, count);
+	}
+	ARRAY_FOR_EACH(row, counted->rows, counted->n_rows)
+		if (!job_record_find(record, row->metric))
+			job_record_set(record, row->metric, row->unit, row->additive, &row->result);
+}
+
+bool job_row_is_amount(const struct job_row *row)
+{
+	return strcmp(row->unit, "s") == 0 || strcmp(row->unit, "B") == 0 ||
+	       strcmp(row->unit, "J") == 0;
+}
+
+bool job_row_is_per_host(const struct job_row *row)
+{
+	return builtin_find(row->metric)->level >= LEVEL_SOCKET ||
+	       row->result.flags & 1U << FLAG_SHARED;
+}
+
+bool job_row_is_measured_figure(const struct job_row *row)
+{
+	const struct builtin *builtin = builtin_find(row->metric);
+
+	return builtin->figure && !builtin->count_of;
 }
 
 enum job_outcome job_outcome_of_status(enum job_kind kind, int exit_status)
@@ -138,6 +247,7 @@ bool job_row_is_picked(const char *patterns, const char *name)
 static void add_row(struct text *out, const struct job_row *row)
 {
 	const struct result *result = &row->result;
+	const struct spread spread = job_row_spread(row);
 
 	text_add(out, "{\"metric\":");
 	text_add_json(out, row->metric);
@@ -149,30 +259,24 @@ static void add_row(struct text *out, const struct job_row *row)
 		text_add(out, "}");
 		return;
 	}
-	json_add_number(out, "avg", result->value);
-	json_add_number(out, "min", result->value);
-	json_add_number(out, "max", result->value);
+	json_add_number(out, "avg", spread.avg);
+	json_add_number(out, "min", spread.min);
+	json_add_number(out, "max", spread.max);
 	if (row->additive)
 		json_add_number(out, "cumulative", result->count);
 	if (result->seconds > 0)
 		json_add_number(out, "seconds", result->seconds);
+	if (result->weight > 0 && !job_row_is_amount(row))
+		json_add_number(out, "weight", result->weight);
 	json_add_number(out, "coverage", result->coverage);
 	flags_add_json(out, result->flags);
 	text_add(out, "}");
 }
 
-static void add_gpus(struct text *out, const struct job_gpus *gpus)
+void job_record_start_json(const struct job_record *record, const char *metrics,
+			   const struct strset *hosts, struct text *out)
 {
-	for (size_t i = 0; i < gpus->n; i++) {
-		text_add(out, i ? "," : ",\"gpus\":[");
-		text_add_json(out, gpus->addresses[i]);
-	}
-	if (gpus->n)
-		text_printf(out, "],\"gpus_shared\":%s", gpus->shared ? "true" : "false");
-}
-
-void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out)
-{
+	const char *host = record->host ?: "";
 	struct text cpus = { 0 };
 	const char *comma = "";
 
@@ -184,13 +288,11 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 	json_add_string(out, "user", record->user);
 	json_add_number(out, "uid", record->uid < 0 ? NAN : (double)record->uid);
 	json_add_string(out, "command", record->command);
-	text_add(out, ",\"hosts\":[");
-	text_add_json(out, record->host ? record->host : "");
-	text_add(out, "]");
+	json_add_strings(out, "hosts", hosts ? hosts->list : (char **)&host, hosts ? hosts->n : 1);
 	json_add_string(out, "start", timestamp_format(record->start_ns).text);
 	json_add_time(out, "stop", record->stop_ns);
 	json_add_number(out, "wallclock", record->wallclock);
-	json_add_number(out, "tasks", 1);
+	json_add_number(out, "tasks", (double)record->tasks);
 	json_add_number(out, "exit_status",
 			record->exit_status < 0 ? NAN : (double)record->exit_status);
 	json_add_string(out, "outcome",
@@ -200,8 +302,11 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 		json_add_string(out, "allocated_hosts", record->allocated_hosts);
 	json_add_string(out, "attribution", attribution_names[record->attribution]);
 	json_add_string(out, "cpus", cpus.length ? cpus.data : "");
-	json_add_number(out, "n_cpus", (double)idset_count(&record->cpus));
-	add_gpus(out, &record->gpus);
+	json_add_number(out, "n_cpus", (double)job_record_n_cpus(record));
+	if (record->gpus.n) {
+		json_add_strings(out, "gpus", record->gpus.addresses, record->gpus.n);
+		json_add_bool(out, "gpus_shared", record->gpus.shared);
+	}
 	text_add(out, ",\"rows\":[");
 	for (size_t i = 0; i < record->n_rows; i++) {
 		if (!job_row_is_picked(metrics, record->rows[i].metric))
@@ -210,6 +315,16 @@ void job_record_add_json(const struct job_record *record, const char *metrics, s
 		add_row(out, &record->rows[i]);
 		comma = ",";
 	}
-	text_add(out, "]}");
+	text_add(out, "]");
+	if (hosts || record->notes.n) {
+		json_add_bool(out, "incomplete", record->incomplete);
+		json_add_strings(out, "notes", record->notes.list, record->notes.n);
+	}
 	text_free(&cpus);
+}
+
+void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out)
+{
+	job_record_start_json(record, metrics, NULL, out);
+	text_add(out, "}");
 }

@@ -6,6 +6,9 @@
 #include <math.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
+
+#define MOST_TASKS ((1 << 24) - 1)
 
 void report_reader_init(struct report_reader *reader, size_t depth)
 {
@@ -23,6 +26,11 @@ static int64_t small_number_of(const struct json_item *item, double most)
 	double value = json_item_number(item);
 
 	return value >= 0 && value <= most ? (int64_t)value : -1;
+}
+
+static size_t count_of(const struct json_item *item)
+{
+	return (size_t)MAX(small_number_of(item, MOST_TASKS), 0);
 }
 
 static double number_or_zero(const struct json_item *item)
@@ -44,6 +52,7 @@ static void start_row(struct report_reader *reader)
 	set_text(&reader->unit, "");
 	set_text(&reader->detail, "");
 	reader->result = (struct result){ .value = NAN };
+	reader->spread = SPREAD_UNKNOWN;
 	reader->additive = reader->in_flags = false;
 }
 
@@ -59,12 +68,20 @@ static void take_row_member(struct report_reader *reader, const struct json_item
 		set_text(&reader->unit, string);
 	} else if (is(item, "total")) {
 		result->value = json_item_number(item);
+	} else if (is(item, "avg")) {
+		reader->spread.avg = json_item_number(item);
+	} else if (is(item, "min")) {
+		reader->spread.min = json_item_number(item);
+	} else if (is(item, "max")) {
+		reader->spread.max = json_item_number(item);
 	} else if (is(item, "reason")) {
 		result->reason = reason_from_name(string);
 	} else if (is(item, "detail")) {
 		set_text(&reader->detail, string);
 	} else if (is(item, "seconds")) {
 		result->seconds = number_or_zero(item);
+	} else if (is(item, "weight")) {
+		result->weight = fmax(json_item_number(item), 0);
 	} else if (is(item, "coverage")) {
 		result->coverage = number_or_zero(item);
 	} else if (is(item, "cumulative")) {
@@ -78,8 +95,10 @@ static void take_of_rows(struct report_reader *reader, const struct json_item *i
 {
 	if (level == 2 && item->type == JSON_ITEM_END) {
 		reader->result.detail = reader->detail.data;
-		job_record_set(reader->record, reader->metric.data, reader->unit.data,
-			       reader->additive, &reader->result);
+		job_row_set_spread(job_record_set(reader->record, reader->metric.data,
+						  reader->unit.data, reader->additive,
+						  &reader->result),
+				   reader->spread);
 	} else if (level == 2) {
 		start_row(reader);
 		reader->faulty |= item->type != JSON_ITEM_OBJECT;
@@ -144,6 +163,7 @@ static void take_member(struct report_reader *reader, const struct json_item *it
 	reader->member = item->type != JSON_ITEM_ARRAY ? REPORT_OTHER
 			 : is(item, "rows")	       ? REPORT_ROWS
 			 : is(item, "hosts")	       ? REPORT_HOSTS
+			 : is(item, "notes")	       ? REPORT_NOTES
 			 : is(item, "gpus")	       ? REPORT_GPUS
 						       : REPORT_OTHER;
 	reader->has_outcome |= is(item, "outcome");
@@ -155,6 +175,14 @@ static void take_member(struct report_reader *reader, const struct json_item *it
 		record->exit_status = (int)small_number_of(item, INT32_MAX);
 	else if (is(item, "wallclock"))
 		record->wallclock = json_item_number(item);
+	else if (is(item, "tasks"))
+		record->tasks = count_of(item);
+	else if (is(item, "runs"))
+		record->runs = count_of(item) ?: 1;
+	else if (is(item, "n_cpus"))
+		record->n_cpus = count_of(item);
+	else if (is(item, "incomplete"))
+		record->incomplete = item->type == JSON_ITEM_TRUE;
 	else if (is(item, "gpus_shared"))
 		record->gpus.shared = item->type == JSON_ITEM_TRUE;
 }
@@ -171,12 +199,17 @@ void report_reader_take(struct report_reader *reader, const struct json_item *it
 		take_of_rows(reader, item, level);
 	else if (reader->member == REPORT_HOSTS && !record->host)
 		record->host = xstrdup(json_item_string(item));
+	else if (reader->member == REPORT_NOTES && item->type == JSON_ITEM_STRING)
+		strset_add(&record->notes, item->text);
 	else if (reader->member == REPORT_GPUS)
 		reader->faulty |= item->type != JSON_ITEM_STRING ||
 				  job_gpus_add(&record->gpus, item->text, &err) < 0;
 }
 
-/* A report without "outcome" is of the first release, whose peak of a cgroup has the page cache. */
+/*
+ * A report without "outcome" is of the first release. Its memory in use is the node's, and its peak
+ * of a cgroup has the page cache.
+ */
 static void migrate_first_release(struct job_record *record)
 {
 	const struct job_row *peak = job_record_find(record, ROW_PEAK);
@@ -184,12 +217,18 @@ static void migrate_first_release(struct job_record *record)
 		REASON_UNSUPPORTED,
 		"this report was stored by a release that measured only " ROW_PEAK_WITH_CACHE, 0);
 
+	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
+		if (builtin_find(row->metric)->own && !row->result.reason)
+			row->result.flags |= 1U << FLAG_SHARED;
 	if (record->stop_ns)
 		record->outcome = job_outcome_of_status(record->kind, record->exit_status);
 	if (!peak || peak->result.reason || record->kind == JOB_RUN)
 		return;
-	job_record_set(record, ROW_PEAK_WITH_CACHE, peak->unit, false, &peak->result);
-	job_record_set(record, ROW_PEAK, "B", false, &missing);
+	struct job_row with_cache = *peak;
+
+	with_cache.metric = ROW_PEAK_WITH_CACHE;
+	job_record_put(record, &with_cache);
+	job_record_set_figure(record, ROW_PEAK, missing);
 }
 
 struct job_record *report_reader_finish(struct report_reader *reader)

@@ -12,6 +12,7 @@ struct report_reader {
 		REPORT_OTHER,
 		REPORT_HOSTS,
 		REPORT_GPUS,
+		REPORT_NOTES,
 		REPORT_ROWS
 	} member;
 	bool faulty, has_kind, has_attribution, has_start, has_outcome;
@@ -19,6 +20,7 @@ struct report_reader {
 	/* The row that is being read. */
 	struct text metric, unit, detail;
 	struct result result;
+	struct spread spread;
 	bool additive, in_flags;
 };
 

@@ -1,46 +1,27 @@
 /* The metrics that a node knows. */
 #include "model/catalog.h"
 
-#include "base/embedded.h"
-#include "base/ini_text.h"
 #include "base/parse.h"
 
-#include <assert.h>
 #include <fnmatch.h>
 #include <string.h>
 
-static int take_builtin(void *context, const struct ini_entry *entry, struct error *err)
-{
-	struct catalog *catalog = context;
-	struct metric *metric = catalog_find(catalog, entry->section);
-
-	if (!metric)
-		metric = catalog_add(catalog, METRIC_BUILTIN, entry->section, "");
-	if (strcmp(entry->key, "unit") == 0)
-		string_replace(&metric->unit, xstrdup(entry->value));
-	else if (strcmp(entry->key, "description") == 0)
-		string_replace(&metric->description, xstrdup(entry->value));
-	else if (strcmp(entry->key, "prometheus") == 0)
-		string_replace(&metric->prometheus, xstrdup(entry->value));
-	else if (strcmp(entry->key, "device") == 0)
-		string_replace(&metric->device_kind, xstrdup(entry->value));
-	else if (strcmp(entry->key, "missing") == 0 || strcmp(entry->key, "absent") == 0)
-		metric_refuse(metric, REASON_UNSUPPORTED, entry->value);
-	else
-		return error_mistake(err, "bad_file", "unknown key '%s'", entry->key);
-	metric->absent |= strcmp(entry->key, "absent") == 0;
-	return 0;
-}
-
 void catalog_add_builtin(struct catalog *catalog)
 {
-	struct error err;
+	size_t n;
+	const struct builtin *list = builtin_list(&n);
 
-	for (const struct embedded_file *file = embedded_catalog; file->name; file++) {
-		int status = ini_text_parse(file->name, file->text, take_builtin, catalog, &err);
+	ARRAY_FOR_EACH(builtin, list, n) {
+		if (builtin->figure)
+			continue;
+		struct metric *metric =
+			catalog_add(catalog, METRIC_BUILTIN, builtin->name, builtin->unit);
 
-		assert(status == 0);
-		(void)status;
+		metric->description = xstrdup(builtin->description);
+		metric->prometheus = xstrdup(builtin->prometheus);
+		metric->absent = builtin->absent;
+		if (builtin->missing)
+			metric_refuse(metric, REASON_UNSUPPORTED, builtin->missing);
 	}
 }
 
@@ -52,6 +33,7 @@ struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const
 	metric->name = xstrdup(name);
 	metric->unit = xstrdup(unit);
 	metric->kind = kind;
+	metric->builtin = builtin_find(kind == METRIC_BUILTIN ? name : NULL);
 	metric_refuse(metric, REASON_UNSUPPORTED, reason_detail(REASON_UNSUPPORTED));
 	*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = metric;
 	return metric;
@@ -97,17 +79,25 @@ void catalog_free(struct catalog *catalog)
 		free(metric->unit);
 		free(metric->description);
 		free(metric->prometheus);
-		free(metric->device_kind);
 		free(metric->formula);
 		free(metric->implausible);
 		free(metric->detail);
 		formula_free(metric->compiled);
 		formula_free(metric->compiled_implausible);
-		free(metric->partial_checks);
+		free(metric->checks);
 		free(metric);
 	}
 	free(catalog->metrics);
 	*catalog = (struct catalog){ 0 };
+}
+
+void catalog_add_check(struct catalog *catalog, enum flag flag, const char *metric,
+		       const char *formula)
+{
+	char *name = xasprintf("%s:%s", flag_name(flag), metric);
+
+	metric_define(catalog_add(catalog, METRIC_TERM, name, "ratio"), formula);
+	free(name);
 }
 
 void metric_define(struct metric *metric, const char *formula)

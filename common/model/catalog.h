@@ -2,17 +2,11 @@
 #pragma once
 
 #include "base/suggest.h"
+#include "model/builtin.h"
 #include "model/formula.h"
 #include "model/reason.h"
-#include "model/topology.h"
 
 #define CATALOG_EVENT_PREFIX "event."
-
-/*
- * The term "partial:NAME" is not 0 while a part of the metric NAME goes uncounted. That flags the
- * metric as partial, and each metric whose formula uses it.
- */
-#define CATALOG_PARTIAL_PREFIX "partial:"
 
 /* The numbers are stored in databases. */
 enum metric_kind {
@@ -23,11 +17,17 @@ enum metric_kind {
 	METRIC_OPERAND, /* a counter that a ratio rests on; shown only to Prometheus */
 };
 
+/* See catalog_add_check(). */
+struct metric_check {
+	const struct metric *term;
+	enum flag flag;
+};
+
 /* The metric owns its strings. */
 struct metric {
 	char *name, *unit;
 	char *description, *prometheus; /* may be NULL */
-	char *device_kind; /* such as "net", for a built-in metric of named devices; or NULL */
+	const struct builtin *builtin;	/* never NULL */
 	enum metric_kind kind;
 	char *formula;	   /* NULL if this node cannot measure it; then reason and detail say why */
 	char *implausible; /* a formula that is not 0 when the value cannot be true, or NULL */
@@ -37,8 +37,8 @@ struct metric {
 
 	/* Set by layout_finish(), where there is a formula. */
 	struct formula *compiled, *compiled_implausible;
-	const struct metric **partial_checks; /* the "partial:" terms that apply to it */
-	size_t n_partial_checks;
+	struct metric_check *checks; /* its own, and those of the metrics that its formula uses */
+	size_t n_checks;
 	enum level level; /* the finest at which it is measured */
 	bool additive;	  /* a rate whose counts add up over CPUs and over time */
 	bool share;	  /* its unit is "share" */
@@ -51,7 +51,7 @@ struct catalog {
 	size_t n_metrics;
 };
 
-/* Adds every public metric, each as unsupported. Use it from the thread that reads INI text. */
+/* Adds every built-in metric, each as unsupported. */
 void catalog_add_builtin(struct catalog *catalog);
 
 /* Adds a metric that has a new name and, so far, no formula. */
@@ -71,6 +71,13 @@ void catalog_borrow(struct catalog *catalog, const struct catalog *lender);
 
 /* The public metric that is nearest to a mistyped name. */
 struct suggestion catalog_suggest(const struct catalog *catalog, const char *typed);
+
+/*
+ * Adds the term "FLAG:METRIC". While its formula is not 0, the metric has that flag, and so has
+ * each metric whose formula uses it. The flag is FLAG_PARTIAL or FLAG_ESTIMATED.
+ */
+void catalog_add_check(struct catalog *catalog, enum flag flag, const char *metric,
+		       const char *formula);
 
 /* Each of these two undoes the other. */
 void metric_define(struct metric *metric, const char *formula);

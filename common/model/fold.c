@@ -99,14 +99,15 @@ static void sum_terms(struct sums *sums, const struct formula *formula,
 	}
 }
 
-static double evaluate_rates(const struct formula *formula, const struct sums *sums)
+static double evaluate_rates(const struct formula *formula, const struct sums *sums,
+			     double *divisor)
 {
 	double rates[FORMULA_MAX_OPERANDS];
 
 	for (size_t i = 0; i < formula->n_operands; i++)
 		rates[i] = sums->operands[i].rate /
 			   (formula->operands[i].mean ? sums->operands[i].members : 1);
-	return formula_evaluate(formula, rates);
+	return formula_evaluate(formula, rates, divisor);
 }
 
 static double evaluate_counts(const struct formula *formula, const struct sums *sums)
@@ -115,7 +116,7 @@ static double evaluate_counts(const struct formula *formula, const struct sums *
 
 	for (size_t i = 0; i < formula->n_operands; i++)
 		counts[i] = sums->operands[i].count;
-	return formula_evaluate(formula, counts);
+	return formula_evaluate(formula, counts, NULL);
 }
 
 static struct result explain_absence(const struct sums *sums, const struct delta *delta)
@@ -140,7 +141,7 @@ static bool holds(const struct formula *check, const struct plan_terms *terms,
 	if (!check)
 		return false;
 	sum_terms(&sums, check, terms, delta);
-	return sums.n_entities && fabs(evaluate_rates(check, &sums)) > 0;
+	return sums.n_entities && fabs(evaluate_rates(check, &sums, NULL)) > 0;
 }
 
 static bool is_implausible(const struct plan_output *output, const struct delta *delta,
@@ -151,27 +152,29 @@ static bool is_implausible(const struct plan_output *output, const struct delta 
 	return holds(output->metric->compiled_implausible, &output->implausible, delta);
 }
 
-static bool is_partial(const struct plan_output *output, const struct delta *delta)
+/* How much a value counts in a mean. Weighted so, a mean of ratios is the ratio of the sums. */
+static double weigh(const struct formula *formula, const struct sums *sums, double divisor)
 {
-	for (size_t i = 0; i < output->n_partial; i++)
-		if (holds(output->metric->partial_checks[i]->compiled, &output->partial[i], delta))
-			return true;
-	return false;
+	for (size_t i = 0; i < formula->n_operands; i++)
+		if (!formula->operands[i].mean)
+			return fabs(divisor);
+	return fabs(divisor) * sums->operands->members;
 }
 
-static struct result fold_output(const struct plan_output *output, const struct delta *delta)
+struct result fold_output(const struct plan_output *output, const struct delta *delta)
 {
 	const struct metric *metric = output->metric;
 	const struct formula *formula = metric->compiled;
 	struct result result = { .seconds = INFINITY, .coverage = 1, .span = delta->seconds };
 	struct sums sums;
+	double divisor = 1;
 
 	if (!formula)
 		return result_missing(metric->reason, metric->detail, delta->seconds);
 	sum_terms(&sums, formula, &output->value, delta);
 	if (!sums.n_entities)
 		return explain_absence(&sums, delta);
-	result.value = evaluate_rates(formula, &sums);
+	result.value = evaluate_rates(formula, &sums, &divisor);
 	if (!isfinite(result.value))
 		return result_missing(REASON_UNDEFINED, NULL, delta->seconds);
 
@@ -186,9 +189,12 @@ static struct result fold_output(const struct plan_output *output, const struct 
 		result.count = evaluate_counts(formula, &sums);
 		if (result.count * result.value > 0)
 			result.seconds = result.count / result.value;
+	} else {
+		result.weight = weigh(formula, &sums, divisor) * result.seconds;
 	}
-	if (is_partial(output, delta))
-		result.flags |= 1U << FLAG_PARTIAL;
+	for (size_t i = 0; i < output->n_checks; i++)
+		if (holds(metric->checks[i].term->compiled, &output->checks[i], delta))
+			result.flags |= 1U << metric->checks[i].flag;
 	if (is_implausible(output, delta, result.value))
 		result.flags |= 1U << FLAG_IMPLAUSIBLE;
 	else if (metric->share)
@@ -222,6 +228,7 @@ void result_merge(struct result *into, const struct result *later)
 		into->value = (earlier.value * earlier.seconds + later->value * later->seconds) /
 			      into->seconds;
 		into->count += later->count;
+		into->weight += later->weight;
 		into->flags |= later->flags;
 	}
 	into->span = span;

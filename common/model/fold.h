@@ -12,6 +12,7 @@ struct result {
 	double value;	 /* NaN if it is missing */
 	double seconds;	 /* in which it was measured; for a rate, value times this is the count */
 	double count;	 /* of an additive metric */
+	double weight;	 /* of any other: its divisor's count, or else the CPUs' or devices' time */
 	double coverage; /* the share of the time and of the CPUs that was really counted */
 	double span;	 /* seconds that the result is about, measured or not */
 	const char *detail; /* with a reason; lives as long as the plan's layout */
@@ -21,6 +22,7 @@ struct result {
 
 /* Fills one result for each output of the plan. */
 void fold(const struct plan *plan, const struct delta *delta, struct result *results);
+struct result fold_output(const struct plan_output *output, const struct delta *delta);
 
 struct result result_missing(enum reason reason, const char *detail, double span);
 

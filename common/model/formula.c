@@ -13,7 +13,8 @@ enum {
 };
 
 struct formula_step {
-	char kind; /* one of the above, or an operator */
+	char kind;  /* one of the above, or an operator */
+	bool ratio; /* a division by more than a constant */
 	size_t operand;
 	double number;
 };
@@ -87,7 +88,10 @@ static int emit_operator(struct formula_parser *parser, char kind, int left, int
 		degree = left;
 	else if (kind == '*' && left == DEGREE_CONSTANT)
 		degree = right;
-	return emit(parser, (struct formula_step){ .kind = kind }, degree);
+	return emit(parser,
+		    (struct formula_step){ .kind = kind,
+					   .ratio = kind == '/' && right != DEGREE_CONSTANT },
+		    degree);
 }
 
 static int emit_operand(struct formula_parser *parser, const char *name)
@@ -294,7 +298,7 @@ static double apply(char kind, double a, double b)
 	}
 }
 
-double formula_evaluate(const struct formula *formula, const double *values)
+double formula_evaluate(const struct formula *formula, const double *values, double *divisor)
 {
 	/* The newest value is in top; stack holds those below it. */
 	double stack[FORMULA_MAX_STEPS];
@@ -308,6 +312,8 @@ double formula_evaluate(const struct formula *formula, const double *values)
 			stack[n++] = top;
 			top = step->kind == STEP_NUMBER ? step->number : values[step->operand];
 		} else if (n > 0) {
+			if (step->ratio && divisor)
+				*divisor = top;
 			top = apply(step->kind, stack[--n], top);
 		}
 	}
@@ -349,7 +355,7 @@ bool formula_only_adds(const struct formula *formula)
 
 	for (size_t i = 0; i < formula->n_operands && adds; i++) {
 		values[i] = 1;
-		adds = formula_evaluate(formula, values) >= 0;
+		adds = formula_evaluate(formula, values, NULL) >= 0;
 		values[i] = 0;
 	}
 	return adds;

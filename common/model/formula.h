@@ -39,8 +39,11 @@ MUST_CHECK int formula_compile(const char *text, formula_lookup_fn *lookup, void
 			       const void *context, struct formula **out, struct error *err);
 void formula_free(struct formula *formula); /* accepts NULL */
 
-/* values holds one number for each operand. A division by zero makes the result NaN. */
-double formula_evaluate(const struct formula *formula, const double *values);
+/*
+ * values holds one number for each operand. A division by zero makes the result NaN. If the formula
+ * is a ratio and divisor is not NULL, that gets what the last division by an operand divided by.
+ */
+double formula_evaluate(const struct formula *formula, const double *values, double *divisor);
 
 /* Text that compiles to the same steps, with every other formula written out. Free it. */
 char *formula_spell(const struct formula *formula);

@@ -11,7 +11,7 @@
 struct linker {
 	struct layout *layout;
 	const struct metric *missing; /* the metric without a formula that stopped the last link */
-	struct metric *user; /* if set, it gets the partial checks of the metrics that are met */
+	struct metric *user;	      /* if set, it gets the checks of the metrics that are met */
 };
 
 struct layout *layout_new(void)
@@ -35,6 +35,7 @@ void layout_unref(struct layout *layout)
 	for (size_t i = 0; i < layout->n_shapes; i++)
 		shape_free(layout->shapes[i]);
 	free(layout->shapes);
+	free(layout->lack.detail);
 	catalog_free(&layout->catalog);
 	topology_free(&layout->topology);
 	free(layout);
@@ -80,18 +81,21 @@ static const struct metric *find_public_metric(const struct catalog *catalog, co
 	return event;
 }
 
-static void inherit_partial_check(const struct catalog *catalog, struct metric *user,
-				  const struct metric *used)
+static void inherit_checks(const struct catalog *catalog, struct metric *user,
+			   const struct metric *used)
 {
-	char *name = xasprintf(CATALOG_PARTIAL_PREFIX "%s", used->name);
-	const struct metric *check = catalog_find(catalog, name);
+	ARRAY_FOR_EACH(term, catalog->metrics, catalog->n_metrics) {
+		const char *name = (*term)->name;
+		const char *colon = (*term)->kind == METRIC_TERM ? strchr(name, ':') : NULL;
+		bool applies = colon && strcmp(colon + 1, used->name) == 0;
 
-	free(name);
-	for (size_t i = 0; i < user->n_partial_checks; i++)
-		if (user->partial_checks[i] == check)
-			return;
-	if (check)
-		*ARRAY_PUSH(user->partial_checks, user->n_partial_checks) = check;
+		for (size_t i = 0; applies && i < user->n_checks; i++)
+			applies = user->checks[i].term != *term;
+		for (enum flag flag = 0; applies && flag < N_FLAGS; flag++)
+			if (string_after(name, flag_name(flag)) == colon)
+				*ARRAY_PUSH(user->checks, user->n_checks) =
+					(struct metric_check){ .term = *term, .flag = flag };
+	}
 }
 
 static int resolve_name(void *user, const void *context, const char *name,
@@ -125,7 +129,7 @@ static int resolve_name(void *user, const void *context, const char *name,
 		return 0;
 	}
 	if (linker->user)
-		inherit_partial_check(catalog, linker->user, metric);
+		inherit_checks(catalog, linker->user, metric);
 	meaning->formula = metric->formula;
 	meaning->context = metric;
 	return 0;
@@ -187,13 +191,15 @@ static int link_metric(struct layout *layout, struct metric *metric, struct erro
 	struct linker linker = { .layout = layout, .user = metric };
 	int status = compile(&linker, metric, metric->formula, &metric->compiled, err);
 
-	if (status < 0) {
+	if (status == -ENOENT && layout->lack.reason) {
+		metric_refuse(metric, layout->lack.reason, layout->lack.detail);
+	} else if (status < 0) {
 		metric_refuse(metric, REASON_UNSUPPORTED, err->text);
 	} else if (linker.missing) {
 		metric_refuse(metric, linker.missing->reason, linker.missing->detail);
 	} else {
 		classify(layout, metric);
-		inherit_partial_check(&layout->catalog, metric, metric);
+		inherit_checks(&layout->catalog, metric, metric);
 		linker.user = NULL;
 		if (metric->implausible)
 			status = compile(&linker, metric, metric->implausible,

@@ -18,6 +18,12 @@ struct layout {
 	size_t n_shapes;
 	size_t n_rows, n_words; /* of all shapes together */
 
+	/* Why a counter that a formula needs is not there, if the builder knows. */
+	struct {
+		enum reason reason;
+		char *detail;
+	} lack;
+
 	/*
 	 * A hash of layout_to_json(). Frames can be subtracted if their layouts have the same id;
 	 * such layouts differ only in the shapes' sentences.

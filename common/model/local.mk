@@ -1,4 +1,5 @@
 libcommon_a_SOURCES += \
+	common/model/builtin.c common/model/builtin.h \
 	common/model/catalog.c common/model/catalog.h \
 	common/model/fold.c common/model/fold.h \
 	common/model/formula.c common/model/formula.h \

@@ -178,20 +178,20 @@ static char *name_scope(const struct planner *planner, const struct plan_output 
 	return text_take(&name);
 }
 
-/* Gives the terms of a metric's partial checks to its outputs, which are the plan's last. */
-static void add_partial_checks(const struct planner *planner, const struct metric *metric,
-			       size_t first_output)
+/* Gives the terms of a metric's checks to its outputs, which are the plan's last. */
+static void add_checks(const struct planner *planner, const struct metric *metric,
+		       size_t first_output)
 {
 	struct plan *plan = planner->plan;
 
-	for (size_t c = 0; c < metric->n_partial_checks; c++) {
+	for (size_t c = 0; c < metric->n_checks; c++) {
 		struct plan_terms all =
-			collect_terms(planner, metric, metric->partial_checks[c]->compiled);
+			collect_terms(planner, metric, metric->checks[c].term->compiled);
 
 		for (size_t i = first_output, next = 0; i < plan->n_outputs; i++) {
 			struct plan_output *output = &plan->outputs[i];
 
-			*ARRAY_PUSH(output->partial, output->n_partial) =
+			*ARRAY_PUSH(output->checks, output->n_checks) =
 				take_group(&all, &next, output->id);
 		}
 		free(all.terms);
@@ -223,7 +223,7 @@ static void add_metric(const struct planner *planner, const struct metric *metri
 		output->implausible = take_group(&check, &next_check, output->id);
 		output->scope = name_scope(planner, output);
 	}
-	add_partial_checks(planner, metric, first_output);
+	add_checks(planner, metric, first_output);
 	free(value.terms);
 	free(check.terms);
 }
@@ -290,9 +290,9 @@ void plan_free(struct plan *plan)
 		free(plan->outputs[i].scope);
 		free(plan->outputs[i].value.terms);
 		free(plan->outputs[i].implausible.terms);
-		for (size_t c = 0; c < plan->outputs[i].n_partial; c++)
-			free(plan->outputs[i].partial[c].terms);
-		free(plan->outputs[i].partial);
+		for (size_t c = 0; c < plan->outputs[i].n_checks; c++)
+			free(plan->outputs[i].checks[c].terms);
+		free(plan->outputs[i].checks);
 	}
 	free(plan->outputs);
 	layout_unref(plan->layout);
@@ -318,8 +318,8 @@ void plan_mark_needs(const struct plan *plan, bool *rows, bool *words)
 	for (size_t i = 0; i < plan->n_outputs; i++) {
 		mark_terms(&plan->outputs[i].value, rows, words);
 		mark_terms(&plan->outputs[i].implausible, rows, words);
-		for (size_t c = 0; c < plan->outputs[i].n_partial; c++)
-			mark_terms(&plan->outputs[i].partial[c], rows, words);
+		for (size_t c = 0; c < plan->outputs[i].n_checks; c++)
+			mark_terms(&plan->outputs[i].checks[c], rows, words);
 	}
 }
 

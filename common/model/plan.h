@@ -28,8 +28,8 @@ struct plan_output {
 	enum level level;
 	int id; /* at that level */
 	struct plan_terms value, implausible;
-	struct plan_terms *partial; /* for each of the metric's partial checks */
-	size_t n_partial;
+	struct plan_terms *checks; /* for each of the metric's checks */
+	size_t n_checks;
 };
 
 /* Immutable. It fits every frame whose layout has the same id. */

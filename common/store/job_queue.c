@@ -1,46 +1,47 @@
 /* The jobs and their intervals that wait for the next flush. */
 #include "store/job_queue.h"
 
+#include "store/chunk.h"
 #include "store/record.h"
 
-#include <endian.h>
 #include <sys/param.h>
-
-void job_places_free(struct job_place *places, size_t n)
-{
-	for (size_t i = 0; i < n; i++)
-		idset_free(&places[i].cpus);
-	free(places);
-}
 
 void job_queue_add(struct job_queue *queue, struct job_entry entry)
 {
 	*ARRAY_PUSH(queue->entries, queue->n_entries) = entry;
 }
 
-void job_queue_add_interval(struct job_queue *queue, int64_t key, const struct frame *from,
-			    const struct frame *to)
+static bool can_join(const struct job_intervals *row, int64_t key, const struct frame *to)
 {
-	size_t n = record_columns(to->layout);
-	uint64_t *record = xcalloc(n, sizeof(*record));
+	int64_t last_us = (int64_t)row->records[(row->n - 1) * record_columns(row->layout)];
+	int64_t end_us = to->wall_ns / US_NS;
 
-	record_between(record, from, to);
-	for (size_t i = 0; i < n; i++)
-		record[i] = htole64(record[i]);
-	*ARRAY_PUSH(queue->intervals, queue->n_intervals) = (struct job_interval){
-		.key = key,
-		.end_us = to->wall_ns / US_NS,
-		.layout_id = (int64_t)to->layout->id,
-		.record = record,
-		.bytes = n * sizeof(*record),
-	};
+	return row->key == key && row->layout == to->layout && row->n < CHUNK_MAX_VALUES &&
+	       end_us > last_us && end_us <= step_end(last_us, MINUTE_US);
+}
+
+void job_queue_add_interval(struct job_queue *queue, const struct job_record *job,
+			    const struct frame *from, const struct frame *to)
+{
+	size_t n_columns = record_columns(to->layout);
+
+	if (!queue->n_intervals ||
+	    !can_join(&queue->intervals[queue->n_intervals - 1], job->key, to))
+		*ARRAY_PUSH(queue->intervals, queue->n_intervals) =
+			(struct job_intervals){ .key = job->key,
+						.of_cgroup = job->kind != JOB_RUN,
+						.layout = layout_ref(to->layout) };
+	struct job_intervals *row = &queue->intervals[queue->n_intervals - 1];
+
+	row->records = xreallocarray(row->records, ++row->n, n_columns * sizeof(*row->records));
+	record_between(&row->records[(row->n - 1) * n_columns], from, to);
 }
 
 static void free_entry(struct job_entry *entry)
 {
 	job_record_free(entry->report);
 	free(entry->state);
-	job_places_free(entry->places, entry->n_places);
+	job_segments_free(entry->segments, entry->n_segments);
 	layout_unref(entry->layout);
 }
 
@@ -53,10 +54,12 @@ void job_queue_take_out(struct job_queue *queue, struct job_progress done)
 			free_entry(&queue->entries[i]);
 	}
 	for (size_t i = 0; i < queue->n_intervals; i++) {
-		if (i >= done.n_intervals)
+		if (i >= done.n_intervals) {
 			queue->intervals[i - done.n_intervals] = queue->intervals[i];
-		else
-			free(queue->intervals[i].record);
+			continue;
+		}
+		free(queue->intervals[i].records);
+		layout_unref(queue->intervals[i].layout);
 	}
 	queue->n_entries -= done.n_entries;
 	queue->n_intervals -= done.n_intervals;
@@ -71,20 +74,22 @@ void job_queue_free(struct job_queue *queue)
 	*queue = (struct job_queue){ 0 };
 }
 
-/* Moves the places and the layout of a job's older entry to its newer one, and frees the older. */
+/* Moves the segments and the layout of a job's older entry to its newer one, and frees the older.
+ */
 static void merge_entries(struct job_entry *newer, struct job_entry *older)
 {
-	struct job_place *places = xcalloc(older->n_places + newer->n_places, sizeof(*places));
+	struct job_segment *segments =
+		xcalloc(older->n_segments + newer->n_segments, sizeof(*segments));
 	size_t n = 0;
 
-	for (size_t i = 0; i < older->n_places; i++)
-		places[n++] = older->places[i];
-	for (size_t i = 0; i < newer->n_places; i++)
-		places[n++] = newer->places[i];
-	free(newer->places);
-	newer->places = places;
-	newer->n_places = n;
-	older->n_places = 0;
+	for (size_t i = 0; i < older->n_segments; i++)
+		segments[n++] = older->segments[i];
+	for (size_t i = 0; i < newer->n_segments; i++)
+		segments[n++] = newer->segments[i];
+	free(newer->segments);
+	newer->segments = segments;
+	newer->n_segments = n;
+	older->n_segments = 0;
 	if (!newer->layout && older->layout)
 		newer->layout = layout_ref(older->layout);
 	free_entry(older);

@@ -2,22 +2,20 @@
 #include "store/job_table.h"
 
 #include "job/report_reader.h"
-#include "store/database.h"
+#include "store/job_records.h"
 #include "store/record.h"
 
-#include <endian.h>
 #include <math.h>
 #include <string.h>
 
 #define ROW_OVERHEAD 64 /* in bytes, with its entries in indexes */
 #define PAGE_ROWS 256	/* read in one transaction, so that no reader holds up the log */
 
-#define PLACES_OF_JOB " FROM job_places WHERE job = ? AND from_us BETWEEN 0 AND ?"
-#define PLACE_CHECKED SQL_CHECKED("job, from_us, owned, cpus")
+#define SEGMENTS_OF_JOB " FROM job_places WHERE job = ? AND from_us BETWEEN 0 AND ?"
+#define SEGMENT_CHECKED SQL_CHECKED("job, from_us, owned, cpus")
 #define REPORTS "SELECT key, report, " JOB_CHECKED " FROM jobs "
 
-#define PLACE_VALUES SQL_WITH_CHECKSUM("?1, ?2, ?3, ?4")
-#define INTERVAL_VALUES SQL_WITH_CHECKSUM("?1, ?2, ?3, ?4, ?5")
+#define SEGMENT_VALUES SQL_WITH_CHECKSUM("?1, ?2, ?3, ?4")
 #define JOB_VALUES                                                                                 \
 	SQL_WITH_CHECKSUM(                                                                         \
 		"?1, nullif(?2, -1), ?3, nullif(?4, 0), ?5, ?6, nullif(?7, 0), ?9, ?10, ?11, ?8")
@@ -28,30 +26,25 @@ static void find_oldest(struct database *db, struct job_table_stats *stats)
 		database_integer(db, SQL("SELECT coalesce((SELECT min(recorded_ns) FROM jobs "
 					 "WHERE stop_us IS NOT NULL), ?)",
 					 INT64_MAX));
-	stats->oldest_interval_ns =
-		database_integer(db, SQL("SELECT coalesce((SELECT recorded_ns FROM job_intervals "
-					 "ORDER BY id LIMIT 1), ?)",
-					 INT64_MAX));
+	stats->oldest_interval_ns = job_records_oldest(db, false);
+	stats->oldest_minute_ns = job_records_oldest(db, true);
 }
 
 void job_table_load(struct database *db, struct job_table_stats *stats)
 {
-	stats->bytes = database_integer(
-		db,
-		SQL("SELECT (SELECT total(bytes) FROM jobs) + (SELECT total(length(record) + ?) "
-		    "FROM job_intervals)",
-		    ROW_OVERHEAD));
+	stats->bytes =
+		database_integer(db, SQL("SELECT total(bytes) FROM jobs")) + job_records_bytes(db);
 	find_oldest(db, stats);
 }
 
-static void write_place(struct database *db, int64_t key, const struct job_place *place)
+static void write_segment(struct database *db, int64_t key, const struct job_segment *segment)
 {
 	sqlite3_stmt *insert = database_query(
-		db, SQL("INSERT OR REPLACE INTO job_places VALUES (" PLACE_VALUES ")", key,
-			place->from_ns / US_NS, place->owned));
+		db, SQL("INSERT OR REPLACE INTO job_places VALUES (" SEGMENT_VALUES ")", key,
+			segment->from_ns / US_NS, segment->owned));
 	struct text cpus = { 0 };
 
-	idset_format(&place->cpus, "", &cpus);
+	idset_format(&segment->cpus, "", &cpus);
 	sqlite3_bind_text(insert, 4, cpus.length ? cpus.data : "", -1, SQLITE_STATIC);
 	database_step(db, insert);
 	text_free(&cpus);
@@ -76,15 +69,15 @@ static int64_t write_entry(struct database *db, struct job_table_stats *stats,
 	if (!layout_id)
 		layout_id = database_integer(
 			db, SQL("SELECT layout FROM jobs WHERE key = ?", job->key));
-	for (size_t i = 0; i < entry->n_places; i++)
-		write_place(db, job->key, &entry->places[i]);
+	for (size_t i = 0; i < entry->n_segments; i++)
+		write_segment(db, job->key, &entry->segments[i]);
 
-	int64_t n_places =
-		database_integer(db, SQL("SELECT count(*)" PLACES_OF_JOB, job->key, RECORD_MAX_US));
+	int64_t n_segments = database_integer(
+		db, SQL("SELECT count(*)" SEGMENTS_OF_JOB, job->key, RECORD_MAX_US));
 	sqlite3_stmt *insert = database_query(
 		db, SQL("INSERT OR REPLACE INTO jobs VALUES (" JOB_VALUES ")", job->key, job->uid,
 			job->start_ns / US_NS, job->stop_ns / US_NS, recorded_ns, bytes, layout_id,
-			n_places));
+			n_segments));
 
 	sqlite3_bind_text(insert, 9, job->id, -1, SQLITE_STATIC);
 	sqlite3_bind_text(insert, 10, entry->state, -1, SQLITE_STATIC);
@@ -103,40 +96,22 @@ struct job_progress job_table_write(struct database *db, struct job_table_stats 
 	while (n_entries < queue->n_entries && max_bytes > 0)
 		max_bytes -= write_entry(db, stats, &queue->entries[n_entries++], recorded_ns);
 	while (n_intervals < queue->n_intervals && max_bytes > 0) {
-		const struct job_interval *interval = &queue->intervals[n_intervals++];
-		sqlite3_stmt *insert = database_query(
-			db, SQL("INSERT INTO job_intervals VALUES (NULL, " INTERVAL_VALUES ")",
-				interval->key, interval->end_us, interval->layout_id, recorded_ns));
+		int64_t bytes =
+			job_records_write(db, &queue->intervals[n_intervals++], recorded_ns);
 
-		sqlite3_bind_blob(insert, 5, interval->record, (int)interval->bytes, SQLITE_STATIC);
-		database_step(db, insert);
-		stats->bytes += (int64_t)interval->bytes + ROW_OVERHEAD;
-		max_bytes -= (int64_t)interval->bytes + ROW_OVERHEAD;
+		stats->bytes += bytes;
+		max_bytes -= bytes;
 	}
 	find_oldest(db, stats);
 	return (struct job_progress){ .n_entries = n_entries, .n_intervals = n_intervals };
 }
 
-#define OLD_INTERVALS                                                                              \
-	" FROM job_intervals WHERE id < (SELECT min(id) FROM job_intervals) + 256 AND "            \
-	"recorded_ns < ?1"
 #define OLD_JOBS                                                                                   \
 	" IN (SELECT key FROM jobs WHERE stop_us IS NOT NULL AND recorded_ns < ?1 ORDER BY "       \
 	"recorded_ns, key LIMIT 8)"
 
-int64_t job_table_drop_intervals(struct database *db, struct job_table_stats *stats,
-				 int64_t before_ns)
-{
-	int64_t bytes = database_integer(db, SQL("SELECT total(length(record) + ?2)" OLD_INTERVALS,
-						 before_ns, ROW_OVERHEAD));
-
-	database_run(db, SQL("DELETE" OLD_INTERVALS, before_ns));
-	stats->bytes -= bytes;
-	find_oldest(db, stats);
-	return bytes;
-}
-
-int64_t job_table_drop_jobs(struct database *db, struct job_table_stats *stats, int64_t before_ns)
+/* Returns by how many bytes the tables have grown. */
+static int64_t drop_jobs(struct database *db, int64_t before_ns)
 {
 	int64_t bytes = database_integer(
 		db, SQL("SELECT total(bytes) FROM jobs WHERE key" OLD_JOBS, before_ns));
@@ -146,13 +121,25 @@ int64_t job_table_drop_jobs(struct database *db, struct job_table_stats *stats, 
 		SQL("DELETE FROM layouts WHERE id IN (SELECT layout FROM jobs WHERE key" OLD_JOBS
 		    ") AND NOT EXISTS (SELECT 1 FROM jobs WHERE layout = layouts.id AND key "
 		    "NOT" OLD_JOBS ") AND NOT EXISTS (SELECT 1 FROM spans WHERE layouts.id IN "
-		    "(layout, sums_layout))",
+		    "(layout, sums_layout)) AND id NOT IN cgroup_layouts",
 		    before_ns));
 	database_run(db, SQL("DELETE FROM job_places WHERE job" OLD_JOBS, before_ns));
 	database_run(db, SQL("DELETE FROM jobs WHERE key" OLD_JOBS, before_ns));
-	stats->bytes -= bytes;
+	return -bytes;
+}
+
+int64_t job_table_expire(struct database *db, struct job_table_stats *stats,
+			 struct job_expiry before)
+{
+	int64_t growth = stats->oldest_interval_ns < before.intervals_ns
+				 ? job_records_sum_by_minute(db, before.intervals_ns)
+			 : stats->oldest_minute_ns < before.minutes_ns
+				 ? job_records_drop_minutes(db, before.minutes_ns)
+				 : drop_jobs(db, before.jobs_ns);
+
+	stats->bytes += growth;
 	find_oldest(db, stats);
-	return bytes;
+	return llabs(growth) + ROW_OVERHEAD;
 }
 
 /* From the columns key and report. NULL if it has been altered. */
@@ -195,8 +182,7 @@ void job_table_running(struct database *db, struct job_queue *queue)
 static void mark_end_as_unknown(struct job_record *record)
 {
 	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
-		if (!row->result.reason &&
-		    job_row_is_picked("time.*," ROW_PEAK "," ROW_PEAK_WITH_CACHE, row->metric))
+		if (!row->result.reason && job_row_is_measured_figure(row))
 			row->result.flags |= 1U << FLAG_ESTIMATED;
 }
 
@@ -214,46 +200,33 @@ void job_table_end_running(struct database *db, struct job_queue *queue)
 	}
 }
 
-struct job_place *job_table_places(struct database *db, int64_t key, size_t *n)
+struct job_segment *job_table_segments(struct database *db, int64_t key, size_t *n)
 {
-	sqlite3_stmt *select =
-		database_query(db, SQL("SELECT from_us, owned, cpus, " PLACE_CHECKED PLACES_OF_JOB
-				       " ORDER BY from_us",
-				       key, RECORD_MAX_US));
-	struct job_place *places = NULL;
+	sqlite3_stmt *select = database_query(
+		db, SQL("SELECT from_us, owned, cpus, " SEGMENT_CHECKED SEGMENTS_OF_JOB
+			" ORDER BY from_us",
+			key, RECORD_MAX_US));
+	struct job_segment *segments = NULL;
 	struct error err;
 
 	*n = 0;
 	while (database_step(db, select)) {
-		struct job_place *place = ARRAY_PUSH(places, *n);
+		struct job_segment *segment = ARRAY_PUSH(segments, *n);
 
-		place->from_ns = sqlite3_column_int64(select, 0) * US_NS;
-		place->owned = sqlite3_column_int(select, 1);
-		if (idset_parse(&place->cpus, database_text(select, 2), &err) < 0)
+		segment->from_ns = sqlite3_column_int64(select, 0) * US_NS;
+		segment->owned = sqlite3_column_int(select, 1);
+		if (idset_parse(&segment->cpus, database_text(select, 2), &err) < 0)
 			database_damaged(db, "a job has impossible CPUs");
 	}
 	/* If a row were lost, the job would seem to keep the CPUs of the row before it. */
 	if ((int64_t)*n !=
 	    database_integer(db, SQL("SELECT n_places FROM jobs WHERE key = ?", key)))
-		database_damaged(db, "a place of a job is missing");
+		database_damaged(db, "a segment of a job is missing");
 	if (db->status == 0)
-		return places;
-	job_places_free(places, *n);
+		return segments;
+	job_segments_free(segments, *n);
 	*n = 0;
 	return NULL;
-}
-
-bool job_table_next_interval(struct database *db, sqlite3_stmt *select, uint64_t *record,
-			     size_t n_columns)
-{
-	const void *bytes = database_step(db, select) ? sqlite3_column_blob(select, 0) : NULL;
-
-	if (!bytes)
-		return false;
-	memcpy(record, bytes, n_columns * sizeof(*record));
-	for (size_t i = 0; i < n_columns; i++)
-		record[i] = le64toh(record[i]);
-	return true;
 }
 
 void job_table_salvage(struct database *db, struct job_queue *queue)
@@ -266,7 +239,7 @@ void job_table_salvage(struct database *db, struct job_queue *queue)
 		int64_t key = entry->report->key;
 
 		db->status = 0; /* what is lost of one job does not cost the others theirs */
-		entry->places = job_table_places(db, key, &entry->n_places);
+		entry->segments = job_table_segments(db, key, &entry->n_segments);
 		entry->layout = database_get_layout(
 			db,
 			database_integer(db, SQL("SELECT layout FROM jobs WHERE key = ?", key)));
@@ -285,12 +258,13 @@ void job_table_verify(struct database *db)
 	while (database_step(db, select)) {
 		struct job_record *record = job_table_report(db, select);
 		size_t n = 0;
-		struct job_place *places = record ? job_table_places(db, record->key, &n) : NULL;
+		struct job_segment *segments =
+			record ? job_table_segments(db, record->key, &n) : NULL;
 
-		job_places_free(places, n);
+		job_segments_free(segments, n);
 		job_record_free(record);
 	}
-	database_run(db, SQL("SELECT " JOB_INTERVAL_CHECKED " FROM job_intervals"));
+	job_records_verify(db);
 }
 
 static bool is_known(const struct job_list *list, int64_t key)

@@ -17,9 +17,8 @@ MUST_CHECK int job_table_list(const char *path, const struct job_filter *filter,
 
 /* The rest is for the store. Failures stick to the database. */
 
-/* Whoever reads from a row of jobs or of job_intervals selects one of these too. */
+/* Whoever reads from a row of jobs selects this too. */
 #define JOB_CHECKED SQL_CHECKED(JOB_FIELDS)
-#define JOB_INTERVAL_CHECKED SQL_CHECKED("job, end_us, layout, recorded_ns, record")
 #define JOB_FIELDS                                                                                 \
 	"key, uid, start_us, stop_us, recorded_ns, bytes, layout, id, state, report, n_places"
 
@@ -36,7 +35,8 @@ MUST_CHECK int job_table_list(const char *path, const struct job_filter *filter,
 
 struct job_table_stats {
 	int64_t bytes;
-	int64_t oldest_job_ns, oldest_interval_ns; /* in recorded time; INT64_MAX without any */
+	/* In recorded time; INT64_MAX without any. */
+	int64_t oldest_job_ns, oldest_interval_ns, oldest_minute_ns;
 };
 
 void job_table_load(struct database *db, struct job_table_stats *stats);
@@ -46,28 +46,24 @@ struct job_progress job_table_write(struct database *db, struct job_table_stats 
 				    const struct job_queue *queue, int64_t recorded_ns,
 				    int64_t max_bytes);
 
-/* Each deletes some of the oldest rows that were recorded before a time, and returns their bytes.
- */
-int64_t job_table_drop_intervals(struct database *db, struct job_table_stats *stats,
-				 int64_t before_ns);
-int64_t job_table_drop_jobs(struct database *db, struct job_table_stats *stats, int64_t before_ns);
+/* What was recorded before these times is due to go. */
+struct job_expiry {
+	int64_t intervals_ns, minutes_ns, jobs_ns;
+};
+
+/* Takes some rows of the first kind that is due. Returns about how many bytes that changed. */
+int64_t job_table_expire(struct database *db, struct job_table_stats *stats,
+			 struct job_expiry before);
 
 /* Each queues the jobs that are stored as running: as they are, or as ended when last saved. */
 void job_table_running(struct database *db, struct job_queue *queue);
 void job_table_end_running(struct database *db, struct job_queue *queue);
 
-/* In order of time, for job_places_free(). All of them, or after a failure none. */
-struct job_place *job_table_places(struct database *db, int64_t key, size_t *n);
+/* In order of time, for job_segments_free(). All of them, or after a failure none. */
+struct job_segment *job_table_segments(struct database *db, int64_t key, size_t *n);
 
 /* From a row that begins with the columns key and report. NULL if it is damaged. */
 struct job_record *job_table_report(struct database *db, struct sqlite3_stmt *select);
-
-/*
- * Steps to the next row, which begins with the column record. The statement must select only
- * records of n_columns. False at the end, or if it is damaged.
- */
-bool job_table_next_interval(struct database *db, struct sqlite3_stmt *select, uint64_t *record,
-			     size_t n_columns);
 
 /* Puts the running jobs that can still be read at the start of the queue. */
 void job_table_salvage(struct database *db, struct job_queue *queue);

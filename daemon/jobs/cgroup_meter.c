@@ -7,8 +7,9 @@
 
 #define LEVEL_NS (500 * MS_NS) /* a level of memory that lasts this long must be seen */
 #define PEAK_TOLERANCE 1.05    /* a gap that can hide no more than this factor is harmless */
-#define PEAK_GROWTH 1.01       /* times the peak so far */
-#define TIMES_TOLERANCE 0.005  /* of the job's time */
+#define GROWTH 1.01 /* a smaller change of the charge is not worth reading memory.stat for */
+#define STAT_STALE_NS (10 * SECOND_NS)
+#define TIMES_TOLERANCE 0.005 /* of the job's time */
 #define TIMES_STALE_NS (2 * SECOND_NS)
 #define UNBOUNDED DBL_MAX
 
@@ -38,15 +39,16 @@ static struct cgroup_usage total_usage(const struct cgroup_meter *meter)
 
 void cgroup_meter_init(struct cgroup_meter *meter)
 {
-	*meter = (struct cgroup_meter){ .present = USAGE_UNKNOWN,
-					.earlier = USAGE_UNKNOWN,
-					.peak_bytes = NAN };
+	*meter = (struct cgroup_meter){
+		.present = USAGE_UNKNOWN, .earlier = USAGE_UNKNOWN, .peak_bytes = NAN, .bytes = NAN
+	};
 }
 
 void cgroup_meter_open(struct cgroup_meter *meter, int64_t since_ns)
 {
 	meter->times_read_ns = meter->memory_read_ns = since_ns;
 	meter->empty = false;
+	meter->bytes = NAN;
 }
 
 static bool has_memory_gap(const struct cgroup_meter *meter, int64_t now_ns)
@@ -64,45 +66,74 @@ static void end_memory_gap(struct cgroup_meter *meter, int64_t now_ns, double ke
 	meter->memory_read_ns = now_ns;
 }
 
-static void read_memory(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
-			const char *path, enum cgroup_read depth)
+/* The charge includes the cache. While it stays, so does what an idle job holds, or one without
+ * cache. */
+static bool needs_stat(const struct cgroup_meter *meter, double charge, enum cgroup_read depth,
+		       int64_t now_ns)
+{
+	return isnan(meter->bytes) || charge > GROWTH * meter->peak_bytes ||
+	       charge > GROWTH * meter->charge || meter->charge > GROWTH * charge ||
+	       (depth != READ_MEMORY && charge > GROWTH * meter->bytes && meter->has_run) ||
+	       now_ns - meter->stat_read_ns > STAT_STALE_NS;
+}
+
+/* Returns what the cgroup holds, or NaN. */
+static double read_memory(struct cgroup_meter *meter, struct host *host,
+			  const struct mounts *mounts, const char *path, enum cgroup_read depth)
 {
 	int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
 	double kernel_peak = depth != READ_MEMORY || has_memory_gap(meter, now_ns)
 				     ? cgroup_read_peak_with_cache(host, mounts, path)
 				     : NAN;
-	double enough = PEAK_GROWTH * meter->peak_bytes, bytes = kernel_peak;
+	double charge = cgroup_read_memory_with_cache(host, mounts, path);
 
-	/* Each figure bounds the next, which is read only if it can be a new peak. */
-	if (!(bytes <= enough))
-		bytes = cgroup_read_memory_with_cache(host, mounts, path);
-	if (!(bytes <= enough) && !isnan(bytes)) {
-		bytes = cgroup_read_memory(host, mounts, path);
-		meter->peak_bytes = fmax(meter->peak_bytes, bytes);
+	if (isnan(charge)) {
+		meter->bytes = NAN;
+	} else if (needs_stat(meter, charge, depth, now_ns)) {
+		meter->bytes = cgroup_read_memory(host, mounts, path);
+		meter->charge = charge;
+		meter->stat_read_ns = now_ns;
+		meter->has_run = false;
 	}
+	meter->peak_bytes = fmax(meter->peak_bytes, meter->bytes);
 	meter->present.peak_with_cache_bytes =
 		fmax(meter->present.peak_with_cache_bytes, kernel_peak);
 	/* A cgroup that is gone holds nothing. */
-	if (!isnan(bytes) || !host_transient_error(NULL))
+	if (!isnan(meter->bytes) || !host_transient_error(NULL))
 		end_memory_gap(meter, now_ns, kernel_peak);
+	return meter->bytes;
 }
 
-void cgroup_meter_read(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
-		       const char *path, enum cgroup_read depth)
+struct usage_reading cgroup_meter_reading(const struct cgroup_meter *meter)
+{
+	struct cgroup_usage all = total_usage(meter);
+
+	return (struct usage_reading){ .cpu_seconds = all.user_seconds + all.system_seconds,
+				       .bytes = meter->bytes };
+}
+
+struct usage_reading cgroup_meter_read(struct cgroup_meter *meter, struct host *host,
+				       const struct mounts *mounts, const char *path,
+				       enum cgroup_read depth)
 {
 	struct cgroup_usage *usage = &meter->present;
 	/* First, so that the totals of an empty cgroup are its last. */
 	bool empty = depth == READ_FULL && cgroup_is_empty(host, mounts, path);
+	struct usage_reading reading = { .bytes = read_memory(meter, host, mounts, path, depth),
+					 .cpu_seconds = NAN };
 	double user, system;
 
-	read_memory(meter, host, mounts, path, depth);
+	reading.mono_ns = host_now(host, CLOCK_MONOTONIC);
 	if (depth == READ_MEMORY || !cgroup_read_times(host, mounts, path, &user, &system))
-		return;
+		return reading;
+	meter->has_run |= user + system != usage->user_seconds + usage->system_seconds;
 	usage->user_seconds = fmax(usage->user_seconds, user);
 	usage->system_seconds = fmax(usage->system_seconds, system);
-	meter->times_read_ns = host_now(host, CLOCK_MONOTONIC);
+	meter->times_read_ns = reading.mono_ns;
 	if (depth == READ_FULL)
 		meter->empty = empty;
+	reading.cpu_seconds = cgroup_meter_reading(meter).cpu_seconds;
+	return reading;
 }
 
 void cgroup_meter_close(struct cgroup_meter *meter, int64_t until_ns)
@@ -120,12 +151,11 @@ static double share_outside(int64_t gap_ns, double seconds)
 	return gap_ns ? fmax(0, 1 - (double)gap_ns / 1e9 / seconds) : 1;
 }
 
-static void set_row(struct job_record *report, const char *metric, const char *unit,
-		    struct result result)
+static void set_row(struct job_record *report, const char *metric, struct result result)
 {
 	if (isnan(result.value) && !result.reason)
 		result = result_missing(REASON_UNSUPPORTED, CGROUP_SILENT, 0);
-	job_record_set(report, metric, unit, false, &result);
+	job_record_set_figure(report, metric, result);
 }
 
 static struct result find_peak(const struct cgroup_meter *meter, int64_t now_ns, double seconds)
@@ -158,12 +188,12 @@ void cgroup_meter_report(const struct cgroup_meter *meter, int64_t now_ns, doubl
 	/* The kernel's peak is read less often than what the job holds. */
 	if (with_cache < meter->peak_bytes)
 		with_cache = meter->peak_bytes;
-	set_row(report, ROW_USER, "s",
+	set_row(report, ROW_USER,
 		(struct result){ .value = usage.user_seconds, .coverage = coverage });
-	set_row(report, ROW_SYSTEM, "s",
+	set_row(report, ROW_SYSTEM,
 		(struct result){ .value = usage.system_seconds, .coverage = coverage });
-	set_row(report, ROW_PEAK, "B", find_peak(meter, now_ns, longest_seconds));
-	set_row(report, ROW_PEAK_WITH_CACHE, "B",
+	set_row(report, ROW_PEAK, find_peak(meter, now_ns, longest_seconds));
+	set_row(report, ROW_PEAK_WITH_CACHE,
 		(struct result){ .value = with_cache, .coverage = coverage });
 }
 

@@ -1,5 +1,5 @@
 /*
- * The CPU time and peak memory of the cgroups that one job has in turn, and the time in which they
+ * The CPU time and memory of the cgroups that one job has in turn, and the time in which they
  * were not watched. The kernel keeps no peak without the page cache, so that one is polled. A meter
  * is a plain value, which lets its owner read the files into a copy while it holds no lock.
  */
@@ -7,6 +7,7 @@
 
 #include "base/parse.h"
 #include "daemon/jobs/cgroup.h"
+#include "job/usage.h"
 
 #include <jansson.h>
 
@@ -20,9 +21,12 @@ struct cgroup_usage {
 
 struct cgroup_meter {
 	struct cgroup_usage present,
-		earlier;   /* of the job's cgroup, and of those that it had before */
-	double peak_bytes; /* the most that a poll saw, without the cache; or NaN */
-	bool empty;	   /* the cgroup had no process at the last full read */
+		earlier;      /* of the job's cgroup, and of those that it had before */
+	double peak_bytes;    /* the most that a poll saw, without the cache; or NaN */
+	double bytes, charge; /* at the last read of memory.stat, without and with the cache */
+	int64_t stat_read_ns;
+	bool has_run; /* since then */
+	bool empty;   /* the cgroup had no process at the last full read */
 
 	int64_t times_read_ns, memory_read_ns; /* monotonic */
 	int64_t times_gap_ns, memory_gap_ns;   /* the sums of the gaps that have ended */
@@ -41,8 +45,12 @@ void cgroup_meter_init(struct cgroup_meter *meter);
 void cgroup_meter_open(struct cgroup_meter *meter, int64_t since_ns);
 
 /* It may block. A read that fails with host_transient_error() leaves a gap. */
-void cgroup_meter_read(struct cgroup_meter *meter, struct host *host, const struct mounts *mounts,
-		       const char *path, enum cgroup_read depth);
+struct usage_reading cgroup_meter_read(struct cgroup_meter *meter, struct host *host,
+				       const struct mounts *mounts, const char *path,
+				       enum cgroup_read depth);
+
+/* What the last reads gave, without a time. */
+struct usage_reading cgroup_meter_reading(const struct cgroup_meter *meter);
 
 /* Ends with the cgroup, which may have been in use until a time. */
 void cgroup_meter_close(struct cgroup_meter *meter, int64_t until_ns);

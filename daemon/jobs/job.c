@@ -7,7 +7,7 @@
 #include <sys/param.h>
 
 #define RING_BYTES (4 << 20)
-#define MAX_UNSAVED_PLACES 1024
+#define MAX_UNSAVED_SEGMENTS 1024
 #define UNCERTAIN_SHARE 0.005 /* of a wallclock; a smaller uncertainty is not marked */
 #define UNCERTAIN_SECONDS 5   /* unless it is longer than this */
 
@@ -16,9 +16,9 @@
 #define EXITED "the run's process has ended"
 #define OVER_CAP                                                                                   \
 	"the job shares its CPUs, and is beyond [jobs] max_counted or the limit on open files"
-#define CLIENT_WILL_TELL "hwtally run supplies it when the command ends"
+#define CLIENT_WILL_TELL "hwtally run has not told it yet"
 #define CLIENT_SILENT "hwtally run was killed, or could not reach the daemon when the command ended"
-#define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
+#define NOT_RESUMED "the daemon has restarted, and a run is not counted again"
 
 struct job *job_new(enum job_kind kind, const char *id)
 {
@@ -49,9 +49,10 @@ void job_unref(struct job *job)
 	frame_unref(job->own_from);
 	frame_unref(job->own_to);
 	frame_unref(job->own_saved);
-	plan_free(job->node_plan);
+	job_evaluator_free(&job->evaluator);
+	idset_free(&job->segment.cpus);
 	ring_free(job->ring);
-	job_places_free(job->places, job->n_places);
+	job_segments_free(job->segments, job->n_segments);
 	free(job->path);
 	free(job);
 }
@@ -63,32 +64,11 @@ static void replace_frame(struct frame **slot, struct frame *frame)
 }
 
 /* A run's last interval is read after it has ended. */
-static bool has_events(const struct job *job)
+static struct layout *own_layout(const struct job *job)
 {
-	return job->counters || (job->own_to && job->record->kind == JOB_RUN);
-}
-
-static const struct metric *own_metric(const struct job *job, const char *name)
-{
-	return has_events(job) ? catalog_find(&job->own_to->layout->catalog, name) : NULL;
-}
-
-static bool comes_from_node(const struct job *job, const struct metric *metric)
-{
-	const struct metric *own = own_metric(job, metric->name);
-
-	return !(own && own->compiled) &&
-	       job_takes_from_node(metric, job->record->attribution == ATTRIBUTION_CPUS);
-}
-
-static void merge_row(struct job_record *rows, const struct metric *metric, struct result result)
-{
-	const struct job_row *row = job_record_find(rows, metric->name);
-	struct result merged = row ? row->result : (struct result){ 0 };
-	bool additive = metric->additive || (row && row->additive);
-
-	result_merge(&merged, &result);
-	job_record_set(rows, metric->name, metric->unit, additive, &merged);
+	return job->own_to && (job->in_segment || job->record->kind == JOB_RUN)
+		       ? job->own_to->layout
+		       : NULL;
 }
 
 /* One pass over frames, into rows. */
@@ -102,101 +82,62 @@ struct fold_pass {
 	double extension; /* of the counts, as a share of the time that they are about */
 };
 
-static void extend(struct result *result, double factor)
+static void take_result(void *context, const struct metric *metric, struct result *result)
 {
+	const struct fold_pass *pass = context;
+	double factor = 1 + pass->extension;
+
 	result->count *= factor;
+	result->weight *= factor;
 	result->seconds *= factor;
 	result->span *= factor;
 	result->coverage /= factor;
-}
-
-static struct plan *plan_for(const struct job *job, struct layout *layout, bool own)
-{
-	/* A run's share of the sockets is the whole node, so that ranks can be merged by host. */
-	struct scope scope =
-		own || job->record->kind == JOB_RUN
-			? (struct scope){ 0 }
-			: job_scope(&job->record->cpus, &job->record->gpus, &layout->topology);
-	const struct metric **metrics = NULL;
-	size_t n = 0;
-
-	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
-		const struct metric *metric = layout->catalog.metrics[i];
-
-		if (metric_is_public(metric) && metric->compiled &&
-		    (own || comes_from_node(job, metric)))
-			*ARRAY_PUSH(metrics, n) = metric;
-	}
-
-	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &scope);
-
-	scope_free(&scope);
-	free(metrics);
-	return plan;
+	if (!pass->skip[metric->energy])
+		job_add_result(pass->rows, metric, result);
 }
 
 static void add_interval(void *context, const struct frame *from, const struct frame *to)
 {
 	const struct fold_pass *pass = context;
 	struct job *job = pass->job;
-	const struct job_record *record = job->record;
-
-	if (!pass->own && (!job->node_plan || job->node_plan->layout != to->layout)) {
-		plan_free(job->node_plan);
-		job->node_plan = plan_for(job, to->layout, false);
-	}
-
-	struct plan *plan = pass->own ? plan_for(job, to->layout, true) : job->node_plan;
-	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
+	const struct job_share share = { .segment = &job->segment,
+					 .gpus = &job->record->gpus,
+					 .own = job->own_to->layout };
 	struct delta delta;
 
 	delta_init(&delta, to->layout);
 	delta_between(&delta, from, to);
 	if (pass->slow_rows_ring)
 		ring_fill_slow_rows(pass->slow_rows_ring, pass->grain, to, &delta);
-	fold(plan, &delta, results);
-	for (size_t i = 0; i < plan->n_outputs; i++) {
-		const struct metric *metric = plan->outputs[i].metric;
-
-		if (!pass->own && !results[i].reason &&
-		    job_shares(metric, &to->layout->topology, &record->cpus,
-			       record->attribution == ATTRIBUTION_CPUS, &record->gpus))
-			results[i].flags |= 1U << FLAG_SHARED;
-		extend(&results[i], 1 + pass->extension);
-		if (!pass->skip[metric->energy])
-			merge_row(pass->rows, metric, results[i]);
-	}
-	delta_free(&delta);
-	free(results);
 	if (pass->own)
-		plan_free(plan);
+		job_evaluate_own(&job->evaluator, to->layout, &delta, take_result, context);
+	else
+		job_evaluate_node(&job->evaluator, share, to->layout, &delta, take_result, context);
+	delta_free(&delta);
 }
 
 static struct result why_missing(const struct job *job, const struct metric *metric)
 {
-	const struct metric *own = own_metric(job, metric->name);
+	const struct layout *own = own_layout(job);
+	struct result lacking = job_why_missing(metric, own, job->segment.owned);
 
-	if (own && own->compiled)
-		return job_has_exited(job) ? result_missing(REASON_IDLE, EXITED, 0)
-					   : result_missing(REASON_WARMING_UP, NULL, 0);
-	if (!metric->compiled)
-		return result_missing(metric->reason, metric->detail, 0);
-	if (!job->in_segment && !own)
-		return result_missing(REASON_IDLE, NO_PROCESS, 0);
-	if (comes_from_node(job, metric))
+	if (!own && metric->compiled)
+		return job->record->kind == JOB_RUN ? result_missing(REASON_LOST, NOT_RESUMED, 0)
+						    : result_missing(REASON_IDLE, NO_PROCESS, 0);
+	if (lacking.reason)
+		return job->untracked && metric->compiled && !metric->builtin->of_hardware
+			       ? result_missing(REASON_BUSY, OVER_CAP, 0)
+			       : lacking;
+	if (job_takes_from_node(metric, own, job->segment.owned))
 		return result_missing(REASON_WARMING_UP, TOO_SHORT, 0);
-	if (job->untracked)
-		return result_missing(REASON_BUSY, OVER_CAP, 0);
-	if (own && metric->kind == METRIC_BUILTIN && strcmp(metric->name, "cpu.busy") != 0)
-		return result_missing(own->reason, own->detail, 0);
-	return result_missing(REASON_UNSUPPORTED, PER_CPU_ONLY, 0);
+	return job_has_exited(job) ? result_missing(REASON_IDLE, EXITED, 0)
+				   : result_missing(REASON_WARMING_UP, NULL, 0);
 }
 
 /* Gives every metric a row, in the catalog's order, with the reason that it has no value so far. */
 static void start_rows(const struct job *job, struct ring *node, struct job_record *rows)
 {
-	struct layout *layouts[] = { ring_layout(node),
-				     has_events(job) ? job->own_to->layout : NULL };
+	struct layout *layouts[] = { ring_layout(node), own_layout(job) };
 
 	for (size_t l = 0; l < ARRAY_SIZE(layouts) && layouts[l]; l++) {
 		for (size_t i = 0; i < layouts[l]->catalog.n_metrics; i++) {
@@ -273,27 +214,20 @@ static void add_segment(struct job *job, struct ring *node, int64_t until_ns,
 	start_rows(job, node, rows);
 	if (job->in_segment)
 		add_node_segment(job, node, until_ns, rows);
-	if (job->counters && job->own_to != job->own_from)
+	if (job->in_segment && job->own_to != job->own_from)
 		add_interval(&(struct fold_pass){ .job = job, .rows = rows, .own = true },
 			     job->own_from, job->own_to);
 }
 
-static void record_cpus(struct job *job, int64_t wall_ns, bool begins)
+static void record_segment(struct job *job, int64_t wall_ns, bool begins)
 {
-	if (job->n_places == MAX_UNSAVED_PLACES)
+	if (job->n_segments == MAX_UNSAVED_SEGMENTS)
 		return;
-
-	const struct topology *topology = &job->node_from->layout->topology;
-	struct job_place *place = ARRAY_PUSH(job->places, job->n_places);
-
-	place->from_ns = wall_ns;
-	place->owned = job->record->attribution == ATTRIBUTION_CPUS;
-	for (size_t i = 0; i < topology->n_cpus && begins; i++) {
-		int cpu = topology->cpus[i].ids[LEVEL_CPU];
-
-		if (job->record->kind == JOB_RUN || idset_has(&job->record->cpus, cpu))
-			idset_add(&place->cpus, cpu);
-	}
+	*ARRAY_PUSH(job->segments, job->n_segments) = (struct job_segment){
+		.from_ns = wall_ns,
+		.cpus = begins ? idset_copy(&job->segment.cpus) : (struct idset){ 0 },
+		.owned = job->segment.owned,
+	};
 	job->unsaved = true;
 }
 
@@ -306,7 +240,7 @@ bool job_anchor(struct job *job, struct ring *node)
 	if (!job->node_from)
 		return false;
 	job->unsampled_ns = job->node_from->mono_ns - job->segment_start_ns;
-	record_cpus(job, job->node_from->wall_ns, true);
+	record_segment(job, job->node_from->wall_ns, true);
 	return true;
 }
 
@@ -318,36 +252,68 @@ void job_reanchor(struct job *job, struct ring *node)
 	replace_frame(&job->node_from, ring_latest(node, GRAIN_SECOND, UINT64_MAX));
 }
 
-static void publish(struct job *job, bool baseline, bool last, int64_t wall_ns)
+/* Without counters, the frame has the layout given. */
+static struct frame *read_frame(struct job *job, struct layout *layout, bool last, int64_t now_ns,
+				int64_t wall_ns)
 {
-	struct frame *frame = task_counters_read(job->counters, last);
+	struct frame *frame =
+		job->counters ? task_counters_read(job->counters, last) : frame_new(layout);
 
-	frame->baseline = baseline;
-	frame->seq = job->own_to ? job->own_to->seq + !baseline : 0;
-	frame->wall_ns = wall_ns ? wall_ns : frame->wall_ns;
+	frame->mono_ns = job->counters ? frame->mono_ns : now_ns;
+	frame->wall_ns = wall_ns;
+	frame->seq = job->own_to ? job->own_to->seq + 1 : 0;
+	return frame;
+}
+
+static void publish(struct job *job, struct frame *frame, bool last)
+{
+	job_usage_fill(&job->usage, frame, last);
 	replace_frame(&job->own_to, frame_ref(frame));
 	ring_publish(job->ring, frame, GRAIN_SECOND);
 }
 
-void job_sample(struct job *job, bool last, int64_t wall_ns)
+void job_sample(struct job *job, int64_t now_ns, int64_t wall_ns)
 {
-	publish(job, false, last, wall_ns);
+	publish(job, read_frame(job, job->own_to->layout, false, now_ns, wall_ns), false);
+}
+
+static void hold_cpus(struct job *job, struct ring *node)
+{
+	struct layout *layout = ring_layout(node);
+
+	idset_free(&job->segment.cpus);
+	job->segment.owned = job->record->attribution == ATTRIBUTION_CPUS;
+	ARRAY_FOR_EACH(cpu, layout->topology.cpus, layout->topology.n_cpus)
+		if (job->record->kind == JOB_RUN ||
+		    idset_has(&job->record->cpus, cpu->ids[LEVEL_CPU]))
+			idset_add(&job->segment.cpus, cpu->ids[LEVEL_CPU]);
+	layout_unref(layout);
 }
 
 void job_begin_segment(struct job *job, enum attribution attribution,
-		       struct task_counters *counters, int64_t now_ns)
+		       struct task_counters *counters, struct layout *usage_only, struct ring *node,
+		       int64_t now_ns, int64_t wall_ns)
 {
+	struct usage_reading first = cgroup_meter_reading(&job->meter);
+
 	job->record->attribution = attribution;
 	job->in_segment = job->unsaved = true;
 	job->segment_start_ns = now_ns;
 	job->due_ns = now_ns + job->interval_ns;
 	job->counters = counters;
-	if (!counters)
-		return;
-	job->ring = job->ring ? job->ring : ring_new(RING_BYTES);
-	publish(job, true, false, 0);
-	replace_frame(&job->own_from, frame_ref(job->own_to));
-	job->own_saved = job->own_saved ? job->own_saved : frame_ref(job->own_to);
+	job->ring = job->ring ?: ring_new(RING_BYTES);
+	hold_cpus(job, node);
+
+	struct frame *frame = read_frame(job, usage_only, false, now_ns, wall_ns);
+
+	frame->baseline = true;
+	frame->seq -= job->own_to != NULL;
+	first.mono_ns = frame->mono_ns;
+	first.cpu_seconds = job->record->kind == JOB_RUN ? 0 : first.cpu_seconds;
+	job_usage_init(&job->usage, first);
+	publish(job, frame, false);
+	replace_frame(&job->own_from, frame_ref(frame));
+	job->own_saved = job->own_saved ?: frame_ref(frame);
 }
 
 struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_t now_ns,
@@ -357,14 +323,12 @@ struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_
 
 	if (!job->in_segment)
 		return NULL;
-	if (counters)
-		job_sample(job, true, 0);
+	publish(job, read_frame(job, job->own_to->layout, true, now_ns, wall_ns), true);
 	add_segment(job, node, now_ns, job->record);
 	if (job->node_from)
-		record_cpus(job, wall_ns, false);
+		record_segment(job, wall_ns, false);
 	replace_frame(&job->node_from, NULL);
-	plan_free(job->node_plan);
-	job->node_plan = NULL;
+	job_evaluator_free(&job->evaluator);
 	job->counters = NULL;
 	job->in_segment = job->untracked = false;
 	return counters;
@@ -389,7 +353,7 @@ static void set_wall_time(const struct job *job, struct job_record *report)
 		wall.flags = 1U << FLAG_ESTIMATED;
 		wall.coverage = fmax(0, 1 - uncertainty / longest);
 	}
-	job_record_set(report, ROW_WALL, "s", false, &wall);
+	job_record_set_figure(report, ROW_WALL, wall);
 }
 
 static void set_usage(const struct job *job, int64_t now_ns, struct job_record *report)
@@ -401,14 +365,14 @@ static void set_usage(const struct job *job, int64_t now_ns, struct job_record *
 		return;
 	}
 
-	/* run_usage_apply() replaces those that the client has told. */
+	/* What the client has told replaces these. */
 	const struct result unreported =
-		job_is_running(job) ? result_missing(REASON_UNSUPPORTED, CLIENT_WILL_TELL, 0)
+		job_is_running(job) ? result_missing(REASON_WAITING, CLIENT_WILL_TELL, 0)
 				    : result_missing(REASON_LOST, CLIENT_SILENT, 0);
 
-	job_record_set(report, ROW_USER, "s", false, &unreported);
-	job_record_set(report, ROW_SYSTEM, "s", false, &unreported);
-	job_record_set(report, ROW_PEAK, "B", false, &unreported);
+	job_record_set_figure(report, ROW_USER, unreported);
+	job_record_set_figure(report, ROW_SYSTEM, unreported);
+	job_record_set_figure(report, ROW_PEAK, unreported);
 }
 
 static void fit_to_wall(struct job_record *counted, bool shorten)
@@ -430,14 +394,13 @@ static void fit_to_wall(struct job_record *counted, bool shorten)
 	}
 }
 
-static void set_energy(struct job_record *report, const struct job_record *counted,
-		       const char *name, const char *power)
+/* The share of a run's time that its client has told of. A running one is always a little behind.
+ */
+static double told_coverage(const struct job *run, int64_t until_ns)
 {
-	const struct job_row *row = job_record_find(counted, power);
-	struct result result = row ? row->result : result_missing(REASON_UNSUPPORTED, NULL, 0);
-
-	result.value = result.reason ? NAN : result.count;
-	job_record_set(report, name, "J", false, &result);
+	if (job_is_running(run) && until_ns - run->told_ns <= USAGE_VALID_NS)
+		return 1;
+	return fmin((double)(run->told_ns - run->start_ns) / (double)(until_ns - run->start_ns), 1);
 }
 
 struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns, enum job_fit fit)
@@ -458,15 +421,11 @@ struct job_record *job_report(struct job *job, struct ring *node, int64_t now_ns
 	report->rows = NULL;
 	report->n_rows = 0;
 	set_usage(job, now_ns, report);
-	set_energy(report, &metrics, "energy.package", "power.package");
-	set_energy(report, &metrics, "energy.dram", "power.dram");
-	if (job_record_find(&metrics, "power.gpu"))
-		set_energy(report, &metrics, "energy.gpu", "power.gpu");
-	ARRAY_FOR_EACH(row, metrics.rows, metrics.n_rows)
-		if (!job_record_find(report, row->metric))
-			job_record_set(report, row->metric, row->unit, row->additive, &row->result);
+	job_record_add_counted(report, &metrics);
 	job_record_clear_rows(&metrics);
-	if (report->kind == JOB_RUN)
+	if (job->told_ns)
+		run_usage_show(&job->run_usage, told_coverage(job, until_ns), report);
+	else if (report->kind == JOB_RUN)
 		run_usage_apply(&job->run_usage, job->own_to, report);
 	return report;
 }
@@ -494,10 +453,10 @@ static void measure_ring(struct fold_pass *pass, struct ring *ring, const struct
 
 void job_measure(struct job *job, const struct job_window *window, struct job_record *rows)
 {
-	bool owned = job->record->attribution == ATTRIBUTION_CPUS;
+	bool owned = job->segment.owned;
 
 	start_rows(job, window->node, rows);
-	for (int energy = 0; energy <= 1 && (job->in_segment || has_events(job)); energy++) {
+	for (int energy = 0; energy <= 1 && own_layout(job); energy++) {
 		struct fold_pass pass = { .job = job,
 					  .rows = rows,
 					  .slow_rows_ring = window->node,
@@ -506,7 +465,7 @@ void job_measure(struct job *job, const struct job_window *window, struct job_re
 
 		measure_ring(&pass, window->node, window, owned ? job->segment_start_ns : 0);
 	}
-	if (has_events(job) && !(job_has_exited(job) && window->from_ns >= job->own_to->mono_ns))
+	if (own_layout(job) && !(job_has_exited(job) && window->from_ns >= job->own_to->mono_ns))
 		measure_ring(&(struct fold_pass){ .job = job, .rows = rows, .own = true },
 			     job->ring, window, job->segment_start_ns);
 }

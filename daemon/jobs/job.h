@@ -1,12 +1,13 @@
 /*
- * One job and its totals. The totals are differences of frames, taken on demand: of the node's
- * frames for the job's CPUs and sockets, and of the job's own frames where it has counters. A
- * segment is a time in which its CPUs and attribution stay the same. The registry's lock covers it.
+ * One job and its totals. The totals are differences of frames, taken on demand: of the job's own,
+ * and of the node's for its CPUs, sockets and GPUs. A segment is a time in which its CPUs and
+ * attribution stay the same. The registry's lock covers it.
  */
 #pragma once
 
 #include "daemon/jobs/cgroup_meter.h"
 #include "daemon/sampling/ring.h"
+#include "job/usage.h"
 #include "source/task/run_usage.h"
 #include "source/task/task_counters.h"
 #include "store/job_table.h"
@@ -23,7 +24,8 @@ struct job {
 	int64_t start_uncertainty_ns; /* by how much earlier it may have begun */
 
 	struct process process;	    /* of a run */
-	struct run_usage run_usage; /* what the run's client has measured */
+	struct run_usage run_usage; /* what the run's client has told last */
+	int64_t told_ns;	    /* when that was; 0 once it has told the end */
 	char *path;		    /* of its cgroup, or NULL */
 	uint64_t inode, device;	    /* the device is 0 until a scan has seen it */
 	bool present;		    /* its cgroup or process is there now */
@@ -34,13 +36,16 @@ struct job {
 
 	/* The present segment. */
 	bool in_segment;
+	struct job_segment segment; /* a run touches all CPUs, so that ranks merge by host */
 	int64_t segment_start_ns;
 	struct frame *node_from; /* the node's first whole second in it, or NULL so far */
 	int64_t unsampled_ns;	 /* from the segment's start to the first node_from */
-	struct plan *node_plan;
+	struct job_evaluator evaluator;
 
+	/* Its own frames. The ring and own_to are NULL before its first segment. */
 	struct task_counters *counters; /* NULL without events of its own */
-	struct ring *ring;		/* of what those have counted; NULL if it never had any */
+	struct job_usage usage;
+	struct ring *ring;
 	struct frame *own_from, *own_to;
 	int64_t interval_ns, due_ns; /* if it has a schedule of its own */
 
@@ -53,8 +58,8 @@ struct job {
 	bool unsaved, stored_as_running;
 	int64_t saved_ns;
 	struct frame *own_saved;
-	struct job_place *places;
-	size_t n_places;
+	struct job_segment *segments;
+	size_t n_segments;
 };
 
 struct job *job_new(enum job_kind kind, const char *id);
@@ -77,9 +82,13 @@ static inline bool job_has_cgroup(const struct job *job)
 	return job->path && job->present && job_is_running(job);
 }
 
-/* Starts a segment, on the record's CPUs. It takes over the counters, which may be NULL. */
+/*
+ * Starts a segment, on the record's CPUs. It takes over the counters. If those are NULL, the job's
+ * frames get the layout usage_only.
+ */
 void job_begin_segment(struct job *job, enum attribution attribution,
-		       struct task_counters *counters, int64_t now_ns);
+		       struct task_counters *counters, struct layout *usage_only, struct ring *node,
+		       int64_t now_ns, int64_t wall_ns);
 
 /* Ends the segment, if there is one, and gives back its counters for the caller to close. */
 struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_t now_ns,
@@ -91,8 +100,8 @@ bool job_anchor(struct job *job, struct ring *node);
 /* After the node's layout has changed: goes on from the newest frame. */
 void job_reanchor(struct job *job, struct ring *node);
 
-/* Publishes what its events have counted, under a wall time, or with 0 under the present one. */
-void job_sample(struct job *job, bool last, int64_t wall_ns);
+/* Publishes one of its own frames, under a wall time that may be a little earlier than now. */
+void job_sample(struct job *job, int64_t now_ns, int64_t wall_ns);
 
 /* What a report makes of the wall time in which nothing was read. */
 enum job_fit {

@@ -191,8 +191,7 @@ static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus 
 
 	job_gpus_free(gpus);
 	*gpus = job_gpus_copy(given);
-	plan_free(job->node_plan);
-	job->node_plan = NULL;
+	job_evaluator_free(&job->evaluator);
 	job->unsaved = true;
 	jobs->generation++;
 	for (size_t i = 0; i < jobs->n; i++) {
@@ -223,6 +222,7 @@ static void take_run_usage(struct jobs *jobs, struct job *run, const struct run_
 	int64_t now_ns = host_now(jobs->host, CLOCK_REALTIME);
 
 	run->run_usage = *usage;
+	run->told_ns = 0;
 	/* A user must not be able to date a job outside the time in which the daemon knew it. */
 	if (!(usage->wall_seconds <= (double)(registry_now(jobs) - run->start_ns) / 1e9))
 		return;

@@ -6,6 +6,7 @@
 #include "daemon/jobs/registry.h"
 #include "daemon/thread.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
@@ -13,7 +14,6 @@
 #define MAX_FDS 65536
 #define REST_FACTOR 20		  /* after a scan or poll, wait this many times its CPU time */
 #define ORPHAN_NS (5 * SECOND_NS) /* for which a run whose process is gone waits to be ended */
-#define POLLS_FOR_TOTALS 3	  /* CPU time is read in one of so many */
 #define FLUSH_AT_WAITING 256
 #define MAX_ANCESTORS 64
 #define NAMES_NS (200 * MS_NS) /* for which a step waits for users' names */
@@ -75,6 +75,7 @@ void jobs_free(struct jobs *jobs)
 	for (size_t i = 0; i < jobs->n_commands; i++)
 		job_command_release(jobs->commands[i]);
 	task_events_free(jobs->task_events);
+	layout_unref(jobs->usage_layout);
 	cgroup_scan_free(&jobs->cgroups);
 	free(jobs->commands);
 	free(jobs->items);
@@ -122,6 +123,19 @@ static int64_t scan_if_due(struct jobs *jobs, bool notified)
 	return jobs->cgroups_changed ? jobs->earliest_scan_ns : jobs->next_scan_ns;
 }
 
+/* Once a second, and well ahead of the node's tick, so that each of a job's frames gets one read.
+ */
+static bool are_totals_due(struct jobs *jobs, int64_t now_ns)
+{
+	struct frame *tick = ring_latest(jobs->ring, GRAIN_SECOND, UINT64_MAX);
+	bool ahead = (now_ns - tick->mono_ns) % SECOND_NS >= 550 * MS_NS;
+	bool due = now_ns - jobs->totals_ns > (ahead ? 600 : 1200) * MS_NS;
+
+	frame_unref(tick);
+	jobs->totals_ns = due ? now_ns : jobs->totals_ns;
+	return due;
+}
+
 /* All cgroups at once, so that the daemon wakes no more often for many jobs than for one. */
 static int64_t poll_if_due(struct jobs *jobs)
 {
@@ -136,7 +150,7 @@ static int64_t poll_if_due(struct jobs *jobs)
 		return any ? jobs->poll_ns : INT64_MAX;
 
 	int64_t cpu_ns = host_now(jobs->host, CLOCK_THREAD_CPUTIME_ID);
-	enum cgroup_read depth = ++jobs->n_polls % POLLS_FOR_TOTALS ? READ_MEMORY : READ_TOTALS;
+	enum cgroup_read depth = are_totals_due(jobs, now_ns) ? READ_TOTALS : READ_MEMORY;
 
 	host_clear_transient_error();
 	/* While scans fail, it is unknown which job a path belongs to. */
@@ -198,7 +212,7 @@ static int64_t step_job(struct jobs *jobs, struct job *job, int64_t now_ns, bool
 	if (!job->counters)
 		return next_ns;
 	if (job->interval_ns && now_ns >= job->due_ns) {
-		job_sample(job, false, 0);
+		job_sample(job, now_ns, host_now(jobs->host, CLOCK_REALTIME));
 		job->due_ns += ((now_ns - job->due_ns) / job->interval_ns + 1) * job->interval_ns;
 	}
 	int64_t turn_ns = task_counters_turn(job->counters);
@@ -283,24 +297,56 @@ void jobs_apply_pauses(struct jobs *jobs, struct pauses *pauses, bool node_wide,
 	pthread_mutex_unlock(&jobs->lock);
 }
 
-/* Under a shorter interval, jobs are read only each tenth of a second, as anyone may see them. */
+/*
+ * Under a shorter interval, jobs are read only each tenth of a second, as anyone may see them, and
+ * those without events each second.
+ */
 void jobs_sample(struct jobs *jobs)
 {
-	if (!jobs->n_with_counters)
+	if (!jobs->n_in_segment)
 		return;
 
-	struct frame *latest = ring_latest(jobs->ring, GRAIN_TENTH, UINT64_MAX);
+	struct frame *tenth = ring_latest(jobs->ring, GRAIN_TENTH, UINT64_MAX);
+	struct frame *second = ring_latest(jobs->ring, GRAIN_SECOND, UINT64_MAX);
 
 	pthread_mutex_lock(&jobs->lock);
-	for (size_t i = 0; i < jobs->n && latest->seq > jobs->sampled_seq; i++) {
-		struct job *job = jobs->items[i];
+	int64_t now_ns = registry_now(jobs);
 
-		if (job->counters && !job->interval_ns && latest->mono_ns > job->segment_start_ns)
-			job_sample(job, false, latest->wall_ns);
+	for (size_t i = 0; i < jobs->n && tenth->seq > jobs->sampled_seq; i++) {
+		struct job *job = jobs->items[i];
+		const struct frame *tick = job->counters ? tenth : second;
+
+		if (job->in_segment && !job->interval_ns && tick->seq > jobs->sampled_seq &&
+		    tick->mono_ns > job->segment_start_ns)
+			job_sample(job, now_ns, tick->wall_ns);
 	}
-	jobs->sampled_seq = MAX(jobs->sampled_seq, latest->seq);
+	jobs->sampled_seq = MAX(jobs->sampled_seq, tenth->seq);
 	pthread_mutex_unlock(&jobs->lock);
-	frame_unref(latest);
+	frame_unref(tenth);
+	frame_unref(second);
+}
+
+int jobs_take_usage(struct jobs *jobs, const char *id, struct job_viewer caller,
+		    const struct run_usage *usage, struct error *err)
+{
+	pthread_mutex_lock(&jobs->lock);
+	struct job *run = registry_find(jobs, id);
+	bool found =
+		run && run->record->kind == JOB_RUN && job_viewer_sees(caller, run->record->uid);
+
+	if (found && job_is_running(run)) {
+		/* Prometheus would take CPU time that falls for a restart. */
+		double user = fmax(usage->user_seconds, run->run_usage.user_seconds);
+		double system = fmax(usage->system_seconds, run->run_usage.system_seconds);
+
+		run->run_usage = *usage;
+		run->run_usage.user_seconds = user;
+		run->run_usage.system_seconds = system;
+		run->told_ns = registry_now(jobs);
+		job_usage_take(&run->usage, run_usage_reading(usage, run->told_ns));
+	}
+	pthread_mutex_unlock(&jobs->lock);
+	return found ? 0 : job_unknown(id, err);
 }
 
 struct job_stats jobs_stats(struct jobs *jobs)

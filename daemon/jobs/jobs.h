@@ -5,6 +5,7 @@
 #include "daemon/sampling/pauses.h"
 #include "daemon/sampling/ring.h"
 #include "source/settings.h"
+#include "source/task/run_usage.h"
 #include "store/write/store.h"
 
 struct jobs;
@@ -46,8 +47,12 @@ void jobs_stop(struct jobs *jobs);
 
 /* Any thread may call the rest. */
 
-/* Reads the jobs' own events, unless that has been done since the node's last frame. */
+/* Publishes the jobs' own frames, unless that has been done since the node's last frame. */
 void jobs_sample(struct jobs *jobs);
+
+/* Takes what the client of a run has measured so far. -ENOENT if the caller has no such run. */
+MUST_CHECK int jobs_take_usage(struct jobs *jobs, const char *id, struct job_viewer caller,
+			       const struct run_usage *usage, struct error *err);
 
 /* Queues what has changed. context is the jobs. */
 void jobs_save(void *context, struct store *store);

@@ -12,8 +12,9 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/user_name.c daemon/jobs/user_name.h
 
 unit_tests += tests/unit/jobs_path_test tests/unit/jobs_run_test tests/unit/jobs_test \
-	tests/unit/jobs_usage_test
+	tests/unit/jobs_usage_test tests/unit/jobs_frames_test
 jobs_check = tests/unit/jobs_check.c tests/unit/jobs_check.h tests/unit/jobs_world.c tests/unit/jobs_world.h
+tests_unit_jobs_frames_test_SOURCES = tests/unit/jobs_frames_test.c $(jobs_check)
 tests_unit_jobs_run_test_SOURCES = tests/unit/jobs_run_test.c $(jobs_check)
 tests_unit_jobs_test_SOURCES = tests/unit/jobs_test.c $(jobs_check)
 tests_unit_jobs_usage_test_SOURCES = tests/unit/jobs_usage_test.c $(jobs_check)

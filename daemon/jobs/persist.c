@@ -99,6 +99,12 @@ static void end_at_reboot(const struct jobs *jobs, struct job *job,
 
 static void resume(const struct jobs *jobs, struct job *job, const struct restart_state *state)
 {
+	const struct job_row *memory = job_record_find(job->record, ROW_MEMORY_USED);
+
+	/* The first release saved the node's, which must not be mixed with the job's own. */
+	if (memory && memory->result.flags >> FLAG_SHARED & 1 && job->record->kind != JOB_RUN)
+		job_record_set_figure(job->record, ROW_MEMORY_USED,
+				      result_missing(REASON_LOST, NULL, 0));
 	job->start_ns = state->start;
 	job->seen_ns = state->seen;
 	job->end_uncertainty_ns = state->end_uncertainty;
@@ -252,7 +258,7 @@ static void restore(void *context, struct job_record *stored, const char *state_
 		!has_checkpoint && !state.stopped && (state.checkpointed || !same_boot);
 	/* A daemon that was killed has not recorded the end of the job's last segment. */
 	if (same_boot && state.in_segment)
-		ARRAY_PUSH(job->places, job->n_places)->from_ns =
+		ARRAY_PUSH(job->segments, job->n_segments)->from_ns =
 			host_now(jobs->host, CLOCK_REALTIME);
 	job_record_free(newer ? stored : scraped);
 	json_decref(state.json);
@@ -325,14 +331,14 @@ void jobs_checkpoint(struct jobs *jobs)
 
 struct saver {
 	struct store *store;
-	int64_t key;
+	const struct job_record *job;
 };
 
 static void save_interval(void *context, const struct frame *from, const struct frame *to)
 {
 	const struct saver *saver = context;
 
-	job_queue_add_interval(store_job_queue(saver->store), saver->key, from, to);
+	job_queue_add_interval(store_job_queue(saver->store), saver->job, from, to);
 }
 
 static void save(struct jobs *jobs, struct job *job, struct store *store, int64_t now_ns)
@@ -342,19 +348,19 @@ static void save(struct jobs *jobs, struct job *job, struct store *store, int64_
 	if (job->unsaved || (running && now_ns >= job->saved_ns + SAVE_NS)) {
 		struct job_entry entry = make_entry(jobs, job);
 
-		entry.places = job->places;
-		entry.n_places = job->n_places;
+		entry.segments = job->segments;
+		entry.n_segments = job->n_segments;
 		entry.layout = job->own_to ? layout_ref(job->own_to->layout) : NULL;
 		job_queue_add(store_job_queue(store), entry);
-		job->places = NULL;
-		job->n_places = 0;
+		job->segments = NULL;
+		job->n_segments = 0;
 		job->unsaved = false;
 		job->stored_as_running = running;
 		job->saved_ns = now_ns;
 	}
 	if (job->own_saved != job->own_to) {
 		ring_visit(job->ring, job->own_saved, job->own_to, true, save_interval,
-			   &(struct saver){ .store = store, .key = job->record->key });
+			   &(struct saver){ .store = store, .job = job->record });
 		frame_unref(job->own_saved);
 		job->own_saved = frame_ref(job->own_to);
 	}

@@ -34,21 +34,23 @@ struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id)
 void registry_begin_segment(struct jobs *jobs, struct job *job, enum attribution attribution,
 			    struct task_counters *counters)
 {
-	job_begin_segment(job, attribution, counters, registry_now(jobs));
-	jobs->n_with_counters += counters != NULL;
+	jobs->usage_layout = jobs->usage_layout ?: job_usage_layout();
+	job_begin_segment(job, attribution, counters, jobs->usage_layout, jobs->ring,
+			  registry_now(jobs), host_now(jobs->host, CLOCK_REALTIME));
+	jobs->n_in_segment++;
 	jobs->generation++;
 }
 
 void registry_end_segment(struct jobs *jobs, struct job *job)
 {
+	jobs->n_in_segment -= job->in_segment;
+
 	struct task_counters *counters = job_end_segment(job, jobs->ring, registry_now(jobs),
 							 host_now(jobs->host, CLOCK_REALTIME));
 
 	jobs->generation++;
-	if (!counters)
-		return;
-	jobs->n_with_counters--;
-	registry_close(jobs, counters);
+	if (counters)
+		registry_close(jobs, counters);
 }
 
 int64_t registry_stall(const struct jobs *jobs)
@@ -142,9 +144,13 @@ void registry_read_cgroup(struct jobs *jobs, struct job *job, enum cgroup_read d
 
 	if (!job_has_cgroup(job))
 		return;
-	cgroup_meter_read(&meter, jobs->host, &jobs->cgroups.mounts, job->path, depth);
+	struct usage_reading reading =
+		cgroup_meter_read(&meter, jobs->host, &jobs->cgroups.mounts, job->path, depth);
+
 	pthread_mutex_lock(&jobs->lock);
 	job->meter = meter;
+	if (job->in_segment)
+		job_usage_take(&job->usage, reading);
 	job->seen_ns = MAX(job->seen_ns, meter.times_read_ns);
 	pthread_mutex_unlock(&jobs->lock);
 }

@@ -24,13 +24,14 @@ struct jobs {
 	int64_t last_key, next_scan_ns, earliest_scan_ns, checked_ns;
 	int64_t scanned_ns; /* when the last scan that succeeded began, or 0 */
 	int64_t poll_ns;    /* when the cgroups' meters are next read; 0 while there is none */
-	uint64_t n_polls;
+	int64_t totals_ns;  /* when their CPU time was last read */
+	struct layout *usage_layout; /* of the jobs without events; NULL until there is one */
 	uint64_t n_dropped_logged;
 	int64_t drop_logged_ns;
 	int64_t scan_failed_ns; /* since when scans have failed, or 0 */
 	bool cgroups_changed;
 
-	atomic_size_t n_with_counters;
+	atomic_size_t n_in_segment;
 
 	pthread_mutex_t lock; /* covers the rest, cgroups.mounts, and every job */
 	struct cgroup_scan cgroups;

@@ -243,19 +243,21 @@ struct job_list live_jobs_totals(const struct live_jobs *live)
 	return list;
 }
 
-/* The report of a run takes back what the node counted after the end that its client tells. */
+/* The last word of a run's client takes back what was counted after its end, or told too high. */
 static void raise_counters(struct job_record *report, const struct job_record *scraped,
 			   const struct catalog *catalog)
 {
 	ARRAY_FOR_EACH(row, report->rows, report->n_rows) {
 		const struct job_row *shown = job_record_find(scraped, row->metric);
-
-		if (!shown || shown->result.count <= row->result.count)
-			continue;
 		const struct metric *metric = catalog_find(catalog, row->metric);
+		const char *family = builtin_find(row->metric)->prometheus;
 
+		if (!shown || shown->result.reason)
+			continue;
 		if (metric && prometheus_family(metric).counter)
-			row->result.count = shown->result.count;
+			row->result.count = MAX(row->result.count, shown->result.count);
+		else if (family && family_is_counter(family))
+			row->result.value = MAX(row->result.value, shown->result.value);
 	}
 }
 

@@ -61,9 +61,9 @@ def ask_json(request):
 
 
 def literals(program, pattern):
-    """For names that show only with certain hardware or faults: the program's own strings."""
+    """For names that show only with certain hardware or faults: its strings, and its catalog."""
     subprocess.run(["objcopy", "-O", "binary", "-j", ".rodata", program, "rodata"], check=True)
-    return re.findall(rf"\b({pattern})\0", Path("rodata").read_text("latin-1"), re.ASCII)
+    return re.findall(rf"\b({pattern})[\0\]\n]", Path("rodata").read_text("latin-1"), re.ASCII)
 
 
 @functools.cache

@@ -172,7 +172,7 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 		and row("cpu.page_faults").seconds > 0.9' <"$file"
 	api /v1/pauses | holds '.pauses == []'
 	api '/v1/history?scope=job:4711&metrics=cpu.busy,memory.used&total=yes' |
-		holds '.series | (.[0].values[0] | type) == "number" and .[1].flags == ["shared"]'
+		holds '.series | (.[0].values[0] | type) == "number" and (.[1].values[0] / 1048576 - 1 | fabs) < 1e-3 and .[1].flags == null'
 	slurm prolog 4711 1
 	api /v1/jobs | holds '[.jobs[] | [.uid, .state]] == [[1, "running"], [65534, "finished"]]'
 }

@@ -306,3 +306,25 @@ as_first_release() { jq 'del(.merging, .runs, .commands, .outcome, .signal, .row
 	finds 'set("cpu.ipc"; 0.2) | .rows[6] += {coverage: 0.3, seconds: 3}' ''
 	finds 'set("cpu.ipc"; 0.2) | .rows[6] += {coverage: 0.3, seconds: 10}' Stalls # multiplexed
 }
+
+@test "each ratio merges by the divisor that its parts keep, and without one by CPU time" {
+	ratio() { echo ".rows += [{metric: \"$1\", unit: \"share\", total: $2, coverage: 1, weight: $3}]"; }
+	saved a.json "$(ratio cpu.branch_miss_ratio 0.5 100) | $(ratio site.hits 0.9 1)"
+	saved b.json ". + {job: \"run-2\"} | $(ratio cpu.branch_miss_ratio 0.1 300) | $(ratio site.hits 0.1 3)"
+	saved c.json ". + {job: \"run-3\"} | $(ratio cpu.branch_miss_ratio 0.3 400) | $(ratio site.hits 0.2 null)"
+	merged a.json b.json >ab.json
+	row cpu.branch_miss_ratio <ab.json | holds '.total == 0.2 and .weight == 400'
+	row site.hits <ab.json | holds '.total == 0.3'
+	merged ab.json c.json | row cpu.branch_miss_ratio | holds '.total == 0.25'
+	merged a.json b.json c.json | row site.hits | holds '.total == 0.4 and .weight == null'
+}
+
+@test "the first release's memory in use stays the node's" {
+	used='.rows += [{metric: "memory.used", unit: "B", total: 1e9, coverage: 1}]'
+	saved a.json "del(.outcome) | $used"
+	saved b.json "del(.outcome) | .job = \"run-2\" | $used"
+	merged a.json b.json | row memory.used | holds '.total == 1e9 and .flags == ["shared"]'
+	saved a.json ".outcome = \"completed\" | $used"
+	saved b.json ".outcome = \"completed\" | .job = \"run-2\" | $used"
+	merged a.json b.json | row memory.used | holds '.total == 2e9 and .flags == null'
+}

@@ -69,6 +69,14 @@ decodes_like() {
 
 	# And in what is written today.
 	rm "$db"
+	start_daemon --set store.keep_raw=1s --set store.flush=300ms --set sample.interval=100ms
+	hwtally run -o "$dir/run.json" sh -c 'workload faults 1000; sleep 2; workload faults 1000'
+	stop_daemon
+	sqlite3 "$db" 'SELECT count(*) FROM job_minutes' | holds '. > 0'
+	/usr/bin/python3 "$BATS_TEST_DIRNAME/store_decode.py" "$db" cpu.page_faults |
+		holds -s --slurpfile run "$dir/run.json" '[.[] | select(.job).rows[].count] | add |
+			. > 2000 and . == ($run[0].rows[] | select(.metric == "cpu.page_faults").cumulative)'
+	rm "$db"
 	wide_history "$db"
 	decodes_like "$(jq -s '.[0].answer' "$fixtures/wide.answers")"
 	holds -s '(map(.tier) | unique) == [0, 1, 2, 3] and

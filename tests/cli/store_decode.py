@@ -7,6 +7,7 @@ import json
 import sqlite3
 import struct
 import sys
+from itertools import islice
 
 MASK = 2**64 - 1
 REASONS = [None, 'unsupported', 'denied', 'busy', 'waiting', 'paused', 'idle', 'not_scheduled',
@@ -102,6 +103,15 @@ def describe(record, layout, metric):
     return {'end_us': record[0], 'seconds': record[3] / 1e9, 'intervals': record[4], 'rows': found}
 
 
+def job_records(data, meaning):
+    n_columns = 5 + sum(len(shape['rows']) * (4 + len(shape['counters']))
+                        for shape in meaning['shapes'])
+    if len(data) == 8 * n_columns:
+        return [words(data)]
+    size, rest = varint(data)
+    return zip(*islice(columns(rest[size:], column(rest[:size], 1)[0]), n_columns))
+
+
 def main(path, metric):
     assert list(columns(bytes.fromhex('05ac02032c00' '00' '0105'), 4)) == [
         [300, 302, 299, 299], [0] * 4, [5] * 4]
@@ -118,11 +128,12 @@ def main(path, metric):
         assert seq == batch['end_seq']
     for row in *db.execute('SELECT * FROM jobs'), *db.execute('SELECT * FROM job_places'):
         check_row(*row)
-    for row in db.execute('SELECT * FROM job_intervals'):
+    tables = ['job_intervals', 'job_minutes'][:db.execute('PRAGMA user_version').fetchone()[0]]
+    for row in (row for table in tables for row in db.execute(f'SELECT * FROM {table}')):
         check_row(*row[1:])
-        record = words(row['record'])
-        print(json.dumps({'job': row['job'],
-                          **describe(record, layout(db, row['layout']), metric)}))
+        meaning = layout(db, row['layout'])
+        for record in job_records(row['record'], meaning):
+            print(json.dumps({'job': row['job'], **describe(record, meaning, metric)}))
 
 
 main(*sys.argv[1:])

@@ -20,7 +20,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	struct error err;
 
 	if (formula_compile(text, look_up, text, NULL, &formula, &err) == 0) {
-		formula_evaluate(formula, values);
+		formula_evaluate(formula, values, NULL);
 		formula_free(formula);
 	}
 	free(text);

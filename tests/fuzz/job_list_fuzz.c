@@ -9,7 +9,7 @@
 static void print_job(void *out, const struct listed_job *job)
 {
 	job_record_add_json(job->record, NULL, out);
-	text_printf(out, "%s %g %s\n", job->host ?: "", job->n_cpus, job->notes.data ?: "");
+	text_printf(out, "%s\n", job->host ?: "");
 }
 
 static bool read_in_pieces(const char *text, size_t size, size_t piece, struct text *out)

@@ -1,4 +1,4 @@
-/* A state file, a page of totals, a series, a label and a cursor. */
+/* A state file, a page of totals, a label and a cursor. */
 #include "client/fetch/reply.h"
 #include "client/push/checkpoint.h"
 #include "store/export/totals.h"
@@ -16,10 +16,10 @@ static void take_page(struct checkpoint *checkpoint, const char *text, const str
 	json_t *page = NULL;
 
 	if (reply_parse(&body, &page, &err) == 0 &&
-	    checkpoint_take(checkpoint, page, 0, &batch, &summary, &err) == 0 &&
-	    write_batch_encode(&batch, 0, labels, &request, &err) == 0) {
+	    checkpoint_take(checkpoint, page, 0, &batch, &summary, &err) == 0) {
 		char *saved = checkpoint_to_json(checkpoint);
 
+		write_batch_encode(&batch, 0, labels, &request);
 		/* What push saves, it must be able to read. */
 		if (!saved || checkpoint_from_json(saved, &again, &err) < 0)
 			abort();
@@ -31,7 +31,7 @@ static void take_page(struct checkpoint *checkpoint, const char *text, const str
 	text_free(&request);
 }
 
-/* A state, a form feed, and a page; or without the form feed, any one of the five. */
+/* A state, a form feed, and a page; or without the form feed, any one of the four. */
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	char *text = fuzz_string(data, size), *page = strchr(text, '\f');
@@ -42,8 +42,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
 	if (page)
 		*page++ = '\0';
-	if (labels_take_option(&labels, text, &err) < 0 &&
-	    labels_take_series(&labels, text, &err) < 0)
+	if (labels_take_option(&labels, text, &err) < 0)
 		labels_free(&labels);
 	if (totals_request_parse(&request, &(struct totals_words){ text }, 0, &err) == 0 &&
 	    request.after.seq < 1)

@@ -119,14 +119,14 @@ static struct frame *tick(const struct frame *from, const struct frame *second, 
 
 static void add_job(struct store *store, int64_t start_ns, int64_t stop_ns, const char *report)
 {
-	struct job_place *place = xzalloc(sizeof(*place));
+	struct job_segment *place = xzalloc(sizeof(*place));
 	struct job_record *job = report ? job_record_from_json(report) : job_record_new();
 
 	if (!job)
 		errx(2, "that is no report");
 	for (int cpu = 0; cpu < N_CPUS; cpu++)
 		idset_add(&job->cpus, cpu);
-	*place = (struct job_place){ start_ns, idset_copy(&job->cpus), true };
+	*place = (struct job_segment){ start_ns, idset_copy(&job->cpus), true };
 	strcpy(job->id, "4711");
 	job->key = 1;
 	string_replace(&job->user, xstrdup("nobody"));

@@ -11,9 +11,11 @@
 static void print_job(void *out, const struct listed_job *job)
 {
 	const struct job_record *record = job->record;
+	char *notes = strset_join(&record->notes, "; ", SIZE_MAX);
 
-	text_printf(out, "%s %s %g [%s] %s:", record->id, job->host ?: "-", job->n_cpus,
-		    job->notes.data ?: "", record->command ?: "-");
+	text_printf(out, "%s %s %zu [%s] %s:", record->id, job->host ?: "-",
+		    job_record_n_cpus(record), notes ?: "", record->command ?: "-");
+	free(notes);
 	ARRAY_FOR_EACH(row, record->rows, record->n_rows)
 		text_printf(out, " %s=%g/%g/%u/%s", row->metric, row->result.value,
 			    row->result.coverage, row->result.flags, row->result.detail ?: "");
@@ -53,7 +55,7 @@ static void a_list_may_be_cut_anywhere_and_have_unknown_members(void **state)
 
 		assert_int_equal(read_cut(list, cut, &out, &err), 0);
 		assert_string_equal(out.data, "7 n1 4 [x; y] é\"語: a=1500/0.5/0/ b=nan/0/0/why\n"
-					      "7 - nan [] -:\n2 failed");
+					      "7 - 0 [] -:\n2 failed");
 		text_free(&out);
 	}
 }

@@ -35,14 +35,14 @@ static void formulas_follow_arithmetic(void **state)
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		assert_ok(formula_compile(cases[i].text, any_name, NULL, NULL, &formula, &err));
-		assert_near(formula_evaluate(formula, values), cases[i].value, 1e-12);
+		assert_near(formula_evaluate(formula, values, NULL), cases[i].value, 1e-12);
 		assert_int_equal(formula->linear, cases[i].linear);
 		formula_free(formula);
 	}
 	/* Neither max() nor a second division may turn "unknown" into a number. */
 	assert_ok(
 		formula_compile("max(0, 1 / (a / (b - 3)))", any_name, NULL, NULL, &formula, &err));
-	assert_true(isnan(formula_evaluate(formula, values)));
+	assert_true(isnan(formula_evaluate(formula, values, NULL)));
 	formula_free(formula);
 }
 

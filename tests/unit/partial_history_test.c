@@ -10,9 +10,7 @@ static void start_with_partial_power(struct world *world)
 	world_configure(world, 8, false);
 	struct frame *plain = world->frame;
 
-	metric_define(catalog_add(&plain->layout->catalog, METRIC_TERM,
-				  CATALOG_PARTIAL_PREFIX "power.package", "ratio"),
-		      "faults");
+	catalog_add_check(&plain->layout->catalog, FLAG_PARTIAL, "power.package", "faults");
 	char *json = layout_to_json(plain->layout);
 
 	assert_ok(layout_from_json(json, &layout, &err));

@@ -154,7 +154,8 @@ static int ask(struct pusher *pusher, const char *cursor, json_t **page, struct 
 	request.viewer = pusher->viewer;
 	request.coarse_only = pusher->coarse_only;
 	request.live = pusher->world->frame->layout;
-	text_printf(&body, "{\"host\":\"n1\",\"now\":\"%s\"", timestamp_format(now_ns).text);
+	text_printf(&body, "{\"host\":\"n1\",\"daemon_labels\":{},\"now\":\"%s\"",
+		    timestamp_format(now_ns).text);
 	if (status == 0)
 		status = totals_answer(pusher->world->path, &request, &body, err);
 	text_add(&body, "}");
@@ -176,7 +177,7 @@ static void push_page(struct pusher *pusher, bool killed)
 
 	assert_ok(ask(pusher, next->cursor, &page, &err));
 	assert_ok(checkpoint_take(next, page, engine_ms, &batch, &pusher->summary, &err));
-	assert_ok(write_batch_encode(&batch, 0, &(struct labels){ 0 }, &request, &err));
+	write_batch_encode(&batch, 0, &(struct labels){ 0 }, &request);
 	receive(pusher->engine, &request);
 	if (strcmp(pusher->summary.database, "same") != 0)
 		snprintf(pusher->database, sizeof(pusher->database), "%s",
@@ -426,19 +427,20 @@ static void a_new_database_is_a_restart_and_an_old_copy_is_not_sent_again(void *
 static void store_job(struct world *world, int64_t key, int64_t start_ns, int64_t stop_ns,
 		      double faults)
 {
-	struct job_entry entry = { job_record_new(), .places = xzalloc(sizeof(struct job_place)),
-				   .n_places = 1 };
+	struct job_entry entry = { job_record_new(),
+				   .segments = xzalloc(sizeof(struct job_segment)),
+				   .n_segments = 1 };
 	struct job_record *job = entry.report;
 
 	strcpy(job->id, "4711");
 	job->key = key;
 	job->uid = 1000;
-	job->start_ns = entry.places->from_ns = start_ns;
+	job->start_ns = entry.segments->from_ns = start_ns;
 	job->stop_ns = stop_ns;
 	job->wallclock = (double)((stop_ns ? stop_ns : world->frame->wall_ns) - start_ns) / 1e9;
-	entry.places->owned = true;
+	entry.segments->owned = true;
 	for (int cpu = 0; cpu < 4; cpu++)
-		idset_add(&entry.places->cpus, 3 * cpu);
+		idset_add(&entry.segments->cpus, 3 * cpu);
 	job_record_set(job, "cpu.page_faults", "1/s", true,
 		       &(struct result){ .value = 1, .count = faults, .coverage = 1 });
 	job_queue_add(store_job_queue(world->store), entry);
@@ -568,14 +570,12 @@ static void a_cursor_is_checked_and_gives_no_fine_detail_away(void **state)
 
 static void labels_keep_their_text_and_their_order(void **state)
 {
-	static const char *const wrong[] = {
-		"", "1a", "a{", "a{b=\"c}", "a{b=\"c\"", "a{b=\"c\"}d"
-	};
 	struct labels labels = { 0 };
 	struct error err;
 
-	assert_ok(
-		labels_take_series(&labels, "a{user=\"x\\\"},\\\\\\n\",empty=\"\",Z=\"1\"}", &err));
+	assert_ok(labels_take_option(&labels, "user=x\"},\\\n", &err));
+	assert_ok(labels_take_option(&labels, "b=a", &err));
+	assert_ok(labels_take_option(&labels, "Z=1", &err));
 	assert_int_equal(labels.n, 3);
 	assert_string_equal(labels.list[0].name, "Z");
 	assert_string_equal(labels.list[1].value, "a");
@@ -587,9 +587,6 @@ static void labels_keep_their_text_and_their_order(void **state)
 	assert_ok(labels_take_option(&labels, "gpu=a100", &err));
 	assert_ok(labels_take_option(&labels, "device=7", &err));
 	assert_fails(labels_take_option(&labels, "site=\xff", &err), "not UTF-8");
-	for (size_t i = 0; i < ARRAY_SIZE(wrong); i++)
-		assert_fails(labels_take_series(&labels, wrong[i], &err),
-			     "not the name of a series");
 	labels_free(&labels);
 }
 

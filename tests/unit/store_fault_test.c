@@ -111,8 +111,9 @@ static void jobs_wait_for_the_disk_in_bounded_memory(void **state)
 
 	for (int i = 0; i < 2 * (JOB_QUEUE_MAX_HELD + 5); i++) {
 		world_report_job(world, 1 + i / 2, i % 2);
-		job_queue_add_interval(store_job_queue(world->store), 1 + i / 2, world->frame,
-				       world->frame);
+		job_queue_add_interval(store_job_queue(world->store),
+				       &(struct job_record){ .key = 1 + i / 2, .kind = JOB_RUN },
+				       world->frame, world->frame);
 		failures += i % 201 == 200 && store_flush(world->store, &err) < 0;
 	}
 	setrlimit(RLIMIT_FSIZE, &old);
@@ -169,7 +170,9 @@ static void damage_that_a_reader_meets_is_confirmed_and_set_aside(void **state)
 	world_start(world, 2);
 	world_report_job(world, 1, false);
 	world_run(world, 330);
-	job_queue_add_interval(store_job_queue(world->store), 1, world->frame, world->frame);
+	job_queue_add_interval(store_job_queue(world->store),
+			       &(struct job_record){ .key = 1, .kind = JOB_RUN }, world->frame,
+			       world->frame);
 	world_report_job(world, 1, true);
 	world_close(world);
 	for (size_t i = 0; i < ARRAY_SIZE(harms); i++) {
@@ -263,19 +266,20 @@ static void record_with_jobs(struct world *world, int n_cpus, int n_intervals)
 
 		layout_unref(entry->layout);
 		entry->layout = NULL;
-		entry->places->from_ns = world->frame->wall_ns;
-		idset_free(&entry->places->cpus);
-		idset_add(&entry->places->cpus, 3 * i);
+		entry->segments->from_ns = world->frame->wall_ns;
+		idset_free(&entry->segments->cpus);
+		idset_add(&entry->segments->cpus, 3 * i);
 		world_run(world, n_intervals / 3);
 	}
 	world_report_job(world, 1, true);
 	world_report_job(world, 2, false);
-	queue->entries[queue->n_entries - 1].places->owned = false;
+	queue->entries[queue->n_entries - 1].segments->owned = false;
 	for (int i = 0; i < 10; i++) {
 		struct frame *from = frame_ref(world->frame);
 
 		world_run(world, 1);
-		job_queue_add_interval(queue, 2, from, world->frame);
+		job_queue_add_interval(queue, &(struct job_record){ .key = 2, .kind = JOB_RUN },
+				       from, world->frame);
 		frame_unref(from);
 	}
 	world_report_job(world, 2, true);
@@ -327,8 +331,9 @@ static bool assert_writer_copes(struct world *world)
 	world->ticks_per_flush = 0;
 	for (int i = 0; i < 2; i++) {
 		world_report_job(world, 3 + i, false);
-		job_queue_add_interval(store_job_queue(world->store), 3, world->frame,
-				       world->frame);
+		job_queue_add_interval(store_job_queue(world->store),
+				       &(struct job_record){ .key = 3, .kind = JOB_RUN },
+				       world->frame, world->frame);
 		world_run(world, 2);
 		if (store_flush(world->store, &err) == 0)
 			continue;

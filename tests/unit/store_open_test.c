@@ -141,9 +141,9 @@ static void a_header_that_a_program_changed_by_one_byte_is_no_damage(void **stat
 	struct world *world = *state;
 
 	record_and_stop(world);
-	world_sql(world->path, "PRAGMA user_version = 2");
-	assert_refused_untouched(world, -EPROTO, "has format 2, which needs a newer hwtally");
-	world_sql(world->path, "PRAGMA user_version = 1; PRAGMA application_id = %d",
+	world_sql(world->path, "PRAGMA user_version = 3");
+	assert_refused_untouched(world, -EPROTO, "has format 3, which needs a newer hwtally");
+	world_sql(world->path, "PRAGMA user_version = 2; PRAGMA application_id = %d",
 		  DATABASE_APPLICATION_ID + 1);
 	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
 
@@ -151,9 +151,9 @@ static void a_header_that_a_program_changed_by_one_byte_is_no_damage(void **stat
 	remove_lock(world);
 	world_sql(world->path, "ALTER TABLE node ADD COLUMN rack");
 	assert_refused_untouched(world, -EPROTO, "is not a hwtally database");
-	world_sql(world->path, "PRAGMA user_version = 2; PRAGMA application_id = %d",
+	world_sql(world->path, "PRAGMA user_version = 3; PRAGMA application_id = %d",
 		  DATABASE_APPLICATION_ID);
-	assert_refused_untouched(world, -EPROTO, "has format 2, which needs a newer hwtally");
+	assert_refused_untouched(world, -EPROTO, "has format 3, which needs a newer hwtally");
 }
 
 static void assert_set_aside_as_it_is(struct world *world, int number)
@@ -216,13 +216,13 @@ static void a_header_that_only_looks_newer_or_foreign_is_set_aside(void **state)
 	struct error err;
 
 	record_and_stop(world);
-	overwrite(world->path, 63, "\2", 1);
+	overwrite(world->path, 63, "\3", 1);
 	assert_fails(world_try(world, "", &out, &err), "is damaged: its header has been altered");
 	assert_set_aside_as_it_is(world, 1);
 	overwrite(world->path, 60, "twelve bytes", 12);
 	assert_set_aside_as_it_is(world, 2);
 	remove_lock(world);
-	overwrite(world->path, 63, "\2", 1);
+	overwrite(world->path, 63, "\3", 1);
 	assert_set_aside_as_it_is(world, 3);
 	text_free(&out);
 }

@@ -203,9 +203,9 @@ void world_report_job(struct world *world, int64_t key, bool ended)
 	entry.report->start_ns = WORLD_START_NS;
 	entry.report->stop_ns = ended ? world->frame->wall_ns : 0;
 	if (!ended) {
-		struct job_place *place = ARRAY_PUSH(entry.places, entry.n_places);
+		struct job_segment *place = ARRAY_PUSH(entry.segments, entry.n_segments);
 
-		*place = (struct job_place){ WORLD_START_NS, .owned = true };
+		*place = (struct job_segment){ WORLD_START_NS, .owned = true };
 		idset_add(&place->cpus, 0);
 		entry.layout = layout_ref(world->frame->layout);
 	}

@@ -1,6 +1,7 @@
 /* Jobs' records from the last samples that an engine has of them. */
 #include "client/fetch/cluster/cluster.h"
 #include "client/fetch/cluster/prom_jobs.h"
+#include "job/evaluator.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -13,22 +14,7 @@
 #define SHORTEST_REPORT 1   /* seconds; the one that is made at a job's start says nothing */
 #define LAST_SECOND 9e9
 
-#define PEAK_FAMILY JOB_FAMILY "memory_peak_bytes"
-#define PEAK_WITH_CACHE_FAMILY JOB_FAMILY "memory_peak_with_cache_bytes"
 #define FIGURE_COVERAGE_FAMILY JOB_FAMILY "figure_coverage"
-
-/* The rows that are no metrics: each is a family's value, or else a metric's count. */
-static const struct figure {
-	const char *row, *unit, *family, *metric;
-} figures[] = {
-	{ ROW_USER, "s", JOB_FAMILY "user_seconds_total" },
-	{ ROW_SYSTEM, "s", JOB_FAMILY "system_seconds_total" },
-	{ ROW_PEAK, "B", PEAK_FAMILY },
-	{ ROW_PEAK_WITH_CACHE, "B", PEAK_WITH_CACHE_FAMILY },
-	{ "energy.package", "J", NULL, "power.package" },
-	{ "energy.dram", "J", NULL, "power.dram" },
-	{ "energy.gpu", "J", NULL, "power.gpu" },
-};
 
 struct job_search {
 	struct prom_jobs jobs;
@@ -50,10 +36,12 @@ struct report_draft {
 static void list_metrics(const struct job_search *search, struct strset *metrics)
 {
 	const struct catalog *catalog = &search->jobs.catalog;
+	size_t n;
+	const struct builtin *builtins = builtin_list(&n);
 
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (figures[i].metric && job_row_is_picked(search->patterns, figures[i].row))
-			strset_add(metrics, figures[i].metric);
+	ARRAY_FOR_EACH(figure, builtins, n)
+		if (figure->count_of && job_row_is_picked(search->patterns, figure->name))
+			strset_add(metrics, figure->count_of);
 	for (size_t i = 0; i < catalog->n_metrics; i++)
 		if (job_row_is_picked(search->patterns, catalog->metrics[i]->name))
 			strset_add(metrics, catalog->metrics[i]->name);
@@ -72,22 +60,23 @@ static int fetch_jobs(struct job_search *search, int64_t from_ns, struct error *
 					      "reported_seconds",
 					      "cpus",
 					      "mean",
+					      "weight",
 					      "coverage",
 					      "figure_coverage",
 					      "event_total",
 					      "custom_total",
 					      "cumulative" };
 	struct strset families = { 0 }, metrics = { 0 };
+	size_t n;
+	const struct builtin *builtins = builtin_list(&n);
 
 	for (size_t i = 0; i < ARRAY_SIZE(always); i++)
 		strset_printf(&families, JOB_FAMILY "%s", always[i]);
 	for (enum flag flag = 0; flag < N_FLAGS; flag++)
 		strset_add(&families, job_flag_family(flag));
-	if (job_row_is_picked(search->patterns, ROW_PEAK_WITH_CACHE))
-		strset_add(&families, PEAK_FAMILY); /* see is_of_first_release() */
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		if (figures[i].family && job_row_is_picked(search->patterns, figures[i].row))
-			strset_add(&families, figures[i].family);
+	ARRAY_FOR_EACH(figure, builtins, n)
+		if (figure->figure && figure->prometheus)
+			strset_add(&families, figure->prometheus);
 	list_metrics(search, &metrics);
 	for (size_t i = 0; i < metrics.n; i++) {
 		const struct metric *metric = catalog_find(&search->jobs.catalog, metrics.list[i]);
@@ -170,39 +159,37 @@ static void set_row(const struct report_draft *draft, const char *row, const cha
 	job_record_set(draft->record, row, unit, additive, &result);
 }
 
-/* The first release sent no outcome, and its PEAK_FAMILY of a cgroup includes the page cache. */
+/* The first release sent no outcome, and its peak of a cgroup includes the page cache. */
 static bool is_of_first_release(const struct prom_job *job)
 {
 	return !prom_job_has(job, FIGURE_COVERAGE_FAMILY);
 }
 
-static double read_figure(const struct report_draft *draft, const char *family)
+static double read_figure(const struct report_draft *draft, const struct builtin *figure)
 {
 	if (is_of_first_release(draft->job) && draft->record->kind != JOB_RUN) {
-		if (strcmp(family, PEAK_FAMILY) == 0)
+		if (strcmp(figure->name, ROW_PEAK) == 0)
 			return NAN;
-		if (strcmp(family, PEAK_WITH_CACHE_FAMILY) == 0)
-			family = PEAK_FAMILY;
+		if (strcmp(figure->name, ROW_PEAK_WITH_CACHE) == 0)
+			figure = builtin_find(ROW_PEAK);
 	}
-	return prom_job_number(draft->job, family, NULL);
+	return prom_job_number(draft->job, figure->prometheus, NULL);
 }
 
-static void add_figure(const struct report_draft *draft, const struct figure *figure)
+static void add_figure(const struct report_draft *draft, const struct builtin *figure)
 {
-	const struct catalog *catalog = &draft->search->jobs.catalog;
+	const char *rate = figure->count_of;
 
-	if (draft->record->kind == JOB_RUN && strcmp(figure->row, ROW_PEAK_WITH_CACHE) == 0)
+	if (rate ? catalog_find(&draft->search->jobs.catalog, rate)->absent
+		 : !figure->prometheus || job_record_find(draft->record, figure->name) ||
+			    (figure->of_cgroups && draft->record->kind == JOB_RUN))
 		return;
-	if (!figure->family && catalog_find(catalog, figure->metric)->absent)
-		return;
-	if (counters_are_lost(draft) && (!figure->family || family_is_counter(figure->family)))
-		set_lost(draft, figure->row, figure->unit, false);
-	else if (figure->family)
-		set_row(draft, figure->row, figure->unit, NULL,
-			as_reported(draft, read_figure(draft, figure->family)));
+	if (counters_are_lost(draft) && (rate || family_is_counter(figure->prometheus)))
+		set_lost(draft, figure->name, figure->unit, false);
 	else
-		set_row(draft, figure->row, figure->unit, figure->metric,
-			whole(prom_job_number(draft->job, JOB_COUNT, figure->metric)));
+		set_row(draft, figure->name, figure->unit, rate,
+			rate ? whole(prom_job_number(draft->job, JOB_COUNT, rate))
+			     : as_reported(draft, read_figure(draft, figure)));
 }
 
 /* A count over the wallclock would be no rate: it lacks pauses, and the time before the daemon. */
@@ -213,6 +200,9 @@ static void add_metric(const struct report_draft *draft, const struct metric *me
 	double count = prom_job_number(draft->job, JOB_COUNT, metric->name);
 
 	result.count = count;
+	result.weight = fmax(prom_job_number(draft->job, JOB_FAMILY "weight", metric->name), 0);
+	if (metric->builtin->own && is_of_first_release(draft->job))
+		result.flags = 1U << FLAG_SHARED;
 	if (count * result.value > 0)
 		result.seconds = count / result.value;
 	if (counters_are_lost(draft) && metric->additive && isfinite(result.value))
@@ -225,10 +215,13 @@ static void add_metric(const struct report_draft *draft, const struct metric *me
 static void add_rows(const struct report_draft *draft)
 {
 	const struct catalog *catalog = &draft->search->jobs.catalog;
+	size_t n;
+	const struct builtin *builtins = builtin_list(&n);
 
 	set_row(draft, ROW_WALL, "s", NULL, whole(draft->record->wallclock));
-	for (size_t i = 0; i < ARRAY_SIZE(figures); i++)
-		add_figure(draft, &figures[i]);
+	ARRAY_FOR_EACH(builtin, builtins, n)
+		if (builtin->figure)
+			add_figure(draft, builtin);
 	for (size_t i = 0; i < catalog->n_metrics; i++)
 		add_metric(draft, catalog->metrics[i]);
 }
@@ -286,29 +279,25 @@ static int64_t last_seen(const struct job_record *record)
  * A list marks old values by their coverage. A report must be incomplete too, or it would take old
  * CPU time over the present wallclock for idle CPUs.
  */
-static void add_notes(json_t *json, const struct report_draft *draft, bool lost)
+static void add_notes(const struct report_draft *draft, bool lost)
 {
-	json_t *notes = json_array();
+	struct job_record *record = draft->record;
 
 	if (lost)
-		json_array_append_new(
-			notes, json_sprintf("the engine never got the end of job %s on %s, so its "
-					    "stop and its figures are those of its last sample",
-					    draft->record->id, draft->record->host));
+		job_record_note(record,
+				"the engine never got the end of job %s on %s, so its stop and its "
+				"figures are those of its last sample",
+				record->id, record->host);
 	if (draft->job->has_namesake)
-		json_array_append_new(notes,
-				      json_sprintf("under other labels, the engine has an older "
-						   "job %s on a host %s, which is left out",
-						   draft->record->id, draft->record->host));
+		job_record_note(record,
+				"under other labels, the engine has an older job %s on a host %s, "
+				"which is left out",
+				record->id, record->host);
 	if (draft->behind && *draft->search->filter.id)
-		json_array_append_new(
-			notes, json_string("push sends a running job's CPU time, peak memory and "
-					   "means only every 5 minutes, so they may be that old"));
-	if (json_array_size(notes)) {
-		json_object_set_new(json, "incomplete", json_true());
-		json_object_set(json, "notes", notes);
-	}
-	json_decref(notes);
+		job_record_note(record,
+				"push sends a running job's CPU time, peak memory and means "
+				"only every 5 minutes, so they may be that old");
+	record->incomplete = record->notes.n > 0;
 }
 
 static json_t *job_json(const struct job_search *search, const struct prom_job *job,
@@ -330,14 +319,13 @@ static json_t *job_json(const struct job_search *search, const struct prom_job *
 	if (!job_filter_passes(&search->filter, record))
 		return NULL;
 	add_rows(&draft);
+	add_notes(&draft, lost);
+	record->n_cpus =
+		(size_t)fmin(fmax(prom_job_number(job, JOB_FAMILY "cpus", NULL), 0), IDSET_MAX_ID);
 	job_record_add_json(record, search->patterns, &text);
 	json_t *json = json_loads(text.data, JSON_DECODE_INT_AS_REAL, NULL);
 
 	json_object_set_new(json, "cpus", json_null());
-	if (prom_job_has(job, JOB_FAMILY "cpus"))
-		json_object_set_new(json, "n_cpus",
-				    json_real(prom_job_number(job, JOB_FAMILY "cpus", NULL)));
-	add_notes(json, &draft, lost);
 	text_free(&text);
 	return json;
 }

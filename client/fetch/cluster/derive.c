@@ -5,31 +5,30 @@
 #include <string.h>
 #include <sys/param.h>
 
-#define SHARE_SLACK 0.1 /* as on the node */
+#define ROW_WORDS (ROW_COUNTERS + 1)
 #define SHORTEST_GAUGE_REACH 60.0
 #define PRECISION 1e-11 /* of a sample: VictoriaMetrics gives equal ones back slightly unequal */
 
-/* A counter on one socket, CPU or the like. */
-struct term {
-	const struct prom_series *counts, *seconds, *rows;
+/* The series of a counter on one socket, CPU or the like, which are one row of a delta. */
+struct prom_row {
+	const struct prom_series *counts, *seconds, *members;
 };
 
-struct sum {
-	struct term *terms;
-	size_t n;
-};
-
-/* One of a metric's formulas. A reload, or another model of CPU in the host, brings another. */
+/*
+ * One of a metric's formulas, planned over the engine's series. A reload, or another model of CPU
+ * in the host, brings another.
+ */
 struct formula_version {
-	const struct prom_series *series;
-	struct formula *formula;
-	struct sum *operands;
+	const struct prom_series *series; /* NULL for a metric that is a counter itself */
+	struct metric metric;
+	struct plan_output output;
+	struct prom_row *rows; /* for each term */
+	struct delta delta;
 };
 
 struct derivation {
 	const struct ticks *ticks;
 	const struct metric *metric;
-	struct sum own;
 	const struct prom_series *gauge;
 	struct formula_version *versions;
 	const struct prom_series **notes; /* of coverage, plausibility and absence */
@@ -156,59 +155,96 @@ static bool is_within(const struct prom_series *series, const char *scope)
 	return strcmp(scope, "node") == 0 || strcmp(series->part, scope) == 0;
 }
 
-static struct sum find_sum(const struct prom_instance *instance, const char *name,
-			   const char *scope)
+static void add_terms(struct formula_version *version, const struct prom_instance *instance,
+		      uint32_t operand, const char *scope, struct strset *parts)
 {
-	struct sum sum = { 0 };
+	static const struct shape unexplained;
+	const char *name = version->metric.compiled->operands[operand].name;
+	struct plan_terms *terms = &version->output.value;
 
-	for (size_t i = 0; i < instance->keys.n; i++) {
-		const struct prom_series *series = &instance->series[i];
+	ARRAY_FOR_EACH(series, instance->series, instance->keys.n) {
+		size_t n = terms->n;
+		uint32_t row = (uint32_t)n;
 
-		if (series->kind == PROM_COUNTER && strcmp(series->name, name) == 0 &&
-		    is_within(series, scope))
-			*ARRAY_PUSH(sum.terms, sum.n) =
-				(struct term){ .counts = series,
-					       .seconds = prom_instance_find(instance, PROM_SECONDS,
-									     name, series->part),
-					       .rows = prom_instance_find(instance, PROM_ROWS, name,
-									  series->part) };
+		if (series->kind != PROM_COUNTER || strcmp(series->name, name) != 0 ||
+		    !is_within(series, scope))
+			continue;
+		*ARRAY_PUSH(version->rows, n) = (struct prom_row){
+			.counts = series,
+			.seconds = prom_instance_find(instance, PROM_SECONDS, name, series->part),
+			.members = prom_instance_find(instance, PROM_ROWS, name, series->part)
+		};
+		*ARRAY_PUSH(terms->terms, terms->n) =
+			(struct plan_term){ .shape = &unexplained,
+					    .scale = 1,
+					    .row = row,
+					    .row_word = row * ROW_WORDS,
+					    .word = row * ROW_WORDS + ROW_COUNTERS,
+					    .operand = operand,
+					    .entity = (int)strset_add(parts, series->part) };
 	}
-	return sum;
 }
 
-static void add_version(struct derivation *derivation, const struct prom_instance *instance,
-			const struct prom_series *series, const char *scope)
+static int compare_entities(const void *left, const void *right)
 {
-	struct formula_version version = { .series = series,
-					   .formula = derive_compile(series->part) };
+	return ((const struct plan_term *)left)->entity - ((const struct plan_term *)right)->entity;
+}
 
-	if (!version.formula)
+/* Takes over the formula, which may be NULL. */
+static void add_version(struct derivation *derivation, const struct prom_instance *instance,
+			const struct prom_series *series, struct formula *formula,
+			const char *scope)
+{
+	struct formula_version version = { .series = series, .metric.compiled = formula };
+	struct plan_terms *terms = &version.output.value;
+	struct strset parts = { 0 };
+
+	if (!formula)
 		return;
-	version.operands = xcalloc(version.formula->n_operands, sizeof(*version.operands));
-	for (size_t i = 0; i < version.formula->n_operands; i++)
-		version.operands[i] = find_sum(instance, version.formula->operands[i].name, scope);
+	version.metric.additive = formula->linear;
+	version.metric.share = strcmp(derivation->metric->unit, "share") == 0;
+	for (uint32_t i = 0; i < formula->n_operands; i++)
+		add_terms(&version, instance, i, scope, &parts);
+	/* Operands of different levels meet only in the whole. */
+	for (size_t i = 0; terms->n != parts.n * formula->n_operands && i < terms->n; i++)
+		terms->terms[i].entity = 0;
+	if (terms->n)
+		qsort(terms->terms, terms->n, sizeof(*terms->terms), compare_entities);
+	version.delta = (struct delta){ .words = xcalloc(terms->n, ROW_WORDS * sizeof(double)),
+					.reasons = xzalloc(terms->n),
+					.members = xcalloc(terms->n, sizeof(double)) };
 	*ARRAY_PUSH(derivation->versions, derivation->n_versions) = version;
+	strset_free(&parts);
 }
 
 struct derivation *derivation_new(const struct prom_instance *instance, const struct ticks *ticks,
 				  const struct metric *metric, const char *scope)
 {
 	struct derivation *derivation = xzalloc(sizeof(*derivation));
+	bool counter = false;
 
 	*derivation = (struct derivation){ .ticks = ticks,
 					   .metric = metric,
-					   .own = find_sum(instance, metric->name, scope),
 					   .gauge = prom_instance_find(instance, PROM_GAUGE,
 								       metric->name, scope) };
-	for (size_t i = 0; i < instance->keys.n; i++) {
-		const struct prom_series *series = &instance->series[i];
+	ARRAY_FOR_EACH(series, instance->series, instance->keys.n)
+		counter |= series->kind == PROM_COUNTER &&
+			   strcmp(series->name, metric->name) == 0 && is_within(series, scope);
+	if (counter) {
+		char *itself = xasprintf("'%s'", metric->name);
+
+		add_version(derivation, instance, NULL, derive_compile(itself), scope);
+		free(itself);
+	}
+	ARRAY_FOR_EACH(series, instance->series, instance->keys.n) {
 		bool remark = series->kind == PROM_COVERAGE || series->kind == PROM_IMPLAUSIBLE ||
 			      series->kind == PROM_PARTIAL;
 
 		if (strcmp(series->name, metric->name) != 0)
 			continue;
-		if (series->kind == PROM_FORMULA)
-			add_version(derivation, instance, series, scope);
+		if (series->kind == PROM_FORMULA && !counter)
+			add_version(derivation, instance, series, derive_compile(series->part),
+				    scope);
 		else if (series->kind == PROM_UNAVAILABLE || (remark && is_within(series, scope)))
 			*ARRAY_PUSH(derivation->notes, derivation->n_notes) = series;
 	}
@@ -217,28 +253,25 @@ struct derivation *derivation_new(const struct prom_instance *instance, const st
 
 void derivation_free(struct derivation *derivation)
 {
-	for (size_t i = 0; i < derivation->n_versions; i++) {
-		struct formula_version *version = &derivation->versions[i];
-
-		for (size_t j = 0; j < version->formula->n_operands; j++)
-			free(version->operands[j].terms);
-		free(version->operands);
-		formula_free(version->formula);
+	ARRAY_FOR_EACH(version, derivation->versions, derivation->n_versions) {
+		formula_free(version->metric.compiled);
+		free(version->output.value.terms);
+		free(version->rows);
+		delta_free(&version->delta);
 	}
 	free(derivation->versions);
 	free(derivation->notes);
-	free(derivation->own.terms);
 	free(derivation);
 }
 
-/* What a term has counted since its sample before, unless that is not known. */
-static void add_increase(const struct term *term, const struct tick *tick, struct result *into)
+/* What a row has counted since its sample before, unless that is not known. */
+static void add_increase(const struct prom_row *row, const struct tick *tick, double *words)
 {
-	const struct prom_point *count = prom_series_at(term->counts, tick->ms);
-	const struct prom_point *time = prom_series_at(term->seconds, tick->ms);
-	const struct prom_point *old_count = prom_series_until(term->counts, tick->ms - 1);
+	const struct prom_point *count = prom_series_at(row->counts, tick->ms);
+	const struct prom_point *time = prom_series_at(row->seconds, tick->ms);
+	const struct prom_point *old_count = prom_series_until(row->counts, tick->ms - 1);
 	const struct prom_point *old_time =
-		old_count ? prom_series_at(term->seconds, old_count->ms) : NULL;
+		old_count ? prom_series_at(row->seconds, old_count->ms) : NULL;
 
 	if (!count || !time)
 		return;
@@ -246,69 +279,38 @@ static void add_increase(const struct term *term, const struct tick *tick, struc
 			 (old_time && change(old_time, time) < 0);
 
 	if (from_zero) {
-		into->count += count->value;
-		into->seconds += time->value;
+		words[ROW_COUNTERS] += count->value;
+		words[ROW_MEASURED_NS] += time->value * 1e9;
 	} else if (old_time && change(old_count, count) >= 0) {
-		into->count += fmax(count->value - old_count->value, 0);
-		into->seconds += change(old_time, time);
+		words[ROW_COUNTERS] += fmax(count->value - old_count->value, 0);
+		words[ROW_MEASURED_NS] += change(old_time, time) * 1e9;
 	}
 }
 
-/*
- * Each term has its own measured time, and seconds is their mean. With mean, the value is that of
- * one row.
- */
-static struct result add_up(const struct sum *sum, bool mean, const struct ticks *ticks,
-			    size_t first, size_t end)
+static struct result fold_ticks(struct formula_version *version, const struct ticks *ticks,
+				size_t first, size_t end)
 {
-	struct result whole = { 0 };
-	double n_rows = 0, n_measured = 0;
+	struct delta *delta = &version->delta;
 
-	for (size_t i = 0; i < sum->n; i++) {
-		const struct prom_point *rows =
-			prom_series_until(sum->terms[i].rows, ticks->list[end - 1].ms);
-		struct result part = { 0 };
+	delta->seconds = ticks_seconds(ticks, first, end);
+	for (size_t row = 0; row < version->output.value.n; row++) {
+		const struct prom_point *members =
+			prom_series_until(version->rows[row].members, ticks->list[end - 1].ms);
+		double *words =
+			memset(&delta->words[row * ROW_WORDS], 0, ROW_WORDS * sizeof(*words));
 
 		for (size_t tick = first; tick < end; tick++)
-			add_increase(&sum->terms[i], &ticks->list[tick], &part);
-		if (part.seconds <= 0)
-			continue;
-		whole.value += part.count / part.seconds;
-		whole.count += part.count;
-		whole.seconds += part.seconds;
-		n_rows += rows ? rows->value : NAN;
-		n_measured++;
+			add_increase(&version->rows[row], &ticks->list[tick], words);
+		words[ROW_MISSED_NS] = fmax(delta->seconds * 1e9 - words[ROW_MEASURED_NS], 0);
+		delta->members[row] = members ? members->value : 1;
 	}
-	if (n_measured > 0) {
-		whole.seconds /= n_measured;
-		whole.coverage = n_measured / (double)sum->n;
-		whole.value /= mean ? n_rows : 1;
-	}
-	return whole;
-}
-
-static struct result apply(const struct formula_version *version, const struct ticks *ticks,
-			   size_t first, size_t end)
-{
-	const struct formula *formula = version->formula;
-	struct result result = { .seconds = INFINITY, .coverage = 1 };
-	double rates[FORMULA_MAX_OPERANDS], counts[FORMULA_MAX_OPERANDS];
-
-	for (size_t i = 0; i < formula->n_operands; i++) {
-		struct result operand =
-			add_up(&version->operands[i], formula->operands[i].mean, ticks, first, end);
-
-		/* Part of one side of a ratio is a wrong ratio. */
-		if (operand.seconds <= 0 || (i && operand.coverage != result.coverage))
-			return (struct result){ 0 };
-		rates[i] = operand.value;
-		counts[i] = operand.count;
-		result.coverage = operand.coverage;
-		result.seconds = fmin(result.seconds, operand.seconds);
-	}
-	result.value = formula_evaluate(formula, rates);
-	result.count = formula->linear ? formula_evaluate(formula, counts) : 0;
-	return isfinite(result.value) ? result : result_missing(REASON_UNDEFINED, NULL, 0);
+	/* A mean over rows whose number is not known is not known either. */
+	ARRAY_FOR_EACH(term, version->output.value.terms, version->output.value.n)
+		if (version->metric.compiled->operands[term->operand].mean &&
+		    !prom_series_until(version->rows[term->row].members, ticks->list[end - 1].ms))
+			delta->words[term->row_word + ROW_MEASURED_NS] = 0;
+	version->output.metric = &version->metric;
+	return fold_output(&version->output, delta);
 }
 
 /* A sample stands for the time since the one before, but not for a whole outage. */
@@ -316,7 +318,7 @@ static struct result average(const struct prom_series *gauge, const struct ticks
 			     size_t first, size_t end)
 {
 	double reach = fmax(2 * ticks->spacing, SHORTEST_GAUGE_REACH);
-	struct result result = { .coverage = 1 };
+	struct result result = { 0 };
 
 	for (size_t i = first; i < end; i++) {
 		const struct prom_point *sample = prom_series_at(gauge, ticks->list[i].ms);
@@ -326,15 +328,16 @@ static struct result average(const struct prom_series *gauge, const struct ticks
 		result.seconds += seconds;
 	}
 	result.value = result.seconds > 0 ? result.value / result.seconds : 0;
+	result.coverage = fmin(result.seconds / ticks_seconds(ticks, first, end), 1);
 	if (ticks->scraped && end - first > 1)
 		result.flags = 1U << FLAG_ESTIMATED;
 	return result;
 }
 
 /* The formula that was last announced by then, or else the first. NULL if there is none. */
-static const struct formula_version *version_at(const struct derivation *derivation, size_t tick)
+static struct formula_version *version_at(const struct derivation *derivation, size_t tick)
 {
-	const struct formula_version *found = derivation->n_versions ? derivation->versions : NULL;
+	struct formula_version *found = derivation->n_versions ? derivation->versions : NULL;
 	int64_t latest_ms = -1;
 
 	for (size_t i = 0; derivation->n_versions > 1 && i < derivation->n_versions; i++) {
@@ -352,7 +355,7 @@ static const struct formula_version *version_at(const struct derivation *derivat
 static struct result explain_absence(const struct derivation *derivation, size_t first, size_t end)
 {
 	const struct tick *list = derivation->ticks->list;
-	bool known = derivation->own.n || derivation->gauge || derivation->n_versions;
+	bool known = derivation->gauge || derivation->n_versions;
 	enum reason reason = known ? REASON_WAITING : REASON_UNSUPPORTED;
 	int64_t latest_ms = list[first].ms;
 
@@ -395,22 +398,17 @@ static void apply_notes(const struct derivation *derivation, size_t first, size_
 
 static struct result derive_piece(const struct derivation *derivation, size_t first, size_t end)
 {
-	const struct formula_version *version = version_at(derivation, first);
+	struct formula_version *version = version_at(derivation, first);
 	const struct ticks *ticks = derivation->ticks;
 	double span = ticks_seconds(ticks, first, end);
-	struct result result = derivation->own.n
-				       ? add_up(&derivation->own, false, ticks, first, end)
-			       : version ? apply(version, ticks, first, end)
-					 : average(derivation->gauge, ticks, first, end);
+	struct result result = version ? fold_ticks(version, ticks, first, end)
+				       : average(derivation->gauge, ticks, first, end);
 
-	if (!result.reason && (result.seconds <= 0 || span <= 0))
+	if (result.reason != REASON_UNDEFINED && (result.seconds <= 0 || span <= 0))
 		result = explain_absence(derivation, first, end);
 	result.span = span;
 	if (result.reason)
 		return result;
-	result.coverage *= fmin(result.seconds / span, 1);
-	if (result.count * result.value > 0)
-		result.seconds = result.count / result.value;
 	apply_notes(derivation, first, end, &result);
 	return result;
 }
@@ -428,11 +426,5 @@ struct result derive(const struct derivation *derivation, size_t first, size_t e
 
 		result_merge(&result, &piece);
 	}
-	if (result.reason || strcmp(derivation->metric->unit, "share") != 0)
-		return result;
-	if (fabs(result.value - 0.5) > 0.5 + SHARE_SLACK)
-		result.flags |= 1U << FLAG_IMPLAUSIBLE;
-	else
-		result.value = MIN(MAX(result.value, 0), 1);
 	return result;
 }

@@ -134,10 +134,10 @@ static char *scope_of(const struct prom_result *result, const struct catalog *ca
 	const char *device = prom_result_label(result, "device");
 	const struct metric *metric = device ? catalog_find(catalog, name) : NULL;
 
-	if (metric && metric->device_kind) {
+	if (metric && metric->builtin->device_kind) {
 		struct text spelled = { 0 };
 
-		text_printf(&spelled, "%s:", metric->device_kind);
+		text_printf(&spelled, "%s:", metric->builtin->device_kind);
 		scope_add_device(&spelled, device);
 		return spelled.data;
 	}

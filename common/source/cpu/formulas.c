@@ -190,13 +190,8 @@ static void add_checks(struct chooser *chooser, struct metric *metric)
 	}
 	if (use_check(chooser, implausible))
 		string_replace(&metric->implausible, xstrdup(implausible->text));
-	if (use_check(chooser, partial)) {
-		char *name = xasprintf(CATALOG_PARTIAL_PREFIX "%s", metric->name);
-
-		metric_define(catalog_add(chooser->catalog, METRIC_TERM, name, "ratio"),
-			      partial->text);
-		free(name);
-	}
+	if (use_check(chooser, partial))
+		catalog_add_check(chooser->catalog, FLAG_PARTIAL, metric->name, partial->text);
 }
 
 static char *prometheus_name(const char *metric, bool adds_up)

@@ -37,9 +37,11 @@ static void add_software_metric(struct scan *scan, const struct software_metric 
 static void scan_linux(struct scan *scan, void *state)
 {
 	struct error err;
+	int status = procfs_add_cpu_times(scan, &err);
 
-	procfs_define(scan, procfs_add_cpu_times(scan, &err), &err, "cpu.busy",
+	procfs_define(scan, status, &err, "cpu.busy",
 		      "busy_seconds / (busy_seconds + idle_seconds)");
+	procfs_define(scan, status, &err, "cpu.used", "busy_seconds");
 	procfs_define(scan, procfs_add_memory(scan, &err), &err, "memory.used", "memory_used");
 	for (size_t i = 0; i < ARRAY_SIZE(software_metrics); i++)
 		add_software_metric(scan, &software_metrics[i]);

@@ -2,7 +2,6 @@
 #include "source/task/run_usage.h"
 
 #include "base/json_writer.h"
-#include "base/parse.h"
 
 #include <jansson.h>
 #include <math.h>
@@ -11,6 +10,7 @@
 #define TICK_SECONDS 0.01	   /* the unit of a living process's times in /proc */
 #define SWITCH_NOISE_SECONDS 20e-6 /* the two clocks change tasks at different moments */
 #define MOST_SECONDS 1e9
+#define MOST_BYTES 1e15
 #define MOST_EXIT_SHARE 0.35 /* of the CPU time; to only fill memory and exit gives about 0.2 */
 #define UNSEEN_COUNT 10
 #define UNSEEN_SHARE 0.05 /* of the faults, in the smallest programs */
@@ -23,22 +23,33 @@ void run_usage_init(struct run_usage *usage)
 				     .peak_bytes = NAN,
 				     .page_faults = NAN,
 				     .context_switches = NAN,
+				     .bytes = NAN,
 				     .cpu_coverage = 1 };
 }
 
 char *run_usage_to_json(const struct run_usage *usage)
 {
+	const struct {
+		const char *key;
+		double number;
+	} members[] = {
+		{ "wallclock", usage->wall_seconds },
+		{ "page_faults", usage->page_faults },
+		{ "context_switches", usage->context_switches },
+		{ "stolen_share", usage->stolen_share },
+		{ "survivors", usage->survivors },
+		{ "cpu_coverage", usage->cpu_coverage },
+		{ "memory_used", usage->bytes },
+	};
 	struct text out = { 0 };
 
 	text_printf(&out, "{\"start_ns\":%lld,\"stop_ns\":%lld", (long long)usage->start_ns,
 		    (long long)usage->stop_ns);
-	json_add_number(&out, "wallclock", usage->wall_seconds);
-	json_add_number(&out, "page_faults", usage->page_faults);
-	json_add_number(&out, "context_switches", usage->context_switches);
-	json_add_number(&out, "stolen_share", usage->stolen_share);
-	json_add_number(&out, "survivors", usage->survivors);
-	json_add_number(&out, "cpu_coverage", usage->cpu_coverage);
+	ARRAY_FOR_EACH(member, members, ARRAY_SIZE(members))
+		if (!isnan(member->number))
+			json_add_number(&out, member->key, member->number);
 	json_add_bool(&out, "peak_estimated", usage->peak_estimated);
+	json_add_bool(&out, "memory_estimated", usage->bytes_estimated);
 	text_add(&out, "}");
 	return text_take(&out);
 }
@@ -53,15 +64,16 @@ int run_usage_from_json(struct run_usage *usage, const char *json, struct error 
 	json_error_t problem;
 	json_t *root = json_loads(json, 0, &problem);
 	json_int_t start_ns = 0, stop_ns = 0;
-	int estimated = 0;
+	int estimated = 0, bytes_estimated = 0;
 	bool parsed =
 		root &&
-		json_unpack_ex(root, &problem, 0, "{s?I s?I s?F s?F s?F s?F s?i s?F s?b}",
+		json_unpack_ex(root, &problem, 0, "{s?I s?I s?F s?F s?F s?F s?i s?F s?b s?F s?b}",
 			       "start_ns", &start_ns, "stop_ns", &stop_ns, "wallclock",
 			       &usage->wall_seconds, "page_faults", &usage->page_faults,
 			       "context_switches", &usage->context_switches, "stolen_share",
 			       &usage->stolen_share, "survivors", &usage->survivors, "cpu_coverage",
-			       &usage->cpu_coverage, "peak_estimated", &estimated) == 0;
+			       &usage->cpu_coverage, "peak_estimated", &estimated, "memory_used",
+			       &usage->bytes, "memory_estimated", &bytes_estimated) == 0;
 
 	json_decref(root);
 	if (!parsed)
@@ -69,31 +81,28 @@ int run_usage_from_json(struct run_usage *usage, const char *json, struct error 
 	if (usage->survivors < 0 || !is_within(usage->wall_seconds, MOST_SECONDS) ||
 	    usage->wall_seconds == 0 || !is_within(usage->page_faults, 0x1p63) ||
 	    !is_within(usage->context_switches, 0x1p63) || !is_within(usage->stolen_share, 1) ||
-	    !is_within(usage->cpu_coverage, 1))
+	    !is_within(usage->cpu_coverage, 1) || !is_within(usage->bytes, MOST_BYTES))
 		return error_mistake(err, "bad_value", "usage: a figure is out of range");
 	usage->start_ns = start_ns;
 	usage->stop_ns = stop_ns;
 	usage->peak_estimated = estimated;
+	usage->bytes_estimated = bytes_estimated;
 	return 0;
 }
 
-/* NaN without one. */
-static double task_clock_seconds(const struct frame *totals)
+struct usage_reading run_usage_reading(const struct run_usage *usage, int64_t now_ns)
 {
-	const struct shape *software =
-		totals && totals->layout->n_shapes ? totals->layout->shapes[0] : NULL;
-	int clock = software ? shape_find_counter(software, "busy_seconds") : -1;
-
-	if (clock < 0)
-		return NAN;
-	return (double)totals->words[software->first_word + ROW_COUNTERS + (size_t)clock] / 1e9;
+	return (struct usage_reading){ .mono_ns = now_ns,
+				       .cpu_seconds = usage->user_seconds + usage->system_seconds,
+				       .bytes = usage->bytes,
+				       .estimated = usage->bytes_estimated };
 }
 
 /* Whether the row has a value from the run's own counters, not from the node's. */
 static bool is_own(const struct job_row *row)
 {
 	return !row->result.reason && row->result.span > 0 &&
-	       !(row->result.flags & 1U << FLAG_SHARED);
+	       !(row->result.flags & 1U << FLAG_SHARED) && !builtin_find(row->metric)->own;
 }
 
 /*
@@ -117,15 +126,15 @@ static double fit_rates(struct job_record *report, double wall_seconds)
 	return overrun;
 }
 
-static void set_figure(struct job_record *report, const char *metric, const char *unit,
-		       double value, double coverage, bool estimated)
+static void set_figure(struct job_record *report, const char *metric, double value, double coverage,
+		       bool estimated)
 {
 	const struct result result = { .value = value,
 				       .coverage = coverage,
 				       .flags = estimated ? 1U << FLAG_ESTIMATED : 0 };
 
 	if (!isnan(value))
-		job_record_set(report, metric, unit, false, &result);
+		job_record_set_figure(report, metric, result);
 }
 
 /* By how much task-clock and the accounting may differ, either way, over the run's switches. */
@@ -169,9 +178,9 @@ static void set_cpu_time(const struct run_usage *usage, double clock_seconds, do
 	double coverage = isnan(clock_seconds) ? usage->cpu_coverage : 1;
 	bool estimated = unaccounted > 0 || usage->cpu_coverage < 1;
 
-	set_figure(report, ROW_USER, "s", usage->user_seconds + unaccounted - system, coverage,
+	set_figure(report, ROW_USER, usage->user_seconds + unaccounted - system, coverage,
 		   estimated);
-	set_figure(report, ROW_SYSTEM, "s", usage->system_seconds + system, coverage, estimated);
+	set_figure(report, ROW_SYSTEM, usage->system_seconds + system, coverage, estimated);
 }
 
 /*
@@ -202,8 +211,17 @@ static bool show_uncounted(const struct run_usage *usage, double clock_seconds,
 			row->result.coverage *= 1 - missed / used_seconds;
 	if (missed > TICK_SECONDS && missed > 0.01 * used_seconds &&
 	    !is_due_to_exits(usage, missed, report))
-		set_figure(report, ROW_UNCOUNTED, "s", missed, 1, false);
+		set_figure(report, ROW_UNCOUNTED, missed, 1, false);
 	return true;
+}
+
+/* Sets the rate of a count, which is the result's value, over the whole run. */
+static void set_count(struct job_record *report, const char *metric, struct result whole)
+{
+	whole.count = whole.value;
+	whole.value /= report->wallclock;
+	whole.seconds = whole.span = report->wallclock;
+	job_record_set(report, metric, builtin_find(metric)->unit, true, &whole);
 }
 
 /*
@@ -225,20 +243,40 @@ static void complete_count(struct job_record *report, const char *metric, double
 
 	if (!is_short && !is_confirmed)
 		return;
-	double count = is_short ? accounted : counted;
-	const struct result whole = { .value = count / report->wallclock,
-				      .seconds = report->wallclock,
-				      .count = count,
-				      .coverage = 1,
-				      .span = report->wallclock };
+	set_count(report, metric,
+		  (struct result){ .value = is_short ? accounted : counted, .coverage = 1 });
+}
 
-	job_record_set(report, metric, row->unit, true, &whole);
+/* The client's accounts are whole, where the frames have only what it told in time. */
+static void set_usage(const struct run_usage *usage, struct job_record *report)
+{
+	const struct job_row *user = job_record_find(report, ROW_USER);
+	const struct job_row *system = job_record_find(report, ROW_SYSTEM);
+
+	if (!isnan(usage->user_seconds + usage->system_seconds)) {
+		struct result all = user->result;
+
+		all.value += system->result.value;
+		set_count(report, ROW_CPUS_USED, all);
+	}
+	set_figure(report, ROW_MEMORY_USED, usage->bytes, 1, usage->bytes_estimated);
+}
+
+void run_usage_show(const struct run_usage *usage, double coverage, struct job_record *report)
+{
+	bool estimated = usage->cpu_coverage < 1;
+
+	set_figure(report, ROW_USER, usage->user_seconds, coverage * usage->cpu_coverage,
+		   estimated);
+	set_figure(report, ROW_SYSTEM, usage->system_seconds, coverage * usage->cpu_coverage,
+		   estimated);
+	set_figure(report, ROW_PEAK, usage->peak_bytes, coverage, usage->peak_estimated);
 }
 
 void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 		     struct job_record *report)
 {
-	double clock_seconds = task_clock_seconds(totals);
+	double clock_seconds = totals ? job_usage_clock_seconds(totals) : NAN;
 	double overrun = fit_rates(report, usage->wall_seconds);
 	double unaccounted = find_unaccounted(usage, clock_seconds, overrun);
 
@@ -247,11 +285,14 @@ void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 		ARRAY_FOR_EACH(row, report->rows, report->n_rows)
 			row->result.flags |= is_own(row) ? 1U << FLAG_ESTIMATED : 0;
 	set_cpu_time(usage, clock_seconds, unaccounted, report);
-	set_figure(report, ROW_PEAK, "B", usage->peak_bytes, 1, usage->peak_estimated);
+	set_figure(report, ROW_PEAK, usage->peak_bytes, 1, usage->peak_estimated);
 
 	bool missed_time = show_uncounted(usage, clock_seconds, report);
 
-	if (usage->cpu_coverage < 1 || unaccounted > 0 || !(report->wallclock > 0))
+	if (!(report->wallclock > 0))
+		return;
+	set_usage(usage, report);
+	if (usage->cpu_coverage < 1 || unaccounted > 0)
 		return;
 	complete_count(report, "cpu.page_faults", usage->page_faults, missed_time);
 	complete_count(report, "cpu.context_switches", usage->context_switches, missed_time);

@@ -7,15 +7,14 @@
 #pragma once
 
 #include "job/record.h"
-#include "model/frame.h"
-
-#define ROW_UNCOUNTED "time.uncounted"
+#include "job/usage.h"
 
 /* A figure that is not known is NaN. */
 struct run_usage {
 	int64_t start_ns, stop_ns; /* wall times, or 0 */
 	double wall_seconds, user_seconds, system_seconds, peak_bytes;
 	double page_faults, context_switches;
+	double bytes; /* that it holds now; once it has ended, on average */
 
 	/* The share of steal and interrupts in the node's busy time. task-clock includes them. */
 	double stolen_share;
@@ -23,7 +22,7 @@ struct run_usage {
 
 	/* Below 1 if a process left the accounting: its CPU time is then that of the last poll. */
 	double cpu_coverage;
-	bool peak_estimated;
+	bool peak_estimated, bytes_estimated;
 };
 
 void run_usage_init(struct run_usage *usage);
@@ -32,9 +31,15 @@ void run_usage_init(struct run_usage *usage);
 NEVER_NULL char *run_usage_to_json(const struct run_usage *usage); /* for free() */
 MUST_CHECK int run_usage_from_json(struct run_usage *usage, const char *json, struct error *err);
 
+/* What a job's own frames take of it. */
+struct usage_reading run_usage_reading(const struct run_usage *usage, int64_t now_ns);
+
+/* Sets the report's CPU time and peak memory, where the usage of a running command has them. */
+void run_usage_show(const struct run_usage *usage, double coverage, struct job_record *report);
+
 /*
- * Sets the report's CPU time and peak memory where the usage has them, and fits its counts to the
- * usage. totals is the last frame of the command's task_counters, or NULL if it had none.
+ * The same for a command that has ended, with its CPUs and memory in use, and it fits the counts to
+ * the usage. totals is the last frame of the command's task_counters, or NULL if it had none.
  */
 void run_usage_apply(const struct run_usage *usage, const struct frame *totals,
 		     struct job_record *report);

@@ -65,6 +65,7 @@ MUST_CHECK int task_counters_add(struct task_counters *task, const struct task_g
 /*
  * Starts counting. For each group in the order of adding, the layout has a shape of the members
  * that are not partial, and then one of those that are. It leaves out a shape without members.
+ * Further shapes may follow, whose words stay 0.
  */
 void task_counters_start(struct task_counters *task, struct layout *layout);
 

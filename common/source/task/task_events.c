@@ -4,17 +4,19 @@
 #include "base/host.h"
 #include "base/parse.h"
 #include "base/process.h"
+#include "job/usage.h"
 #include "source/cpu/formulas.h"
 #include "source/cpu/group_probe.h"
 #include "source/cpu_topology.h"
 #include "source/event/pfm.h"
 #include "source/perf/diagnose.h"
 
-#include <fnmatch.h>
 #include <linux/perf_event.h>
 #include <string.h>
 
-#define NOT_PER_TASK "it cannot be counted for a process or a cgroup, only by the daemon for CPUs"
+#define NOT_PER_TASK                                                                               \
+	"only the daemon can measure it, for whole CPUs, sockets or devices, not for a process "   \
+	"or a cgroup"
 #define NOT_PER_CGROUP "a cgroup that shares its CPUs gets only the counters for IPC and FLOPs"
 #define NEEDS_KERNEL "it needs counting in the kernel, which kernel.perf_event_paranoid forbids"
 #define SW_CGROUP_SWITCHES 11 /* older headers lack it */
@@ -86,9 +88,6 @@ static void self_probe_init(struct self_probe *self_probe, struct host *inner)
 
 	*self_probe = (struct self_probe){ { &ops }, inner };
 }
-
-static const char *const node_wide[] = { "cpu.busy", "cpu.flops_per_byte", "memory.*", "power.*",
-					 "gpu.*" };
 
 static const struct software {
 	const char *metric, *counter, *spelling;
@@ -415,35 +414,25 @@ static void open_hardware(struct task_opening *opening)
 	free(family.files);
 }
 
-/* Links the formulas, and says why those whose counters were left out are missing. */
+/* Adds the job's usage, and links the formulas. */
 static void finish_layout(struct task_opening *opening, bool counting)
 {
 	struct layout *layout = opening->scan.layout;
-	struct catalog *catalog = &layout->catalog;
 	struct error err;
 
-	for (size_t i = 0; i < catalog->n_metrics; i++) {
-		if (!counting)
-			metric_refuse(catalog->metrics[i], opening->refusal_reason,
-				      opening->refusal.text);
-		for (size_t j = 0; j < ARRAY_SIZE(node_wide); j++)
-			if (fnmatch(node_wide[j], catalog->metrics[i]->name, 0) == 0)
-				metric_refuse(catalog->metrics[i], REASON_UNSUPPORTED,
-					      NOT_PER_TASK);
+	ARRAY_FOR_EACH(metric, layout->catalog.metrics, layout->catalog.n_metrics) {
+		if ((*metric)->builtin->of_hardware)
+			metric_refuse(*metric, REASON_UNSUPPORTED, NOT_PER_TASK);
+		else if (!counting)
+			metric_refuse(*metric, opening->refusal_reason, opening->refusal.text);
 	}
+	layout->lack.reason = opening->refusal_reason ?: REASON_UNSUPPORTED;
+	layout->lack.detail = xstrdup(opening->refusal_reason ? opening->refusal.text
+				      : opening->cgroup	      ? NOT_PER_CGROUP
+							      : NOT_PER_TASK);
 	topology_free(&layout->topology);
+	job_usage_define(layout, counting && !opening->cgroup);
 	layout_finish(layout, NULL, &err);
-	for (size_t i = 0; i < catalog->n_metrics; i++) {
-		struct metric *metric = catalog->metrics[i];
-
-		if (!metric->detail || !string_after(metric->detail, "this node has no counter"))
-			continue;
-		if (opening->refusal_reason)
-			metric_refuse(metric, opening->refusal_reason, opening->refusal.text);
-		else
-			metric_refuse(metric, REASON_UNSUPPORTED,
-				      opening->cgroup ? NOT_PER_CGROUP : NOT_PER_TASK);
-	}
 }
 
 static int open_all(struct task_opening *opening, const struct definitions *events,

@@ -1,8 +1,10 @@
 /* A page of totals: parses the request, and writes the points of the node and its jobs as JSON. */
 #include "store/export/totals.h"
 
+#include "base/json_writer.h"
 #include "base/timestamp.h"
 #include "store/export/totals_walk.h"
+#include "store/job_records.h"
 #include "store/job_table.h"
 
 #include <inttypes.h>
@@ -68,6 +70,25 @@ int totals_request_parse(struct totals_request *request, const struct totals_wor
 	return 0;
 }
 
+/* To Prometheus an empty label is none, and remote write forbids it. */
+static void add_label(struct text *out, const char *name, const char *value)
+{
+	if (name && *value)
+		json_add_string(out, name, value);
+}
+
+static void add_labels(struct text *out, const char *series, const struct prom_sample *sample)
+{
+	text_add(out, out->length ? "," : "");
+	text_add_json(out, series);
+	text_add(out, ":{\"__name__\":");
+	text_add_json(out, sample->family.name);
+	add_label(out, sample->family.label, sample->family.value);
+	for (size_t i = 0; i < SAMPLE_MAX_LABELS; i++)
+		add_label(out, sample->labels[i].name, sample->labels[i].value);
+	text_add(out, "}");
+}
+
 void totals_members_take(void *context, const struct prom_sample *sample)
 {
 	struct totals_members *members = context;
@@ -77,6 +98,8 @@ void totals_members_take(void *context, const struct prom_sample *sample)
 	if (!isfinite(sample->number))
 		return;
 	sample_add_series(sample, &series);
+	if (strset_add_new(&members->labels->series, series.data))
+		add_labels(&members->labels->members, series.data, sample);
 	text_add(out, out->length ? "," : "");
 	text_add_json(out, series.data);
 	text_add(out, ":");
@@ -88,6 +111,12 @@ static void write_object(const char *name, struct text *members, struct text *ou
 {
 	text_printf(out, ",\"%s\":{%s}", name, members->length ? members->data : "");
 	text_free(members);
+}
+
+void totals_labels_write(struct totals_labels *labels, const char *name, struct text *out)
+{
+	write_object(name, &labels->members, out);
+	strset_free(&labels->series);
 }
 
 void totals_members_write(struct totals_members *members, const char *counters, const char *gauges,
@@ -104,88 +133,38 @@ void totals_members_write(struct totals_members *members, const char *counters, 
 struct totals_job {
 	struct job_record *record;
 	int64_t recorded_ns; /* when that was written */
-	struct job_place *places;
-	size_t n_places;
-	struct plan *own; /* of its own events, or NULL */
-
-	/* Cached for the place that was last used. */
-	struct plan *plan;
-	const struct job_place *planned;
+	struct job_segment *segments;
+	size_t n_segments;
+	struct layout *own; /* its last, or NULL */
+	struct job_evaluator evaluator;
+	struct job_record *counted; /* in the present point */
 };
 
 struct totals_jobs {
 	struct totals_walk *walk;
+	struct totals_labels labels;
+	struct layout_cache layouts;
 	struct totals_job *jobs;
+	int64_t *keys;
 	size_t n;
 };
-
-/* A job's metrics in one point. */
-struct metric_results {
-	struct metric_result {
-		const struct metric *metric;
-		struct result result;
-	} * list;
-	size_t n;
-};
-
-static bool has_own(const struct totals_job *job, const char *name)
-{
-	return job->own && catalog_find_measured(&job->own->layout->catalog, name);
-}
-
-/*
- * Plans a job's metrics from the node's layout on a place's CPUs, or with a NULL place from
- * the layout of the job's own events.
- */
-static struct plan *plan_job(const struct totals_job *job, struct layout *layout,
-			     const struct job_place *place)
-{
-	struct scope scope = place ? job_scope(&place->cpus, &job->record->gpus, &layout->topology)
-				   : (struct scope){ 0 };
-	const struct metric **metrics = NULL;
-	size_t n = 0;
-
-	for (size_t i = 0; i < layout->catalog.n_metrics && (!place || scope.narrow); i++) {
-		const struct metric *metric = layout->catalog.metrics[i];
-
-		if (metric_is_public(metric) && metric->compiled &&
-		    (!place || (job_takes_from_node(metric, place->owned) &&
-				(place->owned || !has_own(job, metric->name)))))
-			*ARRAY_PUSH(metrics, n) = metric;
-	}
-	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &scope);
-
-	scope_free(&scope);
-	free(metrics);
-	return plan;
-}
-
-static struct plan *plan_own(struct totals_jobs *jobs, int64_t layout_id)
-{
-	struct layout *layout = NULL;
-
-	for (size_t i = 0; i < jobs->n && !layout; i++)
-		if (jobs->jobs[i].own && (int64_t)jobs->jobs[i].own->layout->id == layout_id)
-			layout = layout_ref(jobs->jobs[i].own->layout);
-	if (!layout && layout_id)
-		layout = totals_walk_named_layout(jobs->walk, layout_id);
-	if (!layout && layout_id)
-		database_damaged(jobs->walk->db, "a layout is missing");
-	struct plan *plan = layout ? plan_job(NULL, layout, NULL) : NULL;
-
-	layout_unref(layout);
-	return plan;
-}
 
 static void load_job(struct totals_jobs *jobs, sqlite3_stmt *select)
 {
-	struct totals_job job = { .record = job_table_report(jobs->walk->db, select),
+	struct database *db = jobs->walk->db;
+	int64_t layout_id = sqlite3_column_int64(select, 3);
+	struct totals_job job = { .record = job_table_report(db, select),
 				  .recorded_ns = sqlite3_column_int64(select, 2) };
+	size_t n = jobs->n;
 
 	if (!job.record)
 		return;
-	job.places = job_table_places(jobs->walk->db, job.record->key, &job.n_places);
-	job.own = plan_own(jobs, sqlite3_column_int64(select, 3));
+	job.segments = job_table_segments(db, job.record->key, &job.n_segments);
+	job.own = layout_id ? layout_cache_get(&jobs->layouts, db, layout_id) : NULL;
+	if (layout_id && !job.own)
+		database_damaged(db, "a layout is missing");
+	job.counted = job_record_new();
+	*ARRAY_PUSH(jobs->keys, n) = job.record->key;
 	*ARRAY_PUSH(jobs->jobs, jobs->n) = job;
 }
 
@@ -226,49 +205,26 @@ static void totals_jobs_free(struct totals_jobs *jobs)
 		struct totals_job *job = &jobs->jobs[i];
 
 		job_record_free(job->record);
-		job_places_free(job->places, job->n_places);
-		plan_free(job->own);
-		plan_free(job->plan);
+		job_segments_free(job->segments, job->n_segments);
+		job_record_free(job->counted);
+		job_evaluator_free(&job->evaluator);
 	}
+	layout_cache_free(&jobs->layouts);
 	free(jobs->jobs);
+	free(jobs->keys);
 }
 
-static void add_folded(struct metric_results *results, const struct plan *plan,
-		       const struct delta *delta, const struct job_place *place,
-		       const struct job_gpus *gpus)
+static void add_segment(struct totals_walk *walk, struct totals_job *job,
+			const struct job_segment *segment, const struct totals_point *point,
+			const struct delta *node)
 {
-	struct result *folded = xcalloc(plan->n_outputs, sizeof(*folded));
+	bool last = segment == &job->segments[job->n_segments - 1];
+	int64_t stop_ns = job->record->stop_ns, to_ns = last ? stop_ns : segment[1].from_ns;
 
-	fold(plan, delta, folded);
-	for (size_t i = 0; i < plan->n_outputs; i++) {
-		const struct metric *metric = plan->outputs[i].metric;
-		size_t at = 0;
-
-		if (folded[i].reason)
-			continue;
-		if (place &&
-		    job_shares(metric, &plan->layout->topology, &place->cpus, place->owned, gpus))
-			folded[i].flags |= 1U << FLAG_SHARED;
-		while (at < results->n && strcmp(results->list[at].metric->name, metric->name) != 0)
-			at++;
-		if (at == results->n)
-			ARRAY_PUSH(results->list, results->n)->metric = metric;
-		result_merge(&results->list[at].result, &folded[i]);
-	}
-	free(folded);
-}
-
-static void add_place(struct metric_results *results, struct totals_walk *walk,
-		      struct totals_job *job, const struct job_place *place,
-		      const struct totals_point *point, const struct delta *node)
-{
-	bool last = place == &job->places[job->n_places - 1];
-	int64_t stop_ns = job->record->stop_ns, to_ns = last ? stop_ns : place[1].from_ns;
-
-	/* A daemon that has stalled ends a run's place long after the run's stop. */
+	/* A daemon that has stalled ends a run's segment long after the run's stop. */
 	if (stop_ns)
 		to_ns = MIN(to_ns, stop_ns);
-	int64_t from_us = place->from_ns / US_NS, to_us = to_ns ? to_ns / US_NS : RECORD_MAX_US;
+	int64_t from_us = segment->from_ns / US_NS, to_us = to_ns ? to_ns / US_NS : RECORD_MAX_US;
 	struct delta part = { 0 };
 
 	/* Round to whole seconds, or subtracting the job from the node would show finer detail. */
@@ -278,40 +234,21 @@ static void add_place(struct metric_results *results, struct totals_walk *walk,
 	}
 	if (from_us >= point->last_us || to_us <= point->start_us)
 		return;
-	if (job->planned != place || job->plan->layout != walk->layout) {
-		plan_free(job->plan);
-		job->plan = plan_job(job, walk->layout, place);
-		job->planned = place;
-	}
 	if (from_us > point->start_us || to_us < point->last_us)
 		totals_walk_sum(walk, point, from_us, to_us, &part);
-	add_folded(results, job->plan, part.words ? &part : node, place, &job->record->gpus);
+	job_evaluate_node(&job->evaluator,
+			  (struct job_share){
+				  .segment = segment, .gpus = &job->record->gpus, .own = job->own },
+			  walk->layout, part.words ? &part : node, job_add_result, job->counted);
 	delta_free(&part);
 }
 
-static void add_own(struct metric_results *results, struct database *db,
-		    const struct totals_job *job, const struct totals_point *point)
+static void add_own(void *context, size_t index, size_t point, struct layout *layout,
+		    const struct delta *delta)
 {
-	const struct layout *layout = job->own->layout;
-	size_t n_columns = record_columns(layout);
-	uint64_t *sum = xcalloc(2 * n_columns, sizeof(*sum)), *record = sum + n_columns;
-	sqlite3_stmt *select = database_query(
-		db, SQL("SELECT record, " JOB_INTERVAL_CHECKED " FROM job_intervals "
-			"WHERE job = ? AND end_us > ? AND end_us <= ? AND "
-			"recorded_ns BETWEEN ? AND ? AND layout = ? AND "
-			"length(record) = ? AND typeof(record) = 'blob' ORDER BY end_us",
-			job->record->key, point->start_us, point->last_us, point->recorded_from_ns,
-			point->recorded_to_ns + LATEST_WRITE_NS, (int64_t)layout->id,
-			(int64_t)(n_columns * sizeof(*record))));
-	struct delta delta;
+	struct totals_job *job = &((struct totals_jobs *)context)->jobs[index];
 
-	while (job_table_next_interval(db, select, record, n_columns))
-		record_extend(sum, record, layout);
-	delta_init(&delta, layout);
-	record_to_delta(sum, layout, &delta);
-	add_folded(results, job->own, &delta, NULL, NULL);
-	delta_free(&delta);
-	free(sum);
+	job_evaluate_own(&job->evaluator, layout, delta, job_add_result, job->counted);
 }
 
 /* A job's age at a point: by the wall clock, or by recorded time if that clock has stepped. */
@@ -332,7 +269,6 @@ static void expose_running(const struct prom_sink *sink, struct totals_walk *wal
 			   const struct delta *node)
 {
 	struct job_record then = *job->record;
-	struct metric_results results = { 0 };
 
 	then.stop_ns = 0;
 	then.wallclock = wallclock_at(job, point);
@@ -340,26 +276,23 @@ static void expose_running(const struct prom_sink *sink, struct totals_walk *wal
 	/* A job's counts are found by wall time, so repeated times would count twice. */
 	if (point->repeated)
 		return;
-	for (size_t i = 0; i < job->n_places; i++)
-		add_place(&results, walk, job, &job->places[i], point, node);
-	if (job->own)
-		add_own(&results, walk->db, job, point);
-	for (size_t i = 0; i < results.n; i++)
-		expose_job_result(sink, &then, results.list[i].metric, &results.list[i].result);
-	free(results.list);
+	for (size_t i = 0; i < job->n_segments; i++)
+		add_segment(walk, job, &job->segments[i], point, node);
+	expose_job_values(sink, &then, job->counted, &walk->layout->catalog);
 }
 
 /* A report belongs to the point in which it was written, so that each is given exactly once. */
-static bool write_job(struct totals_walk *walk, struct totals_job *job,
+static bool write_job(struct totals_jobs *jobs, struct totals_job *job,
 		      const struct totals_point *point, const struct delta *node, const char *comma,
 		      struct text *out)
 {
+	struct totals_walk *walk = jobs->walk;
 	const struct job_record *record = job->record;
 	const struct catalog *catalog = &walk->layout->catalog;
 	bool past = job->recorded_ns < point->recorded_from_ns;
 	bool reported = !past && job->recorded_ns < point->recorded_to_ns;
 	bool ended = reported && record->stop_ns;
-	struct totals_members now = { 0 }, report = { 0 };
+	struct totals_members now = { .labels = &jobs->labels }, report = now;
 	struct prom_sink to_now = { totals_members_take, &now },
 			 to_report = { totals_members_take, &report };
 
@@ -368,7 +301,7 @@ static bool write_job(struct totals_walk *walk, struct totals_job *job,
 		return false;
 	if (ended) {
 		expose_job(&to_now, record);
-		expose_job_counts(&to_report, record, catalog);
+		expose_job_values(&to_report, record, record, catalog);
 	} else {
 		expose_running(&to_now, walk, job, point, node);
 	}
@@ -389,10 +322,23 @@ static void totals_jobs_write(struct totals_jobs *jobs, const struct totals_poin
 {
 	const char *comma = "";
 
+	job_records_scan(
+		jobs->walk->db, &jobs->layouts,
+		&(struct job_scan){ .keys = jobs->keys,
+				    .n_jobs = jobs->n,
+				    .from_us = point->start_us,
+				    .to_us = point->last_us,
+				    .recorded_from_ns = point->recorded_from_ns,
+				    .recorded_to_ns = point->recorded_to_ns + LATEST_WRITE_NS,
+				    .whole = true,
+				    .take = add_own,
+				    .context = jobs });
 	text_add(out, "[");
-	for (size_t i = 0; i < jobs->n; i++)
-		if (write_job(jobs->walk, &jobs->jobs[i], point, node, comma, out))
+	ARRAY_FOR_EACH(job, jobs->jobs, jobs->n) {
+		if (write_job(jobs, job, point, node, comma, out))
 			comma = ",";
+		job_record_clear_rows(job->counted);
+	}
 	text_add(out, "]");
 }
 
@@ -400,7 +346,7 @@ static void write_point(struct totals_jobs *jobs, const struct totals_point *poi
 			const struct plan *plan, struct text *out)
 {
 	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
-	struct totals_members members = { 0 };
+	struct totals_members members = { .labels = &jobs->labels };
 	struct delta delta;
 
 	totals_walk_sum(jobs->walk, point, 0, RECORD_MAX_US, &delta);
@@ -442,6 +388,7 @@ static size_t write_points(struct totals_walk *walk, struct text *out)
 		write_point(&jobs, &walk->points[n], plan, out);
 	}
 	text_add(out, "]");
+	totals_labels_write(&jobs.labels, "labels", out);
 	plan_free(plan);
 	totals_jobs_free(&jobs);
 	return n;

@@ -30,8 +30,18 @@ MUST_CHECK int totals_request_parse(struct totals_request *request,
 MUST_CHECK int totals_answer(const char *path, const struct totals_request *request,
 			     struct text *out, struct error *err);
 
-/* Gathers samples as the members of JSON objects. All zero is empty. */
+/* The labels of the series that a page names. All zero is empty. */
+struct totals_labels {
+	struct strset series;
+	struct text members;
+};
+
+/* Appends them as an object under this name, after a comma, and frees them. */
+void totals_labels_write(struct totals_labels *labels, const char *name, struct text *out);
+
+/* Gathers samples as the members of JSON objects. Only the first member needs setting. */
 struct totals_members {
+	struct totals_labels *labels;
 	struct text counters, gauges;
 };
 

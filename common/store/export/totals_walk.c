@@ -236,7 +236,8 @@ void totals_walk_free(struct totals_walk *walk)
 	free(walk->points);
 }
 
-struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id)
+/* A stored layout with the live one's names for Prometheus, or NULL. */
+static struct layout *read_named_layout(struct totals_walk *walk, int64_t id)
 {
 	struct layout *layout = database_get_layout(walk->db, id);
 
@@ -245,10 +246,8 @@ struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id)
 		const struct metric *live =
 			catalog_find(&walk->request->live->catalog, metric->name);
 
-		if (!live || live->kind != metric->kind)
-			continue;
-		string_replace(&metric->prometheus, xstrdup(live->prometheus));
-		string_replace(&metric->device_kind, xstrdup(live->device_kind));
+		if (live && live->kind == metric->kind)
+			string_replace(&metric->prometheus, xstrdup(live->prometheus));
 	}
 	return layout;
 }
@@ -259,7 +258,7 @@ struct layout *totals_walk_layout(struct totals_walk *walk, const struct totals_
 		return walk->layout;
 	layout_unref(walk->layout);
 	walk->span = point->span;
-	walk->layout = totals_walk_named_layout(
+	walk->layout = read_named_layout(
 		walk, database_integer(walk->db,
 				       SQL("SELECT layout FROM spans WHERE seq = ?", point->span)));
 	if (!walk->layout) {

@@ -38,9 +38,6 @@ void totals_walk_free(struct totals_walk *walk);
 /* The cursor from which a walk would go on at seq. */
 struct totals_cursor totals_walk_cursor(struct totals_walk *walk, int64_t seq);
 
-/* A stored layout with the names of the live one, for the caller to unref, or NULL. */
-struct layout *totals_walk_named_layout(struct totals_walk *walk, int64_t id);
-
 /* The point's layout, valid until a call for another span. NULL after a failure. */
 struct layout *totals_walk_layout(struct totals_walk *walk, const struct totals_point *point);
 

@@ -1,6 +1,7 @@
 /* Answers a query to the history that is about jobs. */
 #include "store/query/job_history.h"
 
+#include "store/job_records.h"
 #include "store/job_table.h"
 #include "store/query/node_history.h"
 
@@ -8,13 +9,18 @@
 #include <sys/param.h>
 
 #define MAX_JOBS 1000
+#define LONGEST_STALL_US (60 * MINUTE_US)
 #define NOT_COUNTED "the job was not running, or had no counter for it"
+#define NOT_RECORDED "the job has no record of it that ends in this interval"
 #define TWICE "the clock was set back, so the job's counts cannot be told from others of that time"
 
 struct stored_job {
 	int64_t key, start_us, stop_us;
 	char *scope;
-	struct layout *own; /* or NULL */
+	struct layout *own; /* its last, or NULL */
+	struct job_segment *segments;
+	size_t n_segments;
+	struct job_evaluator evaluator;
 	struct job_gpus gpus;
 	int64_t unsure_from_us, unsure_to_us; /* both 0 unless the clock was set back */
 };
@@ -24,6 +30,7 @@ struct job_query {
 	struct history_request request; /* with the range that is answered */
 	struct stored_job *jobs;
 	size_t n_jobs;
+	struct layout_cache layouts;
 	struct selection node; /* of all metrics */
 	const struct metric **picked;
 	size_t n_picked;
@@ -43,14 +50,10 @@ static void take_jobs(struct job_query *job_query, sqlite3_stmt *select)
 {
 	while (database_step(job_query->db, select)) {
 		int64_t layout_id = sqlite3_column_int64(select, 3);
-		struct layout *own = NULL;
+		struct layout *own =
+			layout_id ? layout_cache_get(&job_query->layouts, job_query->db, layout_id)
+				  : NULL;
 
-		for (size_t i = 0; i < job_query->n_jobs && !own; i++)
-			if (job_query->jobs[i].own &&
-			    (int64_t)job_query->jobs[i].own->id == layout_id)
-				own = layout_ref(job_query->jobs[i].own);
-		if (!own && layout_id)
-			own = database_get_layout(job_query->db, layout_id);
 		if (!own && layout_id)
 			database_damaged(job_query->db, "a layout is missing");
 		*ARRAY_PUSH(job_query->jobs, job_query->n_jobs) = (struct stored_job){
@@ -96,10 +99,9 @@ static int find_jobs(struct job_query *job_query, struct error *err)
 /* A daemon that has stalled reads a run's events for the last time long after the run's stop. */
 static int64_t counted_until(struct database *db, const struct stored_job *job)
 {
-	int64_t read_us = database_integer(
-		db, SQL("SELECT max(end_us) FROM job_intervals WHERE job = ?", job->key));
-
-	return read_us > job->stop_us + SECOND_US ? MIN(read_us, RECORD_MAX_US) : job->stop_us;
+	return job_records_last_us(db, job->key, job->stop_us + SECOND_US,
+				   job->stop_us + LONGEST_STALL_US)
+		       ?: job->stop_us;
 }
 
 /* Without a start, a query about named jobs is about their whole time. */
@@ -142,32 +144,6 @@ static int pick_metrics(struct job_query *job_query, struct error *err)
 	return status;
 }
 
-static const struct metric *own_metric(const struct stored_job *job, const char *name)
-{
-	return job->own ? catalog_find_measured(&job->own->catalog, name) : NULL;
-}
-
-static void list_series(struct job_query *job_query)
-{
-	struct series_set *answer = job_query->answer;
-
-	buckets_start_set(&job_query->buckets, job_query->db, &job_query->request, answer);
-	for (size_t i = 0; i < job_query->n_picked * job_query->n_jobs; i++) {
-		const struct stored_job *job = &job_query->jobs[i % job_query->n_jobs];
-		const struct metric *metric = job_query->picked[i / job_query->n_jobs];
-
-		metric = own_metric(job, metric->name) ? own_metric(job, metric->name) : metric;
-		struct series *series =
-			series_set_add(answer, series_of_metric(metric, job->scope));
-
-		for (size_t point = 0; point < answer->n_points; point++)
-			series->results[point] =
-				metric->compiled
-					? result_missing(REASON_IDLE, NOT_COUNTED, 0)
-					: result_missing(metric->reason, metric->detail, 0);
-	}
-}
-
 static struct result *results_of(const struct job_query *job_query, size_t metric, size_t job)
 {
 	return job_query->answer->series[metric * job_query->n_jobs + job].results;
@@ -189,33 +165,68 @@ static size_t point_at(const struct buckets *buckets, int64_t time_us)
 	return low;
 }
 
-static void add_result(struct job_query *job_query, size_t job, const char *metric, size_t point,
-		       struct result result)
+static void add_series(struct job_query *job_query, const struct stored_job *job,
+		       const struct metric *metric)
 {
-	result.detail = result.reason ? series_set_keep(job_query->answer, result.detail) : NULL;
-	for (size_t m = 0; m < job_query->n_picked && point < job_query->answer->n_points; m++)
-		if (strcmp(job_query->picked[m]->name, metric) == 0)
-			aggregate_merge(&results_of(job_query, m, job)[point], &result,
-					job_query->picked[m]);
+	struct series_set *answer = job_query->answer;
+	const struct metric *own =
+		job->own ? catalog_find_measured(&job->own->catalog, metric->name) : NULL;
+	struct series *series = series_set_add(answer, series_of_metric(own ?: metric, job->scope));
+	size_t first = point_at(&job_query->buckets, job->start_us);
+	size_t last = point_at(&job_query->buckets, job->stop_us);
+	/* Only a job with frames of its own is known to have run at each point in between. */
+	bool has_frames = job->own && catalog_find_measured(&job->own->catalog, ROW_CPUS_USED);
+	bool owned = false;
+
+	ARRAY_FOR_EACH(segment, job->segments, job->n_segments)
+		owned |= segment->owned;
+	struct result lacking = job_why_missing(metric, job->own, owned);
+
+	for (size_t point = 0; point < answer->n_points; point++)
+		series->results[point] = lacking.reason ? lacking
+					 : !has_frames || point < first || point > last
+						 ? result_missing(REASON_IDLE, NOT_COUNTED, 0)
+						 : result_missing(REASON_WAITING, NOT_RECORDED, 0);
 }
 
-static char *metrics_of_node(const struct job_query *job_query, const struct stored_job *job,
-			     bool owned)
+/* Where a job's results go. */
+struct destination {
+	struct job_query *job_query;
+	size_t job, point;
+};
+
+static void add_result(void *context, const struct metric *metric, struct result *result)
+{
+	const struct destination *to = context;
+	struct job_query *job_query = to->job_query;
+
+	for (size_t m = 0; m < job_query->n_picked && to->point < job_query->answer->n_points;
+	     m++) {
+		if (strcmp(job_query->picked[m]->name, metric->name) != 0)
+			continue;
+		if (result->reason)
+			result->detail = series_set_keep(job_query->answer, result->detail);
+		aggregate_merge(&results_of(job_query, m, to->job)[to->point], result,
+				job_query->picked[m]);
+	}
+}
+
+static char *metrics_of_node(const struct job_query *job_query, struct job_share share)
 {
 	struct text names = { 0 };
 
 	for (size_t m = 0; m < job_query->n_picked; m++) {
 		const struct metric *metric = job_query->picked[m];
 
-		if (metric->compiled && catalog_find(&job_query->node.known, metric->name) &&
-		    job_takes_from_node(metric, owned) && (owned || !own_metric(job, metric->name)))
+		if (catalog_find(&job_query->node.known, metric->name) &&
+		    job_takes_from_node(metric, share.own, share.segment->owned))
 			text_printf(&names, "%s,", metric->name);
 	}
 	return names.data;
 }
 
 /*
- * Time that the clock went through twice is all the job's own if it lies well inside a placement.
+ * Time that the clock went through twice is all the job's own if it lies well inside a segment.
  * At an edge, one of the two passes may be another job's.
  */
 static void note_step_back(struct stored_job *job, const struct node_history *part)
@@ -245,16 +256,19 @@ static void withdraw(struct job_query *job_query, size_t job, int64_t from_us, i
 }
 
 /*
- * Adds the node's history on the CPUs of one placement, with the same steps. If the query is
+ * Adds the node's history on the CPUs of one segment, with the same steps. If the query is
  * invalid for these CPUs, the job has no history there.
  */
-static void add_placement(struct job_query *job_query, size_t job,
-			  const struct job_place *placement, int64_t to_us)
+static void add_segment(struct job_query *job_query, size_t job, const struct job_segment *segment,
+			int64_t to_us)
 {
 	struct topology topology = job_query->node.layouts[0]->layout->topology;
 	const struct buckets *buckets = &job_query->buckets;
-	const struct job_gpus *gpus = &job_query->jobs[job].gpus;
+	const struct job_share share = { .segment = segment,
+					 .gpus = &job_query->jobs[job].gpus,
+					 .own = job_query->jobs[job].own };
 	struct history_request request = job_query->request;
+	struct destination to = { .job_query = job_query, .job = job };
 	struct node_history part;
 	struct error err;
 
@@ -262,10 +276,10 @@ static void add_placement(struct job_query *job_query, size_t job,
 	/* So that the GPUs have the numbers that the scope knows them by. */
 	topology.gpus = job_query->node.all.gpus;
 	topology_copy(&part.selection.all, &job_query->node.all);
-	request.query =
-		(struct query){ metrics_of_node(job_query, &job_query->jobs[job], placement->owned),
-				LEVEL_NODE, job_scope(&placement->cpus, gpus, &topology) };
-	request.from_ns = MAX(request.from_ns, placement->from_ns);
+	request.query = (struct query){ .metrics = metrics_of_node(job_query, share),
+					.by = LEVEL_NODE,
+					.scope = job_scope(share, &topology) };
+	request.from_ns = MAX(request.from_ns, segment->from_ns);
 	request.to_ns = MIN(request.to_ns, to_us * US_NS);
 	request.step_ns = request.total ? 0 : buckets->step_us * US_NS;
 	bool answered = request.query.metrics && request.query.scope.narrow &&
@@ -274,15 +288,14 @@ static void add_placement(struct job_query *job_query, size_t job,
 
 	for (size_t i = 0; answered && i < part.selection.n_series; i++) {
 		const struct metric *metric = part.selection.series[i].output->metric;
-		bool shared =
-			job_shares(metric, &topology, &placement->cpus, placement->owned, gpus);
+		bool shared = job_shares(share, metric, &topology);
 
 		for (size_t point = 0; point < part.buckets.n_points; point++) {
 			struct result result = part.results[i * part.buckets.n_points + point];
 
 			result.flags |= shared && !result.reason ? 1U << FLAG_SHARED : 0;
-			add_result(job_query, job, metric->name,
-				   point_at(buckets, part.buckets.points[point].time_us), result);
+			to.point = point_at(buckets, part.buckets.points[point].time_us);
+			add_result(&to, metric, &result);
 		}
 	}
 	note_step_back(&job_query->jobs[job], &part);
@@ -304,85 +317,71 @@ static void read_gpus(struct database *db, struct stored_job *job)
 	}
 }
 
-static void add_placements(struct job_query *job_query, size_t job)
+static void add_segments(struct job_query *job_query, size_t job)
 {
-	size_t n;
-	struct job_place *placements =
-		job_table_places(job_query->db, job_query->jobs[job].key, &n);
+	struct stored_job *stored = &job_query->jobs[job];
+	const struct job_segment *segments = stored->segments;
+	size_t n = stored->n_segments;
 
 	if (n && job_query->node.all.gpus.n)
-		read_gpus(job_query->db, &job_query->jobs[job]);
-
-	const struct stored_job *stored = &job_query->jobs[job];
-
+		read_gpus(job_query->db, stored);
 	for (size_t i = 0; i < n; i++) {
-		int64_t left_us = i + 1 < n ? placements[i + 1].from_ns / US_NS : RECORD_MAX_US;
+		int64_t left_us = i + 1 < n ? segments[i + 1].from_ns / US_NS : RECORD_MAX_US;
 
-		add_placement(job_query, job, &placements[i], MIN(left_us, stored->stop_us));
+		add_segment(job_query, job, &segments[i], MIN(left_us, stored->stop_us));
 	}
 
-	/* If the clock was set back so far that the job's end sorts first, no placement is sure. */
-	if (n && !idset_count(&placements->cpus))
+	/* If the clock was set back so far that the job's end sorts first, no segment is sure. */
+	if (n && !idset_count(&segments->cpus))
 		withdraw(job_query, job, stored->start_us, stored->stop_us);
 	else if (stored->unsure_to_us)
 		withdraw(job_query, job, stored->unsure_from_us, stored->unsure_to_us);
-	job_places_free(placements, n);
 }
 
-static void fold_point(struct job_query *job_query, size_t job, const struct plan *plan,
-		       uint64_t *pooled, size_t point)
+static size_t point_of_record(void *context, int64_t end_us)
 {
-	struct result *results = xcalloc(plan->n_outputs, sizeof(*results));
-	struct delta delta;
+	const struct job_query *job_query = context;
+	size_t point = point_at(&job_query->buckets, end_us);
 
-	delta_init(&delta, plan->layout);
-	record_to_delta(pooled, plan->layout, &delta);
-	fold(plan, &delta, results);
-	for (size_t i = 0; i < plan->n_outputs && pooled[RECORD_INTERVALS]; i++)
-		add_result(job_query, job, plan->outputs[i].metric->name, point, results[i]);
-	memset(pooled, 0, record_columns(plan->layout) * sizeof(*pooled));
-	delta_free(&delta);
-	free(results);
+	/* The node's interval that holds a job's last moments may end after the range. */
+	return point - (point && point == job_query->buckets.n_points &&
+			is_about_whole_jobs(&job_query->request));
 }
 
-static void add_own_intervals(struct job_query *job_query, size_t job)
+static void add_own_delta(void *context, size_t job, size_t point, struct layout *layout,
+			  const struct delta *delta)
 {
-	struct layout *layout = job_query->jobs[job].own;
-	size_t n_columns = record_columns(layout), n = 0, point = 0;
-	uint64_t *pooled = xcalloc(2 * n_columns, sizeof(*pooled)), *record = pooled + n_columns;
-	const struct metric **metrics = xcalloc(job_query->n_picked, sizeof(*metrics));
+	struct destination to = { .job_query = context, .job = job, .point = point };
 
-	for (size_t m = 0; m < job_query->n_picked; m++)
-		if ((metrics[n] = own_metric(&job_query->jobs[job], job_query->picked[m]->name)))
-			n++;
+	job_evaluate_own(&to.job_query->jobs[job].evaluator, layout, delta, add_result, &to);
+}
 
-	struct plan *plan = plan_for_metrics(layout, metrics, n, LEVEL_NODE, &(struct scope){ 0 });
-	sqlite3_stmt *select = database_query(
-		job_query->db,
-		SQL("SELECT record, end_us, " JOB_INTERVAL_CHECKED " FROM job_intervals "
-		    "WHERE job = ? AND layout = ? AND end_us > ? AND end_us <= ? AND "
-		    "length(record) = ? AND "
-		    "typeof(record) = 'blob' ORDER BY end_us",
-		    job_query->jobs[job].key, (int64_t)layout->id,
-		    job_query->request.from_ns / US_NS, job_query->request.to_ns / US_NS,
-		    (int64_t)(n_columns * sizeof(*record))));
+static void add_values(struct job_query *job_query)
+{
+	int64_t *keys = xcalloc(job_query->n_jobs, sizeof(*keys));
 
-	while (job_table_next_interval(job_query->db, select, record, n_columns)) {
-		size_t here = point_at(&job_query->buckets, sqlite3_column_int64(select, 1));
+	for (size_t i = 0; i < job_query->n_jobs; i++) {
+		struct stored_job *job = &job_query->jobs[i];
 
-		/* The node's interval that holds a job's last moments may end after the range. */
-		if (here && here == job_query->buckets.n_points &&
-		    is_about_whole_jobs(&job_query->request))
-			here--;
-		if (here != point)
-			fold_point(job_query, job, plan, pooled, point);
-		point = here;
-		record_extend(pooled, record, layout);
+		keys[i] = job->key;
+		job->segments = job_table_segments(job_query->db, job->key, &job->n_segments);
 	}
-	fold_point(job_query, job, plan, pooled, point);
-	plan_free(plan);
-	free(metrics);
-	free(pooled);
+	for (size_t m = 0; m < job_query->n_picked; m++)
+		ARRAY_FOR_EACH(job, job_query->jobs, job_query->n_jobs)
+			add_series(job_query, job, job_query->picked[m]);
+	for (size_t i = 0; i < job_query->n_jobs; i++)
+		add_segments(job_query, i);
+	job_records_scan(job_query->db, &job_query->layouts,
+			 &(struct job_scan){ .keys = keys,
+					     .n_jobs = job_query->n_jobs,
+					     .from_us = job_query->request.from_ns / US_NS,
+					     .to_us = job_query->request.to_ns / US_NS,
+					     .recorded_from_ns = INT64_MIN,
+					     .recorded_to_ns = INT64_MAX,
+					     .point_of = point_of_record,
+					     .take = add_own_delta,
+					     .context = job_query });
+	free(keys);
 }
 
 static int plan_points(struct job_query *job_query, struct error *err)
@@ -418,19 +417,18 @@ int job_history_answer(struct database *db, const struct history_request *reques
 		status = plan_points(&job_query, err);
 	}
 	if (status == 0)
-		list_series(&job_query);
-	for (size_t i = 0; status == 0 && job_query.n_picked && i < job_query.n_jobs; i++) {
-		add_placements(&job_query, i);
-		if (job_query.jobs[i].own)
-			add_own_intervals(&job_query, i);
-	}
+		buckets_start_set(&job_query.buckets, db, &job_query.request, out);
+	if (status == 0 && job_query.n_picked)
+		add_values(&job_query);
 	series_set_explain(out);
 	series_set_keep_all(out);
 	for (size_t i = 0; i < job_query.n_jobs; i++) {
 		free(job_query.jobs[i].scope);
-		layout_unref(job_query.jobs[i].own);
+		job_segments_free(job_query.jobs[i].segments, job_query.jobs[i].n_segments);
+		job_evaluator_free(&job_query.jobs[i].evaluator);
 		job_gpus_free(&job_query.jobs[i].gpus);
 	}
+	layout_cache_free(&job_query.layouts);
 	buckets_free(&job_query.buckets);
 	selection_free(&job_query.node);
 	free(job_query.picked);

@@ -127,7 +127,8 @@ static bool must_evict_jobs(const struct retention *retention)
 		if (can_drop_oldest(retention->tiers, tier) &&
 		    retention->tiers->stats[tier].bytes / shares[tier] >= jobs->bytes / JOBS_SHARE)
 			return false;
-	return is_full(retention) && MIN(jobs->oldest_job_ns, jobs->oldest_interval_ns) < INT64_MAX;
+	return is_full(retention) && MIN(MIN(jobs->oldest_job_ns, jobs->oldest_minute_ns),
+					 jobs->oldest_interval_ns) < INT64_MAX;
 }
 
 /* The tier whose oldest batch should go next, or N_TIERS. */
@@ -160,7 +161,8 @@ static void drop_unused_spans(struct tiers *tiers)
 		database_run(tiers->db,
 			     SQL("DELETE FROM layouts WHERE id NOT IN (SELECT layout FROM spans "
 				 "UNION SELECT coalesce(sums_layout, layout) FROM spans "
-				 "UNION SELECT layout FROM jobs WHERE layout IS NOT NULL)"));
+				 "UNION SELECT layout FROM jobs WHERE layout IS NOT NULL "
+				 "UNION SELECT layout FROM cgroup_layouts)"));
 }
 
 static void drop_old_batches(struct retention *retention)
@@ -187,24 +189,37 @@ static void drop_old_batches(struct retention *retention)
 	}
 }
 
-/* Deletes a few jobs or intervals, if any are due. Intervals go before reports, which say more in
- * less space. */
+/* For room, intervals go first, but for the last hour's; then minutes, and last the reports. */
+static struct job_expiry find_job_expiry(const struct retention *retention)
+{
+	const struct store_limits *limits = &retention->limits;
+	int64_t now_ns = retention->tiers->recorded_ns;
+
+	if (!must_evict_jobs(retention))
+		return (struct job_expiry){ .intervals_ns = now_ns - limits->keep_raw_ns,
+					    .minutes_ns = now_ns - limits->keep_minutes_ns,
+					    .jobs_ns = now_ns - limits->keep_jobs_ns };
+	return (struct job_expiry){ .intervals_ns = retention->jobs.oldest_minute_ns < INT64_MAX
+							    ? now_ns - HOUR_NS
+							    : INT64_MAX,
+				    .minutes_ns = INT64_MAX,
+				    .jobs_ns = INT64_MAX };
+}
+
+/* Takes a few jobs or their records, if any are due. */
 static int64_t drop_some_jobs(struct retention *retention)
 {
 	struct database *db = retention->tiers->db;
 	struct job_table_stats *jobs = &retention->jobs;
-	bool evicting = must_evict_jobs(retention);
-	int64_t now_ns = retention->tiers->recorded_ns;
-	int64_t intervals_ns = evicting ? INT64_MAX : now_ns - retention->limits.keep_raw_ns;
-	int64_t jobs_ns = evicting ? INT64_MAX : now_ns - retention->limits.keep_jobs_ns;
+	struct job_expiry before = find_job_expiry(retention);
 
-	if (jobs->oldest_interval_ns >= intervals_ns && jobs->oldest_job_ns >= jobs_ns)
+	if (db->status < 0 ||
+	    (jobs->oldest_interval_ns >= before.intervals_ns &&
+	     jobs->oldest_minute_ns >= before.minutes_ns && jobs->oldest_job_ns >= before.jobs_ns))
 		return 0;
 	if (sqlite3_get_autocommit(db->sqlite))
 		database_run(db, SQL("BEGIN IMMEDIATE"));
-	int64_t bytes = jobs->oldest_interval_ns < intervals_ns
-				? job_table_drop_intervals(db, jobs, intervals_ns)
-				: job_table_drop_jobs(db, jobs, jobs_ns);
+	int64_t bytes = job_table_expire(db, jobs, before);
 
 	measure_pages(retention);
 	return bytes;

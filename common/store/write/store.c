@@ -267,7 +267,8 @@ static void commit_jobs(struct store *store)
 	while (store->has_orphans || store->jobs.n_entries || store->jobs.n_intervals) {
 		/* A job's last report comes only once, and without it the job would never end. */
 		if (!attempt(store, commit_some_jobs)) {
-			store->stats.dropped += store->jobs.n_intervals;
+			for (size_t i = 0; i < store->jobs.n_intervals; i++)
+				store->stats.dropped += store->jobs.intervals[i].n;
 			store->stats.dropped_jobs += job_queue_hold(&store->jobs);
 			return;
 		}

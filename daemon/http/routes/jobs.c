@@ -6,6 +6,7 @@
 #include "daemon/http/routes/table.h"
 #include "daemon/jobs/job_commands.h"
 #include "daemon/thread.h"
+#include "job/findings.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -51,6 +52,18 @@ static int ask(struct request *request, struct db_query *db_query, struct error 
 	return status;
 }
 
+/* The findings follow from the rows, so they are not stored. */
+static void add_report(const struct job_record *report, const char *metrics, struct text *body)
+{
+	struct strset findings = { 0 };
+
+	findings_of_report(report, &findings);
+	job_record_start_json(report, metrics, NULL, body);
+	json_add_strings(body, "findings", findings.list, findings.n);
+	text_add(body, "}");
+	strset_free(&findings);
+}
+
 static void add_list(struct request *request, const struct job_list *list, struct text *body)
 {
 	struct daemon_state *daemon = request->server->daemon;
@@ -82,8 +95,7 @@ int route_get_jobs(struct request *request, struct error *err)
 	if (!*request->segment)
 		add_list(request, &db_query->jobs, &body);
 	else if (db_query->jobs.n)
-		job_record_add_json(*db_query->jobs.records, request_parameter(request, "metrics"),
-				    &body);
+		add_report(*db_query->jobs.records, request_parameter(request, "metrics"), &body);
 	else
 		return job_unknown(db_query->filter.id, err);
 	return reply_json(request, MHD_HTTP_OK, &body);
@@ -169,8 +181,9 @@ static int read_amendment(struct request *request, struct job_command *command, 
 	    (usage && run_usage_from_json(&command->usage, usage, err) < 0) ||
 	    (gpus && job_gpus_parse(&command->gpus, gpus, err) < 0))
 		return -EINVAL;
-	if (!command->end && command->uid < 0)
-		return error_mistake(err, "bad_value", "give uid to announce a job, or end=yes");
+	if (!command->end && command->uid < 0 && !usage)
+		return error_mistake(err, "bad_value",
+				     "give uid to announce a job, usage for a run, or end=yes");
 	if (command->end && command->gpus.n)
 		return error_mistake(err, "bad_value", "gpus: name them when you announce the job");
 	command->hosts = xstrdup(request_parameter(request, "hosts"));
@@ -206,6 +219,12 @@ static int submit_command(struct request *request, struct error *err)
 	if (status == 0)
 		status = (*request->segment ? read_amendment : read_registration)(request, command,
 										  err);
+	/* Each run tells this every second, so it does not wake the main thread. */
+	if (status == 0 && !command->pid && !command->end && command->uid < 0) {
+		command->done = true;
+		return jobs_take_usage(daemon->jobs, command->id, command->caller, &command->usage,
+				       err);
+	}
 	if (status == 0)
 		status = request_hold(request, err);
 	if (status == 0) {
@@ -238,6 +257,9 @@ int route_post_job(struct request *request, struct error *err)
 		*err = command->err;
 		return command->status;
 	}
-	job_record_add_json(command->report, NULL, &body);
+	if (command->report)
+		add_report(command->report, NULL, &body);
+	else
+		text_add(&body, "{}");
 	return reply_json(request, command->pid ? MHD_HTTP_CREATED : MHD_HTTP_OK, &body);
 }

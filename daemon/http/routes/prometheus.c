@@ -111,7 +111,7 @@ static size_t add_ended_jobs(const struct prom_sink *sink, struct jobs *jobs,
 			continue;
 		struct prom_sink rest = add_job(sink, jobs, job, catalog);
 
-		expose_job_counts(&rest, job, catalog);
+		expose_job_values(&rest, job, job, catalog);
 	}
 	size_t n = ended.n;
 

@@ -34,7 +34,8 @@ int route_totals(struct request *request, struct error *err)
 {
 	int status = request->state ? 0 : ask(request, err);
 	const struct db_query *db_query = request->state;
-	struct totals_members daemon = { 0 };
+	struct totals_labels labels = { 0 };
+	struct totals_members daemon = { .labels = &labels };
 	struct text body = { 0 };
 
 	if (status == 0)
@@ -45,6 +46,7 @@ int route_totals(struct request *request, struct error *err)
 	json_add_time(&body, "now", host_now(host_linux(), CLOCK_REALTIME));
 	expose_daemon(&(struct prom_sink){ totals_members_take, &daemon }, request->server->daemon);
 	totals_members_write(&daemon, "daemon_totals", "daemon_values", &body);
+	totals_labels_write(&labels, "daemon_labels", &body);
 	text_add(&body, db_query->answer.data);
 	text_add(&body, "}");
 	return reply_json(request, MHD_HTTP_OK, &body);

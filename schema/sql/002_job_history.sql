@@ -1,0 +1,20 @@
+-- Format 2: every job has records of its own, which outlast keep_raw as minutes.
+
+-- By time, so that a flush writes the same few pages however many jobs there are.
+DROP INDEX job_intervals_by_job;
+CREATE INDEX job_intervals_by_time ON job_intervals (end_us, job);
+
+-- The sum of a job's expired intervals that end in one minute. The columns are as above.
+CREATE TABLE job_minutes (
+	id INTEGER PRIMARY KEY,
+	job INTEGER NOT NULL,
+	end_us INTEGER NOT NULL,
+	layout INTEGER NOT NULL,
+	recorded_ns INTEGER NOT NULL,
+	record BLOB NOT NULL,
+	checksum INTEGER NOT NULL
+);
+CREATE INDEX job_minutes_by_time ON job_minutes (end_us, job);
+
+-- The layouts that cgroups have had. They are few, and stay, since a job's row names only its last.
+CREATE TABLE cgroup_layouts (layout INTEGER PRIMARY KEY);
