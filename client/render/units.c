@@ -102,6 +102,8 @@ char *human_count_unit(const char *rate_unit)
 
 	if (strcmp(rate_unit, "W") == 0)
 		return xstrdup("J");
+	if (strcmp(rate_unit, "CPUs") == 0)
+		return xstrdup("s");
 	if (strcmp(rate_unit, "1/s") == 0 || strcmp(rate_unit, "Hz") == 0 || !length)
 		return xstrdup("");
 	if (length > 2 && strcmp(rate_unit + length - 2, "/s") == 0)
@@ -135,6 +137,15 @@ struct time_text human_time(int64_t ns, int decimals)
 struct time_text human_clock(int64_t ns, int decimals)
 {
 	return local_time(ns, decimals, false);
+}
+
+struct outcome_text human_outcome(const struct job_record *job)
+{
+	struct outcome_text out;
+
+	snprintf(out.text, sizeof(out.text), job->signal ? "%s (%s)" : "%s",
+		 job_outcome_names[job->outcome], signal_name(job->signal).text);
+	return out;
 }
 
 size_t human_width(const char *text)
