@@ -79,10 +79,10 @@ static int add_events(struct options *options, struct error *err)
 	}
 	for (size_t i = before; i < events->n; i++)
 		*ARRAY_PUSH(options->overrides, options->n_overrides) =
-			(struct override){ .section = xstrdup("events"),
-					   .key = xstrdup(events->items[i].name),
-					   .value = xstrdup(events->items[i].text),
-					   .origin = xstrdup("--event") };
+			(struct override){ .entry = { .section = "events",
+						      .key = events->items[i].name,
+						      .value = events->items[i].text,
+						      .origin = "--event" } };
 	return 0;
 }
 
