@@ -67,6 +67,10 @@ make_clean_root() {
 	install='apt-get -qq --no-install-recommends install'
 
 	inside "$install /tmp/hwtally_*.deb >/dev/null && hwtally --version && ! command -v hwtallyd"
+	# Nothing but debian/control brings in the libraries that are loaded on demand.
+	for soname in libpfm.so.4 $(sed -n 's/^#define .*_SONAME "\(.*\)"/\1/p' "$build/config.h"); do
+		inside "ldconfig -p | grep -F $soname"
+	done
 	inside "$install systemd-standalone-sysusers /tmp/hwtallyd_*.deb /tmp/libhwtally*.deb >/dev/null"
 	inside 'id hwtally && test -L /etc/systemd/system/multi-user.target.wants/hwtallyd.service'
 
