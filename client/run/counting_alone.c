@@ -38,7 +38,7 @@ static struct job_record *evaluate(struct alone *alone, const struct frame *from
 	ARRAY_FOR_EACH(metric, catalog->metrics, catalog->n_metrics) {
 		struct result lacking = job_why_missing(*metric, to->layout, false);
 
-		if (metric_is_public(*metric) && !(*metric)->absent)
+		if (metric_is_public(*metric) && !(*metric)->absent && job_can_have(*metric))
 			job_add_result(values, *metric, &lacking);
 	}
 	delta_init(&delta, to->layout);

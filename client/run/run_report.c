@@ -58,7 +58,7 @@ void run_report_add_uncounted(struct summary *summary, const struct run_usage *u
 	const struct builtin *builtins = builtin_list(&n);
 
 	ARRAY_FOR_EACH(builtin, builtins, n)
-		if (!builtin->figure && !builtin->absent)
+		if (!builtin->figure && !builtin->absent && !builtin->node_only)
 			job_record_set_figure(counted, builtin->name, missing);
 	ARRAY_FOR_EACH(event, events->items, events->n) {
 		char *name = xasprintf(CATALOG_EVENT_PREFIX "%s", event->name);

@@ -1,6 +1,8 @@
 /* Decides which frames each of a job's metrics comes from, and folds them. */
 #include "job/evaluator.h"
 
+#include <string.h>
+
 #define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
 
 void job_segments_free(struct job_segment *segments, size_t n)
@@ -22,6 +24,15 @@ void job_evaluator_free(struct job_evaluator *evaluator)
 	forget_node_plan(evaluator);
 	plan_free(evaluator->own_plan);
 	*evaluator = (struct job_evaluator){ 0 };
+}
+
+bool job_can_have(const struct metric *metric)
+{
+	const char *per = strrchr(metric->unit, '/');
+
+	if (metric->builtin->device_kind || (metric->compiled && metric->level == LEVEL_DEVICE))
+		return per && strcmp(per, "/s") == 0;
+	return !metric->builtin->node_only;
 }
 
 int job_select_metrics(const struct catalog *catalog, const char *list, const struct metric ***out,
@@ -60,8 +71,9 @@ struct result job_why_missing(const struct metric *metric, const struct layout *
 	if (its_own && metric->kind == METRIC_BUILTIN && !metric->builtin->of_hardware)
 		return result_missing(its_own->reason, its_own->detail, 0);
 	return result_missing(REASON_UNSUPPORTED,
-			      job_can_have(metric) ? PER_CPU_ONLY
-						   : "a device's work cannot be told apart by job",
+			      job_can_have(metric)
+				      ? PER_CPU_ONLY
+				      : "it says how the node is, and nothing of a job",
 			      0);
 }
 
@@ -74,6 +86,7 @@ struct scope job_scope(struct job_share share, const struct topology *topology)
 			idset_add(&scope.ids[LEVEL_CPU], cpu);
 	scope.narrow = scope.ids[LEVEL_CPU].n_words > 0;
 	job_gpus_number(share.gpus, topology, &scope.ids[LEVEL_GPU]);
+	strset_add_all(&scope.devices, &topology->devices);
 	return scope;
 }
 

@@ -62,12 +62,8 @@ struct scope job_scope(struct job_share share, const struct topology *topology);
 bool job_shares(struct job_share share, const struct metric *metric,
 		const struct topology *topology);
 
-/* Nothing tells what part of a named device's work is a job's. */
-static inline bool job_can_have(const struct metric *metric)
-{
-	return !metric->builtin->device_kind &&
-	       !(metric->compiled && metric->level == LEVEL_DEVICE);
-}
+/* Of named devices, a job gets the node's traffic, but no state such as a file system's size. */
+bool job_can_have(const struct metric *metric);
 
 /* As catalog_select(), but by default without the metrics that no job can have. */
 MUST_CHECK int job_select_metrics(const struct catalog *catalog, const char *list,

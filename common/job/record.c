@@ -194,7 +194,9 @@ bool job_row_is_amount(const struct job_row *row)
 
 bool job_row_is_per_host(const struct job_row *row)
 {
-	return builtin_find(row->metric)->level >= LEVEL_SOCKET ||
+	const struct builtin *builtin = builtin_find(row->metric);
+
+	return builtin->level >= LEVEL_SOCKET || builtin->device_kind ||
 	       row->result.flags & 1U << FLAG_SHARED;
 }
 

@@ -34,6 +34,7 @@ static int take_entry(void *file, const struct ini_entry *entry, struct error *e
 		{ "device", &builtin->device_kind },
 		{ "level", .flag = &builtin->of_hardware },
 		{ "own", .flag = &builtin->own },
+		{ "node_only", .flag = &builtin->node_only },
 		{ "weight", &builtin->weight },
 		{ "count_of", &builtin->count_of },
 		{ "cgroups_only", .flag = &builtin->of_cgroups },

@@ -20,6 +20,7 @@ struct builtin {
 	bool of_hardware; /* no process or cgroup has it, only the CPUs or devices at this level: */
 	enum level level;
 	bool own;	    /* a job has its own value, and never takes the node's */
+	bool node_only;	    /* no job has it */
 	const char *weight; /* the metric whose count weighs it in a merge */
 
 	bool figure;	      /* only a job's report has it */

@@ -135,17 +135,22 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	has_devices '["a,b", "eth1"]'
 }
 
-@test "a job is not charged with the node's traffic" {
+@test "a job has its node's traffic, flagged as shared" {
 	start_daemon --set store.flush=1s
-	hwtally run -o "$dir/report.json" -- sleep 0.5
-	holds '.attribution == "task" and all(.rows[]; .metric | startswith("net.") | not)' <"$dir/report.json"
-	background hwtally run -- sleep 600
-	has_job() { hwtally snapshot --by job --format json | holds '.values != []'; }
-	wait_until has_job
-	hwtally snapshot --by job --format json | holds 'all(.values[]; .metric | startswith("net.") | not)'
-	hwtally snapshot --by job -m net.receive --format json | holds '.values != [] and all(.values[]; .value == null)'
+	background hwtally run -o "$dir/report.json" -- sh -c "until [ -e $dir/stop ]; do sleep 0.1; done"
+	has_traffic() { hwtally snapshot --by job -m net.transmit --format json | holds '.values[0].value == 0'; }
+	wait_until has_traffic
+	next_interval
+	sleep 1
+	send eth1 1000 1000
 	settle
-	hwtally history --by job --format json | holds '.series != [] and all(.series[]; .metric | startswith("net.") | not)'
+	touch "$dir/stop"
+	wait_until test -s "$dir/report.json"
+	settle
+	hwtally history --scope "job:$(jq -r .job "$dir/report.json")" -m net.transmit --total --format json |
+		holds '.series[0] | .count >= 1e6 and .count < 1.1e6 and .flags == ["shared"]'
+	holds '.rows[] | select(.metric == "net.transmit") | .flags == ["shared"] and
+		(.cumulative * .coverage | . >= 0.99e6 and . < 1.1e6)' <"$dir/report.json"
 }
 
 @test "top and shared memory have each interface" {

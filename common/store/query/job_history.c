@@ -273,8 +273,9 @@ static void add_segment(struct job_query *job_query, size_t job, const struct jo
 	struct error err;
 
 	node_history_init(&part, job_query->db, &request);
-	/* So that the GPUs have the numbers that the scope knows them by. */
+	/* So that the scope has every device of the range, and the GPUs by the answer's numbers. */
 	topology.gpus = job_query->node.all.gpus;
+	topology.devices = job_query->node.all.devices;
 	topology_copy(&part.selection.all, &job_query->node.all);
 	request.query = (struct query){ .metrics = metrics_of_node(job_query, share),
 					.by = LEVEL_NODE,
