@@ -13,6 +13,12 @@ void idset_add(struct idset *set, int id)
 	set->words[id / 64] |= UINT64_C(1) << id % 64;
 }
 
+void idset_add_all(struct idset *set, const struct idset *other)
+{
+	IDSET_FOR_EACH(id, other)
+		idset_add(set, id);
+}
+
 bool idset_has(const struct idset *set, int id)
 {
 	return id >= 0 && (size_t)id / 64 < set->n_words && set->words[id / 64] >> id % 64 & 1;

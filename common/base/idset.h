@@ -16,6 +16,7 @@ struct idset {
 };
 
 void idset_add(struct idset *set, int id); /* 0 to IDSET_MAX_ID */
+void idset_add_all(struct idset *set, const struct idset *other);
 bool idset_has(const struct idset *set, int id);
 int idset_next(const struct idset *set, int from); /* the lowest id that is >= from, or -1 */
 size_t idset_count(const struct idset *set);

@@ -63,6 +63,21 @@ bool process_is_alive(struct host *host, const struct process *process)
 	       now.start_ticks == process->start_ticks;
 }
 
+void process_read_affinity(struct host *host, pid_t pid, struct idset *cpus)
+{
+	char *status = host_read_string(host, "/proc/%d/status", pid);
+	char *list = status ? strstr(status, "\nCpus_allowed_list:") : NULL;
+	struct error err;
+
+	if (list) {
+		list += strlen("\nCpus_allowed_list:");
+		list[strcspn(list, "\n")] = '\0';
+		if (idset_parse(cpus, string_trim(list), &err) < 0)
+			idset_free(cpus);
+	}
+	free(status);
+}
+
 char *process_command(struct host *host, pid_t pid)
 {
 	char *path = xasprintf("/proc/%d/cmdline", pid);

@@ -24,6 +24,9 @@ struct perf_subject {
 bool process_identify(struct host *host, pid_t pid, struct process *process);
 bool process_is_alive(struct host *host, const struct process *process);
 
+/* Fills an empty set with the CPUs on which it may run, unless they cannot be read. */
+void process_read_affinity(struct host *host, pid_t pid, struct idset *cpus);
+
 /* Its command line as from command_from_cmdline(), cut to fit; or NULL. For free(). */
 char *process_command(struct host *host, pid_t pid);
 

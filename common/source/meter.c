@@ -173,6 +173,14 @@ struct meter *meter_new(const struct source_set *set, const bool *rows, const st
 	return meter;
 }
 
+void meter_take_carry(struct meter *meter, const struct meter *earlier)
+{
+	for (size_t row = 0; row < meter->set->layout->n_rows; row++)
+		if (earlier->baselines[row].valid)
+			meter->baselines[row].enabled_ns -= earlier->readings[row].enabled_ns -
+							    earlier->baselines[row].enabled_ns;
+}
+
 void meter_free(struct meter *meter)
 {
 	if (!meter)

@@ -21,6 +21,9 @@ struct meter *meter_new(const struct source_set *set, const bool *rows, const st
 			int64_t now_ns);
 void meter_free(struct meter *meter); /* accepts NULL */
 
+/* Takes over the time that a meter of the same layout has not yet scaled up from a turn. */
+void meter_take_carry(struct meter *meter, const struct meter *earlier);
+
 /*
  * Adds what each source has counted since it was last read. A source is skipped if its
  * min_period_ns ends nearer to next_ns than to now. Returns true if a source needs a new scan.

@@ -11,6 +11,11 @@ void scan_add(struct scan *scan, struct source *source, struct shape *shape)
 	*ARRAY_PUSH(scan->set->sources, scan->set->n_sources) = source;
 }
 
+struct hardware_request *scan_add_hardware(struct scan *scan)
+{
+	return ARRAY_PUSH(scan->hardware, scan->n_hardware);
+}
+
 static struct metric *builtin(struct scan *scan, const char *name)
 {
 	struct metric *metric = catalog_find(&scan->layout->catalog, name);
@@ -53,6 +58,9 @@ void source_set_free(struct source_set *set)
 	for (size_t i = 0; i < set->n_sources; i++)
 		set->sources[i]->ops->close(set->sources[i]);
 	free(set->sources);
+	ARRAY_FOR_EACH(queue, set->queues, set->n_queues)
+		free(queue->entries);
+	free(set->queues);
 	strings_free(set->notes, set->n_notes);
 	layout_unref(set->layout);
 	free(set);

@@ -7,12 +7,23 @@
 #include "source/settings.h"
 #include "source/source.h"
 
+struct group_probes;
+
+/* Events that need hardware counters, and are best counted together. */
+struct hardware_request {
+	struct perf_spec spec;
+	bool whole;    /* they cannot be parted, and the first must lead their group */
+	bool additive; /* a metric adds their counts up, so they stay on the counters if they can */
+	bool extra;    /* they are of [events] */
+};
+
 struct scan {
 	struct host *host;
 	const struct settings *settings;
 	const struct idset *online; /* the layout's topology also has CPUs that have gone offline */
 	const struct pmu_list *pmus;
 	struct perf_pool *pool;
+	struct group_probes *probes;
 	struct layout *layout;
 	struct source_set *set;
 
@@ -21,6 +32,10 @@ struct scan {
 	 * group costs an interrupt. It is opened after all kinds have had their turn.
 	 */
 	struct perf_spec software;
+
+	/* These are packed into groups then, because they compete for the same counters. */
+	struct hardware_request *hardware;
+	size_t n_hardware;
 
 	/* Shapes with rows that did not fit under the limit on open files. */
 	struct shape **over_fd_limit;
@@ -47,6 +62,9 @@ struct source_kind {
 
 /* Takes over both. The shape must have all its counters and rows. */
 void scan_add(struct scan *scan, struct source *source, struct shape *shape);
+
+/* An empty request, for the caller to fill at once. The scan owns its spec. */
+struct hardware_request *scan_add_hardware(struct scan *scan);
 
 /* These name a metric of schema/catalog.ini. */
 void scan_define(struct scan *scan, const char *metric, const char *formula);

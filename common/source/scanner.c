@@ -2,6 +2,8 @@
 #include "source/scanner.h"
 
 #include "source/cpu/family.h"
+#include "source/cpu/group_probe.h"
+#include "source/cpu/hardware_groups.h"
 #include "source/cpu_topology.h"
 #include "source/event/pfm.h"
 #include "source/kinds.h"
@@ -17,6 +19,7 @@ struct scanner {
 	struct idset online;
 	struct pmu_list pmus;
 	struct perf_pool *pool;
+	struct group_probes probes;
 	void **states; /* one for each default kind; NULL while the defaults are off */
 	size_t n_kinds;
 	bool defaults;
@@ -56,6 +59,7 @@ void scanner_free(struct scanner *scanner)
 	if (!scanner)
 		return;
 	close_kinds(scanner);
+	group_probes_free(&scanner->probes);
 	perf_pool_free(scanner->pool);
 	pmu_list_free(&scanner->pmus);
 	idset_free(&scanner->online);
@@ -168,6 +172,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 		.online = &scanner->online,
 		.pmus = &scanner->pmus,
 		.pool = scanner->pool,
+		.probes = &scanner->probes,
 		.layout = layout_for(settings),
 		.set = set,
 	};
@@ -182,6 +187,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	pmu_list_refresh(&scanner->pmus, scanner->host);
 	pmu_list_drop_duplicates(&scanner->pmus, &scanner->topology);
 	perf_pool_start_scan(scanner->pool);
+	group_probes_review(&scanner->probes, &scan);
 
 	scanner->defaults = settings->defaults;
 	if (settings->defaults && !scanner->states)
@@ -189,6 +195,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	for (size_t i = 0; settings->defaults && i < scanner->n_kinds; i++)
 		default_kinds[i]->scan(&scan, scanner->states[i]);
 	user_events_kind.scan(&scan, NULL);
+	hardware_groups_open(&scan);
 	perf_source_add_software(&scan);
 
 	explain_fd_limit(&scan);
@@ -245,6 +252,7 @@ bool scanner_changed(struct scanner *scanner)
 		       !idset_equal(&online, &scanner->online);
 
 	idset_free(&online);
+	changed = changed || group_probes_due(&scanner->probes, scanner->host);
 	for (size_t i = 0; scanner->states && i < scanner->n_kinds && !changed; i++)
 		changed =
 			default_kinds[i]->changed && default_kinds[i]->changed(scanner->states[i]);

@@ -24,7 +24,7 @@ struct source_set *scanner_scan(struct scanner *scanner, const struct settings *
 /* Call it once the sets before the last one are freed. What a pause wants closed is then closed. */
 void scanner_settle(struct scanner *scanner);
 
-/* Whether a CPU or a device has come or gone since the last scan. */
+/* Whether a CPU, a device or a free counter has come or gone since the last scan. */
 bool scanner_changed(struct scanner *scanner);
 
 /* Whether a CPU that was counted before is offline now, and so may be back at any moment. */

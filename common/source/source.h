@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/layout.h"
+#include "source/perf/turns.h"
 
 /* One row, now. The totals may start anywhere, but never decrease while the source is open. */
 struct raw_reading {
@@ -35,6 +36,12 @@ struct source_set {
 	struct layout *layout;
 	struct source **sources; /* one for each shape of the layout, in its order */
 	size_t n_sources;
+
+	/* Until a scheduler takes these, all their groups are enabled, and the kernel rotates them.
+	 */
+	struct turn_queue *queues;
+	size_t n_queues;
+
 	char **notes; /* what an admin should know, such as a remedy; each sentence once */
 	size_t n_notes;
 	bool retry; /* something failed that may work later */

@@ -26,7 +26,7 @@ struct schedule {
 	struct host *host;
 	struct ring *ring;
 	struct meter *meter;
-	int64_t interval_ns, due_ns, published_ns;
+	int64_t interval_ns, started_ns, due_ns, published_ns;
 	uint64_t seq, ticks;
 
 	/* Only a fast schedule has these. */
@@ -39,6 +39,7 @@ struct sampler {
 	struct sampler_hooks hooks;
 	pthread_t thread;
 	int64_t started_ns;
+	struct turns *turns;
 	sem_t changed; /* a condition variable would take one more system call at each tick */
 
 	pthread_mutex_t lock; /* covers the rest, and every read of a source */
@@ -69,6 +70,7 @@ static void publish(struct schedule *schedule, int64_t now_ns, bool baseline, en
 static void start_schedule(struct schedule *schedule, int64_t interval_ns, int64_t now_ns)
 {
 	schedule->interval_ns = interval_ns;
+	schedule->started_ns = now_ns;
 	schedule->due_ns = now_ns + interval_ns;
 	schedule->ticks = 0;
 	publish(schedule, now_ns, true, GRAIN_SECOND);
@@ -138,6 +140,8 @@ static void schedule_switch(struct schedule *schedule, const struct source_set *
 	schedule->meter = meter_new(set, rows, meter_totals(old), now_ns);
 	free(schedule->rows);
 	schedule->rows = rows;
+	if (meter_totals(old)->layout->id == set->layout->id)
+		meter_take_carry(schedule->meter, old);
 	if (meter_totals(old)->layout->id != set->layout->id ||
 	    interval_ns != schedule->interval_ns)
 		start_schedule(schedule, interval_ns, now_ns);
@@ -272,8 +276,10 @@ static int64_t tick_schedule(struct sampler *sampler, struct schedule *schedule)
 
 	if (now_ns < schedule->due_ns)
 		return schedule->due_ns;
+	turns_release(sampler->turns);
 	if (meter_read(schedule->meter, now_ns, now_ns + schedule->interval_ns))
 		report(sampler, SAMPLER_BROKEN);
+	turns_step(sampler->turns);
 	end_interval(sampler, schedule, now_ns);
 	return schedule->due_ns;
 }
@@ -291,7 +297,9 @@ static int64_t tick_all(struct sampler *sampler)
 
 		next_ns = MIN(next_ns, due_ns);
 	}
-	return next_ns;
+	int64_t turn_ns = turns_step(sampler->turns);
+
+	return MIN(next_ns, turn_ns);
 }
 
 int64_t sampler_tick(struct sampler *sampler)
@@ -325,6 +333,32 @@ static void *run(void *argument)
 	return NULL;
 }
 
+static void wake(void *sampler)
+{
+	sem_post(&((struct sampler *)sampler)->changed);
+}
+
+/* Keeps what the fast schedules read on the counters. They are in step with the set. */
+static void hold_fast_rows(struct sampler *sampler)
+{
+	size_t n_rows = sampler->set->layout->n_rows;
+	bool *rows = xcalloc(n_rows, sizeof(*rows));
+
+	for (size_t i = 0; i < sampler->n_fast; i++)
+		for (size_t row = 0; row < n_rows; row++)
+			rows[row] |= sampler->fast[i]->rows[row];
+	turns_hold(sampler->turns, rows);
+}
+
+/* Gives out turns among the set's groups, in rounds that end with the main intervals. */
+static void start_turns(struct sampler *sampler)
+{
+	turns_set_node(sampler->turns, sampler->set->queues, sampler->set->n_queues);
+	turns_align(sampler->turns, sampler->main->started_ns, sampler->main->interval_ns);
+	hold_fast_rows(sampler);
+	turns_step(sampler->turns);
+}
+
 struct sampler *sampler_new(struct host *host, const struct source_set *set, int64_t interval_ns,
 			    const struct sampler_hooks *hooks)
 {
@@ -339,6 +373,8 @@ struct sampler *sampler_new(struct host *host, const struct source_set *set, int
 	sampler->published_ns = sampler->started_ns;
 	sampler->asleep_ns = host_now(host, CLOCK_BOOTTIME) - sampler->started_ns;
 	sampler->main = schedule_new(host, set, NULL, interval_ns, 0, MAIN_RING_BYTES);
+	sampler->turns = turns_new(host, wake, sampler);
+	start_turns(sampler);
 	return sampler;
 }
 
@@ -366,6 +402,7 @@ void sampler_free(struct sampler *sampler)
 {
 	if (!sampler)
 		return;
+	turns_free(sampler->turns);
 	schedule_free(sampler->main);
 	free(sampler);
 }
@@ -407,6 +444,7 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 		schedule_switch(schedule, set, rows, schedule->interval_ns);
 	}
 	announce(sampler, set, interval_ns);
+	start_turns(sampler);
 	sampler->trouble &= ~(unsigned int)SAMPLER_BROKEN;
 	sem_post(&sampler->changed);
 	pthread_mutex_unlock(&sampler->lock);
@@ -415,6 +453,11 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 struct ring *sampler_ring(struct sampler *sampler)
 {
 	return sampler->main->ring;
+}
+
+struct turns *sampler_turns(struct sampler *sampler)
+{
+	return sampler->turns;
 }
 
 struct sampler_stats sampler_stats(struct sampler *sampler)
@@ -466,6 +509,7 @@ int sampler_join(struct sampler *sampler, const char *metrics, const char *scope
 					FAST_RING_BYTES);
 		rows = NULL;
 		sampler->fast[sampler->n_fast++] = schedule;
+		hold_fast_rows(sampler);
 		sem_post(&sampler->changed);
 	}
 	if (schedule) {
@@ -493,6 +537,10 @@ void sampler_leave(struct sampler *sampler, struct subscription *subscription)
 	for (size_t i = 0; last && i < sampler->n_fast; i++)
 		if (sampler->fast[i] == schedule)
 			sampler->fast[i] = sampler->fast[--sampler->n_fast];
+	if (last) {
+		hold_fast_rows(sampler);
+		sem_post(&sampler->changed);
+	}
 	pthread_mutex_unlock(&sampler->lock);
 	if (last)
 		schedule_free(schedule);

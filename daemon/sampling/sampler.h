@@ -1,6 +1,7 @@
 /*
  * The thread that reads the sources: all of them at the daemon's interval, and some of them faster
  * for as long as a reader asks. Each of these schedules has baselines and a ring of its own.
+ * Between the reads, it gives the groups of the node and of jobs their turns on the counters.
  */
 #pragma once
 
@@ -47,7 +48,7 @@ void sampler_free(struct sampler *sampler); /* after its fast schedules; accepts
 void sampler_start(struct sampler *sampler);
 void sampler_stop(struct sampler *sampler); /* publishes the part of an interval that has passed */
 
-/* Reads whatever is due, and returns when the next read is. The thread is a loop of this. */
+/* Reads and switches what is due, and returns when the next is. The thread is a loop of this. */
 int64_t sampler_tick(struct sampler *sampler);
 
 /*
@@ -58,6 +59,7 @@ void sampler_replace(struct sampler *sampler, const struct source_set *set, int6
 
 /* These never wait for a read. */
 struct ring *sampler_ring(struct sampler *sampler);
+struct turns *sampler_turns(struct sampler *sampler); /* for jobs with events of their own */
 struct sampler_stats sampler_stats(struct sampler *sampler);
 unsigned int sampler_take_trouble(struct sampler *sampler);
 

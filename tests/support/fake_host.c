@@ -34,6 +34,7 @@ struct descriptor {
 
 struct cpu {
 	double share, busy_ticks, idle_ticks;
+	size_t n_interrupts;
 };
 
 struct state {
@@ -153,6 +154,7 @@ static ssize_t read_group(struct state *state, struct group *group, uint64_t *wo
 	size_t n = group->stopped ? 1 : group->n;
 
 	fake->n_perf_reads++;
+	state->cpus[group->cpu].n_interrupts += group->enabled;
 	if (outcome <= 0)
 		return outcome;
 	if (size < (3 + n) * sizeof(*words))
@@ -240,6 +242,9 @@ static int fake_ioctl(struct host *host, int fd, unsigned long request, void *ar
 	if (!group || (request != PERF_EVENT_IOC_ENABLE && request != PERF_EVENT_IOC_DISABLE))
 		return -ENOTTY;
 	count(state, group);
+	state->fake.n_perf_ioctls++;
+	state->cpus[group->cpu].n_interrupts +=
+		group->enabled != (request == PERF_EVENT_IOC_ENABLE);
 	group->enabled = request == PERF_EVENT_IOC_ENABLE;
 	return 0;
 }
@@ -509,6 +514,39 @@ void fake_host_step(struct fake_host *fake, clockid_t clock, int64_t ns)
 	ENTER(fake);
 
 	state->clocks[clock] += ns;
+}
+
+void fake_host_count(struct fake_host *fake)
+{
+	ENTER(fake);
+
+	ARRAY_FOR_EACH(descriptor, state->fds, state->n_fds)
+		if (descriptor->group)
+			count(state, descriptor->group);
+}
+
+size_t fake_host_interrupts(struct fake_host *fake, int cpu)
+{
+	ENTER(fake);
+
+	return state->cpus[cpu].n_interrupts;
+}
+
+size_t fake_host_enabled_events(struct fake_host *fake, int cpu, uint32_t type,
+				struct perf_event_attr *attrs, size_t room)
+{
+	ENTER(fake);
+	size_t n = 0;
+
+	ARRAY_FOR_EACH(descriptor, state->fds, state->n_fds) {
+		const struct group *group = descriptor->group;
+
+		if (!group || !group->enabled || group->cpu != cpu || descriptor->type != type)
+			continue;
+		for (size_t i = 0; i < group->n && n < room; i++)
+			attrs[n++] = group->attrs[i];
+	}
+	return n;
 }
 
 size_t fake_host_open_fds(struct fake_host *fake)

@@ -34,7 +34,7 @@ struct fake_host {
 	struct idset subject_cpus;
 
 	uint64_t fd_limit, capabilities; /* at first, no limit and all of them */
-	size_t n_perf_opens, n_perf_reads;
+	size_t n_perf_opens, n_perf_reads, n_perf_ioctls;
 };
 
 /* A node with no CPU yet, at paranoid level 2, with the software PMU and 1 of 4 GiB in use. */
@@ -67,6 +67,17 @@ void fake_host_advance(struct fake_host *fake, int64_t ns);
 
 /* Moves one clock alone, as a suspend or a step of the wall clock does. */
 void fake_host_step(struct fake_host *fake, clockid_t clock, int64_t ns);
+
+/* Counts up to now at the present rates. Call it before a rate changes between two reads. */
+void fake_host_count(struct fake_host *fake);
+
+/* How often the kernel would have interrupted a CPU: to switch a group, or to read an enabled one.
+ */
+size_t fake_host_interrupts(struct fake_host *fake, int cpu);
+
+/* Copies the events of one type that are enabled on a CPU, as far as there is room. */
+size_t fake_host_enabled_events(struct fake_host *fake, int cpu, uint32_t type,
+				struct perf_event_attr *attrs, size_t room);
 
 size_t fake_host_open_fds(struct fake_host *fake);
 size_t fake_host_open_events(struct fake_host *fake, uint32_t type);

@@ -2,6 +2,12 @@
 #include "tests/support/fake_node.h"
 
 #include <stdio.h>
+#include <sys/param.h>
+
+/* fake_node_tick() starts with a step anyway. */
+static void ignore_job(void *context)
+{
+}
 
 int fake_node_setup(void **state)
 {
@@ -9,6 +15,7 @@ int fake_node_setup(void **state)
 
 	node->fake = fake_host_new();
 	node->host = &node->fake->host;
+	node->turns = turns_new(node->host, ignore_job, NULL);
 	node->settings = (struct settings){ .interval_ns = SECOND_NS, .defaults = true };
 	*state = node;
 	return 0;
@@ -18,10 +25,11 @@ void fake_node_stop(struct fake_node *node)
 {
 	frame_unref(node->from);
 	frame_unref(node->to);
+	turns_set_node(node->turns, NULL, 0);
 	meter_free(node->meter);
 	source_set_free(node->set);
 	scanner_free(node->scanner);
-	*node = (struct fake_node){ node->fake, node->host, node->settings };
+	*node = (struct fake_node){ node->fake, node->host, node->settings, .turns = node->turns };
 }
 
 int fake_node_teardown(void **state)
@@ -29,6 +37,7 @@ int fake_node_teardown(void **state)
 	struct fake_node *node = *state;
 
 	fake_node_stop(node);
+	turns_free(node->turns);
 	fake_host_free(node->fake);
 	free(node->settings.events.items);
 	free(node->settings.metrics.items);
@@ -61,6 +70,9 @@ void fake_node_scan(struct fake_node *node)
 	struct meter *meter = meter_new(set, NULL, node->meter ? meter_totals(node->meter) : NULL,
 					host_now(node->host, CLOCK_MONOTONIC));
 
+	turns_set_node(node->turns, set->queues, set->n_queues);
+	turns_align(node->turns, host_now(node->host, CLOCK_MONOTONIC), node->settings.interval_ns);
+	turns_step(node->turns);
 	meter_free(node->meter);
 	source_set_free(node->set);
 	scanner_settle(node->scanner);
@@ -81,11 +93,20 @@ void fake_node_tick(struct fake_node *node)
 	if (!node->set || scanner_changed(node->scanner))
 		fake_node_scan(node);
 	take_frame(node, &node->from);
-	fake_host_advance(node->fake, node->settings.interval_ns);
 
 	int64_t now_ns = host_now(node->host, CLOCK_MONOTONIC);
+
+	for (int64_t end_ns = now_ns + node->settings.interval_ns; now_ns < end_ns;) {
+		int64_t due_ns = turns_step(node->turns);
+
+		fake_host_advance(node->fake, MIN(due_ns, end_ns) - now_ns);
+		now_ns = host_now(node->host, CLOCK_MONOTONIC);
+	}
+	turns_release(node->turns);
+
 	bool broken = meter_read(node->meter, now_ns, now_ns + node->settings.interval_ns);
 
+	turns_step(node->turns);
 	take_frame(node, &node->to);
 	if (broken)
 		fake_node_scan(node);

@@ -1,4 +1,5 @@
-/* A fake host with a scanner and a meter on it, ticked by hand as the daemon would. */
+/* A fake host with a scanner, a meter and a scheduler of turns, ticked by hand as the daemon would.
+ */
 #pragma once
 
 #include "model/fold.h"
@@ -14,6 +15,7 @@ struct fake_node {
 	struct scanner *scanner;
 	struct source_set *set;
 	struct meter *meter;
+	struct turns *turns;
 	struct frame *from, *to; /* the last interval */
 };
 

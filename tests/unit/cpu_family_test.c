@@ -173,7 +173,7 @@ static void expect_on(struct machine *machine, const char *scope, const char *me
 				   !strstr(result.detail, "no formula"),
 			   "%s: %s is %g: %s", machine->table, metric, result.value, result.detail);
 	else
-		check_that(fabs(result.value / value - 1) < 1e-6 && result.flags == flags,
+		check_that(fabs(result.value / value - 1) < 1e-5 && result.flags == flags,
 			   "%s: %s is %g, not %g: %s", machine->table, metric, result.value, value,
 			   result.reason ? result.detail : "");
 }

@@ -29,6 +29,7 @@ static void alder_lake(struct machine *machine)
 
 struct cgroup {
 	struct fake_host *fake;
+	struct turns *turns; /* without a node, so that the test decides the share */
 	struct task_events *task_events;
 	struct task_counters *task;
 	struct frame *start;
@@ -37,11 +38,12 @@ struct cgroup {
 /* A cgroup that may use every CPU. */
 static struct cgroup cgroup_open(struct machine *machine, double share)
 {
-	struct cgroup cgroup = { machine->node->fake, task_events_new(machine->node->host, false) };
+	struct cgroup cgroup = { machine->node->fake, turns_new(machine->node->host, NULL, NULL) };
 	struct perf_subject subject = { .cgroup = "/sys/fs/cgroup/job" };
 	struct idset cpus = { 0 };
 	struct error err;
 
+	cgroup.task_events = task_events_new(machine->node->host, cgroup.turns);
 	share_on_counters = 1;
 	cgroup.fake->running = multiplexed;
 	assert_ok(idset_parse(&cpus, "0-15", &err));
@@ -78,6 +80,7 @@ static void cgroup_close(struct cgroup *cgroup)
 	frame_unref(cgroup->start);
 	task_counters_close(cgroup->task);
 	task_events_free(cgroup->task_events);
+	turns_free(cgroup->turns);
 }
 
 static void each_core_type_is_scaled_by_its_own_time(void **state)
@@ -192,6 +195,7 @@ static void dropped_operations_correct_the_p_cores_alone(void **state)
 	struct fake_node *node = machine->node;
 
 	alder_lake(machine);
+	machine->counters = 16; /* so that nothing takes turns */
 	fake_node_tick(node);
 	struct result all = fake_node_result(node, "topdown.frontend", "node", "node");
 

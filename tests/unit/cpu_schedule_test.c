@@ -29,14 +29,29 @@ static void assert_whole(struct machine *machine, const char *metric)
 	check_that(result.coverage > 0.999, "%s has a coverage of %g", metric, result.coverage);
 }
 
-static void assert_core_metrics_whole(struct machine *machine)
+/* It has a value on each CPU. */
+static void assert_counted(struct machine *machine, const char *metric)
 {
-	static const char *const metrics[] = { "cpu.ipc", "cpu.flops", "cpu.branch_miss_ratio",
+	const struct topology *topology = &machine->node->set->layout->topology;
+
+	ARRAY_FOR_EACH(cpu, topology->cpus, topology->n_cpus) {
+		char *core = xasprintf("core%d", cpu->ids[LEVEL_CORE]);
+		struct result result = fake_node_result(machine->node, metric, "core", core);
+
+		check_that(!result.reason, "%s of %s is missing: %s", metric, core, result.detail);
+		free(core);
+	}
+}
+
+static void assert_core_metrics_counted(struct machine *machine)
+{
+	static const char *const metrics[] = { "cpu.flops", "cpu.branch_miss_ratio",
 					       "cpu.llc_miss_ratio", "topdown.bad_speculation" };
 
 	fake_node_tick(machine->node);
+	assert_whole(machine, "cpu.ipc");
 	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
-		assert_whole(machine, metrics[i]);
+		assert_counted(machine, metrics[i]);
 }
 
 static void tick_for(struct machine *machine, int seconds)
@@ -53,10 +68,10 @@ static void free_counters_decide_the_groups(void **state)
 		bool watchdog;
 		size_t groups;
 	} cases[] = {
-		{ "skylake", 6, 0x5e, 4, false, 3 },	 { "skylake", 6, 0x5e, 4, true, 4 },
-		{ "skylake", 6, 0x5e, 8, false, 2 },	 { "skylake", 6, 0x5e, 3, true, 6 },
-		{ "icelake-sp", 6, 0x6a, 8, false, 2 },	 { "icelake-sp", 6, 0x6a, 8, true, 2 },
-		{ "icelake-sp", 6, 0x6a, 12, false, 1 },
+		{ "skylake", 6, 0x5e, 4, false, 5 },	 { "skylake", 6, 0x5e, 4, true, 6 },
+		{ "skylake", 6, 0x5e, 8, false, 4 },	 { "skylake", 6, 0x5e, 3, true, 8 },
+		{ "icelake-sp", 6, 0x6a, 8, false, 4 },	 { "icelake-sp", 6, 0x6a, 8, true, 4 },
+		{ "icelake-sp", 6, 0x6a, 11, false, 2 }, { "icelake-sp", 6, 0x6a, 12, false, 1 },
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -67,7 +82,7 @@ static void free_counters_decide_the_groups(void **state)
 		machine_x86(machine, cases[i].table, cases[i].family, cases[i].model, 2, 1);
 		machine->counters = cases[i].counters;
 		machine_set_watchdog(machine, cases[i].watchdog);
-		assert_core_metrics_whole(machine);
+		assert_core_metrics_counted(machine);
 		check_that(core_groups(machine) == cases[i].groups, "case %zu has %zu groups", i,
 			   core_groups(machine));
 		machine_teardown(state);
@@ -82,9 +97,9 @@ static void group_that_the_watchdog_starves_is_split(void **state)
 	machine->counters = 6;
 	machine_set_watchdog(machine, true);
 	fake_node_tick(machine->node);
-	assert_int_equal(core_groups(machine), 2);
+	assert_int_equal(core_groups(machine), 3);
 	assert_whole(machine, "cpu.flops");
-	assert_whole(machine, "cpu.branch_miss_ratio");
+	assert_counted(machine, "cpu.branch_miss_ratio");
 	assert_contains(fake_node_notes(machine->node), "kernel.nmi_watchdog=0");
 }
 
@@ -93,7 +108,7 @@ static void groups_split_when_counters_are_taken_and_join_when_they_return(void 
 	struct machine *machine = *state;
 
 	skylake(machine, 4, 2);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 
 	uint64_t id = machine->node->set->layout->id;
 
@@ -103,10 +118,10 @@ static void groups_split_when_counters_are_taken_and_join_when_they_return(void 
 	assert_int_equal(fake_node_result(machine->node, "cpu.flops", "cpu", "cpu2").reason,
 			 REASON_NOT_SCHEDULED);
 	tick_for(machine, 3);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 	assert_contains(fake_node_notes(machine->node), "another program has pinned");
 	tick_for(machine, 70);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 
 	machine->pinned = 0;
 	tick_for(machine, 130);
@@ -131,7 +146,7 @@ static void scan_is_quick_however_few_counters_are_free(void **state)
 		assert_in_range(host_now(node->host, CLOCK_MONOTONIC) - start_ns, 0,
 				pinned ? SECOND_NS : 0);
 		if (pinned < 4)
-			assert_core_metrics_whole(machine);
+			assert_core_metrics_counted(machine);
 		machine_teardown(state);
 	}
 }
@@ -200,7 +215,7 @@ static void rescan_and_pause_keep_the_layout_and_open_nothing(void **state)
 
 	node->settings.paused = false;
 	fake_node_scan(node);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 	assert_int_equal(node->set->layout->id, id);
 }
 
@@ -216,7 +231,7 @@ static void start_during_a_pause_opens_nothing_until_it_ends(void **state)
 	machine_missing(machine, "cpu.flops", REASON_PAUSED);
 	machine->node->settings.paused = false;
 	fake_node_scan(machine->node);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 }
 
 static void core_keeps_its_topdown_while_a_sibling_is_offline(void **state)
@@ -236,7 +251,7 @@ static void core_keeps_its_topdown_while_a_sibling_is_offline(void **state)
 	assert_near(fake_node_result(node, "topdown.retiring", "core", "core2").value, 2.3 / 11.6,
 		    1e-6);
 	fake_host_set_online(node->fake, 2, true);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 	assert_near(fake_node_value(node, "cpu.flops"), 4 * FLOPS_256, 1e-6);
 	assert_int_equal(node->set->layout->id, id);
 }
@@ -248,7 +263,7 @@ static void siblings_that_were_switched_off_leave_sparse_cpus(void **state)
 	skylake(machine, 0, 1);
 	for (int cpu = 0; cpu < 8; cpu += 2)
 		fake_host_add_cpu(machine->node->fake, cpu, 0, 0, NULL);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 	assert_near(fake_node_value(machine->node, "cpu.instructions"), 4 * 3.1e9, 1e-6);
 	assert_near(fake_node_result(machine->node, "topdown.retiring", "cpu", "cpu6").value,
 		    0.2875, 1e-6);
@@ -266,7 +281,7 @@ static void hybrid_cores_count_what_each_has(void **state)
 	fake_node_tick(node);
 	assert_near(fake_node_value(node, "cpu.instructions"), 16 * 3.1e9, 1e-6);
 	assert_near(fake_node_value(node, "topdown.retiring"), (0.3 + 0.15) / 2, 1e-6);
-	assert_whole(machine, "topdown.retiring");
+	assert_counted(machine, "topdown.retiring");
 
 	struct result all = fake_node_result(node, "cpu.flops", "node", "node");
 	struct result e_core = fake_node_result(node, "cpu.flops", "cpu", "cpu8");
@@ -354,7 +369,7 @@ static void core_type_that_is_offline_at_the_start_counts_when_it_comes(void **s
 	fake_node_tick(node);
 	assert_near(fake_node_value(node, "cpu.instructions"), 2 * 3.1e9, 1e-6);
 	assert_near(fake_node_value(node, "event.cycles"), 2 * 2e9, 1e-6);
-	assert_whole(machine, "event.cycles");
+	assert_counted(machine, "event.cycles");
 
 	fake_host_add_cpu(node->fake, 2, 0, 0, NULL);
 	fake_host_set(node->fake, "2\n", PMU_DIR "/cpu_atom/cpus");
@@ -425,7 +440,7 @@ static void denial_is_tried_again(void **state)
 	assert_true(machine->node->set->retry);
 	machine->refusal = 0;
 	fake_node_scan(machine->node);
-	assert_core_metrics_whole(machine);
+	assert_core_metrics_counted(machine);
 	assert_false(machine->node->set->retry);
 }
 
@@ -460,7 +475,8 @@ static void a_registered_run_may_not_count_the_other_threads_of_its_core(void **
 
 	skylake(machine, 2, 2);
 
-	struct task_events *task_events = task_events_new(machine->node->host, false);
+	struct task_events *task_events =
+		task_events_new(machine->node->host, machine->node->turns);
 
 	assert_ok(task_events_open(task_events, &settings, &(struct perf_subject){ 0 }, NULL, &task,
 				   &err));

@@ -104,7 +104,9 @@ static void run_lacks_withheld_flops_with_and_without_a_daemon(void **state)
 	virtual_skylake(machine);
 	withhold(machine, 0xff, 0xc7);
 	for (int standalone = 0; standalone < 2; standalone++) {
-		struct task_events *task_events = task_events_new(machine->node->host, standalone);
+		struct task_events *task_events =
+			(standalone ? task_events_new_standalone
+				    : task_events_new)(machine->node->host, machine->node->turns);
 		struct task_counters *task;
 		struct error err;
 

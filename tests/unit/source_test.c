@@ -39,7 +39,7 @@ static double lopsided_rate(void *context, const struct perf_event_attr *attr, i
 static double starve_time_on_cpu_3(void *context, const struct perf_event_attr *members, size_t n,
 				   int cpu)
 {
-	return cpu == 3 && members->config == 2 ? 0 : 1;
+	return cpu == 3 && members[n - 1].config == 2 ? 0 : 1;
 }
 
 /* 256 CPUs numbered 0, 3, 6 ... in 4 sockets of 2 NUMA nodes, with pairs sharing a core. */
@@ -131,7 +131,7 @@ static void long_starvation_is_a_gap(void **state)
 	add_raw_events(node);
 	for (int i = 0; i < 8; i++)
 		assert_missing(tick_running(node, 0), REASON_NOT_SCHEDULED);
-	assert_near(tick_running(node, 1).count, 1000, 1e-6);
+	assert_near(tick_running(node, 1).count, 1000, 0.003); /* whole counts from a third of it */
 }
 
 static double scripted_rate(void *context, const struct perf_event_attr *attr, int cpu)
@@ -217,9 +217,9 @@ static void quick_off_and_on_reopens_that_cpu_alone(void **state)
 static int fail_work_once(void *context, const struct perf_event_attr *leader, int cpu)
 {
 	int *outcome = context;
-	int once = leader->config == 1 ? *outcome : 1;
+	int once = leader->type == CPU_TYPE ? *outcome : 1;
 
-	if (leader->config == 1)
+	if (leader->type == CPU_TYPE)
 		*outcome = 1;
 	return once;
 }
@@ -232,6 +232,7 @@ static void failed_or_empty_read_is_one_gap(void **state)
 
 	add_cpus(node, 1);
 	add_raw_events(node);
+	fake_node_add_event(node, "faults", "page-faults");
 	node->fake->context = &outcome;
 	node->fake->fail_read = fail_work_once;
 	fake_node_tick(node);
@@ -239,7 +240,7 @@ static void failed_or_empty_read_is_one_gap(void **state)
 		outcome = outcomes[i];
 		fake_node_tick(node);
 		assert_missing(fake_node_result(node, "event.work", "node", "node"), REASON_LOST);
-		assert_near(fake_node_value(node, "event.time"), 1000, 1e-6);
+		assert_near(fake_node_value(node, "event.faults"), 1000, 1e-6);
 		fake_node_tick(node);
 		assert_near(fake_node_value(node, "event.work"), 1000, 1e-6);
 	}

@@ -106,17 +106,6 @@ static void encode_terms(struct counter_search *search, struct event_list *list)
 		note_absent_pmu(search);
 }
 
-/* Generic and software events come without a PMU. */
-static const struct pmu *pmu_of(const struct pmu_list *pmus, const struct event *event)
-{
-	if (event->pmu || event_is_software(event))
-		return event->pmu ? event->pmu : pmu_find_type(pmus, event->type);
-	for (size_t i = 0; i < pmus->n; i++)
-		if (pmus->pmus[i].kind == PMU_CORE)
-			return &pmus->pmus[i];
-	return NULL;
-}
-
 static void encode_spec(struct counter_search *search, struct event_list *list)
 {
 	const struct pmu_list *pmus = search->counters->scan->pmus;
@@ -132,7 +121,7 @@ static void encode_spec(struct counter_search *search, struct event_list *list)
 		list->n = 0;
 	}
 	for (size_t i = 0; i < list->n; i++) {
-		list->events[i].pmu = pmu_of(pmus, &list->events[i]);
+		list->events[i].pmu = pmu_of_event(pmus, &list->events[i]);
 		if (!list->events[i].pmu) {
 			note_absent_pmu(search);
 			list->n = 0;
@@ -208,15 +197,15 @@ static bool opens(struct counter_search *search, const struct cpu_counter *count
 	const struct perf_spec *where = &counter->domain->spec;
 	struct event events[] = { (counter->leader ? counter->leader : counter)->perf.event,
 				  counter->perf.event };
-	int status = group_probes_open(counters->probes, counters->scan, where, events,
+	int status = group_probes_open(counters->scan->probes, counters->scan, where, events,
 				       counter->leader ? 2 : 1);
 	struct error err;
 
 	if (status == 0 || status == -ENODEV)
 		return true;
-	enum reason reason =
-		perf_diagnose(counters->scan->pmus, &counter->perf,
-			      group_probes_cpu(counters->probes, where, events), status, &err);
+	enum reason reason = perf_diagnose(counters->scan->pmus, &counter->perf,
+					   group_probes_cpu(counters->scan->probes, where, events),
+					   status, &err);
 
 	if (reason != REASON_DENIED && reason != REASON_UNSUPPORTED)
 		return true;
@@ -242,7 +231,7 @@ static bool is_withheld(struct counter_search *search, const struct cpu_counter 
 	if (!counters->maybe_withheld || !probe || counter->leader ||
 	    counter->domain->pmu->kind != PMU_CORE ||
 	    probe_work_find(probe->text, &work, &err) < 0 || !work ||
-	    group_probes_count(counters->probes, counters->scan, &counter->domain->spec,
+	    group_probes_count(counters->scan->probes, counters->scan, &counter->domain->spec,
 			       &counter->perf.event, work) != PROBE_WITHHELD)
 		return false;
 	error_format(&err, NULL, 0, "%s counts nothing for known work: " PERF_WITHHELD,
@@ -363,18 +352,72 @@ struct cpu_counter *counters_on(const struct cpu_counters *counters, const char 
 	return NULL;
 }
 
-void counters_need(struct cpu_counters *counters, const char *name)
+void counters_need(struct cpu_counters *counters, const char *name, enum counter_use use)
 {
-	for (size_t i = 0; i < counters->n; i++)
-		counters->items[i]->needed |= strcmp(counters->items[i]->perf.name, name) == 0;
+	for (size_t i = 0; i < counters->n; i++) {
+		struct cpu_counter *counter = counters->items[i];
+
+		if (strcmp(counter->perf.name, name) == 0 && counter->use < use)
+			counter->use = use;
+	}
 }
 
-void counters_init(struct cpu_counters *counters, struct scan *scan, struct group_probes *probes,
-		   const struct family *family, bool maybe_withheld)
+static bool is_wanted(const struct cpu_counters *counters, const struct cpu_counter *counter)
 {
-	*counters = (struct cpu_counters){
-		.scan = scan, .probes = probes, .family = family, .maybe_withheld = maybe_withheld
-	};
+	for (size_t i = 0; i < counters->n; i++)
+		if (counters->items[i]->use != USE_NONE && counters->items[i]->leader == counter)
+			return true;
+	return counter->use != USE_NONE;
+}
+
+/* What is wanted of a family's group in one domain, in the file's order. */
+static struct bundle bundle_of(const struct cpu_counters *counters,
+			       const struct counter_domain *domain,
+			       const struct family_group *group, enum counter_use *use)
+{
+	struct bundle bundle = { .where = &domain->spec };
+
+	for (size_t i = 0; i < group->events.n; i++) {
+		const struct cpu_counter *counter =
+			counters_on(counters, group->events.items[i].name, domain->pmu);
+
+		if (counter && counter->group == group && counter->domain == domain &&
+		    is_wanted(counters, counter)) {
+			bundle.members[bundle.n++] = &counter->perf;
+			*use = counter->use > *use ? counter->use : *use;
+		}
+	}
+	bundle.additive = *use == USE_SUM;
+	bundle.n_whole = group->whole ? bundle.n : 0;
+	return bundle;
+}
+
+size_t counters_bundle(const struct cpu_counters *counters, const struct counter_domain *domain,
+		       enum counter_use least, struct bundle **bundles)
+{
+	size_t n = 0;
+
+	*bundles = NULL;
+	for (size_t i = 0; i < counters->family->n; i++) {
+		const struct family_file *file = counters->family->files[i];
+
+		ARRAY_FOR_EACH(group, file->groups, file->n_groups) {
+			enum counter_use use = USE_NONE;
+			struct bundle bundle = bundle_of(counters, domain, group, &use);
+
+			if (use >= least)
+				*ARRAY_PUSH(*bundles, n) = bundle;
+		}
+	}
+	return n;
+}
+
+void counters_init(struct cpu_counters *counters, struct scan *scan, const struct family *family,
+		   bool maybe_withheld)
+{
+	*counters = (struct cpu_counters){ .scan = scan,
+					   .family = family,
+					   .maybe_withheld = maybe_withheld };
 }
 
 void counters_free(struct cpu_counters *counters)

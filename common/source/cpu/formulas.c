@@ -10,7 +10,8 @@ struct formula_choice {
 	char *detail;		  /* with a reason */
 	const char *text;	  /* NULL for a counter */
 	struct formula *compiled; /* its operands are the names in text, not yet written out */
-	bool linear, used;
+	bool linear;
+	enum counter_use use;
 };
 
 struct chooser {
@@ -142,40 +143,41 @@ static struct formula_choice *choose(struct chooser *chooser, const char *name)
 	return choice;
 }
 
-static void use_operands(struct chooser *chooser, const struct formula *formula)
+static void use_operands(struct chooser *chooser, const struct formula *formula,
+			 enum counter_use use)
 {
 	for (size_t i = 0; i < formula->n_operands; i++) {
 		struct formula_choice *choice = choose(chooser, formula->operands[i].name);
 
-		if (choice->used)
+		if (choice->use >= use)
 			continue;
-		choice->used = true;
+		choice->use = use;
 		if (!choice->compiled) {
-			counters_need(chooser->counters, choice->name);
+			counters_need(chooser->counters, choice->name, use);
 			continue;
 		}
 		if (!catalog_find(chooser->catalog, choice->name))
 			metric_define(
 				catalog_add(chooser->catalog, METRIC_TERM, choice->name, "1/s"),
 				choice->text);
-		use_operands(chooser, choice->compiled);
+		use_operands(chooser, choice->compiled, use);
 	}
 }
 
 /* Asks for the events of a check, which may be NULL. Returns whether they can all be counted. */
-static bool use_check(struct chooser *chooser, const struct definition *entry)
+static bool use_check(struct chooser *chooser, const struct definition *entry, enum counter_use use)
 {
 	struct formula_choice check = { 0 };
 	bool usable = entry && try_formula(chooser, &check, entry->text);
 
 	if (usable)
-		use_operands(chooser, check.compiled);
+		use_operands(chooser, check.compiled, use);
 	formula_free(check.compiled);
 	free(check.detail);
 	return usable;
 }
 
-static void add_checks(struct chooser *chooser, struct metric *metric)
+static void add_checks(struct chooser *chooser, struct metric *metric, enum counter_use use)
 {
 	const struct family *family = chooser->counters->family;
 	const struct definition *implausible = NULL, *partial = NULL;
@@ -188,9 +190,9 @@ static void add_checks(struct chooser *chooser, struct metric *metric)
 		if (!partial)
 			partial = family_find_pattern(&file->partial, metric->name);
 	}
-	if (use_check(chooser, implausible))
+	if (use_check(chooser, implausible, use))
 		string_replace(&metric->implausible, xstrdup(implausible->text));
-	if (use_check(chooser, partial))
+	if (use_check(chooser, partial, use))
 		catalog_add_check(chooser->catalog, FLAG_PARTIAL, metric->name, partial->text);
 }
 
@@ -212,8 +214,8 @@ static void fill_metric(struct chooser *chooser, struct metric *metric)
 		return;
 	}
 	metric_define(metric, choice->text);
-	use_operands(chooser, choice->compiled);
-	add_checks(chooser, metric);
+	use_operands(chooser, choice->compiled, choice->linear ? USE_SUM : USE_RATIO);
+	add_checks(chooser, metric, choice->linear ? USE_CHECK_OF_SUM : USE_RATIO);
 	if (!metric->prometheus)
 		metric->prometheus = prometheus_name(metric->name, choice->linear);
 }

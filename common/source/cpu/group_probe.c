@@ -1,10 +1,9 @@
-/* Tries groups of events, remembers the answers, and packs events into groups that work. */
+/* Tries groups of events, and remembers the answers. */
 #include "source/cpu/group_probe.h"
 
 #include "base/parse.h"
-#include "source/perf/group.h"
+#include "source/perf/diagnose.h"
 
-#include <assert.h>
 #include <sys/param.h>
 
 #define FIRST_RETRY_NS MINUTE_NS
@@ -17,9 +16,6 @@ struct group_probe {
 	probe_work_fn *work; /* or NULL */
 	int cpu, status;
 };
-
-/* A probe that starves takes up to 0.1 s. After this many, no more groups are joined. */
-#define MAX_STARVED 8
 
 void group_probes_free(struct group_probes *probes)
 {
@@ -58,13 +54,16 @@ static void review_running(struct group_probes *probes, struct scan *scan)
 	for (size_t i = 0; i < probes->n; i++) {
 		const struct group_probe *probe = &probes->items[i];
 		int cpu = probe->run && probe->status == 0
-				  ? perf_pool_find_starving(scan->pool, probe->events, probe->n)
+				  ? perf_pool_find_change(scan->pool, probe->events->type, true)
 				  : -1;
 
 		if (cpu >= 0) {
 			idset_add(&crowded, cpu);
 			invalidate(probes, probe->events->type, 0);
 		}
+		if (probe->status == PROBE_STARVED &&
+		    perf_pool_find_change(scan->pool, probe->events->type, false) >= 0)
+			invalidate(probes, probe->events->type, PROBE_STARVED);
 	}
 	if (crowded.n_words) {
 		idset_free(&probes->crowded);
@@ -95,25 +94,46 @@ static void review_starved(struct group_probes *probes, struct scan *scan)
 	}
 }
 
+static bool is_retry_due(const struct group_probes *probes, struct host *host)
+{
+	int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
+
+	for (size_t i = 0; i < probes->n && now_ns >= probes->retry_at_ns; i++)
+		if (probes->items[i].status == PROBE_STARVED)
+			return true;
+	return false;
+}
+
+/* The watchdog need starve no group. It is enough that two no longer fit beside each other. */
+static void review_watchdog(struct group_probes *probes, struct host *host)
+{
+	bool on = perf_watchdog_is_on(host);
+
+	ARRAY_FOR_EACH(probe, probes->items, probes->n)
+		if (on != probes->watchdog && !probe->work)
+			invalidate(probes, probe->events->type, on ? 0 : PROBE_STARVED);
+	probes->watchdog = on;
+}
+
 void group_probes_review(struct group_probes *probes, struct scan *scan)
 {
-	bool due = group_probes_due(probes, host_now(scan->host, CLOCK_MONOTONIC));
+	bool due = is_retry_due(probes, scan->host);
 
 	if (due || !probes->retry_after_ns)
 		retry_later(probes, scan->host, MAX(2 * probes->retry_after_ns, FIRST_RETRY_NS));
-	if (scan->settings->paused)
+	probes->paused = scan->settings->paused;
+	if (probes->paused)
 		return;
+	review_watchdog(probes, scan->host);
 	if (due)
 		review_starved(probes, scan);
 	review_running(probes, scan);
 }
 
-bool group_probes_due(const struct group_probes *probes, int64_t now_ns)
+bool group_probes_due(const struct group_probes *probes, struct host *host)
 {
-	for (size_t i = 0; i < probes->n && now_ns >= probes->retry_at_ns; i++)
-		if (probes->items[i].status == PROBE_STARVED)
-			return true;
-	return false;
+	return is_retry_due(probes, host) ||
+	       (probes->n && !probes->paused && perf_watchdog_is_on(host) != probes->watchdog);
 }
 
 int group_probes_cpu(const struct group_probes *probes, const struct perf_spec *where,
@@ -193,83 +213,4 @@ int group_probes_count(struct group_probes *probes, struct scan *scan,
 		       probe_work_fn *work)
 {
 	return try(probes, scan, where, event, find_probe(probes, event, 1, true, work));
-}
-
-static int try_bundle(struct packing *packing, const struct bundle *bundle)
-{
-	struct event events[PERF_GROUP_MAX];
-
-	assert(bundle->n > 0);
-	for (size_t i = 0; i < bundle->n; i++)
-		events[i] = bundle->members[i]->event;
-	int status =
-		group_probes_run(packing->probes, packing->scan, packing->where, events, bundle->n);
-
-	packing->n_starved += status == PROBE_STARVED;
-	return status;
-}
-
-static bool join(struct packing *packing, struct bundle *group, const struct bundle *bundle)
-{
-	struct bundle both = *group;
-
-	if (group->status != 0 || group->full || group->n + bundle->n > PERF_GROUP_MAX ||
-	    packing->n_starved >= MAX_STARVED)
-		return false;
-	for (size_t i = 0; i < bundle->n; i++)
-		both.members[both.n++] = bundle->members[i];
-	int status = try_bundle(packing, &both);
-
-	if (status == 0)
-		*group = both;
-	else
-		group->full = status == PROBE_STARVED && bundle->n == 1;
-	return status == 0;
-}
-
-static struct bundle member_of(const struct bundle *bundle, size_t index)
-{
-	return (struct bundle){ .members = { bundle->members[index] }, .n = 1 };
-}
-
-/* Where not even one event gets a counter, smaller groups would only cost more reads. */
-static bool splitting_helps(struct packing *packing, const struct bundle *bundle, int status)
-{
-	if (bundle->whole || bundle->n == 1)
-		return false;
-	for (size_t i = 0; i < bundle->n && status == PROBE_STARVED; i++) {
-		struct bundle single = member_of(bundle, i);
-
-		if (try_bundle(packing, &single) != 0)
-			return false;
-	}
-	return status == PROBE_STARVED || group_probe_is_refusal(status);
-}
-
-void packing_init(struct packing *packing, struct group_probes *probes, struct scan *scan,
-		  const struct perf_spec *where)
-{
-	*packing = (struct packing){ .probes = probes, .scan = scan, .where = where };
-}
-
-void packing_add(struct packing *packing, const struct bundle *bundle)
-{
-	int status = try_bundle(packing, bundle);
-
-	if (splitting_helps(packing, bundle, status)) {
-		for (size_t i = 0; i < bundle->n; i++) {
-			struct bundle single = member_of(bundle, i);
-
-			packing_add(packing, &single);
-		}
-		return;
-	}
-	for (size_t i = 0; i < packing->n_groups && status == 0 && !bundle->whole; i++)
-		if (join(packing, &packing->groups[i], bundle))
-			return;
-
-	struct bundle *group = ARRAY_PUSH(packing->groups, packing->n_groups);
-
-	*group = *bundle;
-	group->status = status;
 }

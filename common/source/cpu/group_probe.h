@@ -1,7 +1,6 @@
 /*
- * Probes of groups of events, and the packing of events into groups by them. The results are kept
- * from scan to scan, so that a rescan is quick, opens nothing during a pause, and arrives at the
- * same groups.
+ * Probes of groups of events. The results are kept from scan to scan, so that a rescan is quick,
+ * opens nothing during a pause, and arrives at the same groups.
  */
 #pragma once
 
@@ -19,18 +18,19 @@ struct group_probes {
 	size_t n;
 	struct idset crowded; /* the CPUs on which a group last began to starve */
 	int64_t retry_at_ns, retry_after_ns;
+	bool paused, watchdog; /* as of the last review */
 };
 
 void group_probes_free(struct group_probes *probes);
 
 /*
  * Starts a scan. It forgets the results that no longer hold: a group that ran is starved now, or
- * the reverse.
+ * the reverse, or the NMI watchdog has been switched.
  */
 void group_probes_review(struct group_probes *probes, struct scan *scan);
 
-/* Whether it is time for a scan to see if counters that were taken are free again. */
-bool group_probes_due(const struct group_probes *probes, int64_t now_ns);
+/* Whether it is time for a scan to see if counters have been taken or freed. */
+bool group_probes_due(const struct group_probes *probes, struct host *host);
 
 /*
  * Whether the events open as one group on a target of where, and whether they then get counters
@@ -52,34 +52,3 @@ int group_probes_cpu(const struct group_probes *probes, const struct perf_spec *
 
 /* Whether a result says that the kernel will never take that group. */
 bool group_probe_is_refusal(int status);
-
-/* Events that are best counted together, or a group that they ended up in. */
-struct bundle {
-	const struct perf_counter *members[PERF_GROUP_MAX];
-	size_t n;
-	bool whole; /* it cannot be split */
-
-	/* Of a group. */
-	int status; /* from group_probes_run() */
-	bool full;  /* one more event has starved it */
-};
-
-/*
- * The events of one PMU, packed into few groups that have each been seen to get their counters. No
- * table could know how many counters are free: that depends on the firmware's SMT switch, the NMI
- * watchdog, microcode, a hypervisor and other programs.
- */
-struct packing {
-	struct group_probes *probes;
-	struct scan *scan;
-	const struct perf_spec *where;
-	struct bundle *groups;
-	size_t n_groups;
-	size_t n_starved; /* probes of groups that opened, but did not get their counters */
-};
-
-void packing_init(struct packing *packing, struct group_probes *probes, struct scan *scan,
-		  const struct perf_spec *where); /* free() its groups in the end */
-
-/* Puts a bundle in the first group with room, or in a new one, or else splits it over several. */
-void packing_add(struct packing *packing, const struct bundle *bundle);

@@ -6,6 +6,8 @@ libcommon_a_SOURCES += \
 	common/source/cpu/family_file.c common/source/cpu/family_file.h \
 	common/source/cpu/formulas.c common/source/cpu/formulas.h \
 	common/source/cpu/group_probe.c common/source/cpu/group_probe.h \
+	common/source/cpu/hardware_groups.c common/source/cpu/hardware_groups.h \
+	common/source/cpu/packing.c common/source/cpu/packing.h \
 	common/source/cpu/probe_work.c common/source/cpu/probe_work.h
 
 unit_tests += tests/unit/cpu_family_test tests/unit/cpu_files_test tests/unit/cpu_hybrid_test \

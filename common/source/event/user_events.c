@@ -4,11 +4,10 @@
 
 #include <string.h>
 
-/* Each is a group of its own, so that one that cannot run holds no other back. */
 static bool add_hardware(struct scan *scan, const char *name, const char *spelling,
 			 const struct event_list *list)
 {
-	struct perf_spec spec = { .pausable = true };
+	struct perf_spec spec = { 0 };
 	bool added = false;
 
 	for (size_t i = 0; i < list->n; i++) {
@@ -20,8 +19,9 @@ static bool add_hardware(struct scan *scan, const char *name, const char *spelli
 		if (!spec.n_targets || (next && next->kind == PMU_BOX))
 			continue;
 		perf_spec_add_counter(&spec, name, spelling, event);
-		perf_source_add(scan, &spec);
-		spec.pausable = added = true;
+		*scan_add_hardware(scan) = (struct hardware_request){ .spec = spec, .extra = true };
+		spec = (struct perf_spec){ 0 };
+		added = true;
 	}
 	perf_spec_free(&spec);
 	return added;

@@ -60,10 +60,14 @@ enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter
 	return REASON_LOST;
 }
 
+bool perf_watchdog_is_on(struct host *host)
+{
+	return host_read_int(host, 0, "/proc/sys/kernel/nmi_watchdog") > 0;
+}
+
 const char *perf_diagnose_holders(struct host *host, const struct pmu *pmu)
 {
-	if ((!pmu || pmu->kind == PMU_CORE) &&
-	    host_read_int(host, 0, "/proc/sys/kernel/nmi_watchdog") > 0)
+	if ((!pmu || pmu->kind == PMU_CORE) && perf_watchdog_is_on(host))
 		return "the NMI watchdog holds a counter, which sysctl kernel.nmi_watchdog=0 "
 		       "frees, "
 		       "and another program may have pinned more";

@@ -15,3 +15,6 @@ enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter
 
 /* Says who may hold the counters that a group of this PMU, which may be NULL, does not get. */
 const char *perf_diagnose_holders(struct host *host, const struct pmu *pmu);
+
+/* Whether the NMI watchdog holds a counter of each CPU. */
+bool perf_watchdog_is_on(struct host *host);

@@ -19,6 +19,7 @@
 
 /* Longer than METER_MAX_CARRY_NS, so that the rescan drops no time that a meter still carries. */
 #define STARVED_NS (METER_MAX_CARRY_NS + 500 * MS_NS)
+#define STARVED_ENABLED_NS (5 * TURN_NS) /* of that time; with less, the group had no chance */
 
 struct perf_member {
 	struct event event; /* without its PMU, which moves */
@@ -34,9 +35,12 @@ struct perf_group {
 	struct perf_pool *pool;
 	struct perf_group *next; /* on the same CPU */
 	int refs, cpu;
-	atomic_bool broken, starved, known_starved;
-	uint64_t enabled_ns, running_ns; /* at the last read */
-	uint64_t last_ran_ns;		 /* enabled_ns when running_ns last grew */
+	atomic_bool broken, stopped, starved, known_starved;
+	bool enabled, was_disabled;		  /* the latter at any time since the last read */
+	int64_t read_ns;			  /* of the last read */
+	uint64_t enabled_ns, running_ns;	  /* the kernel's, at the last read */
+	uint64_t wanted_ns;			  /* enabled_ns and the time between turns */
+	uint64_t idle_enabled_ns, idle_wanted_ns; /* how much each has grown since the group ran */
 	size_t n;
 	struct perf_member members[];
 };
@@ -70,6 +74,16 @@ void perf_pool_free(struct perf_pool *pool)
 void perf_pool_start_scan(struct perf_pool *pool)
 {
 	pool->fds_wanted = 0;
+	/* A group that awaits its turn cannot tell that its CPU has been offline. Another may. */
+	for (size_t cpu = 0; cpu < pool->n_cpus; cpu++) {
+		bool stopped = false;
+
+		for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next)
+			stopped |= group->stopped;
+		for (struct perf_group *group = pool->by_cpu[cpu]; group && stopped;
+		     group = group->next)
+			group->broken = true;
+	}
 }
 
 void perf_pool_distrust(struct perf_pool *pool)
@@ -158,6 +172,8 @@ static int open_group(struct perf_pool *pool, const struct event *events, size_t
 	/* A member that joins a running group does not count until the group is next scheduled. */
 	if (status == 0 && enable)
 		status = host_ioctl(pool->host, group->members[0].fd, PERF_EVENT_IOC_ENABLE, NULL);
+	group->enabled = enable;
+	group->read_ns = host_now(pool->host, CLOCK_MONOTONIC);
 	if (status < 0)
 		perf_group_close(group);
 	else
@@ -200,6 +216,16 @@ void perf_group_close(struct perf_group *group)
 	free(group);
 }
 
+void perf_group_set_enabled(struct perf_group *group, bool enabled)
+{
+	if (enabled == group->enabled || group->stopped ||
+	    host_ioctl(group->pool->host, group->members[0].fd,
+		       enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, NULL) < 0)
+		return;
+	group->enabled = enabled;
+	group->was_disabled = true;
+}
+
 static enum reason read_data(const struct perf_group *group, struct group_data *data)
 {
 	size_t size = (3 + group->n) * sizeof(uint64_t);
@@ -209,27 +235,47 @@ static enum reason read_data(const struct perf_group *group, struct group_data *
 		return REASON_LOST;
 	/* Taking a CPU offline dissolves its groups and stops their clocks, with no error. */
 	if ((size_t)got != size || data->nr != group->n ||
-	    (data->enabled_ns && data->enabled_ns == group->enabled_ns))
+	    (!group->was_disabled && data->enabled_ns && data->enabled_ns == group->enabled_ns))
 		return REASON_OFFLINE;
 	return REASON_NONE;
+}
+
+/* The kernel's clock for a group stands still between the group's turns. */
+static void advance_clocks(struct perf_group *group, const struct group_data *data)
+{
+	int64_t now_ns = host_now(group->pool->host, CLOCK_MONOTONIC);
+	uint64_t enabled_ns = data->enabled_ns - group->enabled_ns;
+	uint64_t wanted_ns = group->was_disabled
+				     ? MAX(enabled_ns, (uint64_t)(now_ns - group->read_ns))
+				     : enabled_ns;
+	bool ran = data->running_ns != group->running_ns;
+
+	group->wanted_ns += wanted_ns;
+	group->idle_wanted_ns = ran ? 0 : group->idle_wanted_ns + wanted_ns;
+	group->idle_enabled_ns = ran ? 0 : group->idle_enabled_ns + enabled_ns;
+	group->enabled_ns = data->enabled_ns;
+	group->running_ns = data->running_ns;
+	group->read_ns = now_ns;
+	group->was_disabled = !group->enabled;
 }
 
 void perf_group_read(struct perf_group *group, struct raw_reading *reading)
 {
 	struct group_data data;
 
-	reading->reason = read_data(group, &data);
+	reading->reason = group->stopped ? REASON_OFFLINE : read_data(group, &data);
 	if (reading->reason != REASON_NONE) {
+		group->stopped = reading->reason == REASON_OFFLINE;
 		group->broken = reading->broken = true;
 		return;
 	}
-	if (data.running_ns != group->running_ns)
-		group->last_ran_ns = data.enabled_ns;
-	reading->enabled_ns = group->enabled_ns = data.enabled_ns;
-	reading->running_ns = group->running_ns = data.running_ns;
+	advance_clocks(group, &data);
+	reading->enabled_ns = group->wanted_ns;
+	reading->running_ns = group->running_ns;
 	memcpy(reading->values, data.values, group->n * sizeof(uint64_t));
 
-	bool starved = data.enabled_ns - group->last_ran_ns > STARVED_NS;
+	bool starved =
+		group->idle_wanted_ns > STARVED_NS && group->idle_enabled_ns > STARVED_ENABLED_NS;
 
 	if (starved != group->starved)
 		group->starved = starved;
@@ -244,11 +290,12 @@ bool perf_group_check_starved(struct perf_group *group)
 	return starved;
 }
 
-int perf_pool_find_starving(const struct perf_pool *pool, const struct event *events, size_t n)
+int perf_pool_find_change(const struct perf_pool *pool, uint32_t type, bool starved)
 {
 	for (size_t cpu = 0; cpu < pool->n_cpus; cpu++)
 		for (struct perf_group *group = pool->by_cpu[cpu]; group; group = group->next)
-			if (group->starved && !group->known_starved && holds(group, events, n))
+			if (group->starved == starved && group->known_starved != starved &&
+			    group->members[0].event.type == type)
 				return group->cpu;
 	return -1;
 }
@@ -273,8 +320,12 @@ static int await_turn(const struct perf_group *trial)
 	struct group_data data;
 
 	for (int64_t left_ns = turn_timeout_ns(trial); left_ns > 0; left_ns -= POLL_NS) {
-		if (read_data(trial, &data) != REASON_NONE)
-			return -EIO;
+		ssize_t got =
+			host_read(trial->pool->host, trial->members[0].fd, &data, sizeof(data));
+
+		/* If the host does pin it, a group without room reads as the end of a file. */
+		if (got <= 0)
+			return got ? -EIO : -EAGAIN;
 		if (data.running_ns)
 			return 0;
 		host_sleep(trial->pool->host, POLL_NS);

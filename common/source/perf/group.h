@@ -12,7 +12,7 @@ struct perf_group;
 /* How an event is opened as a member of a group. A leader starts disabled. */
 struct perf_event_attr perf_group_attr(const struct event *event, bool leads);
 
-/* Raises the limit on open files. Only perf_group_read() may be called from another thread. */
+/* Raises the limit on open files. Another thread may read groups and switch them. */
 struct perf_pool *perf_pool_new(struct host *host);
 void perf_pool_free(struct perf_pool *pool); /* after its groups; accepts NULL */
 
@@ -31,8 +31,12 @@ MUST_CHECK int perf_group_open(struct perf_pool *pool, const struct event *event
 			       int cpu, struct perf_group **out, size_t *refused);
 void perf_group_close(struct perf_group *group); /* accepts NULL */
 
+/* One system call, if it changes anything. A group is enabled at first. */
+void perf_group_set_enabled(struct perf_group *group, bool enabled);
+
 /*
- * One system call. A group that has stopped for good gives a reason and is broken. One that has
+ * One system call. The reading's enabled time includes the time between the group's turns.
+ * A group that has stopped for good gives a reason and is broken. One that has
  * begun or ceased to starve is broken too, until a scan has called perf_group_check_starved().
  */
 void perf_group_read(struct perf_group *group, struct raw_reading *reading);
@@ -40,8 +44,9 @@ void perf_group_read(struct perf_group *group, struct raw_reading *reading);
 /* Whether the group is starved: the kernel has not scheduled it for seconds. */
 bool perf_group_check_starved(struct perf_group *group);
 
-/* A CPU on which a group of just these events has begun to starve since the last scan, or -1. */
-int perf_pool_find_starving(const struct perf_pool *pool, const struct event *events, size_t n);
+/* A CPU on which a group of this type has begun, or ceased, to starve since the last scan, or -1.
+ */
+int perf_pool_find_change(const struct perf_pool *pool, uint32_t type, bool starved);
 
 /*
  * Opens a group of its own and closes it again. With run, it also waits some milliseconds for the

@@ -91,7 +91,7 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 		return row;
 	if (spec->lacking)
 		return (struct perf_row){ .reason = REASON_UNSUPPORTED };
-	if (spec->pausable &&
+	if (spec->hardware &&
 	    (scan->settings->paused ||
 	     (spec->level <= LEVEL_CORE && idset_has(&scan->settings->paused_cpus, target->cpu))))
 		return (struct perf_row){ .reason = REASON_PAUSED };
@@ -119,6 +119,51 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 	return row;
 }
 
+static void set_enabled(void *context, void *group, bool enabled)
+{
+	perf_group_set_enabled(group, enabled);
+}
+
+/* The search starts after *last, because each group comes with its targets in the same order. */
+static struct turn_queue *queue_for(struct source_set *set, int cpu, uint32_t type, size_t *last)
+{
+	for (size_t i = 0; i < set->n_queues; i++) {
+		*last = (*last + 1) % set->n_queues;
+		if (set->queues[*last].cpu == cpu && set->queues[*last].pmu_type == type)
+			return &set->queues[*last];
+	}
+
+	struct turn_queue *queue = ARRAY_PUSH(set->queues, set->n_queues);
+
+	*queue = (struct turn_queue){
+		.owner = TURN_OWNER_NODE, .set_enabled = set_enabled, .cpu = cpu, .pmu_type = type
+	};
+	return queue;
+}
+
+static void join_queues(struct scan *scan, const struct perf_spec *spec,
+			const struct perf_source *perf)
+{
+	const struct pmu *pmu = pmu_of_event(scan->pmus, &spec->counters->event);
+	size_t last = 0;
+
+	for (size_t i = 0; i < perf->n_rows && pmu; i++) {
+		const struct perf_target *target = &spec->targets[i];
+
+		if (!perf->rows[i].group)
+			continue;
+
+		struct turn_queue *queue = queue_for(
+			scan->set, target->cpu, (target->box ? target->box : pmu)->type, &last);
+
+		queue->core = pmu->kind == PMU_CORE;
+		*ARRAY_PUSH(queue->entries, queue->n_entries) =
+			(struct turn_entry){ .group = perf->rows[i].group,
+					     .role = spec->role,
+					     .row = perf->source.shape->first_row + i };
+	}
+}
+
 struct shape *perf_source_add(struct scan *scan, struct perf_spec *spec)
 {
 	static const struct source_ops ops = { read_rows, close_rows };
@@ -141,6 +186,8 @@ struct shape *perf_source_add(struct scan *scan, struct perf_spec *spec)
 	perf->source.ops = &ops;
 	perf->host = scan->host;
 	scan_add(scan, &perf->source, shape);
+	if (spec->hardware)
+		join_queues(scan, spec, perf);
 	perf_spec_free(spec);
 	return shape;
 }

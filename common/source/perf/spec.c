@@ -87,7 +87,7 @@ void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology
 			at++;
 		if (at == spec->n_targets)
 			perf_spec_add_target(spec, ids[LEVEL_CORE], "", -1, NULL);
-		if (spec->targets[at].cpu < 0 && idset_has(online, ids[LEVEL_CPU]))
+		if (idset_has(online, ids[LEVEL_CPU]))
 			spec->targets[at].cpu = ids[LEVEL_CPU];
 	}
 }
@@ -103,4 +103,14 @@ void perf_spec_free(struct perf_spec *spec)
 	free(spec->counters);
 	free(spec->targets);
 	*spec = (struct perf_spec){ 0 };
+}
+
+const struct pmu *pmu_of_event(const struct pmu_list *pmus, const struct event *event)
+{
+	if (event->pmu || event_is_software(event))
+		return event->pmu ? event->pmu : pmu_find_type(pmus, event->type);
+	for (size_t i = 0; i < pmus->n; i++)
+		if (pmus->pmus[i].kind == PMU_CORE)
+			return &pmus->pmus[i];
+	return NULL;
 }

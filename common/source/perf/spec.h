@@ -3,6 +3,7 @@
 
 #include "model/topology.h"
 #include "source/event/event.h"
+#include "source/perf/turns.h"
 
 struct perf_counter {
 	char *name;	/* in formulas */
@@ -25,7 +26,8 @@ struct perf_spec {
 	size_t n_counters;
 	struct perf_target *targets;
 	size_t n_targets;
-	bool pausable;	     /* a pause closes it */
+	bool hardware; /* it needs counters, so it takes part in turns, and a pause closes it */
+	enum turn_role role;
 	const char *lacking; /* if set, nothing is opened: why these targets cannot count it */
 	bool zero; /* if set, nothing is opened: the events never happen on these targets */
 };
@@ -40,7 +42,13 @@ void perf_spec_add_target(struct perf_spec *spec, int id, const char *part, int 
 void perf_spec_add_pmu(struct perf_spec *spec, const struct topology *topology,
 		       const struct idset *online, const struct pmu *pmu);
 
-/* Adds each core of a core PMU, to be opened on the first of its CPUs that is online. */
+/*
+ * Adds each core of a core PMU, to be opened on the last of its CPUs that is online. The first may
+ * have a socket's boxes to serve.
+ */
 void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology,
 			 const struct idset *online, const struct pmu *pmu);
 void perf_spec_free(struct perf_spec *spec);
+
+/* The PMU that counts an event, or NULL. Generic and software events come without one. */
+const struct pmu *pmu_of_event(const struct pmu_list *pmus, const struct event *event);

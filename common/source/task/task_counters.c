@@ -1,7 +1,6 @@
 /* The counters of one process tree or cgroup: their turns, and their totals. */
 #include "source/task/task_counters.h"
 
-#include "base/parse.h"
 #include "source/perf/group.h"
 
 #include <linux/perf_event.h>
@@ -9,11 +8,7 @@
 #include <string.h>
 #include <sys/param.h>
 
-/* One multiplexing turn: long enough for each system-wide group to run in the turn left to them. */
-#define TURN_NS (40 * MS_NS)
-#define ROUNDS 3	 /* urgent groups get this many turns for each turn of the others */
 #define BRIEF_VISIT 0.01 /* of a cgroup's time; less is left uncounted if it had no turn */
-#define NO_TURN SIZE_MAX
 
 /* A group's raw totals, over all its CPUs. */
 struct group_sample {
@@ -35,6 +30,7 @@ struct open_group {
 	struct task_group plan; /* without its members */
 	int *fds;		/* plan.n for each CPU, the leader first */
 	size_t n_fds;
+	struct idset cpus; /* of a cgroup */
 	bool enabled, failed;
 	bool stuck;  /* some of its CPUs refused the last switch */
 	bool unsure; /* its next reading can only be a baseline */
@@ -42,8 +38,8 @@ struct open_group {
 	struct group_sample latest;
 
 	/*
-	 * A cgroup's group on one of several core types. The kernel's clock for the group is the
-	 * cgroup's time on that type's CPUs, where for a process it is the time on any CPU.
+	 * A cgroup's group on one of several core types. Its enabled time is the cgroup's time on
+	 * that type's CPUs, where for a process it is the time of its turns on any CPU.
 	 */
 	bool has_own_clock;
 	struct group_part parts[2];
@@ -53,30 +49,44 @@ struct open_group {
 struct task_counters {
 	struct host *host;
 	struct perf_subject subject;
-	int *cpus; /* of a process, just -1 */
+	struct idset allowed;
+	int *cpus; /* on which it is opened; of a process, just -1 */
+	uint64_t *
+		cpu_ns; /* for each of those, how long the subject had run there at the last read */
 	size_t n_cpus;
-	bool user_only, share_pmu, paused, dissolved;
+	bool user_only, paused, dissolved;
 	struct open_group *groups; /* the first is of software events, and always runs */
 	size_t n_groups;
-	size_t *schedule; /* of turns; empty if all groups run at once */
-	size_t n_slots;
 	struct frame *totals;
+
+	/* Its lock covers the state of the groups, which it switches from another thread. */
+	struct turns *turns;
+	struct turn_queue *queues; /* one for each core type */
+	size_t n_queues;
 };
 
-struct task_counters *task_counters_new(struct host *host, const struct perf_subject *subject,
-					const struct idset *cpus, bool user_only, bool share_pmu)
+static bool is_process(const struct task_counters *task)
+{
+	return !*task->subject.cgroup;
+}
+
+struct task_counters *task_counters_new(struct host *host, struct turns *turns,
+					const struct perf_subject *subject,
+					const struct idset *cpus, bool user_only)
 {
 	struct task_counters *task = xzalloc(sizeof(*task));
 
-	*task = (struct task_counters){
-		.host = host, .subject = *subject, .user_only = user_only, .share_pmu = share_pmu
-	};
-	if (!cpus) {
+	*task = (struct task_counters){ .host = host,
+					.turns = turns,
+					.subject = *subject,
+					.allowed = idset_copy(cpus),
+					.user_only = user_only };
+	if (is_process(task))
 		*ARRAY_PUSH(task->cpus, task->n_cpus) = -1;
-		return task;
-	}
-	IDSET_FOR_EACH(cpu, cpus)
-		*ARRAY_PUSH(task->cpus, task->n_cpus) = cpu;
+	else
+		IDSET_FOR_EACH(cpu, cpus)
+			*ARRAY_PUSH(task->cpus, task->n_cpus) = cpu;
+	task->cpu_ns = xcalloc(task->n_cpus, sizeof(*task->cpu_ns));
 	return task;
 }
 
@@ -85,24 +95,26 @@ static void close_group(struct task_counters *task, struct open_group *group)
 	while (group->n_fds)
 		host_close(task->host, group->fds[--group->n_fds]);
 	free(group->fds);
+	idset_free(&group->cpus);
 }
 
 void task_counters_close(struct task_counters *task)
 {
 	if (!task)
 		return;
+	ARRAY_FOR_EACH(queue, task->queues, task->n_queues) {
+		turns_remove(task->turns, queue);
+		free(queue->entries);
+	}
 	for (size_t i = 0; i < task->n_groups; i++)
 		close_group(task, &task->groups[i]);
 	frame_unref(task->totals);
 	free(task->groups);
-	free(task->schedule);
+	free(task->queues);
+	idset_free(&task->allowed);
+	free(task->cpu_ns);
 	free(task->cpus);
 	free(task);
-}
-
-static bool is_process(const struct task_counters *task)
-{
-	return !*task->subject.cgroup;
 }
 
 static int open_member(struct task_counters *task, const struct event *event, int cpu, int leader)
@@ -131,6 +143,8 @@ int task_counters_add(struct task_counters *task, const struct task_group *plan,
 
 		if (plan->hybrid && cpu >= 0 && pmu && !idset_has(&pmu->cpus, cpu))
 			continue;
+		if (cpu >= 0)
+			idset_add(&group.cpus, cpu);
 		for (*refused = 0; *refused < plan->n; ++*refused) {
 			int fd = open_member(task, &plan->members[*refused]->event, cpu, leader);
 
@@ -170,56 +184,61 @@ static void switch_group(struct task_counters *task, struct open_group *group, b
 	group->failed = false;
 }
 
-/* The clock picks the turn, so that the counters of all tasks change together, in one wake-up. */
-int64_t task_counters_turn(struct task_counters *task)
+static void set_enabled(void *task, void *group, bool enabled)
 {
-	int64_t slot = host_now(task->host, CLOCK_MONOTONIC) / TURN_NS;
-	size_t turn = task->n_slots ? task->schedule[(size_t)slot % task->n_slots] : NO_TURN;
-
-	/* Off first, to make room. */
-	for (int on = 0; on <= 1; on++) {
-		for (size_t i = 1; i < task->n_groups; i++) {
-			struct open_group *group = &task->groups[i];
-
-			if ((!task->paused && (!task->n_slots || group->plan.turn == turn)) == on)
-				switch_group(task, group, on);
-		}
-	}
-	return task->n_slots && !task->paused ? (slot + 1) * TURN_NS : INT64_MAX;
+	switch_group(task, group, enabled);
 }
 
-/* Each round has the urgent turns and its share of the others. */
-static void make_schedule(struct task_counters *task)
+/* The groups of one PMU are next to each other. */
+static void make_queues(struct task_counters *task)
 {
-	size_t n_turns = 0, n_urgent = 1;
+	struct turn_queue *queue = NULL;
 
 	for (size_t i = 1; i < task->n_groups; i++) {
 		const struct task_group *plan = &task->groups[i].plan;
 
-		n_turns = MAX(n_turns, plan->turn + 1);
-		n_urgent = MAX(n_urgent, plan->urgent ? plan->turn + 1 : 0);
+		if (!queue || queue->pmu_type != plan->pmu_type)
+			*(queue = ARRAY_PUSH(task->queues, task->n_queues)) = (struct turn_queue){
+				.owner = is_process(task) ? TURN_OWNER_RUN : TURN_OWNER_CGROUP,
+				.pmu_type = plan->pmu_type,
+				.set_enabled = set_enabled,
+				.context = task,
+				.cpus = &task->allowed,
+			};
+		*ARRAY_PUSH(queue->entries, queue->n_entries) =
+			(struct turn_entry){ .group = &task->groups[i], .role = plan->role };
 	}
-	if (!is_process(task) || !n_turns || (n_turns == 1 && !task->share_pmu))
-		return;
-	for (size_t round = 0; round < ROUNDS; round++)
-		for (size_t turn = 0; turn < n_turns; turn++)
-			if (turn < n_urgent || (turn - n_urgent) % ROUNDS == round)
-				*ARRAY_PUSH(task->schedule, task->n_slots) = turn;
-	if (task->share_pmu)
-		*ARRAY_PUSH(task->schedule, task->n_slots) = NO_TURN;
+}
+
+static void follow_pause(struct task_counters *task)
+{
+	ARRAY_FOR_EACH(queue, task->queues, task->n_queues) {
+		if (task->paused)
+			turns_remove(task->turns, queue);
+		else
+			turns_add(task->turns, queue);
+	}
+}
+
+void task_counters_set_interval(struct task_counters *task, int64_t interval_ns)
+{
+	turns_lock(task->turns);
+	ARRAY_FOR_EACH(queue, task->queues, task->n_queues)
+		queue->interval_ns = interval_ns;
+	turns_unlock(task->turns);
 }
 
 void task_counters_start(struct task_counters *task, struct layout *layout)
 {
 	task->totals = frame_new(layout);
-	make_schedule(task);
+	make_queues(task);
 	for (size_t i = 0; i < task->n_groups; i++)
 		for (size_t j = 0; j < task->groups[i].n_parts; j++)
 			task->groups[i].parts[j].accounted.mono_ns =
 				host_now(task->host, CLOCK_MONOTONIC);
 	if (task->n_groups)
 		switch_group(task, task->groups, true);
-	task_counters_turn(task);
+	follow_pause(task);
 }
 
 static bool read_group(struct task_counters *task, struct open_group *group,
@@ -235,10 +254,19 @@ static bool read_group(struct task_counters *task, struct open_group *group,
 		task->dissolved |= got > 0 && got != (ssize_t)size;
 		if (got != (ssize_t)size)
 			return false;
+		if (group == task->groups)
+			task->cpu_ns[i / group->plan.n] = data[1];
 		sum->enabled_ns += data[1];
 		sum->running_ns += data[2];
 		for (size_t j = 0; j < group->plan.n; j++)
 			sum->values[j] += data[3 + j];
+	}
+	/* The kernel's clock for the group stands still between its turns. */
+	if (group->has_own_clock) {
+		sum->enabled_ns = 0;
+		for (size_t c = 0; c < task->n_cpus; c++)
+			sum->enabled_ns +=
+				idset_has(&group->cpus, task->cpus[c]) ? task->cpu_ns[c] : 0;
 	}
 	return true;
 }
@@ -348,14 +376,14 @@ static void add_core_types(const struct task_counters *task, const struct open_g
 	for (size_t i = 0; i < task->n_groups; i++) {
 		const struct open_group *other = &task->groups[i];
 
-		if (other->has_own_clock && other->plan.turn == group->plan.turn) {
+		if (other->has_own_clock && other->plan.index == group->plan.index) {
 			now->all_enabled_ns += other->latest.enabled_ns;
 			now->all_running_ns += other->latest.running_ns;
 		}
 	}
 }
 
-static void update(struct task_counters *task, bool last)
+static void update_totals(struct task_counters *task, bool last)
 {
 	struct frame *totals = task->totals;
 	uint64_t subject_ns = 0;
@@ -407,6 +435,13 @@ static void update(struct task_counters *task, bool last)
 	}
 }
 
+static void update(struct task_counters *task, bool last)
+{
+	turns_lock(task->turns);
+	update_totals(task, last);
+	turns_unlock(task->turns);
+}
+
 struct frame *task_counters_read(struct task_counters *task, bool last)
 {
 	update(task, last);
@@ -421,7 +456,7 @@ void task_counters_pause(struct task_counters *task, bool paused)
 		update(task, true);
 	task->paused = paused;
 	if (task->totals)
-		task_counters_turn(task);
+		follow_pause(task);
 }
 
 size_t task_counters_descriptors(const struct task_counters *task)

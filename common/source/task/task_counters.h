@@ -13,12 +13,8 @@ struct task_counters;
 
 void task_counters_close(struct task_counters *task); /* accepts NULL */
 
-/*
- * Multiplexes the groups. A process's groups are pinned, because system-wide counters would starve
- * them otherwise, so the kernel does not rotate them. Returns when to call this again, or
- * INT64_MAX.
- */
-int64_t task_counters_turn(struct task_counters *task);
+/* Makes a run's rounds of turns fit into the interval at which it is read. 0 is a second. */
+void task_counters_set_interval(struct task_counters *task, int64_t interval_ns);
 
 /* Gives the hardware counters up, or takes them back. */
 void task_counters_pause(struct task_counters *task, bool paused);
@@ -39,8 +35,9 @@ bool task_counters_is_user_only(const struct task_counters *task);
 struct task_group {
 	const struct perf_counter *const *members;
 	size_t n;
-	size_t turn;	  /* groups of different core types share one */
-	bool urgent;	  /* its turn comes more often */
+	enum turn_role role;
+	uint32_t pmu_type;
+	size_t index;	  /* among the groups of its PMU */
 	bool hybrid;	  /* it counts on one of several core types */
 	uint32_t partial; /* a bit for each member that another core type lacks */
 };
@@ -49,11 +46,12 @@ struct task_group {
 uint32_t task_group_members(const struct task_group *group, bool partial);
 
 /*
- * cpus is NULL for a process. If share_pmu is set, one turn in each multiplexing cycle is left to
- * the node's system-wide groups.
+ * cpus are those on which the subject may run. A process's groups are pinned, so that they come
+ * before any system-wide events. The scheduler must outlive the counters.
  */
-struct task_counters *task_counters_new(struct host *host, const struct perf_subject *subject,
-					const struct idset *cpus, bool user_only, bool share_pmu);
+struct task_counters *task_counters_new(struct host *host, struct turns *turns,
+					const struct perf_subject *subject,
+					const struct idset *cpus, bool user_only);
 
 /*
  * Opens a group; the first must be of software events. Returns 0, or the errno with which the

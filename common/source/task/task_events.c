@@ -38,6 +38,7 @@ static int self_perf_open(struct host *host, const struct perf_event_attr *attr,
 	struct perf_event_attr allowed = *attr;
 
 	allowed.exclude_kernel = 1;
+	allowed.pinned = leader < 0; /* as the run's own will be, which also answers at once */
 	return host_perf_attach(inner_of(host), &allowed, &(struct perf_subject){ 0 }, -1, leader);
 }
 
@@ -54,6 +55,11 @@ static int self_ioctl(struct host *host, int fd, unsigned long request, void *ar
 static void self_close(struct host *host, int fd)
 {
 	host_close(inner_of(host), fd);
+}
+
+static int64_t self_now(struct host *host, clockid_t clock)
+{
+	return host_now(inner_of(host), clock);
 }
 
 static void self_sleep(struct host *host, int64_t ns)
@@ -81,6 +87,7 @@ static void self_probe_init(struct self_probe *self_probe, struct host *inner)
 		.read = self_read,
 		.ioctl = self_ioctl,
 		.close = self_close,
+		.now = self_now,
 		.sleep = self_sleep,
 		.raise_fd_limit = self_fd_limit,
 		.run_pinned = self_run_pinned,
@@ -103,6 +110,7 @@ static const struct software {
 
 struct task_events {
 	struct host *host;
+	struct turns *turns;
 	bool standalone;
 	struct self_probe self_probe;
 	struct perf_pool *pool;
@@ -127,16 +135,26 @@ struct task_opening {
 	enum reason refusal_reason;
 };
 
-struct task_events *task_events_new(struct host *host, bool standalone)
+static struct task_events *create(struct host *host, struct turns *turns, bool standalone)
 {
 	struct task_events *shared = xzalloc(sizeof(*shared));
 
-	*shared = (struct task_events){ .host = host, .standalone = standalone };
+	*shared = (struct task_events){ .host = host, .turns = turns, .standalone = standalone };
 	if (standalone)
 		event_pfm_prepare();
 	self_probe_init(&shared->self_probe, host);
 	shared->pool = perf_pool_new(standalone ? &shared->self_probe.host : host);
 	return shared;
+}
+
+struct task_events *task_events_new(struct host *host, struct turns *turns)
+{
+	return create(host, turns, false);
+}
+
+struct task_events *task_events_new_standalone(struct host *host, struct turns *turns)
+{
+	return create(host, turns, true);
 }
 
 void task_events_free(struct task_events *shared)
@@ -302,38 +320,6 @@ static int open_software(struct task_opening *opening)
 			  &(struct task_group){ .members = members, .n = spec->n_counters });
 }
 
-static bool is_urgent(const struct family_group *group)
-{
-	return strcmp(group->name, "ipc") == 0 || strcmp(group->name, "flops") == 0;
-}
-
-/* Packs what is needed of each group of the family, where the group's first counter stands. */
-static void pack_family(const struct cpu_counters *counters, const struct pmu *pmu, bool urgent,
-			struct packing *packing)
-{
-	for (size_t i = 0; i < counters->n; i++) {
-		const struct cpu_counter *first = counters->items[i];
-		struct bundle bundle = { .whole = first->group->whole };
-		bool seen = false, needed = false;
-
-		if (first->domain->pmu != pmu || first->group->per_core ||
-		    is_urgent(first->group) != urgent)
-			continue;
-		for (size_t j = 0; j < counters->n; j++) {
-			const struct cpu_counter *counter = counters->items[j];
-
-			if (counter->group != first->group || counter->domain != first->domain)
-				continue;
-			seen |= j < i;
-			needed |= counter->needed;
-			if (counter->needed || (bundle.whole && !counter->leader))
-				bundle.members[bundle.n++] = &counter->perf;
-		}
-		if (needed && !seen)
-			packing_add(packing, &bundle);
-	}
-}
-
 /* A bit for each member that some core type cannot count. */
 static uint32_t partial_members(const struct task_opening *opening, const struct bundle *bundle)
 {
@@ -357,34 +343,43 @@ static void open_core_type(struct task_opening *opening, const struct pmu *pmu, 
 {
 	struct scan *scan = &opening->scan;
 	struct perf_spec where = { 0 };
-	struct packing packing;
+	struct bundle *bundles = NULL;
+	size_t n = 0;
 	bool hybrid = pmu_count(scan->pmus, PMU_CORE) > 1;
 
-	packing_init(&packing, &opening->shared->probes, scan, &where);
-	perf_spec_add_pmu(&where, &scan->layout->topology, scan->online, pmu);
-	pack_family(&opening->counters, pmu, true, &packing);
-	for (size_t i = 0; i < opening->hardware.n_counters; i++) {
-		const struct perf_counter *counter = &opening->hardware.counters[i];
+	for (size_t i = 0; i < opening->counters.n_domains; i++) {
+		const struct counter_domain *domain = opening->counters.domains[i];
 
-		if (counter->event.pmu ? counter->event.pmu == pmu : first)
-			packing_add(&packing, &(struct bundle){ .members = { counter }, .n = 1 });
+		if (domain->pmu == pmu && domain->spec.level == LEVEL_CPU && !bundles)
+			n = counters_bundle(&opening->counters, domain,
+					    opening->cgroup ? USE_CHECK_OF_SUM : USE_RATIO,
+					    &bundles);
 	}
-	size_t n_urgent = packing.n_groups;
+	perf_spec_add_pmu(&where, &scan->layout->topology, scan->online, pmu);
+	ARRAY_FOR_EACH(counter, opening->hardware.counters, opening->hardware.n_counters)
+		if (counter->event.pmu ? counter->event.pmu == pmu : first)
+			*ARRAY_PUSH(bundles, n) = (struct bundle){ .members = { counter },
+								   .n = 1,
+								   .where = &where,
+								   .additive = true,
+								   .extra = true };
 
-	if (!opening->cgroup)
-		pack_family(&opening->counters, pmu, false, &packing);
+	struct packing packing = packing_make(scan, bundles, n, false);
+
 	for (size_t i = 0; i < packing.n_groups; i++) {
 		const struct bundle *bundle = &packing.groups[i];
 
 		open_group(opening,
 			   &(struct task_group){ .members = bundle->members,
 						 .n = bundle->n,
-						 .turn = i,
-						 .urgent = i < n_urgent,
+						 .role = bundle->role,
+						 .pmu_type = pmu->type,
+						 .index = i,
 						 .hybrid = hybrid,
 						 .partial = partial_members(opening, bundle) });
 	}
 	free(packing.groups);
+	free(bundles);
 	perf_spec_free(&where);
 }
 
@@ -395,8 +390,7 @@ static void open_hardware(struct task_opening *opening)
 	bool first = true;
 	struct family family = family_for(&shared->files, &shared->id);
 
-	counters_init(&opening->counters, scan, &shared->probes, &family,
-		      shared->id.may_be_virtual);
+	counters_init(&opening->counters, scan, &family, shared->id.may_be_virtual);
 	group_probes_review(&shared->probes, scan);
 	/* The time stamp counter, which the CPUs' formula needs, stands still with the subject. */
 	scan_define(scan, "cpu.frequency", "cpu.cycles / busy_seconds");
@@ -483,7 +477,7 @@ int task_events_open(struct task_events *shared, const struct settings *settings
 	struct settings plain = { .paused = settings->paused,
 				  .metrics_dir = settings->metrics_dir };
 	struct source_set *notes = xzalloc(sizeof(*notes));
-	struct idset online = { 0 };
+	struct idset online = { 0 }, affinity = { 0 };
 	struct task_opening opening = {
 		.shared = shared,
 		.scan = { .host = shared->host,
@@ -491,6 +485,7 @@ int task_events_open(struct task_events *shared, const struct settings *settings
 			  .online = &online,
 			  .pmus = &shared->pmus,
 			  .pool = shared->pool,
+			  .probes = &shared->probes,
 			  .layout = layout_new(),
 			  .set = notes },
 		.cgroup = cpus != NULL,
@@ -503,10 +498,13 @@ int task_events_open(struct task_events *shared, const struct settings *settings
 	notes->layout = opening.scan.layout;
 	catalog_add_builtin(&opening.scan.layout->catalog);
 	reread_if_due(shared, settings->metrics_dir);
-	opening.task = task_counters_new(shared->host, subject, cpus, opening.user_only,
-					 !shared->standalone);
 	int status = cpu_topology_refresh(shared->host, &shared->topology, &online, err);
 
+	if (!cpus && !shared->standalone)
+		process_read_affinity(shared->host, subject->process.pid, &affinity);
+	opening.task = task_counters_new(shared->host, shared->turns, subject,
+					 cpus ?: (affinity.n_words ? &affinity : &online),
+					 opening.user_only);
 	topology_copy(&opening.scan.layout->topology, &shared->topology);
 	if (status == 0)
 		status = open_all(&opening, &settings->events, err);
@@ -521,5 +519,6 @@ int task_events_open(struct task_events *shared, const struct settings *settings
 	perf_spec_free(&opening.hardware);
 	source_set_free(notes);
 	idset_free(&online);
+	idset_free(&affinity);
 	return status;
 }

@@ -12,11 +12,15 @@
 /* What all calls of task_events_open() share: the tables, and the results of probes. */
 struct task_events;
 
+/* For the daemon, whose scheduler shares the counters out among the node and its jobs. */
+__attribute__((nonnull)) struct task_events *task_events_new(struct host *host,
+							     struct turns *turns);
+
 /*
- * standalone means that there is no daemon: events are tried on the calling thread, which needs no
- * privilege, and no multiplexing turn is left to system-wide groups.
+ * For a run without a daemon. Events are tried on the calling thread, which needs no privilege. The
+ * caller steps the scheduler, which has no node.
  */
-struct task_events *task_events_new(struct host *host, bool standalone);
+struct task_events *task_events_new_standalone(struct host *host, struct turns *turns);
 void task_events_free(struct task_events *events); /* accepts NULL */
 
 /*

@@ -1,0 +1,695 @@
+/* Turns on the counters: what is enabled at once, what that costs, and how right the values are. */
+#include "tests/unit/cpu_machine.h"
+
+#include "daemon/sampling/sampler.h"
+#include "source/task/task_events.h"
+#include "tests/support/soak.h"
+
+#include <stdio.h>
+#include <sys/param.h>
+
+#define N_CPUS 8
+#define MAX_INTERRUPTS 15 /* a second, on one CPU */
+#define RUN_PID 50
+
+static const struct cpu_model {
+	const char *table;
+	int family, model, threads, counters;
+	double flops_coverage[2]; /* with the watchdog off and on */
+} models[] = {
+	{ "icelake-sp", 6, 0x6a, 1, 8, { 1, 1 } },
+	{ "skylake", 6, 0x5e, 2, 4, { 0.75, 1.0 / 3 } }, /* two turns have a third each */
+	{ "skylake-sp", 6, 0x55, 2, 4, { 1.0 / 3, 1.0 / 3 } },
+	{ "skylake", 6, 0x5e, 1, 8, { 1, 1 } },
+	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 1 } },
+	{ "zen3", 0x19, 0x01, 1, 6, { 1, 1 } },
+	{ "zen4", 0x19, 0x11, 1, 6, { 1, 0.75 } },
+};
+
+static const struct cpu_model *const ice_lake = &models[0], *const skylake = &models[1];
+
+static const char *const metrics[] = {
+	"cpu.instructions",
+	"cpu.cycles",
+	"cpu.ipc",
+	"cpu.flops",
+	"cpu.vector_share",
+	"cpu.branch_miss_ratio",
+	"cpu.llc_miss_ratio",
+	"topdown.retiring",
+	"topdown.frontend",
+	"topdown.backend",
+	"topdown.bad_speculation",
+};
+
+/* A daemon's sampler on a fake machine. */
+static struct bench {
+	struct machine *machine;
+	struct fake_host *fake;
+	struct scanner *scanner;
+	struct source_set *set;
+	struct sampler *sampler;
+	struct task_events *task_events;
+	int64_t started_ns;
+	bool may_overcommit;
+
+	/* The load, whose rates double and halve every phase_ns, if that is set. */
+	int64_t phase_ns, flip_ns;
+	double load, load_seconds;
+	double (*steady_rate)(void *context, const struct perf_event_attr *attr, int cpu);
+	struct known_rate {
+		uint64_t config;
+		double rate;
+	} known[64];
+	size_t n_known;
+} bench;
+
+static double loaded_rate(void *context, const struct perf_event_attr *attr, int cpu)
+{
+	struct known_rate *known = bench.known;
+
+	if (attr->type != MACHINE_CORE_TYPE)
+		return 1000;
+	/* The machine's own search takes too long for an hour. */
+	while (known < bench.known + bench.n_known && known->config != attr->config)
+		known++;
+	if (known == bench.known + bench.n_known)
+		bench.known[bench.n_known++] =
+			(struct known_rate){ attr->config, bench.steady_rate(context, attr, cpu) };
+	return bench.load * known->rate;
+}
+
+static struct settings *build(const struct cpu_model *model, bool watchdog)
+{
+	void *state;
+
+	machine_setup(&state);
+	bench = (struct bench){ .machine = state, .load = 1, .flip_ns = INT64_MAX };
+	bench.fake = bench.machine->node->fake;
+	machine_x86(bench.machine, model->table, model->family, model->model, N_CPUS,
+		    model->threads);
+	bench.machine->counters = model->counters;
+	machine_set_watchdog(bench.machine, watchdog);
+	bench.steady_rate = bench.fake->rate;
+	bench.fake->rate = loaded_rate;
+	return &bench.machine->node->settings;
+}
+
+static void start(void)
+{
+	const struct settings *settings = &bench.machine->node->settings;
+
+	bench.scanner = scanner_new(&bench.fake->host);
+	bench.set = scanner_scan(bench.scanner, settings);
+	bench.sampler = sampler_new(&bench.fake->host, bench.set, settings->interval_ns,
+				    &(struct sampler_hooks){ 0 });
+	bench.started_ns = host_now(&bench.fake->host, CLOCK_MONOTONIC);
+	bench.task_events = task_events_new(&bench.fake->host, sampler_turns(bench.sampler));
+}
+
+static void rescan(void)
+{
+	struct source_set *set = scanner_scan(bench.scanner, &bench.machine->node->settings);
+
+	sampler_replace(bench.sampler, set, SECOND_NS);
+	source_set_free(bench.set);
+	bench.set = set;
+}
+
+static void stop(void)
+{
+	void *state = bench.machine;
+
+	task_events_free(bench.task_events);
+	sampler_free(bench.sampler);
+	source_set_free(bench.set);
+	scanner_free(bench.scanner);
+	machine_teardown(&state);
+}
+
+static int64_t now(void)
+{
+	return host_now(&bench.fake->host, CLOCK_MONOTONIC);
+}
+
+/* Whether all that is enabled on a CPU has counters, with so many more events of another tool. */
+static bool fits(int cpu, size_t n_more)
+{
+	struct perf_event_attr attrs[64];
+	size_t n = fake_host_enabled_events(bench.fake, cpu, MACHINE_CORE_TYPE, attrs, 60);
+
+	while (n_more--)
+		attrs[n++] = (struct perf_event_attr){ .type = MACHINE_CORE_TYPE, .config = 0xc4 };
+	return !n || bench.fake->running(bench.machine, attrs, n, cpu) > 0;
+}
+
+/* Goes on to the next thing that happens, but not past end_ns. Returns how long that was. */
+static int64_t step(int64_t end_ns)
+{
+	int64_t due_ns = sampler_tick(bench.sampler);
+	int64_t ns = MIN(MIN(due_ns, end_ns), bench.flip_ns) - now();
+
+	for (int cpu = 0; cpu < 2 && !bench.may_overcommit; cpu++)
+		check_that(fits(cpu, 0), "%s: more is enabled on CPU %d than fits",
+			   bench.machine->table, cpu);
+	fake_host_advance(bench.fake, ns);
+	bench.load_seconds += bench.load * (double)ns / 1e9;
+	if (now() == bench.flip_ns) {
+		fake_host_count(bench.fake);
+		bench.load = 3 - bench.load;
+		bench.flip_ns += bench.phase_ns;
+	}
+	return ns;
+}
+
+static void pass(int64_t ns)
+{
+	for (int64_t end_ns = now() + ns; now() < end_ns;)
+		step(end_ns);
+	sampler_tick(bench.sampler);
+}
+
+/* Two frames, of the node or of a job. */
+struct window {
+	struct frame *from, *to;
+};
+
+static struct frame *latest(struct ring *ring)
+{
+	return ring_latest(ring, GRAIN_TICK, UINT64_MAX);
+}
+
+static struct window watch_ring(struct ring *ring, int64_t ns)
+{
+	struct window window = { .from = latest(ring) };
+
+	pass(ns);
+	window.to = latest(ring);
+	return window;
+}
+
+static struct window watch(int64_t ns)
+{
+	return watch_ring(sampler_ring(bench.sampler), ns);
+}
+
+static void window_free(struct window *window)
+{
+	frame_unref(window->from);
+	frame_unref(window->to);
+}
+
+static struct result result_in(const struct window *window, const char *metric, const char *scope)
+{
+	return fake_frames_result(window->from, window->to, metric, NULL, scope);
+}
+
+static bool is_measured(const struct window *window, const char *metric)
+{
+	return catalog_find_measured(&window->to->layout->catalog, metric);
+}
+
+static void assert_all_there(const struct window *window, const char *scope)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+		check_that(!is_measured(window, metrics[i]) ||
+				   !result_in(window, metrics[i], scope).reason,
+			   "%s: %s of %s is missing", bench.machine->table, metrics[i], scope);
+}
+
+/* Lets some seconds pass, each of which must have every metric. Returns the most for any CPU. */
+static double interrupts_a_second(int seconds)
+{
+	size_t before[N_CPUS], most = 0;
+
+	for (int cpu = 0; cpu < N_CPUS; cpu++)
+		before[cpu] = fake_host_interrupts(bench.fake, cpu);
+	for (int i = 0; i < seconds; i++) {
+		struct window window = watch(SECOND_NS);
+
+		assert_all_there(&window, "core0");
+		window_free(&window);
+	}
+	for (int cpu = 0; cpu < N_CPUS; cpu++)
+		most = MAX(most, fake_host_interrupts(bench.fake, cpu) - before[cpu]);
+	return (double)most / seconds;
+}
+
+static void defaults_fit_are_fresh_and_keep_sums_on_their_counters(void **state)
+{
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(models); i++) {
+		const struct cpu_model *model = &models[i / 2];
+
+		build(model, i % 2);
+		start();
+
+		struct window window = watch(10 * SECOND_NS);
+		double interrupts = interrupts_a_second(30);
+
+		printf("# %s, %d counters, watchdog %zu: %.1f interrupts a second\n", model->table,
+		       model->counters, i % 2, interrupts);
+		assert_true(interrupts <= MAX_INTERRUPTS);
+		assert_true(result_in(&window, "cpu.ipc", "node").coverage == 1);
+		assert_near(result_in(&window, "cpu.flops", "node").coverage,
+			    model->flops_coverage[i % 2], 1e-6);
+		window_free(&window);
+		stop();
+	}
+}
+
+static void detail_and_many_events_take_more_turns_and_still_fit(void **state)
+{
+	static const char *const events[] = { "rc4",  "rc5",  "r4f2e", "r412e",
+					      "r1c7", "r2c7", "r4c7",  "r8c7" };
+	char names[16][8];
+
+	for (const struct cpu_model *model = ice_lake; model <= skylake; model++) {
+		for (int detail = 0; detail <= 1; detail++) {
+			build(model, false)->flops_detail = detail;
+			for (size_t i = 0; i < ARRAY_SIZE(names) && !detail; i++) {
+				snprintf(names[i], sizeof(names[i]), "e%zu", i);
+				fake_node_add_event(bench.machine->node, names[i],
+						    events[(i + i / 8) % ARRAY_SIZE(events)]);
+			}
+			start();
+
+			struct window window = watch(SECOND_NS);
+			double interrupts = interrupts_a_second(30);
+
+			printf("# %s, %s: %.1f interrupts a second\n", model->table,
+			       detail ? "flops_detail" : "16 events", interrupts);
+			assert_true(interrupts <= (detail ? MAX_INTERRUPTS : 25));
+			assert_true(result_in(&window, "cpu.ipc", "node").coverage == 1);
+			assert_near(result_in(&window, detail ? "cpu.flops_sp" : "event.e1", "cpu0")
+					    .value,
+				    detail ? (model == skylake ? 615e6 : 791e6) : 1.2e7, 1e-5);
+			window_free(&window);
+			stop();
+		}
+	}
+}
+
+/* Returns the largest error of a value that was not counted all the time. */
+static double error_under_load(const struct window *steady, int64_t ns)
+{
+	double before = bench.load_seconds, worst = 0;
+	struct window window = watch(ns);
+	double mean_load = (bench.load_seconds - before) / ((double)ns / 1e9);
+
+	for (size_t i = 0; i < ARRAY_SIZE(metrics); i++) {
+		if (!is_measured(&window, metrics[i]))
+			continue;
+
+		struct result result = result_in(&window, metrics[i], "node");
+		bool adds_up = catalog_find(&window.to->layout->catalog, metrics[i])->additive;
+		double truth =
+			result_in(steady, metrics[i], "node").value * (adds_up ? mean_load : 1);
+
+		if (result.coverage == 1)
+			assert_near(result.value, truth, 1e-6);
+		worst = fmax(worst, fabs(result.value / truth - 1));
+	}
+	window_free(&window);
+	return worst;
+}
+
+/* scripts/soak tries other seeds, which move the load against the rounds and change their order. */
+static void values_are_right_under_a_load_that_doubles_and_halves(void **state)
+{
+	static const int64_t phases_ns[] = { 100 * MS_NS, 250 * MS_NS, SECOND_NS };
+	uint64_t seed = (uint64_t)soak_setting("SOAK_SEED", 1);
+
+	for (size_t i = 0; i < ARRAY_SIZE(models) * ARRAY_SIZE(phases_ns); i++) {
+		const struct cpu_model *model = &models[i / ARRAY_SIZE(phases_ns)];
+
+		build(model, random_next(&seed) % 2);
+		fake_host_advance(bench.fake, (int64_t)(random_next(&seed) % SECOND_NS));
+		start();
+
+		struct window steady = watch(SECOND_NS);
+
+		bench.may_overcommit = true; /* checked elsewhere, and slow */
+		bench.phase_ns = phases_ns[i % ARRAY_SIZE(phases_ns)];
+		bench.flip_ns =
+			now() + 1 + (int64_t)(random_next(&seed) % (uint64_t)bench.phase_ns);
+
+		double minute = error_under_load(&steady, MINUTE_NS);
+		double hour = error_under_load(&steady, HOUR_NS);
+
+		printf("# %s, %d counters, every %s: off by %.1f %% in a minute, %.2f %% in an "
+		       "hour\n",
+		       model->table, model->counters, duration_format(bench.phase_ns).text,
+		       100 * minute, 100 * hour);
+		assert_true(minute <= 0.1 && hour <= 0.02);
+		window_free(&steady);
+		stop();
+	}
+}
+
+/* A program with a period of a round or two, on one CPU, where no other CPU evens an error out. */
+static void turns_do_not_fall_in_step_with_a_load(void **state)
+{
+	for (int64_t phase_ns = SECOND_NS / 2; phase_ns <= SECOND_NS; phase_ns *= 2) {
+		build(skylake, false);
+		fake_node_add_event(bench.machine->node, "branches", "rc4");
+		start();
+		bench.phase_ns = phase_ns;
+		bench.flip_ns = now() + phase_ns / 3;
+
+		struct window window = watch(HOUR_NS);
+
+		assert_near(result_in(&window, "event.branches", "cpu0").value, 1.5 * 4e8, 0.02);
+		assert_near(result_in(&window, "cpu.flops", "cpu0").value, 1.5 * 1030e6, 0.02);
+		window_free(&window);
+		stop();
+	}
+}
+
+static void each_interval_has_every_metric_whatever_its_length(void **state)
+{
+	static const int64_t intervals_ns[] = { 50 * MS_NS, 300 * MS_NS, 1500 * MS_NS,
+						10 * SECOND_NS };
+
+	for (size_t i = 0; i < ARRAY_SIZE(intervals_ns); i++) {
+		build(skylake, false)->interval_ns = intervals_ns[i];
+		start();
+		for (int n = 0; n < 20; n++) {
+			struct window window = watch(intervals_ns[i]);
+
+			assert_all_there(&window, "core0");
+			window_free(&window);
+		}
+		stop();
+	}
+}
+
+static void a_late_sampler_makes_up_for_the_turns_that_it_missed(void **state)
+{
+	build(skylake, false);
+	start();
+	for (int i = 0; i < 20; i++) {
+		struct window window = { .from = latest(sampler_ring(bench.sampler)) };
+
+		fake_host_advance(bench.fake, 700 * MS_NS);
+		pass(300 * MS_NS);
+		window.to = latest(sampler_ring(bench.sampler));
+		assert_all_there(&window, "core0");
+		window_free(&window);
+	}
+	stop();
+}
+
+static void a_rescan_between_turns_loses_no_count(void **state)
+{
+	build(skylake, false);
+	start();
+
+	struct window window = { .from = latest(sampler_ring(bench.sampler)) };
+
+	for (int i = 0; i < 10; i++) {
+		pass(400 * MS_NS);
+		rescan();
+		pass(600 * MS_NS);
+	}
+	pass(SECOND_NS);
+	window.to = latest(sampler_ring(bench.sampler));
+	assert_near(result_in(&window, "cpu.flops", "node").count, 11 * N_CPUS * 1030e6, 1e-6);
+	window_free(&window);
+	stop();
+}
+
+/* The watchdog starves no group here, and would leave the kernel rotating them for good. */
+static void groups_are_packed_anew_when_the_watchdog_is_switched(void **state)
+{
+	build(skylake, false);
+	start();
+	for (int on = 1; on >= 0; on--) {
+		assert_false(scanner_changed(bench.scanner));
+		machine_set_watchdog(bench.machine, on);
+		assert_true(scanner_changed(bench.scanner));
+		rescan();
+		pass(SECOND_NS);
+
+		struct window window = watch(5 * SECOND_NS);
+
+		assert_near(result_in(&window, "cpu.flops", "node").coverage,
+			    skylake->flops_coverage[on], 1e-6);
+		window_free(&window);
+	}
+	stop();
+}
+
+static void a_cpu_that_was_offline_for_a_moment_gets_all_its_groups_anew(void **state)
+{
+	build(&models[5], true); /* whose turns are single events, which show no sign of it */
+	start();
+	pass(SECOND_NS / 2);
+
+	size_t n_events = fake_host_open_events(bench.fake, MACHINE_CORE_TYPE) / N_CPUS;
+
+	fake_host_set_online(bench.fake, 1, false);
+	fake_host_set_online(bench.fake, 1, true);
+	pass(SECOND_NS / 2);
+	assert_true(sampler_take_trouble(bench.sampler) & SAMPLER_BROKEN);
+	bench.machine->n_hardware_opens = 0;
+	rescan();
+	assert_true(bench.machine->n_hardware_opens >= n_events);
+	interrupts_a_second(3);
+	stop();
+}
+
+/* The kernel gives a process's events only what system-wide events leave. */
+static void another_tool_finds_a_free_counter_in_each_second(void **state)
+{
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(models); i++) {
+		build(&models[i / 2], i % 2);
+		start();
+		for (int second = 0; second < 5; second++) {
+			int64_t free_ns = 0;
+
+			for (int64_t end_ns = now() + SECOND_NS; now() < end_ns;) {
+				int64_t ns = step(end_ns);
+
+				free_ns += fits(1, 1) ? ns : 0;
+			}
+			assert_true(free_ns >= 50 * MS_NS);
+		}
+		stop();
+	}
+}
+
+static void what_a_fast_sampler_reads_stays_enabled(void **state)
+{
+	struct subscription *subscription;
+	struct error err;
+
+	build(ice_lake, false);
+	start();
+	assert_ok(sampler_join(bench.sampler, "cpu.llc_miss_ratio", "cpu2-3", 10 * MS_NS,
+			       &subscription, &err));
+	for (int second = 0; second < 3; second++) {
+		struct window slow = { .from = latest(sampler_ring(bench.sampler)) };
+
+		for (int i = 0; i < 100; i++) {
+			struct window fast =
+				watch_ring(subscription_ring(subscription), 10 * MS_NS);
+
+			assert_near(result_in(&fast, "cpu.llc_miss_ratio", "cpu2").coverage, 1,
+				    1e-6);
+			window_free(&fast);
+		}
+		slow.to = latest(sampler_ring(bench.sampler));
+		assert_all_there(&slow, "cpu2");
+		window_free(&slow);
+	}
+	sampler_leave(bench.sampler, subscription);
+	pass(SECOND_NS);
+
+	struct window after = watch(SECOND_NS);
+
+	assert_near(result_in(&after, "cpu.llc_miss_ratio", "cpu2").coverage, 0.25, 1e-6);
+	window_free(&after);
+	stop();
+}
+
+/* A run on CPU 0, or a cgroup on CPUs 0 and 1. */
+static struct task_counters *open_job(bool run)
+{
+	struct perf_subject subject = { .cgroup = "/sys/fs/cgroup/job" };
+	struct task_counters *task;
+	struct idset cpus = { 0 };
+	struct error err;
+
+	assert_ok(idset_parse(&cpus, "0-1", &err));
+	fake_host_set(bench.fake, "Name:\tx\nUid:\t0\t0\t0\t0\nCpus_allowed_list:\t0\n",
+		      "/proc/%d/status", RUN_PID);
+	fake_host_set(bench.fake, "50 (x) S 1", "/proc/%d/stat", RUN_PID);
+	if (run) {
+		subject = (struct perf_subject){ 0 };
+		assert_true(process_identify(&bench.fake->host, RUN_PID, &subject.process));
+	}
+	assert_ok(task_events_open(bench.task_events, &(struct settings){ 0 }, &subject,
+				   run ? NULL : &cpus, &task, &err));
+	idset_free(&cpus);
+	return task;
+}
+
+static struct window watch_job(struct task_counters *task, int64_t ns)
+{
+	struct window window = { .from = task_counters_read(task, false) };
+
+	pass(ns);
+	window.to = task_counters_read(task, false);
+	return window;
+}
+
+static void a_jobs_events_come_first_and_the_node_steps_aside_on_its_cpus(void **state)
+{
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(models); i++) {
+		const struct cpu_model *model = &models[i / 2];
+		bool run = i % 2;
+
+		build(model, false);
+		start();
+
+		struct task_counters *task = open_job(run);
+
+		pass(2 * SECOND_NS - (now() - bench.started_ns));
+
+		struct window node = watch(10 * SECOND_NS), job = watch_job(task, 10 * SECOND_NS);
+		double interrupts = interrupts_a_second(20);
+
+		printf("# %s, %d counters, with a %s: %.1f interrupts a second\n", model->table,
+		       model->counters, run ? "run" : "cgroup", interrupts);
+		assert_true(interrupts <= 45);
+		assert_near(result_in(&job, "cpu.ipc", "node").coverage, 7.0 / 8, 1e-6);
+		assert_near(result_in(&job, "cpu.instructions", "node").value,
+			    (run ? 1 : 2) * 3.1e9, 1e-6);
+		assert_near(result_in(&node, "cpu.ipc", "cpu0").coverage, 1.0 / 8, 1e-6);
+		assert_near(result_in(&node, "cpu.instructions", "cpu0").value, 3.1e9, 1e-6);
+		assert_true(result_in(&node, "cpu.ipc", "cpu2").coverage == 1);
+		window_free(&node);
+		window_free(&job);
+		for (int second = 0; second < 5; second++) {
+			job = watch_job(task, SECOND_NS);
+			assert_all_there(&job, "node");
+			window_free(&job);
+		}
+
+		task_counters_close(task);
+		pass(SECOND_NS);
+		node = watch(SECOND_NS);
+		assert_true(result_in(&node, "cpu.ipc", "cpu0").coverage == 1);
+		window_free(&node);
+		stop();
+	}
+}
+
+static void a_run_and_a_cgroup_on_one_cpu_share_the_time(void **state)
+{
+	build(ice_lake, false);
+	start();
+
+	struct task_counters *tasks[] = { open_job(false), open_job(true) };
+
+	pass(2 * SECOND_NS);
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++) {
+		struct window job = watch_job(tasks[i], 10 * SECOND_NS);
+
+		assert_near(result_in(&job, "cpu.flops", "node").coverage, 7.0 / 16, 1e-6);
+		assert_all_there(&job, "node");
+		window_free(&job);
+	}
+	task_counters_close(tasks[0]);
+	task_counters_close(tasks[1]);
+	stop();
+}
+
+static void a_brief_run_is_exact_and_has_every_metric_whenever_it_starts(void **state)
+{
+	build(skylake, false);
+	start();
+	for (int i = 0; i < 40; i++) {
+		struct task_counters *task = open_job(true);
+		struct window job = watch_job(task, 130 * MS_NS);
+
+		assert_all_there(&job, "node");
+		assert_near(result_in(&job, "cpu.ipc", "node").coverage, 1, 1e-6);
+		window_free(&job);
+		task_counters_close(task);
+		pass(3 * SECOND_NS);
+	}
+	stop();
+}
+
+static void a_stream_of_brief_runs_does_not_starve_the_node(void **state)
+{
+	build(ice_lake, false);
+	start();
+	for (int i = 0; i < 10; i++) {
+		struct window node = { .from = latest(sampler_ring(bench.sampler)) };
+
+		for (int n = 0; n < 20; n++) {
+			struct task_counters *task = open_job(true);
+
+			pass(100 * MS_NS);
+			task_counters_close(task);
+		}
+		node.to = latest(sampler_ring(bench.sampler));
+		assert_all_there(&node, "cpu0");
+		window_free(&node);
+	}
+	stop();
+}
+
+static void a_run_without_a_daemon_keeps_its_sums_on_their_counters(void **state)
+{
+	build(ice_lake, false);
+
+	struct turns *turns = turns_new(&bench.fake->host, NULL, NULL);
+
+	bench.task_events = task_events_new_standalone(&bench.fake->host, turns);
+
+	struct task_counters *task = open_job(true);
+	struct window job = { .from = task_counters_read(task, false) };
+	size_t before = fake_host_interrupts(bench.fake, 0);
+
+	for (int64_t end_ns = now() + 10 * SECOND_NS; now() < end_ns;) {
+		int64_t due_ns = turns_step(turns);
+
+		assert_true(fits(0, 0));
+		fake_host_advance(bench.fake, due_ns - now());
+	}
+	job.to = task_counters_read(task, true);
+	assert_true(fake_host_interrupts(bench.fake, 0) - before <= 10 * MAX_INTERRUPTS);
+	assert_all_there(&job, "node");
+	assert_near(result_in(&job, "cpu.flops", "node").coverage, 1, 1e-6);
+	window_free(&job);
+	task_counters_close(task);
+	turns_free(turns);
+	stop();
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(defaults_fit_are_fresh_and_keep_sums_on_their_counters),
+		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
+		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
+		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
+		cmocka_unit_test(each_interval_has_every_metric_whatever_its_length),
+		cmocka_unit_test(a_late_sampler_makes_up_for_the_turns_that_it_missed),
+		cmocka_unit_test(a_rescan_between_turns_loses_no_count),
+		cmocka_unit_test(groups_are_packed_anew_when_the_watchdog_is_switched),
+		cmocka_unit_test(a_cpu_that_was_offline_for_a_moment_gets_all_its_groups_anew),
+		cmocka_unit_test(another_tool_finds_a_free_counter_in_each_second),
+		cmocka_unit_test(what_a_fast_sampler_reads_stays_enabled),
+		cmocka_unit_test(a_jobs_events_come_first_and_the_node_steps_aside_on_its_cpus),
+		cmocka_unit_test(a_run_and_a_cgroup_on_one_cpu_share_the_time),
+		cmocka_unit_test(a_brief_run_is_exact_and_has_every_metric_whenever_it_starts),
+		cmocka_unit_test(a_stream_of_brief_runs_does_not_starve_the_node),
+		cmocka_unit_test(a_run_without_a_daemon_keeps_its_sums_on_their_counters),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
