@@ -11,6 +11,7 @@
 struct alone {
 	struct counting counting;
 	const struct counting_request *request;
+	struct turns *turns;
 	struct task_events *events;
 	struct task_counters *counters;
 	struct job_usage usage;
@@ -85,7 +86,7 @@ static int64_t work(struct counting *counting)
 		frame_unref(now);
 		alone->row_due_ns += (late_ns / alone->interval_ns + 1) * alone->interval_ns;
 	}
-	int64_t turn_due_ns = task_counters_turn(alone->counters);
+	int64_t turn_due_ns = turns_step(alone->turns);
 
 	return MIN(turn_due_ns, alone->row_due_ns);
 }
@@ -119,6 +120,7 @@ static void close_alone(struct counting *counting)
 	job_evaluator_free(&alone->evaluator);
 	task_counters_close(alone->counters);
 	task_events_free(alone->events);
+	turns_free(alone->turns);
 	free(alone);
 }
 
@@ -134,8 +136,9 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 					       .finish = finish,
 					       .close = close_alone },
 				 .request = request,
-				 .events = task_events_new(host_linux(), true),
+				 .turns = turns_new(host_linux(), NULL, NULL),
 				 .interval_ns = request->interval_ns ?: SECOND_NS };
+	alone->events = task_events_new_standalone(host_linux(), alone->turns);
 	int status = process_identify(host_linux(), request->child->pid, &subject.process)
 			     ? task_events_open(alone->events, &settings, &subject, NULL,
 						&alone->counters, err)
@@ -145,6 +148,7 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 		close_alone(&alone->counting);
 		return status;
 	}
+	task_counters_set_interval(alone->counters, alone->interval_ns);
 	alone->first = task_counters_read(alone->counters, false);
 	alone->last = frame_ref(alone->first);
 	job_usage_init(&alone->usage,

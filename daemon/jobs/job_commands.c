@@ -98,21 +98,6 @@ static int check_room(struct jobs *jobs, const struct process *process, struct e
 	return 0;
 }
 
-static void read_affinity(struct host *host, pid_t pid, struct idset *cpus)
-{
-	char *status = host_read_string(host, "/proc/%d/status", pid);
-	char *list = status ? strstr(status, "\nCpus_allowed_list:") : NULL;
-	struct error err;
-
-	if (list) {
-		list += strlen("\nCpus_allowed_list:");
-		list[strcspn(list, "\n")] = '\0';
-		if (idset_parse(cpus, string_trim(list), &err) < 0)
-			idset_free(cpus);
-	}
-	free(status);
-}
-
 /* A client that has given up has started its command, whose first counts would be missed. */
 static int check_in_time(struct jobs *jobs, const struct job_command *command, struct error *err)
 {
@@ -159,8 +144,9 @@ static int register_run(struct jobs *jobs, struct job_command *command, struct j
 	job->process = *process;
 	job->present = true;
 	job->interval_ns = command->interval_ns;
+	task_counters_set_interval(counters, command->interval_ns);
 	job->record->command = xstrdup(command->command);
-	read_affinity(jobs->host, process->pid, &job->record->cpus);
+	process_read_affinity(jobs->host, process->pid, &job->record->cpus);
 	registry_begin_segment(jobs, job,
 			       task_counters_descriptors(counters) ? ATTRIBUTION_TASK
 								   : ATTRIBUTION_NONE,

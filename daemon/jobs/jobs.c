@@ -18,12 +18,14 @@
 #define MAX_ANCESTORS 64
 #define NAMES_NS (200 * MS_NS) /* for which a step waits for users' names */
 
-struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify)
+struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring,
+		      struct turns *turns, int inotify)
 {
 	struct jobs *jobs = xzalloc(sizeof(*jobs));
 
 	*jobs = (struct jobs){ .host = host,
 			       .ring = ring,
+			       .turns = turns,
 			       .host_name = xstrdup(host_name),
 			       .boot_id = host_boot_id(host) };
 	cgroup_scan_init(&jobs->cgroups, host, inotify);
@@ -215,9 +217,7 @@ static int64_t step_job(struct jobs *jobs, struct job *job, int64_t now_ns, bool
 		job_sample(job, now_ns, host_now(jobs->host, CLOCK_REALTIME));
 		job->due_ns += ((now_ns - job->due_ns) / job->interval_ns + 1) * job->interval_ns;
 	}
-	int64_t turn_ns = task_counters_turn(job->counters);
-
-	return MIN(MIN(next_ns, turn_ns), job->interval_ns ? job->due_ns : INT64_MAX);
+	return MIN(next_ns, job->interval_ns ? job->due_ns : INT64_MAX);
 }
 
 /*

@@ -9,11 +9,13 @@
 #include "store/write/store.h"
 
 struct jobs;
+struct turns;
 
 /* These belong to the main thread. */
 
-/* ring is the sampler's. inotify stays the caller's; with -1, the cgroups are polled. */
-struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring, int inotify);
+/* ring and turns are the sampler's. inotify stays the caller's; with -1, the cgroups are polled. */
+struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring,
+		      struct turns *turns, int inotify);
 void jobs_free(struct jobs *jobs); /* accepts NULL */
 
 /* Call it before the first step. Both must live until they are replaced. */

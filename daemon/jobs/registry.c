@@ -201,7 +201,7 @@ int registry_open(struct jobs *jobs, const struct definitions *events,
 		return ERROR_FILL(err, "too_many_runs", -EBUSY, 0,
 				  "jobs have had their share of the daemon's limit on open files");
 	if (!jobs->task_events)
-		jobs->task_events = task_events_new(jobs->host, false);
+		jobs->task_events = task_events_new(jobs->host, jobs->turns);
 	settings.events = *events;
 	int status = task_events_open(jobs->task_events, &settings, subject, cpus, out, err);
 

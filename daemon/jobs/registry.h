@@ -13,6 +13,7 @@
 struct jobs {
 	struct host *host;
 	struct ring *ring;
+	struct turns *turns;
 	char *host_name, *boot_id;
 
 	/* The main thread's alone. */

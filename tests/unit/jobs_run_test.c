@@ -25,8 +25,7 @@ static void a_run_takes_turns_and_leaves_the_layout_alone(void **state)
 	run_for(world, 20, id);
 	assert_near(row(world, id, "cpu.flops").value, FLOPS_OF_CPU0, 1e-3);
 	assert_near(row(world, id, "cpu.branch_miss_ratio").value, 1, 1e-3);
-	assert_true(row(world, id, "cpu.flops").coverage > 0.3 &&
-		    row(world, id, "cpu.flops").coverage < 0.5);
+	assert_near(row(world, id, "cpu.flops").coverage, 7.0 / 8, 0.01);
 	assert_near(row(world, id, "power.package").value, 200, 1e-6);
 	snprintf(scope, sizeof(scope), "job:%s", id);
 	assert_near(history_count(world, scope, "cpu.flops"), 20 * FLOPS_OF_CPU0, 0.06);

@@ -89,7 +89,7 @@ static void a_cgroup_is_counted_again_after_a_cpu_has_been_offline(void **state)
 	jobs_world_tick(world, 40);
 	assert_int_equal(job(world, "1")->attribution, ATTRIBUTION_CGROUP);
 	assert_near(row(world, "1", "cpu.flops").value, 3 * FLOPS_OF_CPU0, 1e-6);
-	assert_near(row(world, "1", "cpu.flops").coverage, 0.93, 0.07);
+	assert_near(row(world, "1", "cpu.flops").coverage, 0.93 * 7 / 8, 0.07);
 }
 
 static void steps_are_one_job_and_a_reused_id_is_another(void **state)

@@ -22,11 +22,11 @@ static double rate(void *context, const struct perf_event_attr *attr, int cpu)
 	return attr->type == POWER_TYPE ? 100 : (cpu + 1) * 1e6;
 }
 
-/* Six counters, so that IPC and FLOPs do not fit at once. */
+/* Room for IPC and FLOPs, and for ratios in turns beside them. */
 static int refuse(void *context, const struct perf_event_attr *attr, int cpu,
 		  const struct perf_event_attr *members, size_t n_members)
 {
-	return attr->type == PERF_TYPE_RAW && n_members == 6 ? -EINVAL : 0;
+	return attr->type == PERF_TYPE_RAW && n_members == 11 ? -EINVAL : 0;
 }
 
 struct jobs_world *jobs_world_new(int n_cpus)
@@ -85,7 +85,8 @@ void jobs_world_start(struct jobs_world *world)
 	if (world->db_path)
 		must(store_open(world->db_path, "n1", &world->limits, &world->store, &err), &err);
 	world->stored = ring_latest(sampler_ring(daemon->sampler), GRAIN_TICK, 0);
-	daemon->jobs = jobs_new(host, "n1", sampler_ring(daemon->sampler), world->inotify);
+	daemon->jobs = jobs_new(host, "n1", sampler_ring(daemon->sampler),
+				sampler_turns(daemon->sampler), world->inotify);
 	jobs_configure(daemon->jobs, &world->job_settings, &world->settings);
 	if (world->store)
 		jobs_restore(daemon->jobs, world->store, world->folder);
@@ -133,24 +134,34 @@ void jobs_world_kill(struct jobs_world *world)
 	world->scanner = NULL;
 }
 
+static uint64_t latest_seq(const struct daemon_state *daemon)
+{
+	struct frame *latest = ring_latest(sampler_ring(daemon->sampler), GRAIN_TICK, UINT64_MAX);
+	uint64_t seq = latest->seq;
+
+	frame_unref(latest);
+	return seq;
+}
+
 void jobs_world_tick(struct jobs_world *world, int n)
 {
 	struct host *host = &world->fake->host;
 	struct daemon_state *daemon = &world->daemon;
 
 	for (int i = 0; i < n; i++) {
-		int64_t tick_ns = sampler_tick(daemon->sampler);
-
-		while (host_now(host, CLOCK_MONOTONIC) < tick_ns) {
+		sampler_tick(daemon->sampler);
+		for (uint64_t seq = latest_seq(daemon); latest_seq(daemon) == seq;) {
 			int64_t due_ns = jobs_step(daemon->jobs, false);
 
 			reconciler_step(world->reconciler);
-			due_ns = due_ns < tick_ns ? due_ns : tick_ns;
+			seq = latest_seq(daemon); /* a new layout ends an interval early */
+			int64_t tick_ns = sampler_tick(daemon->sampler);
 			int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
 
+			due_ns = due_ns < tick_ns ? due_ns : tick_ns;
 			fake_host_advance(world->fake, due_ns > now_ns ? due_ns - now_ns : 0);
+			sampler_tick(daemon->sampler);
 		}
-		sampler_tick(daemon->sampler);
 		jobs_sample(daemon->jobs);
 		if (++world->n_ticks % 5 == 0)
 			jobs_world_flush(world);
