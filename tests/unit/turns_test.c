@@ -289,6 +289,40 @@ static void detail_and_many_events_take_more_turns_and_still_fit(void **state)
 	}
 }
 
+static bool share_a_group(const char *a, const char *b)
+{
+	ARRAY_FOR_EACH(shape, bench.set->layout->shapes, bench.set->layout->n_shapes)
+		if (shape_find_counter(*shape, a) >= 0)
+			return shape_find_counter(*shape, b) >= 0;
+	return false;
+}
+
+/* Beside FLOPs there is room for three events. A group of four makes FLOPs take turns. */
+static void a_users_group_is_never_split_unless_it_is_weak(void **state)
+{
+	static const char *const names[] = { "a", "b", "c", "d" };
+	static const char *const members[][4] = {
+		{ "g{rc4}", "g{rc5}", "g{r4f2e}", "g{r412e}" },
+		{ "g{rc4}:W", "g{rc5}:W", "g{r4f2e}:W", "g{r412e}:W" },
+	};
+
+	for (int weak = 0; weak <= 1; weak++) {
+		build(ice_lake, false);
+		for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+			fake_node_add_event(bench.machine->node, names[i], members[weak][i]);
+		start();
+
+		struct window window = watch(SECOND_NS);
+
+		assert_int_equal(share_a_group("event.a", "event.d"), !weak);
+		assert_near(result_in(&window, "event.d", "cpu0").value, 1e7, 1e-5);
+		assert_near(result_in(&window, "cpu.flops", "cpu0").coverage, weak ? 1 : 0.75,
+			    1e-6);
+		window_free(&window);
+		stop();
+	}
+}
+
 /* Returns the largest error of a value that was not counted all the time. */
 static double error_under_load(const struct window *steady, int64_t ns)
 {
@@ -675,6 +709,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(defaults_fit_are_fresh_and_keep_sums_on_their_counters),
 		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
+		cmocka_unit_test(a_users_group_is_never_split_unless_it_is_weak),
 		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
 		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
 		cmocka_unit_test(each_interval_has_every_metric_whatever_its_length),

@@ -60,13 +60,13 @@ static int try_alone(struct packer *packer, const struct bundle *bundle)
 static bool fits_as_turn(struct packer *packer, const struct bundle *turn)
 {
 	struct bundle both = packer->resident;
-	size_t size = turn->n - turn->n_whole;
+	size_t size = turn->n - turn->n_whole; /* those of top-down take no counter */
 
 	if ((size > 1 && size >= packer->starved_size) || !merge(&both, turn))
 		return false;
 	int status = try_alone(packer, &both);
 
-	if (status == PROBE_STARVED)
+	if (status == PROBE_STARVED && !turn->n_whole)
 		packer->starved_size = MIN(packer->starved_size, size);
 	return status == 0;
 }
@@ -161,19 +161,20 @@ static bool make_turns(struct packer *packer, const struct bundle *bundles, size
 		       size_t n_resident)
 {
 	size_t most_groups = n_resident > 1 ? packer->packing.n_groups + MAX_TURNS : SIZE_MAX;
-	bool *done = xcalloc(n, sizeof(*done)), fit = true;
+	struct bundle *sorted = xcalloc(n, sizeof(*sorted));
+	bool fit = true;
 
-	for (size_t left = n - n_resident; left && fit; left--) {
-		const struct bundle *next = NULL;
+	for (size_t i = n_resident; i < n; i++) {
+		size_t at = i;
 
-		for (size_t i = n_resident; i < n; i++)
-			if (!done[i] && (!next || is_packed_before(&bundles[i], next)))
-				next = &bundles[i];
-		done[next - bundles] = true;
-		fit = add_to_turns(packer, next) &&
-		      (next->extra || packer->packing.n_groups <= most_groups);
+		for (; at > n_resident && is_packed_before(&bundles[i], &sorted[at - 1]); at--)
+			sorted[at] = sorted[at - 1];
+		sorted[at] = bundles[i];
 	}
-	free(done);
+	for (size_t i = n_resident; i < n && fit; i++)
+		fit = add_to_turns(packer, &sorted[i]) &&
+		      (sorted[i].extra || packer->packing.n_groups <= most_groups);
+	free(sorted);
 	return fit;
 }
 
@@ -228,26 +229,48 @@ static void add_unable(struct packer *packer, const struct bundle *bundle)
 	group->status = status;
 }
 
+/* Copies the bundles, and joins those that the user has put in one group. Returns their number. */
+static size_t join_users_groups(const struct bundle *bundles, size_t n, struct bundle *joined)
+{
+	size_t n_joined = 0;
+
+	ARRAY_FOR_EACH(bundle, bundles, n) {
+		const struct event *event = &bundle->members[0]->event;
+		struct bundle *into = joined;
+
+		while (into < joined + n_joined &&
+		       !(event->group && into->members[0]->event.group == event->group &&
+			 have_same_targets(into->where, bundle->where) && merge(into, bundle)))
+			into++;
+		if (into == joined + n_joined)
+			joined[n_joined++] = *bundle;
+		else if (!event->weak_group)
+			into->n_whole = into->n;
+	}
+	return n_joined;
+}
+
 struct packing packing_make(struct scan *scan, const struct bundle *bundles, size_t n,
 			    bool leave_one)
 {
 	struct packer packer = { .scan = scan };
-	struct bundle *able = xcalloc(n, sizeof(*able));
-	size_t n_able = 0, n_resident = 0;
+	struct bundle *all = xcalloc(n, sizeof(*all)), *able = xcalloc(n, sizeof(*able));
+	size_t n_all = join_users_groups(bundles, n, all), n_able = 0, n_resident = 0;
 
 	for (int additive = 1; additive >= 0; additive--) {
 		n_resident = n_able;
-		for (size_t i = 0; i < n; i++)
-			if (bundles[i].additive == additive && can_run(&packer, &bundles[i]))
-				able[n_able++] = bundles[i];
+		for (size_t i = 0; i < n_all; i++)
+			if (all[i].additive == additive && can_run(&packer, &all[i]))
+				able[n_able++] = all[i];
 	}
 	if (!make_all_resident(&packer, able, n_able, leave_one))
 		while (!make_resident(&packer, able, n_resident) ||
 		       !make_turns(&packer, able, n_able, n_resident))
 			n_resident--;
-	for (size_t i = 0; i < n; i++)
-		if (!can_run(&packer, &bundles[i]))
-			add_unable(&packer, &bundles[i]);
+	for (size_t i = 0; i < n_all; i++)
+		if (!can_run(&packer, &all[i]))
+			add_unable(&packer, &all[i]);
 	free(able);
+	free(all);
 	return packer.packing;
 }

@@ -38,9 +38,8 @@ struct event {
 	bool foreign;  /* from the table of another CPU: fit to show, not to count */
 	char unit[32]; /* of its rate */
 
-	/* The user's events that have the same group, if it is not 0, are counted at once. */
-	uint64_t group;
-	bool weak_group; /* unless they do not fit the counters */
+	bool weak_group; /* its group may be split, if it does not fit the counters */
+	uint64_t group;	 /* the user's events that have the same, if not 0, are counted at once */
 };
 
 #define EVENT_INIT(...) ((struct event){ .scale = 1, .unit = "1/s", __VA_ARGS__ })

@@ -50,8 +50,8 @@ measure() {
 		{ split(before[FNR], old); rate = ($2 - old[2]) / ($1 - old[1]) }
 		{ all = all sprintf(" %.1f+%.0f", rate, ($3 - old[3]) / ($1 - old[1])) }
 		FNR > 1 { rates = rates sprintf(" %.1f", rate); if (rate > most) most = rate }
-		END { print most + 0, rates; print all }' before after >rates
-	{ read -r most rates && read -r with_timer; } <rates
+		END { print most + 0, rates; print all }' before after >measured
+	{ read -r most rates && read -r with_timer; } <measured
 	echo "$RIG_MACHINE, $1: at most $most; with all of the local timer's: $with_timer" | tee -a /out/figures
 }
 
