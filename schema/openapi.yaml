@@ -571,6 +571,7 @@ components:
         flags: {$ref: "#/components/schemas/Flags"}
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string, minLength: 1}
+        cause: {type: string, description: "A code, where the cause has a known remedy: no_core_pmu, no_module:NAME, withheld, paranoid or forbidden"}
       if: {properties: {value: {type: "null"}}}
       then: {required: [reason, detail]}
       else: {required: [coverage]}

@@ -2,12 +2,10 @@
 #include "client/diagnose/diagnosis.h"
 
 #include "base/parse.h"
-#include "source/perf/diagnose.h"
 
 #include <string.h>
 
 #define IMPLAUSIBLE_DETAIL "the counters give a value that cannot be true"
-#define NEEDS_MODULE "needs the module " /* in the detail for an absent PMU */
 #define KEEP_SYSCTL "a line in /etc/sysctl.d keeps it"
 
 static char *lower_paranoid(const struct machine_info *machine, bool counted_here)
@@ -67,13 +65,13 @@ static char *get_core_counters(const struct machine_info *machine)
 		"virtual PMU.");
 }
 
-static char *get_counters(const struct machine_info *machine, const char *detail)
+static char *get_counters(const struct machine_info *machine, const char *cause)
 {
-	const char *module = strstr(detail, NEEDS_MODULE);
+	const char *module = string_after(cause, CAUSE_NO_MODULE);
 
-	if (strstr(detail, PERF_NO_CORE_PMU))
+	if (strcmp(cause, CAUSE_NO_CORE_PMU) == 0)
 		return get_core_counters(machine);
-	if (strstr(detail, PERF_WITHHELD))
+	if (strcmp(cause, CAUSE_WITHHELD) == 0)
 		return xstrdup(
 			"Have the event allowed in the hypervisor's filter, or in a cloud take "
 			"an instance type with a fuller PMU. Or run hwtallyd on the host.");
@@ -81,7 +79,6 @@ static char *get_counters(const struct machine_info *machine, const char *detail
 		return NULL;
 	if (machine->hypervisor)
 		return xstrdup("This is a virtual machine. Run hwtallyd on its host.");
-	module += strlen(NEEDS_MODULE);
 	return xasprintf(
 		"Run 'modprobe %.*s' (a line in /etc/modules-load.d keeps it). If that adds no "
 		"PMU, the kernel is too old for this CPU.",
@@ -102,19 +99,20 @@ static char *free_counters(const struct machine_info *machine)
 static char *remedy_for(const struct machine_info *machine, bool counted_here,
 			const struct series *value)
 {
+	const char *cause = value->cause ?: "";
+
 	switch (value->reason) {
 	case REASON_NONE:
 		return xasprintf("%s'hwtally selftest' compares the counters with known work.",
 				 machine->hypervisor ? "A virtual PMU may miscount. " : "");
 	case REASON_DENIED:
-		if (strstr(value->detail, "perf_event_paranoid") && !machine->container)
+		if (strcmp(cause, CAUSE_PARANOID) == 0 && !machine->container)
 			return lower_paranoid(machine, counted_here);
-		if (strstr(value->detail, "perf_event_paranoid") ||
-		    strstr(value->detail, "seccomp"))
+		if (strcmp(cause, CAUSE_PARANOID) == 0 || strcmp(cause, CAUSE_FORBIDDEN) == 0)
 			return allow_system_call(machine, counted_here);
 		return NULL;
 	case REASON_UNSUPPORTED:
-		return get_counters(machine, value->detail);
+		return get_counters(machine, cause);
 	case REASON_NOT_SCHEDULED:
 		return free_counters(machine);
 	case REASON_PAUSED:

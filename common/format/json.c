@@ -38,6 +38,8 @@ static void add_explanation(struct text *out, const struct series *series)
 		return;
 	json_add_string(out, "reason", series_reason_name(series, series->reason));
 	json_add_string(out, "detail", series->detail);
+	if (series->cause)
+		json_add_string(out, "cause", series->cause);
 }
 
 static void add_snapshot_value(struct text *out, const struct series_set *set,
@@ -244,6 +246,7 @@ static bool take_value(struct series_set *set, json_t *item, json_error_t *probl
 	if (json_is_null(value)) {
 		series->reason = take_reason(series, string_at(item, "reason"));
 		series->detail = result->detail;
+		series->cause = string_at(item, "cause");
 		return true;
 	}
 	result->seconds = result->seconds > 0 ? result->seconds : set->points->seconds;

@@ -36,6 +36,8 @@ void layout_unref(struct layout *layout)
 		shape_free(layout->shapes[i]);
 	free(layout->shapes);
 	free(layout->lack.detail);
+	strings_free(layout->causes, layout->explained.n);
+	strset_free(&layout->explained);
 	catalog_free(&layout->catalog);
 	topology_free(&layout->topology);
 	free(layout);
@@ -50,6 +52,21 @@ void layout_add_shape(struct layout *layout, struct shape *shape)
 	layout->n_rows += shape->n_rows;
 	layout->n_words = shape_row_word(shape, shape->n_rows);
 	*ARRAY_PUSH(layout->shapes, layout->n_shapes) = shape;
+}
+
+void layout_set_cause(struct layout *layout, const char *detail, const char *cause)
+{
+	size_t n = layout->explained.n;
+
+	if (strset_add_new(&layout->explained, detail))
+		*ARRAY_PUSH(layout->causes, n) = xstrdup(cause);
+}
+
+const char *layout_cause(const struct layout *layout, const char *detail)
+{
+	size_t index = strset_find(&layout->explained, detail);
+
+	return index == SIZE_MAX ? NULL : layout->causes[index];
 }
 
 static const struct counter *find_counter(const struct layout *layout, const char *name)

@@ -24,6 +24,10 @@ struct layout {
 		char *detail;
 	} lack;
 
+	/* The details of missing values that have a known cause, and the code of each. */
+	struct strset explained;
+	char **causes;
+
 	/*
 	 * A hash of layout_to_json(). Frames can be subtracted if their layouts have the same id;
 	 * such layouts differ only in the shapes' sentences.
@@ -37,6 +41,10 @@ void layout_unref(struct layout *layout); /* accepts NULL */
 
 /* Takes over a shape that has all its counters and rows. */
 void layout_add_shape(struct layout *layout, struct shape *shape);
+
+/* Gives each value that is missing with this detail one of the codes CAUSE_*. */
+void layout_set_cause(struct layout *layout, const char *detail, const char *cause);
+const char *layout_cause(const struct layout *layout, const char *detail); /* or NULL */
 
 /*
  * Compiles the formulas. A name in one is a counter or else a metric; a custom metric may name

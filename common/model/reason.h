@@ -20,6 +20,13 @@ enum reason {
 	N_REASONS
 };
 
+/* Codes for the causes that have a remedy. They say more than a reason, and outlast any wording. */
+#define CAUSE_NO_CORE_PMU "no_core_pmu"
+#define CAUSE_NO_MODULE "no_module:" /* followed by the module's name */
+#define CAUSE_WITHHELD "withheld"    /* by a hypervisor */
+#define CAUSE_PARANOID "paranoid"    /* kernel.perf_event_paranoid */
+#define CAUSE_FORBIDDEN "forbidden"  /* by a container, seccomp or a security module */
+
 /* Bit numbers in a result's flags. */
 enum flag {
 	FLAG_IMPLAUSIBLE,

@@ -68,6 +68,7 @@ void series_set_of_plan(struct series_set *set, const struct plan *plan, struct 
 		series.results = &results[i];
 		series.reason = results[i].reason;
 		series.detail = results[i].detail;
+		series.cause = series.reason ? layout_cause(plan->layout, series.detail) : NULL;
 		series_set_add(set, series);
 	}
 }
@@ -81,7 +82,7 @@ void series_set_keep_all(struct series_set *set)
 	ARRAY_FOR_EACH(series, set->series, set->n_series) {
 		const char **strings[] = { &series->metric,  &series->scope,  &series->unit,
 					   &series->address, &series->detail, &series->other_reason,
-					   &series->host };
+					   &series->host,    &series->cause };
 
 		for (size_t i = 0; i < ARRAY_SIZE(strings); i++)
 			*strings[i] = series_set_keep(set, *strings[i]);

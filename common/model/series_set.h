@@ -27,6 +27,7 @@ struct series {
 	/* Why no point has a value, or REASON_NONE. See series_set_explain(). */
 	enum reason reason;
 	const char *detail;
+	const char *cause; /* in a daemon's snapshot, one of CAUSE_* if it is known; or NULL */
 
 	/* NULL, or the name to show for REASON_LOST: a host's failure, or a newer daemon's reason.
 	 */

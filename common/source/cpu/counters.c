@@ -65,17 +65,24 @@ static void note_absent_pmu(struct counter_search *search)
 	const struct family_group *group = search->group;
 	const char *name = group->pmus.n ? group->pmus.items->name : FAMILY_ANY_CORE;
 	bool any_core = pmu_count(search->counters->scan->pmus, PMU_CORE) > 0;
+	struct layout *layout = search->counters->scan->layout;
 	struct error err;
 
-	if (is_core_name(name) && !any_core)
+	if (is_core_name(name) && !any_core) {
 		error_format(&err, NULL, 0, PERF_NO_CORE_PMU);
-	else if (group->module)
+		layout_set_cause(layout, err.text, CAUSE_NO_CORE_PMU);
+	} else if (group->module) {
+		char *cause = xasprintf(CAUSE_NO_MODULE "%s", group->module);
+
 		error_format(&err, NULL, 0,
 			     "the kernel has no PMU %s; it needs the module %s in a version that "
 			     "knows this CPU, and a virtual machine seldom has it",
 			     name, group->module);
-	else
+		layout_set_cause(layout, err.text, cause);
+		free(cause);
+	} else {
 		error_format(&err, NULL, 0, "the kernel has no PMU %s", name);
+	}
 	note_cause(search, WEIGHT_NO_PMU, &err);
 }
 
@@ -203,7 +210,7 @@ static bool opens(struct counter_search *search, const struct cpu_counter *count
 
 	if (status == 0 || status == -ENODEV)
 		return true;
-	enum reason reason = perf_diagnose(counters->scan->pmus, &counter->perf,
+	enum reason reason = perf_diagnose(counters->scan, &counter->perf,
 					   group_probes_cpu(counters->scan->probes, where, events),
 					   status, &err);
 
@@ -234,8 +241,10 @@ static bool is_withheld(struct counter_search *search, const struct cpu_counter 
 	    group_probes_count(counters->scan->probes, counters->scan, &counter->domain->spec,
 			       &counter->perf.event, work) != PROBE_WITHHELD)
 		return false;
-	error_format(&err, NULL, 0, "%s counts nothing for known work: " PERF_WITHHELD,
+	error_format(&err, NULL, 0,
+		     "%s counts nothing for known work: a hypervisor withholds the event",
 		     counter->perf.spelling);
+	layout_set_cause(search->counters->scan->layout, err.text, CAUSE_WITHHELD);
 	note_cause(search, WEIGHT_NO_EVENT, &err);
 	return true;
 }

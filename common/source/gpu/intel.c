@@ -264,7 +264,7 @@ static void refuse_pmu(struct intel_gpu *gpu, struct scan *scan, const struct pm
 					.event = EVENT_INIT(.pmu = pmu, .type = pmu->type) };
 
 	gpu->perf.reason =
-		perf_diagnose(scan->pmus, &counter, gpu->perf.events.cpu, status, &gpu->perf.why);
+		perf_diagnose(scan, &counter, gpu->perf.events.cpu, status, &gpu->perf.why);
 	scan->set->retry |= gpu->perf.reason != REASON_UNSUPPORTED;
 	scan_note(scan, "%s", gpu->perf.why.text);
 }

@@ -16,34 +16,36 @@ static void explain_denial(struct host *host, int status, struct error *err)
 
 	/* Debian and Ubuntu add levels above 2, at which CAP_PERFMON does not count. */
 	if (paranoid > 2 && !admin)
-		error_format(err, NULL, 0,
+		error_format(err, CAUSE_PARANOID, 0,
 			     "kernel.perf_event_paranoid is %d, at which counting needs "
 			     "CAP_SYS_ADMIN; run the daemon as root, or set it to 2%s",
 			     paranoid, perfmon ? "" : " and grant CAP_PERFMON");
 	else if (paranoid > 0 && !admin && !perfmon)
-		error_format(err, NULL, 0,
+		error_format(err, CAUSE_PARANOID, 0,
 			     "counting on every CPU needs CAP_PERFMON while "
 			     "kernel.perf_event_paranoid is %d; run the daemon as root or grant it "
 			     "that capability",
 			     paranoid);
 	else
-		error_format(err, NULL, -status,
+		error_format(err, CAUSE_FORBIDDEN, -status,
 			     "a container, seccomp filter or security module forbids counting; "
 			     "allow perf_event_open, with the host's own CAP_PERFMON");
 }
 
-enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter *counter, int cpu,
+enum reason perf_diagnose(struct scan *scan, const struct perf_counter *counter, int cpu,
 			  int status, struct error *err)
 {
 	const struct event *event = &counter->event;
 
 	/* The kernel checks permission first, which would hide that there is nothing to permit. */
-	if (!event->pmu && !event_is_software(event) && !pmu_count(pmus, PMU_CORE)) {
+	if (!event->pmu && !event_is_software(event) && !pmu_count(scan->pmus, PMU_CORE)) {
 		error_format(err, NULL, 0, PERF_NO_CORE_PMU);
+		layout_set_cause(scan->layout, err->text, CAUSE_NO_CORE_PMU);
 		return REASON_UNSUPPORTED;
 	}
 	if (status == -EACCES || status == -EPERM || status == -ENOSYS) {
-		explain_denial(pmus->host, status, err);
+		explain_denial(scan->host, status, err);
+		layout_set_cause(scan->layout, err->text, err->code);
 		return REASON_DENIED;
 	}
 	if (status == -EBUSY) {

@@ -1,16 +1,14 @@
 /* What a failed perf_event_open really means, and what to do about it. */
 #pragma once
 
-#include "model/reason.h"
-#include "source/perf/spec.h"
+#include "source/scan.h"
 
-#define PERF_WITHHELD "a hypervisor withholds the event"
 #define PERF_NO_CORE_PMU                                                                           \
 	"the kernel found no hardware counters; in a virtual machine, the hypervisor must pass "   \
 	"them through"
 
-/* Puts the cause and its remedy in err. */
-enum reason perf_diagnose(const struct pmu_list *pmus, const struct perf_counter *counter, int cpu,
+/* Puts the cause and its remedy in err, and gives the scan's layout the code for that sentence. */
+enum reason perf_diagnose(struct scan *scan, const struct perf_counter *counter, int cpu,
 			  int status, struct error *err);
 
 /* Says who may hold the counters that a group of this PMU, which may be NULL, does not get. */

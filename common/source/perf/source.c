@@ -54,7 +54,7 @@ static bool went_offline(struct host *host, int cpu)
 static enum reason diagnose(struct scan *scan, const struct perf_counter *counter, int cpu,
 			    int status, struct error *err)
 {
-	enum reason reason = perf_diagnose(scan->pmus, counter, cpu, status, err);
+	enum reason reason = perf_diagnose(scan, counter, cpu, status, err);
 
 	/* ENODEV as a rule, but a box that has just lost its last CPU gives EINVAL. */
 	if (reason == REASON_UNSUPPORTED && went_offline(scan->host, cpu))

@@ -264,7 +264,7 @@ static void explain_refusal(struct task_opening *opening, const struct perf_coun
 {
 	struct error *err = &opening->refusal;
 
-	opening->refusal_reason = perf_diagnose(opening->scan.pmus, counter, 0, status, err);
+	opening->refusal_reason = perf_diagnose(&opening->scan, counter, 0, status, err);
 	if (opening->refusal_reason == REASON_DENIED && opening->shared->standalone)
 		error_format(err, NULL, 0,
 			     "the kernel forbids counting (kernel.perf_event_paranoid is %d), and "
