@@ -39,11 +39,16 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 *top* [*--hosts* _LIST_]
 	A live view of one node or of several, in the terminal. See *hwtally-top*(1).
 
-*history* [*--from* _TIME_] [*--to* _TIME_] [*--step* _DURATION_] [*--total*] [*--db* _FILE_]
+*history* [*--from* _TIME_] [*--to* _TIME_] [*--step* _DURATION_] [*--total*] [*--stat* mean|min|max] [*--db* _FILE_]
 	Shows stored values, by default those of the last hour at the finest step that fits the
 	limit on points. *--total* gives each series' mean over the whole range and, for a rate,
 	its count: joules for watts, bytes for B/s. *--db* reads a database file and needs no
 	daemon, so it also works on a copy from another machine.
+
+	*--stat max* gives the highest value of any one interval in each step, so that a long step
+	hides no spike, and *--stat min* the lowest. The node, its sockets and its devices have
+	them for as long as minutes are kept. Other scopes have them for as long as intervals are
+	kept, and are then _lost_. It is refused for jobs, and with *--cluster*.
 
 *metrics* [*-v*, *--verbose*]
 	Lists each metric with its unit, the finest level at which it is measured, its meaning, and
@@ -286,6 +291,8 @@ is the count, and it is 0 for a missing value.
 ```
 from,to,host,metric,scope,count,count_unit,seconds,mean,unit,coverage,reason,flags
 ```
+
+With *--stat*, the column _mean_ is named _min_ or _max_.
 
 # REASONS
 

@@ -49,18 +49,19 @@ static int print_history_table(struct series_set *history, bool fold, struct err
 	return status;
 }
 
-static void add_total_columns(struct table *table, bool with_hosts)
+static void add_total_columns(struct table *table, const struct series_set *totals)
 {
+	static const char *const titles[N_STATISTICS] = { "MEAN", "MIN", "MAX" };
 	const char *const columns[][2] = {
 		{ "from", NULL },
 		{ "to", NULL },
-		{ "host", with_hosts ? "HOST" : NULL },
+		{ "host", totals->several ? "HOST" : NULL },
 		{ "metric", "METRIC" },
 		{ "scope", "SCOPE" },
 		{ "count", "TOTAL" },
 		{ "count_unit", NULL },
 		{ "seconds", "MEASURED" },
-		{ "mean", "MEAN" },
+		{ statistic_names[totals->statistic], titles[totals->statistic] },
 		{ NULL, "COVERAGE" },
 		{ NULL, "NOTE" },
 		{ "unit", NULL },
@@ -121,7 +122,7 @@ static void add_totals(struct text *out, const struct series_set *totals, bool f
 			    human_time(totals->to_ns, 0).text);
 	}
 	find_measurable(totals, &measurable);
-	add_total_columns(&table, totals->several);
+	add_total_columns(&table, totals);
 	for (size_t i = 0; i < totals->n_series; i++) {
 		if (fold && format == FORMAT_TABLE &&
 		    !strset_has(&measurable, totals->series[i].metric))

@@ -19,6 +19,8 @@ static const struct option_spec option_step = {
 };
 static const struct option_spec option_total = { "total", NULL,
 						 "one count and one mean for the whole range" };
+static const struct option_spec option_stat = { "stat", "mean|min|max",
+						"of the intervals in each step (default: mean)" };
 static const struct option_spec option_db = { "db", "FILE",
 					      "read this database, not the daemon's" };
 
@@ -36,6 +38,7 @@ static struct api_request request_for(const struct args *args, const struct hist
 				       { "to", words->to },
 				       { "step", words->step },
 				       { "total", words->total },
+				       { "stat", words->stat },
 				       { "format", long_csv ? "csv" : NULL },
 				       { "layout", long_csv ? "long" : NULL } },
 				     .wait_ns = MINUTE_NS };
@@ -76,6 +79,8 @@ static int ask_hosts(struct host_replies *all, const struct args *args,
 				 : merge_hosts_default_step(request, hosts.names.n, 0));
 
 	hostlist_free(&hosts);
+	if (request->statistic != STATISTIC_MEAN)
+		words.stat = statistic_names[request->statistic];
 	if (request->total)
 		words.total = "yes";
 	else
@@ -124,6 +129,7 @@ static int run(const struct args *args, struct error *err)
 				       .by = args_value(args, &option_by),
 				       .scope = args_value(args, &option_scope),
 				       .step = args_value(args, &option_step),
+				       .stat = args_value(args, &option_stat),
 				       .total = args_value(args, &option_total) ? "yes" : NULL };
 	struct timestamp_text from, to;
 	bool many = host_replies_is_asked(args);
@@ -150,6 +156,7 @@ const struct verb verb_history = {
 	.description = "Shows what the daemon has stored. A time without a zone is local.\n"
 		       "Example: hwtally history -m power.package --from -24h --total\n",
 	.options = OPTIONS(QUERY_OPTIONS, &option_from, &option_to, &option_step, &option_total,
-			   &option_db, &option_series_format, &option_long, HOSTS_OPTIONS),
+			   &option_stat, &option_db, &option_series_format, &option_long,
+			   HOSTS_OPTIONS),
 	.run = run,
 };

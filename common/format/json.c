@@ -139,6 +139,8 @@ static void add_history_head(const struct series_set *set, struct text *out)
 	add_time(out, "from", set->from_ns);
 	add_time(out, "to", set->to_ns);
 	json_add_number(out, "step", set->step_ns ? (double)set->step_ns / SECOND_NS : NAN);
+	if (set->statistic != STATISTIC_MEAN)
+		json_add_string(out, "stat", statistic_names[set->statistic]);
 	text_add(out, ",\"times\":[");
 	for (size_t i = 0; i < set->n_points; i++) {
 		text_add(out, i ? ",\"" : "\"");
@@ -326,6 +328,9 @@ static bool take_history(struct series_set *set, json_t *root, json_error_t *pro
 	set->from_ns = time_of(json_object_get(root, "from"));
 	set->to_ns = time_of(json_object_get(root, "to"));
 	set->step_ns = count_of(number_of(json_object_get(root, "step"), 0) * SECOND_NS);
+	for (enum statistic statistic = 0; statistic < N_STATISTICS; statistic++)
+		if (strcmp(string_at(root, "stat") ?: "", statistic_names[statistic]) == 0)
+			set->statistic = statistic;
 	for (size_t i = 0; i < json_array_size(times) && sound; i++) {
 		const char *time;
 

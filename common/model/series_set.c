@@ -3,6 +3,8 @@
 
 #include <string.h>
 
+const char *const statistic_names[N_STATISTICS] = { "mean", "min", "max" };
+
 void series_set_free(struct series_set *set)
 {
 	while (set->n_blocks)

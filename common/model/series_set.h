@@ -13,6 +13,16 @@ enum series_set_kind {
 	SERIES_TOTAL, /* a history of at most one point, which covers its whole range */
 };
 
+/* What a history's value says about the intervals of its point. */
+enum statistic {
+	STATISTIC_MEAN,
+	STATISTIC_MIN,
+	STATISTIC_MAX,
+	N_STATISTICS
+};
+
+extern const char *const statistic_names[N_STATISTICS];
+
 struct point {
 	int64_t time_ns; /* of its end, on the wall clock */
 	double seconds;	 /* that were recorded */
@@ -59,6 +69,7 @@ struct series_set {
 	/* Of a history. */
 	int64_t from_ns, to_ns;
 	int64_t step_ns; /* 0 if the points are the stored samples */
+	enum statistic statistic;
 
 	/* Of several hosts. */
 	bool several;

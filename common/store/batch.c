@@ -99,13 +99,15 @@ void batch_insert(struct database *db, const struct batch *batch)
 
 void batch_delete(struct database *db, const struct batch *batch)
 {
-	if (batch->tier == TIER_PLAIN)
+	if (batch->tier == TIER_PLAIN) {
 		database_run(db, SQL("DELETE FROM minute_values WHERE seq = ?", batch->seq));
-	else
+		database_run(db, SQL("DELETE FROM minute_extremes WHERE seq = ?", batch->seq));
+	} else {
 		database_run(db,
 			     SQL(batch->in_journal ? "DELETE FROM journal WHERE id >= ? AND id < ?"
 						   : "DELETE FROM chunks WHERE id >= ? AND id < ?",
 				 batch->chunk, batch->chunk + (int64_t)batch_chunks(batch)));
+	}
 	database_run(
 		db, SQL("DELETE FROM batches WHERE tier = ? AND seq = ?", batch->tier, batch->seq));
 

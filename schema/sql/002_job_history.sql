@@ -18,3 +18,16 @@ CREATE INDEX job_minutes_by_time ON job_minutes (end_us, job);
 
 -- The layouts that cgroups have had. They are few, and stay, since a job's row names only its last.
 CREATE TABLE cgroup_layouts (layout INTEGER PRIMARY KEY);
+
+-- The lowest and highest value of an interval on each device, whose key is the series' scope. A
+-- series that was steady has no row. Series 0 stands for the lengths of the intervals, in seconds.
+CREATE TABLE minute_extremes (
+	seq INTEGER NOT NULL, -- of a batch in tier 4
+	series INTEGER NOT NULL,
+	min REAL,
+	max REAL,
+	PRIMARY KEY (seq, series)
+) WITHOUT ROWID;
+
+-- The newest span that has the series, so that those of devices which have gone can expire.
+ALTER TABLE series ADD COLUMN span INTEGER;

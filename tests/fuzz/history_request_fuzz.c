@@ -1,4 +1,4 @@
-/* A question to the history: its seven words, one on each line. */
+/* A question to the history: its eight words, one on each line. */
 #include "store/query/history.h"
 #include "tests/support/fuzz.h"
 
@@ -10,7 +10,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	char *text = fuzz_string(data, size), *rest = text;
 	struct history_words words;
 	const char **slots[] = { &words.metrics, &words.by,   &words.scope, &words.from,
-				 &words.to,	 &words.step, &words.total };
+				 &words.to,	 &words.step, &words.total, &words.stat };
 	struct history_request request;
 	struct error err;
 

@@ -26,6 +26,7 @@ static int fail_after_some_calls(void *context, enum disk_call call)
 
 static void go_back_to_format_1(struct world *world)
 {
+	world_sql(world->path, "DROP TABLE minute_extremes; ALTER TABLE series DROP COLUMN span");
 	world_sql(world->path, "DROP TABLE job_minutes; DROP TABLE cgroup_layouts; DROP INDEX "
 			       "job_intervals_by_time; "
 			       "CREATE INDEX job_intervals_by_job ON job_intervals (job, end_us); "

@@ -244,7 +244,7 @@ static int parse_words(const char *words, struct history_request *request,
 		     { "scope=", &split.scope },     { "from=", &split.from },
 		     { "to=", &split.to },	     { "step=", &split.step },
 		     { "total=", &split.total },     { "format=", &format },
-		     { "layout=", &layout } };
+		     { "layout=", &layout },	     { "stat=", &split.stat } };
 	char *copy = xstrdup(words), *rest = NULL;
 
 	for (char *item = strtok_r(copy, "&", &rest); item; item = strtok_r(NULL, "&", &rest))

@@ -291,6 +291,12 @@ int cluster_history(struct host_replies *all, const struct args *args,
 {
 	int64_t from_ns = MAX(request->from_ns - LOOKBACK_NS, 0);
 	struct prom_discovery discovery;
+
+	if (request->statistic != STATISTIC_MEAN)
+		return error_mistake(err, "usage",
+				     "an engine has only the means between its samples, which hide "
+				     "spikes; for --stat %s, ask the nodes with --hosts alone",
+				     statistic_names[request->statistic]);
 	int status = prom_discovery_open(&discovery, args, &request->query, err);
 
 	if (status == 0)

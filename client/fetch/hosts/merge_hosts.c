@@ -81,6 +81,7 @@ static void unite_points(const struct host_replies *all, struct series_set *merg
 		merged->from_ns = values->from_ns;
 		merged->to_ns = values->to_ns;
 		merged->step_ns = values->step_ns;
+		merged->statistic = values->statistic;
 		for (size_t i = 0; i < values->n_points; i++)
 			series_set_add_point(&every, values->points[i].time_ns,
 					     values->points[i].seconds);

@@ -22,11 +22,10 @@ struct reader {
 	struct result *absences; /* for each metric picked: why a series of it has no output */
 };
 
-struct pool {
-	const struct buckets *buckets;
+struct aggregator {
 	struct selection *selection;
 	struct reader sums, full;
-	struct result *results;
+	const struct reader *last; /* the one that was folded last, or NULL */
 };
 
 static void leave_span(struct reader *reader)
@@ -235,53 +234,66 @@ void aggregate_merge(struct result *into, const struct result *later, const stru
 		into->flags |= 1U << FLAG_ESTIMATED;
 }
 
-static void merge_result(struct pool *pool, size_t series, size_t point,
+static void merge_result(const struct aggregator *aggregator, size_t series, struct result *into,
 			 const struct result *result)
 {
-	struct result *into = &pool->results[series * pool->buckets->n_points + point];
-
 	if (into->span > 0)
-		aggregate_merge(into, result, pool->selection->series[series].output->metric);
+		aggregate_merge(into, result, aggregator->selection->series[series].output->metric);
 	else
 		*into = *result;
 }
 
-static void fold_reader(struct pool *pool, struct reader *reader, size_t point)
+static void fold_reader(struct aggregator *aggregator, struct reader *reader,
+			struct result *results, size_t stride)
 {
+	const struct selection *selection = aggregator->selection;
+
+	aggregator->last = reader;
 	fold(reader->selected->plan, &reader->delta, reader->folded);
-	for (size_t i = 0; i < pool->selection->n_series; i++) {
-		struct result *result =
-			reader->outputs[i] >= 0
-				? &reader->folded[reader->outputs[i]]
-				: &reader->absences[pool->selection->series[i].rank];
+	for (size_t i = 0; i < selection->n_series; i++) {
+		struct result *result = reader->outputs[i] >= 0
+						? &reader->folded[reader->outputs[i]]
+						: &reader->absences[selection->series[i].rank];
 
 		result->span = reader->delta.seconds;
 		if (reader->uneven && result->reason == REASON_NONE)
 			result->flags |= 1U << FLAG_ESTIMATED;
-		merge_result(pool, i, point, result);
+		merge_result(aggregator, i, &results[i * stride], result);
 	}
 }
 
-/* The pieces share a point and a span. Uneven sums serve only once the CPUs' rows have expired. */
-static void pool_pieces(struct pool *pool, const struct piece *pieces, size_t n)
+/* Uneven sums serve only once the CPUs' rows have expired. */
+void aggregator_add(struct aggregator *aggregator, const struct piece *pieces, size_t n,
+		    struct result *results, size_t stride)
 {
-	bool has_sums = read_pieces(&pool->sums, pool->selection, pieces, n);
+	struct selection *selection = aggregator->selection;
+	bool has_sums = read_pieces(&aggregator->sums, selection, pieces, n);
 
-	if ((!has_sums || pool->sums.uneven) &&
-	    read_pieces(&pool->full, pool->selection, pieces, n)) {
-		fold_reader(pool, &pool->full, pieces->point);
+	aggregator->last = NULL;
+	if ((!has_sums || aggregator->sums.uneven) &&
+	    read_pieces(&aggregator->full, selection, pieces, n)) {
+		fold_reader(aggregator, &aggregator->full, results, stride);
 	} else if (has_sums) {
-		fold_reader(pool, &pool->sums, pieces->point);
+		fold_reader(aggregator, &aggregator->sums, results, stride);
 	} else if (n > 1) {
 		for (size_t i = 0; i < n; i++)
-			pool_pieces(pool, &pieces[i], 1);
+			aggregator_add(aggregator, &pieces[i], 1, results, stride);
 	} else {
 		struct result lost = result_missing(REASON_LOST, "it expired while it was read",
 						    pieces->seconds);
 
-		for (size_t i = 0; i < pool->selection->n_series; i++)
-			merge_result(pool, i, pieces->point, &lost);
+		for (size_t i = 0; i < selection->n_series; i++)
+			merge_result(aggregator, i, &results[i * stride], &lost);
 	}
+}
+
+const struct plan_output *aggregator_output(const struct aggregator *aggregator, size_t series)
+{
+	const struct reader *reader = aggregator->last;
+
+	if (!reader || reader->outputs[series] < 0)
+		return NULL;
+	return &reader->selected->plan->outputs[reader->outputs[series]];
 }
 
 static struct result nothing_recorded(const struct bucket *point,
@@ -316,30 +328,44 @@ static void close_reader(struct reader *reader)
 	cursor_free(&reader->minutes);
 }
 
+struct aggregator *aggregator_new(struct selection *selection, struct pager *pager)
+{
+	struct aggregator *aggregator = xzalloc(sizeof(*aggregator));
+
+	aggregator->selection = selection;
+	open_reader(&aggregator->sums, true, pager);
+	open_reader(&aggregator->full, false, pager);
+	return aggregator;
+}
+
+void aggregator_free(struct aggregator *aggregator)
+{
+	if (!aggregator)
+		return;
+	close_reader(&aggregator->sums);
+	close_reader(&aggregator->full);
+	free(aggregator);
+}
+
 struct result *aggregate_buckets(const struct buckets *buckets, struct selection *selection,
 				 struct pager *pager)
 {
 	struct database *db = pager->db;
 	const struct piece *pieces = buckets->pieces;
-	struct pool pool = {
-		.buckets = buckets,
-		.selection = selection,
-		.results = xcalloc(selection->n_series * buckets->n_points, sizeof(*pool.results)),
-	};
+	struct aggregator *aggregator = aggregator_new(selection, pager);
+	struct result *results = xcalloc(selection->n_series * buckets->n_points, sizeof(*results));
 
-	open_reader(&pool.sums, true, pager);
-	open_reader(&pool.full, false, pager);
 	for (size_t i = 0; i < selection->n_series; i++)
 		for (size_t point = 0; point < buckets->n_points; point++)
-			pool.results[i * buckets->n_points + point] =
+			results[i * buckets->n_points + point] =
 				nothing_recorded(&buckets->points[point], &selection->series[i]);
 	for (size_t first = 0, end = 0; first < buckets->n_pieces && db->status == 0; first = end) {
 		while (end < buckets->n_pieces && pieces[end].point == pieces[first].point &&
 		       pieces[end].span == pieces[first].span)
 			end++;
-		pool_pieces(&pool, &pieces[first], end - first);
+		aggregator_add(aggregator, &pieces[first], end - first,
+			       &results[pieces[first].point], buckets->n_points);
 	}
-	close_reader(&pool.sums);
-	close_reader(&pool.full);
-	return pool.results;
+	aggregator_free(aggregator);
+	return results;
 }

@@ -43,7 +43,7 @@ static const int64_t round_steps_us[] = {
 
 struct walk {
 	struct buckets *buckets;
-	struct tier_cursor cursors[TIER_PLAIN];
+	struct record_finder records;
 	const struct stored_range *extent;
 	int64_t from_us, to_us, floor_us;
 	bool total;
@@ -103,34 +103,43 @@ struct stored_range buckets_extent(struct database *db, const struct history_req
 	return extent;
 }
 
-/* The first record that ends after seq, in a tier or in its sums. */
-static const struct stamp *next_record(struct walk *walk, enum tier tier, int64_t seq)
+void record_finder_init(struct record_finder *finder, struct pager *pager, bool sums)
+{
+	finder->sums = sums;
+	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
+		cursor_init(&finder->cursors[tier], pager->db, tier, pager);
+}
+
+void record_finder_free(struct record_finder *finder)
+{
+	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
+		cursor_free(&finder->cursors[tier]);
+}
+
+const struct stamp *record_finder_next(struct record_finder *finder, enum tier tier, int64_t seq)
 {
 	const struct stamp *sum =
-		walk->extent->sums ? cursor_seek(&walk->cursors[tier + 1], seq) : NULL;
+		finder->sums ? cursor_seek(&finder->cursors[tier + 1], seq) : NULL;
 
 	if (sum && sum->seq <= seq)
 		return sum;
-	const struct stamp *full = cursor_seek(&walk->cursors[tier], seq);
+	const struct stamp *full = cursor_seek(&finder->cursors[tier], seq);
 
 	return !full || (sum && sum->seq <= full->seq) ? sum : full;
 }
 
-static bool is_below_floor(const struct walk *walk, double seconds, int64_t n_intervals)
+bool intervals_are_below_floor(double seconds, int64_t n, int64_t floor_us)
 {
 	/* An interval as long as the floor comes out a little longer or shorter. */
-	return seconds * 1e6 < 0.9 * (double)walk->floor_us * (double)n_intervals;
+	return seconds * 1e6 < 0.9 * (double)floor_us * (double)n;
 }
 
-/*
- * Intervals shorter than the floor count as ending on its grid. Otherwise two ranges that differ by
- * one such interval would give it away.
- */
-static struct stamp round_to_floor(const struct walk *walk, struct stamp stamp)
+struct stamp stamp_round_to_floor(struct stamp stamp, int64_t floor_us)
 {
-	if (is_below_floor(walk, (double)stamp.length_ns / 1e9, stamp.end_seq - stamp.seq)) {
-		stamp.first_us = step_end(stamp.first_us, walk->floor_us);
-		stamp.last_us = step_end(stamp.last_us, walk->floor_us);
+	if (intervals_are_below_floor((double)stamp.length_ns / 1e9, stamp.end_seq - stamp.seq,
+				      floor_us)) {
+		stamp.first_us = step_end(stamp.first_us, floor_us);
+		stamp.last_us = step_end(stamp.last_us, floor_us);
 	}
 	return stamp;
 }
@@ -207,8 +216,9 @@ static void walk_raw(struct walk *walk, int64_t seq, int64_t end_seq)
 	const struct stamp *found;
 
 	while (seq < end_seq && !is_over_limit(walk) &&
-	       (found = next_record(walk, TIER_RAW, seq)) && found->seq < end_seq) {
-		struct stamp raw = round_to_floor(walk, *found);
+	       (found = record_finder_next(&walk->records, TIER_RAW, seq)) &&
+	       found->seq < end_seq) {
+		struct stamp raw = stamp_round_to_floor(*found, walk->floor_us);
 
 		take(walk, TIER_RAW, &raw);
 		seq = raw.end_seq;
@@ -221,7 +231,7 @@ static void walk_minute(struct walk *walk, const struct stamp *minute)
 		return;
 	if (minute->first_us <= walk->from_us || minute->last_us > walk->to_us ||
 	    point_time(walk, minute->first_us) != point_time(walk, minute->last_us)) {
-		const struct stamp *raw = next_record(walk, TIER_RAW, minute->seq);
+		const struct stamp *raw = record_finder_next(&walk->records, TIER_RAW, minute->seq);
 
 		/* Raw records expire oldest first, so if one is there, so are the rest. */
 		if (raw && raw->seq == minute->seq) {
@@ -241,13 +251,13 @@ static void walk_all(struct walk *walk, int64_t step_us)
 	walk->buckets->twice_from_us = walk->buckets->twice_to_us = walk->latest_us = 0;
 	walk->buckets->step_us = step_us;
 	for (int64_t seq = walk->extent->seq; seq < end_seq && !is_over_limit(walk);) {
-		const struct stamp *found = next_record(walk, TIER_MINUTES, seq);
+		const struct stamp *found = record_finder_next(&walk->records, TIER_MINUTES, seq);
 
 		if (!found || found->seq >= end_seq) {
 			walk_raw(walk, seq, end_seq);
 			return;
 		}
-		struct stamp minute = round_to_floor(walk, *found);
+		struct stamp minute = stamp_round_to_floor(*found, walk->floor_us);
 
 		if (minute.seq < seq) {
 			walk_raw(walk, seq, minute.end_seq);
@@ -317,7 +327,8 @@ static void walk_steps(struct walk *walk, int64_t step_us)
 static void walk_default(struct walk *walk)
 {
 	walk_all(walk, 0);
-	if (is_over_limit(walk) || is_below_floor(walk, walk->seconds, walk->n_intervals))
+	if (is_over_limit(walk) ||
+	    intervals_are_below_floor(walk->seconds, walk->n_intervals, walk->floor_us))
 		walk_steps(walk,
 			   finest_step(walk->from_us, walk->to_us,
 				       MAX(walk->floor_us, walk->needed_minutes ? MINUTE_US : 0),
@@ -384,8 +395,8 @@ int buckets_plan(struct buckets *buckets, struct pager *pager,
 
 	if (status < 0)
 		return status;
-	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
-		cursor_init(&walk.cursors[tier], pager->db, tier, pager);
+	buckets->floor_us = walk.floor_us;
+	record_finder_init(&walk.records, pager, extent->sums);
 	if (request->total) {
 		walk_all(&walk, MAX(walk.to_us - walk.from_us, 1));
 		add_point(buckets, walk.to_us);
@@ -399,8 +410,7 @@ int buckets_plan(struct buckets *buckets, struct pager *pager,
 			walk_default(&walk);
 	}
 	assign_pieces(buckets, pager->db);
-	for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
-		cursor_free(&walk.cursors[tier]);
+	record_finder_free(&walk.records);
 	return 0;
 }
 
@@ -418,6 +428,7 @@ void buckets_start_set(const struct buckets *buckets, struct database *db,
 	set->kind = request->total ? SERIES_TOTAL : SERIES_HISTORY;
 	set->host = series_set_keep(set, database_step(db, select) ? database_text(select, 0) : "");
 	sqlite3_reset(select);
+	set->statistic = request->statistic;
 	set->from_ns = request->from_ns;
 	set->to_ns = request->to_ns;
 	set->step_ns = MIN(buckets->step_us, RECORD_MAX_US) * US_NS;

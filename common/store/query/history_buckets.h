@@ -30,12 +30,34 @@ struct bucket {
 
 struct buckets {
 	int64_t step_us;      /* 0 if the points are the stored samples */
+	int64_t floor_us;     /* the least time that the reader may resolve, or 0 */
 	struct piece *pieces; /* in order of seq */
 	size_t n_pieces;
 	struct bucket *points; /* in order of time */
 	size_t n_points;
 	int64_t twice_from_us, twice_to_us; /* the clock went through this twice; or both 0 */
 };
+
+/* Finds records in a tier or in its sums, whichever still has them. */
+struct record_finder {
+	struct tier_cursor cursors[TIER_PLAIN];
+	bool sums; /* the tiers of sums count too */
+};
+
+void record_finder_init(struct record_finder *finder, struct pager *pager, bool sums);
+void record_finder_free(struct record_finder *finder);
+
+/* The first record that ends after seq, or NULL. It lasts until the next call for that tier. */
+const struct stamp *record_finder_next(struct record_finder *finder, enum tier tier, int64_t seq);
+
+/* Whether n intervals that take these seconds together are, on average, shorter than a floor. */
+bool intervals_are_below_floor(double seconds, int64_t n, int64_t floor_us);
+
+/*
+ * Intervals shorter than the floor count as ending on its grid. Otherwise two ranges that differ by
+ * one such interval would give it away.
+ */
+struct stamp stamp_round_to_floor(struct stamp stamp, int64_t floor_us);
 
 struct stored_range buckets_extent(struct database *db, const struct history_request *request,
 				   bool sums);

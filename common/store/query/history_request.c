@@ -51,6 +51,21 @@ static int parse_step(struct history_request *request, const struct history_word
 	return 0;
 }
 
+static int parse_statistic(struct history_request *request, const char *word, struct error *err)
+{
+	int choice = given(word) ? parse_choice(word, statistic_names, N_STATISTICS, err) : 0;
+
+	if (choice < 0)
+		return blame(err, "stat", "bad_value");
+	request->statistic = (enum statistic)choice;
+	if (request->statistic != STATISTIC_MEAN && request->query.of_jobs)
+		return error_mistake(err, "bad_value",
+				     "stat: no %s is kept for a job; ask for the node, or see the "
+				     "peak memory in the job's report",
+				     word);
+	return 0;
+}
+
 int history_request_parse(struct history_request *request, const struct history_words *words,
 			  int64_t now_ns, enum timestamp_zone zone, struct error *err)
 {
@@ -61,6 +76,8 @@ int history_request_parse(struct history_request *request, const struct history_
 		status = parse_range(request, words, now_ns, zone, err);
 	if (status == 0)
 		status = parse_step(request, words, err);
+	if (status == 0)
+		status = parse_statistic(request, words->stat, err);
 	return status;
 }
 

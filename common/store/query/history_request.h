@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/timestamp.h"
-#include "model/query.h"
+#include "model/series_set.h"
 
 /* Limits on one answer. They bound its memory. */
 #define HISTORY_DEFAULT_POINTS 4000 /* what the default step must fit */
@@ -14,12 +14,14 @@
 struct history_words {
 	const char *metrics, *by, *scope, *from, *to, *step;
 	const char *total; /* yes: one step that covers the whole range */
+	const char *stat;  /* mean, min or max */
 };
 
 struct history_request {
 	struct query query;
 	int64_t from_ns, to_ns;
 	int64_t step_ns; /* 0: the finest that fits the limit on points */
+	enum statistic statistic;
 	bool total, from_given;
 
 	/* These are not parsed, and start as zero. */

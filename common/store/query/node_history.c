@@ -1,6 +1,8 @@
 /* Reads the node's stored values for one query. */
 #include "store/query/node_history.h"
 
+#include "store/query/extremes.h"
+
 void node_history_init(struct node_history *history, struct database *db,
 		       const struct history_request *request)
 {
@@ -46,5 +48,8 @@ int node_history_read(struct node_history *history, struct error *err)
 	if (status == 0 && db->status == 0)
 		history->results =
 			aggregate_buckets(&history->buckets, &history->selection, &pager);
+	if (history->results && request->statistic != STATISTIC_MEAN)
+		extremes_replace_means(history->results, request, &history->buckets,
+				       &history->selection, &pager);
 	return status;
 }

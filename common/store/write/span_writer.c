@@ -3,6 +3,7 @@
 
 #include "model/fold.h"
 #include "store/cursor.h"
+#include "store/minute_extremes.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,13 +12,16 @@
 /* Raw sums are worth their space if they have this many times fewer columns. */
 #define RAW_SUMS_SAVING 16
 
-#define PLAIN_ROW_BYTES 56 /* about what a row takes in minute_values, or in batches */
+#define PLAIN_ROW_BYTES 56    /* about what a row takes in minute_values, or in batches */
+#define EXTREMES_ROW_BYTES 30 /* and in minute_extremes */
 
-/* A series of metric_minutes. */
+/* A value that stays within this share of its mean is steady, but for rounding. */
+#define STEADY_WITHIN 1e-9
+
+/* A series of metric_minutes, or of a device. */
 struct plain_series {
-	const struct plan_output *output;
-	int64_t id;	 /* 0 until it is looked up */
-	double min, max; /* over the intervals of the open minute; NaN if none had a value */
+	int64_t id;		  /* 0 until it is looked up */
+	struct extremes extremes; /* in the open minute */
 };
 
 /* Adds intervals up to minutes. */
@@ -28,27 +32,28 @@ struct minutes {
 	int64_t seq;
 	uint64_t *record; /* the open minute */
 
-	struct plan *node, *sockets;
+	struct plan *plan; /* of the node, its sockets and its devices */
 	struct delta delta;
-	struct plain_series *series;
+	struct plain_series *series; /* for each output of the plan, like results */
 	struct result *results;
-	size_t n_series;
+	struct extremes lengths; /* of the open minute's intervals, in seconds */
 };
 
-static struct plan *plan_level(struct layout *layout, enum level level)
+static struct plan *plan_series(struct layout *layout)
 {
-	const struct metric **metrics = NULL;
-	size_t n = 0;
+	static const enum level levels[] = { LEVEL_NODE, LEVEL_SOCKET, LEVEL_GPU, LEVEL_DEVICE };
+	const struct scope whole = { 0 };
+	struct plan *plan = plan_for_metrics(layout, NULL, 0, LEVEL_NODE, &whole);
 
-	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
-		const struct metric *metric = layout->catalog.metrics[i];
+	for (size_t l = 0; l < ARRAY_SIZE(levels); l++) {
+		for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
+			const struct metric *metric = layout->catalog.metrics[i];
 
-		if (metric_is_public(metric) && metric->compiled && metric->level <= level)
-			*ARRAY_PUSH(metrics, n) = metric;
+			if (metric_is_public(metric) && metric->compiled &&
+			    level_join(metric->level, levels[l]) == levels[l])
+				plan_add_metrics(plan, &metric, 1, levels[l], &whole);
+		}
 	}
-	struct plan *plan = plan_for_metrics(layout, metrics, n, level, &(struct scope){ 0 });
-
-	free(metrics);
 	return plan;
 }
 
@@ -62,18 +67,10 @@ static struct minutes *minutes_new(struct tiers *tiers, struct layout *layout,
 	minutes->layout = layout_ref(layout);
 	minutes->rollup = rollup;
 	minutes->record = xcalloc(record_columns(layout), sizeof(*minutes->record));
-	minutes->node = plan_level(layout, LEVEL_NODE);
-	minutes->sockets = plan_level(layout, LEVEL_SOCKET);
+	minutes->plan = plan_series(layout);
 	delta_init(&minutes->delta, layout);
-
-	size_t n_node = minutes->node->n_outputs;
-
-	minutes->n_series = n_node + minutes->sockets->n_outputs;
-	minutes->series = xcalloc(minutes->n_series, sizeof(*minutes->series));
-	minutes->results = xcalloc(minutes->n_series, sizeof(*minutes->results));
-	for (size_t i = 0; i < minutes->n_series; i++)
-		minutes->series[i].output = i < n_node ? &minutes->node->outputs[i]
-						       : &minutes->sockets->outputs[i - n_node];
+	minutes->series = xcalloc(minutes->plan->n_outputs, sizeof(*minutes->series));
+	minutes->results = xcalloc(minutes->plan->n_outputs, sizeof(*minutes->results));
 	return minutes;
 }
 
@@ -81,8 +78,7 @@ static void minutes_free(struct minutes *minutes)
 {
 	if (!minutes)
 		return;
-	plan_free(minutes->node);
-	plan_free(minutes->sockets);
+	plan_free(minutes->plan);
 	delta_free(&minutes->delta);
 	layout_unref(minutes->layout);
 	free(minutes->record);
@@ -94,35 +90,15 @@ static void minutes_free(struct minutes *minutes)
 static void fold_record(struct minutes *minutes, const uint64_t *record)
 {
 	record_to_delta(record, minutes->layout, &minutes->delta);
-	fold(minutes->node, &minutes->delta, minutes->results);
-	fold(minutes->sockets, &minutes->delta, minutes->results + minutes->node->n_outputs);
-}
-
-static int64_t find_series(struct database *db, const struct plan_output *output)
-{
-	sqlite3_stmt *statements[] = {
-		database_query(db, SQL("INSERT OR IGNORE INTO series VALUES (NULL, ?, ?, ?)")),
-		database_query(
-			db, SQL("SELECT id FROM series WHERE (metric, scope, unit) = (?, ?, ?)")),
-	};
-	int64_t id = 0;
-
-	for (size_t i = 0; i < ARRAY_SIZE(statements); i++) {
-		sqlite3_bind_text(statements[i], 1, output->metric->name, -1, SQLITE_STATIC);
-		sqlite3_bind_text(statements[i], 2, output->scope, -1, SQLITE_STATIC);
-		sqlite3_bind_text(statements[i], 3, output->metric->unit, -1, SQLITE_STATIC);
-		while (database_step(db, statements[i]))
-			id = sqlite3_column_int64(statements[i], 0);
-	}
-	return id;
+	fold(minutes->plan, &minutes->delta, minutes->results);
 }
 
 /* SQLite stores NaN as NULL. */
 static void write_value(struct database *db, int64_t seq, const struct plain_series *series,
 			const struct result *result)
 {
-	const double numbers[] = { result->value, series->min, series->max, result->coverage,
-				   result->seconds };
+	const double numbers[] = { result->value, series->extremes.min, series->extremes.max,
+				   result->coverage, result->seconds };
 	sqlite3_stmt *insert = database_query(
 		db, SQL("INSERT INTO minute_values VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", seq,
 			series->id));
@@ -137,10 +113,40 @@ static void write_value(struct database *db, int64_t seq, const struct plain_ser
 	free(flags);
 }
 
+/* Most devices are idle for most of the time, and their extremes would only repeat the mean. */
+static bool is_steady(struct extremes extremes, const struct result *mean)
+{
+	return mean->reason || (extremes.max - mean->value <= STEADY_WITHIN * fabs(mean->value) &&
+				mean->value - extremes.min <= STEADY_WITHIN * fabs(mean->value));
+}
+
+/* Returns about how many bytes it wrote. */
+static int64_t write_series(struct minutes *minutes, int64_t seq, size_t i)
+{
+	const struct plan_output *output = &minutes->plan->outputs[i];
+	const char *device =
+		topology_device_key(&minutes->layout->topology, output->level, output->id);
+	struct plain_series *series = &minutes->series[i];
+	struct tiers *tiers = minutes->tiers;
+
+	if (!series->id)
+		series->id = minute_series_use(tiers->db, output->metric, device ?: output->scope,
+					       tiers->span);
+	if (!device) {
+		write_value(tiers->db, seq, series, &minutes->results[i]);
+		return PLAIN_ROW_BYTES;
+	}
+	if (is_steady(series->extremes, &minutes->results[i]))
+		return 0;
+	minute_extremes_write(tiers->db, seq, series->id, series->extremes);
+	return EXTREMES_ROW_BYTES;
+}
+
 /* Writes the open minute to metric_minutes as far as it has come. The minute stays open. */
 static void minutes_preview(struct minutes *minutes)
 {
 	struct tiers *tiers = minutes->tiers;
+	int64_t bytes = PLAIN_ROW_BYTES + EXTREMES_ROW_BYTES;
 	struct batch earlier;
 	struct stamp stamp;
 
@@ -149,13 +155,9 @@ static void minutes_preview(struct minutes *minutes)
 	while (batch_find(tiers->db, TIER_PLAIN, stamp.seq, &earlier))
 		tiers_delete(tiers, &earlier);
 	fold_record(minutes, minutes->record);
-	for (size_t i = 0; i < minutes->n_series; i++) {
-		struct plain_series *series = &minutes->series[i];
-
-		if (!series->id)
-			series->id = find_series(tiers->db, series->output);
-		write_value(tiers->db, stamp.seq, series, &minutes->results[i]);
-	}
+	minute_extremes_write(tiers->db, stamp.seq, MINUTE_SERIES_OF_LENGTHS, minutes->lengths);
+	for (size_t i = 0; i < minutes->plan->n_outputs; i++)
+		bytes += write_series(minutes, stamp.seq, i);
 	tiers_insert(tiers, &(struct batch){
 				    .tier = TIER_PLAIN,
 				    .seq = stamp.seq,
@@ -164,7 +166,7 @@ static void minutes_preview(struct minutes *minutes)
 				    .min_us = stamp.first_us,
 				    .max_us = stamp.last_us,
 				    .recorded_ns = tiers->recorded_ns,
-				    .bytes = (int64_t)(minutes->n_series + 1) * PLAIN_ROW_BYTES,
+				    .bytes = bytes,
 			    });
 }
 
@@ -197,21 +199,27 @@ static bool continues(const struct minutes *minutes, int64_t seq, const uint64_t
 	       next_us >= last_us && next_us <= step_end(last_us, MINUTE_US);
 }
 
+static void widen(struct extremes *extremes, double value)
+{
+	extremes->min = fmin(extremes->min, value);
+	extremes->max = fmax(extremes->max, value);
+}
+
 /* Adds the raw record with this seq. If it begins a new minute, the open one is closed first. */
 static void minutes_add(struct minutes *minutes, int64_t seq, const uint64_t *record)
 {
 	if (!continues(minutes, seq, record)) {
 		minutes_close(minutes);
 		minutes->seq = seq;
-		for (size_t i = 0; i < minutes->n_series; i++)
-			minutes->series[i].min = minutes->series[i].max = NAN;
+		minutes->lengths = (struct extremes){ NAN, NAN };
+		for (size_t i = 0; i < minutes->plan->n_outputs; i++)
+			minutes->series[i].extremes = minutes->lengths;
 	}
 	record_extend(minutes->record, record, minutes->layout);
 	fold_record(minutes, record);
-	for (size_t i = 0; i < minutes->n_series; i++) {
-		minutes->series[i].min = fmin(minutes->series[i].min, minutes->results[i].value);
-		minutes->series[i].max = fmax(minutes->series[i].max, minutes->results[i].value);
-	}
+	widen(&minutes->lengths, minutes->delta.seconds);
+	for (size_t i = 0; i < minutes->plan->n_outputs; i++)
+		widen(&minutes->series[i].extremes, minutes->results[i].value);
 }
 
 /* Adds the raw records that no stored minute holds, as after a restart. */
@@ -286,6 +294,9 @@ static void start_span(struct span_writer *writer, struct layout *layout)
 		minutes_close(writer->minutes);
 	use_layout(writer, layout, layout->id);
 	tiers->span = next_seq(tiers);
+	/* Only a new span adds series, so this keeps the table as bounded as the minutes are. */
+	if (tiers->stats[TIER_PLAIN].bytes)
+		minute_series_expire(tiers->db, tiers->stats[TIER_PLAIN].oldest.span);
 	database_put_layout(tiers->db, layout);
 	if (writer->rollup)
 		database_put_layout(tiers->db, rollup_layout(writer->rollup));

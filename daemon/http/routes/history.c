@@ -15,6 +15,7 @@ static int ask(struct request *request, struct error *err)
 		.to = request_parameter(request, "to"),
 		.step = request_parameter(request, "step"),
 		.total = request_parameter(request, "total"),
+		.stat = request_parameter(request, "stat"),
 	};
 
 	if (!server->daemon->recorder)

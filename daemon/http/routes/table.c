@@ -16,7 +16,7 @@ static const struct route routes[] = {
 	  "/v1/history",
 	  RIGHT_READ,
 	  route_history,
-	  { "metrics", WHERE, "from", "to", "step", "total", "format", "layout" } },
+	  { "metrics", WHERE, "from", "to", "step", "total", "stat", "format", "layout" } },
 	{ "GET", "/v1/totals", RIGHT_READ, route_totals, { "after", "from", "step", "limit" } },
 	{ "GET", "/v1/metrics", RIGHT_READ, route_catalog, { "metrics", WHERE } },
 	{ "GET", "/v1/topology", RIGHT_READ, route_topology },
