@@ -128,6 +128,12 @@ paths:
           in: query
           description: One step for the whole range, and a count for each series that adds up.
           schema: {enum: ["yes", "no"], default: "no"}
+        - name: stat
+          in: query
+          description: >-
+            min and max give the lowest and highest value of an interval in each step, or null
+            where that was not kept. Jobs have only the mean.
+          schema: {enum: [mean, min, max], default: mean}
         - {name: format, in: query, schema: {enum: [json, csv], default: json}}
         - name: layout
           in: query
@@ -585,6 +591,7 @@ components:
         from: {$ref: "#/components/schemas/Time"}
         to: {$ref: "#/components/schemas/Time"}
         step: {type: [number, "null"], description: Seconds; null for the samples as they were taken}
+        stat: {enum: [min, max], description: Left out if the values are means}
         times: {type: array, items: {$ref: "#/components/schemas/Time"}}
         seconds: {type: array, items: {type: number}}
         series: {type: array, items: {$ref: "#/components/schemas/Series"}}
@@ -598,7 +605,7 @@ components:
         scope: {type: string}
         address: {type: string, description: The PCI address of the GPU that the series is of}
         unit: {type: string}
-        additive: {type: boolean, description: Whether value times seconds is a count}
+        additive: {type: boolean, description: Whether the mean times seconds is a count}
         values: {type: array, items: {type: [number, "null"]}}
         seconds: {type: array, items: {type: number}, description: For how long each value was measured}
         coverage: {type: array, items: {$ref: "#/components/schemas/Share"}}
