@@ -32,6 +32,19 @@ static void explain_denial(struct host *host, int status, struct error *err)
 			     "allow perf_event_open, with the host's own CAP_PERFMON");
 }
 
+bool perf_diagnose_group(const struct perf_counter *counter, int status, struct error *err)
+{
+	const struct event *event = &counter->event;
+
+	if (status != -EINVAL || !event->group || event->weak_group || event_is_software(event))
+		return false;
+	error_format(err, NULL, 0,
+		     "the kernel does not take %s in its group, which may need more counters than "
+		     "there are; make the group smaller, or let it be parted with {...}:W",
+		     counter->spelling);
+	return true;
+}
+
 enum reason perf_diagnose(struct scan *scan, const struct perf_counter *counter, int cpu,
 			  int status, struct error *err)
 {
@@ -53,6 +66,8 @@ enum reason perf_diagnose(struct scan *scan, const struct perf_counter *counter,
 			     counter->spelling);
 		return REASON_BUSY;
 	}
+	if (perf_diagnose_group(counter, status, err))
+		return REASON_UNSUPPORTED;
 	if (status == -ENOENT || status == -EOPNOTSUPP || status == -EINVAL || status == -ENODEV) {
 		error_format(err, NULL, -status, "the kernel cannot count %s on CPU %d",
 			     counter->spelling, cpu);

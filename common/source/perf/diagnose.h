@@ -16,3 +16,6 @@ const char *perf_diagnose_holders(struct host *host, const struct pmu *pmu);
 
 /* Whether the NMI watchdog holds a counter of each CPU. */
 bool perf_watchdog_is_on(struct host *host);
+
+/* Fills err and returns true if the cause may be the group into which the user put the event. */
+bool perf_diagnose_group(const struct perf_counter *counter, int status, struct error *err);

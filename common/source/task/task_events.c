@@ -271,7 +271,8 @@ static void explain_refusal(struct task_opening *opening, const struct perf_coun
 			     "no daemon answers that could do it",
 			     (int)host_read_int(opening->scan.host, 2,
 						"/proc/sys/kernel/perf_event_paranoid"));
-	else if (opening->refusal_reason != REASON_DENIED)
+	else if (opening->refusal_reason != REASON_DENIED &&
+		 !perf_diagnose_group(counter, status, err))
 		error_format(err, NULL, -status, "the kernel cannot count %s on a %s",
 			     counter->spelling, opening->cgroup ? "cgroup" : "process");
 }
