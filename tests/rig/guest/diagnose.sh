@@ -56,6 +56,39 @@ events() {
 		"\(.source) \(.config) \(.unit)"' events.json)" $'sysfs 0x1 B/s\nlibpfm4 0x412e 1/s'
 }
 
+# perf takes the vendor's names from tables of its own, and the terms from sysfs.
+perf_spellings() {
+	local list=longest_lat_cache.miss:kpp,l2_rqsts.miss/name=a/u,cpu/longest_lat_cache.reference,cmask=2/
+	list+=,cpu/event=0xc4,edge,period=9/,cpu/r1c2/,cpu/branch-misses,inv/,imc/data_reads/,data_writes
+	# shellcheck disable=SC2016 # awk's variables
+	assert_equal "$(hwtally encode "$list" | jq -r '.[] | "\(.type) \(.config)"')" \
+		"$(perf stat -vv -C 0 -e "$list" -- /rig/bin/sleep 0 2>&1 |
+			/rig/bin/awk '$1 == "type" { type = $2 } $1 == "config" && !seen[type $2]++ { print type, $2 }')"
+}
+
+# both_count N LIST: perf and hwtally each get a count for N of the events.
+both_count() {
+	local ours='[.rows[] | select((.metric | startswith("event.")) and .total > 0)] | length'
+	# shellcheck disable=SC2016 # awk's variables
+	assert_equal "$(perf stat -x, -C 0 -e "$2" -- /rig/bin/sleep 0.3 2>&1 |
+		/rig/bin/awk -F, '$1 + 0 > 0 { n++ } END { print n + 0 }')" "$1" "perf's number for $2"
+	hwtally run -o report.json -e "$2" -- /rig/bin/awk 'BEGIN { getline up <"/proc/uptime"
+		do { close("/proc/uptime"); getline now <"/proc/uptime" } while (now + 0 < up + 2) }'
+	assert_equal "$(jq "$ours" report.json)" "$1" "hwtally's number for $2"
+}
+
+# The CPU has 8 counters. A group of 9 counts only if it may be parted.
+perf_groups() {
+	local eight=r1e1,r2e1,r3e1,r4e1,r5e1,r6e1,r7e1,r8e1 n
+	for n in {1..9}; do set_rate cpu "0x${n}e1" 1M; done
+	both_count 8 "{$eight}"
+	assert_equal "$(jq '[.rows[] | select(.metric | startswith("event.")) | [.cumulative, .coverage]] |
+		unique | length' report.json)" 1 'the number of unlike counts in one group'
+	both_count 0 "{$eight,r9e1}"
+	assert_contains "$(<report.json)" 'make the group smaller'
+	both_count 9 "{$eight,r9e1}:W"
+}
+
 # The simulator's rates have nothing to do with the work, just as a broken PMU's would not.
 wrong_counts() {
 	local status=0
@@ -79,6 +112,8 @@ check remedies_work
 paranoid 3
 check changes_nothing
 check events
+check perf_spellings
+check perf_groups
 set_rate cpu 0x18002c2 7M
 hwtallyd --interval 200ms --event stalls=UOPS_RETIRED:STALL_CYCLES --event other=spr::EXE:AMX_BUSY &
 daemon=$!
