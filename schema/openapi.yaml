@@ -297,7 +297,7 @@ paths:
         - {name: user_time, in: query, description: "Of a run, a duration.", schema: {type: string}}
         - {name: system_time, in: query, description: "Of a run, a duration.", schema: {type: string}}
         - {name: peak_memory, in: query, description: "Of a run, in bytes.", schema: {type: integer}}
-        - {name: usage, in: query, description: "Of a run, a JSON object of what else its client has measured. Without end, the figures are those so far, and stand for 2.5 s. Each member is optional: start_ns, stop_ns, wallclock, page_faults, context_switches, stolen_share, survivors, cpu_coverage, peak_estimated, memory_used (now, or with end the mean) and memory_estimated.", schema: {type: string}}
+        - {name: usage, in: query, description: "Of a run, a JSON object of what else its client has measured. Without end, the figures are those so far, and stand for 2.5 s. Each member is optional: start_ns, stop_ns, wallclock, page_faults, context_switches, stolen_share, survivors, cpu_coverage, peak_estimated, memory_used (now, or with end the mean), memory_coverage and memory_estimated.", schema: {type: string}}
       responses:
         "200":
           description: Its report, which after an end is final. An empty object for a usage without end.

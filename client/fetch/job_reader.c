@@ -44,6 +44,8 @@ static void take_member(struct job_reader *reader, const struct json_item *item)
 	reader->has_jobs |= reader->member == LIST_JOBS;
 	if (strcmp(item->key, "untracked") == 0)
 		reader->untracked = json_item_number(item);
+	else if (strcmp(item->key, "instance") == 0)
+		string_replace(&reader->instance, xstrdup(json_item_string(item)));
 }
 
 static int take_item(void *context, const struct json_item *item, struct error *err)
@@ -72,6 +74,7 @@ void job_reader_free(struct job_reader *reader)
 		job_record_free(report_reader_finish(&reader->report));
 	free_job(&reader->job);
 	json_reader_free(reader->parser);
+	free(reader->instance);
 }
 
 int job_reader_feed(struct job_reader *reader, const char *bytes, size_t n, struct error *err)

@@ -14,6 +14,7 @@ typedef void listed_job_fn(void *context, const struct listed_job *job);
 struct job_reader {
 	size_t n_failed; /* hosts that did not answer */
 	double untracked;
+	char *instance; /* or NULL */
 
 	/* The rest is private. */
 	struct json_reader *parser;

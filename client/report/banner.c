@@ -221,7 +221,7 @@ static void add_rows(struct banner *banner)
 
 	for (size_t i = 0; i < ARRAY_SIZE(titles); i++)
 		table_add_column(&banner->table, NULL, titles[i]);
-	for (int place = 1; place <= (int)n_builtins; place++)
+	for (int place = 1; place < NO_RANKING; place++)
 		ARRAY_FOR_EACH(builtin, builtins, n_builtins)
 			if (builtin->banner == place && job_record_find(record, builtin->name))
 				add_row(banner, job_record_find(record, builtin->name),

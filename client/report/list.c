@@ -375,9 +375,9 @@ static int show_many(const struct args *args, const struct api_request *request,
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(&all, args, &filter, metrics, err)
-				 : host_replies_ask_distinct(&all, args, request, err);
+				 : host_replies_ask_distinct(&all, args, request, true, err);
 	if (status == 0)
-		status = merge_hosts_jobs(&all, &filter, &body, err);
+		status = merge_hosts_jobs(&all, &filter, metrics, &body, err);
 	if (status == 0)
 		status = take_piece(list, body.data, body.length, err);
 	if (status == 0)

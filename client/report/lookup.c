@@ -133,8 +133,8 @@ static int gather_job(struct host_replies *all, const struct args *args, const c
 	if (status == 0)
 		status = args_value(args, &option_cluster)
 				 ? cluster_jobs(all, args, &filter, "*", err)
-				 : host_replies_ask_distinct(all, args,
-							     &(struct api_request){ route }, err);
+				 : host_replies_ask_distinct(
+					   all, args, &(struct api_request){ route }, false, err);
 	free(route);
 	return status;
 }
@@ -142,30 +142,21 @@ static int gather_job(struct host_replies *all, const struct args *args, const c
 /* A host that does not know the job had no part in it, which is no failure. */
 static void take_part(struct saved *saved, struct host_reply *reply)
 {
-	json_t *jobs = json_object_get(reply->json, "jobs");
-	json_t *job = jobs ? json_array_get(jobs, 0) : reply->json;
-	struct summary *part = NULL;
-	struct text text = { 0 };
-	struct error err;
-
 	if (reply->status == -EINVAL)
 		reply->reason = NULL;
-	if (!job)
+	if (!reply->jobs.n)
 		return;
-	json_t *own_names = json_incref(json_object_get(job, "hosts"));
+	struct job_record *record = job_record_copy(*reply->jobs.records);
+	char *own_name = record->host;
 
-	json_object_set_new(job, "hosts", json_pack("[o]", json_string_nocheck(reply->host)));
-	reply_add_json(&text, job);
-	int status = summary_parse(text.data, &part, &err);
+	record->host = xstrdup(reply->host);
+	struct summary *part = summary_new(record);
 
-	if (status < 0) {
-		host_replies_reject(reply, status, fanout_reason(status), err.text);
-	} else {
-		strset_add_json(&part->host_aliases, own_names);
-		saved_add(saved, part, reply->host);
-	}
-	json_decref(own_names);
-	text_free(&text);
+	summary_complete(part);
+	if (own_name)
+		strset_add(&part->host_aliases, own_name);
+	saved_add(saved, part, reply->host);
+	free(own_name);
 }
 
 int lookup_job_on_hosts(const struct args *args, const char *id, struct saved *saved,

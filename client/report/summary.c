@@ -133,16 +133,22 @@ static void take_launch(struct rank *rank, const json_t *object)
 static void take_merging(struct summary *summary, const json_t *root)
 {
 	const json_t *merging = json_object_get(root, "merging");
-	const struct job_record *record = summary->record;
 
 	strset_add_json(&summary->commands, json_object_get(root, "commands"));
 	strset_add_json(&summary->keys, json_object_get(merging, "keys"));
 	strset_add_json(&summary->host_aliases, json_object_get(merging, "host_aliases"));
 	strset_add_json(&summary->absences, json_object_get(merging, "absences"));
 	take_launch(&summary->rank, merging);
+}
+
+void summary_complete(struct summary *summary)
+{
+	const struct job_record *record = summary->record;
+
 	if (!summary->keys.n)
 		strset_printf(&summary->keys, "%d %s %" PRId64 " %s", summary->rank.number,
 			      record->id, record->start_ns / US_NS, record->host ?: "");
+	summary_note_uncounted(summary);
 }
 
 static bool take_rest(struct summary *summary, const json_t *root)
@@ -154,7 +160,7 @@ static bool take_rest(struct summary *summary, const json_t *root)
 	take_launch(rank, root);
 	take_merging(summary, root);
 	strset_add_json(&summary->hosts, json_object_get(root, "hosts"));
-	summary_note_uncounted(summary);
+	summary_complete(summary);
 	return summary->record->tasks && summary->record->host && summary->record->wallclock >= 0 &&
 	       (!rank->size || rank->number < rank->size) &&
 	       has_sound_rows(summary->record, json_array_size(json_object_get(root, "rows"))) &&

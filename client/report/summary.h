@@ -38,6 +38,10 @@ struct summary {
 
 /* The summary of one task. Takes over the record. */
 struct summary *summary_new(struct job_record *record);
+
+/* Gives the summary of a report that was read what it lacks: a key, and a note on uncounted time.
+ */
+void summary_complete(struct summary *summary);
 void summary_free(struct summary *summary); /* accepts NULL */
 
 /* Frees the profile and the MKL tally. Pointers into the summary become invalid. */

@@ -71,7 +71,14 @@ static void extend_timeline(struct alone *alone, struct frame *now)
 
 static void take_usage(struct counting *counting, const struct run_usage *usage, int64_t now_ns)
 {
-	job_usage_take(&((struct alone *)counting)->usage, run_usage_reading(usage, now_ns));
+	struct alone *alone = (struct alone *)counting;
+	/* Reading the task clock interrupts the command. */
+	bool due = now_ns >= usage_next_reading_ns(alone->first->mono_ns, alone->usage.cpu_ns);
+
+	/* The report has its figures from the last usage. */
+	if (alone->request->timeline)
+		job_usage_take(&alone->usage,
+			       run_usage_reading(usage, due ? alone->counters : NULL, now_ns));
 }
 
 static int64_t work(struct counting *counting)
@@ -95,6 +102,10 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		   struct summary *summary)
 {
 	struct alone *alone = (struct alone *)counting;
+	struct usage_reading last =
+		run_usage_reading(usage, alone->counters, host_now(host_linux(), CLOCK_MONOTONIC));
+
+	job_usage_take(&alone->usage, last);
 	struct frame *end = read_frame(alone, true);
 	struct job_record *counted = evaluate(alone, alone->first, end);
 
@@ -151,8 +162,7 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 	task_counters_set_interval(alone->counters, alone->interval_ns);
 	alone->first = task_counters_read(alone->counters, false);
 	alone->last = frame_ref(alone->first);
-	job_usage_init(&alone->usage,
-		       (struct usage_reading){ .mono_ns = alone->first->mono_ns, .bytes = NAN });
+	job_usage_init(&alone->usage, alone->first, (struct usage_reading){ .bytes = NAN });
 	alone->row_due_ns =
 		request->timeline ? alone->first->mono_ns + alone->interval_ns : INT64_MAX;
 	*out = &alone->counting;

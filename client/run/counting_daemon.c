@@ -22,7 +22,6 @@
 #define REPLY_MARGIN_NS (50 * MS_NS) /* in which a reply must get from the daemon to here */
 
 /* The usage is told each second, and sooner if the memory has changed. */
-#define TELL_NS (900 * MS_NS)
 #define EARLIEST_TELL_NS (20 * MS_NS)
 #define MIN_TELL_GAP_NS (50 * MS_NS)
 #define MEMORY_CHANGE 0.03
@@ -38,7 +37,7 @@ struct registered {
 	bool telling;
 	struct api *teller_api;
 	struct run_usage told;
-	int64_t tell_from_ns, told_ns;
+	int64_t start_ns, tell_from_ns, told_ns;
 
 	/* The thread that writes the timeline has these to itself until it is joined. */
 	pthread_t thread;
@@ -207,7 +206,7 @@ static void *tell(void *context)
 	struct registered *job = context;
 	struct error err;
 
-	post_usage(job, &job->told, NULL, now() + MIN(job->request->end_wait_ns, TELL_NS), NULL,
+	post_usage(job, &job->told, NULL, now() + MIN(job->request->end_wait_ns, SECOND_NS), NULL,
 		   &err);
 	return NULL;
 }
@@ -218,7 +217,8 @@ static void take_usage(struct counting *counting, const struct run_usage *usage,
 	bool same = fabs(usage->bytes - job->told.bytes) <= MEMORY_CHANGE * usage->bytes;
 	struct error err;
 
-	if (now_ns < job->tell_from_ns || (same && now_ns < job->told_ns + TELL_NS) ||
+	if (now_ns < job->tell_from_ns ||
+	    (same && now_ns < usage_next_reading_ns(job->start_ns, job->told_ns)) ||
 	    (job->telling && pthread_tryjoin_np(job->teller, NULL) != 0))
 		return;
 	job->told = *usage;
@@ -330,7 +330,8 @@ int counting_open_daemon(const struct counting_request *request, struct counting
 		status = begin(job, err);
 	if (status == 0 && request->timeline)
 		status = start_following(job, err);
-	job->tell_from_ns = now() + EARLIEST_TELL_NS;
+	job->start_ns = now();
+	job->tell_from_ns = job->start_ns + EARLIEST_TELL_NS;
 	if (status < 0)
 		close_registered(&job->counting);
 	else

@@ -132,8 +132,12 @@ static void walk(struct tree_meter *meter, int64_t now_ns)
 			   advance_ns + (int64_t)(READING_SHARE * (double)elapsed_ns),
 			   advance_ns - READING_ADVANCE_NS / 2 +
 				   (int64_t)(SPARE_SHARE * (double)elapsed_ns));
-	meter->byte_seconds += (level_before + meter->peak.level) / 2 * seconds;
-	meter->estimated_seconds += meter->peak.level_estimated ? seconds : 0;
+	/* Nothing is known of a long gap, as when this process was stopped. */
+	if (now_ns - meter->walked_ns <= USAGE_VALID_NS) {
+		meter->byte_seconds += (level_before + meter->peak.level) / 2 * seconds;
+		meter->seen_seconds += seconds;
+		meter->estimated_seconds += meter->peak.level_estimated ? seconds : 0;
+	}
 	ranks_update_memory(&meter->ranks, &meter->tree);
 	meter->reading_ns += cpu_now() - between_ns;
 	meter->walking_ns += between_ns - before_ns;
@@ -246,11 +250,14 @@ static void find_mean_memory(const struct tree_meter *meter, struct run_usage *u
 	double walked = (double)(meter->walked_ns - meter->start_ns) / SECOND_NS;
 	double rest = fmax(usage->wall_seconds - walked, 0);
 
+	rest = rest * SECOND_NS <= USAGE_VALID_NS ? rest : 0;
 	if (meter->byte_seconds <= 0)
 		return;
-	usage->bytes = fmin((meter->byte_seconds + meter->peak.level * rest) / (walked + rest),
+	usage->bytes = fmin((meter->byte_seconds + meter->peak.level * rest) /
+				    (meter->seen_seconds + rest),
 			    usage->peak_bytes);
-	usage->bytes_estimated = meter->estimated_seconds > 0.25 * walked ||
+	usage->bytes_coverage = fmin((meter->seen_seconds + rest + 1e-6) / usage->wall_seconds, 1);
+	usage->bytes_estimated = meter->estimated_seconds > 0.25 * meter->seen_seconds ||
 				 meter->tree.root_only || meter->longest_gap_ns > PROMISED_GAP_NS;
 }
 

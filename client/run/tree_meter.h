@@ -16,7 +16,7 @@ struct tree_meter {
 	int64_t walking_ns, reading_ns; /* CPU time spent on walks, and on page tables */
 	int64_t clocks_cost_ns;		/* of the last reading of the clocks alone */
 	int64_t longest_gap_ns;		/* between two walks, with several processes in the tree */
-	double byte_seconds, estimated_seconds; /* of memory, up to the last walk */
+	double byte_seconds, seen_seconds, estimated_seconds; /* of memory, up to the last walk */
 	struct descendant held; /* what the child used before its exec; not counted */
 	struct rusage reaped;	/* the sum of this process's children, but for foreign ones */
 	struct node_time {

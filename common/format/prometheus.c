@@ -357,7 +357,8 @@ void expose_job_result(const struct prom_sink *sink, const struct job_record *jo
 static const struct metric *metric_of(const struct job_row *row, const struct catalog *catalog,
 				      struct metric *event)
 {
-	*event = (struct metric){ row->metric, .kind = METRIC_EVENT };
+	*event =
+		(struct metric){ row->metric, .kind = METRIC_EVENT, .builtin = builtin_find(NULL) };
 	if (row->result.reason)
 		return NULL;
 	if (string_after(row->metric, CATALOG_EVENT_PREFIX))
@@ -426,7 +427,7 @@ void expose_job_report(const struct prom_sink *sink, const struct job_record *jo
 			continue;
 		put(sink, about(metric, "hwtally_job_mean", "A value over the whole job"), "jobid",
 		    job->id, row->result.value);
-		put_row_flags(sink, job, row, 0);
+		put_row_flags(sink, job, row, metric->builtin->own ? 1U << FLAG_ESTIMATED : 0);
 		if (row->additive && !prometheus_family(metric).counter)
 			put(sink,
 			    about(metric, "hwtally_job_cumulative",

@@ -301,7 +301,11 @@ void job_record_start_json(const struct job_record *record, const char *metrics,
 	if (record->allocated_hosts)
 		json_add_string(out, "allocated_hosts", record->allocated_hosts);
 	json_add_string(out, "attribution", attribution_names[record->attribution]);
-	json_add_string(out, "cpus", cpus.length ? cpus.data : "");
+	/* A Prometheus server knows their number, but not which they are. */
+	json_add_string(out, "cpus",
+			cpus.length		   ? cpus.data
+			: record->n_cpus && !hosts ? NULL
+						   : "");
 	json_add_number(out, "n_cpus", (double)job_record_n_cpus(record));
 	if (record->gpus.n) {
 		json_add_strings(out, "gpus", record->gpus.addresses, record->gpus.n);

@@ -6,7 +6,7 @@
 #include <sys/param.h>
 
 #define CLOCK_COUNTER "busy_seconds"
-#define CLOCK_NOISE 0.02	    /* of one CPU; by so much the two ways of counting differ */
+#define CLOCK_NOISE 0.005	    /* of one CPU; by so much the two ways of counting differ */
 #define READING_NS (900 * MS_NS)    /* the least that lies between two readings of CPU time */
 #define SHORT_WAIT_NS (250 * MS_NS) /* for the first reading of memory, which leaves no gap */
 
@@ -33,6 +33,7 @@ void job_usage_define(struct layout *layout, bool has_clock)
 
 	shape_add_counter(cpu, "usage_seconds", "the job's accounts", 1e-9, false);
 	shape_add_row(cpu, 0, "");
+	shape_explain(cpu, REASON_UNSUPPORTED, "the job's cgroup does not say");
 	layout_add_shape(layout, cpu);
 	shape_add_counter(memory, "memory_used", "the job's accounts", 1024 / 1e3, true);
 	shape_add_counter(memory, "memory_estimated", "the job's accounts", 1e-9, true);
@@ -57,15 +58,26 @@ struct layout *job_usage_layout(void)
 	return layout;
 }
 
-void job_usage_init(struct job_usage *usage, struct usage_reading first)
+double job_usage_clock_seconds(const struct frame *frame)
 {
-	*usage = (struct job_usage){ .frame_ns = first.mono_ns,
+	const struct metric *used = catalog_find_measured(&frame->layout->catalog, "cpu.used");
+	const struct shape *software = frame->layout->shapes[0];
+	int clock = shape_find_counter(software, CLOCK_COUNTER);
+
+	if (clock < 0 || used->compiled->n_operands == 1)
+		return NAN;
+	return (double)frame->words[software->first_word + ROW_COUNTERS + (size_t)clock] / 1e9;
+}
+
+void job_usage_init(struct job_usage *usage, const struct frame *start, struct usage_reading first)
+{
+	first.mono_ns = start->mono_ns;
+	*usage = (struct job_usage){ .frame_ns = start->mono_ns,
 				     .cpu_seconds = first.cpu_seconds,
-				     .taken_seconds = first.cpu_seconds,
-				     .cpu_ns = first.mono_ns,
-				     .taken_ns = first.mono_ns,
+				     .cpu_ns = start->mono_ns,
+				     .has_clock = !isnan(job_usage_clock_seconds(start)),
 				     .memory = first,
-				     .memory_ns = first.mono_ns };
+				     .memory_ns = start->mono_ns };
 }
 
 /* The last level holds until the next reading, or until it is too old. */
@@ -88,93 +100,82 @@ static void add_memory(struct job_usage *usage, int64_t until_ns)
 	usage->memory_ns += span_ns;
 }
 
+/* A task clock misses exits, and stops at a program that gains privileges. */
+static void take_cpu_time(struct job_usage *usage, struct usage_reading reading)
+{
+	int64_t span_ns = reading.mono_ns - usage->cpu_ns;
+	double growth = fmax(reading.cpu_seconds - usage->cpu_seconds, 0);
+
+	usage->cpu_ns = reading.mono_ns;
+	if (isnan(usage->cpu_seconds)) {
+		usage->cpu_seconds = reading.cpu_seconds;
+		return;
+	}
+	usage->beyond_clock = !usage->has_clock || growth > CLOCK_NOISE * (double)span_ns / 1e9;
+	if (!usage->beyond_clock)
+		return;
+	usage->cpu_seconds += growth;
+	usage->owed_seconds += growth;
+	usage->owed_ns += span_ns;
+}
+
 void job_usage_take(struct job_usage *usage, struct usage_reading reading)
 {
 	if (!isnan(reading.bytes)) {
 		add_memory(usage, reading.mono_ns);
 		usage->memory = reading;
 	}
-	if (isnan(reading.cpu_seconds))
-		return;
-	usage->cpu_seconds = reading.cpu_seconds;
-	usage->cpu_ns = reading.mono_ns;
-	if (isnan(usage->taken_seconds)) {
-		usage->taken_seconds = reading.cpu_seconds;
-		usage->taken_ns = reading.mono_ns;
-	}
+	if (!isnan(reading.cpu_seconds) && reading.mono_ns > usage->cpu_ns)
+		take_cpu_time(usage, reading);
 }
 
-double job_usage_clock_seconds(const struct frame *frame)
+/* Why a row has nothing new, where the last reading or else the start is that old. */
+static enum reason why_unread(bool ever_read, int64_t age_ns, bool last)
 {
-	const struct metric *used = catalog_find_measured(&frame->layout->catalog, "cpu.used");
-	const struct shape *software = frame->layout->shapes[0];
-	int clock = shape_find_counter(software, CLOCK_COUNTER);
-
-	if (clock < 0 || used->compiled->n_operands == 1)
-		return NAN;
-	return (double)frame->words[software->first_word + ROW_COUNTERS + (size_t)clock] / 1e9;
-}
-
-/* The task clock stops at a program that gains privileges, and then the readings get ahead. */
-static void take_up_cpu_time(struct job_usage *usage, double clock_seconds)
-{
-	int64_t span_ns = usage->cpu_ns - usage->taken_ns;
-	double growth = fmax(usage->cpu_seconds - fmax(clock_seconds, 0) - usage->taken_seconds, 0);
-
-	if (span_ns <= 0)
-		return;
-	usage->taken_ns = usage->cpu_ns;
-	usage->beyond_clock = isnan(clock_seconds) || growth > CLOCK_NOISE * (double)span_ns / 1e9;
-	if (!usage->beyond_clock)
-		return;
-	usage->taken_seconds += growth;
-	usage->owed_seconds += growth;
-	usage->owed_ns += span_ns;
+	if (age_ns > USAGE_VALID_NS)
+		return ever_read ? REASON_LOST : REASON_UNSUPPORTED;
+	return last && !ever_read ? REASON_WARMING_UP : REASON_WAITING;
 }
 
 /* Where frames come faster than readings, each gets its part of the last reading. */
 static enum reason add_cpu_time(struct job_usage *usage, const struct frame *frame, bool last)
 {
-	double clock_seconds = job_usage_clock_seconds(frame);
 	int64_t span_ns = MAX(frame->mono_ns - usage->frame_ns, 0);
+	int64_t age_ns = MAX(frame->mono_ns - usage->cpu_ns, 0);
+	uint64_t *words = usage->words;
 
-	take_up_cpu_time(usage, clock_seconds);
-	if (frame->mono_ns - usage->cpu_ns > USAGE_VALID_NS && !isnan(clock_seconds))
-		usage->beyond_clock = false;
-	if (!isnan(clock_seconds) && !usage->beyond_clock && !usage->owed_ns)
+	if (usage->has_clock && !usage->owed_ns &&
+	    (!usage->beyond_clock || age_ns > USAGE_VALID_NS || last))
 		usage->owed_ns = span_ns;
-	if (last && isnan(clock_seconds) && frame->mono_ns - usage->cpu_ns > USAGE_VALID_NS)
-		usage->words[CPU_ROW + ROW_MISSED_NS] += (uint64_t)(frame->mono_ns - usage->cpu_ns);
+	if (last && !usage->has_clock)
+		words[CPU_ROW + ROW_MISSED_NS] += (uint64_t)age_ns;
 	if (!usage->owed_ns)
-		return REASON_WAITING;
+		return why_unread(!isnan(usage->cpu_seconds) &&
+					  (!last || words[CPU_ROW + ROW_MEASURED_NS]),
+				  age_ns, last);
 	int64_t paid_ns = last || span_ns >= READING_NS ? usage->owed_ns
 							: MAX(MIN(span_ns, usage->owed_ns),
 							      usage->owed_ns - 2 * SECOND_NS);
 	double paid = usage->owed_seconds * (double)paid_ns / (double)usage->owed_ns;
 
-	usage->words[CPU_NS] += (uint64_t)(paid * 1e9 + 0.5);
-	usage->words[CPU_ROW + ROW_MEASURED_NS] += (uint64_t)paid_ns;
+	words[CPU_NS] += (uint64_t)(paid * 1e9 + 0.5);
+	words[CPU_ROW + ROW_MEASURED_NS] += (uint64_t)paid_ns;
 	usage->owed_seconds = fmax(usage->owed_seconds - paid, 0);
 	usage->owed_ns -= paid_ns;
 	return REASON_NONE;
 }
 
-static enum reason memory_reason(const struct job_usage *usage, int64_t now_ns)
-{
-	bool old = now_ns - usage->memory.mono_ns > USAGE_VALID_NS;
-
-	if (isnan(usage->memory.bytes))
-		return old ? REASON_UNSUPPORTED : REASON_WAITING;
-	return old ? REASON_LOST : REASON_NONE;
-}
-
 void job_usage_fill(struct job_usage *usage, struct frame *frame, bool last)
 {
 	const struct layout *layout = frame->layout;
+	int64_t age_ns = frame->mono_ns - usage->memory.mono_ns;
+	bool known = !isnan(usage->memory.bytes);
 
 	frame->reasons[layout->n_rows - 2] = (uint8_t)add_cpu_time(usage, frame, last);
 	add_memory(usage, frame->mono_ns);
-	frame->reasons[layout->n_rows - 1] = (uint8_t)memory_reason(usage, frame->mono_ns);
+	frame->reasons[layout->n_rows - 1] =
+		(uint8_t)(known && age_ns <= USAGE_VALID_NS ? REASON_NONE
+							    : why_unread(known, age_ns, last));
 	memcpy(&frame->words[layout->n_words - USAGE_WORDS], usage->words, sizeof(usage->words));
 	usage->frame_ns = frame->mono_ns;
 }

@@ -17,8 +17,6 @@ void catalog_add_builtin(struct catalog *catalog)
 		struct metric *metric =
 			catalog_add(catalog, METRIC_BUILTIN, builtin->name, builtin->unit);
 
-		metric->description = xstrdup(builtin->description);
-		metric->prometheus = xstrdup(builtin->prometheus);
 		metric->absent = builtin->absent;
 		if (builtin->missing)
 			metric_refuse(metric, REASON_UNSUPPORTED, builtin->missing);
@@ -34,6 +32,8 @@ struct metric *catalog_add(struct catalog *catalog, enum metric_kind kind, const
 	metric->unit = xstrdup(unit);
 	metric->kind = kind;
 	metric->builtin = builtin_find(kind == METRIC_BUILTIN ? name : NULL);
+	metric->description = xstrdup(metric->builtin->description);
+	metric->prometheus = xstrdup(metric->builtin->prometheus);
 	metric_refuse(metric, REASON_UNSUPPORTED, reason_detail(REASON_UNSUPPORTED));
 	*ARRAY_PUSH(catalog->metrics, catalog->n_metrics) = metric;
 	return metric;

@@ -308,9 +308,8 @@ void job_begin_segment(struct job *job, enum attribution attribution,
 
 	frame->baseline = true;
 	frame->seq -= job->own_to != NULL;
-	first.mono_ns = frame->mono_ns;
 	first.cpu_seconds = job->record->kind == JOB_RUN ? 0 : first.cpu_seconds;
-	job_usage_init(&job->usage, first);
+	job_usage_init(&job->usage, frame, first);
 	publish(job, frame, false);
 	replace_frame(&job->own_from, frame_ref(frame));
 	job->own_saved = job->own_saved ?: frame_ref(frame);
@@ -323,6 +322,13 @@ struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_
 
 	if (!job->in_segment)
 		return NULL;
+	/* A cgroup that was seen empty has used no more since. */
+	if (job->meter.empty)
+		job_usage_take(&job->usage,
+			       (struct usage_reading){
+				       .mono_ns = now_ns,
+				       .cpu_seconds = cgroup_meter_reading(&job->meter).cpu_seconds,
+				       .bytes = NAN });
 	publish(job, read_frame(job, job->own_to->layout, true, now_ns, wall_ns), true);
 	add_segment(job, node, now_ns, job->record);
 	if (job->node_from)

@@ -240,6 +240,9 @@ static void end(struct jobs *jobs, struct job *job, const struct job_command *co
 
 	take_outcome(job->record, command);
 	job->unsaved = true;
+	if (job->record->kind == JOB_RUN)
+		job_usage_take(&job->usage,
+			       run_usage_reading(usage, job->counters, registry_now(jobs)));
 	if (job_is_running(job))
 		finish_now(jobs, job);
 	if (job->record->kind == JOB_RUN &&

@@ -343,7 +343,7 @@ int jobs_take_usage(struct jobs *jobs, const char *id, struct job_viewer caller,
 		run->run_usage.user_seconds = user;
 		run->run_usage.system_seconds = system;
 		run->told_ns = registry_now(jobs);
-		job_usage_take(&run->usage, run_usage_reading(usage, run->told_ns));
+		job_usage_take(&run->usage, run_usage_reading(usage, run->counters, run->told_ns));
 	}
 	pthread_mutex_unlock(&jobs->lock);
 	return found ? 0 : job_unknown(id, err);

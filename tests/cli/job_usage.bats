@@ -79,3 +79,28 @@ seconds_stored() {
 	hwtally run -o r.json --timeline t.csv --interval 200ms python3 -c "$holder" 100 "$work"
 	timeline_agrees
 }
+
+@test "the history and the timeline have the CPU time of a privileged program" {
+	need_root
+	start_daemon --set store.flush=200ms
+	install -o 65534 -m 4755 "$(command -v sha256sum)" gains
+	for url in "$HWTALLY_URL" "unix:$dir/nothing"; do
+		HWTALLY_URL=$url run -124 hwtally run -o r.json --timeline t.csv timeout 1.5 ./gains /dev/zero
+		timeline <t.csv | holds --argjson used "$(row cpu.used <r.json | jq .cumulative)" \
+			'$used > 0.05 and (map(.seconds * (.cpus // 0)) | add) > 0.7 * $used'
+	done
+	id=$(hwtally jobs --format json | jq -r '.jobs[0].job')
+	total() { api "/v1/history?metrics=cpu.used&scope=job:$id&total=yes"; }
+	has_end() { total | holds --arg stop "$(api "/v1/jobs/$id" | jq -r .stop)" '.times[0] >= $stop'; }
+	wait_until has_end
+	stop_daemon
+	hwtally history --db "$dir/state/history.db" -m cpu.used --scope "job:$id" --total --format json >total.json
+	start_daemon
+	holds --argjson used "$(api "/v1/jobs/$id" | row cpu.used | jq .cumulative)" \
+		'.series[0].count / $used - 1 | fabs < 0.03' <total.json
+}
+
+@test "the time in which the client was stopped is not in the mean" {
+	hwtally run -o r.json sh -c 'sleep 0.5; kill -STOP $PPID; sleep 3; kill -CONT $PPID; sleep 0.5'
+	row memory.used <r.json | holds '.coverage < 0.6'
+}

@@ -328,3 +328,12 @@ as_first_release() { jq 'del(.merging, .runs, .commands, .outcome, .signal, .row
 	saved b.json ".outcome = \"completed\" | .job = \"run-2\" | $used"
 	merged a.json b.json | row memory.used | holds '.total == 2e9 and .flags == null'
 }
+
+@test "each row of a banner comes once, under its name" {
+	hwtally run true 2>banner
+	sed -n '/\[total\]/,/^#$/p' banner | cut -c3-22 | sed -e '1d;$d' -e 's/  .*//' >names
+	[[ $(head -n 5 names | paste -sd,) == 'wallclock,user,system,FLOP rate,peak memory' ]]
+	[[ -z $(sort names | uniq -d) ]]
+	run -1 grep -x '' names
+	run -1 grep -F '(null)' banner
+}

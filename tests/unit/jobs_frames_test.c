@@ -189,6 +189,22 @@ static void the_history_goes_on_through_each_attribution_and_a_restart(void **st
 		    1e-6);
 }
 
+static void time_that_was_never_read_lowers_the_coverage(void **state)
+{
+	struct jobs_world *world = *state;
+	struct load load = { BOX, .cpus = 1, .mib = 1 };
+
+	begin(world, &load, "", "0");
+	pass_seconds(world, 2, &load, 1);
+	fake_host_advance(world->fake, 400 * MS_NS);
+	jobs_world_remove(world, BOX, "");
+	jobs_configure(world->daemon.jobs, &world->job_settings, &world->settings);
+	jobs_step(world->daemon.jobs, false);
+	assert_near(row(world, BOX_ID, "cpu.used").coverage, row(world, BOX_ID, ROW_USER).coverage,
+		    0.01);
+	assert_true(row(world, BOX_ID, "cpu.used").coverage < 0.9);
+}
+
 static int64_t count_rows(struct jobs_world *world, const char *table)
 {
 	char *sql = xasprintf("SELECT count(*) FROM %s", table);
@@ -301,6 +317,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		TEST(each_kind_of_cgroup_has_its_own_beside_a_hog),
 		TEST(the_history_goes_on_through_each_attribution_and_a_restart),
+		TEST(time_that_was_never_read_lowers_the_coverage),
 		TEST(minutes_outlast_the_intervals_and_then_expire),
 		TEST(a_running_run_has_what_its_client_tells),
 		TEST(the_history_gives_the_reason_that_the_report_gives),

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#define FAULTS "hwtally_custom_total,cpu.page_faults"
-#define JOB_FAULTS "hwtally_job_custom_total,4711,cpu.page_faults"
+#define FAULTS "hwtally_cpu_page_faults_total"
+#define JOB_FAULTS "hwtally_job_cpu_page_faults_total,4711"
 
 struct pusher {
 	struct world *world;
@@ -265,8 +265,8 @@ static void a_gauge_is_over_its_point_and_a_missing_value_ends_its_series(void *
 	catch_up(&pusher);
 	struct world_interval point = world_sum(world, WORLD_AT(0), WORLD_AT(15));
 
-	assert_near(curve_of(&pusher, "hwtally_custom_value,cpu.ipc").last,
-		    point.instructions / point.cycles, 1e-11);
+	assert_near(curve_of(&pusher, "hwtally_cpu_ipc").last, point.instructions / point.cycles,
+		    1e-11);
 	assert_int_equal(curve_of(&pusher, FAULTS).last_ms, WORLD_AT(15) / MS_NS);
 	assert_near(
 		curve_of(&pusher, "hwtally_formula_info,'instructions' / 'cycles',cpu.ipc").last, 1,
@@ -274,7 +274,7 @@ static void a_gauge_is_over_its_point_and_a_missing_value_ends_its_series(void *
 
 	memset(world->no_hardware, REASON_PAUSED, 4);
 	settle(&pusher);
-	assert_true(curve_of(&pusher, "hwtally_custom_value,cpu.ipc").ended);
+	assert_true(curve_of(&pusher, "hwtally_cpu_ipc").ended);
 	assert_near(curve_of(&pusher, "hwtally_unavailable,cpu.ipc,paused").last, 1, 0);
 	memset(world->no_hardware, 0, 4);
 	settle(&pusher);

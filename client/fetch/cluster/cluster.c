@@ -103,7 +103,7 @@ static void add_snapshot(struct host_replies *all, const struct prom_discovery *
 				: "the engine has no recent interval of it");
 		return;
 	}
-	struct series_set *snapshot = &host_replies_add(all, host->name, NULL)->values;
+	struct series_set *snapshot = &host_replies_add(all, host->name)->values;
 
 	series_set_add_point(snapshot, ticks->list[span.end - 1].ms * MS_NS,
 			     ticks_seconds(ticks, span.first, span.end));
@@ -262,8 +262,8 @@ static int add_histories(struct host_replies *all, const struct prom_discovery *
 		status = merge_hosts_check_size(discovery->n_hosts * discovery->n_metrics, steps.n,
 						err);
 		if (status == 0 && steps.n)
-			fill_history(&host_replies_add(all, host->name, NULL)->values, discovery,
-				     host, &steps);
+			fill_history(&host_replies_add(all, host->name)->values, discovery, host,
+				     &steps);
 		else
 			host_replies_add_offline(all, host->name,
 						 "the engine has no interval of it in that time");

@@ -42,6 +42,7 @@ static void list_metrics(const struct job_search *search, struct strset *metrics
 	ARRAY_FOR_EACH(figure, builtins, n)
 		if (figure->count_of && job_row_is_picked(search->patterns, figure->name))
 			strset_add(metrics, figure->count_of);
+	strset_add(metrics, ROW_CPUS_USED); /* see set_row() */
 	for (size_t i = 0; i < catalog->n_metrics; i++)
 		if (job_row_is_picked(search->patterns, catalog->metrics[i]->name))
 			strset_add(metrics, catalog->metrics[i]->name);
@@ -154,6 +155,9 @@ static void set_row(const struct report_draft *draft, const char *row, const cha
 	for (enum flag flag = 0; flag < N_FLAGS; flag++)
 		if (prom_job_number(draft->job, job_flag_family(flag), metric ?: row) > 0)
 			result.flags |= 1U << flag;
+	/* A job that ran across an upgrade has the flag's last sample from before it. */
+	if (builtin_find(row)->own && !isnan(prom_job_number(draft->job, JOB_COUNT, ROW_CPUS_USED)))
+		result.flags &= ~(1U << FLAG_SHARED);
 	if (!isfinite(result.value))
 		result = explain_absence(draft, metric);
 	job_record_set(draft->record, row, unit, additive, &result);
@@ -300,7 +304,8 @@ static void add_notes(const struct report_draft *draft, bool lost)
 	record->incomplete = record->notes.n > 0;
 }
 
-static json_t *job_json(const struct job_search *search, const struct prom_job *job,
+/* False if the filter leaves the job out. */
+static bool fill_record(const struct job_search *search, const struct prom_job *job,
 			struct job_record *record)
 {
 	double reported = prom_job_number(job, JOB_FAMILY "reported_seconds", NULL);
@@ -312,22 +317,16 @@ static json_t *job_json(const struct job_search *search, const struct prom_job *
 						      record->wallclock - SHORTEST_REPORT };
 	bool lost = !record->stop_ns &&
 		    search->jobs.engine.now_ns - last_seen(record) > LONGEST_SILENCE * SECOND_NS;
-	struct text text = { 0 };
 
 	if (lost)
 		record->stop_ns = last_seen(record);
 	if (!job_filter_passes(&search->filter, record))
-		return NULL;
+		return false;
 	add_rows(&draft);
 	add_notes(&draft, lost);
 	record->n_cpus =
 		(size_t)fmin(fmax(prom_job_number(job, JOB_FAMILY "cpus", NULL), 0), IDSET_MAX_ID);
-	job_record_add_json(record, search->patterns, &text);
-	json_t *json = json_loads(text.data, JSON_DECODE_INT_AS_REAL, NULL);
-
-	json_object_set_new(json, "cpus", json_null());
-	text_free(&text);
-	return json;
+	return true;
 }
 
 static void find_times(struct job_search *search)
@@ -387,18 +386,16 @@ static int check_hosts(struct job_search *search, int64_t from_ns, struct error 
 static void add_host(struct host_replies *all, const struct job_search *search, size_t index)
 {
 	const struct prom_host_jobs *host = &search->jobs.hosts[index];
-	json_t *list = json_array();
+	struct job_list *list = &host_replies_add(all, search->jobs.host_names.list[index])->jobs;
 
 	for (size_t i = 0; i < host->ids.n; i++) {
-		const struct prom_job *job = host->jobs[i];
-		struct job_record *record = make_record(job);
+		struct job_record *record = make_record(host->jobs[i]);
 
-		if (record)
-			json_array_append_new(list, job_json(search, job, record));
-		job_record_free(record);
+		if (record && fill_record(search, host->jobs[i], record))
+			*ARRAY_PUSH(list->records, list->n) = record;
+		else
+			job_record_free(record);
 	}
-	host_replies_add(all, search->jobs.host_names.list[index],
-			 json_pack("{s:o}", "jobs", list));
 }
 
 static void add_hosts(struct host_replies *all, const struct job_search *search)

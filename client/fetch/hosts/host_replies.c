@@ -2,6 +2,7 @@
 #include "client/fetch/hosts/host_replies.h"
 
 #include "base/log.h"
+#include "client/fetch/job_reader.h"
 #include "format/json.h"
 
 #define MOST_CAUSES_IN_ERROR 3
@@ -21,18 +22,19 @@ int host_replies_check_options(const struct args *args, struct error *err)
 	return 0;
 }
 
-struct host_reply *host_replies_add(struct host_replies *all, const char *host, json_t *json)
+struct host_reply *host_replies_add(struct host_replies *all, const char *host)
 {
 	struct host_reply *reply = ARRAY_PUSH(all->replies, all->n);
 
-	*reply = (struct host_reply){ .host = xstrdup(host), .json = json };
+	*reply = (struct host_reply){ .host = xstrdup(host) };
 	return reply;
 }
 
 void host_replies_reject(struct host_reply *reply, int status, const char *reason,
 			 const char *detail)
 {
-	json_decref(reply->json);
+	job_list_free(&reply->jobs);
+	free(reply->instance);
 	series_set_free(&reply->values);
 	*reply = (struct host_reply){
 		.host = reply->host, .status = status, .reason = reason, .detail = xstrdup(detail)
@@ -41,13 +43,44 @@ void host_replies_reject(struct host_reply *reply, int status, const char *reaso
 
 void host_replies_add_offline(struct host_replies *all, const char *host, const char *detail)
 {
-	host_replies_reject(host_replies_add(all, host, NULL), -ENODATA,
-			    reason_name(REASON_OFFLINE), detail);
+	host_replies_reject(host_replies_add(all, host), -ENODATA, reason_name(REASON_OFFLINE),
+			    detail);
+}
+
+static void take_job(void *context, const struct listed_job *job)
+{
+	struct job_list *jobs = context;
+
+	*ARRAY_PUSH(jobs->records, jobs->n) = job_record_copy(job->record);
+}
+
+static int read_jobs(struct host_reply *reply, const struct text *body, struct error *err)
+{
+	struct job_reader reader;
+
+	job_reader_init(&reader, take_job, &reply->jobs);
+	int status = job_reader_feed(&reader, body->data ?: "", body->length, err)
+			     ?: job_reader_end(&reader, err);
+
+	reply->untracked = reader.untracked;
+	reply->instance = xstrdup(reader.instance);
+	job_reader_free(&reader);
+	return status;
+}
+
+static int read_job(struct host_reply *reply, const struct text *body, struct error *err)
+{
+	struct job_record *record = job_record_from_json(body->data ?: "");
+
+	if (!record)
+		return reply_reject("it is not a report", err);
+	*ARRAY_PUSH(reply->jobs.records, reply->jobs.n) = record;
+	return 0;
 }
 
 /* kind is NULL unless the replies are values. */
 static void collect(struct host_replies *all, struct fanout *fanout,
-		    const struct api_request *request, const enum series_set_kind *kind)
+		    const struct api_request *request, const enum series_set_kind *kind, bool list)
 {
 	fanout_ask_all(fanout, request);
 	/* Parsing comes afterwards, so that it takes none of the time of a slower node. */
@@ -55,12 +88,13 @@ static void collect(struct host_replies *all, struct fanout *fanout,
 		continue;
 	for (size_t i = 0; i < fanout->n; i++) {
 		struct fanout_node *node = &fanout->nodes[i];
-		struct host_reply *reply = host_replies_add(all, node->name, NULL);
+		struct host_reply *reply = host_replies_add(all, node->name);
 
 		if (node->status == 0)
 			node->status = kind ? series_set_from_json(&reply->values, *kind,
 								   &node->body, &node->err)
-					    : reply_parse(&node->body, &reply->json, &node->err);
+					    : (list ? read_jobs : read_job)(reply, &node->body,
+									    &node->err);
 		if (node->status < 0)
 			host_replies_reject(reply, node->status, fanout_reason(node->status),
 					    node->err.text);
@@ -76,7 +110,7 @@ int host_replies_ask_values(struct host_replies *all, const struct args *args,
 	int status = fanout_open(&fanout, args, timeout_ns, err);
 
 	if (status == 0)
-		collect(all, &fanout, request, &kind);
+		collect(all, &fanout, request, &kind, false);
 	fanout_close(&fanout);
 	return status;
 }
@@ -86,22 +120,23 @@ static void free_reply(struct host_reply *reply)
 	free(reply->host);
 	free(reply->detail);
 	series_set_free(&reply->values);
-	json_decref(reply->json);
+	job_list_free(&reply->jobs);
+	free(reply->instance);
 }
 
 /* A job's report has no instance, so the daemon's status is asked for that. */
 static void ask_instances(const struct host_replies *all, struct fanout *fanout)
 {
 	for (size_t i = 0; i < all->n && all->n > 1; i++)
-		if (all->replies[i].json && !reply_string(all->replies[i].json, "instance"))
+		if (!all->replies[i].reason && !all->replies[i].instance)
 			fanout_ask(fanout, &fanout->nodes[i],
 				   &(struct api_request){ "/v1/status" });
 	for (struct fanout_node *node; (node = fanout_next(fanout));) {
 		json_t *status = NULL;
 
 		if (node->status == 0 && reply_parse(&node->body, &status, &node->err) == 0)
-			json_object_set(all->replies[node - fanout->nodes].json, "instance",
-					json_object_get(status, "instance"));
+			all->replies[node - fanout->nodes].instance =
+				xstrdup(reply_string(status, "instance"));
 		json_decref(status);
 		text_free(&node->body);
 	}
@@ -113,7 +148,7 @@ static void drop_repeats(struct host_replies *all)
 	size_t n = 0;
 
 	ARRAY_FOR_EACH(reply, all->replies, all->n) {
-		const char *instance = reply_string(reply->json, "instance");
+		const char *instance = reply->instance;
 
 		if (!instance || strset_add_new(&instances, instance)) {
 			all->replies[n++] = *reply;
@@ -127,13 +162,13 @@ static void drop_repeats(struct host_replies *all)
 }
 
 int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
-			      const struct api_request *request, struct error *err)
+			      const struct api_request *request, bool list, struct error *err)
 {
 	struct fanout fanout;
 	int status = fanout_open(&fanout, args, HOST_REPLY_TIMEOUT_NS, err);
 
 	if (status == 0) {
-		collect(all, &fanout, request, NULL);
+		collect(all, &fanout, request, NULL, list);
 		ask_instances(all, &fanout);
 		drop_repeats(all);
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/fetch/hosts/fanout.h"
+#include "job/filter.h"
 #include "model/series_set.h"
 
 #define HOST_REPLY_TIMEOUT_NS (5 * SECOND_NS) /* the usual default */
@@ -12,7 +13,11 @@ extern const struct option_spec option_cluster;
 struct host_reply {
 	char *host;
 	struct series_set values; /* if the question was for those */
-	json_t *json;		  /* otherwise */
+
+	/* Otherwise. A job may be taken out, and replaced with NULL. */
+	struct job_list jobs;
+	double untracked;
+	char *instance; /* or NULL */
 
 	/* The reason is NULL unless it has failed. The status is as in struct fanout_node. */
 	int status;
@@ -38,12 +43,13 @@ MUST_CHECK int host_replies_ask_values(struct host_replies *all, const struct ar
 				       const struct api_request *request, enum series_set_kind kind,
 				       int64_t timeout_ns, struct error *err);
 
-/* For replies about jobs: the same, but a daemon that has several of the names is there once. */
+/* The same for a list of jobs, or for one job. A daemon with several of the names is there once. */
 MUST_CHECK int host_replies_ask_distinct(struct host_replies *all, const struct args *args,
-					 const struct api_request *request, struct error *err);
+					 const struct api_request *request, bool list,
+					 struct error *err);
 
-/* Takes over json, which may be NULL. The result lives until the next addition. */
-struct host_reply *host_replies_add(struct host_replies *all, const char *host, json_t *json);
+/* The result lives until the next addition. */
+struct host_reply *host_replies_add(struct host_replies *all, const char *host);
 void host_replies_reject(struct host_reply *reply, int status, const char *reason,
 			 const char *detail);
 

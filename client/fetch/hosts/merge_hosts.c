@@ -194,42 +194,10 @@ int64_t merge_hosts_default_step(const struct history_request *request, size_t n
 	return roundup(least_ns, DAY_NS);
 }
 
-/* A job's JSON is passed on whole, since a host may give members that a record lacks. */
 struct host_job {
 	struct job_record *record; /* its key is its place among all hosts' jobs */
-	char *json;
+	const char *host;
 };
-
-struct host_jobs {
-	struct host_job *list;
-	size_t n;
-};
-
-static int add_jobs(struct host_jobs *jobs, const struct host_reply *reply, struct error *err)
-{
-	int status = reply_unpack(reply->json, err, "{s:[]}", "jobs");
-	json_t *report;
-	size_t i;
-
-	json_array_foreach(json_object_get(reply->json, "jobs"), i, report) {
-		json_t *with_host = json_pack("{s:o}", "host", json_string_nocheck(reply->host));
-		struct text json = { 0 };
-
-		json_object_update_missing(with_host, report);
-		reply_add_json(&json, with_host);
-		json_decref(with_host);
-		struct job_record *record = job_record_from_json(json.data);
-
-		if (!record) {
-			text_free(&json);
-			return error_say(err, -EPROTO,
-					 "one of its jobs is not a report of hwtally");
-		}
-		record->key = (int64_t)jobs->n;
-		*ARRAY_PUSH(jobs->list, jobs->n) = (struct host_job){ record, json.data };
-	}
-	return status;
-}
 
 static int compare_starts(const void *left, const void *right)
 {
@@ -241,46 +209,53 @@ static int compare_starts(const void *left, const void *right)
 		       : (a->key < b->key) - (a->key > b->key);
 }
 
-/* Appends the member "jobs", and frees the jobs. A job_list needs keys that grow with the start. */
-static void finish_jobs(struct host_jobs *jobs, const struct job_filter *filter, struct text *body)
+/* Appends the member "jobs", and frees the records. A job_list needs keys that grow with the start.
+ */
+static void add_jobs(struct host_job *jobs, size_t n, const struct job_filter *filter,
+		     const char *metrics, struct text *body)
 {
 	struct job_list ranked = { 0 };
 
-	if (jobs->n)
-		qsort(jobs->list, jobs->n, sizeof(*jobs->list), compare_starts);
-	for (size_t i = jobs->n; i-- > 0;) {
-		jobs->list[i].record->key = (int64_t)i;
-		job_list_add(&ranked, filter, jobs->list[i].record);
+	if (n)
+		qsort(jobs, n, sizeof(*jobs), compare_starts);
+	for (size_t i = n; i-- > 0;) {
+		jobs[i].record->key = (int64_t)i;
+		job_list_add(&ranked, filter, jobs[i].record);
 	}
 	text_add(body, ",\"jobs\":[");
-	for (size_t i = 0; i < ranked.n; i++)
-		text_printf(body, "%s%s", i ? "," : "", jobs->list[ranked.records[i]->key].json);
+	for (size_t i = 0; jobs && i < ranked.n; i++) {
+		text_add(body, i ? "," : "");
+		job_record_start_json(ranked.records[i], metrics, NULL, body);
+		json_add_string(body, "host", jobs[ranked.records[i]->key].host);
+		text_add(body, "}");
+	}
 	text_add(body, "]");
 	job_list_free(&ranked);
-	for (size_t i = 0; i < jobs->n; i++)
-		free(jobs->list[i].json);
-	free(jobs->list);
 }
 
-int merge_hosts_jobs(struct host_replies *all, const struct job_filter *filter, struct text *body,
-		     struct error *err)
+int merge_hosts_jobs(struct host_replies *all, const struct job_filter *filter, const char *metrics,
+		     struct text *body, struct error *err)
 {
 	struct series_set hosts = { 0 };
-	struct host_jobs jobs = { 0 };
+	struct host_job *jobs = NULL;
 	double untracked = 0;
+	size_t n = 0;
 
 	ARRAY_FOR_EACH(reply, all->replies, all->n) {
-		int status = reply->json ? add_jobs(&jobs, reply, err) : 0;
-
-		if (status < 0)
-			host_replies_reject(reply, status, fanout_reason(status), err->text);
-		untracked += fmax(reply_number_at(reply->json, "untracked"), 0);
+		ARRAY_FOR_EACH(record, reply->jobs.records, reply->jobs.n) {
+			(*record)->key = (int64_t)n;
+			*ARRAY_PUSH(jobs, n) =
+				(struct host_job){ .record = *record, .host = reply->host };
+			*record = NULL;
+		}
+		untracked += fmax(reply->untracked, 0);
 	}
 	host_replies_list(all, &hosts);
 	text_clear(body);
 	series_set_start_json(&hosts, body);
 	series_set_free(&hosts);
-	finish_jobs(&jobs, filter, body);
+	add_jobs(jobs, n, filter, metrics, body);
+	free(jobs);
 	if (untracked > 0)
 		json_add_number(body, "untracked", untracked);
 	text_add(body, "}");

@@ -21,4 +21,4 @@ int64_t merge_hosts_default_step(const struct history_request *request, size_t n
 
 /* In the filter's order, up to its limit. */
 MUST_CHECK int merge_hosts_jobs(struct host_replies *all, const struct job_filter *filter,
-				struct text *body, struct error *err);
+				const char *metrics, struct text *body, struct error *err);

@@ -24,6 +24,7 @@ void run_usage_init(struct run_usage *usage)
 				     .page_faults = NAN,
 				     .context_switches = NAN,
 				     .bytes = NAN,
+				     .bytes_coverage = 1,
 				     .cpu_coverage = 1 };
 }
 
@@ -40,6 +41,7 @@ char *run_usage_to_json(const struct run_usage *usage)
 		{ "survivors", usage->survivors },
 		{ "cpu_coverage", usage->cpu_coverage },
 		{ "memory_used", usage->bytes },
+		{ "memory_coverage", usage->bytes_coverage },
 	};
 	struct text out = { 0 };
 
@@ -67,13 +69,15 @@ int run_usage_from_json(struct run_usage *usage, const char *json, struct error 
 	int estimated = 0, bytes_estimated = 0;
 	bool parsed =
 		root &&
-		json_unpack_ex(root, &problem, 0, "{s?I s?I s?F s?F s?F s?F s?i s?F s?b s?F s?b}",
-			       "start_ns", &start_ns, "stop_ns", &stop_ns, "wallclock",
-			       &usage->wall_seconds, "page_faults", &usage->page_faults,
-			       "context_switches", &usage->context_switches, "stolen_share",
-			       &usage->stolen_share, "survivors", &usage->survivors, "cpu_coverage",
-			       &usage->cpu_coverage, "peak_estimated", &estimated, "memory_used",
-			       &usage->bytes, "memory_estimated", &bytes_estimated) == 0;
+		json_unpack_ex(root, &problem, 0,
+			       "{s?I s?I s?F s?F s?F s?F s?i s?F s?b s?F s?b s?F}", "start_ns",
+			       &start_ns, "stop_ns", &stop_ns, "wallclock", &usage->wall_seconds,
+			       "page_faults", &usage->page_faults, "context_switches",
+			       &usage->context_switches, "stolen_share", &usage->stolen_share,
+			       "survivors", &usage->survivors, "cpu_coverage", &usage->cpu_coverage,
+			       "peak_estimated", &estimated, "memory_used", &usage->bytes,
+			       "memory_estimated", &bytes_estimated, "memory_coverage",
+			       &usage->bytes_coverage) == 0;
 
 	json_decref(root);
 	if (!parsed)
@@ -81,7 +85,8 @@ int run_usage_from_json(struct run_usage *usage, const char *json, struct error 
 	if (usage->survivors < 0 || !is_within(usage->wall_seconds, MOST_SECONDS) ||
 	    usage->wall_seconds == 0 || !is_within(usage->page_faults, 0x1p63) ||
 	    !is_within(usage->context_switches, 0x1p63) || !is_within(usage->stolen_share, 1) ||
-	    !is_within(usage->cpu_coverage, 1) || !is_within(usage->bytes, MOST_BYTES))
+	    !is_within(usage->cpu_coverage, 1) || !is_within(usage->bytes_coverage, 1) ||
+	    !is_within(usage->bytes, MOST_BYTES))
 		return error_mistake(err, "bad_value", "usage: a figure is out of range");
 	usage->start_ns = start_ns;
 	usage->stop_ns = stop_ns;
@@ -90,12 +95,16 @@ int run_usage_from_json(struct run_usage *usage, const char *json, struct error 
 	return 0;
 }
 
-struct usage_reading run_usage_reading(const struct run_usage *usage, int64_t now_ns)
+struct usage_reading run_usage_reading(const struct run_usage *usage,
+				       struct task_counters *counters, int64_t now_ns)
 {
-	return (struct usage_reading){ .mono_ns = now_ns,
-				       .cpu_seconds = usage->user_seconds + usage->system_seconds,
-				       .bytes = usage->bytes,
-				       .estimated = usage->bytes_estimated };
+	return (struct usage_reading){
+		.mono_ns = now_ns,
+		.cpu_seconds = usage->user_seconds + usage->system_seconds -
+			       (counters ? task_counters_clock_seconds(counters) : NAN),
+		.bytes = isnan(usage->wall_seconds) ? usage->bytes : NAN,
+		.estimated = usage->bytes_estimated
+	};
 }
 
 /* Whether the row has a value from the run's own counters, not from the node's. */
@@ -259,7 +268,8 @@ static void set_usage(const struct run_usage *usage, struct job_record *report)
 		all.value += system->result.value;
 		set_count(report, ROW_CPUS_USED, all);
 	}
-	set_figure(report, ROW_MEMORY_USED, usage->bytes, 1, usage->bytes_estimated);
+	set_figure(report, ROW_MEMORY_USED, usage->bytes, usage->bytes_coverage,
+		   usage->bytes_estimated);
 }
 
 void run_usage_show(const struct run_usage *usage, double coverage, struct job_record *report)

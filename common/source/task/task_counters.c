@@ -459,6 +459,15 @@ void task_counters_pause(struct task_counters *task, bool paused)
 		follow_pause(task);
 }
 
+double task_counters_clock_seconds(struct task_counters *task)
+{
+	struct group_sample sample = { 0 };
+
+	if (task->n_groups && !read_group(task, task->groups, &sample))
+		return NAN;
+	return (double)sample.values[0] / 1e9;
+}
+
 size_t task_counters_descriptors(const struct task_counters *task)
 {
 	size_t n = 0;

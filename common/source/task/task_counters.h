@@ -25,6 +25,10 @@ void task_counters_pause(struct task_counters *task, bool paused);
  */
 struct frame *task_counters_read(struct task_counters *task, bool last);
 
+/* The CPU time that its task clock has counted by now: 0 if it has none, and NaN after a failure.
+ */
+double task_counters_clock_seconds(struct task_counters *task);
+
 size_t task_counters_descriptors(const struct task_counters *task);
 
 /* Whether the kernel allowed only user code to be counted. */

@@ -11,6 +11,7 @@
 #define MAX_JOBS 1000
 #define LONGEST_STALL_US (60 * MINUTE_US)
 #define NOT_COUNTED "the job was not running, or had no counter for it"
+#define NOT_FOLLOWED "the job was no longer counted, as after a restart of the daemon"
 #define NOT_RECORDED "the job has no record of it that ends in this interval"
 #define TWICE "the clock was set back, so the job's counts cannot be told from others of that time"
 
@@ -176,17 +177,26 @@ static void add_series(struct job_query *job_query, const struct stored_job *job
 	size_t last = point_at(&job_query->buckets, job->stop_us);
 	/* Only a job with frames of its own is known to have run at each point in between. */
 	bool has_frames = job->own && catalog_find_measured(&job->own->catalog, ROW_CPUS_USED);
+	int64_t counted_until_us = job->stop_us;
 	bool owned = false;
 
-	ARRAY_FOR_EACH(segment, job->segments, job->n_segments)
+	ARRAY_FOR_EACH(segment, job->segments, job->n_segments) {
 		owned |= segment->owned;
+		counted_until_us =
+			idset_count(&segment->cpus) ? job->stop_us : segment->from_ns / US_NS;
+	}
 	struct result lacking = job_why_missing(metric, job->own, owned);
 
-	for (size_t point = 0; point < answer->n_points; point++)
-		series->results[point] = lacking.reason ? lacking
-					 : !has_frames || point < first || point > last
-						 ? result_missing(REASON_IDLE, NOT_COUNTED, 0)
-						 : result_missing(REASON_WAITING, NOT_RECORDED, 0);
+	for (size_t point = 0; point < answer->n_points; point++) {
+		if (lacking.reason)
+			series->results[point] = lacking;
+		else if (!has_frames || point < first || point > last)
+			series->results[point] = result_missing(REASON_IDLE, NOT_COUNTED, 0);
+		else if (point > point_at(&job_query->buckets, counted_until_us))
+			series->results[point] = result_missing(REASON_LOST, NOT_FOLLOWED, 0);
+		else
+			series->results[point] = result_missing(REASON_WAITING, NOT_RECORDED, 0);
+	}
 }
 
 /* Where a job's results go. */
