@@ -48,6 +48,9 @@ setup() { gpu_boot gpu.sh; }
 
 @test "an unbound GPU is a gap, and then recovers" { rig_check gpu unbind; }
 
-@test "a batch job's peak has its /dev/shm and not its cache, under cgroup v1" { rig_check gpu peak_v1; }
+@test "a batch job's peak has its /dev/shm and not its cache, under cgroup v1" {
+	[ ! -e "$(rig_out gpu)/no-memory-v1" ] || skip "Debian's later kernels lack v1's memory controller"
+	rig_check gpu peak_v1
+}
 
 @test "the guest ends cleanly" { rig_passed gpu; }

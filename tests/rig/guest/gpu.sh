@@ -257,4 +257,4 @@ check wrong_flex
 # No GPU is in this one, which only needs a boot that has not used the memory controller.
 # shellcheck source=tests/rig/guest/cgroups.sh
 source "$guest/cgroups.sh"
-check peak_v1
+if [[ $(uname -r) == 6.1.* ]]; then check peak_v1; else : >/out/no-memory-v1; fi

@@ -31,6 +31,9 @@ static const struct file_operations node_operations = {
 	.open = drm_open,
 	.release = drm_release,
 	.unlocked_ioctl = drm_ioctl,
+#ifdef FOP_UNSIGNED_OFFSET /* drm_open() demands it from Linux 6.12 on */
+	.fop_flags = FOP_UNSIGNED_OFFSET,
+#endif
 };
 
 static const struct drm_driver drm_driver = {

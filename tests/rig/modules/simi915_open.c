@@ -38,7 +38,9 @@ static int paranoid = 1, max_sample_rate = 100000;
 static struct ctl_table sysctls[] = {
 	SYSCTL("perf_stream_paranoid", paranoid, SYSCTL_ONE),
 	SYSCTL("oa_max_sample_rate", max_sample_rate, SYSCTL_INT_MAX),
+#ifndef register_sysctl /* where it is a macro, it takes the size and refuses an empty entry */
 	{},
+#endif
 };
 
 int open_register_sysctls(void)
