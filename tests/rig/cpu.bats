@@ -14,7 +14,8 @@ on() {
 	case $machine in
 	skylake-client) further=(pause watchdog pinned) ;;
 	skylake-server) further=(withheld) ;;
-	icelake-server | alder-lake | sierra-forest) further=(precision) ;;
+	icelake-server | sierra-forest) further=(precision) ;;
+	alder-lake) further=(both_core_types precision) ;;
 	# As under Linux 6.1, which has no names for the memory events; and with no APERF.
 	sapphire-rapids) options=(--module 'simpmu without=cas_count_read,cas_count_write,aperf,mperf') ;;
 	zen4-server) options=(--kernel 6.12) ;;
@@ -66,6 +67,10 @@ all_values() {
 @test "Sapphire Rapids: the same, without the kernel's names or APERF" { all_values sapphire-rapids; }
 
 @test "Alder Lake: the same on both core types" { all_values alder-lake; }
+
+@test "a run on both core types splits the backend of the P-cores alone" {
+	on alder-lake both_core_types
+}
 
 @test "Zen 3: the same" { all_values zen3; }
 

@@ -1,6 +1,6 @@
 # Takes the daemon through hotplug and the checks that the arguments name. It saves the daemon's
 # answers in /out, where cpu.bats compares them with the programmed rates much faster than a guest could.
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016
 
 all='cpu.ipc,cpu.instructions,cpu.cycles,cpu.frequency,cpu.flops*,cpu.vector_share,cpu.*_ratio'
 all+=',topdown.*,memory.read,memory.write,memory.bandwidth,power.*'
@@ -153,6 +153,16 @@ withheld() {
 	set_rate cpu 0x4c7 0
 	hwtally run -o run.json -- true
 	assert_contains "$(<run.json)" 'umask=0x04/ counts nothing for known work'
+}
+
+# A process's counts are sums over both core types, of which only the P-cores split their backend.
+both_core_types() {
+	local metric value spin='i=0; while [ $i -lt 80000 ]; do i=$((i + 1)); done'
+	taskset -c 0 hwtally run -o both.json -- sh -c "$spin; exec taskset -c 4 sh -c '$spin'"
+	for metric in topdown.memory_bound topdown.core_bound; do
+		value=$(jq --arg name $metric 'first(.. | select(.metric? == $name)) | .total' both.json)
+		assert_near "$value" "$(expected $metric cpu0)" 2 $metric
+	done
 }
 
 # Where the daemon may run says nothing about which CPUs it counts.
