@@ -5,6 +5,8 @@
 
 #define GPU_DRIVERS_DIR "/sys/bus/pci/drivers"
 
+#define GPU_MAX_PROCESSES 1024 /* on one GPU; a longer list is a fault of the driver */
+
 /* Each call is about one GPU, and comes from the thread that scans. */
 struct gpu_driver {
 	const char *name; /* of the PCI driver */
@@ -22,6 +24,13 @@ struct gpu_driver {
 	bool (*changed)(void *gpu);
 	void (*settle)(void *gpu);
 	void (*close)(void *gpu);
+
+	/*
+	 * Optional. Puts the processes that use a bound GPU into pids, and returns their number, or
+	 * a negative errno with the cause in err if that cannot be told now. It is asked several
+	 * times a second while there are jobs, and must neither wait for the GPU nor wake it.
+	 */
+	int (*list_processes)(void *gpu, pid_t pids[GPU_MAX_PROCESSES], struct error *err);
 };
 
 extern const struct gpu_driver gpu_i915, gpu_xe, gpu_nvidia;

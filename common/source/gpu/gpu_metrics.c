@@ -19,6 +19,7 @@ const char *const gpu_eu_counters[4] = {
 /* An EU is active, stalled or idle, and never two of them. */
 #define OVERFULL "gpu_eu_active_cycles + gpu_eu_stalled_cycles > 1.02 * gpu_eu_cycles"
 #define MEAN_OF(counter) counter, "avg(" counter ")"
+#define SUM_OF(counter) counter, counter
 
 static const struct gpu_formula {
 	const char *metric;
@@ -46,8 +47,18 @@ static const struct gpu_formula {
 	{ "gpu.fp64_active", MEAN_OF("gpu_fp64_seconds") },
 	{ "gpu.fp32_active", MEAN_OF("gpu_fp32_seconds") },
 	{ "gpu.dram_active", MEAN_OF("gpu_dram_seconds") },
-	{ "gpu.memory_used", "gpu_memory_used", "gpu_memory_used" },
-	{ "power.gpu", "gpu_joules", "gpu_joules" },
+	{ "gpu.memory_used", SUM_OF(GPU_MEMORY_USED_COUNTER) },
+	{ "gpu.memory_total", SUM_OF(GPU_MEMORY_TOTAL_COUNTER) },
+	{ "power.gpu", SUM_OF(GPU_ENERGY_COUNTER) },
+	{ "gpu.temperature", MEAN_OF(GPU_TEMPERATURE_COUNTER) },
+	{ "gpu.errors", SUM_OF(GPU_ERRORS_COUNTER) },
+	{ "gpu.throttled", MEAN_OF(GPU_THROTTLED_COUNTER) },
+	{ "gpu.throttled_power", MEAN_OF(GPU_THROTTLED_POWER_COUNTER) },
+	{ "gpu.throttled_heat", MEAN_OF(GPU_THROTTLED_HEAT_COUNTER) },
+	{ "gpu.pcie_receive", SUM_OF(GPU_PCIE_RECEIVE_COUNTER) },
+	{ "gpu.pcie_transmit", SUM_OF(GPU_PCIE_TRANSMIT_COUNTER) },
+	{ "gpu.link_receive", SUM_OF(GPU_LINK_RECEIVE_COUNTER) },
+	{ "gpu.link_transmit", SUM_OF(GPU_LINK_TRANSMIT_COUNTER) },
 };
 
 static bool has_counter(const struct layout *layout, const char *name)

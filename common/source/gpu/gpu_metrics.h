@@ -7,6 +7,22 @@
 #define GPU_BUSY_COUNTER "gpu_busy_seconds"
 #define GPU_CLOCK_COUNTER "gpu_clock" /* a gauge, in Hz */
 #define GPU_SLEEP_COUNTER "gpu_sleep_seconds"
+#define GPU_MEMORY_USED_COUNTER "gpu_memory_used"   /* a gauge, in bytes */
+#define GPU_MEMORY_TOTAL_COUNTER "gpu_memory_total" /* likewise */
+#define GPU_ENERGY_COUNTER "gpu_joules"
+#define GPU_TEMPERATURE_COUNTER "gpu_celsius" /* a gauge */
+#define GPU_ERRORS_COUNTER "gpu_ecc_errors"
+
+/* Seconds in which the clock was held back: for any cause, and for each of two that may overlap. */
+#define GPU_THROTTLED_COUNTER "gpu_throttled_seconds"
+#define GPU_THROTTLED_POWER_COUNTER "gpu_throttled_power_seconds"
+#define GPU_THROTTLED_HEAT_COUNTER "gpu_throttled_heat_seconds"
+
+/* Bytes, as the GPU sees them. A link is one between GPUs. */
+#define GPU_PCIE_RECEIVE_COUNTER "gpu_pcie_received"
+#define GPU_PCIE_TRANSMIT_COUNTER "gpu_pcie_sent"
+#define GPU_LINK_RECEIVE_COUNTER "gpu_link_received"
+#define GPU_LINK_TRANSMIT_COUNTER "gpu_link_sent"
 
 /* In the numbering of Intel's drivers. */
 enum gpu_engine_class {
