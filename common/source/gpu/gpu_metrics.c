@@ -16,6 +16,20 @@ const char *const gpu_eu_counters[4] = {
 	"gpu_eu_occupied_cycles",
 };
 
+#define REASON_CYCLES "gpu_eu_reason_cycles"
+#define STALLED_ON(reason) "gpu_eu_" reason "_cycles"
+
+const char *const gpu_stall_reason_counters[10] = {
+	STALLED_ON("aluwr"),	     STALLED_ON("barrier"),
+	STALLED_ON("control"),	     STALLED_ON("instfetch"),
+	STALLED_ON("other"),	     STALLED_ON("pipestall"),
+	STALLED_ON("ps_dependency"), STALLED_ON("sbid"),
+	STALLED_ON("sendwr"),	     REASON_CYCLES,
+};
+
+#define STALL_REASON(reason)                                                                       \
+	"gpu.eu_stall_" reason, REASON_CYCLES, STALLED_ON(reason) " / " REASON_CYCLES
+
 /* An EU is active, stalled or idle, and never two of them. */
 #define OVERFULL "gpu_eu_active_cycles + gpu_eu_stalled_cycles > 1.02 * gpu_eu_cycles"
 #define MEAN_OF(counter) counter, "avg(" counter ")"
@@ -41,6 +55,15 @@ static const struct gpu_formula {
 	{ "gpu.eu_occupancy", "gpu_eu_occupied_cycles", "gpu_eu_occupied_cycles / gpu_eu_cycles",
 	  OVERFULL },
 	{ "gpu.eu_stall_cycles", "gpu_eu_cycles", "gpu_eu_stalled_cycles", OVERFULL },
+	{ STALL_REASON("aluwr") },
+	{ STALL_REASON("barrier") },
+	{ STALL_REASON("control") },
+	{ STALL_REASON("instfetch") },
+	{ STALL_REASON("other") },
+	{ STALL_REASON("pipestall") },
+	{ STALL_REASON("ps_dependency") },
+	{ STALL_REASON("sbid") },
+	{ STALL_REASON("sendwr") },
 	{ "gpu.sm_active", MEAN_OF("gpu_sm_active_seconds") },
 	{ "gpu.sm_occupancy", MEAN_OF("gpu_sm_occupied_seconds") },
 	{ "gpu.tensor_active", MEAN_OF("gpu_tensor_seconds") },

@@ -42,6 +42,12 @@ extern const struct gpu_engine_class_names {
 /* In the order of enum oa_count. */
 extern const char *const gpu_eu_counters[4];
 
+/*
+ * The stall reasons in that order too, and then their divisor: the cycles of those EUs that count
+ * reasons, which on a node with an older GPU as well are not all.
+ */
+extern const char *const gpu_stall_reason_counters[10];
+
 /* Gives a formula to each GPU metric that has its counters in the layout. */
 void gpu_metrics_define(struct layout *layout);
 
