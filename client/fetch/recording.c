@@ -25,41 +25,59 @@ struct replay {
 	size_t n_results;
 };
 
-static size_t count_eu_counters(const struct oa_config *config)
+static size_t count_eu_counters(const struct oa_counters *counters)
 {
-	if (!config->active.n)
+	if (!counters->active.n)
 		return 0;
-	return config->occupancy.n ? N_OA_EU_COUNTS : OA_EU_OCCUPIED;
+	if (!counters->occupancy.n)
+		return OA_EU_OCCUPIED;
+	return counters->stall_reasons ? N_OA_EU_COUNTS + 1 : OA_STALL_REASONS;
 }
 
-static struct layout *make_layout(const struct oa_recording *recording)
+/* It is not finished yet. */
+static struct layout *layout_with(const struct oa_counters *counters)
 {
 	struct layout *layout = layout_new();
 	struct shape *shape = gpu_shape_new(0);
-	char *other_set = xasprintf("hwtally cannot take it from the metric set %s; record with "
-				    "-m ComputeBasic",
-				    recording->set);
-	struct error err;
 
 	strset_add(&layout->topology.gpus, "");
 	shape_add_counter(shape, GPU_CLOCK_COUNTER, "OA report", 1, true);
 	shape_add_counter(shape, GPU_BUSY_COUNTER, "OA report", 1, false);
-	for (size_t i = 0; i < count_eu_counters(&recording->config); i++)
-		shape_add_counter(shape, gpu_eu_counters[i], "OA report", 1, false);
+	for (size_t i = 0; i < count_eu_counters(counters); i++)
+		shape_add_counter(shape,
+				  i < OA_STALL_REASONS
+					  ? gpu_eu_counters[i]
+					  : gpu_stall_reason_counters[i - OA_STALL_REASONS],
+				  "OA report", 1, false);
 	shape_explain(shape, REASON_LOST,
 		      "reports were lost, or are so far apart that a counter may have wrapped");
 	layout_add_shape(layout, shape);
 	catalog_add_builtin(&layout->catalog);
+	gpu_metrics_define(layout);
+	return layout;
+}
+
+static struct layout *make_layout(const struct oa_recording *recording)
+{
+	const struct oa_metric_set *fullest = &recording->decoder.platform->sets[0];
+	struct layout *layout = layout_with(recording->decoder.counters);
+	struct layout *possible = layout_with(&fullest->counters);
+	char *other_set =
+		xasprintf("hwtally cannot take it from the metric set %s; record with -m %s",
+			  recording->set, fullest->name);
+	struct error err;
+
 	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
 		struct metric *metric = layout->catalog.metrics[i];
 
-		metric_refuse(metric, REASON_UNSUPPORTED,
-			      string_after(metric->name, "gpu.eu_")
-				      ? other_set
-				      : "a recording does not hold it");
+		if (!metric->formula)
+			metric_refuse(metric, REASON_UNSUPPORTED,
+				      catalog_find(&possible->catalog, metric->name)->formula
+					      ? other_set
+					      : "a recording of this GPU does not hold it");
 	}
 	free(other_set);
-	gpu_metrics_define(layout);
+	layout_unref(possible);
 	layout_finish(layout, NULL, &err);
 	return layout;
 }
@@ -77,8 +95,9 @@ static void gather(struct replay *replay, const struct oa_interval *interval)
 	if (counts[OA_CLOCKS])
 		delta->words[WORD_BUSY] +=
 			interval->seconds * (double)counts[OA_BUSY] / (double)counts[OA_CLOCKS];
-	for (size_t i = WORD_EU; i < replay->plan->layout->n_words; i++)
-		delta->words[i] += (double)counts[i - WORD_EU];
+	/* The last of the stall reasons' counters is the cycles again. */
+	for (size_t i = 0; i < replay->plan->layout->n_words - WORD_EU; i++)
+		delta->words[WORD_EU + i] += (double)counts[i < N_OA_EU_COUNTS ? i : OA_EU_CYCLES];
 }
 
 /* As in the history, an interval belongs to the step that holds its end. */
@@ -106,6 +125,23 @@ static void finish_point(struct replay *replay, int64_t time_us)
 	delta->seconds = delta->reasons[0] = 0;
 }
 
+static void add_series(const struct replay *replay)
+{
+	struct series_set *history = replay->history;
+	size_t n_series = replay->plan->n_outputs;
+
+	for (size_t i = 0; i < n_series; i++) {
+		const struct plan_output *output = &replay->plan->outputs[i];
+		struct series *series =
+			series_set_add(history, series_of_metric(output->metric, output->scope));
+
+		for (size_t point = 0; point < history->n_points; point++)
+			series->results[point] = replay->results[point * n_series + i];
+	}
+	series_set_explain(history);
+	series_set_keep_all(history);
+}
+
 static int read_points(struct replay *replay, struct error *err)
 {
 	bool total = replay->history->kind == SERIES_TOTAL;
@@ -127,27 +163,12 @@ static int read_points(struct replay *replay, struct error *err)
 		time_us = point_time_us(replay);
 		any = true;
 	}
-	if (status == 0)
-		finish_point(replay, time_us);
+	if (!any)
+		return status;
+	finish_point(replay, time_us);
 	replay->history->to_ns = llround(fmin(replay->elapsed * 1e9, (double)DURATION_MAX_NS));
+	add_series(replay);
 	return status;
-}
-
-static void add_series(const struct replay *replay)
-{
-	struct series_set *history = replay->history;
-	size_t n_series = replay->plan->n_outputs;
-
-	for (size_t i = 0; i < n_series; i++) {
-		const struct plan_output *output = &replay->plan->outputs[i];
-		struct series *series =
-			series_set_add(history, series_of_metric(output->metric, output->scope));
-
-		for (size_t point = 0; point < history->n_points; point++)
-			series->results[point] = replay->results[point * n_series + i];
-	}
-	series_set_explain(history);
-	series_set_keep_all(history);
 }
 
 int recording_read(FILE *file, const char *name, const struct history_request *request,
@@ -169,8 +190,6 @@ int recording_read(FILE *file, const char *name, const struct history_request *r
 	}
 	if (status == 0)
 		status = read_points(replay, err);
-	if (status == 0)
-		add_series(replay);
 	free(replay->results);
 	delta_free(&replay->delta);
 	plan_free(replay->plan);

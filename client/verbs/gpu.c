@@ -1,4 +1,4 @@
-/* hwtally gpu decode: a file of i915-perf-recorder, shown as a history. */
+/* hwtally gpu decode: a file of i915-perf-recorder or xe-perf-recorder, shown as a history. */
 #include "client/fetch/recording.h"
 #include "client/render/print.h"
 #include "client/verb.h"
@@ -46,8 +46,9 @@ static int run(const struct args *args, struct error *err)
 
 	if (status == 0)
 		status = answer_from(args->operands[0], &request, &history, err);
-	if (status == 0)
-		status = print_series_set(args, &history, false, err);
+	/* A fault in the file is still the outcome, but costs only the values after it. */
+	if (status == 0 || history.n_series)
+		status = print_series_set(args, &history, false, err) ?: status;
 	history_request_free(&request);
 	series_set_free(&history);
 	return status;
@@ -56,9 +57,11 @@ static int run(const struct args *args, struct error *err)
 const struct verb verb_gpu_decode = {
 	.name = "gpu decode",
 	.operands = "FILE",
-	.summary = "show a file of i915-perf-recorder as a history",
-	.description = "Needs neither a daemon nor a GPU. Times count from the first report.\n"
-		       "Example: hwtally gpu decode i915_perf.record --step 1s\n",
+	.summary = "show a recording of an Intel GPU as a history",
+	.description =
+		"Reads a file of i915-perf-recorder or xe-perf-recorder, and needs neither a\n"
+		"daemon nor a GPU. Times count from the first report.\n"
+		"Example: hwtally gpu decode i915_perf.record --step 1s\n",
 	.options = OPTIONS(&option_metrics, &option_level, &option_step, &option_total,
 			   &option_series_format, &option_long),
 	.min_operands = 1,

@@ -30,14 +30,21 @@ refused() {
 	[[ -z $output ]]
 }
 
-@test "random recordings are within 0.01 points of i915-perf-reader" {
-	need i915-perf-reader
-	oa_record.py compare
+# shortened FILE WORDS PERCENTS: it fails likewise, but gives the values before the fault.
+shortened() {
+	run -1 --separate-stderr hwtally gpu decode "$1" --format json -m gpu.eu_stall
+	contains "$stderr" "$1: $2"
+	[[ $(jq -c '.series[0].values | map(. * 1000 | round / 10)' <<<"$output") == "$3" ]]
 }
 
-@test "so are those of the metric set RenderBasic" {
+@test "random recordings are within 0.01 points of i915-perf-reader" {
 	need i915-perf-reader
-	oa_record.py --set RenderBasic compare --seeds 1
+	oa_record.py compare --seeds 1
+}
+
+@test "so are those from Meteor Lake to Panther Lake, by Debian 13's readers, with the stall reasons" {
+	readers=$("$BATS_TEST_DIRNAME/../../scripts/get-igt") || missing 'intel-gpu-tools 2.0 could not be had'
+	PATH=$readers:$PATH oa_record.py compare --newer --seeds 1
 }
 
 @test "a recording comes in the formats of the history" {
@@ -80,17 +87,70 @@ refused() {
 	[[ $(percents gpu.eu_occupancy other.record) == '[null,null,null,null,null]' ]]
 }
 
+@test "Xe2 and Xe3 give the stall reasons, which overlap, and skip the reports of context switches" {
+	for part in lnl ptl; do
+		oa_record.py make "$part" new.record --switch
+		[[ $(percents gpu.eu_stall new.record) == '[25,5,35,12.5,0]' ]]
+		[[ $(percents gpu.eu_occupancy new.record) == '[70,100,20,45,0]' ]]
+		[[ $(percents gpu.eu_stall_barrier new.record) == '[5,1,7,2.5,0]' ]]
+		[[ $(percents gpu.eu_stall_sbid new.record) == '[20,4,28,10,0]' ]]
+	done
+	oa_record.py make bmg new.record --lose=buffer
+	[[ $(percents gpu.eu_stall_sbid new.record) == '[20,null,28,10,0]' ]]
+
+	oa_record.py --set ComputeBasic make bmg other.record
+	hwtally gpu decode other.record --format json -m gpu.eu_stall_sbid |
+		holds '.series[0].detail | test("ComputeBasic.*-m VectorEngineStalls")'
+	hwtally gpu decode good.record --format json -m gpu.eu_stall_sbid |
+		holds '.series[0].detail | test("of this GPU does not hold")'
+	hwtally gpu decode good.record --format json | holds '.series | length == 7'
+}
+
 # The records of the good file start at 0, 16 and 360, and its reports at 392, 704 and so on.
 @test "a cut file is an error with its offset" {
 	for cut in '0 byte 0: the file is empty' '16 byte 16: the file is cut off before' \
 		'100 byte 16: the file is cut off inside' '392 byte 392: the file ends before' \
-		'708 byte 704: the file is cut off inside' '968 byte 968: the file is cut off before'; do
+		'708 byte 704: the file is cut off inside'; do
 		head -c "${cut%% *}" good.record >cut.record
 		refused cut.record "${cut#* }"
 	done
 }
 
-@test "so is a foreign or garbled one" {
+# Those of a file of xe-perf-recorder start at 0, 16 and 360, and its reports at 408, 1040 and so on.
+@test "a fault further on costs only the values after it" {
+	head -c 968 good.record >cut.record
+	shortened cut.record 'byte 968: the file is cut off before its last timestamp' '[25]'
+	oa_record.py make bmg good.record
+	head -c 2400 good.record >cut.record
+	shortened cut.record 'byte 2304: the file is cut off inside' '[25,5]'
+	spoil 2304 '\11'
+	shortened bad.record 'byte 2304: a record of type 0x9 cannot be here' '[25,5]'
+	spoil 2310 '\10\1'
+	shortened bad.record 'byte 2304: a report cannot be 256 bytes long' '[25,5]'
+}
+
+@test "an absurd count costs the intervals on both sides of its report" {
+	oa_record.py make bmg good.record
+	for counter in 3 8 9 31; do
+		spoil $((1672 + 8 + 32 + 8 * counter + 7)) '\200'
+		[[ $(percents gpu.eu_stall_barrier bad.record) == '[5,null,null,2.5,0]' ]]
+	done
+	hwtally gpu decode bad.record --format json | holds '.series[0].reasons[1] == "lost"'
+}
+
+@test "a file of xe of an unknown version, format or part is refused" {
+	oa_record.py make bmg good.record
+	spoil 8 '\2'
+	refused bad.record 'byte 0: the file has version 2'
+	spoil 56 '\15'
+	refused bad.record 'byte 16: the reports have format 13, and on Battlemage hwtally reads format 11'
+	oa_record.py make bmg bad.record --pci-id 0bd5
+	refused bad.record 'byte 16: hwtally cannot decode the reports of a GPU with PCI id 0x0bd5'
+	oa_record.py make skl bad.record --pci-id e20b
+	refused bad.record 'byte 16: the file is of i915, which does not drive Battlemage'
+}
+
+@test "a foreign or garbled file is an error too" {
 	echo 'time,seconds' >text.csv
 	refused text.csv 'byte 0: this is some other kind of file'
 	refused . 'cannot read at byte 0: Is a directory'

@@ -1,4 +1,4 @@
-/* Any file gives a history in valid JSON, or an error that names an offset. */
+/* Any file gives a history in valid JSON, an error that names an offset, or both. */
 #include "client/fetch/recording.h"
 #include "format/json.h"
 #include "tests/support/fuzz.h"
@@ -18,13 +18,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		return 0;
 	struct series_set history;
 	int status = recording_read(file, "fuzz", &request, &history, &err);
+	bool shown = status == 0 || history.n_series;
 
-	if (status == 0)
+	if (shown)
 		series_set_to_json(&history, &out);
 	series_set_free(&history);
-	json_t *json = status == 0 ? json_loads(out.data, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
+	json_t *json = shown ? json_loads(out.data, JSON_DECODE_INT_AS_REAL, NULL) : NULL;
 
-	if (status == 0 ? !json : !strstr(err.text, "byte "))
+	if ((shown && !json) || (status < 0 && !strstr(err.text, "byte ")))
 		abort();
 	json_decref(json);
 	text_free(&out);

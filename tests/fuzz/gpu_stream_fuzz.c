@@ -52,22 +52,26 @@ static int parrot_ioctl(struct host *host, int fd, unsigned long request, void *
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const struct host_ops ops = { .read = parrot_read, .ioctl = parrot_ioctl };
-	static const struct oa_driver *const drivers[] = { &oa_i915, &oa_xe };
-	const struct oa_platform *platform = oa_platform_find(0x9a49);
+	static const struct {
+		const struct oa_driver *driver;
+		uint32_t pci_id;
+	} gpus[] = { { &oa_i915, 0x9a49 }, { &oa_xe, 0x9a49 }, { &oa_xe, 0xe20b } };
 	struct parrot parrot = { { &ops }, data, size };
 
-	for (size_t i = 0; i < ARRAY_SIZE(drivers); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(gpus); i++) {
+		const struct oa_platform *platform = oa_platform_find(gpus[i].pci_id);
 		struct oa_decoder decoder = { .platform = platform,
-					      .config = &oa_configs[platform->live],
+					      .counters = &oa_configs[platform->live].counters,
 					      .n_eus = 96,
 					      .timestamp_hz = 19200000 };
 		struct oa_gpu_info info = { 0 };
 		struct oa_batch batch = { 0 };
 
-		drivers[i]->probe(&parrot.host, 0, &info);
-		drivers[i]->read(&parrot.host, 0, &decoder, &batch);
-		if ((double)batch.counts[OA_EU_STALL] > 96 * 1e10 * (batch.seconds + 1e-3))
-			abort();
+		gpus[i].driver->probe(&parrot.host, 0, &info);
+		gpus[i].driver->read(&parrot.host, 0, &decoder, &batch);
+		for (size_t count = 0; count < N_OA_EU_COUNTS; count++)
+			if ((double)batch.counts[count] > 96 * 2e10 * (batch.seconds + 1e-3))
+				abort();
 	}
 	return 0;
 }

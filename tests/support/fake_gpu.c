@@ -16,6 +16,14 @@ const struct fake_gpu_model fake_alder_lake_s = {
 const struct fake_gpu_model fake_dg2 = { 0x56a0, 13, 38400000, 32, 16, 8, { 1, 1, 2, 2, 2 } };
 const struct fake_gpu_model fake_meteor_lake = { 0x7d55, 13, 38400000,		8,
 						 16,	 8,  { 1, 1, 2, 1, 1 }, true };
+const struct fake_gpu_model fake_arrow_lake = { 0x7d67, 13, 38400000,	       4,
+						16,	8,  { 1, 1, 2, 1, 1 }, true };
+const struct fake_gpu_model fake_lunar_lake = { 0x64a0, 20, 19200000,	       8,
+						8,	8,  { 1, 1, 1, 1, 1 }, true };
+const struct fake_gpu_model fake_battlemage = { 0xe20b, 20, 19200000,	       20,
+						8,	8,  { 1, 1, 2, 2, 1 }, true };
+const struct fake_gpu_model fake_panther_lake = { 0xb080, 30, 19200000,		 12,
+						  8,	  10, { 1, 1, 2, 1, 1 }, true };
 
 static void unlock(struct fake_drm **drm)
 {
@@ -344,8 +352,10 @@ static void set_files(struct gpu_state *state, bool on)
 	struct fake_host *fake = state->drm->fake;
 	const char *driver = state->gpu.xe ? "xe" : "i915", *text = on ? "7\n" : NULL;
 	int card = FAKE_GPU_MAX - state->index;
-	char type[16];
+	char type[16], id[16];
 
+	snprintf(id, sizeof(id), "0x%04x\n", state->gpu.model.pci_id);
+	fake_host_set(fake, id, "/sys/bus/pci/devices/%s/device", state->address);
 	fake_host_set(fake, "", "/sys/bus/pci/drivers/%s/bind", driver);
 	fake_host_link(fake, text, "/sys/bus/pci/drivers/%s/%s", driver, state->address);
 	fake_host_set(fake, text, "/sys/bus/pci/devices/%s/drm/card%d/dev", state->address, card);

@@ -14,11 +14,12 @@ struct fake_gpu_load {
 	double engines[FAKE_GPU_CLASSES][2]; /* busy shares, by class and instance */
 	double mhz, sleep;
 	double active, stall, occupancy;
+	double stall_reasons[9]; /* by their events: 0x61a to 0x621, and 0x628 */
 };
 
 struct fake_gpu_model {
 	uint32_t pci_id;
-	int generation; /* 9, 11, 12, or 13 for DG2 and Meteor Lake */
+	int generation; /* 9, 11, 12, 13 for DG2 to Arrow Lake, 20 for Xe2 or 30 for Xe3 */
 	uint32_t timestamp_hz;
 	unsigned int subslices, eus_per_subslice, threads; /* one more subslice is fused off */
 	unsigned int engines[FAKE_GPU_CLASSES];
@@ -50,7 +51,8 @@ struct fake_gpu {
 };
 
 extern const struct fake_gpu_model fake_skylake, fake_gemini_lake, fake_ice_lake, fake_tiger_lake,
-	fake_alder_lake_s, fake_dg2, fake_meteor_lake;
+	fake_alder_lake_s, fake_dg2, fake_meteor_lake, fake_arrow_lake, fake_lunar_lake,
+	fake_battlemage, fake_panther_lake;
 
 /* For cmocka: *state is a fake node with two CPUs and [gpu] oa = always. */
 int fake_gpu_setup(void **state);

@@ -87,7 +87,8 @@ static int xe_query(const struct fake_gpu_model *model, void *argument)
 		size = put_xe_mask(reply, size, 0, 1, subslice_mask(model) & 0x5);
 		size = put_xe_mask(reply, size, 0, 2, subslice_mask(model) & ~UINT64_C(1));
 		size = put_xe_mask(reply, size, 0, 3, 0xff);
-		size = put_xe_mask(reply, size, 0, 4, (1U << model->eus_per_subslice) - 1);
+		size = put_xe_mask(reply, size, 0, model->generation >= 20 ? 5 : 4,
+				   (1U << model->eus_per_subslice) - 1);
 		size = put_xe_mask(reply, size, 1, 1, UINT64_MAX);
 	} else if (query == 8) {
 		put(reply, 8, 4, 2);
@@ -125,12 +126,19 @@ static bool is_boolean(const struct fake_gpu_model *model, uint32_t address)
 	       (model->generation == 13 && (address == 0xdd40 || address == 0x2b2c));
 }
 
+static bool has_pec(const struct gpu_state *state)
+{
+	return state->gpu.model.generation >= 20;
+}
+
 static bool load(struct gpu_state *state, const uint32_t *pairs, uint64_t n, bool boolean,
 		 bool flex)
 {
 	for (; n--; pairs += 2) {
 		if (flex && flex_index(pairs[0]) >= 0)
-			state->flex[flex_index(pairs[0])] = pairs[1];
+			state->registers.flex[flex_index(pairs[0])] = pairs[1];
+		else if (has_pec(state) && pairs[0] >= 0x13000 && pairs[0] <= 0x137fc)
+			state->registers.select[(pairs[0] - 0x13000) / 4] = pairs[1];
 		else if (!boolean || !is_boolean(&state->gpu.model, pairs[0]))
 			return false;
 	}
@@ -141,7 +149,8 @@ static int add_config(struct gpu_state *state, const uint8_t *config)
 {
 	bool xe = state->gpu.xe;
 
-	memset(state->flex, 0, sizeof(state->flex));
+	/* From Xe2 on, a register that is not written keeps what another program left in it. */
+	memset(&state->registers, has_pec(state) ? 1 : 0, sizeof(state->registers));
 	memcpy(state->uuid, config + (xe ? 8 : 0), 36);
 	for (size_t i = 0; i < 36; i++)
 		if (!strchr(i == 8 || i == 13 || i == 18 || i == 23 ? "-" : "0123456789abcdef",
@@ -167,7 +176,10 @@ static int remove_config(struct gpu_state *state, const void *id)
 static int start_stream(struct gpu_state *state, const uint64_t *values, bool nonblocking)
 {
 	struct fake_gpu *gpu = &state->gpu;
-	uint64_t format = gpu->xe ? 0x500 : gpu->model.generation == 13 ? 12 : 10;
+	uint64_t format = has_pec(state)		? 0x10105
+			  : gpu->xe			? 0x500
+			  : gpu->model.generation == 13 ? 12
+							: 10;
 	struct fake_stream *stream = &state->stream;
 
 	if (values[2] != 1 || values[3] != CONFIG_ID || !gpu->n_configs || values[4] != format ||
@@ -196,7 +208,7 @@ static int start_stream(struct gpu_state *state, const uint64_t *values, bool no
 	};
 	for (size_t i = 0; i < ARRAY_SIZE(stream->a); i++)
 		stream->a[i] = 0x1p40 - 1e8;
-	memcpy(stream->flex, state->flex, sizeof(stream->flex));
+	stream->registers = state->registers;
 	gpu->streaming = true;
 	gpu->opening = false;
 	gpu->n_opens++;
@@ -276,7 +288,8 @@ int fake_oa_stream_ioctl(struct gpu_state *state, unsigned long request, void *a
 static double flexible_rate(const struct gpu_state *state, size_t counter)
 {
 	static const double quarters[] = { 0.22, 0.24, 0.26, 0.28 };
-	uint32_t field = state->stream.flex[(counter - 7) / 2] >> (counter - 7) % 2 * 12 & 0xfff;
+	uint32_t field =
+		state->stream.registers.flex[(counter - 7) / 2] >> (counter - 7) % 2 * 12 & 0xfff;
 	uint32_t event = field & 0xff, fine = field >> 8;
 	double rate = event == 4   ? state->load.active
 		      : event == 5 ? state->load.stall
@@ -284,6 +297,43 @@ static double flexible_rate(const struct gpu_state *state, size_t counter)
 				   : 0.137;
 
 	return fine >= 7 && fine <= 10 ? rate * quarters[fine - 7] : fine ? 0 : rate;
+}
+
+/* The same for PEC0 to PEC31. Only the select register says what a counter counts. */
+static double selected_rate(const struct gpu_state *state, size_t counter)
+{
+	const struct fake_registers *registers = &state->stream.registers;
+	const struct fake_gpu_model *model = &state->gpu.model;
+	const struct fake_gpu_load *load = &state->load;
+	uint32_t event = registers->select[2 * counter];
+	bool filtered = counter >= 7 && counter <= 20 && registers->flex[(counter - 7) / 2];
+
+	if (filtered || registers->select[2 * counter + 1])
+		return 0.071;
+	if (event >= 0x61a && event <= 0x621)
+		return load->stall_reasons[event - 0x61a];
+	switch (event) {
+	case 0x604:
+		return load->occupancy * model->threads / (model->generation == 30 ? 1 : 8);
+	case 0x605:
+		return load->active;
+	case 0x606:
+		return load->stall;
+	case 0x628:
+		return load->stall_reasons[8];
+	default:
+		return 0.137;
+	}
+}
+
+/* For each clock. */
+static double counter_rate(const struct gpu_state *state, size_t counter)
+{
+	double n_eus = state->gpu.model.subslices * state->gpu.model.eus_per_subslice;
+
+	if (has_pec(state))
+		return counter < 32 ? selected_rate(state, counter) * n_eus : 0.5;
+	return counter >= 7 && counter <= 20 ? flexible_rate(state, counter) * n_eus : 0.5;
 }
 
 static void count_until(struct gpu_state *state, int64_t ns)
@@ -297,10 +347,20 @@ static void count_until(struct gpu_state *state, int64_t ns)
 	stream->ticks += seconds * model->timestamp_hz;
 	stream->clock += clocks;
 	for (size_t i = 0; i < ARRAY_SIZE(stream->a); i++)
-		stream->a[i] +=
-			clocks * (i < 7 || i > 20 ? 0.5
-						  : flexible_rate(state, i) * model->subslices *
-							    model->eus_per_subslice);
+		stream->a[i] += clocks * counter_rate(state, i);
+}
+
+/* The counters wrap at 64 bits where the others do at 40. A context switch's are of no use. */
+static void write_pec_report(const struct fake_stream *stream, uint8_t *report)
+{
+	bool timer = stream->n_reports % 3 != 0;
+
+	memset(report, 0x5a, 576);
+	put(report, 0, 8, timer ? 1 << 19 : 1 << 22);
+	put(report, 8, 7, (uint64_t)stream->ticks - (UINT64_C(1) << 32));
+	put(report, 24, 8, (uint64_t)stream->clock);
+	for (size_t i = 0; timer && i < 64; i++)
+		put(report, 32 + 8 * i, 8, (uint64_t)stream->a[i] - (UINT64_C(1) << 40));
 }
 
 static void write_report(const struct gpu_state *state, uint8_t *report)
@@ -312,7 +372,7 @@ static void write_report(const struct gpu_state *state, uint8_t *report)
 	put(report, 4, 4, (uint64_t)stream->ticks);
 	put(report, 8, 4, stream->n_reports / 3);
 	put(report, 12, 4, (uint64_t)stream->clock);
-	for (size_t i = 0; i < ARRAY_SIZE(stream->a); i++) {
+	for (size_t i = 0; i < 36; i++) {
 		put(report, 16 + 4 * i, 4, (uint64_t)stream->a[i]);
 		if (state->gpu.model.generation == 13 ? i >= 4 && i < 24 : i < 32)
 			put(report, 160 + i, 1, (uint64_t)stream->a[i] >> 32);
@@ -322,11 +382,11 @@ static void write_report(const struct gpu_state *state, uint8_t *report)
 ssize_t fake_oa_read(struct gpu_state *state, uint8_t *buffer, size_t size, int64_t now_ns)
 {
 	struct fake_stream *stream = &state->stream;
-	size_t header = state->gpu.xe ? 0 : 8, done = 0;
+	size_t header = state->gpu.xe ? 0 : 8, length = has_pec(state) ? 576 : 256, done = 0;
 
 	if (!stream->nonblocking)
 		abort();
-	while (!stream->dead && stream->next_ns <= now_ns && size - done >= 2 * header + 256) {
+	while (!stream->dead && stream->next_ns <= now_ns && size - done >= 2 * header + length) {
 		if (stream->next_ns >= stream->dropping_until_ns) {
 			if (stream->loss && state->gpu.xe)
 				return done ? (ssize_t)done : -EIO;
@@ -337,8 +397,11 @@ ssize_t fake_oa_read(struct gpu_state *state, uint8_t *buffer, size_t size, int6
 			}
 			count_until(state, stream->next_ns);
 			put(buffer, done, header, 1 | UINT64_C(264) << 48);
-			write_report(state, buffer + done + header);
-			done += header + 256;
+			if (has_pec(state))
+				write_pec_report(stream, buffer + done);
+			else
+				write_report(state, buffer + done + header);
+			done += header + length;
 		}
 		/* A context switch cuts every second period in two. */
 		stream->n_reports++;

@@ -7,11 +7,16 @@
 
 #define FAKE_GPU_MAX 8
 
-struct fake_stream {
+struct fake_registers {
 	uint32_t flex[7];
+	uint32_t select[512]; /* from Xe2 on: 0x13000 to 0x137fc */
+};
+
+struct fake_stream {
+	struct fake_registers registers;
 	int64_t period_ns, next_ns, counted_ns, drained_ns, dropping_until_ns;
 	uint64_t n_reports;
-	double clock, ticks, a[36];
+	double clock, ticks, a[64]; /* A0 to A35, or the PEC counters */
 	bool nonblocking, dead, garbage;
 	uint32_t loss; /* 1 for reports and 2 for the buffer, until it is told */
 };
@@ -24,7 +29,7 @@ struct gpu_state {
 	bool bound;
 	struct fake_gpu_load load;
 	char uuid[37];
-	uint32_t flex[7];
+	struct fake_registers registers;
 	struct fake_stream stream;
 };
 

@@ -1,5 +1,6 @@
 /* Fake Intel GPUs behind a real scanner and meter: their values, their gaps and their manners. */
 #include "source/gpu/oa_open.h"
+#include "source/gpu/oa_platform.h"
 #include "tests/support/fake_gpu.h"
 
 #include <fcntl.h>
@@ -14,6 +15,14 @@ static const struct fake_gpu_load steady = {
 	.active = 0.55,
 	.stall = 0.3,
 	.occupancy = 0.7,
+	.stall_reasons = { 0.01, 0.12, 0.25, 0.08, 0.03, 0.05, 0.02, 0.04, 0.06 },
+};
+
+/* In the order of their events' numbers. Together they are far more than the stalls. */
+static const char *const stall_reasons[] = {
+	"gpu.eu_stall_instfetch", "gpu.eu_stall_barrier", "gpu.eu_stall_sbid",
+	"gpu.eu_stall_aluwr",	  "gpu.eu_stall_sendwr",  "gpu.eu_stall_pipestall",
+	"gpu.eu_stall_control",	  "gpu.eu_stall_other",	  "gpu.eu_stall_ps_dependency",
 };
 
 static struct fake_gpu *add_gpu(struct fake_node *node, const char *address,
@@ -109,6 +118,9 @@ static void check_models(struct fake_node *node, const struct fake_gpu_model *co
 			struct result cycles = on_gpu(node, "gpu.eu_stall_cycles", i);
 
 			assert_steady_eus(node, i);
+			for (size_t r = 0; model->generation >= 20 && r < 9; r++)
+				assert_near(on_gpu(node, stall_reasons[r], i).value,
+					    steady.stall_reasons[r], 1e-5);
 			assert_near(cycles.value,
 				    0.3 * 1150e6 * model->subslices * model->eus_per_subslice,
 				    1e-5);
@@ -135,7 +147,7 @@ static void check_models(struct fake_node *node, const struct fake_gpu_model *co
 
 static const struct fake_gpu_model *const models[] = {
 	&fake_tiger_lake, &fake_alder_lake_s, &fake_dg2,      &fake_meteor_lake,
-	&fake_skylake,	  &fake_gemini_lake,  &fake_ice_lake,
+	&fake_skylake,	  &fake_gemini_lake,  &fake_ice_lake, &fake_arrow_lake,
 };
 
 static void every_configuration_measures_its_load_under_i915(void **state)
@@ -147,6 +159,31 @@ static void every_configuration_measures_its_load_under_i915(void **state)
 static void every_configuration_measures_its_load_under_xe(void **state)
 {
 	check_models(*state, models, 4, true);
+	assert_missing(fake_node_result(*state, stall_reasons[0], "node", "node"),
+		       REASON_UNSUPPORTED, "Xe2 or later");
+}
+
+static void xe2_and_xe3_also_give_the_stall_reasons(void **state)
+{
+	static const struct fake_gpu_model *const newer[] = { &fake_lunar_lake, &fake_battlemage,
+							      &fake_panther_lake };
+
+	check_models(*state, newer, ARRAY_SIZE(newer), true);
+}
+
+static void an_older_gpu_does_not_dilute_the_stall_reasons(void **state)
+{
+	struct fake_node *node = *state;
+
+	add_gpu(node, INTEGRATED, &fake_arrow_lake, false);
+	add_gpu(node, DISCRETE, &fake_battlemage, true);
+	tick_until(node, 0, REASON_NONE);
+	tick_until(node, 1, REASON_NONE);
+	assert_near(fake_node_value(node, "gpu.eu_stall_sbid"), 0.25, 1e-5);
+	node->settings.paused = true;
+	fake_node_scan(node);
+	fake_node_tick(node);
+	assert_missing(on_gpu(node, "gpu.eu_stall_sbid", 1), REASON_PAUSED, "lent");
 }
 
 static void gpus_are_numbered_by_address_and_the_node_has_their_mean(void **state)
@@ -179,7 +216,7 @@ static void a_gpu_that_lacks_something_says_so_and_harms_no_other(void **state)
 	struct fake_gpu *function = fake_gpu_add(node, "0000:00:02.1", &fake_tiger_lake);
 	struct fake_gpu_model future = fake_dg2;
 
-	future.pci_id = 0xe20b;
+	future.pci_id = 0x0bd5;
 	function->no_pmu = function->no_oa = true;
 	fake_gpu_bind(function);
 	add_gpu(node, INTEGRATED, &fake_tiger_lake, false);
@@ -191,9 +228,9 @@ static void a_gpu_that_lacks_something_says_so_and_harms_no_other(void **state)
 	assert_missing(on_gpu(node, "gpu.busy", 1), REASON_UNSUPPORTED, "00:02.1 has no counters");
 	assert_missing(on_gpu(node, "gpu.frequency", 1), REASON_UNSUPPORTED, "has no counters");
 	assert_missing(on_gpu(node, "gpu.eu_active", 1), REASON_UNSUPPORTED, "does not offer");
-	assert_missing(on_gpu(node, "gpu.eu_active", 2), REASON_UNSUPPORTED, "PCI id 0xe20b");
+	assert_missing(on_gpu(node, "gpu.eu_active", 2), REASON_UNSUPPORTED, "PCI id 0x0bd5");
 	assert_missing(on_gpu(node, "gpu.eu_active", 3), REASON_UNSUPPORTED, "oa_gen11 = yes");
-	assert_contains(fake_node_notes(node), "PCI id 0xe20b");
+	assert_contains(fake_node_notes(node), "PCI id 0x0bd5");
 	assert_near(on_gpu(node, "gpu.busy", 2).value, 0.6, 1e-5);
 	assert_near(fake_node_value(node, "gpu.busy"), 0.6, 1e-5);
 	assert_near(fake_node_result(node, "gpu.busy", "node", "node").coverage, 0.75, 1e-5);
@@ -242,7 +279,7 @@ static void a_fast_reader_changes_nothing_for_the_main_one(void **state)
 	assert_near(fake_node_value(node, "gpu.busy"), 0.8, 1e-5);
 }
 
-static void check_faults(struct fake_node *node, bool xe)
+static void check_faults(struct fake_node *node, const struct fake_gpu_model *model, bool xe)
 {
 	static const struct {
 		enum fake_gpu_fault fault;
@@ -254,7 +291,7 @@ static void check_faults(struct fake_node *node, bool xe)
 		{ FAKE_GPU_LONG_SILENCE, 3, 1.0 / 3 },
 		{ FAKE_GPU_RESET, 1, 0.5 },
 	};
-	struct fake_gpu *gpu = add_gpu(node, DISCRETE, &fake_dg2, xe);
+	struct fake_gpu *gpu = add_gpu(node, DISCRETE, model, xe);
 
 	tick_until(node, 0, REASON_NONE);
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
@@ -264,7 +301,8 @@ static void check_faults(struct fake_node *node, bool xe)
 		struct result cycles = on_gpu(node, "gpu.eu_stall_cycles", 0);
 
 		assert_steady_eus(node, 0);
-		assert_near(cycles.value, 0.3 * 1150e6 * 512, 1e-5);
+		assert_near(cycles.value, 0.3 * 1150e6 * model->subslices * model->eus_per_subslice,
+			    1e-5);
 		assert_near(cycles.coverage, cases[i].coverage, 0.1);
 		assert_true(cycles.seconds < cases[i].ticks + 1.1);
 		fake_node_tick(node);
@@ -281,12 +319,17 @@ static void check_faults(struct fake_node *node, bool xe)
 
 static void losses_lower_the_coverage_under_i915(void **state)
 {
-	check_faults(*state, false);
+	check_faults(*state, &fake_dg2, false);
 }
 
 static void losses_lower_the_coverage_under_xe(void **state)
 {
-	check_faults(*state, true);
+	check_faults(*state, &fake_dg2, true);
+}
+
+static void losses_lower_the_coverage_on_xe2(void **state)
+{
+	check_faults(*state, &fake_battlemage, true);
 }
 
 static void auto_waits_for_a_quiet_moment_and_then_keeps_the_stream(void **state)
@@ -334,6 +377,25 @@ static void auto_never_opens_blindly(void **state)
 	node->settings.oa = OA_ALWAYS;
 	fake_node_scan(node);
 	tick_until(node, 0, REASON_NONE);
+}
+
+static void without_a_pmu_auto_waits_until_xe_shows_the_gpu_asleep(void **state)
+{
+	static const char file[] = "/sys/bus/pci/devices/" DISCRETE "/tile0/gt0/gtidle/idle_status";
+	struct fake_node *node = *state;
+	struct fake_gpu *gpu = fake_gpu_add(node, DISCRETE, &fake_battlemage);
+
+	gpu->xe = gpu->no_pmu = true;
+	fake_gpu_set_load(gpu, &steady);
+	fake_gpu_bind(gpu);
+	fake_host_set(node->fake, "gt-c0\n", file);
+	node->settings.oa = OA_AUTO;
+	fake_node_tick(node);
+	assert_missing(on_gpu(node, "gpu.eu_active", 0), REASON_WAITING, "at a quiet moment");
+	assert_int_equal(gpu->n_attempts, 0);
+	fake_host_set(node->fake, "gt-c6\n", file);
+	tick_until(node, 0, REASON_NONE);
+	assert_steady_eus(node, 0);
 }
 
 static void a_profiler_keeps_the_unit_and_gets_it_in_a_pause(void **state)
@@ -498,7 +560,8 @@ static void the_privileged_part_refuses_what_is_not_ours(void **state)
 {
 	static const struct oa_request requests[] = {
 		{ .driver = 2, .exponent = 17 },
-		{ .config = 4, .exponent = 17 },
+		{ .driver = OA_DRIVER_XE, .config = N_OA_CONFIGS, .exponent = 17 },
+		{ .driver = OA_DRIVER_I915, .config = OA_CONFIG_XE2, .exponent = 17 },
 		{ .exponent = 0 },
 		{ .exponent = 17, .poll_ns = 100000 },
 	};
@@ -522,13 +585,17 @@ int main(int argc, char **argv)
 		FAKE_GPU_TEST(a_node_without_gpus_has_no_thread_and_no_series),
 		FAKE_GPU_TEST(every_configuration_measures_its_load_under_i915),
 		FAKE_GPU_TEST(every_configuration_measures_its_load_under_xe),
+		FAKE_GPU_TEST(xe2_and_xe3_also_give_the_stall_reasons),
+		FAKE_GPU_TEST(an_older_gpu_does_not_dilute_the_stall_reasons),
 		FAKE_GPU_TEST(gpus_are_numbered_by_address_and_the_node_has_their_mean),
 		FAKE_GPU_TEST(a_gpu_that_lacks_something_says_so_and_harms_no_other),
 		FAKE_GPU_TEST(a_fast_reader_changes_nothing_for_the_main_one),
 		FAKE_GPU_TEST(losses_lower_the_coverage_under_i915),
 		FAKE_GPU_TEST(losses_lower_the_coverage_under_xe),
+		FAKE_GPU_TEST(losses_lower_the_coverage_on_xe2),
 		FAKE_GPU_TEST(auto_waits_for_a_quiet_moment_and_then_keeps_the_stream),
 		FAKE_GPU_TEST(auto_never_opens_blindly),
+		FAKE_GPU_TEST(without_a_pmu_auto_waits_until_xe_shows_the_gpu_asleep),
 		FAKE_GPU_TEST(a_profiler_keeps_the_unit_and_gets_it_in_a_pause),
 		FAKE_GPU_TEST(each_denial_names_its_remedy_and_can_be_lifted),
 		FAKE_GPU_TEST(an_unbound_gpu_is_a_gap_and_comes_back),

@@ -190,6 +190,7 @@ enum {
 };
 
 #define XE_FORMAT_OAG 0x500 /* both of i915's formats, whichever the part has */
+#define XE_FORMAT_PEC64U64 0x10105
 
 /* drm_xe_oa_stream_status */
 struct xe_oa_status {

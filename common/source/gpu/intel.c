@@ -49,6 +49,7 @@ struct intel_gpu {
 	char *address;
 	struct intel_pmu_status perf;
 	bool had_pmu; /* at the last scan */
+	bool has_stall_reasons;
 	unsigned int n_unbinds;
 	struct oa_device *device;
 	struct error reported; /* the failure that the last scan explained */
@@ -317,6 +318,18 @@ static void refresh_pmu(struct intel_gpu *gpu, struct scan *scan, bool bound)
 	}
 }
 
+/* Before it had a PMU, as in Linux 6.12, xe told only this of what the GPU does. */
+static bool shows_sleep(const struct intel_gpu *gpu)
+{
+	char *path = xasprintf(XE_IDLE_DIR, gpu->address);
+	char **names = NULL;
+	int n = host_list(gpu->host, path, &names);
+
+	host_list_free(names, n);
+	free(path);
+	return n > 0;
+}
+
 static struct oa_settings choose_oa_settings(const struct intel_gpu *gpu,
 					     const struct settings *settings, bool bound)
 {
@@ -334,6 +347,8 @@ static struct oa_settings choose_oa_settings(const struct intel_gpu *gpu,
 		wanted.closed = REASON_PAUSED;
 	else if (settings->oa == OA_AUTO && gpu->perf.pmu && gpu->perf.events.n_engines)
 		wanted.quiet = gpu->perf.pmu;
+	else if (settings->oa == OA_AUTO && shows_sleep(gpu))
+		wanted.when_asleep = true;
 	else if (settings->oa == OA_AUTO)
 		wanted.no_quiet_reason = !gpu->perf.pmu && gpu->perf.reason == REASON_DENIED
 						 ? REASON_DENIED
@@ -363,18 +378,13 @@ static enum reason get_failure(const struct intel_gpu *gpu, struct error *why)
 
 /* The first sentence for a reason wins, so the actual failure comes before the usual causes. */
 static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa_settings *wanted,
-		       struct shape *shape)
+		       enum reason failure, struct shape *shape)
 {
 	const char *address = gpu->address;
-	enum reason failure = get_failure(gpu, &gpu->reported);
 	struct error denial;
 
-	if (failure) {
+	if (failure)
 		shape_explain(shape, failure, gpu->reported.text);
-		scan_note(scan, "%s", gpu->reported.text);
-	} else {
-		gpu->reported.text[0] = '\0';
-	}
 	if (scan->settings->oa == OA_OFF)
 		explain(shape, REASON_UNSUPPORTED,
 			"the EU counters are switched off by [gpu] oa = off");
@@ -385,7 +395,7 @@ static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa
 			"without its engine time, no quiet moment can be found to open " OA_UNIT_OF
 			"; [gpu] oa = always opens it at once",
 			address);
-	if (wanted->quiet)
+	if (wanted->quiet || wanted->when_asleep)
 		explain(shape, REASON_WAITING,
 			OA_UNIT_OF
 			" is opened at a quiet moment, since that can reset a long batch "
@@ -403,25 +413,68 @@ static void explain_oa(struct intel_gpu *gpu, struct scan *scan, const struct oa
 	explain(shape, REASON_NOT_SCHEDULED, "reports of " OA_UNIT_OF " were lost", address);
 }
 
-static void read_oa(struct source *source, const bool *wanted, struct raw_reading *reading)
+static void read_eus(struct source *source, const bool *wanted, struct raw_reading *reading)
 {
-	oa_device_read(((struct oa_source *)source)->device, reading);
+	uint64_t totals[N_OA_EU_COUNTS];
+
+	oa_device_read(((struct oa_source *)source)->device, reading, totals);
+	memcpy(reading->values, totals, OA_STALL_REASONS * sizeof(*totals));
 }
 
-/* The shape is the same whatever state the stream is in, and so is the layout. */
+static void read_stall_reasons(struct source *source, const bool *wanted,
+			       struct raw_reading *reading)
+{
+	uint64_t totals[N_OA_EU_COUNTS];
+
+	oa_device_read(((struct oa_source *)source)->device, reading, totals);
+	memcpy(reading->values, &totals[OA_STALL_REASONS], N_OA_STALL_REASONS * sizeof(*totals));
+	reading->values[N_OA_STALL_REASONS] = totals[OA_EU_CYCLES];
+}
+
+/* From sysfs, since the stream's own probe may be late or denied. */
+static bool counts_stall_reasons(const struct intel_gpu *gpu)
+{
+	const struct oa_platform *platform = oa_platform_find((uint32_t)host_read_int(
+		gpu->host, 0, "/sys/bus/pci/devices/%s/device", gpu->address));
+
+	return platform && oa_configs[platform->live].counters.stall_reasons;
+}
+
+/* The shapes are the same whatever state the stream is in, and so is the layout. */
 static void add_oa(struct intel_gpu *gpu, struct scan *scan, int id, bool bound)
 {
-	static const struct source_ops ops = { read_oa, gpu_source_free };
+	static const struct {
+		struct source_ops ops;
+		const char *const *counters;
+		size_t n;
+	} parts[] = {
+		{ { read_eus, gpu_source_free }, gpu_eu_counters, ARRAY_SIZE(gpu_eu_counters) },
+		{ { read_stall_reasons, gpu_source_free },
+		  gpu_stall_reason_counters,
+		  ARRAY_SIZE(gpu_stall_reason_counters) },
+	};
 	struct oa_settings wanted = choose_oa_settings(gpu, scan->settings, bound);
-	struct oa_source *oa = xzalloc(sizeof(*oa));
-	struct shape *shape = gpu_shape_new(id);
 
 	oa_device_configure(gpu->device, &wanted);
-	for (size_t i = 0; i < N_OA_EU_COUNTS; i++)
-		shape_add_counter(shape, gpu_eu_counters[i], "OA stream", 1, false);
-	explain_oa(gpu, scan, &wanted, shape);
-	*oa = (struct oa_source){ { &ops, .min_period_ns = 2 * wanted.period_ns }, gpu->device };
-	scan_add(scan, &oa->source, shape);
+	enum reason failure = get_failure(gpu, &gpu->reported);
+
+	if (failure)
+		scan_note(scan, "%s", gpu->reported.text);
+	else
+		gpu->reported.text[0] = '\0';
+	gpu->has_stall_reasons |= counts_stall_reasons(gpu);
+	for (size_t part = 0; part < (gpu->has_stall_reasons ? 2 : 1); part++) {
+		struct oa_source *oa = xzalloc(sizeof(*oa));
+		struct shape *shape = gpu_shape_new(id);
+
+		for (size_t i = 0; i < parts[part].n; i++)
+			shape_add_counter(shape, parts[part].counters[i], "OA stream", 1, false);
+		explain_oa(gpu, scan, &wanted, failure, shape);
+		*oa = (struct oa_source){
+			{ &parts[part].ops, .min_period_ns = 2 * wanted.period_ns }, gpu->device
+		};
+		scan_add(scan, &oa->source, shape);
+	}
 }
 
 static void scan_gpu(void *state, struct scan *scan, int id, bool bound)

@@ -161,10 +161,11 @@ static enum reason check_support(struct oa_stream *stream, int status, bool gen1
 			     "the driver gave no EU count and timestamp rate for the GPU at %s",
 			     stream->address);
 	} else {
-		stream->decoder = (struct oa_decoder){ .platform = platform,
-						       .config = &oa_configs[platform->live],
-						       .n_eus = info->n_eus,
-						       .timestamp_hz = info->timestamp_hz };
+		stream->decoder =
+			(struct oa_decoder){ .platform = platform,
+					     .counters = &oa_configs[platform->live].counters,
+					     .n_eus = info->n_eus,
+					     .timestamp_hz = info->timestamp_hz };
 		return platform->gen11 ? check_gen11(stream, gen11, why) : REASON_NONE;
 	}
 	return status == -ENODEV ? REASON_OFFLINE : REASON_UNSUPPORTED;
@@ -289,6 +290,15 @@ static void release(struct oa_device *device)
 	pthread_cond_broadcast(&device->change);
 }
 
+static bool is_asleep(const struct oa_stream *stream)
+{
+	char *state = host_read_string(stream->host, XE_IDLE_DIR "/idle_status", stream->address);
+	bool asleep = state && strcmp(state, "gt-c6") == 0;
+
+	free(state);
+	return asleep;
+}
+
 /*
  * On Gen8 to Gen12, an open rewrites every context behind its queued work, and a batch that runs
  * for long can be reset by that. The engines' time is the test, since a stream distorts the rest.
@@ -297,6 +307,13 @@ static bool is_quiet(struct oa_device *device)
 {
 	struct intel_pmu_engines now;
 
+	if (device->wanted.when_asleep) {
+		unsigned int generation = device->generation;
+		bool asleep;
+
+		WITHOUT_LOCK(device, asleep = is_asleep(&device->stream));
+		return asleep && generation == device->generation;
+	}
 	if (!device->wanted.quiet)
 		return device->wanted.no_quiet_reason == REASON_NONE;
 	if (intel_pmu_read_engines(device->wanted.quiet, &now) != REASON_NONE)
@@ -544,7 +561,8 @@ static bool needs_restart(const struct oa_device *device, const struct oa_settin
 	       new->n_unbinds != old->n_unbinds ||
 	       (new->gen11 != old->gen11 && (!device->holding || !new->gen11)) ||
 	       (!device->holding &&
-		(new->quiet != old->quiet || new->no_quiet_reason != old->no_quiet_reason));
+		(new->quiet != old->quiet || new->when_asleep != old->when_asleep ||
+		 new->no_quiet_reason != old->no_quiet_reason));
 }
 
 void oa_device_configure(struct oa_device *device, const struct oa_settings *wanted)
@@ -574,7 +592,7 @@ void oa_device_settle(struct oa_device *device)
 	pthread_mutex_unlock(&device->lock);
 }
 
-void oa_device_read(struct oa_device *device, struct raw_reading *reading)
+void oa_device_read(struct oa_device *device, struct raw_reading *reading, uint64_t *totals)
 {
 	int64_t now = now_ns(device);
 
@@ -584,7 +602,7 @@ void oa_device_read(struct oa_device *device, struct raw_reading *reading)
 		reading->reason = REASON_LOST;
 	reading->enabled_ns = device->enabled_ns;
 	reading->running_ns = device->running_ns;
-	memcpy(reading->values, device->totals, sizeof(device->totals));
+	memcpy(totals, device->totals, sizeof(device->totals));
 	pthread_mutex_unlock(&device->lock);
 }
 

@@ -9,6 +9,7 @@
 #include "source/source.h"
 
 #define OA_UNIT_OF "the OA unit of the GPU at %s"
+#define XE_IDLE_DIR "/sys/bus/pci/devices/%s/tile0/gt0/gtidle"
 
 struct oa_device;
 
@@ -22,6 +23,7 @@ struct oa_settings {
 
 	/* The stream opens when this PMU shows a quiet GPU. Keep it until the next settings. */
 	struct intel_pmu *quiet;
+	bool when_asleep; /* without a PMU: it opens when XE_IDLE_DIR shows the GPU in C6 */
 	enum reason no_quiet_reason; /* if set, why no quiet moment can be found */
 };
 
@@ -38,8 +40,9 @@ void oa_device_configure(struct oa_device *device, const struct oa_settings *wan
 /* Waits, for a limited time, until a stream that is not wanted is closed. */
 void oa_device_settle(struct oa_device *device);
 
-/* The totals of the N_OA_EU_COUNTS. It never waits for the driver. */
-void oa_device_read(struct oa_device *device, struct raw_reading *reading);
+/* Gives the N_OA_EU_COUNTS totals, and all of the reading but its values. It never waits for the
+ * driver. */
+void oa_device_read(struct oa_device *device, struct raw_reading *reading, uint64_t *totals);
 
 /* Why the last attempt failed, or REASON_NONE if it did not. */
 enum reason oa_device_failure(struct oa_device *device, struct error *why);

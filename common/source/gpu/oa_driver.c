@@ -230,6 +230,7 @@ static int read_xe(struct host *host, int fd, struct oa_decoder *decoder, struct
 {
 	uint8_t buffer[OA_READ_SIZE];
 	ssize_t got = host_read(host, fd, buffer, sizeof(buffer));
+	size_t size = oa_decoder_format(decoder)->size;
 	struct oa_interval interval;
 
 	if (got == -EIO) {
@@ -242,9 +243,9 @@ static int read_xe(struct host *host, int fd, struct oa_decoder *decoder, struct
 	}
 	if (got <= 0)
 		return got ? (int)got : -EAGAIN;
-	if (got % OA_REPORT_SIZE)
+	if ((size_t)got % size)
 		return -EBADMSG;
-	for (ssize_t at = 0; at < got; at += OA_REPORT_SIZE)
+	for (size_t at = 0; at < (size_t)got; at += size)
 		if (oa_decode_report(decoder, buffer + at, &interval))
 			oa_batch_add(batch, &interval);
 	return 0;

@@ -15,10 +15,10 @@
 #define MAX_EXPONENT 31
 #define MIN_POLL_NS MS_NS
 
-/* The boolean registers and then the flexible ones, under a name that follows from them. */
+/* The setup registers and then the flexible ones, under a name that follows from them. */
 struct registers {
 	struct oa_register list[OA_MAX_REGISTERS];
-	uint32_t n, n_boolean;
+	uint32_t n, n_setup;
 	char uuid[DRM_UUID_SIZE + 1];
 };
 
@@ -42,8 +42,8 @@ static void gather(struct registers *registers, const struct oa_config *config)
 {
 	uint64_t hash = 0;
 
-	append(registers, config->boolean);
-	registers->n_boolean = registers->n;
+	append(registers, config->setup);
+	registers->n_setup = registers->n;
 	append(registers, config->flex);
 	for (size_t i = 0; i < registers->n; i++)
 		hash = (hash * 1000003 + registers->list[i].address) * 1000003 +
@@ -56,10 +56,10 @@ static int i915_add(struct oa_opening *opening)
 {
 	const struct registers *registers = &opening->registers;
 	struct i915_oa_config config = {
-		.n_boolean = registers->n_boolean,
+		.n_boolean = registers->n_setup,
 		.boolean = drm_pointer(registers->list),
-		.n_flex = registers->n - registers->n_boolean,
-		.flex = drm_pointer(&registers->list[registers->n_boolean]),
+		.n_flex = registers->n - registers->n_setup,
+		.flex = drm_pointer(&registers->list[registers->n_setup]),
 	};
 
 	memcpy(config.uuid, registers->uuid, sizeof(config.uuid));
@@ -80,7 +80,7 @@ static int i915_open(struct oa_opening *opening, uint64_t id)
 	} properties[6] = {
 		{ I915_PROPERTY_SAMPLE, 1 },
 		{ I915_PROPERTY_CONFIG, id },
-		{ I915_PROPERTY_FORMAT, oa_configs[request->config].format },
+		{ I915_PROPERTY_FORMAT, oa_configs[request->config].format->i915 },
 		{ I915_PROPERTY_EXPONENT, request->exponent },
 	};
 	struct i915_perf_open param = { .flags = I915_PERF_CLOEXEC | I915_PERF_NONBLOCK,
@@ -123,7 +123,8 @@ static int xe_open(struct oa_opening *opening, uint64_t id)
 		{ .key = XE_PROPERTY_UNIT, .value = opening->request->unit },
 		{ .key = XE_PROPERTY_SAMPLE, .value = 1 },
 		{ .key = XE_PROPERTY_CONFIG, .value = id },
-		{ .key = XE_PROPERTY_FORMAT, .value = XE_FORMAT_OAG },
+		{ .key = XE_PROPERTY_FORMAT,
+		  .value = oa_configs[opening->request->config].format->xe },
 		{ .key = XE_PROPERTY_EXPONENT, .value = opening->request->exponent },
 	};
 	int on = 1;
@@ -161,6 +162,7 @@ static const struct oa_open_ops {
 static bool is_ours(const struct oa_request *request)
 {
 	return request->driver < ARRAY_SIZE(drivers) && request->config < N_OA_CONFIGS &&
+	       (request->driver == OA_DRIVER_XE || oa_configs[request->config].format->i915) &&
 	       request->exponent >= MIN_EXPONENT && request->exponent <= MAX_EXPONENT &&
 	       (request->poll_ns == 0 || request->poll_ns >= MIN_POLL_NS);
 }

@@ -5,22 +5,45 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define OA_MAX_REGISTERS 16
+#define OA_MAX_REGISTERS 32
+#define OA_MAX_REPORT_SIZE 576
+#define N_OA_STALL_REASONS 9
 
 struct oa_register {
 	uint32_t address, value;
 };
 
-/* The A counters that add up to one quantity. */
+/* A layout of reports, with its numbers in the drivers and in their recorders' files. */
+struct oa_format {
+	size_t size;
+	bool pec; /* all fields have 64 bits, and the counters are PEC0 to PEC63, not A0 to A35 */
+	uint32_t i915; /* 0 if only xe has it */
+	uint32_t xe, xe_recorder;
+};
+
+/* The counters that add up to one quantity. */
 struct oa_sum {
 	unsigned int first, n;
 };
 
-/* Register writes, and where they make the counts appear. Each list ends with address 0. */
-struct oa_config {
-	const struct oa_register *boolean, *flex;
-	uint32_t format; /* i915's number for the report layout */
+/* Where a configuration makes the counts appear. A sum that it lacks has no counters. */
+struct oa_counters {
 	struct oa_sum active, stall, occupancy;
+	const unsigned int *stall_reasons; /* N_OA_STALL_REASONS counters, or NULL */
+};
+
+/* Register writes. Each list ends with address 0. */
+struct oa_config {
+	const struct oa_register *setup; /* the boolean registers, or from Xe2 on the selects */
+	const struct oa_register *flex;
+	const struct oa_format *format;
+	struct oa_counters counters;
+};
+
+/* One of Intel's own configurations, as its recorders name it. */
+struct oa_metric_set {
+	const char *name;
+	struct oa_counters counters;
 };
 
 enum oa_config_id {
@@ -28,6 +51,7 @@ enum oa_config_id {
 	OA_CONFIG_GEN12_SPLIT,
 	OA_CONFIG_GEN12_WHOLE,
 	OA_CONFIG_XE_HPG,
+	OA_CONFIG_XE2,
 	N_OA_CONFIGS
 };
 
@@ -39,10 +63,12 @@ struct oa_platform {
 		uint16_t first, last;
 	} ids[5]; /* ranges of PCI device ids */
 	enum oa_config_id live;
-	enum oa_config_id recorded; /* has the counters of the recorder's set ComputeBasic */
-	unsigned int threads;	    /* of one EU */
-	unsigned int max_mhz;	    /* above that of any part, to bound how soon counters wrap */
-	bool gen11;		    /* an open stream decides which subslices all programs get */
+	const struct oa_metric_set *sets; /* the fullest first, and a NULL name last */
+	unsigned int threads;		  /* of one EU */
+	unsigned int
+		slots_per_count; /* the filled thread slots that one count of occupancy means */
+	unsigned int max_mhz;	 /* above that of any part, to bound how soon counters wrap */
+	bool gen11;		 /* an open stream decides which subslices all programs get */
 };
 
 extern const struct oa_platform oa_platforms[]; /* ends with a NULL name */

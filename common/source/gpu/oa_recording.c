@@ -1,4 +1,4 @@
-/* Reads the format of IGT's lib/i915/perf_data.h. */
+/* Reads the formats of IGT's lib/i915/perf_data.h and lib/xe/xe_oa_data.h. */
 #include "source/gpu/oa_recording.h"
 
 #include "source/gpu/drm_uapi.h"
@@ -6,6 +6,9 @@
 
 #include <inttypes.h>
 #include <string.h>
+
+/* xe's files have the same records, but number these four from XE_RECORD_VERSION. */
+#define XE_RECORD_VERSION 4
 
 enum {
 	RECORD_VERSION = 0x10000,
@@ -29,7 +32,8 @@ struct igt_device {
 
 struct igt_record {
 	uint64_t offset;
-	uint32_t type;
+	uint32_t type; /* as i915's files number it */
+	uint32_t file_type;
 	size_t size; /* of the payload */
 };
 
@@ -43,15 +47,29 @@ static int explain_short_read(const struct oa_recording *recording, struct error
 	return fault(err, recording->offset, "the file is cut off inside this record");
 }
 
+static uint32_t i915_type(const struct oa_recording *recording, uint32_t type)
+{
+	if (!recording->xe || type < XE_RECORD_VERSION)
+		return type;
+	return type - XE_RECORD_VERSION <= RECORD_CORRELATION - RECORD_VERSION
+		       ? type - XE_RECORD_VERSION + RECORD_VERSION
+		       : 0;
+}
+
 /* Returns 1, or 0 at the end of the file. */
 static int read_record(struct oa_recording *recording, struct igt_record *record, struct error *err)
 {
 	struct i915_record header = { 0 };
 	size_t got = fread(&header, 1, sizeof(header), recording->file);
 
-	*record = (struct igt_record){ .offset = recording->offset, .type = header.type };
-	if (recording->offset == 0 && !ferror(recording->file) && header.type != RECORD_VERSION)
-		return fault(err, 0, "%s, not a recording of i915-perf-recorder",
+	if (recording->offset == 0)
+		recording->xe = header.type == XE_RECORD_VERSION;
+	*record = (struct igt_record){ .offset = recording->offset,
+				       .type = i915_type(recording, header.type),
+				       .file_type = header.type };
+	if (recording->offset == 0 && !ferror(recording->file) && record->type != RECORD_VERSION)
+		return fault(err, 0,
+			     "%s, not a recording of i915-perf-recorder or xe-perf-recorder",
 			     got ? "this is some other kind of file" : "the file is empty");
 	if (got == 0 && feof(recording->file))
 		return 0;
@@ -83,7 +101,7 @@ static int expect(struct oa_recording *recording, struct igt_record *record, uin
 		return fault(err, record->offset, "the file is cut off before %s", what);
 	if (record->type != type)
 		return fault(err, record->offset, "expected %s, not a record of type 0x%" PRIx32,
-			     what, record->type);
+			     what, record->file_type);
 	if (out && record->size != size)
 		return wrong_size(record, what, err);
 	if (out)
@@ -91,17 +109,14 @@ static int expect(struct oa_recording *recording, struct igt_record *record, uin
 	return 0;
 }
 
-/* Other sets give the flexible counters other meanings. */
-static void choose_counters(struct oa_recording *recording)
+/* Each set gives the counters other meanings, so an unknown one has no EU counts. */
+static const struct oa_counters *find_counters(const struct oa_platform *platform, const char *name)
 {
-	struct oa_config *config = &recording->config;
+	const struct oa_metric_set *set = platform->sets;
 
-	*config = oa_configs[recording->decoder.platform->recorded];
-	if (strcmp(recording->set, "ComputeBasic") == 0)
-		return;
-	config->occupancy.n = 0;
-	if (strcmp(recording->set, "RenderBasic") != 0)
-		config->active.n = config->stall.n = 0;
+	while (set->name && strcmp(set->name, name) != 0)
+		set++;
+	return &set->counters;
 }
 
 static int read_device(struct oa_recording *recording, struct error *err)
@@ -115,7 +130,6 @@ static int read_device(struct oa_recording *recording, struct error *err)
 	if (status < 0)
 		return status;
 	*decoder = (struct oa_decoder){ .platform = oa_platform_find(device.pci_id),
-					.config = &recording->config,
 					.timestamp_hz = device.timestamp_hz };
 	if (!decoder->platform)
 		return fault(err, record.offset,
@@ -126,12 +140,18 @@ static int read_device(struct oa_recording *recording, struct error *err)
 			     device.timestamp_hz);
 	snprintf(recording->set, sizeof(recording->set), "%.*s", (int)sizeof(device.set),
 		 device.set);
-	choose_counters(recording);
-	if (device.format != recording->config.format)
+	decoder->counters = find_counters(decoder->platform, recording->set);
+	const struct oa_format *format = oa_decoder_format(decoder);
+	uint32_t number = recording->xe ? format->xe_recorder : format->i915;
+
+	if (!number)
+		return fault(err, record.offset, "the file is of i915, which does not drive %s",
+			     decoder->platform->name);
+	if (device.format != number)
 		return fault(err, record.offset,
 			     "the reports have format %" PRIu32
 			     ", and on %s hwtally reads format %" PRIu32,
-			     device.format, decoder->platform->name, recording->config.format);
+			     device.format, decoder->platform->name, number);
 	return 0;
 }
 
@@ -157,7 +177,8 @@ int oa_recording_start(struct oa_recording *recording, FILE *file, struct error 
 	struct igt_record record;
 
 	recording->file = file;
-	recording->offset = recording->n_reports = 0;
+	recording->offset = 0;
+	recording->has_interval = false;
 	int status = expect(recording, &record, RECORD_VERSION, "the version", &version,
 			    sizeof(version), err);
 
@@ -184,12 +205,11 @@ static int take_record(struct oa_recording *recording, const struct igt_record *
 			return wrong_size(record, "a notice of loss", err);
 		break;
 	case I915_RECORD_SAMPLE:
-		recording->n_reports++;
 		recording->closed = false;
 		break;
 	default:
 		return fault(err, record->offset, "a record of type 0x%" PRIx32 " cannot be here",
-			     record->type);
+			     record->file_type);
 	}
 	int status = oa_decode_record(&recording->decoder, record->type, recording->payload,
 				      record->size, out);
@@ -204,10 +224,11 @@ int oa_recording_next(struct oa_recording *recording, struct oa_interval *out, s
 
 	while ((status = read_record(recording, &record, err)) > 0) {
 		status = take_record(recording, &record, out, err);
+		recording->has_interval |= status > 0;
 		if (status)
 			return status;
 	}
-	if (status == 0 && recording->n_reports < 2)
+	if (status == 0 && !recording->has_interval)
 		return fault(err, recording->offset, "the file ends before its second report");
 	if (status == 0 && !recording->closed)
 		return fault(

@@ -1,19 +1,19 @@
-/* Files of i915-perf-recorder: an i915 stream, and records that describe it. Nothing is trusted. */
+/* Files of i915-perf-recorder and xe-perf-recorder: a stream, and records that describe it. */
 #pragma once
 
 #include "source/gpu/oa_decode.h"
 
 #include <stdio.h>
 
-/* It points into itself, so it must not be copied. */
+/* Nothing in the file is trusted. */
 struct oa_recording {
-	char set[257];		 /* the name of the metric set that was recorded */
-	struct oa_config config; /* a sum that the set lacks has no counters */
+	char set[257]; /* the name of the metric set that was recorded */
 	struct oa_decoder decoder;
 
 	FILE *file;
 	uint64_t offset; /* of the next record */
-	uint64_t n_reports;
+	bool xe;
+	bool has_interval;
 	bool closed; /* a timestamp record has come since the last report */
 	uint8_t payload[UINT16_MAX];
 };
