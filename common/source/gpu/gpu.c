@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-static const struct gpu_driver *const drivers[] = { &gpu_i915, &gpu_xe, &gpu_nvidia };
+static const struct gpu_driver *const drivers[] = { &gpu_i915, &gpu_xe, &gpu_nvidia, &gpu_amd };
 
 struct gpu {
 	char *address;

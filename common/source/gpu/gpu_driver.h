@@ -33,4 +33,4 @@ struct gpu_driver {
 	int (*list_processes)(void *gpu, pid_t pids[GPU_MAX_PROCESSES], struct error *err);
 };
 
-extern const struct gpu_driver gpu_i915, gpu_xe, gpu_nvidia;
+extern const struct gpu_driver gpu_i915, gpu_xe, gpu_nvidia, gpu_amd;

@@ -1,4 +1,8 @@
 libcommon_a_SOURCES += \
+	common/source/gpu/amd.c \
+	common/source/gpu/amd_kfd.c common/source/gpu/amd_kfd.h \
+	common/source/gpu/amd_record.c common/source/gpu/amd_record.h \
+	common/source/gpu/amd_sensors.c common/source/gpu/amd_sensors.h \
 	common/source/gpu/drm_uapi.h \
 	common/source/gpu/gpu.c \
 	common/source/gpu/gpu_driver.h \
@@ -21,6 +25,10 @@ tests_unit_gpu_test_SOURCES = tests/unit/gpu_test.c \
 	tests/support/fake_gpu.c tests/support/fake_gpu.h \
 	tests/support/fake_gpu_oa.c tests/support/fake_gpu_state.h
 
+unit_tests += tests/unit/amd_test
+tests_unit_amd_test_SOURCES = tests/unit/amd_test.c \
+	tests/support/fake_gpu.c tests/support/fake_gpu_oa.c
+
 # Built as programs, since libtool would hide a library's file in .libs and never shares a test's.
 AS_NVML = $(AM_LDFLAGS) -Wc,-shared -Wl,-soname,libnvidia-ml.so.1
 check_PROGRAMS += tests/nvml/libnvidia-ml.so.1 tests/nvml/old/libnvidia-ml.so.1
@@ -39,4 +47,4 @@ tests_unit_nvidia_test_SOURCES = tests/unit/nvidia_test.c \
 
 EXTRA_DIST += tests/hardware
 
-fuzz_targets += tests/fuzz/gpu_stream_fuzz
+fuzz_targets += tests/fuzz/amd_fuzz tests/fuzz/gpu_stream_fuzz
