@@ -21,6 +21,11 @@ const RECIPES = [
 	{ title: 'Memory bandwidth', metrics: { 'memory.bandwidth': 'all', 'memory.read': 'read', 'memory.write': 'write' } },
 	{ title: 'GPU execution units', stacked: true,
 		metrics: { 'gpu.eu_active': 'active', 'gpu.eu_stall': 'stall', 'gpu.eu_idle': 'idle' } },
+	// A unit can wait for several things at once, so these are not the parts of a whole.
+	{ title: 'GPU stall reasons, which overlap',
+		metrics: { 'gpu.eu_stall_sbid': 'scoreboard', 'gpu.eu_stall_sendwr': 'send', 'gpu.eu_stall_barrier': 'barrier',
+			'gpu.eu_stall_aluwr': 'result', 'gpu.eu_stall_pipestall': 'pipe', 'gpu.eu_stall_control': 'branch',
+			'gpu.eu_stall_instfetch': 'fetch', 'gpu.eu_stall_ps_dependency': 'pixel order', 'gpu.eu_stall_other': 'other' } },
 	{ title: 'GPU activity', whole: true,
 		metrics: { 'gpu.sm_active': 'SM active', 'gpu.sm_occupancy': 'occupancy', 'gpu.dram_active': 'memory' } },
 	{ title: 'GPU arithmetic', whole: true,

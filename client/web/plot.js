@@ -18,7 +18,7 @@ export class Plot extends Card {
 		super(panel.title, panel.scope);
 		this.panel = panel;
 		this.lines = panel.lines.map((line, i) =>
-			({ ...line, colour: line.label === 'idle' ? GREY : (line.number ?? i) % GREY }));
+			({ ...line, colour: ['idle', 'other'].includes(line.label) ? GREY : (line.number ?? i) % GREY }));
 		this.area = new TimeArea(cursor, panel.title);
 		this.figure.append(this.#graph.element, this.area.element);
 	}

@@ -242,6 +242,34 @@ check('GPU shares are stacked, FLOP/s meets FLOPs per byte, and 256 CPUs get a r
 	await page.goto(stage.origin);
 });
 
+check('the stall reasons share a plot, each in its own colour, and are never stacked', async (page) => {
+	const reasons = ['aluwr', 'barrier', 'control', 'instfetch', 'other', 'pipestall', 'ps_dependency', 'sbid', 'sendwr'];
+
+	await page.goto('about:blank');
+	await page.goto(`${stage.origin}/#/nowhere`);
+	await stage.state('wrong');
+	await page.evaluate(async (reply) => {
+		const [{ Board }, { fromStored }] = await Promise.all(['board', 'timeline'].map((name) => import(`/web/${name}.js`)));
+		const board = new Board();
+
+		document.getElementById('content').replaceChildren();
+		document.querySelector('main').append(board.element);
+		board.show({ timeline: fromStored(reply), period: { from: 0, to: 2 }, catalog: new Map(), live: false });
+	}, { step: 1, seconds: [1, 1], times: [1, 2].map((second) => new Date(second * 1000).toISOString()),
+		series: reasons.map((reason, i) => ({ metric: `gpu.eu_stall_${reason}`, scope: 'gpu0', unit: 'share',
+			values: [i / 16, 0.5], coverage: [], reasons: [] })) });
+
+	assert.deepEqual(await page.locator('.board h2').allTextContents(), ['GPU stall reasons, which overlap gpu0']);
+	assert.deepEqual(await stage.plotted('gpu.eu_stall_barrier<gpu0>'), [[1000, 0.0625], [2000, 0.5]]);
+	assert.deepEqual(await page.evaluate(() => {
+		const graph = window.graphOf('gpu.eu_stall_barrier<gpu0>');
+
+		return [graph.getOption('stackedGraph'), new Set(graph.getColors()).size];
+	}), [false, 9]);
+	await page.goto('about:blank');
+	await page.goto(stage.origin);
+});
+
 check('jobs ask for the token, which stays out of every URL', async (page) => {
 	await stage.go('#/jobs', 'locked');
 	await page.keyboard.type('wrong\n');
