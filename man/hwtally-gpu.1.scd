@@ -10,12 +10,12 @@ hwtally-gpu - show a recording of an Intel GPU's counters
 
 # DESCRIPTION
 
-*hwtally gpu decode* reads a file of *i915-perf-recorder* with the decoder that *hwtallyd*(8) uses,
-and prints it as *hwtally history* would. It needs neither a daemon nor a GPU. The _FILE_ *-* is
-standard input.
+*hwtally gpu decode* reads a file of *i915-perf-recorder* or *xe-perf-recorder* with the decoder
+that *hwtallyd*(8) uses, and prints it as *hwtally history* would. It needs neither a daemon nor a
+GPU. The _FILE_ *-* is standard input.
 
-Each pair of neighbouring reports is one interval. A recording holds no date, so the first report
-is at 1970-01-01T00:00:00Z. The file's name stands for the host.
+Each pair of neighbouring reports is one interval; from Xe2 on, only the reports of the timer count.
+A recording holds no date, so the first report is at 1970-01-01T00:00:00Z. The file's name stands for the host.
 
 What a file gives depends on the metric set that was recorded:
 
@@ -24,9 +24,13 @@ What a file gives depends on the metric set that was recorded:
 	gpu.eu_occupancy.
 
 *RenderBasic*
-	The same without gpu.eu_occupancy.
+	The same, but before Gen12 without gpu.eu_occupancy.
 
-Any other
+*VectorEngineStalls*
+	From Xe2 on: the same, and the nine reasons for stalls, such as gpu.eu_stall_barrier. They
+	overlap, so they can add up to more than gpu.eu_stall.
+
+Any other, and on Xe3 the first two
 	gpu.busy and gpu.frequency.
 
 In a recording, gpu.busy is the OA unit's own figure, which leaves out the video and copy engines.
@@ -37,7 +41,7 @@ long that a counter may have wrapped, or if its counts are impossible, as they a
 # OPTIONS
 
 *-m*, *--metrics* _METRICS_
-	A comma list of names and shell patterns. The default is the seven above.
+	A comma list of names and shell patterns. The default is all of the above that the file has.
 
 *--by* node|gpu
 	Whether the series are named *node*, which is the default, or *gpu0*.
@@ -55,7 +59,8 @@ long that a counter may have wrapped, or if its counts are impossible, as they a
 # EXIT STATUS
 
 0, 2 for wrong usage, or 1 if the file is cut off, garbled, of another kind or from a GPU that
-hwtally does not know. The message names the byte offset, and no values are printed.
+hwtally does not know. The message names the byte offset, and the values of the intervals before
+that offset are still printed.
 
 # COMPARING WITH INTEL'S RECORDER
 
@@ -67,6 +72,8 @@ hwtally snapshot -m 'gpu.eu_*' --by gpu --window 10s
 hwtally pause -- timeout -s INT 10 i915-perf-recorder -m ComputeBasic -p 0.01 -o load.record
 hwtally gpu decode --total load.record
 ```
+
+From Xe2 on, record with *xe-perf-recorder -m VectorEngineStalls* and the same other options.
 
 The first line uses hwtally's configuration, and the recorder uses Intel's. The shares should agree
 to within the load's own variation. If the load keeps the GPU busy throughout, set *[gpu] oa =

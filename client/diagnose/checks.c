@@ -234,6 +234,7 @@ const char *checks_add_gpus(const struct series_set *observation, struct checks 
 			check_gpu_clock(observation, value, checks);
 	}
 	return has_shares ? "To check the GPU's values themselves, compare them with Intel's "
-			    "i915-perf-recorder under one steady load, as hwtally-gpu(1) describes."
+			    "i915-perf-recorder or xe-perf-recorder under one steady load, as "
+			    "hwtally-gpu(1) describes."
 			  : NULL;
 }

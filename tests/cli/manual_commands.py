@@ -23,7 +23,7 @@ NOT_RUN = {
     r"--cluster|hwtally push": "it needs an engine; client_cluster.bats and push.bats run it",
     r"https://": "it needs a certificate; client_alone.bats has one",
     r"hwtally selftest": "it needs an idle node; diagnose.bats runs it",
-    r"nvidia-smi|i915-perf-recorder": "it needs a GPU",
+    r"nvidia-smi|(i915|xe)-perf-recorder": "it needs a GPU",
     r"--hosts (?!127\.0\.0\.1:)|--url (?!unix:/tmp/hwtally-test)|curl (?!.*127\.0\.0\.1:)":
         "it asks another host",
     r"^rig\.md": "it is for a guest of the rig",
