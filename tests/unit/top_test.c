@@ -412,6 +412,24 @@ static void each_gpu_has_its_own_reason(void **state)
 	assert_shows("No gpu.sm_active of gpu15 (u): remedy for gpu.sm_active");
 }
 
+static void stall_reasons_that_overlap_keep_their_own_values(void **state)
+{
+	receive_cpus(8);
+	for (int gpu = -1; gpu < 1; gpu++) {
+		const char *level = gpu ? "node" : "gpu";
+
+		value("gpu.eu_stall", level, gpu, "share", 0.405);
+		value("gpu.eu_stall_barrier", level, gpu, "share", 0.305);
+		value("gpu.eu_stall_sbid", level, gpu, "share", 0.355);
+		receive_values(gpu ? TOPIC_NODE : TOPIC_PARTS);
+	}
+	draw(80, 24);
+	assert_shows("gpu.eu_stall_barrier 30.5 %");
+	assert_shows("gpu.eu_stall_sbid 35.5 %");
+	assert_shows("eu_stall eu_stall_barrier eu_stall_sbid");
+	assert_shows("gpu0 40.5 % 30.5 % 35.5 %");
+}
+
 static void any_keys_at_any_size_stay_on_the_screen(void **state)
 {
 	uint64_t seed = 9;
@@ -500,6 +518,7 @@ int main(void)
 		TEST(ended_jobs_come_last_and_estimates_are_marked),
 		TEST(levels_are_those_of_the_metric),
 		TEST(each_gpu_has_its_own_reason),
+		TEST(stall_reasons_that_overlap_keep_their_own_values),
 		TEST(any_keys_at_any_size_stay_on_the_screen),
 		TEST(hosts_sort_and_name_the_silent),
 		TEST(an_interval_that_is_repeated_gets_old),
