@@ -13,7 +13,7 @@ libsupport_a_SOURCES = \
 LDADD = libsupport.a libdaemon.a $(COMMON_LIBS) $(CMOCKA_LIBS)
 
 unit_tests += tests/unit/base_test tests/unit/model_test tests/unit/reconcile_test
-unit_tests += tests/unit/wrap_test
+unit_tests += tests/unit/prom_counters_test tests/unit/wrap_test
 tests_unit_wrap_test_SOURCES = tests/unit/wrap_test.c tests/unit/jobs_world.c
 fuzz_targets += tests/fuzz/config_fuzz tests/fuzz/formula_fuzz tests/fuzz/layout_fuzz \
 	tests/fuzz/value_fuzz

@@ -6,11 +6,24 @@
 
 #include "daemon/live/live_eval.h"
 
-/* All zero is empty. For one thread. */
+/* What must be added to the totals of later frames, for each series that has jumped. */
+struct prom_offsets {
+	uint64_t seq; /* later frames are those after this one */
+	struct strset series;
+	struct prom_offset *list; /* for each series */
+};
+
+/*
+ * All zero is empty. For one thread. Its size follows the node's series, and not how often the
+ * layout has changed.
+ */
 struct prom_counters {
 	struct frame *seen; /* the newest that has been looked at */
-	struct boundary *boundaries;
-	size_t n_boundaries;
+	struct prom_offsets settled;
+
+	/* Those of the last moments, which a reader of coarse frames has not reached yet. */
+	struct prom_offsets *recent;
+	size_t n_recent;
 };
 
 /* Sets each result's count and seconds to their totals from the daemon's start to a frame. */
