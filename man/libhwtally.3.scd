@@ -39,8 +39,8 @@ daemon must be running. *hwtally_close*() frees the connection and its metrics.
 *hwtally_find*() looks a metric up. Do so once: each call makes a handle that lasts until
 *hwtally_close*(), through reloads and restarts of the daemon. _scope_ is NULL or *node*, or one
 socket, NUMA node, core, CPU or device, such as *socket0*, *numa1*, *core2*, *cpu3*, *gpu0* or
-*net:eth0*, in at most 19 bytes. It must be no finer than the metric is measured. A metric that the node cannot measure is found at any
-scope, and reads as missing. *hwtally_unit*() gives its unit.
+*net:eth0*, spelled as in a snapshot. It must be no finer than the metric is measured. A metric
+that the node cannot measure is found at any scope, and reads as missing. *hwtally_unit*() gives its unit.
 
 *hwtally_read*() copies the newest value. While the daemon is well, it reads the clock through the
 vDSO and makes no system call. Two readings with the same _seq_ and _instance_ are of the same

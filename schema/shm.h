@@ -71,12 +71,19 @@ struct shm_entry {
 	uint32_t metric, unit; /* offsets into the strings */
 	uint32_t value;	       /* an index */
 
-	/* "node" or "cpu3". A metric that the node cannot measure has one entry, with "". */
+	/*
+	 * "node" or "cpu3", cut to 19 bytes. A metric that the node cannot measure has one entry,
+	 * with "".
+	 */
 	char scope[20];
+
+	/* The first release's entries end here. */
+	uint32_t long_scope; /* the offset of the whole scope if that was cut, or else 0 */
+	uint32_t reserved;   /* 0 */
 };
 
 _Static_assert(sizeof(struct shm_header) == 256 && sizeof(struct shm_sample) == 32 &&
-		       sizeof(struct shm_value) == 32 && sizeof(struct shm_entry) == 32,
+		       sizeof(struct shm_value) == 32 && sizeof(struct shm_entry) == 40,
 	       "the layout is the same on every ABI");
 
 /* For the fields of samples and values. The turn orders them. */

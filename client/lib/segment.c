@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/futex.h>
 #include <math.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -48,7 +49,7 @@ static bool is_sound(const struct shm_header *header, uint64_t file_size)
 	       (header->sample_size | header->value_size | header->entry_size) % 8 == 0 &&
 	       header->sample_size >= sizeof(struct shm_sample) &&
 	       header->value_size >= sizeof(struct shm_value) &&
-	       header->entry_size >= sizeof(struct shm_entry) &&
+	       header->entry_size >= offsetof(struct shm_entry, long_scope) &&
 	       fits(header, header->sample_offsets[0], sample_bytes) &&
 	       fits(header, header->sample_offsets[1], sample_bytes) &&
 	       fits(header, header->entries_offset,
@@ -142,10 +143,10 @@ enum hwtally_status segment_probe(const struct segment *segment)
 static struct shm_entry entry_at(const struct segment *segment, size_t index)
 {
 	const struct shm_header *header = &segment->header;
-	struct shm_entry entry;
+	struct shm_entry entry = { 0 };
 
 	memcpy(&entry, segment->map + header->entries_offset + index * header->entry_size,
-	       sizeof(entry));
+	       header->entry_size < sizeof(entry) ? header->entry_size : sizeof(entry));
 	return entry;
 }
 
@@ -165,6 +166,16 @@ static int compare_metric(const struct segment *segment, const struct shm_entry 
 	return strncmp(name, metric, room);
 }
 
+static int compare_scope(const struct segment *segment, const struct shm_entry *entry,
+			 const char *scope)
+{
+	size_t room = sizeof(entry->scope);
+	const char *own =
+		entry->long_scope ? string_at(segment, entry->long_scope, &room) : entry->scope;
+
+	return strncmp(own, scope, room);
+}
+
 /* Gives the first entry that is not before this one, if that is of the same metric. */
 static bool search(const struct segment *segment, const char *metric, const char *scope,
 		   struct shm_entry *entry)
@@ -177,7 +188,7 @@ static bool search(const struct segment *segment, const char *metric, const char
 		*entry = entry_at(segment, middle);
 		int order = compare_metric(segment, entry, metric);
 
-		if ((order ? order : strncmp(entry->scope, scope, sizeof(entry->scope))) < 0)
+		if ((order ? order : compare_scope(segment, entry, scope)) < 0)
 			low = middle + 1;
 		else
 			high = middle;
@@ -198,7 +209,7 @@ enum hwtally_status segment_find(const struct segment *segment, const char *metr
 	if (!search(segment, metric, "", &entry))
 		status = HWTALLY_UNKNOWN_METRIC;
 	else if (*entry.scope && (!search(segment, metric, scope, &entry) ||
-				  strncmp(entry.scope, scope, sizeof(entry.scope)) != 0))
+				  compare_scope(segment, &entry, scope) != 0))
 		status = HWTALLY_UNKNOWN_SCOPE;
 	else if (entry.value >= segment->header.n_values)
 		status = HWTALLY_BAD_FILE;

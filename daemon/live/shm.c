@@ -188,8 +188,10 @@ static struct shm_entry *list_entries(const struct shm_plan *plan, struct text *
 			entry.unit = add_string(strings, key->metric->unit);
 		}
 		entry.value = key->value;
-		memcpy(entry.scope, key->scope, sizeof(entry.scope));
 		entries[i] = entry;
+		memcpy(entries[i].scope, key->scope, strnlen(key->scope, sizeof(entry.scope) - 1));
+		if (strlen(key->scope) >= sizeof(entry.scope))
+			entries[i].long_scope = add_string(strings, key->scope);
 	}
 	return entries;
 }

@@ -1,7 +1,6 @@
 /* What shared memory holds for one layout. */
 #include "daemon/live/shm_plan.h"
 
-#include <stdio.h>
 #include <string.h>
 
 static int compare_keys(const void *left, const void *right)
@@ -15,11 +14,11 @@ static int compare_keys(const void *left, const void *right)
 static void add_key(struct shm_plan *plan, const struct metric *metric, const char *scope,
 		    size_t value)
 {
-	struct shm_key *key = ARRAY_PUSH(plan->keys, plan->n_keys);
+	size_t index = strset_add(&plan->scopes, scope);
 
-	key->metric = metric;
-	key->value = (uint32_t)value;
-	snprintf(key->scope, sizeof(key->scope), "%s", scope);
+	*ARRAY_PUSH(plan->keys, plan->n_keys) = (struct shm_key){ .metric = metric,
+								  .scope = plan->scopes.list[index],
+								  .value = (uint32_t)value };
 }
 
 static bool same_terms(const struct plan_terms *a, const struct plan_terms *b)
@@ -67,8 +66,7 @@ void shm_plan_init(struct shm_plan *plan, struct layout *layout)
 			struct plan *level = plan_for_metrics(layout, &metric, 1, by, &node);
 
 			for (size_t i = 0; i < level->n_outputs; i++)
-				if (level->outputs[i].level == by &&
-				    strlen(level->outputs[i].scope) < sizeof(plan->keys->scope))
+				if (level->outputs[i].level == by)
 					adopt_output(plan, &level->outputs[i], latest);
 			plan_free(level);
 		}
@@ -86,6 +84,7 @@ void shm_plan_free(struct shm_plan *plan)
 {
 	plan_free(plan->live);
 	free(plan->keys);
+	strset_free(&plan->scopes);
 }
 
 const struct shm_key *shm_plan_find(const struct shm_plan *plan, const struct shm_key *like)

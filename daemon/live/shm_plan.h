@@ -6,7 +6,7 @@
 
 struct shm_key {
 	const struct metric *metric;
-	char scope[sizeof(((struct shm_entry *)NULL)->scope)];
+	const char *scope;
 	uint32_t value;
 };
 
@@ -17,6 +17,7 @@ struct shm_plan {
 
 	struct shm_key *keys; /* in the order of the file's entries */
 	size_t n_keys;
+	struct strset scopes; /* the keys point into it */
 };
 
 void shm_plan_init(struct shm_plan *plan, struct layout *layout);

@@ -125,6 +125,66 @@ static void scopes_with_the_same_cpus_are_folded_once(void **state)
 	shm_plan_free(&plan);
 }
 
+/* A ring with one second, in which the first device counted 1, the second 2 and so on. */
+static struct ring *count_on_devices(const char *const (*names)[2], size_t n)
+{
+	struct layout *layout = layout_new();
+	struct shape *shape = shape_new(LEVEL_DEVICE);
+	struct ring *ring = ring_new(1 << 20);
+	struct error err;
+
+	shape_add_counter(shape, "bytes", "", 1, false);
+	for (size_t i = 0; i < n; i++)
+		shape_add_row(shape, 0, names[i][0]);
+	layout_add_shape(layout, shape);
+	metric_define(catalog_add(&layout->catalog, METRIC_BUILTIN, "fs.read", "B/s"), "bytes");
+	assert_ok(layout_finish(layout, NULL, &err));
+	struct frame *from = frame_new(layout), *to = frame_new(layout);
+
+	from->baseline = true;
+	to->seq = 1;
+	to->mono_ns = thread_now();
+	from->mono_ns = to->mono_ns - SECOND_NS;
+	for (size_t i = 0; i < n; i++) {
+		to->words[shape_row_word(shape, i) + ROW_MEASURED_NS] = SECOND_NS;
+		to->words[shape_row_word(shape, i) + ROW_COUNTERS] = i + 1;
+	}
+	ring_publish(ring, from, GRAIN_SECOND);
+	ring_publish(ring, to, GRAIN_SECOND);
+	layout_unref(layout);
+	return ring;
+}
+
+static void a_device_is_found_by_a_name_of_any_length(void **state)
+{
+	static const char *const names[][2] = {
+		{ "fs:/scratch/project/b", "fs:/scratch/project/b" },
+		{ "fs:/scratch/project", "fs:/scratch/project" },
+		{ "fs:/scratch/project/a \"1\",2", "fs:/scratch/project/a\\ \"1\"\\,2" },
+		{ "fs:/", "fs:/" },
+	};
+	struct fake_daemon *daemon = *state;
+	struct ring *ring = count_on_devices(names, ARRAY_SIZE(names));
+	struct layout *layout = ring_layout(ring);
+	struct shm *shm = shm_new(daemon->dir, "run");
+	struct hwtally_metric *metric;
+	struct error err;
+
+	assert_ok(shm_prepare(shm, layout, daemon->promised_ns, &err));
+	shm_publish(shm, ring);
+	struct hwtally *reader = open_reader(daemon);
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
+		assert_near(read_as(find(reader, "fs.read", names[i][1]), HWTALLY_OK).value, i + 1,
+			    0);
+	assert_int_equal(hwtally_find(reader, "fs.read", "fs:/scratch/project/", &metric),
+			 HWTALLY_UNKNOWN_SCOPE);
+	hwtally_close(reader);
+	shm_free(shm);
+	layout_unref(layout);
+	ring_free(ring);
+}
+
 static void mistakes_are_named(void **state)
 {
 	struct fake_daemon *daemon = *state;
@@ -504,6 +564,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		FAKE_DAEMON_TEST(every_value_is_the_one_that_http_gives),
 		FAKE_DAEMON_TEST(scopes_with_the_same_cpus_are_folded_once),
+		FAKE_DAEMON_TEST(a_device_is_found_by_a_name_of_any_length),
 		FAKE_DAEMON_TEST(mistakes_are_named),
 		cmocka_unit_test(the_library_spells_reasons_as_the_daemon_does),
 		FAKE_DAEMON_TEST(a_wait_returns_once_for_each_sample),
