@@ -24,6 +24,9 @@ the same samples.
 Counters go on across restarts of the daemon. They start again at 0 only with a new database. Gauges
 are over the time since the sample before.
 
+The total of a series that has been missing for a day, such as that of an unmounted file system, is
+dropped from the state. If the series returns, it begins at 0.
+
 Without a state file it starts at the database's first interval, so that the totals come out as
 they did before. If that interval has expired, it starts at the present, from 0.
 

@@ -16,13 +16,16 @@
 #include <unistd.h>
 
 #define FORMAT 1
-#define STATE "{s:i, s:s?, s:I, s:f, s:f, s:O, s:O, s:O}"
+#define STATE "{s:i, s:s?, s:I, s:f, s:f, s:O, s:O, s:O, s:O}"
 
 /* Between two points there is room for the zero of a new counter, and for jobs that share an id. */
 #define GAP_MS INT64_C(20)
 
 /* An epilog or "hwtally run" may amend a job's report, whose totals must then not begin again. */
 #define KEEP_JOB_MS (10 * 60 * INT64_C(1000))
+
+/* So that devices which come and go leave the state bounded. One that returns later begins at 0. */
+#define KEEP_ENDED_MS (24 * 60 * 60 * INT64_C(1000))
 
 /* The point of a page that is being added. */
 struct point_state {
@@ -36,6 +39,7 @@ struct point_state {
 struct checkpoint *checkpoint_new(void)
 {
 	struct checkpoint empty = { .totals = json_object(),
+				    .ended = json_object(),
 				    .jobs = json_object(),
 				    .live = json_object() };
 
@@ -48,6 +52,7 @@ struct checkpoint *checkpoint_copy(const struct checkpoint *checkpoint)
 
 	copy->cursor = xstrdup(checkpoint->cursor);
 	copy->totals = json_deep_copy(checkpoint->totals);
+	copy->ended = json_deep_copy(checkpoint->ended);
 	copy->jobs = json_deep_copy(checkpoint->jobs);
 	copy->live = json_deep_copy(checkpoint->live);
 	return copy;
@@ -59,6 +64,7 @@ void checkpoint_free(struct checkpoint *checkpoint)
 		return;
 	free(checkpoint->cursor);
 	json_decref(checkpoint->totals);
+	json_decref(checkpoint->ended);
 	json_decref(checkpoint->jobs);
 	json_decref(checkpoint->live);
 	free(checkpoint);
@@ -66,10 +72,11 @@ void checkpoint_free(struct checkpoint *checkpoint)
 
 char *checkpoint_to_json(const struct checkpoint *checkpoint)
 {
-	json_t *state = json_pack(STATE, "format", FORMAT, "cursor", checkpoint->cursor, "sent_ms",
-				  (json_int_t)checkpoint->sent_ms, "rejected", checkpoint->rejected,
-				  "lost", checkpoint->lost, "totals", checkpoint->totals, "jobs",
-				  checkpoint->jobs, "live", checkpoint->live);
+	json_t *state =
+		json_pack(STATE, "format", FORMAT, "cursor", checkpoint->cursor, "sent_ms",
+			  (json_int_t)checkpoint->sent_ms, "rejected", checkpoint->rejected, "lost",
+			  checkpoint->lost, "totals", checkpoint->totals, "jobs", checkpoint->jobs,
+			  "live", checkpoint->live, "ended", checkpoint->ended);
 	char *text = json_dumps(state, JSON_INDENT(1));
 
 	json_decref(state);
@@ -95,9 +102,9 @@ static bool is_valid(const struct checkpoint *checkpoint)
 	json_object_foreach(checkpoint->jobs, key, job)
 		if (!are_totals(json_object_get(job, "totals")))
 			return false;
-	return are_totals(checkpoint->totals) && json_is_object(checkpoint->jobs) &&
-	       json_is_object(checkpoint->live) && checkpoint->sent_ms >= 0 &&
-	       checkpoint->sent_ms <= INT64_MAX / MS_NS &&
+	return are_totals(checkpoint->totals) && are_totals(checkpoint->ended) &&
+	       json_is_object(checkpoint->jobs) && json_is_object(checkpoint->live) &&
+	       checkpoint->sent_ms >= 0 && checkpoint->sent_ms <= INT64_MAX / MS_NS &&
 	       fabs(checkpoint->rejected + checkpoint->lost) < 1e99;
 }
 
@@ -117,6 +124,7 @@ int checkpoint_from_json(const char *text, struct checkpoint **out, struct error
 
 	checkpoint->cursor = xstrdup(json_string_value(cursor));
 	checkpoint->sent_ms = sent_ms;
+	checkpoint->ended = json_incref(json_object_get(state, "ended")) ?: json_object();
 	if (format != FORMAT)
 		status = error_say(err, -EPROTO, "it has format %d, and this hwtally knows only %d",
 				   format, FORMAT);
@@ -327,11 +335,32 @@ static void forget_jobs(struct point_state *point)
 	json_t *job;
 	void *next;
 
-	json_object_foreach_safe(point->checkpoint->jobs, next, key,
-				 job) if (fabs((double)point->time_ms -
-					       json_number_value(json_object_get(job, "seen"))) >
-					  (double)KEEP_JOB_MS)
-		json_object_del(point->checkpoint->jobs, key);
+	json_object_foreach_safe(point->checkpoint->jobs, next, key, job)
+		if (fabs((double)point->time_ms - json_number_value(json_object_get(job, "seen"))) >
+		    (double)KEEP_JOB_MS)
+			json_object_del(point->checkpoint->jobs, key);
+}
+
+static void forget_ended_series(struct point_state *point, json_t *counts)
+{
+	struct checkpoint *checkpoint = point->checkpoint;
+	json_t *ended = json_object(), *unused;
+	const char *series;
+	void *next;
+
+	json_object_foreach_safe(checkpoint->totals, next, series, unused) {
+		if (json_object_get(counts, series))
+			continue;
+		const json_t *since = json_object_get(checkpoint->ended, series);
+		double since_ms = since ? json_number_value(since) : (double)point->time_ms;
+
+		if (fabs((double)point->time_ms - since_ms) > (double)KEEP_ENDED_MS)
+			json_object_del(checkpoint->totals, series);
+		else
+			json_object_set_new(ended, series, json_real(since_ms));
+	}
+	json_decref(checkpoint->ended);
+	checkpoint->ended = ended;
 }
 
 /* The daemon's own series are of this moment, so they go only with the newest point. */
@@ -409,6 +438,7 @@ static int take_point(struct point_state point, json_t *page, size_t index, int6
 	for (size_t i = 0; i < json_array_size(jobs) && status == 0; i++)
 		status = take_job(&point, json_array_get(jobs, i), err);
 	forget_jobs(&point);
+	forget_ended_series(&point, counts);
 	if (newest)
 		send_health(&point, page);
 	if (point.batch)

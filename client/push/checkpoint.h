@@ -20,6 +20,7 @@ struct checkpoint {
 	double rejected, lost;
 
 	json_t *totals; /* of the node: series to numbers */
+	json_t *ended;	/* those of its series that the last point lacked, and since when, in ms */
 	json_t *jobs;	/* keys to { "seen": ms, "totals": as above } */
 	json_t *live;	/* the series of the last point and their labels; they end if the next lacks
 			   them */

@@ -255,6 +255,27 @@ static void totals_are_exact_through_kills_restarts_and_reloads(void **state)
 	pusher_end(&pusher);
 }
 
+static void a_series_that_has_ended_is_forgotten_after_a_day(void **state)
+{
+	const char *extra = "hwtally_custom_total{metric=\"event.extra\"}";
+	struct pusher pusher = pusher_start(state);
+	struct world *world = pusher.world;
+
+	world_configure(world, 4, true);
+	settle(&pusher);
+	settle(&pusher);
+	world_configure(world, 4, false);
+	settle(&pusher);
+	world_pass(world, 23 * HOUR_NS);
+	settle(&pusher);
+	assert_non_null(json_object_get(pusher.checkpoint->totals, extra));
+	world_pass(world, 2 * HOUR_NS);
+	assert_exact(&pusher);
+	assert_null(json_object_get(pusher.checkpoint->totals, extra));
+	assert_int_equal(json_object_size(pusher.checkpoint->ended), 0);
+	pusher_end(&pusher);
+}
+
 static void a_gauge_is_over_its_point_and_a_missing_value_ends_its_series(void **state)
 {
 	struct pusher pusher = pusher_start(state);
@@ -594,6 +615,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		WORLD_TEST(totals_are_exact_through_kills_restarts_and_reloads),
+		WORLD_TEST(a_series_that_has_ended_is_forgotten_after_a_day),
 		WORLD_TEST(a_gauge_is_over_its_point_and_a_missing_value_ends_its_series),
 		WORLD_TEST(a_clock_that_steps_loses_and_doubles_nothing),
 		WORLD_TEST(minutes_fill_in_for_raw_records_and_old_counts_are_carried),
