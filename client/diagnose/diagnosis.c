@@ -145,9 +145,24 @@ static long add_cause(struct diagnosis *diagnosis, const struct series *value,
 	return (long)diagnosis->n_causes - 1;
 }
 
+static char *format_devices(const struct series *values, const long *causes, size_t n, long cause)
+{
+	struct text list = { 0 };
+	size_t n_listed = 0;
+
+	for (size_t i = 0; i < n; i++)
+		if (causes[i] == cause)
+			text_printf(&list, "%s%s", n_listed++ ? "," : "", values[i].scope);
+	if (n_listed == n)
+		text_free(&list);
+	return list.data;
+}
+
 /* Lists the scopes with that cause, as "cpu4-7", or NULL for all. They are all of one level. */
 static char *format_scopes(const struct series *values, const long *causes, size_t n, long cause)
 {
+	if (scope_is_of_devices(values->scope))
+		return format_devices(values, causes, n, cause);
 	size_t letters = strcspn(values->scope, "0123456789");
 	char *level = xstrndup(values->scope, letters);
 	struct idset ids = { 0 };
@@ -168,6 +183,21 @@ static char *format_scopes(const struct series *values, const long *causes, size
 	return list.data;
 }
 
+/*
+ * A CPU that slept throughout has no IPC, and nothing is wrong with it. Nor is anything wrong if
+ * every disk was idle, or if one of several devices has been removed.
+ */
+static bool is_fine(const struct series *value, bool others_have_values)
+{
+	bool of_device = scope_is_of_devices(value->scope);
+
+	if (value->reason == REASON_UNDEFINED)
+		return others_have_values || of_device;
+	if (value->reason == REASON_OFFLINE)
+		return others_have_values && of_device;
+	return !value->reason && !(value->results->flags >> FLAG_IMPLAUSIBLE & 1);
+}
+
 static void add_metric(struct diagnosis *diagnosis, const struct series *values, size_t n,
 		       const struct machine_info *machine, bool counted_here)
 {
@@ -177,13 +207,10 @@ static void add_metric(struct diagnosis *diagnosis, const struct series *values,
 
 	for (size_t i = 0; i < n; i++)
 		available |= !values[i].reason;
-	for (size_t i = 0; i < n; i++) {
-		/* A CPU that slept throughout has no IPC, and nothing is wrong with it. */
-		bool fine = values[i].reason ? available && values[i].reason == REASON_UNDEFINED
-					     : !(values[i].results->flags >> FLAG_IMPLAUSIBLE & 1);
-
-		causes[i] = fine ? -1 : add_cause(diagnosis, &values[i], machine, counted_here);
-	}
+	for (size_t i = 0; i < n; i++)
+		causes[i] = is_fine(&values[i], available)
+				    ? -1
+				    : add_cause(diagnosis, &values[i], machine, counted_here);
 	for (long cause = 0; cause < (long)diagnosis->n_causes; cause++) {
 		size_t i = 0;
 

@@ -205,6 +205,32 @@ static void a_sleeping_cpu_is_no_fault_but_an_implausible_one_is(void **state)
 	series_set_free(&observation);
 }
 
+static void devices_are_named_and_an_idle_or_removed_one_is_no_fault(void **state)
+{
+	struct series_set observation = { 0 };
+	static const struct {
+		const char *metric, *scope;
+		enum reason reason;
+	} values[] = {
+		{ "disk.latency", "disk:sda", REASON_UNDEFINED },
+		{ "fs.size", "fs:/", REASON_NONE },
+		{ "fs.size", "fs:/gone", REASON_OFFLINE },
+		{ "fs.size", "fs:/a\\,b", REASON_DENIED },
+		{ "fs.size", "fs:/data2", REASON_DENIED },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(values); i++)
+		snapshot_put(&observation, 1, values[i].metric, values[i].scope,
+			     (struct result){ .reason = values[i].reason });
+	struct diagnosis diagnosis = diagnosis_make(&observation, NULL, false);
+
+	assert_int_equal(diagnosis.n_statuses, 2);
+	assert_int_equal(diagnosis.statuses[0].cause, -1);
+	assert_string_equal(diagnosis.statuses[1].scopes, "fs:/a\\,b,fs:/data2");
+	diagnosis_free(&diagnosis);
+	series_set_free(&observation);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -213,6 +239,7 @@ int main(void)
 		FAKE_NODE_TEST(missing_counters_are_traced_to_the_hypervisor_or_the_driver),
 		FAKE_NODE_TEST(what_no_change_would_bring_gets_no_remedy),
 		FAKE_NODE_TEST(a_group_that_opens_but_never_runs_is_not_available),
+		cmocka_unit_test(devices_are_named_and_an_idle_or_removed_one_is_no_fault),
 		cmocka_unit_test(a_sleeping_cpu_is_no_fault_but_an_implausible_one_is),
 	};
 
