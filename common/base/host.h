@@ -15,6 +15,12 @@ struct perf_subject;
 struct stat;
 struct host;
 
+/* A mounted file system. */
+struct host_space {
+	dev_t device;
+	uint64_t bytes, free_bytes, inodes, free_inodes;
+};
+
 /*
  * Any thread may call these. A failure is a negative errno. Descriptors are close-on-exec, and
  * mean something only to the host that gave them.
@@ -47,6 +53,11 @@ struct host_ops {
 	/* Calls a function while this thread is kept on its present CPU. The member may be NULL. */
 	int (*run_pinned)(struct host *host, int (*function)(void *context, int cpu),
 			  void *context);
+	/* Of the file system at a path, which is never automounted. It may wait. May be NULL. */
+	int (*space)(struct host *host, const char *path, struct host_space *space);
+
+	/* No read waits for a device, as on a fake, so sources need no threads. */
+	bool never_waits;
 };
 
 struct host {

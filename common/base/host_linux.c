@@ -12,6 +12,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -55,6 +56,28 @@ static int linux_perf_attach(struct host *host, const struct perf_event_attr *at
 static int linux_stat(struct host *host, const char *path, struct stat *info)
 {
 	return (int)or_errno(stat(path, info));
+}
+
+/* statfs() would mount what autofs has there, and O_PATH does not. */
+static int linux_space(struct host *host, const char *path, struct host_space *space)
+{
+	int fd = linux_open(host, path, O_PATH);
+	struct statfs sizes;
+	struct stat info;
+
+	if (fd < 0)
+		return fd;
+	int status = 0;
+
+	if (fstat(fd, &info) < 0 || fstatfs(fd, &sizes) < 0)
+		status = -errno;
+	else
+		*space =
+			(struct host_space){ info.st_dev, sizes.f_blocks * (uint64_t)sizes.f_frsize,
+					     sizes.f_bfree * (uint64_t)sizes.f_frsize,
+					     sizes.f_files, sizes.f_ffree };
+	close(fd);
+	return status;
 }
 
 static ssize_t linux_read(struct host *host, int fd, void *buffer, size_t size)
@@ -178,6 +201,7 @@ struct host *host_linux(void)
 		.capabilities = linux_capabilities,
 		.perf_attach = linux_perf_attach,
 		.stat = linux_stat,
+		.space = linux_space,
 		.run_pinned = linux_run_pinned,
 	};
 	static struct host host = { &ops };

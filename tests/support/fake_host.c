@@ -321,6 +321,21 @@ static int fake_stat(struct host *host, const char *path, struct stat *info)
 	return info->st_ino == (ino_t)-1 ? -ENOENT : 0;
 }
 
+static int fake_space(struct host *host, const char *path, struct host_space *space)
+{
+	char *text = host_read_string(host, "/space%s", path), *rest = text;
+
+	if (!text)
+		return -ENOENT;
+	space->device = (dev_t)strtoull(rest, &rest, 10);
+	space->bytes = strtoull(rest, &rest, 10);
+	space->free_bytes = strtoull(rest, &rest, 10);
+	space->inodes = strtoull(rest, &rest, 10);
+	space->free_inodes = strtoull(rest, &rest, 10);
+	free(text);
+	return 0;
+}
+
 static int64_t fake_now(struct host *host, clockid_t clock)
 {
 	ENTER(host);
@@ -368,6 +383,8 @@ struct fake_host *fake_host_new(void)
 		fake_capabilities,
 		.perf_attach = fake_perf_attach,
 		.stat = fake_stat,
+		.space = fake_space,
+		.never_waits = true,
 		.run_pinned = fake_run_pinned,
 	};
 	struct state *state = xzalloc(sizeof(*state));

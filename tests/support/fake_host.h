@@ -44,7 +44,8 @@ void fake_host_free(struct fake_host *fake);
 /*
  * The path is a printf format. NULL text removes the file. Folders exist through their files. A
  * path's inode, device and owner are the numbers in /inodePATH, /devicePATH and /ownerPATH; with
- * the inode -1, it cannot be looked up. Processes run on CPU 0.
+ * the inode -1, it cannot be looked up. Processes run on CPU 0. /spacePATH has the members of a
+ * mount point's struct host_space.
  */
 PRINTF_LIKE(3, 4)
 void fake_host_set(struct fake_host *fake, const char *text, const char *path, ...);
