@@ -3,7 +3,6 @@ libcommon_a_SOURCES += \
 	common/source/gpu/gpu.c \
 	common/source/gpu/gpu_driver.h \
 	common/source/gpu/gpu_metrics.c common/source/gpu/gpu_metrics.h \
-	common/source/gpu/gpu_thread.c common/source/gpu/gpu_thread.h \
 	common/source/gpu/intel.c \
 	common/source/gpu/intel_pmu.c common/source/gpu/intel_pmu.h \
 	common/source/gpu/nvidia.c \

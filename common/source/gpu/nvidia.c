@@ -1,8 +1,8 @@
 /* One GPU of the nvidia driver: the thread that polls NVML, and the sources that it feeds. */
+#include "base/driver_thread.h"
 #include "base/host.h"
 #include "source/gpu/gpu_driver.h"
 #include "source/gpu/gpu_metrics.h"
-#include "source/gpu/gpu_thread.h"
 #include "source/gpu/nvml_session.h"
 #include "source/meter.h"
 
@@ -274,7 +274,7 @@ static void *run(void *argument)
 			device->due_ns = device->backoff_ns = 0;
 			pthread_cond_wait(&device->change, &device->lock);
 		} else if (early_ns > 0) {
-			gpu_thread_wait(&device->change, &device->lock, early_ns);
+			driver_thread_wait(&device->change, &device->lock, early_ns);
 		} else if (device->session) {
 			take_readings(device);
 		} else {
@@ -304,7 +304,7 @@ static void nvidia_device_set_period(struct nvidia_device *device, int64_t perio
 	pthread_mutex_lock(&device->lock);
 	device->period_ns = period_ns;
 	if (period_ns && !device->started) {
-		device->started = gpu_thread_start(&device->thread, run, device) == 0;
+		device->started = driver_thread_start(&device->thread, "gpu", run, device) == 0;
 		set_status(device, device->started ? STATUS_PENDING : STATUS_NO_THREAD);
 	}
 	pthread_cond_broadcast(&device->change);
@@ -316,8 +316,8 @@ static void await(struct nvidia_device *device, const bool *flag, bool value)
 {
 	int64_t waited_ns = device->calling_ns ? now_ns() - device->calling_ns : 0;
 
-	gpu_thread_wait_for(&device->change, &device->lock, flag, value,
-			    GPU_THREAD_TIMEOUT_NS - waited_ns);
+	driver_thread_wait_for(&device->change, &device->lock, flag, value,
+			       DRIVER_THREAD_TIMEOUT_NS - waited_ns);
 }
 
 /* Waits, for a limited time, until NVML is closed if the period is 0. */

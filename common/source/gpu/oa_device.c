@@ -1,10 +1,10 @@
 /* One GPU's OA stream: opening it, the thread that reads it, and the totals that it keeps. */
 #include "source/gpu/oa_device.h"
 
+#include "base/driver_thread.h"
 #include "base/parse.h"
 #include "model/reason.h"
 #include "source/gpu/drm_uapi.h"
-#include "source/gpu/gpu_thread.h"
 #include "source/gpu/oa_driver.h"
 #include "source/meter.h"
 
@@ -266,7 +266,8 @@ static int64_t now_ns(const struct oa_device *device)
 
 static void await(struct oa_device *device, const bool *flag, bool value)
 {
-	gpu_thread_wait_for(&device->change, &device->lock, flag, value, GPU_THREAD_TIMEOUT_NS);
+	driver_thread_wait_for(&device->change, &device->lock, flag, value,
+			       DRIVER_THREAD_TIMEOUT_NS);
 }
 
 static void fail(struct oa_device *device, enum reason reason, const struct error *why)
@@ -470,7 +471,7 @@ static void *run(void *argument)
 			int64_t wait_ns = step(device);
 
 			if (generation == device->generation && wait_ns)
-				gpu_thread_wait(&device->change, &device->lock, wait_ns);
+				driver_thread_wait(&device->change, &device->lock, wait_ns);
 			else if (generation == device->generation)
 				pthread_cond_wait(&device->change, &device->lock);
 		}
@@ -525,7 +526,7 @@ void oa_device_free(struct oa_device *device)
 
 static void start(struct oa_device *device)
 {
-	int cause = gpu_thread_start(&device->thread, run, device);
+	int cause = driver_thread_start(&device->thread, "gpu", run, device);
 
 	device->started = cause == 0;
 	if (device->started)

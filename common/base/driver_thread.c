@@ -1,5 +1,5 @@
-/* Starting a GPU's thread, and timed waits. */
-#include "source/gpu/gpu_thread.h"
+/* Starting a thread that talks to a driver, and timed waits. */
+#include "base/driver_thread.h"
 
 #include "base/host.h"
 
@@ -13,15 +13,15 @@ static struct timespec deadline_in(int64_t ns)
 	return (struct timespec){ .tv_sec = then_ns / SECOND_NS, .tv_nsec = then_ns % SECOND_NS };
 }
 
-void gpu_thread_wait(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns)
+void driver_thread_wait(pthread_cond_t *change, pthread_mutex_t *lock, int64_t ns)
 {
 	struct timespec deadline = deadline_in(ns);
 
 	pthread_cond_clockwait(change, lock, CLOCK_MONOTONIC, &deadline);
 }
 
-void gpu_thread_wait_for(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag,
-			 bool value, int64_t ns)
+void driver_thread_wait_for(pthread_cond_t *change, pthread_mutex_t *lock, const bool *flag,
+			    bool value, int64_t ns)
 {
 	struct timespec deadline = deadline_in(ns);
 
@@ -30,7 +30,7 @@ void gpu_thread_wait_for(pthread_cond_t *change, pthread_mutex_t *lock, const bo
 		continue;
 }
 
-int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
+int driver_thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
 {
 	sigset_t all, before;
 
@@ -40,6 +40,6 @@ int gpu_thread_start(pthread_t *thread, void *(*run)(void *), void *argument)
 
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (cause == 0)
-		pthread_setname_np(*thread, "gpu");
+		pthread_setname_np(*thread, name);
 	return cause;
 }
