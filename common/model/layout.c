@@ -448,7 +448,7 @@ static bool read_shape(struct layout *layout, json_t *json)
 
 	if (json_unpack(json, "{s:s,s:o,s:o}", "level", &name, "rows", &rows, "counters",
 			&counters) < 0 ||
-	    level_parse(name, &level, &err) < 0 || level == LEVEL_NUMA)
+	    level_parse(name, &level, &err) < 0)
 		return false;
 
 	struct shape *shape =

@@ -11,11 +11,15 @@ struct planner {
 	struct idset touched[N_CPU_LEVELS]; /* what holds at least one CPU of the scope */
 };
 
-/* A metric that is not measured as finely as asked comes at its own finest level. */
+/*
+ * A metric that is not measured as finely as asked comes at its own finest level. So does
+ * one of devices, or of NUMA nodes, since those need not belong to any socket.
+ */
 static enum level output_level(enum level by, enum level measured)
 {
-	return level_is_of_devices(measured) && by != LEVEL_NODE ? measured
-								 : level_join(by, measured);
+	bool apart = level_is_of_devices(measured) || measured == LEVEL_NUMA;
+
+	return apart && by != LEVEL_NODE ? measured : level_join(by, measured);
 }
 
 static bool in_scope(const struct planner *planner, enum level level, int id)

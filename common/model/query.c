@@ -73,13 +73,17 @@ bool scope_is_of_devices(const char *scope)
 	return strchr(scope, ':') && !string_after(scope, "job:");
 }
 
-/* Moves past the next item of a list, and gives it without its escapes. False if there is none. */
+/*
+ * Moves past the next item of a list, and gives it without its escapes. False if there is none. A
+ * space within a device's path, as in "fs:/my data", needs no escape.
+ */
 static bool next_item(const char **list, struct text *item)
 {
 	const char *c = *list + strspn(*list, SEPARATORS);
+	bool path = string_after(c + strcspn(c, ":" SEPARATORS), ":/");
 
 	text_clear(item);
-	for (; *c && !strchr(SEPARATORS, *c); c++) {
+	for (; *c && (!strchr(SEPARATORS, *c) || (path && !strchr(",", c[strspn(c, " ")]))); c++) {
 		c += *c == '\\' && c[1];
 		text_add_bytes(item, c, 1);
 	}

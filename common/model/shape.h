@@ -25,7 +25,7 @@ struct counter {
 };
 
 /*
- * A CPU, core, socket, device or the node, or one of several parts of it such as a memory channel.
+ * A CPU, core, NUMA node, socket, device or the node, or one of several parts of it such as a memory channel.
  * At LEVEL_DEVICE the part is the device's key, and the layout sets the id.
  */
 struct row {
@@ -34,7 +34,7 @@ struct row {
 };
 
 struct shape {
-	enum level level; /* of its rows; never LEVEL_NUMA */
+	enum level level; /* of its rows */
 	struct counter *counters;
 	size_t n_counters;
 	struct row *rows;

@@ -74,6 +74,9 @@ int topology_enclosing(const struct topology *topology, enum level level, int id
 	const struct topology_cpu *cpu =
 		level <= LEVEL_CORE ? topology_find_cpu(topology, id) : NULL;
 
+	for (size_t i = 0; level == LEVEL_NUMA && !cpu && i < topology->n_cpus; i++)
+		if (topology->cpus[i].ids[LEVEL_NUMA] == id)
+			cpu = &topology->cpus[i];
 	return cpu && outer < N_CPU_LEVELS ? cpu->ids[outer] : -1;
 }
 

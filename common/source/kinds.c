@@ -1,12 +1,27 @@
 /* The table of source kinds: a row NAME stands for "const struct source_kind NAME_kind". */
 #include "source/kinds.h"
 
+#include "source/node/finder.h"
+
 // clang-format off
 #define KINDS(ROW) \
-	ROW(linux) /* the metrics of any Linux */ \
+	ROW(linux) /* the kernel's software events */ \
 	ROW(cpu)   /* core and uncore counters */ \
 	ROW(gpu) \
+	ROW(node)  /* files of /proc and /sys, which also stand in for the kinds above */ \
+	/* end */
+
+/* Those of the kind "node": a row NAME stands for "node_source_fn find_NAME". */
+#define NODE_SOURCES(ROW) \
+	ROW(scheduler) \
+	ROW(memory) \
 	ROW(net) \
+	ROW(fabric) \
+	ROW(disk) \
+	ROW(shared_fs) \
+	ROW(space) \
+	ROW(heat) \
+	ROW(power) \
 	/* end */
 // clang-format on
 
@@ -15,3 +30,9 @@
 
 KINDS(DECLARE)
 const struct source_kind *const default_kinds[] = { KINDS(ADDRESS) NULL };
+
+#define DECLARE_FIND(name) node_source_fn find_##name;
+#define FIND(name) find_##name,
+
+NODE_SOURCES(DECLARE_FIND)
+node_source_fn *const node_sources[] = { NODE_SOURCES(FIND) NULL };

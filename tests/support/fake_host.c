@@ -279,7 +279,7 @@ static void find_entries(json_t *paths, const char *folder, json_t *entries)
 			continue;
 		char *name = xstrndup(rest, strcspn(rest, "/"));
 
-		json_object_set_new(entries, name, json_null());
+		json_object_set_new_nocheck(entries, name, json_null());
 		free(name);
 	}
 }

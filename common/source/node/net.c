@@ -1,165 +1,100 @@
-/* The traffic of each network interface that is a device, from /proc/net/dev. */
-#include "base/parse.h"
-#include "base/strset.h"
-#include "source/kinds.h"
-#include "source/node/procfs.h"
+/* The traffic and the link of each network interface that is a device. */
+#include "source/node/finder.h"
 
+#include <net/if_arp.h>
 #include <string.h>
-#include <sys/stat.h>
 
-#define KIND "net:"
-#define MOST_KEYS 256 /* beyond that, interfaces that have gone are forgotten */
-#define PATH "/proc/net/dev"
+#define NET_DIR "/sys/class/net"
 
-/* The file asks every interface's driver, and many of those update their counters only each second.
- */
-#define PERIOD_NS (500 * MS_NS)
+/* A line has the name, a colon, eight fields for receiving and eight for transmitting. */
+#define N_FIELDS 12 /* that are needed */
 
-/* A line has the name, a colon, eight columns for receiving and eight for transmitting. */
-#define N_COLUMNS 16
-
-static const struct {
-	const char *metric, *counter;
-	unsigned int columns; /* those that it is the sum of */
-} counters[] = {
-	{ "net.receive", "net_received_bytes", 1 << 0 },
-	{ "net.transmit", "net_transmitted_bytes", 1 << 8 },
-	{ "net.errors", "net_errors", 1 << 2 | 1 << 10 },
-	{ "net.drops", "net_drops", 1 << 3 | 1 << 11 },
+static const struct node_column traffic_columns[] = {
+	{ "net_received_bytes", 1, "net.receive" },
+	{ "net_transmitted_bytes", 1, "net.transmit" },
+	{ "net_errors", 1, "net.errors" },
+	{ "net_drops", 1, "net.drops" },
 };
 
-struct net {
-	struct host *host;
-	struct strset keys; /* of the last scan */
+/* The file asks every interface's driver, and many update their counters only each second. */
+static const struct table_spec traffic_spec = { LEVEL_DEVICE,
+						"net",
+						"/proc/net/dev",
+						TABLE_COLUMNS(traffic_columns),
+						.period_ns = 500 * MS_NS,
+						.follows_gone = true };
+
+static const struct node_column link_columns[] = {
+	{ "net_up", 1, "net.up", "avg(net_up)", COLUMN_GAUGE, .mean = true },
 };
 
-static bool has_entry(struct host *host, const char *interface, const char *entry)
+static const struct table_spec link_spec = { LEVEL_DEVICE,	     "net",
+					     NET_DIR "/*/operstate", TABLE_COLUMNS(link_columns),
+					     .period_ns = SECOND_NS, .held = true };
+
+static void parse_traffic(struct reading *reading, char *text)
 {
-	char *path = xasprintf("/sys/class/net/%s/%s", interface, entry);
-	struct stat info;
-	bool found = host_stat(host, path, &info) == 0;
+	static const unsigned int fields[ARRAY_SIZE(traffic_columns)] = { COLUMN(0), COLUMN(8),
+									  COLUMN(2) | COLUMN(10),
+									  COLUMN(3) | COLUMN(11) };
 
-	free(path);
-	return found;
+	for (char *line; (line = take_line(&text));) {
+		char *name = strsep(&line, ":");
+		struct node_cell *cells = line ? reading_meet(reading, take_word(&name)) : NULL;
+		uint64_t numbers[N_FIELDS];
+		unsigned int found = cells ? take_numbers(&line, numbers, N_FIELDS) : 0;
+
+		for (size_t i = 0; cells && i < ARRAY_SIZE(fields); i++)
+			cell_add_numbers(&cells[i], numbers, found, fields[i]);
+	}
+}
+
+/* "unknown" is a running interface whose driver does not watch the link (operstates.rst). */
+static void parse_link(struct reading *reading, char *text)
+{
+	static const char *const states[] = { "up",	    "unknown",	      "down",
+					      "notpresent", "lowerlayerdown", "testing",
+					      "dormant" };
+	const char *state = take_word(&text);
+
+	for (size_t i = 0; i < ARRAY_SIZE(states); i++)
+		if (strcmp(state, states[i]) == 0)
+			cell_add(reading_cell(reading), i < 2);
 }
 
 /*
- * So that the node's sum has each byte once: bonds, bridges, VLANs and tunnels have no device, and
- * a virtual function's bytes are also counted by the paravirtual device that is its master.
+ * So that the node's sum has each byte once: bonds, bridges, VLANs and tunnels have no device, a
+ * virtual function's bytes are also counted by the paravirtual device that is its master, and those
+ * of IP over InfiniBand by the adapter's port.
  */
-static bool is_counted(struct host *host, const char *interface)
+static bool is_counted(struct finder *finder, const char *name)
 {
-	return has_entry(host, interface, "device") && !has_entry(host, interface, "master/device");
+	return finder_has_link(finder, NET_DIR "/%s/device", name) &&
+	       !finder_has_link(finder, NET_DIR "/%s/master/device", name) &&
+	       host_read_int(finder->host, 0, NET_DIR "/%s/type", name) != ARPHRD_INFINIBAND;
 }
 
-/*
- * One that has gone keeps its row, as an offline CPU does. So virtual functions that move to
- * containers and back cause no new layouts.
- */
-static struct strset find_interfaces(const struct net *net)
+node_source_fn find_net;
+
+void find_net(struct finder *finder)
 {
-	struct strset keys = { 0 }, present = { 0 }, counted = { 0 };
-	char **names = NULL;
-	int n = host_list(net->host, "/sys/class/net", &names);
+	struct node_table *traffic = finder_add_table(finder, &traffic_spec);
+	struct node_table *links = finder_add_table(finder, &link_spec);
+	struct strset names = finder_list(finder, NET_DIR);
 
-	for (int i = 0; i < n; i++) {
-		strset_add(&present, names[i]);
-		if (is_counted(net->host, names[i]))
-			strset_printf(&counted, KIND "%s", names[i]);
-	}
-	for (size_t i = 0; i < net->keys.n; i++) {
-		const char *key = net->keys.list[i];
-
-		if (strset_has(&counted, key) ||
-		    (net->keys.n <= MOST_KEYS && !strset_has(&present, device_name(key))))
-			strset_add(&keys, key);
-	}
-	strset_add_all(&keys, &counted);
-	strset_free(&present);
-	strset_free(&counted);
-	host_list_free(names, n);
-	return keys;
-}
-
-static void parse_line(const char *columns, struct raw_reading *row)
-{
-	row->reason = REASON_LOST;
-	memset(row->values, 0, ARRAY_SIZE(counters) * sizeof(*row->values));
-	for (unsigned int column = 0; column < N_COLUMNS; column++) {
-		char *end;
-		uint64_t number = strtoull(columns, &end, 10);
-
-		if (end == columns)
-			return;
-		for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-			row->values[i] += counters[i].columns >> column & 1 ? number : 0;
-		columns = end;
-	}
-	row->reason = REASON_NONE;
-}
-
-static void parse(const char *text, const struct shape *shape, struct raw_reading *rows)
-{
-	for (size_t row = 0; row < shape->n_rows; row++)
-		rows[row].reason = REASON_OFFLINE;
-	for (const char *line = text; (line = strchr(line, '\n'));) {
-		line += strspn(line, "\n ");
-		for (size_t row = 0; row < shape->n_rows; row++) {
-			const char *rest = string_after(line, device_name(shape->rows[row].part));
-
-			if (rest && *rest == ':')
-				parse_line(rest + 1, &rows[row]);
+	ARRAY_FOR_EACH(name, names.list, names.n) {
+		if (!is_counted(finder, *name)) {
+			strset_add(&traffic->uncounted, *name);
+			continue;
 		}
+		node_table_add_device(traffic, *name, *name);
+		node_table_add_input(
+			links,
+			(struct input){ parse_link, node_table_add_device(links, *name, *name) },
+			NET_DIR "/%s/operstate", *name);
 	}
+	node_table_add_input(traffic,
+			     (struct input){ parse_traffic, .shared = true, .in_pages = true },
+			     "/proc/net/dev");
+	strset_free(&names);
 }
-
-static void scan_net(struct scan *scan, void *state)
-{
-	struct net *net = state;
-	struct strset keys = find_interfaces(net);
-	struct error err;
-
-	strset_free(&net->keys);
-	net->keys = keys;
-	if (!net->keys.n)
-		return;
-	struct shape *shape = shape_new(LEVEL_DEVICE);
-
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		shape_add_counter(shape, counters[i].counter, PATH, 1, false);
-	for (size_t i = 0; i < net->keys.n; i++)
-		shape_add_row(shape, 0, net->keys.list[i]);
-	shape_explain(shape, REASON_OFFLINE,
-		      "the interface has gone, or is in another network namespace");
-	int status = procfs_add_table(scan, shape, PATH, PERIOD_NS, parse, &err);
-
-	for (size_t i = 0; i < ARRAY_SIZE(counters); i++)
-		procfs_define(scan, status, &err, counters[i].metric, counters[i].counter);
-}
-
-static bool has_changed(void *state)
-{
-	const struct net *net = state;
-	struct strset keys = find_interfaces(net);
-	bool changed = keys.n != net->keys.n;
-
-	for (size_t i = 0; i < keys.n; i++)
-		changed |= !strset_has(&net->keys, keys.list[i]);
-	strset_free(&keys);
-	return changed;
-}
-
-static void *open_net(struct host *host)
-{
-	return xmemdup(&(struct net){ .host = host }, 1, sizeof(struct net));
-}
-
-static void close_net(void *state)
-{
-	strset_free(&((struct net *)state)->keys);
-	free(state);
-}
-
-const struct source_kind net_kind = {
-	.scan = scan_net, .open = open_net, .close = close_net, .changed = has_changed
-};
