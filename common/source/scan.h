@@ -53,6 +53,9 @@ struct source_kind {
 	void *(*open)(struct host *host);
 	void (*close)(void *state); /* after the last set is freed */
 
+	/* Called once every kind has scanned, to stand in for what the others could not give. */
+	void (*fill_in)(struct scan *scan, void *state);
+
 	/* Asked every few seconds: would a new scan find something else? */
 	bool (*changed)(void *state);
 

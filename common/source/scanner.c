@@ -194,6 +194,9 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 		open_kinds(scanner);
 	for (size_t i = 0; settings->defaults && i < scanner->n_kinds; i++)
 		default_kinds[i]->scan(&scan, scanner->states[i]);
+	for (size_t i = 0; settings->defaults && i < scanner->n_kinds; i++)
+		if (default_kinds[i]->fill_in)
+			default_kinds[i]->fill_in(&scan, scanner->states[i]);
 	user_events_kind.scan(&scan, NULL);
 	hardware_groups_open(&scan);
 	perf_source_add_software(&scan);
