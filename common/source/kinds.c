@@ -6,9 +6,9 @@
 // clang-format off
 #define KINDS(ROW) \
 	ROW(linux) /* the kernel's software events */ \
+	ROW(node)  /* files of /proc and /sys; the formulas of a CPU may use their counters */ \
 	ROW(cpu)   /* core and uncore counters */ \
 	ROW(gpu) \
-	ROW(node)  /* files of /proc and /sys, which also stand in for the kinds above */ \
 	/* end */
 
 /* Those of the kind "node": a row NAME stands for "node_source_fn find_NAME". */

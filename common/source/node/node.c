@@ -16,6 +16,7 @@
 struct slot {
 	struct table_reader *reader;
 	unsigned int columns;
+	struct node_table *found; /* during a scan, until the slot has had its turn */
 };
 
 struct node {
@@ -282,6 +283,24 @@ static void forget_retired(struct node *node, int64_t wait_ns)
 	free(readers);
 }
 
+static void fill_slot(struct scan *scan, struct node *node, struct slot *slot)
+{
+	struct node_table *table = slot->found;
+
+	slot->found = NULL;
+	slot->columns = wanted_columns(scan, table);
+	if (slot->reader &&
+	    table_reader_suits(slot->reader, table, slot->columns, node->interval_ns)) {
+		node_table_free(table);
+	} else {
+		if (slot->reader)
+			*ARRAY_PUSH(node->retired, node->n_retired) = slot->reader;
+		slot->reader =
+			table_reader_new(node->host, table, slot->columns, node->interval_ns);
+	}
+	add_table(scan, slot);
+}
+
 static void scan_node(struct scan *scan, void *state)
 {
 	struct node *node = state;
@@ -292,26 +311,25 @@ static void scan_node(struct scan *scan, void *state)
 	node->next_search_ns = 0;
 	take_hints(node);
 
-	struct finder found = search(node);
+	struct finder finder = search(node);
 
-	for (size_t i = 0; i < found.n_tables; i++) {
-		struct slot *slot = i < node->n_slots ? &node->slots[i]
-						      : ARRAY_PUSH(node->slots, node->n_slots);
-		struct node_table *table = found.tables[i];
-
-		slot->columns = wanted_columns(scan, table);
-		if (slot->reader &&
-		    table_reader_suits(slot->reader, table, slot->columns, node->interval_ns)) {
-			node_table_free(table);
-		} else {
-			if (slot->reader)
-				*ARRAY_PUSH(node->retired, node->n_retired) = slot->reader;
-			slot->reader = table_reader_new(node->host, table, slot->columns,
-							node->interval_ns);
-		}
-		add_table(scan, slot);
+	for (size_t i = 0; i < finder.n_tables; i++) {
+		if (i == node->n_slots)
+			ARRAY_PUSH(node->slots, node->n_slots);
+		node->slots[i].found = finder.tables[i];
+		if (!finder.tables[i]->spec->last)
+			fill_slot(scan, node, &node->slots[i]);
 	}
-	free(found.tables);
+	free(finder.tables);
+}
+
+static void fill_in(struct scan *scan, void *state)
+{
+	struct node *node = state;
+
+	ARRAY_FOR_EACH(slot, node->slots, node->n_slots)
+		if (slot->found)
+			fill_slot(scan, node, slot);
 }
 
 static void settle_node(void *state)
@@ -375,6 +393,7 @@ const struct source_kind node_kind = {
 	.scan = scan_node,
 	.open = open_node,
 	.close = close_node,
+	.fill_in = fill_in,
 	.changed = has_changed,
 	.settle = settle_node,
 };

@@ -40,6 +40,7 @@ struct table_spec {
 	bool held;	   /* between two reads, gauges keep their level and counters stand still */
 	bool may_wait;	   /* a read may wait for firmware or a device, so a thread does it */
 	bool follows_gone; /* a member that has gone is still looked for in the shared files */
+	bool last; /* it waits for all other kinds, so that its columns can be their fallback */
 	const char *remedy; /* for files that the daemon may not open, or NULL */
 };
 

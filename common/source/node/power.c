@@ -41,7 +41,7 @@ static const struct node_column dram_columns[] = {
 	{                                                                                          \
 		LEVEL_SOCKET,                                                                      \
 			.origin = POWERCAP_DIR "/intel-rapl:*/energy_uj", TABLE_COLUMNS(columns),  \
-			.period_ns = 500 * MS_NS, .may_wait = true,                                \
+			.period_ns = 500 * MS_NS, .may_wait = true, .last = true,                  \
 			.remedy =                                                                  \
 				"to allow that, copy " DATADIR "/opt-in/powercap.conf to "         \
 				"/etc/systemd/system/hwtallyd.service.d/ and restart the service"  \
