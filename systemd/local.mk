@@ -1,5 +1,7 @@
 systemdunit_DATA = systemd/hwtallyd.service systemd/hwtally-push.service
 dist_pkglibexec_SCRIPTS = systemd/slurm-prolog systemd/slurm-epilog
+optindir = $(pkgdatadir)/opt-in
+dist_optin_DATA = systemd/opt-in/lustre.conf systemd/opt-in/powercap.conf
 CLEANFILES += $(systemdunit_DATA)
 EXTRA_DIST += systemd/hwtallyd.service.in systemd/hwtally.sysusers systemd/hwtally.conf \
 	systemd/hwtally-push.service.in

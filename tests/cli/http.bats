@@ -137,7 +137,7 @@ refused() {
 	start_daemon
 	refused 400 unknown_metric "did you mean 'cpu.busy'" '/v1/snapshot?metrics=cpu.bussy'
 	refused 400 unknown_metric "did you mean 'cpu.ipc'" /v1/value/ipc
-	refused 400 unknown_metric "no metric matches 'disk.*'" '/v1/stream?metrics=disk.*'
+	refused 400 unknown_metric "no metric matches 'tape.*'" '/v1/stream?metrics=tape.*'
 	refused 400 unknown_metric "'nonsense'" '/v1/history?metrics=nonsense'
 	refused 400 unknown_parameter "did you mean 'metrics'" '/v1/snapshot?metric=cpu.busy'
 	refused 400 bad_level "'rack'" '/metrics?by=rack'

@@ -56,7 +56,7 @@ settle() { wait_until is_stored $((EPOCHSECONDS + 2)); }
 
 stored_counts() {
 	hwtally history -m 'net.*' --by device --total --format json |
-		jq '[.series[] | {"\(.metric) \(.scope[4:] | gsub("\\\\"; ""))": (.count | round)}] | add'
+		jq '[.series[] | select(.metric != "net.up") | {"\(.metric) \(.scope[4:] | gsub("\\\\"; ""))": (.count | round)}] | add'
 }
 
 scraped_counts() {

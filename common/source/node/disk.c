@@ -31,8 +31,12 @@ static const struct node_column columns[] = {
 	  "(disk_read_seconds + disk_write_seconds) / disk_operations", .wrap = MS_WRAP },
 };
 
-static const struct table_spec spec = { LEVEL_DEVICE, "disk", "/proc/diskstats",
-					TABLE_COLUMNS(columns) };
+static const struct table_spec spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "disk",
+	.origin = "/proc/diskstats",
+	TABLE_COLUMNS(columns),
+};
 
 static void parse(struct reading *reading, char *text)
 {

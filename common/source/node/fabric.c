@@ -24,21 +24,27 @@ static const struct node_column traffic_columns[] = {
 };
 
 static const struct table_spec traffic_spec = {
-	LEVEL_DEVICE,	 "ib", IB_DIR, TABLE_COLUMNS(traffic_columns), .period_ns = 500 * MS_NS,
-	.may_wait = true
+	.level = LEVEL_DEVICE,
+	.device_kind = "ib",
+	.origin = IB_DIR,
+	TABLE_COLUMNS(traffic_columns),
+	.period_ns = 500 * MS_NS,
+	.may_wait = true,
 };
 
 static const struct node_column error_columns[] = {
 	{ "fabric_errors", 1, "fabric.errors", .lost = STUCK },
 };
 
-static const struct table_spec error_spec = { LEVEL_DEVICE,
-					      "ib",
-					      IB_DIR,
-					      TABLE_COLUMNS(error_columns),
-					      .period_ns = 10 * SECOND_NS,
-					      .held = true,
-					      .may_wait = true };
+static const struct table_spec error_spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "ib",
+	.origin = IB_DIR,
+	TABLE_COLUMNS(error_columns),
+	.period_ns = 10 * SECOND_NS,
+	.held = true,
+	.may_wait = true,
+};
 
 /* Where drivers keep the bytes, best first. counters/ has only 32 bits on old adapters. */
 static const struct traffic_files {

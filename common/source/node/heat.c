@@ -11,19 +11,24 @@ static const struct node_column temperature_columns[] = {
 	  .mean = true },
 };
 
-static const struct table_spec temperature_spec = { LEVEL_SOCKET,
-						    .origin = "/sys/class/hwmon",
-						    TABLE_COLUMNS(temperature_columns),
-						    .period_ns = 2 * SECOND_NS,
-						    .held = true,
-						    .may_wait = true };
+static const struct table_spec temperature_spec = {
+	.level = LEVEL_SOCKET,
+	.origin = "/sys/class/hwmon",
+	TABLE_COLUMNS(temperature_columns),
+	.period_ns = 2 * SECOND_NS,
+	.held = true,
+	.may_wait = true,
+};
 
 static const struct node_column throttle_columns[] = { { "throttle_events", 1, "cpu.throttled" } };
 
-static const struct table_spec throttle_spec = { LEVEL_SOCKET,
-						 .origin = CPU_DIR "/cpu*/thermal_throttle",
-						 TABLE_COLUMNS(throttle_columns),
-						 .period_ns = SECOND_NS, .held = true };
+static const struct table_spec throttle_spec = {
+	.level = LEVEL_SOCKET,
+	.origin = CPU_DIR "/cpu*/thermal_throttle",
+	TABLE_COLUMNS(throttle_columns),
+	.period_ns = SECOND_NS,
+	.held = true,
+};
 
 static void add_sensor(struct node_table *table, const char *folder, int number, int socket)
 {

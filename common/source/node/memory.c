@@ -64,9 +64,11 @@ static void parse_vmstat(struct reading *reading, char *text)
 
 static void find_node(struct finder *finder)
 {
-	static const struct table_spec spec = { LEVEL_NODE,
-						.origin = "/proc/meminfo or /proc/vmstat",
-						TABLE_COLUMNS(node_columns) };
+	static const struct table_spec spec = {
+		.level = LEVEL_NODE,
+		.origin = "/proc/meminfo or /proc/vmstat",
+		TABLE_COLUMNS(node_columns),
+	};
 	const unsigned int levels = COLUMN(MAJOR_FAULTS) - 1;
 	const unsigned int events = COLUMN(MAJOR_FAULTS) | COLUMN(OOM_KILLS) | COLUMN(PAGE_FAULTS);
 	struct node_table *table = finder_add_table(finder, &spec);
@@ -93,9 +95,13 @@ static void find_numa(struct finder *finder)
 	static const struct node_column columns[] = {
 		{ "numa_used", 1024, "memory.numa_used", .type = COLUMN_GAUGE },
 	};
-	static const struct table_spec spec = { LEVEL_NUMA, .origin = NODE_DIR "/node*/meminfo",
-						TABLE_COLUMNS(columns), .period_ns = 5 * SECOND_NS,
-						.held = true };
+	static const struct table_spec spec = {
+		.level = LEVEL_NUMA,
+		.origin = NODE_DIR "/node*/meminfo",
+		TABLE_COLUMNS(columns),
+		.period_ns = 5 * SECOND_NS,
+		.held = true,
+	};
 	struct node_table *table = finder_add_table(finder, &spec);
 	struct idset online = { 0 };
 
@@ -117,9 +123,13 @@ static void find_numa(struct finder *finder)
 static void find_ecc(struct finder *finder)
 {
 	static const struct node_column columns[] = { { "ecc_errors", 1, "memory.ecc_errors" } };
-	static const struct table_spec spec = { LEVEL_NODE, .origin = EDAC_DIR,
-						TABLE_COLUMNS(columns), .period_ns = 10 * SECOND_NS,
-						.held = true };
+	static const struct table_spec spec = {
+		.level = LEVEL_NODE,
+		.origin = EDAC_DIR,
+		TABLE_COLUMNS(columns),
+		.period_ns = 10 * SECOND_NS,
+		.held = true,
+	};
 	struct node_table *table = finder_add_table(finder, &spec);
 	struct strset entries = finder_list(finder, EDAC_DIR);
 	uint64_t number;

@@ -17,20 +17,27 @@ static const struct node_column traffic_columns[] = {
 };
 
 /* The file asks every interface's driver, and many update their counters only each second. */
-static const struct table_spec traffic_spec = { LEVEL_DEVICE,
-						"net",
-						"/proc/net/dev",
-						TABLE_COLUMNS(traffic_columns),
-						.period_ns = 500 * MS_NS,
-						.follows_gone = true };
+static const struct table_spec traffic_spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "net",
+	.origin = "/proc/net/dev",
+	TABLE_COLUMNS(traffic_columns),
+	.period_ns = 500 * MS_NS,
+	.follows_gone = true,
+};
 
 static const struct node_column link_columns[] = {
 	{ "net_up", 1, "net.up", "avg(net_up)", COLUMN_GAUGE, .mean = true },
 };
 
-static const struct table_spec link_spec = { LEVEL_DEVICE,	     "net",
-					     NET_DIR "/*/operstate", TABLE_COLUMNS(link_columns),
-					     .period_ns = SECOND_NS, .held = true };
+static const struct table_spec link_spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "net",
+	.origin = NET_DIR "/*/operstate",
+	TABLE_COLUMNS(link_columns),
+	.period_ns = SECOND_NS,
+	.held = true,
+};
 
 static void parse_traffic(struct reading *reading, char *text)
 {

@@ -44,6 +44,11 @@ struct table_spec {
 	const char *remedy; /* for files that the daemon may not open, or NULL */
 };
 
+/* The remedy that is one of the drop-in files in systemd/opt-in. */
+#define OPT_IN(file)                                                                               \
+	"to allow that, copy " DATADIR "/opt-in/" file                                             \
+	" to /etc/systemd/system/hwtallyd.service.d/, reload systemd and restart the service"
+
 #define TABLE_COLUMNS(array) .columns = (array), .n_columns = ARRAY_SIZE(array)
 
 struct reading;

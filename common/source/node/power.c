@@ -12,21 +12,27 @@
 static const struct node_column cray_columns[] = { { "node_joules", 1, "power.node" } };
 
 /* The controller updates the file ten times a second. */
-static const struct table_spec cray_spec = { LEVEL_NODE, .origin = CRAY_ENERGY,
-					     TABLE_COLUMNS(cray_columns), .period_ns = SECOND_NS,
-					     .may_wait = true };
+static const struct table_spec cray_spec = {
+	.level = LEVEL_NODE,
+	.origin = CRAY_ENERGY,
+	TABLE_COLUMNS(cray_columns),
+	.period_ns = SECOND_NS,
+	.may_wait = true,
+};
 
 static const struct node_column acpi_columns[] = {
 	{ "node_joules", 1e-3, "power.node", .type = COLUMN_RATE,
 	  .lost = "ACPI's power meter gave no reading, or one that cannot be true" },
 };
 
-static const struct table_spec acpi_spec = { LEVEL_NODE,
-					     .origin = "ACPI's power meter",
-					     TABLE_COLUMNS(acpi_columns),
-					     .period_ns = 2 * SECOND_NS,
-					     .held = true,
-					     .may_wait = true };
+static const struct table_spec acpi_spec = {
+	.level = LEVEL_NODE,
+	.origin = "ACPI's power meter",
+	TABLE_COLUMNS(acpi_columns),
+	.period_ns = 2 * SECOND_NS,
+	.held = true,
+	.may_wait = true,
+};
 
 static const struct node_column package_columns[] = {
 	{ "powercap_package_joules", 1e-6, "power.package", .fallback = true },
@@ -36,19 +42,28 @@ static const struct node_column dram_columns[] = {
 	{ "powercap_dram_joules", 1e-6, "power.dram", .fallback = true },
 };
 
-/* A thread reads these often enough for their wraps, however long the interval is. */
-#define POWERCAP_SPEC(columns)                                                                     \
-	{                                                                                          \
-		LEVEL_SOCKET,                                                                      \
-			.origin = POWERCAP_DIR "/intel-rapl:*/energy_uj", TABLE_COLUMNS(columns),  \
-			.period_ns = 500 * MS_NS, .may_wait = true, .last = true,                  \
-			.remedy =                                                                  \
-				"to allow that, copy " DATADIR "/opt-in/powercap.conf to "         \
-				"/etc/systemd/system/hwtallyd.service.d/ and restart the service"  \
-	}
+#define ENERGY_FILES POWERCAP_DIR "/intel-rapl:*/energy_uj"
 
-static const struct table_spec package_spec = POWERCAP_SPEC(package_columns);
-static const struct table_spec dram_spec = POWERCAP_SPEC(dram_columns);
+/* A thread reads these often enough for their wraps, however long the interval is. */
+static const struct table_spec package_spec = {
+	.level = LEVEL_SOCKET,
+	.origin = ENERGY_FILES,
+	TABLE_COLUMNS(package_columns),
+	.period_ns = 500 * MS_NS,
+	.may_wait = true,
+	.last = true,
+	.remedy = OPT_IN("powercap.conf"),
+};
+
+static const struct table_spec dram_spec = {
+	.level = LEVEL_SOCKET,
+	.origin = ENERGY_FILES,
+	TABLE_COLUMNS(dram_columns),
+	.period_ns = 500 * MS_NS,
+	.may_wait = true,
+	.last = true,
+	.remedy = OPT_IN("powercap.conf"),
+};
 
 static void parse_acpi(struct reading *reading, char *text)
 {

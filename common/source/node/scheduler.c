@@ -46,8 +46,11 @@ static void parse_times(struct reading *reading, char *text)
 
 static void find_times(struct finder *finder)
 {
-	static const struct table_spec spec = { LEVEL_CPU, .origin = "/proc/stat",
-						TABLE_COLUMNS(time_columns) };
+	static const struct table_spec spec = {
+		.level = LEVEL_CPU,
+		.origin = "/proc/stat",
+		TABLE_COLUMNS(time_columns),
+	};
 	struct node_table *table = finder_add_table(finder, &spec);
 
 	ARRAY_FOR_EACH(cpu, finder->topology->cpus, finder->topology->n_cpus) {
@@ -69,8 +72,11 @@ static void find_switches(struct finder *finder)
 	static const struct node_column columns[] = {
 		{ "context_switches", 1, "cpu.context_switches", .fallback = true },
 	};
-	static const struct table_spec spec = { LEVEL_NODE, .origin = "/proc/stat",
-						TABLE_COLUMNS(columns) };
+	static const struct table_spec spec = {
+		.level = LEVEL_NODE,
+		.origin = "/proc/stat",
+		TABLE_COLUMNS(columns),
+	};
 
 	node_table_add_input(finder_add_table(finder, &spec), (struct input){ parse_switches },
 			     "/proc/stat");
@@ -95,9 +101,13 @@ static void find_load(struct finder *finder)
 	static const struct node_column columns[] = {
 		{ "load", 0.01, "cpu.load", .type = COLUMN_GAUGE },
 	};
-	static const struct table_spec spec = { LEVEL_NODE, .origin = "/proc/loadavg",
-						TABLE_COLUMNS(columns), .period_ns = 5 * SECOND_NS,
-						.held = true };
+	static const struct table_spec spec = {
+		.level = LEVEL_NODE,
+		.origin = "/proc/loadavg",
+		TABLE_COLUMNS(columns),
+		.period_ns = 5 * SECOND_NS,
+		.held = true,
+	};
 
 	node_table_add_input(finder_add_table(finder, &spec), (struct input){ parse_load },
 			     "/proc/loadavg");
@@ -122,8 +132,11 @@ static void find_pressure(struct finder *finder)
 		{ "memory_stall_seconds", 1e-6, "pressure.memory" },
 		{ "io_stall_seconds", 1e-6, "pressure.io" },
 	};
-	static const struct table_spec spec = { LEVEL_NODE, .origin = "/proc/pressure",
-						TABLE_COLUMNS(columns) };
+	static const struct table_spec spec = {
+		.level = LEVEL_NODE,
+		.origin = "/proc/pressure",
+		TABLE_COLUMNS(columns),
+	};
 	struct node_table *table = finder_add_table(finder, &spec);
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++)

@@ -23,17 +23,21 @@ static const struct node_column columns[] = {
 	[CALL_US] = { "fs_call_seconds", 1e-6, "fs.latency", "fs_call_seconds / fs_calls" },
 };
 
-static const struct table_spec nfs_spec = { LEVEL_DEVICE, "fs", MOUNTSTATS, TABLE_COLUMNS(columns),
-					    .period_ns = PERIOD_NS };
-
-static const struct table_spec lustre_spec = {
-	LEVEL_DEVICE,
-	"fs",
-	"Lustre's llite/*/stats",
+static const struct table_spec nfs_spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "fs",
+	.origin = MOUNTSTATS,
 	TABLE_COLUMNS(columns),
 	.period_ns = PERIOD_NS,
-	.remedy = "to allow that, copy " DATADIR "/opt-in/lustre.conf to "
-		  "/etc/systemd/system/hwtallyd.service.d/ and restart the service",
+};
+
+static const struct table_spec lustre_spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "fs",
+	.origin = "Lustre's llite/*/stats",
+	TABLE_COLUMNS(columns),
+	.period_ns = PERIOD_NS,
+	.remedy = OPT_IN("lustre.conf"),
 };
 
 /* list has a space before and after each word. */

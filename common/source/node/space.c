@@ -12,13 +12,15 @@ static const struct node_column columns[] = {
 };
 
 /* The path to a local file system may lead through a dead server's, and a disk can hang too. */
-static const struct table_spec spec = { LEVEL_DEVICE,
-					"fs",
-					"statfs()",
-					TABLE_COLUMNS(columns),
-					.period_ns = 5 * SECOND_NS,
-					.held = true,
-					.may_wait = true };
+static const struct table_spec spec = {
+	.level = LEVEL_DEVICE,
+	.device_kind = "fs",
+	.origin = "statfs()",
+	TABLE_COLUMNS(columns),
+	.period_ns = 5 * SECOND_NS,
+	.held = true,
+	.may_wait = true,
+};
 
 /* The system's own small ones, and those of each login and container, are not worth a series. */
 static bool is_scratch_tmpfs(const struct mount *mount)
