@@ -86,6 +86,7 @@ systemd-sysusers hwtally.conf
 %{_unitdir}/hwtally-push.service
 %{_sysusersdir}/hwtally.conf
 %{_datadir}/bash-completion/completions/hwtallyd
+%{_datadir}/hwtally
 %{_mandir}/man5/*
 %{_mandir}/man8/*
 

@@ -5,7 +5,7 @@ import urllib.request
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Iterator, Optional
+from typing import Any, Iterator, Optional, Sequence
 
 from programs import (BUILD, PATIENCE_SECONDS, built, free_port, numbers, require, running, scratch,
                       unpacked)
@@ -99,14 +99,17 @@ def http_floor() -> Iterator[Server]:
 
 
 @contextmanager
-def node_exporter() -> Iterator[Server]:
+def node_exporter(collectors: Sequence[str] = ("perf",),
+                  family: bytes = b"node_perf_") -> Iterator[Server]:
+    """With only those collectors, one of which must give that family."""
     with scratch() as folder:
         server = Server(free_port(), folder)
         with server.started(unpacked("prometheus-node-exporter", "prometheus-node-exporter"),
-                            f"--web.listen-address={server.address}", "--collector.perf",
+                            f"--web.listen-address={server.address}",
+                            *(f"--collector.{name}" for name in collectors),
                             "--collector.disable-defaults", "--web.disable-exporter-metrics",
                             ready_path="/metrics"):
-            require(b"node_perf_" in server.get("/metrics"), "node_exporter counts nothing")
+            require(family in server.get("/metrics"), "node_exporter counts nothing")
             yield server
 
 

@@ -1,5 +1,6 @@
 /*
  * Runs the daemon's sampler, shared memory and store on a fake host, with the default settings.
+ * DEVICES gives the host that many times 64 disks, 16 RDMA ports and 200 mounts, all of them busy.
  * Prints the CPU nanoseconds for each tick, and the bytes by which its peak memory grew.
  */
 #include "bench/bench.h"
@@ -10,6 +11,7 @@
 #include "tests/support/fake_host.h"
 
 #include <string.h>
+#include <sys/sysmacros.h>
 
 #define TICKS 600 /* enough to fill the ring, and for the store to compact twice */
 #define TICKS_PER_FLUSH 5
@@ -29,6 +31,68 @@ static ssize_t timed_pread(struct host *host, int fd, void *buffer, size_t size,
 
 	stopwatch->spent_ns += bench_now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 	return got;
+}
+
+#define DISKS 64
+#define PORTS 16
+#define MOUNTS 200 /* every second one is NFS, and the others are local */
+#define PORT "/sys/class/infiniband/mlx5_%d/ports/1/"
+
+static int n_device_sets;
+
+static void add_devices(struct fake_host *fake)
+{
+	struct text mounts = { 0 };
+
+	for (int i = 0; i < n_device_sets * DISKS; i++)
+		fake_host_set(fake, "1", "/sys/block/vd%d/size", i);
+	for (int i = 0; i < n_device_sets * PORTS; i++) {
+		fake_host_set(fake, "4: ACTIVE\n", PORT "state", i);
+		fake_host_set(fake, "0\n", PORT "counters/symbol_error", i);
+		fake_host_set(fake, "0\n", PORT "counters/port_xmit_wait", i);
+	}
+	for (int i = 0; i < n_device_sets * MOUNTS; i++) {
+		char *space = xasprintf("%ju 4096000 1024000 100 50",
+					(uintmax_t)makedev(0, (unsigned int)i + 1));
+
+		text_printf(&mounts, "1 0 0:%d / /mnt/%d rw - %s s:/x rw\n", i + 1, i,
+			    i % 2 ? "xfs" : "nfs");
+		fake_host_set(fake, space, "/space/mnt/%d", i);
+		free(space);
+	}
+	fake_host_set(fake, mounts.data, "/proc/self/mountinfo");
+	text_free(&mounts);
+}
+
+/* Its time is the fake's. */
+static void move_counters(struct fake_host *fake)
+{
+	int64_t start_ns = bench_now(CLOCK_THREAD_CPUTIME_ID);
+	struct text disks = { 0 }, nfs = { 0 };
+	static int count;
+
+	for (int i = 0; i < n_device_sets * DISKS; i++, count += rand() % 50)
+		text_printf(&disks, "8 %d vd%d %d 0 %d %d 0 0 0 0 0 0 0\n", i, i, count, count,
+			    count);
+	for (int i = 0; i < n_device_sets * MOUNTS; i += 2, count += rand() % 50)
+		text_printf(&nfs,
+			    "device s:/x mounted on /mnt/%d with fstype nfs statvers=1.1\n"
+			    "\tbytes:\t0 0 0 0 %d %d 0 0\n\tper-op statistics\n"
+			    "\tREAD: %d 0 0 0 0 0 %d 0\n",
+			    i, count, count, count, count);
+	for (int i = 0; i < n_device_sets * PORTS; i++, count += rand() % 50) {
+		char *words = xasprintf("%d\n", count);
+
+		fake_host_set(fake, words, PORT "counters/port_rcv_data", i);
+		fake_host_set(fake, words, PORT "counters/port_xmit_data", i);
+		free(words);
+	}
+	fake_host_set(fake, disks.data, "/proc/diskstats");
+	fake_host_set(fake, nfs.data, "/proc/self/mountstats");
+	text_free(&disks);
+	text_free(&nfs);
+	((struct stopwatch *)fake->host.ops)->spent_ns +=
+		bench_now(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 static void on_new_set(void *shm, struct layout *layout, int64_t interval_ns)
@@ -57,6 +121,8 @@ static void run_ticks(struct fake_host *fake, struct sampler *sampler, struct st
 		struct frame *from = ring_latest(ring, GRAIN_TICK, UINT64_MAX);
 
 		for (int tick = 0; tick < TICKS_PER_FLUSH; tick++) {
+			if (n_device_sets)
+				move_counters(fake);
 			fake_host_advance(fake, SECOND_NS);
 			sampler_tick(sampler);
 		}
@@ -94,13 +160,15 @@ static struct fake_host *make_host(int n_cpus)
 		fake_host_add_cpu(fake, cpu, cpu / 128, cpu / 32, NULL);
 		fake_host_set_busy(fake, cpu, 0.5);
 	}
+	add_devices(fake);
 	return fake;
 }
 
 int main(int argc, char **argv)
 {
-	if (argc != 3)
-		errx(2, "usage: scale CPUS FOLDER");
+	if (argc != 3 && argc != 4)
+		errx(2, "usage: scale CPUS FOLDER [DEVICES]");
+	n_device_sets = argc == 4 ? (int)bench_number(argv[3]) : 0;
 
 	const struct settings settings = { .interval_ns = SECOND_NS, .defaults = true };
 	const struct store_limits limits = { DAY_NS, 90 * DAY_NS, UINT64_C(2) << 30 };
@@ -110,9 +178,14 @@ int main(int argc, char **argv)
 
 	stopwatch.ops.pread = timed_pread;
 	fake->host.ops = &stopwatch.ops;
+	move_counters(fake);
 
 	struct scanner *scanner = scanner_new(&fake->host);
 	struct source_set *set = scanner_scan(scanner, &settings);
+
+	if (set->layout->topology.devices.n != (size_t)n_device_sets * (DISKS + PORTS + MOUNTS))
+		errx(1, "not every device was found");
+
 	struct shm *shm = shm_new(argv[2], "scale");
 	struct sampler *sampler =
 		sampler_new(&fake->host, set, settings.interval_ns,

@@ -17,4 +17,5 @@ libcommon_a_SOURCES += \
 	common/source/node/node_table.c common/source/node/node_table.h \
 	common/source/node/totals.c common/source/node/totals.h
 
-unit_tests += tests/unit/node_sources_test
+unit_tests += tests/unit/node_sources_test tests/unit/node_thread_test
+fuzz_targets += tests/fuzz/node_fuzz

@@ -1,0 +1,45 @@
+#!/usr/bin/env bats
+# The node's disks and file systems on this machine's kernel. tests/slow/node.bats has the rest.
+# bats file_tags=asan,tsan
+# shellcheck disable=SC2016,SC2034,SC2154
+load helpers
+
+scraped() { api /metrics | awk -v name="$1{" 'index($1, name) == 1 { sum += $2 } END { printf "%.0f\n", sum }'; }
+
+# The sectors written to each disk that is a device, from other files than the daemon reads.
+kernel_bytes() {
+	local device
+	for device in /sys/block/*/device; do cat "${device%/*}/stat"; done |
+		awk '{ sum += $7 } END { printf "%.0f\n", sum * 512 }'
+}
+
+@test "written bytes lie between the load and what the kernel counted around it" {
+	[[ $(stat -f -c %T /var/tmp) != tmpfs ]] || skip '/var/tmp is not on a disk'
+	compgen -G '/sys/block/*/device' >/dev/null || skip 'there is no disk'
+	before=$(kernel_bytes)
+	start_daemon
+	file=$(mktemp -p /var/tmp)
+	dd if=/dev/urandom of="$file" bs=1M count=8 conv=fsync status=none
+	rm "$file"
+	next_interval
+	counted=$(scraped hwtally_disk_write_bytes_total)
+	after=$(kernel_bytes)
+	echo "counted $counted of $((after - before))"
+	((counted >= 8 << 20 && counted <= after - before))
+}
+
+@test "a file system with any name has df's sizes, once, and can be named in a scope" {
+	need_root
+	unshare -m true || missing 'it needs namespaces'
+	odd=$dir/$'a b,"c\xff'
+	mkdir "$odd" "$dir/again"
+	launcher=(unshare -m sh -c 'mount -t tmpfs -o size=4M,nr_inodes=8 none "$0" && head -c 1M /dev/zero >"$0/file" &&
+		mount --bind "$0" "${0%/*}/again" && exec "$@"' "$odd")
+	start_daemon
+	api /v1/topology | holds --arg dir "$dir" '[.devices[].key | select(startswith($dir))] == [$dir + "/a b,\"c%FF"]'
+	values() { hwtally snapshot -m 'fs.size,fs.used,fs.inodes_used' --scope "fs:$dir/a b\\,\"c%FF" --format json; }
+	has_values() { values | holds 'all(.values[]; .value != null)'; }
+	wait_until has_values
+	read -r size used < <(nsenter -t "$daemon" -m df -B1 --output=size,used "$odd" | tail -n 1)
+	values | holds --argjson df "[$size, $used]" '[.values[].value] | (.[:2] | map(round)) == $df and (.[2] * 8 | round) == 2'
+}
