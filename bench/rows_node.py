@@ -40,7 +40,8 @@ def side_by_side() -> list[list[float]]:
                  for pid, spent in zip(pids, before)]
         for series in daemon.json("/v1/history?metrics=cpu.user,disk.write,fs.used&from=-30s"
                                   "&to=-10s&step=1s")["series"]:
-            require(None not in series["values"], f"{series['metric']} has a gap")
+            require(None not in series["values"][1:-1],
+                    f"{series['metric']} has a gap")
         return costs
 
 

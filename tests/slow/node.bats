@@ -4,13 +4,14 @@
 load ../rig/helpers
 
 setup() {
-	local root=$BATS_FILE_TMPDIR/root checkout module modules=()
+	local root=$BATS_FILE_TMPDIR/root checkout tools module modules=()
 	checkout=$(realpath "$RIG/../..")
 	rig_require
 	if [[ ! -d $root ]]; then
 		"$checkout/scripts/deps" unpack sysstat libsensors5 nfs-common nfs-kernel-server libwrap0
 		make -s -C "${HWTALLY_BUILD:-$checkout/build/main}" install DESTDIR="$root" >/dev/null
 	fi
+	tools=$(realpath "$checkout/build/tools")
 	for module in virtio_blk virtio_net dm-mod bonding 8021q nfsd nfsv4; do
 		modules+=(--module "$module")
 	done
@@ -18,7 +19,7 @@ setup() {
 		--qemu '-blockdev null-co,node-name=disk,size=134217728,read-zeroes=on -device virtio-blk,drive=disk' \
 		--qemu '-netdev hubport,id=a,hubid=0 -device virtio-net,netdev=a,romfile=' \
 		--qemu '-netdev hubport,id=b,hubid=0 -device virtio-net,netdev=b,romfile=' \
-		node.sh "$checkout/build/tools"
+		--share "$tools" node.sh "$tools"
 }
 
 @test "stacked devices and second mounts have no series" { rig_check main devices; }
