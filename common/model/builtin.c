@@ -5,10 +5,13 @@
 #include "base/ini_text.h"
 
 #include <assert.h>
+#include <math.h>
 #include <pthread.h>
 #include <string.h>
 
-static const struct builtin unknown = { .headline = NO_RANKING, .banner = NO_RANKING };
+static const struct builtin unknown = { .headline = NO_RANKING,
+					.banner = NO_RANKING,
+					.warning = { .above = NAN, .below = NAN } };
 
 static struct strset names, strings;
 static struct builtin *builtins; /* for each name */
@@ -25,6 +28,7 @@ static int take_entry(void *file, const struct ini_entry *entry, struct error *e
 		const char *key, **text;
 		bool *flag;
 		int *number;
+		double *limit;
 	} members[] = {
 		{ "unit", &builtin->unit },
 		{ "description", &builtin->description },
@@ -42,6 +46,12 @@ static int take_entry(void *file, const struct ini_entry *entry, struct error *e
 		{ "banner", .number = &builtin->banner },
 		{ "label", &builtin->label },
 		{ "group", &builtin->group },
+		{ "title", &builtin->title },
+		{ "column", &builtin->column },
+		{ "warning", &builtin->warning.text },
+		{ "warn_above", .limit = &builtin->warning.above },
+		{ "warn_below", .limit = &builtin->warning.below },
+		{ "warn_share_of", &builtin->warning.share_of },
 	};
 
 	builtin->name = names.list[index];
@@ -56,6 +66,8 @@ static int take_entry(void *file, const struct ini_entry *entry, struct error *e
 			*member->flag = true;
 		if (member->number)
 			*member->number = (int)strtol(entry->value, NULL, 10);
+		if (member->limit)
+			*member->limit = strtod(entry->value, NULL);
 		return member->flag == &builtin->of_hardware
 			       ? level_parse(entry->value, &builtin->level, err)
 			       : 0;

@@ -29,7 +29,12 @@ struct builtin {
 
 	int headline, banner; /* its places in views of a node, and in a report's banner */
 	const char *label;    /* in the banner */
-	const char *group;
+	const char *group, *title, *column;
+
+	struct {
+		const char *text, *share_of;
+		double above, below; /* NaN if there is no such limit */
+	} warning;
 };
 
 /* All of them, in the catalog's order. Make the first call on the thread that reads INI text. */
