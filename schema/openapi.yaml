@@ -640,6 +640,19 @@ components:
               prometheus: {type: string}
               level: {type: [string, "null"], description: The finest at which it is measured}
               additive: {type: boolean}
+              group: {type: string, description: "The built-in metrics that views show together, such as disk"}
+              headline: {type: integer, description: Its place among the metrics that views show first}
+              title: {type: string}
+              warning:
+                type: object
+                description: The limits past which the dashboard warns of it.
+                additionalProperties: false
+                required: [text]
+                properties:
+                  text: {type: string}
+                  above: {type: number}
+                  below: {type: number}
+                  share_of: {type: string, description: The metric that the limits are shares of}
               available: {type: boolean}
               reason: {$ref: "#/components/schemas/Reason"}
               detail: {type: string}

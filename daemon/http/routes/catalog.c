@@ -4,6 +4,7 @@
 #include "daemon/http/routes/table.h"
 #include "format/prometheus.h"
 
+#include <math.h>
 #include <string.h>
 
 static void add_events(struct text *out, const struct layout *layout, const struct formula *formula)
@@ -40,6 +41,28 @@ static void add_prometheus_name(struct text *out, const struct metric *metric)
 	free(name);
 }
 
+/* How views should present it. */
+static void add_presentation(struct text *out, const struct builtin *builtin)
+{
+	if (builtin->group)
+		json_add_string(out, "group", builtin->group);
+	if (builtin->headline != NO_RANKING)
+		json_add_number(out, "headline", builtin->headline);
+	if (builtin->title)
+		json_add_string(out, "title", builtin->title);
+	if (!builtin->warning.text)
+		return;
+	text_add(out, ",\"warning\":{\"text\":");
+	text_add_json(out, builtin->warning.text);
+	if (!isnan(builtin->warning.above))
+		json_add_number(out, "above", builtin->warning.above);
+	if (!isnan(builtin->warning.below))
+		json_add_number(out, "below", builtin->warning.below);
+	if (builtin->warning.share_of)
+		json_add_string(out, "share_of", builtin->warning.share_of);
+	text_add(out, "}");
+}
+
 static void add_metric(struct text *out, const struct layout *layout, const struct metric *metric,
 		       const struct result *result)
 {
@@ -55,6 +78,7 @@ static void add_metric(struct text *out, const struct layout *layout, const stru
 	add_prometheus_name(out, metric);
 	json_add_string(out, "level", metric->compiled ? level_name(metric->level) : NULL);
 	json_add_bool(out, "additive", metric->additive);
+	add_presentation(out, metric->builtin);
 	json_add_bool(out, "available", available);
 	if (!available) {
 		json_add_string(out, "reason", reason_name(result->reason));
