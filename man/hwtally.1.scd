@@ -19,8 +19,9 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 
 *snapshot* [*--window* _DURATION_]
 	Shows the latest interval, or the last _DURATION_ (up to 60s). If the daemon has only just
-	started, it waits for the first interval. Without *-m*, the metrics that this node cannot
-	measure are listed under the table, by cause.
+	started, it waits for the first interval. Without *-m*, the node's values come by group,
+	so _busy_ in the group _cpu_ is cpu.busy, and the metrics that this node cannot measure are
+	folded into a line for each cause. *-m '\*'* gives each metric a line of its own.
 
 *get* _METRIC_ [*--window* _DURATION_]
 	Prints one value as a bare number in base units. If it is missing, the reason goes to

@@ -59,8 +59,32 @@ static void add_note(struct text *out, const char *cause, const struct strset *m
 	free(list);
 }
 
+/* One paragraph, which names only the metric with the best headline. */
+static void add_brief_note(struct text *out, const char *cause, const struct strset *metrics,
+			   size_t width)
+{
+	struct text note = { 0 };
+	size_t best = 0;
+
+	if (metrics->n == 0)
+		return;
+	for (size_t i = 1; i < metrics->n; i++)
+		if (builtin_find(metrics->list[i])->headline <
+		    builtin_find(metrics->list[best])->headline)
+			best = i;
+	text_add(&note, metrics->list[best]);
+	if (metrics->n > 1)
+		text_printf(&note, " and %zu more", metrics->n - 1);
+	text_printf(&note, " %s %s", metrics->n > 1 ? "are" : "is", cause);
+	/* Its first line starts at the edge, and the others are indented. */
+	human_add_wrapped(out, note.data, INDENT, width);
+	text_add(out, "\n");
+	text_free(&note);
+}
+
 void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *out)
 {
+	__typeof__(add_note) *add = footnotes->brief ? add_brief_note : add_note;
 	struct strset others = { 0 };
 
 	text_add(out, footnotes->n ? "\n" : "");
@@ -68,12 +92,11 @@ void footnotes_finish(struct footnotes *footnotes, size_t width, struct text *ou
 		const struct strset *metrics = &footnotes->metrics[i];
 
 		if (!is_minor(footnotes, i))
-			add_note(out, footnotes->causes.list[i], metrics, width);
+			add(out, footnotes->causes.list[i], metrics, width);
 		else
 			strset_add_all(&others, metrics);
 	}
-	add_note(out, "unsupported: for other causes, which 'hwtally metrics' gives", &others,
-		 width);
+	add(out, "unsupported: 'hwtally metrics' says why", &others, width);
 	strset_free(&others);
 	footnotes_free(footnotes);
 }

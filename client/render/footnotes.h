@@ -5,7 +5,8 @@
 
 /* All zero is empty. */
 struct footnotes {
-	bool brief; /* of many sentences for "unsupported", give only those that explain most */
+	/* Name one metric for each cause, and of many for "unsupported" give only the commonest. */
+	bool brief;
 	struct strset causes;
 	struct strset *metrics; /* for each cause */
 	size_t n;

@@ -3,6 +3,7 @@
 
 #include "client/render/cells.h"
 #include "client/render/footnotes.h"
+#include "client/render/group_list.h"
 #include "client/render/units.h"
 
 #include <string.h>
@@ -20,6 +21,7 @@ struct level_group {
 struct snapshot_page {
 	struct text *out;
 	size_t width;
+	bool fold;
 	struct footnotes footnotes;
 	struct strset legends;
 };
@@ -81,7 +83,24 @@ static void add_list(struct snapshot_page *page, const struct level_group *group
 	finish_table(page, &table);
 }
 
-/* A matrix has no room for sentences, so they go under it. */
+/* A matrix or a list by group has no room for sentences, so they go under it. */
+static void add_notes(struct snapshot_page *page, const struct series *series)
+{
+	/* Among all values, the word says enough about the ratio of something that was idle. */
+	if (series->reason && !series->stand_in &&
+	    !(page->fold && series->reason == REASON_UNDEFINED))
+		footnotes_add_series(&page->footnotes, series);
+	result_add_legends(series->results, &page->legends);
+}
+
+static void add_list_by_group(struct snapshot_page *page, const struct level_group *group)
+{
+	text_add(page->out, "\n");
+	group_list_add(page->out, group->series, group->n, page->width);
+	for (size_t i = 0; i < group->n; i++)
+		add_notes(page, group->series[i]);
+}
+
 static void add_matrix_cell(struct snapshot_page *page, struct table *table,
 			    const struct series *series)
 {
@@ -91,9 +110,26 @@ static void add_matrix_cell(struct snapshot_page *page, struct table *table,
 	}
 	add_value(table, series);
 	table_mark(table, result_mark(series->results));
-	if (series->reason && !series->stand_in)
-		footnotes_add_series(&page->footnotes, series);
-	result_add_legends(series->results, &page->legends);
+	add_notes(page, series);
+}
+
+static size_t widest(const struct strset *texts)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < texts->n; i++)
+		width = MAX(width, human_width(texts->list[i]));
+	return width;
+}
+
+static bool fits_row_per_metric(const struct snapshot_page *page, const struct grid *grid)
+{
+	size_t width = widest(&grid->metrics);
+
+	for (size_t i = 0; i < grid->scopes.n; i++)
+		width += 2 + MAX(human_width(grid->scopes.list[i]), WIDEST_CELL);
+	return grid->scopes.n <= MIN(grid->metrics.n, MOST_SCOPE_COLUMNS) &&
+	       (!page->width || width <= page->width);
 }
 
 static void add_row_per_metric(struct snapshot_page *page, const struct grid *grid)
@@ -115,7 +151,7 @@ static void add_row_per_metric(struct snapshot_page *page, const struct grid *gr
 static size_t add_row_per_scope(struct snapshot_page *page, const struct grid *grid, size_t first)
 {
 	struct table table = { 0 };
-	size_t used = human_width(grid->scopes.list[grid->scopes.n - 1]) + 1;
+	size_t used = widest(&grid->scopes) + 1;
 	size_t end = first;
 
 	table_add_column(&table, NULL, grid->title);
@@ -126,8 +162,15 @@ static size_t add_row_per_scope(struct snapshot_page *page, const struct grid *g
 		table_add_column(&table, NULL, grid->metrics.list[end]);
 	}
 	for (size_t scope = 0; scope < grid->scopes.n; scope++) {
+		size_t metric = first;
+
+		/* One kind of device may have two sets of metrics, as file systems do. */
+		while (metric < end && !grid_at(grid, metric, scope))
+			metric++;
+		if (metric == end)
+			continue;
 		table_add_text(&table, grid->scopes.list[scope]);
-		for (size_t metric = first; metric < end; metric++)
+		for (metric = first; metric < end; metric++)
 			add_matrix_cell(page, &table, grid_at(grid, metric, scope));
 	}
 	finish_table(page, &table);
@@ -140,9 +183,13 @@ static void add_group(struct snapshot_page *page, const struct level_group *grou
 	struct grid grid;
 
 	grid_init(&grid, group->series, group->n);
-	if (one_node && grid.scopes.n == 1)
-		add_list(page, group, strcmp(grid.scopes.list[0], "node") != 0);
-	else if (one_node && grid.scopes.n <= MIN(grid.metrics.n, MOST_SCOPE_COLUMNS))
+	bool whole = strcmp(grid.scopes.list[0], "node") == 0;
+
+	if (one_node && whole && page->fold)
+		add_list_by_group(page, group);
+	else if (one_node && grid.scopes.n == 1)
+		add_list(page, group, !whole);
+	else if (one_node && fits_row_per_metric(page, &grid))
 		add_row_per_metric(page, &grid);
 	else
 		for (size_t next = 0; next < grid.metrics.n;)
@@ -150,7 +197,7 @@ static void add_group(struct snapshot_page *page, const struct level_group *grou
 	grid_free(&grid);
 }
 
-static void add_groups(struct snapshot_page *page, const struct series_set *snapshot, bool fold)
+static void add_groups(struct snapshot_page *page, const struct series_set *snapshot)
 {
 	struct strset measurable = { 0 }, levels = { 0 };
 	struct level_group *groups = xcalloc(snapshot->n_series, sizeof(*groups));
@@ -159,7 +206,7 @@ static void add_groups(struct snapshot_page *page, const struct series_set *snap
 	for (size_t i = 0; i < snapshot->n_series; i++) {
 		const struct series *series = &snapshot->series[i];
 
-		if (fold && !strset_has(&measurable, series->metric)) {
+		if (page->fold && !strset_has(&measurable, series->metric)) {
 			footnotes_add_series(&page->footnotes, series);
 			continue;
 		}
@@ -181,12 +228,14 @@ static void add_groups(struct snapshot_page *page, const struct series_set *snap
 void snapshot_table_add(struct text *out, const struct series_set *snapshot, bool fold,
 			size_t width)
 {
-	struct snapshot_page page = { .out = out, .width = width, .footnotes.brief = fold };
+	struct snapshot_page page = {
+		.out = out, .width = width, .fold = fold, .footnotes.brief = fold
+	};
 
 	snapshot_table_add_hosts(snapshot, out);
 	text_printf(out, ", %s up to %s\n", human_quantity(snapshot->points->seconds, "s").text,
 		    human_time(snapshot->points->time_ns, 0).text);
-	add_groups(&page, snapshot, fold);
+	add_groups(&page, snapshot);
 	if (!snapshot->n_series)
 		text_add(out,
 			 "\nThere are no values, as when no job that you may see is running.\n");

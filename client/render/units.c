@@ -102,7 +102,7 @@ char *human_count_unit(const char *rate_unit)
 
 	if (strcmp(rate_unit, "W") == 0)
 		return xstrdup("J");
-	if (strcmp(rate_unit, "CPUs") == 0)
+	if (strcmp(rate_unit, "CPUs") == 0 || strcmp(rate_unit, "share") == 0)
 		return xstrdup("s");
 	if (strcmp(rate_unit, "1/s") == 0 || strcmp(rate_unit, "Hz") == 0 || !length)
 		return xstrdup("");

@@ -60,20 +60,31 @@ static size_t margin(const struct watch_page *page)
 	return strlen(page->time.text) + (page->scope_width ? GAP + page->scope_width : 0);
 }
 
+/* Its headline, but the node's own metrics come after those of the level that was asked for. */
+static int rank_of(const struct grid *grid, size_t metric)
+{
+	size_t node = strset_find(&grid->scopes, "node");
+	bool of_node = node != SIZE_MAX && grid_at(grid, metric, node);
+
+	return builtin_find(grid->metrics.list[metric])->headline + of_node * NO_RANKING;
+}
+
 static void choose_columns(struct watch_table *table, struct watch_page *page)
 {
 	const struct strset *metrics = &page->grid.metrics;
 	size_t limit = table->fold && table->screen.columns ? table->screen.columns : SIZE_MAX;
 	size_t used = margin(page), n_shown = 0;
+	int *ranks = xcalloc(metrics->n, sizeof(*ranks));
 
 	page->shown = xcalloc(metrics->n, sizeof(bool));
-	/* The headlines are kept first when the screen cannot hold every metric. */
-	for (int rank = 1; rank <= NO_RANKING; rank++) {
+	for (size_t i = 0; i < metrics->n; i++)
+		ranks[i] = rank_of(&page->grid, i);
+	/* The best ranks are kept first when the screen cannot hold every metric. */
+	for (int rank = 1; rank <= 2 * NO_RANKING; rank++) {
 		for (size_t i = 0; i < metrics->n; i++) {
 			const char *name = metrics->list[i];
 
-			if (builtin_find(name)->headline != rank ||
-			    (n_shown && used + column_width(name) > limit))
+			if (ranks[i] != rank || (n_shown && used + column_width(name) > limit))
 				continue;
 			page->shown[i] = true;
 			used += column_width(name);
@@ -81,6 +92,7 @@ static void choose_columns(struct watch_table *table, struct watch_page *page)
 		}
 	}
 	note_left_out(table, metrics->n - n_shown, "to fit the terminal; choose with -m");
+	free(ranks);
 }
 
 static void measure_scopes(struct watch_page *page)

@@ -65,8 +65,14 @@ void listing_put_number(struct listing *listing, struct listing_row *row, const 
 
 void listing_put(struct listing *listing, struct listing_row *row, const struct series *series)
 {
+	const struct builtin *builtin = builtin_find(series->metric);
+	/* With a column for each metric of each kind of device, most entries would be empty. */
+	bool shares_column = builtin->column && !listing->keep_order &&
+			     strcmp(listing->name, level_name(LEVEL_DEVICE)) == 0;
+
 	if (!series_is_unmeasurable(series))
-		put(listing, row, series->metric, 0,
+		put(listing, row, shares_column ? builtin->column : series->metric,
+		    listing->keep_order ? 0 : builtin->headline,
 		    (struct listing_entry){ .result = *series->results,
 					    .unit = series->unit,
 					    .reason = series_reason_name(series, series->reason) });
@@ -118,9 +124,6 @@ static size_t listing_arrange(struct listing *listing, struct listing_cursor *cu
 
 	if (!listing->n_rows)
 		return 0;
-	for (size_t i = 0; i < listing->n_columns && !listing->keep_order; i++)
-		if (listing->columns[i].rank >= 0)
-			listing->columns[i].rank = builtin_find(listing->columns[i].key)->headline;
 	qsort(listing->columns, listing->n_columns, sizeof(*listing->columns), compare_columns);
 	for (size_t i = 0; i < listing->n_columns; i++)
 		if (strcmp(listing->columns[i].key, cursor->sort) == 0)

@@ -30,10 +30,11 @@ pick_range() {
 
 @test "snapshot shows values in units for people, and folds what cannot be measured" {
 	run -0 hwtally snapshot
-	grep -E '^cpu\.busy +[0-9.]+ %' <<<"$output"
-	grep -E '^memory\.used +[0-9.]+ [MGT]iB' <<<"$output"
+	grep -E '^cpu +busy +[0-9.]+ %' <<<"$output"
+	grep -E '^memory +used +[0-9.]+ [MGT]iB' <<<"$output"
 	absent=$(unsupported_metric)
-	[[ $output == *$'\nunsupported: '*" $absent"* && $output != *$'\n'"$absent "* ]]
+	grep -E '^[a-z_.]+ (is|and [0-9]+ more are) unsupported: ' <<<"$output"
+	(($(wc -l <<<"$output") <= 26))
 
 	hwtally snapshot -m cpu.busy -m "$absent" | grep -E "^$absent +unsupported +[A-Za-z]"
 	hwtally snapshot -m cpu.busy --by cpu | grep -w cpu0

@@ -73,9 +73,8 @@ static void a_shown_number_is_within_half_a_percent(void **state)
 
 static void a_count_has_its_rate_s_unit_times_seconds(void **state)
 {
-	static const char *const cases[][2] = {
-		{ "W", "J" }, { "B/s", "B" }, { "FLOP/s", "FLOP" }, { "1/s", "" }, { "V", "V*s" }
-	};
+	static const char *const cases[][2] = { { "W", "J" },  { "B/s", "B" }, { "FLOP/s", "FLOP" },
+						{ "1/s", "" }, { "V", "V*s" }, { "share", "s" } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		char *unit = human_count_unit(cases[i][0]);

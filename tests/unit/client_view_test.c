@@ -1,4 +1,5 @@
 /* Snapshots as sheets, timelines and CSV, with values that only real hardware would give. */
+#include "base/parse.h"
 #include "client/render/snapshot_table.h"
 #include "client/render/watch_table.h"
 #include "format/csv.h"
@@ -60,12 +61,13 @@ static const char node[] = VALUE("cpu.frequency", "node", "Hz", 2.41e9) //
 static void a_sheet_folds_only_what_was_not_asked_for(void **state)
 {
 	snapshot_table_add(&out, with(node), true, 0);
-	assert_output(HEADLINE "METRIC            VALUE  COVERAGE  NOTE\n"
-			       "cpu.frequency  2.41 GHz\n"
-			       "cpu.ipc        15.2          50 %  implausible\n"
-			       "\n"
-			       "unsupported: no GPU\n"
-			       "  gpu.busy, gpu.eu_idle\n");
+	assert_output(HEADLINE
+		      "cpu  frequency    2.41 GHz  ipc            15.2~!\n"
+		      "\n"
+		      "~ marks a value that was counted for only part of the time or CPUs\n"
+		      "! marks a value that is flagged as implausible\n"
+		      "\n"
+		      "gpu.busy and 1 more are unsupported: no GPU\n");
 	snapshot_table_add(&out, with(node), false, 0);
 	assert_contains(out.data, "gpu.eu_idle    unsupported                no GPU\n");
 	text_clear(&out);
@@ -81,11 +83,55 @@ static void many_causes_do_not_bury_the_values(void **state)
 		MISSING("f", "node", "unsupported", "third");
 
 	snapshot_table_add(&out, with(values), true, 0);
-	assert_output(HEADLINE "unsupported: rare\n  a\n"
-			       "unsupported: common\n  c, e\n"
-			       "denied: ask root\n  d\n"
-			       "unsupported: for other causes, which 'hwtally metrics' gives\n"
-			       "  b, f\n");
+	assert_output(HEADLINE "a is unsupported: rare\n"
+			       "c and 1 more are unsupported: common\n"
+			       "d is denied: ask root\n"
+			       "b and 1 more are unsupported: 'hwtally metrics' says why\n");
+}
+
+/* All that the catalog has for a node without GPUs, each with as long a value as is usual. */
+static void a_whole_node_fits_about_one_screen(void **state)
+{
+	size_t n, n_lines = 0;
+	const struct builtin *all = builtin_list(&n);
+	struct text values = { 0 };
+
+	text_add(&values, "");
+	ARRAY_FOR_EACH(metric, all, n) {
+		if (metric->figure)
+			continue;
+		assert_non_null(metric->group);
+		if (metric->level == LEVEL_GPU || strcmp(metric->group, "gpu") == 0)
+			text_printf(&values, MISSING("%s", "node", "unsupported", "no GPU"),
+				    metric->name);
+		else
+			text_printf(&values, VALUE("%s", "node", "%s", 0.123), metric->name,
+				    metric->unit);
+	}
+	snapshot_table_add(&out, with(values.data), true, 80);
+	for (const char *line = out.data, *end; (end = strchr(line, '\n')); line = end + 1) {
+		assert_in_range(end - line, 0, 80);
+		n_lines++;
+	}
+	check_that(n_lines <= 28, "%zu lines:\n%s", n_lines, out.data);
+	text_clear(&out);
+	text_free(&values);
+}
+
+static void devices_with_long_names_or_other_metrics_fit_the_terminal(void **state)
+{
+	static const char values[] =
+		VALUE("fs.read", "fs:/a/long/path/to/where/projects/are", "B/s", 1)  //
+		VALUE("fs.write", "fs:/a/long/path/to/where/projects/are", "B/s", 2) //
+		VALUE("fs.size", "fs:/", "B", 3)				     //
+		VALUE("fs.used", "fs:/", "B", 4);
+
+	snapshot_table_add(&out, with(values), true, 70);
+	for (char *line = strtok(out.data, "\n"); line; line = strtok(NULL, "\n")) {
+		assert_in_range(strlen(line), 1, 70);
+		assert_true(!string_after(line, "fs:") || strchr(line, 'B'));
+	}
+	text_clear(&out);
 }
 
 static const char two_cpus[] = VALUE("cpu.busy", "cpu0", "share", 0.25) //
@@ -102,14 +148,12 @@ static void each_level_gets_a_table_of_its_own(void **state)
 		      "cpu.busy    25 %  offline\n"
 		      "cpu.ipc   15.2~!    0.500\n"
 		      "\n"
-		      "METRIC          VALUE\n"
-		      "memory.used  2.00 GiB\n"
+		      "memory  used         2.00 GiB\n"
 		      "\n"
 		      "~ marks a value that was counted for only part of the time or CPUs\n"
 		      "! marks a value that is flagged as implausible\n"
 		      "\n"
-		      "offline: it is \\x1b off\n"
-		      "  cpu.busy\n");
+		      "cpu.busy is offline: it is \\x1b off\n");
 }
 
 static void a_large_node_fits_the_terminal_and_loses_nothing(void **state)
@@ -161,6 +205,19 @@ static void a_narrow_terminal_keeps_the_headline_metrics(void **state)
 		      "TIME          cpu.ipc\n"
 		      "10:00:01       ~!15.2\n");
 	assert_contains(table.notes.list[1], "left out 1 metric to fit the terminal");
+	watch_table_free(&table);
+}
+
+static void a_narrow_terminal_keeps_the_level_that_was_asked_for(void **state)
+{
+	struct watch_table table = { .fold = true, .step = 1, .screen = { 34, 24 } };
+
+	watch_table_add(&table,
+			with(VALUE("cpu.busy", "node", "share", 1)
+				     VALUE("net.drops", "net:eth0", "1/s", 3)),
+			0, &out);
+	assert_contains(out.data, "net:eth0");
+	text_clear(&out);
 	watch_table_free(&table);
 }
 
@@ -221,6 +278,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_sheet_folds_only_what_was_not_asked_for),
 		cmocka_unit_test(many_causes_do_not_bury_the_values),
+		cmocka_unit_test(a_whole_node_fits_about_one_screen),
+		cmocka_unit_test(devices_with_long_names_or_other_metrics_fit_the_terminal),
+		cmocka_unit_test(a_narrow_terminal_keeps_the_level_that_was_asked_for),
 		cmocka_unit_test(each_level_gets_a_table_of_its_own),
 		cmocka_unit_test(a_large_node_fits_the_terminal_and_loses_nothing),
 		cmocka_unit_test(a_timeline_has_a_new_header_only_for_new_columns),

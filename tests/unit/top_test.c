@@ -412,6 +412,23 @@ static void each_gpu_has_its_own_reason(void **state)
 	assert_shows("No gpu.sm_active of gpu15 (u): remedy for gpu.sm_active");
 }
 
+static void all_kinds_of_device_share_their_columns(void **state)
+{
+	value("cpu.busy", "node", -1, "share", 0.5);
+	receive_values(TOPIC_NODE);
+	value("net.receive", "net:eth", 0, "B/s", 1);
+	value("net.transmit", "net:eth", 0, "B/s", 2);
+	value("disk.read", "disk:sda", -1, "B/s", 3);
+	value("disk.write", "disk:sda", -1, "B/s", 4);
+	value("fabric.receive", "ib:mlx5_0/", 1, "B/s", 5);
+	value("fabric.transmit", "ib:mlx5_0/", 1, "B/s", 6);
+	receive_values(TOPIC_PARTS);
+	draw(80, 50);
+	assert_shows("disk:sda 3 B/s 4 B/s");
+	assert_shows("ib:mlx5_0/1 5 B/s 6 B/s");
+	assert_shows("net:eth0 1 B/s 2 B/s");
+}
+
 static void any_keys_at_any_size_stay_on_the_screen(void **state)
 {
 	uint64_t seed = 9;
@@ -500,6 +517,7 @@ int main(void)
 		TEST(ended_jobs_come_last_and_estimates_are_marked),
 		TEST(levels_are_those_of_the_metric),
 		TEST(each_gpu_has_its_own_reason),
+		TEST(all_kinds_of_device_share_their_columns),
 		TEST(any_keys_at_any_size_stay_on_the_screen),
 		TEST(hosts_sort_and_name_the_silent),
 		TEST(an_interval_that_is_repeated_gets_old),
