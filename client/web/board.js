@@ -26,7 +26,7 @@ export class Board {
 
 	/** @param {Scene} scene @param {[Heatmap, Scene]} [first] a card with values of its own */
 	show(scene, first) {
-		const before = this.#cards, panels = choosePanels(scene.timeline);
+		const before = this.#cards, panels = choosePanels(scene.timeline, scene.catalog);
 		const pairs = canPlot && !scene.tables ? rooflinePairs(scene.timeline) : [];
 		/** @param {object} what @param {() => Plot | Roofline} make */
 		const keep = (what, make) => {

@@ -3,6 +3,9 @@ import { el, patch, table } from './dom.js';
 import { caveats, clock, marked, quantity } from './format.js';
 import { measured, pointAt } from './timeline.js';
 
+/** Why the store may have a series' mean, and not its extremes. */
+const NOT_KEPT = ['lost', 'denied'];
+
 /**
  * What the cards of a page show.
  * @typedef {object} Scene
@@ -56,15 +59,22 @@ export class Card {
 	}
 
 	/** @param {Scene} scene @param {{key: string, label: string}[]} lines @param {string} unit */
-	tabulate({ timeline: { points, latest }, live }, lines, unit) {
+	tabulate({ timeline: { points, latest, extremes }, live }, lines, unit) {
 		const rows = lines.map(({ key, label }) => {
-			const values = measured(points, [key]).sort((a, b) => a - b);
+			const shown = measured(points, [key]);
+			/** The points may be newer than the store. @param {'min' | 'max'} stat */
+			const extreme = (stat) => {
+				const stored = extremes?.[stat].get(key), values = [...shown, stored?.value ?? []].flat();
 
-			return [label, ...(live ? [valueText(latest?.cells.get(key), unit)] : []),
-				quantity(values.at(0), unit), quantity(values.at(-1), unit)];
+				if (stored && NOT_KEPT.includes(stored.reason ?? '')) return valueText(stored, unit);
+				return quantity(values.length ? Math[stat](...values) : null, unit);
+			};
+
+			return [label, ...(live ? [valueText(latest?.cells.get(key), unit)] : []), extreme('min'), extreme('max')];
 		});
+		const heads = ['Lowest', 'Highest'].map((head) => (extremes ? head : `${head} point`));
 
-		patch(this.table, [table(['', ...(live ? ['Latest'] : []), 'Lowest', 'Highest'], rows)]);
+		patch(this.table, [table(['', ...(live ? ['Latest'] : []), ...heads], rows)]);
 	}
 }
 

@@ -2,7 +2,7 @@
 import { el, patch } from './dom.js';
 import { caveats, count, MISSING, sentence, split } from './format.js';
 
-/** @typedef {Cell & {metric: string, unit: string, name?: string}} Figure */
+/** @typedef {Cell & {metric: string, unit: string, name?: string, title?: string}} Figure */
 
 const MOST_TILES = 6;
 
@@ -45,7 +45,7 @@ function tile(figure, suffix) {
 	const [number, unit] = figure.value === null ? [MISSING, ''] : split(figure.value, figure.unit);
 
 	return el('div', { class: 'tile', title: figure.metric },
-		el('dt', {}, NAMES.get(figure.metric), suffix),
+		el('dt', {}, figure.title, suffix),
 		el('dd', {}, el('b', {}, number), ` ${unit}`),
 		el('dd', { class: figure.flags?.includes('implausible') ? 'caveat bad' : 'caveat' }, caveats(figure).join(', ')));
 }
@@ -69,6 +69,15 @@ function byCause(missing) {
 	return [...causes].sort(([, a], [, b]) => weight(b) - weight(a));
 }
 
+/** The metrics that may get a tile, the best first. @param {Map<string, Metric>} [catalog] */
+function preferred(catalog) {
+	const headlines = [...catalog?.values() ?? []]
+		.filter(({ headline, metric, title }) => headline && (title || NAMES.has(metric)))
+		.sort((a, b) => Number(a.headline) - Number(b.headline)).map(({ metric }) => metric);
+
+	return [...new Set([...[...NAMES.keys()].filter((name) => headlines.includes(name)), ...headlines, ...NAMES.keys()])];
+}
+
 export class Headline {
 	#tiles = el('dl', { class: 'tiles' });
 	#missing = el('details', { class: 'missing', hidden: '' });
@@ -80,17 +89,19 @@ export class Headline {
 	 * @param {Figure[]} figures
 	 * @param {Reading[]} [parts] of single GPUs or sockets, whose reasons a figure of the rest would hide
 	 * @param {string} [suffix] for the figures' names
+	 * @param {Map<string, Metric>} [catalog] its headlines get tiles before any other metric does
 	 */
-	show(figures, parts = [], suffix) {
+	show(figures, parts = [], suffix, catalog) {
 		const whole = figures.filter(isMissing);
 		const missing = [...whole, ...parts
 			.filter((part) => isMissing(part) && part.scope !== 'node' && !whole.some(({ metric }) => metric === part.metric))
 			.map((part) => ({ ...part, name: `${part.metric} of ${part.scope}` }))];
 		const causes = byCause(missing), nMetrics = new Set(missing.map(({ metric }) => metric)).size;
 
-		this.#figures = [...NAMES.keys()]
+		this.#figures = preferred(catalog)
 			.flatMap((name) => figures.find((figure) => figure.metric === name && !isMissing(figure)) ?? [])
-			.slice(0, MOST_TILES);
+			.slice(0, MOST_TILES)
+			.map((figure) => ({ ...figure, title: NAMES.get(figure.metric) ?? catalog?.get(figure.metric)?.title }));
 		patch(this.#tiles, this.#figures.map((figure) => tile(figure, suffix)));
 		this.#missing.hidden = !missing.length;
 		if (!missing.length) return;
@@ -111,6 +122,6 @@ export class Headline {
 	}
 
 	expire() {
-		patch(this.#tiles, this.#figures.map(({ metric, unit }) => tile({ metric, unit, value: null })));
+		patch(this.#tiles, this.#figures.map(({ metric, unit, title }) => tile({ metric, unit, title, value: null })));
 	}
 }

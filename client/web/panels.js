@@ -1,4 +1,4 @@
-// Which metrics share a plot, and what people call them. Any other metric gets a plot of its own.
+// Which metrics share a plot, and what people call them. Other metrics share one by group and unit.
 import { valueOf } from './timeline.js';
 
 /**
@@ -75,11 +75,29 @@ function follow({ metrics, ...look }, present) {
 	});
 }
 
-/** Plots for the series that have a value. @param {Timeline} timeline */
-export function choosePanels({ series, points }) {
-	const present = [...series].filter(([key]) => points.some((point) => valueOf(point, key) !== null));
-	const others = [...new Set(present.map(([, { metric }]) => metric))]
-		.filter((metric) => !RECIPES.some(({ metrics }) => Object.hasOwn(metrics, metric)));
+/** A site's own metrics have no group, and get a plot each. @param {Series[]} all @param {Map<string, Metric>} catalog */
+function improvise(all, catalog) {
+	/** @type {Map<string, Record<string, string>>} */
+	const plots = new Map();
 
-	return [...RECIPES, ...others.map((metric) => single(metric, metric))].flatMap((recipe) => follow(recipe, present));
+	for (const { metric, unit } of all) {
+		const group = catalog.get(metric)?.group, key = group ? `${group} ${unit}` : metric;
+
+		plots.set(key, { ...plots.get(key), [metric]: metric.replace(`${group}.`, '') });
+	}
+	return [...plots.values()].map((metrics) => {
+		const [first, ...others] = Object.keys(metrics);
+
+		return others.length ? { title: `${catalog.get(first)?.group}: ${Object.values(metrics).join(', ')}`, metrics }
+			: single(first, first);
+	});
+}
+
+/** Plots for the series that have a value. @param {Timeline} timeline @param {Map<string, Metric>} catalog */
+export function choosePanels({ series, points }, catalog) {
+	const present = [...series].filter(([key]) => points.some((point) => valueOf(point, key) !== null));
+	const others = present.map(([, each]) => each)
+		.filter(({ metric }) => !RECIPES.some(({ metrics }) => Object.hasOwn(metrics, metric)));
+
+	return [...RECIPES, ...improvise(others, catalog)].flatMap((recipe) => follow(recipe, present));
 }

@@ -41,6 +41,10 @@ export function fromStored({ step, times, seconds: lengths, series }) {
 	return { series: indexSeries(series), points, absent };
 }
 
+/** The one point of a total, unless nothing was recorded. @param {Stored} stored @returns {Reading[]} */
+export const fromTotal = ({ series, seconds: [recorded] }) =>
+	(recorded ? series.map((each) => ({ ...each, value: each.values[0], coverage: each.coverage[0] })) : []);
+
 /** @param {Snapshot} snapshot @returns {Point} */
 export function fromSnapshot({ time, seconds: length, values }) {
 	const cells = new Map(values.map((reading) => [keyOf(reading), reading]));

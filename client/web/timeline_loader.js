@@ -1,10 +1,11 @@
 // The values of one query over a period: the stored ones, and in a live view those since.
-import { get } from './api.js';
+import { get, Refusal } from './api.js';
 import { iso } from './format.js';
-import { chooseStep, fromSnapshot, fromStored, indexSeries, join, touches } from './timeline.js';
+import { chooseStep, fromSnapshot, fromStored, fromTotal, indexSeries, join, keyOf, touches } from './timeline.js';
 
 const LONGEST_LIVE_STEP = 20; // the daemon keeps a minute of snapshots
 const RELOAD_SECONDS = 2;
+const EXTREMES_SECONDS = 10; // about a flush
 
 /** The daemon has restarted, so its sequence numbers and its catalog are new. */
 export class Restart extends Error {}
@@ -33,6 +34,9 @@ export class TimelineLoader {
 	/** @type {Snapshot | undefined} */
 	#snapshot;
 	#loadedAt = -Infinity;
+	/** @type {Timeline['extremes']} */
+	#extremes;
+	#extremesAt = -Infinity;
 
 	/** @param {Visit} visit @param {Query} query @param {number} points at most */
 	constructor(visit, query, points) {
@@ -75,6 +79,25 @@ export class TimelineLoader {
 			absent: present?.values.filter(({ value }) => value === null),
 			points: join(this.#stored.points, this.#recent).filter(({ time }) => time > period.from),
 		};
+	}
+
+	/** For the tables. In a live view they are fetched anew once in a step. @param {Period} period */
+	async extremes(period) {
+		const due = this.visit.view.period || period.to - this.#extremesAt >= Math.max(EXTREMES_SECONDS, this.#step(period));
+		/** @param {string} stat */
+		const ask = async (stat) => new Map(fromTotal(await getStored(this.visit, { ...this.query, total: 'yes', stat }, period))
+			.map((reading) => [keyOf(reading), reading]));
+
+		if (!this.visit.daemon.status.store || !due) return this.#extremes;
+		this.#extremesAt = period.to;
+		try {
+			this.#extremes = { min: await ask('min'), max: await ask('max') };
+		} catch (error) {
+			// A query that runs out of time should not take the means with it.
+			if (!(error instanceof Refusal && error.status === 504)) throw error;
+			this.#extremes = undefined;
+		}
+		return this.#extremes;
 	}
 
 	/** @param {Period} period */

@@ -42,6 +42,10 @@ interface Metric {
 	metric: string;
 	description: string;
 	level: string | null;
+	group?: string;
+	headline?: number;
+	title?: string;
+	warning?: { text: string; above?: number; below?: number; share_of?: string };
 }
 
 interface Status {
@@ -107,6 +111,8 @@ interface Timeline {
 	latest?: Point;
 	/** The series that have no value: now, in a live view, and otherwise in all of the time. */
 	absent?: Reading[];
+	/** The lowest and highest of any stored interval, which a step's mean would hide. */
+	extremes?: Record<'min' | 'max', Map<string, Cell>>;
 }
 
 /** All that a URL says. It has a period, or the seconds up to now, or leaves the time to the page. */

@@ -139,6 +139,35 @@ check('a shared URL shows the stored values in plots, the heat map and CSV', asy
 	}
 });
 
+check('a table has the extremes of the intervals, which long steps would hide', async (page) => {
+	const day = { from: new Date(Date.parse(period.to) - 86_400_000).toISOString(), to: period.to };
+	const stored = async (query) => (await stage.api('history', { ...day, metrics: 'cpu.page_faults', ...query }))
+		.series[0].values.filter((value) => value !== null);
+	const cells = (name) => card(name).getByRole('row').nth(1).getByRole('cell').allTextContents();
+	const samples = await stored({}), url = page.url();
+
+	assert.ok(Math.max(...samples) > 1.05 * Math.max(...await stored({ step: '5m' })));
+	await stage.go(`#/?${new URLSearchParams({ ...day, tables: 'yes' })}`, 'past');
+
+	const [, lowest, highest] = await cells('Page faults');
+
+	assertShows(lowest, Math.min(...samples));
+	assertShows(highest, Math.max(...samples));
+
+	// Only after a day would the store lack the CPUs' intervals.
+	await page.route(/by=cpu.*stat=/, async (route) => {
+		const json = await (await route.fetch()).json();
+
+		for (const series of json.series) Object.assign(series, { values: [null], reason: 'lost', detail: 'none was kept' });
+		await route.fulfill({ json });
+	});
+	await page.reload();
+	await stage.state('past');
+	assert.deepEqual(await cells('CPUs'), ['cpu0', 'lost', 'lost']);
+	await page.unrouteAll();
+	await stage.go(new URL(url).hash, 'past');
+});
+
 check('the keyboard reads values, zooms, and picks a time', async (page) => {
 	const stored = pairs(await stage.api('history', { ...period, metrics: 'cpu.page_faults' }));
 	const focused = () => page.evaluate(() => document.activeElement.ariaLabel ?? '');
@@ -242,6 +271,27 @@ check('GPU shares are stacked, FLOP/s meets FLOPs per byte, and 256 CPUs get a r
 	await page.goto(stage.origin);
 });
 
+check('the first line says what is wrong with the node, and on which device', async (page) => {
+	const reading = (metric, scope, unit, value) => ({ metric, scope, unit, value });
+	const line = page.locator('.health');
+	let values = [reading('fs.used', 'fs:/', 'B', 10), reading('fs.size', 'fs:/', 'B', 1000),
+		reading('net.up', 'net:eth8', 'share', 1), reading('net.up', 'net:unplugged', 'share', 0),
+		reading('memory.oom_kills', 'node', '1/s', 0)];
+
+	await line.waitFor();
+	await page.route(/window=1m/, (route) => route.fulfill({ json: { values } }));
+	await line.getByText('3 metrics checked').waitFor();
+	assert.match(await line.textContent(), /^No warnings in the last minute/);
+
+	values = [...values.filter(({ scope }) => scope !== 'net:eth8'),
+		reading('fs.used', 'fs:/<b>', 'B', 19), reading('fs.size', 'fs:/<b>', 'B', 20),
+		reading('net.up', 'net:eth8', 'share', 0), reading('net.up', 'net:gone', 'share', null)];
+	await line.getByText('2 warnings').waitFor();
+	assert.equal(await line.locator('span').textContent(),
+		'fs:/<b>: nearly full (fs.used 95 %); net:eth8: link down (net.up 0 %)');
+	await page.unrouteAll();
+});
+
 check('jobs ask for the token, which stays out of every URL', async (page) => {
 	await stage.go('#/jobs', 'locked');
 	await page.keyboard.type('wrong\n');
@@ -334,6 +384,7 @@ check('a daemon that hangs or stops is not shown as live, and its absence is a g
 	const assertExpired = async () => {
 		await stage.state('stale');
 		assert.deepEqual([...new Set(await tiles())], ['–']);
+		assert.ok(await page.locator('.health').isHidden());
 		assert.equal(await page.locator('.legend b').count(), 0);
 	};
 
@@ -357,7 +408,7 @@ check('a daemon that hangs or stops is not shown as live, and its absence is a g
 
 	await stage.startDaemon(['metrics.site.double=2 * cpu.page_faults']);
 	await stage.state('live');
-	assert.ok(!(await tiles()).includes('–'));
+	assert.notEqual((await tiles())[0], '–');
 	await card('site.double').waitFor();
 
 	const from = up - 4000, to = Date.now() + 1000;
@@ -437,8 +488,8 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 		return seq;
 	});
 
-	// The page asks for at most two snapshots before it draws, so by the third it has drawn a later interval.
-	for (let i = 0; i < 3; i++)
+	// The page asks for at most three snapshots before it draws, so by the fourth it has drawn a later interval.
+	for (let i = 0; i < 4; i++)
 		await page.waitForResponse(async (reply) => reply.url().includes('/v1/snapshot') && (await reply.json()).seq > changed);
 	assert.deepEqual(await legend('GPU activity SM active'),
 		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']);
