@@ -92,6 +92,38 @@ static void a_ratio_is_one_of_sums_over_time_and_sockets(void **state)
 	assert_int_equal(over("cpu.ipc", "socket1", 1, 2).reason, REASON_UNDEFINED);
 }
 
+static void a_devices_ratio_that_is_undefined_keeps_its_scope(void **state)
+{
+	struct strset scopes = { 0 };
+
+	SERIES("seconds_total", "", 100, 110, 120);
+	SERIES("formula_info", "'metric':'cpu.ipc','formula':'waited / done'", 1, 1, 1);
+	SERIES("cpu_ipc", "'scope':'disk:busy'", 2, 2, 2);
+	OPERAND("waited", ",'scope':'disk:busy'", 0, 2, 4);
+	OPERAND("done", ",'scope':'disk:busy'", 0, 1, 2);
+	OPERAND("waited", ",'scope':'disk:idle'", 5, 5, 5);
+	OPERAND("done", ",'scope':'disk:idle'", 3, 3, 3);
+	derive_scopes(data.instances, "cpu.ipc", false, &scopes);
+	assert_int_equal(scopes.n, 2);
+	assert_true(strset_has(&scopes, "disk:idle"));
+	assert_int_equal(over("cpu.ipc", "disk:idle", 1, 3).reason, REASON_UNDEFINED);
+	strset_free(&scopes);
+}
+
+static void the_space_of_devices_adds_up_to_the_nodes(void **state)
+{
+	struct strset scopes = { 0 };
+
+	SERIES("seconds_total", "", 100, 110, 120);
+	SERIES("fs_used_bytes", "'device':'/'", 1, 2, 4);
+	SERIES("fs_used_bytes", "'device':'/a b,c'", NONE, NONE, 10);
+	derive_scopes(data.instances, "fs.used", true, &scopes);
+	assert_int_equal(scopes.n, 1);
+	assert_result(over("fs.used", scopes.list[0], 1, 3), 8, 20, 1);
+	assert_result(over("fs.used", "fs:/a\\ b\\,c", 1, 3), 10, 10, 0.5);
+	strset_free(&scopes);
+}
+
 static void a_mean_divides_by_the_rows(void **state)
 {
 	SERIES("seconds_total", "", 100, 110, 120);
@@ -207,6 +239,8 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_ratio_is_one_of_sums_over_time_and_sockets),
+		TEST(a_devices_ratio_that_is_undefined_keeps_its_scope),
+		TEST(the_space_of_devices_adds_up_to_the_nodes),
 		TEST(a_mean_divides_by_the_rows),
 		TEST(each_formula_holds_for_its_own_time),
 		TEST(a_restart_is_seen_even_if_no_counter_falls),

@@ -1,6 +1,8 @@
 /* Rates and ratios from the running totals that an engine holds. */
 #include "client/fetch/cluster/derive.h"
 
+#include "base/parse.h"
+
 #include <math.h>
 #include <string.h>
 #include <sys/param.h>
@@ -29,10 +31,10 @@ struct formula_version {
 struct derivation {
 	const struct ticks *ticks;
 	const struct metric *metric;
-	const struct prom_series *gauge;
+	const struct prom_series **gauges; /* several if they are amounts that the scope adds up */
 	struct formula_version *versions;
 	const struct prom_series **notes; /* of coverage, plausibility and absence */
-	size_t n_versions, n_notes;
+	size_t n_gauges, n_versions, n_notes;
 };
 
 static double change(const struct prom_point *from, const struct prom_point *to)
@@ -130,6 +132,35 @@ struct formula *derive_compile(const char *text)
 										      : NULL;
 }
 
+/* Such as the space of a file system. A node exposes only the parts, which add up to its own. */
+static bool is_amount_on_device(const struct prom_series *series)
+{
+	return series->kind == PROM_GAUGE && scope_is_of_devices(series->part) &&
+	       string_equal(builtin_find(series->name)->unit, "B");
+}
+
+/* A ratio that is undefined has no samples of its own, but its operands have. */
+static void add_scopes_of_operands(const struct prom_instance *instance, const char *text,
+				   struct strset *scopes)
+{
+	struct formula *formula = derive_compile(text);
+
+	ARRAY_FOR_EACH(series, instance->series, formula ? instance->keys.n : 0) {
+		size_t n = 0;
+
+		if (series->kind != PROM_COUNTER || !formula->n_operands ||
+		    strcmp(series->name, formula->operands[0].name) != 0)
+			continue;
+		while (n < formula->n_operands &&
+		       prom_instance_find(instance, PROM_COUNTER, formula->operands[n].name,
+					  series->part))
+			n++;
+		if (n == formula->n_operands)
+			strset_add(scopes, series->part);
+	}
+	formula_free(formula);
+}
+
 void derive_scopes(const struct prom_instance *instance, const char *metric, bool sum,
 		   struct strset *scopes)
 {
@@ -140,9 +171,12 @@ void derive_scopes(const struct prom_instance *instance, const char *metric, boo
 
 		if (strcmp(series->name, metric) != 0)
 			continue;
-		summable |= series->kind == PROM_COUNTER || series->kind == PROM_FORMULA;
+		summable |= series->kind == PROM_COUNTER || series->kind == PROM_FORMULA ||
+			    is_amount_on_device(series);
 		if (series->kind == PROM_COUNTER || series->kind == PROM_GAUGE)
 			strset_add(scopes, series->part);
+		else if (series->kind == PROM_FORMULA && !sum)
+			add_scopes_of_operands(instance, series->part, scopes);
 	}
 	if (sum && summable)
 		strset_free(scopes);
@@ -223,10 +257,7 @@ struct derivation *derivation_new(const struct prom_instance *instance, const st
 	struct derivation *derivation = xzalloc(sizeof(*derivation));
 	bool counter = false;
 
-	*derivation = (struct derivation){ .ticks = ticks,
-					   .metric = metric,
-					   .gauge = prom_instance_find(instance, PROM_GAUGE,
-								       metric->name, scope) };
+	*derivation = (struct derivation){ .ticks = ticks, .metric = metric };
 	ARRAY_FOR_EACH(series, instance->series, instance->keys.n)
 		counter |= series->kind == PROM_COUNTER &&
 			   strcmp(series->name, metric->name) == 0 && is_within(series, scope);
@@ -242,7 +273,11 @@ struct derivation *derivation_new(const struct prom_instance *instance, const st
 
 		if (strcmp(series->name, metric->name) != 0)
 			continue;
-		if (series->kind == PROM_FORMULA && !counter)
+		if (series->kind == PROM_GAUGE &&
+		    (is_amount_on_device(series) ? is_within(series, scope)
+						 : strcmp(series->part, scope) == 0))
+			*ARRAY_PUSH(derivation->gauges, derivation->n_gauges) = series;
+		else if (series->kind == PROM_FORMULA && !counter)
 			add_version(derivation, instance, series, derive_compile(series->part),
 				    scope);
 		else if (series->kind == PROM_UNAVAILABLE || (remark && is_within(series, scope)))
@@ -260,6 +295,7 @@ void derivation_free(struct derivation *derivation)
 		delta_free(&version->delta);
 	}
 	free(derivation->versions);
+	free(derivation->gauges);
 	free(derivation->notes);
 	free(derivation);
 }
@@ -314,18 +350,24 @@ static struct result fold_ticks(struct formula_version *version, const struct ti
 }
 
 /* A sample stands for the time since the one before, but not for a whole outage. */
-static struct result average(const struct prom_series *gauge, const struct ticks *ticks,
-			     size_t first, size_t end)
+static struct result average(const struct derivation *derivation, size_t first, size_t end)
 {
+	const struct ticks *ticks = derivation->ticks;
 	double reach = fmax(2 * ticks->spacing, SHORTEST_GAUGE_REACH);
 	struct result result = { 0 };
 
 	for (size_t i = first; i < end; i++) {
-		const struct prom_point *sample = prom_series_at(gauge, ticks->list[i].ms);
-		double seconds = sample ? fmin(ticks->list[i].seconds, reach) : 0;
+		double seconds = fmin(ticks->list[i].seconds, reach);
+		bool sampled = false;
 
-		result.value += sample ? sample->value * seconds : 0;
-		result.seconds += seconds;
+		for (size_t g = 0; g < derivation->n_gauges; g++) {
+			const struct prom_point *sample =
+				prom_series_at(derivation->gauges[g], ticks->list[i].ms);
+
+			result.value += sample ? sample->value * seconds : 0;
+			sampled |= sample != NULL;
+		}
+		result.seconds += sampled ? seconds : 0;
 	}
 	result.value = result.seconds > 0 ? result.value / result.seconds : 0;
 	result.coverage = fmin(result.seconds / ticks_seconds(ticks, first, end), 1);
@@ -355,7 +397,7 @@ static struct formula_version *version_at(const struct derivation *derivation, s
 static struct result explain_absence(const struct derivation *derivation, size_t first, size_t end)
 {
 	const struct tick *list = derivation->ticks->list;
-	bool known = derivation->gauge || derivation->n_versions;
+	bool known = derivation->n_gauges || derivation->n_versions;
 	enum reason reason = known ? REASON_WAITING : REASON_UNSUPPORTED;
 	int64_t latest_ms = list[first].ms;
 
@@ -401,8 +443,8 @@ static struct result derive_piece(const struct derivation *derivation, size_t fi
 	struct formula_version *version = version_at(derivation, first);
 	const struct ticks *ticks = derivation->ticks;
 	double span = ticks_seconds(ticks, first, end);
-	struct result result = version ? fold_ticks(version, ticks, first, end)
-				       : average(derivation->gauge, ticks, first, end);
+	struct result result =
+		version ? fold_ticks(version, ticks, first, end) : average(derivation, first, end);
 
 	if (result.reason != REASON_UNDEFINED && (result.seconds <= 0 || span <= 0))
 		result = explain_absence(derivation, first, end);

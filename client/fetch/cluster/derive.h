@@ -27,7 +27,8 @@ size_t ticks_until(const struct ticks *ticks, int64_t ns);
 /* Of the ticks from first to before end. */
 double ticks_seconds(const struct ticks *ticks, size_t first, size_t end);
 
-/* The scopes at which a metric can be had: those of its samples or, with sum, the node's. */
+/* The scopes at which a metric can be had: those of its samples and of its operands or, with sum,
+ * the node's. */
 void derive_scopes(const struct prom_instance *instance, const char *metric, bool sum,
 		   struct strset *scopes);
 

@@ -223,18 +223,28 @@ static char *select_needs(const struct prom_discovery *discovery)
 	return selector;
 }
 
-static void warn_of_level(const struct prom_discovery *discovery)
+/*
+ * Whether the engine can answer by the level that was asked for. As on a node, a named device's
+ * values come by device at every level below the node's.
+ */
+static bool has_level(const struct prom_discovery *discovery)
 {
-	const char *level = level_name(discovery->by);
+	bool only_devices = true;
 
-	for (size_t i = 0; i < discovery->data.keys.n; i++)
-		for (size_t j = 0; j < discovery->data.instances[i].keys.n; j++)
-			if (string_after(discovery->data.instances[i].series[j].part, level) ||
-			    (discovery->by == LEVEL_DEVICE &&
-			     scope_is_of_devices(discovery->data.instances[i].series[j].part)))
-				return;
-	log_warning("the engine has none of these values by %s; --hosts alone asks the nodes",
-		    level);
+	ARRAY_FOR_EACH(instance, discovery->data.instances, discovery->data.keys.n) {
+		ARRAY_FOR_EACH(series, instance->series, instance->keys.n) {
+			if (series->kind != PROM_COUNTER && series->kind != PROM_GAUGE)
+				continue;
+			bool of_device = scope_is_of_devices(series->part);
+
+			if (of_device
+				    ? discovery->by == LEVEL_DEVICE
+				    : string_after(series->part, level_name(discovery->by)) != NULL)
+				return true;
+			only_devices &= of_device;
+		}
+	}
+	return only_devices;
 }
 
 /* What the names that a list of metrics picks can start with: each item up to its wildcard. */
@@ -329,7 +339,12 @@ int prom_discovery_metrics(struct prom_discovery *discovery, const char *metrics
 	status = prom_data_fetch(&discovery->data, &discovery->engine, &discovery->catalog,
 				 selector, from_ns, to_ns, err);
 	free(selector);
-	if (status == 0 && discovery->by != LEVEL_NODE)
-		warn_of_level(discovery);
+	if (status == 0 && discovery->by != LEVEL_NODE && !has_level(discovery)) {
+		log_warning(
+			"the engine has none of these values by %s, so they are given for whole "
+			"nodes; --hosts alone asks the nodes",
+			level_name(discovery->by));
+		discovery->by = LEVEL_NODE;
+	}
 	return status;
 }
