@@ -86,3 +86,52 @@ groups:
         labels: {severity: info}
         annotations:
           summary: "Job {{ $labels.jobid }} has ended with {{ $labels.outcome }}"
+
+  - name: hwtally-node-alerts
+    rules:
+      # A port that has no cable was never up, and is no fault.
+      - alert: HwtallyLinkDown
+        expr: >
+          (hwtally_net_up < 1 and max_over_time(hwtally_net_up[1d]) > 0)
+          or (hwtally_fabric_up < 1 and max_over_time(hwtally_fabric_up[1d]) > 0)
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The link of {{ $labels.device }} on {{ $labels.instance }} is down"
+      - alert: HwtallyFileSystemFull
+        expr: hwtally_fs_used_bytes / hwtally_fs_size_bytes > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} is {{ $value | humanizePercentage }} full"
+      - alert: HwtallyInodesFull
+        expr: hwtally_fs_inodes_used > 0.9
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.device }} on {{ $labels.instance }} has used {{ $value | humanizePercentage }} of its inodes"
+      - alert: HwtallyOomKills
+        expr: sum by (instance) (increase(hwtally_memory_oom_kills_total[15m])) > 0
+        labels: {severity: info}
+        annotations:
+          summary: "{{ $labels.instance }} has killed a process for lack of memory; see hwtally processes there"
+      - alert: HwtallyEccErrors
+        expr: sum by (instance) (increase(hwtally_memory_ecc_errors_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "The memory of {{ $labels.instance }} has had ECC errors"
+      - alert: HwtallyPressure
+        expr: >
+          label_replace(rate(hwtally_pressure_memory_seconds_total[5m] offset 1m), "resource", "memory", "", "") > 0.1
+          or label_replace(rate(hwtally_pressure_io_seconds_total[5m] offset 1m), "resource", "io", "", "") > 0.5
+          or label_replace(rate(hwtally_pressure_cpu_seconds_total[5m] offset 1m), "resource", "cpu", "", "") > 0.5
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "Tasks on {{ $labels.instance }} wait for {{ $labels.resource }} {{ $value | humanizePercentage }} of the time"
+      - alert: HwtallyThrottling
+        expr: sum by (instance) (rate(hwtally_cpu_throttled_total[5m] offset 1m)) > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The CPUs of {{ $labels.instance }} keep being throttled for heat"

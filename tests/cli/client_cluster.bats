@@ -52,7 +52,7 @@ reports_agree() {
 }
 
 # Node 3 has a past in which it was a large machine with every kind of counter, but with no
-# network interface. The node lists net.* for those that it has today, which the engine cannot know.
+# sensors. The node lists the metrics of what it has today, which the engine cannot know.
 hardware_agrees() {
 	local minute=$((EPOCHSECONDS / 60 * 60))
 	local question=(history --from $((minute - 240)) --to $((minute - 120)) --step 1m --format json)
@@ -62,8 +62,9 @@ hardware_agrees() {
 	wait_until node 3 /healthz
 	on_node 3 push --once --label instance=n3 --state "$dir/n3/push.state" "$engine_write"
 	wait_until slowly engine_has 'last_over_time(hwtally_cpu_ipc{instance="n3"}[1h])'
-	ask "${question[@]}" --hosts n3 | holds --argjson own "$(on_node 3 "${question[@]}")" "$words"'
-		def past: .series | map(select((.metric | startswith("net.")) and .reason == "unsupported" | not));
+	optional=$(awk -F '[][]' '/^\[/ { name = $2 } /^absent/ { print name }' "$root/schema/catalog.ini")
+	ask "${question[@]}" --hosts n3 | holds --arg optional "$optional" --argjson own "$(on_node 3 "${question[@]}")" "$words"'
+		def past: .series | map(select((.metric | IN($optional | split("\n")[])) and .reason == "unsupported" | not));
 		.times == $own.times and ([.series[] | select(.reason == null)] | length) > 25
 		and any(.series[]; .metric == "power.gpu" and .reason == null)
 		and ([., $own | past] | transpose | all(.[0].metric == .[1].metric

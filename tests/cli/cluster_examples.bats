@@ -11,6 +11,11 @@ examples=$root/examples/cluster
 	need vmalert
 	promtool test rules "$root/tests/fixtures/rules-test.yml"
 	vmalert -dryRun -rule "$examples/rules.yml"
+
+	# The rules' own test would not notice a name that no node has.
+	sed -n '/hwtally-node-alerts/,$p' "$examples/rules.yml" | grep -o 'hwtally_[a-z_]*' | while read -r name; do
+		grep -qx "prometheus = $name" "$root/schema/catalog.ini"
+	done
 }
 
 @test "both engines scrape a node with the example's configuration" {
@@ -65,11 +70,20 @@ examples=$root/examples/cluster
 		fi
 		[[ $status == 0 ]]
 		count | holds '. >= 4 * 120'
+		for ask in "--cluster=$engine" "--db=$dir/state/history.db"; do
+			hwtally history "$ask" -m fs.used,fabric.receive,disk.read,net.up --by device --total --format json |
+				holds '[.series[] | select(.values[0] > 0) | .scope]
+					| contains(["fs:/a\\ \"b\"\\,\\ c\\\\d", "ib:mlx5_0/1", "disk:sda", "net:eth0"])'
+		done
 		python3 "$BATS_TEST_DIRNAME/cluster_dashboard.py" "$examples/grafana.json" "$engine" "$end" |
 			holds --argjson flops "$flops" 'def near($key; $value): .[$key][0] / $value - 1 | fabs < 0.1;
 				.node == ["late", "punctual"] and .["Nodes/"] == [2] and .["Running jobs/"] == [1] and
 				near("CPUs busy/busy"; 0.9) and near("FLOP/s/all"; 2 * $flops / 7200) and
 				near("GPUs/busy"; 0.8) and near("GPUs/EUs stalled"; 0.25) and near("Power/GPUs"; 1200) and
+				near("Network and fabric/fabric out"; 8e9) and near("Disks and shared file systems/disks read"; 2e8) and
+				near("The highest pressure on any node/I/O"; 0.3) and
+				near("The ten fullest file systems/{{instance}} {{device}}"; 0.75) and
+				(.["Faults/"] | length) == 2 * 5 and .["Links that are down/"] == [1, 1, 1, 1] and
 				near("The ten jobs with most FLOP/s/{{jobid}}"; 2 * $flops / 7200)'
 		stop_engine
 	done

@@ -12,6 +12,8 @@
 
 #define TICK_S 5
 #define N_CPUS 32
+#define OTHERS_SCALE 1e-3
+#define ODD_MOUNT "fs:/a \"b\", c\\d"
 
 static const struct {
 	const char *name;
@@ -21,6 +23,50 @@ static const struct {
 	{ "gpu_eu_active_cycles", 4e11, 1 },   { "gpu_eu_stalled_cycles", 2e11, 1 },
 	{ "gpu_eu_occupied_cycles", 5e11, 1 }, { "gpu_joules", 300, 1e-6 },
 };
+
+/* The rest of the node, with a fault of each kind and links that are up half of the time. */
+static const struct {
+	const char *metric, *device;
+	double value;
+	bool gauge;
+} others[] = {
+	{ "net.receive", "net:eth0", 1e6 },
+	{ "net.transmit", "net:eth0", 2e6 },
+	{ "net.errors", "net:eth0", 0.1 },
+	{ "net.up", "net:eth0", 0.5, true },
+	{ "fabric.receive", "ib:mlx5_0/1", 3e9 },
+	{ "fabric.transmit", "ib:mlx5_0/1", 4e9 },
+	{ "fabric.errors", "ib:mlx5_0/1", 0.1 },
+	{ "fabric.up", "ib:mlx5_0/1", 0.5, true },
+	{ "disk.read", "disk:sda", 1e8 },
+	{ "disk.write", "disk:sda", 2e8 },
+	{ "fs.read", "fs:/home", 3e8 },
+	{ "fs.write", "fs:/home", 4e8 },
+	{ "fs.size", ODD_MOUNT, 4e9, true },
+	{ "fs.used", ODD_MOUNT, 3e9, true },
+	{ "fs.inodes_used", ODD_MOUNT, 0.1, true },
+	{ "pressure.cpu", NULL, 0.1 },
+	{ "pressure.memory", NULL, 0.2 },
+	{ "pressure.io", NULL, 0.3 },
+	{ "memory.oom_kills", NULL, 0.1 },
+	{ "memory.ecc_errors", NULL, 0.1 },
+	{ "cpu.throttled", NULL, 0.1 },
+};
+
+/* A shape for each. */
+static void add_others(struct layout *layout)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		struct shape *shape = shape_new(others[i].device ? LEVEL_DEVICE : LEVEL_NODE);
+		char *counter = xasprintf("other%zu", i);
+
+		shape_add_counter(shape, counter, "model", OTHERS_SCALE, others[i].gauge);
+		shape_add_row(shape, 0, others[i].device ?: "");
+		layout_add_shape(layout, shape);
+		metric_define(catalog_find(&layout->catalog, others[i].metric), counter);
+		free(counter);
+	}
+}
 
 static void add_gpus(struct layout *layout)
 {
@@ -68,6 +114,9 @@ static struct frame *one_second(void)
 	char *json = layout_to_json(to->layout);
 
 	assert_ok(layout_from_json(json, &layout, &err));
+	size_t first_other = layout->n_shapes;
+
+	add_others(layout);
 	add_gpus(layout);
 	struct frame *second = frame_new(layout);
 	const struct shape *gpus = layout->shapes[layout->n_shapes - 1];
@@ -82,6 +131,12 @@ static struct frame *one_second(void)
 		for (size_t i = 0; i < gpus->n_counters; i++)
 			words[ROW_COUNTERS + i] =
 				(uint64_t)(gpu_counters[i].rate / gpu_counters[i].scale);
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++) {
+		uint64_t *words = &second->words[layout->shapes[first_other + i]->first_word];
+
+		words[ROW_MEASURED_NS] = SECOND_NS;
+		words[ROW_COUNTERS] = (uint64_t)(others[i].value / OTHERS_SCALE);
 	}
 	free(json);
 	layout_unref(layout);
