@@ -60,9 +60,9 @@ has_news() { api "/v1/totals?step=1s&after=$(jq -r '.cursor // ""' "$dir/push.js
 			(.[-1] / $total - 1 | fabs) < 1e-9 and any(. > 0.3 * $total and . < 0.8 * $total)'
 		samples hwtally_job_exit_status | holds '.[0][1] == 7'
 		run ! engine_has hwtally_job_info
-		# Every name of a scrape is there, but for the daemon's start.
-		diff <(api /metrics | grep -o '^hwtally_[a-z_]*' | grep -v '_job_\|start_time\|coverage' | sort -u) \
-			<(promql '{instance=~".+"}' | jq -r '.[].metric.__name__' | grep -v '_push_\|coverage' | sort -u)
+		# Every name of a scrape is there, but for the daemon's start. An idle disk has no latency.
+		diff <(api /metrics | grep -o '^hwtally_[a-z_]*' | grep -v '_job_\|start_time\|coverage\|latency' | sort -u) \
+			<(promql '{instance=~".+"}' | jq -r '.[].metric.__name__' | grep -v '_push_\|coverage\|latency' | sort -u)
 		stop_engine
 		grep 'cannot write to.*trying again' "$dir/$name.log"
 		grep 'pushing again' "$dir/$name.log"
