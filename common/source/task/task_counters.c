@@ -247,7 +247,7 @@ static bool read_group(struct task_counters *task, struct open_group *group,
 	uint64_t data[3 + PERF_GROUP_MAX];
 	size_t size = (3 + group->plan.n) * sizeof(*data);
 
-	for (size_t i = 0; i < group->n_fds; i += group->plan.n) {
+	for (size_t i = 0, cpu = 0; i < group->n_fds; i += group->plan.n, cpu++) {
 		ssize_t got = host_read(task->host, group->fds[i], data, size);
 
 		group->failed |= got == 0;
@@ -255,7 +255,7 @@ static bool read_group(struct task_counters *task, struct open_group *group,
 		if (got != (ssize_t)size)
 			return false;
 		if (group == task->groups)
-			task->cpu_ns[i / group->plan.n] = data[1];
+			task->cpu_ns[cpu] = data[1];
 		sum->enabled_ns += data[1];
 		sum->running_ns += data[2];
 		for (size_t j = 0; j < group->plan.n; j++)
