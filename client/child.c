@@ -29,9 +29,13 @@ static sigset_t passed_signals(void)
 	return signals;
 }
 
-/* Runs in the child. Returns only if hwtally-starter is not installed. */
-static void exec_starter(const char *path, int gate, char *const *argv)
+/*
+ * Returns the pid, or -1 if hwtally-starter is not installed. A fork would copy the client's page
+ * tables for nothing, and posix_spawn() would leave glibc's own signals ignored in the command.
+ */
+static pid_t spawn_starter(const char *path, int gate, char *const *argv, sighandler_t on_child)
 {
+	volatile bool failed = false;
 	size_t n = 0;
 
 	while (argv[n])
@@ -41,8 +45,22 @@ static void exec_starter(const char *path, int gate, char *const *argv)
 	words[0] = (char *)path;
 	words[1] = xasprintf("%d", gate);
 	memcpy(words + 2, argv, n * sizeof(*words));
-	fcntl(gate, F_SETFD, 0);
-	execv(path, words);
+	// NOLINTBEGIN(clang-analyzer-*fork): the child has descriptors and dispositions of its own
+	pid_t pid = vfork();
+
+	if (pid == 0) {
+		signal(SIGCHLD, on_child);
+		fcntl(gate, F_SETFD, 0);
+		execv(path, words);
+		failed = true;
+		_exit(127);
+	}
+	// NOLINTEND(clang-analyzer-*fork)
+	if (failed)
+		waitpid(pid, NULL, 0);
+	free(words[1]);
+	free(words);
+	return failed ? -1 : pid;
 }
 
 /* starter is the path of hwtally-starter, or NULL. */
@@ -59,15 +77,15 @@ static int fork_and_hold(struct child *child, char *const *argv, const char *sta
 	child->signals = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	if (child->signals < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
 		return error_set(err, -errno, "cannot run %s", argv[0]);
-	pid_t forked = fork(), held = 0;
+	pid_t forked = starter ? spawn_starter(starter, gate[1], argv, on_child) : -1, held = 0;
 
+	if (forked < 0)
+		forked = fork();
 	if (forked < 0)
 		return error_set(err, -errno, "cannot run %s", argv[0]);
 	if (forked == 0) {
 		close(gate[0]);
 		signal(SIGCHLD, on_child);
-		if (starter)
-			exec_starter(starter, gate[1], argv);
 		gate_wait_and_exec(gate[1], argv);
 	}
 	close(gate[1]);
