@@ -1,6 +1,6 @@
 # bench/run makes these. They are no part of "make" or "make check".
 bench_programs = bench/http_floor bench/jobs_tick bench/noisy_node bench/read_floor bench/scale bench/spin \
-	bench/value_cost
+	bench/tick_calls bench/value_cost
 EXTRA_PROGRAMS = $(bench_programs)
 CLEANFILES += $(bench_programs)
 EXTRA_DIST += bench/packages bench/run $(wildcard $(srcdir)/bench/*.py)
@@ -14,6 +14,8 @@ bench_read_floor_LDADD = libcommon.a -lm
 bench_scale_SOURCES = bench/scale.c tests/support/fake_host.c
 bench_scale_LDADD = libdaemon.a $(COMMON_LIBS)
 bench_spin_LDADD = libcommon.a -lm
+bench_tick_calls_SOURCES = bench/tick_calls.c tests/support/fake_host.c
+bench_tick_calls_LDADD = libdaemon.a $(COMMON_LIBS)
 bench_value_cost_LDADD = libhwtally.la libcommon.a -lm
 
 bench-programs: all-am $(bench_programs)

@@ -32,3 +32,11 @@ def jobs(rounds: int) -> Iterator[Figure]:
     with_jobs, without = alternate(rounds, lambda: us_per_tick(100), lambda: us_per_tick(0))
     yield Figure("time per tick with 100 jobs", "us", with_jobs, "with none", without,
                  Target(most=2))
+
+
+@row
+def calls(rounds: int) -> Iterator[Figure]:
+    """system calls on counters in a tick on 256 CPUs, which are the same in every round"""
+    made, needed = numbers(built("tick_calls"))
+    yield Figure("system calls in a tick", "calls", [made], "that the turns need", [needed],
+                 Target(most=1))
