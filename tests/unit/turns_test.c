@@ -323,6 +323,15 @@ static void a_users_group_is_never_split_unless_it_is_weak(void **state)
 	}
 }
 
+/* Their difference is small beside either, so from two turns it would be mostly noise. */
+static void zen_counts_dispatched_and_retired_operations_in_one_turn(void **state)
+{
+	build(&models[6], false);
+	start();
+	assert_true(share_a_group("ops_dispatched", "ops_retired"));
+	stop();
+}
+
 /* Returns the largest error of a value that was not counted all the time. */
 static double error_under_load(const struct window *steady, int64_t ns)
 {
@@ -347,7 +356,7 @@ static double error_under_load(const struct window *steady, int64_t ns)
 	return worst;
 }
 
-/* scripts/soak tries other seeds, which move the load against the rounds and change their order. */
+/* Another SOAK_SEED moves the load against the rounds, and changes the order of the turns. */
 static void values_are_right_under_a_load_that_doubles_and_halves(void **state)
 {
 	static const int64_t phases_ns[] = { 100 * MS_NS, 250 * MS_NS, SECOND_NS };
@@ -710,6 +719,7 @@ int main(void)
 		cmocka_unit_test(defaults_fit_are_fresh_and_keep_sums_on_their_counters),
 		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
 		cmocka_unit_test(a_users_group_is_never_split_unless_it_is_weak),
+		cmocka_unit_test(zen_counts_dispatched_and_retired_operations_in_one_turn),
 		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
 		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
 		cmocka_unit_test(each_interval_has_every_metric_whatever_its_length),
