@@ -7,5 +7,5 @@ libcommon_a_SOURCES += \
 	common/source/perf/spec.c common/source/perf/spec.h \
 	common/source/perf/turns.c common/source/perf/turns.h
 
-unit_tests += tests/unit/turns_test
+unit_tests += tests/unit/turns_test tests/unit/turns_thread_test
 tests_unit_turns_test_SOURCES = tests/unit/turns_test.c tests/unit/cpu_machine.c tests/unit/cpu_machine.h
