@@ -482,6 +482,20 @@ static void groups_are_packed_anew_when_the_watchdog_is_switched(void **state)
 	stop();
 }
 
+/* A probe that starves has the kernel rotate the resident events off their counters meanwhile. */
+static void what_the_watchdog_rules_out_is_not_tried_again_while_it_is_on(void **state)
+{
+	build(skylake, true);
+	start();
+	pass(2 * MINUTE_NS);
+
+	int64_t before_ns = now();
+
+	rescan();
+	assert_int_equal(now(), before_ns);
+	stop();
+}
+
 static void a_cpu_that_was_offline_for_a_moment_gets_all_its_groups_anew(void **state)
 {
 	build(&models[5], true); /* whose turns are single events, which show no sign of it */
@@ -726,6 +740,7 @@ int main(void)
 		cmocka_unit_test(a_late_sampler_makes_up_for_the_turns_that_it_missed),
 		cmocka_unit_test(a_rescan_between_turns_loses_no_count),
 		cmocka_unit_test(groups_are_packed_anew_when_the_watchdog_is_switched),
+		cmocka_unit_test(what_the_watchdog_rules_out_is_not_tried_again_while_it_is_on),
 		cmocka_unit_test(a_cpu_that_was_offline_for_a_moment_gets_all_its_groups_anew),
 		cmocka_unit_test(another_tool_finds_a_free_counter_in_each_second),
 		cmocka_unit_test(what_a_fast_sampler_reads_stays_enabled),

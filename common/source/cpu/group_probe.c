@@ -4,6 +4,8 @@
 #include "base/parse.h"
 #include "source/perf/diagnose.h"
 
+#include <linux/perf_event.h>
+#include <string.h>
 #include <sys/param.h>
 
 #define FIRST_RETRY_NS MINUTE_NS
@@ -82,12 +84,30 @@ static bool represents_pmu(const struct group_probes *probes, const struct group
 	return probe->status == PROBE_STARVED;
 }
 
+/*
+ * Whether the watchdog is cause enough: the kernel refuses the group with an event like the
+ * watchdog's added. Unlike a probe that runs, this takes no counter from the open groups.
+ */
+static bool lacks_watchdogs_counter(struct scan *scan, const struct group_probe *probe)
+{
+	const struct pmu *pmu = pmu_find_type(scan->pmus, probe->events->type);
+	struct event events[PERF_GROUP_MAX];
+
+	if ((pmu && pmu->kind != PMU_CORE) || probe->n == PERF_GROUP_MAX)
+		return false;
+	memcpy(events, probe->events, probe->n * sizeof(*events));
+	events[probe->n] =
+		EVENT_INIT(.type = PERF_TYPE_HARDWARE, .config = { PERF_COUNT_HW_CPU_CYCLES });
+	return perf_group_try(scan->pool, events, probe->n + 1, probe->cpu, false) == -EINVAL;
+}
+
 static void review_starved(struct group_probes *probes, struct scan *scan)
 {
 	for (size_t i = 0; i < probes->n; i++) {
 		const struct group_probe *probe = &probes->items[i];
 
 		if (represents_pmu(probes, probe) &&
+		    !(probes->watchdog && lacks_watchdogs_counter(scan, probe)) &&
 		    perf_group_try(scan->pool, probe->events, probe->n, probe->cpu, true) !=
 			    PROBE_STARVED)
 			invalidate(probes, probe->events->type, PROBE_STARVED);

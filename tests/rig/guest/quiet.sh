@@ -229,7 +229,7 @@ daemon=$!
 wait_until answers '/v1/snapshot?metrics=cpu.ipc' '"value":' 2>/dev/null
 
 # What perf stat costs with more events than fit: one interrupt at each of the kernel's rotations.
-perf_stat=$((1000 / $(cat /sys/bus/event_source/devices/cpu*/perf_event_mux_interval_ms | head -n 1)))
+perf_stat=$((1000 / $(sort -n /sys/bus/event_source/devices/cpu*/perf_event_mux_interval_ms | tail -n 1)))
 
 # This shows that figure, and that the measurement would see the kernel's timer.
 perf_stat() {
