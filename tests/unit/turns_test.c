@@ -727,6 +727,43 @@ static void a_run_without_a_daemon_keeps_its_sums_on_their_counters(void **state
 	stop();
 }
 
+static double only_on_p_cores(void *context, const struct perf_event_attr *members, size_t n,
+			      int cpu)
+{
+	return members->type == PERF_TYPE_SOFTWARE || members->type == MACHINE_CORE_TYPE;
+}
+
+/* Its probes run on the calling thread, which is on one type of core at a time. */
+static void a_run_without_a_daemon_packs_the_other_core_type_too_and_without_waiting(void **state)
+{
+	machine_setup(state);
+	bench = (struct bench){ .machine = *state };
+	bench.fake = bench.machine->node->fake;
+	machine_identify(bench.machine, "alderlake", "GenuineIntel", 6, 0x97);
+	machine_add_cpus(bench.machine, 2, 1, 1);
+	machine_add_pmu(bench.machine, "cpu_core", "0");
+	machine_add_pmu(bench.machine, "cpu_atom", "1");
+	bench.fake->running = only_on_p_cores;
+
+	struct turns *turns = turns_new(&bench.fake->host, NULL, NULL);
+	int64_t start_ns = now();
+
+	bench.task_events = task_events_new_standalone(&bench.fake->host, turns);
+
+	struct task_counters *task = open_job(true);
+	struct window job = { .from = task_counters_read(task, false) };
+
+	assert_int_equal(now(), start_ns);
+	while (now() < start_ns + SECOND_NS)
+		fake_host_advance(bench.fake, turns_step(turns) - now());
+	job.to = task_counters_read(task, true);
+	assert_near(result_in(&job, "cpu.ipc", "node").coverage, 1, 1e-6);
+	window_free(&job);
+	task_counters_close(task);
+	turns_free(turns);
+	stop();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -749,6 +786,8 @@ int main(void)
 		cmocka_unit_test(a_brief_run_is_exact_and_has_every_metric_whenever_it_starts),
 		cmocka_unit_test(a_stream_of_brief_runs_does_not_starve_the_node),
 		cmocka_unit_test(a_run_without_a_daemon_keeps_its_sums_on_their_counters),
+		cmocka_unit_test(
+			a_run_without_a_daemon_packs_the_other_core_type_too_and_without_waiting),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

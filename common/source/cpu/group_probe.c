@@ -98,6 +98,8 @@ static bool lacks_watchdogs_counter(struct scan *scan, const struct group_probe 
 	memcpy(events, probe->events, probe->n * sizeof(*events));
 	events[probe->n] =
 		EVENT_INIT(.type = PERF_TYPE_HARDWARE, .config = { PERF_COUNT_HW_CPU_CYCLES });
+	if (pmu && pmu_count(scan->pmus, PMU_CORE) > 1)
+		events[probe->n].config[0] |= (uint64_t)pmu->type << 32;
 	return perf_group_try(scan->pool, events, probe->n + 1, probe->cpu, false) == -EINVAL;
 }
 
@@ -211,6 +213,12 @@ static int try(struct group_probes *probes, struct scan *scan, const struct perf
 		probe->status =
 			probe->work ? perf_group_probe(scan->pool, events, probe->work)
 				    : perf_group_try(scan->pool, events, probe->n, cpu, probe->run);
+		/* It cannot be seen running here, and the watchdog is the one holder that is known.
+		 */
+		if (probe->status == -EXDEV)
+			probe->status = probes->watchdog && lacks_watchdogs_counter(scan, probe)
+						? PROBE_STARVED
+						: 0;
 		scan->set->retry |= !is_answer(probe->status);
 	}
 	return probe->status;

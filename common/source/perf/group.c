@@ -50,6 +50,7 @@ struct perf_pool {
 	struct perf_group **by_cpu;
 	size_t n_cpus;
 	uint64_t fd_budget, fds_open, fds_wanted;
+	bool pins;
 };
 
 struct perf_pool *perf_pool_new(struct host *host)
@@ -69,6 +70,11 @@ void perf_pool_free(struct perf_pool *pool)
 	assert(pool->fds_open == 0);
 	free(pool->by_cpu);
 	free(pool);
+}
+
+void perf_pool_pin(struct perf_pool *pool)
+{
+	pool->pins = true;
 }
 
 void perf_pool_start_scan(struct perf_pool *pool)
@@ -135,6 +141,8 @@ struct perf_event_attr perf_group_attr(const struct event *event, bool leads)
 static int open_member(struct perf_group *group, const struct event *event)
 {
 	struct perf_event_attr attr = perf_group_attr(event, group->n == 0);
+
+	attr.pinned = group->pool->pins && group->n == 0;
 	int fd = host_perf_open(group->pool->host, &attr, group->cpu,
 				group->n ? group->members[0].fd : -1);
 
@@ -313,7 +321,7 @@ static int64_t turn_timeout_ns(const struct perf_group *trial)
 
 /*
  * A pinned group would get its answer at once, but it would also put another program's pinned
- * per-task events into their error state for good. So the trial queues like any other group.
+ * per-task events into their error state for good. So a trial on a CPU queues like any other group.
  */
 static int await_turn(const struct perf_group *trial)
 {
@@ -323,11 +331,11 @@ static int await_turn(const struct perf_group *trial)
 		ssize_t got =
 			host_read(trial->pool->host, trial->members[0].fd, &data, sizeof(data));
 
-		/* If the host does pin it, a group without room reads as the end of a file. */
+		/* A pinned group without room reads as the end of a file. */
 		if (got <= 0)
 			return got ? -EIO : -EAGAIN;
-		if (data.running_ns)
-			return 0;
+		if (data.running_ns || trial->pool->pins)
+			return data.running_ns ? 0 : -EXDEV;
 		host_sleep(trial->pool->host, POLL_NS);
 	}
 	return -EAGAIN;

@@ -16,6 +16,12 @@ struct perf_event_attr perf_group_attr(const struct event *event, bool leads);
 struct perf_pool *perf_pool_new(struct host *host);
 void perf_pool_free(struct perf_pool *pool); /* after its groups; accepts NULL */
 
+/*
+ * For a pool whose host opens events on the calling thread, where pinning them harms nobody. A
+ * trial then has its answer at once, which is -EXDEV if the thread is on another type of core.
+ */
+void perf_pool_pin(struct perf_pool *pool);
+
 void perf_pool_start_scan(struct perf_pool *pool);
 void perf_pool_distrust(struct perf_pool *pool); /* no group that is open now will be reused */
 

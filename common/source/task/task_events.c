@@ -38,7 +38,6 @@ static int self_perf_open(struct host *host, const struct perf_event_attr *attr,
 	struct perf_event_attr allowed = *attr;
 
 	allowed.exclude_kernel = 1;
-	allowed.pinned = leader < 0; /* as the run's own will be, which also answers at once */
 	return host_perf_attach(inner_of(host), &allowed, &(struct perf_subject){ 0 }, -1, leader);
 }
 
@@ -144,6 +143,8 @@ static struct task_events *create(struct host *host, struct turns *turns, bool s
 		event_pfm_prepare();
 	self_probe_init(&shared->self_probe, host);
 	shared->pool = perf_pool_new(standalone ? &shared->self_probe.host : host);
+	if (standalone)
+		perf_pool_pin(shared->pool);
 	return shared;
 }
 
