@@ -24,6 +24,7 @@ static const struct cpu_model {
 	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 1 } },
 	{ "zen3", 0x19, 0x01, 1, 6, { 1, 1 } },
 	{ "zen4", 0x19, 0x11, 1, 6, { 1, 0.75 } },
+	{ "neoverse-v1", 0x41, 0xd40, 1, 6, { 1, 0.75 } },
 };
 
 static const struct cpu_model *const ice_lake = &models[0], *const skylake = &models[1];
@@ -86,8 +87,14 @@ static struct settings *build(const struct cpu_model *model, bool watchdog)
 	machine_setup(&state);
 	bench = (struct bench){ .machine = state, .load = 1, .flip_ns = INT64_MAX };
 	bench.fake = bench.machine->node->fake;
-	machine_x86(bench.machine, model->table, model->family, model->model, N_CPUS,
-		    model->threads);
+	if (model->family == 0x41) {
+		machine_identify(bench.machine, model->table, NULL, model->family, model->model);
+		machine_add_cpus(bench.machine, N_CPUS, 1, model->threads);
+		machine_add_pmu(bench.machine, "armv8_pmuv3_0", "0-7");
+	} else {
+		machine_x86(bench.machine, model->table, model->family, model->model, N_CPUS,
+			    model->threads);
+	}
 	bench.machine->counters = model->counters;
 	machine_set_watchdog(bench.machine, watchdog);
 	bench.steady_rate = bench.fake->rate;
@@ -326,10 +333,12 @@ static void a_users_group_is_never_split_unless_it_is_weak(void **state)
 /* Their difference is small beside either, so from two turns it would be mostly noise. */
 static void zen_counts_dispatched_and_retired_operations_in_one_turn(void **state)
 {
-	build(&models[6], false);
-	start();
-	assert_true(share_a_group("ops_dispatched", "ops_retired"));
-	stop();
+	for (int watchdog = 0; watchdog <= 1; watchdog++) {
+		build(&models[6], watchdog);
+		start();
+		assert_true(share_a_group("ops_dispatched", "ops_retired"));
+		stop();
+	}
 }
 
 /* Returns the largest error of a value that was not counted all the time. */

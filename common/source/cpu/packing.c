@@ -71,13 +71,15 @@ static bool fits_as_turn(struct packer *packer, const struct bundle *turn)
 	return status == 0;
 }
 
-static struct bundle member_of(const struct bundle *bundle, size_t index)
+/* n of its members, or as many as are left. */
+static struct bundle part_of(const struct bundle *bundle, size_t first, size_t n)
 {
-	struct bundle single = *bundle;
+	struct bundle part = *bundle;
 
-	single.members[0] = bundle->members[index];
-	single.n = 1;
-	return single;
+	part.n = MIN(n, bundle->n - first);
+	for (size_t i = 0; i < part.n; i++)
+		part.members[i] = bundle->members[first + i];
+	return part;
 }
 
 static bool can_split(const struct bundle *bundle)
@@ -123,10 +125,13 @@ static bool add_to_turns(struct packer *packer, const struct bundle *bundle)
 		add_to_groups(packer, bundle, false);
 		return fits || !packer->resident.n;
 	}
-	for (size_t i = 0; i < bundle->n; i++) {
-		struct bundle single = member_of(bundle, i);
+	/* A formula divides or subtracts neighbours, which needs both from the same turn. */
+	size_t size = bundle->n > 2 && !bundle->additive ? 2 : 1;
 
-		if (!add_to_turns(packer, &single))
+	for (size_t i = 0; i < bundle->n; i += size) {
+		struct bundle part = part_of(bundle, i, size);
+
+		if (!add_to_turns(packer, &part))
 			return false;
 	}
 	return true;
@@ -184,7 +189,7 @@ static bool make_all_resident(struct packer *packer, const struct bundle *bundle
 	if (!make_resident(packer, bundles, n))
 		return false;
 	for (size_t i = 0; i < n && leave_one; i++) {
-		struct bundle one_more = member_of(&bundles[i], 0);
+		struct bundle one_more = part_of(&bundles[i], 0, 1);
 
 		if (!bundles[i].additive && !bundles[i].extra && !bundles[i].n_whole)
 			return fits_as_turn(packer, &one_more);
@@ -200,7 +205,7 @@ static bool can_run(struct packer *packer, const struct bundle *bundle)
 		can_split(bundle) && (status == PROBE_STARVED || group_probe_is_refusal(status));
 
 	for (size_t i = 0; i < bundle->n && in_parts; i++) {
-		struct bundle single = member_of(bundle, i);
+		struct bundle single = part_of(bundle, i, 1);
 
 		in_parts = try_alone(packer, &single) == 0;
 	}
@@ -215,7 +220,7 @@ static void add_unable(struct packer *packer, const struct bundle *bundle)
 
 	if (can_split(bundle) && group_probe_is_refusal(status)) {
 		for (size_t i = 0; i < bundle->n; i++) {
-			struct bundle single = member_of(bundle, i);
+			struct bundle single = part_of(bundle, i, 1);
 
 			add_unable(packer, &single);
 		}
