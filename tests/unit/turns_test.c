@@ -341,6 +341,33 @@ static void zen_counts_dispatched_and_retired_operations_in_one_turn(void **stat
 	}
 }
 
+static int opens_until_failure;
+static int (*machines_refusal)(void *context, const struct perf_event_attr *attr, int cpu,
+			       const struct perf_event_attr *members, size_t n_members);
+
+static int fail_one_open(void *context, const struct perf_event_attr *attr, int cpu,
+			 const struct perf_event_attr *members, size_t n_members)
+{
+	if (attr->type == MACHINE_CORE_TYPE && opens_until_failure-- == 0)
+		return -ENOMEM;
+	return machines_refusal(context, attr, cpu, members, n_members);
+}
+
+static void a_probe_that_fails_once_leaves_no_event_out(void **state)
+{
+	for (int n = 0; n < 60; n += 3) {
+		build(ice_lake, false);
+		machines_refusal = bench.fake->refuse;
+		bench.fake->refuse = fail_one_open;
+		opens_until_failure = n;
+		start();
+		for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+			check_that(catalog_find_measured(&bench.set->layout->catalog, metrics[i]),
+				   "%s is left out after open %d", metrics[i], n);
+		stop();
+	}
+}
+
 /* Returns the largest error of a value that was not counted all the time. */
 static double error_under_load(const struct window *steady, int64_t ns)
 {
@@ -780,6 +807,7 @@ int main(void)
 		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
 		cmocka_unit_test(a_users_group_is_never_split_unless_it_is_weak),
 		cmocka_unit_test(zen_counts_dispatched_and_retired_operations_in_one_turn),
+		cmocka_unit_test(a_probe_that_fails_once_leaves_no_event_out),
 		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
 		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
 		cmocka_unit_test(each_interval_has_every_metric_whatever_its_length),

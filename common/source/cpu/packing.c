@@ -260,12 +260,17 @@ struct packing packing_make(struct scan *scan, const struct bundle *bundles, siz
 {
 	struct packer packer = { .scan = scan };
 	struct bundle *all = xcalloc(n, sizeof(*all)), *able = xcalloc(n, sizeof(*able));
+	bool *runs = xcalloc(n, sizeof(*runs));
 	size_t n_all = join_users_groups(bundles, n, all), n_able = 0, n_resident = 0;
 
+	/* Once for each, since a probe that failed for a passing reason may succeed the next time.
+	 */
+	for (size_t i = 0; i < n_all; i++)
+		runs[i] = can_run(&packer, &all[i]);
 	for (int additive = 1; additive >= 0; additive--) {
 		n_resident = n_able;
 		for (size_t i = 0; i < n_all; i++)
-			if (all[i].additive == additive && can_run(&packer, &all[i]))
+			if (all[i].additive == additive && runs[i])
 				able[n_able++] = all[i];
 	}
 	if (!make_all_resident(&packer, able, n_able, leave_one))
@@ -273,8 +278,9 @@ struct packing packing_make(struct scan *scan, const struct bundle *bundles, siz
 		       !make_turns(&packer, able, n_able, n_resident))
 			n_resident--;
 	for (size_t i = 0; i < n_all; i++)
-		if (!can_run(&packer, &all[i]))
+		if (!runs[i])
 			add_unable(&packer, &all[i]);
+	free(runs);
 	free(able);
 	free(all);
 	return packer.packing;
