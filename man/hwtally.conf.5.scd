@@ -58,6 +58,10 @@ Keys marked (restart) take effect at the next start. A reload applies the others
 _NAME_ = _SPEC_ counts an event on every CPU or box that has it, as the rate *event.*_NAME_. A name
 starts with a letter, and has letters, digits, *\_*, *.* or *-*.
 
+_SPEC_ is what *perf stat -e* takes; ENCODE in *hwtally-doctor*(1) has the grammar, and what is
+refused. A line with several events, such as *mem = {cycles,LLC-loads}*, gives *event.mem.cycles*
+and *event.mem.LLC-loads*. Those in one pair of braces are counted at the same times.
+
 [[ *Spelling*
 :[ *Example*
 |  a name of perf
