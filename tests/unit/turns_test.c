@@ -24,6 +24,7 @@ static const struct cpu_model {
 	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 1 } },
 	{ "zen3", 0x19, 0x01, 1, 6, { 1, 1 } },
 	{ "zen4", 0x19, 0x11, 1, 6, { 1, 0.75 } },
+	{ "neoverse-v1", 0x41, 0xd40, 1, 6, { 1, 0.75 } },
 };
 
 static const struct cpu_model *const ice_lake = &models[0], *const skylake = &models[1];
@@ -86,8 +87,14 @@ static struct settings *build(const struct cpu_model *model, bool watchdog)
 	machine_setup(&state);
 	bench = (struct bench){ .machine = state, .load = 1, .flip_ns = INT64_MAX };
 	bench.fake = bench.machine->node->fake;
-	machine_x86(bench.machine, model->table, model->family, model->model, N_CPUS,
-		    model->threads);
+	if (model->family == 0x41) {
+		machine_identify(bench.machine, model->table, NULL, model->family, model->model);
+		machine_add_cpus(bench.machine, N_CPUS, 1, model->threads);
+		machine_add_pmu(bench.machine, "armv8_pmuv3_0", "0-7");
+	} else {
+		machine_x86(bench.machine, model->table, model->family, model->model, N_CPUS,
+			    model->threads);
+	}
 	bench.machine->counters = model->counters;
 	machine_set_watchdog(bench.machine, watchdog);
 	bench.steady_rate = bench.fake->rate;
@@ -323,6 +330,44 @@ static void a_users_group_is_never_split_unless_it_is_weak(void **state)
 	}
 }
 
+/* Their difference is small beside either, so from two turns it would be mostly noise. */
+static void zen_counts_dispatched_and_retired_operations_in_one_turn(void **state)
+{
+	for (int watchdog = 0; watchdog <= 1; watchdog++) {
+		build(&models[6], watchdog);
+		start();
+		assert_true(share_a_group("ops_dispatched", "ops_retired"));
+		stop();
+	}
+}
+
+static int opens_until_failure;
+static int (*machines_refusal)(void *context, const struct perf_event_attr *attr, int cpu,
+			       const struct perf_event_attr *members, size_t n_members);
+
+static int fail_one_open(void *context, const struct perf_event_attr *attr, int cpu,
+			 const struct perf_event_attr *members, size_t n_members)
+{
+	if (attr->type == MACHINE_CORE_TYPE && opens_until_failure-- == 0)
+		return -ENOMEM;
+	return machines_refusal(context, attr, cpu, members, n_members);
+}
+
+static void a_probe_that_fails_once_leaves_no_event_out(void **state)
+{
+	for (int n = 0; n < 60; n += 3) {
+		build(ice_lake, false);
+		machines_refusal = bench.fake->refuse;
+		bench.fake->refuse = fail_one_open;
+		opens_until_failure = n;
+		start();
+		for (size_t i = 0; i < ARRAY_SIZE(metrics); i++)
+			check_that(catalog_find_measured(&bench.set->layout->catalog, metrics[i]),
+				   "%s is left out after open %d", metrics[i], n);
+		stop();
+	}
+}
+
 /* Returns the largest error of a value that was not counted all the time. */
 static double error_under_load(const struct window *steady, int64_t ns)
 {
@@ -347,7 +392,7 @@ static double error_under_load(const struct window *steady, int64_t ns)
 	return worst;
 }
 
-/* scripts/soak tries other seeds, which move the load against the rounds and change their order. */
+/* Another SOAK_SEED moves the load against the rounds, and changes the order of the turns. */
 static void values_are_right_under_a_load_that_doubles_and_halves(void **state)
 {
 	static const int64_t phases_ns[] = { 100 * MS_NS, 250 * MS_NS, SECOND_NS };
@@ -470,6 +515,20 @@ static void groups_are_packed_anew_when_the_watchdog_is_switched(void **state)
 			    skylake->flops_coverage[on], 1e-6);
 		window_free(&window);
 	}
+	stop();
+}
+
+/* A probe that starves has the kernel rotate the resident events off their counters meanwhile. */
+static void what_the_watchdog_rules_out_is_not_tried_again_while_it_is_on(void **state)
+{
+	build(skylake, true);
+	start();
+	pass(2 * MINUTE_NS);
+
+	int64_t before_ns = now();
+
+	rescan();
+	assert_int_equal(now(), before_ns);
 	stop();
 }
 
@@ -704,18 +763,58 @@ static void a_run_without_a_daemon_keeps_its_sums_on_their_counters(void **state
 	stop();
 }
 
+static double only_on_p_cores(void *context, const struct perf_event_attr *members, size_t n,
+			      int cpu)
+{
+	return members->type == PERF_TYPE_SOFTWARE || members->type == MACHINE_CORE_TYPE;
+}
+
+/* Its probes run on the calling thread, which is on one type of core at a time. */
+static void a_run_without_a_daemon_packs_the_other_core_type_too_and_without_waiting(void **state)
+{
+	machine_setup(state);
+	bench = (struct bench){ .machine = *state };
+	bench.fake = bench.machine->node->fake;
+	machine_identify(bench.machine, "alderlake", "GenuineIntel", 6, 0x97);
+	machine_add_cpus(bench.machine, 2, 1, 1);
+	machine_add_pmu(bench.machine, "cpu_core", "0");
+	machine_add_pmu(bench.machine, "cpu_atom", "1");
+	bench.fake->running = only_on_p_cores;
+
+	struct turns *turns = turns_new(&bench.fake->host, NULL, NULL);
+	int64_t start_ns = now();
+
+	bench.task_events = task_events_new_standalone(&bench.fake->host, turns);
+
+	struct task_counters *task = open_job(true);
+	struct window job = { .from = task_counters_read(task, false) };
+
+	assert_int_equal(now(), start_ns);
+	while (now() < start_ns + SECOND_NS)
+		fake_host_advance(bench.fake, turns_step(turns) - now());
+	job.to = task_counters_read(task, true);
+	assert_near(result_in(&job, "cpu.ipc", "node").coverage, 1, 1e-6);
+	window_free(&job);
+	task_counters_close(task);
+	turns_free(turns);
+	stop();
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(defaults_fit_are_fresh_and_keep_sums_on_their_counters),
 		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
 		cmocka_unit_test(a_users_group_is_never_split_unless_it_is_weak),
+		cmocka_unit_test(zen_counts_dispatched_and_retired_operations_in_one_turn),
+		cmocka_unit_test(a_probe_that_fails_once_leaves_no_event_out),
 		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
 		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
 		cmocka_unit_test(each_interval_has_every_metric_whatever_its_length),
 		cmocka_unit_test(a_late_sampler_makes_up_for_the_turns_that_it_missed),
 		cmocka_unit_test(a_rescan_between_turns_loses_no_count),
 		cmocka_unit_test(groups_are_packed_anew_when_the_watchdog_is_switched),
+		cmocka_unit_test(what_the_watchdog_rules_out_is_not_tried_again_while_it_is_on),
 		cmocka_unit_test(a_cpu_that_was_offline_for_a_moment_gets_all_its_groups_anew),
 		cmocka_unit_test(another_tool_finds_a_free_counter_in_each_second),
 		cmocka_unit_test(what_a_fast_sampler_reads_stays_enabled),
@@ -724,6 +823,8 @@ int main(void)
 		cmocka_unit_test(a_brief_run_is_exact_and_has_every_metric_whenever_it_starts),
 		cmocka_unit_test(a_stream_of_brief_runs_does_not_starve_the_node),
 		cmocka_unit_test(a_run_without_a_daemon_keeps_its_sums_on_their_counters),
+		cmocka_unit_test(
+			a_run_without_a_daemon_packs_the_other_core_type_too_and_without_waiting),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
