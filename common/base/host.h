@@ -55,6 +55,9 @@ struct host_ops {
 			  void *context);
 	/* Of the file system at a path, which is never automounted. It may wait. May be NULL. */
 	int (*space)(struct host *host, const char *path, struct host_space *space);
+	/* Whether the mounts have changed since the last call, for an open mountinfo. May be NULL.
+	 */
+	bool (*mounts_changed)(struct host *host, int fd);
 
 	/* No read waits for a device, as on a fake, so sources need no threads. */
 	bool never_waits;

@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <linux/capability.h>
 #include <linux/perf_event.h>
+#include <poll.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -78,6 +79,11 @@ static int linux_space(struct host *host, const char *path, struct host_space *s
 					     sizes.f_files, sizes.f_ffree };
 	close(fd);
 	return status;
+}
+
+static bool linux_mounts_changed(struct host *host, int fd)
+{
+	return poll(&(struct pollfd){ .fd = fd, .events = POLLPRI }, 1, 0) != 0;
 }
 
 static ssize_t linux_read(struct host *host, int fd, void *buffer, size_t size)
@@ -201,6 +207,7 @@ struct host *host_linux(void)
 		.capabilities = linux_capabilities,
 		.perf_attach = linux_perf_attach,
 		.stat = linux_stat,
+		.mounts_changed = linux_mounts_changed,
 		.space = linux_space,
 		.run_pinned = linux_run_pinned,
 	};
