@@ -1,6 +1,7 @@
 /* The layouts in which schedulers and container runtimes make their cgroups. */
 #include "daemon/jobs/cgroup_path.h"
 
+#include "base/mountinfo.h"
 #include "base/parse.h"
 
 #include <ctype.h>
@@ -18,55 +19,31 @@ static const char *const controllers[N_HIERARCHIES] = {
 	NULL, "cpuset", "freezer", "cpuacct", "memory", "perf_event",
 };
 
-/* mountinfo writes a space, a tab, a newline and a backslash as \ooo (proc(5)). */
-static char *unescape(const char *text)
+static void take_mount(struct mounts *mounts, const struct mount *mount)
 {
-	char *plain = xstrdup(text), *to = plain;
+	char *options = xstrdup(mount->options);
 
-	for (; *text; text++, to++) {
-		*to = *text;
-		if (*text == '\\' && strspn(text + 1, "01234567") >= 3) {
-			*to = (char)((text[1] - '0') << 6 | (text[2] - '0') << 3 | (text[3] - '0'));
-			text += 3;
-		}
-	}
-	*to = '\0';
-	return plain;
-}
-
-static void take_mount(struct mounts *mounts, char *line)
-{
-	char *tail = strstr(line, " - "), *folder = NULL;
-
-	if (!tail)
-		return;
-	*tail = '\0';
-	tail += strlen(" - ");
-	for (int i = 0; i < 5; i++)
-		folder = strsep(&line, " ");
-
-	const char *type = strsep(&tail, " ");
-
-	strsep(&tail, " "); /* the source; the options follow */
-	if (folder && strcmp(type, "cgroup2") == 0 && !mounts->folders[HIERARCHY_UNIFIED])
-		mounts->folders[HIERARCHY_UNIFIED] = unescape(folder);
-	while (folder && tail && strcmp(type, "cgroup") == 0) {
-		const char *option = strsep(&tail, ",");
+	if (strcmp(mount->type, "cgroup2") == 0 && !mounts->folders[HIERARCHY_UNIFIED])
+		mounts->folders[HIERARCHY_UNIFIED] = xstrdup(mount->folder);
+	for (char *rest = options; rest && strcmp(mount->type, "cgroup") == 0;) {
+		const char *option = strsep(&rest, ",");
 
 		mounts->noprefix |= strcmp(option, "noprefix") == 0;
 		for (size_t i = HIERARCHY_UNIFIED + 1; i < N_HIERARCHIES; i++)
 			if (strcmp(option, controllers[i]) == 0 && !mounts->folders[i])
-				mounts->folders[i] = unescape(folder);
+				mounts->folders[i] = xstrdup(mount->folder);
 	}
+	free(options);
 }
 
 void mounts_parse(struct mounts *mounts, const char *mountinfo)
 {
-	char *text = xstrdup(mountinfo);
+	struct mountinfo info = { 0 };
 
-	for (char *rest = text; rest;)
-		take_mount(mounts, strsep(&rest, "\n"));
-	free(text);
+	mountinfo_parse(&info, mountinfo);
+	ARRAY_FOR_EACH(mount, info.mounts, info.n)
+		take_mount(mounts, mount);
+	mountinfo_free(&info);
 }
 
 void mounts_free(struct mounts *mounts)
