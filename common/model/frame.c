@@ -51,7 +51,9 @@ static bool find_row(const struct shape *shape, const struct row *row, size_t *i
 	for (size_t tried = 0; tried < shape->n_rows; tried++) {
 		const struct row *candidate = &shape->rows[*index];
 
-		if (candidate->id == row->id && strcmp(candidate->part, row->part) == 0)
+		/* A named device's number shifts when others come or go. */
+		if ((candidate->id == row->id || shape->level == LEVEL_DEVICE) &&
+		    strcmp(candidate->part, row->part) == 0)
 			return true;
 		*index = (*index + 1) % shape->n_rows;
 	}
