@@ -90,6 +90,9 @@ from source, _/etc_ is the one that *configure* chose; *--help* shows it.
 _values.shm_ holds the last interval's values for *libhwtally*(3), and has mode 0640. If the daemon
 cannot create it, it goes on and says so in its log and in *hwtally status*.
 
+Lustre's statistics and powercap's energy are *denied* to a daemon that is not root. For each,
+_/usr/share/hwtally/opt-in_ has a drop-in file for the unit, which allows it without a capability.
+
 # ENVIRONMENT
 
 *NOTIFY_SOCKET*, *WATCHDOG_USEC*, *WATCHDOG_PID* and *JOURNAL_STREAM*, as *systemd*(1) sets them.

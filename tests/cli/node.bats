@@ -43,3 +43,14 @@ kernel_bytes() {
 	read -r size used < <(nsenter -t "$daemon" -m df -B1 --output=size,used "$odd" | tail -n 1)
 	values | holds --argjson df "[$size, $used]" '[.values[].value] | (.[:2] | map(round)) == $df and (.[2] * 8 | round) == 2'
 }
+
+@test "a file system that is mounted later is found" {
+	need_root
+	unshare -m true || missing 'it needs namespaces'
+	launcher=(unshare -m)
+	start_daemon
+	mkdir "$dir/late"
+	nsenter -t "$daemon" -m mount -t tmpfs -o size=4M none "$dir/late"
+	has_size() { api "/v1/snapshot?metrics=fs.size&scope=fs:$dir/late" | holds '.values[0].value | round == 4194304'; }
+	wait_until has_size
+}

@@ -135,8 +135,8 @@ static void numa_nodes_have_rows_even_without_cpus(void **state)
 	fake_node_tick(node);
 	expect(node, "memory.numa_used", "node", 1602 * 1024);
 	expect(node, "memory.numa_used", "numa0", 800 * 1024);
-	assert_near(fake_node_result(node, "memory.numa_used", "socket", "numa2").value,
-		    802 * 1024, 1e-9);
+	assert_near(fake_node_result(node, "memory.numa_used", "socket", "numa2").value, 802 * 1024,
+		    1e-9);
 
 	char *json = layout_to_json(node->set->layout);
 
@@ -248,6 +248,23 @@ static void wraps_and_resets_make_no_spike(void **state)
 	expect_missing(node, "disk.write", "node", REASON_LOST);
 }
 
+static void totals_outlast_a_shift_in_the_numbers_of_devices(void **state)
+{
+	struct fake_node *node = *state;
+
+	add_disk(node, "sda", true);
+	tick_disk(node, 0, 0);
+	tick_disk(node, 2, 0);
+	add_interface(node, "eth0", "1\n", true);
+	tick_disk(node, 2, 0);
+
+	struct frame *zero = frame_new(node->to->layout);
+
+	assert_near(fake_frames_result(zero, node->to, "disk.read", NULL, "node").count, 1024,
+		    1e-9);
+	frame_unref(zero);
+}
+
 static void a_port_loses_only_its_stuck_or_absent_counters(void **state)
 {
 	struct fake_node *node = *state;
@@ -316,6 +333,13 @@ static void an_nfs_superblock_counts_once(void **state)
 	expect(node, "fs.read", "node", 2000);
 	expect(node, "fs.write", "fs:/my\\ data\\,2", 500);
 	expect(node, "fs.metadata", "fs:/b", 3);
+
+	struct query query;
+	struct error err;
+
+	assert_ok(query_parse(&query, NULL, NULL, "fs:/my data\\,2 , cpu0 gpu0", &err));
+	assert_string_equal(*query.scope.devices.list, "fs:/my data,2");
+	query_free(&query);
 	expect(node, "fs.latency", "node", 0.005);
 }
 
@@ -473,6 +497,8 @@ static void powercap_stands_in_for_perf(void **state)
 	fake_node_tick(node);
 	expect(node, "power.package", "node", 150);
 	expect(node, "power.dram", "socket0", 9);
+	fake_node_tick(node);
+	assert_int_equal(result_of(node, "power.dram", "node").flags, 1U << FLAG_IMPLAUSIBLE);
 }
 
 static const struct host_ops *fake_ops;
@@ -532,6 +558,7 @@ int main(void)
 		TEST(interfaces_count_once_and_keep_their_names_apart),
 		TEST(stacked_disks_are_left_out),
 		TEST(wraps_and_resets_make_no_spike),
+		TEST(totals_outlast_a_shift_in_the_numbers_of_devices),
 		TEST(a_port_loses_only_its_stuck_or_absent_counters),
 		TEST(an_nfs_superblock_counts_once),
 		TEST(automounts_leave_rows_and_layouts_bounded),

@@ -3,6 +3,7 @@
 #include "source/node/finder.h"
 #include "source/node/table_reader.h"
 
+#include <fcntl.h>
 #include <string.h>
 
 /* /proc/stat counts in hundredths of a second, and these files are slow to read on a large node. */
@@ -28,8 +29,9 @@ struct node {
 	struct table_reader **retired; /* whose threads have yet to end */
 	size_t n_retired;
 
-	/* What the last search for devices started from. */
-	struct text uevents, mounts;
+	/* These tell when to search for devices again. Either may be a negative errno. */
+	int uevents_fd, mounts_fd;
+	char n_uevents[24];
 	int64_t next_search_ns;
 };
 
@@ -66,28 +68,19 @@ static struct strset find_hung_paths(const struct node *node)
 	return paths;
 }
 
-/* Returns whether the file differs from the text, which then becomes the file's. */
-static bool reread(struct host *host, const char *path, struct text *text)
-{
-	struct text fresh = { 0 };
-	struct error err;
-
-	if (host_read_file(host, path, &fresh, &err) < 0)
-		text_clear(&fresh);
-	bool differs = !string_equal(fresh.data, text->data);
-
-	text_free(text);
-	*text = fresh;
-	return differs;
-}
-
 /* Returns whether a device or a mount may have come or gone. Searching costs much more. */
 static bool take_hints(struct node *node)
 {
-	bool uevent = reread(node->host, UEVENTS, &node->uevents);
-	bool mount = reread(node->host, MOUNTINFO_PATH, &node->mounts);
+	struct host *host = node->host;
+	char count[sizeof(node->n_uevents)] = "";
 
-	return uevent || mount || !node->uevents.length;
+	if (node->uevents_fd < 0 || node->mounts_fd < 0 || !host->ops->mounts_changed ||
+	    host_pread(host, node->uevents_fd, count, sizeof(count) - 1, 0) <= 0)
+		return true;
+	bool uevent = strcmp(count, node->n_uevents) != 0;
+
+	memcpy(node->n_uevents, count, sizeof(count));
+	return host->ops->mounts_changed(host, node->mounts_fd) || uevent;
 }
 
 /* The caller frees the tables and their array. */
@@ -96,8 +89,10 @@ static struct finder search(struct node *node)
 	struct mountinfo mountinfo = { 0 };
 	struct finder finder = { node->host, &node->topology, &mountinfo };
 	struct strset hung = find_hung_paths(node);
+	char *mounts = host_read_string(node->host, MOUNTINFO_PATH);
 
-	mountinfo_parse(&mountinfo, node->mounts.data ?: "");
+	mountinfo_parse(&mountinfo, mounts ?: "");
+	free(mounts);
 	for (size_t i = 0; node_sources[i]; i++)
 		node_sources[i](&finder);
 	for (size_t i = 0; i < finder.n_tables; i++) {
@@ -197,21 +192,39 @@ static unsigned int wanted_columns(const struct scan *scan, const struct node_ta
 	return columns;
 }
 
-/* A missing file says no more than the catalog or an earlier source has said already. */
+static bool is_denial(int error)
+{
+	return error == -EACCES || error == -EPERM;
+}
+
+static void note_denial(struct scan *scan, const struct table_spec *spec)
+{
+	char *note = denial(spec);
+
+	scan_note(scan, "%s", note);
+	free(note);
+}
+
+/*
+ * A missing file says no more than the catalog or an earlier source has said already. And if that
+ * source was denied too, its remedy is the one to take.
+ */
 static void refuse(struct scan *scan, const struct table_spec *spec,
 		   const struct node_column *column, const char *path, int error)
 {
 	struct metric *metric = catalog_find(&scan->layout->catalog, column->metric);
-	bool denied = error == -EACCES || error == -EPERM;
 	struct error err;
 
-	if (error == -ENOENT && (column->fallback || metric->builtin->missing))
+	if (metric->reason == REASON_DENIED ||
+	    (error == -ENOENT && (column->fallback || metric->builtin->missing)))
 		return;
 	error_format(&err, NULL, -error, "cannot open %s", path);
-	char *detail = denied ? denial(spec) : xstrdup(err.text);
+	char *detail = is_denial(error) ? denial(spec) : xstrdup(err.text);
 
-	metric_refuse(metric, denied ? REASON_DENIED : REASON_UNSUPPORTED, detail);
+	metric_refuse(metric, is_denial(error) ? REASON_DENIED : REASON_UNSUPPORTED, detail);
 	metric->absent = false;
+	if (is_denial(error))
+		note_denial(scan, spec);
 	free(detail);
 }
 
@@ -219,25 +232,23 @@ static void refuse(struct scan *scan, const struct table_spec *spec,
 static unsigned int report_errors(struct scan *scan, const struct slot *slot)
 {
 	const struct node_table *table = table_reader_table(slot->reader);
+	const struct files *files = table_reader_files(slot->reader);
 	const struct table_spec *spec = table->spec;
 	unsigned int open = spec->level == LEVEL_DEVICE ? slot->columns : 0;
 
 	for (size_t i = 0; i < table->n_inputs; i++)
-		if (!files_error(table_reader_files(slot->reader), i))
+		if (!files_error(files, i))
 			open |= table->inputs[i].columns & slot->columns;
 	for (size_t i = 0; i < table->n_inputs; i++) {
 		const struct input *input = &table->inputs[i];
-		int error = files_error(table_reader_files(slot->reader), i);
+		int error = files_error(files, i);
 
-		if (error == -EACCES || error == -EPERM) {
-			char *note = denial(spec);
-
-			scan_note(scan, "%s", note);
-			free(note);
-		} else if (error) {
-			scan->set->retry |= error != -ENOENT && error != -EOPNOTSUPP;
-		}
-		for (size_t c = 0; error && c < spec->n_columns; c++)
+		if (!error)
+			continue;
+		if (is_denial(error) && input->columns & open)
+			note_denial(scan, spec);
+		scan->set->retry |= !is_denial(error) && error != -ENOENT && error != -EOPNOTSUPP;
+		for (size_t c = 0; c < spec->n_columns; c++)
 			if (input->columns & slot->columns & ~open & COLUMN(c) &&
 			    spec->columns[c].metric)
 				refuse(scan, spec, &spec->columns[c], input->path, error);
@@ -262,8 +273,11 @@ static void add_table(struct scan *scan, const struct slot *slot)
 
 		if (columns & COLUMN(i) && apart)
 			add_source(scan, slot->reader, COLUMN(i));
-		if (columns & COLUMN(i) && column->metric)
-			scan_define(scan, column->metric, column->formula ?: column->counter);
+		if (!(columns & COLUMN(i)) || !column->metric)
+			continue;
+		scan_define(scan, column->metric, column->formula ?: column->counter);
+		string_replace(&catalog_find(&scan->layout->catalog, column->metric)->implausible,
+			       xstrdup(column->implausible));
 	}
 }
 
@@ -372,7 +386,12 @@ static bool has_changed(void *state)
 
 static void *open_node(struct host *host)
 {
-	return xmemdup(&(struct node){ .host = host }, 1, sizeof(struct node));
+	struct node *node = xzalloc(sizeof(*node));
+
+	*node = (struct node){ .host = host,
+			       .uevents_fd = host_open(host, UEVENTS, O_RDONLY),
+			       .mounts_fd = host_open(host, MOUNTINFO_PATH, O_RDONLY) };
+	return node;
 }
 
 static void close_node(void *state)
@@ -384,8 +403,10 @@ static void close_node(void *state)
 	forget_retired(node, STOP_NS);
 	free(node->slots);
 	topology_free(&node->topology);
-	text_free(&node->uevents);
-	text_free(&node->mounts);
+	if (node->uevents_fd >= 0)
+		host_close(node->host, node->uevents_fd);
+	if (node->mounts_fd >= 0)
+		host_close(node->host, node->mounts_fd);
 	free(node);
 }
 

@@ -34,12 +34,15 @@ static const struct table_spec acpi_spec = {
 	.may_wait = true,
 };
 
+/* A zone can exist and never count. */
 static const struct node_column package_columns[] = {
-	{ "powercap_package_joules", 1e-6, "power.package", .fallback = true },
+	{ "powercap_package_joules", 1e-6, "power.package", .fallback = true,
+	  .implausible = "powercap_package_joules < 1e-6" },
 };
 
 static const struct node_column dram_columns[] = {
-	{ "powercap_dram_joules", 1e-6, "power.dram", .fallback = true },
+	{ "powercap_dram_joules", 1e-6, "power.dram", .fallback = true,
+	  .implausible = "powercap_dram_joules < 1e-6" },
 };
 
 #define ENERGY_FILES POWERCAP_DIR "/intel-rapl:*/energy_uj"

@@ -217,28 +217,28 @@ static char *lustre_folder(const struct finder *finder, const char *instance)
 	return name;
 }
 
+/* Where older clients have the files, where systemd/opt-in/lustre.conf puts them, and debugfs. */
+static const char *const lustre_dirs[] = { "/proc/fs/lustre/llite", "/run/hwtally-lustre",
+					   "/sys/kernel/debug/lustre/llite" };
+
 /* Anyone can list /sys/fs/lustre, which tells a client that is denied from none. */
 static void find_lustre(struct finder *finder)
 {
-	static const char *const old = "/proc/fs/lustre/llite";
-	static const char *const new = "/sys/kernel/debug/lustre/llite";
 	struct node_table *table = finder_add_table(finder, &lustre_spec);
 	struct strset instances = finder_list(finder, "/sys/fs/lustre/llite");
 
-	if (!instances.n)
-		instances = finder_list(finder, "%s", old);
-	if (!instances.n)
-		instances = finder_list(finder, "%s", new);
+	for (size_t i = 0; !instances.n && i < ARRAY_SIZE(lustre_dirs); i++)
+		instances = finder_list(finder, "%s", lustre_dirs[i]);
 	ARRAY_FOR_EACH(instance, instances.list, instances.n) {
 		char *folder = lustre_folder(finder, *instance);
-		bool is_old = finder_has_file(finder, "%s/%s/stats", old, *instance);
+		size_t member = node_table_add_device(table, *instance, folder), i = 0;
 
-		node_table_add_input(
-			table,
-			(struct input){ parse_lustre,
-					node_table_add_device(table, *instance, folder),
-					.in_pages = true },
-			"%s/%s/stats", is_old ? old : new, *instance);
+		while (i + 1 < ARRAY_SIZE(lustre_dirs) &&
+		       !finder_has_file(finder, "%s/%s/stats", lustre_dirs[i], *instance))
+			i++;
+		node_table_add_input(table,
+				     (struct input){ parse_lustre, member, .in_pages = true },
+				     "%s/%s/stats", lustre_dirs[i], *instance);
 		free(folder);
 	}
 	strset_free(&instances);

@@ -99,7 +99,7 @@ measure() {
 	from=$EPOCHSECONDS
 	iostat -dky $WINDOW 1 vda >iostat.out &
 	local judges=($!)
-	sar.sysstat -n DEV -q CPU $WINDOW 1 >sar.out &
+	sadc $WINDOW 2 sadc.data &
 	judges+=($!)
 	/rig/bin/sleep 3
 	run_loads
@@ -110,6 +110,7 @@ measure() {
 	/rig/bin/sleep 3
 	api "/v1/history?metrics=disk.*,net.*,fs.*,pressure.*,memory.*&from=$from&to=$to&total=yes" |
 		jq -r '.series[] | "\(.metric) \(.count)"' >stored
+	sar.sysstat -n DEV -q CPU -f sadc.data >sar.out
 	python3 "$(command -v nfsiostat)" /home/nfs >nfsiostat.out
 	cp ./*.out ./*.prom stored /out
 }
@@ -164,7 +165,7 @@ dead_server() {
 opt_ins() {
 	has_reason power.package denied
 	/rig/bin/mkdir -p /etc/systemd/system/hwtallyd.service.d
-	cp /usr/{,local/}share/hwtally/opt-in/*.conf /etc/systemd/system/hwtallyd.service.d 2>/dev/null || :
+	cp "$HWTALLY_SRC"/systemd/opt-in/*.conf /etc/systemd/system/hwtallyd.service.d
 	systemctl daemon-reload
 	systemctl restart hwtallyd
 	wait_until has_value power.package
