@@ -71,16 +71,16 @@ static void move_counters(struct fake_host *fake)
 	struct text disks = { 0 }, nfs = { 0 };
 	static int count;
 
-	for (int i = 0; i < n_device_sets * DISKS; i++, count += rand() % 50)
+	for (int i = 0; i < n_device_sets * DISKS; i++, count += count % 47 + 1)
 		text_printf(&disks, "8 %d vd%d %d 0 %d %d 0 0 0 0 0 0 0\n", i, i, count, count,
 			    count);
-	for (int i = 0; i < n_device_sets * MOUNTS; i += 2, count += rand() % 50)
+	for (int i = 0; i < n_device_sets * MOUNTS; i += 2, count += count % 47 + 1)
 		text_printf(&nfs,
 			    "device s:/x mounted on /mnt/%d with fstype nfs statvers=1.1\n"
 			    "\tbytes:\t0 0 0 0 %d %d 0 0\n\tper-op statistics\n"
 			    "\tREAD: %d 0 0 0 0 0 %d 0\n",
 			    i, count, count, count, count);
-	for (int i = 0; i < n_device_sets * PORTS; i++, count += rand() % 50) {
+	for (int i = 0; i < n_device_sets * PORTS; i++, count += count % 47 + 1) {
 		char *words = xasprintf("%d\n", count);
 
 		fake_host_set(fake, words, PORT "counters/port_rcv_data", i);

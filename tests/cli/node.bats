@@ -54,3 +54,16 @@ kernel_bytes() {
 	has_size() { api "/v1/snapshot?metrics=fs.size&scope=fs:$dir/late" | holds '.values[0].value | round == 4194304'; }
 	wait_until has_size
 }
+
+@test "a port, which a thread reads, has a value in most intervals" {
+	need_root
+	unshare -m true || missing 'it needs namespaces'
+	port_dir=$dir/class/infiniband/mlx5_0/ports/1
+	mkdir -p "$port_dir/counters"
+	echo '4: ACTIVE' >"$port_dir/state"
+	echo 5 | tee "$port_dir"/counters/{port_rcv_data,port_xmit_data,symbol_error}
+	launcher=(unshare -m sh -c 'mount --bind "$0" /sys/class && exec "$@"' "$dir/class")
+	start_daemon --interval 500ms
+	hwtally watch -m fabric.receive,fabric.errors --count 6 --format json |
+		holds -s '[.[].values[] | select(.value == 0)] | group_by(.metric) | map(length >= 4) == [true, true]'
+}

@@ -20,7 +20,8 @@ static const struct node_column traffic_columns[] = {
 	[RECEIVE] = { "fabric_received_bytes", 1, "fabric.receive", .lost = STUCK },
 	[TRANSMIT] = { "fabric_transmitted_bytes", 1, "fabric.transmit", .lost = STUCK },
 	[WAIT] = { "fabric_wait_ticks", 1, "fabric.wait", .lost = STUCK },
-	[UP] = { "fabric_up", 1, "fabric.up", "avg(fabric_up)", COLUMN_GAUGE, .mean = true },
+	[UP] = { "fabric_up", 1, "fabric.up", "avg(fabric_up)", .type = COLUMN_GAUGE,
+		 .mean = true },
 };
 
 static const struct table_spec traffic_spec = {

@@ -7,7 +7,7 @@
 #define CPU_DIR "/sys/devices/system/cpu"
 
 static const struct node_column temperature_columns[] = {
-	{ "cpu_temperature", 1e-3, "cpu.temperature", "avg(cpu_temperature)", COLUMN_GAUGE,
+	{ "cpu_temperature", 1e-3, "cpu.temperature", "avg(cpu_temperature)", .type = COLUMN_GAUGE,
 	  .mean = true },
 };
 

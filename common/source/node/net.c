@@ -27,7 +27,7 @@ static const struct table_spec traffic_spec = {
 };
 
 static const struct node_column link_columns[] = {
-	{ "net_up", 1, "net.up", "avg(net_up)", COLUMN_GAUGE, .mean = true },
+	{ "net_up", 1, "net.up", "avg(net_up)", .type = COLUMN_GAUGE, .mean = true },
 };
 
 static const struct table_spec link_spec = {

@@ -21,13 +21,13 @@ struct node_column {
 	const char *counter;
 	double scale;		      /* base units for one unit of the files */
 	const char *metric, *formula; /* either may be NULL; the counter is the default formula */
+	uint64_t wrap;		      /* a counter starts again from 0 here; 0 if it never does */
+	const char *implausible;      /* a formula that is not 0 when the metric cannot be true */
+	const char *lost;	      /* a better sentence for REASON_LOST, or NULL */
 	enum column_type type;
-	uint64_t wrap;		 /* a counter starts again from 0 here; 0 if it never does */
-	bool may_dip;		 /* a counter that steps back at times without being reset */
-	bool mean;		 /* the members of one row are averaged, and not summed */
-	bool fallback;		 /* it is left out if an earlier source has defined the metric */
-	const char *implausible; /* a formula that is not 0 when the metric cannot be true */
-	const char *lost;	 /* a better sentence for REASON_LOST, or NULL */
+	bool may_dip;  /* a counter that steps back at times without being reset */
+	bool mean;     /* the members of one row are averaged, and not summed */
+	bool fallback; /* it is left out if an earlier source has defined the metric */
 };
 
 struct table_spec {

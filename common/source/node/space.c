@@ -8,7 +8,7 @@ static const struct node_column columns[] = {
 	[SPACE_USED_KIB] = { "fs_used", 1024, "fs.used", .type = COLUMN_GAUGE },
 	[SPACE_INODES] = { "fs_inodes", 1, .type = COLUMN_GAUGE },
 	[SPACE_INODES_USED] = { "fs_inodes_used", 1, "fs.inodes_used", "fs_inodes_used / fs_inodes",
-				COLUMN_GAUGE },
+				.type = COLUMN_GAUGE },
 };
 
 /* The path to a local file system may lead through a dead server's, and a disk can hang too. */
