@@ -4,7 +4,7 @@
 #
 # The daemon and this script stay on CPU 0, and the other CPUs are judged. Beside a job only its own
 # CPU is, since a busy CPU has the kernel wake an idle one to balance the load. Each figure also goes to
-# /out/figures.
+# /out/figures. Counted are function calls from other CPUs, and the multiplexing timer.
 # shellcheck shell=bash disable=SC2016
 
 seconds=$1
@@ -33,7 +33,7 @@ next_interval() {
 interrupts() {
 	/rig/bin/awk -v last="$last_cpu" '
 		FILENAME ~ /uptime/ { now = $1 }
-		FILENAME ~ /interrupts/ && $1 ~ /^(CAL|RES|IWI|NMI|PMI):/ { for (i = 0; i <= last; i++) n[i] += $(i + 2) }
+		FILENAME ~ /interrupts/ && $1 ~ /^(CAL|IWI|NMI|PMI):/ { for (i = 0; i <= last; i++) n[i] += $(i + 2) }
 		FILENAME ~ /interrupts/ && $1 ~ /^LOC:/ { for (i = 0; i <= last; i++) timer[i] = $(i + 2) }
 		/perf_mux_hrtimer_handler/ { n[$3 + 0] += $NF }
 		END { for (i = 0; i <= last; i++) print now, n[i], timer[i] }' \
@@ -217,6 +217,10 @@ run_alone() {
 
 mountpoint -q /sys/kernel/tracing || mount -t tracefs none /sys/kernel/tracing
 echo 'hist:keys=cpu,function.sym' >$expiries/trigger
+# A wake-up of one of the kernel's threads is no cost of counting. This makes it a rescheduling
+# interrupt, which is not counted, and leaves the function calls to perf_event.
+mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug
+echo NO_TTWU_QUEUE >/sys/kernel/debug/sched/features
 mkdir -p $job_cgroups
 for folder in /sys/fs/cgroup /sys/fs/cgroup/system.slice $job_cgroups; do
 	echo +cpuset >"$folder/cgroup.subtree_control"
