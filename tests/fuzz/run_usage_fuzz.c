@@ -34,7 +34,7 @@ static void read_tree(const char *text)
 	process_tree_init(&tree, &fake->host, getpid());
 	peak_memory_init(&peak, true);
 	process_tree_walk(&tree);
-	peak_memory_update(&peak, &tree, INT64_MAX);
+	peak_memory_update(&peak, &tree, INT64_MAX, INT64_MAX);
 	for (size_t i = 0; i < tree.n; i++)
 		process_tree_sample_exclusive(&tree, &tree.list[i]);
 	process_tree_free(&tree);
