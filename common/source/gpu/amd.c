@@ -1,8 +1,8 @@
 /* One GPU of amdgpu: the thread that reads its sensors, and the sources that it feeds. */
+#include "base/driver_thread.h"
 #include "source/gpu/amd_kfd.h"
 #include "source/gpu/amd_sensors.h"
 #include "source/gpu/gpu_metrics.h"
-#include "source/gpu/gpu_thread.h"
 #include "source/meter.h"
 
 #include <math.h>
@@ -113,7 +113,8 @@ static void *run(void *argument)
 		WITHOUT_LOCK(gpu, amd_sensors_read(&sensors, &reading));
 		gpu->calling_ns = 0;
 		add_reading(gpu, &reading);
-		gpu_thread_wait_for(&gpu->change, &gpu->lock, &gpu->stopping, true, gpu->period_ns);
+		driver_thread_wait_for(&gpu->change, &gpu->lock, &gpu->stopping, true,
+				       gpu->period_ns);
 	}
 	bool abandoned = gpu->abandoned;
 
@@ -148,8 +149,8 @@ static void close_gpu(void *state)
 	gpu->stopping = true;
 	pthread_cond_broadcast(&gpu->change);
 	if (gpu->started)
-		gpu_thread_wait_for(&gpu->change, &gpu->lock, &gpu->finished, true,
-				    GPU_THREAD_TIMEOUT_NS);
+		driver_thread_wait_for(&gpu->change, &gpu->lock, &gpu->finished, true,
+				       DRIVER_THREAD_TIMEOUT_NS);
 	bool abandoned = gpu->abandoned = gpu->started && !gpu->finished;
 
 	pthread_mutex_unlock(&gpu->lock);
@@ -227,7 +228,7 @@ static void set_period(struct amd_gpu *gpu, struct scan *scan, int64_t period_ns
 	pthread_mutex_unlock(&gpu->lock);
 	if (gpu->started || !period_ns)
 		return;
-	gpu->started = gpu_thread_start(&gpu->thread, run, gpu) == 0;
+	gpu->started = driver_thread_start(&gpu->thread, "gpu", run, gpu) == 0;
 	if (!gpu->started) {
 		scan_note(scan, "cannot start the thread for the AMD GPU at %s", gpu->address);
 		scan->set->retry = true;
