@@ -193,6 +193,7 @@ static void start_jobs(struct daemon *daemon)
 	daemon->inotify = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
 	state->jobs = jobs_new(daemon->host, state->identity.host, sampler_ring(state->sampler),
 			       sampler_turns(state->sampler), daemon->inotify);
+	jobs_watch_gpus(state->jobs, daemon->scanner);
 	jobs_configure(state->jobs, &daemon->config.jobs, &daemon->config.sample);
 	if (daemon->store)
 		jobs_restore(state->jobs, daemon->store, daemon->options.run_dir);

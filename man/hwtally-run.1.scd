@@ -16,7 +16,8 @@ hwtally-run - measure a command, and report on jobs
 
 *hwtally run* runs _CMD_, counts it and all its descendants, and writes a report to standard error.
 The daemon does the counting if one answers on a Unix socket. Otherwise *run* opens events of its
-own, which cannot measure memory traffic, energy or GPUs. If the kernel forbids those too, _CMD_
+own, which cannot measure memory traffic or the CPUs' energy, and reads the NVIDIA and AMD GPUs that
+_CMD_ uses. If the kernel forbids those events too, _CMD_
 still runs, and the report has times, memory and the reason.
 
 _CMD_ keeps its standard input, output and error, its environment, and the signals that were blocked

@@ -681,8 +681,31 @@ components:
         attribution: {enum: [cpus, cgroup, task, none], description: Where its counts come from}
         cpus: {type: string, description: "That it could run on, such as 0-3,8"}
         n_cpus: {type: integer}
-        gpus: {type: array, items: {type: string}, description: "The PCI addresses of its GPUs, if its prolog named them"}
-        gpus_shared: {type: boolean, description: "With gpus, whether another job was given one of them meanwhile"}
+        gpus: {type: array, items: {type: string}, description: "The PCI addresses of the GPUs that it was given or has used"}
+        gpus_shared: {type: boolean, description: "With gpus, whether another job or process had one of them meanwhile"}
+        gpu_holds:
+          type: array
+          description: On a node with GPUs, the times in which it gets each GPU's values
+          items:
+            type: object
+            additionalProperties: false
+            required: [address, basis, from, to]
+            properties:
+              address: {type: string}
+              basis: {enum: [given, used, assumed], description: "By its scheduler, by one of its processes, or because the driver does not tell who uses the GPU"}
+              from: {$ref: "#/components/schemas/OptionalTime", description: Null for the job's start}
+              to: {$ref: "#/components/schemas/OptionalTime", description: Null for the job's end}
+        gpu_faults:
+          type: array
+          description: The first 100 Xid errors of its GPUs
+          items:
+            type: object
+            additionalProperties: false
+            required: [time, scope, xid]
+            properties:
+              time: {$ref: "#/components/schemas/Time"}
+              scope: {type: string, description: "The GPU, by its number at that time, such as gpu0"}
+              xid: {type: integer}
         rows: {type: array, items: {$ref: "#/components/schemas/ReportRow"}}
         findings: {type: array, items: {type: string}, description: "The sentences that end its banner; not in a list of jobs"}
 

@@ -15,6 +15,7 @@
 #define WIDTH 78 /* after the "# " */
 #define MAX_HOSTS 3
 #define MAX_COMMANDS 5
+#define MAX_FAULTS 5
 #define RULE "################################################################################"
 
 static const struct flag_mark {
@@ -152,6 +153,44 @@ static void add_job(struct banner *banner)
 		 summary_has_exit_status(summary) ? xasprintf("%d", record->exit_status) : NULL);
 }
 
+/* Apart from the CPU's, since they rest on an assumption that those do not. */
+static void add_gpu_flops(struct banner *banner)
+{
+	const struct job_record *record = banner->summary->record;
+
+	if (isnan(job_record_total(record, ROW_GPU_FLOPS_DP)) &&
+	    isnan(job_record_total(record, ROW_GPU_FLOPS_SP)))
+		return;
+	char *dp = format_figure(banner, ROW_GPU_FLOPS_DP, 1e-9);
+	char *sp = format_figure(banner, ROW_GPU_FLOPS_SP, 1e-9);
+
+	add_pair(banner, "GPU gflops",
+		 xasprintf("%s FP64 and %s FP32, if all are FMAs", dp ?: "-", sp ?: "-"), NULL,
+		 NULL);
+	free(dp);
+	free(sp);
+}
+
+static void add_gpu_faults(struct banner *banner)
+{
+	const struct gpu_faults *faults = &banner->summary->record->gpu_faults;
+
+	for (size_t i = 0; i < faults->n && i < MAX_FAULTS; i++) {
+		const struct gpu_fault *fault = &faults->list[i];
+
+		add_pair(banner, "GPU fault",
+			 xasprintf("Xid %u on gpu%d%s%s at %s", fault->xid, fault->gpu,
+				   *fault->host ? " of " : "", fault->host,
+				   human_time(fault->time_ns, 0).text),
+			 NULL, NULL);
+	}
+	if (faults->n > MAX_FAULTS)
+		add_pair(banner, "",
+			 xasprintf("and %zu more%s", faults->n - MAX_FAULTS,
+				   faults->n == JOB_MAX_FAULTS ? ", at least" : ""),
+			 NULL, NULL);
+}
+
 static void add_header(struct banner *banner)
 {
 	const struct summary *summary = banner->summary;
@@ -172,6 +211,8 @@ static void add_header(struct banner *banner)
 	char *memory = peak_memory(banner);
 
 	add_pair(banner, "mem [GB]", memory, "gflop/sec", format_figure(banner, ROW_FLOPS, 1e-9));
+	add_gpu_flops(banner);
+	add_gpu_faults(banner);
 }
 
 static void add_row(struct banner *banner, const struct job_row *row, const char *label)

@@ -16,6 +16,11 @@
 struct merge_input {
 	const struct summary *summary;
 	bool represents_host; /* its values for the whole host, such as energy, are counted */
+	enum {
+		GPUS_COUNTED,
+		GPUS_REPEATED, /* a longer part had them all at the same time */
+		GPUS_ENTANGLED /* or only some, so that the others' values are lost */
+	} gpus;
 	double host_coverage; /* the share of the host's time in use that representatives cover */
 };
 
@@ -78,6 +83,38 @@ static void choose_representatives(struct merge_input *parts, size_t n)
 	free(chosen);
 }
 
+static bool shares_own_gpus(const struct summary *summary)
+{
+	return summary->record->gpus.has_holds && summary->record->gpus.shared;
+}
+
+/* The same for each GPU that parts have shared, as eight ranks may share four. */
+static void choose_gpu_representatives(struct merge_input *parts, size_t n)
+{
+	ARRAY_FOR_EACH(part, parts, n) {
+		const struct job_gpus *gpus = &part->summary->record->gpus;
+		struct strset counted = { 0 };
+		size_t n_repeated = 0;
+
+		if (!shares_own_gpus(part->summary))
+			continue;
+		for (const struct merge_input *longer = parts; longer < part; longer++) {
+			const struct job_gpus *others = &longer->summary->record->gpus;
+
+			if (longer->gpus != GPUS_COUNTED || !shares_own_gpus(longer->summary) ||
+			    !summaries_overlap(part->summary, longer->summary, 0))
+				continue;
+			for (size_t i = 0; i < others->n; i++)
+				strset_add(&counted, others->addresses[i]);
+		}
+		for (size_t i = 0; i < gpus->n; i++)
+			n_repeated += strset_has(&counted, gpus->addresses[i]);
+		if (n_repeated)
+			part->gpus = n_repeated == gpus->n ? GPUS_REPEATED : GPUS_ENTANGLED;
+		strset_free(&counted);
+	}
+}
+
 static int by_start(const void *left, const void *right)
 {
 	int64_t a = ((const struct merge_input *)left)->summary->record->start_ns;
@@ -129,6 +166,7 @@ static void merge_hosts(struct summary *whole, struct merge_input *parts, size_t
 					 parts[first].summary->record->host) == 0)
 			end++;
 		choose_representatives(parts + first, end - first);
+		choose_gpu_representatives(parts + first, end - first);
 		measure_host_coverage(parts + first, end - first);
 		whole->record->n_cpus +=
 			merge_cpus(parts + first, end - first, &whole->record->cpus);
@@ -147,6 +185,33 @@ static void merge_gpus(struct job_gpus *into, const struct job_gpus *from)
 	for (size_t i = 0; i < from->n; i++)
 		if (job_gpus_add(into, from->addresses[i], &ignored) < 0)
 			break;
+}
+
+static bool is_same_fault(const struct gpu_fault *a, const struct gpu_fault *b)
+{
+	return a->time_ns == b->time_ns && a->gpu == b->gpu && a->xid == b->xid &&
+	       strcmp(a->host, b->host) == 0;
+}
+
+/* Each rank on a GPU has its faults, and several of those may have one time and code. */
+static void merge_gpu_faults(struct gpu_faults *into, const struct job_record *from)
+{
+	bool matched[JOB_MAX_FAULTS] = { false };
+	size_t n_earlier = into->n;
+
+	ARRAY_FOR_EACH(fault, from->gpu_faults.list, from->gpu_faults.n) {
+		struct gpu_fault copy = *fault;
+		size_t i = 0;
+
+		if (!*copy.host)
+			snprintf(copy.host, sizeof(copy.host), "%s", from->host);
+		while (i < n_earlier && (matched[i] || !is_same_fault(&into->list[i], &copy)))
+			i++;
+		if (i < n_earlier)
+			matched[i] = true;
+		else
+			gpu_faults_add(into, &copy);
+	}
 }
 
 /* An outcome brings its own signal and status. */
@@ -194,6 +259,7 @@ static void merge_header(struct summary *whole, const struct summary *part)
 	merge_outcome(into, part);
 	merge_notes(whole, part);
 	merge_gpus(&into->gpus, &from->gpus);
+	merge_gpu_faults(&into->gpu_faults, from);
 	whole->record->tasks += part->record->tasks;
 	whole->mpi &= part->mpi;
 	strset_add_all(&whole->hosts, &part->hosts);
@@ -261,10 +327,12 @@ static void row_sum_add(struct row_sum *sum, const struct summary *summary,
 		sum->spread.max = spread.max;
 }
 
-/* A batch job may have a socket or a GPU to itself, and then no other part has seen the same. */
+/* A job may have a GPU to itself, and a batch job a socket, which no other part has seen. */
 static bool is_exclusive(const struct summary *summary, const struct job_row *row)
 {
-	return row && !row->result.reason && summary->record->kind != JOB_RUN &&
+	return row && !row->result.reason &&
+	       (summary->record->kind != JOB_RUN ||
+		builtin_find(row->metric)->level == LEVEL_GPU) &&
 	       !(row->result.flags & 1U << FLAG_SHARED);
 }
 
@@ -274,6 +342,7 @@ static void merge_row(struct summary *whole, const struct merge_input *parts, si
 {
 	struct row_sum sum = { .spread = { .min = INFINITY, .max = -INFINITY } };
 	struct job_row merged = *first_row;
+	bool of_gpus = builtin_find(first_row->metric)->level == LEVEL_GPU;
 
 	ARRAY_FOR_EACH(part, parts, n) {
 		const struct job_row *row =
@@ -281,12 +350,17 @@ static void merge_row(struct summary *whole, const struct merge_input *parts, si
 		bool per_host = job_row_is_per_host(row ? row : first_row);
 		double tasks =
 			(double)(per_host ? part->summary->hosts.n : part->summary->record->tasks);
-		bool shared = per_host && !is_exclusive(part->summary, row);
+		const struct job_gpus *gpus = &part->summary->record->gpus;
+		bool own_gpus = of_gpus && gpus->has_holds && gpus->n;
+		bool shared = per_host && !own_gpus && !is_exclusive(part->summary, row);
 
+		if (of_gpus && gpus->has_holds && (!gpus->n_holds || part->gpus == GPUS_REPEATED))
+			continue;
 		if (shared && !part->represents_host)
 			continue;
 		sum.tasks += tasks;
-		if (row && !row->result.reason && strcmp(row->unit, first_row->unit) == 0)
+		if (row && !row->result.reason && strcmp(row->unit, first_row->unit) == 0 &&
+		    !(own_gpus && part->gpus == GPUS_ENTANGLED))
 			row_sum_add(&sum, part->summary, row, tasks,
 				    shared ? part->host_coverage : 1);
 	}
@@ -360,6 +434,10 @@ struct summary *summary_merge(struct summary *const *parts, size_t n)
 	record->runs = 1;
 	record->incomplete = false;
 	strset_free(&record->notes);
+	/* The holds of several parts would say nothing. */
+	if (n > 1)
+		job_gpus_free(&record->gpus);
+	record->gpu_faults.n = 0;
 	whole->mpi = true;
 	record->outcome = OUTCOME_COMPLETED;
 	record->exit_status = JOB_NO_STATUS;

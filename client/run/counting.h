@@ -4,6 +4,7 @@
 #include "client/child.h"
 #include "client/report/output_file.h"
 #include "client/report/summary.h"
+#include "client/run/process_tree.h"
 #include "source/settings.h"
 #include "source/task/run_usage.h"
 
@@ -11,6 +12,7 @@
 struct counting_request {
 	const struct args *args;
 	const struct child *child; /* held before its exec */
+	const struct process_tree *tree;
 	const char *command;
 	struct definitions events;
 	struct output_file *timeline; /* or NULL */

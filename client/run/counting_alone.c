@@ -1,6 +1,7 @@
 /* Counts a command with events of the client's own. */
 #include "base/timestamp.h"
 #include "client/run/counting.h"
+#include "client/run/run_gpus.h"
 #include "job/evaluator.h"
 #include "job/usage.h"
 #include "source/task/task_events.h"
@@ -14,6 +15,7 @@ struct alone {
 	struct turns *turns;
 	struct task_events *events;
 	struct task_counters *counters;
+	struct run_gpus *gpus; /* NULL on a node without any */
 	struct job_usage usage;
 	struct job_evaluator evaluator;
 	struct frame *first, *last; /* last ends the timeline so far */
@@ -54,6 +56,7 @@ static void extend_timeline(struct alone *alone, struct frame *now)
 	struct job_record *values = evaluate(alone, alone->last, now);
 	struct series_set snapshot = { 0 };
 
+	run_gpus_set_interval(alone->gpus, values);
 	series_set_add_point(&snapshot, now->wall_ns,
 			     (double)(now->mono_ns - alone->last->mono_ns) / SECOND_NS);
 	ARRAY_FOR_EACH(row, values->rows, values->n_rows)
@@ -84,6 +87,7 @@ static void take_usage(struct counting *counting, const struct run_usage *usage,
 static int64_t work(struct counting *counting)
 {
 	struct alone *alone = (struct alone *)counting;
+	int64_t gpus_due_ns = run_gpus_work(alone->gpus);
 	int64_t late_ns = host_now(host_linux(), CLOCK_MONOTONIC) - alone->row_due_ns;
 
 	if (late_ns >= 0) {
@@ -95,7 +99,7 @@ static int64_t work(struct counting *counting)
 	}
 	int64_t turn_due_ns = turns_step(alone->turns);
 
-	return MIN(turn_due_ns, alone->row_due_ns);
+	return MIN(MIN(turn_due_ns, gpus_due_ns), alone->row_due_ns);
 }
 
 static void finish(struct counting *counting, const struct run_usage *usage,
@@ -111,6 +115,7 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 
 	if (alone->request->timeline)
 		extend_timeline(alone, end);
+	run_gpus_finish(alone->gpus, counted, summary->record);
 	job_record_add_counted(summary->record, counted);
 	job_record_free(counted);
 	run_usage_apply(usage, end, summary->record);
@@ -129,6 +134,7 @@ static void close_alone(struct counting *counting)
 	frame_unref(alone->first);
 	frame_unref(alone->last);
 	job_evaluator_free(&alone->evaluator);
+	run_gpus_free(alone->gpus);
 	task_counters_close(alone->counters);
 	task_events_free(alone->events);
 	turns_free(alone->turns);
@@ -159,6 +165,7 @@ int counting_open_alone(const struct counting_request *request, struct counting 
 		close_alone(&alone->counting);
 		return status;
 	}
+	alone->gpus = run_gpus_new(request->tree);
 	task_counters_set_interval(alone->counters, alone->interval_ns);
 	alone->first = task_counters_read(alone->counters, false);
 	alone->last = frame_ref(alone->first);

@@ -251,6 +251,7 @@ static void finish(struct counting *counting, const struct run_usage *usage,
 		ARRAY_FOR_EACH(row, counted->rows, counted->n_rows)
 			job_record_put(summary->record, row);
 		summary->record->attribution = counted->attribution;
+		job_record_copy_gpus(summary->record, counted);
 	}
 	if (!stop_following(job, deadline_ns))
 		job_record_note(summary->record, "the timeline ends early: %s",

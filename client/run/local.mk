@@ -9,6 +9,7 @@ libclient_a_SOURCES += \
 	client/run/process_tree.c client/run/process_tree.h \
 	client/run/ranks.c client/run/ranks.h \
 	client/run/run.c \
+	client/run/run_gpus.c client/run/run_gpus.h \
 	client/run/run_report.c client/run/run_report.h \
 	client/run/tree_meter.c client/run/tree_meter.h
 

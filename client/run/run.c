@@ -238,6 +238,7 @@ static int measure(struct run *run, const struct args *args, struct error *err)
 	tree_meter_init(&run->meter, &run->child, &run->rank);
 	status = outputs_open(args, &run->rank, &run->outputs, err);
 	if (status == 0) {
+		run->request.tree = &run->meter.tree;
 		run->request.timeline = outputs_timeline(run->outputs);
 		release_standard_streams();
 		status = start_counting(run, err);

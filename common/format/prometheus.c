@@ -36,7 +36,7 @@ const char *job_flag_family(enum flag flag)
 bool label_names_a_value(const char *name)
 {
 	static const char *const names[] = { "metric", "event", "operand", "formula",
-					     "reason", "scope", "jobid" };
+					     "reason", "scope", "jobid",   "xid" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
 		if (strcmp(name, names[i]) == 0)

@@ -4,6 +4,9 @@
 #include <string.h>
 
 #define PER_CPU_ONLY "it is counted for each CPU, and the job does not own its CPUs"
+#define NO_GPU "the job was given no GPU, and none of its processes was seen on one"
+#define NO_GPU_NOW "the job had none of this node's GPUs at the time"
+#define OTHER_GPU "the job's GPUs do not measure it"
 
 void job_segments_free(struct job_segment *segments, size_t n)
 {
@@ -16,6 +19,7 @@ static void forget_node_plan(struct job_evaluator *evaluator)
 {
 	plan_free(evaluator->node_plan);
 	idset_free(&evaluator->planned.cpus);
+	idset_free(&evaluator->planned_gpus);
 	free(evaluator->shared);
 }
 
@@ -77,6 +81,41 @@ struct result job_why_missing(const struct metric *metric, const struct layout *
 			      0);
 }
 
+static bool is_measured_on(const struct metric *metric, const struct layout *layout,
+			   const struct idset *gpus)
+{
+	ARRAY_FOR_EACH(shape, layout->shapes, layout->n_shapes) {
+		if ((*shape)->level != LEVEL_GPU)
+			continue;
+		ARRAY_FOR_EACH(row, (*shape)->rows, (*shape)->n_rows)
+			if (idset_has(gpus, row->id) &&
+			    shape_find_counter(*shape, metric->compiled->operands->name) >= 0)
+				return true;
+	}
+	return false;
+}
+
+struct result job_why_no_gpu(struct job_share share, const struct gpu_follower *follower,
+			     const struct metric *metric, const struct layout *layout)
+{
+	struct idset numbers = { 0 };
+
+	if (!metric->compiled || metric->level != LEVEL_GPU || !share.gpus->has_holds)
+		return (struct result){ 0 };
+	if (layout)
+		job_gpus_number(share.gpus, share.period, &layout->topology, &numbers);
+	bool any = layout ? idset_count(&numbers) : job_gpus_may_have_any(share.gpus, share.period);
+	bool measured = !layout || is_measured_on(metric, layout, &numbers);
+
+	idset_free(&numbers);
+	if (any)
+		return measured ? (struct result){ 0 }
+				: result_missing(REASON_UNSUPPORTED, OTHER_GPU, 0);
+	if (follower && follower->doubt && !share.gpus->n_holds)
+		return result_missing(follower->doubt_reason, follower->doubt, 0);
+	return result_missing(REASON_IDLE, share.gpus->n ? NO_GPU_NOW : NO_GPU, 0);
+}
+
 struct scope job_scope(struct job_share share, const struct topology *topology)
 {
 	struct scope scope = { 0 };
@@ -85,9 +124,18 @@ struct scope job_scope(struct job_share share, const struct topology *topology)
 		if (topology_find_cpu(topology, cpu))
 			idset_add(&scope.ids[LEVEL_CPU], cpu);
 	scope.narrow = scope.ids[LEVEL_CPU].n_words > 0;
-	job_gpus_number(share.gpus, topology, &scope.ids[LEVEL_GPU]);
+	job_gpus_number(share.gpus, share.period, topology, &scope.ids[LEVEL_GPU]);
 	strset_add_all(&scope.devices, &topology->devices);
 	return scope;
+}
+
+static bool has_own_gpus(struct job_share share, const struct topology *topology)
+{
+	struct idset numbers = { 0 };
+	bool own = job_gpus_number(share.gpus, share.period, topology, &numbers);
+
+	idset_free(&numbers);
+	return own;
 }
 
 bool job_shares(struct job_share share, const struct metric *metric,
@@ -96,7 +144,7 @@ bool job_shares(struct job_share share, const struct metric *metric,
 	struct idset touched = { 0 };
 	bool shared = !share.segment->owned;
 
-	if (metric->level == LEVEL_GPU && job_gpus_are_known(share.gpus, topology))
+	if (metric->level == LEVEL_GPU && has_own_gpus(share, topology))
 		return share.gpus->shared;
 	if (shared || metric->level == LEVEL_CPU)
 		return shared;
@@ -167,18 +215,26 @@ void job_evaluate_node(struct job_evaluator *evaluator, struct job_share share,
 		       void *context)
 {
 	struct plan *plan = evaluator->node_plan;
+	struct idset gpus = { 0 };
+	bool own = job_gpus_number(share.gpus, share.period, &layout->topology, &gpus);
 
 	if (!plan || plan->layout != layout || evaluator->planned.owned != share.segment->owned ||
-	    !idset_equal(&evaluator->planned.cpus, &share.segment->cpus)) {
+	    !idset_equal(&evaluator->planned.cpus, &share.segment->cpus) ||
+	    !idset_equal(&evaluator->planned_gpus, &gpus) || evaluator->planned_gpus_own != own ||
+	    evaluator->planned_gpus_shared != share.gpus->shared) {
 		forget_node_plan(evaluator);
 		plan = evaluator->node_plan = make_plan(layout, &share);
 		evaluator->planned.cpus = idset_copy(&share.segment->cpus);
 		evaluator->planned.owned = share.segment->owned;
+		evaluator->planned_gpus = idset_copy(&gpus);
+		evaluator->planned_gpus_own = own;
+		evaluator->planned_gpus_shared = share.gpus->shared;
 		evaluator->shared = xcalloc(plan->n_outputs, sizeof(*evaluator->shared));
 		for (size_t i = 0; i < plan->n_outputs; i++)
 			evaluator->shared[i] =
 				job_shares(share, plan->outputs[i].metric, &layout->topology);
 	}
+	idset_free(&gpus);
 	evaluate(plan, evaluator->shared, delta, take, context);
 }
 

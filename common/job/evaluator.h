@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "job/gpu_follower.h"
 #include "job/record.h"
 
 /* The CPUs that a job had from a wall time until its next segment. They may be none. */
@@ -19,17 +20,20 @@ void job_segments_free(struct job_segment *segments, size_t n);
 struct job_evaluator {
 	struct plan *own_plan, *node_plan;
 	struct job_segment planned; /* of node_plan */
-	bool *shared;		    /* for each of its outputs */
+	struct idset planned_gpus;
+	bool planned_gpus_own, planned_gpus_shared;
+	bool *shared; /* for each of its outputs */
 };
 
-/* Also call it when the job's GPUs have changed. It leaves the evaluator ready. */
+/* It leaves the evaluator ready. */
 void job_evaluator_free(struct job_evaluator *evaluator);
 
 /* What an evaluator must know of a job, to tell its part of the node. */
 struct job_share {
 	const struct job_segment *segment;
 	const struct job_gpus *gpus;
-	const struct layout *own; /* of the job's own frames; NULL if it has none */
+	struct hold_period period; /* it gets the GPUs that it holds throughout */
+	const struct layout *own;  /* of the job's own frames; NULL if it has none */
 };
 
 /* The result's sentence lives as long as the delta's layout. */
@@ -50,6 +54,13 @@ void job_add_result(void *record, const struct metric *metric, struct result *re
  * it can have one.
  */
 struct result job_why_missing(const struct metric *metric, const struct layout *own, bool owned);
+
+/*
+ * The same for what the job's GPUs have to do with it. Without a layout, the answer is about any
+ * part of the period. The follower may be NULL; the sentence lives until its next update.
+ */
+struct result job_why_no_gpu(struct job_share share, const struct gpu_follower *follower,
+			     const struct metric *metric, const struct layout *layout);
 
 /* The three rules of job_evaluate_node(), for a caller that plans its own queries. */
 

@@ -27,6 +27,16 @@ struct job_record *job_record_new(void)
 	return record;
 }
 
+void job_record_copy_gpus(struct job_record *record, const struct job_record *from)
+{
+	job_gpus_free(&record->gpus);
+	record->gpus = job_gpus_copy(&from->gpus);
+	free(record->gpu_faults.list);
+	record->gpu_faults = (struct gpu_faults){ 0 };
+	ARRAY_FOR_EACH(fault, from->gpu_faults.list, from->gpu_faults.n)
+		gpu_faults_add(&record->gpu_faults, fault);
+}
+
 struct job_record *job_record_copy(const struct job_record *record)
 {
 	struct job_record *copy = xmemdup(record, 1, sizeof(*record));
@@ -36,7 +46,9 @@ struct job_record *job_record_copy(const struct job_record *record)
 	copy->host = xstrdup(record->host);
 	copy->allocated_hosts = xstrdup(record->allocated_hosts);
 	copy->cpus = idset_copy(&record->cpus);
-	copy->gpus = job_gpus_copy(&record->gpus);
+	copy->gpus = (struct job_gpus){ 0 };
+	copy->gpu_faults = (struct gpu_faults){ 0 };
+	job_record_copy_gpus(copy, record);
 	copy->rows = NULL;
 	copy->n_rows = 0;
 	copy->notes = (struct strset){ 0 };
@@ -68,6 +80,7 @@ void job_record_free(struct job_record *record)
 	job_record_clear_rows(record);
 	idset_free(&record->cpus);
 	job_gpus_free(&record->gpus);
+	free(record->gpu_faults.list);
 	strset_free(&record->notes);
 	free(record->user);
 	free(record->command);
@@ -309,10 +322,7 @@ void job_record_start_json(const struct job_record *record, const char *metrics,
 			: record->n_cpus && !hosts ? NULL
 						   : "");
 	json_add_number(out, "n_cpus", (double)job_record_n_cpus(record));
-	if (record->gpus.n) {
-		json_add_strings(out, "gpus", record->gpus.addresses, record->gpus.n);
-		json_add_bool(out, "gpus_shared", record->gpus.shared);
-	}
+	job_gpus_add_json(&record->gpus, &record->gpu_faults, out);
 	text_add(out, ",\"rows\":[");
 	for (size_t i = 0; i < record->n_rows; i++) {
 		if (!job_row_is_picked(metrics, record->rows[i].metric))

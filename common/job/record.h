@@ -20,6 +20,8 @@
 #define ROW_CPUS_USED "cpu.used"
 #define ROW_MEMORY_USED "memory.used"
 #define ROW_FLOPS "cpu.flops"
+#define ROW_GPU_FLOPS_DP "gpu.flops_dp"
+#define ROW_GPU_FLOPS_SP "gpu.flops_sp"
 
 enum job_kind {
 	JOB_SLURM,
@@ -89,6 +91,7 @@ struct job_record {
 	char *allocated_hosts; /* the scheduler's host list, such as "n[01-04]"; or NULL */
 	struct idset cpus;
 	struct job_gpus gpus;
+	struct gpu_faults gpu_faults;
 	struct job_row *rows;
 	size_t n_rows;
 
@@ -104,6 +107,9 @@ struct job_record *job_record_new(void);
 struct job_record *job_record_copy(const struct job_record *record);
 void job_record_free(struct job_record *record); /* accepts NULL */
 void job_record_clear_rows(struct job_record *record);
+
+/* Replaces its GPUs and their faults with copies of another record's. */
+void job_record_copy_gpus(struct job_record *record, const struct job_record *from);
 
 size_t job_record_n_cpus(const struct job_record *record);
 PRINTF_LIKE(2, 3) void job_record_note(struct job_record *record, const char *format, ...);

@@ -118,6 +118,60 @@ static bool take_time(const char *text, int64_t *ns)
 	return timestamp_parse(text, 0, TIMESTAMP_ZONE_REQUIRED, ns, &err) == 0;
 }
 
+/* level is 2 for a hold, and 3 for its members. */
+static void take_of_holds(struct report_reader *reader, const struct json_item *item, size_t level)
+{
+	struct job_gpus *gpus = &reader->record->gpus;
+	struct gpu_hold *hold = &reader->hold;
+	struct error err;
+
+	if (level == 2 && item->type == JSON_ITEM_END) {
+		reader->faulty |= gpus->n_holds == JOB_MAX_HOLDS;
+		if (!reader->faulty)
+			*ARRAY_PUSH(gpus->holds, gpus->n_holds) = *hold;
+	} else if (level == 2) {
+		*hold = (struct gpu_hold){ .basis = HOLD_ASSUMED };
+		reader->faulty |= item->type != JSON_ITEM_OBJECT;
+	} else if (level > 3 || item->type != JSON_ITEM_STRING) {
+		return;
+	} else if (is(item, "address")) {
+		snprintf(hold->address, sizeof(hold->address), "%s", item->text);
+	} else if (is(item, "basis")) {
+		int choice = parse_choice(item->text, hold_basis_names, N_HOLD_BASES, &err);
+
+		hold->basis = choice < 0 ? HOLD_ASSUMED : (enum hold_basis)choice;
+	} else if (is(item, "from") || is(item, "to")) {
+		reader->faulty |=
+			!take_time(item->text, is(item, "to") ? &hold->to_ns : &hold->from_ns);
+	}
+}
+
+/* The same for faults. One that lacks its time, GPU or code is left out. */
+static void take_of_faults(struct report_reader *reader, const struct json_item *item, size_t level)
+{
+	struct gpu_fault *fault = &reader->fault;
+	const char *string = json_item_string(item) ?: "";
+
+	if (level == 2 && item->type == JSON_ITEM_END) {
+		if (fault->time_ns && fault->gpu >= 0 && fault->xid != UINT32_MAX)
+			gpu_faults_add(&reader->record->gpu_faults, fault);
+	} else if (level == 2) {
+		*fault = (struct gpu_fault){ .xid = UINT32_MAX, .gpu = -1 };
+	} else if (level > 3) {
+		return;
+	} else if (is(item, "time")) {
+		fault->time_ns = take_time(string, &fault->time_ns) ? fault->time_ns : 0;
+	} else if (is(item, "xid")) {
+		fault->xid = (unsigned int)small_number_of(item, UINT16_MAX);
+	} else if (is(item, "host")) {
+		snprintf(fault->host, sizeof(fault->host), "%s", string);
+	} else if (is(item, "scope")) {
+		double number = json_parse_number(string_after(string, "gpu") ?: "");
+
+		fault->gpu = number >= 0 && number <= UINT16_MAX ? (int)number : -1;
+	}
+}
+
 static void take_string(struct report_reader *reader, const struct json_item *item)
 {
 	struct job_record *record = reader->record;
@@ -165,7 +219,10 @@ static void take_member(struct report_reader *reader, const struct json_item *it
 			 : is(item, "hosts")	       ? REPORT_HOSTS
 			 : is(item, "notes")	       ? REPORT_NOTES
 			 : is(item, "gpus")	       ? REPORT_GPUS
+			 : is(item, "gpu_holds")       ? REPORT_GPU_HOLDS
+			 : is(item, "gpu_faults")      ? REPORT_GPU_FAULTS
 						       : REPORT_OTHER;
+	record->gpus.has_holds |= reader->member == REPORT_GPU_HOLDS;
 	reader->has_outcome |= is(item, "outcome");
 	if (item->type == JSON_ITEM_STRING)
 		take_string(reader, item);
@@ -197,6 +254,10 @@ void report_reader_take(struct report_reader *reader, const struct json_item *it
 		take_member(reader, item);
 	else if (reader->member == REPORT_ROWS)
 		take_of_rows(reader, item, level);
+	else if (reader->member == REPORT_GPU_HOLDS)
+		take_of_holds(reader, item, level);
+	else if (reader->member == REPORT_GPU_FAULTS)
+		take_of_faults(reader, item, level);
 	else if (reader->member == REPORT_HOSTS && !record->host)
 		record->host = xstrdup(json_item_string(item));
 	else if (reader->member == REPORT_NOTES && item->type == JSON_ITEM_STRING)

@@ -12,6 +12,8 @@ struct report_reader {
 		REPORT_OTHER,
 		REPORT_HOSTS,
 		REPORT_GPUS,
+		REPORT_GPU_HOLDS,
+		REPORT_GPU_FAULTS,
 		REPORT_NOTES,
 		REPORT_ROWS
 	} member;
@@ -22,6 +24,10 @@ struct report_reader {
 	struct result result;
 	struct spread spread;
 	bool additive, in_flags;
+
+	/* The same for the lists about GPUs. */
+	struct gpu_hold hold;
+	struct gpu_fault fault;
 };
 
 /* depth is that of the report's object. Then pass each item within it, none of which is trusted. */

@@ -20,36 +20,51 @@ struct scanner {
 	struct pmu_list pmus;
 	struct perf_pool *pool;
 	struct group_probes probes;
-	void **states; /* one for each default kind; NULL while the defaults are off */
+	const struct source_kind *const *kinds;
+	void **states; /* one for each kind; NULL while the defaults are off */
 	size_t n_kinds;
 	bool defaults;
 };
 
-struct scanner *scanner_new(struct host *host)
+struct scanner *scanner_new_for(struct host *host, const struct source_kind *const *kinds)
 {
 	struct scanner *scanner = xzalloc(sizeof(*scanner));
 
 	event_pfm_prepare();
 	scanner->host = host;
+	scanner->kinds = kinds;
 	scanner->pool = perf_pool_new(host);
-	while (default_kinds[scanner->n_kinds])
+	while (scanner->kinds[scanner->n_kinds])
 		scanner->n_kinds++;
 	return scanner;
+}
+
+struct scanner *scanner_new(struct host *host)
+{
+	return scanner_new_for(host, default_kinds);
+}
+
+void *scanner_state(const struct scanner *scanner, const struct source_kind *kind)
+{
+	for (size_t i = 0; scanner->states && i < scanner->n_kinds; i++)
+		if (scanner->kinds[i] == kind)
+			return scanner->states[i];
+	return NULL;
 }
 
 static void open_kinds(struct scanner *scanner)
 {
 	scanner->states = xcalloc(scanner->n_kinds, sizeof(*scanner->states));
 	for (size_t i = 0; i < scanner->n_kinds; i++)
-		if (default_kinds[i]->open)
-			scanner->states[i] = default_kinds[i]->open(scanner->host);
+		if (scanner->kinds[i]->open)
+			scanner->states[i] = scanner->kinds[i]->open(scanner->host);
 }
 
 static void close_kinds(struct scanner *scanner)
 {
 	for (size_t i = 0; scanner->states && i < scanner->n_kinds; i++)
-		if (default_kinds[i]->close)
-			default_kinds[i]->close(scanner->states[i]);
+		if (scanner->kinds[i]->close)
+			scanner->kinds[i]->close(scanner->states[i]);
 	free(scanner->states);
 	scanner->states = NULL;
 }
@@ -193,7 +208,7 @@ static struct source_set *scan_once(struct scanner *scanner, const struct settin
 	if (settings->defaults && !scanner->states)
 		open_kinds(scanner);
 	for (size_t i = 0; settings->defaults && i < scanner->n_kinds; i++)
-		default_kinds[i]->scan(&scan, scanner->states[i]);
+		scanner->kinds[i]->scan(&scan, scanner->states[i]);
 	user_events_kind.scan(&scan, NULL);
 	hardware_groups_open(&scan);
 	perf_source_add_software(&scan);
@@ -241,8 +256,8 @@ void scanner_settle(struct scanner *scanner)
 	if (!scanner->defaults)
 		close_kinds(scanner);
 	for (size_t i = 0; scanner->states && i < scanner->n_kinds; i++)
-		if (default_kinds[i]->settle)
-			default_kinds[i]->settle(scanner->states[i]);
+		if (scanner->kinds[i]->settle)
+			scanner->kinds[i]->settle(scanner->states[i]);
 }
 
 bool scanner_changed(struct scanner *scanner)
@@ -254,8 +269,8 @@ bool scanner_changed(struct scanner *scanner)
 	idset_free(&online);
 	changed = changed || group_probes_due(&scanner->probes, scanner->host);
 	for (size_t i = 0; scanner->states && i < scanner->n_kinds && !changed; i++)
-		changed =
-			default_kinds[i]->changed && default_kinds[i]->changed(scanner->states[i]);
+		changed = scanner->kinds[i]->changed &&
+			  scanner->kinds[i]->changed(scanner->states[i]);
 	return changed;
 }
 

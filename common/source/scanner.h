@@ -9,10 +9,17 @@
 #include "source/source.h"
 
 struct scanner;
+struct source_kind;
 
 /* Call it before starting any thread. The host must outlive it. */
 struct scanner *scanner_new(struct host *host);
 void scanner_free(struct scanner *scanner); /* free its sets first; accepts NULL */
+
+/* The same for only some kinds. Their list ends with NULL, and must outlive it too. */
+struct scanner *scanner_new_for(struct host *host, const struct source_kind *const *kinds);
+
+/* What a kind's open() has returned, or NULL while the kind is not open. */
+void *scanner_state(const struct scanner *scanner, const struct source_kind *kind);
 
 /* Finds mistakes in [events] and [metrics], with their origin. It opens nothing. */
 MUST_CHECK int scanner_check(struct scanner *scanner, const struct settings *settings,

@@ -50,6 +50,7 @@ void job_unref(struct job *job)
 	frame_unref(job->own_to);
 	frame_unref(job->own_saved);
 	job_evaluator_free(&job->evaluator);
+	gpu_follower_free(&job->follower);
 	idset_free(&job->segment.cpus);
 	ring_free(job->ring);
 	job_segments_free(job->segments, job->n_segments);
@@ -76,6 +77,7 @@ struct fold_pass {
 	struct job *job;
 	struct job_record *rows;
 	bool own;
+	bool of_window; /* which may reach back to a time when the job had other GPUs */
 	struct ring *slow_rows_ring; /* of a slow source's last interval, or NULL */
 	enum grain grain;
 	bool skip[2];	  /* by whether a metric is of energy */
@@ -100,8 +102,10 @@ static void add_interval(void *context, const struct frame *from, const struct f
 {
 	const struct fold_pass *pass = context;
 	struct job *job = pass->job;
+	const struct hold_period period = { .from_ns = from->wall_ns, .to_ns = to->wall_ns };
 	const struct job_share share = { .segment = &job->segment,
 					 .gpus = &job->record->gpus,
+					 .period = pass->of_window ? period : HOLDS_OF_NOW,
 					 .own = job->own_to->layout };
 	struct delta delta;
 
@@ -116,7 +120,8 @@ static void add_interval(void *context, const struct frame *from, const struct f
 	delta_free(&delta);
 }
 
-static struct result why_missing(const struct job *job, const struct metric *metric)
+static struct result why_missing(const struct job *job, const struct metric *metric,
+				 const struct layout *layout)
 {
 	const struct layout *own = own_layout(job);
 	struct result lacking = job_why_missing(metric, own, job->segment.owned);
@@ -128,6 +133,11 @@ static struct result why_missing(const struct job *job, const struct metric *met
 		return job->untracked && metric->compiled && !metric->builtin->of_hardware
 			       ? result_missing(REASON_BUSY, OVER_CAP, 0)
 			       : lacking;
+	lacking = job_why_no_gpu(
+		(struct job_share){ .gpus = &job->record->gpus, .period = HOLDS_OF_NOW },
+		&job->follower, metric, layout);
+	if (lacking.reason)
+		return lacking;
 	if (job_takes_from_node(metric, own, job->segment.owned))
 		return result_missing(REASON_WARMING_UP, TOO_SHORT, 0);
 	return job_has_exited(job) ? result_missing(REASON_IDLE, EXITED, 0)
@@ -147,7 +157,7 @@ static void start_rows(const struct job *job, struct ring *node, struct job_reco
 			if (!metric_is_public(metric) || metric->absent || !job_can_have(metric) ||
 			    (row && (l || !job->in_segment || row->result.span > 0)))
 				continue;
-			struct result missing = why_missing(job, metric);
+			struct result missing = why_missing(job, metric, layouts[l]);
 
 			job_record_set(rows, metric->name, metric->unit, false, &missing);
 		}
@@ -250,6 +260,7 @@ void job_reanchor(struct job *job, struct ring *node)
 		return;
 	add_node_segment(job, node, 0, job->record);
 	replace_frame(&job->node_from, ring_latest(node, GRAIN_SECOND, UINT64_MAX));
+	job->follower.settled_ns = job->node_from->wall_ns / US_NS * US_NS; /* as it is stored */
 }
 
 /* Without counters, the frame has the layout given. */
@@ -333,6 +344,7 @@ struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_
 	add_segment(job, node, now_ns, job->record);
 	if (job->node_from)
 		record_segment(job, wall_ns, false);
+	job->follower.settled_ns = wall_ns;
 	replace_frame(&job->node_from, NULL);
 	job_evaluator_free(&job->evaluator);
 	job->counters = NULL;
@@ -390,7 +402,7 @@ static void fit_to_wall(struct job_record *counted, bool shorten)
 		if (result->reason || result->span <= 0)
 			continue;
 		/* The daemon heard late of a run's end, so the node's counts go beyond it. */
-		if (gap < 0 && shorten && result->flags >> FLAG_SHARED & 1) {
+		if (gap < 0 && shorten && job_row_is_per_host(&counted->rows[i])) {
 			result->count *= counted->wallclock / result->span;
 			result->seconds *= counted->wallclock / result->span;
 			result->flags |= -gap > 0.05 * result->span ? 1U << FLAG_ESTIMATED : 0;
@@ -465,6 +477,7 @@ void job_measure(struct job *job, const struct job_window *window, struct job_re
 	for (int energy = 0; energy <= 1 && own_layout(job); energy++) {
 		struct fold_pass pass = { .job = job,
 					  .rows = rows,
+					  .of_window = true,
 					  .slow_rows_ring = window->node,
 					  .grain = energy ? window->energy_grain : window->grain,
 					  .skip = { energy, !energy } };

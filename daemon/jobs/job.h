@@ -41,6 +41,7 @@ struct job {
 	struct frame *node_from; /* the node's first whole second in it, or NULL so far */
 	int64_t unsampled_ns;	 /* from the segment's start to the first node_from */
 	struct job_evaluator evaluator;
+	struct gpu_follower follower;
 
 	/* Its own frames. The ring and own_to are NULL before its first segment. */
 	struct task_counters *counters; /* NULL without events of its own */
@@ -97,7 +98,7 @@ struct task_counters *job_end_segment(struct job *job, struct ring *node, int64_
 /* Sets node_from, the node's first frame in the segment. False while there is none. */
 bool job_anchor(struct job *job, struct ring *node);
 
-/* After the node's layout has changed: goes on from the newest frame. */
+/* Makes its totals final up to the newest frame, as before its GPUs or after the layout change. */
 void job_reanchor(struct job *job, struct ring *node);
 
 /* Publishes one of its own frames, under a wall time that may be a little earlier than now. */

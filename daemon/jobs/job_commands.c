@@ -2,6 +2,7 @@
 #include "daemon/jobs/job_commands.h"
 
 #include "daemon/identity.h"
+#include "daemon/jobs/job_gpus.h"
 #include "daemon/jobs/registry.h"
 
 #include <math.h>
@@ -177,7 +178,9 @@ static void give_gpus(struct jobs *jobs, struct job *job, const struct job_gpus 
 
 	job_gpus_free(gpus);
 	*gpus = job_gpus_copy(given);
-	job_evaluator_free(&job->evaluator);
+	gpus->has_holds = true;
+	for (size_t i = 0; i < given->n; i++)
+		job_gpus_hold(gpus, given->addresses[i], HOLD_GIVEN, 0);
 	job->unsaved = true;
 	jobs->generation++;
 	for (size_t i = 0; i < jobs->n; i++) {
@@ -268,6 +271,8 @@ static int amend(struct jobs *jobs, struct job_command *command, struct job **ou
 	if (!command->caller.all && job->record->kind != JOB_RUN)
 		return error_say(&command->err, -EACCES,
 				 "only an operator may end a job that is no run");
+	if (command->end)
+		gpu_watch_catch_up(jobs, job);
 
 	pthread_mutex_lock(&jobs->lock);
 	if (announcing)

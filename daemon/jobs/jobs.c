@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "daemon/jobs/job_commands.h"
+#include "daemon/jobs/job_gpus.h"
 #include "daemon/jobs/registry.h"
 #include "daemon/thread.h"
 
@@ -79,6 +80,7 @@ void jobs_free(struct jobs *jobs)
 	task_events_free(jobs->task_events);
 	layout_unref(jobs->usage_layout);
 	cgroup_scan_free(&jobs->cgroups);
+	gpu_watch_free(&jobs->gpus);
 	free(jobs->commands);
 	free(jobs->items);
 	free(jobs->report_dir);
@@ -86,6 +88,12 @@ void jobs_free(struct jobs *jobs)
 	free(jobs->host_name);
 	free(jobs->boot_id);
 	free(jobs);
+}
+
+void jobs_watch_gpus(struct jobs *jobs, struct scanner *scanner)
+{
+	jobs->gpus.scanner = scanner;
+	gpu_watch_step(jobs);
 }
 
 void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
@@ -245,9 +253,9 @@ int64_t jobs_step(struct jobs *jobs, bool notified)
 
 	job_commands_carry_out(jobs, deadline_ns);
 	int64_t next_ns = scan_if_due(jobs, notified);
-	int64_t poll_ns = poll_if_due(jobs);
+	int64_t poll_ns = poll_if_due(jobs), gpus_ns = gpu_watch_step(jobs);
 
-	next_ns = MIN(next_ns, poll_ns);
+	next_ns = MIN(next_ns, MIN(poll_ns, gpus_ns));
 	if (!registry_look_up_owners(jobs, deadline_ns))
 		next_ns = MIN(next_ns, registry_now(jobs) + SECOND_NS);
 	int64_t now_ns = registry_now(jobs);
@@ -364,6 +372,18 @@ struct job_stats jobs_stats(struct jobs *jobs)
 	}
 	pthread_mutex_unlock(&jobs->lock);
 	return stats;
+}
+
+struct xid_count *jobs_xid_counts(struct jobs *jobs, size_t *n)
+{
+	struct xid_count *copy = NULL;
+
+	*n = 0;
+	pthread_mutex_lock(&jobs->lock);
+	ARRAY_FOR_EACH(known, jobs->gpus.counts, jobs->gpus.n_counts)
+		*ARRAY_PUSH(copy, *n) = *known;
+	pthread_mutex_unlock(&jobs->lock);
+	return copy;
 }
 
 char *jobs_report_dir(struct jobs *jobs)

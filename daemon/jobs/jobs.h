@@ -9,6 +9,7 @@
 #include "store/write/store.h"
 
 struct jobs;
+struct scanner;
 struct turns;
 
 /* These belong to the main thread. */
@@ -17,6 +18,9 @@ struct turns;
 struct jobs *jobs_new(struct host *host, const char *host_name, struct ring *ring,
 		      struct turns *turns, int inotify);
 void jobs_free(struct jobs *jobs); /* accepts NULL */
+
+/* From now on, jobs get the GPUs that they use. The scanner must last until the last step. */
+void jobs_watch_gpus(struct jobs *jobs, struct scanner *scanner);
 
 /* Call it before the first step. Both must live until they are replaced. */
 void jobs_configure(struct jobs *jobs, const struct job_settings *settings,
@@ -74,6 +78,9 @@ struct job_stats {
 
 struct job_stats jobs_stats(struct jobs *jobs);
 char *jobs_report_dir(struct jobs *jobs); /* a copy, or NULL */
+
+/* A copy, for free(). */
+struct xid_count *jobs_xid_counts(struct jobs *jobs, size_t *n);
 
 /*
  * Resolves an id, which may be "self" for the job that a process is in: the innermost, or with

@@ -6,6 +6,7 @@ libdaemon_a_SOURCES += \
 	daemon/jobs/cgroup_scan.c daemon/jobs/cgroup_scan.h \
 	daemon/jobs/job.c daemon/jobs/job.h \
 	daemon/jobs/job_commands.c daemon/jobs/job_commands.h \
+	daemon/jobs/job_gpus.c daemon/jobs/job_gpus.h \
 	daemon/jobs/jobs.c daemon/jobs/jobs.h \
 	daemon/jobs/persist.c \
 	daemon/jobs/registry.c daemon/jobs/registry.h \

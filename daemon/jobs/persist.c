@@ -138,6 +138,7 @@ static struct job *restore_job(struct jobs *jobs, struct job_record *record,
 	job_record_free(job->record);
 	job->record = record;
 	job->saved_ns = registry_now(jobs);
+	job->follower.settled_ns = host_now(jobs->host, CLOCK_REALTIME);
 	job->stored_as_running = job->unsaved = true;
 	job->needs_user_name = record->uid >= 0 && !record->user;
 	job->start_uncertainty_ns = state->start_uncertainty;

@@ -27,6 +27,7 @@ struct job *registry_add(struct jobs *jobs, enum job_kind kind, const char *id)
 	record->key = jobs->last_key = MAX(record->start_ns / US_NS, jobs->last_key + 1);
 	job->start_ns = job->seen_ns = job->saved_ns = registry_now(jobs);
 	job->unsaved = true;
+	record->gpus.has_holds = jobs->gpus.survey.n > 0;
 	jobs->generation++;
 	return *ARRAY_PUSH(jobs->items, jobs->n) = job;
 }

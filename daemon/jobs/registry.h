@@ -3,12 +3,22 @@
 
 #include "daemon/jobs/cgroup_scan.h"
 #include "daemon/jobs/job.h"
+#include "source/gpu/gpu_survey.h"
 #include "source/task/task_events.h"
 
 #include <pthread.h>
 
 /* Ended jobs that may wait for the database: all cgroups at once, or 16 s at 500 a second. */
 #define JOBS_MAX_WAITING 8192
+
+struct gpu_watch {
+	struct scanner *scanner; /* NULL if GPUs are not watched */
+	struct gpu_survey survey;
+	int64_t due_ns;
+	uint64_t generation; /* of the jobs, when they were last followed */
+	struct xid_count *counts;
+	size_t n_counts;
+};
 
 struct jobs {
 	struct host *host;
@@ -36,7 +46,8 @@ struct jobs {
 
 	pthread_mutex_t lock; /* covers the rest, cgroups.mounts, and every job */
 	struct cgroup_scan cgroups;
-	struct job **items; /* oldest first */
+	struct gpu_watch gpus; /* of which the lock covers only the counts */
+	struct job **items;    /* oldest first */
 	size_t n;
 	uint64_t generation; /* changes with the list, and with where a job's counts come from */
 	uint64_t sampled_seq;

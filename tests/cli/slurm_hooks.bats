@@ -213,11 +213,3 @@ logged() { contains "$(<syslog)" "$1"; }
 	logged 'job 4: cannot tell hwtallyd how the job ended (unknown) or get its report: curl: (7)'
 	[[ ! -s asked ]]
 }
-
-@test "the prolog logs GPUs that it cannot identify, and still announces the job" {
-	mkdir -p driver/nvidia/gpus
-	unshare -rm sh -c 'mount --bind driver /proc/driver && exec "$@"' sh env -i PATH="$dir/bin" \
-		HWTALLY_SOCKET="$socket" SLURM_JOB_ID=1 SLURM_JOB_UID=0 CUDA_VISIBLE_DEVICES=3 "$root/systemd/slurm-prolog"
-	logged "job 1: cannot tell which GPUs '3' are"
-	api /v1/jobs/1 | holds '.state == "running"'
-}

@@ -16,7 +16,8 @@ setup() {
 @test "a cgroup that shares its CPUs gets its own FLOPs, whatever its name" { rig_check main shared_cgroup; }
 @test "a user sees only their own job, and pauses only its CPUs" { rig_check main privacy; }
 @test "two users' jobs get their own FLOPs, and share the socket's values" { rig_check main side_by_side; }
+@test "two jobs get their own GPUs and Xid errors, whatever the order of gres.conf" { rig_check main own_gpus; }
 @test "a job of several steps is one job, with its exit status" { rig_check main steps; }
-@test "a job that takes the whole node gets its counters too" { rig_check main whole_node; }
+@test "a job that takes the whole node gets its counters too, and its unused GPUs as idle" { rig_check main whole_node; }
 @test "a job that timed out or was cancelled is told from one that completed" { rig_check main outcomes; }
 @test "the guest ends cleanly" { rig_passed main; }

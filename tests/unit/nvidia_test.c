@@ -1,5 +1,7 @@
 /* NVIDIA GPUs behind a real scanner and meter, with the NVML of tests/support/fake_nvml.c. */
 #include "source/gpu/gpu_driver.h"
+#include "source/gpu/gpu_survey.h"
+#include "source/gpu/nvidia_peaks.h"
 #include "source/gpu/nvml_api.h"
 #include "tests/support/fake_gpu.h"
 
@@ -91,6 +93,7 @@ static int teardown(void **state)
 	tell("nvml", NULL);
 	tell(FIRST, NULL);
 	tell(SECOND, NULL);
+	tell(FIRST ".xids", NULL);
 	fake_gpu_teardown(state);
 	assert_int_equal(size_of("short"), -1);
 	return 0;
@@ -138,6 +141,8 @@ static void one_block_is_full_use_but_one_sm(void **state)
 		{ "gpu.busy", 1 },
 		{ "gpu.frequency", 1.98e9 },
 		{ "gpu.memory_used", 120e9 },
+		{ "gpu.memory_total", 150e9 },
+		{ "gpu.temperature", 41 },
 		{ "power.gpu", 84 },
 		{ "gpu.sm_active", 1 / 132.0 },
 		{ "gpu.sm_occupancy", 0.5 / 132 },
@@ -307,6 +312,232 @@ static void a_pause_and_an_unbind_let_go_of_nvml(void **state)
 	assert_int_equal(size_of("users"), 0);
 }
 
+/* The value once the words have been in force for a whole window. */
+static double value_with(struct fake_node *node, const char *words, const char *metric)
+{
+	node->settings.paused = true;
+	fake_node_scan(node);
+	plug(node, FIRST, words);
+	node->settings.paused = false;
+	fake_node_scan(node);
+	return value(node, metric, "gpu0");
+}
+
+/* What GPM read on an H200 under known work, and what the programs counted themselves. */
+static void an_h200s_readings_give_its_programs_rates(void **state)
+{
+	static const struct {
+		const char *words, *metric;
+		double rate, tolerance;
+	} loads[] = {
+		/* Three digits of a rate leave up to 0.15 % open, beside the method's 0.2 %. */
+		{ "gpm11=99.35", "gpu.flops_dp", 33.3e12, 0.0035 },
+		{ "gpm12=98.26", "gpu.flops_sp", 65.8e12, 0.0035 },
+		{ "gpm12=76.18", "gpu.flops_sp", 51.0e12, 0.0035 },
+		{ "gpm6=93.86 gpm5=93.86 mhz=1650", "gpu.flops_dp", 52.4e12, 0.0035 },
+		{ "gpm10=87.52", "gpu.memory_bandwidth", 4.22e12, 0.0035 },
+		/* PCIe carries more than the payload. */
+		{ "gpm21=56298", "gpu.pcie_receive", 1.07 * 55.1e9, 0.01 },
+		{ "gpm20=56954", "gpu.pcie_transmit", 1.09 * 55.0e9, 0.01 },
+		{ "gpm60=1000 gpm61=3000", "gpu.link_receive", 1000 * 1048576.0, 1e-4 },
+		{ "gpm60=1000 gpm61=3000", "gpu.link_transmit", 3000 * 1048576.0, 1e-4 },
+	};
+
+	ARRAY_FOR_EACH(load, loads, ARRAY_SIZE(loads))
+		assert_near(value_with(*state, load->words, load->metric), load->rate,
+			    load->tolerance);
+	/* A BF16 GEMM. */
+	assert_true(value_with(*state, "gpm5=92.19 gpm7=92.19", "gpu.flops_sp") == 0);
+	assert_true(value(*state, "gpu.flops_dp", "gpu0") == 0);
+}
+
+static void an_unknown_peak_gives_a_reason_and_leaves_the_shares(void **state)
+{
+	struct fake_node *node = *state;
+
+	plug(node, FIRST, "blocks=132 cc=170");
+	plug(node, SECOND, "blocks=132 h800=1");
+	await(node, "gpu.flops_sp", "gpu0", REASON_UNSUPPORTED, "architecture");
+	await(node, "gpu.memory_bandwidth", "gpu0", REASON_UNSUPPORTED, "architecture");
+	assert_near(value(node, "gpu.fp32_active", "gpu0"), 0.1, 1e-4);
+	await(node, "gpu.flops_dp", "gpu1", REASON_UNSUPPORTED, "architecture");
+	assert_near(value(node, "gpu.flops_sp", "gpu1"), 0.1 * 132 * 256 * 1.98e9, 1e-4);
+
+	struct nvidia_model model = { .name = "NVIDIA H20-3e", .major = 9, .cores = 78 * 128 };
+
+	assert_true(nvidia_peaks_of(&model).fp32 == 78 * 256 && !nvidia_peaks_of(&model).fp64);
+	model.name = "NVIDIA GH200 480GB";
+	assert_true(nvidia_peaks_of(&model).fp64 == 78 * 128 && !nvidia_peaks_of(&model).bytes);
+	model.cores = 132;
+	assert_true(!nvidia_peaks_of(&model).fp32);
+}
+
+static void throttling_is_by_power_or_heat_and_never_by_idleness(void **state)
+{
+	static const struct {
+		const char *words;
+		double any, power, heat;
+	} masks[] = { { "slow=275" }, /* idle, and three kinds of settings */
+		      { "slow=4", 1, 1, 0 },  { "slow=128", 1, 1, 0 }, { "slow=32", 1, 0, 1 },
+		      { "slow=64", 1, 0, 1 }, { "slow=8", 1, 0, 0 } };
+
+	ARRAY_FOR_EACH(mask, masks, ARRAY_SIZE(masks)) {
+		assert_true(round(value_with(*state, mask->words, "gpu.throttled")) == mask->any);
+		assert_true(round(value(*state, "gpu.throttled_power", "gpu0")) == mask->power);
+		assert_true(round(value(*state, "gpu.throttled_heat", "gpu0")) == mask->heat);
+	}
+}
+
+static void without_gpm_nvlink_comes_from_its_totals(void **state)
+{
+	struct fake_node *node = *state;
+
+	plug(node, FIRST, "no_gpm=1 link_kib=1000000");
+	plug(node, SECOND, "no_gpm=1");
+	await(node, "gpu.link_receive", "gpu1", REASON_UNSUPPORTED, "does not measure");
+	await(node, "gpu.pcie_receive", "gpu0", REASON_UNSUPPORTED, "Hopper");
+	value(node, "gpu.link_receive", "gpu0");
+	assert_near(of(node, "gpu.link_transmit", "gpu0").value,
+		    2 * of(node, "gpu.link_receive", "gpu0").value, 0.2);
+	assert_near(of(node, "gpu.link_receive", "gpu0").value, 1.024e9, 0.5);
+}
+
+/* Adds up a metric's counts until they have reached a number. */
+static double count_up_to(struct fake_node *node, const char *metric, double least)
+{
+	double count = 0;
+
+	for (int i = 0; count < least; i++) {
+		check_that(i < 6000, "%s stays at %g", metric, count);
+		tick(node);
+		struct result result = of(node, metric, "gpu0");
+
+		count += result.reason ? 0 : result.count;
+	}
+	return count;
+}
+
+static void ecc_errors_are_counted_from_the_start_on(void **state)
+{
+	struct fake_node *node = *state;
+
+	plug(node, FIRST, "ecc1=500 ecc2=70");
+	assert_true(value(node, "gpu.errors", "gpu0") == 0);
+	tell(FIRST, "ecc1=503 ecc2=72");
+	assert_true(count_up_to(node, "gpu.errors", 1) == 5);
+}
+
+static void xids_are_counted_with_their_codes_even_as_the_gpu_goes(void **state)
+{
+	struct fake_node *node = *state;
+	struct gpu_survey survey = { 0 };
+
+	plug(node, FIRST, "blocks=1");
+	assert_true(value(node, "gpu.xid_errors", "gpu0") == 0);
+	tell(FIRST ".xids", "31\n31\n");
+	assert_true(count_up_to(node, "gpu.xid_errors", 2) == 2);
+	assert_true(value(node, "gpu.xid_errors", "gpu0") == 0);
+	/* The driver's call for the readings is under way as the GPU falls off the bus. */
+	tell(FIRST, "hang=1");
+	host_sleep(host_linux(), 200 * MS_NS);
+	tell(FIRST ".xids", "31\n31\n79\n");
+	tell(FIRST, "error=15");
+	for (int i = 0; size_of("users"); i++) {
+		check_that(i < 6000, "NVML stays open");
+		host_sleep(host_linux(), 10 * MS_NS);
+	}
+	/* The sampler reads once more before any new scan takes over. */
+	fake_host_advance(node->fake, SECOND_NS);
+	int64_t now_ns = host_now(node->host, CLOCK_MONOTONIC);
+
+	meter_read(node->meter, now_ns, now_ns);
+	assert_true(fake_frames_result(node->to, meter_totals(node->meter), "gpu.xid_errors", "gpu",
+				       "gpu0")
+			    .count == 1);
+	await(node, "gpu.xid_errors", "gpu0", REASON_LOST, "fallen off the bus");
+	gpu_survey_take_faults(&survey, node->scanner, true);
+	assert_int_equal(survey.faults.n, 3);
+	assert_int_equal(survey.faults.list[1].xid, 31);
+	assert_int_equal(survey.faults.list[2].xid, 79);
+	assert_true(survey.faults.list[2].time_ns > survey.faults.list[1].time_ns);
+	gpu_survey_take_faults(&survey, node->scanner, true);
+	assert_int_equal(survey.faults.n, 0);
+	gpu_survey_free(&survey);
+}
+
+static void an_absurd_answer_costs_only_its_own_values(void **state)
+{
+	static const char *const lost[] = { "gpu.busy",		"gpu.frequency", "gpu.temperature",
+					    "gpu.sm_occupancy", "gpu.flops_sp",	 "gpu.pcie_receive",
+					    "gpu.link_transmit" };
+	struct fake_node *node = *state;
+
+	plug(node, FIRST,
+	     "blocks=33 busy=4000 mhz=4000000 celsius=-40 gpm3=900 gpm21=1e30 gpm61=nan");
+	ARRAY_FOR_EACH(metric, lost, ARRAY_SIZE(lost))
+		await(node, *metric, "gpu0", REASON_LOST, "cannot be true");
+	assert_near(value(node, "gpu.sm_active", "gpu0"), 0.25, 1e-4);
+	assert_near(value(node, "power.gpu", "gpu0"), 148, 1e-4);
+}
+
+/* The first answer about the processes of a GPU with those words. */
+static const struct surveyed_gpu *list_with(struct fake_node *node, struct gpu_survey *survey,
+					    const char *words)
+{
+	value_with(node, words, "gpu.frequency");
+	gpu_survey_list(survey, node->scanner, node->host);
+	for (int i = 0; survey->gpus->status == -EAGAIN; i++) {
+		check_that(i < 6000, "no list comes");
+		tick(node);
+		gpu_survey_list(survey, node->scanner, node->host);
+	}
+	return survey->gpus;
+}
+
+static void processes_are_listed_once_each_or_not_at_all(void **state)
+{
+	static const char *const absurd[] = { "pids=7,0", "mps=4000000000", "many=5000",
+					      "overrun=1" };
+	struct gpu_survey survey = { 0 };
+
+	assert_int_equal(list_with(*state, &survey, "pids=7,8 mps=8,9 graphics=10")->n_users, 4);
+	assert_int_equal(list_with(*state, &survey, "many=700")->n_users, 700);
+	assert_int_equal(list_with(*state, &survey, "no_list=4")->status, -ENOTSUP);
+	ARRAY_FOR_EACH(words, absurd, ARRAY_SIZE(absurd)) {
+		assert_int_equal(list_with(*state, &survey, *words)->status, -EIO);
+		assert_contains(survey.gpus->cause, "cannot be true");
+	}
+	gpu_survey_free(&survey);
+}
+
+static bool is_process_7(const void *job, const struct gpu_user *user)
+{
+	return user->pid == 7;
+}
+
+static struct gpu_sighting sight(struct fake_node *node, struct gpu_survey *survey)
+{
+	gpu_survey_list(survey, node->scanner, node->host);
+	struct gpu_sighting *all = gpu_survey_sight(survey, is_process_7, NULL), first = *all;
+
+	free(all);
+	return first;
+}
+
+static void a_process_that_proc_lacks_is_anothers_unless_in_a_container(void **state)
+{
+	struct fake_node *node = *state;
+	struct gpu_survey survey = { 0 };
+
+	list_with(node, &survey, "pids=7");
+	assert_false(sight(node, &survey).others); /* it may be the job's, and have just ended */
+	fake_host_advance(node->fake, 4 * SECOND_NS);
+	assert_true(sight(node, &survey).others);
+	fake_host_link(node->fake, "pid:[4026532999]", "/proc/self/ns/pid");
+	assert_int_equal(sight(node, &survey).status, -ENOTSUP);
+	gpu_survey_free(&survey);
+}
+
 #define TEST(test) cmocka_unit_test_setup_teardown(test, load_library, teardown)
 
 int main(int argc, char **argv)
@@ -326,6 +557,15 @@ int main(int argc, char **argv)
 		TEST(a_slow_start_is_no_hang),
 		TEST(a_handle_that_gives_only_errors_is_taken_anew),
 		TEST(a_pause_and_an_unbind_let_go_of_nvml),
+		TEST(an_h200s_readings_give_its_programs_rates),
+		TEST(an_unknown_peak_gives_a_reason_and_leaves_the_shares),
+		TEST(throttling_is_by_power_or_heat_and_never_by_idleness),
+		TEST(without_gpm_nvlink_comes_from_its_totals),
+		TEST(ecc_errors_are_counted_from_the_start_on),
+		TEST(xids_are_counted_with_their_codes_even_as_the_gpu_goes),
+		TEST(an_absurd_answer_costs_only_its_own_values),
+		TEST(processes_are_listed_once_each_or_not_at_all),
+		TEST(a_process_that_proc_lacks_is_anothers_unless_in_a_container),
 	};
 
 	program = argv[0];

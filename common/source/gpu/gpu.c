@@ -1,18 +1,11 @@
 /* Finds the node's GPUs, and numbers them by PCI address whatever their vendor. */
-#include "source/gpu/gpu_driver.h"
+#include "source/gpu/gpu.h"
+
 #include "source/gpu/gpu_metrics.h"
-#include "source/kinds.h"
 
 #include <string.h>
 
 static const struct gpu_driver *const drivers[] = { &gpu_i915, &gpu_xe, &gpu_nvidia, &gpu_amd };
-
-struct gpu {
-	char *address;
-	const struct gpu_driver *driver;
-	void *state;
-	bool bound; /* at the last scan */
-};
 
 struct gpu_list {
 	struct gpu *gpus;
@@ -60,6 +53,23 @@ static void list_free(struct gpu_list *list)
 	}
 	free(list->gpus);
 	*list = (struct gpu_list){ 0 };
+}
+
+bool gpu_any_is_bound(struct host *host)
+{
+	struct gpu_list bound = list_bound(host);
+	bool any = bound.n > 0;
+
+	list_free(&bound);
+	return any;
+}
+
+const struct gpu *gpu_list_known(const void *kind_state, size_t *n)
+{
+	const struct gpus *gpus = kind_state;
+
+	*n = gpus ? gpus->known.n : 0;
+	return gpus ? gpus->known.gpus : NULL;
 }
 
 static struct gpu *list_find(const struct gpu_list *list, const char *address)

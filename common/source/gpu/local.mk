@@ -4,13 +4,15 @@ libcommon_a_SOURCES += \
 	common/source/gpu/amd_record.c common/source/gpu/amd_record.h \
 	common/source/gpu/amd_sensors.c common/source/gpu/amd_sensors.h \
 	common/source/gpu/drm_uapi.h \
-	common/source/gpu/gpu.c \
+	common/source/gpu/gpu.c common/source/gpu/gpu.h \
 	common/source/gpu/gpu_driver.h \
 	common/source/gpu/gpu_metrics.c common/source/gpu/gpu_metrics.h \
+	common/source/gpu/gpu_survey.c common/source/gpu/gpu_survey.h \
 	common/source/gpu/gpu_thread.c common/source/gpu/gpu_thread.h \
 	common/source/gpu/intel.c \
 	common/source/gpu/intel_pmu.c common/source/gpu/intel_pmu.h \
 	common/source/gpu/nvidia.c \
+	common/source/gpu/nvidia_peaks.c common/source/gpu/nvidia_peaks.h \
 	common/source/gpu/nvml_api.h \
 	common/source/gpu/nvml_session.c common/source/gpu/nvml_session.h \
 	common/source/gpu/oa_decode.c common/source/gpu/oa_decode.h \
@@ -48,3 +50,4 @@ tests_unit_nvidia_test_SOURCES = tests/unit/nvidia_test.c \
 EXTRA_DIST += tests/hardware
 
 fuzz_targets += tests/fuzz/amd_fuzz tests/fuzz/gpu_stream_fuzz
+fuzz_targets += tests/fuzz/nvml_processes_fuzz

@@ -8,6 +8,7 @@
 
 #include <math.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -21,10 +22,13 @@ struct nvidia_total {
 #define SILENCE_NS METER_MAX_CARRY_NS
 /* Without nvidia-persistenced, opening starts each GPU, which takes seconds. */
 #define OPENING_NS MINUTE_NS
-#define POWER_PERIOD_NS (300 * MS_NS) /* at least; from Ampere on it is a mean over 1 s anyway */
 #define MIG_CHECK_PERIOD_NS (5 * SECOND_NS)
 #define FIRST_RETRY_NS SECOND_NS
 #define LAST_RETRY_NS MINUTE_NS
+#define XIDS_PER_WINDOW 256
+#define MAX_WAITING_FAULTS 4096	     /* further ones are counted, but without their codes */
+#define FRESH_FAULTS_NS (50 * MS_NS) /* for which a caller waits for them */
+#define LISTING_NS (2 * SECOND_NS)   /* for which processes are listed after each question */
 
 /* One GPU, with the thread that asks NVML about it and turns its levels into running totals. */
 struct nvidia_device {
@@ -41,6 +45,13 @@ struct nvidia_device {
 	bool opening, stopping, finished;
 	int64_t calling_ns; /* when the current call into the driver began, or 0 */
 	struct nvidia_total totals[N_QUANTITIES];
+	struct gpu_faults faults; /* that nobody has taken yet */
+	bool faults_wanted;	  /* at once */
+	int64_t interval_ns, faulted_ns;
+	int64_t asked_ns; /* when the processes were last asked for, or 0 */
+	int list_status;
+	pid_t pids[GPU_MAX_PROCESSES];
+	size_t n_pids;
 
 	/* The thread's own. */
 	struct nvml_session *session;
@@ -63,18 +74,35 @@ struct nvidia_device {
 /* Each has a shape of its own, since the driver refuses them one by one. */
 static const struct {
 	const char *counter, *event;
+	double unit; /* what one count stands for */
 	bool gauge;
 } counters[N_QUANTITIES] = {
-	[QUANTITY_BUSY] = { GPU_BUSY_COUNTER, "NVML utilization" },
-	[QUANTITY_CLOCK] = { GPU_CLOCK_COUNTER, "NVML SM clock", true },
-	[QUANTITY_MEMORY] = { "gpu_memory_used", "NVML memory", true },
-	[QUANTITY_POWER] = { "gpu_joules", "NVML power" },
-	[QUANTITY_SM_ACTIVE] = { "gpu_sm_active_seconds", "NVML GPM SM utilization" },
-	[QUANTITY_SM_OCCUPANCY] = { "gpu_sm_occupied_seconds", "NVML GPM SM occupancy" },
-	[QUANTITY_TENSOR] = { "gpu_tensor_seconds", "NVML GPM tensor utilization" },
-	[QUANTITY_FP64] = { "gpu_fp64_seconds", "NVML GPM FP64 utilization" },
-	[QUANTITY_FP32] = { "gpu_fp32_seconds", "NVML GPM FP32 utilization" },
-	[QUANTITY_DRAM] = { "gpu_dram_seconds", "NVML GPM DRAM bandwidth" },
+	[QUANTITY_BUSY] = { GPU_BUSY_COUNTER, "NVML utilization", 1e-6 },
+	[QUANTITY_CLOCK] = { GPU_CLOCK_COUNTER, "NVML SM clock", 1e3, true },
+	[QUANTITY_MEMORY] = { GPU_MEMORY_USED_COUNTER, "NVML memory", 1e3, true },
+	[QUANTITY_MEMORY_TOTAL] = { GPU_MEMORY_TOTAL_COUNTER, "NVML memory", 1e3, true },
+	[QUANTITY_POWER] = { GPU_ENERGY_COUNTER, "NVML power", 1e-6 },
+	[QUANTITY_TEMPERATURE] = { GPU_TEMPERATURE_COUNTER, "NVML temperature", 1e-4, true },
+	[QUANTITY_THROTTLED] = { GPU_THROTTLED_COUNTER, "NVML clock event reasons", 1e-6 },
+	[QUANTITY_THROTTLED_POWER] = { GPU_THROTTLED_POWER_COUNTER, "NVML clock event reasons",
+				       1e-6 },
+	[QUANTITY_THROTTLED_HEAT] = { GPU_THROTTLED_HEAT_COUNTER, "NVML clock event reasons",
+				      1e-6 },
+	[QUANTITY_ECC_ERRORS] = { GPU_ERRORS_COUNTER, "NVML ECC errors", 1 },
+	[QUANTITY_XID_ERRORS] = { "gpu_xid_errors", "NVML Xid events", 1 },
+	[QUANTITY_SM_ACTIVE] = { "gpu_sm_active_seconds", "NVML GPM SM utilization", 1e-6 },
+	[QUANTITY_SM_OCCUPANCY] = { "gpu_sm_occupied_seconds", "NVML GPM SM occupancy", 1e-6 },
+	[QUANTITY_TENSOR] = { "gpu_tensor_seconds", "NVML GPM tensor utilization", 1e-6 },
+	[QUANTITY_FP64] = { "gpu_fp64_seconds", "NVML GPM FP64 utilization", 1e-6 },
+	[QUANTITY_FP32] = { "gpu_fp32_seconds", "NVML GPM FP32 utilization", 1e-6 },
+	[QUANTITY_DRAM] = { "gpu_dram_seconds", "NVML GPM DRAM bandwidth", 1e-6 },
+	[QUANTITY_PCIE_RECEIVED] = { GPU_PCIE_RECEIVE_COUNTER, "NVML GPM PCIe", 1 },
+	[QUANTITY_PCIE_SENT] = { GPU_PCIE_TRANSMIT_COUNTER, "NVML GPM PCIe", 1 },
+	[QUANTITY_LINK_RECEIVED] = { GPU_LINK_RECEIVE_COUNTER, "NVML NVLink", 1024 },
+	[QUANTITY_LINK_SENT] = { GPU_LINK_TRANSMIT_COUNTER, "NVML NVLink", 1024 },
+	[QUANTITY_FLOPS_DP] = { "gpu_flops_dp", "NVML GPM FP64 and DFMA tensor utilization", 1e6 },
+	[QUANTITY_FLOPS_SP] = { "gpu_flops_sp", "NVML GPM FP32 utilization", 1e6 },
+	[QUANTITY_BANDWIDTH] = { "gpu_memory_bytes", "NVML GPM DRAM bandwidth", 1e5 },
 };
 
 #define NO_ACCESS                                                                                  \
@@ -120,6 +148,10 @@ static const struct nvml_fault {
 	{ STATUS_HUNG, REASON_LOST, false,
 	  "the driver has not answered for seconds; look for Xid in dmesg" },
 	{ STATUS_NOT_A_NUMBER, REASON_LOST, false, "NVML gives no numbers for its SM counters" },
+	{ STATUS_ABSURD, REASON_LOST, false, "NVML gives an answer that cannot be true" },
+	{ STATUS_NO_PEAK, REASON_UNSUPPORTED, true,
+	  "hwtally does not know this peak rate of its architecture; the shares gpu.fp64_active, "
+	  "gpu.fp32_active and gpu.dram_active need none" },
 	{ STATUS_NO_THREAD, REASON_LOST, false, "cannot start a thread for it" },
 };
 
@@ -137,18 +169,13 @@ static int64_t now_ns(void)
 	return host_now(host_linux(), CLOCK_MONOTONIC);
 }
 
-/* What one count of each quantity stands for. */
-static double nvidia_device_unit(enum nvml_quantity quantity)
-{
-	return quantity == QUANTITY_CLOCK || quantity == QUANTITY_MEMORY ? 1e3 : 1e-6;
-}
-
 static void set_status(struct nvidia_device *device, int status)
 {
 	for (size_t i = 0; i < N_QUANTITIES; i++) {
 		device->totals[i].status = status;
 		device->window_start_ns[i] = 0;
 	}
+	device->list_status = status;
 }
 
 static void release(struct nvidia_device *device)
@@ -178,7 +205,7 @@ static bool is_lasting(int status)
 {
 	return status == NV_NOT_SUPPORTED || status == NV_NO_PERMISSION ||
 	       status == NV_FUNCTION_NOT_FOUND || status == NV_ARGUMENT_MISMATCH ||
-	       status == STATUS_MIG || status == STATUS_NO_GPM;
+	       status == STATUS_MIG || status == STATUS_NO_GPM || status == STATUS_NO_PEAK;
 }
 
 /* A window without a value lowers the coverage of its interval. Seconds of them are a fault. */
@@ -189,6 +216,8 @@ static void add_window(struct nvidia_device *device, enum nvml_quantity quantity
 	int64_t window_ns = end_ns - device->window_start_ns[quantity];
 	bool silent = end_ns - MAX((int64_t)total->until_ns, device->opened_ns) > SILENCE_NS;
 
+	if (value.status == STATUS_NOT_DUE)
+		return;
 	device->window_start_ns[quantity] = end_ns;
 	/* One reading says nothing about a time as long as that. */
 	if (value.status == NV_OK && window_ns > SILENCE_NS)
@@ -201,8 +230,9 @@ static void add_window(struct nvidia_device *device, enum nvml_quantity quantity
 	total->status = NV_OK;
 	total->until_ns = (uint64_t)end_ns;
 	total->covered_ns += (uint64_t)window_ns;
-	total->count += (uint64_t)llround(value.level * (double)window_ns / 1e9 /
-					  nvidia_device_unit(quantity));
+	total->count +=
+		(uint64_t)llround(value.level * (value.counted ? 1 : (double)window_ns / 1e9) /
+				  counters[quantity].unit);
 	device->backoff_ns = 0;
 }
 
@@ -215,23 +245,68 @@ static bool is_error(int status)
 static bool gives_only_errors(const struct nvidia_device *device, const struct nvml_value *values)
 {
 	for (size_t i = 0; i < N_QUANTITIES; i++)
-		if (!is_error(values[i].status) || !is_error(device->totals[i].status))
+		if (i != QUANTITY_XID_ERRORS &&
+		    (!is_error(values[i].status) || !is_error(device->totals[i].status)))
 			return false;
 	return true;
+}
+
+/* The driver queues its events, so whenever they are taken, none since the last time is missed. */
+static void collect_faults(struct nvidia_device *device)
+{
+	struct nvidia_total *total = &device->totals[QUANTITY_XID_ERRORS];
+	unsigned int xids[XIDS_PER_WINDOW];
+	size_t n = ARRAY_SIZE(xids);
+	int status;
+
+	IN_DRIVER(device, status = nvml_session_take_xids(device->session, xids, &n));
+	int64_t wall_ns = host_now(host_linux(), CLOCK_REALTIME), end_ns = now_ns();
+
+	for (size_t i = 0; i < n && device->faults.n < MAX_WAITING_FAULTS; i++)
+		*ARRAY_PUSH(device->faults.list, device->faults.n) =
+			(struct gpu_fault){ .time_ns = wall_ns, .xid = xids[i] };
+	device->faulted_ns = n ? end_ns : device->faulted_ns;
+	if (status == NV_OK && device->window_start_ns[QUANTITY_XID_ERRORS]) {
+		total->status = NV_OK;
+		total->until_ns = (uint64_t)end_ns;
+		total->covered_ns +=
+			(uint64_t)(end_ns - device->window_start_ns[QUANTITY_XID_ERRORS]);
+		total->count += n;
+	} else if (status != NV_OK) {
+		add_window(device, QUANTITY_XID_ERRORS, (struct nvml_value){ .status = status },
+			   end_ns);
+	}
+	if (status == NV_OK)
+		device->window_start_ns[QUANTITY_XID_ERRORS] = end_ns;
+}
+
+static void update_processes(struct nvidia_device *device)
+{
+	pid_t pids[GPU_MAX_PROCESSES];
+	int status = STATUS_PENDING;
+	size_t n = 0;
+
+	if (device->asked_ns && now_ns() - device->asked_ns < LISTING_NS)
+		IN_DRIVER(device, status = nvml_session_list_processes(device->session, now_ns(),
+								       pids, &n));
+	device->list_status = status;
+	device->n_pids = n;
+	memcpy(device->pids, pids, n * sizeof(*pids));
 }
 
 static void take_readings(struct nvidia_device *device)
 {
 	struct nvml_value values[N_QUANTITIES];
-	bool with_power = now_ns() - device->window_start_ns[QUANTITY_POWER] >= POWER_PERIOD_NS;
 
 	if (now_ns() - device->mig_checked_ns >= MIG_CHECK_PERIOD_NS) {
 		IN_DRIVER(device, nvml_session_check_mig(device->session));
 		device->mig_checked_ns = now_ns();
 	}
-	IN_DRIVER(device, nvml_session_read(device->session, with_power, values));
+	IN_DRIVER(device, nvml_session_read(device->session, now_ns(), values));
 	int64_t end_ns = now_ns();
 
+	/* Also when the GPU is lost, since its last Xid says why. */
+	collect_faults(device);
 	for (size_t i = 0; i < N_QUANTITIES; i++) {
 		if (ends_the_session(values[i].status)) {
 			fail(device, values[i].status);
@@ -239,11 +314,13 @@ static void take_readings(struct nvidia_device *device)
 		}
 	}
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++)
-		if (i != QUANTITY_POWER || with_power)
+		if (i != QUANTITY_XID_ERRORS)
 			add_window(device, i, values[i], end_ns);
 	device->due_ns = end_ns + MAX(device->period_ns, NVML_MIN_WINDOW_NS);
 	if (gives_only_errors(device, values))
 		fail(device, device->totals[QUANTITY_CLOCK].status);
+	else
+		update_processes(device);
 }
 
 static void connect_to_driver(struct nvidia_device *device)
@@ -269,6 +346,10 @@ static void *run(void *argument)
 
 		if (!device->period_ns && device->holding) {
 			release(device);
+		} else if (device->faults_wanted && device->session) {
+			collect_faults(device);
+			device->faults_wanted = false;
+			pthread_cond_broadcast(&device->change);
 		} else if (!device->period_ns) {
 			set_status(device, STATUS_PENDING);
 			device->due_ns = device->backoff_ns = 0;
@@ -367,8 +448,15 @@ static void close_gpu(void *state)
 		pthread_join(device->thread, NULL);
 	pthread_cond_destroy(&device->change);
 	pthread_mutex_destroy(&device->lock);
+	free(device->faults.list);
 	free(device->address);
 	free(device);
+}
+
+static bool is_hung(const struct nvidia_device *device)
+{
+	return device->calling_ns &&
+	       now_ns() - device->calling_ns > (device->opening ? OPENING_NS : SILENCE_NS);
 }
 
 /* The sampler calls this too. It never waits for the driver. */
@@ -378,9 +466,12 @@ static struct nvidia_total nvidia_device_read(struct nvidia_device *device,
 	pthread_mutex_lock(&device->lock);
 	struct nvidia_total total = device->totals[quantity];
 
-	if (device->calling_ns &&
-	    now_ns() - device->calling_ns > (device->opening ? OPENING_NS : SILENCE_NS))
+	if (is_hung(device))
 		total.status = STATUS_HUNG;
+	/* A meter drops a count that comes with a failure, and the worst Xids bring one. */
+	if (quantity == QUANTITY_XID_ERRORS && device->faulted_ns &&
+	    now_ns() - device->faulted_ns < 2 * MAX(device->interval_ns, SECOND_NS))
+		total.status = NV_OK;
 	pthread_mutex_unlock(&device->lock);
 	return total;
 }
@@ -419,8 +510,9 @@ static void read_source(struct source *source, const bool *wanted, struct raw_re
 	reading->values[0] = total.count;
 }
 
-static void explain(const struct nvidia_device *device, struct scan *scan, struct shape *shape,
-		    int failure)
+/* What a failure means, or with NV_OK why there is no value all the same. The caller frees text. */
+static struct nvml_fault describe(const struct nvidia_device *device, int failure,
+				  struct text *text)
 {
 	static const char *const without_failure[N_REASONS] = {
 		[REASON_PAUSED] = "it is lent to another program",
@@ -429,18 +521,26 @@ static void explain(const struct nvidia_device *device, struct scan *scan, struc
 		[REASON_WARMING_UP] = "NVML is starting, and has not measured a whole interval",
 	};
 	struct nvml_fault fault = find_fault(failure);
-	struct text sentence = { 0 };
 
 	if (failure == NV_OK) {
 		fault.reason = device->closed ?: REASON_WARMING_UP;
 		fault.ordinary = true;
 		fault.sentence = without_failure[fault.reason];
 	}
-	text_printf(&sentence, "the NVIDIA GPU at %s: ", device->address);
+	text_printf(text, "the NVIDIA GPU at %s: ", device->address);
 	if (fault.sentence)
-		text_add(&sentence, fault.sentence);
+		text_add(text, fault.sentence);
 	else
-		text_printf(&sentence, "NVML fails with error %d", failure);
+		text_printf(text, "NVML fails with error %d", failure);
+	return fault;
+}
+
+static void explain(const struct nvidia_device *device, struct scan *scan, struct shape *shape,
+		    int failure)
+{
+	struct text sentence = { 0 };
+	struct nvml_fault fault = describe(device, failure, &sentence);
+
 	shape_explain(shape, fault.reason, sentence.data);
 	if (!fault.ordinary)
 		scan_note(scan, "%s", sentence.data);
@@ -458,14 +558,17 @@ static void scan_gpu(void *state, struct scan *scan, int id, bool bound)
 			 : scan->settings->nvml_off ? REASON_UNSUPPORTED
 			 : scan->settings->paused   ? REASON_PAUSED
 						    : REASON_NONE;
+	pthread_mutex_lock(&device->lock);
+	device->interval_ns = scan->settings->interval_ns;
+	pthread_mutex_unlock(&device->lock);
 	nvidia_device_set_period(device, device->closed ? 0 : MAX(window_ns, NVML_MIN_WINDOW_NS));
 	for (enum nvml_quantity i = 0; i < N_QUANTITIES; i++) {
 		struct nvidia_source *source = xzalloc(sizeof(*source));
 		struct shape *shape = gpu_shape_new(id);
 
 		device->reported[i] = get_failure(device, i);
-		shape_add_counter(shape, counters[i].counter, counters[i].event,
-				  nvidia_device_unit(i), counters[i].gauge);
+		shape_add_counter(shape, counters[i].counter, counters[i].event, counters[i].unit,
+				  counters[i].gauge);
 		explain(device, scan, shape, device->reported[i]);
 		*source =
 			(struct nvidia_source){ .source = { &ops, .min_period_ns = MIN_PERIOD_NS },
@@ -487,9 +590,55 @@ static bool gpu_changed(void *state)
 	return false;
 }
 
+static int list_processes(void *state, pid_t pids[GPU_MAX_PROCESSES], struct error *err)
+{
+	struct nvidia_device *device = state;
+	struct text sentence = { 0 };
+
+	pthread_mutex_lock(&device->lock);
+	int status = is_hung(device) ? STATUS_HUNG : device->list_status;
+	int n = (int)device->n_pids;
+	bool measures = device->totals[QUANTITY_CLOCK].status == NV_OK;
+
+	device->asked_ns = now_ns();
+	memcpy(pids, device->pids, device->n_pids * sizeof(*pids));
+	pthread_mutex_unlock(&device->lock);
+	if (status == NV_OK && !device->closed)
+		return n;
+	status = device->closed || status == STATUS_PENDING ? NV_OK : status;
+	describe(device, status, &sentence);
+	if (status == NV_OK)
+		n = device->closed ? -ENODEV : -EAGAIN;
+	else
+		n = measures && is_lasting(status) ? -ENOTSUP : -EIO;
+	n = error_say(err, n, "%s", sentence.data);
+	text_free(&sentence);
+	return n;
+}
+
+static void take_faults(void *state, bool fresh, struct gpu_faults *out)
+{
+	struct nvidia_device *device = state;
+
+	pthread_mutex_lock(&device->lock);
+	if (fresh && device->holding && !device->opening && !is_hung(device)) {
+		device->faults_wanted = true;
+		pthread_cond_broadcast(&device->change);
+		gpu_thread_wait_for(&device->change, &device->lock, &device->faults_wanted, false,
+				    FRESH_FAULTS_NS);
+	}
+	ARRAY_FOR_EACH(fault, device->faults.list, device->faults.n)
+		*ARRAY_PUSH(out->list, out->n) = *fault;
+	free(device->faults.list);
+	device->faults = (struct gpu_faults){ 0 };
+	pthread_mutex_unlock(&device->lock);
+}
+
 const struct gpu_driver gpu_nvidia = { .name = "nvidia",
 				       .open = open_gpu,
 				       .scan = scan_gpu,
 				       .changed = gpu_changed,
 				       .settle = settle_gpu,
-				       .close = close_gpu };
+				       .close = close_gpu,
+				       .list_processes = list_processes,
+				       .take_faults = take_faults };

@@ -110,8 +110,8 @@ struct usage_reading run_usage_reading(const struct run_usage *usage,
 /* Whether the row has a value from the run's own counters, not from the node's. */
 static bool is_own(const struct job_row *row)
 {
-	return !row->result.reason && row->result.span > 0 &&
-	       !(row->result.flags & 1U << FLAG_SHARED) && !builtin_find(row->metric)->own;
+	return !row->result.reason && row->result.span > 0 && !job_row_is_per_host(row) &&
+	       !builtin_find(row->metric)->own;
 }
 
 /*

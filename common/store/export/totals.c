@@ -214,33 +214,44 @@ static void totals_jobs_free(struct totals_jobs *jobs)
 	free(jobs->keys);
 }
 
-static void add_segment(struct totals_walk *walk, struct totals_job *job,
-			const struct job_segment *segment, const struct totals_point *point,
-			const struct delta *node)
+static void add_period(struct totals_walk *walk, struct totals_job *job, struct job_share share,
+		       const struct totals_point *point, const struct delta *node)
 {
-	bool last = segment == &job->segments[job->n_segments - 1];
-	int64_t stop_ns = job->record->stop_ns, to_ns = last ? stop_ns : segment[1].from_ns;
-
-	/* A daemon that has stalled ends a run's segment long after the run's stop. */
-	if (stop_ns)
-		to_ns = MIN(to_ns, stop_ns);
-	int64_t from_us = segment->from_ns / US_NS, to_us = to_ns ? to_ns / US_NS : RECORD_MAX_US;
+	int64_t from_us = share.period.from_ns / US_NS, to_us = share.period.to_ns / US_NS;
 	struct delta part = { 0 };
 
 	/* Round to whole seconds, or subtracting the job from the node would show finer detail. */
 	if (walk->request->coarse_only) {
-		from_us = step_end(from_us, SECOND_US);
+		from_us = share.period.from_ns == share.segment->from_ns
+				  ? step_end(from_us, SECOND_US)
+				  : from_us - from_us % SECOND_US;
 		to_us -= to_us % SECOND_US;
 	}
 	if (from_us >= point->last_us || to_us <= point->start_us)
 		return;
 	if (from_us > point->start_us || to_us < point->last_us)
 		totals_walk_sum(walk, point, from_us, to_us, &part);
-	job_evaluate_node(&job->evaluator,
-			  (struct job_share){
-				  .segment = segment, .gpus = &job->record->gpus, .own = job->own },
-			  walk->layout, part.words ? &part : node, job_add_result, job->counted);
+	job_evaluate_node(&job->evaluator, share, walk->layout, part.words ? &part : node,
+			  job_add_result, job->counted);
 	delta_free(&part);
+}
+
+static void add_segment(struct totals_walk *walk, struct totals_job *job,
+			const struct job_segment *segment, const struct totals_point *point,
+			const struct delta *node)
+{
+	bool last = segment == &job->segments[job->n_segments - 1];
+	int64_t stop_ns = job->record->stop_ns, to_ns = last ? stop_ns : segment[1].from_ns;
+	struct job_share share = { .segment = segment,
+				   .gpus = &job->record->gpus,
+				   .period = { .to_ns = segment->from_ns },
+				   .own = job->own };
+
+	/* A daemon that has stalled ends a run's segment long after the run's stop. */
+	if (stop_ns)
+		to_ns = MIN(to_ns, stop_ns);
+	while (job_gpus_next_period(share.gpus, to_ns ?: RECORD_MAX_US * US_NS, &share.period))
+		add_period(walk, job, share, point, node);
 }
 
 static void add_own(void *context, size_t index, size_t point, struct layout *layout,

@@ -188,10 +188,20 @@ static void add_series(struct job_query *job_query, const struct stored_job *job
 	struct result lacking = job_why_missing(metric, job->own, owned);
 
 	for (size_t point = 0; point < answer->n_points; point++) {
+		const struct hold_period period = {
+			.from_ns = point ? job_query->buckets.points[point - 1].time_us * US_NS : 0,
+			.to_ns = job_query->buckets.points[point].time_us * US_NS
+		};
+		struct result no_gpu =
+			job_why_no_gpu((struct job_share){ .gpus = &job->gpus, .period = period },
+				       NULL, metric, NULL);
+
 		if (lacking.reason)
 			series->results[point] = lacking;
 		else if (!has_frames || point < first || point > last)
 			series->results[point] = result_missing(REASON_IDLE, NOT_COUNTED, 0);
+		else if (no_gpu.reason)
+			series->results[point] = no_gpu;
 		else if (point > point_at(&job_query->buckets, counted_until_us))
 			series->results[point] = result_missing(REASON_LOST, NOT_FOLLOWED, 0);
 		else
@@ -266,16 +276,17 @@ static void withdraw(struct job_query *job_query, size_t job, int64_t from_us, i
 }
 
 /*
- * Adds the node's history on the CPUs of one segment, with the same steps. If the query is
- * invalid for these CPUs, the job has no history there.
+ * Adds the node's history in a part of one segment, with the same steps. If the query is
+ * invalid for its CPUs, the job has no history there.
  */
-static void add_segment(struct job_query *job_query, size_t job, const struct job_segment *segment,
-			int64_t to_us)
+static void add_period(struct job_query *job_query, size_t job, const struct job_segment *segment,
+		       struct hold_period period)
 {
 	struct topology topology = job_query->node.layouts[0]->layout->topology;
 	const struct buckets *buckets = &job_query->buckets;
 	const struct job_share share = { .segment = segment,
 					 .gpus = &job_query->jobs[job].gpus,
+					 .period = period,
 					 .own = job_query->jobs[job].own };
 	struct history_request request = job_query->request;
 	struct destination to = { .job_query = job_query, .job = job };
@@ -290,8 +301,8 @@ static void add_segment(struct job_query *job_query, size_t job, const struct jo
 	request.query = (struct query){ .metrics = metrics_of_node(job_query, share),
 					.by = LEVEL_NODE,
 					.scope = job_scope(share, &topology) };
-	request.from_ns = MAX(request.from_ns, segment->from_ns);
-	request.to_ns = MIN(request.to_ns, to_us * US_NS);
+	request.from_ns = MAX(request.from_ns, period.from_ns);
+	request.to_ns = MIN(request.to_ns, period.to_ns);
 	request.step_ns = request.total ? 0 : buckets->step_us * US_NS;
 	bool answered = request.query.metrics && request.query.scope.narrow &&
 			request.from_ns < request.to_ns && node_history_read(&part, &err) == 0 &&
@@ -334,12 +345,13 @@ static void add_segments(struct job_query *job_query, size_t job)
 	const struct job_segment *segments = stored->segments;
 	size_t n = stored->n_segments;
 
-	if (n && job_query->node.all.gpus.n)
-		read_gpus(job_query->db, stored);
 	for (size_t i = 0; i < n; i++) {
 		int64_t left_us = i + 1 < n ? segments[i + 1].from_ns / US_NS : RECORD_MAX_US;
+		struct hold_period period = { .to_ns = segments[i].from_ns };
 
-		add_segment(job_query, job, &segments[i], MIN(left_us, stored->stop_us));
+		while (job_gpus_next_period(&stored->gpus, MIN(left_us, stored->stop_us) * US_NS,
+					    &period))
+			add_period(job_query, job, &segments[i], period);
 	}
 
 	/* If the clock was set back so far that the job's end sorts first, no segment is sure. */
@@ -376,6 +388,8 @@ static void add_values(struct job_query *job_query)
 
 		keys[i] = job->key;
 		job->segments = job_table_segments(job_query->db, job->key, &job->n_segments);
+		if (job_query->node.all.gpus.n)
+			read_gpus(job_query->db, job);
 	}
 	for (size_t m = 0; m < job_query->n_picked; m++)
 		ARRAY_FOR_EACH(job, job_query->jobs, job_query->n_jobs)

@@ -166,6 +166,33 @@ static void add_visible_jobs(const struct prom_sink *sink, const struct cache_en
 	live_eval_free(&eval);
 }
 
+/* The frames have only the sum of all codes, since any of a thousand may come. */
+static void expose_xids(const struct prom_sink *sink, struct daemon_state *daemon)
+{
+	struct layout *layout = ring_layout(sampler_ring(daemon->sampler));
+	size_t n;
+	struct xid_count *counts = jobs_xid_counts(daemon->jobs, &n);
+
+	ARRAY_FOR_EACH(count, counts, n) {
+		size_t number = strset_find(&layout->topology.gpus, count->address);
+		char *gpu = xasprintf("%zu", number), *xid = xasprintf("%u", count->xid);
+		const struct prom_sample sample = {
+			.family = { .name = "hwtally_gpu_xid_errors_total",
+				    .help = "Xid errors since the daemon's start, by their code",
+				    .counter = true },
+			.number = (double)count->count,
+			.labels = { { "gpu", gpu }, { "device", count->address }, { "xid", xid } },
+		};
+
+		if (number != SIZE_MAX)
+			sink->take(sink->context, &sample);
+		free(gpu);
+		free(xid);
+	}
+	free(counts);
+	layout_unref(layout);
+}
+
 void expose_daemon(const struct prom_sink *sink, struct daemon_state *daemon)
 {
 	const struct prom_sample samples[] = {
@@ -181,6 +208,7 @@ void expose_daemon(const struct prom_sink *sink, struct daemon_state *daemon)
 
 	for (size_t i = 0; i < ARRAY_SIZE(samples); i++)
 		sink->take(sink->context, &samples[i]);
+	expose_xids(sink, daemon);
 	if (daemon->recorder) {
 		dropped.number = (double)recorder_status(daemon->recorder).stats.dropped;
 		sink->take(sink->context, &dropped);

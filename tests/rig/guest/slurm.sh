@@ -14,7 +14,28 @@ api() { as "${user:-0}" curl -sSg --unix-socket /run/hwtally/api.sock "${@:2}" "
 holds() { jq -e "$row$1" "${@:2}" >/dev/null || fail "not true: $1 of $(cat "${@: -1}")"; }
 job_is() { api "/v1/jobs/$1" | jq -e "$row$2" >/dev/null; }
 await_interval() { api "/v1/snapshot?metrics=cpu.busy&after=$(($(api /v1/status | jq .seq) + 2))" -f >/dev/null; }
-submit() { as "$1" sbatch --parsable "$2" --wrap "$3"; }
+submit() { as "$1" sbatch --parsable "$2" "${@:4}" --wrap "$3"; }
+
+# Two GPUs of the test library, whose /dev/nvidiaN are in the opposite order to their addresses.
+gpus=(0000:c1:00.0 0000:01:00.0)
+plug_gpus() {
+	mkdir -m 777 /run/nvml
+	for minor in 0 1; do
+		mkdir -p "/run/drivers/nvidia/${gpus[minor]}" "/run/driver/nvidia/gpus/${gpus[minor]}"
+		printf 'Device Minor: \t %s\n' $minor >"/run/driver/nvidia/gpus/${gpus[minor]}/information"
+		mknod -m 666 /dev/nvidia$minor c 195 $minor
+		install -m 666 /dev/null "/run/nvml/${gpus[minor]}"
+		ln -s "${gpus[minor]}" /run/nvml/nvidia$minor
+	done
+	mount --bind /run/drivers /sys/bus/pci/drivers
+	mount --bind /run/driver /proc/driver
+}
+
+# on_gpu BLOCKS: the words with which a job's shell is at work on the GPU that Slurm gave it.
+on_gpu() {
+	echo 'gpu=$(readlink /run/nvml/nvidia$CUDA_VISIBLE_DEVICES); echo $gpu >gpu.$SLURM_JOB_ID;' \
+		"echo blocks=$1"' pids=$$ >/run/nvml/$gpu'
+}
 
 start_slurm() {
 	# Slurm resolves with AI_ADDRCONFIG, which fails if 127.0.0.1 is the only address.
@@ -43,9 +64,11 @@ start_slurm() {
 		SelectTypeParameters=CR_Core
 		Prolog=/etc/slurm/prolog
 		Epilog=/etc/slurm/epilog
-		NodeName=node1 CPUs=4 Sockets=2 CoresPerSocket=2 ThreadsPerCore=1
+		GresTypes=gpu
+		NodeName=node1 Gres=gpu:2 CPUs=4 Sockets=2 CoresPerSocket=2 ThreadsPerCore=1
 		PartitionName=main Nodes=node1 Default=YES
 	END
+	echo 'Name=gpu File=/dev/nvidia[0-1]' >/etc/slurm/gres.conf
 	systemctl start dbus # slurmd asks systemd for its scope
 	mungekey
 	munged --force
@@ -117,6 +140,22 @@ side_by_side() {
 	assert_contains "$(as 1001 env HWTALLY_REPORT_DIR=/reports HWTALLY_URL=unix:/none hwtally report "$a")" GFLOP/s
 }
 
+# A job has its GPU from its own start, before its work, so only the live values are exact.
+own_gpus() {
+	local job
+	api '/v1/snapshot?by=job&metrics=gpu.sm_active' >gpus.json
+	holds '[.values[] | select(.value) | [.scope, (.value * 1000 | round), .flags]] ==
+		[["job:" + $a, 250, null], ["job:" + $b, 500, null]]' --arg a "$a" --arg b "$b" gpus.json
+	echo 48 >"/run/nvml/$(<"gpu.$b").xids"
+	wait_until job_is "$b" '.gpu_faults != []'
+	for job in "$a" "$b"; do
+		api "/v1/jobs/$job" >gpus.json
+		holds '.gpus == [$at] and [.gpu_faults[].xid] == if .job == $b then [48] else [] end' \
+			--arg at "$(<"gpu.$job")" --arg b "$b" gpus.json
+	done
+	holds 'row("gpu.busy").reason == "idle"' "/reports/$tidy.node1.json"
+}
+
 # saved JOB: waits until the epilog has saved the job's outcome, and prints the report's path.
 saved() {
 	wait_until grep -qs '"outcome":"[^u]' "/reports/$1.node1.json"
@@ -139,13 +178,15 @@ steps() {
 
 whole_node() {
 	local job
-	job=$(submit 1002 -n4 'read -r _ <hold.c; kill -USR1 $$')
+	for job in "${gpus[@]}"; do : >"/run/nvml/$job"; done
+	job=$(submit 1002 -n4 'read -r _ <hold.c; kill -USR1 $$' --gres=gpu:2)
 	wait_until job_is "$job" 'row("cpu.flops").seconds >= 2'
 	echo >hold.c
 	wait_until test -e "/reports/$job.node1.json"
 	assert_near "$(jq "$row"'row("cpu.flops").total' "/reports/$job.node1.json")" "$(expected cpu.flops node)" 5
 	holds '.cpus == "0-3" and (row("power.package") | .flags == null and .total > 360 and .total < 380)
 		and [.outcome, .signal] == ["signalled", "SIGUSR1"]' "/reports/$job.node1.json"
+	holds '[.gpu_holds[].basis] == ["given", "given"] and row("gpu.busy").total == 0' "/reports/$job.node1.json"
 }
 
 hostname node1
@@ -158,7 +199,9 @@ echo 3 >/proc/sys/kernel/perf_event_paranoid
 mkdir /reports
 mkfifo -m 666 hold.a hold.b hold.c
 echo 0 >/proc/sys/fs/protected_fifos
-hwtallyd --user user3 --interval 500ms --set jobs.report_dir=/reports --set 'jobs.track=schedulers,/shared/*' &
+plug_gpus
+LD_LIBRARY_PATH=$HWTALLY_BUILD/tests/nvml FAKE_NVML=/run/nvml \
+	hwtallyd --user user3 --interval 500ms --set jobs.report_dir=/reports --set 'jobs.track=schedulers,/shared/*' &
 start_slurm
 wait_until api /healthz -f
 is_idle() { [ "$(sinfo -h -o %T)" = idle ]; }
@@ -175,11 +218,14 @@ wait_until test -e "/reports/$tidy.node1.json"
 
 where='sed -n "s/^Cpus_allowed_list:\t//p" /proc/self/status >cpu.$SLURM_JOB_ID'
 self='curl -s --unix-socket /run/hwtally/api.sock "http://localhost/v1/snapshot?scope=job:self&metrics=cpu.ipc"'
-a=$(submit 1001 -n1 "srun true; $where; srun cat hold.a; exit 7")
-b=$(submit 1002 -n1 "$where; $self; : >asked; read -r _ <hold.b")
+a=$(submit 1001 -n1 "$(on_gpu 33); srun true; $where; srun cat hold.a; exit 7" --gres=gpu:1)
+b=$(submit 1002 -n1 "$(on_gpu 66); $where; $self; : >asked; read -r _ <hold.b" --gres=gpu:1)
 wait_until test -e asked
 wait_until job_is "$a" 'row("cpu.flops").seconds >= 2'
 wait_until job_is "$b" 'row("cpu.flops").seconds >= 2'
+for job in "$a" "$b"; do wait_until job_is "$job" 'row("gpu.sm_active").seconds >= 1'; done
+await_interval
+check own_gpus
 check privacy
 echo >hold.a
 echo >hold.b
