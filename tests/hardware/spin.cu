@@ -2,19 +2,7 @@
 //
 //   spin                  prints the number of SMs and the PCI address of CUDA's first device
 //   spin BLOCKS SECONDS   prints a line when the kernel has started, and ends when it has
-#include <cstdio>
-#include <cstdlib>
-
-#include <cuda_runtime.h>
-
-#define CHECK(call)                                                                                \
-	do {                                                                                       \
-		cudaError_t status = (call);                                                       \
-		if (status != cudaSuccess) {                                                       \
-			fprintf(stderr, "spin: %s: %s\n", #call, cudaGetErrorString(status));      \
-			return 1;                                                                  \
-		}                                                                                  \
-	} while (0)
+#include "check.cuh"
 
 static __device__ unsigned long long now_ns()
 {
