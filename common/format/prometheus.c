@@ -92,10 +92,10 @@ struct plan *exposition_plan(struct layout *layout, enum level by, const struct 
 
 	for (size_t i = 0; i < layout->catalog.n_metrics; i++) {
 		const struct metric *metric = layout->catalog.metrics[i];
+		bool apart = metric->level == LEVEL_DEVICE || metric->level == LEVEL_NUMA;
 
 		if (metric->kind != METRIC_TERM && !metric->absent)
-			plan_add_metrics(plan, &metric, 1,
-					 metric->level == LEVEL_DEVICE ? LEVEL_DEVICE : by, scope);
+			plan_add_metrics(plan, &metric, 1, apart ? metric->level : by, scope);
 	}
 	return plan;
 }

@@ -40,7 +40,7 @@ struct prom_sink {
 
 /*
  * A plan of all that is exposed: the public metrics, and the operands of the ratios. Named devices
- * have series of their own at every level.
+ * have series of their own at every level, and so has what is measured for each NUMA node.
  */
 struct plan *exposition_plan(struct layout *layout, enum level by, const struct scope *scope);
 
