@@ -3,6 +3,7 @@
 # bats file_tags=asan,tsan
 # shellcheck disable=SC2016,SC2034,SC2154
 load helpers
+load engine
 
 scraped() { api /metrics | awk -v name="$1{" 'index($1, name) == 1 { sum += $2 } END { printf "%.0f\n", sum }'; }
 
@@ -66,4 +67,18 @@ kernel_bytes() {
 	start_daemon --interval 500ms
 	hwtally watch -m fabric.receive,fabric.errors --count 6 --format json |
 		holds -s '[.[].values[] | select(.value == 0)] | group_by(.metric) | map(length >= 4) == [true, true]'
+}
+
+@test "each NUMA node's memory has a series of its own, which --cluster reads back" {
+	[[ -e /sys/devices/system/node/node0/meminfo ]] || skip 'the kernel has no NUMA nodes'
+	start_engine victoria-metrics
+	start_daemon --set store.flush=200ms
+	api /metrics | grep '^hwtally_memory_numa_used_bytes{numa="0"} [1-9]'
+	is_pushed() {
+		hwtally push --once --interval 1s --label instance=n1 --state "$dir/push.state" "$engine_write" &&
+			engine_has 'last_over_time(hwtally_memory_numa_used_bytes[1h])'
+	}
+	wait_until slowly is_pushed
+	hwtally --cluster "$engine" history -m memory.numa_used,memory.total --by numa --total --format json |
+		holds '[.series[] | select(.values[0] > 0) | .scope] | index("numa0") and index("node")'
 }
