@@ -142,7 +142,8 @@ static int64_t linux_now(struct host *host, clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(clock, &now);
+	if (clock_gettime(clock, &now) < 0)
+		return -errno;
 	return now.tv_sec * SECOND_NS + now.tv_nsec;
 }
 
