@@ -21,6 +21,11 @@ static uint64_t stat_field(const char *stat, int field)
 	return at ? strtoull(at, NULL, 10) : 0;
 }
 
+uint64_t process_start_ticks(const char *stat)
+{
+	return stat_field(stat, 22);
+}
+
 static bool read_owner(struct host *host, struct process *process)
 {
 	char *path = xasprintf("/proc/%d/status", process->pid);
@@ -50,7 +55,7 @@ bool process_identify(struct host *host, pid_t pid, struct process *process)
 	if (!stat)
 		return false;
 	process->parent = (int32_t)stat_field(stat, 4);
-	process->start_ticks = stat_field(stat, 22);
+	process->start_ticks = process_start_ticks(stat);
 	free(stat);
 	return true;
 }

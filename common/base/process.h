@@ -27,6 +27,8 @@ bool process_is_alive(struct host *host, const struct process *process);
 /* Fills an empty set with the CPUs on which it may run, unless they cannot be read. */
 void process_read_affinity(struct host *host, pid_t pid, struct idset *cpus);
 
+uint64_t process_start_ticks(const char *stat); /* from the text of /proc/PID/stat; or 0 */
+
 /* Its command line as from command_from_cmdline(), cut to fit; or NULL. For free(). */
 char *process_command(struct host *host, pid_t pid);
 
