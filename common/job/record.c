@@ -246,7 +246,7 @@ bool job_row_is_picked(const char *patterns, const char *name)
 	return picked;
 }
 
-static void add_row(struct text *out, const struct job_row *row)
+void job_row_add_json(struct text *out, const struct job_row *row)
 {
 	const struct result *result = &row->result;
 	const struct spread spread = job_row_spread(row);
@@ -318,7 +318,7 @@ void job_record_start_json(const struct job_record *record, const char *metrics,
 		if (!job_row_is_picked(metrics, record->rows[i].metric))
 			continue;
 		text_add(out, comma);
-		add_row(out, &record->rows[i]);
+		job_row_add_json(out, &record->rows[i]);
 		comma = ",";
 	}
 	text_add(out, "]");

@@ -157,6 +157,8 @@ int signal_from_name(const char *name); /* 0 if it is none */
 /* patterns is a comma list of shell patterns, or NULL for all. */
 bool job_row_is_picked(const char *patterns, const char *name);
 
+void job_row_add_json(struct text *out, const struct job_row *row);
+
 /* With the rows that the patterns in metrics pick. */
 void job_record_add_json(const struct job_record *record, const char *metrics, struct text *out);
 
