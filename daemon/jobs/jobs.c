@@ -390,6 +390,35 @@ static const struct job *find_run_above(const struct jobs *jobs, pid_t pid)
 	return NULL;
 }
 
+static const struct job *find_cgroup_job(const struct jobs *jobs, const char *memberships)
+{
+	for (size_t i = 0; i < jobs->n && memberships; i++)
+		if (job_has_cgroup(jobs->items[i]) &&
+		    cgroup_holds(jobs->items[i]->path, memberships))
+			return jobs->items[i];
+	return NULL;
+}
+
+void jobs_find_holder(struct jobs *jobs, const pid_t *lineage, size_t n, const char *memberships,
+		      char out[static JOB_ID_SIZE])
+{
+	const struct job *found = NULL;
+
+	pthread_mutex_lock(&jobs->lock);
+	for (size_t depth = 0; depth < n && !found; depth++) {
+		for (size_t i = 0; i < jobs->n; i++) {
+			const struct job *job = jobs->items[i];
+
+			if (job_is_running(job) && job->present &&
+			    job->process.pid == lineage[depth])
+				found = job;
+		}
+	}
+	found = found ?: find_cgroup_job(jobs, memberships);
+	snprintf(out, JOB_ID_SIZE, "%s", found ? found->record->id : "");
+	pthread_mutex_unlock(&jobs->lock);
+}
+
 int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool owner,
 		 char out[static JOB_ID_SIZE], struct error *err)
 {
@@ -403,13 +432,7 @@ int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool owner,
 	pthread_mutex_lock(&jobs->lock);
 	const struct job *found = owner ? NULL : find_run_above(jobs, pid);
 
-	for (size_t i = 0; i < jobs->n && memberships && !found; i++) {
-		const struct job *job = jobs->items[i];
-
-		if (job_is_running(job) && job->path && job->present &&
-		    cgroup_holds(job->path, memberships))
-			found = job;
-	}
+	found = found ?: find_cgroup_job(jobs, memberships);
 	snprintf(out, JOB_ID_SIZE, "%s", found ? found->record->id : "");
 	pthread_mutex_unlock(&jobs->lock);
 	free(memberships);

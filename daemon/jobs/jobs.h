@@ -83,6 +83,13 @@ MUST_CHECK int jobs_resolve(struct jobs *jobs, const char *id, pid_t pid, bool o
 			    char out[static JOB_ID_SIZE], struct error *err);
 
 /*
+ * The innermost job of a process, or "". It reads no file, so the caller gives the pids of the
+ * process and its ancestors, and the text of /proc/PID/cgroup or NULL.
+ */
+void jobs_find_holder(struct jobs *jobs, const pid_t *lineage, size_t n, const char *memberships,
+		      char out[static JOB_ID_SIZE]);
+
+/*
  * Appends the reports of the jobs in memory that pass a filter: those that run, and those that have
  * ended lately. They are newer than the database's.
  */
