@@ -3,6 +3,8 @@ libcommon_a_SOURCES += \
 	common/job/filter.c common/job/filter.h \
 	common/job/findings.c common/job/findings.h \
 	common/job/gpus.c common/job/gpus.h \
+	common/job/process_list.c common/job/process_list.h \
+	common/job/process_report.c common/job/process_report.h \
 	common/job/record.c common/job/record.h \
 	common/job/report_reader.c common/job/report_reader.h \
 	common/job/usage.c common/job/usage.h

@@ -7,6 +7,7 @@ libcommon_a_SOURCES += \
 	common/store/job_records.c common/store/job_records.h \
 	common/store/job_table.c common/store/job_table.h \
 	common/store/minute_extremes.c common/store/minute_extremes.h \
+	common/store/process_table.c common/store/process_table.h \
 	common/store/record.c common/store/record.h \
 	common/store/wal.c common/store/wal.h
 

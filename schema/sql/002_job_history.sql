@@ -31,3 +31,17 @@ CREATE TABLE minute_extremes (
 
 -- The newest span that has the series, so that those of devices which have gone can expire.
 ALTER TABLE series ADD COLUMN span INTEGER;
+
+-- The top processes of a stretch of time. After keep_raw, ten minutes of rows are merged into one.
+CREATE TABLE process_stretches (
+	id INTEGER PRIMARY KEY,
+	merged INTEGER NOT NULL,
+	from_us INTEGER NOT NULL,
+	to_us INTEGER NOT NULL,
+	watched_us INTEGER NOT NULL,
+	recorded_ns INTEGER NOT NULL,
+	bytes INTEGER NOT NULL,
+	processes TEXT NOT NULL, -- JSON
+	checksum INTEGER NOT NULL
+);
+CREATE INDEX process_stretches_by_time ON process_stretches (merged, to_us, from_us, bytes);

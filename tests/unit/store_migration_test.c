@@ -30,7 +30,7 @@ static void go_back_to_format_1(struct world *world)
 	world_sql(world->path, "DROP TABLE job_minutes; DROP TABLE cgroup_layouts; DROP INDEX "
 			       "job_intervals_by_time; "
 			       "CREATE INDEX job_intervals_by_job ON job_intervals (job, end_us); "
-			       "PRAGMA user_version = 1");
+			       "DROP TABLE process_stretches; PRAGMA user_version = 1");
 }
 
 static void record(struct world *world)

@@ -4,6 +4,7 @@ libcommon_a_SOURCES += \
 	common/store/query/history.c common/store/query/history.h \
 	common/store/query/history_buckets.c common/store/query/history_buckets.h \
 	common/store/query/node_history.c common/store/query/node_history.h \
+	common/store/query/process_history.c common/store/query/process_history.h \
 	common/store/query/history_request.c common/store/query/history_request.h \
 	common/store/query/history_series.c common/store/query/history_series.h \
 	common/store/query/job_history.c common/store/query/job_history.h

@@ -15,10 +15,11 @@
  * may use what the others leave free.
  */
 static const int shares[N_TIERS] = {
-	[TIER_RAW] = 40,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
+	[TIER_RAW] = 35,	 [TIER_RAW_SUMS] = 5, [TIER_MINUTES] = 25,
 	[TIER_MINUTE_SUMS] = 10, [TIER_PLAIN] = 10,
 };
 #define JOBS_SHARE 10
+#define PROCESSES_SHARE 5
 
 void retention_init(struct retention *retention, struct tiers *tiers)
 {
@@ -119,16 +120,43 @@ static bool is_full(const struct retention *retention)
 	       max_size(retention) - headroom(retention);
 }
 
-static bool must_evict_jobs(const struct retention *retention)
+/* A load is bytes for each percent of a share. It is -1 where nothing can be dropped. */
+static int64_t jobs_load(const struct retention *retention)
 {
 	const struct job_table_stats *jobs = &retention->jobs;
+	int64_t oldest_ns =
+		MIN(MIN(jobs->oldest_job_ns, jobs->oldest_minute_ns), jobs->oldest_interval_ns);
+
+	return oldest_ns < INT64_MAX ? MAX(jobs->bytes, 0) / JOBS_SHARE : -1;
+}
+
+static int64_t processes_load(const struct retention *retention)
+{
+	const struct process_table_stats *processes = &retention->processes;
+
+	return processes->oldest_ns < INT64_MAX ? MAX(processes->bytes, 0) / PROCESSES_SHARE : -1;
+}
+
+static int64_t highest_tier_load(const struct retention *retention)
+{
+	int64_t load = -1;
 
 	for (enum tier tier = 0; tier < N_TIERS; tier++)
-		if (can_drop_oldest(retention->tiers, tier) &&
-		    retention->tiers->stats[tier].bytes / shares[tier] >= jobs->bytes / JOBS_SHARE)
-			return false;
-	return is_full(retention) && MIN(MIN(jobs->oldest_job_ns, jobs->oldest_minute_ns),
-					 jobs->oldest_interval_ns) < INT64_MAX;
+		if (can_drop_oldest(retention->tiers, tier))
+			load = MAX(load, retention->tiers->stats[tier].bytes / shares[tier]);
+	return load;
+}
+
+static bool must_evict_jobs(const struct retention *retention)
+{
+	return is_full(retention) && jobs_load(retention) > highest_tier_load(retention) &&
+	       jobs_load(retention) >= processes_load(retention);
+}
+
+static bool must_evict_processes(const struct retention *retention)
+{
+	return is_full(retention) &&
+	       processes_load(retention) > MAX(highest_tier_load(retention), jobs_load(retention));
 }
 
 /* The tier whose oldest batch should go next, or N_TIERS. */
@@ -146,7 +174,9 @@ static enum tier pick_victim(const struct retention *retention)
 		    stats[tier].bytes / shares[tier] > stats[fullest].bytes / shares[fullest])
 			fullest = tier;
 	}
-	return is_full(retention) && !must_evict_jobs(retention) ? fullest : N_TIERS;
+	if (must_evict_jobs(retention) || must_evict_processes(retention))
+		return N_TIERS;
+	return is_full(retention) ? fullest : N_TIERS;
 }
 
 static void drop_unused_spans(struct tiers *tiers)
@@ -225,13 +255,36 @@ static int64_t drop_some_jobs(struct retention *retention)
 	return bytes;
 }
 
-/* Returns whether it deleted any. */
-static bool drop_old_jobs(struct retention *retention)
+/* For room, stretches are merged first, but for the last hour's; then the oldest rows go. */
+static int64_t drop_some_processes(struct retention *retention)
+{
+	struct database *db = retention->tiers->db;
+	struct process_table_stats *stats = &retention->processes;
+	const struct store_limits *limits = &retention->limits;
+	int64_t now_ns = retention->tiers->recorded_ns;
+	bool for_room = must_evict_processes(retention);
+	int64_t keep_ns = for_room ? MIN(limits->keep_raw_ns, HOUR_NS) : limits->keep_raw_ns;
+	bool expired =
+		stats->oldest_ns < now_ns - MAX(limits->keep_minutes_ns, limits->keep_raw_ns);
+	bool merge = !expired && stats->oldest_unmerged_ns < now_ns - keep_ns - PROCESS_MERGE_NS;
+
+	if (db->status < 0 || !(expired || merge || for_room))
+		return 0;
+	if (sqlite3_get_autocommit(db->sqlite))
+		database_run(db, SQL("BEGIN IMMEDIATE"));
+	int64_t bytes = (merge ? process_table_merge_oldest : process_table_drop_oldest)(db, stats);
+
+	measure_pages(retention);
+	return MAX(bytes, 1);
+}
+
+/* Of the jobs' and the processes' tables. Returns whether it deleted any. */
+static bool drop_old_rows(struct retention *retention)
 {
 	int64_t bytes = 0, more = 1;
 
 	while (more > 0 && bytes < retention_commit_bytes(retention) / 2) {
-		more = drop_some_jobs(retention);
+		more = drop_some_jobs(retention) ?: drop_some_processes(retention);
 		bytes += more;
 	}
 	if (!sqlite3_get_autocommit(retention->tiers->db->sqlite))
@@ -271,7 +324,7 @@ static void apply_limits(struct retention *retention)
 	retention->limits_applied = db->status == 0;
 	do
 		drop_old_batches(retention);
-	while (db->status == 0 && drop_old_jobs(retention));
+	while (db->status == 0 && drop_old_rows(retention));
 
 	/* Freed pages are used again, so the file needs to shrink only when max_size has. */
 	if (retention->pages_bytes > largest && retention->free_bytes)

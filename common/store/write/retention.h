@@ -2,6 +2,7 @@
 #pragma once
 
 #include "store/job_table.h"
+#include "store/process_table.h"
 
 struct tiers;
 
@@ -17,6 +18,7 @@ struct retention {
 	struct store_limits limits;
 	bool limits_applied;
 	struct job_table_stats jobs;
+	struct process_table_stats processes;
 	int64_t record_bytes;		 /* of one raw record in memory */
 	int64_t pages_bytes, free_bytes; /* the database, once its log is written back */
 	int64_t file_bytes, log_bytes;	 /* on the disk */

@@ -35,6 +35,7 @@ struct store {
 	struct layout *queue_layout;
 	uint64_t *queue;
 	size_t n_queued, queue_words;
+	struct process_queue processes;
 	struct job_queue jobs;
 	struct job_progress jobs_written;
 	int64_t last_job_key;
@@ -57,6 +58,7 @@ static void load(struct store *store)
 	database_run(&store->db, SQL("BEGIN"));
 	tiers_load(&store->tiers);
 	job_table_load(&store->db, &store->retention.jobs);
+	process_table_load(&store->db, &store->retention.processes);
 	retention_commit(&store->retention);
 	store->loaded = true;
 }
@@ -171,16 +173,23 @@ static bool attempt(struct store *store, work_fn *work)
 	return status == 0;
 }
 
+/* The processes share the intervals' transaction, since one of their own would cost far more. */
 static void commit_queue(struct store *store)
 {
 	struct retention *retention = &store->retention;
+	int64_t bytes = store->processes.n ? store->processes.bytes + 2 * DATABASE_PAGE_SIZE : 0;
 
-	retention->record_bytes = (int64_t)(record_columns(store->queue_layout) * sizeof(uint64_t));
-	retention_make_room(retention, (int64_t)(store->n_queued + 1) * retention->record_bytes);
+	if (store->n_queued)
+		retention->record_bytes =
+			(int64_t)(record_columns(store->queue_layout) * sizeof(uint64_t));
+	retention_make_room(retention,
+			    bytes + (int64_t)(store->n_queued + 1) * retention->record_bytes);
 	database_run(&store->db, SQL("BEGIN IMMEDIATE"));
-	if (store->db.status == 0)
+	if (store->db.status == 0 && store->n_queued)
 		span_writer_append(&store->span, store->queue_layout, store->queue,
 				   store->n_queued);
+	process_table_write(&store->db, &retention->processes, &store->processes,
+			    store->tiers.recorded_ns);
 	retention_commit(retention);
 }
 
@@ -192,9 +201,10 @@ static void run_retention(struct store *store)
 /* After a failure the intervals stay in the queue, for a later flush. */
 static void commit(struct store *store)
 {
-	if (store->n_queued && attempt(store, commit_queue)) {
+	if ((store->n_queued || store->processes.n) && attempt(store, commit_queue)) {
 		store->stats.stored += store->n_queued;
 		store->n_queued = 0;
+		process_queue_free(&store->processes);
 	}
 	attempt(store, run_retention);
 }
@@ -233,6 +243,12 @@ void store_add(struct store *store, const struct frame *from, const struct frame
 			xreallocarray(store->queue, store->queue_words, sizeof(*store->queue));
 	}
 	record_between(&store->queue[store->n_queued++ * n_columns], from, to);
+}
+
+void store_add_processes(struct store *store, const struct process_list *stretch)
+{
+	process_queue_add(&store->processes, stretch,
+			  MIN(QUEUE_MAX_BYTES, retention_commit_bytes(&store->retention)) / 2);
 }
 
 static int take_failure(struct store *store, struct error *err)
@@ -543,6 +559,7 @@ void store_close(struct store *store)
 	layout_unref(store->queue_layout);
 	free(store->queue);
 	free(store->host_name);
+	process_queue_free(&store->processes);
 	job_queue_free(&store->jobs);
 	free(store);
 }

@@ -67,6 +67,9 @@ void store_mend(struct store *store);
 /* The jobs that the next flush writes. Those that it cannot write wait for a later one. */
 struct job_queue *store_job_queue(struct store *store);
 
+/* Queues the top processes of a stretch of time, in bounded memory. It does no I/O. */
+void store_add_processes(struct store *store, const struct process_list *stretch);
+
 /* The callee owns the record. */
 typedef void job_restore_fn(void *context, struct job_record *record, const char *state);
 

@@ -3,6 +3,7 @@
 
 #include "store/cursor.h"
 #include "store/job_table.h"
+#include "store/process_table.h"
 
 /* The number of columns in a layout's records, or 0 if the layout is not stored. */
 static size_t layout_columns(struct database *db, int64_t id)
@@ -72,6 +73,7 @@ int verify_database(const char *path, struct error *err)
 		for (enum tier tier = 0; tier < TIER_PLAIN; tier++)
 			verify_tier(&db, tier);
 		job_table_verify(&db);
+		process_table_verify(&db);
 	}
 	int status = database_finish(&db, err);
 
