@@ -320,6 +320,9 @@ static const struct key keys[] = {
 	{ "jobs", "max_counted", set_count, AT(jobs.max_counted), 0, 1024 },
 	{ "jobs", "cgroup_root", set_path, AT(jobs.cgroup_root) },
 	{ "jobs", "report_dir", set_path, AT(jobs.report_dir) },
+	{ "processes", "top", set_count, AT(processes.top), 0, WATCHER_MAX_TOP },
+	{ "processes", "interval", set_duration, AT(processes.interval_ns), WATCHER_MIN_INTERVAL_NS,
+	  PROCESS_MERGE_NS },
 	{ "gpu", "oa", set_oa },
 	{ "gpu", "oa_gen11", set_bool, AT(sample.oa_gen11) },
 	{ "gpu", "nvml", set_off, AT(sample.nvml_off) },
@@ -385,6 +388,7 @@ void config_init(struct config *config)
 		.pause = AUDIENCE_OWNER,
 		.see_jobs = AUDIENCE_OWNER,
 		.jobs = { .track = { .schedulers = true, .containers = true }, .max_counted = 16 },
+		.processes = { .interval_ns = 10 * SECOND_NS, .top = 8 },
 	};
 	free(state_dir);
 	free(config_dir);

@@ -5,6 +5,7 @@
 #include "base/ini_text.h"
 #include "base/parse.h"
 #include "daemon/jobs/jobs.h"
+#include "daemon/processes/watcher.h"
 #include "source/settings.h"
 #include "store/write/store.h"
 
@@ -32,6 +33,7 @@ struct config {
 	bool anonymous;
 
 	struct job_settings jobs;
+	struct watcher_settings processes;
 };
 
 /* Sets the defaults, apart from the listeners. */

@@ -24,4 +24,5 @@ include daemon/http/local.mk
 include daemon/jobs/local.mk
 include daemon/live/local.mk
 include daemon/opener/local.mk
+include daemon/processes/local.mk
 include daemon/sampling/local.mk

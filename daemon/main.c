@@ -79,6 +79,7 @@ static void reload(struct daemon *daemon)
 		recorder_configure(daemon->state.recorder, config.flush_ns, &config.limits);
 	reconciler_configure(daemon->reconciler, &config.sample);
 	jobs_configure(daemon->state.jobs, &daemon->config.jobs, &config.sample);
+	watcher_configure(daemon->state.watcher, &config.processes);
 	config_free(&old);
 	log_info("reloaded the configuration");
 	notify_send("READY=1", "");
@@ -107,6 +108,19 @@ static void on_published(void *context, struct ring *main)
 static void on_troubled(void *context)
 {
 	wakeup_ring(((struct daemon *)context)->state.main_wakeup);
+}
+
+static void on_looked(void *context)
+{
+	daemon_state_wake_http(context);
+}
+
+static void on_flush(void *context, struct store *store)
+{
+	struct daemon_state *state = context;
+
+	jobs_save(state->jobs, store);
+	watcher_save(state->watcher, store);
 }
 
 static int make_folders(const struct daemon *daemon, struct error *err)
@@ -216,11 +230,14 @@ static int start(struct daemon *daemon, struct error *err)
 	daemon->reconciler = daemon_state_new_reconciler(state, daemon->host, daemon->scanner,
 							 &config->sample, &hooks);
 	start_jobs(daemon);
+	state->watcher =
+		watcher_start(daemon->host, state->jobs, daemon->store, &config->processes,
+			      &(struct watcher_hooks){ .context = state, .looked = on_looked });
 	if (daemon->store)
 		state->recorder = recorder_start(daemon->store, sampler_ring(state->sampler),
 						 config->flush_ns, &config->limits);
 	if (state->recorder)
-		recorder_set_feeder(state->recorder, jobs_save, state->jobs);
+		recorder_set_feeder(state->recorder, on_flush, state);
 	daemon->store = NULL;
 	sampler_start(state->sampler);
 	/* Before the first reply, so that whoever gets one finds a chosen port in the log. */
@@ -280,9 +297,11 @@ static void stop(struct daemon *daemon)
 	if (daemon->state.sampler)
 		sampler_stop(daemon->state.sampler);
 	shm_free(daemon->shm);
+	watcher_stop(daemon->state.watcher);
 	if (daemon->state.jobs)
 		jobs_stop(daemon->state.jobs);
 	recorder_stop(daemon->state.recorder);
+	watcher_free(daemon->state.watcher);
 	jobs_free(daemon->state.jobs);
 	if (daemon->inotify >= 0)
 		close(daemon->inotify);

@@ -3,6 +3,7 @@
 
 #include "daemon/identity.h"
 #include "daemon/jobs/jobs.h"
+#include "daemon/processes/watcher.h"
 #include "daemon/sampling/reconcile.h"
 #include "daemon/sampling/recorder.h"
 
@@ -14,6 +15,7 @@ struct daemon_state {
 	struct sampler *sampler;
 	struct pauses *pauses;
 	struct jobs *jobs;
+	struct watcher *watcher;
 	struct recorder *recorder; /* NULL if no history is kept */
 	char *db_path;
 

@@ -156,7 +156,7 @@ _docs/security.md_ says who is an operator, and what others may do.
 	their job has to itself.
 
 *jobs* = *owner*|*operator*|*anyone*
-	Who may see a job's record and values. With *operator*, others cannot register a run either.
+	Who may see a job's record and values, and processes. With *operator*, others cannot register a run either.
 
 *anonymous* = *no*|*yes*
 	Whether a listener beyond loopback serves callers without a token.
@@ -177,6 +177,19 @@ _docs/security.md_ says who is an operator, and what others may do.
 
 *report_dir* = _FOLDER_
 	Where the Slurm epilog saves each job's report, as _JOB.HOST.json_. By default none is saved.
+
+# PROCESSES
+
+*top* = _NUMBER_
+	How many processes are kept for each stretch of time, by each of CPU time, memory and I/O;
+	8 by default, and up to 32. So that one user's processes do not hide all others, the
+	largest of as many further users is kept too, if it has 1 % of a CPU, 100 MiB or 1 MB/s.
+	With 0, the daemon does not look at processes.
+
+*interval* = _DURATION_
+	The time between two looks, from 100ms to 10m; 10s by default. It grows by itself where
+	looks would take more than 0.2 % of a CPU. While callers ask for the processes, the daemon
+	looks up to once a second, within 1 % of a CPU.
 
 # GPU
 

@@ -316,6 +316,30 @@ paths:
         "404": {$ref: "#/components/responses/NotFound"}
         "429": {$ref: "#/components/responses/TooMany"}
 
+  /v1/processes:
+    get:
+      summary: The processes that used most CPU, memory and I/O, of those that the caller may see
+      description: |
+        Without from and to, the answer covers the time between the daemon's last two looks. With
+        either, it covers the stored stretches that overlap the period, each as a whole.
+      parameters:
+        - {name: from, in: query, description: "A time. With only to, an hour before that.", schema: {type: string}}
+        - {name: to, in: query, description: "A time. With only from, now.", schema: {type: string}}
+        - {name: sort, in: query, description: "cpu, memory, io or the metric of a row. The largest comes first; a rate goes by its count, and memory by its peak.", schema: {type: string, default: cpu}}
+        - {name: limit, in: query, description: "Up to 500.", schema: {type: integer, default: 20}}
+      responses:
+        "200":
+          description: The processes.
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Processes"}
+        "400": {$ref: "#/components/responses/Mistake"}
+        "401": {$ref: "#/components/responses/Unauthorized"}
+        "403": {$ref: "#/components/responses/Forbidden"}
+        "404": {$ref: "#/components/responses/NotFound"}
+        "429": {$ref: "#/components/responses/TooMany"}
+        "504": {$ref: "#/components/responses/Timeout"}
+
   /v1/pauses:
     get:
       summary: The pauses in force
@@ -718,6 +742,34 @@ components:
         reason: {$ref: "#/components/schemas/Reason"}
         detail: {type: string}
 
+    Processes:
+      type: object
+      required: [host, instance, from, to, seconds, processes]
+      properties:
+        host: {type: string}
+        instance: {type: string}
+        from: {$ref: "#/components/schemas/OptionalTime"}
+        to: {$ref: "#/components/schemas/OptionalTime"}
+        seconds: {type: number, description: In which processes were watched. With 0 there are no times.}
+        processes:
+          type: array
+          items:
+            type: object
+            required: [pid, user, uid, command, job, start, rows]
+            properties:
+              pid: {type: integer}
+              user: {type: [string, "null"]}
+              uid: {type: integer, description: The effective one.}
+              command: {type: [string, "null"], description: "Up to 240 bytes. A name in brackets stands for a command line that is empty or could not be read."}
+              job: {type: [string, "null"]}
+              start: {$ref: "#/components/schemas/OptionalTime"}
+              rows:
+                description: >-
+                  cpu.used, memory.used, memory.peak, io.read and io.write, each over its own
+                  seconds. With the flag partial, cumulative and the peak are lower bounds.
+                type: array
+                items: {$ref: "#/components/schemas/ReportRow"}
+
     Topology:
       type: object
       additionalProperties: false
@@ -776,6 +828,7 @@ components:
         version: {type: string}
         pid: {type: integer}
         started: {$ref: "#/components/schemas/Time"}
+        may_see_jobs: {type: boolean, description: "Whether this caller may see jobs and processes, be it only their own."}
         uptime: {type: number}
         interval: {type: number}
         seq: {type: integer}

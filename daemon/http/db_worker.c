@@ -34,6 +34,8 @@ void db_query_release(struct db_query *db_query)
 	history_request_free(&db_query->request);
 	text_free(&db_query->answer);
 	job_list_free(&db_query->jobs);
+	process_request_free(&db_query->processes);
+	process_report_free(&db_query->process_report);
 	free(db_query);
 }
 
@@ -65,13 +67,16 @@ static int look_up(const char *path, struct db_query *db_query)
 	if (db_query->kind == DB_QUERY_JOBS)
 		return job_table_list(path, &db_query->filter, &db_query->jobs, is_cancelled,
 				      db_query, &db_query->err);
+	if (db_query->kind == DB_QUERY_PROCESSES)
+		return process_history_answer(path, &db_query->processes, &db_query->process_report,
+					      &db_query->err);
 	return read_history(path, db_query);
 }
 
 static void answer(struct daemon_state *daemon, struct db_query *db_query)
 {
-	db_query->request.cancelled = is_cancelled;
-	db_query->request.context = db_query;
+	db_query->request.cancelled = db_query->processes.cancelled = is_cancelled;
+	db_query->request.context = db_query->processes.context = db_query;
 	if (!is_cancelled(db_query)) {
 		recorder_begin_read(daemon->recorder);
 		db_query->request.live = ring_layout(sampler_ring(daemon->sampler));
@@ -153,6 +158,7 @@ void db_worker_ask(struct db_worker *db_worker, struct db_query *db_query, bool 
 {
 	struct queue *queue = urgent ? &db_worker->urgent : &db_worker->other;
 
+	db_query->is_submitted = true;
 	db_query->refs++;
 	pthread_mutex_lock(&db_worker->lock);
 	drop_cancelled(&db_worker->urgent);

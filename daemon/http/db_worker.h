@@ -5,6 +5,7 @@
 #include "format/formats.h"
 #include "store/export/totals.h"
 #include "store/query/history.h"
+#include "store/query/process_history.h"
 
 #include <sys/queue.h>
 
@@ -16,11 +17,12 @@ enum db_query_kind {
 	DB_QUERY_HISTORY,
 	DB_QUERY_JOBS,
 	DB_QUERY_TOTALS,
+	DB_QUERY_PROCESSES,
 };
 
 /* Shared by the request and the worker. The second to release it frees it. */
 struct db_query {
-	enum db_query_kind kind; /* which says which of the next three groups is filled in */
+	enum db_query_kind kind; /* which says which of the next four groups is filled in */
 
 	struct history_request request;
 	struct format_choice format;
@@ -30,12 +32,16 @@ struct db_query {
 
 	struct totals_request totals;
 
+	struct process_request processes;
+	struct process_report process_report; /* the answer */
+
 	/* The request may read these once done is set. */
 	int status;
 	struct error err;
 	struct text answer;
 	atomic_bool done;
 
+	bool is_submitted;
 	atomic_int refs;
 	int64_t deadline_ns;
 	TAILQ_ENTRY(db_query) link;

@@ -25,7 +25,7 @@ refused() {
 		'/v1/snapshot?after=999999&timeout=1ms' /v1/history '/v1/history?total=yes&by=socket' \
 		'/v1/history?step=1m&from=-5m' '/v1/history?format=csv' '/v1/history?step=0' \
 		'/v1/totals?step=1s' '/v1/totals?after=x' /v1/metrics /v1/status /v1/pauses /healthz /metrics \
-		/v1/topology; do
+		/v1/topology /v1/processes '/v1/processes?from=-1h' '/v1/processes?to=-1h'; do
 		api "$query" -i | keep GET "${query%%\?*}"
 	done
 	for metric in memory.used event.absent nonsense; do

@@ -3,6 +3,7 @@ libdaemon_a_SOURCES += \
 	daemon/http/routes/history.c \
 	daemon/http/routes/jobs.c \
 	daemon/http/routes/pauses.c \
+	daemon/http/routes/processes.c \
 	daemon/http/routes/prometheus.c daemon/http/routes/prometheus.h \
 	daemon/http/routes/snapshot.c \
 	daemon/http/routes/status.c \

@@ -78,6 +78,8 @@ int route_status(struct request *request, struct error *err)
 	json_add_number(&body, "fast_samplers", (double)sampler.n_fast);
 	json_add_number(&body, "jobs", (double)jobs_stats(daemon->jobs).running);
 	json_add_number(&body, "untracked_jobs", (double)jobs_stats(daemon->jobs).untracked);
+	json_add_bool(&body, "may_see_jobs",
+		      request_viewer(request).all || request_viewer(request).uid >= 0);
 	text_add(&body, ",\"notes\":");
 	daemon_state_add_notes(daemon, &body);
 	text_add(&body, ",\"pauses\":");

@@ -38,6 +38,7 @@ static const struct route routes[] = {
 	  route_post_job,
 	  { "uid", "gpus", "command", "end", "hosts", "exit_status", "outcome", "signal",
 	    "user_time", "system_time", "peak_memory", "usage" } },
+	{ "GET", "/v1/processes", RIGHT_READ, route_processes, { "from", "to", "sort", "limit" } },
 	{ "GET", "/v1/pauses", RIGHT_READ, route_list_pauses },
 	{ "POST", "/v1/pauses", RIGHT_PAUSE, route_add_pause, { "for", "scope" } },
 	{ "DELETE", "/v1/pauses/", RIGHT_PAUSE, route_end_pause },

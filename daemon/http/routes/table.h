@@ -5,7 +5,7 @@
 
 route_fn route_snapshot, route_value, route_stream, route_history, route_catalog, route_status,
 	route_health, route_prometheus, route_list_pauses, route_add_pause, route_end_pause,
-	route_get_jobs, route_post_job, route_topology, route_totals, route_web;
+	route_get_jobs, route_post_job, route_topology, route_totals, route_web, route_processes;
 
 /* -ENOENT for an unknown path, and -EOPNOTSUPP for a method that the path does not take. */
 MUST_CHECK int routes_find(const char *method, const char *path, const struct route **route,
