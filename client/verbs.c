@@ -8,6 +8,7 @@
 	ROW(watch) \
 	ROW(top) \
 	ROW(history) \
+	ROW(processes) \
 	ROW(metrics) \
 	ROW(status) \
 	ROW(run) \

@@ -51,6 +51,22 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 	them for as long as minutes are kept. Other scopes have them for as long as intervals are
 	kept, and are then _lost_. It is refused for jobs, and with *--cluster*.
 
+*processes* [*--from* _TIME_] [*--to* _TIME_] [*--sort* cpu|memory|io] [*--limit* _N_] [*--db* _FILE_]
+	Names the processes that used most, with their job if they have one; 20 by default. Users
+	see their own, as for jobs. Without a time, it covers the last 1 to 10 s. *--to* alone, or
+	*--db* without a time, covers an hour. With *--hosts*, it ranks those of all the nodes.
+
+	The daemon looks every 10 s, and stores the top 8 by CPU time, by memory and by I/O; see
+	*hwtally.conf*(5). A period is widened to whole stretches between looks, and after
+	*keep_raw* to ten minutes. A process that lives for less than one stretch may be missed.
+
+	_seen_ is the time in which a process was measured, and _CPUs_ and _memory_ are its means
+	over that time. Memory is the resident set at each look, with shared pages counted in full.
+	CPU and I/O rank by their totals, and memory by its peak. A *+*, or the flag _partial_ with a
+	coverage below 1, marks a lower bound: the process has ended, or was not always among the top
+	few. I/O is the bytes in a process's calls and in those of the children that it has waited
+	for. The kernel shows it only for processes of the daemon's own user.
+
 *metrics* [*-v*, *--verbose*]
 	Lists each metric with its unit, the finest level at which it is measured, its meaning, and
 	why it is missing if it is. *--verbose* adds the formula, the events and the Prometheus

@@ -6,6 +6,7 @@ libclient_a_SOURCES += \
 	client/fetch/http_direct.c client/fetch/http_direct.h \
 	client/fetch/http_parser.c client/fetch/http_parser.h \
 	client/fetch/job_reader.c client/fetch/job_reader.h \
+	client/fetch/process_reply.c client/fetch/process_reply.h \
 	client/fetch/recording.c client/fetch/recording.h \
 	client/fetch/reply.c client/fetch/reply.h \
 	client/fetch/sse.c client/fetch/sse.h \

@@ -3,6 +3,7 @@ libclient_a_SOURCES += \
 	client/verbs/history.c \
 	client/verbs/metrics.c \
 	client/verbs/pause.c \
+	client/verbs/processes.c \
 	client/verbs/snapshot.c \
 	client/verbs/status.c \
 	client/verbs/watch.c
