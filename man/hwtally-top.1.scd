@@ -10,7 +10,7 @@ hwtally-top - look at a node's counters, or at several nodes, live in the termin
 
 # DESCRIPTION
 
-*hwtally top* shows what *hwtallyd*(8) measures, in five panes. It fits 80 by 24 characters, and
+*hwtally top* shows what *hwtallyd*(8) measures, in seven panes. It fits 80 by 24 characters, and
 uses more where there are more.
 
 *1* metrics
@@ -37,6 +37,9 @@ uses more where there are more.
 *6* device
 	A row for each named device, such as *net:eth0*. It comes last when lines are short.
 
+*7* process
+	The top processes that you may see, every 2 s, as *hwtally processes* has them.
+
 The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 
 # KEYS
@@ -61,7 +64,7 @@ The titles of columns leave out *cpu.*, or in the pane of the GPUs *gpu.*.
 *Left*, *Right*
 	The level, or in a table the column to sort by.
 
-*1* to *6*; *Enter*
+*1* to *7*; *Enter*
 	Shows that pane alone; shows the one in focus alone. The same key again, or *Esc*, goes back.
 
 *u*

@@ -11,6 +11,7 @@ libclient_a_SOURCES += \
 	client/top/node_state.c client/top/node_state.h \
 	client/top/paint.c client/top/paint.h \
 	client/top/poller.c client/top/poller.h \
+	client/top/process_pane.c client/top/process_pane.h \
 	client/top/terminal.c client/top/terminal.h \
 	client/top/top.c \
 	client/top/trend.c client/top/trend.h \

@@ -23,6 +23,7 @@ struct pane_heights {
 void node_screen_init(struct node_screen *screen, const struct node_state *node_state)
 {
 	*screen = (struct node_screen){ .node_state = node_state };
+	strcpy(screen->cursors[PANE_PROCESSES].sort, ROW_CPUS_USED);
 }
 
 static struct listing list_parts(const struct node_state *node_state, enum level level)
@@ -119,9 +120,17 @@ static struct listing pane_listing(const struct node_screen *screen, enum pane p
 	static const enum level levels[N_PANES] = { [PANE_SOCKETS] = LEVEL_SOCKET,
 						    [PANE_GPUS] = LEVEL_GPU,
 						    [PANE_DEVICES] = LEVEL_DEVICE };
-	struct listing listing = pane == PANE_JOBS ? list_jobs(screen->node_state)
-						   : list_parts(screen->node_state, levels[pane]);
+	const struct node_state *node_state = screen->node_state;
+	struct listing listing;
 
+	if (pane == PANE_JOBS)
+		listing = list_jobs(node_state);
+	else if (pane == PANE_PROCESSES)
+		listing =
+			process_pane_list(&node_state->processes,
+					  node_state->latest[TOPIC_NODE].fresh, node_state->now_ns);
+	else
+		listing = list_parts(node_state, levels[pane]);
 	listing.key = (char)('1' + pane);
 	return listing;
 }
@@ -334,12 +343,15 @@ static struct pane_heights lay_out(const struct node_state *node_state,
 	} rounds[] = {
 		{ .metrics = 8, .rows = { [PANE_SOCKETS] = 2, 2, 2 }, .map = 5 },
 		{ .metrics = 12,
-		  .rows = { [PANE_SOCKETS] = 2, 8, 4 },
+		  .rows = { [PANE_SOCKETS] = 2, 8, 4, 0, 3 },
 		  .map = 5,
 		  .chart = MIN_CHART_HEIGHT },
-		{ .metrics = 16, .rows = { [PANE_SOCKETS] = 8, 16, 8, 4 }, .map = 9, .chart = 10 },
+		{ .metrics = 16,
+		  .rows = { [PANE_SOCKETS] = 8, 16, 8, 4, 6 },
+		  .map = 9,
+		  .chart = 10 },
 		{ .metrics = 64,
-		  .rows = { [PANE_SOCKETS] = 64, 64, 1000, 64 },
+		  .rows = { [PANE_SOCKETS] = 64, 64, 1000, 64, 10 },
 		  .map = 9,
 		  .chart = 10 },
 	};
@@ -381,8 +393,8 @@ static struct pane_heights lay_out(const struct node_state *node_state,
 static void draw_panes(struct node_screen *screen, struct listing *tables, struct canvas *canvas,
 		       struct area area)
 {
-	static const int order[] = { PANE_METRICS, CHART,     PANE_MAP,	   PANE_SOCKETS,
-				     PANE_GPUS,	   PANE_JOBS, PANE_DEVICES };
+	static const int order[] = { PANE_METRICS, CHART,     PANE_MAP,	      PANE_SOCKETS,
+				     PANE_GPUS,	   PANE_JOBS, PANE_PROCESSES, PANE_DEVICES };
 	const struct series *selected = node_screen_selected(screen);
 	bool beside = area.width >= WIDE && (!screen->zoomed || screen->focus == PANE_METRICS);
 	int side = beside ? area.width * 2 / 5 : 0;
@@ -451,7 +463,7 @@ void node_screen_draw(struct node_screen *screen, struct canvas *canvas)
 {
 	bool can_go_back = screen->zoomed || screen->name;
 	const char *const hints[] = { "Esc",  "back", "m",    "metric", "l",	"level", "s",
-				      "sort", "Tab",  "pane", "1-6",	"zoom", "u",	 "missing",
+				      "sort", "Tab",  "pane", "1-7",	"zoom", "u",	 "missing",
 				      "?",    "help", "q",    "quit",	NULL };
 	struct area area = { .width = canvas->width, .height = canvas->height };
 	struct listing tables[N_PANES];

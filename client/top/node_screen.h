@@ -13,6 +13,7 @@ enum pane {
 	PANE_GPUS,
 	PANE_JOBS,
 	PANE_DEVICES,
+	PANE_PROCESSES,
 	N_PANES
 };
 

@@ -169,6 +169,8 @@ void node_state_take(struct node_state *node, const struct message *message)
 			problem = err.text;
 		node->jobs_at_ns = message->at_ns;
 		string_replace(&node->jobs_problem, xstrdup(problem));
+	} else if (message->topic == TOPIC_PROCESSES) {
+		process_pane_take(&node->processes, message);
 	} else if (problem) {
 		return;
 	} else if (message->topic == TOPIC_ENDED_JOBS) {
@@ -232,6 +234,7 @@ void node_state_free(struct node_state *node)
 	job_list_free(&node->jobs);
 	job_list_free(&node->ended_jobs);
 	free(node->jobs_problem);
+	process_pane_free(&node->processes);
 	free(node->metrics);
 	free(node->trends);
 	strset_free(&node->trend_names);

@@ -4,6 +4,7 @@
 #include "base/idset.h"
 #include "client/fetch/reply.h"
 #include "client/top/latest_snapshot.h"
+#include "client/top/process_pane.h"
 #include "client/top/trend.h"
 #include "job/filter.h"
 
@@ -20,6 +21,7 @@ enum topic {
 	TOPIC_HISTORY,
 	TOPIC_JOBS,
 	TOPIC_ENDED_JOBS,
+	TOPIC_PROCESSES,
 	N_TOPICS
 };
 
@@ -53,6 +55,8 @@ struct node_state {
 	int64_t jobs_at_ns;		  /* 0 before the first */
 	bool jobs_fresh;
 	char *jobs_problem;
+
+	struct process_pane processes;
 };
 
 void node_state_init(struct node_state *node, int64_t asked_ns, bool keep_order);

@@ -157,6 +157,15 @@ static void fetch_ended_jobs(int fd, void *context)
 	text_free(&fetcher.body);
 }
 
+static void fetch_processes(int fd, void *context)
+{
+	struct fetcher fetcher = { context, fd };
+
+	relay(&fetcher, TOPIC_PROCESSES,
+	      (struct api_request){ "/v1/processes", { { "limit", "200" } } });
+	text_free(&fetcher.body);
+}
+
 static void take(void *context, const struct message *message)
 {
 	struct poller *poller = context;
@@ -174,7 +183,8 @@ static void take(void *context, const struct message *message)
 		poller->history_due = true;
 	node_state_take(poller->node_state, message);
 	poller->details_due |= message->topic == TOPIC_NODE;
-	poller->changed |= message->topic == TOPIC_NODE || message->topic == TOPIC_HISTORY;
+	poller->changed |= message->topic == TOPIC_NODE || message->topic == TOPIC_HISTORY ||
+			   message->topic == TOPIC_PROCESSES;
 }
 
 /* What is measured for the whole node, or for its GPUs, would be the same in every job's row. */
@@ -263,6 +273,10 @@ int poller_update(struct poller *poller, const char *metric, enum level level, s
 	    !workers[WORKER_ENDED_JOBS].pid) {
 		poller->ended_jobs_ns = now_ns + ENDED_JOBS_NS;
 		status = worker_start(&workers[WORKER_ENDED_JOBS], fetch_ended_jobs, poller, err);
+	}
+	if (status == 0 && now_ns >= poller->processes_ns && !workers[WORKER_PROCESSES].pid) {
+		poller->processes_ns = now_ns + PROCESS_PANE_PACE_NS;
+		status = worker_start(&workers[WORKER_PROCESSES], fetch_processes, poller, err);
 	}
 	return status;
 }

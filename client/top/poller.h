@@ -9,6 +9,7 @@ enum {
 	WORKER_DETAILS,	   /* after each event of the stream, fetches the other panes */
 	WORKER_HISTORY,	   /* may have to queue behind other people's queries */
 	WORKER_ENDED_JOBS, /* may have to queue too */
+	WORKER_PROCESSES,  /* waits for the daemon to look */
 	N_POLLER_WORKERS
 };
 
@@ -18,7 +19,7 @@ struct poller {
 	struct node_state *node_state;
 
 	struct worker workers[N_POLLER_WORKERS];
-	int64_t connect_ns, metadata_ns, ended_jobs_ns; /* when each is next due */
+	int64_t connect_ns, metadata_ns, ended_jobs_ns, processes_ns; /* when each is next due */
 	bool history_due, details_due, details_awaited;
 	bool changed; /* set when node_state has changed */
 

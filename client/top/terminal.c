@@ -203,7 +203,7 @@ enum action terminal_key(void)
 		return ACTION_NONE;
 	if (key == CONTROL('L'))
 		clearok(curscr, true);
-	if (key >= '1' && key <= '6')
+	if (key >= '1' && key <= '7')
 		return (enum action)(ACTION_ZOOM + key - '1');
 	for (size_t b = 0; b < ARRAY_SIZE(bindings); b++)
 		for (size_t k = 0; k < ARRAY_SIZE(bindings->keys) && key; k++)

@@ -180,3 +180,17 @@ server.bind(sys.argv[1]); server.listen(0); client.connect(sys.argv[1]); signal.
 	keys q
 	ends_with 0
 }
+
+@test "top names the processes that use most" {
+	need tmux
+	start_daemon --set processes.top=32
+	background sha1sum /dev/zero $'\e[7m'
+	hog=$!
+	start_top hwtally top
+	shows 'cpu.busy'
+	terminal resize-window -x 150 -y 80
+	keys 7
+	shows "7.process .*used.*command.* $hog +[a-z0-9]+ .*sha1sum /dev/zero [$]'"
+	keys q
+	ends_with 0
+}
