@@ -8,6 +8,7 @@ import { canPlot } from './graph.js';
 import { Headline } from './headline.js';
 import { Health, watchedMetrics } from './health.js';
 import { Heatmap } from './heatmap.js';
+import { ProcessTable } from './processes.js';
 import { fromTotal } from './timeline.js';
 import { getStored, nextSnapshot, TimelineLoader } from './timeline_loader.js';
 import { Mistake } from './view.js';
@@ -50,7 +51,8 @@ export class NodePage {
 	#headline = new Headline();
 	#board = new Board();
 	#heatmap = new Heatmap(this.#board.cursor);
-	element = el('div', {}, this.#health.element, this.#headline.element, this.#board.element);
+	#processes = new ProcessTable();
+	element = el('div', {}, this.#health.element, this.#headline.element, this.#board.element, this.#processes.element);
 
 	/** @param {Visit} visit */
 	async follow(visit) {
@@ -64,6 +66,7 @@ export class NodePage {
 
 		this.#host = daemon.status.host;
 		this.#heatmap.offer(perCpu.map((each) => each.metric), metric);
+		this.#processes.follow(visit);
 
 		const start = view.period?.from ?? daemon.now();
 
@@ -128,6 +131,7 @@ export class NodePage {
 		this.#health.expire();
 		this.#headline.expire();
 		this.#board.expire();
+		this.#processes.expire();
 	}
 
 	save() {

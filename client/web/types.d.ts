@@ -55,6 +55,7 @@ interface Status {
 	interval: number;
 	cpus: number;
 	gpus: unknown[];
+	may_see_jobs: boolean;
 	store: { error: string | null } | null;
 }
 

@@ -302,6 +302,24 @@ check('jobs ask for the token, which stays out of every URL', async (page) => {
 	assert.deepEqual([page.url(), ...stage.urls].filter((url) => url.includes(TOKEN) || !url.startsWith(stage.origin)), []);
 }, /status of 40[13]/);
 
+check('the top processes are named, live and for a period, and their commands stay text', async (page) => {
+	const from = new Date().toISOString();
+	const hog = stage.spawn('python3', ['-c', 'held = b"x" * (600 << 20)\nwhile True: pass', NAME]);
+	const row = () => card('Top processes').getByRole('row').filter({ hasText: NAME });
+
+	try {
+		await stage.go('#/?processes=memory', 'live');
+		await row().filter({ hasText: /6\d\d MiB/ }).waitFor();
+	} finally {
+		hog.kill();
+	}
+	await stage.go(`#/?from=${from}&to=${new Date().toISOString()}&processes=memory`, 'past');
+	await card('Top processes').getByText('of this period').waitFor();
+	assert.equal(await row().getByRole('cell').first().textContent(), String(hog.pid));
+	assert.equal(await page.locator('.processes :is(img, .command b)').count(), 0);
+	await stage.go('#/jobs', 'live');
+});
+
 check('a job named with HTML stays text, and its page has its report and timeline', async (page) => {
 	const run = stage.spawn('hwtally', ['run', '--', 'sh', '-c', 'dd if=/dev/zero of=/dev/null bs=9M count=1; cat', NAME],
 		['pipe', 'ignore', 'ignore']);
