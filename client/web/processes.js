@@ -39,8 +39,8 @@ export class ProcessTable {
 		this.#visit = visit;
 		this.expire();
 		if (!daemon.status.may_see_jobs) {
-			this.#show(visit.view, el('p', { class: 'scope' }, 'These need a token, which the page ',
-				el('a', { href: '#/jobs' }, 'of the jobs'), ' asks for.'));
+			if (!period) this.#show(visit.view, el('p', { class: 'scope' }, 'These need a token, which the ',
+				el('a', { href: '#/jobs' }, 'page of the jobs'), ' asks for.'));
 			return;
 		}
 		while (this.#visit === visit && !signal.aborted) {
@@ -50,8 +50,8 @@ export class ProcessTable {
 				const { processes } = await get('processes',
 					{ from: period && iso(period.from), to: period && iso(period.to), sort, limit: LIMIT }, signal);
 
-				this.#show(visit.view, processes.length ? this.#table(visit.view, sort, processes)
-					: el('p', { class: 'scope' }, 'None was recorded in this time.'));
+				if (processes.length) this.#show(visit.view, this.#table(visit.view, sort, processes));
+				else this.expire();
 			} catch (error) {
 				if (signal.aborted) return;
 				const refused = error instanceof Refusal && error.status >= 400 && error.status < 500;

@@ -22,19 +22,18 @@ while True: pass' $'=a,"b"\e[31m\xff<i>'
 			'any(.processes[]; .pid == $pid and .rows[2].total > 300 * 1048576)'
 	}
 	wait_until has_grown
-	kill -STOP "$hog"
-	sleep 0.3
-	api /v1/processes -f >/dev/null
+	api '/v1/processes?from=-1h&limit=500' >"$dir/json"
 	ticks=$(awk '{ print $14 + $15 }' "/proc/$hog/stat")
+	holds --argjson pid "$hog" --argjson most "$((ticks + 2))e-2" \
+		'.processes[] | select(.pid == $pid).rows[0].cumulative | . > 0 and . <= $most' <"$dir/json"
 	kill -KILL "$hog"
 	has_gone() { ! is_listed "$hog"; }
 	wait_until has_gone
 
 	hwtally processes --from -1h --sort memory --limit 500 --format json >"$dir/json"
-	holds --argjson pid "$hog" --argjson seconds "$((ticks + 2))e-2" '.processes[] | select(.pid == $pid) |
+	holds --argjson pid "$hog" '.processes[] | select(.pid == $pid) |
 		(.command | test("^[^ ]*python3.* -c ")) and .job == null and
-		(.rows[0] | .metric == "cpu.used" and .flags == ["partial"] and .coverage < 1 and
-			.cumulative > 0 and .cumulative <= $seconds)' <"$dir/json"
+		(.rows[0] | .metric == "cpu.used" and .flags == ["partial"] and .coverage < 1)' <"$dir/json"
 	run -0 hwtally processes --from -1h --limit 500
 	contains "$output" '+ means at least'
 	[[ $output != *$'\e'* ]]
