@@ -2,7 +2,7 @@
 #include "client/top/listing.h"
 
 #include "client/render/units.h"
-#include "client/top/node_state.h"
+#include "model/builtin.h"
 
 #include <math.h>
 #include <stdio.h>

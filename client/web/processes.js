@@ -72,7 +72,8 @@ export class ProcessTable {
 			el('a', { href: link(view, { processes: key }) }, label));
 		const hasIo = processes.some(({ rows }) => rows.some(({ metric, total }) => metric === 'io.read' && total !== null));
 		const heads = ['Process', 'User', 'Job', 'Command', head(view.period ? 'CPU time' : 'CPUs used', 'cpu'),
-			head(view.period ? 'Peak memory' : 'Memory', 'memory'), ...(hasIo ? [head('Read', 'io.read'), head('Written', 'io.write')] : [])];
+			head(view.period ? 'Peak memory' : 'Memory', 'memory'),
+			...(hasIo ? [head('Read', 'io.read'), head('Written', 'io.write')] : [])];
 
 		return el('div', { class: 'scroll', tabindex: '0' }, table(heads, processes.map((process) => [
 			String(process.pid),
@@ -88,7 +89,8 @@ export class ProcessTable {
 	/** @param {View} view @param {HTMLElement} body */
 	#show(view, body) {
 		patch(this.element, [
-			el('header', {}, el('h2', {}, 'Top processes', el('span', { class: 'scope' }, view.period ? ' of this period' : ' now'))),
+			el('header', {}, el('h2', {}, 'Top processes',
+				el('span', { class: 'scope' }, view.period ? ' of this period' : ' now'))),
 			body,
 		]);
 		this.element.hidden = false;

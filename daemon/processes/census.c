@@ -17,7 +17,7 @@ struct io_totals {
 	enum reason reason; /* why they are unknown */
 };
 
-struct tracked_process {
+struct census_entry {
 	pid_t pid;
 	uint32_t uid;
 	bool is_new, has_run; /* since the last look */
@@ -40,7 +40,7 @@ struct census {
 	int64_t tick_ns;
 	uint64_t page_bytes;
 
-	struct tracked_process *processes; /* by pid */
+	struct census_entry *processes; /* by pid */
 	size_t n;
 	uint64_t last_pid; /* that the kernel had given out when /proc was listed */
 	struct look_time now, before;
@@ -108,7 +108,7 @@ static bool list_new_processes(struct census *census)
 	if (n_names < 0)
 		return false;
 
-	struct tracked_process *all = xcalloc(census->n + (size_t)n_names, sizeof(*all));
+	struct census_entry *all = xcalloc(census->n + (size_t)n_names, sizeof(*all));
 	size_t n = 0, old = 0;
 
 	for (int i = 0; i < n_names; i++) {
@@ -117,7 +117,7 @@ static bool list_new_processes(struct census *census)
 		while (old < census->n && census->processes[old].pid <= pid)
 			all[n++] = census->processes[old++];
 		if (pid > (n ? all[n - 1].pid : 0) && pid < INT32_MAX / 8)
-			all[n++] = (struct tracked_process){ .pid = (pid_t)pid, .cpu_ns = -1 };
+			all[n++] = (struct census_entry){ .pid = (pid_t)pid, .cpu_ns = -1 };
 	}
 	while (old < census->n)
 		all[n++] = census->processes[old++];
@@ -129,7 +129,7 @@ static bool list_new_processes(struct census *census)
 	return true;
 }
 
-static void forget_names(struct tracked_process *process)
+static void forget_names(struct census_entry *process)
 {
 	process_names_free(process->names);
 	process->names = NULL;
@@ -152,7 +152,7 @@ static void read_cpu_times(struct census *census)
 		process->is_new = process->cpu_ns < 0 || cpu_ns < process->cpu_ns;
 		if (process->is_new) {
 			forget_names(process);
-			*process = (struct tracked_process){ .pid = process->pid, .is_new = true };
+			*process = (struct census_entry){ .pid = process->pid, .is_new = true };
 		}
 		process->has_run = process->is_new || cpu_ns != process->cpu_ns;
 		process->cpu_before_ns = process->cpu_ns;
@@ -165,7 +165,7 @@ static void read_cpu_times(struct census *census)
 }
 
 /* Neither of these reads waits for the process. False if it has ended. */
-static bool read_owner_and_memory(struct census *census, struct tracked_process *process)
+static bool read_owner_and_memory(struct census *census, struct census_entry *process)
 {
 	char path[32];
 	int length = snprintf(path, sizeof(path), "/proc/%d", process->pid);
@@ -201,7 +201,7 @@ static struct io_totals parse_io(const struct guarded_read *read)
 								     : REASON_LOST };
 }
 
-static bool may_have_done_io(const struct tracked_process *process)
+static bool may_have_done_io(const struct census_entry *process)
 {
 	return process->has_run && process->io.reason != REASON_DENIED;
 }
@@ -230,7 +230,7 @@ static void read_those_that_ran(struct census *census)
 	guarded_reads_free(reads, n_reads);
 }
 
-static struct process_usage usage_of(const struct tracked_process *process, double seconds)
+static struct process_usage usage_of(const struct census_entry *process, double seconds)
 {
 	const struct io_totals *io = &process->io, *before = &process->io_before;
 	struct process_usage usage = {
@@ -292,7 +292,7 @@ static void name_top(struct census *census)
 }
 
 /* Its start tells for sure whether the process is new, and so from when its totals count. */
-static void add_to_list(const struct census *census, struct tracked_process *process,
+static void add_to_list(const struct census *census, struct census_entry *process,
 			struct process_list *list)
 {
 	const struct process_names *names = process->names;

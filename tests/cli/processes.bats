@@ -1,6 +1,6 @@
 # bats file_tags=asan,tsan
 # hwtally processes and /v1/processes, on real processes.
-# shellcheck disable=SC2016 # the $names in single quotes are jq's
+# shellcheck disable=SC2154,SC2016 # helpers.bash's variables, and jq's
 load helpers
 
 fast=(--set processes.interval=100ms --set processes.top=32)

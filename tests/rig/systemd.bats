@@ -19,6 +19,7 @@ setup() {
 @test "only the opener has capabilities, nothing is root, and the database is closed" {
 	rig_check main confined
 }
+@test "it names another user's process" { rig_check main names_processes; }
 @test "the unit of push sends with a token that only root can read" { rig_check main pushes; }
 @test "a token file that only root can read reaches it" { rig_check main token; }
 @test "others see energy only over whole seconds, on every route" { rig_check main energy; }

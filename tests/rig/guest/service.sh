@@ -72,6 +72,18 @@ confined() {
 	assert_fails setpriv --reuid rig --regid rig --clear-groups cat /var/lib/hwtally/hwtally.db
 }
 
+names_processes() {
+	local hog listed
+	is_named() { listed=$(api /v1/processes?limit=500) && [[ $listed == *"\"pid\":$hog,"* ]]; }
+	setpriv --reuid rig --regid rig --clear-groups bash -c 'while :; do :; done' &
+	hog=$!
+	wait_until is_named
+	kill $hog
+	assert_equal "$(api '/v1/processes?from=-1h&limit=500' | jq -r --argjson pid $hog \
+		'.processes[] | select(.pid == $pid) | "\(.user) \(.rows[0].total > 0) \(.rows[3].reason)"')" \
+		'rig true denied'
+}
+
 token() {
 	local fine=(/v1/snapshot?window=10ms -o /dev/null -w '%{http_code}')
 	assert_equal "$(anonymous "${fine[@]}")" 403
@@ -198,7 +210,8 @@ stops() {
 	gpu_stream_is skl closed
 }
 
-for name in starts counts confined pushes token energy hotplug reloads opener_dies hang perfmon stops; do
+for name in starts counts confined names_processes pushes token energy hotplug reloads opener_dies \
+	hang perfmon stops; do
 	check $name
 	read -r now _ </proc/uptime && echo "at $now s"
 	[ -e /out/checks/$name.passed ] || journalctl -q -n 30 -u $unit >>/out/checks/$name.log
