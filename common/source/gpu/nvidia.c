@@ -624,8 +624,8 @@ static void take_faults(void *state, bool fresh, struct gpu_faults *out)
 	if (fresh && device->holding && !device->opening && !is_hung(device)) {
 		device->faults_wanted = true;
 		pthread_cond_broadcast(&device->change);
-		gpu_thread_wait_for(&device->change, &device->lock, &device->faults_wanted, false,
-				    FRESH_FAULTS_NS);
+		driver_thread_wait_for(&device->change, &device->lock, &device->faults_wanted,
+				       false, FRESH_FAULTS_NS);
 	}
 	ARRAY_FOR_EACH(fault, device->faults.list, device->faults.n)
 		*ARRAY_PUSH(out->list, out->n) = *fault;
