@@ -170,3 +170,12 @@ has_devices() { api /v1/topology | holds --argjson names "$1" '[.devices[] | sel
 	shows_both() { [[ $(tmux -S "$dir/tmux" capture-pane -p) =~ net.receive.*net:a.,b\ +0\ B/s.*net:eth1\ +0\ B/s ]]; }
 	wait_until shows_both
 }
+
+@test "an interface is found behind many pages of others" {
+	for i in {1..60}; do echo "link add filler$i type veth peer name other$i"; done | inside ip -batch -
+	add_pair eth9 peer9
+	start_daemon --set store.flush=1s
+	send peer9 1 70
+	has_count() { scraped_counts | holds '.["net.receive eth9"] == 70'; }
+	wait_until has_count
+}

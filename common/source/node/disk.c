@@ -110,8 +110,10 @@ void find_disk(struct finder *finder)
 		node_table_add_device(table, name, name);
 		free(name);
 	}
-	node_table_add_input(table, (struct input){ parse, .shared = true, .in_pages = true },
-			     "/proc/diskstats");
+	node_table_add_input(
+		table,
+		(struct input){ parse, .shared = true, .in_pages = true, .short_lines = true },
+		"/proc/diskstats");
 	strset_free(&multipath);
 	strset_free(&names);
 }

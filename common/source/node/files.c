@@ -7,11 +7,15 @@
 #include <sys/param.h>
 
 #define FIRST_CAPACITY 256
+#define PAGE_BYTES 4096 /* at least */
+#define LINE_BYTES 1024 /* at most, of a short line */
+#define GROWTH_BYTES 32
 #define LONGEST_PAUSE 600 /* in passes */
 
 struct file {
 	bool used;
-	int fd; /* or a negative errno; a mount point has neither, and has 0 */
+	int fd;	       /* or a negative errno; a mount point has neither, and has 0 */
+	size_t needed; /* bytes that are likely to hold the last key; 0 if unknown */
 	bool worked;
 	atomic_bool stale; /* it worked, and then its device went away */
 
@@ -72,32 +76,46 @@ void files_close(struct files *files)
 	free(files);
 }
 
-static bool has_last_key(const char *text, const struct input *input)
+/* The end of the line with the input's last key, or NULL. */
+static const char *end_of_last_key(const char *text, const struct input *input)
 {
 	const char *key = input->last_key ? strstr(text, input->last_key) : NULL;
 
-	return key && strchr(key + 1, '\n');
+	return key ? strchr(key + 1, '\n') : NULL;
+}
+
+/* The kernel stops short of the end only where the next record does not fit into its page. */
+static bool is_last_read(const struct input *input, size_t got)
+{
+	return !got || !input->in_pages || (input->short_lines && got < PAGE_BYTES - LINE_BYTES);
 }
 
 /* Returns the length of the text, or a negative errno. */
-static ssize_t load(struct files *files, const struct input *input, int fd)
+static ssize_t load(struct files *files, const struct input *input, struct file *file)
 {
 	for (size_t length = 0;;) {
-		ssize_t got = host_pread(files->host, fd, files->text + length,
-					 files->capacity - length - 1, (off_t)length);
+		size_t room = files->capacity - length - 1;
+		/* The kernel writes out only as much as it is asked for. */
+		size_t size = !length && file->needed ? MIN(file->needed, room) : room;
+		ssize_t got = host_pread(files->host, file->fd, files->text + length, size,
+					 (off_t)length);
 
 		if (got < 0)
 			return got;
 		length += (size_t)got;
 		files->text[length] = '\0';
-		bool full = length + 1 == files->capacity;
 
-		if (has_last_key(files->text, input) || (!full && (!got || !input->in_pages)))
+		const char *end = end_of_last_key(files->text, input);
+
+		if (end)
+			file->needed = (size_t)(end - files->text) + GROWTH_BYTES;
+		if (end || ((size_t)got < size && is_last_read(input, (size_t)got)))
 			return (ssize_t)length;
-		if (full && files->capacity >= HOST_MAX_FILE_SIZE)
+		if (length + 1 < files->capacity)
+			continue;
+		if (files->capacity >= HOST_MAX_FILE_SIZE)
 			return -EFBIG;
-		if (full)
-			files->text = xreallocarray(files->text, files->capacity *= 2, 1);
+		files->text = xreallocarray(files->text, files->capacity *= 2, 1);
 	}
 }
 
@@ -193,7 +211,7 @@ static void read_input(struct files *files, const struct input *input, struct fi
 		files->busy_since_ns = host_now(files->host, CLOCK_MONOTONIC);
 		files->busy = input;
 	}
-	ssize_t length = input->parse ? load(files, input, file->fd) : read_space(files, input);
+	ssize_t length = input->parse ? load(files, input, file) : read_space(files, input);
 	bool whole = length > 0 && files->text[length - 1] == '\n';
 
 	if (may_wait)

@@ -101,7 +101,8 @@ void find_net(struct finder *finder)
 			NET_DIR "/%s/operstate", *name);
 	}
 	node_table_add_input(traffic,
-			     (struct input){ parse_traffic, .shared = true, .in_pages = true },
+			     (struct input){ parse_traffic, .shared = true, .in_pages = true,
+					     .short_lines = true },
 			     "/proc/net/dev");
 	strset_free(&names);
 }

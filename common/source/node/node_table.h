@@ -64,7 +64,8 @@ struct input {
 	bool shared;	      /* it has a line for each member, so member is unused */
 	unsigned int columns; /* a COLUMN() for each that it fills; 0 is all */
 
-	bool in_pages;	      /* a short read is not its end */
+	bool in_pages;	  /* a short read is not its end */
+	bool short_lines; /* unless it left room in the page, as each record is one short line */
 	const char *last_key; /* nothing after the line with this text is needed; or NULL */
 
 	uint64_t factor, maximum; /* see parse_number(); 0 is none */
