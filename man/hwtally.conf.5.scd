@@ -184,7 +184,7 @@ _docs/security.md_ says who is an operator, and what others may do.
 	How many processes are kept for each stretch of time, by each of CPU time, memory and I/O;
 	8 by default, and up to 32. So that one user's processes do not hide all others, the
 	largest of as many further users is kept too, if it has 1 % of a CPU, 100 MiB or 1 MB/s.
-	With 0, the daemon does not look at processes.
+	Less than 0.1 % of a CPU earns no place. With 0, the daemon does not look at processes.
 
 *interval* = _DURATION_
 	The time between two looks, from 100ms to 10m; 10s by default. It grows by itself where

@@ -1,6 +1,7 @@
 /*
  * A look costs one system call for each process: that for its CPU time. A process that has not run
- * cannot have grown or done I/O, so no file of it is opened unless it is at the top.
+ * cannot have grown or done I/O, so no file of it is opened unless it is at the top. One that has
+ * hardly run cannot have grown much, since the kernel charges it for the pages that it maps.
  */
 #include "daemon/processes/census.h"
 
@@ -12,6 +13,19 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define MEMORY_READ_CPU_NS (5 * MS_NS) /* of CPU time, between two reads of a process's memory */
+#define LEAST_CPUS 0.001	       /* less than this does not bring a process to the top */
+#define RENAME_NS MINUTE_NS	       /* finds a new title, or an exec of the same program */
+
+/* The first fields of /proc/PID/statm, in pages. */
+enum {
+	STATM_SIZE,
+	STATM_RESIDENT,
+	STATM_SHARED,
+	STATM_TEXT,
+	N_STATM_FIELDS
+};
+
 struct io_totals {
 	uint64_t read, written;
 	enum reason reason; /* why they are unknown */
@@ -21,9 +35,11 @@ struct census_entry {
 	pid_t pid;
 	uint32_t uid;
 	bool is_new, has_run; /* since the last look */
+	bool is_read;	      /* in this look: its owner and memory */
 	bool is_listed;
-	int64_t cpu_ns, cpu_before_ns;
-	uint64_t resident_bytes;
+	int64_t cpu_ns, cpu_before_ns, cpu_when_read_ns;
+	uint64_t resident_bytes, text_pages;
+	int64_t rename_ns; /* from when its names are read again, if it runs */
 	struct io_totals io, io_before;
 	struct process_names *names; /* NULL unless it is at the top */
 };
@@ -78,30 +94,31 @@ int64_t census_cpu_ns(struct census *census)
 	       guarded_reader_cpu_ns(census->reader);
 }
 
-/* The number in a field of a short file, counted from 0. False if there is none. */
-static bool read_field(struct host *host, const char *path, int field, uint64_t *number)
+/* The numbers that the first n words of a short file start with. False if it has fewer. */
+static bool read_fields(struct host *host, const char *path, uint64_t *numbers, size_t n)
 {
 	char buffer[192], *at = buffer, *end;
 	int length = host_read_start(host, path, buffer, sizeof(buffer) - 1);
 
 	buffer[MAX(length, 0)] = '\0';
-	for (; at && field > 0; field--)
-		at = *at ? strchr(at + 1, ' ') : NULL;
-	if (!at)
-		return false;
-	*number = strtoull(at, &end, 10);
-	return end != at;
+	for (size_t i = 0; i < n; i++) {
+		numbers[i] = strtoull(at, &end, 10);
+		if (end == at)
+			return false;
+		at = strchrnul(end, ' ');
+	}
+	return true;
 }
 
 /* Adds the processes that have begun. Those that have ended go when their clock is read. */
 static bool list_new_processes(struct census *census)
 {
-	uint64_t last_pid = 0;
+	uint64_t load[5];
+	uint64_t last_pid = read_fields(census->host, "/proc/loadavg", load, 5) ? load[4] : 0;
 	char **names = NULL;
 
 	/* Where a container's runtime makes up this file, the last pid may be 0 for ever. */
-	if (read_field(census->host, "/proc/loadavg", 4, &last_pid) && last_pid &&
-	    last_pid == census->last_pid)
+	if (last_pid && last_pid == census->last_pid)
 		return true;
 	int n_names = host_list(census->host, "/proc", &names);
 
@@ -169,20 +186,26 @@ static bool read_owner_and_memory(struct census *census, struct census_entry *pr
 {
 	char path[32];
 	int length = snprintf(path, sizeof(path), "/proc/%d", process->pid);
-	struct stat folder;
-	uint64_t pages;
+	bool has_run = process->is_new || process->cpu_ns != process->cpu_when_read_ns;
+	struct stat folder = { .st_uid = process->uid };
+	uint64_t pages[N_STATM_FIELDS];
 
-	if (host_stat(census->host, path, &folder) < 0)
+	if (has_run && host_stat(census->host, path, &folder) < 0)
 		return false;
 	snprintf(path + length, sizeof(path) - (size_t)length, "/statm");
-	if (!read_field(census->host, path, 1, &pages))
+	if (!read_fields(census->host, path, pages, N_STATM_FIELDS))
 		return false;
 	if (process->uid != folder.st_uid) {
 		forget_names(process);
-		process->io.reason = REASON_NONE;
+		process->io.reason = REASON_WARMING_UP;
 	}
+	/* Code of another size is another program. */
+	if (process->text_pages != pages[STATM_TEXT])
+		process->rename_ns = 0;
 	process->uid = folder.st_uid;
-	process->resident_bytes = pages * census->page_bytes;
+	process->resident_bytes = pages[STATM_RESIDENT] * census->page_bytes;
+	process->text_pages = pages[STATM_TEXT];
+	process->cpu_when_read_ns = process->cpu_ns;
 	return true;
 }
 
@@ -212,12 +235,12 @@ static void read_those_that_ran(struct census *census)
 	size_t n_reads = 0, next = 0;
 
 	ARRAY_FOR_EACH(process, census->processes, census->n) {
-		process->is_listed = !process->has_run || read_owner_and_memory(census, process);
+		process->is_read = process->is_new || process->cpu_ns - process->cpu_when_read_ns >=
+							      MEMORY_READ_CPU_NS;
+		process->is_listed = !process->is_read || read_owner_and_memory(census, process);
 		/* Without a capability, the daemon may read only its own user's. */
 		if (process->uid != census->own_uid)
 			process->io.reason = REASON_DENIED;
-		if (process->names)
-			process->names->stale |= process->has_run;
 		if (may_have_done_io(process))
 			*ARRAY_PUSH(reads, n_reads) = (struct guarded_read){ .pid = process->pid,
 									     .file = "io",
@@ -260,12 +283,15 @@ static void choose_top(struct census *census, size_t top, struct process_list *l
 	ARRAY_FOR_EACH(process, census->processes, census->n)
 		if (process->is_listed && (process->has_run || process->resident_bytes))
 			all.items[all.n++] = usage_of(process, list->seconds);
+	ARRAY_FOR_EACH(usage, all.items, all.n)
+		if (usage->cpu_seconds < LEAST_CPUS * all.seconds)
+			usage->cpu_seconds = 0;
 	process_list_trim(&all, top);
 	ARRAY_FOR_EACH(process, census->processes, census->n) {
 		process->is_listed = next < all.n && all.items[next].pid == process->pid;
 		next += process->is_listed;
 		/* The kernel may have taken pages from one that sleeps. */
-		if (process->is_listed && !process->has_run)
+		if (process->is_listed && !process->is_read)
 			process->is_listed = read_owner_and_memory(census, process);
 		if (!process->is_listed)
 			forget_names(process);
@@ -279,13 +305,20 @@ static void name_top(struct census *census)
 	size_t n = 0;
 
 	ARRAY_FOR_EACH(process, census->processes, census->n) {
-		if (process->is_listed && !process->names)
+		if (!process->is_listed)
+			continue;
+		if (!process->names)
 			process->names = xmemdup(&(struct process_names){ .pid = process->pid,
 									  .uid = process->uid,
 									  .stale = true },
 						 1, sizeof(*process->names));
-		if (process->is_listed)
-			*ARRAY_PUSH(names, n) = process->names;
+		process->names->stale |=
+			process->has_run && census->now.mono_ns >= process->rename_ns;
+		/* A new process may be just about to call exec. */
+		if (process->names->stale)
+			process->rename_ns =
+				census->now.mono_ns + (process->is_new ? 0 : RENAME_NS);
+		*ARRAY_PUSH(names, n) = process->names;
 	}
 	namer_update(census->namer, names, n);
 	free(names);

@@ -11,7 +11,7 @@ struct namer;
 struct process_names {
 	pid_t pid;
 	uint32_t uid;
-	bool stale; /* it is new or has run, so it may have called exec */
+	bool stale; /* it is new, or may have called exec */
 
 	uint64_t start_ticks;	    /* 0 if unknown */
 	char *user, *command, *job; /* each may be NULL */

@@ -83,7 +83,8 @@ static ssize_t read_file(struct host *host, int fd, void *buffer, size_t size)
 	}
 	switch (fd % N_FILES) {
 	case STATM:
-		return snprintf(buffer, size, "9 %.0f 1\n", process->bytes / getpagesize());
+		return snprintf(buffer, size, "9 %.0f 1 %zu 0\n", process->bytes / getpagesize(),
+				strlen(process->command));
 	case STAT:
 		return snprintf(
 			buffer, size, "1 (a) b) S 1 5 6 7 8 9 0 1 2 3 4 5 6 7 8 9 0 1 %.0f 3\n",
@@ -269,12 +270,30 @@ static void reused_pid_is_another_process(void **state)
 	process_report_free(&report);
 }
 
+static void exec_gives_a_process_its_new_name(void **state)
+{
+	struct process_list sum = { 0 };
+	struct made_up_process *process = spawn(7, "wrapper", 1, 1);
+
+	for (int i = 0; i < 4; i++) {
+		process->command = i < 3 ? "wrapper" : "hog";
+		machine.n_opens = 0;
+		look(&sum, 2);
+		pass(10);
+		if (i == 2)
+			assert_int_equal(machine.n_opens, 2); /* loadavg and statm */
+	}
+	assert_int_equal(sum.n, 1);
+	assert_string_equal(sum.items->command, "hog");
+	process_list_free(&sum);
+}
+
 static void sleepers_cost_no_file_and_hide_no_user(void **state)
 {
 	struct process_list sum = { 0 };
 
 	for (int pid = 1; pid <= 2000; pid++)
-		spawn(pid, "many", pid <= 5, 1);
+		spawn(pid, "many", pid <= 5 ? 1 : pid % 2 * 1e-4, 1);
 	spawn(2001, "modest", 0.05, 1)->uid += 1;
 	look(&sum, 2);
 	machine.n_opens = machine.n_lists = 0;
@@ -316,6 +335,7 @@ int main(void)
 		TEST(hogs_of_20_seconds_are_named_wherever_those_fall),
 		TEST(process_that_was_always_at_the_top_is_whole),
 		TEST(reused_pid_is_another_process),
+		TEST(exec_gives_a_process_its_new_name),
 		TEST(sleepers_cost_no_file_and_hide_no_user),
 		TEST(stuck_process_is_named_and_holds_up_no_other), /* last: its thread lingers */
 	};
