@@ -17,6 +17,9 @@
 #define LEAST_CPUS 0.001	       /* less than this does not bring a process to the top */
 #define RENAME_NS MINUTE_NS	       /* finds a new title, or an exec of the same program */
 
+#define MAX_PID (1 << 22)  /* the kernel's PID_MAX_LIMIT */
+#define FORKS_UNDER_WAY 32 /* pids that may have been given out before their process showed */
+
 /* The first fields of /proc/PID/statm, in pages. */
 enum {
 	STATM_SIZE,
@@ -58,7 +61,8 @@ struct census {
 
 	struct census_entry *processes; /* by pid */
 	size_t n;
-	uint64_t last_pid; /* that the kernel had given out when /proc was listed */
+	pid_t last_pid;	 /* that the kernel had given out at the last look; 0 if unknown */
+	int64_t list_ns; /* when /proc must be listed again */
 	struct look_time now, before;
 	bool has_looked;
 };
@@ -110,39 +114,58 @@ static bool read_fields(struct host *host, const char *path, uint64_t *numbers, 
 	return true;
 }
 
-/* Adds the processes that have begun. Those that have ended go when their clock is read. */
-static bool list_new_processes(struct census *census)
+/* The pids must rise. Those of no process go again when their clock is read. */
+static void add_pids(struct census *census, const pid_t *pids, size_t n_pids)
 {
-	uint64_t load[5];
-	uint64_t last_pid = read_fields(census->host, "/proc/loadavg", load, 5) ? load[4] : 0;
-	char **names = NULL;
-
-	/* Where a container's runtime makes up this file, the last pid may be 0 for ever. */
-	if (last_pid && last_pid == census->last_pid)
-		return true;
-	int n_names = host_list(census->host, "/proc", &names);
-
-	if (n_names < 0)
-		return false;
-
-	struct census_entry *all = xcalloc(census->n + (size_t)n_names, sizeof(*all));
+	struct census_entry *all = xcalloc(census->n + n_pids, sizeof(*all));
 	size_t n = 0, old = 0;
 
-	for (int i = 0; i < n_names; i++) {
-		long pid = strtol(names[i], NULL, 10);
-
-		while (old < census->n && census->processes[old].pid <= pid)
+	ARRAY_FOR_EACH(pid, pids, n_pids) {
+		while (old < census->n && census->processes[old].pid <= *pid)
 			all[n++] = census->processes[old++];
-		if (pid > (n ? all[n - 1].pid : 0) && pid < INT32_MAX / 8)
-			all[n++] = (struct census_entry){ .pid = (pid_t)pid, .cpu_ns = -1 };
+		if (*pid > (n ? all[n - 1].pid : 0) && *pid <= MAX_PID)
+			all[n++] = (struct census_entry){ .pid = *pid, .cpu_ns = -1 };
 	}
 	while (old < census->n)
 		all[n++] = census->processes[old++];
-	host_list_free(names, n_names);
 	free(census->processes);
-	census->processes = xreallocarray(all, n + 1, sizeof(*all));
+	census->processes = all;
 	census->n = n;
-	census->last_pid = last_pid;
+}
+
+/*
+ * The kernel gives out pids in order, so trying those since the last look is cheaper than listing
+ * /proc, unless they are many. The listing once a minute finds what a whole wrap has hidden.
+ */
+static bool find_new_processes(struct census *census)
+{
+	struct host *host = census->host;
+	uint64_t load[5];
+	pid_t last = read_fields(host, "/proc/loadavg", load, 5) ? (pid_t)MIN(load[4], MAX_PID) : 0;
+	pid_t *pids = NULL, own_thread = gettid();
+	int64_t now_ns = host_now(host, CLOCK_MONOTONIC);
+	size_t n = 0;
+
+	if (census->last_pid && last >= census->last_pid && now_ns < census->list_ns &&
+	    (size_t)(last - census->last_pid) <= 4 * census->n) {
+		/* Only a process has such a clock; but to a thread, its own id stands for one. */
+		for (pid_t pid = MAX(census->last_pid - FORKS_UNDER_WAY, 1); pid <= last; pid++)
+			if (pid != own_thread && host_now(host, census_cpu_clock(pid)) >= 0)
+				*ARRAY_PUSH(pids, n) = pid;
+	} else {
+		char **names = NULL;
+		int n_names = host_list(host, "/proc", &names);
+
+		if (n_names < 0)
+			return false;
+		for (int i = 0; i < n_names; i++)
+			*ARRAY_PUSH(pids, n) = (pid_t)strtol(names[i], NULL, 10);
+		host_list_free(names, n_names);
+		census->list_ns = now_ns + MINUTE_NS;
+	}
+	add_pids(census, pids, n);
+	free(pids);
+	census->last_pid = last;
 	return true;
 }
 
@@ -356,7 +379,7 @@ bool census_look(struct census *census, size_t top, struct process_list *list)
 {
 	bool is_first = !census->has_looked;
 
-	if (!list_new_processes(census))
+	if (!find_new_processes(census))
 		return false;
 	census->has_looked = true;
 	read_cpu_times(census);

@@ -1,4 +1,4 @@
-/* The census of processes, on a host whose processes are made up. */
+/* The census of processes, on a made-up host. Its reader calls pthread_create(), for TSan. */
 #include "daemon/config.h"
 #include "daemon/processes/census.h"
 #include "daemon/thread.h"
@@ -148,7 +148,7 @@ static void pass(double seconds)
 
 static struct made_up_process *spawn(int pid, const char *command, double cpus, double mib)
 {
-	machine.last_pid++;
+	machine.last_pid = pid;
 	machine.processes[pid] = (struct made_up_process){ .alive = true,
 							   .uid = geteuid() + 1,
 							   .start_ns = machine.now_ns,
@@ -270,6 +270,19 @@ static void reused_pid_is_another_process(void **state)
 	process_report_free(&report);
 }
 
+static void process_is_found_after_the_pids_wrap(void **state)
+{
+	struct process_list sum = { 0 };
+
+	spawn(2000, "high", 1, 1);
+	look(&sum, 2);
+	spawn(300, "low", 1, 1);
+	pass(10);
+	look(&sum, 2);
+	assert_int_equal(sum.n, 2);
+	process_list_free(&sum);
+}
+
 static void exec_gives_a_process_its_new_name(void **state)
 {
 	struct process_list sum = { 0 };
@@ -294,8 +307,8 @@ static void sleepers_cost_no_file_and_hide_no_user(void **state)
 
 	for (int pid = 1; pid <= 2000; pid++)
 		spawn(pid, "many", pid <= 5 ? 1 : pid % 2 * 1e-4, 1);
-	spawn(2001, "modest", 0.05, 1)->uid += 1;
 	look(&sum, 2);
+	spawn(2050, "modest", 0.05, 1)->uid += 1;
 	machine.n_opens = machine.n_lists = 0;
 	pass(10);
 	look(&sum, 2);
@@ -335,6 +348,7 @@ int main(void)
 		TEST(hogs_of_20_seconds_are_named_wherever_those_fall),
 		TEST(process_that_was_always_at_the_top_is_whole),
 		TEST(reused_pid_is_another_process),
+		TEST(process_is_found_after_the_pids_wrap),
 		TEST(exec_gives_a_process_its_new_name),
 		TEST(sleepers_cost_no_file_and_hide_no_user),
 		TEST(stuck_process_is_named_and_holds_up_no_other), /* last: its thread lingers */
