@@ -72,12 +72,13 @@ confined() {
 	assert_fails setpriv --reuid rig --regid rig --clear-groups cat /var/lib/hwtally/hwtally.db
 }
 
+is_named() { [[ $(api /v1/processes?limit=500) == *"\"pid\":$1,"* ]]; }
+
 names_processes() {
-	local hog listed
-	is_named() { listed=$(api /v1/processes?limit=500) && [[ $listed == *"\"pid\":$hog,"* ]]; }
+	local hog
 	setpriv --reuid rig --regid rig --clear-groups bash -c 'while :; do :; done' &
 	hog=$!
-	wait_until is_named
+	wait_until is_named $hog
 	kill $hog
 	assert_equal "$(api '/v1/processes?from=-1h&limit=500' | jq -r --argjson pid $hog \
 		'.processes[] | select(.pid == $pid) | "\(.user) \(.rows[0].total > 0) \(.rows[3].reason)"')" \
