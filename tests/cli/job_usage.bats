@@ -80,6 +80,7 @@ seconds_stored() {
 	timeline_agrees
 }
 
+# A row has no value if the client's look came late. The next row's value then covers the wait too.
 @test "the history and the timeline have the CPU time of a privileged program" {
 	need_root
 	start_daemon --set store.flush=200ms
@@ -87,7 +88,8 @@ seconds_stored() {
 	for url in "$HWTALLY_URL" "unix:$dir/nothing"; do
 		HWTALLY_URL=$url run -124 hwtally run -o r.json --timeline t.csv timeout 1.5 ./gains /dev/zero
 		timeline <t.csv | holds --argjson used "$(row cpu.used <r.json | jq .cumulative)" \
-			'$used > 0.05 and (map(.seconds * (.cpus // 0)) | add) > 0.7 * $used'
+			'$used > 0.05 and (reduce .[] as $row ({sum: 0, wait: 0}; .wait += $row.seconds |
+				if $row.cpus then {sum: (.sum + .wait * $row.cpus), wait: 0} else . end) | .sum) > 0.7 * $used'
 	done
 	id=$(hwtally jobs --format json | jq -r '.jobs[0].job')
 	total() { api "/v1/history?metrics=cpu.used&scope=job:$id&total=yes"; }

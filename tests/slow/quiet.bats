@@ -6,7 +6,7 @@ load ../rig/helpers
 
 # all_checks MACHINE [SECONDS]
 all_checks() {
-	rig_boot "$1" --machine "$1" quiet.sh "${2:-8}" idle batch_job watchdog cgroup_jobs run \
+	rig_boot "$1" --machine "$1" quiet.sh "${2:-8}" idle batch_job watchdog cgroup_jobs run run_in_run \
 		other_tools perf_stat flops_detail many_events run_alone
 	rig_booted "$1"
 	sed 's/^/# /' "$(rig_out "$1")/figures" >&3

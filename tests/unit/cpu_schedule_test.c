@@ -89,7 +89,7 @@ static void free_counters_decide_the_groups(void **state)
 	}
 }
 
-static void group_that_the_watchdog_starves_is_split(void **state)
+static void flops_give_way_where_the_watchdog_would_split_a_ratio(void **state)
 {
 	struct machine *machine = *state;
 
@@ -98,7 +98,9 @@ static void group_that_the_watchdog_starves_is_split(void **state)
 	machine_set_watchdog(machine, true);
 	fake_node_tick(machine->node);
 	assert_int_equal(core_groups(machine), 3);
-	assert_whole(machine, "cpu.flops");
+	assert_whole(machine, "cpu.ipc");
+	assert_near(fake_node_result(machine->node, "cpu.flops", "node", "node").coverage, 0.75,
+		    1e-6);
 	assert_counted(machine, "cpu.branch_miss_ratio");
 	assert_contains(fake_node_notes(machine->node), "kernel.nmi_watchdog=0");
 }
@@ -496,7 +498,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		MACHINE_TEST(a_registered_run_may_not_count_the_other_threads_of_its_core),
 		cmocka_unit_test(free_counters_decide_the_groups),
-		MACHINE_TEST(group_that_the_watchdog_starves_is_split),
+		MACHINE_TEST(flops_give_way_where_the_watchdog_would_split_a_ratio),
 		MACHINE_TEST(groups_split_when_counters_are_taken_and_join_when_they_return),
 		cmocka_unit_test(scan_is_quick_however_few_counters_are_free),
 		MACHINE_TEST(with_no_counter_free_the_cause_is_named_and_ipc_goes_on),

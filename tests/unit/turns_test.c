@@ -5,6 +5,7 @@
 #include "source/task/task_events.h"
 #include "tests/support/soak.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/param.h>
 
@@ -21,9 +22,9 @@ static const struct cpu_model {
 	{ "skylake", 6, 0x5e, 2, 4, { 0.75, 1.0 / 3 } }, /* two turns have a third each */
 	{ "skylake-sp", 6, 0x55, 2, 4, { 1.0 / 3, 1.0 / 3 } },
 	{ "skylake", 6, 0x5e, 1, 8, { 1, 1 } },
-	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 1 } },
-	{ "zen3", 0x19, 0x01, 1, 6, { 1, 1 } },
-	{ "zen4", 0x19, 0x11, 1, 6, { 1, 0.75 } },
+	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 0.75 } },
+	{ "zen3", 0x19, 0x01, 1, 6, { 1, 0.75 } },
+	{ "zen4", 0x19, 0x11, 1, 6, { 0.75, 0.75 } },
 	{ "neoverse-v1", 0x41, 0xd40, 1, 6, { 1, 0.75 } },
 };
 
@@ -330,13 +331,41 @@ static void a_users_group_is_never_split_unless_it_is_weak(void **state)
 	}
 }
 
-/* Their difference is small beside either, so from two turns it would be mostly noise. */
-static void zen_counts_dispatched_and_retired_operations_in_one_turn(void **state)
+/* The quotients of all events stay the same, whatever the pace. */
+static void ratios_are_right_in_each_interval_while_the_pace_changes(void **state)
 {
-	for (int watchdog = 0; watchdog <= 1; watchdog++) {
-		build(&models[6], watchdog);
+	static const char *const ratios[] = {
+		"cpu.branch_miss_ratio", "cpu.llc_miss_ratio", "topdown.retiring",
+		"topdown.frontend",	 "topdown.backend",    "topdown.bad_speculation",
+		"topdown.memory_bound",	 "topdown.core_bound",
+	};
+
+	for (size_t i = 0; i < 4 * ARRAY_SIZE(models); i++) {
+		build(&models[i / 4], i % 2)->topdown_detail = i / 2 % 2;
 		start();
-		assert_true(share_a_group("ops_dispatched", "ops_retired"));
+
+		struct window steady = watch(SECOND_NS);
+
+		bench.phase_ns = 370 * MS_NS;
+		bench.flip_ns = now() + 100 * MS_NS;
+		for (int second = 0; second < 20; second++) {
+			struct window window = watch(SECOND_NS);
+
+			for (size_t r = 0; r < ARRAY_SIZE(ratios); r++) {
+				if (!is_measured(&window, ratios[r]))
+					continue;
+
+				struct result got = result_in(&window, ratios[r], "core2");
+				struct result due = result_in(&steady, ratios[r], "core2");
+
+				check_that(!due.reason ? fabs(got.value - due.value) < 1e-4
+						       : got.reason == due.reason,
+					   "%s, case %zu: %s is %g, not %g", bench.machine->table,
+					   i % 4, ratios[r], got.value, due.value);
+			}
+			window_free(&window);
+		}
+		window_free(&steady);
 		stop();
 	}
 }
@@ -446,11 +475,12 @@ static void turns_do_not_fall_in_step_with_a_load(void **state)
 
 static void each_interval_has_every_metric_whatever_its_length(void **state)
 {
-	static const int64_t intervals_ns[] = { 50 * MS_NS, 300 * MS_NS, 1500 * MS_NS,
-						10 * SECOND_NS };
+	static const int64_t intervals_ns[] = { 10 * MS_NS,  20 * MS_NS,   50 * MS_NS,
+						300 * MS_NS, 1500 * MS_NS, 10 * SECOND_NS };
 
 	for (size_t i = 0; i < ARRAY_SIZE(intervals_ns); i++) {
 		build(skylake, false)->interval_ns = intervals_ns[i];
+		bench.may_overcommit = intervals_ns[i] < 50 * MS_NS;
 		start();
 		for (int n = 0; n < 20; n++) {
 			struct window window = watch(intervals_ns[i]);
@@ -605,6 +635,30 @@ static void what_a_fast_sampler_reads_stays_enabled(void **state)
 	stop();
 }
 
+static void set_process(int pid, int parent, int cpu)
+{
+	char text[128];
+
+	snprintf(text, sizeof(text), "Name:\tx\nUid:\t0\t0\t0\t0\nCpus_allowed_list:\t%d\n", cpu);
+	fake_host_set(bench.fake, text, "/proc/%d/status", pid);
+	snprintf(text, sizeof(text), "%d (x) S %d", pid, parent);
+	fake_host_set(bench.fake, text, "/proc/%d/stat", pid);
+}
+
+/* On CPU 0. */
+static struct task_counters *open_run(int pid, int parent)
+{
+	struct perf_subject subject = { 0 };
+	struct task_counters *task;
+	struct error err;
+
+	set_process(pid, parent, 0);
+	assert_true(process_identify(&bench.fake->host, pid, &subject.process));
+	assert_ok(task_events_open(bench.task_events, &(struct settings){ 0 }, &subject, NULL,
+				   &task, &err));
+	return task;
+}
+
 /* A run on CPU 0, or a cgroup on CPUs 0 and 1. */
 static struct task_counters *open_job(bool run)
 {
@@ -613,16 +667,11 @@ static struct task_counters *open_job(bool run)
 	struct idset cpus = { 0 };
 	struct error err;
 
+	if (run)
+		return open_run(RUN_PID, 1);
 	assert_ok(idset_parse(&cpus, "0-1", &err));
-	fake_host_set(bench.fake, "Name:\tx\nUid:\t0\t0\t0\t0\nCpus_allowed_list:\t0\n",
-		      "/proc/%d/status", RUN_PID);
-	fake_host_set(bench.fake, "50 (x) S 1", "/proc/%d/stat", RUN_PID);
-	if (run) {
-		subject = (struct perf_subject){ 0 };
-		assert_true(process_identify(&bench.fake->host, RUN_PID, &subject.process));
-	}
-	assert_ok(task_events_open(bench.task_events, &(struct settings){ 0 }, &subject,
-				   run ? NULL : &cpus, &task, &err));
+	assert_ok(task_events_open(bench.task_events, &(struct settings){ 0 }, &subject, &cpus,
+				   &task, &err));
 	idset_free(&cpus);
 	return task;
 }
@@ -696,6 +745,72 @@ static void a_run_and_a_cgroup_on_one_cpu_share_the_time(void **state)
 	task_counters_close(tasks[0]);
 	task_counters_close(tasks[1]);
 	stop();
+}
+
+static void a_run_inside_a_run_shares_the_time(void **state)
+{
+	build(skylake, false);
+	start();
+
+	struct task_counters *tasks[2] = { open_job(true) };
+
+	pass(2 * SECOND_NS);
+	set_process(RUN_PID + 1, RUN_PID, 0); /* the inner one's client */
+	tasks[1] = open_run(RUN_PID + 2, RUN_PID + 1);
+	pass(2 * SECOND_NS);
+	for (size_t i = 0; i < ARRAY_SIZE(tasks); i++) {
+		struct window job = watch_job(tasks[i], 10 * SECOND_NS);
+
+		assert_near(result_in(&job, "cpu.ipc", "node").coverage, 7.0 / 16, 1e-6);
+		assert_all_there(&job, "node");
+		window_free(&job);
+	}
+	task_counters_close(tasks[0]);
+	task_counters_close(tasks[1]);
+	stop();
+}
+
+static void the_node_steps_aside_where_a_run_has_moved(void **state)
+{
+	build(ice_lake, false);
+	start();
+
+	struct task_counters *task = open_job(true);
+
+	set_process(RUN_PID, 1, 3);
+	pass(SECOND_NS);
+	frame_unref(task_counters_read(task, false));
+	pass(SECOND_NS);
+
+	struct window node = watch(4 * SECOND_NS);
+
+	assert_near(result_in(&node, "cpu.ipc", "cpu3").coverage, 1.0 / 8, 1e-6);
+	window_free(&node);
+	task_counters_close(task);
+	stop();
+}
+
+static void a_program_inside_a_job_finds_a_free_counter(void **state)
+{
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(models); i++) {
+		int64_t free_ns = 0;
+
+		build(&models[i / 2], false);
+		start();
+
+		struct task_counters *task = open_job(i % 2);
+
+		pass(2 * SECOND_NS);
+		for (int64_t end_ns = now() + 5 * SECOND_NS; now() < end_ns;) {
+			int64_t ns = step(end_ns);
+
+			free_ns += fits(0, 1) ? ns : 0;
+		}
+		check_that(free_ns >= 150 * MS_NS, "%s: %" PRId64 " ns", bench.machine->table,
+			   free_ns);
+		task_counters_close(task);
+		stop();
+	}
 }
 
 static void a_brief_run_is_exact_and_has_every_metric_whenever_it_starts(void **state)
@@ -806,7 +921,7 @@ int main(void)
 		cmocka_unit_test(defaults_fit_are_fresh_and_keep_sums_on_their_counters),
 		cmocka_unit_test(detail_and_many_events_take_more_turns_and_still_fit),
 		cmocka_unit_test(a_users_group_is_never_split_unless_it_is_weak),
-		cmocka_unit_test(zen_counts_dispatched_and_retired_operations_in_one_turn),
+		cmocka_unit_test(ratios_are_right_in_each_interval_while_the_pace_changes),
 		cmocka_unit_test(a_probe_that_fails_once_leaves_no_event_out),
 		cmocka_unit_test(values_are_right_under_a_load_that_doubles_and_halves),
 		cmocka_unit_test(turns_do_not_fall_in_step_with_a_load),
@@ -820,6 +935,9 @@ int main(void)
 		cmocka_unit_test(what_a_fast_sampler_reads_stays_enabled),
 		cmocka_unit_test(a_jobs_events_come_first_and_the_node_steps_aside_on_its_cpus),
 		cmocka_unit_test(a_run_and_a_cgroup_on_one_cpu_share_the_time),
+		cmocka_unit_test(a_run_inside_a_run_shares_the_time),
+		cmocka_unit_test(the_node_steps_aside_where_a_run_has_moved),
+		cmocka_unit_test(a_program_inside_a_job_finds_a_free_counter),
 		cmocka_unit_test(a_brief_run_is_exact_and_has_every_metric_whenever_it_starts),
 		cmocka_unit_test(a_stream_of_brief_runs_does_not_starve_the_node),
 		cmocka_unit_test(a_run_without_a_daemon_keeps_its_sums_on_their_counters),

@@ -157,17 +157,20 @@ static void drop_maskless_boxes(struct counter_search *search, struct event_list
 }
 
 /* One event for each of its PMUs, which are more than one only if they are boxes. */
-static const struct counter_domain *domain_of(struct cpu_counters *counters,
-					      const struct event *events, size_t n, bool per_core)
+static const struct counter_domain *
+domain_of(struct cpu_counters *counters, const struct event *events, size_t n, enum family_per per)
 {
 	const struct scan *scan = counters->scan;
 	struct counter_domain *domain = xzalloc(sizeof(*domain));
 
 	domain->pmu = events->pmu;
 	for (size_t i = 0; i < n; i++) {
-		if (per_core && domain->pmu->kind == PMU_CORE)
+		if (per == PER_CORE && domain->pmu->kind == PMU_CORE)
 			perf_spec_add_cores(&domain->spec, &scan->layout->topology, scan->online,
 					    events[i].pmu);
+		else if (per == PER_SIBLING && domain->pmu->kind == PMU_CORE)
+			perf_spec_add_siblings(&domain->spec, &scan->layout->topology, scan->online,
+					       events[i].pmu);
 		else
 			perf_spec_add_pmu(&domain->spec, &scan->layout->topology, scan->online,
 					  events[i].pmu);
@@ -278,7 +281,7 @@ static void add_counter(struct counter_search *search, const struct event *event
 			  .event = *events },
 		.group = group,
 		.definition = search->definition,
-		.domain = domain_of(counters, events, n, group->per_core),
+		.domain = domain_of(counters, events, n, group->per),
 		.leader = leader,
 	};
 	if (opens(search, counter) && !is_withheld(search, counter))
@@ -379,25 +382,45 @@ static bool is_wanted(const struct cpu_counters *counters, const struct cpu_coun
 	return counter->use != USE_NONE;
 }
 
-/* What is wanted of a family's group in one domain, in the file's order. */
-static struct bundle bundle_of(const struct cpu_counters *counters,
-			       const struct counter_domain *domain,
-			       const struct family_group *group, enum counter_use *use)
+/* Adds what is wanted of a family's group in one domain, in the file's order. */
+static void add_to_bundle(const struct cpu_counters *counters, const struct counter_domain *domain,
+			  const struct family_group *group, struct bundle *bundle,
+			  enum counter_use *use)
 {
-	struct bundle bundle = { .where = &domain->spec };
-
-	for (size_t i = 0; i < group->events.n; i++) {
+	for (size_t i = 0; i < group->events.n && bundle->n < PERF_GROUP_MAX; i++) {
 		const struct cpu_counter *counter =
 			counters_on(counters, group->events.items[i].name, domain->pmu);
 
 		if (counter && counter->group == group && counter->domain == domain &&
 		    is_wanted(counters, counter)) {
-			bundle.members[bundle.n++] = &counter->perf;
+			bundle->members[bundle->n++] = &counter->perf;
+			bundle->n_whole += group->whole;
 			*use = counter->use > *use ? counter->use : *use;
 		}
 	}
-	bundle.additive = *use == USE_SUM;
-	bundle.n_whole = group->whole ? bundle.n : 0;
+	bundle->additive = *use == USE_SUM;
+}
+
+/* Of a group, and of those that later files give its name. Empty if it is such a later one. */
+static struct bundle bundle_of(const struct cpu_counters *counters,
+			       const struct counter_domain *domain,
+			       const struct family_group *first, enum counter_use *use)
+{
+	struct bundle bundle = { .where = &domain->spec };
+	bool reached = false;
+
+	for (size_t i = 0; i < counters->family->n; i++) {
+		const struct family_file *file = counters->family->files[i];
+
+		ARRAY_FOR_EACH(group, file->groups, file->n_groups) {
+			reached |= group == first;
+			if (strcmp(group->name, first->name) != 0)
+				continue;
+			if (!reached)
+				return bundle;
+			add_to_bundle(counters, domain, group, &bundle, use);
+		}
+	}
 	return bundle;
 }
 

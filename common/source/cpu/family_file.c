@@ -182,7 +182,7 @@ static int take_group(struct family_file *file, const char *name, const struct i
 {
 	static const char *const conditions[] = { "always", "smt", "no_smt", "flops_detail",
 						  "topdown_detail" };
-	static const char *const levels[] = { "cpu", "core" };
+	static const char *const levels[] = { "cpu", "core", "sibling" };
 	struct family_group *group = group_named(file, name);
 	int status = 0;
 
@@ -200,7 +200,7 @@ static int take_group(struct family_file *file, const char *name, const struct i
 		group->when = status < 0 ? WHEN_ALWAYS : (enum family_condition)status;
 	} else if (strcasecmp(entry->key, "per") == 0) {
 		status = parse_choice(entry->value, levels, ARRAY_SIZE(levels), err);
-		group->per_core = status == 1;
+		group->per = status < 0 ? PER_CPU : (enum family_per)status;
 	} else if (check_name(entry->key, false, err) < 0) {
 		status = -EINVAL;
 	} else if (strchr(entry->value, '{')) {

@@ -14,7 +14,13 @@ enum family_condition {
 	WHEN_TOPDOWN_DETAIL,
 };
 
-/* Events that are best counted at the same time. */
+enum family_per {
+	PER_CPU,
+	PER_CORE,    /* one CPU counts for its siblings too */
+	PER_SIBLING, /* each of two siblings counts, and only their sum has a meaning */
+};
+
+/* Events that are counted at the same time, with those of that name in the family's other files. */
 struct family_group {
 	char *name;
 	struct definitions events;
@@ -22,8 +28,8 @@ struct family_group {
 	char *module;		 /* of the kernel, that brings those PMUs; or NULL */
 	char *lacking;		 /* what other core types say in place of a value; or NULL */
 	enum family_condition when;
+	enum family_per per;
 	bool whole;	     /* the others count only in a group that the first event leads */
-	bool per_core;	     /* one CPU counts for its siblings too */
 	bool zero_elsewhere; /* its events never happen on the core types that lack them */
 };
 

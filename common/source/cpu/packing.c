@@ -10,6 +10,7 @@ struct packer {
 	struct scan *scan;
 	struct packing packing;
 	struct bundle resident; /* all resident events, whatever their targets */
+	size_t n_resident;	/* bundles in that */
 
 	/* A probe that starves takes up to 0.1 s. So after one, no turn of its size is tried. */
 	size_t starved_size;
@@ -22,8 +23,10 @@ struct perf_spec bundle_to_spec(const struct bundle *bundle)
 	for (size_t i = 0; i < bundle->n; i++)
 		perf_spec_add_counter(&spec, bundle->members[i]->name, bundle->members[i]->spelling,
 				      &bundle->members[i]->event);
-	ARRAY_FOR_EACH(target, bundle->where->targets, bundle->where->n_targets)
+	ARRAY_FOR_EACH(target, bundle->where->targets, bundle->where->n_targets) {
 		perf_spec_add_target(&spec, target->id, target->part, target->cpu, target->box);
+		spec.targets[spec.n_targets - 1].alone = target->alone;
+	}
 	return spec;
 }
 
@@ -116,7 +119,11 @@ static void add_to_groups(struct packer *packer, const struct bundle *bundle, bo
 	group->role = resident ? TURN_RESIDENT : group->additive ? TURN_LONG : TURN_SHORT;
 }
 
-/* Splits the bundle if it must. Fails if the residents leave no room for it even so. */
+/*
+ * Splits the bundle if it must. Fails if the residents leave no room for it even so. A quotient of
+ * counts from two turns is wrong by as much as the program's pace differed. So before the events of
+ * a ratio are parted, all residents but the first give way.
+ */
 static bool add_to_turns(struct packer *packer, const struct bundle *bundle)
 {
 	bool fits = fits_as_turn(packer, bundle);
@@ -125,7 +132,9 @@ static bool add_to_turns(struct packer *packer, const struct bundle *bundle)
 		add_to_groups(packer, bundle, false);
 		return fits || !packer->resident.n;
 	}
-	/* A formula divides or subtracts neighbours, which needs both from the same turn. */
+	if (!bundle->additive && !bundle->extra && packer->n_resident > 1)
+		return false;
+	/* Formulas divide neighbours. */
 	size_t size = bundle->n > 2 && !bundle->additive ? 2 : 1;
 
 	for (size_t i = 0; i < bundle->n; i += size) {
@@ -152,6 +161,7 @@ static bool make_resident(struct packer *packer, const struct bundle *bundles, s
 	packer->packing.groups = NULL;
 	packer->packing.n_groups = 0;
 	packer->resident = (struct bundle){ 0 };
+	packer->n_resident = n;
 	packer->starved_size = SIZE_MAX;
 	for (size_t i = 0; i < n; i++) {
 		if (!merge(&packer->resident, &bundles[i]))
@@ -188,10 +198,10 @@ static bool make_all_resident(struct packer *packer, const struct bundle *bundle
 {
 	if (!make_resident(packer, bundles, n))
 		return false;
-	for (size_t i = 0; i < n && leave_one; i++) {
+	for (size_t i = n; leave_one && i-- > 1;) {
 		struct bundle one_more = part_of(&bundles[i], 0, 1);
 
-		if (!bundles[i].additive && !bundles[i].extra && !bundles[i].n_whole)
+		if (!bundles[i].extra && !bundles[i].n_whole)
 			return fits_as_turn(packer, &one_more);
 	}
 	return true;
@@ -273,10 +283,12 @@ struct packing packing_make(struct scan *scan, const struct bundle *bundles, siz
 			if (all[i].additive == additive && runs[i])
 				able[n_able++] = all[i];
 	}
-	if (!make_all_resident(&packer, able, n_able, leave_one))
+	if (!make_all_resident(&packer, able, n_able, leave_one)) {
+		n_resident = MIN(n_resident, n_able - 1);
 		while (!make_resident(&packer, able, n_resident) ||
 		       !make_turns(&packer, able, n_able, n_resident))
 			n_resident--;
+	}
 	for (size_t i = 0; i < n_all; i++)
 		if (!runs[i])
 			add_unable(&packer, &all[i]);

@@ -33,7 +33,7 @@ struct packing {
 };
 
 /*
- * Of the additive bundles, the earlier ones are the first to be resident. With leave_one, ratios
+ * Of the additive bundles, the earlier ones are the first to be resident. With leave_one, all
  * are resident only if that leaves a counter to other programs.
  */
 struct packing packing_make(struct scan *scan, const struct bundle *bundles, size_t n,

@@ -1,6 +1,7 @@
 /* A source that reads one perf_event group for each of its rows. */
 #include "source/perf/source.h"
 
+#include "base/process.h"
 #include "source/cpu_topology.h"
 #include "source/perf/diagnose.h"
 
@@ -9,6 +10,7 @@
 struct perf_row {
 	struct perf_group *group;
 	enum reason reason; /* why there is no group; without one, the row counts zero */
+	uint32_t doubled;   /* a bit for each member that counts for an absent sibling too */
 };
 
 struct perf_source {
@@ -18,13 +20,20 @@ struct perf_source {
 	struct perf_row rows[];
 };
 
+static void read_row(const struct perf_row *row, struct raw_reading *reading)
+{
+	perf_group_read(row->group, reading);
+	for (uint32_t rest = row->doubled; rest; rest &= rest - 1)
+		reading->values[__builtin_ctz(rest)] *= 2;
+}
+
 static void read_rows(struct source *source, const bool *wanted, struct raw_reading *readings)
 {
 	struct perf_source *perf = (struct perf_source *)source;
 
 	for (size_t i = 0; i < perf->n_rows; i++) {
 		if (wanted[i] && perf->rows[i].group)
-			perf_group_read(perf->rows[i].group, &readings[i]);
+			read_row(&perf->rows[i], &readings[i]);
 		else if (wanted[i] && !perf->rows[i].reason)
 			readings[i].enabled_ns = readings[i].running_ns =
 				(uint64_t)host_now(perf->host, CLOCK_MONOTONIC);
@@ -99,6 +108,9 @@ static struct perf_row open_row(struct scan *scan, const struct perf_spec *spec,
 		events[i] = spec->counters[i].event;
 		if (target->box)
 			events[i].type = target->box->type;
+		if (target->alone &&
+		    perf_counts_siblings(scan->host, events[i].type, events[i].config[0]))
+			row.doubled |= UINT32_C(1) << i;
 	}
 	int status = perf_group_open(scan->pool, events, spec->n_counters, target->cpu, &row.group,
 				     &refused);
@@ -157,6 +169,8 @@ static void join_queues(struct scan *scan, const struct perf_spec *spec,
 			scan->set, target->cpu, (target->box ? target->box : pmu)->type, &last);
 
 		queue->core = pmu->kind == PMU_CORE;
+		queue->order = topology_enclosing(&scan->layout->topology, LEVEL_CPU, target->cpu,
+						  LEVEL_CORE);
 		*ARRAY_PUSH(queue->entries, queue->n_entries) =
 			(struct turn_entry){ .group = perf->rows[i].group,
 					     .role = spec->role,

@@ -1,6 +1,8 @@
 /* A perf_event group to open, and every CPU or box to open it on. */
 #include "source/perf/spec.h"
 
+#include <stdio.h>
+
 void perf_spec_add_counter(struct perf_spec *spec, const char *name, const char *spelling,
 			   const struct event *event)
 {
@@ -89,6 +91,27 @@ void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology
 			perf_spec_add_target(spec, ids[LEVEL_CORE], "", -1, NULL);
 		if (idset_has(online, ids[LEVEL_CPU]))
 			spec->targets[at].cpu = ids[LEVEL_CPU];
+	}
+}
+
+void perf_spec_add_siblings(struct perf_spec *spec, const struct topology *topology,
+			    const struct idset *online, const struct pmu *pmu)
+{
+	spec->level = LEVEL_CORE;
+	ARRAY_FOR_EACH(cpu, topology->cpus, topology->n_cpus) {
+		size_t n_online = 0;
+		char part[32];
+
+		if (pmu->cpus.n_words && !idset_has(&pmu->cpus, cpu->ids[LEVEL_CPU]))
+			continue;
+		ARRAY_FOR_EACH(other, topology->cpus, topology->n_cpus)
+			n_online += other->ids[LEVEL_CORE] == cpu->ids[LEVEL_CORE] &&
+				    idset_has(online, other->ids[LEVEL_CPU]);
+		snprintf(part, sizeof(part), "cpu%d", cpu->ids[LEVEL_CPU]);
+		perf_spec_add_target(
+			spec, cpu->ids[LEVEL_CORE], part,
+			idset_has(online, cpu->ids[LEVEL_CPU]) ? cpu->ids[LEVEL_CPU] : -1, NULL);
+		spec->targets[spec->n_targets - 1].alone = n_online == 1;
 	}
 }
 

@@ -17,6 +17,7 @@ struct perf_target {
 	char *part;
 	int cpu;	       /* to open it on; -1 while it is offline */
 	const struct pmu *box; /* if set, its type replaces that of the events */
+	bool alone; /* it has no sibling online, so it counts events of the whole core twice */
 };
 
 /* All zero is empty. */
@@ -48,6 +49,12 @@ void perf_spec_add_pmu(struct perf_spec *spec, const struct topology *topology,
  */
 void perf_spec_add_cores(struct perf_spec *spec, const struct topology *topology,
 			 const struct idset *online, const struct pmu *pmu);
+
+/* Adds each CPU of a core PMU as a part of its core. Events of the whole core count twice in the
+ * sum.
+ */
+void perf_spec_add_siblings(struct perf_spec *spec, const struct topology *topology,
+			    const struct idset *online, const struct pmu *pmu);
 void perf_spec_free(struct perf_spec *spec);
 
 /* The PMU that counts an event, or NULL. Generic and software events come without one. */

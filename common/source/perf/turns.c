@@ -2,10 +2,12 @@
 #include "source/perf/turns.h"
 
 #include "base/parse.h"
+#include "base/process.h"
 
 #include <pthread.h>
 #include <sys/param.h>
 
+/* At shorter intervals the kernel's timer costs less than turns, so all groups stay enabled. */
 #define SHORTEST_ROUND_NS (50 * MS_NS)
 #define LONGEST_ROUND_NS SECOND_NS
 
@@ -23,6 +25,7 @@
 #define LATE_NS (5 * MS_NS)
 #define SHORTEST_TURN_NS (2 * MS_NS)
 
+#define MAX_ANCESTORS 64
 #define NO_TURN SIZE_MAX
 
 /* A point in a stretch of time that is shared out as a whole, such as a round. */
@@ -47,10 +50,11 @@ struct turns {
 	pthread_mutex_t lock; /* covers the rest */
 	const struct turn_queue *node;
 	size_t n_node;
-	bool *held;
+	bool *held, all_held;
 	struct turn_queue **jobs;
 	size_t n_jobs;
-	struct idset cgroup_cpus, run_cpus, young_cpus;
+	struct idset cgroup_cpus, run_cpus, young_cpus, inner_cpus;
+	size_t depth, young_depth; /* of the deepest run, and of the deepest that is young */
 
 	int64_t origin_ns, round_ns;
 	int64_t time_ns;   /* for which the groups are set; behind the clock after a late step */
@@ -117,10 +121,10 @@ static bool enter_drawn_slot(struct position *position, size_t n, bool draw_last
 	return inside;
 }
 
-/* Whose turn it is among n equals. CPUs differ, so that a sum over many has seen every moment. */
-static size_t pick_among(struct position *position, size_t n, int cpu)
+/* Whose turn it is among n equals. Cores differ, so that a sum over many has seen every moment. */
+static size_t pick_among(struct position *position, size_t n, int order)
 {
-	uint64_t first = draw(position, n) + (uint64_t)cpu;
+	uint64_t first = draw(position, n) + (uint64_t)order;
 
 	return (first + enter_slot(position, n)) % n;
 }
@@ -128,7 +132,8 @@ static size_t pick_among(struct position *position, size_t n, int cpu)
 static bool is_held(const struct turns *turns, const struct turn_queue *queue,
 		    const struct turn_entry *entry)
 {
-	return turns->held && queue->owner == TURN_OWNER_NODE && turns->held[entry->row];
+	return queue->owner == TURN_OWNER_NODE &&
+	       (turns->all_held || (turns->held && turns->held[entry->row]));
 }
 
 /* Counts the entries with one of some roles that are not held. *found is set to the nth of them. */
@@ -146,7 +151,8 @@ static size_t count_waiting(const struct turns *turns, const struct turn_queue *
 
 /*
  * With leave_one, one more short turn stays empty. The kernel gives events on a process only the
- * counters that system-wide events leave, so `perf stat COMMAND` might never get one otherwise.
+ * counters that system-wide and pinned events leave, so `perf stat COMMAND` might never get one
+ * otherwise.
  */
 static size_t choose_turn(const struct turns *turns, const struct turn_queue *queue,
 			  struct position *position, bool leave_one, bool long_first)
@@ -175,7 +181,8 @@ static size_t choose_turn(const struct turns *turns, const struct turn_queue *qu
 		roles = 1U << TURN_SHORT;
 		n = n_short;
 	}
-	count_waiting(turns, queue, roles, n > 1 ? pick_among(position, n, queue->cpu) : 0, &turn);
+	count_waiting(turns, queue, roles, n > 1 ? pick_among(position, n, queue->order) : 0,
+		      &turn);
 	return turn;
 }
 
@@ -225,7 +232,7 @@ static struct turn_choice choose_for_node(struct turns *turns, const struct turn
 							 queue->core && !has_job, false) };
 }
 
-/* Jobs of one kind never run on a CPU at once, but a run may be inside a cgroup. */
+/* Two jobs count on a CPU at once only if one is a run inside the other. */
 static bool is_jobs_time(const struct turns *turns, const struct turn_queue *job,
 			 struct position *position)
 {
@@ -233,10 +240,17 @@ static bool is_jobs_time(const struct turns *turns, const struct turn_queue *job
 
 	if (!turns->wake)
 		return true;
-	if (enter_drawn_slot(position, NODE_SLOTS, false))
+	bool is_nodes_time = enter_drawn_slot(position, NODE_SLOTS, false);
+	bool nests = run && idset_overlaps(job->cpus, &turns->inner_cpus);
+
+	if (nests && job->depth < turns->young_depth && node_yields(turns))
+		return false;
+	if (is_nodes_time)
 		return is_young(turns, job) && node_yields(turns);
 	if (is_young(turns, job))
 		return true;
+	if (turns->depth && pick_among(position, turns->depth + 1, 0) != job->depth && nests)
+		return false;
 	if (!idset_overlaps(job->cpus, run ? &turns->cgroup_cpus : &turns->run_cpus))
 		return true;
 	if (!run && idset_overlaps(job->cpus, &turns->young_cpus) && node_yields(turns))
@@ -265,7 +279,7 @@ static struct turn_choice choose_for_job(const struct turns *turns, const struct
 	if (!on)
 		return (struct turn_choice){ .turn = NO_TURN };
 	return (struct turn_choice){ .on = true,
-				     .turn = choose_turn(turns, job, position, false, young) };
+				     .turn = choose_turn(turns, job, position, !young, young) };
 }
 
 /* Switches the groups of a queue that are to be enabled, or those that are not. */
@@ -300,13 +314,22 @@ static void find_jobs_cpus(struct turns *turns)
 	idset_free(&turns->cgroup_cpus);
 	idset_free(&turns->run_cpus);
 	idset_free(&turns->young_cpus);
+	idset_free(&turns->inner_cpus);
+	turns->depth = turns->young_depth = 0;
 	for (size_t i = 0; i < turns->n_jobs; i++) {
 		const struct turn_queue *job = turns->jobs[i];
 
+		turns->depth = MAX(turns->depth, job->depth);
+		if (job->depth)
+			idset_add_all(&turns->inner_cpus, job->cpus);
+		if (job->asleep)
+			continue;
 		idset_add_all(job->owner == TURN_OWNER_RUN ? &turns->run_cpus : &turns->cgroup_cpus,
 			      job->cpus);
-		if (is_young(turns, job))
+		if (is_young(turns, job)) {
 			idset_add_all(&turns->young_cpus, job->cpus);
+			turns->young_depth = MAX(turns->young_depth, job->depth);
+		}
 	}
 }
 
@@ -366,9 +389,9 @@ void turns_align(struct turns *turns, int64_t start_ns, int64_t interval_ns)
 {
 	turns_lock(turns);
 	turns->origin_ns = turns->time_ns = start_ns;
-	turns->round_ns = interval_ns < SHORTEST_ROUND_NS
-				  ? interval_ns * divide_up(SHORTEST_ROUND_NS, interval_ns)
-				  : interval_ns / divide_up(interval_ns, LONGEST_ROUND_NS);
+	turns->all_held = interval_ns < SHORTEST_ROUND_NS;
+	turns->round_ns = turns->all_held ? interval_ns * divide_up(SHORTEST_ROUND_NS, interval_ns)
+					  : interval_ns / divide_up(interval_ns, LONGEST_ROUND_NS);
 	turns->change_ns = INT64_MAX;
 	turns->yielded_round = INT64_MIN;
 	invalidate(turns);
@@ -393,11 +416,34 @@ void turns_hold(struct turns *turns, bool *rows)
 	turns_unlock(turns);
 }
 
+static size_t find_depth(const struct turns *turns, const struct turn_queue *run)
+{
+	struct process process = { .parent = run->pid };
+	bool has_other_runs = false;
+
+	for (size_t i = 0; i < turns->n_jobs; i++)
+		has_other_runs |= turns->jobs[i]->pid && turns->jobs[i]->pid != run->pid;
+	for (int n = 0; has_other_runs && n < MAX_ANCESTORS && process.parent > 1 &&
+			process_identify(turns->host, process.parent, &process);
+	     n++)
+		for (size_t i = 0; i < turns->n_jobs; i++)
+			if (process.parent && turns->jobs[i]->pid == process.parent)
+				return turns->jobs[i]->depth + 1;
+	return 0;
+}
+
 void turns_add(struct turns *turns, struct turn_queue *job)
 {
 	turns_lock(turns);
 	job->start_ns = turns->time_ns = host_now(turns->host, CLOCK_MONOTONIC);
+	job->depth = find_depth(turns, job);
 	*ARRAY_PUSH(turns->jobs, turns->n_jobs) = job;
+	/* Both runs' groups are pinned, so the outer one must make room first. */
+	if (job->depth) {
+		find_jobs_cpus(turns);
+		for (size_t i = 0; i < turns->n_jobs; i++)
+			switch_queue(turns, turns->jobs[i], false);
+	}
 	switch_queue(turns, job, true);
 	invalidate(turns);
 	turns_unlock(turns);
@@ -446,6 +492,7 @@ void turns_free(struct turns *turns)
 	idset_free(&turns->cgroup_cpus);
 	idset_free(&turns->run_cpus);
 	idset_free(&turns->young_cpus);
+	idset_free(&turns->inner_cpus);
 	free(turns->held);
 	free(turns->jobs);
 	free(turns);

@@ -38,12 +38,20 @@ struct turn_queue {
 	void (*set_enabled)(void *context, void *group, bool enabled);
 	void *context;
 
-	int cpu; /* of the node's queues */
+	/* Of the node's queues. */
+	int cpu;
+	int order; /* shifts its turns; the same for siblings, so that they count one thing at a
+		      time */
 
 	/* Of a job. */
 	const struct idset *cpus; /* where it may run */
 	int64_t interval_ns;	  /* at which it is read; 0 is a second */
-	int64_t start_ns;	  /* set by turns_add() */
+	int32_t pid;		  /* of a run */
+	bool asleep;		  /* it has not run for a while, so nobody makes room for it */
+
+	/* Set by turns_add(). */
+	int64_t start_ns;
+	size_t depth; /* the number of runs that it is inside */
 };
 
 struct turns;

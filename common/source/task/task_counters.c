@@ -1,6 +1,7 @@
 /* The counters of one process tree or cgroup: their turns, and their totals. */
 #include "source/task/task_counters.h"
 
+#include "source/meter.h"
 #include "source/perf/group.h"
 
 #include <linux/perf_event.h>
@@ -9,6 +10,10 @@
 #include <sys/param.h>
 
 #define BRIEF_VISIT 0.01 /* of a cgroup's time; less is left uncounted if it had no turn */
+
+/* A run is asleep once it has used less than this share of a CPU for so long. */
+#define ASLEEP_SHARE 0.01
+#define ASLEEP_NS (3 * SECOND_NS)
 
 /* A group's raw totals, over all its CPUs. */
 struct group_sample {
@@ -63,6 +68,11 @@ struct task_counters {
 	struct turns *turns;
 	struct turn_queue *queues; /* one for each core type */
 	size_t n_queues;
+
+	/* Of a run: when its habits were last looked at, its CPU time then, and when it last
+	 * worked. */
+	int64_t looked_ns, awake_ns;
+	uint64_t looked_subject_ns;
 };
 
 static bool is_process(const struct task_counters *task)
@@ -204,6 +214,7 @@ static void make_queues(struct task_counters *task)
 				.set_enabled = set_enabled,
 				.context = task,
 				.cpus = &task->allowed,
+				.pid = task->subject.process.pid,
 			};
 		*ARRAY_PUSH(queue->entries, queue->n_entries) =
 			(struct turn_entry){ .group = &task->groups[i], .role = plan->role };
@@ -231,6 +242,7 @@ void task_counters_set_interval(struct task_counters *task, int64_t interval_ns)
 void task_counters_start(struct task_counters *task, struct layout *layout)
 {
 	task->totals = frame_new(layout);
+	task->looked_ns = task->awake_ns = host_now(task->host, CLOCK_MONOTONIC);
 	make_queues(task);
 	for (size_t i = 0; i < task->n_groups; i++)
 		for (size_t j = 0; j < task->groups[i].n_parts; j++)
@@ -435,10 +447,36 @@ static void update_totals(struct task_counters *task, bool last)
 	}
 }
 
+/* Tells the scheduler where a run needs room: on each CPU that it was seen to use, while it works.
+ */
+static void follow_run(struct task_counters *task)
+{
+	int64_t now_ns = task->totals->mono_ns, wall_ns = now_ns - task->looked_ns;
+	uint64_t subject_ns = task->groups->latest.enabled_ns;
+	struct idset affinity = { 0 };
+
+	if (wall_ns < SECOND_NS / 2)
+		return;
+	/* Where it is read so seldom, its waking would starve the node's groups before it was seen.
+	 */
+	if (wall_ns > METER_MAX_CARRY_NS ||
+	    share_of(growth(subject_ns, task->looked_subject_ns), (uint64_t)wall_ns) > ASLEEP_SHARE)
+		task->awake_ns = now_ns;
+	ARRAY_FOR_EACH(queue, task->queues, task->n_queues)
+		queue->asleep = now_ns - task->awake_ns >= ASLEEP_NS;
+	process_read_affinity(task->host, task->subject.process.pid, &affinity);
+	idset_add_all(&task->allowed, &affinity);
+	idset_free(&affinity);
+	task->looked_ns = now_ns;
+	task->looked_subject_ns = subject_ns;
+}
+
 static void update(struct task_counters *task, bool last)
 {
 	turns_lock(task->turns);
 	update_totals(task, last);
+	if (task->n_queues && is_process(task) && !last)
+		follow_run(task);
 	turns_unlock(task->turns);
 }
 

@@ -366,7 +366,7 @@ static void open_core_type(struct task_opening *opening, const struct pmu *pmu, 
 								   .additive = true,
 								   .extra = true };
 
-	struct packing packing = packing_make(scan, bundles, n, false);
+	struct packing packing = packing_make(scan, bundles, n, true);
 
 	for (size_t i = 0; i < packing.n_groups; i++) {
 		const struct bundle *bundle = &packing.groups[i];

@@ -65,7 +65,7 @@ coverage() {
 # The share of the time for which each FLOP event is due on a counter.
 flops_share() {
 	case $RIG_MACHINE,$(</proc/sys/kernel/nmi_watchdog) in
-	skylake-client,0 | zen4-server,1) echo 3/4 ;;
+	skylake-client,0 | zen4-server,? | zen3,1 | sapphire-rapids,1) echo 3/4 ;;
 	skylake-client,1 | skylake-server,?) echo 1/3 ;; # in two turns, which have two thirds
 	*) echo 1 ;;
 	esac
@@ -124,6 +124,7 @@ watchdog() {
 	trap 'echo 0 >/proc/sys/kernel/nmi_watchdog && reconfigure' EXIT
 	reconfigure # sooner than the daemon would notice
 	measure 'with the watchdog'
+	assert_between "${rates%% *}" 1 "0.1 * $perf_stat" 'the interrupts with the watchdog'
 	assert_coverage
 }
 
@@ -175,6 +176,15 @@ measure_run() {
 run() {
 	measure_run 'hwtally run' 7/8
 	assert_share "$(coverage cpu.ipc cpu0)" 1 "coverage of another CPU's IPC"
+}
+
+run_in_run() {
+	taskset -c 1 hwtally run -o outer.json -- hwtally run -o inner.json -- \
+		timeout "$seconds" bash -c "$work" 2>/dev/null || :
+	for report in outer.json inner.json; do
+		jq -r '.rows[] | "\(.metric) cpu1 \(.avg // .reason)"' $report |
+			assert_expected 'cpu.(ipc|branch_miss_ratio)' cpu1 2
+	done
 }
 
 # The kernel rotates perf's system-wide events with ours. Those on a process get what ours leave.
