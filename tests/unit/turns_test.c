@@ -22,7 +22,7 @@ static const struct cpu_model {
 	{ "skylake", 6, 0x5e, 2, 4, { 0.75, 1.0 / 3 } }, /* two turns have a third each */
 	{ "skylake-sp", 6, 0x55, 2, 4, { 1.0 / 3, 1.0 / 3 } },
 	{ "skylake", 6, 0x5e, 1, 8, { 1, 1 } },
-	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 0.75 } },
+	{ "sapphirerapids", 6, 0x8f, 2, 8, { 1, 1 } },
 	{ "zen3", 0x19, 0x01, 1, 6, { 1, 0.75 } },
 	{ "zen4", 0x19, 0x11, 1, 6, { 0.75, 0.75 } },
 	{ "neoverse-v1", 0x41, 0xd40, 1, 6, { 1, 0.75 } },

@@ -65,7 +65,7 @@ coverage() {
 # The share of the time for which each FLOP event is due on a counter.
 flops_share() {
 	case $RIG_MACHINE,$(</proc/sys/kernel/nmi_watchdog) in
-	skylake-client,0 | zen4-server,? | zen3,1 | sapphire-rapids,1) echo 3/4 ;;
+	skylake-client,0 | zen4-server,? | zen3,1) echo 3/4 ;;
 	skylake-client,1 | skylake-server,?) echo 1/3 ;; # in two turns, which have two thirds
 	*) echo 1 ;;
 	esac
