@@ -36,6 +36,8 @@ uses more where there are more.
 
 *6* device
 	A row for each named device, such as *net:eth0*. It comes last when lines are short.
+	Unless *-m* is given, all kinds share their columns: _in_ is bytes received or read, and
+	_out_ is bytes sent or written.
 
 *7* process
 	The top processes that you may see, every 2 s, as *hwtally processes* has them.

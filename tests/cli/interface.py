@@ -192,7 +192,7 @@ def list_json():
     for verb, arguments in (("snapshot", BOTH), ("watch", f"{BOTH} --count 1"), ("history", BOTH),
                             ("history --total", BOTH), ("metrics", BOTH), ("status", ""),
                             ("jobs", ""), ("events", "page-faults"), ("encode", "page-faults"),
-                            ("doctor", ""), ("mkl", f"{MKL_LOG} {MKL_LOG}")):
+                            ("processes", ""), ("doctor", ""), ("mkl", f"{MKL_LOG} {MKL_LOG}")):
         documents[f"hwtally {verb}"] = json.loads(
             output(f"hwtally {verb} {arguments} --format json"))
     documents["hwtally selftest"] = json.loads(output(f"hwtally {SELFTEST} --format json"))
@@ -227,7 +227,7 @@ def list_csv():
         ("watch", f"{one} --count 1"), ("history", one), ("history --long", one),
         ("history --total", one), (f"history {HOSTS}", one), ("metrics", one), ("status", ""),
         ("jobs", one), (f"jobs {HOSTS}", one), ("report", "run.json"), ("events", "page-faults"),
-        ("encode", "page-faults"), ("doctor", ""), (SELFTEST, ""), ("mkl", MKL_LOG))}
+        ("encode", "page-faults"), ("processes", ""), ("doctor", ""), (SELFTEST, ""), ("mkl", MKL_LOG))}
     for verb, text in headers.items():
         for place, column in enumerate(text.splitlines()[0].split(","), 1):
             yield f"hwtally {verb.replace(SELFTEST, 'selftest')}: {place:02} {column}"
