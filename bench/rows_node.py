@@ -16,16 +16,19 @@ SECONDS = 60  # a whole number of the daemon's flushes and searches, and enough 
 
 
 def side_by_side() -> list[list[float]]:
-    """CPU microseconds a second, and resident MiB, of hwtallyd, node_exporter and sadc."""
+    """CPU microseconds a second, and resident MiB, of hwtallyd, node_exporter and sadc.
+
+    The last is hwtallyd without the top processes, which sadc does not read."""
     output(ROOT / "scripts/deps", "unpack", "sysstat", "libsensors5")
     libraries = next((ROOT / "build/tools/usr/lib").glob("*/libsensors.so.5")).parent
     with scratch() as folder, hwtallyd(1000, with_events=False) as daemon, \
+            hwtallyd(1000, "--set=processes.top=0", with_events=False) as sources_only, \
             node_exporter(COLLECTORS, b"node_disk_") as exporter, \
             running("env", f"LD_LIBRARY_PATH={libraries}",
                     ROOT / "build/tools/usr/lib/sysstat/sadc", "-S", "DISK", 1, 10 * SECONDS,
                     folder / "sa",
                     ready=lambda: os.path.getsize(folder / "sa")) as sadc:
-        pids = [daemon.pid, exporter.pid, sadc]
+        pids = [daemon.pid, exporter.pid, sadc, sources_only.pid]
 
         def scrape(seconds: int) -> None:
             for _ in range(seconds):
@@ -48,11 +51,11 @@ def side_by_side() -> list[list[float]]:
 @row
 def node(rounds: int) -> Iterator[Figure]:
     """CPU time and memory with all defaults at 1 s, beside node_exporter and sadc"""
-    ours, exporter, sadc = zip(*(side_by_side() for _ in range(rounds)))
-    for measure, unit, column, name, peer, most in [
-            ("CPU time a second", "us", 0, "node_exporter", exporter, 0.2),
-            ("CPU time a second", "us", 0, "sadc", sadc, 0.6),
-            ("resident memory", "MiB", 1, "node_exporter", exporter, 0.6)]:
+    whole, exporter, sadc, sources_only = zip(*(side_by_side() for _ in range(rounds)))
+    for measure, unit, column, ours, name, peer, most in [
+            ("CPU time a second", "us", 0, whole, "node_exporter", exporter, 0.2),
+            ("the same without processes", "us", 0, sources_only, "sadc", sadc, 0.6),
+            ("resident memory", "MiB", 1, whole, "node_exporter", exporter, 0.6)]:
         yield Figure(measure, unit, [cost[column] for cost in ours], name,
                      [cost[column] for cost in peer], Target(most=most))
 
