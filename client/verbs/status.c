@@ -133,12 +133,14 @@ static void fill_text(struct table *table, const json_t *status)
 
 static int add_status(struct text *out, const struct args *args, json_t *json, struct error *err)
 {
-	struct table table = args->format == FORMAT_CSV ? (struct table){ 0 } : table_of_topics();
 	const char *instance;
 	int status = reply_unpack(json, err, "{s:s}", "instance", &instance);
 
 	if (status < 0 || args->format == FORMAT_JSON)
 		return status;
+
+	struct table table = args->format == FORMAT_CSV ? (struct table){ 0 } : table_of_topics();
+
 	if (args->format == FORMAT_CSV)
 		fill_csv(&table, json);
 	else

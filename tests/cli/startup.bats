@@ -35,7 +35,7 @@ lazy_loads() {
 	[[ $(lazy_loads env -u HWTALLY_URL unshare -rmn sh -c '
 		mount -t tmpfs none /run && ip link set lo up || exit
 		hwtallyd -c hwtally.conf --run-dir run --set store.path=none --listen 127.0.0.1:7460 &
-		until hwtally status --format json >status.json; do kill -0 $! && sleep 0.05 || exit; done
+		for _ in $(seq 600); do hwtally status --format json >status.json && break; sleep 0.05; done
 		kill $!' 3>&-) == '' ]]
 	holds .host <status.json
 }
