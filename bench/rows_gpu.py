@@ -38,14 +38,15 @@ def require_values(daemon: Server, n_gpus: int) -> None:
 @row
 def gpus(rounds: int) -> Iterator[Figure]:
     """eight GPUs of the test library: resident memory, and ticks while their driver hangs"""
-    def megabytes(n_gpus: int) -> float:
-        with node_with(n_gpus, 1000) as (daemon, _):
+    def added_megabytes() -> float:
+        with node_with(8, 1000) as (eight, _), node_with(0, 1000) as (none, _):
             time.sleep(RING_SECONDS + 2)
-            require_values(daemon, n_gpus)
+            require_values(eight, 8)
             for path in ("/v1/snapshot?by=gpu", "/metrics?by=gpu", "/v1/history?from=-1m"):
-                daemon.get(path)
+                eight.get(path)
+                none.get(path)
             time.sleep(0.2)
-            return resident_mib(daemon.pid) * 1.048576
+            return (resident_mib(eight.pid) - resident_mib(none.pid)) * 1.048576
 
     def ticks_per_second(words: str) -> float:
         with node_with(8, 100) as (daemon, files):
@@ -58,8 +59,7 @@ def gpus(rounds: int) -> Iterator[Figure]:
             ticks = daemon.json("/v1/status")["seq"] - seq
             return float(ticks / (time.monotonic() - start))
 
-    eight, none = alternate(rounds, lambda: megabytes(8), lambda: megabytes(0))
-    yield Figure("memory added by 8 GPUs", "MB", [a - b for a, b in zip(eight, none)],
+    yield Figure("memory added by 8 GPUs", "MB", [added_megabytes() for _ in range(rounds)],
                  "allowed", [2] * rounds, Target(most=1))
     hung, well = alternate(rounds, lambda: ticks_per_second("hang=1"),
                            lambda: ticks_per_second("blocks=66"))

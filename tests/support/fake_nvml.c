@@ -230,7 +230,7 @@ int nvmlDeviceGetFieldValues(struct nv_device *device, int n, struct nv_field *f
 	for (struct nv_field *field = fields; field < fields + n; field++) {
 		if ((field->id != 138 && field->id != 139) || field->scope != 0xffffffff)
 			abort();
-		field->status = kib ? NV_OK : NV_NOT_SUPPORTED;
+		field->status = kib > 0 ? NV_OK : NV_NOT_SUPPORTED;
 		field->type = 3;
 		field->value =
 			(unsigned long long)(seconds_now() * kib * (field->id == 138 ? 2 : 1));

@@ -365,11 +365,11 @@ static void an_unknown_peak_gives_a_reason_and_leaves_the_shares(void **state)
 
 	struct nvidia_model model = { .name = "NVIDIA H20-3e", .major = 9, .cores = 78 * 128 };
 
-	assert_true(nvidia_peaks_of(&model).fp32 == 78 * 256 && !nvidia_peaks_of(&model).fp64);
+	assert_true(nvidia_peaks_of(&model).fp32 == 78 * 256 && nvidia_peaks_of(&model).fp64 == 0);
 	model.name = "NVIDIA GH200 480GB";
-	assert_true(nvidia_peaks_of(&model).fp64 == 78 * 128 && !nvidia_peaks_of(&model).bytes);
+	assert_true(nvidia_peaks_of(&model).fp64 == 78 * 128 && nvidia_peaks_of(&model).bytes == 0);
 	model.cores = 132;
-	assert_true(!nvidia_peaks_of(&model).fp32);
+	assert_true(nvidia_peaks_of(&model).fp32 == 0);
 }
 
 static void throttling_is_by_power_or_heat_and_never_by_idleness(void **state)

@@ -64,7 +64,7 @@ struct nvml_session {
 	NVML_FUNCTIONS(POINTER)
 	struct nv_device *device;
 	bool mig;
-	bool sampled; /* request.earlier holds the start of a window */
+	bool sampled; /* request->earlier holds the start of a window */
 	bool has_peaks;
 	struct nvidia_peaks peaks;
 	int64_t power_due_ns, health_due_ns;
@@ -79,7 +79,7 @@ struct nvml_session {
 	size_t n_processes[N_LISTS];
 	int list_status[N_LISTS];
 
-	struct nv_gpm_request request;
+	struct nv_gpm_request *request;
 };
 
 /* It is never unloaded, since it has a thread of its own. */
@@ -107,6 +107,9 @@ int nvml_session_open(const char *address, struct nvml_session **out)
 		free(session);
 		return status;
 	}
+	/* Of its 40 kB, only the start is ever touched, and so resident. */
+	session->request = xreallocarray(NULL, 1, sizeof(*session->request));
+	session->request->earlier = session->request->later = NULL;
 	status = CALL(session, nvmlDeviceGetHandleByPciBusId_v2, address, &session->device);
 	if (status == NV_OK)
 		*out = session;
@@ -119,15 +122,16 @@ void nvml_session_close(struct nvml_session *session)
 {
 	if (!session)
 		return;
-	if (session->request.earlier)
-		CALL(session, nvmlGpmSampleFree, session->request.earlier);
-	if (session->request.later)
-		CALL(session, nvmlGpmSampleFree, session->request.later);
+	if (session->request->earlier)
+		CALL(session, nvmlGpmSampleFree, session->request->earlier);
+	if (session->request->later)
+		CALL(session, nvmlGpmSampleFree, session->request->later);
 	if (session->events)
 		CALL(session, nvmlEventSetFree, session->events);
 	session->nvmlShutdown();
 	for (size_t i = 0; i < N_LISTS; i++)
 		free(session->processes[i]);
+	free(session->request);
 	free(session);
 }
 
@@ -294,7 +298,7 @@ static void read_link_totals(struct nvml_session *session, struct nvml_value val
 
 static int prepare_gpm(struct nvml_session *session)
 {
-	struct nv_gpm_request *request = &session->request;
+	struct nv_gpm_request *request = session->request;
 	struct nv_gpm_support support = { NV_GPM_VERSION };
 	int status = CALL(session, nvmlGpmQueryDeviceSupport, session->device, &support);
 
@@ -307,7 +311,7 @@ static int prepare_gpm(struct nvml_session *session)
 
 static int evaluate_window(struct nvml_session *session)
 {
-	struct nv_gpm_request *request = &session->request;
+	struct nv_gpm_request *request = session->request;
 
 	request->version = NV_GPM_VERSION;
 	request->n_metrics = N_GPM;
@@ -328,7 +332,7 @@ static int evaluate_window(struct nvml_session *session)
 /* Returns the status of the window as a whole. */
 static int read_gpm(struct nvml_session *session, struct nvml_value values[N_GPM])
 {
-	struct nv_gpm_request *request = &session->request;
+	struct nv_gpm_request *request = session->request;
 	int status = session->mig ? STATUS_MIG : request->later ? NV_OK : prepare_gpm(session);
 	bool had_start = session->sampled;
 
@@ -372,7 +376,7 @@ static struct nvml_value rate_of(struct nvml_value share, struct nvml_value cloc
 {
 	struct nvml_value rate = combine(share, clock, share.level * clock.level * peak);
 
-	if (rate.status == NV_OK && !peak)
+	if (rate.status == NV_OK && peak <= 0)
 		rate.status = STATUS_NO_PEAK;
 	return rate;
 }
