@@ -18,10 +18,25 @@
 static const struct {
 	const char *name;
 	double rate, scale;
+	bool gauge;
 } gpu_counters[] = {
-	{ GPU_BUSY_COUNTER, 0.8, 1e-9 },       { "gpu_eu_cycles", 8e11, 1 },
-	{ "gpu_eu_active_cycles", 4e11, 1 },   { "gpu_eu_stalled_cycles", 2e11, 1 },
-	{ "gpu_eu_occupied_cycles", 5e11, 1 }, { "gpu_joules", 300, 1e-6 },
+	{ GPU_BUSY_COUNTER, 0.8, 1e-9 },
+	{ "gpu_eu_cycles", 8e11, 1 },
+	{ "gpu_eu_active_cycles", 4e11, 1 },
+	{ "gpu_eu_stalled_cycles", 2e11, 1 },
+	{ "gpu_eu_occupied_cycles", 5e11, 1 },
+	{ "gpu_joules", 300, 1e-6 },
+	{ "gpu_flops_dp", 2e13, 1e6 },
+	{ "gpu_flops_sp", 1e13, 1e6 },
+	{ "gpu_memory_bytes", 2e12, 1e5 },
+	{ GPU_PCIE_RECEIVE_COUNTER, 2e10, 1 },
+	{ GPU_PCIE_TRANSMIT_COUNTER, 1e10, 1 },
+	{ GPU_LINK_TRANSMIT_COUNTER, 1e11, 1024 },
+	{ GPU_TEMPERATURE_COUNTER, 70, 1e-4, true },
+	{ GPU_THROTTLED_POWER_COUNTER, 0.5, 1e-6 },
+	{ GPU_THROTTLED_HEAT_COUNTER, 0.1, 1e-6 },
+	{ GPU_ERRORS_COUNTER, 100, 1 },
+	{ "gpu_xid_errors", 100, 1 },
 };
 
 /* The rest of the node, with a fault of each kind and links that are up half of the time. */
@@ -78,7 +93,7 @@ static void add_gpus(struct layout *layout)
 		strset_printf(&layout->topology.gpus, "0000:0%zu:00.0", i);
 	for (size_t i = 0; i < ARRAY_SIZE(gpu_counters); i++)
 		shape_add_counter(shape, gpu_counters[i].name, "model", gpu_counters[i].scale,
-				  false);
+				  gpu_counters[i].gauge);
 	layout_add_shape(layout, shape);
 	gpu_metrics_define(layout);
 	metric_define(catalog_find(&layout->catalog, "power.gpu"), "gpu_joules");
