@@ -65,7 +65,8 @@ skips the work that nothing here can measure, and takes under a minute.
 A multiplexed count is allowed at least 5 %. The loops are for x86-64 and aarch64; an x86 CPU without
 FMA multiplies and adds. The copy needs 256 MiB to 2 GiB of memory, and may read up to twice what it
 writes. A GPU gets no work, but under your own load its active and stalled shares must not add up to
-more than 1, and its clock must be between 1 MHz and 4 GHz.
+more than 1, its clock must be between 1 MHz and 4 GHz, its temperature between 1 and 115 degrees,
+and its memory in use within its total.
 
 A count that disagrees is tried up to three times. Then it has *failed*, unless it is too high by no
 more than other programs could have added: ten times the work's own pace for as long as they ran.

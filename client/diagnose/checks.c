@@ -19,6 +19,8 @@
 #define GPU_IDLE_BELOW 0.01
 #define GPU_MIN_HZ 1e6 /* a mean over time in which the GPU may have slept */
 #define GPU_MAX_HZ 4e9
+#define GPU_MIN_CELSIUS 1   /* a sensor that is off reads 0 */
+#define GPU_MAX_CELSIUS 115 /* above this, a GPU shuts down */
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -221,6 +223,17 @@ static void check_gpu_clock(const struct series_set *observation, const struct s
 			      !(busy && busy->results->value >= GPU_IDLE_BELOW));
 }
 
+static void check_gpu_memory(const struct series_set *observation, const struct series *used,
+			     struct checks *checks)
+{
+	const struct series *total = series_set_find(observation, "gpu.memory_total", used->scope);
+
+	if (total && !total->reason)
+		add_gpu_check(checks,
+			      check_range(used, 0, total->results->value * (1 + GPU_ROUNDING), "B"),
+			      "gpu.memory_used", false);
+}
+
 const char *checks_add_gpus(const struct series_set *observation, struct checks *checks)
 {
 	bool has_shares = false;
@@ -232,6 +245,12 @@ const char *checks_add_gpus(const struct series_set *observation, struct checks 
 			has_shares |= check_gpu_shares(observation, value, checks);
 		else if (strcmp(value->metric, "gpu.frequency") == 0)
 			check_gpu_clock(observation, value, checks);
+		else if (strcmp(value->metric, "gpu.memory_used") == 0)
+			check_gpu_memory(observation, value, checks);
+		else if (strcmp(value->metric, "gpu.temperature") == 0)
+			add_gpu_check(checks,
+				      check_range(value, GPU_MIN_CELSIUS, GPU_MAX_CELSIUS, "C"),
+				      "gpu.temperature", false);
 	}
 	return has_shares ? "To check the GPU's values themselves, compare them with Intel's "
 			    "i915-perf-recorder or xe-perf-recorder under one steady load, as "

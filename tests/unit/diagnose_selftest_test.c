@@ -185,8 +185,25 @@ static void assert_gpu(double active, double stall, double hertz, enum verdict s
 	series_set_free(&observation);
 }
 
+static void assert_gpu_state(double celsius, double bytes, enum verdict verdict)
+{
+	struct series_set observation = { 0 };
+	struct checks checks = { 0 };
+
+	snapshot_put(&observation, 1, "gpu.temperature", "gpu0",
+		     (struct result){ .value = celsius });
+	snapshot_put(&observation, 1, "gpu.memory_used", "gpu0", (struct result){ .value = bytes });
+	snapshot_put(&observation, 1, "gpu.memory_total", "gpu0", (struct result){ .value = 8e10 });
+	checks_add_gpus(&observation, &checks);
+	assert_int_equal(checks_count(&checks, verdict), 2);
+	free(checks.items);
+	series_set_free(&observation);
+}
+
 static void impossible_gpu_values_fail_and_an_idle_gpu_proves_nothing(void **state)
 {
+	assert_gpu_state(60, 7e10, VERDICT_PASSED);
+	assert_gpu_state(0, 9e10, VERDICT_FAILED);
 	assert_gpu(0.6, 0.4, 1.1e9, VERDICT_PASSED, VERDICT_PASSED);
 	assert_gpu(0.6, 0.5, 4.8e9, VERDICT_FAILED, VERDICT_FAILED);
 	assert_gpu(0.6, 0.1, 0, VERDICT_PASSED, VERDICT_FAILED);
