@@ -37,7 +37,7 @@ export class Board {
 		};
 
 		this.#cards = new Map();
-		if (pairs.length) keep(pairs, () => new Roofline(pairs, this.cursor));
+		for (const each of pairs) keep(each, () => new Roofline(each, this.cursor));
 		for (const panel of panels) keep(panel, () => new Plot(panel, this.cursor));
 		for (const card of before.values()) card.destroy();
 

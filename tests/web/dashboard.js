@@ -220,6 +220,32 @@ check('a URL with a mistake names it', async (page) => {
 	}
 }, /status of 400/);
 
+check('the GPUs have a roofline of their own', async (page) => {
+	const series = (metric, unit, values) => ({ metric, scope: 'gpu0', unit, values, coverage: [], reasons: [] });
+
+	await stage.go('#/nowhere', 'wrong');
+	await page.evaluate(async (reply) => {
+		const [{ Board }, { fromStored }] = await Promise.all(['board', 'timeline'].map((name) => import(`/web/${name}.js`)));
+		const board = new Board();
+
+		document.getElementById('content').replaceChildren();
+		document.querySelector('main').append(board.element);
+		board.show({ timeline: fromStored(reply), period: { from: 0, to: 3 }, catalog: new Map(), live: false });
+	}, { step: 1, seconds: [1, 1, 1], times: [1, 2, 3].map((second) => new Date(second * 1000).toISOString()), series: [
+		series('gpu.flops_dp', 'FLOP/s', [3e13, 1e12, 1e12]),
+		series('gpu.flops_sp', 'FLOP/s', [0, 0, 0]),
+		series('gpu.memory_bandwidth', 'B/s', [1e12, 0, 4e12]),
+		series('gpu.throttled_heat', 'share', [0, 1, 0]),
+	] });
+
+	assert.deepEqual(await page.locator('.board h2').allTextContents(), ['GPU FLOP/s against FLOPs per byte, if all are FMAs',
+		'GPU floating point, if all are FMAs gpu0', 'GPU memory bandwidth gpu0', 'GPU throttling gpu0']);
+	assert.deepEqual(await stage.plotted('GPU FLOP/B').then((dots) => dots.map(([, x]) => x)), [0.25, 30]);
+	assert.match(await page.locator('.board').textContent(), /gpu0 FP64 1(\.0+)? TFLOP\/s at 0\.250? FLOP\/B/);
+	await page.goto('about:blank');
+	await page.goto(stage.origin);
+});
+
 // No hardware is at hand for these plots, so the page's own modules are given a reply of a large node.
 check('GPU shares are stacked, FLOP/s meets FLOPs per byte, and 256 CPUs get a row each', async (page) => {
 	const series = (metric, scope, unit, values) => ({ metric, scope, unit, values, coverage: [], reasons: [] });
@@ -543,9 +569,10 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 	assert.match(await page.locator('.missing summary').textContent(), /gpu.busy of gpu2 .*fallen off the bus/);
 	assert.match(await page.locator('.missing dl').textContent(), /Hopper or newer\.gpu.sm_active of gpu0/);
 
-	await once(stage.spawn('hwtally', ['run', '--', 'sleep', '2.5']), 'exit');
+	await once(stage.spawn('hwtally', ['run', '--', 'sh', '-c', 'echo blocks=66 pids=$$ >$0.new; mv $0.new $0; sleep 2.5',
+		`${stage.dir}/0000:03:00.0`]), 'exit');
 	await stage.go('#/jobs?sort=-gpu.sm_active', 'live');
-	assert.match(await page.locator('tbody tr').first().textContent(), /sleep 2.5.*56\.\d % (~ )?\*/);
+	assert.match(await page.locator('tbody tr').first().textContent(), /sleep 2.5.*50\.0 %/);
 });
 
 check('without dygraphs and without a store there are live tables', async (page) => {
