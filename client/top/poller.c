@@ -9,6 +9,7 @@
 #define METADATA_NS (30 * SECOND_NS)
 #define ENDED_JOBS_NS (3 * SECOND_NS)
 #define JOB_METRICS 12
+#define JOB_GPU_METRICS 2 /* of those */
 #define TOPIC_DONE N_TOPICS
 
 /* What the details worker is to fetch next. */
@@ -187,11 +188,11 @@ static void take(void *context, const struct message *message)
 			   message->topic == TOPIC_PROCESSES;
 }
 
-/* What is measured for the whole node, or for its GPUs, would be the same in every job's row. */
+/* What is measured for the whole node would be the same in every job's row. */
 static void list_job_metrics(const struct poller *poller, struct details_request *details)
 {
 	const struct node_state *node_state = poller->node_state;
-	size_t length = 0, n = 0;
+	size_t length = 0, n = 0, n_of_gpus = 0;
 
 	for (size_t i = 0; i < node_state->n_metrics; i++) {
 		const char *metric = node_state->metrics[i]->metric;
@@ -199,7 +200,8 @@ static void list_job_metrics(const struct poller *poller, struct details_request
 		bool selected = strcmp(metric, details->metric) == 0;
 
 		if (finest == LEVEL_NODE || finest == LEVEL_DEVICE || !node_state->catalog ||
-		    (!selected && (finest == LEVEL_GPU || n >= JOB_METRICS)) ||
+		    (!selected && ((finest == LEVEL_GPU && n_of_gpus++ >= JOB_GPU_METRICS) ||
+				   n >= JOB_METRICS)) ||
 		    length + strlen(metric) + 2 > sizeof(details->job_metrics))
 			continue;
 		length += (size_t)sprintf(details->job_metrics + length, "%s%s", n++ ? "," : "",

@@ -36,6 +36,41 @@ groups:
       - record: outcome:hwtally_jobs_ended:count1h
         expr: count by (outcome) (group by (jobid, outcome) (last_over_time(hwtally_job_outcome[1h])))
 
+  - name: hwtally-gpu-alerts
+    rules:
+      # A code's series begins with its first error, which increase() does not see. The codes that
+      # are left out usually come from a program, whose report has them.
+      - alert: HwtallyGpuFault
+        expr: >
+          group by (instance, device, xid) (
+            increase(hwtally_gpu_xid_errors_total{xid!~"13|31|43|45"}[15m]) > 0
+            or (hwtally_gpu_xid_errors_total{xid!~"13|31|43|45"}
+              unless last_over_time(hwtally_gpu_xid_errors_total[1h] offset 15m)))
+        labels: {severity: warning}
+        annotations:
+          summary: "The GPU at {{ $labels.device }} of {{ $labels.instance }} has had Xid {{ $labels.xid }}"
+      - alert: HwtallyGpuEccErrors
+        expr: sum by (instance) (increase(hwtally_gpu_errors_total[1h])) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A GPU of {{ $labels.instance }} has had ECC errors; see hwtally history --by gpu there"
+      # One GPU of eight is 0.125 of the node's mean. The power cap is normal at full load.
+      - alert: HwtallyGpuTooHot
+        expr: max by (instance) (avg_over_time(hwtally_gpu_throttled_heat[10m])) > 0.05
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "A GPU of {{ $labels.instance }} keeps being throttled for heat"
+      # A job without GPUs has no such series, unless it shares the values of one without a list of processes.
+      - alert: HwtallyJobGpusIdle
+        expr: >
+          max by (jobid) (hwtally_job_gpu_busy) < 0.01
+          unless max by (jobid) (hwtally_job_shared{metric="gpu.busy"})
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "Job {{ $labels.jobid }} has left its GPUs idle for an hour"
+
   - name: hwtally-alerts
     rules:
       # "up" knows nothing of nodes that push. After 6 hours a node counts as retired.

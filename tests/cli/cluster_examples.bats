@@ -78,6 +78,7 @@ examples=$root/examples/cluster
 		python3 "$BATS_TEST_DIRNAME/cluster_dashboard.py" "$examples/grafana.json" "$engine" "$end" |
 			holds --argjson flops "$flops" 'def near($key; $value): .[$key][0] / $value - 1 | fabs < 0.1;
 				.node == ["late", "punctual"] and .["Nodes/"] == [2] and .["Running jobs/"] == [1] and
+				near("GPU FLOP/s, if all are FMAs/double"; 8e13) and near("GPU throttling/heat"; 0.1) and
 				near("CPUs busy/busy"; 0.9) and near("FLOP/s/all"; 2 * $flops / 7200) and
 				near("GPUs/busy"; 0.8) and near("GPUs/EUs stalled"; 0.25) and near("Power/GPUs"; 1200) and
 				near("Network and fabric/fabric out"; 8e9) and near("Disks and shared file systems/disks read"; 2e8) and

@@ -98,3 +98,28 @@ load nvidia
 	use_library "$dir"
 	doctor | holds '.metrics | INDEX(.metric)["gpu.busy"].detail | test("cannot load")'
 }
+
+@test "doctor names a peak that is unknown" {
+	use_library "$build/tests/nvml"
+	plug $first blocks=33
+	plug $second 'blocks=33 cc=170'
+	start_daemon
+	is gpu.temperature node 41
+	wait_until says gpu.flops_sp gpu1 architecture
+	hwtally doctor --format json | holds '.metrics | any(.metric == "gpu.flops_sp" and .available and
+		.scope == "gpu1" and (.detail | test("architecture")))'
+}
+
+@test "the alerts about GPUs do what they say, with names that a node has" {
+	need promtool
+	promtool test rules "$root/tests/fixtures/rules-gpu-test.yml"
+	use_library "$build/tests/nvml"
+	plug $first blocks=33
+	start_daemon
+	wait_until has '/v1/snapshot?metrics=gpu.xid_errors,gpu.errors' 'all(.values[]; .value)'
+	echo 79 >"$dir/nvml/$first.xids"
+	hwtally run -o /dev/null -- sleep 0.6 # without a job, faults are fetched only every 5 s
+	for name in $(grep -o 'hwtally_gpu_[a-z_]*' "$root/examples/cluster/rules.yml" | sort -u); do
+		wait_until eval 'api /metrics | grep "^${name}[{ ]"'
+	done
+}

@@ -91,6 +91,21 @@ job_has() {
 		holds "$rows"'(row("power.gpu").total | near(362)) and (.gpu_faults | length == 3)'
 }
 
+@test "top shows a job's own GPU, and the GPU's temperature" {
+	terminal() { tmux -S "$dir/tmux" -f /dev/null "$@"; }
+	shows() { terminal capture-pane -p | grep -E "$1"; }
+	need tmux
+	plug $first blocks=33
+	start_daemon
+	start_run a ./on $first blocks=33 end.a
+	background terminal -D
+	wait_until test -S tmux
+	terminal new-session -d -x 250 -y 50 hwtally top -m 'gpu.*'
+	wait_until shows "$id.* 100 %.* 25.0 %"
+	wait_until shows 'gpu0.* 41(.0)? .?C'
+	touch end.a
+}
+
 @test "a run loses its GPU to the next user, and shares one that both are on" {
 	plug $first blocks=33
 	since=$EPOCHREALTIME
