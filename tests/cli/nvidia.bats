@@ -12,6 +12,7 @@ load nvidia
 	start_daemon
 	is gpu.sm_active gpu0 0.25
 	is power.gpu node 362
+	api /v1/metrics | holds '[.metrics[] | select(.warning).metric] | contains(["gpu.xid_errors", "gpu.throttled_heat"])'
 	wait_until says gpu.sm_active gpu1 'Hopper or newer'
 
 	# Intel's metrics are there for the asking, and only then.
@@ -119,7 +120,8 @@ load nvidia
 	wait_until has '/v1/snapshot?metrics=gpu.xid_errors,gpu.errors' 'all(.values[]; .value)'
 	echo 79 >"$dir/nvml/$first.xids"
 	hwtally run -o /dev/null -- sleep 0.6 # without a job, faults are fetched only every 5 s
-	for name in $(grep -o 'hwtally_gpu_[a-z_]*' "$root/examples/cluster/rules.yml" | sort -u); do
-		wait_until eval 'api /metrics | grep "^${name}[{ ]"'
+	exposes() { api /metrics | grep "^${1}[{ ]"; }
+	grep -o 'hwtally_gpu_[a-z_]*' "$root/examples/cluster/rules.yml" | while read -r name; do
+		wait_until exposes "$name"
 	done
 }

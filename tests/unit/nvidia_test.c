@@ -334,6 +334,7 @@ static void an_h200s_readings_give_its_programs_rates(void **state)
 		{ "gpm11=99.35", "gpu.flops_dp", 33.3e12, 0.0035 },
 		{ "gpm12=98.26", "gpu.flops_sp", 65.8e12, 0.0035 },
 		{ "gpm12=76.18", "gpu.flops_sp", 51.0e12, 0.0035 },
+		/* The clock of this load was noted only as 1380 to 1650 MHz. */
 		{ "gpm6=93.86 gpm5=93.86 mhz=1650", "gpu.flops_dp", 52.4e12, 0.0035 },
 		{ "gpm10=87.52", "gpu.memory_bandwidth", 4.22e12, 0.0035 },
 		/* PCIe carries more than the payload. */

@@ -230,7 +230,10 @@ check('the GPUs have a roofline of their own', async (page) => {
 
 		document.getElementById('content').replaceChildren();
 		document.querySelector('main').append(board.element);
-		board.show({ timeline: fromStored(reply), period: { from: 0, to: 3 }, catalog: new Map(), live: false });
+		const timeline = fromStored(reply);
+
+		board.show({ timeline: { ...timeline, latest: timeline.points.at(-1) }, period: { from: 0, to: 3 },
+			catalog: new Map(), live: true });
 	}, { step: 1, seconds: [1, 1, 1], times: [1, 2, 3].map((second) => new Date(second * 1000).toISOString()), series: [
 		series('gpu.flops_dp', 'FLOP/s', [3e13, 1e12, 1e12]),
 		series('gpu.flops_sp', 'FLOP/s', [0, 0, 0]),

@@ -48,7 +48,7 @@ struct driver_total {
 	unsigned long long value;
 };
 
-enum process_list {
+enum list_kind {
 	LIST_COMPUTE,
 	LIST_GRAPHICS,
 	LIST_MPS, /* the clients of an MPS server */
@@ -476,7 +476,7 @@ int nvml_processes_add(const struct nv_process *records, size_t n_records,
 	return NV_OK;
 }
 
-static int call_for_list(struct nvml_session *session, enum process_list list, unsigned int *n,
+static int call_for_list(struct nvml_session *session, enum list_kind list, unsigned int *n,
 			 struct nv_process *records)
 {
 	struct nv_device *device = session->device;
@@ -489,7 +489,7 @@ static int call_for_list(struct nvml_session *session, enum process_list list, u
 }
 
 /* Some drivers of series 535 write longer records, so the array is twice what NVML is told. */
-static void read_list(struct nvml_session *session, enum process_list list)
+static void read_list(struct nvml_session *session, enum list_kind list)
 {
 	static const unsigned int sizes[] = { 32, GPU_MAX_PROCESSES };
 	int status = NV_INSUFFICIENT_SIZE;
@@ -516,7 +516,7 @@ int nvml_session_list_processes(struct nvml_session *session, int64_t now_ns,
 	int status = NV_OK;
 
 	*n = 0;
-	for (enum process_list list = 0; list < N_LISTS && status == NV_OK; list++) {
+	for (enum list_kind list = 0; list < N_LISTS && status == NV_OK; list++) {
 		bool early = list == LIST_COMPUTE && session->memory_changed;
 
 		if (!session->processes[list] ||
