@@ -144,7 +144,7 @@ side_by_side() {
 own_gpus() {
 	local job
 	api '/v1/snapshot?by=job&metrics=gpu.sm_active' >gpus.json
-	holds '[.values[] | select(.value) | [.scope, (.value * 1000 | round), .flags]] ==
+	holds '[.values[] | select(.value) | [.scope, (.value * 1000 | round), .flags]] | sort_by(.[1]) ==
 		[["job:" + $a, 250, null], ["job:" + $b, 500, null]]' --arg a "$a" --arg b "$b" gpus.json
 	echo 48 >"/run/nvml/$(<"gpu.$b").xids"
 	wait_until job_is "$b" '.gpu_faults != []'
