@@ -62,6 +62,7 @@ A value that was not measured is never printed as 0. It is missing, and has a re
 
 	_seen_ is the time in which a process was measured, and _CPUs_ and _memory_ are its means
 	over that time. Memory is the resident set at each look, with shared pages counted in full.
+	Its peak includes a spike between two looks at a top process, if that set a new record for it.
 	CPU and I/O rank by their totals, and memory by its peak. A *+*, or the flag _partial_ with a
 	coverage below 1, marks a lower bound: the process has ended, or was not always among the top
 	few. I/O is the bytes in a process's calls and in those of the children that it has waited

@@ -35,7 +35,7 @@ static void note_absent(struct sums *sums, const struct delta *delta, const stru
 }
 
 static void add_term(struct sums *sums, const struct delta *delta, const struct plan_term *term,
-		     bool usable)
+		     bool usable, bool is_sum)
 {
 	struct operand_sum *sum = &sums->operands[term->operand];
 	const double *times = &delta->words[term->row_word];
@@ -53,12 +53,17 @@ static void add_term(struct sums *sums, const struct delta *delta, const struct 
 		return;
 	double count = delta->words[term->word] * term->scale;
 
+	/* To a sum, a device adds nothing once it has gone. Its rate until then must not be
+	 * extended. */
+	if (is_sum && term->shape->level == LEVEL_DEVICE &&
+	    delta->reasons[term->row] == REASON_OFFLINE)
+		measured = fmax(measured, delta->seconds * 1e9);
 	sum->count += count;
 	sum->rate += count * 1e9 / measured;
 	sum->rows += 1;
 	sum->members += members;
 	sum->measured_ns += measured;
-	sum->running_ns += members * (measured - times[ROW_ESTIMATED_NS]);
+	sum->running_ns += members * (times[ROW_MEASURED_NS] - times[ROW_ESTIMATED_NS]);
 }
 
 /*
@@ -85,6 +90,8 @@ static bool is_usable(const struct formula *formula, const struct plan_term *ter
 static void sum_terms(struct sums *sums, const struct formula *formula,
 		      const struct plan_terms *all, const struct delta *delta)
 {
+	bool is_of_several = all->n && all->terms[0].entity != all->terms[all->n - 1].entity;
+
 	memset(sums->operands, 0, formula->n_operands * sizeof(*sums->operands));
 	sums->n_entities = 0;
 	sums->absent = NULL;
@@ -95,7 +102,8 @@ static void sum_terms(struct sums *sums, const struct formula *formula,
 
 		sums->n_entities += usable;
 		for (size_t i = first; i < end; i++)
-			add_term(sums, delta, &all->terms[i], usable);
+			add_term(sums, delta, &all->terms[i], usable,
+				 is_of_several && !formula->operands[all->terms[i].operand].mean);
 	}
 }
 

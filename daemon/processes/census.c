@@ -42,7 +42,9 @@ struct census_entry {
 	bool is_listed;
 	int64_t cpu_ns, cpu_before_ns, cpu_when_read_ns;
 	uint64_t resident_bytes, text_pages;
-	int64_t rename_ns; /* from when its names are read again, if it runs */
+	uint64_t mark_bytes; /* the kernel's high-water mark at the last look, or 0 if unknown */
+	uint64_t peak_bytes; /* that mark, if it was reached since the look before */
+	int64_t rename_ns;   /* from when its names are read again, if it runs */
 	struct io_totals io, io_before;
 	struct process_names *names; /* NULL unless it is at the top */
 };
@@ -198,6 +200,7 @@ static void read_cpu_times(struct census *census)
 		process->cpu_before_ns = process->cpu_ns;
 		process->cpu_ns = cpu_ns;
 		process->io_before = process->io;
+		process->peak_bytes = 0;
 		if (cpu_ns >= 0)
 			census->processes[n++] = *process;
 	}
@@ -285,7 +288,7 @@ static struct process_usage usage_of(const struct census_entry *process, double 
 		.seconds = seconds,
 		.cpu_seconds = (double)(process->cpu_ns - process->cpu_before_ns) / SECOND_NS,
 		.mean_bytes = (double)process->resident_bytes,
-		.peak_bytes = (double)process->resident_bytes,
+		.peak_bytes = (double)MAX(process->resident_bytes, process->peak_bytes),
 		.io_reason = io->reason ?: before->reason,
 	};
 
@@ -320,6 +323,35 @@ static void choose_top(struct census *census, size_t top, struct process_list *l
 			forget_names(process);
 	}
 	process_list_free(&all);
+}
+
+/* Finds the spikes between two looks, of the processes that were at the top in both or are new. */
+static void read_peaks(struct census *census)
+{
+	struct guarded_read *reads = NULL;
+	size_t n_reads = 0, next = 0;
+
+	ARRAY_FOR_EACH(process, census->processes, census->n) {
+		if (!process->is_listed)
+			process->mark_bytes = 0;
+		else if (process->is_read)
+			*ARRAY_PUSH(reads, n_reads) = (struct guarded_read){
+				.pid = process->pid, .file = "status", .limit = GUARDED_MAX_BYTES
+			};
+	}
+	guarded_reader_read(census->reader, reads, n_reads);
+	ARRAY_FOR_EACH(process, census->processes, census->n) {
+		if (next == n_reads || reads[next].pid != process->pid)
+			continue;
+
+		const char *line = strstr(reads[next++].data ?: "", "\nVmHWM:");
+		uint64_t mark = line ? strtoull(line + strlen("\nVmHWM:"), NULL, 10) * 1024 : 0;
+
+		if (process->is_new || (process->mark_bytes && mark > process->mark_bytes))
+			process->peak_bytes = mark;
+		process->mark_bytes = mark;
+	}
+	guarded_reads_free(reads, n_reads);
 }
 
 static void name_top(struct census *census)
@@ -393,6 +425,7 @@ bool census_look(struct census *census, size_t top, struct process_list *list)
 				       .to_ns = census->now.wall_ns,
 				       .seconds = (double)length_ns / SECOND_NS };
 	choose_top(census, top, list);
+	read_peaks(census);
 	name_top(census);
 	ARRAY_FOR_EACH(process, census->processes, census->n)
 		if (process->is_listed)

@@ -68,6 +68,33 @@ assert commands == [p["command"] for p in json.load(open(sys.argv[2]))["processe
 	holds 'any(.processes[]; .uid == 0)' <"$dir/json"
 }
 
+@test "the right to see all jobs shows others' programs without their arguments" {
+	start_daemon "${fast[@]}" --set access.jobs=anyone
+	background python3 -c 'while True: pass' --password=hunter2
+	wait_until is_listed $!
+	for period in '' '&from=-1m'; do
+		api "/v1/processes?limit=500$period" | grep -q hunter2
+		curl -sf "127.0.0.1:$port/v1/processes?limit=500$period" | holds --argjson pid $! \
+			'.processes[] | select(.pid == $pid).command | test("^[^ ]*python3[^ ]*$")'
+	done
+}
+
+@test "a spike of memory between two looks is a process's peak" {
+	start_daemon --set processes.interval=1s --set processes.top=32
+	background python3 -c 'import os
+while not os.path.exists("go"): pass
+len(b"x" * (200 << 20))
+while True: pass'
+	pid=$!
+	wait_until is_listed $pid
+	touch go
+	has_peak() {
+		api '/v1/processes?from=-1m&limit=500' | holds --argjson pid $pid \
+			'any(.processes[]; .pid == $pid and .rows[2].total > 200 * 1048576)'
+	}
+	wait_until has_peak
+}
+
 @test "the I/O of the daemon's own user is counted" {
 	share_programs
 	start_daemon "${fast[@]}" --user nobody

@@ -1,6 +1,7 @@
 /* The sources that read /proc and /sys, on files of a fake host. */
 #include "tests/support/fake_node.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define PORT "/sys/class/infiniband/mlx5_0/ports/1"
@@ -427,6 +428,49 @@ static void local_file_systems_count_once(void **state)
 	expect(node, "fs.size", "node", 8192);
 }
 
+static void a_mount_that_goes_counts_only_for_its_time(void **state)
+{
+	struct fake_node *node = *state;
+
+	put(node, MOUNTINFO, "1 0 0:1 / / rw - ext4 /dev/a rw\n2 0 0:2 / /tmp rw - tmpfs t rw\n");
+	put(node, "/space/", "1 8192 2048 100 75");
+	put(node, "/space/tmp", "2 4096 4096 100 100");
+	ticks(node, 2);
+
+	struct frame *from = frame_copy(node->to);
+	double sum = 0;
+
+	for (int i = 0; i < 20; i++) {
+		if (i == 5)
+			put(node, "/space/tmp", "1 8192 2048 100 75");
+		fake_node_tick(node);
+		sum += result_of(node, "fs.size", "node").value;
+	}
+	assert_near(fake_frames_result(from, node->to, "fs.size", NULL, "node").value, sum / 20,
+		    1e-6);
+	assert_near(fake_frames_result(from, node->to, "fs.size", NULL, "fs:/tmp").value, 4096,
+		    1e-6);
+	frame_unref(from);
+}
+
+static void a_lasting_mount_gets_its_name_after_much_churn(void **state)
+{
+	struct fake_node *node = *state;
+
+	for (int i = 0; i < 70; i++) {
+		char path[32];
+
+		put(node, MOUNTINFO, "1 0 0:1 / /m%d rw - ext4 /dev/a rw\n", i);
+		snprintf(path, sizeof(path), "/space/m%d", i);
+		put(node, path, "1 8192 2048 100 75");
+		ticks(node, 6);
+	}
+	expect(node, "fs.size", "fs:(other)", 8192);
+	ticks(node, 11 * 60);
+	expect(node, "fs.size", "fs:/m69", 8192);
+	expect(node, "fs.size", "node", 8192);
+}
+
 static void sockets_have_their_heat(void **state)
 {
 	struct fake_node *node = *state;
@@ -564,6 +608,8 @@ int main(void)
 		TEST(automounts_leave_rows_and_layouts_bounded),
 		TEST(lustre_is_named_by_its_mount),
 		TEST(local_file_systems_count_once),
+		TEST(a_mount_that_goes_counts_only_for_its_time),
+		TEST(a_lasting_mount_gets_its_name_after_much_churn),
 		TEST(sockets_have_their_heat),
 		TEST(the_node_has_its_power),
 		TEST(powercap_stands_in_for_perf),

@@ -294,7 +294,7 @@ static void exec_gives_a_process_its_new_name(void **state)
 		look(&sum, 2);
 		pass(10);
 		if (i == 2)
-			assert_int_equal(machine.n_opens, 2); /* loadavg and statm */
+			assert_int_equal(machine.n_opens, 3); /* loadavg, statm and status */
 	}
 	assert_int_equal(sum.n, 1);
 	assert_string_equal(sum.items->command, "hog");

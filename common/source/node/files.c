@@ -130,8 +130,9 @@ static int read_space(struct files *files, const struct input *input)
 	/* Once it is unmounted, the path is a folder of another file system. */
 	if (status == -ENOENT || (status == 0 && input->device && space.device != input->device))
 		return -ENODEV;
+	/* A mount in a user's or a container's closed folder is not the admin's to open up. */
 	if (status < 0)
-		return status;
+		return status == -EACCES ? -EOPNOTSUPP : status;
 	cell_add(&cells[SPACE_SIZE_KIB], space.bytes / 1024);
 	cell_add(&cells[SPACE_USED_KIB], (space.bytes - MIN(space.free_bytes, space.bytes)) / 1024);
 	cell_add(&cells[SPACE_INODES], space.inodes);

@@ -161,7 +161,9 @@ static void add_source(struct scan *scan, struct table_reader *reader, unsigned 
 		shape_explain(shape, REASON_OFFLINE,
 			      "the device or mount has gone, or is in another namespace");
 	explain(shape, REASON_DENIED, denial(spec));
-	explain(shape, REASON_UNSUPPORTED, xasprintf("%s does not have it", spec->origin));
+	explain(shape, REASON_UNSUPPORTED,
+		spec->lacking ? xstrdup(spec->lacking)
+			      : xasprintf("%s does not have it", spec->origin));
 	explain(shape, REASON_WAITING, xasprintf("a read of %s has not returned", spec->origin));
 	explain(shape, REASON_LOST,
 		xasprintf("%s had no number for it, or its counter was reset", spec->origin));

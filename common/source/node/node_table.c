@@ -7,6 +7,7 @@
 
 #define GONE_KEPT_NS DAY_NS
 #define MOST_GONE 64
+#define LASTING_NS (10 * MINUTE_NS)
 
 struct node_table *node_table_new(const struct table_spec *spec)
 {
@@ -134,6 +135,17 @@ static void follow_gone(struct node_table *table, const struct node_table *earli
 	}
 }
 
+/* A level that is summed with others hides a full disk, and has no total that must stay in its row.
+ */
+static bool outgrows_other(const struct node_table *table, const struct node_member *member,
+			   int64_t now_ns)
+{
+	ARRAY_FOR_EACH(column, table->spec->columns, table->spec->n_columns)
+		if (column->type != COLUMN_GAUGE)
+			return false;
+	return now_ns - member->since_ns >= LASTING_NS;
+}
+
 static void place_devices(struct node_table *table, const struct node_table *earlier,
 			  int64_t now_ns)
 {
@@ -141,7 +153,14 @@ static void place_devices(struct node_table *table, const struct node_table *ear
 	char *other = make_key(table->spec->device_kind, "(other)");
 
 	ARRAY_FOR_EACH(member, table->members, table->names.n) {
-		bool has_own = !full || strset_has(&table->keys, member->key);
+		size_t before = earlier ? strset_find(&earlier->names,
+						      table->names.list[member - table->members])
+					: SIZE_MAX;
+
+		member->since_ns = before == SIZE_MAX ? now_ns : earlier->members[before].since_ns;
+
+		bool has_own = !full || strset_has(&table->keys, member->key) ||
+			       outgrows_other(table, member, now_ns);
 
 		member->row =
 			add_row(table, has_own ? member->key : other, (struct table_row){ 0 });

@@ -42,7 +42,8 @@ struct table_spec {
 	bool may_wait;	   /* a read may wait for firmware or a device, so a thread does it */
 	bool follows_gone; /* a member that has gone is still looked for in the shared files */
 	bool last; /* it waits for all other kinds, so that its columns can be their fallback */
-	const char *remedy; /* for files that the daemon may not open, or NULL */
+	const char *remedy;  /* for files that the daemon may not open, or NULL */
+	const char *lacking; /* why a member may have no value, or NULL for the usual sentence */
 };
 
 /* The remedy that is one of the drop-in files in systemd/opt-in. */
@@ -81,6 +82,7 @@ struct node_member {
 	char *key;     /* of its device, or NULL */
 	uint64_t wrap; /* if not 0, it replaces that of the columns */
 	bool gone;
+	int64_t since_ns; /* when a device was first found */
 	size_t row;
 };
 

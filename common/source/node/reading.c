@@ -133,7 +133,8 @@ void parse_number(struct reading *reading, char *text)
 
 	if (string_after(text, "N/A"))
 		cell_fail(cell, REASON_UNSUPPORTED);
-	else if (!take_number(&text, &number) || (input->maximum && number == input->maximum))
+	else if (!take_number(&text, &number) || number == UINT64_MAX ||
+		 (input->maximum && number == input->maximum))
 		cell_fail(cell, REASON_LOST);
 	else
 		cell_add(cell, number * (input->factor ?: 1));

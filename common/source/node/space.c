@@ -20,6 +20,7 @@ static const struct table_spec spec = {
 	.period_ns = 5 * SECOND_NS,
 	.held = true,
 	.may_wait = true,
+	.lacking = "the mount lies in a folder that is closed to the daemon",
 };
 
 /* The system's own small ones, and those of each login and container, are not worth a series. */

@@ -4,6 +4,8 @@
 #include "daemon/http/routes/table.h"
 #include "daemon/thread.h"
 
+#include <string.h>
+
 #define LOOK_WAIT_NS (3 * SECOND_NS) /* after that, the answer is of the looks before */
 
 static bool is_of_period(const struct request *request)
@@ -43,10 +45,22 @@ static int begin(struct request *request, struct error *err)
 	return 0;
 }
 
-static int reply(struct request *request, const struct process_report *report)
+/* The right to see all jobs is no right to the secrets in a daemon's or a login shell's arguments.
+ */
+static void hide_arguments(const struct request *request, struct process_report *report)
+{
+	if (request->role == ROLE_OPERATOR)
+		return;
+	ARRAY_FOR_EACH(row, report->rows, report->n_rows)
+		if (row->command && row->uid != request->connection->peer.uid)
+			row->command[strcspn(row->command, " ")] = '\0';
+}
+
+static int reply(struct request *request, struct process_report *report)
 {
 	struct text body = { 0 };
 
+	hide_arguments(request, report);
 	reply_start_object(&body, request->server->daemon);
 	process_report_add_json(report, &body);
 	text_add(&body, "}");
