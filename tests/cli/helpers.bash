@@ -22,7 +22,9 @@ common_setup() {
 common_teardown() {
 	local pid log=
 	for pid in "${started[@]}"; do
-		kill -CONT "$pid" 2>/dev/null && kill -TERM "$pid" 2>/dev/null
+		# Only if it is stopped: SIGCONT would hang LeakSanitizer in a program that is just ending.
+		! grep -qs '^State:.T' "/proc/$pid/status" || kill -CONT "$pid"
+		kill -TERM "$pid" 2>/dev/null
 		wait "$pid" 2>/dev/null
 	done
 	[[ ! -s $dir/log ]] || log=$(head -n 200 "$dir/log")
