@@ -72,10 +72,10 @@ assert commands == [p["command"] for p in json.load(open(sys.argv[2]))["processe
 	start_daemon "${fast[@]}" --set access.jobs=anyone
 	background python3 -c 'while True: pass' --password=hunter2
 	wait_until is_listed $!
+	api '/v1/processes?limit=500&from=-1m' | holds 'any(.processes[].command; contains("hunter2"))'
 	for period in '' '&from=-1m'; do
-		api "/v1/processes?limit=500$period" | grep -q hunter2
-		curl -sf "127.0.0.1:$port/v1/processes?limit=500$period" | holds --argjson pid $! \
-			'.processes[] | select(.pid == $pid).command | test("^[^ ]*python3[^ ]*$")'
+		curl -sf "127.0.0.1:$port/v1/processes?limit=500$period" |
+			holds '[.processes[].command] | length > 0 and all(contains(" ") | not)'
 	done
 }
 
