@@ -12,6 +12,7 @@
 
 #define PERIOD_NS (250 * MS_NS)
 #define SEARCH_REST_FACTOR 200 /* after a search, wait this many times its CPU time */
+#define LONGEST_REST_NS (2 * SECOND_NS)
 
 struct run_gpus {
 	struct host *host;
@@ -168,7 +169,8 @@ static void read_gpus(struct run_gpus *gpus, int64_t now_ns, bool last)
 		free(sightings);
 	}
 	ARRAY_FOR_EACH(fault, survey->faults.list, survey->faults.n)
-		if (gpu_survey_fault_concerns(survey, fault, &totals->gpus))
+		if (gpu_follower_owns_fault(&gpus->follower, &totals->gpus,
+					    survey->gpus[fault->gpu].address, fault->time_ns))
 			gpu_faults_add(&totals->gpu_faults, fault);
 	/* Only a scan gives a failure its sentence. */
 	if (broken)
@@ -203,7 +205,8 @@ int64_t run_gpus_work(struct run_gpus *gpus)
 		gpu_survey_list(&gpus->survey, gpus->scanner, gpus->host);
 	} else {
 		cpu_ns = host_now(gpus->host, CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
-		gpus->due_ns = MAX(gpus->due_ns, now_ns + SEARCH_REST_FACTOR * cpu_ns);
+		gpus->due_ns = MAX(gpus->due_ns,
+				   now_ns + MIN(SEARCH_REST_FACTOR * cpu_ns, LONGEST_REST_NS));
 	}
 	return gpus->due_ns;
 }

@@ -6,33 +6,48 @@
 
 void gpu_follower_free(struct gpu_follower *follower)
 {
-	free(follower->taken);
+	free(follower->pasts);
 	free(follower->doubt);
 	*follower = (struct gpu_follower){ 0 };
 }
 
-static struct gpu_taken *find_taken(const struct gpu_follower *follower, const char *address)
+static struct gpu_past *find_past(const struct gpu_follower *follower, const char *address)
 {
-	ARRAY_FOR_EACH(taken, follower->taken, follower->n_taken)
-		if (strcmp(taken->address, address) == 0)
-			return taken;
+	ARRAY_FOR_EACH(past, follower->pasts, follower->n_pasts)
+		if (strcmp(past->address, address) == 0)
+			return past;
 	return NULL;
 }
 
 static bool was_taken(const struct gpu_follower *follower, const char *address)
 {
-	const struct gpu_taken *taken = find_taken(follower, address);
+	const struct gpu_past *past = find_past(follower, address);
 
-	return taken && taken->at_ns > follower->settled_ns;
+	return past && past->taken_ns > follower->settled_ns;
 }
 
-static void note_taken(struct gpu_follower *follower, const char *address, int64_t wall_ns)
+static bool has_failed(const struct gpu_sighting *sighting)
 {
-	struct gpu_taken *taken =
-		find_taken(follower, address) ?: ARRAY_PUSH(follower->taken, follower->n_taken);
+	return sighting->status && sighting->status != -EAGAIN && sighting->status != -ENOTSUP;
+}
 
-	snprintf(taken->address, sizeof(taken->address), "%s", address);
-	taken->at_ns = wall_ns;
+static void remember(struct gpu_follower *follower, const struct gpu_sighting *sighting,
+		     int64_t wall_ns)
+{
+	struct gpu_past *past = find_past(follower, sighting->address);
+
+	if (!past) {
+		past = ARRAY_PUSH(follower->pasts, follower->n_pasts);
+		snprintf(past->address, sizeof(past->address), "%s", sighting->address);
+	}
+	if (sighting->others || has_failed(sighting))
+		past->taken_ns = wall_ns;
+	if (sighting->own) {
+		past->own_ns = wall_ns;
+		past->left_ns = 0;
+	} else if (past->own_ns && !past->left_ns && !sighting->status) {
+		past->left_ns = wall_ns;
+	}
 }
 
 static struct gpu_hold *own_hold(const struct job_gpus *gpus, const char *address)
@@ -42,12 +57,18 @@ static struct gpu_hold *own_hold(const struct job_gpus *gpus, const char *addres
 	return hold && hold->basis != HOLD_ASSUMED ? hold : NULL;
 }
 
-/* A job that has no room for further holds keeps the GPU, and so shares it. */
-static bool must_let_go(const struct job_gpus *gpus, const struct gpu_sighting *sighting)
+/*
+ * Once the job has left, a GPU without a list may be anybody's. A job that has no room for further
+ * holds keeps the GPU, and so shares it.
+ */
+static bool must_let_go(const struct gpu_follower *follower, const struct job_gpus *gpus,
+			const struct gpu_sighting *sighting)
 {
 	const struct gpu_hold *hold = own_hold(gpus, sighting->address);
+	const struct gpu_past *past = find_past(follower, sighting->address);
+	bool taken = sighting->others || (has_failed(sighting) && past && past->left_ns);
 
-	return hold && hold->basis == HOLD_USED && sighting->others && !sighting->own &&
+	return hold && hold->basis == HOLD_USED && taken && !sighting->own &&
 	       gpus->n_holds < JOB_MAX_HOLDS - 2 * JOB_MAX_GPUS;
 }
 
@@ -57,7 +78,7 @@ bool gpu_follower_must_settle(const struct gpu_follower *follower, const struct 
 	ARRAY_FOR_EACH(sighting, sightings, n) {
 		bool begins = sighting->own && !own_hold(gpus, sighting->address);
 
-		if (must_let_go(gpus, sighting) ||
+		if (must_let_go(follower, gpus, sighting) ||
 		    (begins && (sighting->others || was_taken(follower, sighting->address))))
 			return true;
 	}
@@ -78,7 +99,7 @@ static bool follow_processes(struct gpu_follower *follower, struct job_gpus *gpu
 	struct gpu_hold *hold = own_hold(gpus, sighting->address);
 	bool changed = false;
 
-	if (hold && must_let_go(gpus, sighting)) {
+	if (hold && must_let_go(follower, gpus, sighting)) {
 		end_hold(gpus, hold, follower->settled_ns);
 		return true;
 	}
@@ -91,6 +112,11 @@ static bool follow_processes(struct gpu_follower *follower, struct job_gpus *gpu
 			end_hold(gpus, assumed, follower->settled_ns);
 		hold = job_gpus_hold(gpus, sighting->address, HOLD_USED, follower->settled_ns);
 		changed = hold || assumed;
+	} else if (!hold && sighting->own) {
+		string_replace(&follower->doubt,
+			       xstrdup("it came to its GPU right after another process, "
+				       "and has not had it for a whole interval"));
+		follower->doubt_reason = REASON_WARMING_UP;
 	}
 	if (hold && sighting->others && !gpus->shared)
 		changed = gpus->shared = true;
@@ -118,20 +144,30 @@ bool gpu_follower_update(struct gpu_follower *follower, struct job_gpus *gpus,
 	bool changed = false;
 
 	ARRAY_FOR_EACH(sighting, sightings, n) {
-		int status = sighting->status;
-		bool failed = status && status != -EAGAIN && status != -ENOTSUP;
-
 		changed |= follow_processes(follower, gpus, sighting);
-		if (sighting->others || failed)
-			note_taken(follower, sighting->address, wall_ns);
-		if (!failed)
+		remember(follower, sighting, wall_ns);
+		if (!has_failed(sighting))
 			continue;
 		string_replace(
 			&follower->doubt,
 			xasprintf("it is unknown which processes use a GPU: %s", sighting->cause));
-		follower->doubt_reason = status == -ENODEV ? REASON_UNSUPPORTED : REASON_LOST;
+		follower->doubt_reason =
+			sighting->status == -ENODEV ? REASON_UNSUPPORTED : REASON_LOST;
 	}
 	ARRAY_FOR_EACH(sighting, sightings, n)
 		changed |= follow_assumption(follower, gpus, sighting);
 	return changed;
+}
+
+bool gpu_follower_owns_fault(const struct gpu_follower *follower, const struct job_gpus *gpus,
+			     const char *address, int64_t time_ns)
+{
+	const struct gpu_hold *hold = job_gpus_find(
+		gpus, address, (struct hold_period){ .from_ns = time_ns, .to_ns = time_ns });
+	const struct gpu_past *past = find_past(follower, address);
+
+	/* The fault that ends a process may be noticed after the process has gone. */
+	return (hold && hold->basis == HOLD_GIVEN) ||
+	       (past && past->own_ns &&
+		(!past->left_ns || time_ns <= past->left_ns + GPU_LATE_FAULT_NS));
 }

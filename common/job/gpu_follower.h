@@ -4,8 +4,11 @@
  */
 #pragma once
 
+#include "base/parse.h"
 #include "job/gpus.h"
 #include "model/reason.h"
+
+#define GPU_LATE_FAULT_NS (SECOND_NS / 2) /* the longest time until a fault is noticed */
 
 /* One GPU now, as one job sees it. */
 struct gpu_sighting {
@@ -20,12 +23,14 @@ struct gpu_follower {
 	/* The wall time up to which the job's totals are final, and so are its holds. */
 	int64_t settled_ns;
 
-	/* When each GPU was last seen with another's process, or could not be seen. */
-	struct gpu_taken {
+	/* What has been seen on each GPU, as wall times or 0. */
+	struct gpu_past {
 		char address[GPU_ADDRESS_SIZE];
-		int64_t at_ns;
-	} * taken;
-	size_t n_taken;
+		int64_t taken_ns; /* when it last had another's process, or could not be seen */
+		int64_t own_ns;	  /* when it last had one of the job's */
+		int64_t left_ns;  /* when a list first lacked those since then */
+	} * pasts;
+	size_t n_pasts;
 
 	/* Why the job may have used a GPU unseen, or NULL. */
 	char *doubt;
@@ -44,3 +49,7 @@ bool gpu_follower_must_settle(const struct gpu_follower *follower, const struct 
 /* Then call this. Returns whether it has changed the job's GPUs. */
 bool gpu_follower_update(struct gpu_follower *follower, struct job_gpus *gpus,
 			 const struct gpu_sighting *sightings, size_t n, int64_t wall_ns);
+
+/* Whether a fault that has just been noticed is on a GPU that the job was given, or was using. */
+bool gpu_follower_owns_fault(const struct gpu_follower *follower, const struct job_gpus *gpus,
+			     const char *address, int64_t time_ns);

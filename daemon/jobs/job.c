@@ -84,10 +84,19 @@ struct fold_pass {
 	double extension; /* of the counts, as a share of the time that they are about */
 };
 
+/* Faults and kills come singly, so their count says nothing about the time before or after. */
+static bool counts_incidents(const char *metric)
+{
+	const struct builtin *builtin = builtin_find(metric);
+
+	return builtin->warning.text && strcmp(builtin->unit, "1/s") == 0;
+}
+
 static void take_result(void *context, const struct metric *metric, struct result *result)
 {
 	const struct fold_pass *pass = context;
-	double factor = 1 + pass->extension;
+	double factor =
+		pass->extension && !counts_incidents(metric->name) ? 1 + pass->extension : 1;
 
 	result->count *= factor;
 	result->weight *= factor;
@@ -402,7 +411,8 @@ static void fit_to_wall(struct job_record *counted, bool shorten)
 		if (result->reason || result->span <= 0)
 			continue;
 		/* The daemon heard late of a run's end, so the node's counts go beyond it. */
-		if (gap < 0 && shorten && job_row_is_per_host(&counted->rows[i])) {
+		if (gap < 0 && shorten && job_row_is_per_host(&counted->rows[i]) &&
+		    !counts_incidents(counted->rows[i].metric)) {
 			result->count *= counted->wallclock / result->span;
 			result->seconds *= counted->wallclock / result->span;
 			result->flags |= -gap > 0.05 * result->span ? 1U << FLAG_ESTIMATED : 0;

@@ -8,7 +8,6 @@
 
 #define BUSY_PERIOD_NS (SECOND_NS / 3)
 #define IDLE_PERIOD_NS (5 * SECOND_NS) /* without jobs, for the counts of faults alone */
-#define LATE_FAULT_NS (SECOND_NS / 2)  /* the longest time until a fault is noticed */
 #define MAX_COUNTS 1024
 
 void gpu_watch_free(struct gpu_watch *watch)
@@ -73,11 +72,12 @@ static void count(struct gpu_watch *watch, const struct gpu_fault *fault)
 static void give_fault(struct jobs *jobs, struct job *job, const struct gpu_fault *fault)
 {
 	struct job_record *record = job->record;
-	int64_t grace_ns = record->kind == JOB_RUN ? 0 : LATE_FAULT_NS;
+	int64_t grace_ns = record->kind == JOB_RUN ? 0 : GPU_LATE_FAULT_NS;
 
 	if (fault->time_ns >= record->start_ns &&
 	    (job_is_running(job) || fault->time_ns <= record->stop_ns + grace_ns) &&
-	    gpu_survey_fault_concerns(&jobs->gpus.survey, fault, &record->gpus))
+	    gpu_follower_owns_fault(&job->follower, &record->gpus,
+				    jobs->gpus.survey.gpus[fault->gpu].address, fault->time_ns))
 		job->unsaved |= gpu_faults_add(&record->gpu_faults, fault);
 }
 

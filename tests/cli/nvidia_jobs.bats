@@ -75,6 +75,7 @@ job_has() {
 	wait "$client_a" "$client_b" "$client_c"
 	holds --arg at $first "$rows"'.gpus == [$at] and .gpu_faults == [] and (row("power.gpu").total | near(148))
 		and row("energy.gpu").flags == null' <a.json
+	holds "$rows"'row("gpu.xid_errors").cumulative | . == round' <b.json
 	holds '[.gpu_faults[] | [.scope, .xid]] == [["gpu1", 31], ["gpu1", 31], ["gpu1", 79]] and
 		.start < .gpu_faults[0].time and .gpu_faults[2].time < .stop' <b.json
 	holds "$rows"'.gpus == null and .gpu_faults == [] and
@@ -168,7 +169,8 @@ describe() {
 
 # slurm_job ID CUDA_VISIBLE_DEVICES: the prolog, and then the job's cgroup.
 slurm_job() {
-	with_devices sh -c 'mount --bind proc /proc/driver && exec "$@"' sh env -i HWTALLY_SOCKET="$socket" \
+	with_devices sh -c 'mount --bind proc /proc/driver && mount --bind drivers /sys/bus/pci/drivers &&
+		exec "$@"' sh env -i HWTALLY_SOCKET="$socket" \
 		SLURM_JOB_ID="$1" SLURM_JOB_UID=0 CUDA_VISIBLE_DEVICES="$2" "$root/systemd/slurm-prolog"
 	mkdir -p making/step_0/user
 	echo 0 >making/cpuset.cpus.effective
@@ -216,6 +218,9 @@ start_with_slurm() {
 	mkdir -p proc/nvidia/capabilities/gpu0/mig/gi1
 	named 5 0,1 null
 	rm -r proc/nvidia/capabilities
+	mkdir -p drivers/amdgpu/0000:03:00.0
+	named 10 0,1 null
+	rm -r drivers/amdgpu
 	ln -s closed dev/nvidia1 # which cannot be read, as under ConstrainDevices
 	named 6 1 "[\"$first\"]"
 	rm -r proc/nvidia

@@ -40,7 +40,8 @@ static int teardown(void **state)
 
 /*
  * A letter for each GPU: m for the job's process, o for another's, b for both, - for none, and ?
- * for one that never lists them. The latest frame is that of the last whole second.
+ * for one that never lists them, or ! if its list fails. The latest frame is that of the last whole
+ * second.
  */
 static void see(struct scene *scene, double seconds, const char *letters)
 {
@@ -50,7 +51,10 @@ static void see(struct scene *scene, double seconds, const char *letters)
 		sightings[i] = (struct gpu_sighting){ .address = i ? B : A,
 						      .own = strchr("mb", letters[i]),
 						      .others = strchr("ob", letters[i]),
-						      .status = letters[i] == '?' ? -ENOTSUP : 0 };
+						      .status = letters[i] == '?'   ? -ENOTSUP
+								: letters[i] == '!' ? -EIO
+										    : 0,
+						      .cause = "" };
 	if (gpu_follower_must_settle(&scene->follower, &scene->job->gpus, sightings, 2))
 		scene->follower.settled_ns = (int64_t)seconds * SECOND_NS;
 	gpu_follower_update(&scene->follower, &scene->job->gpus, sightings, 2,
@@ -122,6 +126,35 @@ static void a_gpu_without_a_list_is_assumed_until_the_job_has_its_own(void **sta
 	assert_periods(*state, "0:0?");
 	see(*state, 2, "?m");
 	assert_periods(*state, "0:1");
+}
+
+static bool owns_fault(const struct scene *scene, double seconds)
+{
+	return gpu_follower_owns_fault(&scene->follower, &scene->job->gpus, A,
+				       (int64_t)(seconds * 1e9));
+}
+
+static void a_fault_is_the_jobs_while_it_is_on_the_gpu_and_just_after(void **state)
+{
+	see(*state, 10.2, "o-");
+	assert_false(owns_fault(*state, 10.3));
+	see(*state, 10.6, "m-"); /* its hold still waits for a frame */
+	assert_true(owns_fault(*state, 10.7));
+	see(*state, 11.1, "b-");
+	see(*state, 20.9, "o-"); /* its hold ends at 20 */
+	assert_true(owns_fault(*state, 21.2));
+	assert_false(owns_fault(*state, 22));
+	see(*state, 30, "m-");
+	see(*state, 40, "--");
+	assert_false(owns_fault(*state, 42));
+}
+
+static void a_gpu_that_the_job_has_left_is_lost_with_its_list(void **state)
+{
+	see(*state, 10, "mm");
+	see(*state, 20, "-m");
+	see(*state, 30, "!!");
+	assert_periods(*state, "0:0-1 30:1");
 }
 
 static void endless_turns_end_in_sharing(void **state)
@@ -249,6 +282,8 @@ int main(void)
 		TEST(the_times_of_other_users_are_left_out),
 		TEST(a_given_gpu_stays_and_is_shared_with_an_intruder),
 		TEST(a_gpu_without_a_list_is_assumed_until_the_job_has_its_own),
+		TEST(a_fault_is_the_jobs_while_it_is_on_the_gpu_and_just_after),
+		TEST(a_gpu_that_the_job_has_left_is_lost_with_its_list),
 		TEST(endless_turns_end_in_sharing),
 		TEST(the_first_releases_jobs_keep_their_gpus),
 		TEST(holds_and_faults_are_read_back),

@@ -185,16 +185,6 @@ struct gpu_sighting *gpu_survey_sight(const struct gpu_survey *survey, gpu_user_
 	return sightings;
 }
 
-bool gpu_survey_fault_concerns(const struct gpu_survey *survey, const struct gpu_fault *fault,
-			       const struct job_gpus *gpus)
-{
-	const struct gpu_hold *hold = job_gpus_find(
-		gpus, survey->gpus[fault->gpu].address,
-		(struct hold_period){ .from_ns = fault->time_ns, .to_ns = fault->time_ns });
-
-	return hold && hold->basis != HOLD_ASSUMED;
-}
-
 bool gpu_is_open_in(struct host *host, pid_t pid)
 {
 	static const char *const devices[] = { "/dev/nvidia", "/dev/kfd", "/dev/dri/", NULL };

@@ -48,9 +48,5 @@ typedef bool gpu_user_test_fn(const void *job, const struct gpu_user *user);
 struct gpu_sighting *gpu_survey_sight(const struct gpu_survey *survey, gpu_user_test_fn *belongs,
 				      const void *job);
 
-/* Whether a fault of the survey is on a GPU that the job had to its name at the time. */
-bool gpu_survey_fault_concerns(const struct gpu_survey *survey, const struct gpu_fault *fault,
-			       const struct job_gpus *gpus);
-
 /* Whether a process of the caller's own has the device of a GPU open. */
 bool gpu_is_open_in(struct host *host, pid_t pid);
