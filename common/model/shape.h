@@ -25,8 +25,8 @@ struct counter {
 };
 
 /*
- * A CPU, core, NUMA node, socket, device or the node, or one of several parts of it such as a memory channel.
- * At LEVEL_DEVICE the part is the device's key, and the layout sets the id.
+ * A CPU, core, NUMA node, socket, device or the node, or one of several parts of it such as a
+ * memory channel. At LEVEL_DEVICE the part is the device's key, and the layout sets the id.
  */
 struct row {
 	int id;

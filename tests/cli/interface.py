@@ -227,7 +227,8 @@ def list_csv():
         ("watch", f"{one} --count 1"), ("history", one), ("history --long", one),
         ("history --total", one), (f"history {HOSTS}", one), ("metrics", one), ("status", ""),
         ("jobs", one), (f"jobs {HOSTS}", one), ("report", "run.json"), ("events", "page-faults"),
-        ("encode", "page-faults"), ("processes", ""), ("doctor", ""), (SELFTEST, ""), ("mkl", MKL_LOG))}
+        ("encode", "page-faults"), ("processes", ""), ("doctor", ""), (SELFTEST, ""),
+        ("mkl", MKL_LOG))}
     for verb, text in headers.items():
         for place, column in enumerate(text.splitlines()[0].split(","), 1):
             yield f"hwtally {verb.replace(SELFTEST, 'selftest')}: {place:02} {column}"

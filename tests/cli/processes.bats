@@ -81,13 +81,13 @@ assert commands == [p["command"] for p in json.load(open(sys.argv[2]))["processe
 
 @test "a spike of memory between two looks is a process's peak" {
 	start_daemon --set processes.interval=1s --set processes.top=32
-	background python3 -c 'import os
-while not os.path.exists("go"): pass
+	background python3 -c 'import os, sys
+while not os.path.exists(sys.argv[1]): pass
 len(b"x" * (200 << 20))
-while True: pass'
+while True: pass' "$dir/go"
 	pid=$!
 	wait_until is_listed $pid
-	touch go
+	touch "$dir/go"
 	has_peak() {
 		api '/v1/processes?from=-1m&limit=500' | holds --argjson pid $pid \
 			'any(.processes[]; .pid == $pid and .rows[2].total > 200 * 1048576)'
