@@ -304,8 +304,9 @@ check('jobs ask for the token, which stays out of every URL', async (page) => {
 
 check('the top processes are named, live and for a period, and their commands stay text', async (page) => {
 	const from = new Date().toISOString();
-	const hog = stage.spawn('python3', ['-c', 'held = b"x" * (600 << 20)\nwhile True: pass', NAME]);
-	const row = () => card('Top processes').getByRole('row').filter({ hasText: NAME });
+	const program = '<img/src=x/onerror=alert(1)><b>d</b>'; // a reader gets no arguments
+	const hog = stage.spawn('bash', ['-c', 'exec -a "$0" perl -e "$1"', program, '$x = "x"; $x x= 600 << 20; 1 while 1']);
+	const row = () => card('Top processes').getByRole('row').filter({ hasText: program });
 
 	try {
 		await stage.go('#/?processes=memory', 'live');
