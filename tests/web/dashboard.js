@@ -551,8 +551,10 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 		'env', `LD_LIBRARY_PATH=${process.env.HWTALLY_BUILD}/tests/nvml`, `FAKE_NVML=${stage.dir}`]);
 
 	// The last step of so long a time is a mean with what came before, and may end in the future.
-	await eventually(async () => assert.ok((await stage.api('history',
-		{ metrics: 'gpu.sm_active', scope: 'gpu1', from: '-1d', step: '5m' })).series[0].values.some(Boolean)));
+	for (const scope of ['gpu1', 'gpu3', 'gpu4', 'gpu5']) {
+		await eventually(async () => assert.ok((await stage.api('history',
+			{ metrics: 'gpu.sm_active', scope, from: '-1d', step: '5m' })).series[0].values.some((value) => value !== null)));
+	}
 	await page.goto(`${stage.origin}/#/?range=1d`);
 	await stage.state('live');
 	tell(1, 'blocks=99');
@@ -567,6 +569,7 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 	// The page asks for at most three snapshots before it draws, so by the fourth it has drawn a later interval.
 	for (let i = 0; i < 4; i++)
 		await page.waitForResponse(async (reply) => reply.url().includes('/v1/snapshot') && (await reply.json()).seq > changed);
+	await card('GPU activity SM active').locator('.legend span').first().waitFor();
 	assert.deepEqual(await legend('GPU activity SM active'),
 		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']);
 	assert.ok((await stage.plotted('gpu.sm_active<gpu1>')).findLast(([, value]) => value)[0] <= Date.now());
