@@ -96,7 +96,7 @@ static void take_result(void *context, const struct metric *metric, struct resul
 {
 	const struct fold_pass *pass = context;
 	double factor =
-		pass->extension && !counts_incidents(metric->name) ? 1 + pass->extension : 1;
+		pass->extension != 0 && !counts_incidents(metric->name) ? 1 + pass->extension : 1;
 
 	result->count *= factor;
 	result->weight *= factor;
