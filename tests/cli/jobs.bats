@@ -160,9 +160,14 @@ slurm() { env -i HWTALLY_SOCKET="$socket" SLURM_JOB_ID="$2" SLURM_JOB_UID="$3" "
 	nobody_api /v1/pauses | holds '.pauses == []'
 	api /v1/pauses | holds '.pauses[0].job == "4711"'
 	nobody_api /v1/pauses?scope=job:4711 -X POST | holds '.job == "4711"'
-	api /metrics >"$dir/page"
-	grep -Fx 'hwtally_job_memory_used_bytes{jobid="4711"} 1048576' <(sed 's/ 104857[56]\..*/ 1048576/' "$dir/page")
-	grep -F 'hwtally_job_cpu_used_seconds_total{jobid="4711"}' "$dir/page"
+	has_usage() {
+		api /metrics >"$dir/page" &&
+			[[ $(grep -cE '^hwtally_job_(memory_used_bytes|cpu_used_seconds_total)\{jobid="4711"' "$dir/page") == 2 ]]
+	}
+	wait_until has_usage
+	# Its total is kept in whole KiB times milliseconds.
+	awk '$1 == "hwtally_job_memory_used_bytes{jobid=\"4711\"}" { print $2 }' "$dir/page" |
+		holds '. / 1048576 - 1 | fabs < 0.001'
 	before=$(api /v1/jobs/4711)
 	stop_daemon
 	start_with_tree
