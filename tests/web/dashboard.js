@@ -555,8 +555,13 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 		await eventually(async () => assert.ok((await stage.api('history',
 			{ metrics: 'gpu.sm_active', scope, from: '-1d', step: '5m' })).series[0].values.some((value) => value !== null)));
 	}
-	await page.goto(`${stage.origin}/#/?range=1d`);
-	await stage.state('live');
+	// This view reads the store only every 75 s, so open it until its first read has the GPUs.
+	await eventually(async () => {
+		await page.goto('about:blank');
+		await page.goto(`${stage.origin}/#/?range=1d`);
+		await stage.state('live');
+		await card('GPU activity SM active').waitFor({ timeout: 3000 });
+	});
 	tell(1, 'blocks=99');
 
 	const changed = await eventually(async () => {
@@ -569,7 +574,6 @@ check('NVIDIA GPUs are compared in one plot, and one that has no values is named
 	// The page asks for at most three snapshots before it draws, so by the fourth it has drawn a later interval.
 	for (let i = 0; i < 4; i++)
 		await page.waitForResponse(async (reply) => reply.url().includes('/v1/snapshot') && (await reply.json()).seq > changed);
-	await card('GPU activity SM active').locator('.legend span').first().waitFor();
 	assert.deepEqual(await legend('GPU activity SM active'),
 		['colour1 gpu1 75.0 %', 'colour3 gpu3 50.0 %', 'colour4 gpu4 100 %', 'colour5 gpu5 0 %']);
 	assert.ok((await stage.plotted('gpu.sm_active<gpu1>')).findLast(([, value]) => value)[0] <= Date.now());
