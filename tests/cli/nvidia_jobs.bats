@@ -99,7 +99,7 @@ job_has() {
 	plug $first blocks=33
 	start_daemon
 	start_run a ./on $first blocks=33 end.a
-	background terminal -D
+	background tmux -S "$dir/tmux" -f /dev/null -D
 	wait_until test -S tmux
 	terminal new-session -d -x 250 -y 50 hwtally top -m 'gpu.*'
 	wait_until shows "$id.* 100 %.* 25.0 %"
